@@ -1,0 +1,176 @@
+//! Where the time went, by state, and how evenly over the containers.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::model::{ContainerId, ContainerPaths, NameId, Run, States, TypeId};
+
+/// The time of all states of one type and value.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct StateProfile {
+    /// The value, such as a function's name.
+    pub name: String,
+    /// The name of the state type.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// How many states there are.
+    pub count: u64,
+    /// Their time without that of nested states.
+    pub exclusive: f64,
+    /// Their time with that of nested states. Recursion counts once.
+    pub inclusive: f64,
+    /// `exclusive` as a share of all time in states of this type.
+    pub share: f64,
+    /// The largest exclusive time of one container over the mean; 1 is even.
+    pub imbalance: f64,
+    /// The path of the container with the largest exclusive time.
+    pub busiest: String,
+}
+
+/// How evenly the ranks share the time outside MPI.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Balance {
+    /// How many containers call MPI.
+    pub ranks: u64,
+    /// The share of their lifetime that they spend in MPI.
+    pub mpi_share: f64,
+    /// The mean time outside MPI.
+    pub mean: f64,
+    /// The largest time outside MPI over the mean; 1 is even.
+    pub imbalance: f64,
+    /// The rank with the most time outside MPI.
+    pub most: Load,
+    /// The rank with the least.
+    pub least: Load,
+}
+
+/// One container's time.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Load {
+    /// The container's path.
+    pub container: String,
+    /// Its time.
+    pub time: f64,
+}
+
+pub(crate) struct Profile {
+    /// The largest exclusive time first.
+    pub states: Vec<StateProfile>,
+    pub balance: Option<Balance>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    count: u64,
+    exclusive: f64,
+    inclusive: f64,
+}
+
+/// Each value of a track with its tally, in order of first use.
+fn tally(states: &States) -> Vec<(NameId, Tally)> {
+    let mut tallies: Vec<(NameId, Tally)> = Vec::new();
+    // For each value: its place in `tallies`, and the depth and row of its outermost open state.
+    let mut places: HashMap<NameId, (usize, usize, usize)> = HashMap::default();
+    let mut ancestors: Vec<usize> = Vec::new();
+    for (row, exclusive) in states.exclusive().into_iter().enumerate() {
+        let (value, depth) = (states.value[row], states.depth[row] as usize);
+        let (place, outer_depth, outer_row) = places.entry(value).or_insert_with(|| {
+            tallies.push((value, Tally::default()));
+            (tallies.len() - 1, depth, row)
+        });
+        let tally = &mut tallies[*place].1;
+        tally.count += 1;
+        tally.exclusive += exclusive;
+        ancestors.truncate(depth);
+        if ancestors.get(*outer_depth) != Some(outer_row) {
+            tally.inclusive += states.end[row] - states.start[row];
+            (*outer_depth, *outer_row) = (depth, row);
+        }
+        ancestors.push(row);
+    }
+    tallies
+}
+
+pub(crate) fn ratio(part: f64, whole: f64, if_nothing: f64) -> f64 {
+    if whole > 0.0 { part / whole } else { if_nothing }
+}
+
+pub(crate) fn profile(run: &Run, paths: &ContainerPaths) -> Profile {
+    let tracks = &run.tables.states;
+    let tallies: Vec<Vec<(NameId, Tally)>> = tracks.par_iter().with_max_len(1).map(tally).collect();
+    // For each type: its tracks and their time. For each value: its tally and its busiest track.
+    let mut types: HashMap<TypeId, (f64, f64)> = HashMap::default();
+    let mut values: BTreeMap<(TypeId, NameId), (Tally, f64, ContainerId)> = BTreeMap::new();
+    for (track, tallies) in tracks.iter().zip(&tallies) {
+        let of_type = types.entry(track.key.type_id).or_default();
+        of_type.0 += 1.0;
+        for &(value, own) in tallies {
+            of_type.1 += own.exclusive;
+            let first = (Tally::default(), own.exclusive, track.key.container);
+            let (sum, largest, busiest) = values.entry((track.key.type_id, value)).or_insert(first);
+            sum.count += own.count;
+            sum.exclusive += own.exclusive;
+            sum.inclusive += own.inclusive;
+            if own.exclusive > *largest {
+                (*largest, *busiest) = (own.exclusive, track.key.container);
+            }
+        }
+    }
+    let names = &run.catalog.names;
+    let describe = |((type_id, value), (sum, largest, busiest)): ((TypeId, NameId), (Tally, f64, ContainerId))| {
+        let (tracks, total) = types[&type_id];
+        StateProfile {
+            name: names.text(value).into(),
+            type_name: names.text(run.catalog[type_id].name).into(),
+            count: sum.count,
+            exclusive: sum.exclusive,
+            inclusive: sum.inclusive,
+            share: ratio(sum.exclusive, total, 0.0),
+            imbalance: ratio(largest * tracks, sum.exclusive, 1.0),
+            busiest: paths.of(busiest),
+        }
+    };
+    let mut states: Vec<StateProfile> = values.into_iter().map(describe).collect();
+    states.sort_by(|a, b| b.exclusive.total_cmp(&a.exclusive).then_with(|| a.name.cmp(&b.name)));
+    Profile { states, balance: balance(run, &tallies, paths) }
+}
+
+pub(crate) fn is_mpi_call(name: &[u8]) -> bool {
+    let name = name.strip_prefix(b"P").unwrap_or(name);
+    name.get(..4).is_some_and(|prefix| prefix.eq_ignore_ascii_case(b"MPI_"))
+}
+
+fn balance(run: &Run, tallies: &[Vec<(NameId, Tally)>], paths: &ContainerPaths) -> Option<Balance> {
+    let mut in_mpi: BTreeMap<ContainerId, f64> = BTreeMap::new();
+    for (track, tallies) in run.tables.states.iter().zip(tallies) {
+        let calls = tallies.iter().filter(|(value, _)| is_mpi_call(&run.catalog.names[*value]));
+        if let Some(time) = calls.map(|(_, tally)| tally.exclusive).reduce(|a, b| a + b) {
+            // Two types of one container describe the same time twice.
+            let known = in_mpi.entry(track.key.container).or_default();
+            *known = known.max(time);
+        }
+    }
+    let lifetime = |id: ContainerId| run.catalog[id].end - run.catalog[id].start;
+    let outside = in_mpi.iter().map(|(&id, &time)| (id, (lifetime(id) - time).max(0.0)));
+    let most = outside.clone().rev().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let least = outside.clone().min_by(|a, b| a.1.total_cmp(&b.1))?;
+    let lifetimes: f64 = in_mpi.keys().map(|&id| lifetime(id)).sum();
+    let mean = outside.map(|(_, time)| time).sum::<f64>() / in_mpi.len() as f64;
+    // Below this, the time outside MPI is the rounding of the trace's times.
+    let works = most.1 > lifetime(most.0) * 1e-6;
+    let load = |(id, time)| Load { container: paths.of(id), time };
+    Some(Balance {
+        ranks: in_mpi.len() as u64,
+        mpi_share: ratio(in_mpi.values().sum(), lifetimes, 0.0),
+        mean,
+        imbalance: if works { most.1 / mean } else { 1.0 },
+        most: load(most),
+        least: load(least),
+    })
+}

@@ -1,0 +1,128 @@
+//! What is in a run, where its time went, and what to look at first.
+
+use serde::Serialize;
+
+use super::messages::{MessagePair, message_pairs};
+use super::profile::{Balance, StateProfile, profile};
+use super::words::{count, counted, duration, percent, shorten};
+use crate::model::{ContainerPaths, Problem, Run};
+
+/// The result of `ranklens summary`. Times are in seconds, or in the trace's own unit for Paje.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The input's format, such as `paje`.
+    pub format: &'static str,
+    /// The first instant.
+    pub start: f64,
+    /// The last instant.
+    pub end: f64,
+    /// How many rows of each kind there are.
+    pub counts: Counts,
+    /// What was repaired or lost while reading.
+    pub problems: Vec<Problem>,
+    /// What stands out, in sentences.
+    pub findings: Vec<String>,
+    /// The states, the largest exclusive time first.
+    pub profile: Vec<StateProfile>,
+    /// How evenly the ranks work, if the run has MPI calls.
+    pub balance: Option<Balance>,
+    /// The links between each pair of containers, the most first.
+    pub messages: Vec<MessagePair>,
+    /// Every container but the root, each before its children.
+    pub containers: Vec<ContainerSummary>,
+}
+
+/// How many rows of each kind a run has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Containers, with the root.
+    pub containers: u64,
+    /// States.
+    pub states: u64,
+    /// Links, with the inferred ones.
+    pub links: u64,
+    /// Point events.
+    pub events: u64,
+    /// Steps of variables.
+    pub variables: u64,
+}
+
+/// One container.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ContainerSummary {
+    /// Its unique path, such as `node-2/rank-5`.
+    pub path: String,
+    /// The name of its type.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// The MPI rank that it is or belongs to.
+    pub rank: Option<u32>,
+    /// When it began.
+    pub start: f64,
+    /// When it ended.
+    pub end: f64,
+}
+
+/// Describes a run.
+pub fn summarize(run: &Run) -> Summary {
+    let (catalog, tables) = (&run.catalog, &run.tables);
+    let paths = ContainerPaths::new(catalog);
+    let (profile, messages) = rayon::join(|| profile(run, &paths), || message_pairs(run, &paths));
+    let describe = |id| {
+        let container: &crate::model::Container = &catalog[id];
+        let type_name = catalog.names.text(catalog[container.type_id].name).into();
+        ContainerSummary { path: paths.of(id), type_name, rank: container.rank, start: container.start, end: container.end }
+    };
+    let (start, end) = run.span();
+    let mut summary = Summary {
+        format: run.format,
+        start,
+        end,
+        counts: Counts {
+            containers: catalog.containers.len() as u64,
+            states: tables.states.iter().map(|track| track.len() as u64).sum(),
+            links: tables.links.iter().map(|block| block.len() as u64).sum(),
+            events: tables.events.iter().map(|track| track.len() as u64).sum(),
+            variables: tables.variables.iter().map(|track| track.len() as u64).sum(),
+        },
+        problems: run.problems(),
+        findings: Vec::new(),
+        profile: profile.states,
+        balance: profile.balance,
+        messages,
+        containers: catalog.preorder().into_iter().skip(1).map(describe).collect(),
+    };
+    summary.findings = [most_time(&summary), balance(&summary), hot_pair(&summary)].into_iter().flatten().collect();
+    summary
+}
+
+fn most_time(summary: &Summary) -> Option<String> {
+    let top = summary.profile.first().filter(|top| top.exclusive > 0.0)?;
+    let (name, time, share) = (shorten(&top.name), duration(top.exclusive), percent(top.share));
+    let mut sentence = format!("{name} takes the most time: {time} over all containers, {share} of {}.", shorten(&top.type_name));
+    if top.imbalance >= 1.5 {
+        sentence += &format!(" {} has {:.1} times the mean.", shorten(&top.busiest), top.imbalance);
+    }
+    Some(sentence)
+}
+
+fn balance(summary: &Summary) -> Option<String> {
+    let balance = summary.balance.as_ref()?;
+    let mut sentence = format!("MPI calls take {} of the time of {}.", percent(balance.mpi_share), counted(balance.ranks, "rank"));
+    if balance.imbalance >= 1.1 {
+        let (most, time) = (shorten(&balance.most.container), duration(balance.most.time));
+        sentence += &format!(" The rest is uneven: {most} works for {time}, {:.1} times the mean.", balance.imbalance);
+    }
+    Some(sentence)
+}
+
+fn hot_pair(summary: &Summary) -> Option<String> {
+    let (top, mean) = (summary.messages.first()?, summary.counts.links as f64 / summary.messages.len() as f64);
+    (top.count as f64 >= 3.0 * mean).then(|| {
+        let (from, to, times) = (shorten(&top.from), shorten(&top.to), top.count as f64 / mean);
+        format!("{from} sends {to} {} messages, {times:.1} times the mean of all pairs.", count(top.count))
+    })
+}

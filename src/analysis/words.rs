@@ -1,0 +1,66 @@
+//! Numbers and names as they appear in sentences.
+
+use std::borrow::Cow;
+
+/// `1234567` as `1,234,567`.
+pub(crate) fn count(number: u64) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// `1 link`, `2 links`.
+pub(crate) fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// Three significant digits.
+fn rounded(number: f64) -> String {
+    match number.abs() {
+        size if size >= 99.95 => format!("{number:.0}"),
+        size if size >= 9.995 => format!("{number:.1}"),
+        _ => format!("{number:.2}"),
+    }
+}
+
+pub(crate) fn duration(seconds: f64) -> String {
+    let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")];
+    match units.iter().find(|(unit, _)| seconds.abs() >= unit * 0.9995) {
+        Some((unit, name)) => format!("{} {name}", rounded(seconds / unit)),
+        None if seconds == 0.0 => "0".into(),
+        None => format!("{seconds:.2e} s"),
+    }
+}
+
+pub(crate) fn bytes(bytes: u64) -> String {
+    let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+    let unit = units.iter().find(|(unit, _)| bytes as f64 >= *unit);
+    unit.map_or(format!("{bytes} B"), |(unit, name)| format!("{} {name}", rounded(bytes as f64 / unit)))
+}
+
+pub(crate) fn percent(share: f64) -> String {
+    if share >= 0.0995 { format!("{:.0}%", share * 100.0) } else { format!("{:.1}%", share * 100.0) }
+}
+
+/// Cuts the middle out of a long name, since both ends tell C++ names and paths apart.
+pub(crate) fn shorten(name: &str) -> Cow<'_, str> {
+    const HEAD: usize = 40;
+    const TAIL: usize = 19;
+    let length = name.chars().count();
+    if length <= HEAD + TAIL + 1 {
+        return name.into();
+    }
+    name.chars().take(HEAD).chain(['…']).chain(name.chars().skip(length - TAIL)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_get_the_unit_that_suits_them() {
+        assert_eq!([0.0, 2e-9, 0.000_999_9, 0.0784, 1205.4].map(duration), ["0", "2.00 ns", "1.00 ms", "78.4 ms", "1205 s"]);
+        assert_eq!([999, 1_000, 1_234_567].map(count), ["999", "1,000", "1,234,567"]);
+        assert_eq!([512, 2_500_000].map(bytes), ["512 B", "2.50 MB"]);
+    }
+}

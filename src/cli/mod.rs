@@ -1,0 +1,74 @@
+//! The command line: arguments in, text out.
+
+mod dump;
+mod source;
+mod summary;
+mod terminal;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::num::NonZeroU16;
+use std::os::fd::AsFd;
+use std::path::Path;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::{Error, Result};
+
+/// What happened in a parallel run, what was slow, and why two runs differ
+#[derive(Parser)]
+#[command(name = "ranklens", version, max_term_width = 100)]
+#[command(after_help = "Example:\n  ranklens summary run.trace")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Use at most N threads; results never depend on it [default: all cores]
+    #[arg(long, global = true, value_name = "N", display_order = 900)]
+    threads: Option<NonZeroU16>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Summary(summary::Arguments),
+    Dump(dump::Arguments),
+}
+
+/// Standard output, without a buffer.
+type Out<'a> = &'a mut (dyn Write + Send);
+
+/// Runs the program and returns its exit status. The first argument is the program's name.
+pub fn run_command_line(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let mut arguments: Vec<OsString> = arguments.into_iter().collect();
+    let as_pj_dump = arguments.first().is_some_and(|name| Path::new(name).ends_with("pj_dump"));
+    if as_pj_dump {
+        arguments.splice(..1, ["ranklens".into(), "dump".into()]);
+    }
+    let arguments = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            // There is nowhere left to report a failure to print.
+            error.print().ok();
+            return error.exit_code() as u8;
+        }
+    };
+    match execute(arguments, as_pj_dump) {
+        Ok(()) => 0,
+        Err(Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => 0,
+        Err(error) => {
+            terminal::report_error(&error);
+            if matches!(error, Error::Usage(_)) { 2 } else { 1 }
+        }
+    }
+}
+
+fn execute(arguments: Arguments, as_pj_dump: bool) -> Result<()> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = arguments.threads.map_or(cores, |threads| usize::from(threads.get()).min(cores.max(64)));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    let pool = pool.map_err(|error| Error::Usage(format!("cannot start {threads} threads ({error}); lower --threads")))?;
+    let out = &mut std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    pool.install(|| match arguments.command {
+        Command::Summary(arguments) => summary::run(&arguments, out),
+        Command::Dump(arguments) => dump::run(&arguments, as_pj_dump, out),
+    })
+}

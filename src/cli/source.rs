@@ -1,0 +1,55 @@
+//! How commands take a run: opening it, and reporting or refusing its problems.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::error::{Error, Result};
+use crate::model::{ProblemKind, Problems, Run};
+use crate::read::{self, Input};
+
+#[derive(clap::Args)]
+pub(super) struct Source {
+    /// A trace, which may be compressed, or - for standard input
+    run: PathBuf,
+    /// Refuse input that has any problem, instead of repairing it
+    #[arg(long)]
+    strict: bool,
+}
+
+impl Source {
+    pub fn read(&self) -> Result<Run> {
+        let input = open(&self.run)?;
+        let name = input.name.clone();
+        let run = read::read(input)?;
+        refuse_if_strict(self.strict, &name, &run.problems)?;
+        Ok(run)
+    }
+}
+
+/// Opens an input that shows its progress on a terminal, if reading takes a while.
+pub(super) fn open(path: &Path) -> Result<Input> {
+    let mut input = Input::open(path)?;
+    let template = if input.size().is_some() { "reading {wide_bar} {bytes} of {total_bytes}" } else { "reading {bytes}" };
+    let style = ProgressStyle::with_template(template).expect("a valid template");
+    let bar = ProgressBar::new(input.size().unwrap_or(0)).with_style(style).with_finish(ProgressFinish::AndClear);
+    input.progress = Some(Arc::new(move |done| {
+        if bar.elapsed() > Duration::from_millis(500) {
+            bar.set_position(done);
+        }
+    }));
+    Ok(input)
+}
+
+pub(super) fn refuse_if_strict(strict: bool, name: &str, problems: &Problems) -> Result<()> {
+    refuse(name, problems, |_| strict, "drop --strict to read it all the same")
+}
+
+/// Turns the first problem among the chosen kinds into an error.
+pub(super) fn refuse(name: &str, problems: &Problems, chosen: impl Fn(&ProblemKind) -> bool, advice: &str) -> Result<()> {
+    problems.first(chosen).map_or(Ok(()), |first| {
+        Err(Error::input(name, format_args!("{}: {} ({}); {advice}", first.place, first.cause, first.kind.name)))
+    })
+}

@@ -1,0 +1,108 @@
+//! `ranklens summary`
+
+use std::cmp::Reverse;
+
+use clap::Args;
+use indexmap::IndexMap;
+
+use super::source::Source;
+use super::terminal::{self, Page};
+use super::Out;
+use crate::analysis::profile::StateProfile;
+use crate::analysis::summary::{Summary, summarize};
+use crate::analysis::words::{self, count, counted, duration, percent, shorten};
+use crate::error::Result;
+
+/// Tell what is in a run, where its time went, and what to look at first
+#[derive(Args)]
+#[command(after_help = "Examples:\n  ranklens summary run.trace\n  ranklens summary --json run.trace.gz | jq .counts")]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    source: Source,
+    /// Show N rows of each table
+    #[arg(long, value_name = "N", default_value_t = 8)]
+    top: usize,
+    /// Print the whole result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
+    let summary = summarize(&arguments.source.read()?);
+    if arguments.json {
+        terminal::warn_of(&summary.problems);
+        return terminal::print_json(out, &summary);
+    }
+    let mut page = Page::default();
+    contents(&mut page, &summary, arguments.top);
+    states(&mut page, &summary.profile, arguments.top);
+    balance(&mut page, &summary);
+    messages(&mut page, &summary, arguments.top);
+    page.print(out)
+}
+
+fn contents(page: &mut Page, summary: &Summary, top: usize) {
+    let Summary { format, start, end, counts, .. } = summary;
+    page.heading(&format!("A run of {} in {format} format, from time {start} to {end}", duration(end - start)));
+    let mut types: IndexMap<&str, u64> = IndexMap::new();
+    summary.containers.iter().for_each(|container| *types.entry(&container.type_name).or_default() += 1);
+    types.sort_by_key(|_, count| Reverse(*count));
+    let mut parts: Vec<String> = types.iter().take(top).map(|(name, n)| format!("{} {}", count(*n), shorten(name))).collect();
+    parts.extend((types.len() > top).then(|| "…".into()));
+    parts.push("the root".into());
+    page.line(&format!("{}: {}", counted(counts.containers, "container"), parts.join(", ")));
+    let rows = [(counts.states, "state"), (counts.links, "link"), (counts.events, "event"), (counts.variables, "variable step")];
+    page.line(&rows.map(|(number, noun)| counted(number, noun)).join(", "));
+    if !summary.findings.is_empty() {
+        page.heading("Findings");
+        summary.findings.iter().for_each(|finding| page.line(finding));
+    }
+    if !summary.problems.is_empty() {
+        page.heading("Problems in the input");
+        summary.problems.iter().for_each(|problem| page.line(&terminal::describe(problem)));
+    }
+}
+
+fn states(page: &mut Page, profile: &[StateProfile], top: usize) {
+    let Some(first) = profile.first() else { return };
+    let one_type = profile.iter().all(|state| state.type_name == first.type_name);
+    let mut show = |title: &str, states: Vec<&StateProfile>| {
+        page.heading(title);
+        let row = |state: &&StateProfile| {
+            let name = if one_type { state.name.clone() } else { format!("{} ({})", state.name, state.type_name) };
+            let (exclusive, inclusive) = (duration(state.exclusive), duration(state.inclusive));
+            [name, count(state.count), exclusive, percent(state.share), inclusive, format!("{:.2}", state.imbalance)]
+        };
+        page.table(["state", ">count", ">exclusive", ">share", ">inclusive", ">max/mean"], states.iter().take(top).map(row));
+        page.more(states.len(), top, "other state");
+    };
+    let mut states: Vec<&StateProfile> = profile.iter().collect();
+    if profile.iter().all(|state| state.inclusive == state.exclusive) {
+        return show("States by time", states);
+    }
+    show("States by exclusive time", states.clone());
+    states.sort_by(|a, b| b.inclusive.total_cmp(&a.inclusive));
+    show("States by inclusive time", states);
+}
+
+fn balance(page: &mut Page, summary: &Summary) {
+    let Some(balance) = summary.balance.as_ref().filter(|balance| balance.ranks > 1) else { return };
+    page.heading("Time outside MPI");
+    let [least, most] = [&balance.least, &balance.most].map(|load| format!("{} on {}", duration(load.time), shorten(&load.container)));
+    page.line(&format!("least {least}, mean {}, most {most}; max/mean {:.2}", duration(balance.mean), balance.imbalance));
+}
+
+fn messages(page: &mut Page, summary: &Summary, top: usize) {
+    let pairs = &summary.messages;
+    if pairs.is_empty() {
+        return;
+    }
+    page.heading(&format!("Messages between {}", counted(pairs.len() as u64, "pair")));
+    let rows = pairs.iter().take(top).map(|pair| {
+        let inferred = if pair.inferred > 0 { format!("{} inferred", count(pair.inferred)) } else { String::new() };
+        [pair.from.clone(), pair.to.clone(), count(pair.count), pair.bytes.map(words::bytes).unwrap_or_default(), inferred]
+    });
+    let size = if pairs.iter().any(|pair| pair.bytes.is_some()) { ">size" } else { "" };
+    page.table(["from", "to", ">count", size, ""], rows);
+    page.more(pairs.len(), top, "other pair");
+}

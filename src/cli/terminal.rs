@@ -1,0 +1,89 @@
+//! Text for people. What comes from an input never reaches the terminal as a control sequence.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
+use comfy_table::{CellAlignment, Table, presets};
+use serde::Serialize;
+
+use super::Out;
+use crate::analysis::words;
+use crate::error::{Error, Result};
+use crate::model::Problem;
+
+/// Shows control characters as escapes.
+fn harmless(text: &str) -> String {
+    let is_control = |letter: char| letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|letter| if is_control(letter) { letter.escape_default().collect() } else { letter.to_string() }).collect()
+}
+
+fn report(label: &str, colour: AnsiColor, message: impl Display) {
+    let style = colour.on_default().bold();
+    // There is nowhere left to report a failure to print.
+    writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", harmless(&message.to_string())).ok();
+}
+
+pub(super) fn report_error(error: &Error) {
+    report("error", AnsiColor::Red, error);
+}
+
+pub(super) fn describe(problem: &Problem) -> String {
+    let Problem { kind, count, place, cause, action } = problem;
+    let often = if *count == 1 { "at".into() } else { format!("{} times, first at", words::count(*count)) };
+    format!("{kind}, {often} {place}: {cause}; {action}.")
+}
+
+pub(super) fn warn_of(problems: &[Problem]) {
+    problems.iter().for_each(|problem| report("warning", AnsiColor::Yellow, describe(problem)));
+}
+
+pub(super) fn print_json(out: Out, result: &impl Serialize) -> Result<()> {
+    let mut out = BufWriter::new(out);
+    serde_json::to_writer_pretty(&mut out, result).map_err(io::Error::from)?;
+    writeln!(out)?;
+    Ok(out.flush()?)
+}
+
+/// A page of headings, sentences and tables.
+#[derive(Default)]
+pub(super) struct Page(String);
+
+impl Page {
+    pub fn heading(&mut self, text: &str) {
+        let plain = AutoStream::choice(&io::stdout()) == ColorChoice::Never;
+        let style = if plain { Style::new() } else { Style::new().bold() };
+        let gap = if self.0.is_empty() { "" } else { "\n" };
+        self.0 += &format!("{gap}{style}{}{style:#}\n", harmless(text));
+    }
+
+    pub fn line(&mut self, text: &str) {
+        self.0 += &format!("  {}\n", harmless(text));
+    }
+
+    /// A title that starts with `>` makes its column one of numbers.
+    pub fn table<const N: usize>(&mut self, titles: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING).set_header(titles.map(|title| title.trim_start_matches('>')));
+        table.add_rows(rows.into_iter().map(|row| row.map(|cell| harmless(&words::shorten(&cell)))));
+        for (column, title) in table.column_iter_mut().zip(titles) {
+            column.set_padding((2, 0));
+            if title.starts_with('>') {
+                column.set_cell_alignment(CellAlignment::Right);
+            }
+        }
+        self.0 += &(table.trim_fmt() + "\n");
+    }
+
+    /// Says how many rows of a table were left out.
+    pub fn more(&mut self, total: usize, shown: usize, noun: &str) {
+        if total > shown {
+            self.line(&format!("… and {} (--top N shows more)", words::counted((total - shown) as u64, noun)));
+        }
+    }
+
+    pub fn print(self, out: Out) -> Result<()> {
+        Ok(out.write_all(self.0.as_bytes())?)
+    }
+}

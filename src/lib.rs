@@ -1,0 +1,29 @@
+//! What happened in a parallel run, what was slow, and why two runs differ.
+//!
+//! ```
+//! let run = ranklens::open("examples/runs/stencil.trace")?;
+//! let summary = ranklens::summarize(&run);
+//! assert_eq!(summary.counts.containers, 9);
+//! # Ok::<(), ranklens::Error>(())
+//! ```
+
+mod analysis;
+mod cli;
+mod error;
+mod model;
+mod read;
+mod write;
+
+pub use analysis::summary::{Summary, summarize};
+#[doc(hidden)]
+pub use cli::run_command_line;
+pub use error::Error;
+pub use model::{Problem, Run};
+pub use read::open;
+
+/// The settings of every property test: the same cases on each run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,165 @@
+//! What a run's rows refer to: names, the tree of types and the tree of containers.
+
+use std::iter::successors;
+use std::ops::{Index, IndexMut};
+
+use super::{FieldColumn, NameId, Names};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct TypeId(pub u32);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct ContainerId(pub u32);
+
+impl TypeId {
+    pub const ROOT: Self = Self(0);
+}
+
+impl ContainerId {
+    pub const ROOT: Self = Self(0);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    Container,
+    State,
+    Event,
+    Variable,
+    Link,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Container => "Container",
+            Self::State => "State",
+            Self::Event => "Event",
+            Self::Variable => "Variable",
+            Self::Link => "Link",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Type {
+    pub name: NameId,
+    /// What the input calls it.
+    pub alias: NameId,
+    pub kind: Kind,
+    pub parent: Option<TypeId>,
+    /// The values that it declares or uses, as (alias, name).
+    pub values: Vec<(NameId, NameId)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Container {
+    pub name: NameId,
+    /// What the input calls it.
+    pub alias: NameId,
+    pub type_id: TypeId,
+    pub parent: Option<ContainerId>,
+    pub start: f64,
+    pub end: f64,
+    /// The MPI rank that it is or belongs to.
+    pub rank: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Catalog {
+    pub names: Names,
+    pub types: Vec<Type>,
+    pub containers: Vec<Container>,
+    pub container_fields: FieldColumn,
+}
+
+impl Default for Catalog {
+    /// Only the root type and the root container, both named `0`.
+    fn default() -> Self {
+        let mut names = Names::default();
+        let name = names.intern(b"0");
+        let root_type = Type { name, alias: name, kind: Kind::Container, parent: None, values: Vec::new() };
+        let root = Container {
+            name,
+            alias: name,
+            type_id: TypeId::ROOT,
+            parent: None,
+            start: 0.0,
+            end: 0.0,
+            rank: None,
+        };
+        Self { names, types: vec![root_type], containers: vec![root], container_fields: FieldColumn::default() }
+    }
+}
+
+impl Catalog {
+    pub fn add_type(&mut self, new: Type) -> TypeId {
+        self.types.push(new);
+        TypeId(self.types.len() as u32 - 1)
+    }
+
+    pub fn add_container(&mut self, new: Container) -> ContainerId {
+        self.containers.push(new);
+        ContainerId(self.containers.len() as u32 - 1)
+    }
+
+    pub fn container_ids(&self) -> impl Iterator<Item = ContainerId> + use<> {
+        (0..self.containers.len() as u32).map(ContainerId)
+    }
+
+    /// The container itself, then its ancestors up to the root.
+    pub fn lineage(&self, id: ContainerId) -> impl Iterator<Item = ContainerId> {
+        successors(Some(id), |&id| self[id].parent)
+    }
+
+    /// The children of each container, in order of creation.
+    pub fn children(&self) -> Vec<Vec<ContainerId>> {
+        let mut children = vec![Vec::new(); self.containers.len()];
+        for id in self.container_ids() {
+            if let Some(parent) = self[id].parent {
+                children[parent.index()].push(id);
+            }
+        }
+        children
+    }
+
+    /// All containers depth first, each before its children.
+    pub fn preorder(&self) -> Vec<ContainerId> {
+        preorder(&self.children())
+    }
+}
+
+/// Walks a tree of containers that is given by the children of each.
+pub(crate) fn preorder(children: &[Vec<ContainerId>]) -> Vec<ContainerId> {
+    let mut order = Vec::with_capacity(children.len());
+    let mut stack = vec![ContainerId::ROOT];
+    while let Some(id) = stack.pop() {
+        order.push(id);
+        stack.extend(children[id.index()].iter().rev());
+    }
+    order
+}
+
+macro_rules! index_by {
+    ($id:ty, $field:ident, $item:ty) => {
+        impl Index<$id> for Catalog {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[id.0 as usize]
+            }
+        }
+
+        impl IndexMut<$id> for Catalog {
+            fn index_mut(&mut self, id: $id) -> &mut $item {
+                &mut self.$field[id.0 as usize]
+            }
+        }
+    };
+}
+
+index_by!(TypeId, types, Type);
+index_by!(ContainerId, containers, Container);

@@ -1,0 +1,43 @@
+//! A run in columns. The model knows no format and no analysis.
+
+mod catalog;
+mod fields;
+mod links;
+mod names;
+mod paths;
+mod problems;
+mod tracks;
+
+pub(crate) use catalog::{Catalog, Container, ContainerId, Kind, Type, TypeId, preorder};
+pub(crate) use fields::FieldColumn;
+pub(crate) use links::{Link, Links, LooseEnd, Side};
+pub(crate) use names::{NameId, Names, Texts};
+pub(crate) use paths::ContainerPaths;
+pub use problems::Problem;
+pub(crate) use problems::{Place, ProblemKind, Problems};
+pub(crate) use tracks::{Events, States, Tables, TrackKey, Variables, select};
+
+/// One execution of a parallel program: a tree of containers that hold nested states, links,
+/// point events and variables.
+#[derive(Debug)]
+pub struct Run {
+    pub(crate) format: &'static str,
+    /// Times are offsets from this many nanoseconds since 1970; 0 where the input has no date.
+    pub(crate) origin: i64,
+    pub(crate) catalog: Catalog,
+    pub(crate) tables: Tables,
+    pub(crate) problems: Problems,
+}
+
+impl Run {
+    /// What was repaired or lost while reading, the most frequent first.
+    pub fn problems(&self) -> Vec<Problem> {
+        self.problems.to_list()
+    }
+
+    /// The first and the last instant.
+    pub(crate) fn span(&self) -> (f64, f64) {
+        let root = &self.catalog[ContainerId::ROOT];
+        (root.start, root.end)
+    }
+}

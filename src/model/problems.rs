@@ -1,0 +1,115 @@
+//! Damaged input is a result: each repair or loss is counted under a named kind.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// A kind of damage. Each reader declares its own.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct ProblemKind {
+    pub name: &'static str,
+    /// What the reader does about it.
+    pub action: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Place {
+    Line(u64),
+    End,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Line(line) => write!(out, "line {line}"),
+            Self::End => write!(out, "end of input"),
+        }
+    }
+}
+
+/// One kind of repair or loss in an input.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// A stable name, such as `unsorted`.
+    pub kind: &'static str,
+    /// How often it occurred.
+    pub count: u64,
+    /// Where it first occurred, such as `line 12`.
+    pub place: String,
+    /// What was wrong there.
+    pub cause: String,
+    /// What was done about it.
+    pub action: &'static str,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Tally {
+    pub kind: &'static ProblemKind,
+    pub count: u64,
+    pub place: Place,
+    pub cause: String,
+}
+
+/// Problems so far. Merging in any order gives the same result.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Problems(Vec<Tally>);
+
+impl Problems {
+    /// Counts one occurrence. Only the earliest is described.
+    pub fn note(&mut self, kind: &'static ProblemKind, place: Place, cause: impl FnOnce() -> String) {
+        self.note_many(kind, 1, place, cause);
+    }
+
+    #[cold]
+    pub fn note_many(
+        &mut self,
+        kind: &'static ProblemKind,
+        count: u64,
+        place: Place,
+        cause: impl FnOnce() -> String,
+    ) {
+        let Some(tally) = self.0.iter_mut().find(|tally| tally.kind == kind) else {
+            return self.0.push(Tally { kind, count, place, cause: cause() });
+        };
+        tally.count += count;
+        if place < tally.place {
+            (tally.place, tally.cause) = (place, cause());
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for tally in other.0 {
+            self.note_many(tally.kind, tally.count, tally.place, || tally.cause);
+        }
+    }
+
+    /// For problems whose lines were counted from the start of a piece of the input.
+    pub fn after_lines(mut self, lines: u64) -> Self {
+        for tally in &mut self.0 {
+            if let Place::Line(line) = &mut tally.place {
+                *line += lines;
+            }
+        }
+        self
+    }
+
+    /// The earliest problem among the chosen kinds.
+    pub fn first(&self, chosen: impl Fn(&ProblemKind) -> bool) -> Option<&Tally> {
+        let candidates = self.0.iter().filter(|tally| chosen(tally.kind));
+        candidates.min_by_key(|tally| (&tally.place, tally.kind.name))
+    }
+
+    pub fn to_list(&self) -> Vec<Problem> {
+        let describe = |tally: &Tally| Problem {
+            kind: tally.kind.name,
+            count: tally.count,
+            place: tally.place.to_string(),
+            cause: tally.cause.clone(),
+            action: tally.kind.action,
+        };
+        let mut list: Vec<Problem> = self.0.iter().map(describe).collect();
+        list.sort_by_key(|problem| (std::cmp::Reverse(problem.count), problem.kind));
+        list
+    }
+}

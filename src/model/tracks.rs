@@ -1,0 +1,125 @@
+//! The rows of a run. A track holds the rows of one type in one container, in order of start.
+
+use super::{ContainerId, FieldColumn, Links, LooseEnd, NameId, TypeId};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct TrackKey {
+    pub container: ContainerId,
+    pub type_id: TypeId,
+}
+
+/// All rows of a run, or one batch of them.
+#[derive(Debug, Default)]
+pub(crate) struct Tables {
+    pub states: Vec<States>,
+    pub events: Vec<Events>,
+    pub variables: Vec<Variables>,
+    pub links: Vec<Links>,
+    pub loose_ends: Vec<LooseEnd>,
+}
+
+/// Nested states. Each follows its parent, so `depth` alone gives the tree.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct States {
+    pub key: TrackKey,
+    pub start: Vec<f64>,
+    pub end: Vec<f64>,
+    pub value: Vec<NameId>,
+    pub depth: Vec<u32>,
+    pub fields: FieldColumn,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Events {
+    pub key: TrackKey,
+    pub time: Vec<f64>,
+    pub value: Vec<NameId>,
+    pub fields: FieldColumn,
+}
+
+/// The steps of a variable.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Variables {
+    pub key: TrackKey,
+    pub start: Vec<f64>,
+    pub end: Vec<f64>,
+    pub value: Vec<f64>,
+    pub fields: FieldColumn,
+}
+
+pub(crate) fn select<T: Copy>(column: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().map(|&row| column[row]).collect()
+}
+
+impl States {
+    pub fn len(&self) -> usize {
+        self.start.len()
+    }
+
+    pub fn reserve(&mut self, rows: usize) {
+        self.start.reserve(rows);
+        self.end.reserve(rows);
+        self.value.reserve(rows);
+        self.depth.reserve(rows);
+    }
+
+    /// Adds a state and returns its row.
+    #[inline]
+    pub fn push(&mut self, start: f64, end: f64, value: NameId, depth: u32) -> usize {
+        self.start.push(start);
+        self.end.push(end);
+        self.value.push(value);
+        self.depth.push(depth);
+        self.len() - 1
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self {
+            key: self.key,
+            start: select(&self.start, rows),
+            end: select(&self.end, rows),
+            value: select(&self.value, rows),
+            depth: select(&self.depth, rows),
+            fields: self.fields.select(rows),
+        }
+    }
+
+    /// The time of each state without that of its children.
+    pub fn exclusive(&self) -> Vec<f64> {
+        let mut exclusive: Vec<f64> = Vec::with_capacity(self.len());
+        let mut ancestors: Vec<usize> = Vec::new();
+        for row in 0..self.len() {
+            let duration = self.end[row] - self.start[row];
+            ancestors.truncate(self.depth[row] as usize);
+            if let Some(&parent) = ancestors.last() {
+                // Rounding must not leave a parent with less than nothing.
+                exclusive[parent] = (exclusive[parent] - duration).max(0.0);
+            }
+            ancestors.push(row);
+            exclusive.push(duration);
+        }
+        exclusive
+    }
+}
+
+impl Events {
+    pub fn len(&self) -> usize {
+        self.time.len()
+    }
+}
+
+impl Variables {
+    pub fn len(&self) -> usize {
+        self.start.len()
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self {
+            key: self.key,
+            start: select(&self.start, rows),
+            end: select(&self.end, rows),
+            value: select(&self.value, rows),
+            fields: self.fields.select(rows),
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Pairs the messages whose keys SMPI got wrong.
+//!
+//! SMPI's keys are `source_destination_tag_serial`, with process ids one above the ranks. A
+//! wildcard receive has a negative source or tag. `MPI_Sendrecv` writes its peer's rank in place
+//! of the process id, so its halves pair with nothing, or by accident with the wrong half.
+//! SMPI delivers in order of sending, so the n-th receive of a channel got its n-th send.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+
+use crate::model::{Catalog, ContainerId, Link, Links, LooseEnd, Side, Tables, TrackKey};
+
+/// The fields of a key; `None` is a wildcard.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Envelope {
+    source: Option<i64>,
+    destination: i64,
+    tag: Option<i64>,
+}
+
+impl Envelope {
+    fn parse(key: &[u8]) -> Option<Self> {
+        let mut numbers = str::from_utf8(key).ok()?.split('_').map(|number| number.parse::<i32>().ok().map(i64::from));
+        let (source, destination, tag) = (numbers.next()??, numbers.next()??, numbers.next()??);
+        numbers.next()??;
+        Some(Self { source: (source >= 0).then_some(source), destination, tag: (tag >= 0).then_some(tag) })
+    }
+
+    /// What a half of `MPI_Sendrecv` should have said.
+    fn corrected(self, side: Side) -> Self {
+        match side {
+            Side::Start => Self { destination: self.destination + 1, ..self },
+            Side::End => Self { source: self.source.map(|source| source + 1), ..self },
+        }
+    }
+}
+
+/// The instants at which containers enter (`Start`) and leave (`End`) `MPI_Sendrecv`.
+struct Exchanges(HashSet<(ContainerId, Side, u64)>);
+
+impl Exchanges {
+    fn new(catalog: &Catalog, tables: &Tables) -> Self {
+        let names = ["PMPI_Sendrecv", "MPI_Sendrecv", "PMPI_Sendrecv_replace", "MPI_Sendrecv_replace"];
+        let names: Vec<_> = names.iter().filter_map(|name| catalog.names.find(name.as_bytes())).collect();
+        let mut instants = HashSet::default();
+        for states in &tables.states {
+            for row in (0..states.len()).filter(|&row| names.contains(&states.value[row])) {
+                instants.insert((states.key.container, Side::Start, states.start[row].to_bits()));
+                instants.insert((states.key.container, Side::End, states.end[row].to_bits()));
+            }
+        }
+        Self(instants)
+    }
+
+    fn has(&self, container: ContainerId, side: Side, time: f64) -> bool {
+        self.0.contains(&(container, side, time.to_bits()))
+    }
+}
+
+/// Moves what can be paired from the loose ends to the links, and returns how many links that
+/// made. Each loose end comes with its line.
+pub(super) fn pair_loose_ends(catalog: &Catalog, tables: &mut Tables, ends: &mut Vec<(u64, LooseEnd)>) -> u64 {
+    if !ends.iter().any(|(_, end)| Envelope::parse(&end.key).is_some()) {
+        return 0;
+    }
+    let exchanges = Exchanges::new(catalog, tables);
+    undo_accidents(tables, ends, &exchanges);
+    let mut inferred: BTreeMap<TrackKey, Links> = BTreeMap::new();
+    for wildcard in [(false, false), (true, false), (false, true), (true, true)] {
+        // Another call may share its instant with an exchange, so each reading is tried in turn.
+        for exchanging in [[true, true], [true, false], [false, true], [false, false]] {
+            let channel_of = |end: &LooseEnd| {
+                let mut envelope = Envelope::parse(&end.key)?;
+                if exchanging[end.side as usize] {
+                    exchanges.has(end.container, end.side, end.time).then_some(())?;
+                    envelope = envelope.corrected(end.side);
+                }
+                let is_wild = (envelope.source.is_none(), envelope.tag.is_none());
+                (end.side == Side::Start || is_wild == wildcard).then_some(())?;
+                let (source, tag) = (envelope.source.filter(|_| !wildcard.0), envelope.tag.filter(|_| !wildcard.1));
+                Some(Envelope { source, tag, ..envelope })
+            };
+            pair_channels(ends, channel_of, &mut inferred);
+        }
+    }
+    let count = inferred.values().map(|links| links.len() as u64).sum();
+    tables.links.extend(inferred.into_values());
+    count
+}
+
+/// Takes apart the links between two exchanges: their keys agree only by accident.
+fn undo_accidents(tables: &mut Tables, ends: &mut Vec<(u64, LooseEnd)>, exchanges: &Exchanges) {
+    let loose_exchanges = ends.iter().filter(|(_, end)| exchanges.has(end.container, end.side, end.time));
+    let tags: HashSet<_> = loose_exchanges.filter_map(|(_, end)| Some(Envelope::parse(&end.key)?.tag)).collect();
+    let line = ends.first().map_or(0, |&(line, _)| line);
+    for links in &mut tables.links {
+        let (accidents, sound): (Vec<usize>, Vec<usize>) = (0..links.len()).partition(|&row| {
+            let link = links.get(row);
+            exchanges.has(link.from, Side::Start, link.start)
+                && exchanges.has(link.to, Side::End, link.end)
+                && Envelope::parse(&links.keys[row]).is_some_and(|envelope| tags.contains(&envelope.tag))
+        });
+        if accidents.is_empty() {
+            continue;
+        }
+        for row in accidents {
+            let Link { start, end, value, from, to, bytes } = links.get(row);
+            for (side, time, container) in [(Side::Start, start, from), (Side::End, end, to)] {
+                let (key, fields) = (links.keys[row].into(), links.fields.select(&[row]));
+                let fields = if side == Side::Start { fields } else { Default::default() };
+                ends.push((line, LooseEnd { track: links.key, side, time, container, value, bytes, key, fields }));
+            }
+        }
+        let all = std::mem::replace(links, Links::new(links.key));
+        links.copy(&all, sound);
+    }
+    ends.sort_by(|a, b| a.1.time.total_cmp(&b.1.time));
+}
+
+/// Pairs a channel if it has as many sends as receives, and no receive precedes its send.
+fn pair_channels(
+    ends: &mut Vec<(u64, LooseEnd)>,
+    channel_of: impl Fn(&LooseEnd) -> Option<Envelope>,
+    inferred: &mut BTreeMap<TrackKey, Links>,
+) {
+    let mut channels: BTreeMap<(TrackKey, Envelope), [Vec<usize>; 2]> = BTreeMap::new();
+    for (index, (_, end)) in ends.iter().enumerate() {
+        if let Some(envelope) = channel_of(end) {
+            channels.entry((end.track, envelope)).or_default()[end.side as usize].push(index);
+        }
+    }
+    let mut paired = vec![false; ends.len()];
+    for ((track, _), [sends, receives]) in channels {
+        let pairs = sends.iter().zip(&receives).map(|(&send, &receive)| (&ends[send].1, &ends[receive].1));
+        if sends.len() != receives.len() || pairs.clone().any(|(send, receive)| receive.time < send.time) {
+            continue;
+        }
+        let links = inferred.entry(track).or_insert_with(|| Links::new(track));
+        links.inferred = true;
+        for (send, receive) in pairs {
+            let (from, to, bytes) = (send.container, receive.container, send.bytes.or(receive.bytes));
+            let row = links.push(&Link { start: send.time, end: receive.time, value: send.value, from, to, bytes }, &send.key);
+            links.fields.copy(row, &send.fields, 0);
+            links.fields.copy(row, &receive.fields, 0);
+        }
+        sends.iter().chain(&receives).for_each(|&index| paired[index] = true);
+    }
+    let mut paired = paired.into_iter();
+    ends.retain(|_| paired.next() == Some(false));
+}

@@ -1,0 +1,30 @@
+//! Output files appear whole or not at all.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use crate::error::Result;
+
+/// Writes under a temporary name and renames, replacing any file of that name.
+pub(crate) fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let fill = |file: &File| {
+        let mut out = BufWriter::new(file);
+        write(&mut out)?;
+        out.flush()
+    };
+    let written = || {
+        // A link, a device or a pipe is written through, not replaced.
+        if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
+            return fill(&File::create(path)?);
+        }
+        let folder = path.parent().unwrap_or(Path::new("."));
+        let mut builder = tempfile::Builder::new();
+        let file = builder.prefix(".ranklens-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        fill(file.as_file())?;
+        file.persist(path)?;
+        Ok(())
+    };
+    written().map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())).into())
+}
