@@ -55,7 +55,9 @@ pub(crate) fn traffic(run: &Run) -> Vec<((ContainerId, ContainerId), Traffic)> {
         sum
     });
     let mut pairs = Vec::from_iter(matrix);
-    pairs.par_sort_unstable_by_key(|&(pair, traffic)| (std::cmp::Reverse((traffic.count, traffic.bytes)), pair));
+    pairs.par_sort_unstable_by_key(|&(pair, traffic)| {
+        (std::cmp::Reverse((traffic.count, traffic.bytes)), pair)
+    });
     pairs
 }
 

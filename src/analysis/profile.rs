@@ -123,19 +123,20 @@ pub(crate) fn profile(run: &Run, paths: &ContainerPaths) -> Profile {
         }
     }
     let names = &run.catalog.names;
-    let describe = |((type_id, value), (sum, largest, busiest)): ((TypeId, NameId), (Tally, f64, ContainerId))| {
-        let (tracks, total) = types[&type_id];
-        StateProfile {
-            name: names.text(value).into(),
-            type_name: names.text(run.catalog[type_id].name).into(),
-            count: sum.count,
-            exclusive: sum.exclusive,
-            inclusive: sum.inclusive,
-            share: ratio(sum.exclusive, total, 0.0),
-            imbalance: ratio(largest * tracks, sum.exclusive, 1.0),
-            busiest: paths.of(busiest),
-        }
-    };
+    let describe =
+        |((type_id, value), (sum, largest, busiest)): ((TypeId, NameId), (Tally, f64, ContainerId))| {
+            let (tracks, total) = types[&type_id];
+            StateProfile {
+                name: names.text(value).into(),
+                type_name: names.text(run.catalog[type_id].name).into(),
+                count: sum.count,
+                exclusive: sum.exclusive,
+                inclusive: sum.inclusive,
+                share: ratio(sum.exclusive, total, 0.0),
+                imbalance: ratio(largest * tracks, sum.exclusive, 1.0),
+                busiest: paths.of(busiest),
+            }
+        };
     let mut states: Vec<StateProfile> = values.into_iter().map(describe).collect();
     states.sort_by(|a, b| b.exclusive.total_cmp(&a.exclusive).then_with(|| a.name.cmp(&b.name)));
     Profile { states, balance: balance(run, &tallies, paths) }

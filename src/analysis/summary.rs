@@ -74,7 +74,13 @@ pub fn summarize(run: &Run) -> Summary {
     let describe = |id| {
         let container: &crate::model::Container = &catalog[id];
         let type_name = catalog.names.text(catalog[container.type_id].name).into();
-        ContainerSummary { path: paths.of(id), type_name, rank: container.rank, start: container.start, end: container.end }
+        ContainerSummary {
+            path: paths.of(id),
+            type_name,
+            rank: container.rank,
+            start: container.start,
+            end: container.end,
+        }
     };
     let (start, end) = run.span();
     let mut summary = Summary {
@@ -95,14 +101,18 @@ pub fn summarize(run: &Run) -> Summary {
         messages,
         containers: catalog.preorder().into_iter().skip(1).map(describe).collect(),
     };
-    summary.findings = [most_time(&summary), balance(&summary), hot_pair(&summary)].into_iter().flatten().collect();
+    summary.findings =
+        [most_time(&summary), balance(&summary), hot_pair(&summary)].into_iter().flatten().collect();
     summary
 }
 
 fn most_time(summary: &Summary) -> Option<String> {
     let top = summary.profile.first().filter(|top| top.exclusive > 0.0)?;
     let (name, time, share) = (shorten(&top.name), duration(top.exclusive), percent(top.share));
-    let mut sentence = format!("{name} takes the most time: {time} over all containers, {share} of {}.", shorten(&top.type_name));
+    let mut sentence = format!(
+        "{name} takes the most time: {time} over all containers, {share} of {}.",
+        shorten(&top.type_name)
+    );
     if top.imbalance >= 1.5 {
         sentence += &format!(" {} has {:.1} times the mean.", shorten(&top.busiest), top.imbalance);
     }
@@ -111,16 +121,24 @@ fn most_time(summary: &Summary) -> Option<String> {
 
 fn balance(summary: &Summary) -> Option<String> {
     let balance = summary.balance.as_ref()?;
-    let mut sentence = format!("MPI calls take {} of the time of {}.", percent(balance.mpi_share), counted(balance.ranks, "rank"));
+    let mut sentence = format!(
+        "MPI calls take {} of the time of {}.",
+        percent(balance.mpi_share),
+        counted(balance.ranks, "rank")
+    );
     if balance.imbalance >= 1.1 {
         let (most, time) = (shorten(&balance.most.container), duration(balance.most.time));
-        sentence += &format!(" The rest is uneven: {most} works for {time}, {:.1} times the mean.", balance.imbalance);
+        sentence += &format!(
+            " The rest is uneven: {most} works for {time}, {:.1} times the mean.",
+            balance.imbalance
+        );
     }
     Some(sentence)
 }
 
 fn hot_pair(summary: &Summary) -> Option<String> {
-    let (top, mean) = (summary.messages.first()?, summary.counts.links as f64 / summary.messages.len() as f64);
+    let (top, mean) =
+        (summary.messages.first()?, summary.counts.links as f64 / summary.messages.len() as f64);
     (top.count as f64 >= 3.0 * mean).then(|| {
         let (from, to, times) = (shorten(&top.from), shorten(&top.to), top.count as f64 / mean);
         format!("{from} sends {to} {} messages, {times:.1} times the mean of all pairs.", count(top.count))

@@ -59,7 +59,10 @@ mod tests {
 
     #[test]
     fn numbers_get_the_unit_that_suits_them() {
-        assert_eq!([0.0, 2e-9, 0.000_999_9, 0.0784, 1205.4].map(duration), ["0", "2.00 ns", "1.00 ms", "78.4 ms", "1205 s"]);
+        assert_eq!(
+            [0.0, 2e-9, 0.000_999_9, 0.0784, 1205.4].map(duration),
+            ["0", "2.00 ns", "1.00 ms", "78.4 ms", "1205 s"]
+        );
         assert_eq!([999, 1_000, 1_234_567].map(count), ["999", "1,000", "1,234,567"]);
         assert_eq!([512, 2_500_000].map(bytes), ["512 B", "2.50 MB"]);
     }

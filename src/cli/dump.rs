@@ -16,8 +16,15 @@ use crate::write::write_file;
 
 /// Print a Paje trace as PajeNG's pj_dump does, with its flags and rows
 #[derive(Args)]
-#[command(disable_help_flag = true, args_override_self = true, infer_long_args = true, allow_negative_numbers = true)]
-#[command(after_help = "Examples:\n  ranklens dump run.trace > run.csv\n  zcat run.trace.gz | ranklens dump -onu | grep ^State")]
+#[command(
+    disable_help_flag = true,
+    args_override_self = true,
+    infer_long_args = true,
+    allow_negative_numbers = true
+)]
+#[command(
+    after_help = "Examples:\n  ranklens dump run.trace > run.csv\n  zcat run.trace.gz | ranklens dump -onu | grep ^State"
+)]
 pub(super) struct Arguments {
     /// A Paje trace, which may be compressed [default: standard input]
     file: Option<PathBuf>,
@@ -106,6 +113,7 @@ impl Arguments {
     fn read_options(&self, as_pj_dump: bool) -> paje::Options {
         paje::Options {
             rules: Rules::PjDump,
+            keep_rows: !self.quiet || self.probabilistic.is_some(),
             user_fields: self.user_defined,
             expect_old_names: self.no_strict,
             expect_incomplete_links: self.ignore_incomplete_links,
@@ -126,10 +134,14 @@ pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<(
     let input = source::open(arguments.file.as_deref().unwrap_or(Path::new("-")))?;
     let (name, options) = (input.name.clone(), arguments.read_options(as_pj_dump));
     let mut rows = RowWriter::new(out, arguments.row_options());
-    let mut write_batch =
-        |catalog: &Catalog, tables: &Tables| Ok(if arguments.quiet { () } else { rows.write_batch(catalog, tables)? });
-    let mut reading =
-        if arguments.out_of_core { paje::stream(input, &options, &mut write_batch)? } else { paje::read(input, &options)? };
+    let mut write_batch = |catalog: &Catalog, tables: &Tables| {
+        Ok(if arguments.quiet { () } else { rows.write_batch(catalog, tables)? })
+    };
+    let mut reading = if arguments.out_of_core {
+        paje::stream(input, &options, &mut write_batch)?
+    } else {
+        paje::read(input, &options)?
+    };
 
     let problems = &reading.run.problems;
     source::refuse_if_strict(arguments.strict, &name, problems)?;

@@ -65,7 +65,9 @@ fn execute(arguments: Arguments, as_pj_dump: bool) -> Result<()> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = arguments.threads.map_or(cores, |threads| usize::from(threads.get()).min(cores.max(64)));
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-    let pool = pool.map_err(|error| Error::Usage(format!("cannot start {threads} threads ({error}); lower --threads")))?;
+    let pool = pool.map_err(|error| {
+        Error::Usage(format!("cannot start {threads} threads ({error}); lower --threads"))
+    })?;
     let out = &mut std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?);
     pool.install(|| match arguments.command {
         Command::Summary(arguments) => summary::run(&arguments, out),

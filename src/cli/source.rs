@@ -32,9 +32,14 @@ impl Source {
 /// Opens an input that shows its progress on a terminal, if reading takes a while.
 pub(super) fn open(path: &Path) -> Result<Input> {
     let mut input = Input::open(path)?;
-    let template = if input.size().is_some() { "reading {wide_bar} {bytes} of {total_bytes}" } else { "reading {bytes}" };
+    let template = if input.size().is_some() {
+        "reading {wide_bar} {bytes} of {total_bytes}"
+    } else {
+        "reading {bytes}"
+    };
     let style = ProgressStyle::with_template(template).expect("a valid template");
-    let bar = ProgressBar::new(input.size().unwrap_or(0)).with_style(style).with_finish(ProgressFinish::AndClear);
+    let bar =
+        ProgressBar::new(input.size().unwrap_or(0)).with_style(style).with_finish(ProgressFinish::AndClear);
     input.progress = Some(Arc::new(move |done| {
         if bar.elapsed() > Duration::from_millis(500) {
             bar.set_position(done);
@@ -48,8 +53,16 @@ pub(super) fn refuse_if_strict(strict: bool, name: &str, problems: &Problems) ->
 }
 
 /// Turns the first problem among the chosen kinds into an error.
-pub(super) fn refuse(name: &str, problems: &Problems, chosen: impl Fn(&ProblemKind) -> bool, advice: &str) -> Result<()> {
+pub(super) fn refuse(
+    name: &str,
+    problems: &Problems,
+    chosen: impl Fn(&ProblemKind) -> bool,
+    advice: &str,
+) -> Result<()> {
     problems.first(chosen).map_or(Ok(()), |first| {
-        Err(Error::input(name, format_args!("{}: {} ({}); {advice}", first.place, first.cause, first.kind.name)))
+        Err(Error::input(
+            name,
+            format_args!("{}: {} ({}); {advice}", first.place, first.cause, first.kind.name),
+        ))
     })
 }

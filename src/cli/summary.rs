@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use clap::Args;
 use indexmap::IndexMap;
 
+use super::Out;
 use super::source::Source;
 use super::terminal::{self, Page};
-use super::Out;
 use crate::analysis::profile::StateProfile;
 use crate::analysis::summary::{Summary, summarize};
 use crate::analysis::words::{self, count, counted, duration, percent, shorten};
@@ -15,7 +15,9 @@ use crate::error::Result;
 
 /// Tell what is in a run, where its time went, and what to look at first
 #[derive(Args)]
-#[command(after_help = "Examples:\n  ranklens summary run.trace\n  ranklens summary --json run.trace.gz | jq .counts")]
+#[command(
+    after_help = "Examples:\n  ranklens summary run.trace\n  ranklens summary --json run.trace.gz | jq .counts"
+)]
 pub(super) struct Arguments {
     #[command(flatten)]
     source: Source,
@@ -43,15 +45,24 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
 
 fn contents(page: &mut Page, summary: &Summary, top: usize) {
     let Summary { format, start, end, counts, .. } = summary;
-    page.heading(&format!("A run of {} in {format} format, from time {start} to {end}", duration(end - start)));
+    page.heading(&format!(
+        "A run of {} in {format} format, from time {start} to {end}",
+        duration(end - start)
+    ));
     let mut types: IndexMap<&str, u64> = IndexMap::new();
     summary.containers.iter().for_each(|container| *types.entry(&container.type_name).or_default() += 1);
     types.sort_by_key(|_, count| Reverse(*count));
-    let mut parts: Vec<String> = types.iter().take(top).map(|(name, n)| format!("{} {}", count(*n), shorten(name))).collect();
+    let mut parts: Vec<String> =
+        types.iter().take(top).map(|(name, n)| format!("{} {}", count(*n), shorten(name))).collect();
     parts.extend((types.len() > top).then(|| "…".into()));
     parts.push("the root".into());
     page.line(&format!("{}: {}", counted(counts.containers, "container"), parts.join(", ")));
-    let rows = [(counts.states, "state"), (counts.links, "link"), (counts.events, "event"), (counts.variables, "variable step")];
+    let rows = [
+        (counts.states, "state"),
+        (counts.links, "link"),
+        (counts.events, "event"),
+        (counts.variables, "variable step"),
+    ];
     page.line(&rows.map(|(number, noun)| counted(number, noun)).join(", "));
     if !summary.findings.is_empty() {
         page.heading("Findings");
@@ -69,11 +80,22 @@ fn states(page: &mut Page, profile: &[StateProfile], top: usize) {
     let mut show = |title: &str, states: Vec<&StateProfile>| {
         page.heading(title);
         let row = |state: &&StateProfile| {
-            let name = if one_type { state.name.clone() } else { format!("{} ({})", state.name, state.type_name) };
+            let name =
+                if one_type { state.name.clone() } else { format!("{} ({})", state.name, state.type_name) };
             let (exclusive, inclusive) = (duration(state.exclusive), duration(state.inclusive));
-            [name, count(state.count), exclusive, percent(state.share), inclusive, format!("{:.2}", state.imbalance)]
+            [
+                name,
+                count(state.count),
+                exclusive,
+                percent(state.share),
+                inclusive,
+                format!("{:.2}", state.imbalance),
+            ]
         };
-        page.table(["state", ">count", ">exclusive", ">share", ">inclusive", ">max/mean"], states.iter().take(top).map(row));
+        page.table(
+            ["state", ">count", ">exclusive", ">share", ">inclusive", ">max/mean"],
+            states.iter().take(top).map(row),
+        );
         page.more(states.len(), top, "other state");
     };
     let mut states: Vec<&StateProfile> = profile.iter().collect();
@@ -88,8 +110,13 @@ fn states(page: &mut Page, profile: &[StateProfile], top: usize) {
 fn balance(page: &mut Page, summary: &Summary) {
     let Some(balance) = summary.balance.as_ref().filter(|balance| balance.ranks > 1) else { return };
     page.heading("Time outside MPI");
-    let [least, most] = [&balance.least, &balance.most].map(|load| format!("{} on {}", duration(load.time), shorten(&load.container)));
-    page.line(&format!("least {least}, mean {}, most {most}; max/mean {:.2}", duration(balance.mean), balance.imbalance));
+    let [least, most] = [&balance.least, &balance.most]
+        .map(|load| format!("{} on {}", duration(load.time), shorten(&load.container)));
+    page.line(&format!(
+        "least {least}, mean {}, most {most}; max/mean {:.2}",
+        duration(balance.mean),
+        balance.imbalance
+    ));
 }
 
 fn messages(page: &mut Page, summary: &Summary, top: usize) {
@@ -99,8 +126,15 @@ fn messages(page: &mut Page, summary: &Summary, top: usize) {
     }
     page.heading(&format!("Messages between {}", counted(pairs.len() as u64, "pair")));
     let rows = pairs.iter().take(top).map(|pair| {
-        let inferred = if pair.inferred > 0 { format!("{} inferred", count(pair.inferred)) } else { String::new() };
-        [pair.from.clone(), pair.to.clone(), count(pair.count), pair.bytes.map(words::bytes).unwrap_or_default(), inferred]
+        let inferred =
+            if pair.inferred > 0 { format!("{} inferred", count(pair.inferred)) } else { String::new() };
+        [
+            pair.from.clone(),
+            pair.to.clone(),
+            count(pair.count),
+            pair.bytes.map(words::bytes).unwrap_or_default(),
+            inferred,
+        ]
     });
     let size = if pairs.iter().any(|pair| pair.bytes.is_some()) { ">size" } else { "" };
     page.table(["from", "to", ">count", size, ""], rows);

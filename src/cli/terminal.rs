@@ -15,8 +15,12 @@ use crate::model::Problem;
 
 /// Shows control characters as escapes.
 fn harmless(text: &str) -> String {
-    let is_control = |letter: char| letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|letter| if is_control(letter) { letter.escape_default().collect() } else { letter.to_string() }).collect()
+    let is_control = |letter: char| {
+        letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.chars()
+        .map(|letter| if is_control(letter) { letter.escape_default().collect() } else { letter.to_string() })
+        .collect()
 }
 
 fn report(label: &str, colour: AnsiColor, message: impl Display) {
@@ -79,7 +83,10 @@ impl Page {
     /// Says how many rows of a table were left out.
     pub fn more(&mut self, total: usize, shown: usize, noun: &str) {
         if total > shown {
-            self.line(&format!("… and {} (--top N shows more)", words::counted((total - shown) as u64, noun)));
+            self.line(&format!(
+                "… and {} (--top N shows more)",
+                words::counted((total - shown) as u64, noun)
+            ));
         }
     }
 

@@ -91,7 +91,12 @@ impl Default for Catalog {
             end: 0.0,
             rank: None,
         };
-        Self { names, types: vec![root_type], containers: vec![root], container_fields: FieldColumn::default() }
+        Self {
+            names,
+            types: vec![root_type],
+            containers: vec![root],
+            container_fields: FieldColumn::default(),
+        }
     }
 }
 

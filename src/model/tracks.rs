@@ -51,16 +51,24 @@ pub(crate) fn select<T: Copy>(column: &[T], rows: &[usize]) -> Vec<T> {
     rows.iter().map(|&row| column[row]).collect()
 }
 
+fn remove<T: Copy>(column: &mut Vec<T>, rows: &[usize]) {
+    for (gaps, &row) in rows.iter().enumerate() {
+        let next = rows.get(gaps + 1).copied().unwrap_or(column.len());
+        column.copy_within(row + 1..next, row - gaps);
+    }
+    column.truncate(column.len() - rows.len());
+}
+
 impl States {
     pub fn len(&self) -> usize {
         self.start.len()
     }
 
     pub fn reserve(&mut self, rows: usize) {
-        self.start.reserve(rows);
-        self.end.reserve(rows);
-        self.value.reserve(rows);
-        self.depth.reserve(rows);
+        self.start.reserve_exact(rows);
+        self.end.reserve_exact(rows);
+        self.value.reserve_exact(rows);
+        self.depth.reserve_exact(rows);
     }
 
     /// Adds a state and returns its row.
@@ -82,6 +90,18 @@ impl States {
             depth: select(&self.depth, rows),
             fields: self.fields.select(rows),
         }
+    }
+
+    /// Takes out some rows, given in rising order.
+    pub fn remove(&mut self, rows: &[usize]) {
+        if !self.fields.is_empty() {
+            let kept: Vec<usize> = (0..self.len()).filter(|row| rows.binary_search(row).is_err()).collect();
+            self.fields = self.fields.select(&kept);
+        }
+        remove(&mut self.start, rows);
+        remove(&mut self.end, rows);
+        remove(&mut self.value, rows);
+        remove(&mut self.depth, rows);
     }
 
     /// The time of each state without that of its children.

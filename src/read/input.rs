@@ -18,7 +18,10 @@ type Stream = Box<dyn Read + Send>;
 
 enum Bytes {
     /// Read by all threads at once. Unlike a mapping, that survives a file that shrinks.
-    Plain { file: File, size: u64 },
+    Plain {
+        file: File,
+        size: u64,
+    },
     Stream(Stream),
 }
 
@@ -44,7 +47,8 @@ impl Input {
         let mut file = File::open(path).map_err(fail)?;
         let metadata = file.metadata().map_err(fail)?;
         if metadata.is_file() {
-            let compressed = niffler::sniff(Box::new(&file)).is_ok_and(|(_, format)| format != niffler::Format::No);
+            let compressed =
+                niffler::sniff(Box::new(&file)).is_ok_and(|(_, format)| format != niffler::Format::No);
             if !compressed {
                 return Ok(Self::new(&name, false, Bytes::Plain { file, size: metadata.len() }));
             }
@@ -67,6 +71,11 @@ impl Input {
             Bytes::Plain { size, .. } => Some(size),
             Bytes::Stream(_) => None,
         }
+    }
+
+    /// Starts again. Only an input with a [`Self::size`] can.
+    pub fn rewind(&mut self) {
+        self.position = 0;
     }
 
     /// Fills the buffer, and falls short only at the end of the input.

@@ -21,7 +21,8 @@ pub(crate) fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::
         }
         let folder = path.parent().unwrap_or(Path::new("."));
         let mut builder = tempfile::Builder::new();
-        let file = builder.prefix(".ranklens-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        let file =
+            builder.prefix(".ranklens-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
         fill(file.as_file())?;
         file.persist(path)?;
         Ok(())

@@ -1,127 +1,21 @@
-//! Turns one chunk of lines into changes and link halves, sorted into shards.
+//! Decodes one chunk of lines. A fast way takes the regular lines whose names have been seen
+//! before, and a general way takes all others.
 
-use std::hash::BuildHasher;
 use std::ops::Range;
 
-use foldhash::fast::FixedState;
+use wide::u8x16;
 
-use super::header::Header;
-use super::layout::{Action, Layout, Op, Record, Role};
-use super::line::{Line, LineParser, read_number};
-use super::memo::{Key, Memo};
+use super::decoded::{Change, Code, Decoded, Fingerprint, Half};
+use super::header::{Header, Hint};
+use super::layout::{Action, Op, Record, Role};
+use super::line::{LONGEST_LINE, Line, LineParser, read_number};
+use super::memo::{Key, Meaning, Memo};
 use super::problems::{AFTER_DESTROY, CUT_OFF, Notes, quoted};
-use super::registry::{Registry, Resolution, Target};
-use super::tokens::{Tokens, Window};
+use super::registry::{Registry, Resolution};
+use super::tokens::{Tokens, Window, first_bytes, load};
 use super::{Options, Rules, number};
-use crate::model::{FieldColumn, Kind, NameId, Problems, Side};
-use crate::read::lines::Batch;
-
-pub(super) const LONGEST_LINE: usize = 1 << 20;
-
-/// One change to a track, in 16 bytes.
-#[derive(Clone, Copy)]
-pub(super) struct Change {
-    pub time: f64,
-    /// The operation in the low three bits, and above them the value.
-    code: u32,
-    pub line: u32,
-}
-
-impl Change {
-    const OPS: [Op; 8] = [Op::Push, Op::Set, Op::Pop, Op::Reset, Op::Mark, Op::Assign, Op::Add, Op::Subtract];
-
-    #[inline]
-    pub fn op(self) -> Op {
-        Self::OPS[self.code as usize & 7]
-    }
-
-    /// For a variable, the place of the number in [`Decoded::numbers`].
-    #[inline]
-    pub fn value(self) -> NameId {
-        NameId(self.code >> 3)
-    }
-}
-
-/// The start or the end of a link.
-#[derive(Clone)]
-pub(super) struct Half {
-    pub time: f64,
-    /// Of the track and the key.
-    pub hash: u64,
-    pub key: Range<u32>,
-    pub bytes: Option<u64>,
-    pub target: Target,
-    pub line: u32,
-    pub side: Side,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Times {
-    pub earliest: f64,
-    pub latest: f64,
-    /// That of the last line, which is 0 if the line has none.
-    pub last: Option<f64>,
-}
-
-impl Default for Times {
-    fn default() -> Self {
-        Self { earliest: f64::INFINITY, latest: f64::NEG_INFINITY, last: None }
-    }
-}
-
-impl Times {
-    #[inline(always)]
-    fn see(&mut self, time: f64) {
-        // Unlike `min` and `max`, these need no care for NaN.
-        self.earliest = if time < self.earliest { time } else { self.earliest };
-        self.latest = if time > self.latest { time } else { self.latest };
-        self.last = Some(time);
-    }
-
-    pub fn then(self, later: Self) -> Self {
-        let (earliest, latest) = (self.earliest.min(later.earliest), self.latest.max(later.latest));
-        Self { earliest, latest, last: later.last.or(self.last) }
-    }
-}
-
-/// What a chunk holds. Its lines are counted from its own start.
-#[derive(Default)]
-pub(super) struct Decoded {
-    pub chunk: Range<usize>,
-    pub lines: u32,
-    /// How many lines of the input precede it.
-    pub lines_before: u64,
-    /// For each shard, changes with their tracks.
-    pub changes: Vec<Vec<(u32, Change)>>,
-    pub halves: Vec<Vec<Half>>,
-    pub numbers: Vec<f64>,
-    /// User-defined fields by line.
-    pub fields: FieldColumn,
-    pub times: Times,
-    pub instants: Vec<f64>,
-    pub problems: Problems,
-    /// Decoding stopped at a definition that has not been applied.
-    pub met_definition: bool,
-    /// Lines that use something new. If there are any, the rest is incomplete.
-    pub newcomers: Vec<Range<usize>>,
-    /// Why the last counted line makes the trace unusable.
-    pub refusal: Option<String>,
-}
-
-impl Decoded {
-    fn reset(&mut self, shards: usize) {
-        self.changes.resize_with(shards, Vec::new);
-        self.halves.resize_with(shards, Vec::new);
-        self.changes.iter_mut().for_each(Vec::clear);
-        self.halves.iter_mut().for_each(Vec::clear);
-        self.numbers.clear();
-        self.fields.clear();
-        self.instants.clear();
-        self.newcomers.clear();
-        (self.lines, self.times, self.problems) = Default::default();
-        (self.met_definition, self.refusal) = Default::default();
-    }
-}
+use crate::model::{Kind, NameId, Problems};
+use crate::read::lines::{Batch, PADDING};
 
 /// What all threads share while they decode a batch.
 #[derive(Clone, Copy)]
@@ -136,83 +30,151 @@ pub(super) struct Decoder<'a> {
     pub version: Option<u64>,
 }
 
-impl Decoder<'_> {
+/// A line of the form `id time names [tail]`, with single gaps.
+struct Shape<'a> {
+    hint: Hint,
+    key: Key<'a>,
+    /// The text of the time, or its first sixteen bytes.
+    time_text: u8x16,
+    time: Range<usize>,
+    tail: Range<usize>,
+}
+
+impl<'a> Decoder<'a> {
     pub fn decode(self, memo: &mut Memo, out: &mut Decoded) {
         out.reset(self.shards);
         if self.version.is_none() || memo.version != self.version {
             memo.clear();
         }
-        let (text, chunk) = (&self.batch.text[..], out.chunk.clone());
         let mut fields = Vec::new();
-        let mut start = chunk.start;
-        while start < chunk.end {
-            out.lines += 1;
-            let window = Window::at(text, start);
-            let end = match window.newlines {
-                0 => self.batch.line_end(start),
-                newlines => start + newlines.trailing_zeros() as usize,
-            };
-            if self.recall(start..end, window, memo, &mut fields, out).is_none() {
-                self.work_out(start..end, window, memo, &mut fields, out);
-                if out.met_definition || out.refusal.is_some() {
-                    break;
-                }
+        let mut start = out.chunk.start;
+        while !out.met_definition && out.refusal.is_none() {
+            start = self.recall_lines(start, memo, &mut fields, out);
+            if start == out.chunk.end {
+                break;
             }
-            start = end + 1;
+            let line = start..self.batch.line_end(start);
+            start = line.end + 1;
+            out.lines += 1;
+            self.work_out(line, memo, &mut fields, out);
         }
         memo.version = self.version.filter(|_| out.newcomers.is_empty());
     }
 
-    /// The fast way, for a regular line whose names have been seen before.
     #[inline(always)]
-    fn recall(
+    fn shape(&self, text: &'a [u8], start: usize) -> Option<Shape<'a>> {
+        let view: &[u8; PADDING] = text[start..].first_chunk()?;
+        let window = Window::of(view);
+        let length = match window.newlines {
+            0 => self.batch.line_end(start) - start,
+            newlines => newlines.trailing_zeros() as usize,
+        };
+        let drop_first = |gaps: u64| gaps & gaps.wrapping_sub(1);
+        let mut gaps = drop_first(window.gaps);
+        let (id_end, time_end) = (window.gaps.trailing_zeros() as usize, gaps.trailing_zeros() as usize);
+        if id_end > 3 || gaps == 0 {
+            return None;
+        }
+        let id =
+            u32::from_le_bytes([view[0], view[1], view[2], view[3]]) & [0, 0xFF, 0xFFFF, 0xFF_FFFF][id_end];
+        let hint = self.header.hint(id);
+        let mut names_end = length;
+        if hint.names_before_tail > 0 {
+            (0..hint.names_before_tail).for_each(|_| gaps = drop_first(gaps));
+            names_end = std::num::NonZero::new(gaps)?.trailing_zeros() as usize;
+        }
+        if time_end >= names_end || names_end > length || length > LONGEST_LINE {
+            return None;
+        }
+        Some(Shape {
+            hint,
+            key: Key::new(id, &view[time_end..], &text[start + time_end..start + names_end]),
+            time_text: load(view, id_end + 1) & first_bytes(time_end - id_end),
+            time: start + id_end + 1..start + time_end,
+            tail: start + names_end..start + length,
+        })
+    }
+
+    /// The fast way. Returns the start of the first line that it cannot take.
+    #[inline(never)]
+    fn recall_lines(
         &self,
-        line: Range<usize>,
-        window: Window,
+        mut start: usize,
         memo: &Memo,
         fields: &mut Vec<Range<usize>>,
         out: &mut Decoded,
-    ) -> Option<()> {
-        let text = &self.batch.text[..];
-        let shape = Shape::of(self.header, text, line.clone(), window)?;
-        let target = memo.get(&Key::new(text, shape.names.clone(), shape.layout))?;
-        let time = number::parse(text, shape.time)?;
-        let layout = &self.header.layouts[shape.layout as usize];
-        let Some(first_of_tail) = shape.first_of_tail else {
-            let Action::Change(op) = layout.action else { return None };
-            self.emit_change(op, time, target, out);
-            return Some(());
-        };
-        fields.resize(layout.length, 0..0);
-        let mut tail = Tokens::new(text, shape.names.end..line.end);
-        for field in &mut fields[first_of_tail..] {
-            *field = tail.next().filter(|field| !field.is_empty() && line.len() <= LONGEST_LINE)?;
+    ) -> usize {
+        let (text, end) = (&self.batch.text[..], out.chunk.end);
+        let (mut time_text, mut time) = (u8x16::splat(0), 0.0);
+        while start < end {
+            let Some(shape) = self.shape(text, start) else { break };
+            let Some(&meaning) = memo.get(&shape.key) else { break };
+            // Simulators write many lines of one instant. The text includes the gap that ends it.
+            let is_new = shape.time_text != time_text || shape.time.end - shape.time.start >= 16;
+            if is_new {
+                let Some(parsed) = number::parse(text, shape.time) else { break };
+                (time_text, time) = (shape.time_text, parsed);
+            }
+            out.lines += 1;
+            if shape.hint.names_before_tail == 0 {
+                self.emit_change(time, meaning, out);
+            } else if !self.recall_tail(shape.hint, shape.tail.clone(), time, meaning, fields, out) {
+                out.lines -= 1;
+                break;
+            }
+            if is_new {
+                self.see(time, out);
+            }
+            start = shape.tail.end + 1;
         }
-        if tail.next().is_some() {
-            return None;
+        start
+    }
+
+    #[inline(never)]
+    fn recall_tail(
+        &self,
+        hint: Hint,
+        tail: Range<usize>,
+        time: f64,
+        meaning: Meaning,
+        fields: &mut Vec<Range<usize>>,
+        out: &mut Decoded,
+    ) -> bool {
+        let (text, layout) = (&self.batch.text[..], &self.header.layouts[usize::from(hint.layout)]);
+        if fields.len() < layout.length {
+            fields.resize(layout.length, 0..0);
         }
-        self.emit(Record { layout, text, fields, offset: 0 }, time, target, out);
-        Some(())
+        let mut tail = Tokens::new(text, tail);
+        for field in &mut fields[2 + usize::from(hint.names_before_tail)..layout.length] {
+            match tail.next() {
+                Some(next) if !next.is_empty() => *field = next,
+                _ => return false,
+            }
+        }
+        let complete = tail.next().is_none();
+        if complete {
+            self.emit(Record { layout, text, fields, offset: 0 }, time, meaning, out);
+        }
+        complete
     }
 
     /// The general way.
-    #[inline(never)]
     fn work_out(
         &self,
         line: Range<usize>,
-        window: Window,
         memo: &mut Memo,
         fields: &mut Vec<Range<usize>>,
         out: &mut Decoded,
     ) {
-        let text = &self.batch.text[..];
         let parser = LineParser { batch: self.batch, header: self.header, options: self.options };
+        let maybe_cut = self.batch.unterminated && line.end + 1 == self.batch.lines.end;
         // Problems go aside first, because only a line without any may be remembered.
         let mut problems = Problems::default();
         let notes = &mut Notes { problems: &mut problems, line: out.lines.into() };
-        let mut learnt = None;
+        let mut is_cut = false;
         match parser.parse(line.clone(), fields, notes) {
-            Line::Blank | Line::Skipped => {}
+            Line::Blank => {}
+            Line::Skipped => is_cut = maybe_cut && !self.header.layouts.is_empty(),
             Line::Refused(cause) => out.refusal = Some(cause),
             Line::Header => out.met_definition = self.version.is_some(),
             Line::Event(record, time) if record.layout.action.is_definition() => {
@@ -224,53 +186,69 @@ impl Decoder<'_> {
                     memo.clear();
                 }
             }
-            Line::Event(record, time) => learnt = self.resolve(record, time.unwrap_or(0.0), line.clone(), notes, out),
-        }
-        if self.batch.unterminated && line.end + 1 == self.batch.lines.end && problems.first(|_| true).is_some() {
-            let cause = || format!("the last line, {}, is incomplete", quoted(&text[line.clone()]));
-            return Notes { problems: &mut out.problems, line: out.lines.into() }.note(CUT_OFF, cause);
-        }
-        let regular = problems.first(|_| true).is_none();
-        out.problems.merge(problems);
-        let shape = Shape::of(self.header, text, line, window);
-        if let (true, Some(target), Some(shape)) = (regular, learnt, shape) {
-            // A quoted name with blanks throws the shape's count of fields off.
-            let ends_with_names = shape.first_of_tail.is_none_or(|first| {
-                let last = &fields[first - 1];
-                last.end + usize::from(text[last.start - 1] == b'"') == shape.names.end
-            });
-            if ends_with_names {
-                memo.insert(&Key::new(text, shape.names, shape.layout), target);
+            Line::Event(record, _) if maybe_cut && !self.registry.knows_all_of(record) => is_cut = true,
+            Line::Event(record, time) => {
+                let meaning = self.resolve(record, time.unwrap_or(0.0), line.clone(), notes, out);
+                if let Some(meaning) = meaning.filter(|_| problems.first(|_| true).is_none()) {
+                    self.remember(record, line.start, meaning, memo);
+                }
             }
+        }
+        if is_cut {
+            let cause = || format!("the last line, {}, is incomplete", quoted(&self.batch.text[line]));
+            Notes { problems: &mut out.problems, line: out.lines.into() }.note(CUT_OFF, cause);
+        } else {
+            out.problems.merge(problems);
         }
     }
 
-    /// Emits an event, and returns its target if that holds for all lines with the same names.
-    fn resolve(&self, record: Record, time: f64, line: Range<usize>, notes: &mut Notes, out: &mut Decoded) -> Option<Target> {
-        let maybe_cut = self.batch.unterminated && line.end + 1 == self.batch.lines.end;
-        let resolution = self.registry.resolve(record, notes);
-        if maybe_cut && !self.registry.knows_all_of(record) {
-            notes.note(CUT_OFF, String::new);
-            return None;
-        }
-        match resolution {
+    /// Emits an event, and returns its meaning if that holds for all lines with the same names.
+    fn resolve(
+        &self,
+        record: Record,
+        time: f64,
+        line: Range<usize>,
+        notes: &mut Notes,
+        out: &mut Decoded,
+    ) -> Option<Meaning> {
+        match self.registry.resolve(record, notes) {
             Resolution::Invalid => None,
             Resolution::New => {
                 out.newcomers.push(line);
-                // Any target will do to list the names only once: the chunk is decoded again.
-                Some(Target::default())
+                // Any meaning will do to list the names only once: the chunk is decoded again.
+                Some(Meaning::default())
             }
             Resolution::Target(target, Some(_)) if self.options.rules == Rules::PjDump => {
-                let container = self.registry.tracks[target.track as usize].container;
-                let name = self.registry.container_name(container);
-                notes.note(AFTER_DESTROY, || format!("the container {name} is already destroyed"));
+                let name =
+                    || self.registry.container_name(self.registry.tracks[target.track as usize].container);
+                notes.note(AFTER_DESTROY, || format!("the container {} is already destroyed", name()));
                 self.see(time, out);
                 None
             }
             Resolution::Target(target, _) => {
-                self.emit(record, time, target, out);
-                Some(target)
+                let op = if let Action::Change(op) = record.layout.action { op } else { Op::Mark };
+                let meaning =
+                    Meaning { track: target.track, code: Code::new(op, target.value), peer: target.peer };
+                self.emit(record, time, meaning, out);
+                self.see(time, out);
+                Some(meaning)
             }
+        }
+    }
+
+    /// Lets the fast way take lines like this one, if it would cut them into the same fields.
+    fn remember(&self, record: Record, start: usize, meaning: Meaning, memo: &mut Memo) {
+        let Record { layout, text, fields, .. } = record;
+        let (Some(shape), Some(names)) = (self.shape(text, start), layout.leading_names()) else { return };
+        let last_name = &fields[1 + names];
+        let names_end = last_name.end + usize::from(text[last_name.start - 1] == b'"');
+        let has_tail = layout.length > 2 + names;
+        if std::ptr::eq(layout, &self.header.layouts[usize::from(shape.hint.layout)])
+            && (fields[0].start, &fields[1]) == (start, &shape.time)
+            && has_tail == (shape.hint.names_before_tail > 0)
+            && (!has_tail || names_end == shape.tail.start)
+        {
+            memo.insert(&shape.key, meaning);
         }
     }
 
@@ -283,33 +261,36 @@ impl Decoder<'_> {
     }
 
     #[inline(always)]
-    fn emit_change(&self, op: Op, time: f64, target: Target, out: &mut Decoded) {
-        self.see(time, out);
-        let change = Change { time, code: target.value.0 << 3 | op as u32, line: out.lines };
-        out.changes[target.track as usize & (self.shards - 1)].push((target.track, change));
+    fn emit_change(&self, time: f64, Meaning { track, code, .. }: Meaning, out: &mut Decoded) {
+        out.changes[track as usize & (self.shards - 1)].push((track, Change { time, code, line: out.lines }));
     }
 
     #[inline(always)]
-    fn emit(&self, record: Record, time: f64, mut target: Target, out: &mut Decoded) {
+    fn emit(&self, record: Record, time: f64, mut meaning: Meaning, out: &mut Decoded) {
         match record.layout.action {
-            Action::Change(op) => {
-                if op.kind() == Kind::Variable {
-                    let notes = &mut Notes { problems: &mut out.problems, line: out.lines.into() };
-                    let Some(number) = self.variable_value(record, notes) else { return };
-                    target.value = NameId(out.numbers.len() as u32);
-                    out.numbers.push(number);
-                }
-                self.emit_change(op, time, target, out);
-            }
             Action::Link(side) => {
-                self.see(time, out);
-                let key = record.range(Role::Key);
-                let hash = FixedState::with_seed(target.track.into()).hash_one(&record.text[key.clone()]);
-                let (key, bytes) = (key.start as u32..key.end as u32, message_size(record));
-                let half = Half { time, hash, key, bytes, target, line: out.lines, side };
-                out.halves[(hash >> 32) as usize & (self.shards - 1)].push(half);
+                let (key, Meaning { track, code, peer }) = (record.range(Role::Key), meaning);
+                let fingerprint = Fingerprint::new(track, &record.text[key.clone()]);
+                out.halves[fingerprint.spread() & (self.shards - 1)].push(Half {
+                    time,
+                    fingerprint,
+                    key: key.start as u32..key.end as u32,
+                    bytes: record.layout.size_field.and_then(|place| message_size(record, place)),
+                    track,
+                    value: code.value(),
+                    container: peer,
+                    line: out.lines,
+                    side,
+                });
             }
-            _ => {}
+            Action::Change(op) if op.kind() == Kind::Variable => {
+                let notes = &mut Notes { problems: &mut out.problems, line: out.lines.into() };
+                let Some(number) = self.variable_value(record, notes) else { return };
+                meaning.code = Code::new(op, NameId(out.numbers.len() as u32));
+                out.numbers.push(number);
+                self.emit_change(time, meaning, out);
+            }
+            _ => self.emit_change(time, meaning, out),
         }
         if self.options.user_fields {
             out.fields.add(out.lines as usize, record.user_fields());
@@ -325,43 +306,7 @@ impl Decoder<'_> {
     }
 }
 
-#[inline]
-fn message_size(record: Record) -> Option<u64> {
-    let Layout { size_field, .. } = record.layout;
-    let size = number::parse(record.text, record.fields.get((*size_field)?)?.clone())?;
+fn message_size(record: Record, place: usize) -> Option<u64> {
+    let size = number::parse(record.text, record.fields.get(place)?.clone())?;
     (size >= 0.0).then_some(size as u64)
-}
-
-/// A line of the form `id time names [tail]`, with single blanks.
-struct Shape {
-    layout: u32,
-    time: Range<usize>,
-    /// With the blank before them.
-    names: Range<usize>,
-    /// The number of the first field after the names, if there is one.
-    first_of_tail: Option<usize>,
-}
-
-impl Shape {
-    #[inline(always)]
-    fn of(header: &Header, text: &[u8], line: Range<usize>, window: Window) -> Option<Self> {
-        const LONGEST_NAMES: usize = 4096;
-        let id_length = window.blanks.trailing_zeros() as usize;
-        if id_length > 3 {
-            return None;
-        }
-        let first_bytes = u32::from_le_bytes(text[line.start..line.start + 4].try_into().expect("four bytes"));
-        let shortcut = header.shortcut(first_bytes & ((1 << (8 * id_length)) - 1))?;
-        let drop_first = |blanks: u64| blanks & blanks.wrapping_sub(1);
-        let mut blanks = drop_first(window.blanks);
-        let time = line.start + id_length + 1..line.start + blanks.trailing_zeros() as usize;
-        let mut names = time.end..line.end;
-        if shortcut.has_tail {
-            (0..shortcut.names).for_each(|_| blanks = drop_first(blanks));
-            names.end = line.start + blanks.trailing_zeros() as usize;
-        }
-        let first_of_tail = shortcut.has_tail.then_some(2 + usize::from(shortcut.names));
-        let valid = blanks != 0 && names.end <= line.end && (1..=LONGEST_NAMES).contains(&names.len());
-        valid.then_some(Self { layout: shortcut.layout, time, names, first_of_tail })
-    }
 }

@@ -78,7 +78,7 @@ impl Definitions {
 fn check_colour(record: Record, notes: &mut Notes) {
     let colour = record.get(Role::Color);
     let parts = colour.split(|byte| b", ".contains(byte)).filter(|part| !part.is_empty());
-    if !colour.is_empty() && !(3..=4).contains(&parts.count()) {
+    if record.layout.place(Role::Color).is_some() && !(3..=4).contains(&parts.count()) {
         notes.note(BAD_COLOUR, || format!("the colour {} is not three numbers", quoted(colour)));
     }
 }
@@ -92,11 +92,16 @@ fn type_in(registry: &mut Registry, record: Record, role: Role, kind: Kind, note
 
 /// Checks the depth of a new child of the first of `ancestors`, and tells whether `child` is
 /// among them. That can happen to something that was used before its definition.
-fn is_own_ancestor<Id: PartialEq>(child: Option<Id>, ancestors: impl Iterator<Item = Id>) -> Result<bool, String> {
+fn is_own_ancestor<Id: PartialEq>(
+    child: Option<Id>,
+    ancestors: impl Iterator<Item = Id>,
+) -> Result<bool, String> {
     let mut found = false;
     for (depth, ancestor) in ancestors.enumerate() {
         if depth >= DEEPEST_NESTING {
-            return Err(format!("containers are nested more than {DEEPEST_NESTING} deep, which is the limit"));
+            return Err(format!(
+                "containers are nested more than {DEEPEST_NESTING} deep, which is the limit"
+            ));
         }
         found |= Some(ancestor) == child;
     }
@@ -152,7 +157,13 @@ fn define_value(registry: &mut Registry, record: Record, notes: &mut Notes) -> O
     Some(ValueDefinition { type_id, words, offset: record.offset, line: notes.line })
 }
 
-fn create(registry: &mut Registry, record: Record, time: f64, options: &Options, notes: &mut Notes) -> Result<(), String> {
+fn create(
+    registry: &mut Registry,
+    record: Record,
+    time: f64,
+    options: &Options,
+    notes: &mut Notes,
+) -> Result<(), String> {
     let (alias, name) = (record.identifier(), record.get(Role::Name));
     let type_id = type_in(registry, record, Role::Type, Kind::Container, notes);
     if !registry.expect_kind(type_id, Kind::Container, notes) {
@@ -178,7 +189,15 @@ fn create(registry: &mut Registry, record: Record, time: f64, options: &Options,
         parent = ContainerId::ROOT;
     }
     let [alias_id, name_id] = [alias, name].map(|word| registry.catalog.names.intern(word));
-    let new = Container { name: name_id, alias: alias_id, type_id, parent: Some(parent), start: time, end: time, rank: None };
+    let new = Container {
+        name: name_id,
+        alias: alias_id,
+        type_id,
+        parent: Some(parent),
+        start: time,
+        end: time,
+        rank: None,
+    };
     let id = stand_in.unwrap_or_else(|| registry.add_container(new.clone()));
     registry.catalog[id] = new;
     registry.lives[parent.index()].children.push(id);
@@ -196,9 +215,7 @@ fn destroy(registry: &mut Registry, record: Record, time: f64, options: &Options
         return notes.note(UNDEFINED_CONTAINER, || format!("the container {} has not been created", name()));
     };
     registry.expect_type(id, Some(type_id), type_id, notes);
-    if options.stop_at.is_some_and(|stop| time > stop) {
-        return;
-    }
+    let time = time.min(options.stop_time_in(id));
     // Destroying a child after its parent is harmless, and common.
     if registry.lives[id.index()].destroyed.is_some_and(|earlier| earlier.time < time) {
         notes.note(AFTER_DESTROY, || format!("the container {} is already destroyed", name()));
@@ -207,7 +224,8 @@ fn destroy(registry: &mut Registry, record: Record, time: f64, options: &Options
     while let Some(next) = doomed.pop() {
         let life = &mut registry.lives[next.index()];
         if life.destroyed.is_none() {
-            life.destroyed = Some(Destruction { offset: record.offset, line: notes.line, time, inherited: next != id });
+            life.destroyed =
+                Some(Destruction { offset: record.offset, line: notes.line, time, inherited: next != id });
             doomed.append(&mut life.children);
         }
     }

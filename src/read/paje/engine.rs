@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::decode::{Decoded, Times};
-use super::lanes::{Context, Lane, LaneShard, Refusal};
+use super::decoded::{Decoded, Times};
+use super::lanes::{self, Context, LaneShard, Refusal};
 use super::link_blocks::LinkBlocks;
 use super::matching::LinkShard;
 use super::problems::{BEYOND_PJ_DUMP, CUT_OFF, INFERRED_LINK, UNMATCHED_END, UNMATCHED_START, quoted};
@@ -15,40 +15,81 @@ use crate::model::{LooseEnd, Place, Problems, Run, Side, Tables};
 use crate::read::Input;
 use crate::read::lines::Batch;
 
-pub(super) fn run(mut input: Input, options: &Options, mut sink: Option<Sink>) -> Result<Reading> {
+/// When tracks are simulated.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pace {
+    /// After each batch, while the changes are in the cache. Disorder forces a fresh start.
+    Eager,
+    /// A batch later, so that disorder within a batch's length can be sorted.
+    Streaming,
+    /// At the end, so that any disorder can be sorted.
+    Patient,
+}
+
+pub(super) fn run(mut input: Input, options: &Options, sink: Option<Sink>) -> Result<Reading> {
+    if sink.is_none() && input.size().is_some() {
+        if let Some(reading) = attempt(&mut input, options, Pace::Eager, None)? {
+            return Ok(reading);
+        }
+        input.rewind();
+    }
+    let pace = if sink.is_some() { Pace::Streaming } else { Pace::Patient };
+    Ok(attempt(&mut input, options, pace, sink)?.expect("only the eager pace gives up"))
+}
+
+fn attempt(
+    input: &mut Input,
+    options: &Options,
+    pace: Pace,
+    mut sink: Option<Sink>,
+) -> Result<Option<Reading>> {
     let (name, size) = (input.name.clone(), input.size());
     let refuse = |(place, cause): Refusal| Error::input(format_args!("{name}: {place}"), cause);
-    let mut engine = Engine::new(options, sink.is_some());
+    let mut engine = Engine::new(options, pace);
     let (mut batch, mut next) = (Batch::default(), Batch::default());
-    batch.fill(&next, &mut input, options.batch_size)?;
+    batch.fill(&next, input, options.batch_size)?;
     if options.note_limits_of_pj_dump && (input.compressed || batch.has_byte_order_mark) {
         let cause = || "the input is compressed, or starts with a byte order mark".into();
         engine.settler.problems.note(BEYOND_PJ_DUMP, Place::Line(1), cause);
     }
     loop {
+        let growth =
+            size.map_or(1.0, |size| size as f64 / (batch.offset + batch.lines.end as u64).max(1) as f64);
         let process = || {
-            engine.consume(&batch, size.filter(|_| sink.is_none())).map_err(refuse)?;
-            let Some(sink) = sink.as_mut().filter(|_| !batch.is_last) else { return Ok(()) };
-            let tables = engine.take_finished().map_err(refuse)?;
-            sink(&engine.settler.registry.catalog, &tables)
+            engine.consume(&batch, growth).map_err(refuse)?;
+            match &mut sink {
+                Some(sink) if !batch.is_last => {
+                    engine.advance(true).map_err(refuse)?;
+                    let tables = engine.take_finished();
+                    sink(&engine.settler.registry.catalog, &tables)
+                }
+                _ => Ok(()),
+            }
         };
-        let read_on = || if batch.is_last { Ok(()) } else { next.fill(&batch, &mut input, options.batch_size) };
+        let read_on = || if batch.is_last { Ok(()) } else { next.fill(&batch, input, options.batch_size) };
         let (processed, read) = rayon::join(process, read_on);
         processed.and(read)?;
-        if batch.is_last {
+        if engine.gave_up {
+            return Ok(None);
+        } else if batch.is_last {
             break;
         }
         std::mem::swap(&mut batch, &mut next);
     }
     drop((batch, next));
-    if let Some(damage) = input.damage {
-        engine.settler.problems.note(CUT_OFF, Place::End, || format!("the compressed data is damaged: {damage}"));
+    if let Some(damage) = &input.damage {
+        engine
+            .settler
+            .problems
+            .note(CUT_OFF, Place::End, || format!("the compressed data is damaged: {damage}"));
     }
-    engine.finish().map_err(refuse)
+    engine.finish().map(Some).map_err(refuse)
 }
 
 struct Engine<'a> {
     options: &'a Options,
+    pace: Pace,
+    gave_up: bool,
     settler: Settler<'a>,
     chunks: Vec<Decoded>,
     lane_shards: Vec<LaneShard>,
@@ -59,23 +100,26 @@ struct Engine<'a> {
 }
 
 impl<'a> Engine<'a> {
-    fn new(options: &'a Options, streaming: bool) -> Self {
+    fn new(options: &'a Options, pace: Pace) -> Self {
         let shards = rayon::current_num_threads().next_power_of_two();
         Self {
             options,
+            pace,
+            gave_up: false,
             settler: Settler::new(options, shards),
             chunks: Vec::new(),
             lane_shards: (0..shards).map(|index| LaneShard::new(index, shards)).collect(),
-            link_shards: (0..shards).map(|index| LinkShard::new(index, !streaming)).collect(),
+            link_shards: (0..shards).map(|index| LinkShard::new(index, pace != Pace::Streaming)).collect(),
             links: LinkBlocks::default(),
             times: Times::default(),
             instants: Vec::new(),
         }
     }
 
-    /// `total` is the size of the input, if all of it will be kept.
-    fn consume(&mut self, batch: &Batch, total: Option<u64>) -> Result<(), Refusal> {
-        let by_threads = (self.options.batch_size / (8 * rayon::current_num_threads())).clamp(32 << 10, 256 << 10);
+    /// The whole input is `growth` times what has been read.
+    fn consume(&mut self, batch: &Batch, growth: f64) -> Result<(), Refusal> {
+        let by_threads =
+            (self.options.batch_size / (8 * rayon::current_num_threads())).clamp(32 << 10, 256 << 10);
         let ranges = batch.chunks(self.options.chunk_size.unwrap_or(by_threads));
         if self.chunks.len() < ranges.len() {
             self.chunks.resize_with(ranges.len(), Decoded::default);
@@ -86,14 +130,22 @@ impl<'a> Engine<'a> {
 
         let chunks = &*chunks;
         let context = Context { registry: &self.settler.registry, options: self.options };
-        // The first batch says too little about the rest.
-        let growth = total.filter(|_| batch.offset > 0).map_or(2.0, |total| total as f64 / batch.offset as f64);
-        let append = || self.lane_shards.par_iter_mut().for_each(|shard| shard.append(chunks, growth, context));
-        let link = || {
-            self.link_shards.par_iter_mut().for_each(|shard| shard.pair(chunks, &batch.text, context));
-            self.links.gather(chunks, &self.link_shards, &batch.text, context.registry);
+        let play = || {
+            self.lane_shards.par_iter_mut().for_each(|shard| shard.append(chunks, context));
+            self.gave_up = self.pace == Pace::Eager && self.lane_shards.iter().any(LaneShard::has_disorder);
+            if self.pace != Pace::Eager || self.gave_up {
+                return Ok(());
+            }
+            let growth = if self.options.keep_rows { growth } else { 1.0 };
+            lanes::advance(&mut self.lane_shards, false, growth, context)
         };
-        rayon::join(link, append);
+        let link = || {
+            self.link_shards
+                .par_iter_mut()
+                .for_each(|shard| shard.pair(chunks, &batch.text, growth, context));
+            self.links.gather(chunks, &self.link_shards, &batch.text, context);
+        };
+        rayon::join(link, play).1?;
         for chunk in chunks {
             self.times = self.times.then(chunk.times);
             self.instants.extend(chunk.instants.chunk_by(|a, b| a == b).map(|equal| equal[0]));
@@ -101,32 +153,19 @@ impl<'a> Engine<'a> {
         Ok(())
     }
 
-    /// Simulates every track by itself.
     fn advance(&mut self, only_ripe: bool) -> Result<(), Refusal> {
         let context = Context { registry: &self.settler.registry, options: self.options };
-        let lanes = self.lane_shards.par_iter_mut().flat_map(|shard| shard.lanes.par_iter_mut().with_max_len(8));
-        let advance = |lane: &mut Lane| {
-            let mut problems = Problems::default();
-            let refusal = lane.advance(only_ripe, &context, &mut problems).err();
-            (problems, refusal)
-        };
-        let (problems, refusal) = lanes.map(advance).reduce(Default::default, |mut a, b| {
-            a.0.merge(b.0);
-            (a.0, a.1.into_iter().chain(b.1).min())
-        });
-        self.settler.problems.merge(problems);
-        refusal.map_or(Ok(()), Err)
+        lanes::advance(&mut self.lane_shards, only_ripe, 1.0, context)
     }
 
-    fn take_finished(&mut self) -> Result<Tables, Refusal> {
-        self.advance(true)?;
+    fn take_finished(&mut self) -> Tables {
         let take = |shard: &mut LaneShard| {
             let mut tables = Tables::default();
             shard.lanes.iter_mut().for_each(|lane| lane.simulation.take_finished(&mut tables));
             tables
         };
         let parts: Vec<Tables> = self.lane_shards.par_iter_mut().map(take).collect();
-        Ok(join_tables(parts, &mut self.links))
+        join_tables(parts, &mut self.links)
     }
 
     fn finish(mut self) -> Result<Reading, Refusal> {

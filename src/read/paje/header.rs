@@ -9,17 +9,14 @@ use crate::model::Names;
 /// Field names that pj_dump knows, and so never prints, but that mean nothing to a simulation.
 const RESERVED_FIELDS: [&[u8]; 2] = [b"Line", b"File"];
 const SIZE_FIELDS: [&[u8]; 3] = [b"Size", b"MsgSize", b"Volume"];
-const SHORTCUTS: usize = 1 << 12;
+const HINT_BITS: u32 = 12;
 
-/// A direct way from an event id of up to three bytes to its layout.
+/// A guess at the layout of an event id, good only where the memo confirms it.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Shortcut {
-    id: u32,
-    pub layout: u32,
-    /// See [`Layout::leading_names`].
-    pub names: u8,
-    /// Other fields follow the names.
-    pub has_tail: bool,
+pub(super) struct Hint {
+    pub layout: u16,
+    /// [`Layout::leading_names`] if other fields follow the names, or else 0.
+    pub names_before_tail: u8,
 }
 
 /// A definition that has not ended yet.
@@ -34,19 +31,16 @@ struct Draft {
 pub(super) struct Header {
     pub layouts: Vec<Layout>,
     by_id: HashMap<Vec<u8>, u32>,
-    shortcuts: Box<[Shortcut; SHORTCUTS]>,
+    hints: Box<[Hint; 1 << HINT_BITS]>,
     draft: Option<Draft>,
     expects_old_names: bool,
     /// A field with a standard name is no user-defined field, even where it has no use.
     hides_reserved_fields: bool,
 }
 
-/// The digits are 0 to 9 in their low four bits, and adding one tells them from no digit. So
-/// numeric ids never share a slot.
 #[inline(always)]
 fn slot(id: u32) -> usize {
-    let digits = id + (id >> 4 & 0x01_0101);
-    (digits & 0xF | digits >> 4 & 0xF0 | digits >> 8 & 0xF00) as usize
+    (id.wrapping_mul(0x9E37_79B1) >> (32 - HINT_BITS)) as usize
 }
 
 fn pack(id: &[u8]) -> u32 {
@@ -55,9 +49,9 @@ fn pack(id: &[u8]) -> u32 {
 
 impl Header {
     pub fn new(expects_old_names: bool, hides_reserved_fields: bool) -> Self {
-        let shortcuts = Box::new([Shortcut::default(); SHORTCUTS]);
+        let hints = Box::new([Hint::default(); _]);
         let by_id = HashMap::default();
-        Self { layouts: Vec::new(), by_id, shortcuts, draft: None, expects_old_names, hides_reserved_fields }
+        Self { layouts: Vec::new(), by_id, hints, draft: None, expects_old_names, hides_reserved_fields }
     }
 
     pub fn find(&self, id: &[u8]) -> Option<&Layout> {
@@ -65,14 +59,13 @@ impl Header {
     }
 
     pub fn is_definition(&self, id: &[u8]) -> bool {
-        let has_shortcut = id.len() <= 3 && self.shortcut(pack(id)).is_some();
-        !has_shortcut && self.find(id).is_some_and(|layout| layout.action.is_definition())
+        self.find(id).is_some_and(|layout| layout.action.is_definition())
     }
 
     /// `id` holds the bytes of an event id, the first one lowest.
     #[inline(always)]
-    pub fn shortcut(&self, id: u32) -> Option<Shortcut> {
-        Some(self.shortcuts[slot(id)]).filter(|shortcut| shortcut.id == id && id != 0)
+    pub fn hint(&self, id: u32) -> Hint {
+        self.hints[slot(id)]
     }
 
     /// Takes the words that follow the `%` of a line.
@@ -120,9 +113,9 @@ impl Header {
 
     fn add(&mut self, id: Vec<u8>, layout: Layout) {
         let index = self.layouts.len() as u32;
-        if let Some(names) = layout.leading_names().filter(|_| id.len() <= 3) {
-            let (id, has_tail) = (pack(&id), layout.length > 2 + names);
-            self.shortcuts[slot(id)] = Shortcut { id, layout: index, names: names as u8, has_tail };
+        if let (Some(names), Ok(short_index), ..=3) = (layout.leading_names(), index.try_into(), id.len()) {
+            let names_before_tail = if layout.length > 2 + names { names as u8 } else { 0 };
+            self.hints[slot(pack(&id))] = Hint { layout: short_index, names_before_tail };
         }
         self.by_id.insert(id, index);
         self.layouts.push(layout);
@@ -151,7 +144,9 @@ impl Header {
             }
             if place.is_none() && (required || role == Role::Alias && action.is_definition()) {
                 let stand_in = (action, role) == (Action::Destroy, Role::Name);
-                place = place_of(&|field| field.eq_ignore_ascii_case(name.as_bytes()) || stand_in && field == b"Container");
+                place = place_of(&|field| {
+                    field.eq_ignore_ascii_case(name.as_bytes()) || stand_in && field == b"Container"
+                });
                 if let Some(place) = place {
                     let other = quoted(&draft.fields[place]);
                     notes.note(NONSTANDARD_HEADER, || format!("{event} has the field {other} for {name}"));

@@ -21,7 +21,8 @@ struct Envelope {
 
 impl Envelope {
     fn parse(key: &[u8]) -> Option<Self> {
-        let mut numbers = str::from_utf8(key).ok()?.split('_').map(|number| number.parse::<i32>().ok().map(i64::from));
+        let mut numbers =
+            str::from_utf8(key).ok()?.split('_').map(|number| number.parse::<i32>().ok().map(i64::from));
         let (source, destination, tag) = (numbers.next()??, numbers.next()??, numbers.next()??);
         numbers.next()??;
         Some(Self { source: (source >= 0).then_some(source), destination, tag: (tag >= 0).then_some(tag) })
@@ -60,7 +61,11 @@ impl Exchanges {
 
 /// Moves what can be paired from the loose ends to the links, and returns how many links that
 /// made. Each loose end comes with its line.
-pub(super) fn pair_loose_ends(catalog: &Catalog, tables: &mut Tables, ends: &mut Vec<(u64, LooseEnd)>) -> u64 {
+pub(super) fn pair_loose_ends(
+    catalog: &Catalog,
+    tables: &mut Tables,
+    ends: &mut Vec<(u64, LooseEnd)>,
+) -> u64 {
     if !ends.iter().any(|(_, end)| Envelope::parse(&end.key).is_some()) {
         return 0;
     }
@@ -78,7 +83,8 @@ pub(super) fn pair_loose_ends(catalog: &Catalog, tables: &mut Tables, ends: &mut
                 }
                 let is_wild = (envelope.source.is_none(), envelope.tag.is_none());
                 (end.side == Side::Start || is_wild == wildcard).then_some(())?;
-                let (source, tag) = (envelope.source.filter(|_| !wildcard.0), envelope.tag.filter(|_| !wildcard.1));
+                let (source, tag) =
+                    (envelope.source.filter(|_| !wildcard.0), envelope.tag.filter(|_| !wildcard.1));
                 Some(Envelope { source, tag, ..envelope })
             };
             pair_channels(ends, channel_of, &mut inferred);
@@ -92,7 +98,8 @@ pub(super) fn pair_loose_ends(catalog: &Catalog, tables: &mut Tables, ends: &mut
 /// Takes apart the links between two exchanges: their keys agree only by accident.
 fn undo_accidents(tables: &mut Tables, ends: &mut Vec<(u64, LooseEnd)>, exchanges: &Exchanges) {
     let loose_exchanges = ends.iter().filter(|(_, end)| exchanges.has(end.container, end.side, end.time));
-    let tags: HashSet<_> = loose_exchanges.filter_map(|(_, end)| Some(Envelope::parse(&end.key)?.tag)).collect();
+    let tags: HashSet<_> =
+        loose_exchanges.filter_map(|(_, end)| Some(Envelope::parse(&end.key)?.tag)).collect();
     let line = ends.first().map_or(0, |&(line, _)| line);
     for links in &mut tables.links {
         let (accidents, sound): (Vec<usize>, Vec<usize>) = (0..links.len()).partition(|&row| {
@@ -109,7 +116,10 @@ fn undo_accidents(tables: &mut Tables, ends: &mut Vec<(u64, LooseEnd)>, exchange
             for (side, time, container) in [(Side::Start, start, from), (Side::End, end, to)] {
                 let (key, fields) = (links.keys[row].into(), links.fields.select(&[row]));
                 let fields = if side == Side::Start { fields } else { Default::default() };
-                ends.push((line, LooseEnd { track: links.key, side, time, container, value, bytes, key, fields }));
+                ends.push((
+                    line,
+                    LooseEnd { track: links.key, side, time, container, value, bytes, key, fields },
+                ));
             }
         }
         let all = std::mem::replace(links, Links::new(links.key));
@@ -140,7 +150,10 @@ fn pair_channels(
         links.inferred = true;
         for (send, receive) in pairs {
             let (from, to, bytes) = (send.container, receive.container, send.bytes.or(receive.bytes));
-            let row = links.push(&Link { start: send.time, end: receive.time, value: send.value, from, to, bytes }, &send.key);
+            let row = links.push(
+                &Link { start: send.time, end: receive.time, value: send.value, from, to, bytes },
+                &send.key,
+            );
             links.fields.copy(row, &send.fields, 0);
             links.fields.copy(row, &receive.fields, 0);
         }

@@ -3,7 +3,9 @@
 
 use std::mem::take;
 
-use super::decode::{Change, Decoded};
+use rayon::prelude::*;
+
+use super::decoded::{Change, Decoded, place_of};
 use super::layout::Op;
 use super::problems::UNSORTED;
 use super::registry::Registry;
@@ -22,6 +24,7 @@ pub(super) struct Lane {
     unsorted: bool,
     /// Changes after this time are dropped.
     stop_at: f64,
+    pub stopped: bool,
     /// How much of the backlog has waited for a whole batch.
     ripe: usize,
     simulated_until: f64,
@@ -42,6 +45,7 @@ impl Lane {
             just_opened: false,
             unsorted: false,
             stop_at: options.stop_time_in(key.container),
+            stopped: false,
             ripe: 0,
             simulated_until: f64::NEG_INFINITY,
             simulation: Simulation::new(key, kind),
@@ -51,25 +55,57 @@ impl Lane {
         }
     }
 
-    /// Simulates the backlog, or only its ripe part. An error is the cause of a refusal.
-    pub fn advance(&mut self, only_ripe: bool, context: &Context, problems: &mut Problems) -> Result<(), Refusal> {
-        self.last = self.backlog.list.iter().rev().max_by_key(|change| change.line).copied().or(self.last);
+    /// Deals with a change that is too early or too late, and tells whether it stays.
+    #[cold]
+    fn admit(&mut self, time: f64, line: u32, registry: &Registry, problems: &mut Problems) -> bool {
+        if time > self.stop_at {
+            self.stopped = true;
+            return false;
+        }
+        self.unsorted = true;
+        problems.note(UNSORTED, place_of(line), || {
+            format!("{} goes back from time {} to {time}", registry.track_name(self.key), self.bound)
+        });
+        true
+    }
+
+    /// Simulates the backlog, or only its ripe part. The run is expected to reach `growth`
+    /// times its present size.
+    fn advance(
+        &mut self,
+        only_ripe: bool,
+        growth: f64,
+        context: &Context,
+        problems: &mut Problems,
+    ) -> Result<(), Refusal> {
+        self.last =
+            self.backlog.list.last().copied().filter(|_| self.backlog.list.len() > self.ripe).or(self.last);
         if take(&mut self.unsorted) {
             self.backlog.sort();
             if let Some(first) = self.backlog.list.first().filter(|first| first.time < self.simulated_until) {
                 let track = context.registry.track_name(self.key);
-                let cause = format!("{track} goes back to time {}, further than -o can sort; drop -o", first.time);
-                return Err((first.place(), cause));
+                let cause =
+                    format!("{track} goes back to time {}, further than -o can sort; drop -o", first.time);
+                return Err((place_of(first.line), cause));
             }
         }
-        let held = if only_ripe { self.backlog.split_off(self.ripe) } else { Changes::default() };
-        let due = std::mem::replace(&mut self.backlog, held);
-        self.ripe = self.backlog.list.len();
-        if let (Some(first), Some(last)) = (due.list.first(), due.list.last()) {
+        let held = only_ripe.then(|| self.backlog.split_off(self.ripe));
+        if let (Some(first), Some(last)) = (self.backlog.list.first(), self.backlog.list.last()) {
             self.simulated_until = last.time;
             (self.earliest, self.latest) = (self.earliest.min(first.time), self.latest.max(last.time));
         }
-        self.simulation.run(&due, context, problems)
+        self.simulation.run(&self.backlog, growth, context, problems)?;
+        if !context.options.keep_rows {
+            self.simulation.forget_finished();
+        }
+        match held {
+            Some(held) => self.backlog = held,
+            // The next batch can use the same memory.
+            None if growth > 1.0 || !context.options.keep_rows => self.backlog.clear(),
+            None => self.backlog = Changes::default(),
+        }
+        self.ripe = self.backlog.list.len();
+        Ok(())
     }
 }
 
@@ -81,18 +117,35 @@ pub(super) struct Context<'a> {
     pub options: &'a Options,
 }
 
-impl Change {
-    /// Lines are kept in 32 bits; one beyond that has no place of its own.
-    pub fn place(self) -> Place {
-        if self.line == u32::MAX { Place::End } else { Place::Line(self.line.into()) }
-    }
-}
-
 impl Options {
     /// pj_dump's `-a` stops every container but the root.
     pub(super) fn stop_time_in(&self, container: ContainerId) -> f64 {
         self.stop_at.filter(|_| container != ContainerId::ROOT).unwrap_or(f64::INFINITY)
     }
+}
+
+/// Simulates every track by itself: see [`Lane::advance`].
+pub(super) fn advance(
+    shards: &mut [LaneShard],
+    only_ripe: bool,
+    growth: f64,
+    context: Context,
+) -> Result<(), Refusal> {
+    let advance_shard = |shard: &mut LaneShard| {
+        let advance_lane = |lane: &mut Lane| {
+            let mut problems = Problems::default();
+            let refusal = lane.advance(only_ripe, growth, &context, &mut problems).err();
+            (problems, refusal)
+        };
+        let busy = shard.lanes.par_iter_mut().filter(|lane| !lane.backlog.list.is_empty());
+        let (problems, refusal) = busy.map(advance_lane).reduce(Default::default, |mut a, b| {
+            a.0.merge(b.0);
+            (a.0, a.1.into_iter().chain(b.1).min())
+        });
+        shard.problems.merge(problems);
+        refusal
+    };
+    shards.par_iter_mut().filter_map(advance_shard).min().map_or(Ok(()), Err)
 }
 
 /// The lanes of the tracks `index`, `index + shards`, and so on.
@@ -108,8 +161,11 @@ impl LaneShard {
         Self { index, shards, lanes: Vec::new(), problems: Problems::default() }
     }
 
-    /// `growth` is how many times the input so far the whole input is expected to be.
-    pub fn append(&mut self, chunks: &[Decoded], growth: f64, Context { registry, options }: Context) {
+    pub fn has_disorder(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.unsorted)
+    }
+
+    pub fn append(&mut self, chunks: &[Decoded], Context { registry, options }: Context) {
         for track in (self.index..registry.tracks.len()).step_by(self.shards).skip(self.lanes.len()) {
             let key = registry.tracks[track];
             self.lanes.push(Lane::new(key, registry.catalog[key.type_id].kind, options));
@@ -121,31 +177,23 @@ impl LaneShard {
             let lines_before = u32::try_from(chunk.lines_before).unwrap_or(u32::MAX);
             for &(track, local) in &chunk.changes[self.index] {
                 let lane = &mut self.lanes[(track >> shift) as usize];
-                let mut change = local;
-                change.line = lines_before.saturating_add(local.line);
-                if change.time > lane.stop_at {
-                    continue;
+                let change = Change { line: lines_before.saturating_add(local.line), ..local };
+                if change.time < lane.bound || change.time > lane.stop_at {
+                    if !lane.admit(change.time, change.line, registry, &mut self.problems) {
+                        continue;
+                    }
                 }
-                if change.time < lane.bound {
-                    lane.unsorted = true;
-                    self.problems.note(UNSORTED, change.place(), || {
-                        let track = registry.track_name(lane.key);
-                        format!("{track} goes back from time {} to {}", lane.bound, change.time)
-                    });
-                }
-                let opens = !matches!(change.op(), Op::Pop | Op::Reset);
+                let opens = !matches!(change.code.op(), Op::Pop | Op::Reset);
                 let moves_bound = opens | lane.just_opened | checks_every_step;
                 lane.bound = std::hint::select_unpredictable(moves_bound, change.time, lane.bound);
                 lane.just_opened = opens;
 
                 let backlog = &mut lane.backlog;
                 let row = backlog.list.len();
-                if row == backlog.list.capacity() {
-                    backlog.grow(growth);
-                }
+
                 backlog.list.push(change);
                 if lane.is_variable {
-                    backlog.numbers.push(chunk.numbers[change.value().0 as usize]);
+                    backlog.numbers.push(chunk.numbers[change.code.value().0 as usize]);
                 }
                 backlog.fields.copy(row, &chunk.fields, local.line as usize);
             }

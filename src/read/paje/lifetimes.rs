@@ -1,6 +1,6 @@
 //! Decides when each container starts and ends, and which rank it belongs to.
 
-use super::decode::Times;
+use super::decoded::Times;
 use super::lanes::Lane;
 use super::link_blocks::LinkBlocks;
 use super::problems::{EARLY_DESTROY, ENDS_EARLY, OLD_FIELD_NAMES, pj_dump_refuses};
@@ -33,7 +33,9 @@ pub(super) fn settle<'a>(
         activity.latest = activity.latest.max(latest);
         activity.last = if last.0 > activity.last.0 { last } else { activity.last };
     };
+    let mut stopped = vec![false; registry.lives.len()];
     for lane in lanes {
+        stopped[lane.key.container.index()] |= lane.stopped;
         if let Some(last) = lane.last {
             see(lane.key.container, lane.earliest, lane.latest, (last.line.into(), last.time));
         }
@@ -47,11 +49,18 @@ pub(super) fn settle<'a>(
     for (id, activity) in registry.catalog.container_ids().zip(&activities) {
         ends.push(registry.lives[id.index()].destroyed.map(|end| {
             // pj_dump looks only at the container that is named, and at its last line.
-            let early = if faithful { activity.latest > end.time } else { !end.inherited && activity.last.1 > end.time };
+            let early = if faithful {
+                activity.latest > end.time
+            } else {
+                !end.inherited && activity.last.1 > end.time
+            };
             if early {
                 problems.note(EARLY_DESTROY, Place::Line(end.line), || {
                     let name = registry.container_name(id);
-                    format!("{name} is destroyed at time {}, but has an event at {}", end.time, activity.latest)
+                    format!(
+                        "{name} is destroyed at time {}, but has an event at {}",
+                        end.time, activity.latest
+                    )
                 });
             }
             if early { activity.latest } else { end.time }
@@ -62,6 +71,14 @@ pub(super) fn settle<'a>(
     let catalog = &mut registry.catalog;
     for (container, end) in catalog.containers.iter_mut().zip(ends) {
         container.end = end.unwrap_or(trace_end);
+    }
+    if let Some(stop) = options.stop_at {
+        for id in catalog.preorder() {
+            stopped[id.index()] |= catalog[id].parent.is_some_and(|parent| stopped[parent.index()]);
+            if stopped[id.index()] {
+                catalog[id].end = catalog[id].end.min(stop);
+            }
+        }
     }
     if faithful {
         enclose(catalog, &activities, times);
@@ -77,7 +94,9 @@ fn end_of_trace(times: Times, options: &Options, problems: &mut Problems) -> f64
         _ if options.rules == Rules::Faithful || pj_dump_gives_up => latest,
         (None, Some(last)) => {
             if last < latest {
-                problems.note(ENDS_EARLY, Place::End, || format!("the last line is at time {last}, before {latest}"));
+                problems.note(ENDS_EARLY, Place::End, || {
+                    format!("the last line is at time {last}, before {latest}")
+                });
             }
             last
         }
@@ -114,6 +133,7 @@ fn assign_ranks(catalog: &mut Catalog) {
 fn rank_in(name: &str) -> Option<u32> {
     let name = name.to_ascii_lowercase();
     let rest = ["rank", "mpi rank", "p#"].iter().find_map(|prefix| name.strip_prefix(prefix))?;
-    let mut numbers = rest.trim_start_matches(['-', '_', ' ', '#']).split(|letter: char| !letter.is_ascii_digit());
+    let mut numbers =
+        rest.trim_start_matches(['-', '_', ' ', '#']).split(|letter: char| !letter.is_ascii_digit());
     numbers.next()?.parse().ok()
 }

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::decode::LONGEST_LINE;
 use super::header::Header;
 use super::layout::{Record, Role};
 use super::problems::{
@@ -12,6 +11,8 @@ use super::problems::{
 use super::tokens::{Tokens, count_as_pj_dump};
 use super::{Options, Rules, number};
 use crate::read::lines::Batch;
+
+pub(super) const LONGEST_LINE: usize = 1 << 20;
 
 pub(super) enum Line<'a> {
     Blank,
@@ -49,7 +50,9 @@ impl<'a> LineParser<'a> {
         let Some(id) = fields.first().map(|id| &text[id.clone()]) else { return Line::Blank };
         let Some(layout) = self.header.find(id) else {
             if id == b"<<<<<<<" {
-                return Line::Refused("this is a git conflict marker; resolve the conflict, keeping one side".into());
+                return Line::Refused(
+                    "this is a git conflict marker; resolve the conflict, keeping one side".into(),
+                );
             }
             notes.note(UNKNOWN_EVENT, || format!("{} is not the id of a usable %EventDef", quoted(id)));
             return Line::Skipped;
@@ -66,9 +69,11 @@ impl<'a> LineParser<'a> {
         } else if found != expected {
             notes.note(if found < expected { MISSING_FIELD } else { EXTRA_FIELD }, counts);
         } else if self.options.note_limits_of_pj_dump && count_as_pj_dump(&text[line]) < layout.length {
-            notes.note(BEYOND_PJ_DUMP, || "the line has over 19 fields, or an empty one before the last".into());
+            notes.note(BEYOND_PJ_DUMP, || {
+                "the line has over 19 fields, or an empty one before the last".into()
+            });
         }
-        if !layout.action.required().contains(&Role::Time) {
+        if layout.place(Role::Time).is_none() {
             return Line::Event(record, None);
         }
         match read_number(record, Role::Time, self.options.rules, notes) {
@@ -80,7 +85,8 @@ impl<'a> LineParser<'a> {
 
 #[inline]
 pub(super) fn read_number(record: Record, role: Role, rules: Rules, notes: &mut Notes) -> Option<f64> {
-    number::parse(record.text, record.range(role)).or_else(|| repair_number(record.get(role), role, rules, notes))
+    number::parse(record.text, record.range(role))
+        .or_else(|| repair_number(record.get(role), role, rules, notes))
 }
 
 #[cold]

@@ -3,7 +3,8 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::decode::Decoded;
+use super::decoded::Decoded;
+use super::lanes::Context;
 use super::matching::{LinkShard, Pair};
 use super::problems::UNSORTED;
 use super::registry::Registry;
@@ -37,14 +38,15 @@ struct Block {
 }
 
 impl LinkBlocks {
-    pub fn gather(&mut self, chunks: &[Decoded], shards: &[LinkShard], text: &[u8], registry: &Registry) {
+    pub fn gather(&mut self, chunks: &[Decoded], shards: &[LinkShard], text: &[u8], context: Context) {
+        let registry = context.registry;
         let blocks_of = |(index, chunk): (usize, &Decoded)| {
             let pairs = shards.iter().flat_map(|shard| &shard.pairs[index]);
             let mut pairs: Vec<(u64, &Pair)> =
                 pairs.map(|pair| (u64::from(pair.track) << 32 | u64::from(pair.line), pair)).collect();
             pairs.sort_by_key(|&(track_and_line, _)| track_and_line);
             let tracks = pairs.chunk_by(|a, b| a.0 >> 32 == b.0 >> 32);
-            tracks.map(|pairs| block(pairs, chunk, text, registry)).collect::<Vec<Block>>()
+            tracks.map(|pairs| block(pairs, chunk, text, context)).collect::<Vec<Block>>()
         };
         let blocks: Vec<Vec<Block>> = chunks.par_iter().enumerate().map(blocks_of).collect();
         for Block { links, first, last, problems } in blocks.into_iter().flatten() {
@@ -53,7 +55,9 @@ impl LinkBlocks {
                 check_order(before, first, links.key, registry, &mut self.problems);
             }
             match self.newest_block.get(&links.key) {
-                Some(&newest) if links.len() < SMALL_BLOCK => self.blocks[newest].copy(&links, 0..links.len()),
+                Some(&newest) if links.len() < SMALL_BLOCK => {
+                    self.blocks[newest].copy(&links, 0..links.len())
+                }
                 _ => {
                     self.newest_block.insert(links.key, self.blocks.len());
                     self.blocks.push(links);
@@ -70,7 +74,12 @@ impl LinkBlocks {
     }
 }
 
-fn block(pairs: &[(u64, &Pair)], chunk: &Decoded, text: &[u8], registry: &Registry) -> Block {
+fn block(
+    pairs: &[(u64, &Pair)],
+    chunk: &Decoded,
+    text: &[u8],
+    Context { registry, options }: Context,
+) -> Block {
     let completion = |pair: &Pair| Completion {
         time: pair.time,
         line: chunk.lines_before + u64::from(pair.line),
@@ -78,23 +87,32 @@ fn block(pairs: &[(u64, &Pair)], chunk: &Decoded, text: &[u8], registry: &Regist
     };
     let key = registry.tracks[pairs[0].1.track as usize];
     let (mut links, mut problems) = (Links::new(key), Problems::default());
-    links.reserve(pairs.len(), pairs.iter().map(|(_, pair)| pair.key.len()).sum());
     let first = completion(pairs[0].1);
-    let mut last = Completion { bound: f64::NEG_INFINITY, ..first };
-    for &(_, pair) in pairs {
+    let mut last = first;
+    for &(_, pair) in &pairs[1..] {
+        check_order(last, completion(pair), key, registry, &mut problems);
+        last = completion(pair);
+    }
+    let kept = if options.keep_rows { pairs } else { &[] };
+    links.reserve(kept.len(), kept.iter().map(|(_, pair)| pair.key.len()).sum());
+    for &(_, pair) in kept {
         let row = links.push(&pair.link, &text[pair.key.start as usize..pair.key.end as usize]);
         if let Some(fields) = &pair.first_fields {
             links.fields.copy(row, fields, 0);
         }
         links.fields.copy(row, &chunk.fields, pair.line as usize);
-        check_order(last, completion(pair), key, registry, &mut problems);
-        last = completion(pair);
     }
     Block { links, first, last, problems }
 }
 
 #[inline]
-fn check_order(before: Completion, next: Completion, key: TrackKey, registry: &Registry, problems: &mut Problems) {
+fn check_order(
+    before: Completion,
+    next: Completion,
+    key: TrackKey,
+    registry: &Registry,
+    problems: &mut Problems,
+) {
     if next.time < before.bound {
         problems.note(UNSORTED, Place::Line(next.line), || {
             format!("{} goes back from time {} to {}", registry.track_name(key), before.bound, next.time)

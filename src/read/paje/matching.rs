@@ -3,30 +3,67 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use foldhash::HashMap;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
-use smallvec::SmallVec;
 
-use super::decode::{Decoded, Half};
+use super::decoded::{Decoded, Fingerprint, Half, place_of};
 use super::lanes::Context;
 use super::problems::{LINK_VALUES_DIFFER, REUSED_KEY, quoted};
 use super::registry::Registry;
 use super::used_keys::UsedKeys;
 use crate::model::{FieldColumn, Link, LooseEnd, Place, Problems, Side};
 
-/// The half of a link that came first.
-struct First {
-    half: Half,
-    line: u64,
-    fields: Option<Box<FieldColumn>>,
+const SHORT_KEY: usize = 32;
+
+/// What few halves have.
+#[derive(Default)]
+struct Rare {
+    long_key: Vec<u8>,
+    fields: FieldColumn,
 }
 
-/// The halves of one key that lack a partner. They are all of one side.
+/// A half that lacks a partner so far. It outlives its batch, so it owns its text.
 struct Waiting {
-    key: SmallVec<[u8; 32]>,
-    oldest: First,
-    #[expect(clippy::box_collection, reason = "it is rare, and the box keeps the table small")]
-    younger: Option<Box<VecDeque<First>>>,
+    half: Half,
+    line: u64,
+    short_key: [u8; SHORT_KEY],
+    rare: Option<Box<Rare>>,
+}
+
+impl Waiting {
+    #[inline(always)]
+    fn new(half: &Half, chunk: &Decoded, text: &[u8]) -> Self {
+        let rare = (half.key.len() > SHORT_KEY || !chunk.fields.is_empty()).then(|| {
+            let long_key = if half.key.len() > SHORT_KEY { key_of(half, text).into() } else { Vec::new() };
+            Box::new(Rare { long_key, fields: chunk.fields.select(&[half.line as usize]) })
+        });
+        let short_key = *text[half.key.start as usize..].first_chunk().expect("the text is padded");
+        Self { half: half.clone(), line: chunk.lines_before + u64::from(half.line), short_key, rare }
+    }
+
+    fn into_loose_end(self, registry: &Registry) -> (u64, LooseEnd) {
+        let Half { time, side, container, value, bytes, track, key, .. } = self.half;
+        let Rare { long_key, fields } = *self.rare.unwrap_or_default();
+        let key = self.short_key.get(..key.len()).unwrap_or(&long_key).into();
+        (
+            self.line,
+            LooseEnd {
+                track: registry.tracks[track as usize],
+                side,
+                time,
+                container,
+                value,
+                bytes,
+                key,
+                fields,
+            },
+        )
+    }
+}
+
+fn key_of<'a>(half: &Half, text: &'a [u8]) -> &'a [u8] {
+    &text[half.key.start as usize..half.key.end as usize]
 }
 
 /// A link, in the chunk of the half that completed it.
@@ -42,6 +79,8 @@ pub(super) struct Pair {
 pub(super) struct LinkShard {
     index: usize,
     waiting: HashTable<Waiting>,
+    /// Halves that came while one of the same key and side was waiting, oldest first.
+    queued: HashMap<Fingerprint, VecDeque<Waiting>>,
     /// Absent when memory must stay bounded.
     used_keys: Option<UsedKeys>,
     /// What each chunk of the batch completed.
@@ -51,59 +90,76 @@ pub(super) struct LinkShard {
 
 impl LinkShard {
     pub fn new(index: usize, remember_keys: bool) -> Self {
-        let used_keys = remember_keys.then(UsedKeys::default);
-        Self { index, waiting: HashTable::new(), used_keys, pairs: Vec::new(), problems: Problems::default() }
+        Self {
+            index,
+            waiting: HashTable::with_capacity(1024),
+            queued: HashMap::default(),
+            used_keys: remember_keys.then(UsedKeys::default),
+            pairs: Vec::new(),
+            problems: Problems::default(),
+        }
     }
 
-    pub fn pair(&mut self, chunks: &[Decoded], text: &[u8], Context { registry, options }: Context) {
+    /// The whole input is `growth` times what has been read.
+    pub fn pair(
+        &mut self,
+        chunks: &[Decoded],
+        text: &[u8],
+        growth: f64,
+        Context { registry, options }: Context,
+    ) {
         self.pairs.resize_with(chunks.len(), Vec::new);
-        for (chunk, pairs) in chunks.iter().zip(&mut self.pairs) {
+        let is_stopped =
+            |half: &Half| half.time > options.stop_time_in(registry.tracks[half.track as usize].container);
+        for (at, chunk) in chunks.iter().enumerate() {
+            let mut pairs = std::mem::take(&mut self.pairs[at]);
             pairs.clear();
             for half in &chunk.halves[self.index] {
-                let track = half.target.track;
-                if options.stop_at.is_some() && half.time > options.stop_time_in(registry.tracks[track as usize].container) {
-                    continue;
+                if !(options.stop_at.is_some() && is_stopped(half)) {
+                    self.take(half, chunk, text, &mut pairs);
                 }
-                let key = &text[half.key.start as usize..half.key.end as usize];
-                let line = chunk.lines_before + u64::from(half.line);
-                let as_first = || {
-                    let fields = (!chunk.fields.is_empty()).then(|| Box::new(chunk.fields.select(&[half.line as usize])));
-                    First { half: half.clone(), line, fields }
-                };
-                let same = |waiting: &Waiting| {
-                    let other = &waiting.oldest.half;
-                    other.hash == half.hash && other.target.track == track && waiting.key[..] == *key
-                };
-                let first = match self.waiting.entry(half.hash, same, |waiting| waiting.oldest.half.hash) {
-                    Entry::Vacant(entry) => {
-                        entry.insert(Waiting { key: SmallVec::from_slice(key), oldest: as_first(), younger: None });
-                        if let Some(used_keys) = &mut self.used_keys {
-                            used_keys.add(half.hash, track, key, line);
-                        }
-                        continue;
-                    }
-                    Entry::Occupied(mut entry) if entry.get().oldest.half.side == half.side => {
-                        entry.get_mut().younger.get_or_insert_default().push_back(as_first());
-                        let cause = || format!("the key {} is in use by another link", quoted(key));
-                        self.problems.note(REUSED_KEY, Place::Line(line), cause);
-                        continue;
-                    }
-                    Entry::Occupied(mut entry) => {
-                        match entry.get_mut().younger.as_mut().and_then(|younger| younger.pop_front()) {
-                            Some(next) => std::mem::replace(&mut entry.get_mut().oldest, next),
-                            None => entry.remove().0.oldest,
-                        }
-                    }
-                };
-                if first.half.target.value != half.target.value {
-                    self.problems.note(LINK_VALUES_DIFFER, Place::Line(line), || {
-                        format!("the two ends of the link {} have different values", quoted(key))
-                    });
-                }
-                let link = join(&first.half, half);
-                let (key, first_fields) = (half.key.clone(), first.fields);
-                pairs.push(Pair { link, track, line: half.line, time: half.time, key, first_fields });
             }
+            self.pairs[at] = pairs;
+        }
+        if let Some(used_keys) = &mut self.used_keys {
+            used_keys.expect(growth);
+        }
+    }
+
+    #[inline(always)]
+    fn take(&mut self, half: &Half, chunk: &Decoded, text: &[u8], pairs: &mut Vec<Pair>) {
+        let (fingerprint, line) = (half.fingerprint, chunk.lines_before + u64::from(half.line));
+        let same = |waiting: &Waiting| waiting.half.fingerprint == fingerprint;
+        let mut entry =
+            match self.waiting.entry(fingerprint.hash(), same, |waiting| waiting.half.fingerprint.hash()) {
+                Entry::Occupied(entry) => entry,
+                Entry::Vacant(entry) => {
+                    entry.insert(Waiting::new(half, chunk, text));
+                    return self.used_keys.iter_mut().for_each(|used_keys| used_keys.add(fingerprint, line));
+                }
+            };
+        let (first, key) = (entry.get_mut(), || quoted(key_of(half, text)));
+        if first.half.side == half.side {
+            self.queued.entry(fingerprint).or_default().push_back(Waiting::new(half, chunk, text));
+            return self.problems.note(REUSED_KEY, Place::Line(line), || {
+                format!("the key {} is in use by another link", key())
+            });
+        }
+        if first.half.value != half.value {
+            let cause = || format!("the two ends of the link {} have different values", key());
+            self.problems.note(LINK_VALUES_DIFFER, Place::Line(line), cause);
+        }
+        pairs.push(Pair {
+            link: join(&first.half, half),
+            track: half.track,
+            line: half.line,
+            time: half.time,
+            key: half.key.clone(),
+            first_fields: first.rare.take().map(|rare| Box::new(rare.fields)),
+        });
+        match self.queued.get_mut(&fingerprint).and_then(VecDeque::pop_front) {
+            Some(next) => *first = next,
+            None => drop(entry.remove()),
         }
     }
 
@@ -111,25 +167,10 @@ impl LinkShard {
     pub fn finish(mut self, registry: &Registry) -> (Vec<(u64, LooseEnd)>, Problems) {
         if let Some((count, line)) = self.used_keys.and_then(UsedKeys::reuses) {
             let cause = || "the key has been used by an earlier link".into();
-            self.problems.note_many(REUSED_KEY, count, Place::Line(line), cause);
+            self.problems.note_many(REUSED_KEY, count, place_of(line), cause);
         }
-        let mut loose_ends = Vec::new();
-        for Waiting { key, oldest, younger } in self.waiting {
-            for First { half, line, fields } in std::iter::once(oldest).chain(younger.into_iter().flat_map(|queue| *queue)) {
-                let end = LooseEnd {
-                    track: registry.tracks[half.target.track as usize],
-                    side: half.side,
-                    time: half.time,
-                    container: half.target.peer,
-                    value: half.target.value,
-                    bytes: half.bytes,
-                    key: key[..].into(),
-                    fields: fields.map(|fields| *fields).unwrap_or_default(),
-                };
-                loose_ends.push((line, end));
-            }
-        }
-        (loose_ends, self.problems)
+        let waiting = self.waiting.into_iter().chain(self.queued.into_values().flatten());
+        (waiting.map(|waiting| waiting.into_loose_end(registry)).collect(), self.problems)
     }
 }
 
@@ -139,9 +180,9 @@ fn join(first: &Half, second: &Half) -> Link {
     Link {
         start: start.time,
         end: end.time,
-        value: first.target.value,
-        from: start.target.peer,
-        to: end.target.peer,
+        value: first.value,
+        from: start.container,
+        to: end.container,
         bytes: start.bytes.or(end.bytes),
     }
 }

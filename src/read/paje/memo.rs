@@ -6,116 +6,126 @@ use std::ops::Range;
 
 use foldhash::fast::FixedState;
 
-use super::registry::Target;
+use super::decoded::Code;
+use super::tokens::{first_bytes, load};
+use crate::model::ContainerId;
 
 const FEWEST_SLOTS: usize = 1 << 10;
 const MOST_SLOTS: usize = 1 << 18;
 const MOST_TEXT: usize = 1 << 22;
-const INLINE: usize = 16;
+const HEAD: usize = 16;
 
-/// The text of some names, and the layout under which it stood.
+/// An event id of up to three bytes, and the text of some names.
 pub(super) struct Key<'a> {
     head: [u64; 2],
     /// What does not fit the head.
     rest: &'a [u8],
-    layout_and_length: u64,
-    hash: u64,
+    /// The id, and above it the length. Never 0.
+    tag: u32,
+    hash: usize,
 }
 
 impl<'a> Key<'a> {
-    /// `names` must not be empty. Reads into the padding.
+    /// `names` is not empty, and `head` has the sixteen bytes from its start.
     #[inline(always)]
-    pub fn new(text: &'a [u8], names: Range<usize>, layout: u32) -> Self {
-        let length = names.len();
-        let bytes = u128::from_le_bytes(text[names.start..names.start + INLINE].try_into().expect("a head"));
-        let head = bytes & HEAD_MASKS[length.min(INLINE)];
-        let head = [head as u64, (head >> 64) as u64];
-        let rest = if length > INLINE { &text[names.start + INLINE..names.end] } else { &[] };
-        let layout_and_length = u64::from(layout) << 32 | length as u64;
-        let rest_hash = if rest.is_empty() { 0 } else { FixedState::default().hash_one(rest) };
-        let product = u128::from(head[0] ^ 0x9E37_79B9_7F4A_7C15)
-            * u128::from(head[1] ^ rest_hash ^ layout_and_length ^ 0xD1B5_4A32_D192_ED03);
-        let hash = (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x2545_F491_4F6C_DD1D) >> 32;
-        Self { head, rest, layout_and_length, hash }
+    pub fn new(id: u32, head: &[u8], names: &'a [u8]) -> Self {
+        let head: [u64; 2] = bytemuck::cast(load(head, 0) & first_bytes(names.len()));
+        let tag = id | (names.len().min(HEAD + 1) as u32) << 24;
+        let (rest, rest_hash) = match names.get(HEAD..) {
+            Some(rest @ [_, ..]) => (rest, FixedState::default().hash_one(rest)),
+            _ => (&[][..], 0),
+        };
+        let mixed = (head[0] ^ rest_hash).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+            ^ head[1].rotate_left(7)
+            ^ u64::from(tag);
+        let hash = ((mixed ^ mixed >> 32).wrapping_mul(0xD1B5_4A32_D192_ED03) >> 40) as usize;
+        Self { head, rest, tag, hash }
     }
 }
 
-const HEAD_MASKS: [u128; INLINE + 1] = {
-    let mut masks = [0; INLINE + 1];
-    let mut length = 1;
-    while length <= INLINE {
-        masks[length] = masks[length - 1] << 8 | 0xFF;
-        length += 1;
-    }
-    masks
-};
+/// What the names of a line come to.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Meaning {
+    pub track: u32,
+    pub code: Code,
+    /// The container at this end of a link.
+    pub peer: ContainerId,
+}
 
 #[derive(Clone, Copy, Default)]
+#[repr(align(32))]
 struct Slot {
     head: [u64; 2],
     /// 0 in an empty slot.
-    layout_and_length: u64,
-    rest_at: u32,
-    target: Target,
+    tag: u32,
+    meaning: Meaning,
 }
 
 /// A hash table with linear probing that starts afresh, and larger, when it fills up.
 pub(super) struct Memo {
     slots: Vec<Slot>,
+    /// For each slot, where the rest of its key is in `text`.
+    rests: Vec<Range<u32>>,
+    text: Vec<u8>,
     taken: Vec<u32>,
-    rests: Vec<u8>,
     /// The state of the registry under which the entries hold everywhere.
     pub version: Option<u64>,
 }
 
 impl Default for Memo {
     fn default() -> Self {
-        Self { slots: vec![Slot::default(); FEWEST_SLOTS], taken: Vec::new(), rests: Vec::new(), version: None }
+        let (slots, rests) = (vec![Slot::default(); FEWEST_SLOTS], vec![0..0; FEWEST_SLOTS]);
+        Self { slots, rests, text: Vec::new(), taken: Vec::new(), version: None }
     }
 }
 
 impl Memo {
     #[inline(always)]
-    pub fn get(&self, key: &Key) -> Option<Target> {
-        let mut at = key.hash as usize;
+    pub fn get(&self, key: &Key) -> Option<&Meaning> {
+        let mask = self.slots.len() - 1;
+        let mut at = key.hash & mask;
         loop {
-            let slot = &self.slots[at & (self.slots.len() - 1)];
-            if slot.layout_and_length == key.layout_and_length
+            let slot = &self.slots[at];
+            if slot.tag == key.tag
                 && slot.head == key.head
-                && (key.rest.is_empty() || self.rests[slot.rest_at as usize..].starts_with(key.rest))
+                && (key.rest.is_empty() || self.rest(at) == key.rest)
             {
-                return Some(slot.target);
+                return Some(&slot.meaning);
             }
-            if slot.layout_and_length == 0 {
+            if slot.tag == 0 {
                 return None;
             }
-            at += 1;
+            at = (at + 1) & mask;
         }
     }
 
-    pub fn insert(&mut self, key: &Key, target: Target) {
+    fn rest(&self, at: usize) -> &[u8] {
+        &self.text[self.rests[at].start as usize..self.rests[at].end as usize]
+    }
+
+    pub fn insert(&mut self, key: &Key, meaning: Meaning) {
         if self.get(key).is_some() {
             return;
         }
         // Sparse, because a second probe is a mispredicted branch.
-        let crowded = self.taken.len() * 8 >= self.slots.len() && self.slots.len() < MOST_SLOTS;
-        if crowded || self.taken.len() * 2 >= MOST_SLOTS || self.rests.len() >= MOST_TEXT {
+        let crowded = self.taken.len() * 16 >= self.slots.len() && self.slots.len() < MOST_SLOTS;
+        if crowded || self.taken.len() * 2 >= MOST_SLOTS || self.text.len() >= MOST_TEXT {
             self.clear();
             self.slots.resize((self.slots.len() * 4).min(MOST_SLOTS), Slot::default());
+            self.rests.resize(self.slots.len(), 0..0);
         }
-        let mask = self.slots.len() - 1;
-        let mut probes = (key.hash as usize..).map(|at| at & mask);
-        let at = probes.find(|&at| self.slots[at].layout_and_length == 0).expect("half the slots are free");
-        let rest_at = self.rests.len() as u32;
-        self.slots[at] = Slot { head: key.head, layout_and_length: key.layout_and_length, rest_at, target };
+        let mut probes = (key.hash..).map(|at| at & (self.slots.len() - 1));
+        let at = probes.find(|&at| self.slots[at].tag == 0).expect("half the slots are free");
+        self.slots[at] = Slot { head: key.head, tag: key.tag, meaning };
+        self.rests[at] = self.text.len() as u32..(self.text.len() + key.rest.len()) as u32;
+        self.text.extend_from_slice(key.rest);
         self.taken.push(at as u32);
-        self.rests.extend_from_slice(key.rest);
     }
 
     pub fn clear(&mut self) {
         for at in self.taken.drain(..) {
-            self.slots[at as usize].layout_and_length = 0;
+            self.slots[at as usize].tag = 0;
         }
-        self.rests.clear();
+        self.text.clear();
     }
 }

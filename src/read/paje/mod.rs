@@ -6,6 +6,7 @@
 //! each track is played by itself ([`simulate`]).
 
 mod decode;
+mod decoded;
 mod definitions;
 mod engine;
 mod header;
@@ -45,6 +46,8 @@ pub(crate) enum Rules {
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
     pub rules: Rules,
+    /// Without this, rows are simulated and checked, and most are then dropped.
+    pub keep_rows: bool,
     pub user_fields: bool,
     /// Old field names are no problem.
     pub expect_old_names: bool,
@@ -68,6 +71,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             rules: Rules::Faithful,
+            keep_rows: true,
             user_fields: false,
             expect_old_names: false,
             expect_incomplete_links: false,

@@ -2,19 +2,15 @@
 
 use std::ops::Range;
 
-use super::tokens::{equal_to, load};
+use bytemuck::cast;
+use wide::{i16x8, i32x4, i32x8, u8x16, u16x8};
 
-const POWERS_OF_TEN: [u64; 17] = {
-    let mut powers = [1; 17];
-    let mut exponent = 1;
-    while exponent < powers.len() {
-        powers[exponent] = powers[exponent - 1] * 10;
-        exponent += 1;
-    }
-    powers
-};
+use super::tokens::{equal_to, first_bytes, load};
 
-/// Parses a field that is a finite number and nothing else. Reads into the padding.
+const POWERS_OF_TEN: [f64; 16] =
+    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+
+/// Parses a field that is a finite number and nothing else.
 #[inline(always)]
 pub(super) fn parse(text: &[u8], field: Range<usize>) -> Option<f64> {
     short_decimal(text, field.clone()).or_else(|| any_number(&text[field]))
@@ -38,39 +34,26 @@ pub(super) fn parse_prefix<T: fast_float2::FastFloat + Default>(field: &[u8]) ->
 /// digits, so both operands of the division are exact and the result is correctly rounded.
 #[inline(always)]
 fn short_decimal(text: &[u8], field: Range<usize>) -> Option<f64> {
-    let length = field.len();
-    if length > 16 {
+    let length = field.end.wrapping_sub(field.start);
+    if !(2..=16).contains(&length) {
         return None;
     }
-    let text = &text[field.start..field.start + 32];
-    let point = (equal_to(load(text, 0), b'.') | 1 << length).trailing_zeros() as usize;
-    let whole = digits(text, 0, point)?;
-    if point == length {
-        return Some(whole as i64 as f64);
-    }
-    let decimals = length - point - 1;
-    let fraction = match decimals.checked_sub(8) {
-        None | Some(0) => digits(text, point + 1, decimals)?,
-        Some(first) => digits(text, point + 1, first)? * POWERS_OF_TEN[8] + digits(text, length - 8, 8)?,
-    };
-    let scale = POWERS_OF_TEN[decimals];
-    Some((whole * scale + fraction) as i64 as f64 / scale as i64 as f64)
-}
-
-/// One to eight digits, combined in pairs, then fours, then all.
-#[inline(always)]
-fn digits(text: &[u8], at: usize, count: usize) -> Option<u64> {
-    if !(1..=8).contains(&count) {
+    // The field is at the right of the vector. Digits before the point move over it.
+    let text = text.get(field.end.checked_sub(17)?..field.end)?;
+    let (bytes, moved) = (load(text, 1), load(text, 0));
+    let points = equal_to(bytes, b'.') >> (16 - length) << (16 - length);
+    let through_point = (u32::BITS - points.leading_zeros()) as usize;
+    let (decimals, digits) = if points == 0 { (0, length) } else { (16 - through_point, length - 1) };
+    let before = first_bytes(through_point);
+    let ones = (((moved & before) | (bytes & !before)) ^ u8x16::splat(b'0')) & !first_bytes(16 - digits);
+    if ones.min(u8x16::splat(9)).simd_eq(ones).to_bitmask() != 0xFFFF {
         return None;
     }
-    let bytes = u64::from_le_bytes(text[at..at + 8].try_into().expect("eight bytes"));
-    let ones = (bytes ^ 0x3030_3030_3030_3030) << (64 - 8 * count);
-    if (ones | ones.wrapping_add(0x7676_7676_7676_7676)) & 0x8080_8080_8080_8080 != 0 {
-        return None;
-    }
-    let pairs = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
-    Some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
+    let pairs: i16x8 = cast((cast::<_, u16x8>(ones) * u16x8::splat(10 << 8 | 1)) >> 8u32);
+    let fours = pairs.dot(i16x8::from_array([100, 1, 100, 1, 100, 1, 100, 1]));
+    let fours = i16x8::from_i32x8_saturate(cast::<[i32x4; 2], i32x8>([fours, fours]));
+    let [high, low, ..] = fours.dot(i16x8::from_array([10_000, 1, 10_000, 1, 0, 0, 0, 0])).to_array();
+    Some((i64::from(high) * 100_000_000 + i64::from(low)) as f64 / POWERS_OF_TEN[decimals % 16])
 }
 
 #[cfg(test)]
@@ -83,9 +66,9 @@ mod tests {
         fn parsing_agrees_with_the_standard_library(
             field in "[0-9]{0,10}\\.?[0-9]{0,15}|[0-9]{1,3}\\.[0-9]{1,12}|[-+0-9.e:/é]{0,8}"
         ) {
-            let text = format!("{field}{}", "7.".repeat(32));
+            let text = format!("{0}{field}{0}", "7.".repeat(10));
             let expected = field.parse().ok().filter(|number: &f64| number.is_finite());
-            prop_assert_eq!(super::parse(text.as_bytes(), 0..field.len()), expected);
+            prop_assert_eq!(super::parse(text.as_bytes(), 20..20 + field.len()), expected);
         }
     }
 }

@@ -198,14 +198,28 @@ impl Registry {
     }
 
     /// The container that a field names, or a stand-in that a later creation will complete.
-    pub fn assume_container(&mut self, record: Record, role: Role, type_id: Option<TypeId>, start: f64) -> ContainerId {
+    pub fn assume_container(
+        &mut self,
+        record: Record,
+        role: Role,
+        type_id: Option<TypeId>,
+        start: f64,
+    ) -> ContainerId {
         let word = record.get(role);
         if let Some((id, _)) = self.containers.find(word, record.offset) {
             return id;
         }
         let name = self.catalog.names.intern(word);
         let (type_id, parent) = (type_id.unwrap_or(TypeId::ROOT), Some(ContainerId::ROOT));
-        let id = self.add_container(Container { name, alias: name, type_id, parent, start, end: start, rank: None });
+        let id = self.add_container(Container {
+            name,
+            alias: name,
+            type_id,
+            parent,
+            start,
+            end: start,
+            rank: None,
+        });
         self.containers.define(word, word, NOT_YET, id);
         id
     }
@@ -232,7 +246,13 @@ impl Registry {
     }
 
     /// Checks that `container` has the type that `user` was defined for.
-    pub fn expect_type(&self, container: ContainerId, expected: Option<TypeId>, user: TypeId, notes: &mut Notes) {
+    pub fn expect_type(
+        &self,
+        container: ContainerId,
+        expected: Option<TypeId>,
+        user: TypeId,
+        notes: &mut Notes,
+    ) {
         let found = self.catalog[container].type_id;
         if let Some(expected) = expected.filter(|&expected| expected != found) {
             notes.note(MISPLACED, || {

@@ -10,7 +10,9 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 
 use super::Options;
-use super::decode::{Decoded, Decoder};
+use super::Rules;
+use super::decode::Decoder;
+use super::decoded::Decoded;
 use super::definitions::Definitions;
 use super::header::Header;
 use super::lanes::Refusal;
@@ -19,7 +21,6 @@ use super::memo::Memo;
 use super::problems::Notes;
 use super::registry::Registry;
 use super::tokens::Tokens;
-use super::Rules;
 use crate::model::{Place, Problems};
 use crate::read::lines::Batch;
 
@@ -80,7 +81,13 @@ impl<'a> Settler<'a> {
         }
     }
 
-    fn decode_where(&self, batch: &Batch, chunks: &mut [Decoded], defines: bool, chosen: fn(&Decoded) -> bool) {
+    fn decode_where(
+        &self,
+        batch: &Batch,
+        chunks: &mut [Decoded],
+        defines: bool,
+        chosen: fn(&Decoded) -> bool,
+    ) {
         let Self { header, registry, options, shards, .. } = self;
         let version = (!defines).then_some(self.version);
         let decoder = Decoder { batch, header, registry, options, shards: *shards, version };
@@ -128,7 +135,13 @@ impl<'a> Settler<'a> {
             let unheard = &mut Notes { problems: &mut Problems::default(), line: number };
             if let Line::Event(record, time) = parser.parse(line, &mut fields, unheard) {
                 let notes = &mut Notes { problems: &mut self.problems, line: number };
-                let applied = self.definitions.apply(&mut self.registry, record, time.unwrap_or(0.0), self.options, notes);
+                let applied = self.definitions.apply(
+                    &mut self.registry,
+                    record,
+                    time.unwrap_or(0.0),
+                    self.options,
+                    notes,
+                );
                 applied.map_err(|cause| (Place::Line(number), cause))?;
             }
         }

@@ -2,7 +2,7 @@
 
 use std::mem::{replace, take};
 
-use super::decode::Change;
+use super::decoded::{Change, place_of};
 use super::lanes::{Context, Refusal};
 use super::layout::Op;
 use super::problems::{ADD_BEFORE_SET, POP_WITHOUT_STATE};
@@ -19,18 +19,15 @@ pub(super) struct Changes {
 }
 
 impl Changes {
-    /// Makes room for what the whole input will probably bring, to avoid copying. Room that is
-    /// never used is never touched, and so costs no memory.
-    #[cold]
-    pub fn grow(&mut self, growth: f64) {
-        let length = self.list.len();
-        let expected = (length as f64 * growth * 1.125) as usize;
-        self.list.reserve_exact(expected.saturating_sub(length).max(length / 2).max(4));
-    }
-
     fn select(&self, rows: &[usize]) -> Self {
         let numbers = if self.numbers.is_empty() { Vec::new() } else { select(&self.numbers, rows) };
         Self { list: select(&self.list, rows), numbers, fields: self.fields.select(rows) }
+    }
+
+    pub fn clear(&mut self) {
+        self.list.clear();
+        self.numbers.clear();
+        self.fields.clear();
     }
 
     /// Changes of one instant keep their order.
@@ -41,9 +38,16 @@ impl Changes {
     }
 
     pub fn split_off(&mut self, at: usize) -> Self {
-        let rest = self.select(&Vec::from_iter(at..self.list.len()));
-        self.list.truncate(at);
-        rest
+        let fields = if self.fields.is_empty() {
+            FieldColumn::default()
+        } else {
+            self.fields.select(&Vec::from_iter(at..self.list.len()))
+        };
+        Self {
+            list: self.list.split_off(at),
+            numbers: self.numbers.split_off(at.min(self.numbers.len())),
+            fields,
+        }
     }
 }
 
@@ -67,9 +71,23 @@ impl Simulation {
         }
     }
 
-    pub fn run(&mut self, changes: &Changes, context: &Context, problems: &mut Problems) -> Result<(), Refusal> {
+    pub fn run(
+        &mut self,
+        changes: &Changes,
+        growth: f64,
+        context: &Context,
+        problems: &mut Problems,
+    ) -> Result<(), Refusal> {
         match self {
-            Self::States(states, stack) => play_states(states, stack, changes, context, problems)?,
+            Self::States(states, stack) => {
+                let opened = changes
+                    .list
+                    .iter()
+                    .filter(|change| matches!(change.code.op(), Op::Push | Op::Set))
+                    .count();
+                states.reserve(room_for(opened, states.len(), states.start.capacity(), growth));
+                play_states(states, stack, changes, context, problems)?;
+            }
             Self::Events(events) => play_events(events, changes),
             Self::Variables(steps) => play_variable(steps, changes, context, problems),
             Self::Nothing => {}
@@ -77,22 +95,31 @@ impl Simulation {
         Ok(())
     }
 
+    /// Keeps only the open rows, and returns the track as it was.
+    pub fn forget_finished(&mut self) -> Self {
+        let open = match self {
+            Self::States(states, stack) => Self::States(states.select(stack), (0..stack.len()).collect()),
+            Self::Events(events) => Self::Events(Events { key: events.key, ..Events::default() }),
+            Self::Variables(steps) => Self::Variables(steps.select(steps.len().checked_sub(1).as_slice())),
+            Self::Nothing => Self::Nothing,
+        };
+        replace(self, open)
+    }
+
     /// Hands over the rows that are complete.
     pub fn take_finished(&mut self, tables: &mut Tables) {
-        match self {
-            Self::States(states, stack) if states.len() > stack.len() => {
-                let finished: Vec<usize> = (0..states.len()).filter(|row| stack.binary_search(row).is_err()).collect();
-                let all = replace(states, states.select(stack));
-                tables.states.push(all.select(&finished));
-                *stack = (0..stack.len()).collect();
+        match self.forget_finished() {
+            Self::States(mut states, open) if states.len() > open.len() => {
+                states.remove(&open);
+                tables.states.push(states);
             }
-            Self::Events(events) if events.len() > 0 => {
-                tables.events.push(replace(events, Events { key: events.key, ..Events::default() }));
-            }
-            Self::Variables(steps) if steps.len() > 1 => {
+            Self::Events(events) if events.len() > 0 => tables.events.push(events),
+            Self::Variables(mut steps) if steps.len() > 1 => {
                 let open = steps.len() - 1;
-                let all = replace(steps, steps.select(&[open]));
-                tables.variables.push(all.select(&Vec::from_iter(0..open)));
+                [&mut steps.start, &mut steps.end, &mut steps.value]
+                    .into_iter()
+                    .for_each(|column| column.truncate(open));
+                tables.variables.push(steps);
             }
             _ => {}
         }
@@ -114,6 +141,16 @@ impl Simulation {
     }
 }
 
+/// How much to reserve for `more` items. Fresh memory costs more than all the parsing, so a
+/// column grows to its expected final size at once, and hardly beyond.
+pub(super) fn room_for(more: usize, length: usize, capacity: usize, growth: f64) -> usize {
+    if length + more <= capacity {
+        return 0;
+    }
+    let expected = ((length + more) as f64 * growth * 1.02) as usize;
+    expected.max(length + more + length / 2) - length
+}
+
 fn play_states(
     states: &mut States,
     stack: &mut Vec<usize>,
@@ -121,18 +158,16 @@ fn play_states(
     Context { registry, options }: &Context,
     problems: &mut Problems,
 ) -> Result<(), Refusal> {
-    // Half of the changes are pops, or nearly none; room that is never used costs nothing.
-    states.reserve(changes.list.len());
     for (index, &change) in changes.list.iter().enumerate() {
         let time = change.time;
         let end = |states: &mut States, row: usize| {
             states.end[row] = time;
             states.fields.copy(row, &changes.fields, index);
         };
-        let value = match change.op() {
+        let value = match change.code.op() {
             Op::Pop => {
                 let Some(row) = stack.pop() else {
-                    problems.note(POP_WITHOUT_STATE, change.place(), || {
+                    problems.note(POP_WITHOUT_STATE, place_of(change.line), || {
                         format!("{} has no state to pop at time {time}", registry.track_name(states.key))
                     });
                     continue;
@@ -148,17 +183,18 @@ fn play_states(
                 }
                 if stack.len() >= DEEPEST_CALL {
                     let track = registry.track_name(states.key);
-                    let cause = format!("{track} is nested over {DEEPEST_CALL} deep, the limit; are pops missing?");
-                    return Err((change.place(), cause));
+                    let cause =
+                        format!("{track} is nested over {DEEPEST_CALL} deep, the limit; are pops missing?");
+                    return Err((place_of(change.line), cause));
                 }
-                change.value()
+                change.code.value()
             }
             op => {
                 stack.drain(..).for_each(|row| states.end[row] = time);
                 if op == Op::Reset {
                     continue;
                 }
-                change.value()
+                change.code.value()
             }
         };
         let row = states.push(time, time, value, stack.len() as u32);
@@ -173,19 +209,19 @@ fn play_events(events: &mut Events, changes: &Changes) {
     for (index, change) in changes.list.iter().enumerate() {
         events.fields.copy(events.len(), &changes.fields, index);
         events.time.push(change.time);
-        events.value.push(change.value());
+        events.value.push(change.code.value());
     }
 }
 
 fn play_variable(steps: &mut Variables, changes: &Changes, context: &Context, problems: &mut Problems) {
     for (index, (change, &operand)) in changes.list.iter().zip(&changes.numbers).enumerate() {
         let before = steps.value.last().copied();
-        if before.is_none() && change.op() != Op::Assign {
-            problems.note(ADD_BEFORE_SET, change.place(), || {
+        if before.is_none() && change.code.op() != Op::Assign {
+            problems.note(ADD_BEFORE_SET, place_of(change.line), || {
                 format!("the variable {} is changed before it is set", context.registry.track_name(steps.key))
             });
         }
-        let value = match change.op() {
+        let value = match change.code.op() {
             Op::Add => before.unwrap_or(0.0) + operand,
             Op::Subtract => before.unwrap_or(0.0) - operand,
             _ => operand,

@@ -28,30 +28,40 @@ pub(super) fn is_blank(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t'..=b'\r')
 }
 
-/// One bit for each of the 64 bytes from the start of a line. Newlines count as blanks too.
+/// One bit for each of the 64 bytes from the start of a line.
 #[derive(Clone, Copy)]
 pub(super) struct Window {
     pub newlines: u64,
-    pub blanks: u64,
+    /// Spaces and tabs.
+    pub gaps: u64,
 }
 
 impl Window {
     /// The upper half is left empty if the line ends in the lower.
     #[inline(always)]
-    pub fn at(text: &[u8], start: usize) -> Self {
-        let text = &text[start..start + 64];
+    pub fn of(text: &[u8]) -> Self {
+        let gaps = |bytes: u8x16| {
+            (bytes.simd_eq(u8x16::splat(b' ')) | bytes.simd_eq(u8x16::splat(b'\t'))).to_bitmask()
+        };
         let half = |at| {
             let (low, high) = (load(text, at), load(text, at + 16));
             let newlines = equal_to(low, b'\n') | equal_to(high, b'\n') << 16;
-            (u64::from(newlines), u64::from(blanks(low) | blanks(high) << 16))
+            (u64::from(newlines), u64::from(gaps(low) | gaps(high) << 16))
         };
-        let (mut newlines, mut blanks) = half(0);
+        let (mut newlines, mut gaps) = half(0);
         if newlines == 0 {
             let upper = half(32);
-            (newlines, blanks) = (upper.0 << 32, blanks | upper.1 << 32);
+            (newlines, gaps) = (upper.0 << 32, gaps | upper.1 << 32);
         }
-        Self { newlines, blanks }
+        Self { newlines, gaps }
     }
+}
+
+/// A mask of the first `count` bytes, or of all sixteen.
+#[inline(always)]
+pub(super) fn first_bytes(count: usize) -> u8x16 {
+    const STEP: [[u8; 16]; 2] = [[0xFF; 16], [0; 16]];
+    load(STEP.as_flattened(), 16 - count.min(16))
 }
 
 /// The fields of a line, without their quotes and up to a comment.
@@ -145,9 +155,9 @@ mod tests {
         #[test]
         fn the_window_agrees_with_a_plain_scan(line in "[ \t\r\u{8}\u{e}a#\"é]{0,60}") {
             let text = padded(&line);
-            let window = Window::at(&text, 0);
+            let window = Window::of(&text);
             for (at, &byte) in text.iter().enumerate().take((line.len() + 1).min(64)) {
-                prop_assert_eq!(window.blanks >> at & 1 == 1, is_blank(byte));
+                prop_assert_eq!(window.gaps >> at & 1 == 1, b" \t".contains(&byte));
                 prop_assert_eq!(window.newlines >> at & 1 == 1, byte == b'\n');
             }
         }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::number::{Fixed, general};
+use super::number::Fixed;
 use super::pieces::{self, Table, Track};
 use crate::model::{Kind, Run};
 use crate::write::ordered::Waves;
@@ -33,7 +33,9 @@ pub(crate) fn write_global_states(
             let (since, value) = match table {
                 Table::States(states) => (states.start[row], names[states.value[row]].to_vec()),
                 Table::Events(events) => (events.time[row], names[events.value[row]].to_vec()),
-                Table::Variables(steps) => (steps.start[row], general(steps.value[row]).into_bytes()),
+                Table::Variables(steps) => {
+                    (steps.start[row], format!("{:.6}", steps.value[row]).into_bytes())
+                }
                 Table::Links(links) => (links.end[row], names[links.value[row]].to_vec()),
                 Table::Containers(_) => continue,
             };
@@ -47,5 +49,6 @@ pub(crate) fn write_global_states(
     };
     let slices: Vec<&[f64]> = instants.windows(2).collect();
     let jobs: Vec<&[&[f64]]> = slices.chunks(4096usize.div_ceil(tracks.len() + 1)).collect();
-    Waves::default().write(out, &jobs, |job, text| job.iter().for_each(|slice| write_slice(slice[0], slice[1], text)))
+    Waves::default()
+        .write(out, &jobs, |job, text| job.iter().for_each(|slice| write_slice(slice[0], slice[1], text)))
 }

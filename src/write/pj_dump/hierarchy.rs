@@ -19,7 +19,10 @@ fn child_types(catalog: &Catalog) -> Vec<Vec<TypeId>> {
 }
 
 /// Calls `visit` with each type and its children, the latter in falling order of alias.
-fn walk_types(catalog: &Catalog, mut visit: impl FnMut(TypeId, &[TypeId]) -> io::Result<()>) -> io::Result<()> {
+fn walk_types(
+    catalog: &Catalog,
+    mut visit: impl FnMut(TypeId, &[TypeId]) -> io::Result<()>,
+) -> io::Result<()> {
     let mut children = child_types(catalog);
     let mut stack = vec![TypeId::ROOT];
     while let Some(id) = stack.pop() {
@@ -61,7 +64,11 @@ pub(crate) fn write_entity_hierarchy(out: &mut dyn Write, catalog: &Catalog) -> 
         write_line(out, &[parent, name, &names[catalog[container.type_id].name], b"Container"], b", ")?;
         for child in children[container.type_id.0 as usize].iter().map(|&child| &catalog[child]) {
             if child.kind != Kind::Container {
-                write_line(out, &[name, &names[child.name], &names[child.name], child.kind.name().as_bytes()], b", ")?;
+                write_line(
+                    out,
+                    &[name, &names[child.name], &names[child.name], child.kind.name().as_bytes()],
+                    b", ",
+                )?;
             }
         }
     }
@@ -81,14 +88,24 @@ pub(crate) fn write_type_graph(out: &mut dyn Write, catalog: &Catalog) -> io::Re
             Kind::Link => b"rarrow",
         };
         let alias = &catalog.names[catalog[id].alias];
-        write_line(out, &[b"\"", name(id), b"\" [shape=", shape, b", label=\"", name(id), b" (", alias, b")\"];"], b"")?;
-        children.iter().try_for_each(|&child| write_line(out, &[b"\"", name(id), b"\" -> \"", name(child), b"\";"], b""))
+        write_line(
+            out,
+            &[b"\"", name(id), b"\" [shape=", shape, b", label=\"", name(id), b" (", alias, b")\"];"],
+            b"",
+        )?;
+        children
+            .iter()
+            .try_for_each(|&child| write_line(out, &[b"\"", name(id), b"\" -> \"", name(child), b"\";"], b""))
     })?;
     writeln!(out, "}}")
 }
 
 /// `--container`. With `-o`, pj_dump has nothing left to list but the root.
-pub(crate) fn write_container_tree(out: &mut dyn Write, catalog: &Catalog, only_root: bool) -> io::Result<()> {
+pub(crate) fn write_container_tree(
+    out: &mut dyn Write,
+    catalog: &Catalog,
+    only_root: bool,
+) -> io::Result<()> {
     let mut children = catalog.children();
     for siblings in &mut children {
         siblings.sort_by_key(|&id| &catalog.names[catalog[id].alias]);

@@ -94,7 +94,9 @@ pub(super) fn general(number: f64) -> String {
     if let Some(text) = not_finite(number) {
         return text.into();
     }
-    let trim = |text: &str| if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }.to_owned();
+    let trim = |text: &str| {
+        if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }.to_owned()
+    };
     let scientific = format!("{number:.5e}");
     let (mantissa, exponent) = scientific.split_once('e').expect("an exponent");
     match exponent.parse::<i32>().expect("an integer") {
@@ -111,7 +113,8 @@ mod tests {
 
     #[test]
     fn the_general_form_is_that_of_printf() {
-        let numbers = [0.0, -1.0, 4.485_14, 100_000.0, 999_999.5, 1_234_567.891, 0.000_123_456_78, 0.000_012_5];
+        let numbers =
+            [0.0, -1.0, 4.485_14, 100_000.0, 999_999.5, 1_234_567.891, 0.000_123_456_78, 0.000_012_5];
         let expected = ["0", "-1", "4.48514", "100000", "1e+06", "1.23457e+06", "0.000123457", "1.25e-05"];
         assert_eq!(numbers.map(general), expected);
     }

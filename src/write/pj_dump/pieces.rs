@@ -38,7 +38,10 @@ impl<'a> Table<'a> {
         match self {
             Self::Containers(catalog) => {
                 let container = &catalog.containers[row];
-                TrackKey { container: container.parent.unwrap_or(ContainerId::ROOT), type_id: container.type_id }
+                TrackKey {
+                    container: container.parent.unwrap_or(ContainerId::ROOT),
+                    type_id: container.type_id,
+                }
             }
             Self::States(states) => states.key,
             Self::Events(events) => events.key,
@@ -83,7 +86,9 @@ pub(super) fn of_tables(tables: &Tables) -> Vec<Piece<'_>> {
 pub(super) fn container_order(catalog: &Catalog) -> Vec<ContainerId> {
     let mut children = catalog.children();
     for siblings in &mut children {
-        siblings.sort_by_key(|&id| (&catalog.names[catalog[catalog[id].type_id].alias], &catalog.names[catalog[id].alias]));
+        siblings.sort_by_key(|&id| {
+            (&catalog.names[catalog[catalog[id].type_id].alias], &catalog.names[catalog[id].alias])
+        });
         siblings.reverse();
     }
     preorder(&children)

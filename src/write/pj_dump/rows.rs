@@ -40,8 +40,8 @@ impl<'a> RowWriter<'a> {
     /// A whole run, in pj_dump's order.
     pub fn write_run(&mut self, run: &Run) -> io::Result<()> {
         let mut pieces = pieces::of_run(&run.catalog, &run.tables);
-        if let Some(stop) = self.options.stop_at {
-            pieces = pieces::cut_root_at(&pieces, stop);
+        if self.options.stop_at.is_some() {
+            pieces = pieces::cut_root_at(&pieces, run.span().1);
         }
         if self.options.header {
             self.write_header(&run.catalog, &pieces)?;
@@ -85,7 +85,8 @@ impl<'a> RowWriter<'a> {
 
     fn write(&mut self, catalog: &Catalog, pieces: &[Piece]) -> io::Result<()> {
         let format = Format { catalog, options: self.options, fixed: Fixed::new(self.options.decimals) };
-        let write_job = |job: &Vec<Piece>, text: &mut Vec<u8>| job.iter().for_each(|piece| format.piece(piece, text));
+        let write_job =
+            |job: &Vec<Piece>, text: &mut Vec<u8>| job.iter().for_each(|piece| format.piece(piece, text));
         self.waves.write(self.out, &into_jobs(pieces), write_job)
     }
 }
