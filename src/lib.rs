@@ -21,6 +21,10 @@ pub use error::Error;
 pub use model::{Problem, Run};
 pub use read::open;
 
+#[cfg(test)]
+#[path = "../tests/cli/traces.rs"]
+mod traces;
+
 /// The settings of every property test: the same cases on each run.
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {

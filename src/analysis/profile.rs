@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -25,9 +25,9 @@ pub struct StateProfile {
     pub inclusive: f64,
     /// `exclusive` as a share of all time in states of this type.
     pub share: f64,
-    /// The largest exclusive time of one container over the mean; 1 is even.
+    /// The largest exclusive time of one rank, or else container, over the mean; 1 is even.
     pub imbalance: f64,
-    /// The path of the container with the largest exclusive time.
+    /// The path of that rank or container.
     pub busiest: String,
 }
 
@@ -104,40 +104,43 @@ pub(crate) fn ratio(part: f64, whole: f64, if_nothing: f64) -> f64 {
 pub(crate) fn profile(run: &Run, paths: &ContainerPaths) -> Profile {
     let tracks = &run.tables.states;
     let tallies: Vec<Vec<(NameId, Tally)>> = tracks.par_iter().with_max_len(1).map(tally).collect();
-    // For each type: its tracks and their time. For each value: its tally and its busiest track.
-    let mut types: HashMap<TypeId, (f64, f64)> = HashMap::default();
-    let mut values: BTreeMap<(TypeId, NameId), (Tally, f64, ContainerId)> = BTreeMap::new();
+    // The threads of a rank count as one, under the first container of that rank.
+    let mut first_of_rank = HashMap::default();
+    let owners: Vec<ContainerId> = (run.catalog.container_ids())
+        .map(|id| run.catalog[id].rank.map_or(id, |rank| *first_of_rank.entry(rank).or_insert(id)))
+        .collect();
+    let mut types: HashMap<TypeId, (HashSet<ContainerId>, f64)> = HashMap::default();
+    let mut values: BTreeMap<(TypeId, NameId), (Tally, BTreeMap<ContainerId, f64>)> = BTreeMap::new();
     for (track, tallies) in tracks.iter().zip(&tallies) {
-        let of_type = types.entry(track.key.type_id).or_default();
-        of_type.0 += 1.0;
+        let owner = owners[track.key.container.index()];
+        let (type_owners, type_time) = types.entry(track.key.type_id).or_default();
+        type_owners.insert(owner);
         for &(value, own) in tallies {
-            of_type.1 += own.exclusive;
-            let first = (Tally::default(), own.exclusive, track.key.container);
-            let (sum, largest, busiest) = values.entry((track.key.type_id, value)).or_insert(first);
+            *type_time += own.exclusive;
+            let (sum, by_owner) = values.entry((track.key.type_id, value)).or_default();
             sum.count += own.count;
             sum.exclusive += own.exclusive;
             sum.inclusive += own.inclusive;
-            if own.exclusive > *largest {
-                (*largest, *busiest) = (own.exclusive, track.key.container);
-            }
+            *by_owner.entry(owner).or_default() += own.exclusive;
         }
     }
     let names = &run.catalog.names;
-    let describe =
-        |((type_id, value), (sum, largest, busiest)): ((TypeId, NameId), (Tally, f64, ContainerId))| {
-            let (tracks, total) = types[&type_id];
-            StateProfile {
-                name: names.text(value).into(),
-                type_name: names.text(run.catalog[type_id].name).into(),
-                count: sum.count,
-                exclusive: sum.exclusive,
-                inclusive: sum.inclusive,
-                share: ratio(sum.exclusive, total, 0.0),
-                imbalance: ratio(largest * tracks, sum.exclusive, 1.0),
-                busiest: paths.of(busiest),
-            }
-        };
-    let mut states: Vec<StateProfile> = values.into_iter().map(describe).collect();
+    let describe = |(&(type_id, value), (sum, by_owner)): (_, &(Tally, BTreeMap<ContainerId, f64>))| {
+        let (type_owners, type_time) = &types[&type_id];
+        let (&busiest, largest) =
+            by_owner.iter().rev().max_by(|a, b| a.1.total_cmp(b.1)).expect("a value has a state");
+        StateProfile {
+            name: names.text(value).into(),
+            type_name: names.text(run.catalog[type_id].name).into(),
+            count: sum.count,
+            exclusive: sum.exclusive,
+            inclusive: sum.inclusive,
+            share: ratio(sum.exclusive, *type_time, 0.0),
+            imbalance: ratio(largest * type_owners.len() as f64, sum.exclusive, 1.0),
+            busiest: paths.of(busiest),
+        }
+    };
+    let mut states: Vec<StateProfile> = values.iter().map(describe).collect();
     states.sort_by(|a, b| b.exclusive.total_cmp(&a.exclusive).then_with(|| a.name.cmp(&b.name)));
     Profile { states, balance: balance(run, &tallies, paths) }
 }

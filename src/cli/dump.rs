@@ -135,7 +135,7 @@ pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<(
     let (name, options) = (input.name.clone(), arguments.read_options(as_pj_dump));
     let mut rows = RowWriter::new(out, arguments.row_options());
     let mut write_batch = |catalog: &Catalog, tables: &Tables| {
-        Ok(if arguments.quiet { () } else { rows.write_batch(catalog, tables)? })
+        if arguments.quiet { Ok(()) } else { Ok(rows.write_batch(catalog, tables)?) }
     };
     let mut reading = if arguments.out_of_core {
         paje::stream(input, &options, &mut write_batch)?

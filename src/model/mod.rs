@@ -22,8 +22,7 @@ pub(crate) use tracks::{Events, States, Tables, TrackKey, Variables, select};
 #[derive(Debug)]
 pub struct Run {
     pub(crate) format: &'static str,
-    /// Times are offsets from this many nanoseconds since 1970; 0 where the input has no date.
-    pub(crate) origin: i64,
+
     pub(crate) catalog: Catalog,
     pub(crate) tables: Tables,
     pub(crate) problems: Problems,

@@ -74,10 +74,6 @@ impl Names {
         self.ids.find(hash, |&id| self[id] == *text).copied()
     }
 
-    pub fn len(&self) -> usize {
-        self.texts.len()
-    }
-
     pub fn text(&self, id: NameId) -> Cow<'_, str> {
         String::from_utf8_lossy(&self[id])
     }

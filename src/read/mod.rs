@@ -8,7 +8,7 @@ use std::path::Path;
 
 pub(crate) use input::Input;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::Run;
 
 /// Reads a run from a file, or from standard input if the path is `-`.
@@ -21,5 +21,10 @@ pub fn open(path: impl AsRef<Path>) -> Result<Run> {
 }
 
 pub(crate) fn read(input: Input) -> Result<Run> {
-    Ok(paje::read(input, &paje::Options::default())?.run)
+    let name = input.name.clone();
+    let run = paje::read(input, &paje::Options::default())?.run;
+    if run.catalog.types.len() == 1 {
+        return Err(Error::input(name, "the input is empty, or has nothing but a header"));
+    }
+    Ok(run)
 }

@@ -49,7 +49,7 @@ impl<'a> Decoder<'a> {
         let mut fields = Vec::new();
         let mut start = out.chunk.start;
         while !out.met_definition && out.refusal.is_none() {
-            start = self.recall_lines(start, memo, &mut fields, out);
+            start = recall_lines(&self, start, memo, &mut fields, out);
             if start == out.chunk.end {
                 break;
             }
@@ -96,7 +96,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// The fast way. Returns the start of the first line that it cannot take.
-    #[inline(never)]
+    #[inline(always)]
     fn recall_lines(
         &self,
         mut start: usize,
@@ -112,7 +112,7 @@ impl<'a> Decoder<'a> {
             // Simulators write many lines of one instant. The text includes the gap that ends it.
             let is_new = shape.time_text != time_text || shape.time.end - shape.time.start >= 16;
             if is_new {
-                let Some(parsed) = number::parse(text, shape.time) else { break };
+                let Some(parsed) = number::parse_time(text, shape.time, self.options.rules) else { break };
                 (time_text, time) = (shape.time_text, parsed);
             }
             out.lines += 1;
@@ -130,7 +130,7 @@ impl<'a> Decoder<'a> {
         start
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn recall_tail(
         &self,
         hint: Hint,
@@ -182,7 +182,10 @@ impl<'a> Decoder<'a> {
                 out.instants.extend(self.options.instants.then_some(time.unwrap_or(0.0)));
                 time.into_iter().for_each(|time| out.times.see(time));
                 out.times.last = Some(time.unwrap_or(0.0));
-                if record.layout.action != Action::Create {
+                // A new container changes no meaning, unless it takes over an alias.
+                if record.layout.action != Action::Create
+                    || self.registry.containers.is_ambiguous(record.identifier())
+                {
                     memo.clear();
                 }
             }
@@ -304,6 +307,18 @@ impl<'a> Decoder<'a> {
             Rules::Faithful => number,
         })
     }
+}
+
+/// Compiled twice; the processor decides at run time.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt"))]
+fn recall_lines(
+    decoder: &Decoder,
+    start: usize,
+    memo: &Memo,
+    fields: &mut Vec<Range<usize>>,
+    out: &mut Decoded,
+) -> usize {
+    decoder.recall_lines(start, memo, fields, out)
 }
 
 fn message_size(record: Record, place: usize) -> Option<u64> {

@@ -171,11 +171,16 @@ fn create(
     }
     let parent_type = registry.catalog[type_id].parent;
     let mut parent = registry.assume_container(record, Role::Container, parent_type, time);
-    registry.find_container(record, Role::Container, notes);
+    registry.find_container(record, Role::Container, parent_type, notes);
     registry.expect_type(parent, parent_type, type_id, notes);
+    let repeats = |id: ContainerId| {
+        let old = &registry.catalog[id];
+        registry.lives[id.index()].destroyed.is_none()
+            && (old.type_id, old.parent, &registry.catalog.names[old.name]) == (type_id, Some(parent), name)
+    };
     let stand_in = match registry.containers.latest(alias) {
         Some((NOT_YET, id)) => Some(id),
-        Some((_, id)) if registry.lives[id.index()].destroyed.is_some() => {
+        Some((_, id)) if !repeats(id) => {
             notes.note(NAME_CLASH, || format!("{} already stood for another container", quoted(alias)));
             None
         }
@@ -211,7 +216,7 @@ fn create(
 fn destroy(registry: &mut Registry, record: Record, time: f64, options: &Options, notes: &mut Notes) {
     let name = || quoted(record.get(Role::Name));
     let type_id = type_in(registry, record, Role::Type, Kind::Container, notes);
-    let Some(id) = registry.find_container(record, Role::Name, notes) else {
+    let Some(id) = registry.find_container(record, Role::Name, Some(type_id), notes) else {
         return notes.note(UNDEFINED_CONTAINER, || format!("the container {} has not been created", name()));
     };
     registry.expect_type(id, Some(type_id), type_id, notes);

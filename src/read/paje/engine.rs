@@ -207,7 +207,7 @@ impl<'a> Engine<'a> {
 
         self.instants.par_sort_unstable_by(f64::total_cmp);
         self.instants.dedup();
-        let run = Run { format: "paje", origin: 0, catalog: registry.catalog, tables, problems };
+        let run = Run { format: "paje", catalog: registry.catalog, tables, problems };
         Ok(Reading { run, instants: self.instants })
     }
 }

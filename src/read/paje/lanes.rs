@@ -178,10 +178,9 @@ impl LaneShard {
             for &(track, local) in &chunk.changes[self.index] {
                 let lane = &mut self.lanes[(track >> shift) as usize];
                 let change = Change { line: lines_before.saturating_add(local.line), ..local };
-                if change.time < lane.bound || change.time > lane.stop_at {
-                    if !lane.admit(change.time, change.line, registry, &mut self.problems) {
-                        continue;
-                    }
+                let irregular = change.time < lane.bound || change.time > lane.stop_at;
+                if irregular && !lane.admit(change.time, change.line, registry, &mut self.problems) {
+                    continue;
                 }
                 let opens = !matches!(change.code.op(), Op::Pop | Op::Reset);
                 let moves_bound = opens | lane.just_opened | checks_every_step;

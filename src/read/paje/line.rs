@@ -85,7 +85,7 @@ impl<'a> LineParser<'a> {
 
 #[inline]
 pub(super) fn read_number(record: Record, role: Role, rules: Rules, notes: &mut Notes) -> Option<f64> {
-    number::parse(record.text, record.range(role))
+    number::parse_time(record.text, record.range(role), rules)
         .or_else(|| repair_number(record.get(role), role, rules, notes))
 }
 

@@ -140,10 +140,7 @@ impl LinkShard {
             };
         let (first, key) = (entry.get_mut(), || quoted(key_of(half, text)));
         if first.half.side == half.side {
-            self.queued.entry(fingerprint).or_default().push_back(Waiting::new(half, chunk, text));
-            return self.problems.note(REUSED_KEY, Place::Line(line), || {
-                format!("the key {} is in use by another link", key())
-            });
+            return self.queued.entry(fingerprint).or_default().push_back(Waiting::new(half, chunk, text));
         }
         if first.half.value != half.value {
             let cause = || format!("the two ends of the link {} have different values", key());
@@ -158,7 +155,12 @@ impl LinkShard {
             first_fields: first.rare.take().map(|rare| Box::new(rare.fields)),
         });
         match self.queued.get_mut(&fingerprint).and_then(VecDeque::pop_front) {
-            Some(next) => *first = next,
+            Some(next) => {
+                self.problems.note(REUSED_KEY, Place::Line(next.line), || {
+                    format!("the key {} is in use by another link", key())
+                });
+                *first = next;
+            }
             None => drop(entry.remove()),
         }
     }

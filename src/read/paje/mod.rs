@@ -24,6 +24,8 @@ mod registry;
 mod scope;
 mod settle;
 mod simulate;
+#[cfg(test)]
+mod tests;
 mod tokens;
 mod used_keys;
 
@@ -38,8 +40,8 @@ use crate::model::{Catalog, Run, Tables};
 pub(crate) enum Rules {
     #[default]
     Faithful,
-    /// Variables have 32 bits, the trace ends at its last line, a destroyed container hears
-    /// nothing more, and no link is inferred.
+    /// Variables have 32 bits, long times are rounded twice, the trace ends at its last line, a
+    /// destroyed container hears nothing more, and no link is inferred.
     PjDump,
 }
 

@@ -5,15 +5,51 @@ use std::ops::Range;
 use bytemuck::cast;
 use wide::{i16x8, i32x4, i32x8, u8x16, u16x8};
 
+use super::Rules;
 use super::tokens::{equal_to, first_bytes, load};
 
-const POWERS_OF_TEN: [f64; 16] =
-    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+const POWERS_OF_TEN: [f64; 23] = [
+    1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,
+    1e19, 1e20, 1e21, 1e22,
+];
 
 /// Parses a field that is a finite number and nothing else.
 #[inline(always)]
 pub(super) fn parse(text: &[u8], field: Range<usize>) -> Option<f64> {
     short_decimal(text, field.clone()).or_else(|| any_number(&text[field]))
+}
+
+/// Parses a time, rounding as the rules say. Short decimals come out the same under both.
+#[inline(always)]
+pub(super) fn parse_time(text: &[u8], field: Range<usize>, rules: Rules) -> Option<f64> {
+    short_decimal(text, field.clone()).or_else(|| {
+        let field = &text[field];
+        any_number(field)
+            .map(|exact| if rules == Rules::PjDump { round_twice(field).unwrap_or(exact) } else { exact })
+    })
+}
+
+/// What pj_dump makes of a long number, found by comparing outputs: it keeps the digits that fit
+/// 64 bits, at most 17 of them before the point, rounds them, and then scales and rounds again.
+fn round_twice(number: &[u8]) -> Option<f64> {
+    let number = str::from_utf8(number).ok()?;
+    let (digits, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let whole = whole.trim_start_matches(['+', '-', '0']);
+    let (kept, dropped) = whole.split_at(whole.len().min(17));
+    let mut exponent = i64::from(exponent.parse::<i16>().ok()?) + dropped.len() as i64;
+    let mut mantissa: u64 = kept.parse().unwrap_or(0);
+    for digit in fraction.bytes().take_while(|_| dropped.is_empty()) {
+        let Some(longer) = mantissa.checked_mul(10).and_then(|tens| tens.checked_add((digit - b'0').into()))
+        else {
+            break;
+        };
+        (mantissa, exponent) = (longer, exponent - 1);
+    }
+    let size = exponent.unsigned_abs() as usize;
+    let scale = POWERS_OF_TEN.get(size).copied().or_else(|| any_number(format!("1e{size}").as_bytes()))?;
+    let size = if exponent < 0 { mantissa as f64 / scale } else { mantissa as f64 * scale };
+    Some(if number.starts_with('-') { -size } else { size }).filter(|time| time.is_finite())
 }
 
 fn any_number(field: &[u8]) -> Option<f64> {

@@ -113,7 +113,7 @@ impl Registry {
         if !self.expect_kind(type_id, kind_of(action), notes) {
             return Some(Resolution::Invalid);
         }
-        let container = self.find_container(record, Role::Container, notes)?;
+        let container = self.find_container(record, Role::Container, self.catalog[type_id].parent, notes)?;
         self.expect_type(container, self.catalog[type_id].parent, type_id, notes);
         let facts = &self.type_facts[type_id.0 as usize];
         let track = self.tracks.get_index_of(&TrackKey { container, type_id })? as u32;
@@ -123,7 +123,7 @@ impl Registry {
             target.value = value.defined.filter(|&(offset, _)| offset < record.offset).or(value.used)?.1;
         }
         if let Some((role, side)) = peer_role(action) {
-            target.peer = self.find_container(record, role, notes)?;
+            target.peer = self.find_container(record, role, facts.link_ends[side as usize], notes)?;
             self.expect_type(target.peer, facts.link_ends[side as usize], type_id, notes);
         }
         let destroyed = self.lives[container.index()].destroyed.filter(|end| end.offset < record.offset);
@@ -173,9 +173,23 @@ impl Registry {
         Some(id)
     }
 
-    pub fn find_container(&self, record: Record, role: Role, notes: &mut Notes) -> Option<ContainerId> {
+    /// Old SimGrid gives a network link the root's alias, so the expected type has a say.
+    fn look_up(&self, word: &[u8], offset: u64, expected: Option<TypeId>) -> Option<(ContainerId, Found)> {
+        if word == b"0" && expected == Some(TypeId::ROOT) {
+            return Some((ContainerId::ROOT, Found::ByAlias));
+        }
+        self.containers.find(word, offset)
+    }
+
+    pub fn find_container(
+        &self,
+        record: Record,
+        role: Role,
+        expected: Option<TypeId>,
+        notes: &mut Notes,
+    ) -> Option<ContainerId> {
         let word = record.get(role);
-        let (id, found) = self.containers.find(word, record.offset)?;
+        let (id, found) = self.look_up(word, record.offset, expected)?;
         let cause = |what| format!("the container {} {what}", quoted(word));
         match found {
             Found::ByAlias => {}
@@ -206,7 +220,7 @@ impl Registry {
         start: f64,
     ) -> ContainerId {
         let word = record.get(role);
-        if let Some((id, _)) = self.containers.find(word, record.offset) {
+        if let Some((id, _)) = self.look_up(word, record.offset, type_id) {
             return id;
         }
         let name = self.catalog.names.intern(word);

@@ -44,6 +44,16 @@ impl<Id: Copy> Scope<Id> {
         by_alias.or(by_name).map(|meanings| (meanings[0].1, Found::BeforeDefinition))
     }
 
+    /// Whether a word has, or will have, more than one meaning.
+    pub fn is_ambiguous(&self, word: &[u8]) -> bool {
+        [&self.aliases, &self.names]
+            .iter()
+            .filter_map(|words| words.get(word))
+            .map(SmallVec::len)
+            .sum::<usize>()
+            > 1
+    }
+
     /// The latest meaning of an alias, with the offset of its definition.
     pub fn latest(&self, alias: &[u8]) -> Option<(u64, Id)> {
         self.aliases.get(alias).and_then(|meanings| meanings.last().copied())

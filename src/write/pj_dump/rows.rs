@@ -84,7 +84,13 @@ impl<'a> RowWriter<'a> {
     }
 
     fn write(&mut self, catalog: &Catalog, pieces: &[Piece]) -> io::Result<()> {
-        let format = Format { catalog, options: self.options, fixed: Fixed::new(self.options.decimals) };
+        let fixed = Fixed::new(self.options.decimals);
+        let depths = std::array::from_fn(|depth| {
+            let mut text = Vec::new();
+            fixed.write(&mut text, depth as f64);
+            Repeated::new(text)
+        });
+        let format = Format { catalog, options: self.options, fixed, depths };
         let write_job =
             |job: &Vec<Piece>, text: &mut Vec<u8>| job.iter().for_each(|piece| format.piece(piece, text));
         self.waves.write(self.out, &into_jobs(pieces), write_job)
@@ -138,6 +144,7 @@ struct Format<'a> {
     catalog: &'a Catalog,
     options: RowOptions,
     fixed: Fixed,
+    depths: [Repeated; 16],
 }
 
 #[inline(always)]
@@ -175,7 +182,10 @@ impl Format<'_> {
             }),
             Table::States(states) => self.rows(piece, out, |out, row| {
                 self.interval(out, states.start[row], states.end[row]);
-                self.fixed.write(out, states.depth[row].into());
+                match self.depths.get(states.depth[row] as usize) {
+                    Some(depth) => depth.write(out),
+                    None => self.fixed.write(out, states.depth[row].into()),
+                }
                 self.name(out, states.value[row]);
             }),
             Table::Events(events) => self.rows(piece, out, |out, row| {

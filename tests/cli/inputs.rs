@@ -1,0 +1,88 @@
+//! Files as people really have them, and the stated limits.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::process::{Command, Stdio};
+
+use niffler::{Format, Level};
+
+use crate::program::{EXAMPLE, RANKLENS, brief, ranklens, ranklens_on};
+use crate::traces::with_body;
+
+fn compress(bytes: &[u8], format: Format) -> Vec<u8> {
+    let mut compressed = Vec::new();
+    niffler::get_writer(Box::new(&mut compressed), format, Level::One).unwrap().write_all(bytes).unwrap();
+    compressed
+}
+
+#[test]
+fn compression_and_line_ends_change_nothing_in_a_file_or_a_pipe() {
+    let (trace, expected) = (fs::read_to_string(EXAMPLE).unwrap(), ranklens_on("dump", EXAMPLE).ok());
+    let (front, back) = trace.as_bytes().split_at(trace.len() / 2);
+    let joined = |format| [compress(front, format), compress(back, format)].concat();
+    let texts = [
+        format!("\u{feff}{trace}"),
+        trace.replace('\n', "\r\n"),
+        trace.replace('\n', "\n\n"),
+        trace.trim_end().into(),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    for bytes in [Format::Gzip, Format::Lzma, Format::Zstd]
+        .map(joined)
+        .into_iter()
+        .chain(texts.map(String::into_bytes))
+    {
+        fs::write(folder.path().join("run"), &bytes).unwrap();
+        assert!(ranklens_on("dump --strict", folder.path().join("run")).ok() == expected);
+        assert!(ranklens("dump --strict", bytes).ok() == expected);
+    }
+}
+
+#[test]
+fn a_cut_input_gives_what_came_before() {
+    let compressed = compress(&fs::read(EXAMPLE).unwrap(), Format::Gzip);
+    let outcome = ranklens("summary --json -", &compressed[..compressed.len() / 2]);
+    assert!(outcome.err.contains("cut-off"));
+    assert!(outcome.json()["counts"]["states"].as_u64().unwrap() > 3000);
+    // The last word could be a new container, but is more likely half of a known one.
+    let outcome =
+        ranklens("dump", with_body("6 0 gamma P 0 gamma; 12 1 S gamma x; 17 2 E a y") + "13 3 S gam");
+    assert!(outcome.err.contains("cut-off"));
+    assert_eq!(brief(&outcome.ok()), "State gamma Call 1 2 1 0 x | Event alpha Mark 2 y");
+}
+
+#[test]
+fn unusable_input_is_refused_with_its_place_and_cause() {
+    ranklens_on("summary", "no-such.trace").fails_with(1, "no-such.trace: No such file");
+    ranklens("summary -", "").fails_with(1, "is empty");
+    ranklens("summary -", "\nDear reader,\n").fails_with(1, "standard input: line 2: this is no Paje trace");
+    ranklens("dump", with_body("<<<<<<< HEAD")).fails_with(1, "git conflict marker");
+}
+
+#[test]
+fn input_beyond_a_limit_is_refused() {
+    let long_line = |length| with_body(&format!("17 1 E a {}", "x".repeat(length)));
+    ranklens("dump -q", long_line((1 << 20) - 10)).ok();
+    ranklens("dump -q", long_line(1 << 20)).fails_with(1, "1 MiB");
+    ranklens("dump -q", long_line(20 << 20)).fails_with(1, "1 MiB");
+
+    let nested = |depth| {
+        with_body(&(1..=depth).map(|n| format!("6 0 {n} P {} c", n - 1)).collect::<Vec<_>>().join("\n"))
+    };
+    ranklens("summary -", nested(1000)).ok();
+    ranklens("summary -", nested(1001)).fails_with(1, "nested more than 1000");
+
+    let calls = |depth| with_body(&"12 1 S a f\n".repeat(depth));
+    ranklens("summary -", calls(1_000_000)).ok();
+    ranklens("summary -", calls(1_000_001)).fails_with(1, "nested over 1000000");
+}
+
+#[test]
+fn a_closed_pipe_ends_the_program_quietly() {
+    let mut command = Command::new(RANKLENS);
+    let mut child =
+        command.args(["dump", EXAMPLE]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty());
+}

@@ -1,0 +1,10 @@
+//! Tests of the real program. Those that need more than Rust are ignored by a plain `cargo test`.
+
+mod corpus_paje;
+mod dump;
+mod inputs;
+mod layers;
+mod peer_pj_dump;
+mod program;
+mod summary;
+mod traces;
