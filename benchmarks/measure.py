@@ -24,7 +24,9 @@ class Cost:
 
 
 def build() -> Path:
-    """Builds the optimised program and returns its path."""
+    """Builds the optimised program and returns its path, unless RANKLENS names another one."""
+    if "RANKLENS" in os.environ:
+        return Path(os.environ["RANKLENS"])
     subprocess.run(["cargo", "build", "--release", "--quiet"], cwd=PROJECT, check=True)
     return Path(os.environ.get("CARGO_TARGET_DIR", PROJECT / "target")) / "release" / "ranklens"
 

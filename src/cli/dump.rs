@@ -116,7 +116,9 @@ impl Arguments {
             keep_rows: !self.quiet || self.probabilistic.is_some(),
             user_fields: self.user_defined,
             expect_old_names: self.no_strict,
-            expect_incomplete_links: self.ignore_incomplete_links,
+            // With `-p`, pj_dump forgets `-z`.
+            expect_incomplete_links: self.ignore_incomplete_links
+                && !(as_pj_dump && self.probabilistic.is_some()),
             note_limits_of_pj_dump: as_pj_dump,
             flatten: self.no_imbrication,
             stop_at: self.row_options().stop_at,

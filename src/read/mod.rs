@@ -24,7 +24,10 @@ pub(crate) fn read(input: Input) -> Result<Run> {
     let name = input.name.clone();
     let run = paje::read(input, &paje::Options::default())?.run;
     if run.catalog.types.len() == 1 {
-        return Err(Error::input(name, "the input is empty, or has nothing but a header"));
+        return Err(Error::input(
+            name,
+            "the input is empty, or has nothing but a header (a line must end in LF or CRLF, not in CR alone)",
+        ));
     }
     Ok(run)
 }

@@ -84,11 +84,16 @@ pub fn assert_same(flags: &str, trace: &[u8], name: &str) -> bool {
 #[ignore = "needs pj_dump"]
 fn every_flag_gives_the_same_output() {
     let traces = (0..12).map(|seed| random(seed, 300)).chain([fs::read_to_string(EXAMPLE).unwrap()]);
+    let mut accepted_with_p = 0;
     for (seed, trace) in traces.enumerate() {
         for flags in FLAGS {
-            assert!(assert_same(flags, trace.as_bytes(), &seed.to_string()) || flags.is_empty());
+            let accepted = assert_same(flags, trace.as_bytes(), &seed.to_string());
+            // Only `-z` excuses incomplete links, and `-p` cancels it.
+            assert!(accepted || flags.is_empty() || flags.contains("-p"));
+            accepted_with_p += usize::from(accepted && flags.contains("-p"));
         }
     }
+    assert!(accepted_with_p >= 12, "{accepted_with_p}");
 }
 
 #[test]

@@ -86,7 +86,7 @@ impl Generator {
     }
 }
 
-/// A trace that pj_dump accepts with `-z`. It ends with an event of its own instant.
+/// A trace that pj_dump accepts, for odd seeds only with `-z`. It ends with an event of its own instant.
 pub fn random(seed: u64, steps: usize) -> String {
     let standard = |event: usize| (event, event, EVENTS[event].1.split(' ').collect());
     let layouts = (0..EVENTS.len()).map(standard).collect();
@@ -148,6 +148,9 @@ pub fn random(seed: u64, steps: usize) -> String {
                 values.push(fresh);
             }
         }
+    }
+    for (event, value, key) in in_flight.iter().filter(|_| seed.is_multiple_of(2)) {
+        out.emit(*event, &[&format!("{clock:.9}"), "L", "0", value, "a", key]);
     }
     out.emit(17, &[&format!("{}", clock + 1.0), "E", "a", "last"]);
     out.text

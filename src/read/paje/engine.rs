@@ -109,7 +109,9 @@ impl<'a> Engine<'a> {
             settler: Settler::new(options, shards),
             chunks: Vec::new(),
             lane_shards: (0..shards).map(|index| LaneShard::new(index, shards)).collect(),
-            link_shards: (0..shards).map(|index| LinkShard::new(index, pace != Pace::Streaming)).collect(),
+            link_shards: (0..shards)
+                .map(|index| LinkShard::new(index, pace != Pace::Streaming, options.note_limits_of_pj_dump))
+                .collect(),
             links: LinkBlocks::default(),
             times: Times::default(),
             instants: Vec::new(),

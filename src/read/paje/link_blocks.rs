@@ -95,7 +95,7 @@ fn block(
     }
     let kept = if options.keep_rows { pairs } else { &[] };
     links.reserve(kept.len(), kept.iter().map(|(_, pair)| pair.key.len()).sum());
-    for &(_, pair) in kept {
+    for &(_, pair) in kept.iter().filter(|(_, pair)| !pair.is_doubled) {
         let row = links.push(&pair.link, &text[pair.key.start as usize..pair.key.end as usize]);
         if let Some(fields) = &pair.first_fields {
             links.fields.copy(row, fields, 0);

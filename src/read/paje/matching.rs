@@ -9,7 +9,7 @@ use hashbrown::hash_table::Entry;
 
 use super::decoded::{Decoded, Fingerprint, Half, place_of};
 use super::lanes::Context;
-use super::problems::{LINK_VALUES_DIFFER, REUSED_KEY, quoted};
+use super::problems::{DOUBLED_LINK_END, LINK_VALUES_DIFFER, REUSED_KEY, quoted};
 use super::registry::Registry;
 use super::used_keys::UsedKeys;
 use crate::model::{FieldColumn, Link, LooseEnd, Place, Problems, Side};
@@ -69,6 +69,8 @@ fn key_of<'a>(half: &Half, text: &'a [u8]) -> &'a [u8] {
 /// A link, in the chunk of the half that completed it.
 pub(super) struct Pair {
     pub link: Link,
+    /// pj_dump takes two starts, or two ends, for a link. It is checked as one, and is no row.
+    pub is_doubled: bool,
     pub track: u32,
     pub line: u32,
     pub time: f64,
@@ -78,6 +80,7 @@ pub(super) struct Pair {
 
 pub(super) struct LinkShard {
     index: usize,
+    as_pj_dump: bool,
     waiting: HashTable<Waiting>,
     /// Halves that came while one of the same key and side was waiting, oldest first.
     queued: HashMap<Fingerprint, VecDeque<Waiting>>,
@@ -89,9 +92,10 @@ pub(super) struct LinkShard {
 }
 
 impl LinkShard {
-    pub fn new(index: usize, remember_keys: bool) -> Self {
+    pub fn new(index: usize, remember_keys: bool, as_pj_dump: bool) -> Self {
         Self {
             index,
+            as_pj_dump,
             waiting: HashTable::with_capacity(1024),
             queued: HashMap::default(),
             used_keys: remember_keys.then(UsedKeys::default),
@@ -139,8 +143,12 @@ impl LinkShard {
                 }
             };
         let (first, key) = (entry.get_mut(), || quoted(key_of(half, text)));
-        if first.half.side == half.side {
+        let is_doubled = first.half.side == half.side;
+        if is_doubled && !self.as_pj_dump {
             return self.queued.entry(fingerprint).or_default().push_back(Waiting::new(half, chunk, text));
+        } else if is_doubled {
+            let cause = || format!("the link {} has two starts or two ends", key());
+            self.problems.note(DOUBLED_LINK_END, Place::Line(line), cause);
         }
         if first.half.value != half.value {
             let cause = || format!("the two ends of the link {} have different values", key());
@@ -148,6 +156,7 @@ impl LinkShard {
         }
         pairs.push(Pair {
             link: join(&first.half, half),
+            is_doubled,
             track: half.track,
             line: half.line,
             time: half.time,

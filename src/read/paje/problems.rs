@@ -39,13 +39,14 @@ kinds! {
     UNMATCHED_END "unmatched-link-end" "left it out, unless it is among inferred links"
     INFERRED_LINK "inferred-link" "paired the messages by rank, tag and order"
     REUSED_KEY "reused-link-key" "paired starts and ends in order"
+    DOUBLED_LINK_END "doubled-link-end" "left it out"
     LINK_VALUES_DIFFER "link-values-differ" "kept the value that came first"
     BEYOND_PJ_DUMP "beyond-pj-dump" "read it"
 }
 
 /// Whether pj_dump 1.3.6 stops at a problem.
 pub(crate) fn pj_dump_refuses(kind: &ProblemKind) -> bool {
-    ![INCLUDED_FILE, EXTRA_FIELD, PARTIAL_NUMBER, AFTER_DESTROY, ENDS_EARLY].contains(&kind)
+    ![INCLUDED_FILE, EXTRA_FIELD, PARTIAL_NUMBER, AFTER_DESTROY, ENDS_EARLY, DOUBLED_LINK_END].contains(&kind)
 }
 
 /// Notes the problems of one line.
