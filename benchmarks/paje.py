@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Compares `ranklens dump` with pj_dump, on given traces or on the grown example."""
 
 import argparse
@@ -7,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from grow import grow
-from measure import PROJECT, Command, best, build, once, print_table
+from benchmarks.grow import grow
+from benchmarks.measure import PROJECT, Command, best, build, once, print_table
 
 
 def check_rows(ranklens: Path, trace: Path) -> None:
@@ -36,6 +35,7 @@ def compare(ranklens: Path, trace: Path, rounds: int, *, with_peer: bool) -> lis
         "full": [ranklens, "dump", trace],
         "quiet on one": [ranklens, "dump", "-q", "--threads=1", trace],
         "full on one": [ranklens, "dump", "--threads=1", trace],
+        "twice on one": ["sh", "-c", '"$0" dump --threads=1 "$1" & "$0" dump --threads=1 "$1"; wait', ranklens, trace],
         "streamed": [ranklens, "dump", "-o", trace],
         "piped": ["sh", "-c", 'cat "$1" | "$0" dump -o', ranklens, trace],
     }
@@ -46,7 +46,9 @@ def compare(ranklens: Path, trace: Path, rounds: int, *, with_peer: bool) -> lis
     for mode, flags in (("quiet", ["-q"]), ("full", [])):
         theirs = once(["pj_dump", *flags, trace]) if with_peer else None
         row += [theirs or "", ours[mode], f"{theirs.seconds / ours[mode].seconds:.0f}" if theirs else ""]
-    gains = (ours[f"{mode} on one"].seconds / ours[mode].seconds for mode in ("quiet", "full"))
+    gains = [ours[f"{mode} on one"].seconds / ours[mode].seconds for mode in ("quiet", "full")]
+    # Two processes that share nothing show how much the machine's second core can give.
+    gains.append(2 * ours["full on one"].seconds / ours["twice on one"].seconds)
     return [*row, " / ".join(f"{gain:.2f}" for gain in gains), ours["streamed"], ours["piped"]]
 
 
@@ -63,7 +65,7 @@ def main() -> None:
         example = PROJECT / "examples" / "runs" / "stencil.trace"
         traces = arguments.traces or [grow(example, Path(scratch) / example.name, arguments.megabytes)]
         print_table(
-            [*titles, "gain over one thread, `-q` / full", "`dump -o`", "`dump -o` from a pipe"],
+            [*titles, "gain: `-q` / full / ceiling", "`dump -o`", "`dump -o` from a pipe"],
             (compare(ranklens, trace, arguments.rounds, with_peer=not arguments.alone) for trace in traces),
         )
 

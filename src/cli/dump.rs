@@ -123,6 +123,8 @@ impl Arguments {
             flatten: self.no_imbrication,
             stop_at: self.row_options().stop_at,
             instants: self.probabilistic.is_some(),
+            // A batch is how far `-o` can sort.
+            batch_size: if self.out_of_core { 8 << 20 } else { paje::Options::default().batch_size },
             ..paje::Options::default()
         }
     }

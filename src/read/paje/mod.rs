@@ -81,7 +81,7 @@ impl Default for Options {
             flatten: false,
             stop_at: None,
             instants: false,
-            batch_size: 8 << 20,
+            batch_size: 4 << 20,
             chunk_size: None,
         }
     }

@@ -1,0 +1,1 @@
+"""Whole commands, timed against their peers."""
