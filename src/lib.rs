@@ -14,6 +14,9 @@ mod model;
 mod read;
 mod write;
 
+pub use analysis::anomalies::report::{Anomalies, find_anomalies};
+pub use analysis::anomalies::selection::{Bins, Selection};
+pub use analysis::anomalies::{Detector, Settings};
 pub use analysis::summary::{Summary, summarize};
 #[doc(hidden)]
 pub use cli::run_command_line;

@@ -27,7 +27,7 @@ pub struct StateProfile {
     pub share: f64,
     /// The largest exclusive time of one rank, or else container, over the mean; 1 is even.
     pub imbalance: f64,
-    /// The path of that rank or container.
+    /// The path of that rank or container; empty for a database, which does not tell.
     pub busiest: String,
 }
 
@@ -104,11 +104,7 @@ pub(crate) fn ratio(part: f64, whole: f64, if_nothing: f64) -> f64 {
 pub(crate) fn profile(run: &Run, paths: &ContainerPaths) -> Profile {
     let tracks = &run.tables.states;
     let tallies: Vec<Vec<(NameId, Tally)>> = tracks.par_iter().with_max_len(1).map(tally).collect();
-    // The threads of a rank count as one, under the first container of that rank.
-    let mut first_of_rank = HashMap::default();
-    let owners: Vec<ContainerId> = (run.catalog.container_ids())
-        .map(|id| run.catalog[id].rank.map_or(id, |rank| *first_of_rank.entry(rank).or_insert(id)))
-        .collect();
+    let owners = run.catalog.owners();
     let mut types: HashMap<TypeId, (HashSet<ContainerId>, f64)> = HashMap::default();
     let mut values: BTreeMap<(TypeId, NameId), (Tally, BTreeMap<ContainerId, f64>)> = BTreeMap::new();
     for (track, tallies) in tracks.iter().zip(&tallies) {
@@ -141,8 +137,24 @@ pub(crate) fn profile(run: &Run, paths: &ContainerPaths) -> Profile {
         }
     };
     let mut states: Vec<StateProfile> = values.iter().map(describe).collect();
+    states.extend(stored_profile(run));
     states.sort_by(|a, b| b.exclusive.total_cmp(&a.exclusive).then_with(|| a.name.cmp(&b.name)));
     Profile { states, balance: balance(run, &tallies, paths) }
+}
+
+fn stored_profile(run: &Run) -> impl Iterator<Item = StateProfile> {
+    let functions = run.database.as_ref().map_or(&[][..], |database| &database.functions);
+    let total = functions.iter().map(|function| function.exclusive).sum();
+    functions.iter().map(move |function| StateProfile {
+        name: run.catalog.names.text(function.name).into(),
+        type_name: "Function".into(),
+        count: function.count,
+        exclusive: function.exclusive,
+        inclusive: function.inclusive,
+        share: ratio(function.exclusive, total, 0.0),
+        imbalance: 1.0,
+        busiest: String::new(),
+    })
 }
 
 pub(crate) fn is_mpi_call(name: &[u8]) -> bool {

@@ -1,7 +1,12 @@
 //! What is in a run, where its time went, and what to look at first.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
+use super::anomalies::Settings;
+use super::anomalies::report::find_anomalies;
+use super::anomalies::selection::Selection;
 use super::messages::{MessagePair, message_pairs};
 use super::profile::{Balance, StateProfile, profile};
 use super::words::{count, counted, duration, percent, shorten};
@@ -13,6 +18,8 @@ use crate::model::{ContainerPaths, Problem, Run};
 pub struct Summary {
     /// The input's format, such as `paje`.
     pub format: &'static str,
+    /// Nanoseconds since 1970 at time 0, if the input tells.
+    pub origin: Option<i64>,
     /// The first instant.
     pub start: f64,
     /// The last instant.
@@ -31,6 +38,18 @@ pub struct Summary {
     pub messages: Vec<MessagePair>,
     /// Every container but the root, each before its children.
     pub containers: Vec<ContainerSummary>,
+    /// What a Chimbuko database holds in place of a trace.
+    pub database: Option<DatabaseSummary>,
+}
+
+/// The contents of a provenance database.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DatabaseSummary {
+    /// How many records each collection has.
+    pub records: BTreeMap<String, u64>,
+    /// Facts about the run, such as its command line.
+    pub facts: BTreeMap<String, String>,
 }
 
 /// How many rows of each kind a run has.
@@ -85,6 +104,7 @@ pub fn summarize(run: &Run) -> Summary {
     let (start, end) = run.span();
     let mut summary = Summary {
         format: run.format,
+        origin: (run.origin != 0).then_some(run.origin),
         start,
         end,
         counts: Counts {
@@ -100,9 +120,17 @@ pub fn summarize(run: &Run) -> Summary {
         balance: profile.balance,
         messages,
         containers: catalog.preorder().into_iter().skip(1).map(describe).collect(),
+        database: run.database.as_ref().map(|database| DatabaseSummary {
+            records: database.collections.clone(),
+            facts: database.facts.clone(),
+        }),
     };
     summary.findings =
         [most_time(&summary), balance(&summary), hot_pair(&summary)].into_iter().flatten().collect();
+    if run.database.is_some() {
+        let anomalies = find_anomalies(run, &Settings::default(), &Selection::default());
+        summary.findings.extend(anomalies.into_iter().flat_map(|anomalies| anomalies.findings));
+    }
     summary
 }
 

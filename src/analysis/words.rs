@@ -32,6 +32,11 @@ pub(crate) fn duration(seconds: f64) -> String {
     }
 }
 
+/// A time, without the noise in the last digits of a float.
+pub(crate) fn instant(time: f64) -> String {
+    format!("{time:.9}").trim_end_matches('0').trim_end_matches('.').into()
+}
+
 pub(crate) fn bytes(bytes: u64) -> String {
     let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
     let unit = units.iter().find(|(unit, _)| bytes as f64 >= *unit);

@@ -1,5 +1,6 @@
 //! The command line: arguments in, text out.
 
+mod anomalies;
 mod dump;
 mod source;
 mod summary;
@@ -30,6 +31,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Summary(summary::Arguments),
+    Anomalies(anomalies::Arguments),
     Dump(dump::Arguments),
 }
 
@@ -71,6 +73,7 @@ fn execute(arguments: Arguments, as_pj_dump: bool) -> Result<()> {
     let out = &mut std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?);
     pool.install(|| match arguments.command {
         Command::Summary(arguments) => summary::run(&arguments, out),
+        Command::Anomalies(arguments) => anomalies::run(&arguments, out),
         Command::Dump(arguments) => dump::run(&arguments, as_pj_dump, out),
     })
 }

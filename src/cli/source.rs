@@ -12,7 +12,7 @@ use crate::read::{self, Input};
 
 #[derive(clap::Args)]
 pub(super) struct Source {
-    /// A trace, which may be compressed, or - for standard input
+    /// A trace or a database: a file, which may be compressed, a folder, or - for standard input
     run: PathBuf,
     /// Refuse input that has any problem, instead of repairing it
     #[arg(long)]
@@ -21,10 +21,8 @@ pub(super) struct Source {
 
 impl Source {
     pub fn read(&self) -> Result<Run> {
-        let input = open(&self.run)?;
-        let name = input.name.clone();
-        let run = read::read(input)?;
-        refuse_if_strict(self.strict, &name, &run.problems)?;
+        let run = if self.run.is_dir() { read::open(&self.run) } else { read::read(open(&self.run)?) }?;
+        refuse_if_strict(self.strict, &self.run.display().to_string(), &run.problems)?;
         Ok(run)
     }
 }

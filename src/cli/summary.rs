@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::Out;
 use super::source::Source;
-use super::terminal::{self, Page};
+use super::terminal::{self, Page, Presentation};
 use crate::analysis::profile::StateProfile;
 use crate::analysis::summary::{Summary, summarize};
 use crate::analysis::words::{self, count, counted, duration, percent, shorten};
@@ -21,33 +21,32 @@ use crate::error::Result;
 pub(super) struct Arguments {
     #[command(flatten)]
     source: Source,
-    /// Show N rows of each table
-    #[arg(long, value_name = "N", default_value_t = 8)]
-    top: usize,
-    /// Print the whole result as JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    presentation: Presentation,
 }
 
-pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
-    let summary = summarize(&arguments.source.read()?);
-    if arguments.json {
+pub(super) fn run(Arguments { source, presentation }: &Arguments, out: Out) -> Result<()> {
+    let summary = summarize(&source.read()?);
+    if presentation.json {
         terminal::warn_of(&summary.problems);
-        return terminal::print_json(out, &summary);
     }
-    let mut page = Page::default();
-    contents(&mut page, &summary, arguments.top);
-    states(&mut page, &summary.profile, arguments.top);
-    balance(&mut page, &summary);
-    messages(&mut page, &summary, arguments.top);
-    page.print(out)
+    presentation.show(out, &summary, |page| describe(page, &summary, presentation.top))
+}
+
+pub(super) fn describe(page: &mut Page, summary: &Summary, top: usize) {
+    contents(page, summary, top);
+    states(page, &summary.profile, top);
+    balance(page, summary);
+    messages(page, summary, top);
 }
 
 fn contents(page: &mut Page, summary: &Summary, top: usize) {
     let Summary { format, start, end, counts, .. } = summary;
     page.heading(&format!(
-        "A run of {} in {format} format, from time {start} to {end}",
-        duration(end - start)
+        "A run of {} in {format} format, from time {} to {}",
+        duration(end - start),
+        words::instant(*start),
+        words::instant(*end)
     ));
     let mut types: IndexMap<&str, u64> = IndexMap::new();
     summary.containers.iter().for_each(|container| *types.entry(&container.type_name).or_default() += 1);
@@ -63,10 +62,21 @@ fn contents(page: &mut Page, summary: &Summary, top: usize) {
         (counts.events, "event"),
         (counts.variables, "variable step"),
     ];
-    page.line(&rows.map(|(number, noun)| counted(number, noun)).join(", "));
+    match &summary.database {
+        None => page.line(&rows.map(|(number, noun)| counted(number, noun)).join(", ")),
+        Some(database) => {
+            let records =
+                Vec::from_iter(database.records.iter().map(|(name, n)| format!("{} {name}", count(*n))));
+            page.line(&format!(
+                "records: {}",
+                if records.is_empty() { "none".into() } else { records.join(", ") }
+            ));
+            database.facts.iter().for_each(|(name, value)| page.line(&format!("{name}: {value}")));
+        }
+    }
     if !summary.findings.is_empty() {
         page.heading("Findings");
-        summary.findings.iter().for_each(|finding| page.line(finding));
+        summary.findings.iter().for_each(|finding| page.paragraph(finding));
     }
     if !summary.problems.is_empty() {
         page.heading("Problems in the input");
@@ -89,7 +99,7 @@ fn states(page: &mut Page, profile: &[StateProfile], top: usize) {
                 exclusive,
                 percent(state.share),
                 inclusive,
-                format!("{:.2}", state.imbalance),
+                if state.busiest.is_empty() { String::new() } else { format!("{:.2}", state.imbalance) },
             ]
         };
         page.table(

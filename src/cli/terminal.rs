@@ -50,6 +50,28 @@ pub(super) fn print_json(out: Out, result: &impl Serialize) -> Result<()> {
     Ok(out.flush()?)
 }
 
+/// The flags of every command that prints a result.
+#[derive(clap::Args)]
+pub(super) struct Presentation {
+    /// Show N rows of each table
+    #[arg(long, value_name = "N", default_value_t = 8)]
+    pub top: usize,
+    /// Print the whole result as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Presentation {
+    pub fn show(&self, out: Out, result: &impl Serialize, write: impl FnOnce(&mut Page)) -> Result<()> {
+        if self.json {
+            return print_json(out, result);
+        }
+        let mut page = Page::default();
+        write(&mut page);
+        page.print(out)
+    }
+}
+
 /// A page of headings, sentences and tables.
 #[derive(Default)]
 pub(super) struct Page(String);
@@ -66,11 +88,25 @@ impl Page {
         self.0 += &format!("  {}\n", harmless(text));
     }
 
-    /// A title that starts with `>` makes its column one of numbers.
+    /// A sentence or several, wrapped.
+    pub fn paragraph(&mut self, text: &str) {
+        let options = textwrap::Options::new(100).initial_indent("• ").subsequent_indent("  ");
+        let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
+        textwrap::wrap(text, options).iter().for_each(|line| self.line(line));
+    }
+
+    /// A title that starts with `>` makes its column one of numbers; with `<`, one of long text.
     pub fn table<const N: usize>(&mut self, titles: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
         let mut table = Table::new();
-        table.load_style(presets::NOTHING).set_header(titles.map(|title| title.trim_start_matches('>')));
-        table.add_rows(rows.into_iter().map(|row| row.map(|cell| harmless(&words::shorten(&cell)))));
+        table
+            .load_style(presets::NOTHING)
+            .set_header(titles.map(|title| title.trim_start_matches(['>', '<'])));
+        table.add_rows(rows.into_iter().map(|row| {
+            let cells = row.into_iter().zip(titles);
+            Vec::from_iter(cells.map(|(cell, title)| {
+                if title.starts_with('<') { harmless(&cell) } else { harmless(&words::shorten(&cell)) }
+            }))
+        }));
         for (column, title) in table.column_iter_mut().zip(titles) {
             column.set_padding((2, 0));
             if title.starts_with('>') {

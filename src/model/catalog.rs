@@ -55,7 +55,7 @@ pub(crate) struct Type {
     pub values: Vec<(NameId, NameId)>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Container {
     pub name: NameId,
     /// What the input calls it.
@@ -66,6 +66,8 @@ pub(crate) struct Container {
     pub end: f64,
     /// The MPI rank that it is or belongs to.
     pub rank: Option<u32>,
+    pub thread: Option<u32>,
+    pub host: Option<NameId>,
 }
 
 #[derive(Clone, Debug)]
@@ -82,15 +84,7 @@ impl Default for Catalog {
         let mut names = Names::default();
         let name = names.intern(b"0");
         let root_type = Type { name, alias: name, kind: Kind::Container, parent: None, values: Vec::new() };
-        let root = Container {
-            name,
-            alias: name,
-            type_id: TypeId::ROOT,
-            parent: None,
-            start: 0.0,
-            end: 0.0,
-            rank: None,
-        };
+        let root = Container { name, alias: name, ..Container::default() };
         Self {
             names,
             types: vec![root_type],
@@ -109,6 +103,45 @@ impl Catalog {
     pub fn add_container(&mut self, new: Container) -> ContainerId {
         self.containers.push(new);
         ContainerId(self.containers.len() as u32 - 1)
+    }
+
+    /// Adds a type that has no alias.
+    pub fn named_type(&mut self, name: &str, kind: Kind, parent: TypeId) -> TypeId {
+        let name = self.names.intern(name.as_bytes());
+        self.add_type(Type { name, alias: name, kind, parent: Some(parent), values: Vec::new() })
+    }
+
+    pub fn container_type(&mut self, name: &str, parent: TypeId) -> TypeId {
+        self.named_type(name, Kind::Container, parent)
+    }
+
+    /// Adds a container with its parent's lifetime, rank and host.
+    pub fn add_child(&mut self, parent: ContainerId, type_id: TypeId, name: &str) -> ContainerId {
+        let name = self.names.intern(name.as_bytes());
+        self.add_container(Container {
+            name,
+            alias: name,
+            type_id,
+            parent: Some(parent),
+            ..self[parent].clone()
+        })
+    }
+
+    /// For each container, the first container of its rank, or itself if it has no rank.
+    /// Programs of one workflow have ranks of the same numbers, but under different parents.
+    pub fn owners(&self) -> Vec<ContainerId> {
+        let (mut owners, mut firsts) = (Vec::from_iter(self.container_ids()), foldhash::HashMap::default());
+        for id in self.preorder() {
+            if let Container { rank: Some(rank), parent: Some(parent), .. } = self[id] {
+                let is_inherited = self[parent].rank == Some(rank);
+                owners[id.index()] = if is_inherited {
+                    owners[parent.index()]
+                } else {
+                    *firsts.entry((parent, rank)).or_insert(id)
+                };
+            }
+        }
+        owners
     }
 
     pub fn container_ids(&self) -> impl Iterator<Item = ContainerId> + use<> {

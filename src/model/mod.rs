@@ -1,5 +1,7 @@
 //! A run in columns. The model knows no format and no analysis.
 
+mod anomalies;
+mod calls;
 mod catalog;
 mod fields;
 mod links;
@@ -8,6 +10,11 @@ mod paths;
 mod problems;
 mod tracks;
 
+pub(crate) use anomalies::{
+    Anomaly, AnomalyTable, Database, FunctionTotals, RecordStore, Surroundings, TimeBin, TimedCall,
+    TimedMessage,
+};
+pub(crate) use calls::{Call, CallTree, Frame, PathId};
 pub(crate) use catalog::{Catalog, Container, ContainerId, Kind, Type, TypeId, preorder};
 pub(crate) use fields::FieldColumn;
 pub(crate) use links::{Link, Links, LooseEnd, Side};
@@ -22,13 +29,19 @@ pub(crate) use tracks::{Events, States, Tables, TrackKey, Variables, select};
 #[derive(Debug)]
 pub struct Run {
     pub(crate) format: &'static str,
-
+    /// Nanoseconds since 1970 at time 0, or 0 if that is unknown.
+    pub(crate) origin: i64,
     pub(crate) catalog: Catalog,
     pub(crate) tables: Tables,
     pub(crate) problems: Problems,
+    pub(crate) database: Option<Database>,
 }
 
 impl Run {
+    pub(crate) fn new(format: &'static str, catalog: Catalog, tables: Tables, problems: Problems) -> Self {
+        Self { format, origin: 0, catalog, tables, problems, database: None }
+    }
+
     /// What was repaired or lost while reading, the most frequent first.
     pub fn problems(&self) -> Vec<Problem> {
         self.problems.to_list()

@@ -69,6 +69,11 @@ impl Names {
             .get()
     }
 
+    /// Adds the names of another table, and returns the id here of each.
+    pub fn absorb(&mut self, other: &Self) -> Vec<NameId> {
+        (0..other.texts.len()).map(|index| self.intern(&other.texts[index])).collect()
+    }
+
     pub fn find(&self, text: &[u8]) -> Option<NameId> {
         let hash = self.hasher.hash_one(text);
         self.ids.find(hash, |&id| self[id] == *text).copied()

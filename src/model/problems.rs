@@ -1,6 +1,7 @@
 //! Damaged input is a result: each repair or loss is counted under a named kind.
 
 use std::fmt;
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -15,14 +16,26 @@ pub(crate) struct ProblemKind {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Place {
     Line(u64),
+    Byte(u64),
     End,
+    /// A file of a folder, and maybe a place in it.
+    File(String, Option<Box<Place>>),
+}
+
+impl Place {
+    pub fn file(path: &Path) -> Self {
+        Self::File(path.display().to_string(), None)
+    }
 }
 
 impl fmt::Display for Place {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Line(line) => write!(out, "line {line}"),
+            Self::Byte(offset) => write!(out, "byte {offset}"),
             Self::End => write!(out, "end of input"),
+            Self::File(name, None) => write!(out, "{name}"),
+            Self::File(name, Some(place)) => write!(out, "{name}, {place}"),
         }
     }
 }
@@ -90,6 +103,14 @@ impl Problems {
             if let Place::Line(line) = &mut tally.place {
                 *line += lines;
             }
+        }
+        self
+    }
+
+    /// For the problems of one file of several.
+    pub fn in_file(mut self, path: &Path) -> Self {
+        for tally in &mut self.0 {
+            tally.place = Place::File(path.display().to_string(), Some(Box::new(tally.place.clone())));
         }
         self
     }

@@ -104,6 +104,14 @@ impl States {
         remove(&mut self.depth, rows);
     }
 
+    /// A row, then the rows of the states around it, up to the outermost.
+    pub fn lineage(&self, row: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(row), |&row| {
+            let above = self.depth[row].checked_sub(1)?;
+            self.depth[..row].iter().rposition(|&depth| depth == above)
+        })
+    }
+
     /// The time of each state without that of its children.
     pub fn exclusive(&self) -> Vec<f64> {
         let mut exclusive: Vec<f64> = Vec::with_capacity(self.len());

@@ -10,6 +10,9 @@ use niffler::send::compression::Format;
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
+use crate::model::{Place, ProblemKind, Problems};
+
+pub(super) const CUT_OFF: &ProblemKind = &ProblemKind { name: "cut-off", action: "kept what came before" };
 
 /// Told how many bytes have been read.
 type Progress = Arc<dyn Fn(u64) + Send + Sync>;
@@ -34,6 +37,8 @@ pub(crate) struct Input {
     pub progress: Option<Progress>,
     bytes: Bytes,
     position: u64,
+    /// The first bytes, once they have been asked for.
+    start: Option<Vec<u8>>,
 }
 
 impl Input {
@@ -63,13 +68,71 @@ impl Input {
     }
 
     fn new(name: &str, compressed: bool, bytes: Bytes) -> Self {
-        Self { name: name.into(), compressed, damage: None, progress: None, bytes, position: 0 }
+        Self { name: name.into(), compressed, damage: None, progress: None, bytes, position: 0, start: None }
     }
 
     pub fn size(&self) -> Option<u64> {
         match self.bytes {
             Bytes::Plain { size, .. } => Some(size),
             Bytes::Stream(_) => None,
+        }
+    }
+
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// The first bytes, which will still be read. Call it before reading.
+    pub fn peek(&mut self) -> Result<&[u8]> {
+        const LENGTH: usize = 16 << 10;
+        if self.start.is_none() {
+            let mut start = Vec::new();
+            self.read_into(&mut start, LENGTH)?;
+            self.position = 0;
+            if let Bytes::Stream(stream) = &mut self.bytes {
+                let rest = std::mem::replace(stream, Box::new(io::empty()));
+                let rest = self.damage.take().map_or(rest, |damage| Box::new(Failing(Some(damage))));
+                *stream = Box::new(io::Cursor::new(start.clone()).chain(rest));
+            }
+            self.start = Some(start);
+        }
+        Ok(self.start.as_deref().unwrap_or_default())
+    }
+
+    /// Appends `length` bytes, and tells whether the input ended before that.
+    pub fn read_into(&mut self, buffer: &mut Vec<u8>, length: usize) -> Result<bool> {
+        let start = buffer.len();
+        buffer.resize(start + length, 0);
+        let filled = self.fill(&mut buffer[start..])?;
+        buffer.truncate(start + filled);
+        Ok(filled < length)
+    }
+
+    pub fn skip(&mut self, length: u64) -> io::Result<()> {
+        match self.size() {
+            Some(size) => self.position = size.min(self.position + length),
+            None => drop(io::copy(&mut self.take(length), &mut io::sink())?),
+        }
+        Ok(())
+    }
+
+    /// The input as a file that can be read anywhere. A stream is copied to a temporary one.
+    pub fn into_file(mut self, problems: &mut Problems) -> Result<File> {
+        if let Bytes::Plain { file, .. } = self.bytes {
+            return Ok(file);
+        }
+        let copied = tempfile::tempfile().and_then(|file| {
+            let mut copy = io::BufWriter::with_capacity(1 << 20, file);
+            io::copy(&mut self, &mut copy)?;
+            Ok(copy.into_inner()?)
+        });
+        self.note_damage(problems);
+        copied.map_err(|error| Error::input(&self.name, format_args!("cannot unpack it to TMPDIR: {error}")))
+    }
+
+    pub fn note_damage(&self, problems: &mut Problems) {
+        if let Some(damage) = &self.damage {
+            problems.note(CUT_OFF, Place::End, || format!("the compressed data is damaged: {damage}"));
         }
     }
 
@@ -97,6 +160,21 @@ impl Input {
             progress(self.position);
         }
         Ok(filled)
+    }
+}
+
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.fill(buffer).map_err(io::Error::other)
+    }
+}
+
+/// Gives again an error that was met while peeking.
+struct Failing(Option<io::Error>);
+
+impl Read for Failing {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        self.0.take().map_or(Ok(0), Err)
     }
 }
 

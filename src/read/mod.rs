@@ -1,33 +1,50 @@
 //! Readers: bytes in, model out. They know no analysis.
 
+mod chimbuko;
+mod format;
 mod input;
+mod json;
 mod lines;
 pub(crate) mod paje;
 
 use std::path::Path;
 
+use format::Format;
 pub(crate) use input::Input;
 
 use crate::error::{Error, Result};
 use crate::model::Run;
 
-/// Reads a run from a file, or from standard input if the path is `-`.
+/// Reads a run from a file or a folder, or from standard input if the path is `-`.
 ///
 /// # Errors
 /// If the input cannot be read or has no sensible meaning. Lesser damage is repaired, and listed
 /// by [`Run::problems`].
 pub fn open(path: impl AsRef<Path>) -> Result<Run> {
-    read(Input::open(path.as_ref())?)
+    let path = path.as_ref();
+    if path.is_dir() { read_folder(path) } else { read(Input::open(path)?) }
 }
 
-pub(crate) fn read(input: Input) -> Result<Run> {
+pub(crate) fn read(mut input: Input) -> Result<Run> {
+    match Format::of(input.peek()?) {
+        Some(Format::Shard | Format::ChimbukoJson) => chimbuko::read(input),
+        None => read_paje(input),
+    }
+}
+
+fn read_paje(input: Input) -> Result<Run> {
     let name = input.name.clone();
     let run = paje::read(input, &paje::Options::default())?.run;
     if run.catalog.types.len() == 1 {
-        return Err(Error::input(
-            name,
-            "the input is empty, or has nothing but a header (a line must end in LF or CRLF, not in CR alone)",
-        ));
+        let cause = "the input is empty, or has nothing but a header (a line must end in LF or CRLF, not in CR alone)";
+        return Err(Error::input(name, cause));
     }
     Ok(run)
+}
+
+fn read_folder(folder: &Path) -> Result<Run> {
+    let (format, paths, problems) = format::files_of_run(folder)?;
+    match format {
+        Format::Shard | Format::ChimbukoJson => chimbuko::read_all(&paths, problems),
+    }
 }

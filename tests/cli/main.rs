@@ -1,5 +1,8 @@
 //! Tests of the real program. Those that need more than Rust are ignored by a plain `cargo test`.
 
+mod anomalies;
+mod chimbuko;
+mod corpus_chimbuko;
 mod corpus_paje;
 mod dump;
 mod inputs;

@@ -1,6 +1,6 @@
 //! Runs programs, and finds test inputs.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -70,4 +70,11 @@ pub fn items<'a>(list: &'a Value, key: &str) -> Vec<&'a Value> {
 pub fn brief(dump: &str) -> String {
     let rows: Vec<&str> = dump.lines().filter(|row| !row.starts_with("Container")).collect();
     rows.join(" | ").replace(".000000", "").replace(", ", " ")
+}
+
+/// The content of a file that may be compressed.
+pub fn unpacked(path: impl AsRef<Path>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    niffler::from_path(path).unwrap().0.read_to_end(&mut bytes).unwrap();
+    bytes
 }

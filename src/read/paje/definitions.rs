@@ -201,7 +201,7 @@ fn create(
         parent: Some(parent),
         start: time,
         end: time,
-        rank: None,
+        ..Container::default()
     };
     let id = stand_in.unwrap_or_else(|| registry.add_container(new.clone()));
     registry.catalog[id] = new;

@@ -6,7 +6,7 @@ use super::decoded::{Decoded, Times};
 use super::lanes::{self, Context, LaneShard, Refusal};
 use super::link_blocks::LinkBlocks;
 use super::matching::LinkShard;
-use super::problems::{BEYOND_PJ_DUMP, CUT_OFF, INFERRED_LINK, UNMATCHED_END, UNMATCHED_START, quoted};
+use super::problems::{BEYOND_PJ_DUMP, INFERRED_LINK, UNMATCHED_END, UNMATCHED_START, quoted};
 use super::registry::Registry;
 use super::settle::Settler;
 use super::{Options, Reading, Rules, Sink, infer, lifetimes};
@@ -77,12 +77,7 @@ fn attempt(
         std::mem::swap(&mut batch, &mut next);
     }
     drop((batch, next));
-    if let Some(damage) = &input.damage {
-        engine
-            .settler
-            .problems
-            .note(CUT_OFF, Place::End, || format!("the compressed data is damaged: {damage}"));
-    }
+    input.note_damage(&mut engine.settler.problems);
     engine.finish().map(Some).map_err(refuse)
 }
 
@@ -209,7 +204,7 @@ impl<'a> Engine<'a> {
 
         self.instants.par_sort_unstable_by(f64::total_cmp);
         self.instants.dedup();
-        let run = Run { format: "paje", catalog: registry.catalog, tables, problems };
+        let run = Run::new("paje", registry.catalog, tables, problems);
         Ok(Reading { run, instants: self.instants })
     }
 }

@@ -124,9 +124,19 @@ fn enclose(catalog: &mut Catalog, activities: &[Activity], times: Times) {
 
 fn assign_ranks(catalog: &mut Catalog) {
     for id in catalog.preorder() {
-        let inherited = catalog[id].parent.and_then(|parent| catalog[parent].rank);
-        catalog[id].rank = rank_in(&catalog.names.text(catalog[id].name)).or(inherited);
+        let parent = &catalog[catalog[id].parent.unwrap_or(id)];
+        let (name, type_name) =
+            (catalog.names.text(catalog[id].name), &catalog.names[catalog[catalog[id].type_id].name]);
+        let is_host =
+            ["host", "node", "machine"].iter().any(|host| type_name.eq_ignore_ascii_case(host.as_bytes()));
+        let host = is_host.then_some(catalog[id].name).or(parent.host);
+        let (rank, thread) = (rank_in(&name).or(parent.rank), thread_in(&name).or(parent.thread));
+        (catalog[id].rank, catalog[id].thread, catalog[id].host) = (rank, thread, host);
     }
+}
+
+fn thread_in(name: &str) -> Option<u32> {
+    name.to_ascii_lowercase().rsplit_once("thread")?.1.trim_start_matches(['-', '_', ' ', '#']).parse().ok()
 }
 
 /// Paje has no notion of rank, but tracers name containers `rank-3`, `MPI Rank 3` or `P#3`.

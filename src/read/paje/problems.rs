@@ -1,6 +1,7 @@
 //! What can be wrong with a Paje trace, and which of it pj_dump refuses.
 
 use crate::model::{Place, ProblemKind, Problems};
+pub(super) use crate::read::input::CUT_OFF;
 
 macro_rules! kinds {
     ($($constant:ident $name:literal $action:literal)*) => {
@@ -14,7 +15,6 @@ kinds! {
     UNUSABLE_DEFINITION "unusable-definition" "ignored the definition"
     UNKNOWN_EVENT "unknown-event" "skipped the line"
     INCLUDED_FILE "included-file" "did not read the other file"
-    CUT_OFF "cut-off" "kept what came before"
     SHORT_LINE "short-line" "skipped the line"
     MISSING_FIELD "missing-field" "left the field empty"
     EXTRA_FIELD "extra-field" "ignored the extra fields"

@@ -232,7 +232,7 @@ impl Registry {
             parent,
             start,
             end: start,
-            rank: None,
+            ..Container::default()
         });
         self.containers.define(word, word, NOT_YET, id);
         id

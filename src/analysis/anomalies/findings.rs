@@ -1,0 +1,53 @@
+//! The top anomalies, in plain words.
+
+use super::report::{Describer, FunctionAnomalies};
+use super::selection::Filter;
+use crate::analysis::frames::bare;
+use crate::analysis::words::{count, duration, percent, shorten};
+use crate::model::Anomaly;
+
+pub(super) fn sentences(
+    describer: &Describer,
+    filter: &Filter,
+    functions: &[FunctionAnomalies],
+) -> Vec<String> {
+    functions.iter().take(3).map(|function| sentence(describer, filter, function)).collect()
+}
+
+fn sentence(describer: &Describer, filter: &Filter, function: &FunctionAnomalies) -> String {
+    let (detection, sums, top_path) = (describer.detection, function.sums, &function.call_paths[0]);
+    let tree = &detection.table.tree;
+    let name = tree[top_path.path].name;
+    let is_ours = |anomaly: &Anomaly| tree[anomaly.path].name == name && filter.keeps(anomaly);
+    let often = if sums.count == 1 { "once".into() } else { format!("{} times", count(sums.count)) };
+    // Chimbuko's detectors also flag calls that are unusually fast.
+    let verb = if detection.ranks_by_time_lost() { "slow" } else { "abnormal" };
+    let mut text =
+        format!("{} was {verb} {often}, taking {}", shorten(bare(&function.name)), duration(sums.severity));
+    if let Some(lost) = sums.time_lost.filter(|&lost| lost > 0.0) {
+        text += &format!(", {} more than usual", duration(lost));
+    }
+    text += ".";
+
+    let share = |severity: f64| {
+        if severity >= sums.severity { "All".into() } else { percent(severity / sums.severity) }
+    };
+    let ranks =
+        detection.tally_by(|anomaly| is_ours(anomaly).then(|| describer.owners[anomaly.container.index()]));
+    let (&owner, tally) =
+        ranks.iter().min_by_key(|&(owner, tally)| (detection.order(tally), owner)).expect("it has anomalies");
+    text += &format!(
+        " {} of that is on {}",
+        share(tally.sums().severity),
+        shorten(&describer.containers.of(owner))
+    );
+    if tree[top_path.path].caller != crate::model::PathId::ROOT {
+        let share = share(top_path.sums.severity).to_lowercase();
+        text += &format!(", and {share} along {} ({})", top_path.id, top_path.frames.brief(3));
+    }
+    let worst = &describer.worst(1, is_ours)[0];
+    let (taken, start) = (duration(worst.severity), duration(worst.start));
+    let usual =
+        worst.usual.map_or(String::new(), |usual| format!(" where {} is usual", duration(usual.into())));
+    text + &format!(". The worst is {}: {taken}{usual}, at {start}.", worst.id)
+}

@@ -1,0 +1,207 @@
+//! Which calls took abnormally long, along which call paths, on which ranks, and when.
+
+pub(crate) mod call_graph;
+mod chimbuko;
+mod findings;
+mod histogram;
+pub(crate) mod levels;
+pub(crate) mod provenance;
+pub(crate) mod report;
+pub(crate) mod robust;
+pub(crate) mod selection;
+mod stepwise;
+pub(crate) mod tally;
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use clap::{Args, ValueEnum};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use self::tally::Tally;
+use crate::error::{Error, Result};
+use crate::model::{Anomaly, AnomalyTable, Call, CallTree, PathId, Run, States};
+
+/// How anomalies are told from normal calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Detector {
+    /// Calls much slower than is usual on their call path
+    #[default]
+    Robust,
+    /// Chimbuko's distance from the mean, in standard deviations
+    Sstd,
+    /// Chimbuko's histogram-based outlier score
+    Hbos,
+    /// Chimbuko's copula-based outlier score
+    Copod,
+}
+
+/// A detector, and the parameters of those that are Chimbuko's.
+#[derive(Args, Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[command(about = None, long_about = None, next_help_heading = "Detection")]
+#[non_exhaustive]
+pub struct Settings {
+    /// How to tell anomalies in a trace
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub detector: Detector,
+    /// sstd: flag calls beyond this many standard deviations
+    #[arg(long, value_name = "K", default_value_t = Self::default().sigma)]
+    pub sigma: f64,
+    /// hbos, copod: flag scores beyond this share of the range of scores
+    #[arg(long, value_name = "SHARE", default_value_t = Self::default().threshold)]
+    pub threshold: f64,
+    /// hbos: the number of bins
+    #[arg(long, value_name = "N", default_value_t = Self::default().max_bins)]
+    pub max_bins: usize,
+    /// hbos, copod: let the threshold fall again in later steps
+    #[arg(long = "no-global-threshold", action = clap::ArgAction::SetFalse)]
+    pub global_threshold: bool,
+    /// sstd, hbos, copod: learn and judge in steps of this length
+    #[arg(long, value_name = "TIME", default_value_t = Self::default().step)]
+    pub step: f64,
+    /// sstd, hbos, copod: judge inclusive time, not exclusive time
+    #[arg(long)]
+    pub inclusive: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let detector = Detector::Robust;
+        Self {
+            detector,
+            sigma: 6.0,
+            threshold: 0.99,
+            max_bins: 200,
+            global_threshold: true,
+            step: 1.0,
+            inclusive: false,
+        }
+    }
+}
+
+impl Settings {
+    pub(crate) fn check(&self) -> Result<()> {
+        let rules = [
+            (self.sigma > 0.0, "--sigma must be above 0"),
+            (self.step > 0.0, "--step must be above 0"),
+            ((0.0..=1.0).contains(&self.threshold), "--threshold must be between 0 and 1"),
+            ((1..=50_000).contains(&self.max_bins), "--max-bins must be between 1 and 50000"),
+            (
+                self.detector != Detector::Robust || *self == Self::default(),
+                "that parameter is for Chimbuko's detectors; choose one with --detector",
+            ),
+        ];
+        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Error::Usage((*rule).into())))
+    }
+}
+
+fn anomaly_at(tracks: &[States], track: usize, call: Call, usual: f64, score: f64) -> Anomaly {
+    let (states, Call { row, path, exclusive }) = (&tracks[track], call);
+    Anomaly {
+        start: states.start[row],
+        duration: states.end[row] - states.start[row],
+        severity: exclusive,
+        usual: usual as f32,
+        score: score as f32,
+        path,
+        container: states.key.container,
+        place: (track as u64) << 32 | row as u64,
+    }
+}
+
+/// All anomalies of a run, with the ids that users know them and their call paths by.
+pub(crate) struct Detection {
+    pub table: Arc<AnomalyTable>,
+    /// None if they were stored, not detected.
+    pub detector: Option<Detector>,
+    /// The n of `CSn` for each path, or 0.
+    path_numbers: Vec<u32>,
+    /// The n of `An` for the first anomaly of each block.
+    first_numbers: Vec<u64>,
+    pub largest_severity: f64,
+}
+
+impl Detection {
+    pub fn new(run: &Run, settings: &Settings) -> Result<Self> {
+        settings.check()?;
+        if let Some(database) = &run.database {
+            if settings.detector != Detector::Robust {
+                return Err(Error::Usage(
+                    "--detector needs a trace; a database holds only the calls that Chimbuko judged".into(),
+                ));
+            }
+            return Ok(Self::numbered(run, database.anomalies.clone(), None));
+        }
+        let tree = CallTree::of(&run.tables.states);
+        let blocks = match settings.detector {
+            Detector::Robust => robust::detect(run, &tree),
+            _ => stepwise::detect(run, &tree, settings),
+        };
+        Ok(Self::numbered(run, Arc::new(AnomalyTable { tree, blocks }), Some(settings.detector)))
+    }
+
+    fn numbered(run: &Run, table: Arc<AnomalyTable>, detector: Option<Detector>) -> Self {
+        let first_numbers = table
+            .blocks
+            .iter()
+            .scan(1, |next, block| Some(std::mem::replace(next, *next + block.len() as u64)));
+        let mut detection = Self {
+            first_numbers: first_numbers.collect(),
+            path_numbers: vec![0; table.tree.len()],
+            largest_severity: table
+                .blocks
+                .par_iter()
+                .flatten_iter()
+                .map(|anomaly| anomaly.severity)
+                .reduce(|| 0.0, f64::max),
+            table,
+            detector,
+        };
+        // Ties go by the names on the path, so that the ids do not depend on the form of the input.
+        let (tree, mut hashes) = (&detection.table.tree, vec![0]);
+        for path in tree.paths() {
+            hashes.push(xxh3_64_with_seed(
+                &run.catalog.names[tree[path].name],
+                hashes[tree[path].caller.index()],
+            ));
+        }
+        let mut paths: Vec<(PathId, Tally)> =
+            detection.tally_by(|anomaly| Some(anomaly.path)).into_iter().collect();
+        paths.par_sort_unstable_by_key(|(path, tally)| {
+            (Reverse((tally.severity, tally.count)), hashes[path.index()], *path)
+        });
+        for (number, (path, _)) in (1..).zip(paths) {
+            detection.path_numbers[path.index()] = number;
+        }
+        detection
+    }
+
+    /// Every anomaly with its number, block by block.
+    pub fn blocks(&self) -> impl IndexedParallelIterator<Item = impl Iterator<Item = (u64, &Anomaly)>> {
+        self.table.blocks.par_iter().zip(&self.first_numbers).map(|(block, &first)| (first..).zip(block))
+    }
+
+    pub fn get(&self, number: u64) -> Option<&Anomaly> {
+        let block = self.first_numbers.partition_point(|&first| first <= number).checked_sub(1)?;
+        self.table.blocks[block].get((number - self.first_numbers[block]) as usize)
+    }
+
+    pub fn path_number(&self, path: PathId) -> u32 {
+        self.path_numbers[path.index()]
+    }
+
+    /// Ours knows the usual time well enough to rank by the excess. Chimbuko ranks by severity.
+    pub fn ranks_by_time_lost(&self) -> bool {
+        self.detector == Some(Detector::Robust)
+    }
+
+    #[inline]
+    pub fn importance(&self, anomaly: &Anomaly) -> f64 {
+        if self.ranks_by_time_lost() { anomaly.time_lost().unwrap_or(0.0) } else { anomaly.severity }
+    }
+}

@@ -1,0 +1,304 @@
+//! The answer of `ranklens anomalies`, for a trace or a database alike.
+
+use std::cmp::Reverse;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use super::call_graph::{CallGraph, call_graph};
+use super::selection::{Filter, Selection};
+use super::tally::{Sums, Tally};
+use super::{Detection, Detector, Settings, findings};
+use crate::analysis::frames::{Frames, NamedTree};
+use crate::error::Result;
+use crate::model::{Anomaly, ContainerId, ContainerPaths, PathId, Problem, Run};
+
+const TIME_SLOTS: usize = 32;
+const WORST: usize = 100;
+
+/// The anomalies of a run. Times are in seconds, or in the trace's own unit for Paje.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Anomalies {
+    /// All of them together.
+    #[serde(flatten)]
+    pub sums: Sums,
+    /// The detector, or `None` if they come from a database.
+    pub detector: Option<Detector>,
+    /// What stands out, in sentences.
+    pub findings: Vec<String>,
+    /// By time lost for the robust detector, and else by severity.
+    pub functions: Vec<FunctionAnomalies>,
+    /// Severity bin, function and call path, each level by summed severity.
+    pub bins: Vec<SeverityBin>,
+    /// The time at which [`RankAnomalies::over_time`] starts.
+    pub start: f64,
+    /// The time at which it ends.
+    pub end: f64,
+    /// The ranks that have any, or the containers where there are no ranks.
+    pub ranks: Vec<RankAnomalies>,
+    /// The hundred worst.
+    pub worst: Vec<OneAnomaly>,
+    /// The callers of the function, if one was asked for.
+    pub call_graph: Option<CallGraph>,
+    /// What was repaired or lost while reading.
+    pub problems: Vec<Problem>,
+}
+
+/// The anomalies of one function.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FunctionAnomalies<Path = PathAnomalies> {
+    /// The function.
+    pub name: String,
+    /// Their size.
+    #[serde(flatten)]
+    pub sums: Sums,
+    /// The paths along which it was called.
+    pub call_paths: Vec<Path>,
+}
+
+/// The anomalies of one call path.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PathAnomalies {
+    /// `CS1` for the path of the largest severity in the whole run, and so on.
+    pub id: String,
+    /// The functions on it.
+    pub frames: Frames,
+    /// Their size.
+    #[serde(flatten)]
+    pub sums: Sums,
+    #[serde(skip)]
+    pub(crate) path: PathId,
+}
+
+/// The anomalies of one call path within a severity bin.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PathShare {
+    /// As [`PathAnomalies::id`].
+    pub id: String,
+    /// Their size.
+    #[serde(flatten)]
+    pub sums: Sums,
+}
+
+/// The anomalies whose severity lies in one range.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SeverityBin {
+    /// Such as `0.1` for the first tenth.
+    pub label: String,
+    /// The lower edge.
+    pub from: f64,
+    /// The upper edge.
+    pub to: f64,
+    /// Their size.
+    #[serde(flatten)]
+    pub sums: Sums,
+    /// Their functions.
+    pub functions: Vec<FunctionAnomalies<PathShare>>,
+}
+
+/// The anomalies of one rank.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RankAnomalies {
+    /// The container's path.
+    pub container: String,
+    /// Its rank, if it has one.
+    pub rank: Option<u32>,
+    /// Their size.
+    #[serde(flatten)]
+    pub sums: Sums,
+    /// How many start in each of 32 equal parts of the time.
+    pub over_time: Vec<u64>,
+}
+
+/// One anomaly.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct OneAnomaly {
+    /// Such as `A17`; the same whenever this input is read with this detector.
+    pub id: String,
+    /// The function.
+    pub function: String,
+    /// The id of its call path.
+    pub call_path: String,
+    /// The container's path.
+    pub container: String,
+    /// The rank, if known.
+    pub rank: Option<u32>,
+    /// The thread, if known.
+    pub thread: Option<u32>,
+    /// The host, if known.
+    pub host: Option<String>,
+    /// When the call began.
+    pub start: f64,
+    /// Its inclusive time.
+    pub duration: f64,
+    /// Its exclusive time.
+    pub severity: f64,
+    /// The usual time, if known.
+    pub usual: Option<f32>,
+    /// The excess of `severity` over that.
+    pub time_lost: Option<f64>,
+    /// The detector's score, if known.
+    pub score: Option<f32>,
+}
+
+/// Finds a run's anomalies, or takes them from its database, and describes the selected ones.
+///
+/// # Errors
+/// If a setting is out of range, or the selection names what the run does not have.
+pub fn find_anomalies(run: &Run, settings: &Settings, selection: &Selection) -> Result<Anomalies> {
+    Describer::new(run, &Detection::new(run, settings)?).report(selection)
+}
+
+/// Turns ids into the names that results have.
+pub(crate) struct Describer<'a> {
+    pub run: &'a Run,
+    pub detection: &'a Detection,
+    pub containers: ContainerPaths<'a>,
+    pub owners: Vec<ContainerId>,
+    pub named: Arc<NamedTree>,
+}
+
+/// A key, the sum of its members, and the members.
+type Group<K, M> = (K, Tally, Vec<(M, Tally)>);
+
+fn grouped<K: Hash + Eq, M>(members: impl IntoIterator<Item = (K, M, Tally)>) -> Vec<Group<K, M>> {
+    let mut groups: HashMap<K, (Tally, Vec<(M, Tally)>)> = HashMap::default();
+    for (key, member, tally) in members {
+        let (sum, list) = groups.entry(key).or_default();
+        *sum += tally;
+        list.push((member, tally));
+    }
+    groups.into_iter().map(|(key, (sum, list))| (key, sum, list)).collect()
+}
+
+impl<'a> Describer<'a> {
+    pub fn new(run: &'a Run, detection: &'a Detection) -> Self {
+        let named = NamedTree::new(&detection.table.tree, &run.catalog.names);
+        Self {
+            run,
+            detection,
+            containers: ContainerPaths::new(&run.catalog),
+            owners: run.catalog.owners(),
+            named,
+        }
+    }
+
+    pub fn path_id(&self, path: PathId) -> String {
+        format!("CS{}", self.detection.path_number(path))
+    }
+
+    pub fn one(&self, number: u64, anomaly: &Anomaly) -> OneAnomaly {
+        let (names, container) = (&self.run.catalog.names, &self.run.catalog[anomaly.container]);
+        OneAnomaly {
+            id: format!("A{number}"),
+            function: names.text(self.detection.table.tree[anomaly.path].name).into(),
+            call_path: self.path_id(anomaly.path),
+            container: self.containers.of(anomaly.container),
+            rank: container.rank,
+            thread: container.thread,
+            host: container.host.map(|host| names.text(host).into()),
+            start: anomaly.start,
+            duration: anomaly.duration,
+            severity: anomaly.severity,
+            usual: Some(anomaly.usual).filter(|usual| usual.is_finite()),
+            time_lost: Tally::of(anomaly).sums().time_lost,
+            score: Some(anomaly.score).filter(|score| score.is_finite()),
+        }
+    }
+
+    pub fn worst(&self, count: usize, chosen: impl Fn(&Anomaly) -> bool + Sync) -> Vec<OneAnomaly> {
+        let numbers = self.detection.worst(count, chosen);
+        numbers.into_iter().filter_map(|number| Some(self.one(number, self.detection.get(number)?))).collect()
+    }
+
+    pub fn report(&self, selection: &Selection) -> Result<Anomalies> {
+        let (detection, filter) = (self.detection, Filter::new(self.run, self.detection, selection)?);
+        let bin_of = |anomaly: &Anomaly| selection.bins.of(anomaly.severity, detection.largest_severity);
+        let cells =
+            detection.tally_by(|anomaly| filter.keeps(anomaly).then(|| (bin_of(anomaly), anomaly.path)));
+        let paths = grouped(cells.iter().map(|(&(_, path), &tally)| (path, (), tally)));
+        let paths = Vec::from_iter(paths.into_iter().map(|(path, tally, _)| (path, tally)));
+        let mut whole = Tally::default();
+        paths.iter().for_each(|&(_, tally)| whole += tally);
+
+        let with_frames = |path, sums| PathAnomalies {
+            id: self.path_id(path),
+            frames: self.named.frames(path),
+            sums,
+            path,
+        };
+        let functions = self.functions(paths, |tally| detection.order(tally), with_frames);
+        let by_severity = |tally: &Tally| Reverse((tally.severity, tally.count));
+        let mut bins = grouped(cells.into_iter().map(|((bin, path), tally)| (bin, path, tally)));
+        bins.sort_unstable_by_key(|(bin, tally, _)| (by_severity(tally), *bin));
+        let describe_bin = |(bin, tally, paths): (i16, Tally, _)| {
+            let (label, from, to) = selection.bins.describe(bin, detection.largest_severity);
+            let functions =
+                self.functions(paths, by_severity, |path, sums| PathShare { id: self.path_id(path), sums });
+            SeverityBin { label, from, to, sums: tally.sums(), functions }
+        };
+        let (start, end) = (self.run.span().0.max(filter.from), self.run.span().1.min(filter.to));
+        let asked = functions.first().filter(|_| selection.function.is_some() && functions.len() == 1);
+        Ok(Anomalies {
+            sums: whole.sums(),
+            detector: detection.detector,
+            findings: findings::sentences(self, &filter, &functions),
+            bins: bins.into_iter().map(describe_bin).collect(),
+            start,
+            end,
+            ranks: self.ranks(&filter, start, end),
+            worst: self.worst(WORST, |anomaly| filter.keeps(anomaly)),
+            call_graph: asked.map(|function| call_graph(self, function)),
+            functions,
+            problems: self.run.problems(),
+        })
+    }
+
+    fn functions<P, O: Ord>(
+        &self,
+        paths: Vec<(PathId, Tally)>,
+        order: impl Fn(&Tally) -> O,
+        describe: impl Fn(PathId, Sums) -> P,
+    ) -> Vec<FunctionAnomalies<P>> {
+        let (tree, names) = (&self.detection.table.tree, &self.run.catalog.names);
+        let mut functions = grouped(paths.into_iter().map(|(path, tally)| (tree[path].name, path, tally)));
+        functions.sort_unstable_by_key(|(name, tally, _)| (order(tally), &names[*name]));
+        let describe_function = |(name, tally, mut paths): (_, Tally, Vec<(PathId, Tally)>)| {
+            paths.sort_unstable_by_key(|(path, tally)| (order(tally), self.detection.path_number(*path)));
+            let call_paths = paths.iter().map(|(path, tally)| describe(*path, tally.sums())).collect();
+            FunctionAnomalies { name: names.text(name).into(), sums: tally.sums(), call_paths }
+        };
+        functions.into_iter().map(describe_function).collect()
+    }
+
+    fn ranks(&self, filter: &Filter, start: f64, end: f64) -> Vec<RankAnomalies> {
+        let slot = |anomaly: &Anomaly| {
+            (((anomaly.start - start) / (end - start) * TIME_SLOTS as f64) as usize).min(TIME_SLOTS - 1)
+        };
+        let cells = self.detection.tally_by(|anomaly| {
+            filter.keeps(anomaly).then(|| (self.owners[anomaly.container.index()], slot(anomaly)))
+        });
+        let mut ranks = grouped(cells.into_iter().map(|((owner, slot), tally)| (owner, slot, tally)));
+        ranks.sort_unstable_by_key(|(owner, tally, _)| (self.detection.order(tally), *owner));
+        let describe = |(owner, tally, slots): (ContainerId, Tally, Vec<(usize, Tally)>)| {
+            let mut over_time = vec![0; TIME_SLOTS];
+            slots.iter().for_each(|(slot, tally)| over_time[*slot] = tally.count);
+            RankAnomalies {
+                container: self.containers.of(owner),
+                rank: self.run.catalog[owner].rank,
+                sums: tally.sums(),
+                over_time,
+            }
+        };
+        ranks.into_iter().map(describe).collect()
+    }
+}

@@ -1,0 +1,293 @@
+//! The default detector. `docs/anomalies.md` gives its rules and their reasons.
+//!
+//! A [`Model`] counts exclusive times by call path, epoch and level. It takes calls one by one and
+//! merges in any order. [`Baselines`] are the limits that follow from it.
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use super::anomaly_at;
+use super::levels::{Cell, Levels, level_of};
+use crate::analysis::total::add_maps;
+use crate::model::{Anomaly, Call, CallTree, NameId, PathId, Run, States};
+
+/// An anomaly takes this many times the upper end of the usual times.
+const FACTOR: f64 = 2.5;
+/// It also exceeds that end by this many ticks of the clock.
+const TICKS: f64 = 3.0;
+/// With fewer calls, a path is judged by its function.
+const ENOUGH_FOR_PATH: u64 = 20;
+/// With fewer calls, a function is not judged.
+const ENOUGH_FOR_FUNCTION: u64 = 8;
+/// How many calls near in time give a limit that follows drift.
+const ENOUGH_FOR_WINDOW: u64 = 500;
+const MOST_EPOCHS: f64 = 64.0;
+/// The epoch of a thread's first call of a function.
+const FIRST_CALL: i64 = i64::MIN;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Model {
+    /// An epoch lasts two to this power.
+    epoch_power: i32,
+    cells: HashMap<(PathId, i64, u16), Cell>,
+    /// The smallest step of the clock that was seen.
+    tick: f64,
+}
+
+impl Model {
+    /// An empty model for a run of this length.
+    pub fn spanning(length: f64) -> Self {
+        let epoch_power = (length / MOST_EPOCHS).log2().ceil().clamp(-60.0, 1000.0) as i32;
+        Self { epoch_power, cells: HashMap::default(), tick: f64::INFINITY }
+    }
+
+    /// `called` has the functions that this track has called before, and gains the others.
+    pub fn learn(&mut self, states: &States, tree: &CallTree, called: &mut HashSet<NameId>) {
+        let (epochs, mut previous_end) = (Epochs::new(self.epoch_power), f64::NAN);
+        tree.calls(states, |Call { row, path, exclusive }| {
+            let (start, end) = (states.start[row], states.end[row]);
+            for step in [end - start, start - previous_end, end - previous_end] {
+                if step > 0.0 && step < self.tick {
+                    self.tick = step;
+                }
+            }
+            previous_end = end;
+            let epoch = if called.insert(states.value[row]) { FIRST_CALL } else { epochs.of(start) };
+            *self.cells.entry((path, epoch, level_of(exclusive))).or_default() += Cell::of(exclusive);
+        });
+    }
+
+    pub fn merge(self, other: Self) -> Self {
+        let epoch_power = self.epoch_power.max(other.epoch_power);
+        let tick = self.tick.min(other.tick);
+        Self { epoch_power, tick, cells: add_maps(self.cells_at(epoch_power), other.cells_at(epoch_power)) }
+    }
+
+    fn cells_at(self, epoch_power: i32) -> HashMap<(PathId, i64, u16), Cell> {
+        let shift = (epoch_power - self.epoch_power).min(62);
+        if shift == 0 {
+            return self.cells;
+        }
+        let mut cells: HashMap<_, Cell> = HashMap::default();
+        for ((path, epoch, level), cell) in self.cells {
+            *cells
+                .entry((path, if epoch == FIRST_CALL { epoch } else { epoch >> shift }, level))
+                .or_default() += cell;
+        }
+        cells
+    }
+
+    pub fn baselines(&self, tree: &CallTree) -> Baselines {
+        let mut cells = Vec::from_iter(self.cells.iter().map(|(&key, &cell)| (key, cell)));
+        cells.par_sort_unstable_by_key(|&((path, epoch, level), _)| (tree[path].name, path, epoch, level));
+        let rules = Rules { tick: if self.tick.is_finite() { self.tick } else { 0.0 } };
+        let functions = cells.par_chunk_by(|a, b| tree[a.0.0].name == tree[b.0.0].name);
+        let found: Vec<_> = functions.flat_map_iter(|cells| rules.of_function(cells)).collect();
+        let mut paths = vec![Baseline::default(); tree.len()];
+        found.into_iter().for_each(|(path, baseline)| paths[path.index()] = baseline);
+        Baselines { epochs: Epochs::new(self.epoch_power), paths }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Epochs {
+    per_second: f64,
+}
+
+impl Epochs {
+    fn new(power: i32) -> Self {
+        Self { per_second: 0.5_f64.powi(power) }
+    }
+
+    #[inline]
+    fn of(self, time: f64) -> i64 {
+        let epochs = time * self.per_second;
+        (epochs as i64).saturating_sub((epochs < epochs as i64 as f64).into()).max(FIRST_CALL + 1)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Limit {
+    threshold: f64,
+    usual: f64,
+}
+
+#[derive(Clone, Default)]
+struct Baseline {
+    first_call: Option<Limit>,
+    overall: Option<Limit>,
+    by_epoch: Vec<(i64, Limit)>,
+    /// No call of the path that is shorter is an anomaly.
+    lowest: f64,
+}
+
+type Entry = ((PathId, i64, u16), Cell);
+
+fn levels<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Levels {
+    let mut levels = Levels::default();
+    entries.into_iter().for_each(|&((_, _, level), cell)| levels.add(level, cell));
+    levels
+}
+
+#[derive(Clone, Copy)]
+struct Rules {
+    tick: f64,
+}
+
+impl Rules {
+    fn above(self, time: f64) -> f64 {
+        (FACTOR * time).max(time + (TICKS + 0.5) * self.tick)
+    }
+
+    /// The usual times end where a share of the calls, and at least a handful, lie at or above.
+    fn limit(self, levels: &Levels, share: f64) -> Limit {
+        let handful = (1 + levels.count / 8).clamp(2, 9);
+        let upper_end = levels.longest(handful.max((levels.count as f64 * share).ceil() as u64));
+        Limit { threshold: self.above(upper_end), usual: levels.median() }
+    }
+
+    fn of_function(self, entries: &[Entry]) -> Vec<(PathId, Baseline)> {
+        let is_first = |entry: &&Entry| entry.0.1 == FIRST_CALL;
+        let (first_calls, later) = (
+            levels(entries.iter().filter(is_first)),
+            levels(entries.iter().filter(|entry| !is_first(entry))),
+        );
+        let of_function = (later.count >= ENOUGH_FOR_FUNCTION).then(|| self.limit(&later, 0.02));
+        let enough_first_calls = if of_function.is_some() { 2 } else { ENOUGH_FOR_FUNCTION };
+        let of_first_calls =
+            (first_calls.count >= enough_first_calls).then(|| self.limit(&first_calls, 0.02));
+        let of_path = |entries: &[Entry]| {
+            let later = &entries[entries.partition_point(|entry| is_first(&entry))..];
+            let own = levels(later);
+            let overall = match own.count {
+                ENOUGH_FOR_PATH.. => Some(self.limit(&own, 0.02)),
+                0 | 1 => of_function,
+                _ => of_function.map(|limit| Limit {
+                    threshold: limit.threshold.max(self.above(own.median())),
+                    usual: own.median(),
+                }),
+            };
+            let first_call = of_first_calls.map(|first| {
+                let later = overall.unwrap_or(first);
+                Limit { threshold: first.threshold.max(later.threshold), usual: first.usual.max(later.usual) }
+            });
+            let by_epoch = overall
+                .filter(|_| own.count > ENOUGH_FOR_WINDOW)
+                .map_or(Vec::new(), |limit| self.by_epoch(later, limit));
+            let limits = by_epoch.iter().map(|(_, limit)| limit).chain(&overall).chain(&first_call);
+            let lowest = limits.map(|limit| limit.threshold).fold(f64::INFINITY, f64::min);
+            (entries[0].0.0, Baseline { first_call, overall, by_epoch, lowest })
+        };
+        entries.chunk_by(|a, b| a.0.0 == b.0.0).map(of_path).collect()
+    }
+
+    /// A window only ever lowers the limit, so that a short burst of slow calls cannot hide itself.
+    fn by_epoch(self, entries: &[Entry], overall: Limit) -> Vec<(i64, Limit)> {
+        let epochs: Vec<&[Entry]> = entries.chunk_by(|a, b| a.0.1 == b.0.1).collect();
+        let limit_at = |at: usize| {
+            let mut window = levels(epochs[at]);
+            for reach in 1..epochs.len() {
+                let neighbours =
+                    [at.wrapping_sub(reach), at + reach].into_iter().filter_map(|at| epochs.get(at));
+                neighbours.copied().flatten().for_each(|&((_, _, level), cell)| window.add(level, cell));
+                if window.count >= ENOUGH_FOR_WINDOW {
+                    break;
+                }
+            }
+            let local = self.limit(&window, 0.015);
+            let usual = if local.threshold < overall.threshold {
+                local.usual
+            } else {
+                local.usual.min(overall.threshold / FACTOR)
+            };
+            (epochs[at][0].0.1, Limit { threshold: local.threshold.min(overall.threshold), usual })
+        };
+        (0..epochs.len()).map(limit_at).collect()
+    }
+}
+
+pub(crate) struct Baselines {
+    epochs: Epochs,
+    paths: Vec<Baseline>,
+}
+
+impl Baselines {
+    /// Gives each anomaly with the usual time, and with its time over the limit as its score.
+    pub fn judge(
+        &self,
+        states: &States,
+        tree: &CallTree,
+        called: &mut HashSet<NameId>,
+        mut flag: impl FnMut(Call, f64, f64),
+    ) {
+        tree.calls(states, |call| {
+            let (baseline, is_first) =
+                (&self.paths[call.path.index()], called.insert(states.value[call.row]));
+            if call.exclusive <= baseline.lowest {
+                return;
+            }
+            let local = baseline
+                .by_epoch
+                .binary_search_by_key(&self.epochs.of(states.start[call.row]), |entry| entry.0);
+            let later = local.ok().map(|at| baseline.by_epoch[at].1).or(baseline.overall);
+            let limit = if is_first { baseline.first_call } else { later };
+            if let Some(Limit { threshold, usual }) = limit.filter(|limit| call.exclusive > limit.threshold) {
+                flag(call, usual, call.exclusive / threshold);
+            }
+        });
+    }
+}
+
+pub(super) fn detect(run: &Run, tree: &CallTree) -> Vec<Vec<Anomaly>> {
+    let (tracks, (start, end)) = (&run.tables.states, run.span());
+    let learn = |mut model: Model, states| {
+        model.learn(states, tree, &mut HashSet::default());
+        model
+    };
+    let empty = || Model::spanning(end - start);
+    let baselines = tracks.par_iter().fold(empty, learn).reduce(empty, Model::merge).baselines(tree);
+    let of_track = |(track, states)| {
+        let mut found = Vec::new();
+        let flag = |call, usual, score| found.push(anomaly_at(tracks, track, call, usual, score));
+        baselines.judge(states, tree, &mut HashSet::default(), flag);
+        found
+    };
+    tracks.par_iter().enumerate().map(of_track).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn track(times: &[(u32, f64)], from: f64) -> States {
+        let mut states = States::default();
+        for (at, &(name, time)) in times.iter().enumerate() {
+            states.push(from + at as f64, from + at as f64 + time, NameId(name), 0);
+        }
+        states
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(64))]
+
+        #[test]
+        fn learning_in_pieces_and_merging_gives_the_same_model(
+            times in prop::collection::vec((0..3_u32, 0.001..0.4_f64), 2..200),
+            cut in any::<prop::sample::Index>(),
+        ) {
+            let (whole, cut) = (track(&times, 0.0), cut.index(times.len()));
+            let tree = CallTree::of(std::slice::from_ref(&whole));
+            let mut at_once = Model::spanning(times.len() as f64);
+            at_once.learn(&whole, &tree, &mut HashSet::default());
+
+            let (mut early, mut late) = (Model::spanning(cut as f64), Model::spanning(times.len() as f64));
+            let mut called = HashSet::default();
+            early.learn(&track(&times[..cut], 0.0), &tree, &mut called);
+            late.learn(&track(&times[cut..], cut as f64), &tree, &mut called);
+            prop_assert_eq!(&early.clone().merge(late.clone()), &at_once);
+            prop_assert_eq!(&late.merge(early), &at_once);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Narrows the anomalies to those that a user asks about.
+
+use std::str::FromStr;
+
+use clap::{Args, ValueEnum};
+use foldhash::HashSet;
+use serde::Deserialize;
+
+use super::Detection;
+use crate::analysis::ranks::Ranks;
+use crate::analysis::words::{duration, shorten};
+use crate::error::{Error, Result};
+use crate::model::{Anomaly, NameId, Run};
+
+/// How severities are put into bins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Bins {
+    /// Tenths of the largest severity
+    #[default]
+    Tenths,
+    /// Powers of ten of time
+    Decades,
+}
+
+impl Bins {
+    #[inline]
+    pub(crate) fn of(self, severity: f64, largest: f64) -> i16 {
+        // The nudges keep a value on an edge from crossing it by rounding.
+        match self {
+            Self::Tenths => (10.0 * severity / largest + (1.0 - 1e-9)).clamp(1.0, 10.0).max(1.0) as i16,
+            Self::Decades => (severity.log10() + 1e-9).floor().max(-10.0) as i16,
+        }
+    }
+
+    /// A bin's label and its edges.
+    pub(crate) fn describe(self, bin: i16, largest: f64) -> (String, f64, f64) {
+        let edge = |bin: i16| 10_f64.powi(bin.into());
+        match self {
+            Self::Tenths => {
+                let tenths = f64::from(bin.max(1));
+                (format!("{:.1}", tenths / 10.0), largest * (tenths - 1.0) / 10.0, largest * tenths / 10.0)
+            }
+            Self::Decades if bin <= -10 => ("< 1 ns".into(), 0.0, 1e-9),
+            Self::Decades => (
+                format!("≥ {}", duration(edge(bin)).replace(".00", "").replace(".0", "")),
+                edge(bin),
+                edge(bin + 1),
+            ),
+        }
+    }
+}
+
+/// Which anomalies to describe.
+#[derive(Args, Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[command(about = None, long_about = None, next_help_heading = "Selection")]
+#[non_exhaustive]
+pub struct Selection {
+    /// Only the function of this name, or else those whose names contain it
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    /// Only the call path with this id, such as CS1
+    #[arg(long, value_name = "ID")]
+    pub path: Option<String>,
+    /// Only these ranks, such as 0,4-7
+    #[arg(long, value_name = "RANKS")]
+    pub rank: Option<Ranks>,
+    /// Only calls that end at TIME or later
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    pub from: Option<f64>,
+    /// Only calls that start at TIME or earlier
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    pub to: Option<f64>,
+    /// Only calls with at least this much exclusive time
+    #[arg(long, value_name = "TIME")]
+    pub min_severity: Option<f64>,
+    /// How to put severities into bins
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub bins: Bins,
+}
+
+/// The number in an id such as `CS12` or `A7`.
+pub(crate) fn number_in<N: FromStr>(id: &str, prefix: &str) -> Option<N> {
+    id.to_ascii_uppercase().trim_start_matches(prefix).parse().ok()
+}
+
+/// A selection, ready to be applied.
+pub(crate) struct Filter {
+    paths: Vec<bool>,
+    containers: Vec<bool>,
+    pub from: f64,
+    pub to: f64,
+    min_severity: f64,
+}
+
+impl Filter {
+    pub fn new(run: &Run, detection: &Detection, selection: &Selection) -> Result<Self> {
+        let (from, to) = (selection.from.unwrap_or(f64::NEG_INFINITY), selection.to.unwrap_or(f64::INFINITY));
+        if from.partial_cmp(&to).is_none_or(|order| order.is_gt()) {
+            return Err(Error::Usage("--from must not be later than --to".into()));
+        }
+        let tree = &detection.table.tree;
+        let functions =
+            selection.function.as_ref().map(|name| functions_named(run, detection, name)).transpose()?;
+        let known_path = |id: &String| {
+            let number =
+                number_in(id, "CS").filter(|number| *number > 0 && detection.path_numbers.contains(number));
+            number.ok_or_else(|| {
+                Error::Usage(format!("no anomaly has the call path '{id}'; ids look like CS1"))
+            })
+        };
+        let number = selection.path.as_ref().map(known_path).transpose()?;
+        let is_chosen = |path| {
+            functions.as_ref().is_none_or(|names| names.contains(&tree[path].name))
+                && number.is_none_or(|number| detection.path_number(path) == number)
+        };
+        Ok(Self {
+            paths: [false].into_iter().chain(tree.paths().map(is_chosen)).collect(),
+            containers: Ranks::choose(selection.rank.as_ref(), &run.catalog)?,
+            from,
+            to,
+            min_severity: selection.min_severity.unwrap_or(0.0),
+        })
+    }
+
+    #[inline]
+    pub fn keeps(&self, anomaly: &Anomaly) -> bool {
+        self.paths[anomaly.path.index()]
+            && self.containers[anomaly.container.index()]
+            && anomaly.severity >= self.min_severity
+            && anomaly.start <= self.to
+            && anomaly.start + anomaly.duration >= self.from
+    }
+}
+
+fn functions_named(run: &Run, detection: &Detection, wanted: &str) -> Result<HashSet<NameId>> {
+    let (tree, names) = (&detection.table.tree, &run.catalog.names);
+    let all: HashSet<NameId> = tree.paths().map(|path| tree[path].name).collect();
+    let lower = wanted.to_lowercase();
+    let rules: [&dyn Fn(&str) -> bool; 3] = [
+        &|name| name == wanted,
+        // TAU adds parentheses, arguments and a source location.
+        &|name| name.split(['(', '[']).next().is_some_and(|bare| bare.trim().to_lowercase() == lower),
+        &|name| name.to_lowercase().contains(&lower),
+    ];
+    let mut found = rules
+        .iter()
+        .map(|rule| HashSet::from_iter(all.iter().copied().filter(|&name| rule(&names.text(name)))));
+    let missing = || Error::Usage(format!("no function's name contains '{}'", shorten(wanted)));
+    found.find(|names| !names.is_empty()).ok_or_else(missing)
+}

@@ -1,0 +1,105 @@
+//! Call paths in results. They share one tree, since spelled out they could be quadratic in size.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+use super::words::shorten;
+use crate::model::{CallTree, Names, PathId};
+
+/// A call tree with the text of its names.
+pub(crate) struct NamedTree {
+    tree: CallTree,
+    names: Names,
+}
+
+impl NamedTree {
+    pub fn new(tree: &CallTree, names: &Names) -> Arc<Self> {
+        Arc::new(Self { tree: tree.clone(), names: names.clone() })
+    }
+
+    pub fn frames(self: &Arc<Self>, path: PathId) -> Frames {
+        Frames { named: self.clone(), path }
+    }
+}
+
+/// The functions on a call path.
+#[derive(Clone)]
+pub struct Frames {
+    named: Arc<NamedTree>,
+    path: PathId,
+}
+
+impl Frames {
+    /// Their names, from the outermost to the innermost.
+    pub fn to_vec(&self) -> Vec<String> {
+        let NamedTree { tree, names } = &*self.named;
+        let mut frames =
+            Vec::from_iter(tree.lineage(self.path).map(|path| names.text(tree[path].name).into_owned()));
+        frames.reverse();
+        frames
+    }
+
+    /// The last few names, for a sentence or a table.
+    pub(crate) fn brief(&self, most: usize) -> String {
+        let NamedTree { tree, names } = &*self.named;
+        let name = |path| shorten(bare(&names.text(tree[path].name))).into_owned();
+        let mut frames = Vec::from_iter(tree.lineage(self.path).take(most + 1).map(name));
+        frames.iter_mut().skip(most).for_each(|outer| *outer = "…".into());
+        frames.reverse();
+        frames.join(" > ")
+    }
+}
+
+/// A name without the source location that TAU appends.
+pub(crate) fn bare(name: &str) -> &str {
+    name.split_once(" [{").map_or(name, |(bare, _)| bare).trim_end()
+}
+
+impl fmt::Debug for Frames {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.to_vec().fmt(out)
+    }
+}
+
+impl Serialize for Frames {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_vec().serialize(serializer)
+    }
+}
+
+/// A stretch of a call path that is repeated.
+#[derive(Debug, PartialEq, Serialize)]
+pub(crate) struct Fold<T> {
+    pub frames: Vec<T>,
+    pub repeats: usize,
+}
+
+/// Folds recursion, also through several functions.
+pub(crate) fn fold<T: PartialEq + Clone>(mut frames: &[T]) -> Vec<Fold<T>> {
+    const LONGEST_CYCLE: usize = 8;
+    let mut folds = Vec::new();
+    while !frames.is_empty() {
+        let repeats =
+            |length| frames.chunks_exact(length).take_while(|cycle| **cycle == frames[..length]).count();
+        let cycles =
+            (1..=LONGEST_CYCLE).map(|length| (length, repeats(length))).filter(|&(_, repeats)| repeats > 1);
+        let (length, repeats) =
+            cycles.rev().max_by_key(|(length, repeats)| length * repeats).unwrap_or((1, 1));
+        folds.push(Fold { frames: frames[..length].to_vec(), repeats });
+        frames = &frames[length * repeats..];
+    }
+    folds
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn recursion_is_folded_to_its_shortest_cycle() {
+        let folds = super::fold(b"maaaabcbcbcbx");
+        let written =
+            folds.iter().map(|fold| format!("{}{}", String::from_utf8_lossy(&fold.frames), fold.repeats));
+        assert_eq!(written.collect::<String>(), "m1a4bc3b1x1");
+    }
+}

@@ -1,0 +1,57 @@
+//! A choice of ranks, as users write it.
+
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use serde::Deserialize;
+
+use crate::error::{Error, Result};
+use crate::model::Catalog;
+
+/// A set of ranks, parsed from text such as `0,4-7`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Ranks(Vec<RangeInclusive<u32>>);
+
+impl FromStr for Ranks {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let range = |part: &str| {
+            let (first, last) = part.split_once('-').unwrap_or((part, part));
+            Some(first.trim().parse().ok()?..=last.trim().parse().ok()?).filter(|range| !range.is_empty())
+        };
+        let ranges: Option<_> = text.split(',').map(range).collect();
+        ranges.map(Self).ok_or_else(|| Error::Usage("expected ranks such as 3 or 0,4-7".into()))
+    }
+}
+
+impl TryFrom<String> for Ranks {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl Ranks {
+    /// For each container, whether it belongs to one of the ranks. No choice takes all.
+    pub(crate) fn choose(ranks: Option<&Self>, catalog: &Catalog) -> Result<Vec<bool>> {
+        let Some(Self(ranges)) = ranks else { return Ok(vec![true; catalog.containers.len()]) };
+        let known = catalog.containers.iter().map(|container| container.rank);
+        let chosen = Vec::from_iter(
+            known
+                .clone()
+                .map(|rank| ranges.iter().any(|range| rank.is_some_and(|rank| range.contains(&rank)))),
+        );
+        match (known.clone().flatten().min(), known.flatten().max()) {
+            _ if chosen.contains(&true) => Ok(chosen),
+            (Some(first), Some(last)) => {
+                Err(Error::Usage(format!("the run has no such rank; its ranks lie from {first} to {last}")))
+            }
+            _ => {
+                Err(Error::Usage("--rank needs ranks, and no container of this run is named like one".into()))
+            }
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! Sums that do not depend on the order of their terms, and so not on threads or shards.
+
+use std::ops::AddAssign;
+
+const UNITS_PER_SECOND: f64 = 1e12;
+
+/// A sum of times, in whole picoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Total(i128);
+
+impl Total {
+    #[inline]
+    pub fn of(time: f64) -> Self {
+        let units = time * UNITS_PER_SECOND + 0.5;
+        // The narrow conversion is one instruction.
+        Self(if units.abs() < 9e18 { (units as i64).into() } else { units as i128 })
+    }
+
+    pub fn time(self) -> f64 {
+        self.0 as f64 / UNITS_PER_SECOND
+    }
+}
+
+impl AddAssign for Total {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        self.0 = self.0.saturating_add(other.0);
+    }
+}
+
+/// Joins two maps whose values add up.
+pub(crate) fn add_maps<K: std::hash::Hash + Eq, V: AddAssign + Default>(
+    a: foldhash::HashMap<K, V>,
+    b: foldhash::HashMap<K, V>,
+) -> foldhash::HashMap<K, V> {
+    let (mut larger, smaller) = if a.len() >= b.len() { (a, b) } else { (b, a) };
+    smaller.into_iter().for_each(|(key, value)| *larger.entry(key).or_default() += value);
+    larger
+}

@@ -1,0 +1,238 @@
+//! `ranklens anomalies`
+
+use clap::Args;
+
+use super::Out;
+use super::source::Source;
+use super::terminal::{self, Page, Presentation};
+use crate::analysis::anomalies::provenance::Provenance;
+use crate::analysis::anomalies::report::{Anomalies, Describer};
+use crate::analysis::anomalies::selection::{Filter, Selection, number_in};
+use crate::analysis::anomalies::tally::Sums;
+use crate::analysis::anomalies::{Detection, Settings};
+use crate::analysis::frames::{Frames, bare, fold};
+use crate::analysis::words::{self, count, counted, duration, shorten};
+use crate::error::{Error, Result};
+use crate::write::write_anomaly_list;
+
+/// Find the calls that took abnormally long, in a trace or in Chimbuko's output
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  ranklens anomalies run.trace\n  ranklens anomalies chimbuko/provdb --function MPI_Allreduce --rank 0-7\n  ranklens anomalies run.trace --anomaly A17"
+)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    source: Source,
+    #[command(flatten)]
+    presentation: Presentation,
+    /// Print one CSV row per anomaly, the worst first
+    #[arg(long, conflicts_with = "json")]
+    list: bool,
+    /// Show the anomaly with this id in full, such as A17
+    #[arg(long, value_name = "ID", conflicts_with = "list")]
+    anomaly: Option<String>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
+    let Arguments { source, presentation, selection, settings, .. } = arguments;
+    settings.check()?;
+    let run = source.read()?;
+    terminal::warn_of(&run.problems());
+    let detection = Detection::new(&run, settings)?;
+    let describer = Describer::new(&run, &detection);
+    if let Some(id) = &arguments.anomaly {
+        let found = number_in(id, "A").and_then(|number| describer.provenance(&[number]).pop());
+        let provenance =
+            found.ok_or_else(|| Error::Usage(format!("there is no anomaly '{id}'; --list gives the ids")))?;
+        return presentation.show(out, &provenance, |page| in_full(page, &provenance));
+    }
+    if arguments.list {
+        let filter = Filter::new(&run, &detection, selection)?;
+        return Ok(write_anomaly_list(
+            out,
+            &describer,
+            &detection.worst(usize::MAX, |anomaly| filter.keeps(anomaly)),
+        )?);
+    }
+    let anomalies = describer.report(selection)?;
+    presentation.show(out, &anomalies, |page| {
+        if anomalies.sums.count > 0 {
+            overview(page, &anomalies, selection, presentation.top);
+        } else if run.database.is_none() && run.tables.states.is_empty() {
+            page.heading("No anomalies: this run has no states, and so no calls to judge");
+        } else {
+            page.heading(if detection.get(1).is_some() {
+                "No anomaly is in this selection"
+            } else {
+                "No anomalies"
+            });
+        }
+    })
+}
+
+const SUMS: [&str; 3] = [">count", ">severity", ">time lost"];
+
+fn row(first: &str, sums: Sums, last: String) -> [String; 5] {
+    [
+        first.into(),
+        count(sums.count),
+        duration(sums.severity),
+        sums.time_lost.map(duration).unwrap_or_default(),
+        last,
+    ]
+}
+
+fn table(
+    page: &mut Page,
+    first: &str,
+    last: &str,
+    rows: impl ExactSizeIterator<Item = [String; 5]>,
+    top: usize,
+) {
+    let total = rows.len();
+    page.table([first, SUMS[0], SUMS[1], SUMS[2], last], rows.take(top));
+    page.more(total, top, &format!("other {first}"));
+}
+
+pub(super) fn overview(page: &mut Page, anomalies: &Anomalies, selection: &Selection, top: usize) {
+    let Anomalies { sums, functions, .. } = anomalies;
+    let mut paths = Vec::from_iter(functions.iter().flat_map(|function| &function.call_paths));
+    let finder = anomalies
+        .detector
+        .map_or("Chimbuko".into(), |detector| format!("the {detector:?} detector").to_lowercase());
+    page.heading(&format!(
+        "{} {} in {}, along {}, found by {finder}",
+        count(sums.count),
+        if sums.count == 1 { "anomaly" } else { "anomalies" },
+        counted(functions.len() as u64, "function"),
+        counted(paths.len() as u64, "call path"),
+    ));
+    anomalies.findings.iter().for_each(|finding| page.paragraph(finding));
+
+    page.heading("Functions");
+    let rows = functions
+        .iter()
+        .map(|function| row(bare(&function.name), function.sums, count(function.call_paths.len() as u64)));
+    table(page, "function", ">paths", rows, top);
+    if selection.path.is_some() {
+        page.heading(&format!("Call path {}", paths[0].id));
+        stack(page, &paths[0].frames);
+    } else {
+        page.heading("Call paths");
+        paths.sort_by(|a, b| b.sums.severity.total_cmp(&a.sums.severity));
+        table(
+            page,
+            "path",
+            "<",
+            paths.iter().map(|path| row(&path.id, path.sums, path.frames.brief(3))),
+            top,
+        );
+    }
+    if let Some(graph) = anomalies.call_graph.as_ref().filter(|graph| !graph.calls.is_empty()) {
+        page.heading("Call graph");
+        let rows = graph.calls.iter().map(|call| {
+            [bare(&call.caller).into(), bare(&call.callee).into(), count(call.count), duration(call.severity)]
+        });
+        page.table(["caller", "callee", ">count", ">severity"], rows.take(2 * top));
+        page.more(graph.calls.len(), 2 * top, "other call");
+    }
+    page.heading("Severity bins");
+    let rows =
+        anomalies.bins.iter().map(|bin| row(&bin.label, bin.sums, bare(&bin.functions[0].name).into()));
+    table(page, "bin", "led by", rows, top);
+
+    page.heading("Ranks");
+    let most = anomalies.ranks.iter().flat_map(|rank| &rank.over_time).copied().max().unwrap_or(1);
+    let rows =
+        anomalies.ranks.iter().map(|rank| row(&rank.container, rank.sums, sparkline(&rank.over_time, most)));
+    table(
+        page,
+        "container",
+        &format!("from {} to {}", duration(anomalies.start), duration(anomalies.end)),
+        rows,
+        top,
+    );
+
+    page.heading("Worst anomalies (--anomaly ID shows one in full)");
+    let rows = anomalies.worst.iter().take(top).map(|one| {
+        let usual = one.usual.map(|usual| duration(usual.into())).unwrap_or_default();
+        [
+            one.id.clone(),
+            bare(&one.function).into(),
+            one.call_path.clone(),
+            one.container.clone(),
+            duration(one.start),
+            duration(one.severity),
+            usual,
+        ]
+    });
+    page.table(["id", "function", "path", "container", ">start", ">severity", ">usual"], rows);
+}
+
+fn sparkline(counts: &[u64], most: u64) -> String {
+    let bar =
+        |&count: &u64| ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(8 * count).div_ceil(most) as usize];
+    counts.iter().map(bar).collect()
+}
+
+fn stack(page: &mut Page, frames: &Frames) {
+    for fold in fold(&frames.to_vec()) {
+        let repeats = if fold.repeats > 1 {
+            format!("  ({} times)", count(fold.repeats as u64))
+        } else {
+            String::new()
+        };
+        page.line(&(fold.frames.join(" > ") + &repeats));
+    }
+}
+
+fn in_full(page: &mut Page, Provenance { anomaly, frames, surroundings }: &Provenance) {
+    page.heading(&format!("{}: {} on {}", anomaly.id, shorten(bare(&anomaly.function)), anomaly.container));
+    let facts = [
+        Some(format!(
+            "started at {} and took {}, {} of it by itself",
+            words::instant(anomaly.start),
+            duration(anomaly.duration),
+            duration(anomaly.severity)
+        )),
+        anomaly.usual.zip(anomaly.time_lost).map(|(usual, lost)| {
+            format!("{} is usual, so {} was lost", duration(usual.into()), duration(lost))
+        }),
+        anomaly.score.map(|score| format!("score {score:.2}")),
+        anomaly.host.as_ref().map(|host| format!("host {host}")),
+    ];
+    facts.iter().flatten().for_each(|fact| page.line(fact));
+    page.heading(&format!("Call path {}", anomaly.call_path));
+    stack(page, frames);
+    if surroundings.call_stack.is_empty() {
+        return page
+            .heading("The calls around it are unknown: its record cannot be read again, as from a pipe");
+    }
+    page.heading("Calls around it");
+    let rows = surroundings.calls.iter().map(|call| {
+        let taken = call.end.map_or("running".into(), |end| duration(end - call.start));
+        [
+            if call.is_subject { "→" } else { "" }.into(),
+            bare(&call.name).into(),
+            duration(call.start - anomaly.start),
+            taken,
+        ]
+    });
+    page.table(["", "function", ">offset", ">duration"], rows);
+    if !surroundings.messages.is_empty() {
+        page.heading("Messages around it");
+        let rows = surroundings.messages.iter().map(|message| {
+            [
+                message.kind.into(),
+                message.peer.clone(),
+                duration(message.time - anomaly.start),
+                message.bytes.map(words::bytes).unwrap_or_default(),
+            ]
+        });
+        page.table(["", "peer", ">offset", ">size"], rows);
+    }
+}

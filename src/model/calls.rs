@@ -1,0 +1,126 @@
+//! Call paths, interned as one tree.
+
+use std::iter::successors;
+use std::ops::Index;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use rayon::prelude::*;
+
+use super::{NameId, States};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct PathId(pub u32);
+
+impl PathId {
+    /// The empty path.
+    pub const ROOT: Self = Self(0);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The last call of a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Frame {
+    pub caller: PathId,
+    pub name: NameId,
+}
+
+/// A caller's id is always below those of its callees.
+#[derive(Clone, Debug)]
+pub(crate) struct CallTree(IndexSet<Frame, RandomState>);
+
+impl Default for CallTree {
+    fn default() -> Self {
+        Self(IndexSet::from_iter([Frame { caller: PathId(u32::MAX), name: NameId::default() }]))
+    }
+}
+
+/// A state, as a walk leaves it.
+#[derive(Clone, Copy)]
+pub(crate) struct Call {
+    pub row: usize,
+    pub path: PathId,
+    pub exclusive: f64,
+}
+
+impl CallTree {
+    /// The paths of all states. Their ids depend on the order of the tracks alone.
+    pub fn of(tracks: &[States]) -> Self {
+        let of_track = |states: &States| {
+            let mut tree = Self::default();
+            walk(states, |frame| tree.intern(frame), |_| {});
+            tree
+        };
+        tracks.par_iter().map(of_track).reduce(Self::default, |mut tree, other| {
+            tree.absorb(&other, |name| name);
+            tree
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
+    pub fn intern(&mut self, frame: Frame) -> PathId {
+        PathId(self.0.insert_full(frame).0 as u32)
+    }
+
+    /// Adds the paths of another tree, and returns the id here of each.
+    pub fn absorb(&mut self, other: &Self, rename: impl Fn(NameId) -> NameId) -> Vec<PathId> {
+        let mut ids = vec![PathId::ROOT];
+        for frame in other.0.iter().skip(1) {
+            ids.push(self.intern(Frame { caller: ids[frame.caller.index()], name: rename(frame.name) }));
+        }
+        ids
+    }
+
+    /// Every path but the empty one, each after its caller.
+    pub fn paths(&self) -> impl Iterator<Item = PathId> + use<> {
+        (1..self.len() as u32).map(PathId)
+    }
+
+    /// The path itself, then its callers up to the outermost.
+    pub fn lineage(&self, path: PathId) -> impl Iterator<Item = PathId> {
+        let real = |path: PathId| (path != PathId::ROOT).then_some(path);
+        successors(real(path), move |&path| real(self[path].caller))
+    }
+
+    /// Visits the states of a track of this tree in the order in which they end.
+    #[inline]
+    pub fn calls(&self, states: &States, visit: impl FnMut(Call)) {
+        let find = |frame| PathId(self.0.get_index_of(&frame).expect("the tree has every path") as u32);
+        walk(states, find, visit);
+    }
+}
+
+impl Index<PathId> for CallTree {
+    type Output = Frame;
+
+    #[inline]
+    fn index(&self, path: PathId) -> &Frame {
+        &self.0[path.index()]
+    }
+}
+
+#[inline]
+fn walk(states: &States, mut path_of: impl FnMut(Frame) -> PathId, mut visit: impl FnMut(Call)) {
+    let mut open: Vec<Call> = Vec::new();
+    for row in 0..=states.len() {
+        let depth = states.depth.get(row).map_or(0, |&depth| depth as usize);
+        while open.len() > depth {
+            visit(open.pop().expect("the stack is deeper than that"));
+        }
+        let Some(&name) = states.value.get(row) else { break };
+        let duration = states.end[row] - states.start[row];
+        let caller = open.last_mut().map_or(PathId::ROOT, |caller| {
+            // Rounding must not leave a caller with less than nothing.
+            caller.exclusive = (caller.exclusive - duration).max(0.0);
+            caller.path
+        });
+        open.push(Call { row, path: path_of(Frame { caller, name }), exclusive: duration });
+    }
+}

@@ -1,0 +1,62 @@
+//! Tells a format by its content.
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use super::{Input, chimbuko};
+use crate::error::{Error, Result};
+use crate::model::{Place, ProblemKind, Problems};
+
+const IGNORED_FILE: &ProblemKind = &ProblemKind { name: "ignored-file", action: "did not read it" };
+
+/// The formats that have a mark; Paje has none. In a folder, an earlier one wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Format {
+    Shard,
+    ChimbukoJson,
+}
+
+impl Format {
+    pub fn of(start: &[u8]) -> Option<Self> {
+        let text = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start).trim_ascii_start();
+        match text.first()? {
+            _ if start.starts_with(&chimbuko::MAGIC[..7]) => Some(Self::Shard),
+            b'[' | b'{' => Some(Self::ChimbukoJson),
+            _ => None,
+        }
+    }
+}
+
+/// The files below a folder that make up one run, and their format.
+pub(super) fn files_of_run(folder: &Path) -> Result<(Format, Vec<PathBuf>, Problems)> {
+    const DEEPEST: usize = 4;
+    let mut paths = Vec::new();
+    for entry in WalkDir::new(folder).max_depth(DEEPEST).sort_by_file_name() {
+        let path = entry.map_err(|error| Error::input(folder.display(), error))?.into_path();
+        paths.extend(path.is_file().then_some(path));
+    }
+    let format_of = |path: &PathBuf| {
+        let by_name = path.extension().filter(|extension| *extension == "unqlite").map(|_| Format::Shard);
+        // A shard that cannot be told by its content must still be reported as damaged.
+        Input::open(path).ok().and_then(|mut input| Format::of(input.peek().ok()?)).or(by_name)
+    };
+    let formats: Vec<Option<Format>> = paths.par_iter().map(format_of).collect();
+    let Some(&format) = formats.iter().flatten().min() else {
+        return Err(Error::input(
+            folder.display(),
+            "this folder holds no run; for a Paje trace, name the file",
+        ));
+    };
+    let (mut chosen, mut problems) = (Vec::new(), Problems::default());
+    for (path, own) in paths.into_iter().zip(formats) {
+        if own == Some(format) {
+            chosen.push(path);
+        } else if own.is_some() {
+            problems
+                .note(IGNORED_FILE, Place::file(&path), || "its format differs from that of the run".into());
+        }
+    }
+    Ok((format, chosen, problems))
+}
