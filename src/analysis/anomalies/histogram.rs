@@ -116,6 +116,8 @@ impl Histogram {
                 let edge = self.edge(target + 1);
                 if edge > from {
                     let fraction = (edge - from) / (to - from);
+                    // Halving a bin is common, and rounding must not decide who gets the odd count.
+                    let fraction = if (fraction - 0.5).abs() < 1e-9 { 0.5 } else { fraction };
                     let [left, right] = [fraction, 1.0 - fraction].map(|share| (share * rest + 0.5).floor());
                     let left = if left + right > rest && fraction >= 0.5 { left - 1.0 } else { left };
                     self.counts[target] += left;
