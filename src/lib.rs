@@ -12,6 +12,7 @@ mod cli;
 mod error;
 mod model;
 mod read;
+mod view;
 mod write;
 
 pub use analysis::anomalies::report::{Anomalies, find_anomalies};

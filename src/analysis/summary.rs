@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::anomalies::Settings;
 use super::anomalies::report::find_anomalies;
 use super::anomalies::selection::Selection;
+use super::finding::Finding;
 use super::messages::{MessagePair, message_pairs};
 use super::profile::{Balance, StateProfile, profile};
 use super::words::{count, counted, duration, percent, shorten};
@@ -29,7 +30,7 @@ pub struct Summary {
     /// What was repaired or lost while reading.
     pub problems: Vec<Problem>,
     /// What stands out, in sentences.
-    pub findings: Vec<String>,
+    pub findings: Vec<Finding>,
     /// The states, the largest exclusive time first.
     pub profile: Vec<StateProfile>,
     /// How evenly the ranks work, if the run has MPI calls.
@@ -125,8 +126,10 @@ pub fn summarize(run: &Run) -> Summary {
             facts: database.facts.clone(),
         }),
     };
+    let sentences =
+        [("profile", most_time(&summary)), ("balance", balance(&summary)), ("messages", hot_pair(&summary))];
     summary.findings =
-        [most_time(&summary), balance(&summary), hot_pair(&summary)].into_iter().flatten().collect();
+        sentences.into_iter().filter_map(|(topic, text)| Some(Finding::new(topic, text?))).collect();
     if run.database.is_some() {
         let anomalies = find_anomalies(run, &Settings::default(), &Selection::default());
         summary.findings.extend(anomalies.into_iter().flat_map(|anomalies| anomalies.findings));

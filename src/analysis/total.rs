@@ -28,6 +28,14 @@ impl AddAssign for Total {
     }
 }
 
+impl std::ops::Neg for Total {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self(-self.0)
+    }
+}
+
 /// Joins two maps whose values add up.
 pub(crate) fn add_maps<K: std::hash::Hash + Eq, V: AddAssign + Default>(
     a: foldhash::HashMap<K, V>,

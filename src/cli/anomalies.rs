@@ -111,7 +111,7 @@ pub(super) fn overview(page: &mut Page, anomalies: &Anomalies, selection: &Selec
         counted(functions.len() as u64, "function"),
         counted(paths.len() as u64, "call path"),
     ));
-    anomalies.findings.iter().for_each(|finding| page.paragraph(finding));
+    anomalies.findings.iter().for_each(|finding| page.paragraph(&finding.text));
 
     page.heading("Functions");
     let rows = functions

@@ -1,10 +1,12 @@
 //! The command line: arguments in, text out.
 
 mod anomalies;
+mod demo;
 mod dump;
 mod source;
 mod summary;
 mod terminal;
+mod view;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -19,7 +21,7 @@ use crate::error::{Error, Result};
 /// What happened in a parallel run, what was slow, and why two runs differ
 #[derive(Parser)]
 #[command(name = "ranklens", version, max_term_width = 100)]
-#[command(after_help = "Example:\n  ranklens summary run.trace")]
+#[command(after_help = "Examples:\n  ranklens demo\n  ranklens summary run.trace")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -32,7 +34,10 @@ struct Arguments {
 enum Command {
     Summary(summary::Arguments),
     Anomalies(anomalies::Arguments),
+    View(view::ViewArguments),
+    Report(view::ReportArguments),
     Dump(dump::Arguments),
+    Demo(demo::Arguments),
 }
 
 /// Standard output, without a buffer.
@@ -66,14 +71,20 @@ pub fn run_command_line(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 fn execute(arguments: Arguments, as_pj_dump: bool) -> Result<()> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = arguments.threads.map_or(cores, |threads| usize::from(threads.get()).min(cores.max(64)));
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-    let pool = pool.map_err(|error| {
-        Error::Usage(format!("cannot start {threads} threads ({error}); lower --threads"))
-    })?;
+    // A process that embeds us may have made its pool already.
+    if let Err(error) = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()
+        && std::error::Error::source(&error).is_some()
+    {
+        return Err(Error::Usage(format!("cannot start {threads} threads ({error}); lower --threads")));
+    }
     let out = &mut std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    pool.install(|| match arguments.command {
-        Command::Summary(arguments) => summary::run(&arguments, out),
-        Command::Anomalies(arguments) => anomalies::run(&arguments, out),
-        Command::Dump(arguments) => dump::run(&arguments, as_pj_dump, out),
-    })
+    // Inside the pool, a parallel step starts without waking a thread. A server must not hold one.
+    match arguments.command {
+        Command::View(arguments) => view::view(&arguments, out),
+        Command::Summary(arguments) => rayon::scope(|_| summary::run(&arguments, out)),
+        Command::Anomalies(arguments) => rayon::scope(|_| anomalies::run(&arguments, out)),
+        Command::Dump(arguments) => rayon::scope(|_| dump::run(&arguments, as_pj_dump, out)),
+        Command::Report(arguments) => view::report(&arguments),
+        Command::Demo(arguments) => demo::run(&arguments, out),
+    }
 }

@@ -21,10 +21,31 @@ pub(super) struct Source {
 
 impl Source {
     pub fn read(&self) -> Result<Run> {
-        let run = if self.run.is_dir() { read::open(&self.run) } else { read::read(open(&self.run)?) }?;
-        refuse_if_strict(self.strict, &self.run.display().to_string(), &run.problems)?;
-        Ok(run)
+        read_run(&self.run, self.strict)
     }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Sources {
+    /// Traces or databases: files, which may be compressed, folders, or - for standard input
+    #[arg(value_name = "RUN", required = true)]
+    pub runs: Vec<PathBuf>,
+    /// Refuse input that has any problem, instead of repairing it
+    #[arg(long)]
+    strict: bool,
+}
+
+impl Sources {
+    /// Each run with its name.
+    pub fn read(&self) -> Result<Vec<(String, Run)>> {
+        self.runs.iter().map(|path| Ok((path.display().to_string(), read_run(path, self.strict)?))).collect()
+    }
+}
+
+fn read_run(path: &Path, strict: bool) -> Result<Run> {
+    let run = if path.is_dir() { read::open(path) } else { read::read(open(path)?) }?;
+    refuse_if_strict(strict, &path.display().to_string(), &run.problems)?;
+    Ok(run)
 }
 
 /// Opens an input that shows its progress on a terminal, if reading takes a while.

@@ -76,7 +76,7 @@ fn contents(page: &mut Page, summary: &Summary, top: usize) {
     }
     if !summary.findings.is_empty() {
         page.heading("Findings");
-        summary.findings.iter().for_each(|finding| page.paragraph(finding));
+        summary.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     }
     if !summary.problems.is_empty() {
         page.heading("Problems in the input");

@@ -29,6 +29,12 @@ fn report(label: &str, colour: AnsiColor, message: impl Display) {
     writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", harmless(&message.to_string())).ok();
 }
 
+/// A remark for the user that is no part of the result.
+pub(super) fn tell(text: &str) {
+    // There is nowhere left to report a failure to print.
+    writeln!(io::stderr(), "{}", harmless(text)).ok();
+}
+
 pub(super) fn report_error(error: &Error) {
     report("error", AnsiColor::Red, error);
 }

@@ -7,4 +7,4 @@ mod ordered;
 pub(crate) mod pj_dump;
 
 pub(crate) use anomaly_list::write_anomaly_list;
-pub(crate) use file::write_file;
+pub(crate) use file::{check_target, write_file};

@@ -5,6 +5,7 @@ mod chimbuko;
 mod corpus_chimbuko;
 mod corpus_paje;
 mod dump;
+mod report;
 mod inputs;
 mod layers;
 mod peer_pj_dump;

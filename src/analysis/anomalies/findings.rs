@@ -2,6 +2,7 @@
 
 use super::report::{Describer, FunctionAnomalies};
 use super::selection::Filter;
+use crate::analysis::finding::Finding;
 use crate::analysis::frames::bare;
 use crate::analysis::words::{count, duration, percent, shorten};
 use crate::model::Anomaly;
@@ -10,8 +11,13 @@ pub(super) fn sentences(
     describer: &Describer,
     filter: &Filter,
     functions: &[FunctionAnomalies],
-) -> Vec<String> {
-    functions.iter().take(3).map(|function| sentence(describer, filter, function)).collect()
+) -> Vec<Finding> {
+    let describe = |function: &FunctionAnomalies| Finding {
+        time: function.sums.time_lost.or(Some(function.sums.severity)),
+        function: Some(function.name.clone()),
+        ..Finding::new("anomalies", sentence(describer, filter, function))
+    };
+    functions.iter().take(3).map(describe).collect()
 }
 
 fn sentence(describer: &Describer, filter: &Filter, function: &FunctionAnomalies) -> String {

@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use self::tally::Tally;
+use crate::analysis::frames::NamedTree;
 use crate::error::{Error, Result};
 use crate::model::{Anomaly, AnomalyTable, Call, CallTree, PathId, Run, States};
 
@@ -124,6 +125,7 @@ pub(crate) struct Detection {
     /// The n of `An` for the first anomaly of each block.
     first_numbers: Vec<u64>,
     pub largest_severity: f64,
+    named: Arc<NamedTree>,
 }
 
 impl Detection {
@@ -152,6 +154,7 @@ impl Detection {
             .scan(1, |next, block| Some(std::mem::replace(next, *next + block.len() as u64)));
         let mut detection = Self {
             first_numbers: first_numbers.collect(),
+            named: NamedTree::new(&table.tree, &run.catalog.names),
             path_numbers: vec![0; table.tree.len()],
             largest_severity: table
                 .blocks

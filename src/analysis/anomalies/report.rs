@@ -8,9 +8,10 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::call_graph::{CallGraph, call_graph};
-use super::selection::{Filter, Selection};
+use super::selection::{Bins, Filter, Selection};
 use super::tally::{Sums, Tally};
 use super::{Detection, Detector, Settings, findings};
+use crate::analysis::finding::Finding;
 use crate::analysis::frames::{Frames, NamedTree};
 use crate::error::Result;
 use crate::model::{Anomaly, ContainerId, ContainerPaths, PathId, Problem, Run};
@@ -28,7 +29,7 @@ pub struct Anomalies {
     /// The detector, or `None` if they come from a database.
     pub detector: Option<Detector>,
     /// What stands out, in sentences.
-    pub findings: Vec<String>,
+    pub findings: Vec<Finding>,
     /// By time lost for the robust detector, and else by severity.
     pub functions: Vec<FunctionAnomalies>,
     /// Severity bin, function and call path, each level by summed severity.
@@ -182,7 +183,7 @@ fn grouped<K: Hash + Eq, M>(members: impl IntoIterator<Item = (K, M, Tally)>) ->
 
 impl<'a> Describer<'a> {
     pub fn new(run: &'a Run, detection: &'a Detection) -> Self {
-        let named = NamedTree::new(&detection.table.tree, &run.catalog.names);
+        let named = detection.named.clone();
         Self {
             run,
             detection,
@@ -220,9 +221,14 @@ impl<'a> Describer<'a> {
         numbers.into_iter().filter_map(|number| Some(self.one(number, self.detection.get(number)?))).collect()
     }
 
-    pub fn report(&self, selection: &Selection) -> Result<Anomalies> {
-        let (detection, filter) = (self.detection, Filter::new(self.run, self.detection, selection)?);
-        let bin_of = |anomaly: &Anomaly| selection.bins.of(anomaly.severity, detection.largest_severity);
+    /// The whole, the functions and the bins.
+    pub fn hierarchy(
+        &self,
+        filter: &Filter,
+        scale: Bins,
+    ) -> (Sums, Vec<FunctionAnomalies>, Vec<SeverityBin>) {
+        let detection = self.detection;
+        let bin_of = |anomaly: &Anomaly| scale.of(anomaly.severity, detection.largest_severity);
         let cells =
             detection.tally_by(|anomaly| filter.keeps(anomaly).then(|| (bin_of(anomaly), anomaly.path)));
         let paths = grouped(cells.iter().map(|(&(_, path), &tally)| (path, (), tally)));
@@ -241,18 +247,24 @@ impl<'a> Describer<'a> {
         let mut bins = grouped(cells.into_iter().map(|((bin, path), tally)| (bin, path, tally)));
         bins.sort_unstable_by_key(|(bin, tally, _)| (by_severity(tally), *bin));
         let describe_bin = |(bin, tally, paths): (i16, Tally, _)| {
-            let (label, from, to) = selection.bins.describe(bin, detection.largest_severity);
+            let (label, from, to) = scale.describe(bin, detection.largest_severity);
             let functions =
                 self.functions(paths, by_severity, |path, sums| PathShare { id: self.path_id(path), sums });
             SeverityBin { label, from, to, sums: tally.sums(), functions }
         };
+        (whole.sums(), functions, bins.into_iter().map(describe_bin).collect())
+    }
+
+    pub fn report(&self, selection: &Selection) -> Result<Anomalies> {
+        let filter = Filter::new(self.run, self.detection, selection)?;
+        let (sums, functions, bins) = self.hierarchy(&filter, selection.bins);
         let (start, end) = (self.run.span().0.max(filter.from), self.run.span().1.min(filter.to));
         let asked = functions.first().filter(|_| selection.function.is_some() && functions.len() == 1);
         Ok(Anomalies {
-            sums: whole.sums(),
-            detector: detection.detector,
+            sums,
+            detector: self.detection.detector,
             findings: findings::sentences(self, &filter, &functions),
-            bins: bins.into_iter().map(describe_bin).collect(),
+            bins,
             start,
             end,
             ranks: self.ranks(&filter, start, end),
@@ -280,13 +292,22 @@ impl<'a> Describer<'a> {
         functions.into_iter().map(describe_function).collect()
     }
 
-    fn ranks(&self, filter: &Filter, start: f64, end: f64) -> Vec<RankAnomalies> {
+    pub fn over_ranks_and_time(
+        &self,
+        filter: &Filter,
+        (start, end): (f64, f64),
+        slots: usize,
+    ) -> HashMap<(ContainerId, usize), Tally> {
         let slot = |anomaly: &Anomaly| {
-            (((anomaly.start - start) / (end - start) * TIME_SLOTS as f64) as usize).min(TIME_SLOTS - 1)
+            (((anomaly.start - start) / (end - start) * slots as f64) as usize).min(slots - 1)
         };
-        let cells = self.detection.tally_by(|anomaly| {
+        self.detection.tally_by(|anomaly| {
             filter.keeps(anomaly).then(|| (self.owners[anomaly.container.index()], slot(anomaly)))
-        });
+        })
+    }
+
+    fn ranks(&self, filter: &Filter, start: f64, end: f64) -> Vec<RankAnomalies> {
+        let cells = self.over_ranks_and_time(filter, (start, end), TIME_SLOTS);
         let mut ranks = grouped(cells.into_iter().map(|((owner, slot), tally)| (owner, slot, tally)));
         ranks.sort_unstable_by_key(|(owner, tally, _)| (self.detection.order(tally), *owner));
         let describe = |(owner, tally, slots): (ContainerId, Tally, Vec<(usize, Tally)>)| {

@@ -10,7 +10,7 @@ use super::Detection;
 use crate::analysis::ranks::Ranks;
 use crate::analysis::words::{duration, shorten};
 use crate::error::{Error, Result};
-use crate::model::{Anomaly, NameId, Run};
+use crate::model::{Anomaly, ContainerId, NameId, Run};
 
 /// How severities are put into bins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize)]
@@ -93,6 +93,8 @@ pub(crate) struct Filter {
     pub from: f64,
     pub to: f64,
     min_severity: f64,
+    /// The scale, the largest severity, and the bin if its label is known.
+    bin: Option<(Bins, f64, Option<i16>)>,
 }
 
 impl Filter {
@@ -122,7 +124,17 @@ impl Filter {
             from,
             to,
             min_severity: selection.min_severity.unwrap_or(0.0),
+            bin: None,
         })
+    }
+
+    pub fn keep_bin(&mut self, scale: Bins, label: &str, largest: f64) {
+        let first = if scale == Bins::Tenths { 1 } else { -10 };
+        self.bin = Some((scale, largest, (first..20).find(|&bin| scale.describe(bin, largest).0 == label)));
+    }
+
+    pub fn keep_containers(&mut self, chosen: impl Fn(ContainerId) -> bool) {
+        (0..).zip(&mut self.containers).for_each(|(id, keeps)| *keeps &= chosen(ContainerId(id)));
     }
 
     #[inline]
@@ -132,6 +144,7 @@ impl Filter {
             && anomaly.severity >= self.min_severity
             && anomaly.start <= self.to
             && anomaly.start + anomaly.duration >= self.from
+            && self.bin.is_none_or(|(scale, largest, bin)| Some(scale.of(anomaly.severity, largest)) == bin)
     }
 }
 

@@ -81,7 +81,9 @@ impl Part {
                 .map_or(f32::NAN, |usual| (usual / MICROSECONDS) as f32),
             score: record.outlier_score.map_or(f32::NAN, |score| score as f32),
             path,
-            container: ContainerId(self.thread(record, &record.hostname) as u32),
+            container: ContainerId(
+                self.thread(record, record.hostname.as_deref().unwrap_or_default().as_bytes()) as u32,
+            ),
             place,
         };
         match self.table.blocks.last_mut() {

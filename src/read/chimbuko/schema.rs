@@ -26,8 +26,7 @@ pub(super) struct Record<'a> {
     pub algo_params: Option<Model>,
     /// What version 4.0 has in place of `algo_params`.
     pub func_stats: Option<Model>,
-    #[serde(borrow)]
-    pub hostname: Cow<'a, [u8]>,
+    pub hostname: Option<String>,
 
     // Of `metadata`:
     pub descr: Option<String>,

@@ -1,0 +1,161 @@
+//! The space-time view: lanes, and an index that gives any part of them at a cost that follows
+//! the pixels and not the events.
+
+mod peaks;
+pub(crate) mod range;
+pub(crate) mod tile;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use self::peaks::Peaks;
+use super::anomalies::Detection;
+use super::link_index::{LinkRef, links_by_container};
+use crate::model::{ContainerId, Kind, Run, Side, States, TrackKey};
+
+/// Deeper states are not drawn.
+pub(crate) const DEEPEST: usize = 32;
+const ROWS_PER_BLOCK: usize = 48;
+
+/// One track, or the heading of a container that has none.
+#[derive(Serialize)]
+pub(crate) struct Lane {
+    pub container: u32,
+    pub kind: &'static str,
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// The levels of nesting, for states.
+    pub rows: usize,
+    /// Whether states lie deeper than that.
+    pub is_cut: bool,
+    pub block: usize,
+    /// The least and the largest value, for a variable.
+    pub range: Option<(f64, f64)>,
+    #[serde(skip)]
+    content: Content,
+}
+
+enum Content {
+    Heading,
+    States { track: usize, by_depth: OnceLock<Vec<Vec<u32>>> },
+    Events { track: usize },
+    Variable { track: usize, highs: Peaks, lows: Peaks },
+}
+
+/// A container's anomalies in order of start, as (start, number).
+struct Marks {
+    list: Vec<(f64, u64)>,
+    worst: Peaks,
+}
+
+pub(crate) struct Timeline {
+    pub lanes: Vec<Lane>,
+    /// The lanes that are asked for together.
+    pub blocks: Vec<Range<usize>>,
+    sends: Vec<Vec<LinkRef>>,
+    receives: Vec<Vec<LinkRef>>,
+    marks: Vec<Marks>,
+}
+
+impl Timeline {
+    pub fn new(run: &Run, detection: &Detection) -> Self {
+        let links =
+            || rayon::join(|| links_by_container(run, Side::Start), || links_by_container(run, Side::End));
+        let ((sends, receives), (mut lanes, marks)) =
+            rayon::join(links, || (lanes(run), marks(run, detection)));
+        let (mut blocks, mut rows): (Vec<Range<usize>>, _) = (Vec::new(), ROWS_PER_BLOCK);
+        for (index, lane) in lanes.iter_mut().enumerate() {
+            if rows >= ROWS_PER_BLOCK {
+                blocks.push(index..index);
+                rows = 0;
+            }
+            rows += lane.rows;
+            lane.block = blocks.len() - 1;
+            blocks[lane.block].end += 1;
+        }
+        Self { lanes, blocks, sends, receives, marks }
+    }
+}
+
+fn lanes(run: &Run) -> Vec<Lane> {
+    let (catalog, tables) = (&run.catalog, &run.tables);
+    let lane = |key: TrackKey, kind: Kind, content| Lane {
+        container: key.container.0,
+        kind: kind.name(),
+        type_name: catalog.names.text(catalog[key.type_id].name).into(),
+        rows: 1,
+        is_cut: false,
+        block: 0,
+        range: None,
+        content,
+    };
+    let states = tables.states.par_iter().enumerate().filter_map(|(track, states)| {
+        let levels = *states.depth.iter().max()? as usize + 1;
+        let content = Content::States { track, by_depth: OnceLock::new() };
+        Some(Lane {
+            rows: levels.min(DEEPEST),
+            is_cut: levels > DEEPEST,
+            ..lane(states.key, Kind::State, content)
+        })
+    });
+    let events = tables
+        .events
+        .par_iter()
+        .enumerate()
+        .map(|(track, events)| lane(events.key, Kind::Event, Content::Events { track }));
+    let variables = tables.variables.par_iter().enumerate().filter_map(|(track, steps)| {
+        let (high, low, all) =
+            (|row: usize| steps.value[row], |row: usize| -steps.value[row], 0..steps.len());
+        let (highs, lows) = (Peaks::new(all.end, high), Peaks::new(all.end, low));
+        let range = Some((high(lows.find(all.clone(), low)?), high(highs.find(all, high)?)));
+        Some(Lane {
+            rows: 2,
+            range,
+            ..lane(steps.key, Kind::Variable, Content::Variable { track, highs, lows })
+        })
+    });
+    let mut of_container = Vec::from_iter(catalog.container_ids().map(|_| Vec::new()));
+    for lane in states.chain(events).chain(variables).collect::<Vec<Lane>>() {
+        of_container[lane.container as usize].push(lane);
+    }
+    let in_order = catalog.preorder().into_iter().flat_map(|container| {
+        let mut own = std::mem::take(&mut of_container[container.index()]);
+        if own.is_empty() && container != ContainerId::ROOT {
+            own.push(lane(
+                TrackKey { container, type_id: catalog[container].type_id },
+                Kind::Container,
+                Content::Heading,
+            ));
+        }
+        own
+    });
+    in_order.collect()
+}
+
+fn marks(run: &Run, detection: &Detection) -> Vec<Marks> {
+    let mut lists = vec![Vec::new(); run.catalog.containers.len()];
+    for (number, anomaly) in (1..).zip(detection.table.blocks.iter().flatten()) {
+        lists[anomaly.container.index()].push((anomaly.start, number));
+    }
+    let index = |mut list: Vec<(f64, u64)>| {
+        list.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        Marks { worst: Peaks::new(list.len(), |at| severity(detection, list[at].1)), list }
+    };
+    lists.into_par_iter().map(index).collect()
+}
+
+fn severity(detection: &Detection, number: u64) -> f64 {
+    detection.get(number).map_or(0.0, |anomaly| anomaly.severity)
+}
+
+/// The rows at each depth. States of one depth do not overlap, so they can be searched by time.
+fn rows_by_depth(states: &States, depths: usize) -> Vec<Vec<u32>> {
+    let mut rows = vec![Vec::new(); depths];
+    for (row, &depth) in (0..).zip(&states.depth).filter(|&(_, &depth)| (depth as usize) < depths) {
+        rows[depth as usize].push(row);
+    }
+    rows
+}

@@ -1,0 +1,98 @@
+//! `ranklens view` and `ranklens report`
+
+use std::path::PathBuf;
+use std::{env, io};
+
+use clap::Args;
+
+use super::source::Sources;
+use super::{Out, terminal};
+use crate::analysis::anomalies::Settings;
+use crate::error::{Error, Result};
+use crate::view::{Server, Study, Subject, write_report};
+use crate::write::{check_target, write_file};
+
+/// Explore runs in a browser
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  ranklens view run.trace\n  ranklens view --no-open --port 8600 chimbuko/provdb"
+)]
+pub(super) struct ViewArguments {
+    #[command(flatten)]
+    sources: Sources,
+    /// Listen on this port of 127.0.0.1 [default: any free one]
+    #[arg(long)]
+    port: Option<u16>,
+    /// Only print the address
+    #[arg(long)]
+    no_open: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+/// Write the page of `view` as one HTML file that opens offline
+#[derive(Args)]
+#[command(after_help = "Example:\n  ranklens report run.trace -o run.html")]
+pub(super) struct ReportArguments {
+    #[command(flatten)]
+    sources: Sources,
+    /// The file to write
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Replace the file if it exists
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+fn study(sources: &Sources, settings: &Settings) -> Result<Study> {
+    settings.check()?;
+    let subject = |(name, run): (String, crate::model::Run)| {
+        terminal::warn_of(&run.problems());
+        Subject::new(name, run, settings)
+    };
+    Ok(Study { subjects: sources.read()?.into_iter().map(subject).collect::<Result<_>>()? })
+}
+
+pub(super) fn view(arguments: &ViewArguments, out: Out) -> Result<()> {
+    let port = arguments.port.unwrap_or(0);
+    let server =
+        Server::bind(port).map_err(|error| Error::Usage(format!("cannot listen on port {port}: {error}")))?;
+    serve(server, study(&arguments.sources, &arguments.settings)?, !arguments.no_open, out)
+}
+
+pub(super) fn serve(server: Server, study: Study, open: bool, out: Out) -> Result<()> {
+    let (address, port) = (server.address(), server.port);
+    writeln!(out, "{address}")?;
+    let is_remote = env::var_os("SSH_CONNECTION").is_some();
+    if is_remote {
+        let (user, host) =
+            (env::var("USER").map_or(String::new(), |user| user + "@"), gethostname::gethostname());
+        terminal::tell(&format!(
+            "On your own computer, run this and then open the address:  ssh -N -L {port}:127.0.0.1:{port} {user}{}",
+            host.display()
+        ));
+    }
+    terminal::tell("Ctrl-C stops the server.");
+    // The browser gets a private file that leads on, since others can read its command line.
+    let _launcher = (open && !is_remote).then(|| {
+        let launcher = tempfile::Builder::new().prefix("ranklens-").suffix(".html").tempfile()?;
+        std::fs::write(
+            &launcher,
+            format!(r#"<!doctype html><meta http-equiv="refresh" content="0;url={address}">"#),
+        )?;
+        open::that_detached(launcher.path())
+            .inspect_err(|_| terminal::tell("No browser could be started; open the address yourself."))?;
+        io::Result::Ok(launcher)
+    });
+    Ok(server.serve(study)?)
+}
+
+pub(super) fn report(arguments: &ReportArguments) -> Result<()> {
+    check_target(&arguments.output, arguments.force, &arguments.sources.runs)?;
+    let study = study(&arguments.sources, &arguments.settings)?;
+    write_file(&arguments.output, |file| write_report(file, &study))?;
+    terminal::tell(&format!("Wrote {}", arguments.output.display()));
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! The page as one file, with as many answers as fit.
+
+use std::io::{self, Write};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use serde_json::{Value, json};
+
+use super::answers::{self, Params};
+use super::{Study, page};
+
+/// For the answers that may be left out. With the others, a report stays under 15 MB.
+const BUDGET: usize = 9_000_000;
+
+/// Collects the answers for one file.
+pub(super) struct Store<'a> {
+    study: &'a Study,
+    run: usize,
+    answers: IndexMap<(&'static str, Params), String>,
+    /// The bytes that the current part may still use.
+    room: usize,
+    /// What was left out, in sentences.
+    notes: Vec<String>,
+}
+
+impl Store<'_> {
+    /// Gives the answers that follow a share of this run's budget.
+    pub fn allow(&mut self, share: f64) {
+        self.room = (BUDGET as f64 * share) as usize / self.study.subjects.len();
+    }
+
+    pub fn note(&mut self, text: String) {
+        let several = self.study.subjects.len() > 1;
+        self.notes.push(if several {
+            format!("{}: {text}", self.study.subjects[self.run].name)
+        } else {
+            text
+        });
+    }
+
+    /// Keeps an answer, whatever the budget.
+    pub fn keep(&mut self, question: &'static str, params: Params) -> Value {
+        let room = std::mem::replace(&mut self.room, usize::MAX);
+        let answer = self.keep_many(question, vec![params]).pop().unwrap_or_default();
+        self.room = room;
+        answer
+    }
+
+    /// Keeps answers while there is room, and returns those. Failed ones are null.
+    pub fn keep_many(&mut self, question: &'static str, mut all: Vec<Params>) -> Vec<Value> {
+        all.iter_mut().for_each(|params| drop(params.insert("run".into(), self.run.to_string())));
+        let mut kept = Vec::new();
+        for wave in all.chunks(16) {
+            let answer = |params| answers::answer(self.study, question, params).unwrap_or_default();
+            // The first makes the lazy analyses, which a worker must not wait for inside the pool.
+            let first = answer(&wave[0]);
+            let values: Vec<Value> =
+                [first].into_par_iter().chain(wave[1..].par_iter().map(answer)).collect();
+            let packed: Vec<String> = values.par_iter().map(pack).collect();
+            for ((params, value), packed) in wave.iter().zip(values).zip(packed) {
+                if !self.put(question, params.clone(), packed) {
+                    return kept;
+                }
+                kept.push(value);
+            }
+        }
+        kept
+    }
+
+    /// Keeps an answer that was made elsewhere, if there is room.
+    pub fn keep_made(&mut self, question: &'static str, mut params: Params, value: &Value) -> bool {
+        params.insert("run".into(), self.run.to_string());
+        self.put(question, params, pack(value))
+    }
+
+    fn put(&mut self, question: &'static str, params: Params, packed: String) -> bool {
+        let size =
+            packed.len() + params.iter().map(|(key, value)| key.len() + value.len() + 8).sum::<usize>() + 24;
+        let fits = size <= self.room;
+        self.room = self.room.saturating_sub(size);
+        if fits {
+            self.answers.insert((question, params), packed);
+        }
+        fits
+    }
+}
+
+/// Each answer is compressed by itself, so the page unpacks only what it shows.
+fn pack(value: &Value) -> String {
+    let mut packer = GzEncoder::new(Vec::new(), Compression::new(5));
+    let packed = packer.write_all(value.to_string().as_bytes()).and_then(|()| packer.finish());
+    BASE64_STANDARD.encode(packed.expect("writing to memory"))
+}
+
+pub(crate) fn write_report(out: &mut dyn Write, study: &Study) -> io::Result<()> {
+    let mut store = Store { study, run: 0, answers: IndexMap::new(), room: 0, notes: Vec::new() };
+    answers::store_shared(&mut store);
+    for (run, subject) in study.subjects.iter().enumerate() {
+        store.run = run;
+        answers::store_run(&mut store, subject);
+    }
+    let answers =
+        Vec::from_iter(store.answers.iter().map(|((question, params), packed)| (question, params, packed)));
+    out.write_all(page::html(&json!({"answers": answers, "notes": store.notes})).as_bytes())
+}

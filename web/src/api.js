@@ -1,0 +1,87 @@
+// Asks the server, or in a report looks the answer up.
+import { current } from "ranklens/state.js";
+
+/** @typedef {import("ranklens/state.js").Change} Params */
+
+/** @type {{answers: [string, Params, string][], notes: string[]} | null} */
+const stored = JSON.parse(document.getElementById("stored")?.textContent ?? "null");
+
+/** In a report, what it has summarised; else null. */
+export const reportNotes = stored?.notes ?? null;
+
+export class NotInReport extends Error {
+  constructor() {
+    super("This report is a summary and leaves this out. “ranklens view” shows everything.");
+  }
+}
+
+/**
+ * @param {string} question
+ * @param {Params} params
+ */
+function route(question, params) {
+  const given = Object.entries({ run: current().run ?? 0, ...params }).filter(([, value]) => value != null);
+  return `${question}?${new URLSearchParams(given.map(([key, value]) => [key, String(value)]).sort())}`;
+}
+
+const packed = new Map(stored?.answers.map(([question, params, data]) => [route(question, params), data]));
+
+/** @param {string} key */
+async function load(key) {
+  if (!stored) {
+    const response = await fetch(`api/${key}`).catch(() => {
+      throw new Error("The server has stopped. Run “ranklens view” again.");
+    });
+    if (!response.ok) throw new Error(await response.text());
+    return response.json();
+  }
+  const data = packed.get(key);
+  if (!data) throw new NotInReport();
+  const bytes = Uint8Array.from(atob(data), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+const MOST_CACHED = 400;
+/** @type {Map<string, Promise<any>>} */
+const cache = new Map();
+
+/**
+ * @param {string} question
+ * @param {Params} [params]
+ * @returns {Promise<any>}
+ */
+export function ask(question, params = {}) {
+  const key = route(question, params);
+  const answer = cache.get(key) ?? load(key);
+  cache.delete(key);
+  cache.set(key, answer);
+  answer.catch(() => cache.delete(key));
+  if (cache.size > MOST_CACHED) cache.delete(cache.keys().next().value ?? "");
+  return answer;
+}
+
+/**
+ * @param {string} question
+ * @param {Params} [params]
+ */
+export function canAsk(question, params = {}) {
+  return !stored || packed.has(route(question, params));
+}
+
+/**
+ * Asks about a selection. Where a report lacks that one, it drops the rank, then the bin, and says so.
+ * @param {string} question
+ * @param {Params} params
+ * @returns {Promise<[any, string]>} the answer and a remark
+ */
+export async function askNearest(question, params) {
+  /** @type {[Params, string][]} */
+  const options = [
+    [params, ""],
+    [{ ...params, container: null }, "In this report, this view covers all ranks."],
+    [{ ...params, bins: null }, "In this report, this view has bins of tenths."],
+    [{ ...params, container: null, bin: null, bins: null }, "In this report, this view covers all ranks and bins."],
+  ];
+  const [nearest, remark] = options.find(([option]) => canAsk(question, option)) ?? options[0];
+  return [await ask(question, nearest), remark];
+}

@@ -1,0 +1,113 @@
+// The frame of the page. To add a page, write a module in pages/ and list it here.
+import { ask } from "ranklens/api.js";
+import { card, h, link } from "ranklens/dom.js";
+import { releaseCharts } from "ranklens/figure.js";
+import { shorten } from "ranklens/format.js";
+import * as graph from "ranklens/pages/graph.js";
+import * as matrix from "ranklens/pages/matrix.js";
+import * as overview from "ranklens/pages/overview.js";
+import * as path from "ranklens/pages/path.js";
+import * as ranks from "ranklens/pages/ranks.js";
+import * as sunburst from "ranklens/pages/sunburst.js";
+import * as timeline from "ranklens/pages/timeline.js";
+import { SELECTION, current, go } from "ranklens/state.js";
+
+/**
+ * Replaces the page's content. Charts are drawn after that.
+ * @typedef {(...children: import("ranklens/dom.js").Child[]) => Promise<void>} Show
+ */
+/**
+ * @typedef {object} Page
+ * @property {string} title
+ * @property {(run: any, study: any) => boolean} [applies]
+ * @property {boolean} [ignoresSelection]
+ * @property {(state: import("ranklens/state.js").State, show: Show) => Promise<void>} render
+ */
+
+/** @type {Record<string, Page>} */
+const PAGES = { overview, sunburst, ranks, graph, path, timeline, matrix };
+
+const [header, chips, main] = [h("header"), h("div", { class: "selection" }), h("main")];
+document.body.append(header, chips, main);
+
+/**
+ * @param {import("ranklens/state.js").State} state
+ * @param {any} study
+ * @param {[string, Page][]} pages
+ * @param {Page} page
+ */
+function drawFrame(state, study, pages, page) {
+  const isDark = (state.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
+  document.documentElement.dataset.theme = isDark ? "dark" : "light";
+  const names = study.runs.map((/** @type {any} */ run) => run.name);
+  const name = names[state.run ?? 0] ?? "";
+  document.title = `${page.title} · ${name} · ranklens`;
+
+  const options = names.map(
+    (/** @type {string} */ text, /** @type {number} */ run) =>
+      new Option(shorten(text, 40), `${run}`, false, `${run}` === (state.run ?? "0")),
+  );
+  const forgotten = Object.fromEntries(
+    Object.keys(state)
+      .filter((key) => !["page", "theme"].includes(key))
+      .map((key) => [key, null]),
+  );
+  const picker = h(
+    "select",
+    { "aria-label": "Run", change: () => go({ ...forgotten, run: picker.value }) },
+    ...options,
+  );
+  const tabs = pages.map(([id, each]) => {
+    const tab = link(each.title, { page: id });
+    if (each === page) tab.setAttribute("aria-current", "page");
+    return tab;
+  });
+  header.replaceChildren(
+    h("span", { class: "brand" }, "ranklens"),
+    names.length > 1 ? picker : h("span", { class: "run clip", title: name }, shorten(name, 34)),
+    h("nav", {}, ...tabs),
+    h("button", { click: () => go({ theme: isDark ? "light" : "dark" }) }, isDark ? "Light" : "Dark"),
+  );
+
+  const chosen = Object.entries(SELECTION).filter(([key]) => state[key] && !page.ignoresSelection);
+  const removers = chosen.map(([key, label]) => {
+    const change = { [key]: null, anomaly: null, ...(key === "function" && { path: null }) };
+    return link(`${label} ${shorten(key === "container" ? (state.on ?? state[key]) : state[key])}  ✕`, change, "chip");
+  });
+  chips.replaceChildren(...(removers.length ? ["Narrowed to", ...removers] : []));
+}
+
+async function render() {
+  const state = current();
+  /** @type {Show} */
+  const show = async (...children) => {
+    await releaseCharts();
+    main.replaceChildren(...h("div", {}, ...children).childNodes);
+  };
+  try {
+    const study = await ask("study", { run: 0 });
+    const pages = Object.entries(PAGES).filter(
+      ([, page]) => page.applies?.(study.runs[state.run ?? 0] ?? {}, study) ?? true,
+    );
+    const [, page] = pages.find(([id]) => id === state.page) ?? pages[0];
+    drawFrame(state, study, pages, page);
+    await page.render(state, show);
+  } catch (error) {
+    await show(
+      card("This cannot be shown", h("p", { class: "error" }, error instanceof Error ? error.message : `${error}`)),
+    );
+  }
+}
+
+// One drawing at a time, so that a slow one cannot overwrite a later one.
+let [drawing, wanted] = [Promise.resolve(), 0];
+function schedule() {
+  const turn = ++wanted;
+  main.ariaBusy = "true";
+  drawing = drawing.then(async () => {
+    if (turn === wanted) await render();
+    if (turn === wanted) main.ariaBusy = "false";
+  });
+}
+addEventListener("hashchange", schedule);
+schedule();

@@ -1,0 +1,47 @@
+// All that a user has chosen lives in the address, so that Back and sharing work.
+
+/** @typedef {Record<string, string>} State */
+/** @typedef {Record<string, string | number | null | undefined>} Change */
+
+/** The keys that narrow the anomaly views, with their labels. */
+export const SELECTION = { bin: "bin", function: "function", path: "path", container: "on" };
+
+/** @returns {State} */
+export function current() {
+  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+}
+
+/**
+ * The address after a change, in which null removes a key.
+ * @param {Change} change
+ */
+export function address(change) {
+  const kept = Object.entries({ ...current(), ...change }).filter(([, value]) => value != null);
+  return `#${new URLSearchParams(kept.map(([key, value]) => [key, String(value)]))}`;
+}
+
+/** @param {Change} change */
+export function go(change) {
+  location.hash = address(change);
+}
+
+/**
+ * Notes a change that the page has already drawn.
+ * @param {Change} change
+ */
+export function remember(change) {
+  history.replaceState(null, "", address(change));
+}
+
+/** Removes the whole selection, when spread into a change. */
+export const UNSELECTED = { bin: null, function: null, path: null, container: null, on: null, anomaly: null };
+
+/**
+ * The selection, as the parameters of a question.
+ * @param {State} state
+ * @returns {Change}
+ */
+export function selection(state) {
+  const { bin, path, container } = state;
+  return { bins: bin && state.bins, bin, function: state.function, path, container };
+}
