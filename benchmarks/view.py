@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 from benchmarks.grow import grow
-from benchmarks.measure import PROJECT, best, build, once, print_table
+from benchmarks.measure import PROJECT, Command, best, build, once, print_table
 from benchmarks.provenance import stream
 
 LEVELS = range(0, 22, 3)
@@ -19,7 +19,7 @@ LEVELS = range(0, 22, 3)
 
 def first_picture(ranklens: Path, trace: Path) -> float:
     """The browser is already running, as a user's is."""
-    command = ["node", PROJECT / "web/tests/timing.js", trace]
+    command: Command = ["node", PROJECT / "web/tests/timing.js", trace]
     return min(float(subprocess.check_output(command, env=os.environ | {"RANKLENS": str(ranklens)})) for _ in range(3))
 
 

@@ -12,6 +12,7 @@ mod cli;
 mod error;
 mod model;
 mod read;
+mod record;
 mod view;
 mod write;
 

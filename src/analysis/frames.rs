@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 use super::words::shorten;
-use crate::model::{CallTree, Names, PathId};
+use crate::model::{COMPUTATION, CallTree, Frame, Names, PathId};
 
 /// A call tree with the text of its names.
 pub(crate) struct NamedTree {
@@ -41,15 +41,38 @@ impl Frames {
         frames
     }
 
+    /// Where the innermost function was called, such as `solver.c:88`, if that is known.
+    pub fn location(&self) -> Option<String> {
+        self.named.tree[self.path].location.brief(&self.named.names)
+    }
+
+    /// As [`Self::to_vec`], each with the place of its call.
+    pub(crate) fn located(&self) -> Vec<String> {
+        let NamedTree { tree, names } = &*self.named;
+        let mut frames = Vec::from_iter(tree.lineage(self.path).map(|path| located(&tree[path], names)));
+        frames.reverse();
+        frames
+    }
+
     /// The last few names, for a sentence or a table.
     pub(crate) fn brief(&self, most: usize) -> String {
         let NamedTree { tree, names } = &*self.named;
-        let name = |path| shorten(bare(&names.text(tree[path].name))).into_owned();
+        let name = |path| {
+            if path == self.path { located(&tree[path], names) } else { names.text(tree[path].name).into() }
+        };
+        let name = |path| shorten(bare(&name(path))).into_owned();
         let mut frames = Vec::from_iter(tree.lineage(self.path).take(most + 1).map(name));
         frames.iter_mut().skip(most).for_each(|outer| *outer = "…".into());
         frames.reverse();
         frames.join(" > ")
     }
+}
+
+/// Such as `MPI_Wait at halo.c:40`, or `computation before halo.c:40`.
+pub(crate) fn located(frame: &Frame, names: &Names) -> String {
+    let name = names.text(frame.name);
+    let word = if name == COMPUTATION { "before" } else { "at" };
+    frame.location.brief(names).map_or(name.to_string(), |place| format!("{name} {word} {place}"))
 }
 
 /// A name without the source location that TAU appends.

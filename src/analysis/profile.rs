@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::model::{ContainerId, ContainerPaths, NameId, Run, States, TypeId};
+use crate::model::{ContainerId, ContainerPaths, NameId, Run, States, TypeId, mpi_operation};
 
 /// The time of all states of one type and value.
 #[derive(Clone, Debug, Serialize)]
@@ -157,15 +157,10 @@ fn stored_profile(run: &Run) -> impl Iterator<Item = StateProfile> {
     })
 }
 
-pub(crate) fn is_mpi_call(name: &[u8]) -> bool {
-    let name = name.strip_prefix(b"P").unwrap_or(name);
-    name.get(..4).is_some_and(|prefix| prefix.eq_ignore_ascii_case(b"MPI_"))
-}
-
 fn balance(run: &Run, tallies: &[Vec<(NameId, Tally)>], paths: &ContainerPaths) -> Option<Balance> {
     let mut in_mpi: BTreeMap<ContainerId, f64> = BTreeMap::new();
     for (track, tallies) in run.tables.states.iter().zip(tallies) {
-        let calls = tallies.iter().filter(|(value, _)| is_mpi_call(&run.catalog.names[*value]));
+        let calls = tallies.iter().filter(|(value, _)| mpi_operation(&run.catalog.names[*value]).is_some());
         if let Some(time) = calls.map(|(_, tally)| tally.exclusive).reduce(|a, b| a + b) {
             // Two types of one container describe the same time twice.
             let known = in_mpi.entry(track.key.container).or_default();

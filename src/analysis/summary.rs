@@ -10,8 +10,8 @@ use super::anomalies::selection::Selection;
 use super::finding::Finding;
 use super::messages::{MessagePair, message_pairs};
 use super::profile::{Balance, StateProfile, profile};
-use super::words::{count, counted, duration, percent, shorten};
-use crate::model::{ContainerPaths, Problem, Run};
+use super::words::{capital, count, counted, duration, percent, rank_list, shorten};
+use crate::model::{ContainerPaths, Problem, RecordingFacts, Run};
 
 /// The result of `ranklens summary`. Times are in seconds, or in the trace's own unit for Paje.
 #[derive(Clone, Debug, Serialize)]
@@ -41,6 +41,8 @@ pub struct Summary {
     pub containers: Vec<ContainerSummary>,
     /// What a Chimbuko database holds in place of a trace.
     pub database: Option<DatabaseSummary>,
+    /// What only a recording knows.
+    pub recording: Option<RecordingFacts>,
 }
 
 /// The contents of a provenance database.
@@ -121,13 +123,18 @@ pub fn summarize(run: &Run) -> Summary {
         balance: profile.balance,
         messages,
         containers: catalog.preorder().into_iter().skip(1).map(describe).collect(),
+        recording: run.recording.clone(),
         database: run.database.as_ref().map(|database| DatabaseSummary {
             records: database.collections.clone(),
             facts: database.facts.clone(),
         }),
     };
-    let sentences =
-        [("profile", most_time(&summary)), ("balance", balance(&summary)), ("messages", hot_pair(&summary))];
+    let sentences = [
+        ("profile", unfinished(&summary)),
+        ("profile", most_time(&summary)),
+        ("balance", balance(&summary)),
+        ("messages", hot_pair(&summary)),
+    ];
     summary.findings =
         sentences.into_iter().filter_map(|(topic, text)| Some(Finding::new(topic, text?))).collect();
     if run.database.is_some() {
@@ -135,6 +142,25 @@ pub fn summarize(run: &Run) -> Summary {
         summary.findings.extend(anomalies.into_iter().flat_map(|anomalies| anomalies.findings));
     }
     summary
+}
+
+/// Ranks that were in the same state are named together.
+fn unfinished(summary: &Summary) -> Option<String> {
+    const MOST: usize = 12;
+    let mut states: indexmap::IndexMap<&str, Vec<u32>> = indexmap::IndexMap::new();
+    summary
+        .recording
+        .as_ref()?
+        .unfinished
+        .iter()
+        .for_each(|thread| states.entry(&thread.state).or_default().push(thread.rank));
+    let describe = |(state, ranks): (&&str, &Vec<u32>)| {
+        format!(" {} {} {state}.", capital(&rank_list(ranks)), if ranks.len() == 1 { "was" } else { "were" })
+    };
+    let more = if states.len() > MOST { " --json lists the others." } else { "" };
+    (!states.is_empty()).then(|| {
+        format!("The job did not finish.{}{more}", states.iter().take(MOST).map(describe).collect::<String>())
+    })
 }
 
 fn most_time(summary: &Summary) -> Option<String> {

@@ -14,6 +14,23 @@ pub(crate) fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
+/// `rank 3`, or `ranks 0-2, 7`, from rising numbers.
+pub(crate) fn rank_list(ranks: &[u32]) -> String {
+    const MOST: usize = 8;
+    let describe = |run: &[u32]| {
+        if run.len() == 1 { run[0].to_string() } else { format!("{}-{}", run[0], run[run.len() - 1]) }
+    };
+    let mut runs =
+        Vec::from_iter(ranks.chunk_by(|a, b| b.wrapping_sub(*a) <= 1).take(MOST + 1).map(describe));
+    runs.iter_mut().skip(MOST).for_each(|rest| *rest = "…".into());
+    format!("rank{} {}", if ranks.len() == 1 { "" } else { "s" }, runs.join(", "))
+}
+
+pub(crate) fn capital(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
 /// Three significant digits.
 fn rounded(number: f64) -> String {
     match number.abs() {

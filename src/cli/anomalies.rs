@@ -180,7 +180,7 @@ fn sparkline(counts: &[u64], most: u64) -> String {
 }
 
 fn stack(page: &mut Page, frames: &Frames) {
-    for fold in fold(&frames.to_vec()) {
+    for fold in fold(&frames.located()) {
         let repeats = if fold.repeats > 1 {
             format!("  ({} times)", count(fold.repeats as u64))
         } else {

@@ -8,8 +8,9 @@ use std::time::Instant;
 use clap::{ArgAction, Args};
 
 use super::{Out, source, terminal};
-use crate::error::Result;
-use crate::model::{Catalog, Tables};
+use crate::error::{Error, Result};
+use crate::model::{Catalog, Run, Tables};
+use crate::read;
 use crate::read::paje::{self, Reading, Rules};
 use crate::write::pj_dump::{self, RowOptions, RowWriter};
 use crate::write::write_file;
@@ -26,7 +27,7 @@ use crate::write::write_file;
     after_help = "Examples:\n  ranklens dump run.trace > run.csv\n  zcat run.trace.gz | ranklens dump -onu | grep ^State"
 )]
 pub(super) struct Arguments {
-    /// A Paje trace, which may be compressed [default: standard input]
+    /// A Paje trace, which may be compressed, or any other run [default: standard input]
     file: Option<PathBuf>,
     /// Stop the simulation at TIME
     #[arg(short = 'a', long, value_name = "TIME", value_parser = time)]
@@ -135,7 +136,14 @@ pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<(
         return Ok(writeln!(out, "ranklens {}", env!("CARGO_PKG_VERSION"))?);
     }
     let began = Instant::now();
-    let input = source::open(arguments.file.as_deref().unwrap_or(Path::new("-")))?;
+    let path = arguments.file.as_deref().unwrap_or(Path::new("-"));
+    if path.is_dir() && !as_pj_dump {
+        return dump_other(arguments, read::open(path)?, out);
+    }
+    let mut input = source::open(path)?;
+    if !as_pj_dump && !read::may_be_paje(&mut input)? {
+        return dump_other(arguments, read::read(input)?, out);
+    }
     let (name, options) = (input.name.clone(), arguments.read_options(as_pj_dump));
     let mut rows = RowWriter::new(out, arguments.row_options());
     let mut write_batch = |catalog: &Catalog, tables: &Tables| {
@@ -165,6 +173,22 @@ pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<(
     // The process is about to end, and freeing the columns first would only delay that.
     std::mem::forget(reading);
     Ok(())
+}
+
+/// The flags that steer the simulation of a Paje trace have no meaning for other formats.
+fn dump_other(arguments: &Arguments, run: Run, out: Out) -> Result<()> {
+    if arguments.no_imbrication
+        || arguments.out_of_core
+        || arguments.stop_at.is_some()
+        || arguments.probabilistic.is_some()
+    {
+        return Err(Error::Usage(
+            "-a, -i, -o and -p need a Paje trace; `ranklens convert --to paje` makes one".into(),
+        ));
+    }
+    source::refuse_if_strict(arguments.strict, run.format, &run.problems)?;
+    terminal::warn_of(&run.problems());
+    write_listings(arguments, &Reading { run, instants: Vec::new() }, out)
 }
 
 fn write_listings(arguments: &Arguments, Reading { run, instants }: &Reading, out: Out) -> Result<()> {

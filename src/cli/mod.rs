@@ -3,6 +3,7 @@
 mod anomalies;
 mod demo;
 mod dump;
+mod record;
 mod source;
 mod summary;
 mod terminal;
@@ -36,6 +37,7 @@ enum Command {
     Anomalies(anomalies::Arguments),
     View(view::ViewArguments),
     Report(view::ReportArguments),
+    Record(record::Arguments),
     Dump(dump::Arguments),
     Demo(demo::Arguments),
 }
@@ -59,7 +61,7 @@ pub fn run_command_line(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     match execute(arguments, as_pj_dump) {
-        Ok(()) => 0,
+        Ok(status) => status,
         Err(Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => 0,
         Err(error) => {
             terminal::report_error(&error);
@@ -68,7 +70,7 @@ pub fn run_command_line(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
-fn execute(arguments: Arguments, as_pj_dump: bool) -> Result<()> {
+fn execute(arguments: Arguments, as_pj_dump: bool) -> Result<u8> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = arguments.threads.map_or(cores, |threads| usize::from(threads.get()).min(cores.max(64)));
     // A process that embeds us may have made its pool already.
@@ -80,11 +82,13 @@ fn execute(arguments: Arguments, as_pj_dump: bool) -> Result<()> {
     let out = &mut std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?);
     // Inside the pool, a parallel step starts without waking a thread. A server must not hold one.
     match arguments.command {
+        Command::Record(arguments) => return record::run(&arguments, out),
         Command::View(arguments) => view::view(&arguments, out),
         Command::Summary(arguments) => rayon::scope(|_| summary::run(&arguments, out)),
         Command::Anomalies(arguments) => rayon::scope(|_| anomalies::run(&arguments, out)),
         Command::Dump(arguments) => rayon::scope(|_| dump::run(&arguments, as_pj_dump, out)),
         Command::Report(arguments) => view::report(&arguments),
         Command::Demo(arguments) => demo::run(&arguments, out),
-    }
+    }?;
+    Ok(0)
 }

@@ -74,6 +74,15 @@ fn contents(page: &mut Page, summary: &Summary, top: usize) {
             database.facts.iter().for_each(|(name, value)| page.line(&format!("{name}: {value}")));
         }
     }
+    if let Some(recording) = &summary.recording {
+        page.line(&counted(recording.failed_polls, "failed poll"));
+        if !recording.without_lines.is_empty() {
+            page.line(&format!(
+                "no source lines for {}; build with -g to get them",
+                recording.without_lines.join(", ")
+            ));
+        }
+    }
     if !summary.findings.is_empty() {
         page.heading("Findings");
         summary.findings.iter().for_each(|finding| page.paragraph(&finding.text));

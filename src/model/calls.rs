@@ -7,7 +7,30 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
-use super::{NameId, States};
+use super::{NameId, Names, States};
+
+/// The name of the states between MPI calls, where the input has no others.
+pub(crate) const COMPUTATION: &str = "computation";
+
+/// A place in the source. Without debug information, `file` is a module and an offset, and `line` is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Location {
+    pub file: NameId,
+    pub line: u32,
+}
+
+impl Location {
+    pub fn is_known(self) -> bool {
+        self != Self::default()
+    }
+
+    /// Such as `solver.c:88`.
+    pub fn brief(self, names: &Names) -> Option<String> {
+        let path = self.is_known().then(|| names.text(self.file))?;
+        let file = path.rsplit('/').next().unwrap_or_default();
+        Some(if self.line == 0 { file.into() } else { format!("{file}:{}", self.line) })
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct PathId(pub u32);
@@ -26,6 +49,8 @@ impl PathId {
 pub(crate) struct Frame {
     pub caller: PathId,
     pub name: NameId,
+    /// Where it was called from; for computation, the call that follows.
+    pub location: Location,
 }
 
 /// A caller's id is always below those of its callees.
@@ -34,7 +59,11 @@ pub(crate) struct CallTree(IndexSet<Frame, RandomState>);
 
 impl Default for CallTree {
     fn default() -> Self {
-        Self(IndexSet::from_iter([Frame { caller: PathId(u32::MAX), name: NameId::default() }]))
+        Self(IndexSet::from_iter([Frame {
+            caller: PathId(u32::MAX),
+            name: NameId::default(),
+            location: Location::default(),
+        }]))
     }
 }
 
@@ -69,11 +98,15 @@ impl CallTree {
         PathId(self.0.insert_full(frame).0 as u32)
     }
 
-    /// Adds the paths of another tree, and returns the id here of each.
+    /// Adds the paths of another tree, and returns the id here of each. Files are not renamed.
     pub fn absorb(&mut self, other: &Self, rename: impl Fn(NameId) -> NameId) -> Vec<PathId> {
         let mut ids = vec![PathId::ROOT];
         for frame in other.0.iter().skip(1) {
-            ids.push(self.intern(Frame { caller: ids[frame.caller.index()], name: rename(frame.name) }));
+            ids.push(self.intern(Frame {
+                caller: ids[frame.caller.index()],
+                name: rename(frame.name),
+                ..*frame
+            }));
         }
         ids
     }
@@ -121,6 +154,10 @@ fn walk(states: &States, mut path_of: impl FnMut(Frame) -> PathId, mut visit: im
             caller.exclusive = (caller.exclusive - duration).max(0.0);
             caller.path
         });
-        open.push(Call { row, path: path_of(Frame { caller, name }), exclusive: duration });
+        open.push(Call {
+            row,
+            path: path_of(Frame { caller, name, location: states.location_of(row) }),
+            exclusive: duration,
+        });
     }
 }

@@ -127,6 +127,21 @@ impl Catalog {
         })
     }
 
+    /// Makes each container that has states last just as long as they and its children do.
+    pub fn fit_to(&mut self, tracks: &[super::States]) {
+        let mut spans: Vec<Option<(f64, f64)>> = vec![None; self.containers.len()];
+        for states in tracks.iter().filter(|states| states.len() > 0) {
+            let last = states.lineage(states.len() - 1).last().unwrap_or(0);
+            for id in self.lineage(states.key.container).filter(|&id| id != ContainerId::ROOT) {
+                let (start, end) = spans[id.index()].unwrap_or((f64::INFINITY, f64::NEG_INFINITY));
+                spans[id.index()] = Some((start.min(states.start[0]), end.max(states.end[last])));
+            }
+        }
+        for (container, span) in self.containers.iter_mut().zip(spans) {
+            (container.start, container.end) = span.unwrap_or((container.start, container.end));
+        }
+    }
+
     /// For each container, the first container of its rank, or itself if it has no rank.
     /// Programs of one workflow have ranks of the same numbers, but under different parents.
     pub fn owners(&self) -> Vec<ContainerId> {

@@ -1,6 +1,6 @@
 //! Messages and other arrows between containers.
 
-use super::{ContainerId, FieldColumn, NameId, Texts, TrackKey};
+use super::{ContainerId, Envelope, FieldColumn, NameId, Texts, TrackKey};
 
 /// The fixed-size part of one row of [`Links`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -27,6 +27,8 @@ pub(crate) struct Links {
     pub to: Vec<ContainerId>,
     /// Stops after the last row whose size is known.
     bytes: Vec<Option<u64>>,
+    /// Empty if the input has none.
+    pub envelopes: Vec<Envelope>,
     pub keys: Texts,
     pub fields: FieldColumn,
 }
@@ -87,6 +89,7 @@ impl Links {
         for source_row in rows {
             let row = self.push(&source.get(source_row), &source.keys[source_row]);
             self.fields.copy(row, &source.fields, source_row);
+            self.envelopes.extend(source.envelopes.get(source_row));
         }
     }
 }

@@ -5,6 +5,7 @@ mod calls;
 mod catalog;
 mod fields;
 mod links;
+mod mpi;
 mod names;
 mod paths;
 mod problems;
@@ -14,10 +15,13 @@ pub(crate) use anomalies::{
     Anomaly, AnomalyTable, Database, FunctionTotals, RecordStore, Surroundings, TimeBin, TimedCall,
     TimedMessage,
 };
-pub(crate) use calls::{Call, CallTree, Frame, PathId};
+pub(crate) use calls::{COMPUTATION, Call, CallTree, Frame, Location, PathId};
 pub(crate) use catalog::{Catalog, Container, ContainerId, Kind, Type, TypeId, preorder};
 pub(crate) use fields::FieldColumn;
 pub(crate) use links::{Link, Links, LooseEnd, Side};
+pub(crate) use mpi::{
+    Choice, Collective, Envelope, Pattern, RecordingFacts, Unfinished, Wildcard, mpi_operation,
+};
 pub(crate) use names::{NameId, Names, Texts};
 pub(crate) use paths::ContainerPaths;
 pub use problems::Problem;
@@ -35,11 +39,12 @@ pub struct Run {
     pub(crate) tables: Tables,
     pub(crate) problems: Problems,
     pub(crate) database: Option<Database>,
+    pub(crate) recording: Option<RecordingFacts>,
 }
 
 impl Run {
     pub(crate) fn new(format: &'static str, catalog: Catalog, tables: Tables, problems: Problems) -> Self {
-        Self { format, origin: 0, catalog, tables, problems, database: None }
+        Self { format, origin: 0, catalog, tables, problems, database: None, recording: None }
     }
 
     /// What was repaired or lost while reading, the most frequent first.

@@ -17,6 +17,7 @@ pub(crate) struct ProblemKind {
 pub(crate) enum Place {
     Line(u64),
     Byte(u64),
+    Rank(u32),
     End,
     /// A file of a folder, and maybe a place in it.
     File(String, Option<Box<Place>>),
@@ -33,6 +34,7 @@ impl fmt::Display for Place {
         match self {
             Self::Line(line) => write!(out, "line {line}"),
             Self::Byte(offset) => write!(out, "byte {offset}"),
+            Self::Rank(rank) => write!(out, "rank {rank}"),
             Self::End => write!(out, "end of input"),
             Self::File(name, None) => write!(out, "{name}"),
             Self::File(name, Some(place)) => write!(out, "{name}, {place}"),

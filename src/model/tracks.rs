@@ -1,6 +1,6 @@
 //! The rows of a run. A track holds the rows of one type in one container, in order of start.
 
-use super::{ContainerId, FieldColumn, Links, LooseEnd, NameId, TypeId};
+use super::{Choice, Collective, ContainerId, FieldColumn, Links, Location, LooseEnd, NameId, TypeId};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct TrackKey {
@@ -16,6 +16,9 @@ pub(crate) struct Tables {
     pub variables: Vec<Variables>,
     pub links: Vec<Links>,
     pub loose_ends: Vec<LooseEnd>,
+    /// In order of instance.
+    pub collectives: Vec<Collective>,
+    pub choices: Vec<Choice>,
 }
 
 /// Nested states. Each follows its parent, so `depth` alone gives the tree.
@@ -26,6 +29,8 @@ pub(crate) struct States {
     pub end: Vec<f64>,
     pub value: Vec<NameId>,
     pub depth: Vec<u32>,
+    /// Empty if the input has none.
+    pub location: Vec<Location>,
     pub fields: FieldColumn,
 }
 
@@ -88,6 +93,7 @@ impl States {
             end: select(&self.end, rows),
             value: select(&self.value, rows),
             depth: select(&self.depth, rows),
+            location: rows.iter().filter_map(|&row| self.location.get(row)).copied().collect(),
             fields: self.fields.select(rows),
         }
     }
@@ -102,6 +108,11 @@ impl States {
         remove(&mut self.end, rows);
         remove(&mut self.value, rows);
         remove(&mut self.depth, rows);
+    }
+
+    #[inline]
+    pub fn location_of(&self, row: usize) -> Location {
+        self.location.get(row).copied().unwrap_or_default()
     }
 
     /// A row, then the rows of the states around it, up to the outermost.

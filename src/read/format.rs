@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::{Input, chimbuko};
+use super::{Input, chimbuko, recording};
 use crate::error::{Error, Result};
 use crate::model::{Place, ProblemKind, Problems};
 
@@ -14,6 +14,7 @@ const IGNORED_FILE: &ProblemKind = &ProblemKind { name: "ignored-file", action: 
 /// The formats that have a mark; Paje has none. In a folder, an earlier one wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Format {
+    Recording,
     Shard,
     ChimbukoJson,
 }
@@ -23,6 +24,7 @@ impl Format {
         let text = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start).trim_ascii_start();
         match text.first()? {
             _ if start.starts_with(&chimbuko::MAGIC[..7]) => Some(Self::Shard),
+            _ if start.starts_with(recording::MAGIC) => Some(Self::Recording),
             b'[' | b'{' => Some(Self::ChimbukoJson),
             _ => None,
         }
@@ -35,11 +37,12 @@ pub(super) fn files_of_run(folder: &Path) -> Result<(Format, Vec<PathBuf>, Probl
     let mut paths = Vec::new();
     for entry in WalkDir::new(folder).max_depth(DEEPEST).sort_by_file_name() {
         let path = entry.map_err(|error| Error::input(folder.display(), error))?.into_path();
-        paths.extend(path.is_file().then_some(path));
+        paths.extend((path.is_file() && !recording::is_symbols_file(&path)).then_some(path));
     }
     let format_of = |path: &PathBuf| {
         let by_name = path.extension().filter(|extension| *extension == "unqlite").map(|_| Format::Shard);
-        // A shard that cannot be told by its content must still be reported as damaged.
+        let by_name = by_name.or(recording::rank_of_file(path).map(|_| Format::Recording));
+        // A file that cannot be told by its content must still be reported as damaged.
         Input::open(path).ok().and_then(|mut input| Format::of(input.peek().ok()?)).or(by_name)
     };
     let formats: Vec<Option<Format>> = paths.par_iter().map(format_of).collect();

@@ -6,6 +6,7 @@ mod input;
 mod json;
 mod lines;
 pub(crate) mod paje;
+pub(crate) mod recording;
 
 use std::path::Path;
 
@@ -13,7 +14,10 @@ use format::Format;
 pub(crate) use input::Input;
 
 use crate::error::{Error, Result};
-use crate::model::Run;
+use crate::model::{ProblemKind, Run};
+
+const UNREADABLE_FILE: &ProblemKind =
+    &ProblemKind { name: "unreadable-file", action: "read the other files" };
 
 /// Reads a run from a file or a folder, or from standard input if the path is `-`.
 ///
@@ -28,8 +32,16 @@ pub fn open(path: impl AsRef<Path>) -> Result<Run> {
 pub(crate) fn read(mut input: Input) -> Result<Run> {
     match Format::of(input.peek()?) {
         Some(Format::Shard | Format::ChimbukoJson) => chimbuko::read(input),
+        Some(Format::Recording) => {
+            Err(Error::input(input.name, "this is one thread of a recording; name its folder"))
+        }
         None => read_paje(input),
     }
+}
+
+/// Whether an input has the mark of no other format.
+pub(crate) fn may_be_paje(input: &mut Input) -> Result<bool> {
+    Ok(Format::of(input.peek()?).is_none())
 }
 
 fn read_paje(input: Input) -> Result<Run> {
@@ -46,5 +58,6 @@ fn read_folder(folder: &Path) -> Result<Run> {
     let (format, paths, problems) = format::files_of_run(folder)?;
     match format {
         Format::Shard | Format::ChimbukoJson => chimbuko::read_all(&paths, problems),
+        Format::Recording => recording::read(&paths, problems),
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 const FORBIDDEN: [(&str, &[&str]); 4] = [
     ("model", &["crate::read", "crate::analysis", "crate::write", "crate::view", "crate::cli", "std::fs"]),
-    ("read", &["crate::analysis", "crate::write", "crate::view", "crate::cli"]),
+    ("read", &["crate::record", "crate::analysis", "crate::write", "crate::view", "crate::cli"]),
     ("analysis", &["crate::read", "crate::write", "crate::view", "crate::cli", "std::fs", "std::io"]),
     ("write", &["crate::read", "crate::view", "crate::cli"]),
 ];

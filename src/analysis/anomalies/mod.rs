@@ -170,7 +170,7 @@ impl Detection {
         for path in tree.paths() {
             hashes.push(xxh3_64_with_seed(
                 &run.catalog.names[tree[path].name],
-                hashes[tree[path].caller.index()],
+                hashes[tree[path].caller.index()] ^ u64::from(tree[path].location.line),
             ));
         }
         let mut paths: Vec<(PathId, Tally)> =

@@ -69,6 +69,8 @@ pub struct PathAnomalies {
     pub id: String,
     /// The functions on it.
     pub frames: Frames,
+    /// Where the last of them was called, such as `solver.c:88`, if that is known.
+    pub location: Option<String>,
     /// Their size.
     #[serde(flatten)]
     pub sums: Sums,
@@ -239,6 +241,7 @@ impl<'a> Describer<'a> {
         let with_frames = |path, sums| PathAnomalies {
             id: self.path_id(path),
             frames: self.named.frames(path),
+            location: self.named.frames(path).location(),
             sums,
             path,
         };

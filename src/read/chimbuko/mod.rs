@@ -17,8 +17,8 @@ use self::part::Part;
 use self::schema::{Collection, Record};
 use self::store::{OFFSET_BITS, Store, Stored};
 use self::unqlite::Shard;
-use super::Input;
 use super::json::{self, BAD_RECORD, Collector};
+use super::{Input, UNREADABLE_FILE};
 use crate::error::{Error, Result};
 use crate::model::{Place, ProblemKind, Problems, Run};
 
@@ -27,8 +27,6 @@ const UNKNOWN_RECORD: &ProblemKind =
     &ProblemKind { name: "unknown-collection", action: "skipped the record" };
 const JOURNAL: &ProblemKind =
     &ProblemKind { name: "open-transaction", action: "read the shard as it stands" };
-const UNREADABLE_FILE: &ProblemKind =
-    &ProblemKind { name: "unreadable-file", action: "read the other files" };
 
 pub(super) fn read(input: Input) -> Result<Run> {
     let (part, stored) = read_file(input)?;

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 use super::schema::{Collection, Record};
 use crate::model::{
-    Anomaly, AnomalyTable, Catalog, ContainerId, Database, Frame, FunctionTotals, NameId, Names, PathId,
-    Problems, Run, Tables, TypeId,
+    Anomaly, AnomalyTable, Catalog, ContainerId, Database, Frame, FunctionTotals, Location, NameId, Names,
+    PathId, Problems, Run, Tables, TypeId,
 };
 
 const MICROSECONDS: f64 = 1e6;
@@ -69,7 +69,11 @@ impl Part {
         }
         let callers = stack.iter().skip(1).rev().map(|frame| &frame.func);
         let path = callers.chain([&record.func]).fold(PathId::ROOT, |caller, name| {
-            self.table.tree.intern(Frame { caller, name: self.names.intern(name) })
+            self.table.tree.intern(Frame {
+                caller,
+                name: self.names.intern(name),
+                location: Location::default(),
+            })
         });
         let outermost = stack.last().and_then(|frame| sane(frame.entry)).filter(|&entry| entry > 0.0);
         self.widen((outermost.unwrap_or(start).min(start), start + duration));

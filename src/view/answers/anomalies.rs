@@ -124,13 +124,13 @@ pub(super) fn spread(subject: &Subject, params: &Params) -> Result<Value> {
 }
 
 fn folded(frames: &Frames) -> Value {
-    let frames = frames.to_vec();
+    let (location, frames) = (frames.location(), frames.to_vec());
     let mut folds = fold(&frames);
     let cut = folds
         .drain(..folds.len().saturating_sub(MOST_FOLDS))
         .map(|fold| fold.frames.len() * fold.repeats)
         .sum::<usize>();
-    json!({"folds": folds, "depth": frames.len(), "cut": cut})
+    json!({"folds": folds, "depth": frames.len(), "cut": cut, "location": location})
 }
 
 /// The call paths and the worst anomalies of the selection.

@@ -1,0 +1,132 @@
+//! What MPI adds to links and states. All of it refers to calls by their times.
+
+use serde::Serialize;
+
+use super::ContainerId;
+
+/// What a receive left open.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Wildcard {
+    pub source: bool,
+    pub tag: bool,
+}
+
+/// The MPI facts of a link. The link starts in its send call, and ends in the call that completed
+/// its receive.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Envelope {
+    /// A time in the call that posted the receive.
+    pub posted: f64,
+    /// A time in the call that chose the message: that same call, or a wildcard probe before it.
+    pub chosen: f64,
+    /// A time in the call that completed the send, or NaN.
+    pub send_done: f64,
+    pub tag: i32,
+    pub communicator: u32,
+    /// None if the format does not tell.
+    pub wildcard: Option<Wildcard>,
+}
+
+/// Who needs whom in a collective.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Pattern {
+    Barrier,
+    AllToAll,
+    OneToAll,
+    AllToOne,
+    Scan,
+    /// Nobody need wait, as far as we know.
+    Loose,
+    Init,
+    Finalize,
+}
+
+/// The name of an MPI function in lower case and without its prefix, such as `allreduce`.
+pub(crate) fn mpi_operation(name: &[u8]) -> Option<String> {
+    let name = name.strip_prefix(b"P").or(name.strip_prefix(b"p")).unwrap_or(name);
+    let rest = name.get(4..).filter(|_| name[..4].eq_ignore_ascii_case(b"MPI_"))?;
+    let word = rest.iter().take_while(|letter| letter.is_ascii_alphanumeric() || **letter == b'_');
+    Some(
+        word.map(|&letter| char::from(letter.to_ascii_lowercase()))
+            .collect::<String>()
+            .trim_end_matches('_')
+            .into(),
+    )
+}
+
+impl Pattern {
+    /// The pattern of a collective, by its [`mpi_operation`].
+    pub fn of(operation: &str) -> Option<Self> {
+        let blocking = |operation: &str| {
+            Some(match operation {
+                "barrier" => Self::Barrier,
+                "allreduce"
+                | "allgather"
+                | "allgatherv"
+                | "alltoall"
+                | "alltoallv"
+                | "alltoallw"
+                | "reduce_scatter"
+                | "reduce_scatter_block" => Self::AllToAll,
+                "bcast" | "scatter" | "scatterv" => Self::OneToAll,
+                "reduce" | "gather" | "gatherv" => Self::AllToOne,
+                "scan" | "exscan" => Self::Scan,
+                "init" | "init_thread" => Self::Init,
+                "finalize" => Self::Finalize,
+                _ => return None,
+            })
+        };
+        blocking(operation.trim_end_matches("_init")).or_else(|| blocking(operation.strip_prefix('i')?))
+    }
+}
+
+/// One member's part in a collective.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Collective {
+    /// A time in the call that began it.
+    pub start: f64,
+    /// A time in the call that completed it.
+    pub end: f64,
+    pub container: ContainerId,
+    /// The same for all members, and counted from 0 without gaps.
+    pub instance: u32,
+    pub communicator: u32,
+    /// Its rank in the communicator.
+    pub member: u32,
+    pub pattern: Pattern,
+    pub is_root: bool,
+}
+
+/// Which request a call such as `MPI_Waitany` returned.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Choice {
+    pub time: f64,
+    pub container: ContainerId,
+    pub index: u32,
+}
+
+/// What only a recording knows.
+#[derive(Clone, Debug, Default, Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct RecordingFacts {
+    /// How many calls such as `MPI_Test` found nothing.
+    pub failed_polls: u64,
+    /// How many calls of each kind communicated in a way that is not followed.
+    pub unfollowed: std::collections::BTreeMap<String, u64>,
+    /// The threads that did not reach the end.
+    pub unfinished: Vec<Unfinished>,
+    /// The modules that make MPI calls and have no debug information.
+    pub without_lines: Vec<String>,
+}
+
+/// Where a thread was when its job ended.
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Unfinished {
+    /// Its rank.
+    pub rank: u32,
+    /// The call that it was in or polling with, if any.
+    pub call: Option<String>,
+    /// That in words, with the source line and what it waited for.
+    pub state: String,
+}

@@ -1,0 +1,85 @@
+//! Gives each communicator an identity on which all its members agree, without their ever having talked.
+//!
+//! Members make their communicators in the same order, so one is known by its parent, its members,
+//! and how many such came before it.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
+
+use super::log::{Fact, Log, Tag};
+
+#[derive(Clone)]
+pub(super) struct Communicator {
+    pub identity: u64,
+    /// Our own rank in it.
+    pub member: u32,
+    /// The world ranks of the peers, unless they are their own numbers.
+    peers: Option<Arc<[i64]>>,
+}
+
+impl Communicator {
+    pub fn world_rank(&self, peer: i64) -> Option<u32> {
+        let rank =
+            self.peers.as_ref().map_or(Some(peer), |peers| peers.get(usize::try_from(peer).ok()?).copied());
+        u32::try_from(rank?).ok()
+    }
+}
+
+/// A communicator's parent, and its own and remote members, or none for a duplicate.
+type Origin = (i64, Option<[Vec<i64>; 2]>);
+
+/// The communicators of the threads of one rank, by the numbers that it gave them.
+pub(super) fn communicators(logs: &[Log]) -> HashMap<i64, Communicator> {
+    let (rank, ranks) = (logs[0].header.rank, logs[0].header.ranks as usize);
+    let mut made: BTreeMap<i64, Origin> = BTreeMap::new();
+    for log in logs {
+        let mut latest = 0;
+        for &Fact(tag, [a, b, c, d]) in &log.facts {
+            match tag {
+                Tag::Communicator | Tag::Duplicate => {
+                    latest = a;
+                    made.insert(a, (b, (tag == Tag::Communicator).then(Default::default)));
+                }
+                Tag::Members => {
+                    if let Some((_, Some(groups))) = made.get_mut(&latest) {
+                        let group = &mut groups[usize::from(a != 0)];
+                        group.extend(
+                            (0..d).take(ranks - group.len()).map(|step| b.wrapping_add(step.wrapping_mul(c))),
+                        );
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+    let mut known: HashMap<i64, Communicator> =
+        HashMap::from_iter([(0, Communicator { identity: 0, member: rank, peers: None })]);
+    let (mut counts, hasher) = (HashMap::<u64, u64>::default(), FixedState::with_seed(0));
+    for (number, (parent, groups)) in made {
+        let parent = known.get(&parent);
+        let kind = hasher.hash_one((
+            parent.map(|parent| parent.identity),
+            groups.as_ref().map(|[own, remote]| if own < remote { (own, remote) } else { (remote, own) }),
+        ));
+        let identity =
+            hasher.hash_one((kind, *counts.entry(kind).and_modify(|count| *count += 1).or_insert(0)));
+        let communicator = match (groups, parent) {
+            (Some([own, remote]), _) => {
+                let member = own.iter().position(|&member| member == i64::from(rank)).unwrap_or(0) as u32;
+                Communicator {
+                    identity,
+                    member,
+                    peers: Some(if remote.is_empty() { own } else { remote }.into()),
+                }
+            }
+            (None, Some(parent)) => Communicator { identity, ..parent.clone() },
+            (None, None) => continue,
+        };
+        known.insert(number, communicator);
+    }
+    known
+}

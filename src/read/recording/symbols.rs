@@ -1,0 +1,151 @@
+//! Turns return addresses into functions and source lines.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use object::{Object, ObjectSymbol, ReadCache};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::log::{Log, Module, Site};
+
+/// A function, and the place in it from which it calls on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SourceFrame {
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: u32,
+}
+
+/// For each offset, the inlined functions there, the innermost first.
+type Addresses = BTreeMap<u64, Vec<SourceFrame>>;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ModuleSymbols {
+    module: Module,
+    addresses: Addresses,
+}
+
+#[derive(Default)]
+pub(crate) struct Symbols(BTreeMap<Module, Addresses>);
+
+pub(crate) fn is_symbols_file(path: &Path) -> bool {
+    path.file_name()
+        .and_then(|name| name.to_str())
+        .is_some_and(|name| name.starts_with("symbols") && name.ends_with(".json"))
+}
+
+pub(super) fn file_name(module: &Module) -> &str {
+    module.path.rsplit('/').next().unwrap_or_default()
+}
+
+/// The frames that belong to the program: none of MPI's bindings, and none of the C library's start-up.
+pub(super) fn own_frames<'a>(
+    log: &'a Log,
+    site: &'a Site,
+) -> impl DoubleEndedIterator<Item = (&'a Module, u64)> {
+    let is_in = |frame: &(usize, u64), prefixes: &[&str]| {
+        prefixes.iter().any(|prefix| file_name(&log.modules[frame.0]).starts_with(prefix))
+    };
+    let first =
+        site.frames.iter().take_while(|frame| is_in(frame, &["libmpi", "libfmpich", "libasan"])).count();
+    let is_start_up = |frame: &(usize, u64)| is_in(frame, &["libc.so", "libc-", "libpthread"]);
+    let outermost = site.frames.iter().rev().take(4).rposition(is_start_up).map_or(0, |at| at + 1);
+    let frames = site.frames.get(first..site.frames.len() - outermost).unwrap_or_default();
+    frames.iter().map(|&(module, offset)| (&log.modules[module], offset))
+}
+
+impl Symbols {
+    /// Files that cannot be read are passed over: their addresses then count as missing.
+    pub fn load(folder: &Path) -> Self {
+        let paths = fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(|path| is_symbols_file(path));
+        let mut symbols = Self::default();
+        paths
+            .filter_map(|path| serde_json::from_slice(&fs::read(path).ok()?).ok())
+            .for_each(|stored| symbols.add(stored));
+        symbols
+    }
+
+    pub fn add(&mut self, more: Vec<ModuleSymbols>) {
+        more.into_iter().for_each(|found| self.0.entry(found.module).or_default().extend(found.addresses));
+    }
+
+    pub fn get(&self, module: &Module, offset: u64) -> Option<&[SourceFrame]> {
+        Some(self.0.get(module)?.get(&offset)?)
+    }
+
+    /// Resolves what these logs need and we lack, from the modules that are still as they were.
+    pub fn missing(&self, logs: &[Log]) -> Vec<ModuleSymbols> {
+        let mut wanted: BTreeMap<&Module, BTreeSet<u64>> = BTreeMap::new();
+        let frames = logs.iter().flat_map(|log| log.sites.iter().flat_map(|site| own_frames(log, site)));
+        for (module, offset) in frames.filter(|&(module, offset)| self.get(module, offset).is_none()) {
+            wanted.entry(module).or_default().insert(offset);
+        }
+        wanted
+            .into_par_iter()
+            .filter_map(|(module, offsets)| {
+                Some(ModuleSymbols { module: module.clone(), addresses: resolve(module, &offsets)? })
+            })
+            .collect()
+    }
+}
+
+fn resolve(module: &Module, offsets: &BTreeSet<u64>) -> Option<Addresses> {
+    fs::metadata(&module.path)
+        .ok()
+        .filter(|now| now.is_file() && (now.size() as i64, now.mtime()) == (module.size, module.modified))?;
+    let cache = ReadCache::new(fs::File::open(&module.path).ok()?);
+    let binary = object::File::parse(&cache).ok()?;
+    let functions = binary
+        .symbols()
+        .chain(binary.dynamic_symbols())
+        .filter(|symbol| symbol.kind() == object::SymbolKind::Text && symbol.size() > 0);
+    let functions = BTreeMap::from_iter(functions.map(|symbol| (symbol.address(), symbol)));
+    let separate = binary.build_id().ok().flatten().and_then(|id| {
+        let hex: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
+        Some(format!("/usr/lib/debug/.build-id/{}/{}.debug", hex.get(..2)?, &hex[2..]))
+            .filter(|path| Path::new(path).is_file())
+    });
+    let debug = addr2line::Loader::new(separate.as_ref().unwrap_or(&module.path)).ok();
+    let of_offset = |&offset: &u64| {
+        // A return address belongs to what follows the call.
+        let address = offset.saturating_sub(1);
+        let mut frames = debug.as_ref().map_or(Vec::new(), |debug| inlined_at(debug, address));
+        frames.resize(frames.len().max(1), SourceFrame::default());
+        let symbol = functions
+            .range(..=address)
+            .next_back()
+            .filter(|(start, symbol)| address - **start < symbol.size());
+        let outermost = &mut frames.last_mut().expect("there is one").function;
+        *outermost = outermost.take().or_else(|| Some(readable(symbol?.1.name().ok()?)));
+        (offset, frames)
+    };
+    Some(offsets.iter().map(of_offset).collect())
+}
+
+fn inlined_at(debug: &addr2line::Loader, address: u64) -> Vec<SourceFrame> {
+    let (mut found, mut frames) = (debug.find_frames(address).ok(), Vec::new());
+    while let Some(Ok(Some(frame))) = found.as_mut().map(|found| found.next()) {
+        frames.push(SourceFrame {
+            function: frame.function.and_then(|function| Some(readable(&function.raw_name().ok()?))),
+            file: frame.location.as_ref().and_then(|location| location.file).map(String::from),
+            line: frame.location.and_then(|location| location.line).unwrap_or(0),
+        });
+    }
+    frames
+}
+
+/// Demangles C++, Rust, and gfortran's procedures of modules.
+fn readable(symbol: &str) -> String {
+    match symbol.strip_prefix("__").and_then(|rest| rest.split_once("_MOD_")) {
+        Some((module, procedure)) => format!("{module}::{procedure}"),
+        None => addr2line::demangle_auto(symbol.into(), None).into_owned(),
+    }
+}

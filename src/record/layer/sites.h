@@ -1,0 +1,89 @@
+/* A site is an MPI function with the stack that called it. Each is written once, and numbered. */
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <link.h>
+#include <sys/stat.h>
+
+enum { DEEPEST_STACK = 128, SITE_SLOTS = 1 << 13, MOST_MODULES = 256 };
+
+struct sites {
+  struct {
+    uint64_t hash;
+    int64_t number;
+  } slots[SITE_SLOTS];
+  int64_t count;
+  int used_slots, module_count;
+  const struct link_map *modules[MOST_MODULES];
+};
+
+static int (*unwind)(void **frames, int most);
+
+/* libunwind caches its work, and is many times faster than glibc. */
+static void choose_unwinder(void) {
+  void *library = dlopen("libunwind.so.8", RTLD_LAZY | RTLD_LOCAL);
+  void *fast = library ? dlsym(library, "unw_backtrace") : NULL;
+  unwind = fast ? (int (*)(void **, int))fast : backtrace;
+}
+
+/* Returns the module's number, or -1. */
+static int module_number(struct sites *sites, struct stream *stream, const struct link_map *module) {
+  for (int i = 0; i < sites->module_count; i++) {
+    if (sites->modules[i] == module) return i;
+  }
+  char path[PATH_MAX];
+  struct stat status;
+  const char *name = *module->l_name ? module->l_name : "/proc/self/exe";
+  if (sites->module_count == MOST_MODULES || !realpath(name, path) || stat(path, &status) != 0) return -1;
+  begin_record(stream);
+  put_text(stream, path);
+  put_number(stream, status.st_size);
+  put_number(stream, status.st_mtime);
+  end_record(stream, TAG_MODULE);
+  sites->modules[sites->module_count] = module;
+  return sites->module_count++;
+}
+
+static __attribute__((noinline)) void write_site(struct sites *sites, struct stream *stream, const char *call,
+                                                 void **frames, int depth) {
+  Dl_info own, info;
+  int64_t numbers[2 * DEEPEST_STACK];
+  int count = 0;
+  dladdr(&unwind, &own);
+  for (int i = 0; i < depth; i++) {
+    struct link_map *module;
+    int is_known = dladdr1(frames[i], &info, (void **)&module, RTLD_DL_LINKMAP) && info.dli_fbase != own.dli_fbase;
+    if (is_known && (numbers[count] = module_number(sites, stream, module)) >= 0) {
+      numbers[count + 1] = (int64_t)((uintptr_t)frames[i] - module->l_addr);
+      count += 2;
+    }
+  }
+  begin_record(stream);
+  put_text(stream, call);
+  put_number(stream, count / 2);
+  for (int i = 0; i < count; i++) put_number(stream, numbers[i]);
+  end_record(stream, TAG_SITE);
+}
+
+/* Always inlined, since each frame adds to the cost of unwinding. */
+static inline __attribute__((always_inline)) int64_t site_number(struct sites *sites, struct stream *stream,
+                                                                 const char *call) {
+  void *frames[DEEPEST_STACK];
+  int depth = unwind ? unwind(frames, DEEPEST_STACK) : 0;
+  uint64_t hash = 0;
+  for (int i = -1; i < depth; i++) {
+    hash = (hash ^ (uintptr_t)(i < 0 ? (const void *)call : frames[i])) * 0x9E3779B97F4A7C15u;
+    hash ^= hash >> 32;
+  }
+  size_t slot = hash % SITE_SLOTS;
+  while (sites->slots[slot].hash != 0 && sites->slots[slot].hash != hash) slot = (slot + 1) % SITE_SLOTS;
+  if (sites->slots[slot].hash == hash) return sites->slots[slot].number;
+  if (++sites->used_slots > SITE_SLOTS / 2) {
+    /* Forgetting bounds the memory; a site that comes again is written again. */
+    memset(sites->slots, 0, sizeof sites->slots);
+    sites->used_slots = 1;
+    slot = hash % SITE_SLOTS;
+  }
+  write_site(sites, stream, call, frames, depth);
+  sites->slots[slot].hash = hash;
+  return sites->slots[slot].number = sites->count++;
+}

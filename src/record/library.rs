@@ -1,0 +1,124 @@
+//! Finds out which MPI a command uses.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use object::{Object, ObjectSymbol, ReadCache};
+
+use crate::error::{Error, Result};
+
+const LAUNCHERS: [&str; 9] =
+    ["mpirun", "mpiexec", "orterun", "prterun", "srun", "jsrun", "aprun", "ibrun", "flux"];
+
+/// What is known about the MPI of a command.
+pub(super) enum Wanted {
+    Library(PathBuf),
+    /// For a script, whose launcher is all that can be seen.
+    Family {
+        is_open_mpi: bool,
+    },
+    Any,
+}
+
+impl fmt::Display for Wanted {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Library(path) => write!(out, "{}", path.display()),
+            Self::Family { is_open_mpi } => {
+                write!(out, "{}", if *is_open_mpi { "Open MPI" } else { "MPICH" })
+            }
+            Self::Any => write!(out, "MPI"),
+        }
+    }
+}
+
+impl Wanted {
+    pub fn of(command: &[OsString]) -> Result<Self> {
+        let programs = Vec::from_iter(
+            command.iter().filter(|word| !is_launcher(word)).filter_map(|word| which::which(word).ok()),
+        );
+        if let Some(library) =
+            programs.iter().find_map(|program| mpi_library(program).or_else(|| library_of_mpi4py(program)))
+        {
+            return Ok(Self::Library(library));
+        }
+        if let Some(program) = programs.iter().find(|program| has_mpi_built_in(program)) {
+            let cause = "it is linked statically, so its calls cannot be intercepted; link it with the shared MPI library";
+            return Err(Error::input(program.display(), cause));
+        }
+        let family = command.first().and_then(|launcher| launcher_is_open_mpi(launcher));
+        let from_environment = || {
+            [("OMPI_COMM_WORLD_RANK", true), ("HYDI_CONTROL_FD", false), ("MPI_LOCALRANKID", false)]
+                .into_iter()
+                .find(|(name, _)| env::var_os(name).is_some())
+        };
+        Ok(family
+            .or_else(|| Some(from_environment()?.1))
+            .map_or(Self::Any, |is_open_mpi| Self::Family { is_open_mpi }))
+    }
+
+    /// Whether a layer that is linked with this library will do.
+    pub fn accepts(&self, library: &Path) -> bool {
+        match self {
+            Self::Library(wanted) => wanted == library,
+            Self::Family { is_open_mpi } => *is_open_mpi == defines(library, "ompi_mpi_comm_world"),
+            Self::Any => true,
+        }
+    }
+}
+
+pub(super) fn is_launcher(word: &OsStr) -> bool {
+    Path::new(word).file_stem().is_some_and(|stem| LAUNCHERS.iter().any(|launcher| stem == *launcher))
+}
+
+/// None for a launcher that is neither Open MPI's nor MPICH's.
+pub(super) fn launcher_is_open_mpi(word: &OsStr) -> Option<bool> {
+    let real = which::which(word).ok().filter(|_| is_launcher(word))?.canonicalize().ok()?;
+    let is = |names: &[&str]| real.file_name().is_some_and(|file| names.iter().any(|name| file == *name));
+    let has_ompi_info = real.with_file_name("ompi_info").exists() && is(&["mpirun"]);
+    if is(&["mpiexec.hydra"]) {
+        Some(false)
+    } else {
+        (is(&["orterun", "prterun", "prte"]) || has_ompi_info).then_some(true)
+    }
+}
+
+/// The MPI library that the loader would give a program or a library.
+pub(super) fn mpi_library(binary: &Path) -> Option<PathBuf> {
+    let listing = Command::new("ldd").arg(binary).output().ok()?.stdout;
+    let listing = String::from_utf8_lossy(&listing);
+    let paths = listing
+        .lines()
+        .filter(|line| line.trim().starts_with("libmpi"))
+        .filter_map(|line| line.split_once("=> ")?.1.rsplit_once(" ("));
+    paths.filter_map(|(path, _)| Path::new(path).canonicalize().ok()).find(|path| defines(path, "PMPI_Init"))
+}
+
+fn library_of_mpi4py(python: &Path) -> Option<PathBuf> {
+    const FIND: &str =
+        "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI; print(MPI.__file__)";
+    python.file_name()?.to_str().filter(|name| name.starts_with("python"))?;
+    let module = Command::new(python).args(["-c", FIND]).output().ok()?.stdout;
+    mpi_library(Path::new(str::from_utf8(&module).ok()?.trim()))
+}
+
+fn inspect(path: &Path, holds: impl FnOnce(&object::File<&ReadCache<fs::File>>) -> bool) -> bool {
+    fs::File::open(path)
+        .is_ok_and(|file| object::File::parse(&ReadCache::new(file)).is_ok_and(|binary| holds(&binary)))
+}
+
+fn defines(path: &Path, name: &str) -> bool {
+    inspect(path, |binary| {
+        binary
+            .dynamic_symbols()
+            .chain(binary.symbols())
+            .any(|symbol| symbol.is_definition() && symbol.name() == Ok(name))
+    })
+}
+
+fn has_mpi_built_in(program: &Path) -> bool {
+    defines(program, "PMPI_Init") || defines(program, "MPI_Init")
+}

@@ -1,0 +1,269 @@
+//! The C source of the layer. Its wrappers come from one table.
+//!
+//! Each wrapper is exported as both `MPI_X` and `PMPI_X`. The Fortran bindings of Open MPI and
+//! MPICH all end in one of the two, so there are no Fortran wrappers.
+
+use std::fmt::Write;
+
+use crate::read::recording::Tag;
+
+const SUPPORT: [&str; 4] = [
+    include_str!("layer/stream.h"),
+    include_str!("layer/sites.h"),
+    include_str!("layer/calls.h"),
+    include_str!("layer/facts.h"),
+];
+
+/// Columns: the calls, their parameters, what is recorded before, what after, and for a poll when it succeeded.
+///
+/// A parameter's name gives its type. A number stands for that many whose value is not needed.
+/// `*` after a name adds MPI 4's form for large counts; `+` adds that and a collective's
+/// non-blocking and persistent forms; `!` marks a call that came with MPI 4.
+const TABLE: &str = "
+Send* Ssend* Bsend* Rsend*         | 1 count type to tag comm         | SEND |
+Isend* Issend* Ibsend* Irsend*     | 1 count type to tag comm request | SEND | HANDLE(TAG_REQUEST, *request)
+Send_init* Ssend_init* Bsend_init* Rsend_init* | 1 count type to tag comm request | SEND | HANDLE(TAG_PERSISTENT, *request)
+Recv*                  | 3 from wanted comm status                      | RECEIVE       | GOT
+Irecv*                 | 3 from wanted comm request                     | RECEIVE       | HANDLE(TAG_REQUEST, *request)
+Recv_init*             | 3 from wanted comm request                     | RECEIVE       | HANDLE(TAG_PERSISTENT, *request)
+Sendrecv*              | 1 count type to tag 3 from wanted comm status  | SEND; RECEIVE | GOT
+Sendrecv_replace*      | 1 count type to tag from wanted comm status    | SEND; RECEIVE | GOT
+Isendrecv!*            | 1 count type to tag 3 from wanted comm request | SEND; RECEIVE | HANDLE(TAG_REQUEST, *request)
+Isendrecv_replace!*    | 1 count type to tag from wanted comm request   | SEND; RECEIVE | HANDLE(TAG_REQUEST, *request)
+Probe                  | from wanted comm status              | PROBE   | GOT
+Iprobe                 | from wanted comm flag status         | PROBE   | GOT                                | *flag
+Mprobe                 | from wanted comm message status      | RECEIVE | GOT; HANDLE(TAG_REQUEST, *message)
+Improbe                | from wanted comm flag message status | RECEIVE | GOT; HANDLE(TAG_REQUEST, *message) | *flag
+Mrecv*                 | 3 message 1                          | HANDLE(TAG_RESUME, *message) |
+Imrecv*                | 3 message request                    | HANDLE(TAG_RESUME, *message) | HANDLE(TAG_REQUEST, *request)
+Start                  | request    | | HANDLE(TAG_START, *request)
+Startall               | n request  | | for (int i = 0; i < n; i++) HANDLE(TAG_START, request[i])
+Cancel                 | request    | has_cancelled = 1 |
+Request_free           | request    | HANDLE(TAG_FREE, *request) |
+Wait                   | awaited status                  | | completed(thread, result, 1, NULL, status)
+Test                   | awaited flag status             | | completed(thread, result, 1, NULL, status) | *flag
+Waitall                | n awaited statuses              | | completed(thread, result, n, NULL, statuses)
+Testall                | n awaited flag statuses         | | completed(thread, result, n, NULL, statuses) | *flag
+Waitany                | n awaited index status          | | completed(thread, result, 1, index, status)
+Testany                | n awaited index flag status     | | completed(thread, result, 1, index, status) | *flag && *index != MPI_UNDEFINED
+Waitsome               | n awaited done index statuses   | | completed(thread, result, *done, index, statuses)
+Testsome               | n awaited done index statuses   | | completed(thread, result, *done, index, statuses) | *done > 0
+
+Barrier+                                            | comm        | JOIN |
+Bcast+                                              | 3 root comm | JOIN_ROOT |
+Reduce+                                             | 5 root comm | JOIN_ROOT |
+Gather+ Scatter+                                    | 6 root comm | JOIN_ROOT |
+Gatherv+ Scatterv+                                  | 7 root comm | JOIN_ROOT |
+Allreduce+ Scan+ Exscan+ Reduce_scatter+ Reduce_scatter_block+ | 5 comm | JOIN |
+Allgather+ Alltoall+ Neighbor_allgather+ Neighbor_alltoall+    | 6 comm | JOIN |
+Allgatherv+ Neighbor_allgatherv+                               | 7 comm | JOIN |
+Alltoallv+ Alltoallw+ Neighbor_alltoallv+ Neighbor_alltoallw+  | 8 comm | JOIN |
+Finalize                                            |             | joins(thread, MPI_COMM_WORLD, NOBODY) |
+Abort                                               | 2           | |
+
+Comm_dup                              | comm 1         | JOIN |
+Comm_dup_with_info                    | comm 2         | JOIN |
+Comm_idup                             | comm 1 request | JOIN | HANDLE(TAG_REQUEST, *request)
+Comm_create Cart_sub Intercomm_merge  | comm 1 made    | JOIN | MADE
+Comm_split                            | comm 2 made    | JOIN | MADE
+Comm_split_type                       | comm 3 made    | JOIN | MADE
+Cart_create Graph_create              | comm 4 made    | JOIN | MADE
+Dist_graph_create                     | comm 7 made    | JOIN | MADE
+Dist_graph_create_adjacent            | comm 8 made    | JOIN | MADE
+Comm_create_group                     | comm 2 made    |      | MADE
+Intercomm_create                      | 5 made         |      | communicator(thread, *made)
+
+Put* Get* Comm_spawn                  | 8  | UNFOLLOWED |
+Accumulate* Rput* Rget* Comm_spawn_multiple Psend_init! Precv_init! | 9 | UNFOLLOWED |
+Raccumulate*                          | 10 | UNFOLLOWED |
+Get_accumulate*                       | 12 | UNFOLLOWED |
+Rget_accumulate*                      | 13 | UNFOLLOWED |
+Fetch_and_op Compare_and_swap         | 7  | UNFOLLOWED |
+Comm_connect Comm_accept              | 5  | UNFOLLOWED |
+Win_free Win_complete Win_wait Win_unlock_all Win_flush_all File_close File_sync | 1 | |
+Win_fence Win_unlock Win_flush Win_lock_all | 2 | |
+Win_start Win_post Win_create_dynamic | 3 | |
+Win_lock                              | 4 | |
+Win_create* Win_allocate* Win_allocate_shared* File_set_view File_read_at* File_write_at* File_read_at_all* File_write_at_all* | 6 | |
+File_open File_read* File_write* File_read_all* File_write_all* | 5 | |
+";
+
+const MACROS: &str = "
+#define SEND sends(thread, comm, to, tag, count, type)
+#define RECEIVE awaits(thread, TAG_RECEIVE, comm, from, wanted)
+#define PROBE awaits(thread, TAG_PROBE, comm, from, wanted)
+#define GOT got(thread, status)
+#define JOIN joins(thread, comm, NOBODY)
+#define JOIN_ROOT joins(thread, comm, peer(root))
+#define MADE number_communicator(thread, *made, communicator(thread, comm))
+#define UNFOLLOWED RECORD(&thread->stream, TAG_UNFOLLOWED, 0)
+";
+
+#[derive(Clone)]
+struct Call<'a> {
+    name: String,
+    parameters: Vec<String>,
+    before: &'a str,
+    after: &'a str,
+    succeeded: Option<&'a str>,
+    needs_mpi_4: bool,
+}
+
+impl Call<'_> {
+    fn declaration(&self, parameter: &str) -> String {
+        let c_type = match parameter {
+            "count" if self.name.ends_with("_c") => "MPI_Count",
+            "count" | "n" | "to" | "from" | "tag" | "wanted" | "root" => "int",
+            "flag" | "index" | "done" => "int *",
+            "type" => "MPI_Datatype",
+            "comm" => "MPI_Comm",
+            "made" => "MPI_Comm *",
+            "request" | "awaited" => "MPI_Request *",
+            "message" => "MPI_Message *",
+            "status" | "statuses" => "MPI_Status *",
+            // Every argument of MPI's is an integer or a pointer, and fills one word.
+            _ => "intptr_t",
+        };
+        format!("{c_type} {parameter}")
+    }
+
+    fn has(&self, parameter: &str) -> bool {
+        self.parameters.iter().any(|own| own == parameter)
+    }
+
+    fn body(&self) -> String {
+        let (Self { name, before, after, .. }, arguments) = (self, self.parameters.join(", "));
+        if name.starts_with("Init") {
+            return format!(
+                "dl_iterate_phdr(check_library, &(int){{0}});
+                uint64_t began = now();
+                int result = real({arguments});
+                if (result != MPI_SUCCESS || process.is_recording) return result;
+                started();
+                struct thread *thread = begin_call();
+                if (!thread) return result;
+                enter(thread, \"MPI_{name}\", began);
+                joins(thread, MPI_COMM_WORLD, NOBODY);
+                return leave(thread, result);"
+            );
+        }
+        let count = if self.has("n") { "n" } else { "1" };
+        let unrecorded = if self.has("awaited") {
+            format!("!thread || !remember(thread, {count}, awaited)")
+        } else {
+            "!thread".into()
+        };
+        let status = match () {
+            () if self.has("status") => {
+                "MPI_Status own = {0}; if (status == MPI_STATUS_IGNORE) status = &own;"
+            }
+            () if self.has("statuses") => {
+                "if (statuses == MPI_STATUSES_IGNORE && n > 0) statuses = thread->statuses;"
+            }
+            () => "",
+        };
+        let label = format!("\"MPI_{}\"", name.trim_end_matches("_c"));
+        let call = match self.succeeded {
+            None => format!("enter(thread, {label}, 0); {before}; int result = real({arguments});"),
+            Some(succeeded) => format!(
+                "uint64_t began = now();
+                int result = real({arguments});
+                if (result == MPI_SUCCESS && !({succeeded})) return poll_failed(thread, {label});
+                enter(thread, {label}, began); {before};"
+            ),
+        };
+        format!(
+            "struct thread *thread = begin_call();
+            if ({unrecorded}) return real({arguments});
+            {status}
+            {call}
+            if (took_effect(thread, result)) {{ {after}; }}
+            return leave(thread, result);"
+        )
+    }
+
+    fn write(&self, out: &mut String) -> std::fmt::Result {
+        let declarations =
+            Vec::from_iter(self.parameters.iter().map(|parameter| self.declaration(parameter))).join(", ");
+        let (name, body, arguments) = (&self.name, self.body(), self.parameters.join(", "));
+        let (comma, own) = if declarations.is_empty() { ("", "void") } else { (", ", declarations.as_str()) };
+        writeln!(out, "#if MPI_VERSION >= {}", if self.needs_mpi_4 { 4 } else { 3 })?;
+        writeln!(
+            out,
+            "static __attribute__((noinline)) int wrap_{name}({declarations}{comma}int (*real)({own})) {{\n{body}\n}}"
+        )?;
+        // The label gives the symbol its name, without a clash with the declaration in mpi.h.
+        for symbol in [format!("MPI_{name}"), format!("PMPI_{name}")] {
+            writeln!(out, "int our_{symbol}({own}) __asm__(\"{symbol}\");")?;
+            writeln!(out, "int our_{symbol}({own}) {{\nstatic void *real;")?;
+            writeln!(
+                out,
+                "return wrap_{name}({arguments}{comma}(int (*)({own}))next_function(&real, \"{symbol}\"));\n}}"
+            )?;
+        }
+        writeln!(out, "#endif")
+    }
+}
+
+fn calls_of(row: &str) -> Vec<Call<'_>> {
+    let columns = Vec::from_iter(row.split('|').map(str::trim));
+    let expand = |(at, word): (usize, &str)| {
+        word.parse()
+            .map_or(vec![word.into()], |count: usize| (0..count).map(|n| format!("a{at}_{n}")).collect())
+    };
+    let parameters: Vec<String> = columns[1].split_whitespace().enumerate().flat_map(expand).collect();
+    let forms = |marked: &str| {
+        let name = marked.trim_end_matches(['*', '+', '!']);
+        let (before, after, succeeded) = (columns[2], columns[3], columns.get(4).copied());
+        let plain = Call {
+            name: name.into(),
+            parameters: parameters.clone(),
+            before,
+            after,
+            succeeded,
+            needs_mpi_4: marked.contains('!'),
+        };
+        let mut forms = vec![plain.clone()];
+        if marked.contains('+') {
+            let with = |more: &[&str]| {
+                parameters.iter().cloned().chain(more.iter().map(|&name| name.into())).collect()
+            };
+            let (immediate, persistent) = (format!("I{}", name.to_lowercase()), format!("{name}_init"));
+            forms.push(Call {
+                name: immediate,
+                parameters: with(&["request"]),
+                after: "HANDLE(TAG_REQUEST, *request)",
+                ..plain.clone()
+            });
+            forms.push(Call {
+                name: persistent,
+                parameters: with(&["info", "request"]),
+                after: "HANDLE(TAG_PERSISTENT, *request)",
+                needs_mpi_4: true,
+                ..plain
+            });
+        }
+        if marked.contains(['*', '+']) && name != "Barrier" {
+            forms.extend(forms.clone().into_iter().map(|form| Call {
+                name: format!("{}_c", form.name),
+                needs_mpi_4: true,
+                ..form
+            }));
+        }
+        forms
+    };
+    columns[0].split_whitespace().flat_map(forms).collect()
+}
+
+pub(super) fn source() -> String {
+    let tags = Vec::from_iter(
+        Tag::ALL.map(|tag| format!("TAG_{} = {}", format!("{tag:?}").to_uppercase(), tag as u8)),
+    );
+    let mut source =
+        format!("#define _GNU_SOURCE\nenum {{ {} }};\n{}{MACROS}", tags.join(", "), SUPPORT.concat());
+    let rows = ["Init | 2 | |", "Init_thread | 4 | |"]
+        .into_iter()
+        .chain(TABLE.lines().filter(|row| !row.is_empty()));
+    rows.flat_map(calls_of).try_for_each(|call| call.write(&mut source)).expect("writing to a string");
+    source
+}

@@ -1,0 +1,288 @@
+//! `record`, with real MPI programs.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::mpi::{BOTH, Bench, OPEN_MPI, launcher, line_of};
+use crate::program::{items, ranklens_on};
+
+fn problems(summary: &Value) -> Vec<&Value> {
+    items(&summary["problems"], "kind")
+}
+
+fn calls(summary: &Value, name: &str) -> Value {
+    summary["profile"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|state| state["name"] == name)
+        .map_or(Value::Null, |state| state["count"].clone())
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn the_patterns_have_the_messages_that_they_send() {
+    let bench = Bench::new();
+    for mpi in BOTH {
+        for (program, arguments, links, reductions) in [
+            ("message_race", "0.7 3", json!(9), Value::Null),
+            ("amg", "0.7 3", json!(72), Value::Null),
+            ("amg", "1 2 collective", json!(48), json!(8)),
+            ("mcb", "0.5 1", json!(480), Value::Null),
+            ("mcb", "0.5 1 collective", json!(480), json!(40)),
+            ("mesh", "0.7 3", Value::Null, Value::Null),
+        ] {
+            bench
+                .compile(mpi, &format!("examples/programs/{program}.c"))
+                .record("", mpi, 4, &format!("./app {arguments}"))
+                .ok();
+            let summary = bench.json("summary --strict run");
+            assert_eq!(
+                summary["counts"]["links"],
+                if links.is_null() { calls(&summary, "MPI_Irecv") } else { links },
+                "{mpi} {program}"
+            );
+            assert_eq!(calls(&summary, "MPI_Allreduce"), reductions);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn every_mode_and_communicator_is_followed() {
+    let bench = Bench::new();
+    for mpi in BOTH {
+        assert_eq!(bench.compile(mpi, "tests/programs/modes.c").record("", mpi, 4, "./app").ok(), "sum 6\n");
+        let summary = bench.json("summary run");
+        assert_eq!(problems(&summary), ["unfollowed-communication"], "{mpi}");
+        assert_eq!(summary["recording"]["unfollowed"], json!({"MPI_Put": 4}));
+        assert!(summary["recording"]["failed_polls"].as_u64() > Some(0));
+        assert_eq!(calls(&summary, "MPI_Iprobe"), 1);
+        let bytes = |from: &str, to: &str| {
+            let pair = summary["messages"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|pair| pair["from"] == from && pair["to"] == to);
+            pair.unwrap_or_else(|| panic!("{mpi}: {from} to {to}"))["bytes"].as_u64().unwrap()
+        };
+        assert_eq!(bytes("rank-0", "rank-1"), (1..=17).sum::<u64>() + 17 + 103);
+        assert_eq!(
+            [bytes("rank-2", "rank-0"), bytes("rank-2", "rank-3"), bytes("rank-2", "rank-1")],
+            [100 + 104, 101 + 102 + 103, 106]
+        );
+        assert_eq!(bytes("rank-3/thread-1", "rank-0/thread-1"), 105);
+        assert_eq!(summary["counts"]["links"], 18 + 4 + 2 + 4 + 3 + 4 + 1);
+
+        // The fourth and fifth message were sent and posted in one order, and waited for in the other.
+        let dump =
+            bench.shell("ranklens dump -l 9 run | grep ^Link | grep 'rank-0, rank-1' | cut -d, -f4,5").ok();
+        let times = Vec::from_iter(
+            dump.lines()
+                .map(|row| Vec::from_iter(row.split(',').map(|time| time.trim().parse::<f64>().unwrap()))),
+        );
+        assert!(times[3][0] < times[4][0] && times[3][1] > times[4][1]);
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn every_language_is_recorded_once_with_its_source() {
+    let bench = Bench::new();
+    let fortran = (1..=3).map(|binding| {
+        ("mpifort", format!("-DBINDING={binding} $PROJECT/tests/programs/ring.F90"), "pass_on")
+    });
+    for (compiler, source, function) in fortran.chain([(
+        "mpicxx",
+        "$PROJECT/tests/programs/ring.cpp".into(),
+        "passing::pass_on<int>(int, int)",
+    )]) {
+        for mpi in BOTH {
+            bench.shell(&format!("{compiler}.{mpi} -g {source} -o app")).ok();
+            assert_eq!(bench.record("", mpi, 3, "./app").ok(), "3\n");
+            let summary = bench.json("summary --strict run");
+            assert_eq!(
+                [&summary["counts"]["links"], &calls(&summary, "MPI_Send"), &calls(&summary, "MPI_Init")],
+                [3; 3],
+                "{mpi} {source}"
+            );
+            assert!(
+                bench.shell("ranklens dump run").ok().contains(&format!("{function}\n")),
+                "{mpi} {source}"
+            );
+            assert_eq!(summary["recording"]["without_lines"], json!([]));
+        }
+    }
+    let script = "from mpi4py.MPI import COMM_WORLD as w; w.send('x', 1) if w.rank == 0 else print(w.recv())";
+    assert_eq!(bench.record("", OPEN_MPI, 2, &format!("/usr/bin/python3 -c \"{script}\"")).ok(), "x\n");
+    assert_eq!(bench.json("summary --strict run")["counts"]["links"], 1);
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn each_rank_can_record_itself_from_a_cold_cache() {
+    let bench = Bench::new();
+    for mpi in BOTH {
+        let command =
+            format!("RANKLENS_CACHE=cache {} ranklens record -o {mpi} -- ./app 1 2", launcher(mpi, 4));
+        bench.compile(mpi, "examples/programs/message_race.c").shell(&command).ok();
+        bench.shell(&command).fails_with(2, "pass --force");
+        // The recording stands alone.
+        assert!(
+            bench.shell(&format!("rm app; ranklens dump --strict {mpi}")).ok().contains("gather_results")
+        );
+    }
+    bench
+        .compile(OPEN_MPI, "examples/programs/message_race.c")
+        .record("--runs 2 --shake --no-stacks", OPEN_MPI, 2, "./app")
+        .ok();
+    assert_eq!(calls(&bench.json("summary run/run-2"), "main"), Value::Null);
+    bench.shell("ranklens summary run").fails_with(1, "name one, such as run/run-1");
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_bad_end_keeps_its_status_and_its_recording() {
+    let bench = Bench::new();
+    for mpi in BOTH {
+        bench.compile(mpi, "tests/programs/trouble.c");
+        for (end, problem) in [("status", None), ("abort", Some("unfinished")), ("crash", Some("unfinished"))]
+        {
+            let (alone, recorded) = (
+                bench.shell(&format!("{} ./app {end}", launcher(mpi, 2))),
+                bench.record("", mpi, 2, &format!("./app {end}")),
+            );
+            assert!(
+                recorded.status == alone.status && alone.status != Some(0),
+                "{mpi} {end}: {recorded:?} {alone:?}"
+            );
+            let summary = bench.json("summary run");
+            assert_eq!(
+                (&summary["counts"]["links"], problems(&summary).first().and_then(|kind| kind.as_str())),
+                (&json!(20), problem)
+            );
+        }
+        assert_eq!(bench.record("", mpi, 2, "./app full").ok(), "done\n");
+        let summary = bench.json("summary run");
+        assert!(
+            problems(&summary).contains(&&json!("recording-stopped"))
+                && summary["counts"]["links"].as_u64() > Some(5000)
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_deadlock_shows_where_each_rank_is_stuck() {
+    let bench = Bench::new();
+    let command = format!("exec ranklens record -o run -- {} ./app deadlock", launcher(OPEN_MPI, 2));
+    let mut job = bench
+        .compile(OPEN_MPI, "tests/programs/trouble.c")
+        .command(&command)
+        .stdin(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let line = line_of("tests/programs/trouble.c", "MPI_Recv");
+    let expected = [0, 1].map(|rank| {
+        format!(
+            "Rank {rank} was in MPI_Recv at trouble.c:{line}, receiving from rank {} with tag 42.",
+            1 - rank
+        )
+    });
+    let shows_both =
+        || expected.iter().all(|sentence| bench.shell("ranklens summary --json run").out.contains(sentence));
+    let was_seen_live =
+        (0..600).any(|_| shows_both() || (std::thread::sleep(Duration::from_millis(100)), false).1);
+    bench.shell(&format!("kill {}", job.id())).ok();
+    assert!(!job.wait().unwrap().success() && was_seen_live && shows_both());
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn skewed_and_drifting_clocks_are_aligned() {
+    let bench = Bench::new();
+    bench
+        .compile(OPEN_MPI, "examples/programs/stencil.c")
+        .shell("cc -shared -fPIC $PROJECT/tests/programs/skew.c -o skew.so")
+        .ok();
+    bench
+        .shell(&format!(
+            "LD_PRELOAD=$PWD/skew.so ranklens record -o run -- {} ./app 300",
+            launcher(OPEN_MPI, 4)
+        ))
+        .ok();
+    // The wall clock of rank 2's node is wrong too, by about 18 minutes.
+    let mut bytes = std::fs::read(bench.path("run/rank-2.0.events")).unwrap();
+    bytes[37] ^= 1;
+    std::fs::write(bench.path("run/rank-2.0.events"), bytes).unwrap();
+    let summary = bench.json("summary run");
+    assert_eq!(problems(&summary), ["clock-skew"]);
+    assert!(summary["end"].as_f64() < Some(600.0));
+    let durations = bench.shell("ranklens dump -l 9 run | grep ^Link | cut -d, -f6").ok();
+    assert_eq!(
+        durations.lines().filter(|duration| duration.trim().parse::<f64>().unwrap() > 0.0).count(),
+        2400
+    );
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn what_cannot_be_recorded_is_explained() {
+    let bench = Bench::new();
+    bench.compile("mpich", "examples/programs/message_race.c");
+    bench
+        .shell("RANKLENS_CACHE=a ranklens record -o run --mpicc mpicc.openmpi ./app")
+        .fails_with(1, "it is for /usr/lib");
+    bench
+        .shell("RANKLENS_CACHE=a ranklens record -o run --mpicc none ./app")
+        .fails_with(1, "cannot build the recorder");
+    bench
+        .shell("ranklens record -o run --mpicc mpicc.openmpi -- sh -c 'exec ./app'")
+        .fails_with(1, "uses another MPI");
+    bench.shell("ranklens record -o run true").fails_with(1, "nothing was recorded");
+    bench.shell("echo 'int MPI_Init(){} int main(){}' | cc -static -xc - -o alone; ranklens record -o run ./alone").fails_with(1, "linked statically");
+    // Built ahead, it needs no compiler.
+    bench.shell("RANKLENS_CACHE=b ranklens record --build-only --mpicc mpicc.mpich").ok();
+    bench.shell("strip app; UCX_TLS=self RANKLENS_CACHE=b ranklens record -o run --mpicc none ./app").ok();
+    assert!(bench.shell("ranklens summary run").ok().contains("no source lines for app; build with -g"));
+}
+
+#[test]
+#[ignore = "needs hpcc and MUMPS"]
+fn real_applications_run_as_before_and_every_message_is_matched() {
+    let bench = Bench::new();
+    let sizes = "1\n200\n1\n80\n0\n1\n2\n2\n16.0\n1\n2\n1\n4\n1\n2\n1\n1\n1\n1\n1\n1\n2\n64\n0\n0\n1\n8";
+    std::fs::write(
+        bench.path("hpccinf.txt"),
+        format!("HPL\ninput\nHPL.out\n8\n{sizes}\n#\n0\n1200\n0\n40\n"),
+    )
+    .unwrap();
+    bench.record("", OPEN_MPI, 4, "hpcc").ok();
+    bench.shell("grep -q ^Success=1 hpccoutf.txt").ok();
+    assert!(bench.json("summary --strict run")["counts"]["links"].as_u64() > Some(10_000));
+
+    bench.write_laplacian();
+    let output = bench.record("", OPEN_MPI, 4, "/usr/lib/mumps/dsimpletest < matrix").ok();
+    let solution = Vec::from_iter(
+        output
+            .split_once("Solution is")
+            .unwrap()
+            .1
+            .split_whitespace()
+            .map_while(|word| word.parse::<f64>().ok()),
+    );
+    assert!((4.0 * solution[0] - solution[1] - solution[40] - 1.0).abs() < 1e-9);
+    assert!(bench.json("summary --strict run")["counts"]["links"].as_u64() > Some(10));
+}
+
+#[test]
+fn a_recording_of_format_1_opens_whole() {
+    let summary = ranklens_on("summary --strict --json", "tests/formats/recording-1").json();
+    assert_eq!(
+        (&summary["counts"]["links"], calls(&summary, "MPI_Probe"), calls(&summary, "exchange")),
+        (&json!(24), json!(12), json!(30))
+    );
+}
