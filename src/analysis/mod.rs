@@ -1,10 +1,13 @@
 //! Analyses: model in, plain results out. They know no format and do no I/O.
 
 pub(crate) mod anomalies;
+pub(crate) mod divergence;
+pub(crate) mod events;
 pub(crate) mod finding;
 pub(crate) mod frames;
 pub(crate) mod link_index;
 pub(crate) mod messages;
+pub(crate) mod mpi_calls;
 pub(crate) mod profile;
 pub(crate) mod ranks;
 pub(crate) mod summary;

@@ -1,6 +1,5 @@
 //! `ranklens demo`
 
-use std::io::Cursor;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -11,11 +10,13 @@ use crate::analysis::anomalies::Settings;
 use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::selection::Selection;
 use crate::error::Result;
-use crate::read::{self, Input};
+use crate::read;
 use crate::view::{Study, Subject, write_report};
 use crate::write::{check_target, write_file};
 
-const STENCIL: &[u8] = include_bytes!("../../examples/runs/stencil.trace");
+#[derive(rust_embed::Embed)]
+#[folder = "examples/runs"]
+struct Examples;
 
 /// Try the whole tool on built-in example runs
 #[derive(Args)]
@@ -32,10 +33,24 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
     let report = arguments.output.join("report.html");
     check_target(&report, arguments.force, &[])?;
-    let run = read::read(Input::from_stream("stencil", Box::new(Cursor::new(STENCIL)))?)?;
-    let subject = Subject::new("stencil".into(), run, &Settings::default())?;
+    let unpacked = tempfile::tempdir()?;
+    for (name, file) in
+        Examples::iter().filter_map(|name| Some((unpacked.path().join(&*name), Examples::get(&name)?)))
+    {
+        std::fs::create_dir_all(name.parent().unwrap_or(&name))?;
+        std::fs::write(name, file.data)?;
+    }
+    let subject =
+        |name: &str| Subject::new(name.into(), read::open(unpacked.path().join(name))?, &Settings::default());
+    let mut study = Study::new(
+        ["stencil.trace", "amg/run-1", "amg/run-2", "amg/run-3"]
+            .map(subject)
+            .into_iter()
+            .collect::<Result<_>>()?,
+    );
+    study.repeats = 1..4;
 
-    let mut page = Page::default();
+    let (mut page, subject) = (Page::default(), &study.subjects[0]);
     page.heading(
         "stencil: a heat equation on 8 ranks. Rank 5 has too many cells, and rank 2 twice refines its part.",
     );
@@ -46,9 +61,15 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
         .iter()
         .chain(&anomalies.findings)
         .for_each(|finding| page.paragraph(&finding.text));
+    page.heading("amg: three runs of an exchange in which ranks answer requests as they come.");
+    study
+        .divergence()
+        .iter()
+        .flat_map(|found| &found.findings)
+        .for_each(|finding| page.paragraph(&finding.text));
 
     std::fs::create_dir_all(&arguments.output)?;
-    write_file(&report, |file| write_report(file, &Study { subjects: vec![subject] }))?;
+    write_file(&report, |file| write_report(file, &study))?;
     page.heading(&format!("Open {} in a browser to see it all.", report.display()));
     page.print(out)
 }

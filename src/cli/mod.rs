@@ -2,6 +2,7 @@
 
 mod anomalies;
 mod demo;
+mod diff;
 mod dump;
 mod record;
 mod source;
@@ -35,12 +36,17 @@ struct Arguments {
 enum Command {
     Summary(summary::Arguments),
     Anomalies(anomalies::Arguments),
+    Diff(diff::DiffArguments),
+    Races(diff::RacesArguments),
     View(view::ViewArguments),
     Report(view::ReportArguments),
     Record(record::Arguments),
     Dump(dump::Arguments),
     Demo(demo::Arguments),
 }
+
+/// The exit status when `--check` finds something.
+const FOUND: u8 = 3;
 
 /// Standard output, without a buffer.
 type Out<'a> = &'a mut (dyn Write + Send);
@@ -83,6 +89,8 @@ fn execute(arguments: Arguments, as_pj_dump: bool) -> Result<u8> {
     // Inside the pool, a parallel step starts without waking a thread. A server must not hold one.
     match arguments.command {
         Command::Record(arguments) => return record::run(&arguments, out),
+        Command::Diff(arguments) => return diff::run_diff(&arguments, out),
+        Command::Races(arguments) => return diff::run_races(&arguments, out),
         Command::View(arguments) => view::view(&arguments, out),
         Command::Summary(arguments) => rayon::scope(|_| summary::run(&arguments, out)),
         Command::Anomalies(arguments) => rayon::scope(|_| anomalies::run(&arguments, out)),

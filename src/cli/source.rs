@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use rayon::prelude::*;
+
 use crate::error::{Error, Result};
 use crate::model::{ProblemKind, Problems, Run};
 use crate::read::{self, Input};
@@ -27,7 +29,7 @@ impl Source {
 
 #[derive(clap::Args)]
 pub(super) struct Sources {
-    /// Traces or databases: files, which may be compressed, folders, or - for standard input
+    /// Runs, or a folder of runs
     #[arg(value_name = "RUN", required = true)]
     pub runs: Vec<PathBuf>,
     /// Refuse input that has any problem, instead of repairing it
@@ -38,7 +40,12 @@ pub(super) struct Sources {
 impl Sources {
     /// Each run with its name.
     pub fn read(&self) -> Result<Vec<(String, Run)>> {
-        self.runs.iter().map(|path| Ok((path.display().to_string(), read_run(path, self.strict)?))).collect()
+        let paths = Vec::from_iter(self.runs.iter().flat_map(|path| read::runs_in(path)));
+        let runs: Vec<_> = paths
+            .par_iter()
+            .map(|path| Ok((path.display().to_string(), read_run(path, self.strict)?)))
+            .collect();
+        runs.into_iter().collect()
     }
 }
 

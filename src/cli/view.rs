@@ -52,7 +52,7 @@ fn study(sources: &Sources, settings: &Settings) -> Result<Study> {
         terminal::warn_of(&run.problems());
         Subject::new(name, run, settings)
     };
-    Ok(Study { subjects: sources.read()?.into_iter().map(subject).collect::<Result<_>>()? })
+    Ok(Study::new(sources.read()?.into_iter().map(subject).collect::<Result<_>>()?))
 }
 
 pub(super) fn view(arguments: &ViewArguments, out: Out) -> Result<()> {

@@ -35,6 +35,8 @@ pub struct Run {
     pub(crate) format: &'static str,
     /// Nanoseconds since 1970 at time 0, or 0 if that is unknown.
     pub(crate) origin: i64,
+    /// Its times count events, not seconds.
+    pub(crate) has_logical_time: bool,
     pub(crate) catalog: Catalog,
     pub(crate) tables: Tables,
     pub(crate) problems: Problems,
@@ -44,7 +46,16 @@ pub struct Run {
 
 impl Run {
     pub(crate) fn new(format: &'static str, catalog: Catalog, tables: Tables, problems: Problems) -> Self {
-        Self { format, origin: 0, catalog, tables, problems, database: None, recording: None }
+        Self {
+            format,
+            origin: 0,
+            has_logical_time: false,
+            catalog,
+            tables,
+            problems,
+            database: None,
+            recording: None,
+        }
     }
 
     /// What was repaired or lost while reading, the most frequent first.

@@ -74,6 +74,10 @@ impl Names {
         (0..other.texts.len()).map(|index| self.intern(&other.texts[index])).collect()
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = NameId> + use<> {
+        (0..self.texts.len() as u32).map(NameId)
+    }
+
     pub fn find(&self, text: &[u8]) -> Option<NameId> {
         let hash = self.hasher.hash_one(text);
         self.ids.find(hash, |&id| self[id] == *text).copied()

@@ -16,6 +16,7 @@ const IGNORED_FILE: &ProblemKind = &ProblemKind { name: "ignored-file", action: 
 pub(super) enum Format {
     Recording,
     Shard,
+    GraphMl,
     ChimbukoJson,
 }
 
@@ -25,10 +26,41 @@ impl Format {
         match text.first()? {
             _ if start.starts_with(&chimbuko::MAGIC[..7]) => Some(Self::Shard),
             _ if start.starts_with(recording::MAGIC) => Some(Self::Recording),
+            b'<' if memchr::memmem::find(text, b"graphml").is_some() => Some(Self::GraphMl),
             b'[' | b'{' => Some(Self::ChimbukoJson),
             _ => None,
         }
     }
+}
+
+/// The runs that a path stands for: those in a folder of runs, or else itself.
+pub(crate) fn runs_in(path: &Path) -> Vec<PathBuf> {
+    let mut runs = match path.is_dir().then(|| files_of_run(path)) {
+        Some(Ok((Format::Recording, files, _))) => {
+            files.iter().filter_map(|file| Some(file.parent()?.to_owned())).collect()
+        }
+        Some(Ok((Format::GraphMl, files, _))) => files,
+        Some(Err(_)) => {
+            let is_paje = |path: &PathBuf| {
+                Input::open(path).is_ok_and(|mut input| {
+                    input.peek().is_ok_and(|start| memchr::memmem::find(start, b"EventDef").is_some())
+                })
+            };
+            path.read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path())
+                .filter(|path| path.is_file())
+                .filter(is_paje)
+                .collect()
+        }
+        _ => Vec::new(),
+    };
+    // run-2 comes before run-10.
+    runs.sort_by_key(|run| (run.as_os_str().len(), run.clone()));
+    runs.dedup();
+    if runs.is_empty() { vec![path.into()] } else { runs }
 }
 
 /// The files below a folder that make up one run, and their format.

@@ -2,6 +2,7 @@
 
 mod chimbuko;
 mod format;
+mod graphml;
 mod input;
 mod json;
 mod lines;
@@ -11,6 +12,7 @@ pub(crate) mod recording;
 use std::path::Path;
 
 use format::Format;
+pub(crate) use format::runs_in;
 pub(crate) use input::Input;
 
 use crate::error::{Error, Result};
@@ -35,6 +37,7 @@ pub(crate) fn read(mut input: Input) -> Result<Run> {
         Some(Format::Recording) => {
             Err(Error::input(input.name, "this is one thread of a recording; name its folder"))
         }
+        Some(Format::GraphMl) => graphml::read(input),
         None => read_paje(input),
     }
 }
@@ -59,5 +62,12 @@ fn read_folder(folder: &Path) -> Result<Run> {
     match format {
         Format::Shard | Format::ChimbukoJson => chimbuko::read_all(&paths, problems),
         Format::Recording => recording::read(&paths, problems),
+        Format::GraphMl => match &paths[..] {
+            [only] => graphml::read(Input::open(only)?),
+            _ => Err(Error::input(
+                folder.display(),
+                format_args!("it holds several runs; name one, such as {}", paths[0].display()),
+            )),
+        },
     }
 }

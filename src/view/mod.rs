@@ -7,13 +7,16 @@ mod answers;
 mod page;
 mod report;
 mod server;
+mod source;
 
 use std::sync::OnceLock;
 
 pub(crate) use report::write_report;
 pub(crate) use server::Server;
+pub(crate) use source::source_lines;
 
 use crate::analysis::anomalies::{Detection, Settings};
+use crate::analysis::divergence::{Divergence, RankMatching, diff};
 use crate::analysis::summary::{Summary, summarize};
 use crate::analysis::timeline::Timeline;
 use crate::error::Result;
@@ -46,4 +49,23 @@ impl Subject {
 /// All that one page shows.
 pub(crate) struct Study {
     pub subjects: Vec<Subject>,
+    /// The subjects that are runs of one program, and are compared with each other.
+    pub repeats: std::ops::Range<usize>,
+    divergence: OnceLock<Option<Divergence>>,
+}
+
+impl Study {
+    pub fn new(subjects: Vec<Subject>) -> Self {
+        Self { repeats: 0..subjects.len(), subjects, divergence: OnceLock::new() }
+    }
+
+    fn has_diff(&self) -> bool {
+        self.repeats.len() > 1
+            && self.subjects[self.repeats.clone()].iter().all(|subject| !subject.run.tables.links.is_empty())
+    }
+
+    pub fn divergence(&self) -> Option<&Divergence> {
+        let runs = Vec::from_iter(self.subjects[self.repeats.clone()].iter().map(|subject| &subject.run));
+        self.divergence.get_or_init(|| diff(&runs, &RankMatching::default()).ok()).as_ref()
+    }
 }

@@ -4,6 +4,7 @@ mod anomalies;
 mod chimbuko;
 mod corpus_chimbuko;
 mod corpus_paje;
+mod diff;
 mod dump;
 mod inputs;
 mod layers;

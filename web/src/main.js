@@ -3,6 +3,7 @@ import { ask } from "ranklens/api.js";
 import { card, h, link } from "ranklens/dom.js";
 import { releaseCharts } from "ranklens/figure.js";
 import { shorten } from "ranklens/format.js";
+import * as diff from "ranklens/pages/diff.js";
 import * as graph from "ranklens/pages/graph.js";
 import * as matrix from "ranklens/pages/matrix.js";
 import * as overview from "ranklens/pages/overview.js";
@@ -25,7 +26,7 @@ import { SELECTION, current, go } from "ranklens/state.js";
  */
 
 /** @type {Record<string, Page>} */
-const PAGES = { overview, sunburst, ranks, graph, path, timeline, matrix };
+const PAGES = { overview, sunburst, ranks, graph, path, timeline, matrix, diff };
 
 const [header, chips, main] = [h("header"), h("div", { class: "selection" }), h("main")];
 document.body.append(header, chips, main);

@@ -1,6 +1,7 @@
 //! The questions that the page can ask. A new page adds its own to [`answer`] and [`store_run`].
 
 mod anomalies;
+mod diff;
 mod matrix;
 mod overview;
 mod timeline;
@@ -21,6 +22,7 @@ pub(super) fn answer(study: &Study, question: &str, params: &Params) -> Result<V
     match question {
         "plotly" => Ok(page::plotly_js().into()),
         "study" => Ok(overview::study(study)),
+        "diff" => diff::diff(study),
         "overview" => Ok(overview::overview(subject()?)),
         "hierarchy" => anomalies::hierarchy(subject()?, params),
         "spread" => anomalies::spread(subject()?, params),
@@ -36,7 +38,7 @@ pub(super) fn answer(study: &Study, question: &str, params: &Params) -> Result<V
 }
 
 pub(super) fn store_shared(store: &mut Store) {
-    for question in ["plotly", "study"] {
+    for question in ["plotly", "study", "diff"] {
         store.keep(question, Params::new());
     }
 }

@@ -10,7 +10,7 @@ const PROFILE_ROWS: usize = 200;
 
 pub(super) fn study(study: &Study) -> Value {
     let describe = |Subject { name, run, .. }: &Subject| json!({"name": name, "has_links": !run.tables.links.is_empty()});
-    json!({"runs": Value::from_iter(study.subjects.iter().map(describe)), "version": env!("CARGO_PKG_VERSION")})
+    json!({"runs": Value::from_iter(study.subjects.iter().map(describe)), "has_diff": study.has_diff(), "version": env!("CARGO_PKG_VERSION")})
 }
 
 pub(super) fn overview(subject: &Subject) -> Value {

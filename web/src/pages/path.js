@@ -55,7 +55,8 @@ export async function render(state, show) {
   const others = answer.paths
     .slice(0, 12)
     .map((/** @type {any} */ each) => link(each.id, { function: each.function, path: each.id, anomaly: null }, "chip"));
-  const graph = drawingCard(`Call path ${[path.id, path.frames.location].filter(Boolean).join(", ")}`,
+  const graph = drawingCard(
+    `Call path ${[path.id, path.frames.location].filter(Boolean).join(", ")}`,
     chain(path.frames),
     hint(`${describeSums(path)}. ${remark}`),
     others.length > 1 && controls("Narrow to", ...others),

@@ -1,0 +1,227 @@
+//! Where runs communicate differently, and which source line is to blame.
+
+mod align;
+mod causes;
+mod compare;
+mod excerpt;
+pub(crate) mod kernels;
+pub(crate) mod meta_score;
+pub(crate) mod races;
+mod rank_match;
+pub(crate) mod sites;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+
+use clap::{Args, ValueEnum};
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+pub use self::causes::Cause;
+pub(crate) use self::compare::Channel;
+use self::compare::{Comparison, behaviour, compare};
+use self::kernels::Slice;
+use self::meta_score::{Distance, Score};
+use self::sites::{Place, Site};
+use super::events::EventGraph;
+use super::finding::Finding;
+use super::words::{counted, duration};
+use crate::error::{Error, Result};
+use crate::model::Run;
+
+/// How ranks are matched.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Method {
+    /// One to one, by early events and then by peers
+    #[default]
+    Peers,
+    /// The meta-process graph heuristic
+    MetaScore,
+}
+
+/// Whether and how to match ranks that are numbered differently.
+#[derive(Args, Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[command(about = None, long_about = None, next_help_heading = "Matching ranks")]
+#[non_exhaustive]
+pub struct RankMatching {
+    /// Match the ranks by their behaviour, not by their numbers
+    #[arg(long)]
+    pub match_ranks: bool,
+    /// How to match them
+    #[arg(long, value_enum, ignore_case = true, default_value_t, requires = "match_ranks")]
+    pub method: Method,
+    /// meta-score: the form of the score
+    #[arg(long, value_enum, ignore_case = true, default_value_t, requires = "match_ranks")]
+    pub score: Score,
+    /// meta-score: the distance between ranks
+    #[arg(long, value_enum, ignore_case = true, default_value_t, requires = "match_ranks")]
+    pub distance: Distance,
+}
+
+/// The result of `ranklens diff`. Each later run is compared with the first, and counts are summed.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Divergence {
+    /// How many receives got another message.
+    pub differing_receives: u64,
+    /// How many messages only one of two runs has.
+    pub unpaired_messages: u64,
+    /// What stands out, in sentences.
+    pub findings: Vec<Finding>,
+    /// The causes, the earliest first, and then the consequences.
+    pub sites: Vec<Site>,
+    /// For each rank of the first run, its rank in the second, or `None` if that is undecidable.
+    pub rank_map: Vec<Option<u32>>,
+    /// For the method `meta-score`, up to 256 ranks: the distances of those that pass its filter.
+    pub rank_distances: Vec<Vec<Option<f64>>>,
+    /// The runs that behaved alike, counted from 1, the largest group first.
+    pub groups: Vec<Vec<usize>>,
+    /// `collective` or `logical time`.
+    pub sliced_by: &'static str,
+    /// The kernel distances.
+    pub slices: Vec<Slice>,
+    #[serde(skip)]
+    pub(crate) channels: Vec<Channel>,
+    #[serde(skip)]
+    pub(crate) chain_names: Vec<String>,
+}
+
+/// Compares the communication of two or more runs of one program.
+///
+/// # Errors
+/// If there are fewer, or one has no messages and no MPI calls.
+pub fn diff(runs: &[&Run], matching: &RankMatching) -> Result<Divergence> {
+    if runs.len() < 2 {
+        return Err(Error::Usage("diff needs at least two runs; `ranklens races` takes one".into()));
+    }
+    let graphs: Vec<EventGraph> = runs
+        .par_iter()
+        .enumerate()
+        .map(|(index, run)| EventGraph::new(run, &format!("run {}", index + 1)))
+        .collect::<Result<_>>()?;
+    let compare_all = || {
+        (1..graphs.len())
+            .into_par_iter()
+            .map(|run| compare([&graphs[0], &graphs[run]], run, matching))
+            .collect::<Vec<Comparison>>()
+    };
+    let (mut comparisons, (sliced_by, slices)) = rayon::join(compare_all, || kernels::slices(&graphs));
+
+    let mut groups: IndexMap<u64, Vec<usize>> = IndexMap::new();
+    let first = behaviour(&graphs[0], &Vec::from_iter(0..graphs[0].chains.len() as u32));
+    let behaviours =
+        comparisons.iter().map(|found| if found.sites.is_empty() { first } else { found.behaviour });
+    [first]
+        .into_iter()
+        .chain(behaviours)
+        .zip(1..)
+        .for_each(|(behaviour, run)| groups.entry(behaviour).or_default().push(run));
+    groups.sort_by_key(|_, runs| Reverse(runs.len()));
+
+    let mut sites =
+        merged(comparisons.iter_mut().flat_map(|comparison| std::mem::take(&mut comparison.sites)));
+    if sites.iter().any(|site| site.kind == Cause::Race) && runs.iter().all(|run| !run.has_logical_time) {
+        let times = |graph| {
+            IndexMap::<Place, f64>::from_iter(
+                sites::times(graph)
+                    .into_iter()
+                    .enumerate()
+                    .map(|(site, time)| (Place::of(graph, Some(site)), time)),
+            )
+        };
+        let times: Vec<_> = graphs.par_iter().map(times).collect();
+        for site in sites.iter_mut().filter(|site| site.kind == Cause::Race) {
+            site.times = times.iter().map(|times| times.get(&site.place).copied().unwrap_or(0.0)).collect();
+        }
+    }
+    let sum = |count: fn(&Comparison) -> u64| comparisons.iter().map(count).sum();
+    let (differing_receives, unpaired_messages) =
+        (sum(|found| found.differing_receives), sum(|found| found.unpaired_messages));
+    let Comparison { rank_map, rank_distances, channels, .. } = comparisons.swap_remove(0);
+    let chain_names = (0..graphs[0].chains.len().min(4096) as u32)
+        .map(|chain| sites::chain_name(&graphs[0], chain))
+        .collect();
+    let (findings, groups) = (findings(&sites), groups.into_values().collect());
+    Ok(Divergence {
+        differing_receives,
+        unpaired_messages,
+        findings,
+        sites,
+        rank_map,
+        rank_distances,
+        groups,
+        sliced_by,
+        slices,
+        channels,
+        chain_names,
+    })
+}
+
+/// Each site comes with the logical time of its first difference.
+fn merged(all: impl Iterator<Item = (u32, Site)>) -> Vec<Site> {
+    let mut sites: IndexMap<Place, (u32, Site)> = IndexMap::new();
+    for (time, site) in all {
+        let known =
+            sites.entry(site.place.clone()).or_insert((time, Site { count: 0, runs: 0, ..site.clone() }));
+        let (count, runs) = (known.1.count + site.count, known.1.runs + 1);
+        if (site.kind, time) < (known.1.kind, known.0) {
+            *known = (time, site);
+        }
+        (known.1.count, known.1.runs) = (count, runs);
+    }
+    sites.sort_by_key(|_, (time, site)| {
+        (site.kind == Cause::Consequence, Reverse(site.runs), *time, site.kind)
+    });
+    sites.into_values().map(|(_, site)| site).collect()
+}
+
+fn findings(sites: &[Site]) -> Vec<Finding> {
+    let (causes, consequences): (Vec<&Site>, Vec<&Site>) =
+        sites.iter().partition(|site| site.kind != Cause::Consequence);
+    let sentence = |(index, site): (usize, &&Site)| {
+        let what = match (site.kind, site.inferred) {
+            (Cause::Race, false) => "a race",
+            (Cause::Race, true) => "what looks like a race (the input has no wildcard flags)",
+            (Cause::Program, false) => "a choice of the program's own",
+            (Cause::Program, true) => {
+                "what looks like a choice of the program's own (the input shows no race before it)"
+            }
+            _ => "a receive of which the input cannot tell whether it raced",
+        };
+        let opening = if index == 0 { "The runs first differ through" } else { "They also differ through" };
+        let mut text = format!(
+            "{opening} {what}: {}. {}. This site has {}",
+            site.place.in_words(),
+            site.first,
+            counted(site.count, "difference")
+        );
+        let (least, most) = (
+            site.times.iter().copied().fold(f64::INFINITY, f64::min),
+            site.times.iter().copied().fold(0.0, f64::max),
+        );
+        if most > 0.0 {
+            text += &format!(", and its time varies from {} to {}", duration(least), duration(most));
+        }
+        Finding { time: (most > 0.0).then_some(most - least), ..Finding::new("diff", text + ".") }
+    };
+    let following = consequences.iter().map(|site| site.count).sum::<u64>();
+    let rest = format!(
+        "The other {}, at {}, {} from {}.",
+        counted(following, "difference"),
+        counted(consequences.len() as u64, "site"),
+        if following == 1 { "follows" } else { "follow" },
+        if causes.len() == 1 { "it" } else { "these" }
+    );
+    causes
+        .iter()
+        .take(4)
+        .enumerate()
+        .map(sentence)
+        .chain((following > 0 && !causes.is_empty()).then(|| Finding::new("diff", rest)))
+        .collect()
+}

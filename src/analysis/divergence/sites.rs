@@ -1,0 +1,150 @@
+//! Call sites and single events, as results name them.
+
+use serde::Serialize;
+
+use super::causes::Cause;
+use super::excerpt::Excerpt;
+use crate::analysis::events::{Event, EventGraph, Kind};
+use crate::analysis::frames::located;
+use crate::analysis::words::{bytes, shorten};
+use crate::model::{ContainerPaths, Frame, PathId};
+
+/// A place in the program, the same in every run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[non_exhaustive]
+pub struct Place {
+    /// The MPI function.
+    pub call: String,
+    /// The function that calls it, if known.
+    pub function: Option<String>,
+    /// The source file, or a module and an address, if known.
+    pub file: Option<String>,
+    /// The line, if known.
+    pub line: Option<u32>,
+}
+
+impl Place {
+    pub(super) fn of(graph: &EventGraph, site: Option<usize>) -> Self {
+        let Some(site) = site.map(|site| graph.sites[site]) else {
+            return Self { call: "a message".into(), ..Self::default() };
+        };
+        let text = |name| graph.run.catalog.names.text(name).into_owned();
+        let (file, line) = (
+            site.location.is_known().then(|| text(site.location.file)),
+            Some(site.location.line).filter(|&line| line > 0),
+        );
+        Self { call: text(site.call), function: site.function.map(text), file, line }
+    }
+
+    /// Such as `solver.c:212`.
+    pub(crate) fn position(&self) -> Option<String> {
+        let file = self.file.as_ref()?.rsplit('/').next()?;
+        Some(self.line.map_or(file.into(), |line| format!("{file}:{line}")))
+    }
+
+    pub(crate) fn in_words(&self) -> String {
+        let function = self.function.as_ref().map(|function| format!(" in {}", shorten(function)));
+        format!(
+            "{}{}{}",
+            self.call,
+            function.unwrap_or_default(),
+            self.position().map_or(String::new(), |position| format!(" at {position}"))
+        )
+    }
+}
+
+/// A site at which runs differ, or could.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Site {
+    /// The strongest cause among its differences.
+    pub kind: Cause,
+    /// Where it is.
+    #[serde(flatten)]
+    pub place: Place,
+    /// How many differences it has, or how many of its receives could have got another message.
+    pub count: u64,
+    /// The input has no wildcard flags, so the kind is inferred.
+    pub inferred: bool,
+    /// How many runs differ from the first here.
+    pub runs: u64,
+    /// Its first difference, in words.
+    pub first: String,
+    /// The calls that were open then, from the outermost.
+    pub call_stack: Vec<String>,
+    /// For a race, each run's time in the calls that chose and completed its messages.
+    pub times: Vec<f64>,
+    #[serde(skip)]
+    pub(crate) excerpt: Option<Excerpt>,
+}
+
+pub(super) fn call_stack(graph: &EventGraph, chain: u32, call: Option<usize>) -> Vec<String> {
+    let thread = &graph.calls.threads[chain as usize];
+    let frame = |row: usize| Frame {
+        caller: PathId::ROOT,
+        name: thread.states.value[row],
+        location: thread.states.location_of(row),
+    };
+    let rows = call.into_iter().flat_map(|call| thread.states.lineage(thread.rows[call] as usize));
+    let mut stack = Vec::from_iter(rows.map(|row| located(&frame(row), &graph.run.catalog.names)));
+    stack.reverse();
+    stack
+}
+
+pub(crate) fn chain_name(graph: &EventGraph, chain: u32) -> String {
+    let id = graph.calls.threads[chain as usize].container;
+    match (graph.run.catalog[id].rank, graph.run.catalog[id].thread) {
+        (Some(rank), None | Some(0)) => format!("rank {rank}"),
+        (Some(rank), Some(thread)) => format!("rank {rank}, thread {thread}"),
+        _ => ContainerPaths::new(&graph.run.catalog).of(id),
+    }
+}
+
+/// What a thread did, such as `sent 8 B with tag 3 to rank 2`.
+pub(super) fn deed(graph: &EventGraph, event: &Event) -> String {
+    let Some(peer) = graph.peer(event) else {
+        return format!("called {}", String::from_utf8_lossy(graph.call_name(event)));
+    };
+    let tag = graph.envelope(event).map_or(String::new(), |envelope| format!(" with tag {}", envelope.tag));
+    if event.kind == Kind::Send {
+        return format!(
+            "sent {}{tag} to {}",
+            event.link.get(graph.run).bytes.map_or("a message".into(), bytes),
+            chain_name(graph, peer)
+        );
+    }
+    let earlier = &graph.events[graph.chains[peer as usize].start..=event.partner as usize];
+    let number = earlier
+        .iter()
+        .filter(|send| send.kind == Kind::Send && graph.peer(send) == Some(event.chain))
+        .count();
+    format!("took message {number} of {}", chain_name(graph, peer))
+}
+
+/// For each site, the time in the calls that chose or completed its receives, or made its choices.
+pub(super) fn times(graph: &EventGraph) -> Vec<f64> {
+    let receives = graph.events.iter().filter(|event| event.kind == Kind::Receive).filter_map(|event| {
+        let chosen = graph.deciding_call(event)?;
+        Some(
+            [chosen, event.call as usize].map(|call| (event.chain, call, graph.site_of(event.chain, chosen))),
+        )
+    });
+    let choices = (0..graph.run.tables.choices.len() as u32).filter_map(|choice| {
+        let (chain, call) = super::align::call_of_choice(graph, choice);
+        Some((chain, call?, graph.site_of(chain, call?)))
+    });
+    let mut calls = Vec::from_iter(
+        receives
+            .flatten()
+            .chain(choices)
+            .filter(|&(chain, call, _)| call < graph.calls.threads[chain as usize].rows.len()),
+    );
+    calls.sort();
+    calls.dedup();
+    let mut times = vec![0.0; graph.sites.len()];
+    for (chain, call, site) in calls {
+        let thread = &graph.calls.threads[chain as usize];
+        times[site] += thread.leave(call) - thread.enter(call);
+    }
+    times
+}

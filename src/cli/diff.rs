@@ -1,0 +1,158 @@
+//! `ranklens diff` and `ranklens races`
+
+use clap::Args;
+
+use super::source::{Source, Sources};
+use super::terminal::{self, Page, Presentation};
+use super::{FOUND, Out};
+use crate::analysis::divergence::kernels::median;
+use crate::analysis::divergence::races::find_races;
+use crate::analysis::divergence::sites::Site;
+use crate::analysis::divergence::{Cause, Divergence, RankMatching, diff};
+use crate::analysis::words::{count, counted};
+use crate::error::Result;
+use crate::view::source_lines;
+
+/// Name the source line that makes runs communicate differently
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  ranklens record -o runs --runs 5 --shake -- mpirun -np 8 ./app\n  ranklens diff runs\n  ranklens diff --match-ranks a.graphml b.graphml"
+)]
+pub(super) struct DiffArguments {
+    #[command(flatten)]
+    sources: Sources,
+    #[command(flatten)]
+    presentation: Presentation,
+    /// Exit with status 3 if the runs differ
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    matching: RankMatching,
+}
+
+/// Predict from one run which receives could have got another message
+#[derive(Args)]
+#[command(after_help = "Example:\n  ranklens races --check run")]
+pub(super) struct RacesArguments {
+    #[command(flatten)]
+    source: Source,
+    #[command(flatten)]
+    presentation: Presentation,
+    /// Exit with status 3 if any could
+    #[arg(long)]
+    check: bool,
+}
+
+pub(super) fn run_diff(
+    DiffArguments { sources, presentation, check, matching }: &DiffArguments,
+    out: Out,
+) -> Result<u8> {
+    let runs = sources.read()?;
+    runs.iter().for_each(|(_, run)| terminal::warn_of(&run.problems()));
+    let found = diff(&Vec::from_iter(runs.iter().map(|(_, run)| run)), matching)?;
+    presentation.show(out, &found, |page| {
+        describe(page, &found, presentation.top);
+        if matching.match_ranks {
+            page.heading("Ranks of run 1, and their matches in run 2");
+            let matches = found.rank_map.iter().enumerate().map(|(rank, other)| {
+                format!("{rank}→{}", other.map_or("?".into(), |other| other.to_string()))
+            });
+            page.paragraph(&Vec::from_iter(matches).join(" "));
+        }
+        page.heading("Runs");
+        let group = |run: usize| found.groups.iter().position(|group| group.contains(&run)).unwrap_or(0) + 1;
+        let rows =
+            (1..).zip(&runs).map(|(run, (name, _))| [run.to_string(), name.clone(), group(run).to_string()]);
+        page.table([">run", "", ">behaviour"], rows.take(2 * presentation.top));
+        page.more(runs.len(), 2 * presentation.top, "other run");
+    })?;
+    Ok(if *check && !found.sites.is_empty() { FOUND } else { 0 })
+}
+
+pub(super) fn describe(page: &mut Page, found: &Divergence, top: usize) {
+    if found.sites.is_empty() {
+        return page.heading("The runs communicate identically");
+    }
+    let unpaired = if found.unpaired_messages > 0 {
+        format!(", and only one run has {}", counted(found.unpaired_messages, "message"))
+    } else {
+        String::new()
+    };
+    page.heading(&format!(
+        "The runs differ: {} got another message{unpaired}",
+        counted(found.differing_receives, "receive")
+    ));
+    found.findings.iter().for_each(|finding| page.paragraph(&finding.text));
+    sites(page, &found.sites, top);
+    let jumps = Vec::from_iter(found.slices.iter().enumerate().filter(|(_, slice)| slice.jumps));
+    if !jumps.is_empty() {
+        page.heading(&format!(
+            "Where the kernel distance jumps, among {} cut by {}",
+            counted(found.slices.len() as u64, "slice"),
+            found.sliced_by
+        ));
+        let rows = jumps.iter().take(top).map(|(index, slice)| {
+            [
+                index.to_string(),
+                format!("{:.1}", median(&slice.weisfeiler_lehman)),
+                format!("{:.1}", median(&slice.histogram)),
+            ]
+        });
+        page.table([">slice", ">Weisfeiler-Lehman", ">histogram"], rows);
+    }
+}
+
+fn sites(page: &mut Page, sites: &[Site], top: usize) {
+    page.heading("Sites");
+    let row = |site: &Site| {
+        let kind = format!(
+            "{:?}{}",
+            site.kind,
+            if site.inferred && site.kind < Cause::Unknown { " (inferred)" } else { "" }
+        )
+        .to_lowercase();
+        [
+            kind,
+            count(site.count),
+            site.place.call.clone(),
+            site.place.function.clone().unwrap_or_default(),
+            site.place.position().unwrap_or_default(),
+        ]
+    };
+    page.table(["kind", ">count", "call", "function", "place"], sites.iter().take(top).map(row));
+    page.more(sites.len(), top, "other site");
+    if let Some(site) = sites.first().filter(|site| site.call_stack.len() > 1) {
+        page.heading("The first site's stack");
+        site.call_stack.iter().for_each(|frame| page.line(frame));
+        source_lines(&site.place, 0)
+            .iter()
+            .for_each(|(number, text)| page.line(&format!("  {number} | {}", text.trim())));
+    }
+}
+
+pub(super) fn run_races(
+    RacesArguments { source, presentation, check }: &RacesArguments,
+    out: Out,
+) -> Result<u8> {
+    let races = find_races(&source.read()?)?;
+    terminal::warn_of(&races.problems);
+    presentation.show(out, &races, |page| {
+        let racing = races.sites.iter().map(|site| site.count).sum();
+        page.heading(&match races.wildcard_receives {
+            Some(all) => format!(
+                "{} of {} could have got another message",
+                count(racing),
+                counted(all, "wildcard receive")
+            ),
+            None => format!(
+                "This input has no wildcard flags; {} would have had a choice",
+                counted(racing, "receive")
+            ),
+        });
+        races.findings.iter().for_each(|finding| page.paragraph(&finding.text));
+        if racing > 0 {
+            sites(page, &races.sites, presentation.top);
+        }
+    })?;
+    Ok(if *check && !races.sites.is_empty() { FOUND } else { 0 })
+}
