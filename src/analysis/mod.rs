@@ -1,6 +1,7 @@
 //! Analyses: model in, plain results out. They know no format and do no I/O.
 
 pub(crate) mod anomalies;
+pub(crate) mod cut;
 pub(crate) mod divergence;
 pub(crate) mod events;
 pub(crate) mod finding;

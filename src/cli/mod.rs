@@ -1,6 +1,7 @@
 //! The command line: arguments in, text out.
 
 mod anomalies;
+mod convert;
 mod demo;
 mod diff;
 mod dump;
@@ -41,6 +42,7 @@ enum Command {
     View(view::ViewArguments),
     Report(view::ReportArguments),
     Record(record::Arguments),
+    Convert(convert::Arguments),
     Dump(dump::Arguments),
     Demo(demo::Arguments),
 }
@@ -91,6 +93,7 @@ fn execute(arguments: Arguments, as_pj_dump: bool) -> Result<u8> {
         Command::Record(arguments) => return record::run(&arguments, out),
         Command::Diff(arguments) => return diff::run_diff(&arguments, out),
         Command::Races(arguments) => return diff::run_races(&arguments, out),
+        Command::Convert(arguments) => convert::run(&arguments),
         Command::View(arguments) => view::view(&arguments, out),
         Command::Summary(arguments) => rayon::scope(|_| summary::run(&arguments, out)),
         Command::Anomalies(arguments) => rayon::scope(|_| anomalies::run(&arguments, out)),

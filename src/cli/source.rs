@@ -15,7 +15,7 @@ use crate::read::{self, Input};
 #[derive(clap::Args)]
 pub(super) struct Source {
     /// A trace or a database: a file, which may be compressed, a folder, or - for standard input
-    run: PathBuf,
+    pub run: PathBuf,
     /// Refuse input that has any problem, instead of repairing it
     #[arg(long)]
     strict: bool,
@@ -23,7 +23,11 @@ pub(super) struct Source {
 
 impl Source {
     pub fn read(&self) -> Result<Run> {
-        read_run(&self.run, self.strict)
+        read_run(&self.run, self.strict, false)
+    }
+
+    pub fn read_with_fields(&self) -> Result<Run> {
+        read_run(&self.run, self.strict, true)
     }
 }
 
@@ -43,14 +47,20 @@ impl Sources {
         let paths = Vec::from_iter(self.runs.iter().flat_map(|path| read::runs_in(path)));
         let runs: Vec<_> = paths
             .par_iter()
-            .map(|path| Ok((path.display().to_string(), read_run(path, self.strict)?)))
+            .map(|path| Ok((path.display().to_string(), read_run(path, self.strict, false)?)))
             .collect();
         runs.into_iter().collect()
     }
 }
 
-fn read_run(path: &Path, strict: bool) -> Result<Run> {
-    let run = if path.is_dir() { read::open(path) } else { read::read(open(path)?) }?;
+fn read_run(path: &Path, strict: bool, keeps_fields: bool) -> Result<Run> {
+    let run = if path.is_dir() {
+        read::read_folder(path, keeps_fields)?
+    } else {
+        let mut input = open(path)?;
+        input.keeps_fields = keeps_fields;
+        read::read(input)?
+    };
     refuse_if_strict(strict, &path.display().to_string(), &run.problems)?;
     Ok(run)
 }

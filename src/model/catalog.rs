@@ -115,6 +115,47 @@ impl Catalog {
         self.named_type(name, Kind::Container, parent)
     }
 
+    fn type_under(&mut self, container: ContainerId, name: &str, kind: Kind) -> TypeId {
+        let (parent, id) = (self[container].type_id, self.names.intern(name.as_bytes()));
+        let known = self
+            .types
+            .iter()
+            .position(|known| (known.name, known.kind, known.parent) == (id, kind, Some(parent)));
+        known.map_or_else(|| self.named_type(name, kind, parent), |known| TypeId(known as u32))
+    }
+
+    /// A container's track of a type, which is added if it is new.
+    pub fn track(&mut self, container: ContainerId, type_name: &str, kind: Kind) -> super::TrackKey {
+        super::TrackKey { container, type_id: self.type_under(container, type_name, kind) }
+    }
+
+    pub fn add_typed_child(&mut self, parent: ContainerId, type_name: &str, name: &str) -> ContainerId {
+        let type_id = self.type_under(parent, type_name, Kind::Container);
+        self.add_child(parent, type_id, name)
+    }
+
+    /// Makes the root, and so the containers added from now on, last no time until they are widened.
+    pub fn forget_span(&mut self) {
+        (self.containers[0].start, self.containers[0].end) = (f64::INFINITY, f64::NEG_INFINITY);
+    }
+
+    pub fn widen(&mut self, id: ContainerId, (start, end): (f64, f64)) {
+        (self[id].start, self[id].end) = (self[id].start.min(start), self[id].end.max(end));
+    }
+
+    /// Makes each container hold its children. One that was never widened lasts as its parent does.
+    pub fn settle_spans(&mut self) {
+        for id in (1..self.containers.len() as u32).rev().map(ContainerId) {
+            self.widen(self[id].parent.unwrap_or_default(), (self[id].start, self[id].end));
+        }
+        for id in self.container_ids() {
+            if self[id].start > self[id].end {
+                (self[id].start, self[id].end) =
+                    self[id].parent.map_or((0.0, 0.0), |parent| (self[parent].start, self[parent].end));
+            }
+        }
+    }
+
     /// Adds a container with its parent's lifetime, rank and host.
     pub fn add_child(&mut self, parent: ContainerId, type_id: TypeId, name: &str) -> ContainerId {
         let name = self.names.intern(name.as_bytes());

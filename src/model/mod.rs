@@ -5,6 +5,7 @@ mod calls;
 mod catalog;
 mod fields;
 mod links;
+mod manifest;
 mod mpi;
 mod names;
 mod paths;
@@ -19,6 +20,7 @@ pub(crate) use calls::{COMPUTATION, Call, CallTree, Frame, Location, PathId};
 pub(crate) use catalog::{Catalog, Container, ContainerId, Kind, Type, TypeId, preorder};
 pub(crate) use fields::FieldColumn;
 pub(crate) use links::{Link, Links, LooseEnd, Side};
+pub(crate) use manifest::Manifest;
 pub(crate) use mpi::{
     Choice, Collective, Envelope, Pattern, RecordingFacts, Unfinished, Wildcard, mpi_operation,
 };

@@ -28,7 +28,7 @@ pub(crate) struct Envelope {
 }
 
 /// Who needs whom in a collective.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Deserialize)]
 pub(crate) enum Pattern {
     Barrier,
     AllToAll,

@@ -142,12 +142,29 @@ impl States {
 }
 
 impl Events {
+    pub fn push(&mut self, time: f64, value: NameId) {
+        self.time.push(time);
+        self.value.push(value);
+    }
+
     pub fn len(&self) -> usize {
         self.time.len()
     }
 }
 
 impl Variables {
+    /// Starts a step, and ends the one before.
+    pub fn set(&mut self, time: f64, value: f64) {
+        self.close(time);
+        self.start.push(time);
+        self.end.push(time);
+        self.value.push(value);
+    }
+
+    pub fn close(&mut self, time: f64) {
+        self.end.last_mut().into_iter().for_each(|end| *end = time);
+    }
+
     pub fn len(&self) -> usize {
         self.start.len()
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::{Input, chimbuko, recording};
+use super::{Input, chimbuko, chrome, otf2, recording};
 use crate::error::{Error, Result};
 use crate::model::{Place, ProblemKind, Problems};
 
@@ -16,7 +16,9 @@ const IGNORED_FILE: &ProblemKind = &ProblemKind { name: "ignored-file", action: 
 pub(super) enum Format {
     Recording,
     Shard,
+    Otf2,
     GraphMl,
+    Chrome,
     ChimbukoJson,
 }
 
@@ -27,6 +29,8 @@ impl Format {
             _ if start.starts_with(&chimbuko::MAGIC[..7]) => Some(Self::Shard),
             _ if start.starts_with(recording::MAGIC) => Some(Self::Recording),
             b'<' if memchr::memmem::find(text, b"graphml").is_some() => Some(Self::GraphMl),
+            _ if otf2::is_anchor(start) => Some(Self::Otf2),
+            b'[' | b'{' if chrome::is_chrome(text) => Some(Self::Chrome),
             b'[' | b'{' => Some(Self::ChimbukoJson),
             _ => None,
         }
@@ -35,11 +39,13 @@ impl Format {
 
 /// The runs that a path stands for: those in a folder of runs, or else itself.
 pub(crate) fn runs_in(path: &Path) -> Vec<PathBuf> {
-    let mut runs = match path.is_dir().then(|| files_of_run(path)) {
+    let mut runs = match (path.is_dir() && !path.join(crate::model::Manifest::FILE).exists())
+        .then(|| files_of_run(path))
+    {
         Some(Ok((Format::Recording, files, _))) => {
             files.iter().filter_map(|file| Some(file.parent()?.to_owned())).collect()
         }
-        Some(Ok((Format::GraphMl, files, _))) => files,
+        Some(Ok((Format::GraphMl | Format::Otf2, files, _))) => files,
         Some(Err(_)) => {
             let is_paje = |path: &PathBuf| {
                 Input::open(path).is_ok_and(|mut input| {
@@ -69,7 +75,9 @@ pub(super) fn files_of_run(folder: &Path) -> Result<(Format, Vec<PathBuf>, Probl
     let mut paths = Vec::new();
     for entry in WalkDir::new(folder).max_depth(DEEPEST).sort_by_file_name() {
         let path = entry.map_err(|error| Error::input(folder.display(), error))?.into_path();
-        paths.extend((path.is_file() && !recording::is_symbols_file(&path)).then_some(path));
+        // An archive has two files for each of its many locations.
+        let is_part = path.extension().is_some_and(|extension| extension == "evt" || extension == "def");
+        paths.extend((!is_part && path.is_file() && !recording::is_symbols_file(&path)).then_some(path));
     }
     let format_of = |path: &PathBuf| {
         let by_name = path.extension().filter(|extension| *extension == "unqlite").map(|_| Format::Shard);

@@ -32,6 +32,8 @@ pub(crate) struct Input {
     /// What messages call it.
     pub name: String,
     pub compressed: bool,
+    /// User-defined fields are wanted, which take memory.
+    pub keeps_fields: bool,
     /// Why compressed data stopped before its end.
     pub damage: Option<io::Error>,
     pub progress: Option<Progress>,
@@ -68,7 +70,16 @@ impl Input {
     }
 
     fn new(name: &str, compressed: bool, bytes: Bytes) -> Self {
-        Self { name: name.into(), compressed, damage: None, progress: None, bytes, position: 0, start: None }
+        Self {
+            name: name.into(),
+            compressed,
+            keeps_fields: false,
+            damage: None,
+            progress: None,
+            bytes,
+            position: 0,
+            start: None,
+        }
     }
 
     pub fn size(&self) -> Option<u64> {

@@ -23,6 +23,8 @@ pub(super) const BAD_RECORD: &ProblemKind = &ProblemKind { name: "bad-record", a
 /// Collects the records of one chunk.
 pub(super) trait Collector: Default + Send {
     type Record<'a>: Deserialize<'a>;
+    /// The records may be a member of an object, whose other members follow.
+    const HAS_TRAILER: bool = false;
 
     /// `text` is the record's own, and starts at `offset` in the input.
     fn take(&mut self, record: Self::Record<'_>, text: &[u8], offset: u64) -> Result<(), String>;
@@ -34,6 +36,7 @@ enum Stop {
     /// A record goes on past the end of the text.
     Incomplete,
     TooDeep,
+    Trailer,
 }
 
 struct Parsed<C> {
@@ -44,15 +47,16 @@ struct Parsed<C> {
     stop: Stop,
 }
 
-/// Hands over the collectors in the order of the input.
+/// Hands over the collectors in the order of the input, of which `text` has been read already.
+/// Returns what follows the records.
 pub(super) fn read_records<C: Collector>(
     input: &mut Input,
+    mut text: Vec<u8>,
     problems: &mut Problems,
     mut merge: impl FnMut(C) + Send,
-) -> Result<()> {
+) -> Result<Vec<u8>> {
     let size = input.size().map_or(BATCH, |size| BATCH.min(size as usize + 1));
-    let (mut text, mut next) = (Vec::new(), Vec::new());
-    let mut offset = input.position();
+    let (mut offset, mut next) = (input.position() - text.len() as u64, Vec::new());
     let mut is_last = input.read_into(&mut text, size)?;
     loop {
         // What is carried over doubles, so a long value is not parsed again for every batch.
@@ -64,6 +68,7 @@ pub(super) fn read_records<C: Collector>(
             |cause| Error::input(format_args!("{}: byte {}", input.name, offset + end as u64), cause);
         match stop {
             Stop::TooDeep => return Err(refuse("JSON is nested more than 128 deep, which is the limit")),
+            Stop::Trailer => return Ok([&text[end..], &next].concat()),
             _ if text.len() - end > LARGEST_VALUE => {
                 return Err(refuse("one JSON value exceeds 1 GiB; write one record per line"));
             }
@@ -81,7 +86,7 @@ pub(super) fn read_records<C: Collector>(
         offset += end as u64;
     }
     input.note_damage(problems);
-    Ok(())
+    Ok(Vec::new())
 }
 
 /// Returns how far the text was used.
@@ -133,6 +138,11 @@ fn parse_chunk<C: Collector>(text: &[u8], start: usize, limit: usize, offset: u6
     let stop = loop {
         if at >= limit {
             break Stop::Done;
+        } else if C::HAS_TRAILER
+            && matches!(text[at], b'"' | b'}')
+            && text[..at].iter().rev().take_while(|byte| !b"}\"".contains(byte)).any(|&byte| byte == b']')
+        {
+            break Stop::Trailer;
         }
         let (rest, place) = (&text[at..], offset + at as u64);
         let (length, taken) = match first_value::<C::Record<'_>>(rest) {

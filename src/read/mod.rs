@@ -1,12 +1,15 @@
 //! Readers: bytes in, model out. They know no analysis.
 
 mod chimbuko;
+mod chrome;
 mod format;
 mod graphml;
 mod input;
 mod json;
 mod lines;
+mod otf2;
 pub(crate) mod paje;
+mod parquet;
 pub(crate) mod recording;
 
 use std::path::Path;
@@ -16,7 +19,7 @@ pub(crate) use format::runs_in;
 pub(crate) use input::Input;
 
 use crate::error::{Error, Result};
-use crate::model::{ProblemKind, Run};
+use crate::model::{Manifest, ProblemKind, Run};
 
 const UNREADABLE_FILE: &ProblemKind =
     &ProblemKind { name: "unreadable-file", action: "read the other files" };
@@ -28,7 +31,7 @@ const UNREADABLE_FILE: &ProblemKind =
 /// by [`Run::problems`].
 pub fn open(path: impl AsRef<Path>) -> Result<Run> {
     let path = path.as_ref();
-    if path.is_dir() { read_folder(path) } else { read(Input::open(path)?) }
+    if path.is_dir() { read_folder(path, false) } else { read(Input::open(path)?) }
 }
 
 pub(crate) fn read(mut input: Input) -> Result<Run> {
@@ -38,6 +41,8 @@ pub(crate) fn read(mut input: Input) -> Result<Run> {
             Err(Error::input(input.name, "this is one thread of a recording; name its folder"))
         }
         Some(Format::GraphMl) => graphml::read(input),
+        Some(Format::Chrome) => chrome::read(input),
+        Some(Format::Otf2) => otf2::read(Path::new(&input.name)),
         None => read_paje(input),
     }
 }
@@ -49,7 +54,8 @@ pub(crate) fn may_be_paje(input: &mut Input) -> Result<bool> {
 
 fn read_paje(input: Input) -> Result<Run> {
     let name = input.name.clone();
-    let run = paje::read(input, &paje::Options::default())?.run;
+    let options = paje::Options { user_fields: input.keeps_fields, ..paje::Options::default() };
+    let run = paje::read(input, &options)?.run;
     if run.catalog.types.len() == 1 {
         let cause = "the input is empty, or has nothing but a header (a line must end in LF or CRLF, not in CR alone)";
         return Err(Error::input(name, cause));
@@ -57,13 +63,18 @@ fn read_paje(input: Input) -> Result<Run> {
     Ok(run)
 }
 
-fn read_folder(folder: &Path) -> Result<Run> {
+pub(crate) fn read_folder(folder: &Path, keeps_fields: bool) -> Result<Run> {
+    if folder.join(Manifest::FILE).exists() {
+        return parquet::read(folder);
+    }
     let (format, paths, problems) = format::files_of_run(folder)?;
     match format {
         Format::Shard | Format::ChimbukoJson => chimbuko::read_all(&paths, problems),
         Format::Recording => recording::read(&paths, problems),
-        Format::GraphMl => match &paths[..] {
-            [only] => graphml::read(Input::open(only)?),
+        Format::Chrome if keeps_fields => chrome::read_all::<true>(&paths, problems),
+        Format::Chrome => chrome::read_all::<false>(&paths, problems),
+        Format::GraphMl | Format::Otf2 => match &paths[..] {
+            [only] => read(Input::open(only)?),
             _ => Err(Error::input(
                 folder.display(),
                 format_args!("it holds several runs; name one, such as {}", paths[0].display()),

@@ -2,6 +2,8 @@
 
 mod anomalies;
 mod chimbuko;
+mod chrome;
+mod convert;
 mod corpus_chimbuko;
 mod corpus_paje;
 mod diff;
@@ -9,6 +11,7 @@ mod dump;
 mod inputs;
 mod layers;
 mod mpi;
+mod otf2;
 mod peer_pj_dump;
 mod program;
 mod record;

@@ -68,10 +68,10 @@ pub struct Selection {
     #[arg(long, value_name = "RANKS")]
     pub rank: Option<Ranks>,
     /// Only calls that end at TIME or later
-    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    #[arg(long = "start", visible_alias = "from", value_name = "TIME", allow_negative_numbers = true)]
     pub from: Option<f64>,
     /// Only calls that start at TIME or earlier
-    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    #[arg(long = "end", visible_alias = "to", value_name = "TIME", allow_negative_numbers = true)]
     pub to: Option<f64>,
     /// Only calls with at least this much exclusive time
     #[arg(long, value_name = "TIME")]
@@ -101,7 +101,7 @@ impl Filter {
     pub fn new(run: &Run, detection: &Detection, selection: &Selection) -> Result<Self> {
         let (from, to) = (selection.from.unwrap_or(f64::NEG_INFINITY), selection.to.unwrap_or(f64::INFINITY));
         if from.partial_cmp(&to).is_none_or(|order| order.is_gt()) {
-            return Err(Error::Usage("--from must not be later than --to".into()));
+            return Err(Error::Usage("--start must not be later than --end".into()));
         }
         let tree = &detection.table.tree;
         let functions =

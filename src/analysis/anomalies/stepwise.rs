@@ -62,7 +62,7 @@ pub(super) fn detect(run: &Run, tree: &CallTree, settings: &Settings) -> Vec<Vec
         }
     }
     let mut functions = Vec::from_iter(functions);
-    functions.sort_unstable_by_key(|&(name, _)| name);
+    functions.sort_unstable_by_key(|&(name, _)| &run.catalog.names[name]);
     functions
         .into_par_iter()
         .with_max_len(1)

@@ -1,0 +1,57 @@
+//! What a Parquet folder says beside its tables.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{RecordingFacts, Run};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    pub format_version: u32,
+    pub source_format: String,
+    pub origin: i64,
+    pub has_logical_time: bool,
+    /// Kind, count, place, cause and action.
+    pub problems: Vec<(String, u64, String, String, String)>,
+    pub recording: Option<RecordingFacts>,
+    pub database: Option<StoredDatabase>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StoredDatabase {
+    pub collections: BTreeMap<String, u64>,
+    pub facts: BTreeMap<String, String>,
+    /// Name, count, exclusive and inclusive time.
+    pub functions: Vec<(String, u64, f64, f64)>,
+}
+
+impl Manifest {
+    pub const FILE: &str = "ranklens.json";
+    pub const VERSION: u32 = 1;
+
+    pub fn of(run: &Run) -> Self {
+        let database = run.database.as_ref().map(|database| StoredDatabase {
+            collections: database.collections.clone(),
+            facts: database.facts.clone(),
+            functions: database
+                .functions
+                .iter()
+                .map(|own| (run.catalog.names.text(own.name).into(), own.count, own.exclusive, own.inclusive))
+                .collect(),
+        });
+        Self {
+            format_version: Self::VERSION,
+            source_format: run.format.into(),
+            origin: run.origin,
+            has_logical_time: run.has_logical_time,
+            problems: run
+                .problems()
+                .into_iter()
+                .map(|own| (own.kind.into(), own.count, own.place, own.cause, own.action.into()))
+                .collect(),
+            recording: run.recording.clone(),
+            database,
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! The global definitions of an archive, and the local ones of a location.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use super::records::Fields;
+
+const COMM_LOCATIONS: u8 = 4;
+const COMM_SELF: u8 = 6;
+const MPI: u8 = 4;
+
+pub(super) struct Group {
+    kind: u8,
+    paradigm: u8,
+    /// Events name ranks of the world, not of this group.
+    has_global_members: bool,
+    members: Vec<u64>,
+}
+
+/// A name, and what it lies in.
+#[derive(Clone, Copy)]
+pub(super) struct Node {
+    pub name: u64,
+    pub parent: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Definitions {
+    pub ticks_per_second: u64,
+    pub first_tick: u64,
+    pub origin: i64,
+    pub strings: HashMap<u64, Vec<u8>>,
+    /// Each with the name of its class.
+    pub system_tree: BTreeMap<u64, (Node, u64)>,
+    pub processes: BTreeMap<u64, Node>,
+    pub locations: BTreeMap<u64, Node>,
+    /// Their names.
+    pub regions: BTreeMap<u64, u64>,
+    pub regions_of_contexts: HashMap<u64, u64>,
+    pub metric_names: BTreeMap<u64, u64>,
+    /// The members of each class, and of each instance of one.
+    pub metrics: HashMap<u64, Vec<u64>>,
+    groups: HashMap<u64, Group>,
+    groups_of_communicators: HashMap<u64, u64>,
+    /// For each paradigm, the location of each of its ranks.
+    worlds: HashMap<u8, Vec<u64>>,
+}
+
+fn numbers(fields: &mut Fields, count: u64) -> Option<Vec<u64>> {
+    (0..count).map(|_| fields.number()).collect()
+}
+
+impl Definitions {
+    pub fn take(&mut self, code: u8, mut fields: Fields) -> Option<()> {
+        if !matches!(code, 5 | 10 | 12..=15 | 18..=22 | 34) {
+            return Some(());
+        }
+        let id = fields.number()?;
+        if code == 10 {
+            self.strings.insert(id, fields.text()?.into());
+            return Some(());
+        } else if code == 20 {
+            let count = fields.byte()?;
+            self.metrics.insert(id, numbers(&mut fields, count.into())?);
+            return Some(());
+        }
+        let name = fields.number()?;
+        match code {
+            5 => {
+                (self.ticks_per_second, self.first_tick) = (id, name);
+                self.origin =
+                    fields.number().and_then(|_length| i64::try_from(fields.number()?).ok()).unwrap_or(0);
+            }
+            12 => {
+                let class = fields.number()?;
+                self.system_tree.insert(id, (Node { name, parent: fields.number()? }, class));
+            }
+            13 => {
+                _ = self
+                    .processes
+                    .insert(id, Node { name, parent: fields.byte().and_then(|_kind| fields.number())? })
+            }
+            14 => {
+                _ = self.locations.insert(
+                    id,
+                    Node { name, parent: fields.byte().and_then(|_kind| numbers(&mut fields, 2))?[1] },
+                )
+            }
+            15 => _ = self.regions.insert(id, name),
+            18 => {
+                let members = fields
+                    .byte()
+                    .and_then(|_old_kind| fields.number())
+                    .and_then(|count| numbers(&mut fields, count))?;
+                let (kind, paradigm, flags) = (fields.byte()?, fields.byte()?, fields.number()?);
+                // EZTrace gives both of the world's groups one id.
+                if kind == COMM_LOCATIONS {
+                    self.worlds.insert(paradigm, members.clone());
+                }
+                self.groups.insert(id, Group { kind, paradigm, has_global_members: flags & 1 != 0, members });
+            }
+            19 => _ = self.metric_names.insert(id, name),
+            21 => _ = self.metrics.insert(id, self.metrics.get(&name).cloned().unwrap_or_default()),
+            22 => _ = self.groups_of_communicators.insert(id, fields.number()?),
+            _ => _ = self.regions_of_contexts.insert(id, name),
+        }
+        Some(())
+    }
+
+    pub fn text(&self, string: u64) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(self.strings.get(&string).map_or(&[], Vec::as_slice))
+    }
+
+    /// Each process's MPI rank.
+    pub fn ranks(&self) -> HashMap<u64, u32> {
+        let locations = self.worlds.get(&MPI).into_iter().flatten();
+        locations
+            .zip(0..)
+            .filter_map(|(location, rank)| Some((self.locations.get(location)?.parent, rank)))
+            .collect()
+    }
+
+    /// The process that has a rank in a communicator, as seen from the process `own`.
+    pub fn process_at(&self, communicator: u64, rank: u64, own: u64) -> Option<u64> {
+        let group = self.groups.get(self.groups_of_communicators.get(&communicator)?)?;
+        let in_world = match group.kind {
+            COMM_SELF => return Some(own),
+            COMM_LOCATIONS => rank,
+            _ if group.has_global_members => rank,
+            _ => *group.members.get(rank as usize)?,
+        };
+        Some(self.locations.get(self.worlds.get(&group.paradigm)?.get(in_world as usize)?)?.parent)
+    }
+
+    /// None for a communicator that every process has to itself.
+    pub fn rank_in(&self, communicator: u64, world_rank: u32) -> Option<u32> {
+        let group = self
+            .groups
+            .get(self.groups_of_communicators.get(&communicator)?)
+            .filter(|group| group.kind != COMM_SELF)?;
+        let is_own = |member: &u64| *member == u64::from(world_rank);
+        let is_in_place = group.members.get(world_rank as usize).is_some_and(is_own);
+        Some(if is_in_place {
+            world_rank
+        } else {
+            group.members.iter().position(is_own).map_or(world_rank, |rank| rank as u32)
+        })
+    }
+}
+
+pub(super) const REGIONS: u8 = 3;
+pub(super) const METRICS: u8 = 5;
+pub(super) const COMMUNICATORS: u8 = 6;
+pub(super) const CONTEXTS: u8 = 10;
+
+#[derive(Default)]
+pub(super) struct Local {
+    mappings: HashMap<(u8, u64), u64>,
+    /// Ticks, and the offset then.
+    offsets: Vec<(u64, i64)>,
+}
+
+impl Local {
+    pub fn take(&mut self, code: u8, mut fields: Fields) -> Option<()> {
+        if code == 5 {
+            let (kind, count, is_dense) = (fields.byte()?, fields.number()?, fields.byte()? == 0);
+            for index in 0..count {
+                let own = if is_dense { index } else { fields.number()? };
+                self.mappings.insert((kind, own), fields.number()?);
+            }
+        } else if code == 6 {
+            self.offsets.push((fields.full()?, fields.number()? as i64));
+        }
+        Some(())
+    }
+
+    pub fn global(&self, kind: u8, own: u64) -> u64 {
+        self.mappings.get(&(kind, own)).copied().unwrap_or(own)
+    }
+
+    /// Offsets are linear between their measurements, and beyond the first and the last.
+    #[inline]
+    pub fn corrected(&self, tick: u64) -> u64 {
+        let Some(intervals) = self.offsets.len().checked_sub(1).filter(|&intervals| intervals > 0) else {
+            return tick;
+        };
+        let at = self.offsets[1..intervals].partition_point(|&(end, _)| end < tick);
+        let ((start, offset), (end, next)) = (self.offsets[at], self.offsets[at + 1]);
+        let slope = next.wrapping_sub(offset) as f64 / end.wrapping_sub(start) as f64;
+        tick.wrapping_add_signed(offset)
+            .wrapping_add_signed((slope * tick.wrapping_sub(start) as i64 as f64).round_ties_even() as i64)
+    }
+}

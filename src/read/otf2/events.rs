@@ -1,0 +1,225 @@
+//! Plays the events of one location.
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+
+use super::Archive;
+use super::definitions::{COMMUNICATORS, CONTEXTS, Local, METRICS, REGIONS};
+use super::records::Fields;
+use crate::model::{Events, NameId, Pattern, Place, ProblemKind, Problems, States, Variables};
+
+const UNKNOWN_RECORD: &ProblemKind = &ProblemKind { name: "unknown-record", action: "skipped it" };
+const BAD_NESTING: &ProblemKind =
+    &ProblemKind { name: "bad-nesting", action: "closed the calls within, or ignored the leave" };
+const UNSORTED: &ProblemKind =
+    &ProblemKind { name: "unsorted", action: "gave it the time of the event before" };
+
+const DEEPEST: usize = 1_000_000;
+
+/// The records that become point events, by their codes.
+pub(super) const FAMILIES: [(std::ops::RangeInclusive<u8>, &str); 10] = [
+    (10..=10, "buffer flush"),
+    (11..=11, "measurement on or off"),
+    (24..=30, "OpenMP"),
+    (32..=34, "parameter"),
+    (35..=52, "one-sided"),
+    (53..=65, "thread"),
+    (68..=68, "sample"),
+    (69..=82, "I/O"),
+    (83..=84, "program"),
+    (87..=88, "communicator"),
+];
+
+/// One end of a message. `peer` is a rank of the communicator.
+#[derive(Clone, Copy)]
+pub(super) struct End {
+    pub posted: f64,
+    /// NaN until it is complete.
+    pub done: f64,
+    pub bytes: u64,
+    pub peer: u32,
+    pub communicator: u32,
+    pub tag: i32,
+    pub is_cancelled: bool,
+}
+
+pub(super) struct Part {
+    pub start: f64,
+    pub end: f64,
+    pub pattern: Pattern,
+    pub communicator: u64,
+    pub root: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Played {
+    pub states: States,
+    pub events: Events,
+    /// By metric member.
+    pub variables: IndexMap<u64, Variables>,
+    pub sends: Vec<End>,
+    pub receives: Vec<End>,
+    pub parts: Vec<Part>,
+    pub problems: Problems,
+    pub span: Option<(f64, f64)>,
+}
+
+pub(super) struct Player<'a> {
+    archive: &'a Archive,
+    local: Local,
+    /// The names of the location's first region ids, to spare two lookups per call.
+    names: Vec<Option<NameId>>,
+    played: Played,
+    open: Vec<usize>,
+    pending_sends: HashMap<u64, usize>,
+    /// When each request was made.
+    requested: HashMap<u64, f64>,
+    collective_start: f64,
+}
+
+fn pattern_of(operation: u8) -> Pattern {
+    match operation {
+        0 => Pattern::Barrier,
+        1 | 4 | 5 => Pattern::OneToAll,
+        2 | 3 | 12 => Pattern::AllToOne,
+        6..=11 | 13 | 16 => Pattern::AllToAll,
+        14 | 15 => Pattern::Scan,
+        _ => Pattern::Loose,
+    }
+}
+
+impl<'a> Player<'a> {
+    pub fn new(archive: &'a Archive, local: Local) -> Self {
+        let names = (0..archive.regions.len().min(1024) as u64)
+            .map(|own| archive.regions.get(&local.global(REGIONS, own)).copied())
+            .collect();
+        let (played, open, pending_sends, requested) = Default::default();
+        Self { archive, local, names, played, open, pending_sends, requested, collective_start: 0.0 }
+    }
+
+    #[inline]
+    fn region(&self, code: u8, own: u64) -> Option<NameId> {
+        match self.names.get(own as usize) {
+            _ if code > 13 => self
+                .archive
+                .regions
+                .get(self.archive.definitions.regions_of_contexts.get(&self.local.global(CONTEXTS, own))?)
+                .copied(),
+            Some(&name) => name,
+            None => self.archive.regions.get(&self.local.global(REGIONS, own)).copied(),
+        }
+    }
+
+    fn end(&self, fields: &mut Fields, time: f64) -> Option<End> {
+        let (peer, communicator) =
+            (fields.number()? as u32, self.local.global(COMMUNICATORS, fields.number()?) as u32);
+        Some(End {
+            posted: time,
+            done: time,
+            peer,
+            communicator,
+            tag: fields.number()? as i32,
+            bytes: fields.number()?,
+            is_cancelled: false,
+        })
+    }
+
+    #[inline]
+    pub fn take(&mut self, code: u8, tick: u64, mut fields: Fields) -> Option<()> {
+        let definitions = &self.archive.definitions;
+        let time = self.local.corrected(tick).wrapping_sub(definitions.first_tick) as i64 as f64
+            / definitions.ticks_per_second as f64;
+        let span = self.played.span.get_or_insert((time, time));
+        if time < span.1 {
+            self.played.problems.note(UNSORTED, Place::End, || format!("time goes back to {time}"));
+        }
+        span.1 = span.1.max(time);
+        let time = span.1;
+        match code {
+            12 | 66 if self.open.len() >= DEEPEST => return None,
+            12 | 66 => {
+                let name = self.region(code, fields.number()?)?;
+                self.open.push(self.played.states.push(time, time, name, self.open.len() as u32));
+            }
+            13 | 67 => {
+                let (name, states) = (self.region(code, fields.number()?)?, &mut self.played.states);
+                let within = self.open.iter().rev().take(64).position(|&row| states.value[row] == name);
+                if within != Some(0) {
+                    self.played.problems.note(BAD_NESTING, Place::End, || {
+                        format!("at time {time}, a region is left that is not the innermost")
+                    });
+                }
+                self.open
+                    .drain(self.open.len() - within.map_or(0, |within| within + 1)..)
+                    .for_each(|row| states.end[row] = time);
+            }
+            _ => return self.take_other(code, time, fields),
+        }
+        Some(())
+    }
+
+    fn take_other(&mut self, code: u8, time: f64, mut fields: Fields) -> Option<()> {
+        match code {
+            // Attributes of the next event, and failed tests.
+            6 | 20 => {}
+            14 | 15 => {
+                let send = self.end(&mut fields, time)?;
+                if code == 15 {
+                    self.pending_sends.insert(fields.number()?, self.played.sends.len());
+                }
+                self.played.sends.push(End { done: if code == 14 { time } else { f64::NAN }, ..send });
+            }
+            16 | 21 => {
+                if let Some(send) = self.pending_sends.remove(&fields.number()?) {
+                    (self.played.sends[send].done, self.played.sends[send].is_cancelled) = (time, code == 21);
+                }
+            }
+            17 | 85 => _ = self.requested.insert(fields.number()?, time),
+            18 | 19 => {
+                let receive = self.end(&mut fields, time)?;
+                let posted = if code == 19 { self.requested.remove(&fields.number()?) } else { None };
+                self.played.receives.push(End { posted: posted.unwrap_or(time), ..receive });
+            }
+            22 => self.collective_start = time,
+            23 | 86 => {
+                let (pattern, communicator, root) = (
+                    pattern_of(fields.byte()?),
+                    self.local.global(COMMUNICATORS, fields.number()?),
+                    fields.number()?,
+                );
+                let request =
+                    (code == 86).then(|| fields.number().and(fields.number()).and(fields.number())).flatten();
+                let start = request
+                    .map_or(self.collective_start, |request| self.requested.remove(&request).unwrap_or(time));
+                self.played.parts.push(Part { start, end: time, pattern, communicator, root });
+            }
+            31 => {
+                let members =
+                    self.archive.definitions.metrics.get(&self.local.global(METRICS, fields.number()?))?;
+                for &member in members.iter().take(fields.byte()?.into()) {
+                    let value = match (fields.byte()?, fields.number()?) {
+                        (10, bits) => f64::from_bits(bits),
+                        (5..=8, signed) => signed as i64 as f64,
+                        (_, unsigned) => unsigned as f64,
+                    };
+                    self.played.variables.entry(member).or_default().set(time, value);
+                }
+            }
+            _ => match FAMILIES.iter().position(|(codes, _)| codes.contains(&code)) {
+                Some(family) => self.played.events.push(time, self.archive.families[family]),
+                None => self
+                    .played
+                    .problems
+                    .note(UNKNOWN_RECORD, Place::End, || format!("an event has the code {code}")),
+            },
+        }
+        Some(())
+    }
+
+    pub fn finish(mut self) -> Played {
+        let end = self.played.span.unwrap_or_default().1;
+        self.open.iter().for_each(|&row| self.played.states.end[row] = end);
+        self.played.variables.values_mut().for_each(|steps| steps.close(end));
+        self.played
+    }
+}

@@ -1,0 +1,68 @@
+//! An event graph with ANACIN-X's attributes. As in its earlier form, collectives have no edges.
+
+use std::io::{self, Write};
+
+use quick_xml::escape::escape;
+
+use crate::analysis::events::{EventGraph, Kind, NONE};
+use crate::model::Pattern;
+
+pub(crate) fn write_graphml(out: &mut dyn Write, graph: &EventGraph) -> io::Result<()> {
+    writeln!(
+        out,
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<graphml xmlns=\"http://graphml.graphdrawing.org/xmlns\">"
+    )?;
+    let keys = [
+        ("event_type", "string"),
+        ("logical_time", "double"),
+        ("wall_time", "double"),
+        ("process_id", "double"),
+        ("mpi_function", "string"),
+    ];
+    for (name, kind) in keys {
+        writeln!(out, r#"  <key id="{name}" for="node" attr.name="{name}" attr.type="{kind}"/>"#)?;
+    }
+    writeln!(out, r#"  <graph id="G" edgedefault="directed">"#)?;
+    for (id, event) in graph.events.iter().enumerate() {
+        let kind = match (event.kind, graph.part(event).map(|part| part.pattern)) {
+            (Kind::Send, _) => "send",
+            (Kind::Receive, _) => "recv",
+            (_, Some(Pattern::Init)) => "init",
+            (_, Some(Pattern::Finalize)) => "finalize",
+            (_, Some(Pattern::Barrier)) => "barrier",
+            (_, Some(Pattern::AllToOne)) => "reduce",
+            _ => "",
+        };
+        let thread = &graph.calls.threads[event.chain as usize];
+        let time = if event.call == NONE {
+            0.0
+        } else {
+            thread.enter(event.call as usize).midpoint(thread.leave(event.call as usize))
+        };
+        let function = escape(String::from_utf8_lossy(graph.call_name(event)).replace(char::is_control, " "))
+            .into_owned();
+        write!(out, r#"    <node id="n{id}">"#)?;
+        // A chain's index is its rank, unless ranks have several threads.
+        for ((key, _), value) in keys.iter().zip([
+            kind.into(),
+            event.time.to_string(),
+            time.to_string(),
+            event.chain.to_string(),
+            function,
+        ]) {
+            write!(out, r#"<data key="{key}">{value}</data>"#)?;
+        }
+        writeln!(out, "</node>")?;
+    }
+    let steps = graph.chains.iter().flat_map(|chain| chain.clone().zip(chain.clone().skip(1)));
+    let messages = graph
+        .events
+        .iter()
+        .enumerate()
+        .filter(|(_, event)| event.kind == Kind::Send)
+        .map(|(id, event)| (id, event.partner as usize));
+    steps.chain(messages).try_for_each(|(source, target)| {
+        writeln!(out, r#"    <edge source="n{source}" target="n{target}"/>"#)
+    })?;
+    writeln!(out, "  </graph>\n</graphml>")
+}

@@ -1,0 +1,83 @@
+//! Chrome's trace events.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::program::{brief, corpus, items, ranklens, ranklens_on, unpacked};
+
+const EVENTS: [&str; 7] = [
+    r#"{"ph":"M","name":"thread_name","pid":1,"tid":"2","args":{"name":"main 2"}}"#,
+    r#"{"ph":"X","name":"inner","pid":1,"tid":2,"ts":"2000000","dur":1e6}"#,
+    r#"{"ph":"B","name":"outer","pid":"1","tid":2,"ts":1000000}"#,
+    r#"{"ph":"E","pid":1,"tid":2,"ts":5000000.0}"#,
+    r#"{"ph":"f","name":"go","id":7,"pid":1,"tid":2,"ts":3000000}"#,
+    r#"{"ph":"s","name":"go","id":7,"pid":1,"tid":2,"ts":2000000}"#,
+    r#"{"ph":"C","name":"memory","pid":1,"ts":1000000,"args":{"used":"8"}}"#,
+];
+
+#[test]
+fn every_layout_gives_the_same_run() {
+    let list = EVENTS.join(",\n");
+    for text in [
+        format!("[{list}]"),
+        format!("[{list},"),
+        EVENTS.join("\r\n"),
+        format!(r#"{{"other":[{{}}],"traceEvents":[{list}],"last":{{"ph":1}}}}"#),
+    ] {
+        let expected = "Link 0 Flow 1 2 1 go main 2 main 2 0 | Variable process 1 memory used 0 4 4 8 | State main 2 Slice 0 4 4 0 outer | State main 2 Slice 1 2 1 1 inner";
+        assert_eq!(brief(&ranklens("dump --strict", text).ok()), expected);
+    }
+}
+
+#[test]
+fn nanoseconds_survive_and_overlaps_are_kept() {
+    let slices = |slices: &[(&str, f64)]| {
+        json!(Vec::from_iter(
+            slices.iter().map(|(ts, dur)| json!({"ph": "X", "name": ts, "ts": ts, "dur": dur}))
+        ))
+        .to_string()
+    };
+    let dump = ranklens(
+        "dump --strict -l 9",
+        slices(&[("1750000000000000.010", 0.05), ("1750000000000000.070", 0.04)]),
+    )
+    .ok();
+    assert!(dump.contains("0.000000060, 0.000000100, 0.000000040, 0.000000000"), "{dump}");
+    let summary = ranklens("summary --json -", slices(&[("10", 30.0), ("25", 40.0)])).json();
+    assert_eq!(
+        (&summary["counts"]["states"], &summary["problems"][0]["kind"]),
+        (&json!(2), &json!("overlapping-slices"))
+    );
+}
+
+#[test]
+fn the_files_of_a_folder_keep_their_flows_apart() {
+    let folder = tempfile::tempdir().unwrap();
+    for (rank, event) in [(4, EVENTS[5]), (9, EVENTS[4])] {
+        fs::write(
+            folder.path().join(format!("{rank}.json")),
+            format!(r#"{{"traceEvents":[{event}],"distributedInfo":{{"rank":{rank}}}}}"#),
+        )
+        .unwrap();
+    }
+    let summary = ranklens_on("summary --json", &folder).json();
+    assert_eq!(
+        (&summary["counts"]["links"], items(&summary["containers"], "rank")[3]),
+        (&json!(0), &json!(9))
+    );
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn corpus_files_give_every_slice() {
+    for path in corpus("chrome").read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        let text = String::from_utf8(unpacked(&path)).unwrap().replace(' ', "");
+        assert_eq!(
+            ranklens_on("summary --json", &path).json()["counts"]["states"],
+            text.matches(r#""ph":"X""#).count(),
+            "{path:?}"
+        );
+        crate::convert::assert_round_trips(&path);
+    }
+}

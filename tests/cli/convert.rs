@@ -1,0 +1,111 @@
+//! `convert`: what is written reads back the same.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::mpi::Bench;
+use crate::otf2::table;
+use crate::program::{EXAMPLE, corpus, ranklens_on};
+use crate::traces::{random, with_body};
+
+fn converted(source: &Path, flags: &str, target: &Path) {
+    ranklens_on(&format!("convert --force --to {flags} -o {}", target.display()), source).ok();
+}
+
+fn answer(command: &str, path: &Path) -> Value {
+    let mut answer = ranklens_on(&format!("{command} --json"), path).json();
+    answer["format"] = Value::Null;
+    answer
+}
+
+/// Parquet gives the same answers; Paje and Chrome JSON the same rows, and pj_dump takes the former.
+pub fn assert_round_trips(source: &Path) {
+    let (bench, summary) = (Bench::new(), answer("summary", source));
+    converted(source, "parquet", &bench.path("tables"));
+    assert!(answer("summary", &bench.path("tables")) == summary, "{source:?}");
+    assert!(answer("anomalies", &bench.path("tables")) == answer("anomalies", source), "{source:?}");
+    for format in ["paje", "chrome"].into_iter().filter(|_| summary["database"].is_null()) {
+        converted(source, format, &bench.path(format));
+        let again = answer("summary", &bench.path(format));
+        assert!(
+            ["states", "links", "events"].iter().all(|kind| again["counts"][kind] == summary["counts"][kind]),
+            "{source:?} as {format}"
+        );
+    }
+    let peer = bench.shell("! test -e paje || ! command -v pj_dump || pj_dump -q paje");
+    assert_eq!(peer.status, Some(0), "{source:?}: {}", peer.out);
+}
+
+#[test]
+fn random_traces_round_trip_with_their_fields() {
+    let bench = Bench::new();
+    for seed in 0..8 {
+        fs::write(bench.path("run"), random(seed, 300)).unwrap();
+        assert_round_trips(&bench.path("run"));
+        bench.shell("ranklens convert run --to csv -o a --force; ranklens convert run --to parquet -o b --force; ranklens convert b --to csv -o c --force").ok();
+        assert!(["states", "events", "variables", "containers"].iter().all(|name| table(
+            &bench.path("a"),
+            name
+        ) == table(
+            &bench.path("c"),
+            name
+        )));
+    }
+    assert!(
+        table(&bench.path("a"), "states").iter().any(|row| row.get("Size").is_some_and(|size| size == "64"))
+    );
+}
+
+#[test]
+fn a_recording_keeps_its_races_as_parquet_and_its_events_as_graphml() {
+    let (bench, recording) = (Bench::new(), Path::new("tests/formats/recording-1"));
+    assert_round_trips(recording);
+    assert_eq!(answer("races", Path::new("tests/formats/parquet-1")), answer("races", recording));
+    for run in [1, 2] {
+        converted(
+            Path::new(&format!("examples/runs/amg/run-{run}")),
+            "graphml",
+            &bench.path(&format!("{run}.graphml")),
+        );
+    }
+    let direct = bench.json("diff $PROJECT/examples/runs/amg/run-1 $PROJECT/examples/runs/amg/run-2");
+    assert!(
+        direct["differing_receives"] != 0
+            && direct["differing_receives"] == bench.json("diff 1.graphml 2.graphml")["differing_receives"]
+    );
+}
+
+#[test]
+fn a_cut_keeps_what_was_asked_for_at_full_precision() {
+    let bench = Bench::new();
+    fs::write(bench.path("run"), with_body("12 1 S a =x; 8 2 V a 0.1; 13 9 S a; 12 9 S a y; 13 10 S a"))
+        .unwrap();
+    converted(&bench.path("run"), "csv --start 2 --end 3 --type call", &bench.path("part"));
+    let states = table(&bench.path("part"), "states");
+    assert_eq!(
+        (states.len(), [&*states[0]["value"], &states[0]["start"], &states[0]["end"]]),
+        (1, ["'=x", "2.0", "3.0"])
+    );
+    assert_eq!(table(&bench.path("part"), "variables")[0]["value"], "0.1");
+    converted(Path::new(EXAMPLE), "parquet --rank 0-1", &bench.path("part"));
+    assert_eq!(bench.json("summary part")["counts"]["links"], 300);
+    bench
+        .shell("touch part/mine; ranklens convert run --to csv -o part --force")
+        .fails_with(2, "no table of ours");
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn corpus_traces_and_databases_round_trip() {
+    for name in [
+        "paje/starpu-dnn.trace",
+        "paje/eztrace1-ring.trace",
+        "paje/smpi-3.32-anysource-sendrecv.trace",
+        "awkward/08-same-name-two-hosts.trace",
+        "chimbuko/xgc/provdb.0.unqlite.xz",
+    ] {
+        assert_round_trips(&corpus(name));
+    }
+}
