@@ -31,7 +31,7 @@ def parse(source: Path) -> Iterator[str | Event]:
             case [event_id, *_] as fields if event_id in layouts and not layouts[event_id][0].startswith(ONCE):
                 named = dict(zip(layouts[event_id], (field.replace("%", "%%") for field in fields), strict=False))
                 time = float(named["Time"])
-                named["Time"] = f"%(time).{len(named['Time'].partition('.')[2])}f"
+                named["Time"] = "%(time).9f"
                 if "Key" in named:
                     named["Key"] += "_%(turn)d"
                 yield Event(" ".join(named.values()) + "\n", time, "PajeDestroyContainer" in named)

@@ -19,10 +19,12 @@ mod write;
 pub use analysis::anomalies::report::{Anomalies, find_anomalies};
 pub use analysis::anomalies::selection::{Bins, Selection};
 pub use analysis::anomalies::{Detector, Settings};
+pub use analysis::comparison::{Comparison, compare};
 pub use analysis::divergence::meta_score::{Distance, Score};
 pub use analysis::divergence::races::{Races, find_races};
 pub use analysis::divergence::{Cause, Divergence, Method, RankMatching, diff};
 pub use analysis::summary::{Summary, summarize};
+pub use analysis::waits::{Waits, find_waits};
 #[doc(hidden)]
 pub use cli::run_command_line;
 pub use error::Error;

@@ -8,7 +8,7 @@ use serde::Serialize;
 pub struct Finding {
     /// It, in a few sentences.
     pub text: String,
-    /// What shows more: `profile`, `balance`, `messages`, `anomalies`, `waits` or `diff`.
+    /// What shows more: a command such as `waits`, or `profile`, `balance`, `messages` or `unfinished`.
     pub topic: &'static str,
     /// The time at stake, summed over the ranks, if there is one.
     pub time: Option<f64>,

@@ -1,7 +1,9 @@
 //! Analyses: model in, plain results out. They know no format and do no I/O.
 
 pub(crate) mod anomalies;
+pub(crate) mod comparison;
 pub(crate) mod cut;
+pub(crate) mod digest;
 pub(crate) mod divergence;
 pub(crate) mod events;
 pub(crate) mod finding;
@@ -14,4 +16,5 @@ pub(crate) mod ranks;
 pub(crate) mod summary;
 pub(crate) mod timeline;
 pub(crate) mod total;
+pub(crate) mod waits;
 pub(crate) mod words;

@@ -18,6 +18,8 @@ pub(crate) enum Operation {
     Exchange,
     /// A wait or a test.
     Complete,
+    /// One that blocks.
+    Probe,
     Collective(Pattern),
     /// One-sided communication and file access.
     Remote,
@@ -36,6 +38,7 @@ impl Operation {
                 Self::Send { is_blocking: false }
             }
             "recv" | "mrecv" => Self::Receive,
+            "probe" | "mprobe" => Self::Probe,
             _ if starts(&["wait", "test"]) => Self::Complete,
             "put" | "get" | "accumulate" => Self::Remote,
             _ if starts(&["win_", "file_"]) => Self::Remote,
@@ -55,8 +58,6 @@ impl Operation {
 /// A container that calls MPI or has messages.
 pub(crate) struct Thread<'a> {
     pub container: ContainerId,
-    /// The index of its states among the run's, unless it has none.
-    pub track: Option<usize>,
     pub states: Cow<'a, States>,
     /// The rows of its calls, without those that lie within another.
     pub rows: Vec<u32>,
@@ -126,7 +127,7 @@ impl<'a> MpiCalls<'a> {
             of_container[container.index()] = index;
             let (track, rows) = found[container.index()].take().unzip();
             let states = track.map_or_else(Cow::default, |track| Cow::Borrowed(&tables.states[track]));
-            Thread { container, track, states, rows: rows.unwrap_or_default() }
+            Thread { container, states, rows: rows.unwrap_or_default() }
         });
         let mut calls = Self {
             threads: threads.collect(),

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::anomalies::Settings;
-use super::anomalies::report::find_anomalies;
-use super::anomalies::selection::Selection;
+use super::anomalies::{Detection, Settings};
+use super::digest::digest;
 use super::finding::Finding;
 use super::messages::{MessagePair, message_pairs};
 use super::profile::{Balance, StateProfile, profile};
+use super::waits::analyse;
 use super::words::{capital, count, counted, duration, percent, rank_list, shorten};
 use crate::model::{ContainerPaths, Problem, RecordingFacts, Run};
 
@@ -88,8 +88,20 @@ pub struct ContainerSummary {
     pub end: f64,
 }
 
-/// Describes a run.
+/// Describes a run, and opens with the findings of all analyses.
 pub fn summarize(run: &Run) -> Summary {
+    let analyses = || {
+        Detection::new(run, &Settings::default()).map(|detection| (analyse(run, &detection).ok(), detection))
+    };
+    let (mut summary, analyses) = rayon::join(|| outline(run), analyses);
+    if let Ok((waits, detection)) = analyses {
+        summary.findings = digest(run, &summary.findings, &detection, waits.as_ref());
+    }
+    summary
+}
+
+/// The summary, with only the findings that follow from its own tables.
+pub(crate) fn outline(run: &Run) -> Summary {
     let (catalog, tables) = (&run.catalog, &run.tables);
     let paths = ContainerPaths::new(catalog);
     let (profile, messages) = rayon::join(|| profile(run, &paths), || message_pairs(run, &paths));
@@ -130,17 +142,13 @@ pub fn summarize(run: &Run) -> Summary {
         }),
     };
     let sentences = [
-        ("profile", unfinished(&summary)),
+        ("unfinished", unfinished(&summary)),
         ("profile", most_time(&summary)),
         ("balance", balance(&summary)),
         ("messages", hot_pair(&summary)),
     ];
     summary.findings =
         sentences.into_iter().filter_map(|(topic, text)| Some(Finding::new(topic, text?))).collect();
-    if run.database.is_some() {
-        let anomalies = find_anomalies(run, &Settings::default(), &Selection::default());
-        summary.findings.extend(anomalies.into_iter().flat_map(|anomalies| anomalies.findings));
-    }
     summary
 }
 

@@ -6,7 +6,7 @@ use super::Out;
 use super::source::Source;
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::anomalies::provenance::Provenance;
-use crate::analysis::anomalies::report::{Anomalies, Describer};
+use crate::analysis::anomalies::report::{Anomalies, Describer, waits_behind};
 use crate::analysis::anomalies::selection::{Filter, Selection, number_in};
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::anomalies::{Detection, Settings};
@@ -31,6 +31,9 @@ pub(super) struct Arguments {
     /// Show the anomaly with this id in full, such as A17
     #[arg(long, value_name = "ID", conflicts_with = "list")]
     anomaly: Option<String>,
+    /// Do not find out whom slow MPI calls waited for, which is quicker
+    #[arg(long)]
+    no_causes: bool,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -43,7 +46,8 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
     let run = source.read()?;
     terminal::warn_of(&run.problems());
     let detection = Detection::new(&run, settings)?;
-    let describer = Describer::new(&run, &detection);
+    let waits = (!arguments.list && !arguments.no_causes).then(|| waits_behind(&run, &detection)).flatten();
+    let describer = Describer::new(&run, &detection).explained_by(waits.as_ref());
     if let Some(id) = &arguments.anomaly {
         let found = number_in(id, "A").and_then(|number| describer.provenance(&[number]).pop());
         let provenance =
@@ -202,6 +206,7 @@ fn in_full(page: &mut Page, Provenance { anomaly, frames, surroundings }: &Prove
         anomaly.usual.zip(anomaly.time_lost).map(|(usual, lost)| {
             format!("{} is usual, so {} was lost", duration(usual.into()), duration(lost))
         }),
+        anomaly.waited_for.clone(),
         anomaly.score.map(|score| format!("score {score:.2}")),
         anomaly.host.as_ref().map(|host| format!("host {host}")),
     ];

@@ -7,8 +7,6 @@ use clap::Args;
 use super::Out;
 use super::terminal::Page;
 use crate::analysis::anomalies::Settings;
-use crate::analysis::anomalies::report::Describer;
-use crate::analysis::anomalies::selection::Selection;
 use crate::error::Result;
 use crate::read;
 use crate::view::{Study, Subject, write_report};
@@ -54,13 +52,7 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
     page.heading(
         "stencil: a heat equation on 8 ranks. Rank 5 has too many cells, and rank 2 twice refines its part.",
     );
-    let anomalies = Describer::new(&subject.run, &subject.detection).report(&Selection::default())?;
-    subject
-        .summary()
-        .findings
-        .iter()
-        .chain(&anomalies.findings)
-        .for_each(|finding| page.paragraph(&finding.text));
+    subject.findings().iter().for_each(|finding| page.paragraph(&finding.text));
     page.heading("amg: three runs of an exchange in which ranks answer requests as they come.");
     study
         .divergence()

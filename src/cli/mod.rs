@@ -1,6 +1,7 @@
 //! The command line: arguments in, text out.
 
 mod anomalies;
+mod compare;
 mod convert;
 mod demo;
 mod diff;
@@ -10,6 +11,7 @@ mod source;
 mod summary;
 mod terminal;
 mod view;
+mod waits;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -37,6 +39,8 @@ struct Arguments {
 enum Command {
     Summary(summary::Arguments),
     Anomalies(anomalies::Arguments),
+    Waits(waits::Arguments),
+    Compare(compare::Arguments),
     Diff(diff::DiffArguments),
     Races(diff::RacesArguments),
     View(view::ViewArguments),
@@ -94,6 +98,8 @@ fn execute(arguments: Arguments, as_pj_dump: bool) -> Result<u8> {
         Command::Diff(arguments) => return diff::run_diff(&arguments, out),
         Command::Races(arguments) => return diff::run_races(&arguments, out),
         Command::Convert(arguments) => convert::run(&arguments),
+        Command::Compare(arguments) => return compare::run(&arguments, out),
+        Command::Waits(arguments) => waits::run(&arguments, out),
         Command::View(arguments) => view::view(&arguments, out),
         Command::Summary(arguments) => rayon::scope(|_| summary::run(&arguments, out)),
         Command::Anomalies(arguments) => rayon::scope(|_| anomalies::run(&arguments, out)),

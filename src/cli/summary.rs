@@ -85,7 +85,14 @@ fn contents(page: &mut Page, summary: &Summary, top: usize) {
     }
     if !summary.findings.is_empty() {
         page.heading("Findings");
-        summary.findings.iter().for_each(|finding| page.paragraph(&finding.text));
+        for finding in &summary.findings {
+            let more = if finding.time.is_some() {
+                format!(" (More: ranklens {})", finding.topic)
+            } else {
+                String::new()
+            };
+            page.paragraph(&format!("{}{more}", finding.text));
+        }
     }
     if !summary.problems.is_empty() {
         page.heading("Problems in the input");

@@ -15,10 +15,14 @@ pub(crate) use report::write_report;
 pub(crate) use server::Server;
 pub(crate) use source::source_lines;
 
+use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::{Detection, Settings};
+use crate::analysis::digest::digest;
 use crate::analysis::divergence::{Divergence, RankMatching, diff};
-use crate::analysis::summary::{Summary, summarize};
+use crate::analysis::finding::Finding;
+use crate::analysis::summary::{Summary, outline};
 use crate::analysis::timeline::Timeline;
+use crate::analysis::waits::{Waits, analyse};
 use crate::error::Result;
 use crate::model::Run;
 
@@ -29,16 +33,37 @@ pub(crate) struct Subject {
     pub detection: Detection,
     summary: OnceLock<Summary>,
     timeline: OnceLock<Timeline>,
+    waits: OnceLock<Option<Waits>>,
 }
 
 impl Subject {
     pub fn new(name: String, run: Run, settings: &Settings) -> Result<Self> {
         let detection = Detection::new(&run, settings)?;
-        Ok(Self { name, run, detection, summary: OnceLock::new(), timeline: OnceLock::new() })
+        Ok(Self {
+            name,
+            run,
+            detection,
+            summary: OnceLock::new(),
+            timeline: OnceLock::new(),
+            waits: OnceLock::new(),
+        })
     }
 
     pub fn summary(&self) -> &Summary {
-        self.summary.get_or_init(|| summarize(&self.run))
+        self.summary.get_or_init(|| outline(&self.run))
+    }
+
+    fn waits(&self) -> Option<&Waits> {
+        self.waits.get_or_init(|| analyse(&self.run, &self.detection).ok()).as_ref()
+    }
+
+    pub fn findings(&self) -> Vec<Finding> {
+        digest(&self.run, &self.summary().findings, &self.detection, self.waits())
+    }
+
+    /// It says whom anomalies waited for.
+    fn describer(&self) -> Describer<'_> {
+        Describer::new(&self.run, &self.detection).explained_by(self.waits())
     }
 
     fn timeline(&self) -> &Timeline {

@@ -34,6 +34,7 @@ pub(crate) fn write_anomaly_list(
                 usual,
                 time_lost,
                 score,
+                ..
             } = describer.one(number, anomaly);
             let (names, times) = (
                 (inert(&container), inert(&function), call_path),

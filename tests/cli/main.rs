@@ -18,3 +18,4 @@ mod record;
 mod report;
 mod summary;
 mod traces;
+mod waits;

@@ -7,7 +7,7 @@ use crate::program::{EXAMPLE, ranklens_on};
 #[test]
 fn the_demo_prints_its_findings_and_writes_its_report() {
     let folder = tempfile::tempdir().unwrap();
-    assert!(ranklens_on("demo -o", &folder).ok().contains("rank-2"));
+    assert!(ranklens_on("demo -o", &folder).ok().contains("amg.c:"));
     assert!(fs::read_to_string(folder.path().join("report.html")).unwrap().starts_with("<!doctype html>"));
     ranklens_on("demo -o", &folder).fails_with(2, "pass --force");
 }

@@ -16,7 +16,9 @@ with otf2.writer.open(folder, timer_resolution=10**9, chunk_size_events=256 << 1
     define.group("all", group_type=GroupType.COMM_LOCATIONS, paradigm=Paradigm.MPI, members=locations)
     backwards = define.group("back", group_type=GroupType.COMM_GROUP, paradigm=Paradigm.MPI, members=locations[::-1])
     comm = define.comm("backwards", group=backwards)._ref
-    work, send, receive, barrier = (define.region(name)._ref for name in ("work", "MPI_Send", "MPI_Recv", "MPI_Barrier"))
+    work, send, receive, barrier = (
+        define.region(name)._ref for name in ("work", "MPI_Send", "MPI_Recv", "MPI_Barrier")
+    )
     for rank, (writer, member) in enumerate(zip(writers, range(ranks - 1, -1, -1), strict=True)):
         writer.metric(0, define.metric("load"), 1.5)
         handle, enter, leave = writer.handle, _otf2.EvtWriter_Enter, _otf2.EvtWriter_Leave
@@ -32,5 +34,7 @@ with otf2.writer.open(folder, timer_resolution=10**9, chunk_size_events=256 << 1
             leave(handle, None, time + 600, receive)
         enter(handle, None, 1000 * steps, barrier)
         _otf2.EvtWriter_NonBlockingCollectiveRequest(handle, None, 1000 * steps, 9)
-        _otf2.EvtWriter_NonBlockingCollectiveComplete(handle, None, 1000 * steps, CollectiveOp.BARRIER, comm, 0, 0, 0, 9)
+        _otf2.EvtWriter_NonBlockingCollectiveComplete(
+            handle, None, 1000 * steps, CollectiveOp.BARRIER, comm, 0, 0, 0, 9
+        )
         leave(handle, None, 1000 * steps + 5, barrier)

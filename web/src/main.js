@@ -3,6 +3,8 @@ import { ask } from "ranklens/api.js";
 import { card, h, link } from "ranklens/dom.js";
 import { releaseCharts } from "ranklens/figure.js";
 import { shorten } from "ranklens/format.js";
+import * as compare from "ranklens/pages/compare.js";
+import * as waits from "ranklens/pages/waits.js";
 import * as diff from "ranklens/pages/diff.js";
 import * as graph from "ranklens/pages/graph.js";
 import * as matrix from "ranklens/pages/matrix.js";
@@ -26,7 +28,7 @@ import { SELECTION, current, go } from "ranklens/state.js";
  */
 
 /** @type {Record<string, Page>} */
-const PAGES = { overview, sunburst, ranks, graph, path, timeline, matrix, diff };
+const PAGES = { overview, sunburst, ranks, graph, path, waits, timeline, matrix, diff, compare };
 
 const [header, chips, main] = [h("header"), h("div", { class: "selection" }), h("main")];
 document.body.append(header, chips, main);

@@ -56,4 +56,5 @@ fn sentence(describer: &Describer, filter: &Filter, function: &FunctionAnomalies
     let usual =
         worst.usual.map_or(String::new(), |usual| format!(" where {} is usual", duration(usual.into())));
     text + &format!(". The worst is {}: {taken}{usual}, at {start}.", worst.id)
+        + &worst.waited_for.as_ref().map_or(String::new(), |whom| format!(" {whom}"))
 }

@@ -125,7 +125,7 @@ pub(crate) struct Detection {
     /// The n of `An` for the first anomaly of each block.
     first_numbers: Vec<u64>,
     pub largest_severity: f64,
-    named: Arc<NamedTree>,
+    pub named: Arc<NamedTree>,
 }
 
 impl Detection {

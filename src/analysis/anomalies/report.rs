@@ -13,7 +13,9 @@ use super::tally::{Sums, Tally};
 use super::{Detection, Detector, Settings, findings};
 use crate::analysis::finding::Finding;
 use crate::analysis::frames::{Frames, NamedTree};
+use crate::analysis::waits::{Waits, analyse};
 use crate::error::Result;
+use crate::model::mpi_operation;
 use crate::model::{Anomaly, ContainerId, ContainerPaths, PathId, Problem, Run};
 
 const TIME_SLOTS: usize = 32;
@@ -151,6 +153,8 @@ pub struct OneAnomaly {
     pub time_lost: Option<f64>,
     /// The detector's score, if known.
     pub score: Option<f32>,
+    /// For an MPI call: whom it waited for, and what that rank was doing.
+    pub waited_for: Option<String>,
 }
 
 /// Finds a run's anomalies, or takes them from its database, and describes the selected ones.
@@ -158,7 +162,17 @@ pub struct OneAnomaly {
 /// # Errors
 /// If a setting is out of range, or the selection names what the run does not have.
 pub fn find_anomalies(run: &Run, settings: &Settings, selection: &Selection) -> Result<Anomalies> {
-    Describer::new(run, &Detection::new(run, settings)?).report(selection)
+    let detection = Detection::new(run, settings)?;
+    Describer::new(run, &detection).explained_by(waits_behind(run, &detection).as_ref()).report(selection)
+}
+
+/// The analysis of waits, if an MPI call is among the anomalies that it could explain.
+pub(crate) fn waits_behind(run: &Run, detection: &Detection) -> Option<Waits> {
+    let tree = &detection.table.tree;
+    let is_mpi = |path| {
+        detection.path_number(path) > 0 && mpi_operation(&run.catalog.names[tree[path].name]).is_some()
+    };
+    tree.paths().any(is_mpi).then(|| analyse(run, detection).ok())?
 }
 
 /// Turns ids into the names that results have.
@@ -168,6 +182,7 @@ pub(crate) struct Describer<'a> {
     pub containers: ContainerPaths<'a>,
     pub owners: Vec<ContainerId>,
     pub named: Arc<NamedTree>,
+    waits: Option<&'a Waits>,
 }
 
 /// A key, the sum of its members, and the members.
@@ -192,7 +207,12 @@ impl<'a> Describer<'a> {
             containers: ContainerPaths::new(&run.catalog),
             owners: run.catalog.owners(),
             named,
+            waits: None,
         }
+    }
+
+    pub fn explained_by(self, waits: Option<&'a Waits>) -> Self {
+        Self { waits, ..self }
     }
 
     pub fn path_id(&self, path: PathId) -> String {
@@ -215,6 +235,7 @@ impl<'a> Describer<'a> {
             usual: Some(anomaly.usual).filter(|usual| usual.is_finite()),
             time_lost: Tally::of(anomaly).sums().time_lost,
             score: Some(anomaly.score).filter(|score| score.is_finite()),
+            waited_for: self.waits.and_then(|waits| waits.explanations.get(&number).cloned()),
         }
     }
 

@@ -9,8 +9,10 @@ use super::records::Fields;
 use crate::model::{Events, NameId, Pattern, Place, ProblemKind, Problems, States, Variables};
 
 const UNKNOWN_RECORD: &ProblemKind = &ProblemKind { name: "unknown-record", action: "skipped it" };
-const BAD_NESTING: &ProblemKind =
-    &ProblemKind { name: "bad-nesting", action: "closed the calls within, or ignored the leave" };
+const BAD_NESTING: &ProblemKind = &ProblemKind {
+    name: "bad-nesting",
+    action: "put the region on a further track, or ignored a leave without an enter",
+};
 const UNSORTED: &ProblemKind =
     &ProblemKind { name: "unsorted", action: "gave it the time of the event before" };
 
@@ -54,6 +56,8 @@ pub(super) struct Part {
 #[derive(Default)]
 pub(super) struct Played {
     pub states: States,
+    /// Tracks for the regions that overlap others.
+    pub further: Vec<States>,
     pub events: Events,
     /// By metric member.
     pub variables: IndexMap<u64, Variables>,
@@ -71,6 +75,8 @@ pub(super) struct Player<'a> {
     names: Vec<Option<NameId>>,
     played: Played,
     open: Vec<usize>,
+    /// For each region that was left out of turn: its row, and those entered while it was open.
+    overlapping: Vec<std::ops::Range<usize>>,
     pending_sends: HashMap<u64, usize>,
     /// When each request was made.
     requested: HashMap<u64, f64>,
@@ -94,7 +100,17 @@ impl<'a> Player<'a> {
             .map(|own| archive.regions.get(&local.global(REGIONS, own)).copied())
             .collect();
         let (played, open, pending_sends, requested) = Default::default();
-        Self { archive, local, names, played, open, pending_sends, requested, collective_start: 0.0 }
+        Self {
+            archive,
+            local,
+            names,
+            played,
+            open,
+            overlapping: Vec::new(),
+            pending_sends,
+            requested,
+            collective_start: 0.0,
+        }
     }
 
     #[inline]
@@ -149,9 +165,11 @@ impl<'a> Player<'a> {
                         format!("at time {time}, a region is left that is not the innermost")
                     });
                 }
-                self.open
-                    .drain(self.open.len() - within.map_or(0, |within| within + 1)..)
-                    .for_each(|row| states.end[row] = time);
+                if let Some(within) = within {
+                    let row = self.open.remove(self.open.len() - 1 - within);
+                    states.end[row] = time;
+                    self.overlapping.extend((within > 0).then_some(row..states.len()));
+                }
             }
             _ => return self.take_other(code, time, fields),
         }
@@ -216,9 +234,33 @@ impl<'a> Player<'a> {
         Some(())
     }
 
+    fn set_overlaps_apart(&mut self) {
+        let Played { states, further, .. } = &mut self.played;
+        let mut steps = vec![0_i32; states.len() + 1];
+        self.overlapping.sort_by_key(|rows| rows.start);
+        for &std::ops::Range { start: row, end } in &self.overlapping {
+            (steps[row], steps[end]) = (steps[row] - 1, steps[end] + 1);
+            let lane = further
+                .iter()
+                .position(|lane| lane.end.last() <= states.start.get(row))
+                .unwrap_or(further.len());
+            further.resize_with(further.len().max(lane + 1), States::default);
+            further[lane].push(states.start[row], states.end[row], states.value[row], 0);
+        }
+        let mut shift = 0;
+        for (depth, step) in states.depth.iter_mut().zip(steps) {
+            shift += step;
+            *depth = depth.saturating_add_signed(shift);
+        }
+        states.remove(&Vec::from_iter(self.overlapping.iter().map(|rows| rows.start)));
+    }
+
     pub fn finish(mut self) -> Played {
         let end = self.played.span.unwrap_or_default().1;
         self.open.iter().for_each(|&row| self.played.states.end[row] = end);
+        if !self.overlapping.is_empty() {
+            self.set_overlaps_apart();
+        }
         self.played.variables.values_mut().for_each(|steps| steps.close(end));
         self.played
     }

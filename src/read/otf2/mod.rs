@@ -16,7 +16,7 @@ use self::messages::Thread;
 use self::records::{Fields, read_records};
 use super::{Input, UNREADABLE_FILE};
 use crate::error::{Error, Result};
-use crate::model::{Catalog, ContainerId, Kind, NameId, Place, Run, Tables, TrackKey, TypeId};
+use crate::model::{Catalog, ContainerId, Kind, NameId, Place, Run, States, Tables, TrackKey, TypeId};
 
 const DEEPEST_TREE: usize = 1000;
 
@@ -92,11 +92,17 @@ pub(super) fn read(anchor: &Path) -> Result<Run> {
     );
     let mut tables = Tables { links, collectives, ..Tables::default() };
     for (container, _, played) in &mut threads {
-        let (container, Played { mut states, mut events, variables, span, problems: found, .. }) =
+        let (container, Played { mut states, further, mut events, variables, span, problems: found, .. }) =
             (*container, std::mem::take(played));
         (states.key, events.key) =
             (catalog.track(container, "Call", Kind::State), catalog.track(container, "Record", Kind::Event));
         tables.states.extend((states.len() > 0).then_some(states));
+        for (lane, states) in (2..).zip(further) {
+            tables.states.push(States {
+                key: catalog.track(container, &format!("Call {lane}"), Kind::State),
+                ..states
+            });
+        }
         tables.events.extend((events.len() > 0).then_some(events));
         for (member, mut steps) in variables {
             steps.key = catalog.track(

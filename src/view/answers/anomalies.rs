@@ -174,7 +174,7 @@ fn in_full(subject: &Subject, mut provenance: Provenance) -> Value {
 
 pub(super) fn anomaly(subject: &Subject, params: &Params) -> Result<Value> {
     let number = number_in(&required::<String>(params, "anomaly")?, "A");
-    let found = Describer::new(&subject.run, &subject.detection).provenance(number.as_slice()).pop();
+    let found = subject.describer().provenance(number.as_slice()).pop();
     Ok(in_full(subject, found.ok_or_else(|| unknown("anomaly"))?))
 }
 
@@ -204,7 +204,7 @@ pub(super) fn store(store: &mut Store, subject: &Subject) {
     let mut selections = vec![(f64::MAX, params([]))];
     slices(&tenths, &["bin", "function", "path"], &params([]), &mut selections);
     slices(&in_decades, &["bin", "function", "path"], &decades, &mut selections);
-    let describer = Describer::new(&subject.run, detection);
+    let describer = subject.describer();
     let functions = select(&describer, &params([]))
         .map(|(_, all)| describer.hierarchy(&all, Bins::Tenths).1)
         .unwrap_or_default();

@@ -4,6 +4,7 @@ mod anomalies;
 mod diff;
 mod matrix;
 mod overview;
+mod time;
 mod timeline;
 
 use std::collections::BTreeMap;
@@ -23,6 +24,10 @@ pub(super) fn answer(study: &Study, question: &str, params: &Params) -> Result<V
         "plotly" => Ok(page::plotly_js().into()),
         "study" => Ok(overview::study(study)),
         "diff" => diff::diff(study),
+        "findings" => Ok(serde_json::json!(subject()?.findings())),
+        "waits" => time::waits(subject()?),
+        "critical_path" => Ok(time::critical_path(subject()?)),
+        "comparison" => time::comparison(study),
         "overview" => Ok(overview::overview(subject()?)),
         "hierarchy" => anomalies::hierarchy(subject()?, params),
         "spread" => anomalies::spread(subject()?, params),
@@ -38,13 +43,15 @@ pub(super) fn answer(study: &Study, question: &str, params: &Params) -> Result<V
 }
 
 pub(super) fn store_shared(store: &mut Store) {
-    for question in ["plotly", "study", "diff"] {
+    for question in ["plotly", "study", "diff", "comparison"] {
         store.keep(question, Params::new());
     }
 }
 
 pub(super) fn store_run(store: &mut Store, subject: &Subject) {
-    store.keep("overview", Params::new());
+    for question in ["overview", "findings", "waits", "critical_path"] {
+        store.keep(question, Params::new());
+    }
     matrix::store(store);
     anomalies::store(store, subject);
     timeline::store(store, subject);

@@ -2,22 +2,19 @@
 
 use serde_json::{Value, json};
 
-use crate::analysis::anomalies::report::Describer;
-use crate::analysis::anomalies::selection::Selection;
+use crate::model::mpi_operation;
 use crate::view::{Study, Subject};
 
 const PROFILE_ROWS: usize = 200;
 
 pub(super) fn study(study: &Study) -> Value {
-    let describe = |Subject { name, run, .. }: &Subject| json!({"name": name, "has_links": !run.tables.links.is_empty()});
-    json!({"runs": Value::from_iter(study.subjects.iter().map(describe)), "has_diff": study.has_diff(), "version": env!("CARGO_PKG_VERSION")})
+    let describe = |Subject { name, run, detection, .. }: &Subject| json!({"name": name, "has_waits": run.database.is_none() && !run.has_logical_time && detection.table.tree.paths().any(|path| mpi_operation(&run.catalog.names[detection.table.tree[path].name]).is_some()), "has_links": !run.tables.links.is_empty()});
+    json!({"runs": Value::from_iter(study.subjects.iter().map(describe)), "has_comparison": study.repeats.len() > 1 && study.subjects.iter().all(|own| !own.run.has_logical_time && own.run.database.is_some() == study.subjects[0].run.database.is_some()), "has_diff": study.has_diff(), "version": env!("CARGO_PKG_VERSION")})
 }
 
 pub(super) fn overview(subject: &Subject) -> Value {
     let summary = subject.summary();
-    let anomalies = Describer::new(&subject.run, &subject.detection).report(&Selection::default()).ok();
-    let ours =
-        anomalies.iter().filter(|_| summary.database.is_none()).flat_map(|anomalies| &anomalies.findings);
+    let anomalies = subject.detection.tally_by(|_| Some(())).remove(&()).unwrap_or_default().sums();
     let ranks = foldhash::HashSet::from_iter(
         subject.run.catalog.containers.iter().filter_map(|container| container.rank),
     );
@@ -28,11 +25,11 @@ pub(super) fn overview(subject: &Subject) -> Value {
         "counts": summary.counts,
         "ranks": ranks.len(),
         "problems": summary.problems,
-        "findings": Vec::from_iter(ours.chain(&summary.findings)),
+        "findings": summary.findings,
         "profile": summary.profile[..summary.profile.len().min(PROFILE_ROWS)],
         "states": summary.profile.len(),
         "database": summary.database,
-        "anomalies": anomalies.as_ref().map(|anomalies| anomalies.sums),
+        "anomalies": anomalies,
         "detector": subject.detection.detector,
     })
 }

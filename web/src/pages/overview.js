@@ -9,6 +9,8 @@ export const ignoresSelection = true;
 /** For each topic of a finding: the page with its evidence, and the words that lead there. */
 const EVIDENCE = {
   anomalies: ["path", "See the calls"],
+  waits: ["waits", "See the causes"],
+  unfinished: ["timeline", "See the timeline"],
   profile: ["timeline", "See the timeline"],
   balance: ["timeline", "See the timeline"],
   messages: ["matrix", "See the messages"],
@@ -70,7 +72,13 @@ function profileCard({ profile, states }) {
 /** @type {import("ranklens/main.js").Page["render"]} */
 export async function render(_state, show) {
   const overview = await ask("overview");
-  const { findings, problems, database } = overview;
+  const { problems, database } = overview;
+  const list = h(
+    "ul",
+    { class: "findings" },
+    ...overview.findings.map(findingItem),
+    h("li", { class: "hint" }, "Looking for anomalies and the causes of waiting…"),
+  );
   const problemRows = table(
     ["problem", ">count", "~first", "~what was done"],
     problems,
@@ -84,10 +92,7 @@ export async function render(_state, show) {
   const records = Object.entries(database?.records ?? {}).map(([name, number]) => [name, `${count(number)} records`]);
   await show(
     h("section", {}, headline(overview)),
-    card(
-      "Findings",
-      findings.length ? h("ul", { class: "findings" }, ...findings.map(findingItem)) : hint("Nothing stands out."),
-    ),
+    card("Findings", list),
     overview.profile.length > 0 && profileCard(overview),
     database &&
       card(
@@ -99,4 +104,7 @@ export async function render(_state, show) {
       reportNotes.length > 0 &&
       card("What this report has summarised", ...reportNotes.map(hint), hint("“ranklens view” shows everything.")),
   );
+  // These take longest, so the rest is shown first.
+  const findings = await ask("findings");
+  list.replaceChildren(...(findings.length ? findings.map(findingItem) : ["Nothing stands out."]));
 }

@@ -1,5 +1,5 @@
 // One anomaly in full.
-import { card, columns, figures, hint, link, table } from "ranklens/dom.js";
+import { card, columns, figures, h, hint, link, table } from "ranklens/dom.js";
 import { chartCard } from "ranklens/figure.js";
 import { count, counted, duration, shorten, size } from "ranklens/format.js";
 import { theme } from "ranklens/palette.js";
@@ -105,7 +105,10 @@ export function provenanceCards(provenance) {
     statistics &&
     `Pale: the range of the ${count(statistics.count)} calls that Chimbuko had seen. Darker: their mean ± one standard deviation.`;
   const chart = chartCard(`${anomaly.id}: ${shorten(anomaly.function, 60)} on ${anomaly.container}`, 190, hint(remark));
-  chart.card.firstElementChild?.after(figures(numbers.filter(([value]) => value)));
+  chart.card.firstElementChild?.after(
+    figures(numbers.filter(([value]) => value)),
+    anomaly.waited_for ? h("p", {}, anomaly.waited_for) : "",
+  );
   chart.card
     .querySelector("h2")
     ?.after(

@@ -67,6 +67,7 @@ class Timeline {
       search: this.search.value.toLowerCase(),
       anomaly: state.anomaly,
       showsLinks: state.arrows !== "off",
+      criticalPath: [],
       range: low < high ? [low, high] : null,
     };
     listen(this.canvas, this);
@@ -238,10 +239,18 @@ export async function render(state, show) {
     checked: scene.showsLinks ? "" : null,
     change: () => go({ arrows: arrows.checked ? null : "off" }),
   });
+  if (state.critical) scene.criticalPath = await ask("critical_path");
+  const critical = h("input", {
+    type: "checkbox",
+    checked: state.critical,
+    change: () => go({ critical: critical.checked ? "on" : null }),
+  });
+  const hasWaits = (await ask("study", { run: 0 })).runs[state.run ?? 0].has_waits;
   const tools = controls(
     search,
     h("button", { click: timeline.reset }, "Whole run"),
     h("label", {}, arrows, " Messages"),
+    hasWaits && h("label", {}, critical, " Critical path"),
     h("label", { class: "controls" }, "Rows", heights),
     timeline.status,
   );

@@ -26,6 +26,7 @@ const LETTER = 6.6;
  * @property {string} search in lower case
  * @property {string} anomaly
  * @property {boolean} showsLinks
+ * @property {[number, number, number][]} criticalPath container, start and end
  * @property {[number, number] | null} range
  */
 
@@ -61,6 +62,7 @@ export class Drawing {
     this.hidesLinks = scene.showsLinks && parts.some(({ tile }) => tile.hides_links);
     if (scene.showsLinks && !this.hidesLinks) this.#links(parts.flatMap(({ tile }) => tile.links));
     for (const { lane, piece, tile } of parts) this.#marks(lane, piece, tile.marks);
+    this.#criticalPath();
     if (range)
       pen.rectangle(this.x(range[0]), AXIS, this.x(range[1]) - this.x(range[0]), height, `${this.colours.accent}44`);
     this.#labels(lanes);
@@ -223,6 +225,16 @@ export class Drawing {
         anomaly,
       });
     }
+  }
+
+  #criticalPath() {
+    const { from, to, layout, criticalPath } = this.scene;
+    const points = criticalPath
+      .filter(([, start, end]) => end >= from && start <= to)
+      .flatMap(([container, ...times]) => times.map((time) => `${this.x(time)},${this.y(layout.middleOf(container))}`));
+    if (points.length === 0) return;
+    this.pen.path(`M${points.join("L")}`, this.colours.card, 5);
+    this.pen.path(`M${points.join("L")}`, this.colours.ink, 2.5);
   }
 
   /** @param {Placed[]} lanes */

@@ -1,0 +1,325 @@
+//! Which call paths got slower or faster between two runs.
+
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::anomalies::tally::Sums;
+use super::anomalies::{Detection, Settings};
+use super::finding::Finding;
+use super::frames::{Frames, NamedTree, bare};
+use super::words::{count, duration, percent};
+use crate::error::{Error, Result};
+use crate::model::{CallTree, ContainerId, ContainerPaths, Frame, Location, Names, PathId, Run, TrackKey};
+
+/// A change is real beyond this many standard errors.
+const SURE: f64 = 3.0;
+/// And only if it is this share of the larger run's time.
+const NOTABLE: f64 = 0.001;
+
+/// The result of `ranklens compare`. Pairs are (first run, second run).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// Whether both hold exactly the same containers, states, links, events and variables.
+    pub identical: bool,
+    /// Their lengths.
+    pub durations: [f64; 2],
+    /// Their numbers of ranks, or else of containers with calls.
+    pub ranks: [u64; 2],
+    /// Their anomalies.
+    pub anomalies: [Sums; 2],
+    /// What stands out, in sentences.
+    pub findings: Vec<Finding>,
+    /// Real changes first, each the largest first.
+    pub paths: Vec<PathChange>,
+    #[serde(skip)]
+    pub(crate) flames: Vec<Flame>,
+}
+
+/// One call path in both runs.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PathChange {
+    /// Its functions.
+    pub frames: Frames,
+    /// `slower`, `faster`, `appeared`, `vanished`, or `same` if within the threshold or the scatter.
+    pub verdict: &'static str,
+    /// Its exclusive time per rank; for databases, that of its anomalies.
+    pub times: [f64; 2],
+    /// The standard error of their difference, from the scatter of the calls.
+    pub scatter: f64,
+    /// Its numbers of calls.
+    pub counts: [u64; 2],
+    /// Its numbers of anomalies.
+    pub anomalies: [u64; 2],
+}
+
+/// A box of the flame graph: its caller's index, its name, and its inclusive and exclusive times.
+pub(crate) type Flame = (Option<usize>, String, [f64; 2], [f64; 2], &'static str);
+
+#[derive(Clone, Copy, Default)]
+struct Moments {
+    count: u64,
+    sum: f64,
+    squares: f64,
+    anomalies: u64,
+}
+
+impl Moments {
+    fn add(&mut self, other: Self) {
+        *self = Self {
+            count: self.count + other.count,
+            sum: self.sum + other.sum,
+            squares: self.squares + other.squares,
+            anomalies: self.anomalies + other.anomalies,
+        };
+    }
+
+    fn of(time: f64) -> Self {
+        Self { count: 1, sum: time, squares: time * time, anomalies: 0 }
+    }
+
+    /// The variance of the sum of as many such calls.
+    fn variance(self) -> f64 {
+        let count = self.count as f64;
+        if self.count < 2 {
+            0.0
+        } else {
+            (self.squares - self.sum * self.sum / count).max(0.0) * count / (count - 1.0)
+        }
+    }
+}
+
+/// Tracers spell one function as `MPI_Send`, `PMPI_Send` or `MPI_Send() [{file}]`.
+fn common_name(name: &str) -> &str {
+    let name = bare(name).trim_end_matches("()");
+    if name == "computing" {
+        crate::model::COMPUTATION
+    } else {
+        name.strip_prefix('P').filter(|rest| rest.starts_with("MPI_")).unwrap_or(name)
+    }
+}
+
+/// Adds a run's paths to the common tree, and returns their moments there.
+fn measure(
+    run: &Run,
+    detection: &Detection,
+    tree: &mut CallTree,
+    names: &mut Names,
+) -> HashMap<PathId, Moments> {
+    let (own, mut common, mut all) =
+        (&detection.table.tree, vec![PathId::ROOT], HashMap::<PathId, Moments>::default());
+    for path in own.paths() {
+        let name = names.intern(common_name(&run.catalog.names.text(own[path].name)).as_bytes());
+        common.push(tree.intern(Frame {
+            caller: common[own[path].caller.index()],
+            name,
+            location: Location::default(),
+        }));
+    }
+    let of_track = |states| {
+        let mut found = HashMap::<PathId, Moments>::default();
+        own.calls(states, |call| {
+            found.entry(common[call.path.index()]).or_default().add(Moments::of(call.exclusive))
+        });
+        found
+    };
+    run.tables
+        .states
+        .par_iter()
+        .map(of_track)
+        .collect::<Vec<_>>()
+        .into_iter()
+        .flatten()
+        .for_each(|(path, moments)| all.entry(path).or_default().add(moments));
+    for anomaly in detection.table.blocks.iter().flatten() {
+        let call = if run.database.is_some() { Moments::of(anomaly.severity) } else { Moments::default() };
+        all.entry(common[anomaly.path.index()]).or_default().add(Moments { anomalies: 1, ..call });
+    }
+    all
+}
+
+fn rank_count(run: &Run) -> u64 {
+    let owners = run.catalog.owners();
+    let ranked =
+        run.catalog.container_ids().filter(|&id| run.database.is_some() && run.catalog[id].rank.is_some());
+    HashSet::from_iter(
+        run.tables
+            .states
+            .iter()
+            .map(|states| states.key.container)
+            .chain(ranked)
+            .map(|id| owners[id.index()]),
+    )
+    .len()
+    .max(1) as u64
+}
+
+/// A hash of all entities that ignores their order, their aliases and the keys of links.
+fn fingerprint(run: &Run, detection: &Detection) -> u64 {
+    let (hasher, catalog, tables, paths) =
+        (FixedState::with_seed(0), &run.catalog, &run.tables, ContainerPaths::new(&run.catalog));
+    let containers =
+        Vec::from_iter(catalog.container_ids().map(|id| {
+            hasher.hash_one((paths.of(id), catalog[id].start.to_bits(), catalog[id].end.to_bits()))
+        }));
+    let (name, container) = (|name| &catalog.names[name], |id: ContainerId| containers[id.index()]);
+    let row = |key: TrackKey, value: &[u8], numbers: [u64; 4]| {
+        hasher.hash_one((container(key.container), name(catalog[key.type_id].name), value, numbers))
+    };
+    let states = tables.states.iter().flat_map(|own| {
+        (0..own.len()).map(move |at| {
+            row(
+                own.key,
+                name(own.value[at]),
+                [own.start[at].to_bits(), own.end[at].to_bits(), own.depth[at].into(), 0],
+            )
+        })
+    });
+    let events = tables.events.iter().flat_map(|own| {
+        (0..own.len()).map(move |at| row(own.key, name(own.value[at]), [own.time[at].to_bits(), 0, 0, 1]))
+    });
+    let steps = tables.variables.iter().flat_map(|own| {
+        (0..own.len()).map(move |at| {
+            row(own.key, b"", [own.start[at], own.end[at], own.value[at], 2.0].map(f64::to_bits))
+        })
+    });
+    let links = tables.links.iter().flat_map(|own| {
+        own.iter().map(move |link| {
+            row(
+                own.key,
+                name(link.value),
+                [link.start.to_bits(), link.end.to_bits(), container(link.from), container(link.to)],
+            )
+        })
+    });
+    let stored = detection.table.blocks.iter().flatten().map(|own| {
+        hasher.hash_one((
+            container(own.container),
+            name(detection.table.tree[own.path].name),
+            own.start.to_bits(),
+            own.severity.to_bits(),
+        ))
+    });
+    containers
+        .iter()
+        .copied()
+        .chain(states)
+        .chain(events)
+        .chain(steps)
+        .chain(links)
+        .chain(stored.filter(|_| run.database.is_some()))
+        .fold(0, u64::wrapping_add)
+}
+
+/// Compares the times of two runs. `threshold` is the least share by which a path must change.
+///
+/// # Errors
+/// If one is a database and the other a trace, or either has only logical time.
+pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
+    if runs[0].database.is_some() != runs[1].database.is_some() || runs.iter().any(|run| run.has_logical_time)
+    {
+        return Err(Error::Input("compare needs two traces with real times, or two databases".into()));
+    }
+    let detections =
+        [Detection::new(runs[0], &Settings::default())?, Detection::new(runs[1], &Settings::default())?];
+    let (mut tree, mut names, ranks) = (CallTree::default(), Names::default(), runs.map(rank_count));
+    let measured = [0, 1].map(|side| measure(runs[side], &detections[side], &mut tree, &mut names));
+    let moments = |path| [0, 1].map(|side| measured[side].get(&path).copied().unwrap_or_default());
+    let times = |path| [0, 1].map(|side| moments(path)[side].sum / ranks[side] as f64);
+    let (named, whole) = (
+        NamedTree::new(&tree, &names),
+        [0, 1].map(|side| tree.paths().map(|path| times(path)[side]).sum::<f64>()),
+    );
+    let describe = |path| {
+        let (own, [before, after]) = (moments(path), times(path));
+        let scatter =
+            [0, 1].map(|side| own[side].variance() / (ranks[side] as f64).powi(2)).iter().sum::<f64>().sqrt();
+        let verdict = match own.map(|own| own.count) {
+            [0, (1..)] => "appeared",
+            [(1..), 0] => "vanished",
+            _ if (after - before).abs()
+                <= (SURE * scatter).max(threshold * before).max(NOTABLE * whole[0].max(whole[1])) =>
+            {
+                "same"
+            }
+            _ if after > before => "slower",
+            _ => "faster",
+        };
+        PathChange {
+            frames: named.frames(path),
+            verdict,
+            times: [before, after],
+            scatter,
+            counts: own.map(|own| own.count),
+            anomalies: own.map(|own| own.anomalies),
+        }
+    };
+    let mut paths = Vec::from_iter(tree.paths().map(describe));
+    let flames = flames(&tree, &names, &paths);
+    paths.retain(|path| path.counts != [0; 2]);
+    let size = |path: &PathChange| (path.times[1] - path.times[0]).abs();
+    paths.sort_by(|a, b| (a.verdict == "same").cmp(&(b.verdict == "same")).then(size(b).total_cmp(&size(a))));
+    Ok(Comparison {
+        identical: fingerprint(runs[0], &detections[0]) == fingerprint(runs[1], &detections[1]),
+        durations: runs.map(|run| run.span().1 - run.span().0),
+        ranks,
+        anomalies: detections
+            .each_ref()
+            .map(|detection| detection.tally_by(|_| Some(())).remove(&()).unwrap_or_default().sums()),
+        findings: paths.iter().filter(|path| path.verdict != "same").take(3).map(finding).collect(),
+        paths,
+        flames,
+    })
+}
+
+fn finding(path: &PathChange) -> Finding {
+    let ([before, after], name, [calls, now]) = (path.times, path.frames.brief(3), path.counts.map(count));
+    let text = match path.verdict {
+        "appeared" => format!("{name} appeared, and takes {} per rank.", duration(after)),
+        "vanished" => format!("{name} vanished; it took {} per rank.", duration(before)),
+        verdict => {
+            let change = if before > 0.0 {
+                format!(" by {}", percent((after - before).abs() / before))
+            } else {
+                String::new()
+            };
+            format!(
+                "{name} got {verdict}{change}: from {} to {} per rank, in {calls} and {now} calls.",
+                duration(before),
+                duration(after)
+            )
+        }
+    };
+    Finding { time: Some((after - before).abs()), ..Finding::new("compare", text) }
+}
+
+/// The widest boxes, each after its caller. `paths` has every path of the tree, in its order.
+fn flames(tree: &CallTree, names: &Names, paths: &[PathChange]) -> Vec<Flame> {
+    const MOST: usize = 800;
+    let mut inclusive = Vec::from_iter([[0.0; 2]].into_iter().chain(paths.iter().map(|path| path.times)));
+    for path in (1..tree.len() as u32).rev().map(PathId) {
+        (0..2).for_each(|side| inclusive[tree[path].caller.index()][side] += inclusive[path.index()][side]);
+    }
+    let mut widest = Vec::from_iter(tree.paths());
+    widest.sort_by(|a, b| {
+        inclusive[b.index()].iter().sum::<f64>().total_cmp(&inclusive[a.index()].iter().sum())
+    });
+    widest.truncate(MOST);
+    let index: HashMap<PathId, usize> = widest.iter().copied().zip(0..).collect();
+    let describe = |&path: &PathId| {
+        let own = &paths[path.index() - 1];
+        (
+            index.get(&tree[path].caller).copied(),
+            names.text(tree[path].name).into(),
+            inclusive[path.index()],
+            own.times,
+            own.verdict,
+        )
+    };
+    widest.iter().map(describe).collect()
+}

@@ -1,0 +1,77 @@
+//! What a thread was doing at each moment: the innermost call, or the gap before the next.
+
+use crate::analysis::mpi_calls::Thread;
+use crate::model::{CallTree, PathId};
+
+/// A call path, or the time outside all states before it. The gap before the root is that at the end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Activity(pub u32);
+
+impl Activity {
+    fn new(path: PathId, is_gap: bool) -> Self {
+        Self(2 * path.0 + u32::from(is_gap))
+    }
+
+    pub fn path(self) -> PathId {
+        PathId(self.0 / 2)
+    }
+
+    pub fn is_gap(self) -> bool {
+        self.0 % 2 == 1
+    }
+}
+
+pub(super) struct Activities {
+    /// One more than there are activities: the last is the thread's end.
+    pub edges: Vec<f64>,
+    activities: Vec<Activity>,
+}
+
+impl Activities {
+    pub fn new(thread: &Thread, tree: &CallTree, (start, end): (f64, f64)) -> Self {
+        let (states, mut all) = (&*thread.states, Self { edges: vec![start], activities: Vec::new() });
+        let mut paths = vec![PathId::ROOT; states.len()];
+        tree.calls(states, |call| paths[call.row] = call.path);
+        let mut until = |time: f64, activity| {
+            if all.edges.last().is_some_and(|&last| time > last) {
+                all.edges.push(time);
+                all.activities.push(activity);
+            }
+        };
+        let mut open: Vec<usize> = Vec::new();
+        for row in 0..=states.len() {
+            open.drain(states.depth.get(row).map_or(0, |&depth| depth as usize)..)
+                .rev()
+                .for_each(|row| until(states.end[row], Activity::new(paths[row], false)));
+            let gap = Activity::new(paths.get(row).copied().unwrap_or_default(), true);
+            until(
+                states.start.get(row).copied().unwrap_or(end),
+                open.last().map_or(gap, |&caller| Activity::new(paths[caller], false)),
+            );
+            open.push(row);
+        }
+        all
+    }
+
+    /// The index of the activity that ends at a time or goes on past it.
+    pub fn before(&self, time: f64) -> usize {
+        self.edges
+            .partition_point(|&edge| edge < time)
+            .saturating_sub(1)
+            .min(self.activities.len().saturating_sub(1))
+    }
+
+    pub fn get(&self, index: usize) -> Activity {
+        self.activities.get(index).copied().unwrap_or_default()
+    }
+
+    /// The activities within a window, backwards from the one with index `last`, and their times in it.
+    #[inline]
+    pub fn within(&self, from: f64, to: f64, last: usize) -> impl Iterator<Item = (Activity, f64)> {
+        let indices =
+            (0..self.activities.len().min(last + 1)).rev().take_while(move |&at| self.edges[at + 1] > from);
+        indices.map(move |at| {
+            (self.activities[at], (self.edges[at + 1].min(to) - self.edges[at].max(from)).max(0.0))
+        })
+    }
+}

@@ -1,0 +1,156 @@
+//! Charges each wait to the delays that caused it.
+//!
+//! Two threads are in step when one stops waiting for the other, or after a collective wait. From
+//! then to the next wait, the culprit either did more of some activities than the waiter, or was
+//! itself waiting. The wait is shared between those in proportion. Going backwards through time,
+//! a wait has got all that spreads from it before it is shared in turn.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::Study;
+use super::activities::Activity;
+use super::states::Kind;
+
+/// How many activities back a delay is looked for, which keeps the work linear.
+const REACH: usize = 256;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cost {
+    pub direct: f64,
+    pub spread: f64,
+}
+
+/// Who did what.
+pub(crate) type Delay = (u32, Activity);
+
+pub(super) struct Charges {
+    pub costs: HashMap<Delay, Cost>,
+    /// For each wait of each thread: the delay, maybe several hops away, that has the largest share in it.
+    pub origins: Vec<Vec<Delay>>,
+    /// For each wait, the activity of its call.
+    pub places: Vec<Vec<Activity>>,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    until: f64,
+    since: f64,
+    thread: u32,
+    index: u32,
+}
+
+fn in_order(study: &Study) -> Vec<Entry> {
+    let entries = (0..).zip(&study.found).flat_map(|(thread, found)| {
+        (0..).zip(&found.waits).map(move |(index, wait)| Entry {
+            until: wait.until,
+            since: 0.0,
+            thread,
+            index,
+        })
+    });
+    let mut entries = Vec::from_iter(entries);
+    entries.par_sort_unstable_by(|a, b| {
+        a.until.total_cmp(&b.until).then((a.thread, a.index).cmp(&(b.thread, b.index)))
+    });
+    let (mut of_pair, mut of_thread) = (HashMap::default(), vec![f64::NEG_INFINITY; study.found.len()]);
+    for entry in &mut entries {
+        let wait = study.found[entry.thread as usize].waits[entry.index as usize];
+        let pair = (entry.thread.min(wait.culprit), entry.thread.max(wait.culprit));
+        let together = of_thread[entry.thread as usize].max(of_thread[wait.culprit as usize]);
+        let last = [of_pair.insert(pair, wait.until), Some(together)]
+            .into_iter()
+            .flatten()
+            .filter(|&time| time < wait.until);
+        entry.since = last.fold(of_thread[entry.thread as usize], f64::max);
+        if matches!(wait.kind, Kind::Barrier | Kind::AllToAll) {
+            of_thread[entry.thread as usize] = wait.until;
+        }
+    }
+    entries
+}
+
+pub(super) fn charge(study: &Study) -> Charges {
+    let place = |(thread, found): (usize, &super::states::Found)| {
+        Vec::from_iter(
+            found
+                .waits
+                .iter()
+                .map(|wait| study.activities[thread].get(study.activities[thread].before(wait.until))),
+        )
+    };
+    let places: Vec<Vec<Activity>> = study.found.par_iter().enumerate().map(place).collect();
+    let mut inherited = Vec::from_iter(places.iter().map(|places| vec![0.0; places.len()]));
+    // For each wait: its largest direct delay, or the earlier wait of the culprit that matters more.
+    let mut leads = Vec::from_iter(places.iter().map(|places| vec![Ok(Activity::default()); places.len()]));
+    let (mut costs, mut excess, mut touched) =
+        (HashMap::<Delay, Cost>::default(), vec![0.0; 2 * study.tree.len()], Vec::new());
+    // All waits from this index on have been shared.
+    let mut pending = Vec::from_iter(places.iter().map(Vec::len));
+    let entries = in_order(study);
+    for &Entry { until, since, thread, index } in entries.iter().rev() {
+        let (thread, index) = (thread as usize, index as usize);
+        let (wait, enter) = (study.found[thread].waits[index], study.enter(thread, index));
+        let culprit = wait.culprit as usize;
+        pending[thread] = index;
+        let lasts = [study.activities[culprit].before(until), study.activities[thread].before(enter)];
+        let reach = |thread: usize, last: usize| {
+            last.checked_sub(REACH).map_or(f64::NEG_INFINITY, |first| study.activities[thread].edges[first])
+        };
+        let from = since.max(reach(culprit, lasts[0])).max(reach(thread, lasts[1]));
+        let waits_of = |thread: usize| {
+            let recent = (0..pending[thread])
+                .rev()
+                .take_while(move |&earlier| study.found[thread].waits[earlier].until > from);
+            recent.map(move |earlier| {
+                (earlier, study.found[thread].waits[earlier].until - study.enter(thread, earlier).max(from))
+            })
+        };
+        for (who, to, last, sign) in [(culprit, until, lasts[0], 1.0), (thread, enter, lasts[1], -1.0)] {
+            let work = study.activities[who]
+                .within(from, to, last)
+                .chain(waits_of(who).map(|(earlier, time)| (places[who][earlier], -time)));
+            for (activity, time) in work {
+                if excess[activity.0 as usize] == 0.0 {
+                    touched.push(activity);
+                }
+                excess[activity.0 as usize] += sign * time;
+            }
+        }
+        let mut delays = smallvec::SmallVec::<[_; 8]>::from_iter(
+            touched.drain(..).map(|activity| (activity, std::mem::take(&mut excess[activity.0 as usize]))),
+        );
+        delays.retain(|delay| delay.1 > (until - enter) * 1e-9);
+        let waited: f64 = waits_of(culprit).map(|(_, time)| time).sum();
+        if delays.is_empty() && waited <= 0.0 {
+            delays.push((study.activities[culprit].get(lasts[0]), 1.0));
+        }
+        let (whole, own, passed) = (
+            waited + delays.iter().map(|delay| delay.1).sum::<f64>(),
+            until - enter,
+            inherited[thread][index],
+        );
+        for &(activity, time) in &delays {
+            let cost = costs.entry((wait.culprit, activity)).or_default();
+            (cost.direct, cost.spread) =
+                (cost.direct + own * time / whole, cost.spread + passed * time / whole);
+        }
+        waits_of(culprit)
+            .for_each(|(earlier, time)| inherited[culprit][earlier] += (own + passed) * time / whole);
+        let shares = delays
+            .iter()
+            .map(|&(activity, time)| (Ok(activity), time))
+            .chain(waits_of(culprit).map(|(earlier, time)| (Err(earlier as u32), time)));
+        leads[thread][index] =
+            shares.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(Ok(Activity::default()), |share| share.0);
+    }
+    let mut origins = Vec::from_iter(places.iter().map(|places| vec![Delay::default(); places.len()]));
+    for &Entry { thread, index, .. } in &entries {
+        let culprit = study.found[thread as usize].waits[index as usize].culprit;
+        origins[thread as usize][index as usize] = match leads[thread as usize][index as usize] {
+            Ok(activity) => (culprit, activity),
+            Err(earlier) => origins[culprit as usize][earlier as usize],
+        };
+    }
+    Charges { costs, origins, places }
+}

@@ -1,0 +1,64 @@
+//! Who waited for whom, what caused it, and what is on the critical path.
+
+mod activities;
+mod causes;
+mod critical_path;
+mod efficiency;
+mod report;
+mod states;
+
+use rayon::prelude::*;
+
+use self::activities::Activities;
+pub use self::report::Waits;
+use self::states::Found;
+use super::anomalies::{Detection, Settings};
+use super::mpi_calls::MpiCalls;
+use crate::error::{Error, Result};
+use crate::model::{CallTree, Run};
+
+/// What the stages share. Lists have an entry for each thread.
+struct Study<'a> {
+    run: &'a Run,
+    tree: &'a CallTree,
+    calls: MpiCalls<'a>,
+    found: Vec<Found>,
+    activities: Vec<Activities>,
+}
+
+impl Study<'_> {
+    /// When a wait began.
+    #[inline]
+    fn enter(&self, thread: usize, wait: usize) -> f64 {
+        self.calls.threads[thread].enter(self.found[thread].waits[wait].call as usize)
+    }
+}
+
+/// Finds a run's wait states, their causes, its critical path and its efficiency.
+///
+/// # Errors
+/// If the run has no MPI calls, or no real times.
+pub fn find_waits(run: &Run) -> Result<Waits> {
+    analyse(run, &Detection::new(run, &Settings::default())?)
+}
+
+pub(crate) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
+    let (calls, tree) = (MpiCalls::new(run), &detection.table.tree);
+    if run.has_logical_time {
+        return Err(Error::Input("waits needs real times, and an event graph has only logical ones".into()));
+    } else if calls.threads.iter().all(|thread| thread.rows.is_empty()) {
+        return Err(Error::Input("waits needs MPI calls, and this run has no state named like one; `ranklens record` captures them".into()));
+    }
+    let span =
+        |container: crate::model::ContainerId| (run.catalog[container].start, run.catalog[container].end);
+    let of_threads = || {
+        calls.threads.par_iter().map(|thread| Activities::new(thread, tree, span(thread.container))).collect()
+    };
+    let (found, activities) = rayon::join(|| states::find(run, &calls), of_threads);
+    let study = Study { run, tree, calls, found, activities };
+    let (charges, (efficiency, stretches)) = rayon::join(
+        || causes::charge(&study),
+        || (efficiency::efficiency(&study), critical_path::stretches(&study)),
+    );
+    Ok(report::report(&study, detection, charges, efficiency, &stretches))
+}

@@ -1,0 +1,307 @@
+//! The answer of `ranklens waits`.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::Study;
+use super::activities::Activity;
+use super::causes::{Charges, Delay};
+use super::critical_path;
+use super::efficiency::Efficiency;
+use super::states::Kind;
+use crate::analysis::anomalies::Detection;
+use crate::analysis::finding::Finding;
+use crate::analysis::frames::{Frames, bare, located};
+use crate::analysis::words::{capital, duration, percent, shorten};
+use crate::model::{COMPUTATION, ContainerId, ContainerPaths, PathId, Problem};
+
+/// A run's waiting. Times are in seconds, or in the trace's own unit for Paje, summed over the ranks.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Waits {
+    /// All waiting.
+    pub total: f64,
+    /// The waiting of each pattern. `wrong_order` is a part of `late_sender`.
+    pub patterns: BTreeMap<&'static str, f64>,
+    /// The POP efficiencies.
+    pub efficiency: Efficiency,
+    /// What stands out, in sentences.
+    pub findings: Vec<Finding>,
+    /// The waiting by call path, pattern and rank, the most first.
+    pub waiting: Vec<Waiting>,
+    /// The delays that caused it, the dearest first. Their costs add up to `total`.
+    pub causes: Vec<Cause>,
+    /// The time on the critical path by call path, the most first.
+    pub critical_path: Vec<Critical>,
+    /// What was repaired or lost while reading.
+    pub problems: Vec<Problem>,
+    /// The critical path, as (container, start, end).
+    #[serde(skip)]
+    pub(crate) stretches: Vec<(u32, f64, f64)>,
+    /// For the anomalies that waited, by number: for whom, in words.
+    #[serde(skip)]
+    pub(crate) explanations: HashMap<u64, String>,
+}
+
+/// A call path.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Where {
+    /// Its last call, with the source line if that is known.
+    pub place: String,
+    /// Its functions. For time outside all states, those of the call that follows.
+    pub frames: Frames,
+}
+
+/// A rank.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Who {
+    /// The container's path.
+    pub container: String,
+    /// Its rank, if it has one.
+    pub rank: Option<u32>,
+}
+
+/// One rank's waiting of one pattern on one call path.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Waiting {
+    /// A key of [`Waits::patterns`].
+    pub pattern: &'static str,
+    /// Who waited.
+    #[serde(flatten)]
+    pub who: Who,
+    /// Where.
+    #[serde(flatten)]
+    pub at: Where,
+    /// How long.
+    pub time: f64,
+}
+
+/// One rank's delays on one call path.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Cause {
+    /// Who was late.
+    #[serde(flatten)]
+    pub who: Who,
+    /// Doing what.
+    #[serde(flatten)]
+    pub at: Where,
+    /// All the waiting that it caused.
+    pub cost: f64,
+    /// The part of that which spread through other ranks' waiting.
+    pub spread: f64,
+}
+
+/// One call path's share of the critical path.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Critical {
+    /// The call path.
+    #[serde(flatten)]
+    pub at: Where,
+    /// Its time on the path.
+    pub time: f64,
+    /// The excess of that over its mean time on all ranks.
+    pub imbalance: f64,
+}
+
+struct Namer<'a> {
+    study: &'a Study<'a>,
+    detection: &'a Detection,
+    paths: ContainerPaths<'a>,
+}
+
+impl Namer<'_> {
+    fn container(&self, thread: u32) -> ContainerId {
+        self.study.calls.threads[thread as usize].container
+    }
+
+    fn who(&self, thread: u32) -> Who {
+        Who {
+            container: self.paths.of(self.container(thread)),
+            rank: self.study.run.catalog[self.container(thread)].rank,
+        }
+    }
+
+    fn name(&self, thread: u32) -> String {
+        let Who { container, rank } = self.who(thread);
+        rank.map_or(container, |rank| format!("rank {rank}"))
+    }
+
+    fn place(&self, activity: Activity) -> String {
+        let call = || {
+            shorten(bare(&located(&self.study.tree[activity.path()], &self.study.run.catalog.names)))
+                .into_owned()
+        };
+        match (activity.path(), activity.is_gap()) {
+            (PathId::ROOT, _) => format!("{COMPUTATION} at the end"),
+            (_, true) => format!("{COMPUTATION} before {}", call()),
+            (_, false) => call(),
+        }
+    }
+
+    fn at(&self, activity: Activity) -> Where {
+        Where { place: self.place(activity), frames: self.detection.named.frames(activity.path()) }
+    }
+
+    /// Such as `in solve at a.c:7, up to 14 times slower than usual`.
+    fn doing(&self, (thread, activity): Delay) -> String {
+        let is_it = |anomaly: &crate::model::Anomaly| {
+            !activity.is_gap()
+                && anomaly.path == activity.path()
+                && anomaly.container == self.container(thread)
+        };
+        let worst = self
+            .detection
+            .worst(1, is_it)
+            .pop()
+            .and_then(|number| self.detection.get(number))
+            .filter(|anomaly| anomaly.usual > 0.0);
+        let slower = worst.map(|anomaly| {
+            format!(", up to {:.0} times slower than usual", anomaly.severity / f64::from(anomaly.usual))
+        });
+        format!("in {}{}", self.place(activity), slower.unwrap_or_default())
+    }
+
+    fn explanations(&self, charges: &Charges) -> HashMap<u64, String> {
+        const MOST: usize = 20_000;
+        let threads: HashMap<ContainerId, usize> = self
+            .study
+            .calls
+            .threads
+            .iter()
+            .enumerate()
+            .map(|(index, thread)| (thread.container, index))
+            .collect();
+        let explain = |number: u64| {
+            let anomaly = self.detection.get(number)?;
+            let (thread, end) = (*threads.get(&anomaly.container)?, anomaly.start + anomaly.duration);
+            let waits = &self.study.found[thread].waits;
+            let index = Some(waits.partition_point(|wait| wait.until <= anomaly.start))
+                .filter(|&index| index < waits.len() && self.study.enter(thread, index) == anomaly.start)?;
+            let (wait, (origin, activity)) = (
+                Some(waits[index]).filter(|wait| wait.until <= end + anomaly.duration * 1e-9)?,
+                charges.origins[thread][index],
+            );
+            let through = if origin == wait.culprit {
+                String::new()
+            } else {
+                format!(" held up by {}, which was", self.name(origin))
+            };
+            Some((
+                number,
+                format!(
+                    "It waited {} for {}, which was{through} in {}.",
+                    duration(wait.until - anomaly.start),
+                    self.name(wait.culprit),
+                    self.place(activity)
+                ),
+            ))
+        };
+        self.detection.worst(MOST, |_| true).into_par_iter().filter_map(explain).collect()
+    }
+}
+
+fn largest_first<K: Ord + Copy>(times: impl IntoIterator<Item = (K, f64)>) -> Vec<(K, f64)> {
+    let mut times = Vec::from_iter(times);
+    times.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+    times
+}
+
+pub(super) fn report(
+    study: &Study,
+    detection: &Detection,
+    charges: Charges,
+    efficiency: Efficiency,
+    stretches: &[(usize, f64, f64)],
+) -> Waits {
+    let namer = Namer { study, detection, paths: ContainerPaths::new(&study.run.catalog) };
+    let (mut waiting, mut by_place, mut blame) =
+        (HashMap::<_, f64>::default(), HashMap::<_, f64>::default(), HashMap::<_, f64>::default());
+    let mut patterns = BTreeMap::from(Kind::ALL.map(|kind| (kind.name(), 0.0)));
+    for (thread, found) in study.found.iter().enumerate() {
+        for (index, wait) in found.waits.iter().enumerate() {
+            let (time, place) = (wait.until - study.enter(thread, index), charges.places[thread][index]);
+            *waiting.entry((place, wait.kind, thread as u32)).or_default() += time;
+            *blame.entry((place, charges.origins[thread][index])).or_default() += time;
+        }
+    }
+    let waiting = largest_first(waiting);
+    for &((place, kind, _), time) in &waiting {
+        *by_place.entry(place).or_default() += time;
+        [kind]
+            .into_iter()
+            .chain((kind == Kind::WrongOrder).then_some(Kind::LateSender))
+            .for_each(|kind| *patterns.entry(kind.name()).or_default() += time);
+    }
+    let (blame, lifetimes) = (
+        largest_first(blame),
+        study.activities.iter().map(|own| own.edges[own.edges.len() - 1] - own.edges[0]).sum::<f64>(),
+    );
+    let sentence = |(place, time): (Activity, f64)| {
+        let mut text = format!(
+            "Ranks waited {} ({} of the run) in {}.",
+            duration(time),
+            percent(time / lifetimes),
+            namer.place(place)
+        );
+        for &((_, origin), share) in blame
+            .iter()
+            .filter(|((at, _), _)| *at == place)
+            .take(2)
+            .filter(|(_, share)| *share >= time / 10.0)
+        {
+            text += &format!(
+                " {} caused {} of it, {}.",
+                capital(&namer.name(origin.0)),
+                percent(share / time),
+                namer.doing(origin)
+            );
+        }
+        Finding { time: Some(time), ..Finding::new("waits", text) }
+    };
+    let causes = largest_first(charges.costs.iter().map(|(&delay, cost)| (delay, cost.direct + cost.spread)));
+    let cause = |(delay, cost): (Delay, f64)| Cause {
+        who: namer.who(delay.0),
+        at: namer.at(delay.1),
+        cost,
+        spread: charges.costs[&delay].spread,
+    };
+    let critical = critical_path::profile(study, stretches, &by_place).into_iter();
+    Waits {
+        total: waiting.iter().fold(0.0, |sum, entry| sum + entry.1),
+        patterns,
+        efficiency,
+        findings: largest_first(by_place.clone())
+            .into_iter()
+            .take(2)
+            .filter(|&(_, time)| time > lifetimes / 1000.0)
+            .map(sentence)
+            .collect(),
+        waiting: waiting
+            .iter()
+            .map(|&((place, kind, thread), time)| Waiting {
+                pattern: kind.name(),
+                who: namer.who(thread),
+                at: namer.at(place),
+                time,
+            })
+            .collect(),
+        causes: causes.into_iter().map(cause).collect(),
+        critical_path: critical
+            .map(|(activity, time, imbalance)| Critical { at: namer.at(activity), time, imbalance })
+            .collect(),
+        problems: study.run.problems(),
+        stretches: stretches
+            .iter()
+            .map(|&(thread, start, end)| (namer.container(thread as u32).0, start, end))
+            .collect(),
+        explanations: namer.explanations(&charges),
+    }
+}

@@ -1,0 +1,87 @@
+//! `ranklens compare`
+
+use clap::Args;
+
+use super::source::Sources;
+use super::terminal::{self, Presentation};
+use super::{FOUND, Out};
+use crate::analysis::comparison::{PathChange, compare};
+use crate::analysis::words::{count, duration};
+use crate::error::{Error, Result};
+
+/// Tell which call paths got slower or faster from one run to another
+#[derive(Args)]
+#[command(after_help = "Example:\n  ranklens compare --check --threshold 20 before after")]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    sources: Sources,
+    #[command(flatten)]
+    presentation: Presentation,
+    /// Ignore changes of a path's time below this
+    #[arg(long, value_name = "PERCENT", default_value = "10", value_parser = share)]
+    threshold: f64,
+    /// Exit with status 3 if a path got slower, or a new one takes more than the threshold of the whole
+    #[arg(long)]
+    check: bool,
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.trim_end_matches('%')
+        .parse()
+        .ok()
+        .filter(|percent| *percent >= 0.0)
+        .map(|percent: f64| percent / 100.0)
+        .ok_or("expected a percentage, such as 10")
+}
+
+pub(super) fn run(Arguments { sources, presentation, threshold, check }: &Arguments, out: Out) -> Result<u8> {
+    let runs = sources.read()?;
+    let [(_, first), (_, second)] = &runs[..] else {
+        return Err(Error::Usage(format!("compare takes two runs, not {}", runs.len())));
+    };
+    runs.iter().for_each(|(_, run)| terminal::warn_of(&run.problems()));
+    let found = compare([first, second], *threshold)?;
+    let changed = Vec::from_iter(found.paths.iter().filter(|path| path.verdict != "same"));
+    presentation.show(out, &found, |page| {
+        if found.identical {
+            return page.heading("The two runs hold exactly the same entities");
+        }
+        let ([before, after], [ranks, now], [few, many]) =
+            (found.durations.map(duration), found.ranks, found.anomalies);
+        page.heading(&format!("From {before} on {ranks} ranks to {after} on {now}"));
+        found.findings.iter().for_each(|finding| page.paragraph(&finding.text));
+        page.paragraph(&format!(
+            "Anomalies went from {} ({}) to {} ({}).",
+            count(few.count),
+            duration(few.severity),
+            count(many.count),
+            duration(many.severity)
+        ));
+        if changed.is_empty() {
+            return page
+                .paragraph("No call path changed by more than the threshold and the scatter of its calls.");
+        }
+        page.heading("Exclusive time per rank");
+        let row = |path: &&PathChange| {
+            let anomalies = format!("{} → {}", path.anomalies[0], path.anomalies[1]);
+            [
+                path.verdict.into(),
+                duration(path.times[0]),
+                duration(path.times[1]),
+                duration(path.scatter),
+                anomalies,
+                path.frames.brief(3),
+            ]
+        };
+        page.table(
+            ["", ">before", ">after", ">scatter", ">anomalies", "<call path"],
+            changed.iter().take(presentation.top).map(row),
+        );
+        page.more(changed.len(), presentation.top, "other change");
+    })?;
+    let whole: f64 = found.paths.iter().map(|path| path.times[0]).sum();
+    let is_worse = |path: &&PathChange| {
+        path.verdict == "slower" || (path.verdict == "appeared" && path.times[1] > threshold * whole)
+    };
+    Ok(if *check && changed.iter().any(is_worse) { FOUND } else { 0 })
+}

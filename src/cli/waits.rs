@@ -1,0 +1,81 @@
+//! `ranklens waits`
+
+use clap::Args;
+use indexmap::IndexMap;
+
+use super::Out;
+use super::source::Source;
+use super::terminal::{self, Page, Presentation};
+use crate::analysis::waits::{Waits, find_waits};
+use crate::analysis::words::{duration, percent};
+use crate::error::Result;
+
+/// Tell who waited for whom, what caused it, and what is on the critical path
+#[derive(Args)]
+#[command(after_help = "Example:\n  ranklens waits run")]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    source: Source,
+    #[command(flatten)]
+    presentation: Presentation,
+}
+
+pub(super) fn run(Arguments { source, presentation }: &Arguments, out: Out) -> Result<()> {
+    let waits = find_waits(&source.read()?)?;
+    terminal::warn_of(&waits.problems);
+    presentation.show(out, &waits, |page| describe(page, &waits, presentation.top))
+}
+
+fn describe(page: &mut Page, waits: &Waits, top: usize) {
+    page.heading(&format!("The ranks waited {} in all", duration(waits.total)));
+    waits.findings.iter().for_each(|finding| page.paragraph(&finding.text));
+    if waits.total > 0.0 {
+        page.heading("Causes");
+        let rows = waits.causes.iter().take(top).map(|cause| {
+            [
+                cause.who.container.clone(),
+                cause.at.place.clone(),
+                duration(cause.cost),
+                percent(cause.cost / waits.total),
+                duration(cause.spread),
+            ]
+        });
+        page.table(["rank", "delayed in", ">waiting caused", ">share", ">through others"], rows);
+        page.more(waits.causes.len(), top, "other cause");
+
+        page.heading("Waiting");
+        let mut places: IndexMap<_, (f64, &str)> = IndexMap::new();
+        waits.waiting.iter().for_each(|own| {
+            places.entry((own.pattern, &own.at.place)).or_insert((0.0, &own.who.container)).0 += own.time
+        });
+        places.sort_by(|_, a, _, b| b.0.total_cmp(&a.0));
+        let rows = places.iter().take(top).map(|((pattern, place), (time, most))| {
+            [pattern.replace('_', " "), (*place).clone(), duration(*time), (*most).into()]
+        });
+        page.table(["pattern", "in", ">time", "most on"], rows);
+        page.more(places.len(), top, "other place");
+    }
+    page.heading("Critical path");
+    page.table(
+        ["in", ">time", ">imbalance"],
+        waits
+            .critical_path
+            .iter()
+            .take(top)
+            .map(|own| [own.at.place.clone(), duration(own.time), duration(own.imbalance)]),
+    );
+    let own = waits.efficiency;
+    page.heading("Efficiency (above 80% is good)");
+    page.line(&format!(
+        "parallel {} = load balance {} × communication {}",
+        percent(own.parallel),
+        percent(own.load_balance),
+        percent(own.communication)
+    ));
+    page.line(&format!(
+        "communication {} = serialisation {} × transfer {}",
+        percent(own.communication),
+        percent(own.serialisation),
+        percent(own.transfer)
+    ));
+}

@@ -1,0 +1,194 @@
+//! `waits` and `compare`, on traces whose answers are worked out by hand, and on planted delays.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::anomalies::calls;
+use crate::mpi::{Bench, OPEN_MPI, line_of};
+use crate::program::{EXAMPLE, corpus, items, ranklens, ranklens_on};
+use crate::traces::with_body;
+
+#[track_caller]
+fn assert_all_is_charged(waits: &Value) {
+    let (total, charged) = (
+        waits["total"].as_f64().unwrap(),
+        items(&waits["causes"], "cost").iter().filter_map(|cost| cost.as_f64()).sum::<f64>(),
+    );
+    assert!((total - charged).abs() <= 1e-9 * total, "{charged} of {total}");
+}
+
+/// Each line of `script` is a container, a state, its start and end, and maybe `>key` or `<key`.
+fn waits(script: &str) -> Value {
+    let mut lines = Vec::new();
+    for line in script.split("; ") {
+        let words = Vec::from_iter(line.split(' '));
+        let (who, [start, end]) = (words[0], [2, 3].map(|at| words[at].parse::<u32>().unwrap()));
+        lines.extend([
+            (start, format!("12 {start} S {who} {}", words[1])),
+            (end, format!("13 {end} S {who}")),
+        ]);
+        lines.extend(words.get(4).map(|key| {
+            if let Some(key) = key.strip_prefix('>') {
+                (start, format!("15 {start} L 0 m {who} {key}"))
+            } else {
+                (end, format!("16 {end} L 0 m {who} {}", &key[1..]))
+            }
+        }));
+    }
+    lines.sort_by_key(|line| line.0);
+    let third = if script.contains("c ") { "6 0 c P 0 gamma; " } else { "" };
+    let waits = ranklens(
+        "waits --strict --json -",
+        with_body(&format!("{third}{}", Vec::from_iter(lines.into_iter().map(|line| line.1)).join("; "))),
+    )
+    .json();
+    assert_all_is_charged(&waits);
+    waits
+}
+
+fn column(waits: &Value, list: &str, keys: &[&str]) -> Value {
+    waits[list]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|item| keys.iter().map(|key| item[key].clone()).collect::<Value>())
+        .collect()
+}
+
+#[test]
+fn a_delay_is_charged_also_where_it_spreads() {
+    let found = waits(
+        "a work 0 10; a MPI_Send 10 11 >x; b work 0 2; b MPI_Recv 2 10 <x; b MPI_Send 10 11 >y; c work 0 2; c MPI_Recv 2 11 <y; c rest 11 12",
+    );
+    assert_eq!(found["patterns"]["late_sender"], 16.0);
+    assert_eq!(
+        column(&found, "causes", &["container", "place", "cost", "spread"]),
+        json!([["alpha", "work", 16.0, 8.0]])
+    );
+    assert_eq!(
+        column(&found, "critical_path", &["place", "time"]),
+        json!([["work", 10.0], ["MPI_Recv", 1.0], ["rest", 1.0]])
+    );
+}
+
+#[test]
+fn each_pattern_counts_its_own_time() {
+    let patterns = |script| {
+        Vec::from_iter(
+            waits(script)["patterns"]
+                .as_object()
+                .unwrap()
+                .iter()
+                .filter(|entry| entry.1 != 0.0)
+                .map(|(key, time)| format!("{key} {time}")),
+        )
+    };
+    assert_eq!(patterns("a MPI_Ssend 1 6 >x; b MPI_Recv 5 7 <x"), ["late_receiver 4.0"]);
+    assert!(patterns("a MPI_Send 1 2 >x; b MPI_Recv 5 7 <x").is_empty());
+    assert_eq!(
+        patterns("a MPI_Send 1 2 >x; a MPI_Send 6 7 >y; b MPI_Recv 3 7 <y; b MPI_Recv 8 9 <x"),
+        ["late_sender 3.0", "wrong_order 3.0"]
+    );
+    assert_eq!(
+        patterns("a MPI_Barrier 1 6; b MPI_Barrier 5 6; a MPI_Allreduce 9 10; b MPI_Allreduce 7 10"),
+        ["wait_at_barrier 4.0", "wait_at_nxn 2.0"]
+    );
+    assert_eq!(patterns("a MPI_Scan 4 5; b MPI_Scan 1 5; c MPI_Scan 7 8"), ["early_scan 3.0"]);
+}
+
+#[test]
+fn the_efficiencies_follow_pop() {
+    // Useful times of 6 and 8 in a run of 16, which would take 12 on an ideal network.
+    let found = waits("a MPI_Send 4 5 >x; b MPI_Recv 0 6 <x; a MPI_Barrier 7 16; b MPI_Barrier 14 16");
+    assert_eq!(
+        found["efficiency"],
+        json!({"parallel": 0.4375, "load_balance": 0.875, "communication": 0.5, "serialisation": 8.0 / 12.0, "transfer": 0.75})
+    );
+}
+
+#[test]
+fn the_example_blames_its_two_faults_and_the_summary_opens_with_that() {
+    let found = ranklens_on("waits --json", EXAMPLE).json();
+    assert_all_is_charged(&found);
+    assert_eq!(items(&found["causes"], "rank")[..2], [5, 2]);
+    assert_eq!(ranklens_on("summary --json", EXAMPLE).json()["findings"][0]["topic"], "waits");
+    ranklens("waits -", calls([("a", "f", 1.0)])).fails_with(1, "needs MPI calls");
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn corpus_waiting_is_charged_in_full() {
+    for name in [
+        "otf2/scorep1.3-late-sender-barrier",
+        "otf2/scorep2-nonblocking-10ranks",
+        "otf2/scorep3-stencil4d-32ranks",
+        "otf2/eztrace2.0-mpi-mix",
+        "paje/tau-heat2d.trace",
+    ] {
+        let found = ranklens_on("waits --json", corpus(name)).json();
+        assert!(found["total"].as_f64() > Some(0.0), "{name}");
+        assert_all_is_charged(&found);
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_planted_delay_is_named_three_hops_away() {
+    let (bench, source) = (Bench::new(), "tests/programs/relay.c");
+    bench.compile(OPEN_MPI, source).record("", OPEN_MPI, 4, "./app").ok();
+    let (found, place) =
+        (bench.json("waits run"), format!("computation before relay.c:{}", line_of(source, "MPI_Send")));
+    assert_all_is_charged(&found);
+    assert_eq!((&found["causes"][0]["rank"], &found["causes"][0]["place"]), (&json!(0), &json!(place)));
+    let last = &bench.json("anomalies run --rank 3 --function MPI_Recv")["worst"][0]["waited_for"];
+    assert!(
+        last.as_str()
+            .unwrap()
+            .ends_with(&format!("for rank 2, which was held up by rank 0, which was in {place}.")),
+        "{last}"
+    );
+
+    bench.compile(OPEN_MPI, "tests/programs/roots.c").record("", OPEN_MPI, 2, "./app").ok();
+    let waiting = column(&bench.json("waits run"), "waiting", &["pattern", "rank"]);
+    let mut longest = Vec::from_iter(waiting.as_array().unwrap()[..4].iter().map(Value::to_string));
+    longest.sort();
+    assert_eq!(
+        longest,
+        [r#"["early_reduce",1]"#, r#"["early_scan",1]"#, r#"["late_broadcast",0]"#, r#"["late_receiver",0]"#]
+    );
+}
+
+#[test]
+fn compare_tells_change_from_scatter_across_rank_counts() {
+    let bench = Bench::new();
+    let noisy =
+        |extra: f64| (0..20).map(move |n| ("a", "main>noisy", if n % 4 == 0 { 9.0 + extra } else { 1.0 }));
+    fs::write(
+        bench.path("a"),
+        calls([("a", "main>PMPI_Send", 1.0); 20].into_iter().chain(noisy(0.0)).chain([("a", "old", 3.0)])),
+    )
+    .unwrap();
+    let second = [("a", "main>MPI_Send()", 2.0); 20].into_iter().chain(noisy(3.0)).chain([("a", "new", 1.0)]);
+    fs::write(bench.path("b"), calls(second.clone().chain(second.map(|(_, path, time)| ("b", path, time)))))
+        .unwrap();
+    let found = bench.json("compare a b");
+    let expected = json!([
+        [["main", "MPI_Send"], "slower", [20.0, 40.0]],
+        [["old"], "vanished", [3.0, 0.0]],
+        [["new"], "appeared", [0.0, 1.0]],
+        [["main", "noisy"], "same", [60.0, 75.0]],
+        [["main"], "same", [0.0, 0.0]]
+    ]);
+    assert_eq!(
+        (column(&found, "paths", &["frames", "verdict", "times"]), &found["identical"]),
+        (expected, &json!(false))
+    );
+    assert_eq!(
+        ["", "--threshold 150%"]
+            .map(|flags| bench.shell(&format!("ranklens compare --check {flags} a b")).status),
+        [Some(3), Some(0)]
+    );
+    bench.shell("ranklens convert a --to parquet -o c").ok();
+    assert_eq!(bench.json("compare a c")["identical"], true);
+}

@@ -1,0 +1,42 @@
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { FORMS, launch, visit } from "./browser.js";
+import { STENCIL } from "./inputs.js";
+
+const browser = await launch();
+after(() => browser.close());
+
+for (const [form, open] of Object.entries(FORMS)) {
+  test(`several runs show their racing lines, ${form}`, async () =>
+    visit(browser, await open(["examples/runs/amg"]), async (page) => {
+      await page.tab("Differences");
+      await page.shows(/raceMPI_Probeexchangeamg.c:29/, "table");
+      await page.follow("MPI_Probe");
+      await page.shows(/MPI_Probe\(MPI_ANY_SOURCE/, "pre .chosen");
+      await page.shows(/took message \d+ of rank/, ".differs");
+      await page.shows(/rank \d → rank \d: \d+ of 8 messages differ/, "svg title");
+      assert.ok((await page.traces())[0].y.some((distance) => distance > 0));
+      await page.getByLabel("Run", { exact: true }).selectOption("2");
+      await page.settled();
+      assert.equal(page.state().run, "2");
+    }));
+
+  test(`waits lead to their cause and to the critical path, ${form}`, async () =>
+    visit(browser, await open([STENCIL, "tests/formats/recording-1"]), async (page) => {
+      await page.follow("See the causes");
+      await page.shows(/rank-5computing/, "section:has(h2:text-is('Causes')) tbody tr:first-child");
+      assert.ok((await page.traces()).find(({ name }) => name === "caused").y[5] < 0);
+      const pixels = () => page.locator(".timeline canvas").evaluate((canvas) => canvas.toDataURL());
+      await page.follow("Show it on the timeline");
+      const withPath = await pixels();
+      await page.getByLabel("Critical path").click();
+      await page.settled();
+      assert.notEqual(await pixels(), withPath);
+      await page.tab("Call path");
+      await page.follow("A3");
+      await page.shows(/It waited .* for rank 2, which was in computing/);
+      await page.tab("Compare");
+      await page.shows(/^main/m, "g.appeared text");
+      await page.shows(/computationvanished/, "table");
+    }));
+}
