@@ -2,6 +2,7 @@
 
 pub(crate) mod anomalies;
 pub(crate) mod comparison;
+pub(crate) mod counters;
 pub(crate) mod cut;
 pub(crate) mod digest;
 pub(crate) mod divergence;

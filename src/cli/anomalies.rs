@@ -104,6 +104,9 @@ fn table(
 
 pub(super) fn overview(page: &mut Page, anomalies: &Anomalies, selection: &Selection, top: usize) {
     let Anomalies { sums, functions, .. } = anomalies;
+    if sums.count == 0 {
+        return page.heading("No anomalies");
+    }
     let mut paths = Vec::from_iter(functions.iter().flat_map(|function| &function.call_paths));
     let finder = anomalies
         .detector

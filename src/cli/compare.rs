@@ -3,9 +3,9 @@
 use clap::Args;
 
 use super::source::Sources;
-use super::terminal::{self, Presentation};
+use super::terminal::{self, Page, Presentation};
 use super::{FOUND, Out};
-use crate::analysis::comparison::{PathChange, compare};
+use crate::analysis::comparison::{Comparison, PathChange, compare};
 use crate::analysis::words::{count, duration};
 use crate::error::{Error, Result};
 
@@ -41,47 +41,49 @@ pub(super) fn run(Arguments { sources, presentation, threshold, check }: &Argume
     };
     runs.iter().for_each(|(_, run)| terminal::warn_of(&run.problems()));
     let found = compare([first, second], *threshold)?;
-    let changed = Vec::from_iter(found.paths.iter().filter(|path| path.verdict != "same"));
-    presentation.show(out, &found, |page| {
-        if found.identical {
-            return page.heading("The two runs hold exactly the same entities");
-        }
-        let ([before, after], [ranks, now], [few, many]) =
-            (found.durations.map(duration), found.ranks, found.anomalies);
-        page.heading(&format!("From {before} on {ranks} ranks to {after} on {now}"));
-        found.findings.iter().for_each(|finding| page.paragraph(&finding.text));
-        page.paragraph(&format!(
-            "Anomalies went from {} ({}) to {} ({}).",
-            count(few.count),
-            duration(few.severity),
-            count(many.count),
-            duration(many.severity)
-        ));
-        if changed.is_empty() {
-            return page
-                .paragraph("No call path changed by more than the threshold and the scatter of its calls.");
-        }
-        page.heading("Exclusive time per rank");
-        let row = |path: &&PathChange| {
-            let anomalies = format!("{} → {}", path.anomalies[0], path.anomalies[1]);
-            [
-                path.verdict.into(),
-                duration(path.times[0]),
-                duration(path.times[1]),
-                duration(path.scatter),
-                anomalies,
-                path.frames.brief(3),
-            ]
-        };
-        page.table(
-            ["", ">before", ">after", ">scatter", ">anomalies", "<call path"],
-            changed.iter().take(presentation.top).map(row),
-        );
-        page.more(changed.len(), presentation.top, "other change");
-    })?;
+    presentation.show(out, &found, |page| describe(page, &found, presentation.top))?;
     let whole: f64 = found.paths.iter().map(|path| path.times[0]).sum();
-    let is_worse = |path: &&PathChange| {
+    let is_worse = |path: &PathChange| {
         path.verdict == "slower" || (path.verdict == "appeared" && path.times[1] > threshold * whole)
     };
-    Ok(if *check && changed.iter().any(is_worse) { FOUND } else { 0 })
+    Ok(if *check && found.paths.iter().any(is_worse) { FOUND } else { 0 })
+}
+
+pub(super) fn describe(page: &mut Page, found: &Comparison, top: usize) {
+    let changed = Vec::from_iter(found.paths.iter().filter(|path| path.verdict != "same"));
+    if found.identical {
+        return page.heading("The two runs hold exactly the same entities");
+    }
+    let ([before, after], [ranks, now], [few, many]) =
+        (found.durations.map(duration), found.ranks, found.anomalies);
+    page.heading(&format!("From {before} on {ranks} ranks to {after} on {now}"));
+    found.findings.iter().for_each(|finding| page.paragraph(&finding.text));
+    page.paragraph(&format!(
+        "Anomalies went from {} ({}) to {} ({}).",
+        count(few.count),
+        duration(few.severity),
+        count(many.count),
+        duration(many.severity)
+    ));
+    if changed.is_empty() {
+        return page
+            .paragraph("No call path changed by more than the threshold and the scatter of its calls.");
+    }
+    page.heading("Exclusive time per rank");
+    let row = |path: &&PathChange| {
+        let anomalies = format!("{} → {}", path.anomalies[0], path.anomalies[1]);
+        [
+            path.verdict.into(),
+            duration(path.times[0]),
+            duration(path.times[1]),
+            duration(path.scatter),
+            anomalies,
+            path.frames.brief(3),
+        ]
+    };
+    page.table(
+        ["", ">before", ">after", ">scatter", ">anomalies", "<call path"],
+        changed.iter().take(top).map(row),
+    );
+    page.more(changed.len(), top, "other change");
 }

@@ -6,7 +6,7 @@ use super::source::{Source, Sources};
 use super::terminal::{self, Page, Presentation};
 use super::{FOUND, Out};
 use crate::analysis::divergence::kernels::median;
-use crate::analysis::divergence::races::find_races;
+use crate::analysis::divergence::races::{Races, find_races};
 use crate::analysis::divergence::sites::Site;
 use crate::analysis::divergence::{Cause, Divergence, RankMatching, diff};
 use crate::analysis::words::{count, counted};
@@ -136,23 +136,25 @@ pub(super) fn run_races(
 ) -> Result<u8> {
     let races = find_races(&source.read()?)?;
     terminal::warn_of(&races.problems);
-    presentation.show(out, &races, |page| {
-        let racing = races.sites.iter().map(|site| site.count).sum();
-        page.heading(&match races.wildcard_receives {
-            Some(all) => format!(
-                "{} of {} could have got another message",
-                count(racing),
-                counted(all, "wildcard receive")
-            ),
-            None => format!(
-                "This input has no wildcard flags; {} would have had a choice",
-                counted(racing, "receive")
-            ),
-        });
-        races.findings.iter().for_each(|finding| page.paragraph(&finding.text));
-        if racing > 0 {
-            sites(page, &races.sites, presentation.top);
-        }
-    })?;
+    presentation.show(out, &races, |page| describe_races(page, &races, presentation.top))?;
     Ok(if *check && !races.sites.is_empty() { FOUND } else { 0 })
+}
+
+pub(super) fn describe_races(page: &mut Page, races: &Races, top: usize) {
+    let racing = races.sites.iter().map(|site| site.count).sum();
+    page.heading(&match races.wildcard_receives {
+        Some(all) => format!(
+            "{} of {} could have got another message",
+            count(racing),
+            counted(all, "wildcard receive")
+        ),
+        None => format!(
+            "This input has no wildcard flags; {} would have had a choice",
+            counted(racing, "receive")
+        ),
+    });
+    races.findings.iter().for_each(|finding| page.paragraph(&finding.text));
+    if racing > 0 {
+        sites(page, &races.sites, top);
+    }
 }

@@ -3,11 +3,13 @@
 mod anomalies;
 mod compare;
 mod convert;
+mod counters;
 mod demo;
 mod diff;
 mod dump;
 mod record;
 mod source;
+mod study;
 mod summary;
 mod terminal;
 mod view;
@@ -43,6 +45,8 @@ enum Command {
     Compare(compare::Arguments),
     Diff(diff::DiffArguments),
     Races(diff::RacesArguments),
+    Counters(counters::Arguments),
+    Run(study::Arguments),
     View(view::ViewArguments),
     Report(view::ReportArguments),
     Record(record::Arguments),
@@ -100,6 +104,8 @@ fn execute(arguments: Arguments, as_pj_dump: bool) -> Result<u8> {
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Compare(arguments) => return compare::run(&arguments, out),
         Command::Waits(arguments) => waits::run(&arguments, out),
+        Command::Counters(arguments) => counters::run(&arguments, out),
+        Command::Run(arguments) => study::run(&arguments, out),
         Command::View(arguments) => view::view(&arguments, out),
         Command::Summary(arguments) => rayon::scope(|_| summary::run(&arguments, out)),
         Command::Anomalies(arguments) => rayon::scope(|_| anomalies::run(&arguments, out)),

@@ -38,7 +38,7 @@ pub(super) struct Sources {
     pub runs: Vec<PathBuf>,
     /// Refuse input that has any problem, instead of repairing it
     #[arg(long)]
-    strict: bool,
+    pub strict: bool,
 }
 
 impl Sources {

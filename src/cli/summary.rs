@@ -8,8 +8,9 @@ use indexmap::IndexMap;
 use super::Out;
 use super::source::Source;
 use super::terminal::{self, Page, Presentation};
+use crate::analysis::finding::Finding;
 use crate::analysis::profile::StateProfile;
-use crate::analysis::summary::{Summary, summarize};
+use crate::analysis::summary::{Summary, outline, summarize};
 use crate::analysis::words::{self, count, counted, duration, percent, shorten};
 use crate::error::Result;
 
@@ -23,10 +24,20 @@ pub(super) struct Arguments {
     source: Source,
     #[command(flatten)]
     presentation: Presentation,
+    /// Look for anomalies and waits also in a run of over 5 million states, which takes longer
+    #[arg(long)]
+    all: bool,
 }
 
-pub(super) fn run(Arguments { source, presentation }: &Arguments, out: Out) -> Result<()> {
-    let summary = summarize(&source.read()?);
+const MOST_STATES_ANALYSED: usize = 5_000_000;
+
+pub(super) fn run(Arguments { source, presentation, all }: &Arguments, out: Out) -> Result<()> {
+    let run = source.read()?;
+    let is_large =
+        !all && run.tables.states.iter().map(|states| states.len()).sum::<usize>() > MOST_STATES_ANALYSED;
+    let mut summary = if is_large { outline(&run) } else { summarize(&run) };
+    let remark = "This run is large, so its anomalies and waits are left out; --all adds them.";
+    summary.findings.extend(is_large.then(|| Finding::new("profile", remark.into())));
     if presentation.json {
         terminal::warn_of(&summary.problems);
     }

@@ -5,10 +5,13 @@ use std::{env, io};
 
 use clap::Args;
 
+use super::counters::CounterOptions;
 use super::source::Sources;
 use super::{Out, terminal};
 use crate::analysis::anomalies::Settings;
+use crate::analysis::counters::compatibility::compare_all;
 use crate::error::{Error, Result};
+use crate::read::holds_counters;
 use crate::view::{Server, Study, Subject, write_report};
 use crate::write::{check_target, write_file};
 
@@ -28,6 +31,8 @@ pub(super) struct ViewArguments {
     no_open: bool,
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    counters: CounterOptions,
 }
 
 /// Write the page of `view` as one HTML file that opens offline
@@ -44,22 +49,38 @@ pub(super) struct ReportArguments {
     force: bool,
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    counters: CounterOptions,
 }
 
-fn study(sources: &Sources, settings: &Settings) -> Result<Study> {
+fn study(sources: &Sources, settings: &Settings, counters: &CounterOptions) -> Result<Study> {
     settings.check()?;
     let subject = |(name, run): (String, crate::model::Run)| {
         terminal::warn_of(&run.problems());
         Subject::new(name, run, settings)
     };
-    Ok(Study::new(sources.read()?.into_iter().map(subject).collect::<Result<_>>()?))
+    let (tables, runs) = sources.runs.iter().cloned().partition(|path| holds_counters(path));
+    let runs = Sources { runs, ..*sources }.read()?;
+    let mut study = Study::new(runs.into_iter().map(subject).collect::<Result<_>>()?);
+    for path in &tables as &Vec<PathBuf> {
+        study.applications.push(counters.analyse(&path.display().to_string(), path, sources.strict)?);
+    }
+    if let [first, second] = &mut study.applications[..] {
+        first.comparisons = compare_all([first, second], &[]).unwrap_or_default();
+    }
+    Ok(study)
 }
 
 pub(super) fn view(arguments: &ViewArguments, out: Out) -> Result<()> {
     let port = arguments.port.unwrap_or(0);
     let server =
         Server::bind(port).map_err(|error| Error::Usage(format!("cannot listen on port {port}: {error}")))?;
-    serve(server, study(&arguments.sources, &arguments.settings)?, !arguments.no_open, out)
+    serve(
+        server,
+        study(&arguments.sources, &arguments.settings, &arguments.counters)?,
+        !arguments.no_open,
+        out,
+    )
 }
 
 pub(super) fn serve(server: Server, study: Study, open: bool, out: Out) -> Result<()> {
@@ -91,7 +112,7 @@ pub(super) fn serve(server: Server, study: Study, open: bool, out: Out) -> Resul
 
 pub(super) fn report(arguments: &ReportArguments) -> Result<()> {
     check_target(&arguments.output, arguments.force, &arguments.sources.runs)?;
-    let study = study(&arguments.sources, &arguments.settings)?;
+    let study = study(&arguments.sources, &arguments.settings, &arguments.counters)?;
     write_file(&arguments.output, |file| write_report(file, &study))?;
     terminal::tell(&format!("Wrote {}", arguments.output.display()));
     Ok(())

@@ -26,7 +26,7 @@ pub(super) fn run(Arguments { source, presentation }: &Arguments, out: Out) -> R
     presentation.show(out, &waits, |page| describe(page, &waits, presentation.top))
 }
 
-fn describe(page: &mut Page, waits: &Waits, top: usize) {
+pub(super) fn describe(page: &mut Page, waits: &Waits, top: usize) {
     page.heading(&format!("The ranks waited {} in all", duration(waits.total)));
     waits.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     if waits.total > 0.0 {

@@ -141,6 +141,20 @@ impl Index<PathId> for CallTree {
 
 #[inline]
 fn walk(states: &States, mut path_of: impl FnMut(Frame) -> PathId, mut visit: impl FnMut(Call)) {
+    // A loop makes the same few calls again and again, and this spares hashing them.
+    let mut recent = [None::<(Frame, PathId)>; 256];
+    let mut path_of = |frame: Frame| {
+        let slot = frame
+            .caller
+            .0
+            .wrapping_mul(31)
+            .wrapping_add(frame.name.0)
+            .wrapping_add(frame.location.line.wrapping_mul(7));
+        match &mut recent[slot as usize % 256] {
+            Some((known, path)) if *known == frame => *path,
+            other => other.insert((frame, path_of(frame))).1,
+        }
+    };
     let mut open: Vec<Call> = Vec::new();
     for row in 0..=states.len() {
         let depth = states.depth.get(row).map_or(0, |&depth| depth as usize);

@@ -3,6 +3,7 @@
 mod anomalies;
 mod calls;
 mod catalog;
+mod counters;
 mod fields;
 mod links;
 mod manifest;
@@ -18,6 +19,7 @@ pub(crate) use anomalies::{
 };
 pub(crate) use calls::{COMPUTATION, Call, CallTree, Frame, Location, PathId};
 pub(crate) use catalog::{Catalog, Container, ContainerId, Kind, Type, TypeId, preorder};
+pub(crate) use counters::{Architecture, CounterTable, Region};
 pub(crate) use fields::FieldColumn;
 pub(crate) use links::{Link, Links, LooseEnd, Side};
 pub(crate) use manifest::Manifest;

@@ -78,6 +78,19 @@ impl Graph {
         index
     }
 
+    fn attribute_of(&self, data: &BytesStart) -> Option<Attribute> {
+        let by_id = |id: &[u8]| self.keys.iter().find(|known| known.0 == id).map(|known| known.1);
+        // Most of a file is these elements, and nearly always in this form.
+        let usual = AsRef::<[u8]>::as_ref(&**data)
+            .strip_prefix(b"data key=\"")
+            .and_then(|rest| by_id(rest.strip_suffix(b"\"")?));
+        usual.or_else(|| {
+            let mut found = None;
+            attribute(data, "key", |id| found = by_id(id));
+            found
+        })
+    }
+
     fn declare(&mut self, key: &BytesStart) {
         let mut meaning = None;
         attribute(key, "attr.name", |name| {
@@ -110,14 +123,15 @@ impl Graph {
                 } else {
                     Role::Other
                 };
-                let call = smallvec::SmallVec::<[u8; 16]>::from_iter(
-                    b"MPI_"
-                        .iter()
-                        .copied()
-                        .chain([text[0].to_ascii_uppercase()])
-                        .chain(text[1..].to_ascii_lowercase()),
-                );
-                vertex.name = vertex.name.or_else(|| Some(names.intern(&call)));
+                let call = || match vertex.role {
+                    Role::Send => names.intern(b"MPI_Send"),
+                    Role::Receive => names.intern(b"MPI_Recv"),
+                    Role::Other => names.intern(
+                        &[b"MPI_", &text[..1].to_ascii_uppercase()[..], &text[1..].to_ascii_lowercase()]
+                            .concat(),
+                    ),
+                };
+                vertex.name = Some(vertex.name.unwrap_or_else(call));
             }
             Attribute::Stack => {
                 // Only the executable's own addresses, which are short, are the same in every run.
@@ -135,6 +149,7 @@ impl Graph {
 pub(super) fn read(mut input: Input) -> Result<Run> {
     let (name, mut graph, mut problems) = (input.name.clone(), Graph::default(), Problems::default());
     let mut reader = Reader::from_reader(BufReader::with_capacity(256 << 10, &mut input));
+    reader.config_mut().check_end_names = false;
     let (mut buffer, mut depth, mut vertex, mut awaited) = (Vec::new(), 0, None, None);
     let is_cut = loop {
         buffer.clear();
@@ -156,9 +171,7 @@ pub(super) fn read(mut input: Input) -> Result<Run> {
                             "XML is nested more than 128 deep, which is the limit",
                         ));
                     }
-                    b"data" => attribute(element, "key", |key| {
-                        awaited = graph.keys.iter().find(|known| known.0 == key).map(|known| known.1)
-                    }),
+                    b"data" => awaited = graph.attribute_of(element),
                     b"node" => attribute(element, "id", |id| vertex = Some(graph.vertex(id))),
                     b"edge" => {
                         let mut ends = [None; 2];

@@ -2,6 +2,7 @@
 
 mod chimbuko;
 mod chrome;
+pub(crate) mod dashing;
 mod format;
 mod graphml;
 mod input;
@@ -45,6 +46,12 @@ pub(crate) fn read(mut input: Input) -> Result<Run> {
         Some(Format::Otf2) => otf2::read(Path::new(&input.name)),
         None => read_paje(input),
     }
+}
+
+/// Whether a file is a table of counters, and so no run.
+pub(crate) fn holds_counters(path: &Path) -> bool {
+    let is_table = |start: &[u8]| Format::of(start).is_none() && dashing::is_table(start);
+    path.is_file() && Input::open(path).is_ok_and(|mut input| input.peek().is_ok_and(is_table))
 }
 
 /// Whether an input has the mark of no other format.

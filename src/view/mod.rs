@@ -17,6 +17,7 @@ pub(crate) use source::source_lines;
 
 use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::{Detection, Settings};
+use crate::analysis::counters::Counters;
 use crate::analysis::digest::digest;
 use crate::analysis::divergence::{Divergence, RankMatching, diff};
 use crate::analysis::finding::Finding;
@@ -76,12 +77,14 @@ pub(crate) struct Study {
     pub subjects: Vec<Subject>,
     /// The subjects that are runs of one program, and are compared with each other.
     pub repeats: std::ops::Range<usize>,
+    /// Tables of counters, analysed.
+    pub applications: Vec<Counters>,
     divergence: OnceLock<Option<Divergence>>,
 }
 
 impl Study {
     pub fn new(subjects: Vec<Subject>) -> Self {
-        Self { repeats: 0..subjects.len(), subjects, divergence: OnceLock::new() }
+        Self { repeats: 0..subjects.len(), subjects, applications: Vec::new(), divergence: OnceLock::new() }
     }
 
     fn has_diff(&self) -> bool {

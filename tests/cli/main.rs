@@ -6,6 +6,7 @@ mod chrome;
 mod convert;
 mod corpus_chimbuko;
 mod corpus_paje;
+mod counters;
 mod diff;
 mod dump;
 mod inputs;

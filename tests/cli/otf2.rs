@@ -64,7 +64,13 @@ fn assert_agrees(archive: &Path) {
     [&mut calls, &mut ours, &mut sends, &mut receives, &mut started, &mut ended]
         .into_iter()
         .for_each(|list| list.sort());
-    assert!(ours == calls, "{archive:?}: {:?}", ours.iter().zip(&calls).find(|(a, b)| a != b));
+    // A region that is never left has an end only for us.
+    let entered = |list: &[(i64, String)]| list.iter().filter(|call| call.1.starts_with("ENTER")).count();
+    assert_eq!(
+        (calls.iter().find(|call| ours.binary_search(call).is_err()), entered(&calls)),
+        (None, entered(&ours)),
+        "{archive:?}"
+    );
     assert!(
         ended == receives && started.iter().all(|send| sends.binary_search(send).is_ok()),
         "{archive:?}: {} of {}",
@@ -110,7 +116,11 @@ fn an_archive_of_many_chunks_is_read_whole_or_as_far_as_it_goes() {
     fs::write(bench.path("run/traces/1.evt"), cut).unwrap();
     fs::remove_file(bench.path("run/traces/2.evt")).unwrap();
     assert_eq!(
-        json!(items(&bench.json("summary run")["problems"], "kind")),
+        json!(Vec::from_iter(
+            items(&bench.json("summary run")["problems"], "kind")
+                .into_iter()
+                .filter(|kind| **kind != "never-left")
+        )),
         json!(["unmatched-message", "damaged-chunk", "unreadable-file"])
     );
 }

@@ -5,6 +5,7 @@ import { releaseCharts } from "ranklens/figure.js";
 import { shorten } from "ranklens/format.js";
 import * as compare from "ranklens/pages/compare.js";
 import * as waits from "ranklens/pages/waits.js";
+import * as counters from "ranklens/pages/counters.js";
 import * as diff from "ranklens/pages/diff.js";
 import * as graph from "ranklens/pages/graph.js";
 import * as matrix from "ranklens/pages/matrix.js";
@@ -24,11 +25,12 @@ import { SELECTION, current, go } from "ranklens/state.js";
  * @property {string} title
  * @property {(run: any, study: any) => boolean} [applies]
  * @property {boolean} [ignoresSelection]
+ * @property {boolean} [needsNoRun]
  * @property {(state: import("ranklens/state.js").State, show: Show) => Promise<void>} render
  */
 
 /** @type {Record<string, Page>} */
-const PAGES = { overview, sunburst, ranks, graph, path, waits, timeline, matrix, diff, compare };
+const PAGES = { overview, sunburst, ranks, graph, path, waits, timeline, matrix, diff, compare, counters };
 
 const [header, chips, main] = [h("header"), h("div", { class: "selection" }), h("main")];
 document.body.append(header, chips, main);
@@ -90,7 +92,8 @@ async function render() {
   try {
     const study = await ask("study", { run: 0 });
     const pages = Object.entries(PAGES).filter(
-      ([, page]) => page.applies?.(study.runs[state.run ?? 0] ?? {}, study) ?? true,
+      ([, page]) =>
+        (page.needsNoRun || study.runs.length > 0) && (page.applies?.(study.runs[state.run ?? 0] ?? {}, study) ?? true),
     );
     const [, page] = pages.find(([id]) => id === state.page) ?? pages[0];
     drawFrame(state, study, pages, page);

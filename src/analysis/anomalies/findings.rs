@@ -24,7 +24,9 @@ fn sentence(describer: &Describer, filter: &Filter, function: &FunctionAnomalies
     let (detection, sums, top_path) = (describer.detection, function.sums, &function.call_paths[0]);
     let tree = &detection.table.tree;
     let name = tree[top_path.path].name;
-    let is_ours = |anomaly: &Anomaly| tree[anomaly.path].name == name && filter.keeps(anomaly);
+    let ends_in_it =
+        Vec::from_iter([false].into_iter().chain(tree.paths().map(|path| tree[path].name == name)));
+    let is_ours = |anomaly: &Anomaly| ends_in_it[anomaly.path.index()] && filter.keeps(anomaly);
     let often = if sums.count == 1 { "once".into() } else { format!("{} times", count(sums.count)) };
     // Chimbuko's detectors also flag calls that are unusually fast.
     let verb = if detection.ranks_by_time_lost() { "slow" } else { "abnormal" };

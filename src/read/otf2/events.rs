@@ -13,6 +13,7 @@ const BAD_NESTING: &ProblemKind = &ProblemKind {
     name: "bad-nesting",
     action: "put the region on a further track, or ignored a leave without an enter",
 };
+const NEVER_LEFT: &ProblemKind = &ProblemKind { name: "never-left", action: "ended it with its location" };
 const UNSORTED: &ProblemKind =
     &ProblemKind { name: "unsorted", action: "gave it the time of the event before" };
 
@@ -258,6 +259,11 @@ impl<'a> Player<'a> {
     pub fn finish(mut self) -> Played {
         let end = self.played.span.unwrap_or_default().1;
         self.open.iter().for_each(|&row| self.played.states.end[row] = end);
+        if let count @ 1.. = self.open.len() as u64 {
+            self.played
+                .problems
+                .note_many(NEVER_LEFT, count, Place::End, || "a region is entered and never left".into());
+        }
         if !self.overlapping.is_empty() {
             self.set_overlaps_apart();
         }

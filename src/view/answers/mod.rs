@@ -28,6 +28,7 @@ pub(super) fn answer(study: &Study, question: &str, params: &Params) -> Result<V
         "waits" => time::waits(subject()?),
         "critical_path" => Ok(time::critical_path(subject()?)),
         "comparison" => time::comparison(study),
+        "counters" => Ok(serde_json::json!(study.applications)),
         "overview" => Ok(overview::overview(subject()?)),
         "hierarchy" => anomalies::hierarchy(subject()?, params),
         "spread" => anomalies::spread(subject()?, params),
@@ -43,7 +44,7 @@ pub(super) fn answer(study: &Study, question: &str, params: &Params) -> Result<V
 }
 
 pub(super) fn store_shared(store: &mut Store) {
-    for question in ["plotly", "study", "diff", "comparison"] {
+    for question in ["plotly", "study", "diff", "comparison", "counters"] {
         store.keep(question, Params::new());
     }
 }

@@ -1,0 +1,232 @@
+//! Which hardware resource explains a region's loss of efficiency, as DASHING finds it.
+
+pub(crate) mod compatibility;
+mod pursuit;
+
+use std::collections::BTreeSet;
+
+use clap::{Args, ValueEnum};
+use indexmap::IndexMap;
+use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use self::compatibility::Compatibility;
+use super::finding::Finding;
+use super::words::{percent, shorten};
+use crate::error::{Error, Result};
+use crate::model::{Architecture, CounterTable, Problem, Region};
+
+/// With fewer configurations, almost any counter fits.
+const FEWEST_CONFIGURATIONS: usize = 5;
+const SMALLEST_LOSS: f64 = 0.05;
+const SMALLEST_IMPORTANCE: f64 = 0.05;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Solver {
+    /// Non-negative least squares: a counter can only add to the loss
+    #[default]
+    Nnls,
+    /// Plain least squares
+    Lstsq,
+}
+
+#[derive(Args, Clone, Copy)]
+#[command(about = None, long_about = None)]
+pub(crate) struct Fitting {
+    /// How counters are fitted to the loss
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub solver: Solver,
+    /// The number of randomised pursuits
+    #[arg(long, value_name = "N", default_value_t = 2500, value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
+    pub trials: u32,
+    /// Their seed
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub seed: u64,
+    /// Whether each counter is first scaled to run from 0 to 1.
+    #[arg(skip = true)]
+    pub rescale: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Counters {
+    pub name: String,
+    pub procs: Vec<f64>,
+    pub findings: Vec<Finding>,
+    /// The longest at the largest scale first.
+    pub regions: Vec<RegionScaling>,
+    /// The counters that belong to no resource, and were left out.
+    pub ungrouped: BTreeSet<String>,
+    pub comparisons: Vec<Compatibility>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct RegionScaling {
+    pub name: String,
+    pub runtime: Vec<f64>,
+    pub efficiency_loss: Vec<f64>,
+    /// For each resource, the most important first: from 0 to 1, or null if it has no counter.
+    pub importance: IndexMap<String, Option<f64>>,
+    /// The most important first.
+    pub counters: Vec<Counter>,
+    pub verdict: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Counter {
+    pub name: String,
+    pub resources: Vec<String>,
+    pub importance: f64,
+    /// Per process, if a resource of its is shared.
+    pub values: Vec<f64>,
+}
+
+impl Counters {
+    pub fn region(&self, name: &str) -> Result<&RegionScaling> {
+        let nearest = || {
+            self.regions
+                .iter()
+                .min_by_key(|region| strsim::levenshtein(name, &region.name))
+                .map_or("", |region| &region.name)
+        };
+        let missing =
+            || Error::Usage(format!("{} has no region '{name}'; the nearest is '{}'", self.name, nearest()));
+        self.regions.iter().find(|region| region.name == name).ok_or_else(missing)
+    }
+}
+
+/// A column for each counter.
+fn matrix<'a>(
+    rows: usize,
+    counters: impl ExactSizeIterator<Item = &'a Counter>,
+    rescale: bool,
+) -> DMatrix<f64> {
+    let mut matrix = DMatrix::from_vec(
+        rows,
+        counters.len(),
+        counters.flat_map(|counter| counter.values.clone()).collect(),
+    );
+    for mut column in matrix.column_iter_mut().filter(|_| rescale) {
+        let (least, range) = (column.min(), column.max() - column.min());
+        column.apply(|value| *value = if range > 0.0 { (*value - least) / range } else { 0.0 });
+    }
+    matrix
+}
+
+fn scaling(region: &Region, procs: &[f64], architecture: &Architecture, fitting: Fitting) -> RegionScaling {
+    let grouped = |(name, values): &(String, Vec<f64>)| {
+        let own = Vec::from_iter(
+            architecture.resources_of(name).into_iter().map(|index| &architecture.resources[index]),
+        );
+        let values = values
+            .iter()
+            .zip(procs)
+            .map(|(value, procs)| if own.iter().any(|resource| resource.1) { value / procs } else { *value })
+            .collect();
+        (!own.is_empty()).then(|| Counter {
+            name: name.clone(),
+            resources: own.iter().map(|resource| resource.0.clone()).collect(),
+            importance: 0.0,
+            values,
+        })
+    };
+    let mut counters = Vec::from_iter(region.counters.iter().filter_map(grouped));
+    let first = procs[0] * region.runtime[0];
+    let loss = DVector::from_iterator(
+        procs.len(),
+        procs.iter().zip(&region.runtime).map(|(procs, time)| 1.0 - first / (procs * time)),
+    );
+    let mut columns = matrix(procs.len(), counters.iter(), fitting.rescale);
+    columns.column_iter_mut().for_each(|mut column| _ = column.try_normalize_mut(0.0));
+    let weights =
+        pursuit::mean_weights(&columns, &loss, fitting.solver, fitting.trials as usize, fitting.seed);
+    let explained = |members: &[usize]| {
+        (1.0 - (&loss - columns.select_columns(members) * weights.select_rows(members)).norm() / loss.norm())
+            .max(0.0)
+    };
+    let of_resource = |(resource, _): &(String, bool)| {
+        let members =
+            Vec::from_iter((0..counters.len()).filter(|&index| counters[index].resources.contains(resource)));
+        (resource.clone(), (!members.is_empty()).then(|| explained(&members)))
+    };
+    let mut importance: IndexMap<String, Option<f64>> =
+        architecture.resources.iter().map(of_resource).collect();
+    importance.sort_by(|_, a, _, b| b.unwrap_or(-1.0).total_cmp(&a.unwrap_or(-1.0)));
+    counters.iter_mut().enumerate().for_each(|(index, counter)| counter.importance = explained(&[index]));
+    counters.sort_by(|a, b| b.importance.total_cmp(&a.importance));
+    let scaling = RegionScaling {
+        name: region.name.clone(),
+        runtime: region.runtime.clone(),
+        efficiency_loss: loss.data.into(),
+        importance,
+        counters,
+        verdict: String::new(),
+    };
+    RegionScaling { verdict: verdict(&scaling, procs), ..scaling }
+}
+
+fn verdict(region: &RegionScaling, procs: &[f64]) -> String {
+    let (worst, at) =
+        region.efficiency_loss.iter().zip(procs).max_by(|a, b| a.0.total_cmp(b.0)).unwrap_or((&0.0, &0.0));
+    let name = shorten(&region.name);
+    if *worst < SMALLEST_LOSS {
+        return format!(
+            "{name} loses at most {} of its efficiency, so there is no loss to explain.",
+            percent(*worst)
+        );
+    }
+    let leaders = region.importance.iter().filter_map(|(resource, score)| {
+        Some((resource, score.filter(|&score| score >= SMALLEST_IMPORTANCE)?))
+    });
+    let describe = |(resource, score): (&String, f64)| {
+        let counter = region
+            .counters
+            .iter()
+            .find(|counter| counter.resources.contains(resource))
+            .map_or("", |counter| &counter.name);
+        format!("{resource} ({score:.2}, chiefly {counter})")
+    };
+    let cause = match Vec::from_iter(leaders.take(2).map(describe)) {
+        _ if procs.len() < FEWEST_CONFIGURATIONS => format!(
+            "With only {} configurations almost any counter fits, so no cause can be named",
+            procs.len()
+        ),
+        leaders if leaders.is_empty() => "No resource's counters explain that".into(),
+        leaders => format!("The loss follows {}", leaders.join(" and ")),
+    };
+    format!("{name} loses {} of its efficiency at {at} processes. {cause}.", percent(*worst))
+}
+
+pub(crate) fn analyse(
+    name: &str,
+    table: &CounterTable,
+    architecture: &Architecture,
+    fitting: Fitting,
+) -> Counters {
+    let mut regions: Vec<RegionScaling> = table
+        .regions
+        .par_iter()
+        .with_max_len(1)
+        .map(|region| scaling(region, &table.procs, architecture, fitting))
+        .collect();
+    regions.sort_by(|a, b| b.runtime[b.runtime.len() - 1].total_cmp(&a.runtime[a.runtime.len() - 1]));
+    let names = table.regions.iter().flat_map(|region| &region.counters).map(|(name, _)| name);
+    Counters {
+        name: name.into(),
+        procs: table.procs.clone(),
+        findings: regions
+            .iter()
+            .take(3)
+            .map(|region| Finding::new("counters", region.verdict.clone()))
+            .collect(),
+        regions,
+        ungrouped: BTreeSet::from_iter(names)
+            .into_iter()
+            .filter(|name| architecture.resources_of(name).is_empty())
+            .cloned()
+            .collect(),
+        comparisons: Vec::new(),
+        problems: table.problems.to_list(),
+    }
+}

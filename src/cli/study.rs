@@ -1,0 +1,201 @@
+//! `ranklens run`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::counters::{self, CounterOptions};
+use super::terminal::{self, Page};
+use super::{Out, anomalies, diff, summary, waits};
+use crate::analysis::anomalies::Settings;
+use crate::analysis::anomalies::report::Describer;
+use crate::analysis::anomalies::selection::Selection;
+use crate::analysis::comparison::compare;
+use crate::analysis::counters::compatibility::compare_all;
+use crate::analysis::counters::{Counters, Fitting, Solver};
+use crate::analysis::divergence::races::find_races;
+use crate::analysis::summary::summarize;
+use crate::analysis::waits::find_waits;
+use crate::error::{Error, Result};
+use crate::read::dashing::config::{Block, Task, read_config};
+use crate::read::{self, holds_counters};
+use crate::view::{Study, Subject, write_report};
+use crate::write::{check_target, write_file};
+
+const TOP: usize = 5;
+
+/// Run the analyses that a DASHING-style configuration lists, and write one report
+#[derive(Args)]
+#[command(after_help = "Example:\n  ranklens run examples/study.yml -o study.html")]
+pub(super) struct Arguments {
+    /// A YAML file of named blocks
+    config: PathBuf,
+    /// The block to run
+    #[arg(long, value_name = "NAME", default_value = "main")]
+    block: String,
+    /// The report to write [default: the configuration's name with .html, in the current folder]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Replace the report if it exists
+    #[arg(long)]
+    force: bool,
+}
+
+fn counter_options(block: &Block) -> Result<CounterOptions> {
+    let folder = |name: &String| {
+        [name.clone(), format!("resources/{name}")]
+            .map(|path| block.path(path))
+            .into_iter()
+            .find(|path| path.is_dir())
+    };
+    let arch = match block.get::<String>("arch")? {
+        Some(name) => Some(folder(&name).ok_or_else(|| Error::Input(format!("{}: arch: there is no folder {name} or resources/{name}; drop the key to use the built-in groups", block.id)))?),
+        None => folder(&"haswell".into()),
+    };
+    let fitting = Fitting {
+        solver: if block.flag("rsm_use_nn_solver")? == Some(true) { Solver::Nnls } else { Solver::Lstsq },
+        trials: block.get::<std::num::NonZeroU32>("rsm_iters")?.map_or(2500, |trials| trials.get()),
+        seed: block.get("seed")?.unwrap_or(1),
+        rescale: block.flag("data_rescale")?.unwrap_or(true),
+    };
+    let procs =
+        block.get::<Vec<std::num::NonZeroU32>>("procs")?.into_iter().flatten().map(u32::from).collect();
+    Ok(CounterOptions { procs, arch, fitting })
+}
+
+/// A pair is `app:region,app:region`, or two regions of the first two applications.
+fn compare_pair(applications: &mut [(String, Counters)], pair: &str) -> Result<()> {
+    let find = |text: &'_ str, default: usize| {
+        let named = applications.iter().enumerate().find_map(|(index, (id, own))| {
+            let region = [id, &own.name].iter().find_map(|name| {
+                text.trim()
+                    .strip_prefix(name.as_str())?
+                    .strip_prefix(':')
+                    .filter(|rest| !rest.starts_with(':'))
+            })?;
+            Some((index, region.to_owned()))
+        });
+        named.unwrap_or((default.min(applications.len() - 1), text.trim().into()))
+    };
+    // A region's name may have commas too.
+    let splits = Vec::from_iter(
+        pair.match_indices(',').map(|(at, _)| [find(&pair[..at], 0), find(&pair[at + 1..], 1)]),
+    );
+    let exists = |split: &&[(usize, String); 2]| {
+        split.iter().all(|(index, region)| applications[*index].1.region(region).is_ok())
+    };
+    let malformed =
+        || Error::Input(format!("compat_pairs: '{pair}' should be like appA:regionA,appB:regionB"));
+    let [(a, own), (b, other)] = splits.iter().find(exists).or(splits.first()).ok_or_else(malformed)?;
+    let compared = compare_all([&applications[*a].1, &applications[*b].1], &[[own, other]])?;
+    applications[*a].1.comparisons.extend(compared);
+    Ok(())
+}
+
+fn describe_run(page: &mut Page, subject: &Subject, task: Task) -> Result<()> {
+    match task {
+        Task::Summary => summary::describe(page, &summarize(&subject.run), TOP),
+        Task::Waits => waits::describe(page, &find_waits(&subject.run)?, TOP),
+        Task::Races => diff::describe_races(page, &find_races(&subject.run)?, TOP),
+        Task::Anomalies => anomalies::overview(
+            page,
+            &Describer::new(&subject.run, &subject.detection).report(&Selection::default())?,
+            &Selection::default(),
+            TOP,
+        ),
+        _ => {}
+    }
+    Ok(())
+}
+
+pub(super) fn run(Arguments { config: path, block, output, force }: &Arguments, out: Out) -> Result<()> {
+    let config = read_config(path, block)?;
+    let output = output
+        .clone()
+        .unwrap_or_else(|| PathBuf::from(path.file_name().unwrap_or_default()).with_extension("html"));
+    let data_of = |block: &Block| {
+        block
+            .get::<PathBuf>("data")?
+            .map(|data| block.path(data))
+            .ok_or_else(|| Error::input(path.display(), format_args!("{} has no `data`", block.id)))
+    };
+    let inputs: Vec<PathBuf> =
+        config.data_sets.iter().map(data_of).chain([Ok(path.clone())]).collect::<Result<_>>()?;
+    check_target(&output, *force, &inputs)?;
+    if config.data_sets.is_empty() {
+        return Err(Error::input(
+            path.display(),
+            format_args!("{} has no `data`, and its tasks name no block", config.main.id),
+        ));
+    } else if !config.idle.is_empty() {
+        terminal::tell(&format!("These keys have no effect here: {}", config.idle.join(", ")));
+    }
+    let has = |task| config.data_sets.iter().chain([&config.main]).any(|block| block.tasks.contains(&task));
+    if has(Task::Unsupported) {
+        terminal::tell(
+            "The tasks load_imbalance and create_runtime_comparison are skipped: there is no such chart.",
+        );
+    }
+    let (mut page, mut applications, mut subjects) = (Page::default(), Vec::new(), Vec::new());
+    for (block, data) in config.data_sets.iter().zip(&inputs) {
+        let name = block.get("name")?.unwrap_or(block.id.clone());
+        if block.tasks.contains(&Task::Counters) && data.is_dir() {
+            return Err(Error::input(
+                data.display(),
+                "folders of HDF5 files are not read; export the counters as CSV",
+            ));
+        } else if block.tasks.contains(&Task::Counters) || holds_counters(data) {
+            let found = counter_options(block)?.analyse(&name, data, false)?;
+            counters::describe(&mut page, &found, TOP);
+            applications.push((block.id.clone(), found));
+            continue;
+        }
+        let (paths, settings) = (
+            read::runs_in(data),
+            Settings { detector: block.get("detector")?.unwrap_or_default(), ..Settings::default() },
+        );
+        for (number, path) in (1..).zip(&paths) {
+            let subject = Subject::new(
+                if paths.len() > 1 { format!("{name} {number}") } else { name.clone() },
+                read::open(path)?,
+                &settings,
+            )?;
+            terminal::warn_of(&subject.run.problems());
+            page.heading(&format!("== {}", subject.name));
+            indexmap::IndexSet::<Task>::from_iter(block.tasks.iter().chain(&config.main.tasks).copied())
+                .iter()
+                .try_for_each(|&task| describe_run(&mut page, &subject, task))?;
+            subjects.push(subject);
+        }
+    }
+    if has(Task::Compatibility) {
+        let pairs: Vec<String> =
+            config.main.get("compat_pairs")?.filter(|_| !applications.is_empty()).ok_or_else(|| {
+                Error::input(path.display(), "the comparison needs counters, and `compat_pairs`")
+            })?;
+        pairs.iter().try_for_each(|pair| compare_pair(&mut applications, pair))?;
+        applications
+            .iter()
+            .for_each(|(_, own)| counters::comparisons(&mut page, &own.comparisons, usize::MAX));
+    }
+    let mut study = Study::new(subjects);
+    study.applications = applications.into_iter().map(|(_, own)| own).collect();
+    if has(Task::Diff) {
+        diff::describe(
+            &mut page,
+            study
+                .divergence()
+                .ok_or_else(|| Error::input(path.display(), "diff needs at least two runs with messages"))?,
+            TOP,
+        );
+    }
+    if has(Task::Compare) {
+        let [first, second, ..] = &study.subjects[..] else {
+            return Err(Error::input(path.display(), "compare needs two runs"));
+        };
+        super::compare::describe(&mut page, &compare([&first.run, &second.run], 0.1)?, TOP);
+    }
+    write_file(&output, |file| write_report(file, &study))?;
+    page.heading(&format!("Wrote {}", output.display()));
+    page.print(out)
+}
