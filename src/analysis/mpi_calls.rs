@@ -136,7 +136,7 @@ impl<'a> MpiCalls<'a> {
             operations,
         };
         if tables.collectives.is_empty() {
-            calls.collectives = Cow::Owned(calls.inferred_collectives());
+            calls.collectives = Cow::Owned(calls.inferred_collectives(&tables.roots));
         }
         calls
     }
@@ -167,8 +167,7 @@ impl<'a> MpiCalls<'a> {
     }
 
     /// Where all that call a collective do so equally often, their n-th calls belong together.
-    /// Roots stay unknown.
-    fn inferred_collectives(&self) -> Vec<Collective> {
+    fn inferred_collectives(&self, roots: &[(ContainerId, f64)]) -> Vec<Collective> {
         let of_thread = |thread: &Thread| {
             let is_collective =
                 |&call: &usize| matches!(self.operation(thread, call), Operation::Collective(_));
@@ -206,7 +205,9 @@ impl<'a> MpiCalls<'a> {
                         communicator: 0,
                         member,
                         pattern,
-                        is_root: false,
+                        is_root: roots
+                            .binary_search_by(|root| root.0.cmp(&container).then(root.1.total_cmp(&start)))
+                            .is_ok(),
                     }
                 }));
                 instance += 1;

@@ -3,7 +3,7 @@
 use clap::Args;
 
 use super::Out;
-use super::source::Source;
+use super::source::{Source, is_large};
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::anomalies::provenance::Provenance;
 use crate::analysis::anomalies::report::{Anomalies, Describer, waits_behind};
@@ -31,9 +31,9 @@ pub(super) struct Arguments {
     /// Show the anomaly with this id in full, such as A17
     #[arg(long, value_name = "ID", conflicts_with = "list")]
     anomaly: Option<String>,
-    /// Do not find out whom slow MPI calls waited for, which is quicker
+    /// Say whom MPI calls waited for also in a run of over 5 million states, which takes longer
     #[arg(long)]
-    no_causes: bool,
+    all: bool,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -46,7 +46,9 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
     let run = source.read()?;
     terminal::warn_of(&run.problems());
     let detection = Detection::new(&run, settings)?;
-    let waits = (!arguments.list && !arguments.no_causes).then(|| waits_behind(&run, &detection)).flatten();
+    let waits = (!arguments.list && (arguments.all || arguments.anomaly.is_some() || !is_large(&run)))
+        .then(|| waits_behind(&run, &detection))
+        .flatten();
     let describer = Describer::new(&run, &detection).explained_by(waits.as_ref());
     if let Some(id) = &arguments.anomaly {
         let found = number_in(id, "A").and_then(|number| describer.provenance(&[number]).pop());

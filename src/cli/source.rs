@@ -102,3 +102,8 @@ pub(super) fn refuse(
         ))
     })
 }
+
+/// Whether further analyses would make a command noticeably slower, and so wait for `--all`.
+pub(super) fn is_large(run: &Run) -> bool {
+    run.tables.states.iter().map(|states| states.len()).sum::<usize>() > 5_000_000
+}

@@ -6,7 +6,7 @@ use clap::Args;
 use indexmap::IndexMap;
 
 use super::Out;
-use super::source::Source;
+use super::source::{self, Source};
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::finding::Finding;
 use crate::analysis::profile::StateProfile;
@@ -29,12 +29,9 @@ pub(super) struct Arguments {
     all: bool,
 }
 
-const MOST_STATES_ANALYSED: usize = 5_000_000;
-
 pub(super) fn run(Arguments { source, presentation, all }: &Arguments, out: Out) -> Result<()> {
     let run = source.read()?;
-    let is_large =
-        !all && run.tables.states.iter().map(|states| states.len()).sum::<usize>() > MOST_STATES_ANALYSED;
+    let is_large = !all && source::is_large(&run);
     let mut summary = if is_large { outline(&run) } else { summarize(&run) };
     let remark = "This run is large, so its anomalies and waits are left out; --all adds them.";
     summary.findings.extend(is_large.then(|| Finding::new("profile", remark.into())));

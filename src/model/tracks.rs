@@ -19,6 +19,8 @@ pub(crate) struct Tables {
     /// In order of instance.
     pub collectives: Vec<Collective>,
     pub choices: Vec<Choice>,
+    /// For an input without `collectives`: the starts of the calls that are known to be roots, in order.
+    pub roots: Vec<(ContainerId, f64)>,
 }
 
 /// Nested states. Each follows its parent, so `depth` alone gives the tree.

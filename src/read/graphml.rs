@@ -9,8 +9,8 @@ use super::Input;
 use super::input::CUT_OFF;
 use crate::error::{Error, Result};
 use crate::model::{
-    Catalog, ContainerId, Kind, Link, Links, Location, NameId, Names, Place, ProblemKind, Problems, Run,
-    States, Tables, TrackKey, TypeId,
+    Catalog, ContainerId, Kind, Link, Links, Location, NameId, Names, Pattern, Place, ProblemKind, Problems,
+    Run, States, Tables, TrackKey, TypeId, mpi_operation,
 };
 
 const DEEPEST: usize = 128;
@@ -262,8 +262,18 @@ fn into_run(Graph { mut catalog, mut vertices, edges, .. }: Graph, problems: Pro
                 bytes: None,
             };
             links.push(&link, links.len().to_string().as_bytes());
+        } else if from != to {
+            // In the newer form, the edges of a reduction end at its root, and those of a broadcast start there.
+            match mpi_operation(&catalog.names[vertices[source].name.unwrap_or(unnamed)])
+                .and_then(|name| Pattern::of(&name))
+            {
+                Some(Pattern::AllToOne) => tables.roots.push((to, vertices[target].time)),
+                Some(Pattern::OneToAll) => tables.roots.push((from, vertices[source].time)),
+                _ => {}
+            }
         }
     }
+    tables.roots.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
     tables.links.extend((links.len() > 0).then_some(links));
     Run { has_logical_time: true, ..Run::new("graphml", catalog, tables, problems) }
 }

@@ -1,4 +1,4 @@
-//! An event graph with ANACIN-X's attributes. As in its earlier form, collectives have no edges.
+//! An event graph with ANACIN-X's attributes. Only collectives with a root have edges, so it has no cycles.
 
 use std::io::{self, Write};
 
@@ -61,7 +61,20 @@ pub(crate) fn write_graphml(out: &mut dyn Write, graph: &EventGraph) -> io::Resu
         .enumerate()
         .filter(|(_, event)| event.kind == Kind::Send)
         .map(|(id, event)| (id, event.partner as usize));
-    steps.chain(messages).try_for_each(|(source, target)| {
+    let parts = graph
+        .events
+        .iter()
+        .enumerate()
+        .filter(|(_, event)| event.kind == Kind::Collective)
+        .filter_map(|(id, event)| Some((id, graph.part(event)?)));
+    let roots = foldhash::HashMap::from_iter(
+        parts.clone().filter(|(_, part)| part.is_root).map(|(id, part)| (part.instance, id)),
+    );
+    let rooted = parts.filter(|(_, part)| !part.is_root).filter_map(|(id, part)| {
+        let root = *roots.get(&part.instance)?;
+        Some(if part.pattern == Pattern::OneToAll { (root, id) } else { (id, root) })
+    });
+    steps.chain(messages).chain(rooted).try_for_each(|(source, target)| {
         writeln!(out, r#"    <edge source="n{source}" target="n{target}"/>"#)
     })?;
     writeln!(out, "  </graph>\n</graphml>")

@@ -241,13 +241,26 @@ fn each_pattern_is_blamed_on_its_own_line_and_only_when_it_varies() {
             .compile(OPEN_MPI, &source)
             .record("--runs 3 --shake", OPEN_MPI, 6, &format!("./app 0.8 8 {variant}"))
             .ok();
-        assert_eq!(causes(&bench.json("diff run")), lines, "{program}");
+        // Three runs need not show every race, but `races` must.
+        let blamed = causes(&bench.json("diff run"));
+        assert!(
+            !blamed.is_empty() && blamed.iter().all(|cause| lines.contains(cause)),
+            "{program}: {blamed:?}"
+        );
         assert_eq!(bench.shell("ranklens diff --check run").status, Some(3));
         assert_eq!(
             causes(&bench.json("races run/run-1")),
             if kind == "race" { lines } else { Vec::new() },
             "{program}"
         );
+        if (program, variant) == ("mcb", "collective") {
+            // Only the root of its gather breaks the symmetry of the ring.
+            bench.shell("for n in 1 2; do ranklens convert run/run-$n --to graphml -o $n.graphml; done").ok();
+            assert_eq!(
+                bench.json("diff --match-ranks 1.graphml 2.graphml")["rank_map"],
+                json!([0, 1, 2, 3, 4, 5])
+            );
+        }
         // With 0.3 there is a wildcard, but only one message is left for it.
         bench
             .record(

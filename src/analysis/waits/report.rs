@@ -135,9 +135,14 @@ impl Namer<'_> {
     }
 
     fn place(&self, activity: Activity) -> String {
+        let (tree, names) = (self.study.tree, &self.study.run.catalog.names);
         let call = || {
-            shorten(bare(&located(&self.study.tree[activity.path()], &self.study.run.catalog.names)))
-                .into_owned()
+            let (frame, name) =
+                (&tree[activity.path()], |path| shorten(bare(&located(&tree[path], names))).into_owned());
+            // Without a source line, its caller tells one call of a function from another.
+            let caller = (!frame.location.is_known() && frame.caller != PathId::ROOT)
+                .then(|| name(frame.caller) + " > ");
+            caller.unwrap_or_default() + &name(activity.path())
         };
         match (activity.path(), activity.is_gap()) {
             (PathId::ROOT, _) => format!("{COMPUTATION} at the end"),
