@@ -43,6 +43,7 @@ fn saved_forms_give_the_same_result_or_name_the_cause() {
         format!("\u{feff}{}", clean.replace(',', ";").replace('.', ",").replace('\n', "\r\n;;;\r\n"));
     for text in [
         german,
+        clean.replace("sweep,32", "Sweep,32") + "Total,1134,,9\n",
         clean.replace(',', "\t"),
         clean.replace("region,procs", "REGION, Procs ").replace("Runtime", "runtime"),
     ] {

@@ -135,7 +135,9 @@ fn long(
     fn cell((_, cells): &Row, column: usize) -> &str {
         cells.get(column).map_or("", String::as_str)
     }
-    let (width, rows) = (rows[0].1.len(), &rows[1..]);
+    // A row without a counter is a remark or a total.
+    let width = rows[0].1.len();
+    let rows = Vec::from_iter(rows[1..].iter().filter(|row| !cell(row, columns[2]).is_empty()));
     let scale = |row: &Row| {
         let procs = cell(row, columns[1])
             .replace(',', ".")
@@ -146,7 +148,9 @@ fn long(
             format!("line {}: '{:.40}' is no number of processes", row.0, cell(row, columns[1]))
         })
     };
-    let all = std::collections::BTreeSet::from_iter(rows.iter().map(scale).collect::<Result<Vec<u32>, _>>()?);
+    let all = std::collections::BTreeSet::from_iter(
+        rows.iter().copied().map(scale).collect::<Result<Vec<u32>, _>>()?,
+    );
     let procs = if chosen.is_empty() { Vec::from_iter(all) } else { chosen.into() };
     if procs.len() > 1000 {
         return Err("it has more than 1,000 configurations, which is the limit".into());
@@ -158,9 +162,12 @@ fn long(
     for row in rows {
         let (scale, line) = (scale(row)?, row.0);
         let Some(at) = procs.iter().position(|&procs| procs == scale) else { continue };
-        let counter = *spellings.entry(cell(row, columns[2]).to_lowercase()).or_insert(cell(row, columns[2]));
+        // The first spelling of a name stands for those in another case.
+        let [region, counter] = [columns[0], columns[2]].map(|column| {
+            *spellings.entry((column, cell(row, column).to_lowercase())).or_insert(cell(row, column))
+        });
         let (_, values) = series
-            .entry(cell(row, columns[0]).into())
+            .entry(region.into())
             .or_default()
             .entry(counter.into())
             .or_insert((line, vec![None; procs.len()]));

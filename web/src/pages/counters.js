@@ -48,7 +48,13 @@ function sunburst(applications) {
       // The parts must not exceed their whole by rounding.
       const value = ((1 - 1e-9) * room * weight) / sum(shown.map((part) => part.weight));
       const colour = depth === 0 ? theme().line : depth === 1 ? series(index) : mix(above, "#ffffff", 0.3);
-      slices.push({ parent, label: plain(shorten(name, 22)), hover: plain(name, detail), value, colour });
+      slices.push({
+        parent,
+        label: plain(shorten(depth ? name : (name.split("/").pop() ?? ""), 13)),
+        hover: plain(name, detail),
+        value,
+        colour,
+      });
       add(below, `${slices.length - 1}`, value, depth + 1, colour);
     });
   };
@@ -70,7 +76,7 @@ function sunburst(applications) {
     hoverinfo: "text",
     branchvalues: "total",
     insidetextorientation: "radial",
-    insidetextfont: { color: slices.map((slice) => inkOn(slice.colour)) },
+    insidetextfont: { size: 10, color: slices.map((slice) => inkOn(slice.colour)) },
     leaf: { opacity: 1 },
     marker: { colors: column("colour"), line: { color: theme().card, width: 0.6 } },
   };
@@ -94,7 +100,7 @@ function againstScale({ counters, efficiency_loss: loss }, x) {
     return {
       x,
       y,
-      name: plain(shorten(name, 36)),
+      name: plain(shorten(name, 28)),
       hovertext: values.map((value) => plain(name, `${value}`)),
       hoverinfo: "text",
       line: { color: series(index) },
@@ -123,7 +129,8 @@ function likeness({ scores, importance }) {
     mode: "markers+text",
     x: names.map((name) => importance[name] ?? 0),
     y,
-    text: names.map((name) => plain(name)),
+    // Labels of the many unimportant resources would lie on top of each other.
+    text: names.map((name) => ((importance[name] ?? 0) >= 0.02 ? plain(name) : "")),
     textposition: "top center",
     cliponaxis: false,
     hovertext,
@@ -197,7 +204,7 @@ export async function render(state, show) {
     columns(lines.card, pair && comparison.card),
   );
 
-  await rings.draw([sunburst(applications)], { uniformtext: { minsize: 9, mode: "hide" } });
+  await rings.draw([sunburst(applications)], { uniformtext: { minsize: 7, mode: "hide" } });
   const resources = Object.keys(region.importance)
     .filter((name) => own.regions.some((each) => each.importance[name] !== null))
     .sort();
@@ -224,7 +231,7 @@ export async function render(state, show) {
   );
   await lines.draw(againstScale(region, own.procs), {
     xaxis: { title: { text: "processes" } },
-    legend: { orientation: "h", y: -0.2 },
+    legend: { font: { size: 10 } },
   });
   const axes = {
     xaxis: { title: { text: "importance" } },
