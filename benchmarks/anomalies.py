@@ -51,8 +51,7 @@ def detected(ranklens: Path, trace: Path) -> None:
     # `dump -c` builds the whole model, and prints only the containers.
     commands: dict[str, Command] = {"reading alone": [ranklens, "dump", "-c", trace]}
     commands |= {
-        name: [ranklens, "anomalies", "--detector", name, trace]
-        for name in ("robust", "sstd", "hbos", "copod")
+        name: [ranklens, "anomalies", "--detector", name, trace] for name in ("robust", "sstd", "hbos", "copod")
     }
     print_table([f"{trace.stat().st_size / 1e6:.0f} MB of Paje", "time, memory"], best(commands, 5).items())
 

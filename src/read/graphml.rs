@@ -1,6 +1,6 @@
 //! ANACIN-X's event graphs. Each vertex becomes a call, at its logical time: the files' wall times are faulty.
 
-use std::io::BufReader;
+use std::io::{BufRead, BufReader};
 
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
@@ -78,17 +78,22 @@ impl Graph {
         index
     }
 
-    fn attribute_of(&self, data: &BytesStart) -> Option<Attribute> {
-        let by_id = |id: &[u8]| self.keys.iter().find(|known| known.0 == id).map(|known| known.1);
-        // Most of a file is these elements, and nearly always in this form.
-        let usual = AsRef::<[u8]>::as_ref(&**data)
-            .strip_prefix(b"data key=\"")
-            .and_then(|rest| by_id(rest.strip_suffix(b"\"")?));
-        usual.or_else(|| {
-            let mut found = None;
-            attribute(data, "key", |id| found = by_id(id));
-            found
-        })
+    fn attribute_with(&self, id: &[u8]) -> Option<Attribute> {
+        self.keys.iter().find(|known| known.0 == id).map(|known| known.1)
+    }
+
+    /// Most of a file is `<data key="…">…</data>` in just this form. Takes one such element from
+    /// the start of the text, which is much quicker than parsing it, and returns what follows.
+    fn take_plain_data<'a>(&mut self, vertex: usize, text: &'a [u8]) -> Option<&'a [u8]> {
+        let rest = text.trim_ascii_start().strip_prefix(b"<data key=\"")?;
+        let (id, rest) = rest.split_at(rest.iter().position(|&byte| byte == b'"')?);
+        let rest = rest.strip_prefix(b"\">")?;
+        let (value, rest) = rest.split_at(memchr::memchr2(b'<', b'&', rest)?);
+        let rest = rest.strip_prefix(b"</data>")?;
+        if let Some(attribute) = self.attribute_with(id) {
+            self.set(vertex, attribute, value.trim_ascii());
+        }
+        Some(rest)
     }
 
     fn declare(&mut self, key: &BytesStart) {
@@ -171,8 +176,18 @@ pub(super) fn read(mut input: Input) -> Result<Run> {
                             "XML is nested more than 128 deep, which is the limit",
                         ));
                     }
-                    b"data" => awaited = graph.attribute_of(element),
-                    b"node" => attribute(element, "id", |id| vertex = Some(graph.vertex(id))),
+                    b"data" => attribute(element, "key", |id| awaited = graph.attribute_with(id)),
+                    b"node" => {
+                        attribute(element, "id", |id| vertex = Some(graph.vertex(id)));
+                        let mut stream = reader.stream();
+                        let all = stream.fill_buf().map_err(|error| Error::input(&name, error))?;
+                        let mut rest = all;
+                        while let Some(after) = vertex.and_then(|own| graph.take_plain_data(own, rest)) {
+                            rest = after;
+                        }
+                        let taken = all.len() - rest.len();
+                        stream.consume(taken);
+                    }
                     b"edge" => {
                         let mut ends = [None; 2];
                         ["source", "target"].iter().zip(&mut ends).for_each(|(side, end)| {

@@ -22,7 +22,7 @@ struct Matcher<'g, 'a> {
     graphs: [&'g EventGraph<'a>; 2],
     /// Only chains of one class can match.
     classes: [Vec<u64>; 2],
-    /// For each chain of the first run, the peers that it can vouch for, with the positions of which most must agree.
+    /// For each chain of the first run, the peers that it can vouch for, with the positions that must agree.
     witnesses: Vec<Vec<(u32, Vec<usize>)>>,
 }
 
@@ -96,15 +96,12 @@ fn witnesses(graph: &EventGraph, chain: usize) -> Vec<(u32, Vec<usize>)> {
             .for_each(|positions| positions.push(position));
     }
     let needed = |(peer, mut positions): (u32, Vec<usize>)| {
-        let is_sure = positions[0] < first_race;
-        positions.truncate(if is_sure {
+        let needed = if positions[0] < first_race {
             1
-        } else if positions.len() == CONTACTS {
-            CONTACTS
         } else {
-            2
-        });
-        (is_sure || positions.len() > 1).then_some((peer, positions))
+            if positions.len() == CONTACTS { CONTACTS / 2 } else { 2 }
+        };
+        (positions.len() >= needed).then(|| (peer, positions.drain(..needed).collect()))
     };
     contacts.into_iter().filter_map(needed).collect()
 }
@@ -130,13 +127,9 @@ impl Matcher<'_, '_> {
             for (peer, positions) in
                 self.witnesses[a as usize].iter().filter(|(peer, _)| matching.forth[*peer as usize].is_none())
             {
-                let naming = |named: &u32| {
-                    positions.iter().filter(|&&at| self.peer_at(1, b, at) == Some(*named)).count()
-                };
-                let named = positions
-                    .iter()
-                    .filter_map(|&at| self.peer_at(1, b, at))
-                    .find(|named| 2 * naming(named) > positions.len());
+                let named = self
+                    .peer_at(1, b, positions[0])
+                    .filter(|&named| positions.iter().all(|&at| self.peer_at(1, b, at) == Some(named)));
                 queue.extend(named.map(|named| (*peer, named)));
             }
         }
