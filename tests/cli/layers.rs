@@ -21,7 +21,9 @@ fn sources(path: &Path) -> Vec<PathBuf> {
 fn no_layer_knows_a_later_one() {
     for (layer, forbidden) in FORBIDDEN {
         for file in sources(&Path::new("src").join(layer)).iter().filter(|file| !file.ends_with("tests.rs")) {
-            let code = fs::read_to_string(file).unwrap();
+            let text = fs::read_to_string(file).unwrap();
+            // Unit tests may read their expected values from files.
+            let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
             assert_eq!(forbidden.iter().find(|name| code.contains(**name)), None, "in {}", file.display());
         }
     }
