@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 int main(int argc, char **argv) {
   int rank, value = 0;
@@ -23,5 +24,9 @@ int main(int argc, char **argv) {
   }
   MPI_Finalize();
   if (rank == 0) puts("done");
-  return strcmp(argv[1], "status") == 0 ? 5 : 0;
+  if (strcmp(argv[1], "status") != 0) return 0;
+  /* A failing rank makes the launcher kill the other, which must have finalized by then. */
+  if (rank == 1) return fclose(fopen("finalized", "w"));
+  while (remove("finalized") != 0) usleep(1000);
+  return 5;
 }
