@@ -8,9 +8,14 @@
 //! ```
 
 mod analysis;
+#[doc(hidden)]
+pub mod binding;
 mod cli;
+mod convert;
 mod error;
+mod interrupt;
 mod model;
+mod pieces;
 mod read;
 mod record;
 mod view;
@@ -33,6 +38,7 @@ pub use read::open;
 
 #[cfg(test)]
 #[path = "../tests/cli/traces.rs"]
+#[expect(dead_code, reason = "the tests of the program use the rest")]
 mod traces;
 
 /// The settings of every property test: the same cases on each run.

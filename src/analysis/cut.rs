@@ -1,20 +1,25 @@
 //! Cuts a run down to some time, ranks and state types.
 
-use clap::Args;
+use std::sync::Arc;
 
+use clap::Args;
+use serde::{Deserialize, Serialize};
+
+use super::anomalies::Detection;
 use super::ranks::Ranks;
 use crate::error::{Error, Result};
-use crate::model::{ContainerId, Events, Links, Run, TypeId, select};
+use crate::model::{Anomaly, Catalog, ContainerId, Kind, Links, Run, Tables, TypeId, number_instances};
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[command(about = None, long_about = None, next_help_heading = "Cutting")]
 pub(crate) struct Cut {
     /// Only what ends at TIME or later; states and variables are clipped
-    #[arg(long = "start", visible_alias = "from", value_name = "TIME", allow_negative_numbers = true)]
-    from: Option<f64>,
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    start: Option<f64>,
     /// Only what starts at TIME or earlier
-    #[arg(long = "end", value_name = "TIME", allow_negative_numbers = true)]
-    to: Option<f64>,
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    end: Option<f64>,
     /// Only these ranks, such as 0,4-7, and the messages among them
     #[arg(long, value_name = "RANKS")]
     rank: Option<Ranks>,
@@ -23,85 +28,105 @@ pub(crate) struct Cut {
     types: Vec<String>,
 }
 
+/// The times from `--start` to `--end`.
+pub(crate) fn window(start: Option<f64>, end: Option<f64>) -> Result<(f64, f64)> {
+    let (start, end) = (start.unwrap_or(f64::NEG_INFINITY), end.unwrap_or(f64::INFINITY));
+    (start <= end)
+        .then_some((start, end))
+        .ok_or_else(|| Error::Usage("--start must not be later than --end".into()))
+}
+
+/// A cut, ready to be applied to the rows of one run.
+pub(crate) struct Scissors {
+    from: f64,
+    to: f64,
+    containers: Vec<bool>,
+    types: Vec<bool>,
+}
+
 impl Cut {
-    pub fn apply(&self, run: &mut Run) -> Result<()> {
-        let Run { catalog, tables, database, .. } = run;
-        let (from, to) = (self.from.unwrap_or(f64::NEG_INFINITY), self.to.unwrap_or(f64::INFINITY));
-        let is_named = |type_id: TypeId, name: &String| {
-            catalog.names[catalog[type_id].name].eq_ignore_ascii_case(name.as_bytes())
-        };
-        if from.partial_cmp(&to).is_none_or(|order| order.is_gt()) {
-            return Err(Error::Usage("--start must not be later than --end".into()));
-        } else if let Some(name) = self
-            .types
-            .iter()
-            .find(|name| !tables.states.iter().any(|states| is_named(states.key.type_id, name)))
-        {
-            return Err(Error::Usage(format!(
-                "no state has the type '{name}'; `ranklens summary --json` lists them"
-            )));
-        } else if self.from.or(self.to).is_none() && self.rank.is_none() && self.types.is_empty() {
-            return Ok(());
+    /// None if all is kept.
+    pub fn scissors(&self, catalog: &Catalog) -> Result<Option<Scissors>> {
+        let (from, to) = window(self.start, self.end)?;
+        let mut types = vec![self.types.is_empty(); catalog.types.len()];
+        for name in &self.types {
+            let is_named = |&id: &usize| {
+                catalog.types[id].kind == Kind::State
+                    && catalog.names[catalog.types[id].name].eq_ignore_ascii_case(name.as_bytes())
+            };
+            if (0..types.len()).filter(is_named).map(|id| types[id] = true).count() == 0 {
+                return Err(Error::Usage(format!(
+                    "no state has the type '{name}'; `ranklens summary --json` lists them"
+                )));
+            }
         }
-        let chosen = Ranks::choose(self.rank.as_ref(), catalog)?;
-        let keeps = |container: ContainerId, start: f64, end: f64| {
-            chosen[container.index()] && start.max(end) >= from && start.min(end) <= to
-        };
-        let rows = |container, start: &[f64], end: &[f64]| {
-            Vec::from_iter((0..start.len()).filter(|&row| keeps(container, start[row], end[row])))
-        };
-        let clip = |columns: [&mut Vec<f64>; 2]| {
-            columns.into_iter().flatten().for_each(|time| *time = time.clamp(from, to))
-        };
+        let containers = Ranks::choose(self.rank.as_ref(), catalog)?;
+        let cuts = self.start.or(self.end).is_some() || self.rank.is_some() || !self.types.is_empty();
+        Ok(cuts.then_some(Scissors { from, to, containers, types }))
+    }
+}
+
+impl Scissors {
+    fn keeps(&self, container: ContainerId, start: f64, end: f64) -> bool {
+        self.containers[container.index()] && start.max(end) >= self.from && start.min(end) <= self.to
+    }
+
+    fn rows(&self, container: ContainerId, start: &[f64], end: &[f64]) -> Vec<usize> {
+        (0..start.len()).filter(|&row| self.keeps(container, start[row], end[row])).collect()
+    }
+
+    fn clip<'a>(&self, times: impl IntoIterator<Item = &'a mut f64>) {
+        times.into_iter().for_each(|time| *time = time.clamp(self.from, self.to));
+    }
+
+    pub fn cut_run(&self, run: &mut Run) {
+        self.cut_tables(&mut run.tables);
+        number_instances(&mut run.tables.collectives);
+        self.clip(run.catalog.containers.iter_mut().flat_map(|own| [&mut own.start, &mut own.end]));
+    }
+
+    pub fn cut_tables(&self, tables: &mut Tables) {
         tables.states.retain_mut(|states| {
-            *states = states.select(&rows(states.key.container, &states.start, &states.end));
-            clip([&mut states.start, &mut states.end]);
-            states.len() > 0
-                && (self.types.is_empty() || self.types.iter().any(|name| is_named(states.key.type_id, name)))
+            *states = states.select(&self.rows(states.key.container, &states.start, &states.end));
+            self.clip(states.start.iter_mut().chain(&mut states.end));
+            states.len() > 0 && self.types[states.key.type_id.0 as usize]
         });
         tables.variables.retain_mut(|steps| {
-            *steps = steps.select(&rows(steps.key.container, &steps.start, &steps.end));
-            clip([&mut steps.start, &mut steps.end]);
+            *steps = steps.select(&self.rows(steps.key.container, &steps.start, &steps.end));
+            self.clip(steps.start.iter_mut().chain(&mut steps.end));
             steps.len() > 0
         });
         tables.events.retain_mut(|events| {
-            let rows = rows(events.key.container, &events.time, &events.time);
-            *events = Events {
-                key: events.key,
-                time: select(&events.time, &rows),
-                value: select(&events.value, &rows),
-                fields: events.fields.select(&rows),
-            };
-            !rows.is_empty()
+            *events = events.select(&self.rows(events.key.container, &events.time, &events.time));
+            events.len() > 0
         });
         tables.links.retain_mut(|links| {
+            let is_kept = |&row: &usize| {
+                self.keeps(links.from[row], links.start[row], links.start[row])
+                    && self.keeps(links.to[row], links.end[row], links.end[row])
+            };
             let mut kept = Links::new(links.key);
             kept.inferred = links.inferred;
-            kept.copy(
-                links,
-                (0..links.len()).filter(|&row| {
-                    keeps(links.from[row], links.start[row], links.start[row])
-                        && keeps(links.to[row], links.end[row], links.end[row])
-                }),
-            );
+            kept.copy(links, (0..links.len()).filter(is_kept));
             *links = kept;
             links.len() > 0
         });
-        tables.choices.retain(|choice| keeps(choice.container, choice.time, choice.time));
-        tables.collectives.retain(|part| keeps(part.container, part.start, part.end));
-        for (instance, parts) in (0..).zip(tables.collectives.chunk_by_mut(|a, b| a.instance == b.instance)) {
-            parts.iter_mut().for_each(|part| part.instance = instance);
+        tables.choices.retain(|choice| self.keeps(choice.container, choice.time, choice.time));
+        tables.collectives.retain(|part| self.keeps(part.container, part.start, part.end));
+    }
+
+    /// The anomalies of a trace come with the type of their track.
+    pub fn cut_anomalies(&self, block: &mut Vec<Anomaly>, type_id: Option<TypeId>) {
+        let is_chosen = type_id.is_none_or(|id| self.types[id.0 as usize]);
+        block.retain(|own| is_chosen && self.keeps(own.container, own.start, own.start + own.duration));
+    }
+
+    /// Takes what the robust detector found in a run, or what it stores, before the run is cut.
+    pub fn cut_detection(&self, run: &Run, Detection { table, detector, .. }: Detection) -> Detection {
+        let mut table = Arc::unwrap_or_clone(table);
+        for (track, block) in table.blocks.iter_mut().enumerate() {
+            self.cut_anomalies(block, run.tables.states.get(track).map(|states| states.key.type_id));
         }
-        for block in database
-            .iter_mut()
-            .flat_map(|database| &mut std::sync::Arc::make_mut(&mut database.anomalies).blocks)
-        {
-            block.retain(|anomaly| keeps(anomaly.container, anomaly.start, anomaly.start + anomaly.duration));
-        }
-        catalog.containers.iter_mut().for_each(|container| {
-            (container.start, container.end) =
-                (container.start.clamp(from, to), container.end.clamp(from, to))
-        });
-        Ok(())
+        Detection::of(run, Arc::new(table), detector)
     }
 }

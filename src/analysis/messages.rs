@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::model::{ContainerId, ContainerPaths, Run};
+use crate::model::{ContainerId, ContainerPaths, Links, Run};
 
 /// The links from one container to another.
 #[derive(Clone, Debug, Serialize)]
@@ -22,7 +22,7 @@ pub struct MessagePair {
     pub bytes: Option<u64>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Traffic {
     pub count: u64,
     pub inferred: u64,
@@ -39,29 +39,45 @@ impl Traffic {
     }
 }
 
-type Matrix = HashMap<(ContainerId, ContainerId), Traffic>;
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Matrix(HashMap<(ContainerId, ContainerId), Traffic>);
+
+impl Matrix {
+    pub fn of(blocks: &[Links]) -> Self {
+        let matrices = blocks.par_iter().fold(Self::default, |mut matrix, links| {
+            for link in links.iter() {
+                let one = Traffic { count: 1, inferred: links.inferred.into(), bytes: link.bytes };
+                matrix.0.entry((link.from, link.to)).or_default().add(one);
+            }
+            matrix
+        });
+        matrices.reduce(Self::default, Self::merge)
+    }
+
+    pub fn add(&mut self, blocks: &[Links]) {
+        *self = std::mem::take(self).merge(Self::of(blocks));
+    }
+
+    pub fn merge(mut self, other: Self) -> Self {
+        other.0.into_iter().for_each(|(pair, traffic)| self.0.entry(pair).or_default().add(traffic));
+        self
+    }
+
+    fn sorted(self) -> Vec<((ContainerId, ContainerId), Traffic)> {
+        let mut pairs = Vec::from_iter(self.0);
+        pairs.par_sort_unstable_by_key(|&(pair, traffic)| {
+            (std::cmp::Reverse((traffic.count, traffic.bytes)), pair)
+        });
+        pairs
+    }
+}
 
 /// The traffic of each pair of containers that has any, the most first.
 pub(crate) fn traffic(run: &Run) -> Vec<((ContainerId, ContainerId), Traffic)> {
-    let matrices = run.tables.links.par_iter().fold(Matrix::default, |mut matrix, links| {
-        for link in links.iter() {
-            let one = Traffic { count: 1, inferred: links.inferred.into(), bytes: link.bytes };
-            matrix.entry((link.from, link.to)).or_default().add(one);
-        }
-        matrix
-    });
-    let matrix = matrices.reduce(Matrix::default, |mut sum, part| {
-        part.into_iter().for_each(|(pair, traffic)| sum.entry(pair).or_default().add(traffic));
-        sum
-    });
-    let mut pairs = Vec::from_iter(matrix);
-    pairs.par_sort_unstable_by_key(|&(pair, traffic)| {
-        (std::cmp::Reverse((traffic.count, traffic.bytes)), pair)
-    });
-    pairs
+    Matrix::of(&run.tables.links).sorted()
 }
 
-pub(crate) fn message_pairs(run: &Run, paths: &ContainerPaths) -> Vec<MessagePair> {
+pub(crate) fn message_pairs(matrix: Matrix, paths: &ContainerPaths) -> Vec<MessagePair> {
     let describe = |((from, to), Traffic { count, inferred, bytes })| MessagePair {
         from: paths.of(from),
         to: paths.of(to),
@@ -69,5 +85,5 @@ pub(crate) fn message_pairs(run: &Run, paths: &ContainerPaths) -> Vec<MessagePai
         inferred,
         bytes,
     };
-    traffic(run).into_par_iter().map(describe).collect()
+    matrix.sorted().into_par_iter().map(describe).collect()
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod anomalies;
 pub(crate) mod comparison;
+pub(crate) mod contents;
 pub(crate) mod counters;
 pub(crate) mod cut;
 pub(crate) mod digest;
@@ -18,4 +19,5 @@ pub(crate) mod summary;
 pub(crate) mod timeline;
 pub(crate) mod total;
 pub(crate) mod waits;
+pub(crate) mod window;
 pub(crate) mod words;

@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::model::{ContainerId, ContainerPaths, NameId, Run, States, TypeId, mpi_operation};
+use crate::model::{
+    ContainerId, ContainerPaths, NameId, Renaming, Run, States, TrackKey, TypeId, mpi_operation,
+};
 
 /// The time of all states of one type and value.
 #[derive(Clone, Debug, Serialize)]
@@ -65,11 +69,48 @@ pub(crate) struct Profile {
     pub balance: Option<Balance>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Tally {
     count: u64,
     exclusive: f64,
     inclusive: f64,
+}
+
+impl Tally {
+    fn add(&mut self, other: Self) {
+        self.count += other.count;
+        self.exclusive += other.exclusive;
+        self.inclusive += other.inclusive;
+    }
+}
+
+/// For each track, its values in order of first use.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Tallies(BTreeMap<TrackKey, IndexMap<NameId, Tally, RandomState>>);
+
+impl Tallies {
+    pub fn add(&mut self, tracks: &[States]) {
+        let fresh: Vec<_> = tracks.par_iter().with_max_len(1).map(tally).collect();
+        tracks.iter().zip(fresh).for_each(|(track, values)| self.add_track(track.key, values));
+    }
+
+    fn add_track(&mut self, key: TrackKey, values: impl IntoIterator<Item = (NameId, Tally)>) {
+        let known = self.0.entry(key).or_default();
+        values.into_iter().for_each(|(value, tally)| known.entry(value).or_default().add(tally));
+    }
+
+    pub fn merge(&mut self, other: Self, renaming: &Renaming) {
+        for (key, values) in other.0 {
+            self.add_track(
+                renaming.track(key),
+                values.into_iter().map(|(value, tally)| (renaming.name(value), tally)),
+            );
+        }
+    }
+
+    pub fn states(&self) -> u64 {
+        self.0.values().flat_map(IndexMap::values).map(|tally| tally.count).sum()
+    }
 }
 
 /// Each value of a track with its tally, in order of first use.
@@ -84,13 +125,14 @@ fn tally(states: &States) -> Vec<(NameId, Tally)> {
             tallies.push((value, Tally::default()));
             (tallies.len() - 1, depth, row)
         });
-        let tally = &mut tallies[*place].1;
-        tally.count += 1;
-        tally.exclusive += exclusive;
         ancestors.truncate(depth);
-        if ancestors.get(*outer_depth) != Some(outer_row) {
-            tally.inclusive += states.end[row] - states.start[row];
+        let is_outermost = ancestors.get(*outer_depth) != Some(outer_row);
+        if is_outermost {
             (*outer_depth, *outer_row) = (depth, row);
+        }
+        if !states.is_open(row) {
+            let inclusive = if is_outermost { states.end[row] - states.start[row] } else { 0.0 };
+            tallies[*place].1.add(Tally { count: 1, exclusive, inclusive });
         }
         ancestors.push(row);
     }
@@ -101,22 +143,18 @@ pub(crate) fn ratio(part: f64, whole: f64, if_nothing: f64) -> f64 {
     if whole > 0.0 { part / whole } else { if_nothing }
 }
 
-pub(crate) fn profile(run: &Run, paths: &ContainerPaths) -> Profile {
-    let tracks = &run.tables.states;
-    let tallies: Vec<Vec<(NameId, Tally)>> = tracks.par_iter().with_max_len(1).map(tally).collect();
+pub(crate) fn profile(run: &Run, tallies: &Tallies, paths: &ContainerPaths) -> Profile {
     let owners = run.catalog.owners();
     let mut types: HashMap<TypeId, (HashSet<ContainerId>, f64)> = HashMap::default();
     let mut values: BTreeMap<(TypeId, NameId), (Tally, BTreeMap<ContainerId, f64>)> = BTreeMap::new();
-    for (track, tallies) in tracks.iter().zip(&tallies) {
-        let owner = owners[track.key.container.index()];
-        let (type_owners, type_time) = types.entry(track.key.type_id).or_default();
+    for (track, tallies) in &tallies.0 {
+        let owner = owners[track.container.index()];
+        let (type_owners, type_time) = types.entry(track.type_id).or_default();
         type_owners.insert(owner);
-        for &(value, own) in tallies {
+        for (&value, &own) in tallies {
             *type_time += own.exclusive;
-            let (sum, by_owner) = values.entry((track.key.type_id, value)).or_default();
-            sum.count += own.count;
-            sum.exclusive += own.exclusive;
-            sum.inclusive += own.inclusive;
+            let (sum, by_owner) = values.entry((track.type_id, value)).or_default();
+            sum.add(own);
             *by_owner.entry(owner).or_default() += own.exclusive;
         }
     }
@@ -139,7 +177,7 @@ pub(crate) fn profile(run: &Run, paths: &ContainerPaths) -> Profile {
     let mut states: Vec<StateProfile> = values.iter().map(describe).collect();
     states.extend(stored_profile(run));
     states.sort_by(|a, b| b.exclusive.total_cmp(&a.exclusive).then_with(|| a.name.cmp(&b.name)));
-    Profile { states, balance: balance(run, &tallies, paths) }
+    Profile { states, balance: balance(run, tallies, paths) }
 }
 
 fn stored_profile(run: &Run) -> impl Iterator<Item = StateProfile> {
@@ -157,13 +195,13 @@ fn stored_profile(run: &Run) -> impl Iterator<Item = StateProfile> {
     })
 }
 
-fn balance(run: &Run, tallies: &[Vec<(NameId, Tally)>], paths: &ContainerPaths) -> Option<Balance> {
+fn balance(run: &Run, tallies: &Tallies, paths: &ContainerPaths) -> Option<Balance> {
     let mut in_mpi: BTreeMap<ContainerId, f64> = BTreeMap::new();
-    for (track, tallies) in run.tables.states.iter().zip(tallies) {
-        let calls = tallies.iter().filter(|(value, _)| mpi_operation(&run.catalog.names[*value]).is_some());
+    for (track, tallies) in &tallies.0 {
+        let calls = tallies.iter().filter(|(value, _)| mpi_operation(&run.catalog.names[**value]).is_some());
         if let Some(time) = calls.map(|(_, tally)| tally.exclusive).reduce(|a, b| a + b) {
             // Two types of one container describe the same time twice.
-            let known = in_mpi.entry(track.key.container).or_default();
+            let known = in_mpi.entry(track.container).or_default();
             *known = known.max(time);
         }
     }

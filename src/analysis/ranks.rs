@@ -3,14 +3,14 @@
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::model::Catalog;
 
 /// A set of ranks, parsed from text such as `0,4-7`.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Ranks(Vec<RangeInclusive<u32>>);
 
 impl FromStr for Ranks {
@@ -34,16 +34,22 @@ impl TryFrom<String> for Ranks {
     }
 }
 
+impl From<Ranks> for String {
+    fn from(Ranks(ranges): Ranks) -> Self {
+        Vec::from_iter(ranges.iter().map(|range| format!("{}-{}", range.start(), range.end()))).join(",")
+    }
+}
+
 impl Ranks {
+    pub(crate) fn contains(&self, rank: Option<u32>) -> bool {
+        rank.is_some_and(|rank| self.0.iter().any(|range| range.contains(&rank)))
+    }
+
     /// For each container, whether it belongs to one of the ranks. No choice takes all.
     pub(crate) fn choose(ranks: Option<&Self>, catalog: &Catalog) -> Result<Vec<bool>> {
-        let Some(Self(ranges)) = ranks else { return Ok(vec![true; catalog.containers.len()]) };
+        let Some(ranks) = ranks else { return Ok(vec![true; catalog.containers.len()]) };
         let known = catalog.containers.iter().map(|container| container.rank);
-        let chosen = Vec::from_iter(
-            known
-                .clone()
-                .map(|rank| ranges.iter().any(|range| rank.is_some_and(|rank| range.contains(&rank)))),
-        );
+        let chosen = Vec::from_iter(known.clone().map(|rank| ranks.contains(rank)));
         match (known.clone().flatten().min(), known.flatten().max()) {
             _ if chosen.contains(&true) => Ok(chosen),
             (Some(first), Some(last)) => {

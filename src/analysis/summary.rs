@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::anomalies::{Detection, Settings};
+use super::contents::Contents;
 use super::digest::digest;
 use super::finding::Finding;
 use super::messages::{MessagePair, message_pairs};
@@ -102,9 +103,16 @@ pub fn summarize(run: &Run) -> Summary {
 
 /// The summary, with only the findings that follow from its own tables.
 pub(crate) fn outline(run: &Run) -> Summary {
-    let (catalog, tables) = (&run.catalog, &run.tables);
-    let paths = ContainerPaths::new(catalog);
-    let (profile, messages) = rayon::join(|| profile(run, &paths), || message_pairs(run, &paths));
+    let mut contents = Contents::default();
+    contents.add(&run.tables);
+    outline_of(run, contents)
+}
+
+/// For a run whose rows have gone into `contents`.
+pub(crate) fn outline_of(run: &Run, Contents { tallies, traffic, events, variables }: Contents) -> Summary {
+    let (catalog, paths) = (&run.catalog, ContainerPaths::new(&run.catalog));
+    let (profile, messages) =
+        rayon::join(|| profile(run, &tallies, &paths), || message_pairs(traffic, &paths));
     let describe = |id| {
         let container: &crate::model::Container = &catalog[id];
         let type_name = catalog.names.text(catalog[container.type_id].name).into();
@@ -124,10 +132,10 @@ pub(crate) fn outline(run: &Run) -> Summary {
         end,
         counts: Counts {
             containers: catalog.containers.len() as u64,
-            states: tables.states.iter().map(|track| track.len() as u64).sum(),
-            links: tables.links.iter().map(|block| block.len() as u64).sum(),
-            events: tables.events.iter().map(|track| track.len() as u64).sum(),
-            variables: tables.variables.iter().map(|track| track.len() as u64).sum(),
+            states: tallies.states(),
+            links: messages.iter().map(|pair| pair.count).sum(),
+            events,
+            variables,
         },
         problems: run.problems(),
         findings: Vec::new(),

@@ -1,11 +1,12 @@
 //! Sums that do not depend on the order of their terms, and so not on threads or shards.
 
+use serde::{Deserialize, Serialize};
 use std::ops::AddAssign;
 
 const UNITS_PER_SECOND: f64 = 1e12;
 
 /// A sum of times, in whole picoseconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Total(i128);
 
 impl Total {

@@ -3,22 +3,24 @@
 use clap::Args;
 
 use super::Out;
+use super::cluster::{Cluster, Connect};
 use super::source::{Source, is_large};
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::anomalies::provenance::Provenance;
 use crate::analysis::anomalies::report::{Anomalies, Describer, waits_behind};
-use crate::analysis::anomalies::selection::{Filter, Selection, number_in};
+use crate::analysis::anomalies::selection::{Filter, Selection};
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::anomalies::{Detection, Settings};
 use crate::analysis::frames::{Frames, bare, fold};
 use crate::analysis::words::{self, count, counted, duration, shorten};
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::pieces::Job;
 use crate::write::write_anomaly_list;
 
 /// Find the calls that took abnormally long, in a trace or in Chimbuko's output
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  ranklens anomalies run.trace\n  ranklens anomalies chimbuko/provdb --function MPI_Allreduce --rank 0-7\n  ranklens anomalies run.trace --anomaly A17"
+    after_help = "Examples:\n  ranklens anomalies run.trace\n  ranklens anomalies chimbuko/provdb --function MPI_Allreduce --rank 0-7\n  ranklens anomalies run.trace --anomaly A17\n  ranklens anomalies --follow recording"
 )]
 pub(super) struct Arguments {
     #[command(flatten)]
@@ -26,23 +28,38 @@ pub(super) struct Arguments {
     #[command(flatten)]
     presentation: Presentation,
     /// Print one CSV row per anomaly, the worst first
-    #[arg(long, conflicts_with = "json")]
+    #[arg(long, conflicts_with_all = ["json", "scheduler"])]
     list: bool,
     /// Show the anomaly with this id in full, such as A17
-    #[arg(long, value_name = "ID", conflicts_with = "list")]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["list", "scheduler"])]
     anomaly: Option<String>,
     /// Say whom MPI calls waited for also in a run of over 5 million states, which takes longer
-    #[arg(long)]
+    #[arg(long, conflicts_with = "scheduler")]
     all: bool,
+    /// Read a recording, a Paje file or a pipe while it is written, and print anomalies as they happen
+    #[arg(long, conflicts_with_all = ["list", "anomaly", "all", "path", "scheduler"])]
+    follow: bool,
+    #[command(flatten)]
+    cluster: Cluster,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
     settings: Settings,
 }
 
-pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
+pub(super) fn run(arguments: &Arguments, connect: Connect, out: Out) -> Result<()> {
     let Arguments { source, presentation, selection, settings, .. } = arguments;
     settings.check()?;
+    if arguments.follow {
+        settings.require_robust("--follow")?;
+        return super::follow::anomalies(source, presentation, selection, out);
+    } else if let Some(mut workers) = arguments.cluster.workers(connect)? {
+        settings.require_robust("--scheduler")?;
+        let anomalies = Job::on_cluster(&source.run, source.strict, &mut *workers)?.anomalies(selection)?;
+        terminal::warn_of(&anomalies.problems);
+        return presentation
+            .show(out, &anomalies, |page| overview(page, &anomalies, selection, presentation.top));
+    }
     let run = source.read()?;
     terminal::warn_of(&run.problems());
     let detection = Detection::new(&run, settings)?;
@@ -51,9 +68,7 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
         .flatten();
     let describer = Describer::new(&run, &detection).explained_by(waits.as_ref());
     if let Some(id) = &arguments.anomaly {
-        let found = number_in(id, "A").and_then(|number| describer.provenance(&[number]).pop());
-        let provenance =
-            found.ok_or_else(|| Error::Usage(format!("there is no anomaly '{id}'; --list gives the ids")))?;
+        let provenance = describer.in_full(id)?;
         return presentation.show(out, &provenance, |page| in_full(page, &provenance));
     }
     if arguments.list {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::Out;
 use super::terminal::{self, Page, Presentation};
-use super::{Out, source};
 use crate::analysis::counters::compatibility::{Compatibility, compare_all};
 use crate::analysis::counters::{Counters, Fitting, RegionScaling, analyse};
 use crate::analysis::words::{counted, duration, percent};
@@ -53,7 +53,7 @@ impl CounterOptions {
     pub fn analyse(&self, name: &str, path: &Path, strict: bool) -> Result<Counters> {
         let architecture = self.arch.as_deref().map_or(Ok(Architecture::default()), read_architecture)?;
         let table = read_table(path, &self.procs)?;
-        source::refuse_if_strict(strict, name, &table.problems)?;
+        table.problems.refuse_if_strict(strict, name)?;
         terminal::warn_of(&table.problems.to_list());
         Ok(analyse(name, &table, &architecture, self.fitting))
     }

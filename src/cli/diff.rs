@@ -2,6 +2,7 @@
 
 use clap::Args;
 
+use super::cluster::{Cluster, Connect};
 use super::source::{Source, Sources};
 use super::terminal::{self, Page, Presentation};
 use super::{FOUND, Out};
@@ -27,6 +28,8 @@ pub(super) struct DiffArguments {
     #[arg(long)]
     check: bool,
     #[command(flatten)]
+    cluster: Cluster,
+    #[command(flatten)]
     matching: RankMatching,
 }
 
@@ -44,12 +47,20 @@ pub(super) struct RacesArguments {
 }
 
 pub(super) fn run_diff(
-    DiffArguments { sources, presentation, check, matching }: &DiffArguments,
+    DiffArguments { sources, presentation, check, cluster, matching }: &DiffArguments,
+    connect: Connect,
     out: Out,
 ) -> Result<u8> {
-    let runs = sources.read()?;
-    runs.iter().for_each(|(_, run)| terminal::warn_of(&run.problems()));
-    let found = diff(&Vec::from_iter(runs.iter().map(|(_, run)| run)), matching)?;
+    let runs = sources.paths();
+    let (found, problems) = match cluster.workers(connect)? {
+        Some(mut workers) => crate::pieces::diff(&runs, matching, sources.strict, &mut *workers)?,
+        None => {
+            let read = sources.read()?;
+            let read = Vec::from_iter(read.iter().map(|(_, run)| run));
+            (diff(&read, matching)?, read.iter().flat_map(|run| run.problems()).collect())
+        }
+    };
+    terminal::warn_of(&problems);
     presentation.show(out, &found, |page| {
         describe(page, &found, presentation.top);
         if matching.match_ranks {
@@ -61,8 +72,9 @@ pub(super) fn run_diff(
         }
         page.heading("Runs");
         let group = |run: usize| found.groups.iter().position(|group| group.contains(&run)).unwrap_or(0) + 1;
-        let rows =
-            (1..).zip(&runs).map(|(run, (name, _))| [run.to_string(), name.clone(), group(run).to_string()]);
+        let rows = (1..)
+            .zip(&runs)
+            .map(|(run, path)| [run.to_string(), path.display().to_string(), group(run).to_string()]);
         page.table([">run", "", ">behaviour"], rows.take(2 * presentation.top));
         page.more(runs.len(), 2 * presentation.top, "other run");
     })?;

@@ -124,9 +124,7 @@ impl Arguments {
             flatten: self.no_imbrication,
             stop_at: self.row_options().stop_at,
             instants: self.probabilistic.is_some(),
-            // A batch is how far `-o` can sort.
-            batch_size: if self.out_of_core { 8 << 20 } else { paje::Options::default().batch_size },
-            ..paje::Options::default()
+            ..if self.out_of_core { paje::Options::streaming() } else { paje::Options::default() }
         }
     }
 }
@@ -140,13 +138,14 @@ pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<(
     if path.is_dir() && !as_pj_dump {
         return dump_other(arguments, read::open(path)?, out);
     }
-    let mut input = source::open(path)?;
+    let mut input = read::Input::open(path)?;
+    source::show_progress(&mut input);
     if !as_pj_dump && !read::may_be_paje(&mut input)? {
         return dump_other(arguments, read::read(input)?, out);
     }
     let (name, options) = (input.name.clone(), arguments.read_options(as_pj_dump));
     let mut rows = RowWriter::new(out, arguments.row_options());
-    let mut write_batch = |catalog: &Catalog, tables: &Tables| {
+    let mut write_batch = |catalog: &Catalog, tables| {
         if arguments.quiet { Ok(()) } else { Ok(rows.write_batch(catalog, tables)?) }
     };
     let mut reading = if arguments.out_of_core {
@@ -156,9 +155,9 @@ pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<(
     };
 
     let problems = &reading.run.problems;
-    source::refuse_if_strict(arguments.strict, &name, problems)?;
+    problems.refuse_if_strict(arguments.strict, &name)?;
     let advice = "pj_dump refuses this, but `ranklens dump` reads it";
-    source::refuse(&name, problems, |kind| as_pj_dump && paje::pj_dump_refuses(kind), advice)?;
+    problems.refuse(&name, |kind| as_pj_dump && paje::pj_dump_refuses(kind), advice)?;
     terminal::warn_of(&reading.run.problems());
     if arguments.out_of_core {
         if !arguments.quiet {
@@ -186,7 +185,7 @@ fn dump_other(arguments: &Arguments, run: Run, out: Out) -> Result<()> {
             "-a, -i, -o and -p need a Paje trace; `ranklens convert --to paje` makes one".into(),
         ));
     }
-    source::refuse_if_strict(arguments.strict, run.format, &run.problems)?;
+    run.problems.refuse_if_strict(arguments.strict, run.format)?;
     terminal::warn_of(&run.problems());
     write_listings(arguments, &Reading { run, instants: Vec::new() }, out)
 }

@@ -1,12 +1,15 @@
 //! The command line: arguments in, text out.
 
 mod anomalies;
+mod cluster;
 mod compare;
 mod convert;
 mod counters;
 mod demo;
 mod diff;
 mod dump;
+mod follow;
+mod manual;
 mod record;
 mod source;
 mod study;
@@ -16,13 +19,16 @@ mod view;
 mod waits;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroU16;
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 
+pub use self::cluster::Connect;
 use crate::error::{Error, Result};
 
 /// What happened in a parallel run, what was slow, and why two runs differ
@@ -53,6 +59,8 @@ enum Command {
     Convert(convert::Arguments),
     Dump(dump::Arguments),
     Demo(demo::Arguments),
+    Completions(manual::CompletionsArguments),
+    Manual(manual::ManualArguments),
 }
 
 /// The exit status when `--check` finds something.
@@ -63,6 +71,11 @@ type Out<'a> = &'a mut (dyn Write + Send);
 
 /// Runs the program and returns its exit status. The first argument is the program's name.
 pub fn run_command_line(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    run_with_cluster(arguments, &cluster::without_dask)
+}
+
+/// As [`run_command_line`], with a way to follow `--scheduler`.
+pub fn run_with_cluster(arguments: impl IntoIterator<Item = OsString>, connect: Connect) -> u8 {
     let mut arguments: Vec<OsString> = arguments.into_iter().collect();
     let as_pj_dump = arguments.first().is_some_and(|name| Path::new(name).ends_with("pj_dump"));
     if as_pj_dump {
@@ -76,7 +89,7 @@ pub fn run_command_line(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return error.exit_code() as u8;
         }
     };
-    match execute(arguments, as_pj_dump) {
+    match execute(arguments, as_pj_dump, connect) {
         Ok(status) => status,
         Err(Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => 0,
         Err(error) => {
@@ -86,7 +99,7 @@ pub fn run_command_line(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
-fn execute(arguments: Arguments, as_pj_dump: bool) -> Result<u8> {
+fn execute(arguments: Arguments, as_pj_dump: bool, connect: Connect) -> Result<u8> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = arguments.threads.map_or(cores, |threads| usize::from(threads.get()).min(cores.max(64)));
     // A process that embeds us may have made its pool already.
@@ -96,22 +109,42 @@ fn execute(arguments: Arguments, as_pj_dump: bool) -> Result<u8> {
         return Err(Error::Usage(format!("cannot start {threads} threads ({error}); lower --threads")));
     }
     let out = &mut std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    if matches!(
+        arguments.command,
+        Command::Convert(_) | Command::Report(_) | Command::Run(_) | Command::Demo(_)
+    ) {
+        leave_nothing_behind_on_signals()?;
+    }
     // Inside the pool, a parallel step starts without waking a thread. A server must not hold one.
     match arguments.command {
         Command::Record(arguments) => return record::run(&arguments, out),
-        Command::Diff(arguments) => return diff::run_diff(&arguments, out),
+        Command::Diff(arguments) => return diff::run_diff(&arguments, connect, out),
         Command::Races(arguments) => return diff::run_races(&arguments, out),
-        Command::Convert(arguments) => convert::run(&arguments),
+        Command::Convert(arguments) => convert::run(&arguments, connect),
         Command::Compare(arguments) => return compare::run(&arguments, out),
         Command::Waits(arguments) => waits::run(&arguments, out),
         Command::Counters(arguments) => counters::run(&arguments, out),
         Command::Run(arguments) => study::run(&arguments, out),
         Command::View(arguments) => view::view(&arguments, out),
-        Command::Summary(arguments) => rayon::scope(|_| summary::run(&arguments, out)),
-        Command::Anomalies(arguments) => rayon::scope(|_| anomalies::run(&arguments, out)),
+        Command::Summary(arguments) => rayon::scope(|_| summary::run(&arguments, connect, out)),
+        Command::Anomalies(arguments) => rayon::scope(|_| anomalies::run(&arguments, connect, out)),
         Command::Dump(arguments) => rayon::scope(|_| dump::run(&arguments, as_pj_dump, out)),
         Command::Report(arguments) => view::report(&arguments),
         Command::Demo(arguments) => demo::run(&arguments, out),
+        Command::Completions(arguments) => manual::completions(&arguments, Arguments::command(), out),
+        Command::Manual(_) => manual::manual(Arguments::command(), out),
     }?;
     Ok(0)
+}
+
+fn leave_nothing_behind_on_signals() -> io::Result<()> {
+    // Under nohup, SIGHUP is ignored and must stay so.
+    let on_terminal = io::stderr().is_terminal().then_some(SIGHUP);
+    let mut signals = Signals::new([SIGINT, SIGTERM].into_iter().chain(on_terminal))?;
+    std::thread::spawn(move || {
+        for signal in signals.forever() {
+            crate::write::abandon_output(|| _ = signal_hook::low_level::emulate_default_handler(signal));
+        }
+    });
+    Ok(())
 }

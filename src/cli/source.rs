@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-
 use rayon::prelude::*;
 
-use crate::error::{Error, Result};
-use crate::model::{ProblemKind, Problems, Run};
+use crate::error::Result;
+use crate::model::Run;
 use crate::read::{self, Input};
 
 #[derive(clap::Args)]
@@ -18,16 +17,12 @@ pub(super) struct Source {
     pub run: PathBuf,
     /// Refuse input that has any problem, instead of repairing it
     #[arg(long)]
-    strict: bool,
+    pub strict: bool,
 }
 
 impl Source {
     pub fn read(&self) -> Result<Run> {
-        read_run(&self.run, self.strict, false)
-    }
-
-    pub fn read_with_fields(&self) -> Result<Run> {
-        read_run(&self.run, self.strict, true)
+        read_run(&self.run, self.strict)
     }
 }
 
@@ -42,32 +37,29 @@ pub(super) struct Sources {
 }
 
 impl Sources {
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.runs.iter().flat_map(|path| read::runs_in(path)).collect()
+    }
+
     /// Each run with its name.
     pub fn read(&self) -> Result<Vec<(String, Run)>> {
-        let paths = Vec::from_iter(self.runs.iter().flat_map(|path| read::runs_in(path)));
-        let runs: Vec<_> = paths
+        let runs: Vec<_> = self
+            .paths()
             .par_iter()
-            .map(|path| Ok((path.display().to_string(), read_run(path, self.strict, false)?)))
+            .map(|path| Ok((path.display().to_string(), read_run(path, self.strict)?)))
             .collect();
         runs.into_iter().collect()
     }
 }
 
-fn read_run(path: &Path, strict: bool, keeps_fields: bool) -> Result<Run> {
-    let run = if path.is_dir() {
-        read::read_folder(path, keeps_fields)?
-    } else {
-        let mut input = open(path)?;
-        input.keeps_fields = keeps_fields;
-        read::read(input)?
-    };
-    refuse_if_strict(strict, &path.display().to_string(), &run.problems)?;
+fn read_run(path: &Path, strict: bool) -> Result<Run> {
+    let run = read::open_with(path, false, show_progress)?;
+    run.problems.refuse_if_strict(strict, &Input::name_of(path))?;
     Ok(run)
 }
 
-/// Opens an input that shows its progress on a terminal, if reading takes a while.
-pub(super) fn open(path: &Path) -> Result<Input> {
-    let mut input = Input::open(path)?;
+/// On a terminal, if reading takes a while.
+pub(super) fn show_progress(input: &mut Input) {
     let template = if input.size().is_some() {
         "reading {wide_bar} {bytes} of {total_bytes}"
     } else {
@@ -81,26 +73,6 @@ pub(super) fn open(path: &Path) -> Result<Input> {
             bar.set_position(done);
         }
     }));
-    Ok(input)
-}
-
-pub(super) fn refuse_if_strict(strict: bool, name: &str, problems: &Problems) -> Result<()> {
-    refuse(name, problems, |_| strict, "drop --strict to read it all the same")
-}
-
-/// Turns the first problem among the chosen kinds into an error.
-pub(super) fn refuse(
-    name: &str,
-    problems: &Problems,
-    chosen: impl Fn(&ProblemKind) -> bool,
-    advice: &str,
-) -> Result<()> {
-    problems.first(chosen).map_or(Ok(()), |first| {
-        Err(Error::input(
-            name,
-            format_args!("{}: {} ({}); {advice}", first.place, first.cause, first.kind.name),
-        ))
-    })
 }
 
 /// Whether further analyses would make a command noticeably slower, and so wait for `--all`.

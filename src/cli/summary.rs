@@ -6,6 +6,7 @@ use clap::Args;
 use indexmap::IndexMap;
 
 use super::Out;
+use super::cluster::{Cluster, Connect};
 use super::source::{self, Source};
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::finding::Finding;
@@ -13,6 +14,7 @@ use crate::analysis::profile::StateProfile;
 use crate::analysis::summary::{Summary, outline, summarize};
 use crate::analysis::words::{self, count, counted, duration, percent, shorten};
 use crate::error::Result;
+use crate::pieces::Job;
 
 /// Tell what is in a run, where its time went, and what to look at first
 #[derive(Args)]
@@ -25,16 +27,30 @@ pub(super) struct Arguments {
     #[command(flatten)]
     presentation: Presentation,
     /// Look for anomalies and waits also in a run of over 5 million states, which takes longer
-    #[arg(long)]
+    #[arg(long, conflicts_with = "scheduler")]
     all: bool,
+    #[command(flatten)]
+    cluster: Cluster,
 }
 
-pub(super) fn run(Arguments { source, presentation, all }: &Arguments, out: Out) -> Result<()> {
+fn here(source: &Source, all: bool) -> Result<Summary> {
     let run = source.read()?;
     let is_large = !all && source::is_large(&run);
     let mut summary = if is_large { outline(&run) } else { summarize(&run) };
     let remark = "This run is large, so its anomalies and waits are left out; --all adds them.";
     summary.findings.extend(is_large.then(|| Finding::new("profile", remark.into())));
+    Ok(summary)
+}
+
+pub(super) fn run(
+    Arguments { source, presentation, all, cluster }: &Arguments,
+    connect: Connect,
+    out: Out,
+) -> Result<()> {
+    let summary = match cluster.workers(connect)? {
+        Some(mut workers) => Job::on_cluster(&source.run, source.strict, &mut *workers)?.summary()?,
+        None => here(source, *all)?,
+    };
     if presentation.json {
         terminal::warn_of(&summary.problems);
     }
@@ -104,7 +120,7 @@ fn contents(page: &mut Page, summary: &Summary, top: usize) {
     }
     if !summary.problems.is_empty() {
         page.heading("Problems in the input");
-        summary.problems.iter().for_each(|problem| page.line(&terminal::describe(problem)));
+        summary.problems.iter().for_each(|problem| page.line(&problem.to_string()));
     }
 }
 

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::model::Problem;
 
 /// Shows control characters as escapes.
-fn harmless(text: &str) -> String {
+pub(super) fn harmless(text: &str) -> String {
     let is_control = |letter: char| {
         letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
@@ -39,14 +39,8 @@ pub(super) fn report_error(error: &Error) {
     report("error", AnsiColor::Red, error);
 }
 
-pub(super) fn describe(problem: &Problem) -> String {
-    let Problem { kind, count, place, cause, action } = problem;
-    let often = if *count == 1 { "at".into() } else { format!("{} times, first at", words::count(*count)) };
-    format!("{kind}, {often} {place}: {cause}; {action}.")
-}
-
 pub(super) fn warn_of(problems: &[Problem]) {
-    problems.iter().for_each(|problem| report("warning", AnsiColor::Yellow, describe(problem)));
+    problems.iter().for_each(|problem| report("warning", AnsiColor::Yellow, problem));
 }
 
 pub(super) fn print_json(out: Out, result: &impl Serialize) -> Result<()> {

@@ -1,6 +1,7 @@
 //! `ranklens view` and `ranklens report`
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::{env, io};
 
 use clap::Args;
@@ -11,8 +12,8 @@ use super::{Out, terminal};
 use crate::analysis::anomalies::Settings;
 use crate::analysis::counters::compatibility::compare_all;
 use crate::error::{Error, Result};
-use crate::read::holds_counters;
-use crate::view::{Server, Study, Subject, write_report};
+use crate::read::{self, Input, holds_counters};
+use crate::view::{Live, Server, Study, Subject, write_report};
 use crate::write::{check_target, write_file};
 
 /// Explore runs in a browser
@@ -29,6 +30,9 @@ pub(super) struct ViewArguments {
     /// Only print the address
     #[arg(long)]
     no_open: bool,
+    /// Read a recording, a Paje file or a pipe while it is written, and keep the page current
+    #[arg(long, conflicts_with = "strict")]
+    follow: bool,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -75,15 +79,29 @@ pub(super) fn view(arguments: &ViewArguments, out: Out) -> Result<()> {
     let port = arguments.port.unwrap_or(0);
     let server =
         Server::bind(port).map_err(|error| Error::Usage(format!("cannot listen on port {port}: {error}")))?;
-    serve(
-        server,
-        study(&arguments.sources, &arguments.settings, &arguments.counters)?,
-        !arguments.no_open,
-        out,
-    )
+    if !arguments.follow {
+        let study = study(&arguments.sources, &arguments.settings, &arguments.counters)?;
+        return serve(server, study, None, !arguments.no_open, out);
+    }
+    let [path] = &arguments.sources.runs[..] else {
+        return Err(Error::Usage("--follow takes one run".into()));
+    };
+    let live = Live::new(Input::name_of(path), arguments.settings.clone());
+    let study = live.fresh_study()?.expect("the first is news");
+    let (own, path) = (live.clone(), path.clone());
+    // Following waits most of the time, and must not keep a thread from the page.
+    rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(io::Error::other)?.spawn(move || {
+        let followed = read::follow(&path, &Arc::default(), &mut |catalog, tables| {
+            own.add(catalog, tables);
+            Ok(())
+        });
+        followed.as_ref().err().into_iter().for_each(terminal::report_error);
+        own.finish(followed, || (path.is_dir() || path.is_file()).then(|| read::open(&path).ok())?);
+    });
+    serve(server, study, Some(live), !arguments.no_open, out)
 }
 
-pub(super) fn serve(server: Server, study: Study, open: bool, out: Out) -> Result<()> {
+fn serve(server: Server, study: Study, live: Option<Arc<Live>>, open: bool, out: Out) -> Result<()> {
     let (address, port) = (server.address(), server.port);
     writeln!(out, "{address}")?;
     let is_remote = env::var_os("SSH_CONNECTION").is_some();
@@ -107,7 +125,7 @@ pub(super) fn serve(server: Server, study: Study, open: bool, out: Out) -> Resul
             .inspect_err(|_| terminal::tell("No browser could be started; open the address yourself."))?;
         io::Result::Ok(launcher)
     });
-    Ok(server.serve(study)?)
+    Ok(server.serve(study, live)?)
 }
 
 pub(super) fn report(arguments: &ReportArguments) -> Result<()> {

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
+use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{CallTree, ContainerId, NameId, PathId};
 
 /// One row of an [`AnomalyTable`]. Sixteen million must fit in memory, so it is kept small.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Anomaly {
     pub start: f64,
     pub duration: f64,
@@ -30,7 +31,7 @@ impl Anomaly {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct AnomalyTable {
     pub tree: CallTree,
     /// Blocks are built in parallel, and never joined: that would double the memory.
@@ -38,19 +39,20 @@ pub(crate) struct AnomalyTable {
 }
 
 /// What a provenance database holds in place of a trace.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Database {
-    pub anomalies: std::sync::Arc<AnomalyTable>,
+    pub anomalies: Arc<AnomalyTable>,
     /// How many records each collection has.
     pub collections: BTreeMap<String, u64>,
     /// Facts about the whole run, such as its command line.
     pub facts: BTreeMap<String, String>,
     pub functions: Vec<FunctionTotals>,
-    pub store: Option<Box<dyn RecordStore>>,
+    #[serde(skip)]
+    pub store: Option<Arc<dyn RecordStore>>,
 }
 
 /// All calls of a function, normal or not.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct FunctionTotals {
     pub name: NameId,
     pub count: u64,

@@ -6,6 +6,7 @@ use std::ops::Index;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::{NameId, Names, States};
 
@@ -13,7 +14,7 @@ use super::{NameId, Names, States};
 pub(crate) const COMPUTATION: &str = "computation";
 
 /// A place in the source. Without debug information, `file` is a module and an offset, and `line` is 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Location {
     pub file: NameId,
     pub line: u32,
@@ -32,7 +33,7 @@ impl Location {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct PathId(pub u32);
 
 impl PathId {
@@ -45,7 +46,7 @@ impl PathId {
 }
 
 /// The last call of a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Frame {
     pub caller: PathId,
     pub name: NameId,
@@ -54,7 +55,7 @@ pub(crate) struct Frame {
 }
 
 /// A caller's id is always below those of its callees.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct CallTree(IndexSet<Frame, RandomState>);
 
 impl Default for CallTree {
@@ -98,15 +99,15 @@ impl CallTree {
         PathId(self.0.insert_full(frame).0 as u32)
     }
 
-    /// Adds the paths of another tree, and returns the id here of each. Files are not renamed.
+    /// Adds the paths of another tree, and returns the id here of each.
     pub fn absorb(&mut self, other: &Self, rename: impl Fn(NameId) -> NameId) -> Vec<PathId> {
         let mut ids = vec![PathId::ROOT];
         for frame in other.0.iter().skip(1) {
-            ids.push(self.intern(Frame {
-                caller: ids[frame.caller.index()],
-                name: rename(frame.name),
-                ..*frame
-            }));
+            let Frame { caller, name, mut location } = *frame;
+            if location.is_known() {
+                location.file = rename(location.file);
+            }
+            ids.push(self.intern(Frame { caller: ids[caller.index()], name: rename(name), location }));
         }
         ids
     }
@@ -122,7 +123,7 @@ impl CallTree {
         successors(real(path), move |&path| real(self[path].caller))
     }
 
-    /// Visits the states of a track of this tree in the order in which they end.
+    /// Visits the states of a track of this tree in the order in which they end, but no open ones.
     #[inline]
     pub fn calls(&self, states: &States, visit: impl FnMut(Call)) {
         let find = |frame| PathId(self.0.get_index_of(&frame).expect("the tree has every path") as u32);
@@ -155,23 +156,20 @@ fn walk(states: &States, mut path_of: impl FnMut(Frame) -> PathId, mut visit: im
             other => other.insert((frame, path_of(frame))).1,
         }
     };
-    let mut open: Vec<Call> = Vec::new();
+    // Each open state's row and path, and the time of its children so far.
+    let mut open: Vec<(usize, PathId, f64)> = Vec::new();
     for row in 0..=states.len() {
-        let depth = states.depth.get(row).map_or(0, |&depth| depth as usize);
+        let depth = states.depth.get(row).map_or(states.seam.open.len(), |&depth| depth as usize);
         while open.len() > depth {
-            visit(open.pop().expect("the stack is deeper than that"));
+            let (row, path, nested) = open.pop().expect("the stack is deeper than that");
+            let duration = states.end[row] - states.start[row];
+            open.last_mut().into_iter().for_each(|caller| caller.2 += duration);
+            // Rounding must not leave a caller with less than nothing.
+            visit(Call { row, path, exclusive: (duration - nested).max(0.0) });
         }
         let Some(&name) = states.value.get(row) else { break };
-        let duration = states.end[row] - states.start[row];
-        let caller = open.last_mut().map_or(PathId::ROOT, |caller| {
-            // Rounding must not leave a caller with less than nothing.
-            caller.exclusive = (caller.exclusive - duration).max(0.0);
-            caller.path
-        });
-        open.push(Call {
-            row,
-            path: path_of(Frame { caller, name, location: states.location_of(row) }),
-            exclusive: duration,
-        });
+        let caller = open.last().map_or(PathId::ROOT, |caller| caller.1);
+        let path = path_of(Frame { caller, name, location: states.location_of(row) });
+        open.push((row, path, states.seam.nested_before(row)));
     }
 }

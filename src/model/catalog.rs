@@ -3,12 +3,14 @@
 use std::iter::successors;
 use std::ops::{Index, IndexMut};
 
+use serde::{Deserialize, Serialize};
+
 use super::{FieldColumn, NameId, Names};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct TypeId(pub u32);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct ContainerId(pub u32);
 
 impl TypeId {
@@ -23,7 +25,7 @@ impl ContainerId {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Kind {
     Container,
     State,
@@ -44,7 +46,7 @@ impl Kind {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Type {
     pub name: NameId,
     /// What the input calls it.
@@ -55,7 +57,7 @@ pub(crate) struct Type {
     pub values: Vec<(NameId, NameId)>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Container {
     pub name: NameId,
     /// What the input calls it.
@@ -70,7 +72,7 @@ pub(crate) struct Container {
     pub host: Option<NameId>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Catalog {
     pub names: Names,
     pub types: Vec<Type>,
@@ -116,12 +118,37 @@ impl Catalog {
     }
 
     fn type_under(&mut self, container: ContainerId, name: &str, kind: Kind) -> TypeId {
-        let (parent, id) = (self[container].type_id, self.names.intern(name.as_bytes()));
+        let name = self.names.intern(name.as_bytes());
+        self.type_of(name, kind, self[container].type_id)
+    }
+
+    fn type_of(&mut self, name: NameId, kind: Kind, parent: TypeId) -> TypeId {
+        let parent = Some(parent);
         let known = self
             .types
             .iter()
-            .position(|known| (known.name, known.kind, known.parent) == (id, kind, Some(parent)));
-        known.map_or_else(|| self.named_type(name, kind, parent), |known| TypeId(known as u32))
+            .position(|known| (known.name, known.kind, known.parent) == (name, kind, parent));
+        let new = Type { name, alias: name, kind, parent, values: Vec::new() };
+        known.map_or_else(|| self.add_type(new), |known| TypeId(known as u32))
+    }
+
+    /// Joins two catalogs that grew from one, which had all the containers.
+    pub fn absorb(&mut self, other: &Self) -> Renaming {
+        let mut renaming = Renaming { names: self.names.absorb(&other.names), types: Vec::new() };
+        for (id, theirs) in (0..).map(TypeId).zip(&other.types) {
+            let (name, parent) = (renaming.name(theirs.name), theirs.parent);
+            let is_shared = self
+                .types
+                .get(id.0 as usize)
+                .is_some_and(|ours| (ours.name, ours.kind, ours.parent) == (name, theirs.kind, parent));
+            renaming.types.push(if is_shared {
+                id
+            } else {
+                self.type_of(name, theirs.kind, parent.unwrap_or_default())
+            });
+        }
+        other.container_ids().for_each(|id| self.widen(id, (other[id].start, other[id].end)));
+        renaming
     }
 
     /// A container's track of a type, which is added if it is new.
@@ -134,9 +161,9 @@ impl Catalog {
         self.add_child(parent, type_id, name)
     }
 
-    /// Makes the root, and so the containers added from now on, last no time until they are widened.
+    /// Makes all containers, also those added from now on, last no time until they are widened.
     pub fn forget_span(&mut self) {
-        (self.containers[0].start, self.containers[0].end) = (f64::INFINITY, f64::NEG_INFINITY);
+        self.containers.iter_mut().for_each(|own| (own.start, own.end) = (f64::INFINITY, f64::NEG_INFINITY));
     }
 
     pub fn widen(&mut self, id: ContainerId, (start, end): (f64, f64)) {
@@ -200,6 +227,11 @@ impl Catalog {
         owners
     }
 
+    /// How many names, types and containers it has in all.
+    pub fn size(&self) -> usize {
+        self.names.ids().len() + self.types.len() + self.containers.len()
+    }
+
     pub fn container_ids(&self) -> impl Iterator<Item = ContainerId> + use<> {
         (0..self.containers.len() as u32).map(ContainerId)
     }
@@ -223,6 +255,23 @@ impl Catalog {
     /// All containers depth first, each before its children.
     pub fn preorder(&self) -> Vec<ContainerId> {
         preorder(&self.children())
+    }
+}
+
+/// The ids that a catalog has for the names and types of one that it absorbed.
+#[derive(Default)]
+pub(crate) struct Renaming {
+    names: Vec<NameId>,
+    types: Vec<TypeId>,
+}
+
+impl Renaming {
+    pub fn name(&self, name: NameId) -> NameId {
+        self.names[name.0 as usize]
+    }
+
+    pub fn track(&self, key: super::TrackKey) -> super::TrackKey {
+        super::TrackKey { type_id: self.types[key.type_id.0 as usize], ..key }
     }
 }
 

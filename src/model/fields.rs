@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::NameId;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Entry {
     row: usize,
     name: NameId,
@@ -13,7 +15,7 @@ struct Entry {
 
 /// The named text fields of a table's rows. One row may hold a name twice: a link keeps the
 /// fields of both its ends.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct FieldColumn {
     entries: Vec<Entry>,
     values: Vec<u8>,

@@ -1,5 +1,7 @@
 //! Messages and other arrows between containers.
 
+use serde::{Deserialize, Serialize};
+
 use super::{ContainerId, Envelope, FieldColumn, NameId, Texts, TrackKey};
 
 /// The fixed-size part of one row of [`Links`].
@@ -94,7 +96,7 @@ impl Links {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Side {
     Start,
     End,

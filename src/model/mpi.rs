@@ -1,11 +1,11 @@
 //! What MPI adds to links and states. All of it refers to calls by their times.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::ContainerId;
 
 /// What a receive left open.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Wildcard {
     pub source: bool,
     pub tag: bool,
@@ -28,7 +28,7 @@ pub(crate) struct Envelope {
 }
 
 /// Who needs whom in a collective.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub(crate) enum Pattern {
     Barrier,
     AllToAll,
@@ -88,13 +88,23 @@ pub(crate) struct Collective {
     /// A time in the call that completed it.
     pub end: f64,
     pub container: ContainerId,
-    /// The same for all members, and counted from 0 without gaps.
+    /// The same for all members. In a whole run, it counts from 0 without gaps.
     pub instance: u32,
     pub communicator: u32,
     /// Its rank in the communicator.
     pub member: u32,
     pub pattern: Pattern,
     pub is_root: bool,
+}
+
+/// Makes instances that are told apart only within their communicators count from 0, in order.
+pub(crate) fn number_instances(parts: &mut [Collective]) {
+    let mut numbers = foldhash::HashMap::default();
+    for part in parts.iter_mut() {
+        let fresh = numbers.len() as u32;
+        part.instance = *numbers.entry((part.communicator, part.instance)).or_insert(fresh);
+    }
+    parts.sort_by_key(|part| part.instance);
 }
 
 /// Which request a call such as `MPI_Waitany` returned.
@@ -106,7 +116,7 @@ pub(crate) struct Choice {
 }
 
 /// What only a recording knows.
-#[derive(Clone, Debug, Default, Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RecordingFacts {
     /// How many calls such as `MPI_Test` found nothing.
@@ -119,8 +129,23 @@ pub struct RecordingFacts {
     pub without_lines: Vec<String>,
 }
 
+impl RecordingFacts {
+    /// Adds those of later ranks.
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.failed_polls = self.failed_polls.saturating_add(other.failed_polls);
+        other
+            .unfollowed
+            .into_iter()
+            .for_each(|(call, count)| *self.unfollowed.entry(call).or_default() += count);
+        self.unfinished.extend(other.unfinished);
+        self.without_lines.extend(other.without_lines);
+        self.without_lines.sort();
+        self.without_lines.dedup();
+    }
+}
+
 /// Where a thread was when its job ended.
-#[derive(Clone, Debug, Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Unfinished {
     /// Its rank.

@@ -1,15 +1,19 @@
 //! Text stored in bulk. Names are bytes, because traces promise no encoding.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::ops::Index;
+use std::sync::Mutex;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use serde::{Deserialize, Serialize};
 
 /// A column of byte strings in one allocation.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Texts {
+    #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
     ends: Vec<usize>,
 }
@@ -42,11 +46,12 @@ impl Index<usize> for Texts {
 }
 
 /// An interned name. Equal ids mean equal text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct NameId(pub u32);
 
 /// Every distinct name of a run, once.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Texts", into = "Texts")]
 pub(crate) struct Names {
     texts: Texts,
     ids: HashTable<NameId>,
@@ -74,7 +79,7 @@ impl Names {
         (0..other.texts.len()).map(|index| self.intern(&other.texts[index])).collect()
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = NameId> + use<> {
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = NameId> + use<> {
         (0..self.texts.len() as u32).map(NameId)
     }
 
@@ -88,6 +93,20 @@ impl Names {
     }
 }
 
+impl From<Texts> for Names {
+    fn from(texts: Texts) -> Self {
+        let mut names = Self::default();
+        names.absorb(&Self { texts, ..Self::default() });
+        names
+    }
+}
+
+impl From<Names> for Texts {
+    fn from(names: Names) -> Self {
+        names.texts
+    }
+}
+
 impl Index<NameId> for Names {
     type Output = [u8];
 
@@ -95,4 +114,19 @@ impl Index<NameId> for Names {
     fn index(&self, id: NameId) -> &[u8] {
         &self.texts[id.0 as usize]
     }
+}
+
+/// One of our own words, such as a format's name, that was stored or sent by another process.
+pub(crate) type Label = &'static str;
+
+pub(crate) fn label(text: &str) -> Label {
+    static KNOWN: Mutex<BTreeSet<Label>> = Mutex::new(BTreeSet::new());
+    let mut known = KNOWN.lock().expect("no thread has panicked");
+    let label = known.get(text).copied().unwrap_or_else(|| String::leak(text.into()));
+    known.insert(label);
+    label
+}
+
+pub(crate) fn deserialize_label<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Label, D::Error> {
+    String::deserialize(from).map(|text| label(&text))
 }

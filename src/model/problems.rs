@@ -3,17 +3,22 @@
 use std::fmt;
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+
+use super::{Label, deserialize_label};
+use crate::error::{Error, Result};
 
 /// A kind of damage. Each reader declares its own.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ProblemKind {
-    pub name: &'static str,
+    #[serde(deserialize_with = "deserialize_label")]
+    pub name: Label,
     /// What the reader does about it.
-    pub action: &'static str,
+    #[serde(deserialize_with = "deserialize_label")]
+    pub action: Label,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Place {
     Line(u64),
     Byte(u64),
@@ -42,6 +47,14 @@ impl fmt::Display for Place {
     }
 }
 
+impl fmt::Display for Problem {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { kind, count, place, cause, action } = self;
+        let often = if *count == 1 { "at".into() } else { format!("{count} times, first at") };
+        write!(out, "{kind}, {often} {place}: {cause}; {action}.")
+    }
+}
+
 /// One kind of repair or loss in an input.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -58,34 +71,34 @@ pub struct Problem {
     pub action: &'static str,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Tally {
-    pub kind: &'static ProblemKind,
+    pub kind: ProblemKind,
     pub count: u64,
     pub place: Place,
     pub cause: String,
 }
 
 /// Problems so far. Merging in any order gives the same result.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Problems(Vec<Tally>);
 
 impl Problems {
     /// Counts one occurrence. Only the earliest is described.
-    pub fn note(&mut self, kind: &'static ProblemKind, place: Place, cause: impl FnOnce() -> String) {
+    pub fn note(&mut self, kind: &ProblemKind, place: Place, cause: impl FnOnce() -> String) {
         self.note_many(kind, 1, place, cause);
     }
 
     #[cold]
     pub fn note_many(
         &mut self,
-        kind: &'static ProblemKind,
+        kind: &ProblemKind,
         count: u64,
         place: Place,
         cause: impl FnOnce() -> String,
     ) {
-        let Some(tally) = self.0.iter_mut().find(|tally| tally.kind == kind) else {
-            return self.0.push(Tally { kind, count, place, cause: cause() });
+        let Some(tally) = self.0.iter_mut().find(|tally| tally.kind == *kind) else {
+            return self.0.push(Tally { kind: *kind, count, place, cause: cause() });
         };
         tally.count += count;
         if place < tally.place {
@@ -95,7 +108,7 @@ impl Problems {
 
     pub fn merge(&mut self, other: Self) {
         for tally in other.0 {
-            self.note_many(tally.kind, tally.count, tally.place, || tally.cause);
+            self.note_many(&tally.kind, tally.count, tally.place, || tally.cause);
         }
     }
 
@@ -119,8 +132,18 @@ impl Problems {
 
     /// The earliest problem among the chosen kinds.
     pub fn first(&self, chosen: impl Fn(&ProblemKind) -> bool) -> Option<&Tally> {
-        let candidates = self.0.iter().filter(|tally| chosen(tally.kind));
+        let candidates = self.0.iter().filter(|tally| chosen(&tally.kind));
         candidates.min_by_key(|tally| (&tally.place, tally.kind.name))
+    }
+
+    /// Turns the first problem among the chosen kinds into an error.
+    pub fn refuse(&self, name: &str, chosen: impl Fn(&ProblemKind) -> bool, advice: &str) -> Result<()> {
+        let Some(Tally { kind, place, cause, .. }) = self.first(chosen) else { return Ok(()) };
+        Err(Error::input(name, format_args!("{place}: {cause} ({}); {advice}", kind.name)))
+    }
+
+    pub fn refuse_if_strict(&self, strict: bool, name: &str) -> Result<()> {
+        self.refuse(name, |_| strict, "drop --strict to read it all the same")
     }
 
     pub fn to_list(&self) -> Vec<Problem> {

@@ -1,15 +1,17 @@
 //! The rows of a run. A track holds the rows of one type in one container, in order of start.
 
-use super::{Choice, Collective, ContainerId, FieldColumn, Links, Location, LooseEnd, NameId, TypeId};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+use super::{Choice, Collective, ContainerId, FieldColumn, Links, Location, LooseEnd, NameId, Seam, TypeId};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct TrackKey {
     pub container: ContainerId,
     pub type_id: TypeId,
 }
 
 /// All rows of a run, or one batch of them.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Tables {
     pub states: Vec<States>,
     pub events: Vec<Events>,
@@ -23,6 +25,15 @@ pub(crate) struct Tables {
     pub roots: Vec<(ContainerId, f64)>,
 }
 
+impl Tables {
+    /// The order of the tracks must not depend on how they were read.
+    pub fn sort_tracks(&mut self) {
+        self.states.sort_by_key(|track| track.key);
+        self.events.sort_by_key(|track| track.key);
+        self.variables.sort_by_key(|track| track.key);
+    }
+}
+
 /// Nested states. Each follows its parent, so `depth` alone gives the tree.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct States {
@@ -34,6 +45,7 @@ pub(crate) struct States {
     /// Empty if the input has none.
     pub location: Vec<Location>,
     pub fields: FieldColumn,
+    pub seam: Seam,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -97,6 +109,7 @@ impl States {
             depth: select(&self.depth, rows),
             location: rows.iter().filter_map(|&row| self.location.get(row)).copied().collect(),
             fields: self.fields.select(rows),
+            seam: self.seam.select(rows, self.len()),
         }
     }
 
@@ -127,19 +140,16 @@ impl States {
 
     /// The time of each state without that of its children.
     pub fn exclusive(&self) -> Vec<f64> {
-        let mut exclusive: Vec<f64> = Vec::with_capacity(self.len());
-        let mut ancestors: Vec<usize> = Vec::new();
+        let mut times = Vec::from_iter((0..self.len()).map(|row| self.seam.nested_before(row)));
+        let (mut ancestors, duration) = (Vec::new(), |row: usize| self.end[row] - self.start[row]);
         for row in 0..self.len() {
-            let duration = self.end[row] - self.start[row];
             ancestors.truncate(self.depth[row] as usize);
-            if let Some(&parent) = ancestors.last() {
-                // Rounding must not leave a parent with less than nothing.
-                exclusive[parent] = (exclusive[parent] - duration).max(0.0);
-            }
+            ancestors.last().into_iter().for_each(|&parent| times[parent] += duration(row));
             ancestors.push(row);
-            exclusive.push(duration);
         }
-        exclusive
+        // Rounding must not leave a parent with less than nothing.
+        times.iter_mut().enumerate().for_each(|(row, time)| *time = (duration(row) - *time).max(0.0));
+        times
     }
 }
 
@@ -151,6 +161,11 @@ impl Events {
 
     pub fn len(&self) -> usize {
         self.time.len()
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let (time, value) = (select(&self.time, rows), select(&self.value, rows));
+        Self { key: self.key, time, value, fields: self.fields.select(rows) }
     }
 }
 

@@ -5,10 +5,12 @@ use std::io::{self, Read, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use niffler::send::compression::Format;
 use rayon::prelude::*;
 
+use super::feed::{Feed, Growing};
 use crate::error::{Error, Result};
 use crate::model::{Place, ProblemKind, Problems};
 
@@ -26,6 +28,7 @@ enum Bytes {
         size: u64,
     },
     Stream(Stream),
+    Live(Feed),
 }
 
 pub(crate) struct Input {
@@ -44,10 +47,14 @@ pub(crate) struct Input {
 }
 
 impl Input {
+    pub fn name_of(path: &Path) -> String {
+        if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
+    }
+
     /// Opens a path; `-` is standard input.
     pub fn open(path: &Path) -> Result<Self> {
         if path == Path::new("-") {
-            return Self::from_stream("standard input", Box::new(io::stdin()));
+            return Self::from_stream(&Self::name_of(path), Box::new(io::stdin()));
         }
         let name = path.display().to_string();
         let fail = |error| Error::input(&name, error);
@@ -62,6 +69,32 @@ impl Input {
             file.rewind().map_err(fail)?;
         }
         Self::from_stream(&name, Box::new(file))
+    }
+
+    /// Opens what is still being written. It ends when `stop` is set, at the latest.
+    pub fn follow(path: &Path, stop: Arc<AtomicBool>) -> Self {
+        let (own, is_piped, is_file) = (path.to_owned(), path == Path::new("-"), path.is_file());
+        let open = move || {
+            let stream: Stream = match () {
+                _ if is_piped => Box::new(io::stdin()),
+                _ if is_file => Box::new(Growing(File::open(own)?)),
+                _ => Box::new(File::open(own)?),
+            };
+            Ok(decompress(stream)?.0)
+        };
+        Self::new(&Self::name_of(path), false, Bytes::Live(Feed::new(open, is_file && !is_piped, stop)))
+    }
+
+    /// Whether more may come, although [`Self::fill`] fell short.
+    pub fn may_grow(&self) -> bool {
+        matches!(&self.bytes, Bytes::Live(feed) if !feed.has_ended)
+    }
+
+    /// For a followed file, whose end only its content can tell.
+    pub fn expect_no_more(&mut self) {
+        if let Bytes::Live(feed) = &mut self.bytes {
+            feed.has_ended |= feed.is_endless;
+        }
     }
 
     pub fn from_stream(name: &str, stream: Stream) -> Result<Self> {
@@ -85,7 +118,7 @@ impl Input {
     pub fn size(&self) -> Option<u64> {
         match self.bytes {
             Bytes::Plain { size, .. } => Some(size),
-            Bytes::Stream(_) => None,
+            _ => None,
         }
     }
 
@@ -152,9 +185,11 @@ impl Input {
         self.position = 0;
     }
 
-    /// Fills the buffer, and falls short only at the end of the input.
+    /// Fills the buffer, and falls short only at the end of the input so far.
     pub fn fill(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        crate::interrupt::check()?;
         let filled = match &mut self.bytes {
+            Bytes::Live(feed) => feed.fill(buffer),
             Bytes::Plain { file, size } => fill_from_file(file, self.position, *size, buffer),
             Bytes::Stream(_) if self.damage.is_some() => Ok(0),
             Bytes::Stream(stream) => match fill_from_stream(stream, buffer) {

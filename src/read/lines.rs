@@ -37,13 +37,13 @@ impl Batch {
         self.text[..carried.len()].copy_from_slice(carried);
         self.offset = previous.offset + previous.lines.end as u64;
         self.filled = carried.len() + input.fill(&mut self.text[carried.len()..wanted])?;
-        self.is_last = self.filled < wanted;
+        self.is_last = self.filled < wanted && !input.may_grow();
 
         let text = &self.text[..self.filled];
         self.has_byte_order_mark = self.offset == 0 && text.starts_with(BYTE_ORDER_MARK);
         let start = if self.has_byte_order_mark { BYTE_ORDER_MARK.len() } else { 0 };
         let end = memchr::memrchr(b'\n', text).map_or(start, |newline| newline + 1);
-        self.unterminated = end < self.filled && (self.is_last || end == start);
+        self.unterminated = end < self.filled && (self.is_last || (end == start && self.filled >= size));
         self.lines = start..end;
         if self.unterminated {
             self.text[self.filled] = b'\n';

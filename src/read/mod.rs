@@ -3,7 +3,10 @@
 mod chimbuko;
 mod chrome;
 pub(crate) mod dashing;
+mod ends;
+mod feed;
 mod format;
+pub(crate) mod frame;
 mod graphml;
 mod input;
 mod json;
@@ -11,19 +14,26 @@ mod lines;
 mod otf2;
 pub(crate) mod paje;
 mod parquet;
+pub(crate) mod pieces;
 pub(crate) mod recording;
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+pub(crate) use ends::MessageEnd;
 use format::Format;
 pub(crate) use format::runs_in;
 pub(crate) use input::Input;
 
 use crate::error::{Error, Result};
-use crate::model::{Manifest, ProblemKind, Run};
+use crate::model::{Catalog, Manifest, ProblemKind, Run, Tables};
 
 const UNREADABLE_FILE: &ProblemKind =
     &ProblemKind { name: "unreadable-file", action: "read the other files" };
+
+/// Takes rows batch by batch.
+pub(crate) type Sink<'a> = &'a mut (dyn FnMut(&Catalog, Tables) -> Result<()> + Send);
 
 /// Reads a run from a file or a folder, or from standard input if the path is `-`.
 ///
@@ -31,8 +41,18 @@ const UNREADABLE_FILE: &ProblemKind =
 /// If the input cannot be read or has no sensible meaning. Lesser damage is repaired, and listed
 /// by [`Run::problems`].
 pub fn open(path: impl AsRef<Path>) -> Result<Run> {
-    let path = path.as_ref();
-    if path.is_dir() { read_folder(path, false) } else { read(Input::open(path)?) }
+    open_with(path.as_ref(), false, |_| {})
+}
+
+/// `prepare` gets the input first, unless it is a folder.
+pub(crate) fn open_with(path: &Path, keeps_fields: bool, prepare: impl FnOnce(&mut Input)) -> Result<Run> {
+    if path.is_dir() {
+        return read_folder(path, keeps_fields);
+    }
+    let mut input = Input::open(path)?;
+    input.keeps_fields = keeps_fields;
+    prepare(&mut input);
+    read(input)
 }
 
 pub(crate) fn read(mut input: Input) -> Result<Run> {
@@ -63,14 +83,42 @@ fn read_paje(input: Input) -> Result<Run> {
     let name = input.name.clone();
     let options = paje::Options { user_fields: input.keeps_fields, ..paje::Options::default() };
     let run = paje::read(input, &options)?.run;
-    if run.catalog.types.len() == 1 {
-        let cause = "the input is empty, or has nothing but a header (a line must end in LF or CRLF, not in CR alone)";
-        return Err(Error::input(name, cause));
-    }
+    refuse_if_empty(&run, &name)?;
     Ok(run)
 }
 
-pub(crate) fn read_folder(folder: &Path, keeps_fields: bool) -> Result<Run> {
+fn refuse_if_empty(run: &Run, name: &str) -> Result<()> {
+    let cause =
+        "the input is empty, or has nothing but a header (a line must end in LF or CRLF, not in CR alone)";
+    if run.catalog.types.len() == 1 { Err(Error::input(name, cause)) } else { Ok(()) }
+}
+
+/// Reads a recording or a Paje trace while it is written, until it ends or `stop` is set. It need
+/// not exist yet. The run that is returned has no rows.
+pub(crate) fn follow(path: &Path, stop: &Arc<AtomicBool>, sink: Sink) -> Result<Run> {
+    while path != Path::new("-") && !path.exists() && !stop.load(Ordering::Relaxed) {
+        std::thread::sleep(feed::PATIENCE);
+    }
+    let is_other = if path.is_dir() {
+        path.join(Manifest::FILE).exists()
+            || format::files_of_run(path).is_ok_and(|found| found.0 != Format::Recording)
+    } else {
+        path.is_file()
+            && Input::open(path).and_then(|mut input| may_be_paje(&mut input)).is_ok_and(|may| !may)
+    };
+    let mut run = if is_other {
+        return Err(Error::input(path.display(), "--follow takes a recording or a Paje trace"));
+    } else if path.is_dir() {
+        recording::follow(path, stop, sink)?
+    } else {
+        paje::stream(Input::follow(path, stop.clone()), &paje::Options::streaming(), sink)?.run
+    };
+    refuse_if_empty(&run, &path.display().to_string())?;
+    sink(&run.catalog, std::mem::take(&mut run.tables))?;
+    Ok(run)
+}
+
+fn read_folder(folder: &Path, keeps_fields: bool) -> Result<Run> {
     if folder.join(Manifest::FILE).exists() {
         return parquet::read(folder);
     }

@@ -4,13 +4,15 @@
 //! report holds the answers that fit its budget.
 
 mod answers;
+mod live;
 mod page;
 mod report;
 mod server;
 mod source;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+pub(crate) use live::Live;
 pub(crate) use report::write_report;
 pub(crate) use server::Server;
 pub(crate) use source::source_lines;
@@ -30,7 +32,7 @@ use crate::model::Run;
 /// A run, and its analyses, each made when it is first needed.
 pub(crate) struct Subject {
     pub name: String,
-    pub run: Run,
+    pub run: Arc<Run>,
     pub detection: Detection,
     summary: OnceLock<Summary>,
     timeline: OnceLock<Timeline>,
@@ -38,7 +40,8 @@ pub(crate) struct Subject {
 }
 
 impl Subject {
-    pub fn new(name: String, run: Run, settings: &Settings) -> Result<Self> {
+    pub fn new(name: String, run: impl Into<Arc<Run>>, settings: &Settings) -> Result<Self> {
+        let run = run.into();
         let detection = Detection::new(&run, settings)?;
         Ok(Self {
             name,
@@ -79,12 +82,20 @@ pub(crate) struct Study {
     pub repeats: std::ops::Range<usize>,
     /// Tables of counters, analysed.
     pub applications: Vec<Counters>,
+    /// For a job that is followed.
+    progress: Option<live::Progress>,
     divergence: OnceLock<Option<Divergence>>,
 }
 
 impl Study {
     pub fn new(subjects: Vec<Subject>) -> Self {
-        Self { repeats: 0..subjects.len(), subjects, applications: Vec::new(), divergence: OnceLock::new() }
+        Self {
+            repeats: 0..subjects.len(),
+            subjects,
+            applications: Vec::new(),
+            progress: None,
+            divergence: OnceLock::new(),
+        }
     }
 
     fn has_diff(&self) -> bool {
@@ -93,7 +104,7 @@ impl Study {
     }
 
     pub fn divergence(&self) -> Option<&Divergence> {
-        let runs = Vec::from_iter(self.subjects[self.repeats.clone()].iter().map(|subject| &subject.run));
+        let runs = Vec::from_iter(self.subjects[self.repeats.clone()].iter().map(|subject| &*subject.run));
         self.divergence.get_or_init(|| diff(&runs, &RankMatching::default()).ok()).as_ref()
     }
 }

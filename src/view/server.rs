@@ -3,7 +3,7 @@
 
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use axum::Router;
 use axum::extract::{Path, Query, Request, State};
@@ -14,7 +14,7 @@ use axum::routing::get;
 use subtle::ConstantTimeEq;
 
 use super::answers::{Params, answer};
-use super::{Study, page};
+use super::{Live, Study, page};
 
 pub(crate) struct Server {
     listener: TcpListener,
@@ -41,11 +41,11 @@ impl Server {
     }
 
     /// Serves until the process ends.
-    pub fn serve(self, study: Study) -> io::Result<()> {
+    pub fn serve(self, study: Study, live: Option<Arc<Live>>) -> io::Result<()> {
         let routes = Router::new()
             .route("/{token}/", get(async || Html(page::html(&()))))
             .route("/{token}/api/{question}", get(ask))
-            .with_state(Arc::new(study))
+            .with_state(Arc::new(Shown { study: Mutex::new(Arc::new(study)), live }))
             .layer(middleware::from_fn_with_state(Arc::from(self.token), guard));
         tokio::runtime::Builder::new_current_thread()
             .enable_all()
@@ -70,16 +70,30 @@ async fn guard(State(token): State<Arc<str>>, request: Request, next: Next) -> R
     (headers, next.run(request).await).into_response()
 }
 
+struct Shown {
+    study: Mutex<Arc<Study>>,
+    live: Option<Arc<Live>>,
+}
+
+impl Shown {
+    /// A running job's study changes only when the page asks for news, so that what it draws fits together.
+    fn answer(&self, question: &str, params: &Params) -> crate::error::Result<String> {
+        let study = || self.study.lock().expect("no thread has panicked");
+        if let Some(live) = self.live.as_ref().filter(|_| question == "news") {
+            live.fresh_study()?.into_iter().for_each(|fresh| *study() = Arc::new(fresh));
+            return Ok(live.edition().to_string());
+        }
+        let study = study().clone();
+        Ok(answer(&study, question, params)?.to_string())
+    }
+}
+
 async fn ask(
-    State(study): State<Arc<Study>>,
+    State(shown): State<Arc<Shown>>,
     Path((_, question)): Path<(String, String)>,
     Query(params): Query<Params>,
 ) -> Response {
-    match tokio::task::spawn_blocking(move || {
-        answer(&study, &question, &params).map(|value| value.to_string())
-    })
-    .await
-    {
+    match tokio::task::spawn_blocking(move || shown.answer(&question, &params)).await {
         Ok(Ok(json)) => ([(header::CONTENT_TYPE, "application/json")], json).into_response(),
         Ok(Err(error)) => (StatusCode::BAD_REQUEST, error.to_string()).into_response(),
         Err(failure) => (StatusCode::INTERNAL_SERVER_ERROR, failure.to_string()).into_response(),

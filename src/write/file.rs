@@ -1,10 +1,10 @@
 //! Output files appear whole or not at all.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use super::Scratch;
 use crate::error::{Error, Result};
 
 /// Refuses, before any work is done, to replace a file without `--force`, or an input at all.
@@ -37,13 +37,14 @@ pub(crate) fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::
         if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
             return fill(&File::create(path)?);
         }
-        let folder = path.parent().unwrap_or(Path::new("."));
-        let mut builder = tempfile::Builder::new();
-        let file =
-            builder.prefix(".ranklens-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-        fill(file.as_file())?;
-        file.persist(path)?;
-        Ok(())
+        let scratch = Scratch::beside(path)?;
+        fill(&File::create(scratch.path("file"))?)?;
+        scratch.publish("file", path, &[])
     };
-    written().map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())).into())
+    written().map_err(|error| naming(path, &error).into())
+}
+
+/// The error with the path that it is about.
+pub(crate) fn naming(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }

@@ -2,18 +2,23 @@
 
 mod anomaly_list;
 mod chrome;
+mod columns;
 mod csv;
 mod file;
 mod folder;
 mod graphml;
 mod ordered;
 mod paje;
+mod parquet;
 pub(crate) mod pj_dump;
-mod tables;
+mod scratch;
+pub(crate) mod tables;
 
 pub(crate) use anomaly_list::write_anomaly_list;
 pub(crate) use chrome::write_chrome;
+pub(crate) use columns::UserFields;
 pub(crate) use file::{check_target, write_file};
-pub(crate) use folder::write_tables;
+pub(crate) use folder::{Folder, Part, Parts};
 pub(crate) use graphml::write_graphml;
 pub(crate) use paje::write_paje;
+pub(crate) use scratch::{Scratch, abandon_output};

@@ -112,7 +112,7 @@ fn a_selection_narrows_and_a_wrong_one_is_named() {
         ranklens_on(&format!("anomalies --json {flags}"), EXAMPLE).json()["count"].clone()
     };
     assert_eq!(count("--function COMPUT --rank 2 --min-severity 0.001"), 2);
-    assert_eq!(count("--function computing --rank 2 --min-severity 0.001 --to 0.02"), 1);
+    assert_eq!(count("--function computing --rank 2 --min-severity 0.001 --end 0.02"), 1);
     for (flags, message) in [
         ("--function nope", "no function's name contains 'nope'"),
         ("--rank 99", "from 0 to 7"),

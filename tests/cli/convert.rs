@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::mpi::Bench;
 use crate::otf2::table;
 use crate::program::{EXAMPLE, corpus, ranklens_on};
-use crate::traces::{random, with_body};
+use crate::traces::{random, steps, with_body};
 
 fn converted(source: &Path, flags: &str, target: &Path) {
     ranklens_on(&format!("convert --force --to {flags} -o {}", target.display()), source).ok();
@@ -59,9 +59,39 @@ fn random_traces_round_trip_with_their_fields() {
 }
 
 #[test]
+fn a_trace_of_many_batches_gives_the_tables_that_it_gives_when_read_whole() {
+    let bench = Bench::new();
+    let padding = format!("# {}\n", "-".repeat(1 << 19)).repeat(18);
+    let body = format!("12 0 S a main\n{}{padding}{}{padding}13 3000 S a", steps(0, 1000), steps(1000, 3000));
+    fs::write(bench.path("run"), with_body(&body)).unwrap();
+    // This one can be sorted only as a whole.
+    fs::write(bench.path("unsorted"), with_body(&format!("17 2 E b y\n{body}\n17 1 E b x"))).unwrap();
+    bench.shell("cat run | ranklens convert - --to csv -o a && ranklens convert unsorted --to csv -o b").ok();
+    let sorted = |folder, name, column: &str| {
+        let mut rows = table(&bench.path(folder), name);
+        rows.sort_by_key(|row| row[column].parse::<u32>().unwrap());
+        rows
+    };
+    assert_eq!((table(&bench.path("b"), "events").len(), sorted("a", "anomalies", "number").len()), (2, 3));
+    assert_eq!(
+        [&table(&bench.path("a"), "states")[0]["value"], &sorted("a", "states", "position")[0]["value"]],
+        ["step", "main"]
+    );
+    assert!(sorted("a", "states", "position") == sorted("b", "states", "position"));
+    assert_eq!(sorted("a", "anomalies", "number"), sorted("b", "anomalies", "number"));
+    assert_round_trips(&bench.path("run"));
+}
+
+#[test]
 fn a_recording_keeps_its_races_as_parquet_and_its_events_as_graphml() {
     let (bench, recording) = (Bench::new(), Path::new("tests/formats/recording-1"));
     assert_round_trips(recording);
+    converted(recording, "parquet", &bench.path("tables"));
+    assert!(
+        ["races", "waits"]
+            .iter()
+            .all(|command| answer(command, &bench.path("tables")) == answer(command, recording))
+    );
     assert_eq!(answer("races", Path::new("tests/formats/parquet-1")), answer("races", recording));
     for run in [1, 2] {
         converted(

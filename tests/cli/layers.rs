@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const FORBIDDEN: [(&str, &[&str]); 4] = [
+const FORBIDDEN: [(&str, &[&str]); 5] = [
     ("model", &["crate::read", "crate::analysis", "crate::write", "crate::view", "crate::cli", "std::fs"]),
     ("read", &["crate::record", "crate::analysis", "crate::write", "crate::view", "crate::cli"]),
     ("analysis", &["crate::read", "crate::write", "crate::view", "crate::cli", "std::fs", "std::io"]),
-    ("write", &["crate::read", "crate::view", "crate::cli"]),
+    ("pieces", &["crate::view", "crate::cli"]),
+    ("write", &["crate::read", "crate::pieces", "crate::view", "crate::cli"]),
 ];
 
 fn sources(path: &Path) -> Vec<PathBuf> {

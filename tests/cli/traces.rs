@@ -47,6 +47,15 @@ pub fn with_body(body: &str) -> String {
     (0..EVENTS.len()).map(standard).collect::<String>() + TYPES + &body.replace("; ", "\n") + "\n"
 }
 
+/// Steps of a millisecond on `alpha`, from one to another, of which those numbered 300, 1300 and so on take 50.
+pub fn steps(from: u32, to: u32) -> String {
+    let step = |number: u32| {
+        let (start, length) = (f64::from(number), if number % 1000 == 300 { 0.05 } else { 0.001 });
+        format!("12 {start} S a step\n13 {} S a\n", start + length)
+    };
+    (from..to).map(step).collect()
+}
+
 struct Generator {
     random: Rng,
     text: String,

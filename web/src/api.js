@@ -60,6 +60,16 @@ export function ask(question, params = {}) {
   return answer;
 }
 
+let edition = 0;
+
+/** For a running job: moves the server on to its latest state, and tells whether that is another one. */
+export async function fetchNews() {
+  const [before, now] = [edition, await load("news")];
+  edition = now;
+  if (now !== before) cache.clear();
+  return now !== before;
+}
+
 /**
  * @param {string} question
  * @param {Params} [params]

@@ -1,5 +1,5 @@
 // The frame of the page. To add a page, write a module in pages/ and list it here.
-import { ask } from "ranklens/api.js";
+import { ask, canAsk, fetchNews } from "ranklens/api.js";
 import { card, h, link } from "ranklens/dom.js";
 import { releaseCharts } from "ranklens/figure.js";
 import { shorten } from "ranklens/format.js";
@@ -34,6 +34,10 @@ const PAGES = { overview, sunburst, ranks, graph, path, waits, timeline, matrix,
 
 const [header, chips, main] = [h("header"), h("div", { class: "selection" }), h("main")];
 document.body.append(header, chips, main);
+
+const FOLLOW_EVERY = 2000;
+/** @type {{status: string, goes_on: boolean} | null} */
+let progress = null;
 
 /**
  * @param {import("ranklens/state.js").State} state
@@ -71,6 +75,10 @@ function drawFrame(state, study, pages, page) {
     h("span", { class: "brand" }, "ranklens"),
     names.length > 1 ? picker : h("span", { class: "run clip", title: name }, shorten(name, 34)),
     h("nav", {}, ...tabs),
+    ...(progress ? [h("span", { role: "status" }, progress.status)] : []),
+    ...(progress?.goes_on
+      ? [h("button", { click: () => go({ paused: state.paused ? null : 1 }) }, state.paused ? "Follow" : "Pause")]
+      : []),
     h("button", { click: () => go({ theme: isDark ? "light" : "dark" }) }, isDark ? "Light" : "Dark"),
   );
 
@@ -91,6 +99,7 @@ async function render() {
   };
   try {
     const study = await ask("study", { run: 0 });
+    progress = canAsk("progress") ? await ask("progress") : null;
     const pages = Object.entries(PAGES).filter(
       ([, page]) =>
         (page.needsNoRun || study.runs.length > 0) && (page.applies?.(study.runs[state.run ?? 0] ?? {}, study) ?? true),
@@ -117,3 +126,19 @@ function schedule() {
 }
 addEventListener("hashchange", schedule);
 schedule();
+
+/** Draws the page again whenever a running job has got further. */
+async function follow() {
+  await drawing;
+  while (progress?.goes_on) {
+    // A drawing under way must not mix two states of the job.
+    if (!current().paused && !document.hidden && main.ariaBusy === "false" && (await fetchNews())) {
+      const scrolled = scrollY;
+      schedule();
+      await drawing;
+      scrollTo(scrollX, scrolled);
+    }
+    await new Promise((done) => setTimeout(done, FOLLOW_EVERY));
+  }
+}
+follow().catch((error) => header.querySelector("[role=status]")?.replaceChildren(error.message));

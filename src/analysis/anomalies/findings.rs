@@ -1,32 +1,29 @@
 //! The top anomalies, in plain words.
 
 use super::report::{Describer, FunctionAnomalies};
-use super::selection::Filter;
+use super::totals::Totals;
 use crate::analysis::finding::Finding;
 use crate::analysis::frames::bare;
 use crate::analysis::words::{count, duration, percent, shorten};
-use crate::model::Anomaly;
+use crate::model::PathId;
 
 pub(super) fn sentences(
     describer: &Describer,
-    filter: &Filter,
+    totals: &Totals,
     functions: &[FunctionAnomalies],
 ) -> Vec<Finding> {
     let describe = |function: &FunctionAnomalies| Finding {
         time: function.sums.time_lost.or(Some(function.sums.severity)),
         function: Some(function.name.clone()),
-        ..Finding::new("anomalies", sentence(describer, filter, function))
+        ..Finding::new("anomalies", sentence(describer, totals, function))
     };
     functions.iter().take(3).map(describe).collect()
 }
 
-fn sentence(describer: &Describer, filter: &Filter, function: &FunctionAnomalies) -> String {
+fn sentence(describer: &Describer, totals: &Totals, function: &FunctionAnomalies) -> String {
     let (detection, sums, top_path) = (describer.detection, function.sums, &function.call_paths[0]);
     let tree = &detection.table.tree;
     let name = tree[top_path.path].name;
-    let ends_in_it =
-        Vec::from_iter([false].into_iter().chain(tree.paths().map(|path| tree[path].name == name)));
-    let is_ours = |anomaly: &Anomaly| ends_in_it[anomaly.path.index()] && filter.keeps(anomaly);
     let often = if sums.count == 1 { "once".into() } else { format!("{} times", count(sums.count)) };
     // Chimbuko's detectors also flag calls that are unusually fast.
     let verb = if detection.ranks_by_time_lost() { "slow" } else { "abnormal" };
@@ -40,20 +37,21 @@ fn sentence(describer: &Describer, filter: &Filter, function: &FunctionAnomalies
     let share = |severity: f64| {
         if severity >= sums.severity { "All".into() } else { percent(severity / sums.severity) }
     };
-    let ranks =
-        detection.tally_by(|anomaly| is_ours(anomaly).then(|| describer.owners[anomaly.container.index()]));
-    let (&owner, tally) =
-        ranks.iter().min_by_key(|&(owner, tally)| (detection.order(tally), owner)).expect("it has anomalies");
+    let ranks = totals.shares.iter().filter(|(key, _)| key.0 == name);
+    let (&(_, owner), tally) =
+        ranks.min_by_key(|&(key, tally)| (detection.order(tally), key)).expect("it has anomalies");
     text += &format!(
         " {} of that is on {}",
         share(tally.sums().severity),
         shorten(&describer.containers.of(owner))
     );
-    if tree[top_path.path].caller != crate::model::PathId::ROOT {
+    if tree[top_path.path].caller != PathId::ROOT {
         let share = share(top_path.sums.severity).to_lowercase();
         text += &format!(", and {share} along {} ({})", top_path.id, top_path.frames.brief(3));
     }
-    let worst = &describer.worst(1, is_ours)[0];
+    let (number, worst) =
+        totals.worst.iter().find(|(_, worst)| tree[worst.path].name == name).expect("it has a worst one");
+    let worst = describer.one(*number, worst);
     let (taken, start) = (duration(worst.severity), duration(worst.start));
     let usual =
         worst.usual.map_or(String::new(), |usual| format!(" where {} is usual", duration(usual.into())));

@@ -5,12 +5,15 @@ mod chimbuko;
 mod findings;
 mod histogram;
 pub(crate) mod levels;
+pub(crate) mod passes;
 pub(crate) mod provenance;
 pub(crate) mod report;
 pub(crate) mod robust;
 pub(crate) mod selection;
 mod stepwise;
 pub(crate) mod tally;
+pub(crate) mod totals;
+pub(crate) mod watch;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -20,7 +23,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use self::tally::Tally;
+use self::passes::{Histories, Learner, judge};
+use self::totals::Census;
 use crate::analysis::frames::NamedTree;
 use crate::error::{Error, Result};
 use crate::model::{Anomaly, AnomalyTable, Call, CallTree, PathId, Run, States};
@@ -86,6 +90,13 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// For ways of working that need a model which merges, and learns in any order.
+    pub(crate) fn require_robust(&self, flag: &str) -> Result<()> {
+        self.check()?;
+        let refusal = || Error::Usage(format!("{flag} works only with the robust detector"));
+        (self.detector == Detector::Robust).then_some(()).ok_or_else(refusal)
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let rules = [
             (self.sigma > 0.0, "--sigma must be above 0"),
@@ -123,7 +134,7 @@ pub(crate) struct Detection {
     /// The n of `CSn` for each path, or 0.
     path_numbers: Vec<u32>,
     /// The n of `An` for the first anomaly of each block.
-    first_numbers: Vec<u64>,
+    pub first_numbers: Vec<u64>,
     pub largest_severity: f64,
     pub named: Arc<NamedTree>,
 }
@@ -137,31 +148,43 @@ impl Detection {
                     "--detector needs a trace; a database holds only the calls that Chimbuko judged".into(),
                 ));
             }
-            return Ok(Self::numbered(run, database.anomalies.clone(), None));
+            return Ok(Self::of(run, database.anomalies.clone(), None));
         }
-        let tree = CallTree::of(&run.tables.states);
-        let blocks = match settings.detector {
-            Detector::Robust => robust::detect(run, &tree),
-            _ => stepwise::detect(run, &tree, settings),
+        let tracks = &run.tables.states;
+        let table = if settings.detector == Detector::Robust {
+            let mut learner = Learner::default();
+            learner.learn(tracks);
+            let (baselines, tree) = (learner.baselines(run.span()), learner.tree);
+            AnomalyTable { blocks: judge(tracks, &tree, &baselines, &mut Histories::default()), tree }
+        } else {
+            let tree = CallTree::of(tracks);
+            AnomalyTable { blocks: stepwise::detect(run, &tree, settings), tree }
         };
-        Ok(Self::numbered(run, Arc::new(AnomalyTable { tree, blocks }), Some(settings.detector)))
+        Ok(Self::of(run, Arc::new(table), Some(settings.detector)))
     }
 
-    fn numbered(run: &Run, table: Arc<AnomalyTable>, detector: Option<Detector>) -> Self {
+    pub fn of(run: &Run, table: Arc<AnomalyTable>, detector: Option<Detector>) -> Self {
         let first_numbers = table
             .blocks
             .iter()
             .scan(1, |next, block| Some(std::mem::replace(next, *next + block.len() as u64)));
+        let (first_numbers, census) = (first_numbers.collect(), Census::of(&table.blocks));
+        Self::of_some(run, table, detector, first_numbers, &census)
+    }
+
+    /// For a table that holds only some of the anomalies in `census`.
+    pub fn of_some(
+        run: &Run,
+        table: Arc<AnomalyTable>,
+        detector: Option<Detector>,
+        first_numbers: Vec<u64>,
+        census: &Census,
+    ) -> Self {
         let mut detection = Self {
-            first_numbers: first_numbers.collect(),
+            first_numbers,
             named: NamedTree::new(&table.tree, &run.catalog.names),
             path_numbers: vec![0; table.tree.len()],
-            largest_severity: table
-                .blocks
-                .par_iter()
-                .flatten_iter()
-                .map(|anomaly| anomaly.severity)
-                .reduce(|| 0.0, f64::max),
+            largest_severity: census.largest_severity,
             table,
             detector,
         };
@@ -173,8 +196,7 @@ impl Detection {
                 hashes[tree[path].caller.index()] ^ u64::from(tree[path].location.line),
             ));
         }
-        let mut paths: Vec<(PathId, Tally)> =
-            detection.tally_by(|anomaly| Some(anomaly.path)).into_iter().collect();
+        let mut paths = Vec::from_iter(census.paths.iter().map(|(&path, &tally)| (path, tally)));
         paths.par_sort_unstable_by_key(|(path, tally)| {
             (Reverse((tally.severity, tally.count)), hashes[path.index()], *path)
         });

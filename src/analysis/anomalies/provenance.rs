@@ -6,8 +6,10 @@ use serde::Serialize;
 
 use super::levels::{Cell, Levels, level_of};
 use super::report::{Describer, OneAnomaly};
+use super::selection::number_in;
 use crate::analysis::frames::Frames;
 use crate::analysis::total::add_maps;
+use crate::error::{Error, Result};
 use crate::model::{Anomaly, ContainerId, PathId, States, Surroundings, TimedCall, TimedMessage};
 
 /// How many calls before and after are shown, as by Chimbuko's launch script.
@@ -30,6 +32,12 @@ fn track_and_row(anomaly: &Anomaly) -> (usize, usize) {
 }
 
 impl Describer<'_> {
+    /// The anomaly with an id such as `A17`.
+    pub(crate) fn in_full(&self, id: &str) -> Result<Provenance> {
+        let found = number_in(id, "A").and_then(|number| self.provenance(&[number]).pop());
+        found.ok_or_else(|| Error::Usage(format!("there is no anomaly '{id}'; --list gives the ids")))
+    }
+
     /// Takes many numbers at once, since it makes a pass over the input. Unknown ones are left out.
     pub(crate) fn provenance(&self, numbers: &[u64]) -> Vec<Provenance> {
         let known =

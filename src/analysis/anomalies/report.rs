@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::call_graph::{CallGraph, call_graph};
 use super::selection::{Bins, Filter, Selection};
 use super::tally::{Sums, Tally};
+use super::totals::{TIME_SLOTS, Totals, WORST, slot};
 use super::{Detection, Detector, Settings, findings};
 use crate::analysis::finding::Finding;
 use crate::analysis::frames::{Frames, NamedTree};
@@ -17,9 +18,6 @@ use crate::analysis::waits::{Waits, analyse};
 use crate::error::Result;
 use crate::model::mpi_operation;
 use crate::model::{Anomaly, ContainerId, ContainerPaths, PathId, Problem, Run};
-
-const TIME_SLOTS: usize = 32;
-const WORST: usize = 100;
 
 /// The anomalies of a run. Times are in seconds, or in the trace's own unit for Paje.
 #[derive(Clone, Debug, Serialize)]
@@ -252,8 +250,18 @@ impl<'a> Describer<'a> {
     ) -> (Sums, Vec<FunctionAnomalies>, Vec<SeverityBin>) {
         let detection = self.detection;
         let bin_of = |anomaly: &Anomaly| scale.of(anomaly.severity, detection.largest_severity);
-        let cells =
-            detection.tally_by(|anomaly| filter.keeps(anomaly).then(|| (bin_of(anomaly), anomaly.path)));
+        self.arranged(
+            &detection.tally_by(|anomaly| filter.keeps(anomaly).then(|| (bin_of(anomaly), anomaly.path))),
+            scale,
+        )
+    }
+
+    fn arranged(
+        &self,
+        cells: &HashMap<(i16, PathId), Tally>,
+        scale: Bins,
+    ) -> (Sums, Vec<FunctionAnomalies>, Vec<SeverityBin>) {
+        let detection = self.detection;
         let paths = grouped(cells.iter().map(|(&(_, path), &tally)| (path, (), tally)));
         let paths = Vec::from_iter(paths.into_iter().map(|(path, tally, _)| (path, tally)));
         let mut whole = Tally::default();
@@ -268,7 +276,7 @@ impl<'a> Describer<'a> {
         };
         let functions = self.functions(paths, |tally| detection.order(tally), with_frames);
         let by_severity = |tally: &Tally| Reverse((tally.severity, tally.count));
-        let mut bins = grouped(cells.into_iter().map(|((bin, path), tally)| (bin, path, tally)));
+        let mut bins = grouped(cells.iter().map(|(&(bin, path), &tally)| (bin, path, tally)));
         bins.sort_unstable_by_key(|(bin, tally, _)| (by_severity(tally), *bin));
         let describe_bin = |(bin, tally, paths): (i16, Tally, _)| {
             let (label, from, to) = scale.describe(bin, detection.largest_severity);
@@ -281,18 +289,27 @@ impl<'a> Describer<'a> {
 
     pub fn report(&self, selection: &Selection) -> Result<Anomalies> {
         let filter = Filter::new(self.run, self.detection, selection)?;
-        let (sums, functions, bins) = self.hierarchy(&filter, selection.bins);
-        let (start, end) = (self.run.span().0.max(filter.from), self.run.span().1.min(filter.to));
+        self.report_of(&Totals::of(self, &filter, selection.bins), selection)
+    }
+
+    pub fn report_of(&self, totals: &Totals, selection: &Selection) -> Result<Anomalies> {
+        let (sums, functions, bins) = self.arranged(&totals.cells, selection.bins);
+        let (start, end) = Filter::new(self.run, self.detection, selection)?.span(self.run);
         let asked = functions.first().filter(|_| selection.function.is_some() && functions.len() == 1);
         Ok(Anomalies {
             sums,
             detector: self.detection.detector,
-            findings: findings::sentences(self, &filter, &functions),
+            findings: findings::sentences(self, totals, &functions),
             bins,
             start,
             end,
-            ranks: self.ranks(&filter, start, end),
-            worst: self.worst(WORST, |anomaly| filter.keeps(anomaly)),
+            ranks: self.ranks(totals),
+            worst: totals
+                .worst
+                .iter()
+                .take(WORST)
+                .map(|(number, anomaly)| self.one(*number, anomaly))
+                .collect(),
             call_graph: asked.map(|function| call_graph(self, function)),
             functions,
             problems: self.run.problems(),
@@ -319,20 +336,19 @@ impl<'a> Describer<'a> {
     pub fn over_ranks_and_time(
         &self,
         filter: &Filter,
-        (start, end): (f64, f64),
+        span: (f64, f64),
         slots: usize,
     ) -> HashMap<(ContainerId, usize), Tally> {
-        let slot = |anomaly: &Anomaly| {
-            (((anomaly.start - start) / (end - start) * slots as f64) as usize).min(slots - 1)
-        };
         self.detection.tally_by(|anomaly| {
-            filter.keeps(anomaly).then(|| (self.owners[anomaly.container.index()], slot(anomaly)))
+            filter
+                .keeps(anomaly)
+                .then(|| (self.owners[anomaly.container.index()], slot(anomaly, span, slots)))
         })
     }
 
-    fn ranks(&self, filter: &Filter, start: f64, end: f64) -> Vec<RankAnomalies> {
-        let cells = self.over_ranks_and_time(filter, (start, end), TIME_SLOTS);
-        let mut ranks = grouped(cells.into_iter().map(|((owner, slot), tally)| (owner, slot, tally)));
+    fn ranks(&self, totals: &Totals) -> Vec<RankAnomalies> {
+        let mut ranks =
+            grouped(totals.slots.iter().map(|(&(owner, slot), &tally)| (owner, slot as usize, tally)));
         ranks.sort_unstable_by_key(|(owner, tally, _)| (self.detection.order(tally), *owner));
         let describe = |(owner, tally, slots): (ContainerId, Tally, Vec<(usize, Tally)>)| {
             let mut over_time = vec![0; TIME_SLOTS];

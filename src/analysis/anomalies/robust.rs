@@ -5,11 +5,11 @@
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::anomaly_at;
 use super::levels::{Cell, Levels, level_of};
 use crate::analysis::total::add_maps;
-use crate::model::{Anomaly, Call, CallTree, NameId, PathId, Run, States};
+use crate::model::{Call, CallTree, NameId, PathId, States};
 
 /// An anomaly takes this many times the upper end of the usual times.
 const FACTOR: f64 = 2.5;
@@ -25,13 +25,25 @@ const MOST_EPOCHS: f64 = 64.0;
 /// The epoch of a thread's first call of a function.
 const FIRST_CALL: i64 = i64::MIN;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Model {
     /// An epoch lasts two to this power.
     epoch_power: i32,
     cells: HashMap<(PathId, i64, u16), Cell>,
     /// The smallest step of the clock that was seen.
     tick: f64,
+}
+
+/// What earlier batches of a track leave behind.
+pub(crate) struct History {
+    called: HashSet<NameId>,
+    previous_end: f64,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        Self { called: HashSet::default(), previous_end: f64::NAN }
+    }
 }
 
 impl Model {
@@ -41,17 +53,21 @@ impl Model {
         Self { epoch_power, cells: HashMap::default(), tick: f64::INFINITY }
     }
 
-    /// `called` has the functions that this track has called before, and gains the others.
-    pub fn learn(&mut self, states: &States, tree: &CallTree, called: &mut HashSet<NameId>) {
-        let (epochs, mut previous_end) = (Epochs::new(self.epoch_power), f64::NAN);
+    pub fn learn(
+        &mut self,
+        states: &States,
+        tree: &CallTree,
+        History { called, previous_end }: &mut History,
+    ) {
+        let epochs = Epochs::new(self.epoch_power);
         tree.calls(states, |Call { row, path, exclusive }| {
             let (start, end) = (states.start[row], states.end[row]);
-            for step in [end - start, start - previous_end, end - previous_end] {
+            for step in [end - start, start - *previous_end, end - *previous_end] {
                 if step > 0.0 && step < self.tick {
                     self.tick = step;
                 }
             }
-            previous_end = end;
+            *previous_end = end;
             let epoch = if called.insert(states.value[row]) { FIRST_CALL } else { epochs.of(start) };
             *self.cells.entry((path, epoch, level_of(exclusive))).or_default() += Cell::of(exclusive);
         });
@@ -61,6 +77,12 @@ impl Model {
         let epoch_power = self.epoch_power.max(other.epoch_power);
         let tick = self.tick.min(other.tick);
         Self { epoch_power, tick, cells: add_maps(self.cells_at(epoch_power), other.cells_at(epoch_power)) }
+    }
+
+    /// The model for a tree that has absorbed this one's, and has these ids for its paths.
+    pub fn renamed(self, paths: &[PathId]) -> Self {
+        let rename = |((path, epoch, level), cell): Entry| ((paths[path.index()], epoch, level), cell);
+        Self { cells: self.cells.into_iter().map(rename).collect(), ..self }
     }
 
     fn cells_at(self, epoch_power: i32) -> HashMap<(PathId, i64, u16), Cell> {
@@ -89,7 +111,7 @@ impl Model {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Epochs {
     per_second: f64,
 }
@@ -106,13 +128,13 @@ impl Epochs {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Limit {
     threshold: f64,
     usual: f64,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Baseline {
     first_call: Option<Limit>,
     overall: Option<Limit>,
@@ -206,6 +228,7 @@ impl Rules {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Baselines {
     epochs: Epochs,
     paths: Vec<Baseline>,
@@ -217,7 +240,7 @@ impl Baselines {
         &self,
         states: &States,
         tree: &CallTree,
-        called: &mut HashSet<NameId>,
+        History { called, .. }: &mut History,
         mut flag: impl FnMut(Call, f64, f64),
     ) {
         tree.calls(states, |call| {
@@ -236,23 +259,6 @@ impl Baselines {
             }
         });
     }
-}
-
-pub(super) fn detect(run: &Run, tree: &CallTree) -> Vec<Vec<Anomaly>> {
-    let (tracks, (start, end)) = (&run.tables.states, run.span());
-    let learn = |mut model: Model, states| {
-        model.learn(states, tree, &mut HashSet::default());
-        model
-    };
-    let empty = || Model::spanning(end - start);
-    let baselines = tracks.par_iter().fold(empty, learn).reduce(empty, Model::merge).baselines(tree);
-    let of_track = |(track, states)| {
-        let mut found = Vec::new();
-        let flag = |call, usual, score| found.push(anomaly_at(tracks, track, call, usual, score));
-        baselines.judge(states, tree, &mut HashSet::default(), flag);
-        found
-    };
-    tracks.par_iter().enumerate().map(of_track).collect()
 }
 
 #[cfg(test)]
@@ -280,12 +286,12 @@ mod tests {
             let (whole, cut) = (track(&times, 0.0), cut.index(times.len()));
             let tree = CallTree::of(std::slice::from_ref(&whole));
             let mut at_once = Model::spanning(times.len() as f64);
-            at_once.learn(&whole, &tree, &mut HashSet::default());
+            at_once.learn(&whole, &tree, &mut History::default());
 
             let (mut early, mut late) = (Model::spanning(cut as f64), Model::spanning(times.len() as f64));
-            let mut called = HashSet::default();
-            early.learn(&track(&times[..cut], 0.0), &tree, &mut called);
-            late.learn(&track(&times[cut..], cut as f64), &tree, &mut called);
+            let mut history = History::default();
+            early.learn(&track(&times[..cut], 0.0), &tree, &mut history);
+            late.learn(&track(&times[cut..], cut as f64), &tree, &mut history);
             prop_assert_eq!(&early.clone().merge(late.clone()), &at_once);
             prop_assert_eq!(&late.merge(early), &at_once);
         }

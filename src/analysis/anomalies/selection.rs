@@ -4,16 +4,17 @@ use std::str::FromStr;
 
 use clap::{Args, ValueEnum};
 use foldhash::HashSet;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Detection;
+use crate::analysis::cut::window;
 use crate::analysis::ranks::Ranks;
 use crate::analysis::words::{duration, shorten};
 use crate::error::{Error, Result};
 use crate::model::{Anomaly, ContainerId, NameId, Run};
 
 /// How severities are put into bins.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Bins {
@@ -53,7 +54,7 @@ impl Bins {
 }
 
 /// Which anomalies to describe.
-#[derive(Args, Clone, Debug, Default, Deserialize)]
+#[derive(Args, Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 #[command(about = None, long_about = None, next_help_heading = "Selection")]
 #[non_exhaustive]
@@ -68,17 +69,28 @@ pub struct Selection {
     #[arg(long, value_name = "RANKS")]
     pub rank: Option<Ranks>,
     /// Only calls that end at TIME or later
-    #[arg(long = "start", visible_alias = "from", value_name = "TIME", allow_negative_numbers = true)]
-    pub from: Option<f64>,
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    pub start: Option<f64>,
     /// Only calls that start at TIME or earlier
-    #[arg(long = "end", visible_alias = "to", value_name = "TIME", allow_negative_numbers = true)]
-    pub to: Option<f64>,
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    pub end: Option<f64>,
     /// Only calls with at least this much exclusive time
     #[arg(long, value_name = "TIME")]
     pub min_severity: Option<f64>,
     /// How to put severities into bins
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub bins: Bins,
+}
+
+impl Selection {
+    /// For a run that is still growing, in which a function is chosen by any part of its name.
+    pub(super) fn admits(&self, anomaly: &Anomaly, rank: Option<u32>, function: &str) -> bool {
+        self.function.as_ref().is_none_or(|part| function.to_lowercase().contains(&part.to_lowercase()))
+            && self.rank.as_ref().is_none_or(|ranks| ranks.contains(rank))
+            && self.min_severity.is_none_or(|least| anomaly.severity >= least)
+            && self.start.is_none_or(|start| anomaly.start + anomaly.duration >= start)
+            && self.end.is_none_or(|end| anomaly.start <= end)
+    }
 }
 
 /// The number in an id such as `CS12` or `A7`.
@@ -99,10 +111,7 @@ pub(crate) struct Filter {
 
 impl Filter {
     pub fn new(run: &Run, detection: &Detection, selection: &Selection) -> Result<Self> {
-        let (from, to) = (selection.from.unwrap_or(f64::NEG_INFINITY), selection.to.unwrap_or(f64::INFINITY));
-        if from.partial_cmp(&to).is_none_or(|order| order.is_gt()) {
-            return Err(Error::Usage("--start must not be later than --end".into()));
-        }
+        let (from, to) = window(selection.start, selection.end)?;
         let tree = &detection.table.tree;
         let functions =
             selection.function.as_ref().map(|name| functions_named(run, detection, name)).transpose()?;
@@ -126,6 +135,11 @@ impl Filter {
             min_severity: selection.min_severity.unwrap_or(0.0),
             bin: None,
         })
+    }
+
+    /// The part of a run's time that it keeps.
+    pub fn span(&self, run: &Run) -> (f64, f64) {
+        (run.span().0.max(self.from), run.span().1.min(self.to))
     }
 
     pub fn keep_bin(&mut self, scale: Bins, label: &str, largest: f64) {

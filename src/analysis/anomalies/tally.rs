@@ -7,13 +7,13 @@ use std::ops::AddAssign;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Detection;
 use crate::analysis::total::{Total, add_maps};
 use crate::model::Anomaly;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
     pub count: u64,
     pub severity: Total,
@@ -64,6 +64,18 @@ pub struct Sums {
     pub time_lost: Option<f64>,
 }
 
+pub(crate) type Standing = (Reverse<u64>, u64);
+
+/// Keeps the `count` most important.
+#[inline]
+pub(super) fn offer(heap: &mut BinaryHeap<Standing>, count: usize, entry: Standing) {
+    if heap.len() < count {
+        heap.push(entry);
+    } else if heap.peek().is_some_and(|least| entry < *least) {
+        heap.peek_mut().into_iter().for_each(|mut least| *least = entry);
+    }
+}
+
 impl Detection {
     /// Anomalies whose key is `None` are left out.
     pub(crate) fn tally_by<K: Hash + Eq + Send>(
@@ -86,24 +98,21 @@ impl Detection {
         Reverse((if self.ranks_by_time_lost() { tally.lost } else { tally.severity }, tally.count))
     }
 
+    /// The key by which anomalies are ranked, the most important least. The bits of a time order as it does.
+    #[inline]
+    pub(crate) fn standing(&self, number: u64, anomaly: &Anomaly) -> Standing {
+        (Reverse(self.importance(anomaly).abs().to_bits()), number)
+    }
+
     /// The numbers of the most important among the chosen anomalies, the worst first.
     pub(crate) fn worst(&self, count: usize, chosen: impl Fn(&Anomaly) -> bool + Sync) -> Vec<u64> {
-        // The bits of a time order as the time does.
-        type Heap = BinaryHeap<(Reverse<u64>, u64)>;
-        let offer = |heap: &mut Heap, entry| {
-            if heap.len() < count {
-                heap.push(entry);
-            } else if let Some(mut least) = heap.peek_mut().filter(|least| entry < **least) {
-                *least = entry;
-            }
-        };
-        let heaps = self.blocks().fold(Heap::new, |mut heap, block| {
+        let heaps = self.blocks().fold(BinaryHeap::new, |mut heap, block| {
             for (number, anomaly) in block.filter(|(_, anomaly)| chosen(anomaly)) {
-                offer(&mut heap, (Reverse(self.importance(anomaly).abs().to_bits()), number));
+                offer(&mut heap, count, self.standing(number, anomaly));
             }
             heap
         });
-        let mut entries: Vec<_> = heaps.flat_map_iter(Heap::into_vec).collect();
+        let mut entries: Vec<_> = heaps.flat_map_iter(BinaryHeap::into_vec).collect();
         entries.par_sort_unstable();
         entries.into_iter().take(count).map(|(_, number)| number).collect()
     }

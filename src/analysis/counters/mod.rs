@@ -9,7 +9,7 @@ use clap::{Args, ValueEnum};
 use indexmap::IndexMap;
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::compatibility::Compatibility;
 use super::finding::Finding;
@@ -22,7 +22,8 @@ const FEWEST_CONFIGURATIONS: usize = 5;
 const SMALLEST_LOSS: f64 = 0.05;
 const SMALLEST_IMPORTANCE: f64 = 0.05;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Solver {
     /// Non-negative least squares: a counter can only add to the loss
     #[default]

@@ -4,14 +4,14 @@
 //! A barrier carries no data, and so affects nobody.
 
 use foldhash::HashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::align::{Alignment, Difference, Pair, Stream, call_of_choice};
 use crate::analysis::events::{EventGraph, NONE};
 use crate::model::Pattern;
 
 /// Why runs differ at a site.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Cause {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::align::{Alignment, Difference, Pair, Stream, actions, call_of_choice, choices, hash};
 use super::causes::{Cause, classify, event_of_choice};
@@ -24,7 +24,8 @@ pub(crate) struct Channel {
     pub differing: u64,
 }
 
-pub(super) struct Comparison {
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Comparison {
     pub differing_receives: u64,
     pub unpaired_messages: u64,
     /// With the logical time of each one's first difference.
@@ -32,11 +33,12 @@ pub(super) struct Comparison {
     pub behaviour: u64,
     pub rank_map: Vec<Option<u32>>,
     pub rank_distances: Vec<Vec<Option<f64>>>,
+    #[serde(skip)]
     pub channels: Vec<Channel>,
 }
 
 /// Equal for runs that do not differ.
-pub(super) fn behaviour(graph: &EventGraph, labels: &[u32]) -> u64 {
+fn behaviour(graph: &EventGraph, labels: &[u32]) -> u64 {
     let choices = choices(graph);
     let of_chain = |chain: usize| {
         let received = graph.posted(chain).into_iter().map(|at| &graph.events[at as usize]);
@@ -85,7 +87,12 @@ fn labels(forth: &[Option<u32>], chains: usize, pairs_the_rest: bool) -> [Vec<u3
     [Vec::from_iter(0..forth.len() as u32), second]
 }
 
-pub(super) fn compare(graphs: [&EventGraph; 2], run: usize, matching: &RankMatching) -> Comparison {
+/// `run` counts from 0, which is the first run itself.
+pub(crate) fn compare(graphs: [&EventGraph; 2], run: usize, matching: &RankMatching) -> Comparison {
+    if run == 0 {
+        let behaviour = behaviour(graphs[0], &Vec::from_iter(0..graphs[0].chains.len() as u32));
+        return Comparison { behaviour, ..Comparison::default() };
+    }
     let (forth, rank_distances) = match matching.method {
         _ if !matching.match_ranks => (by_identity(graphs), Vec::new()),
         Method::Peers => (rank_match::match_chains(graphs), Vec::new()),

@@ -3,15 +3,15 @@
 use std::cmp::Ordering;
 
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::align::hash;
 use crate::analysis::events::{EventGraph, Kind};
 use crate::model::Pattern;
 
 const ROUNDS: usize = 5;
-const MOST_SLICES: usize = 200;
-const WINDOWS: usize = 16;
+const MOST_SLICES: u32 = 200;
+const WINDOWS: u32 = 16;
 
 /// The distances between all pairs of runs in one slice: (1, 2), (1, 3), … (2, 3) and so on.
 #[derive(Clone, Debug, Serialize)]
@@ -51,8 +51,11 @@ fn by_collective(graph: &EventGraph) -> Option<Vec<u32>> {
     (count(only_barriers) > 2).then(|| graph.chains.iter().flat_map(running).collect())
 }
 
-/// For each round and slice, the sorted labels. Edges count within a slice, and in both directions.
-fn features(graph: &EventGraph, slice_of: &[u32], slices: usize) -> Vec<Vec<Vec<u64>>> {
+/// For each round and slice, the sorted labels.
+pub(crate) type Features = Vec<Vec<Vec<u64>>>;
+
+/// Edges count within a slice, and in both directions.
+pub(super) fn features(graph: &EventGraph, slice_of: &[u32], slices: usize) -> Features {
     let first = Vec::from_iter(graph.events.iter().map(|event| hash(event.time)));
     let refined = |labels: &Vec<u64>| {
         let relabel = |(at, event): (usize, &crate::analysis::events::Event)| {
@@ -91,29 +94,63 @@ pub(crate) fn median(values: &[f64]) -> f64 {
     sorted[sorted.len() / 2].midpoint(sorted[(sorted.len() - 1) / 2])
 }
 
-pub(super) fn distances(graphs: &[EventGraph], mut cuts: Vec<Vec<u32>>) -> Vec<Slice> {
-    let count = cuts.iter().flatten().max().map_or(1, |&last| last as usize + 1);
-    let joined = count.div_ceil(MOST_SLICES);
-    cuts.iter_mut().flatten().for_each(|slice| *slice /= joined as u32);
-    let count = count.div_ceil(joined);
-    let all: Vec<_> =
-        graphs.par_iter().zip(&cuts).map(|(graph, cuts)| features(graph, cuts, count)).collect();
-    let pairs = Vec::from_iter((0..all.len()).flat_map(|a| (a + 1..all.len()).map(move |b| (a, b))));
+/// A run's last slice by collectives, if it has enough of them, and its last logical time.
+pub(crate) type Extent = (Option<u32>, u32);
+
+pub(crate) fn extent(graph: &EventGraph) -> Extent {
+    let last_slice = by_collective(graph).map(|slices| slices.into_iter().max().unwrap_or(0));
+    (last_slice, graph.events.iter().map(|event| event.time).max().unwrap_or(0))
+}
+
+/// How all runs are cut.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Slicing {
+    by_collective: bool,
+    /// How many collectives, or how much logical time, a slice takes.
+    width: u32,
+    count: usize,
+}
+
+impl Slicing {
+    pub fn of(extents: &[Extent]) -> Self {
+        let last_slice = extents.iter().try_fold(0, |last: u32, extent| Some(last.max(extent.0?)));
+        let last = last_slice.unwrap_or_else(|| extents.iter().map(|extent| extent.1).max().unwrap_or(0));
+        let width = last / if last_slice.is_some() { MOST_SLICES } else { WINDOWS } + 1;
+        Self { by_collective: last_slice.is_some(), width, count: (last / width + 1) as usize }
+    }
+
+    pub fn name(self) -> &'static str {
+        if self.by_collective { "collective" } else { "logical time" }
+    }
+
+    pub fn features(self, graph: &EventGraph) -> Features {
+        let by_time = || graph.events.iter().map(|event| event.time).collect();
+        let mut slice_of = self.by_collective.then(|| by_collective(graph)).flatten().unwrap_or_else(by_time);
+        slice_of.iter_mut().for_each(|slice| *slice = (*slice / self.width).min(self.count as u32 - 1));
+        features(graph, &slice_of, self.count)
+    }
+}
+
+pub(crate) fn pairs(runs: usize) -> Vec<[usize; 2]> {
+    (0..runs).flat_map(|a| (a + 1..runs).map(move |b| [a, b])).collect()
+}
+
+/// For each slice of two runs, the distance by the subtree kernel and by the histogram.
+pub(crate) type Distances = Vec<[f64; 2]>;
+
+pub(crate) fn distances(a: &Features, b: &Features) -> Distances {
     let of_slice = |slice: usize| {
-        let distance = |rounds: usize| {
-            pairs
-                .par_iter()
-                .map(|&(a, b)| {
-                    (0..=rounds)
-                        .map(|round| squared(&all[a][round][slice], &all[b][round][slice]))
-                        .sum::<f64>()
-                        .sqrt()
-                })
-                .collect()
-        };
-        Slice { weisfeiler_lehman: distance(ROUNDS), histogram: distance(0), jumps: false }
+        let squares = Vec::from_iter(a.iter().zip(b).map(|(a, b)| squared(&a[slice], &b[slice])));
+        [squares.iter().sum(), squares[0]].map(f64::sqrt)
     };
-    let mut slices: Vec<Slice> = (0..count).into_par_iter().map(of_slice).collect();
+    (0..a[0].len()).into_par_iter().map(of_slice).collect()
+}
+
+pub(super) fn slices(pairs: &[Distances]) -> Vec<Slice> {
+    let column = |slice: usize, kernel: usize| pairs.iter().map(|pair| pair[slice][kernel]).collect();
+    let describe =
+        |slice| Slice { weisfeiler_lehman: column(slice, 0), histogram: column(slice, 1), jumps: false };
+    let mut slices = Vec::from_iter((0..pairs[0].len()).map(describe));
     let medians =
         Vec::from_iter([0.0].into_iter().chain(slices.iter().map(|slice| median(&slice.weisfeiler_lehman))));
     let largest = medians.iter().copied().fold(0.0, f64::max);
@@ -122,24 +159,4 @@ pub(super) fn distances(graphs: &[EventGraph], mut cuts: Vec<Vec<u32>>) -> Vec<S
         .zip(medians.windows(2))
         .for_each(|(slice, step)| slice.jumps = step[1] - step[0] > largest / 4.0);
     slices
-}
-
-/// How the runs were cut, and their slices.
-pub(super) fn slices(graphs: &[EventGraph]) -> (&'static str, Vec<Slice>) {
-    if let Some(cuts) = graphs.iter().map(by_collective).collect() {
-        return ("collective", distances(graphs, cuts));
-    }
-    let window = graphs.iter().flat_map(|graph| &graph.events).map(|event| event.time).max().unwrap_or(0)
-        / WINDOWS as u32
-        + 1;
-    (
-        "logical time",
-        distances(
-            graphs,
-            graphs
-                .iter()
-                .map(|graph| graph.events.iter().map(|event| event.time / window).collect())
-                .collect(),
-        ),
-    )
 }

@@ -20,11 +20,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use self::causes::Cause;
-pub(crate) use self::compare::Channel;
-use self::compare::{Comparison, behaviour, compare};
-use self::kernels::Slice;
+pub(crate) use self::compare::{Channel, Comparison, compare};
+use self::kernels::{Slice, Slicing};
 use self::meta_score::{Distance, Score};
-use self::sites::{Place, Site};
+use self::sites::{Place, Site, Times};
 use super::events::EventGraph;
 use super::finding::Finding;
 use super::words::{counted, duration};
@@ -32,7 +31,7 @@ use crate::error::{Error, Result};
 use crate::model::Run;
 
 /// How ranks are matched.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Method {
@@ -44,7 +43,7 @@ pub enum Method {
 }
 
 /// Whether and how to match ranks that are numbered differently.
-#[derive(Args, Clone, Debug, Default, Deserialize)]
+#[derive(Args, Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 #[command(about = None, long_about = None, next_help_heading = "Matching ranks")]
 #[non_exhaustive]
@@ -96,45 +95,59 @@ pub struct Divergence {
 /// # Errors
 /// If there are fewer, or one has no messages and no MPI calls.
 pub fn diff(runs: &[&Run], matching: &RankMatching) -> Result<Divergence> {
-    if runs.len() < 2 {
-        return Err(Error::Usage("diff needs at least two runs; `ranklens races` takes one".into()));
-    }
-    let graphs: Vec<EventGraph> = runs
-        .par_iter()
-        .enumerate()
-        .map(|(index, run)| EventGraph::new(run, &format!("run {}", index + 1)))
-        .collect::<Result<_>>()?;
+    check_count(runs.len())?;
+    let graphs: Vec<EventGraph> =
+        runs.par_iter().enumerate().map(|(index, run)| graph_of(run, index)).collect::<Result<_>>()?;
     let compare_all = || {
-        (1..graphs.len())
-            .into_par_iter()
-            .map(|run| compare([&graphs[0], &graphs[run]], run, matching))
-            .collect::<Vec<Comparison>>()
+        graphs
+            .par_iter()
+            .enumerate()
+            .map(|(run, graph)| compare([&graphs[0], graph], run, matching))
+            .collect()
     };
-    let (mut comparisons, (sliced_by, slices)) = rayon::join(compare_all, || kernels::slices(&graphs));
+    let slicing = Slicing::of(&graphs.par_iter().map(kernels::extent).collect::<Vec<_>>());
+    let distances = || {
+        let features: Vec<_> = graphs.par_iter().map(|graph| slicing.features(graph)).collect();
+        kernels::pairs(graphs.len())
+            .par_iter()
+            .map(|&[a, b]| kernels::distances(&features[a], &features[b]))
+            .collect()
+    };
+    let (comparisons, distances): (_, Vec<_>) = rayon::join(compare_all, distances);
+    let chain_names =
+        (0..graphs[0].chains.len().min(4096) as u32).map(|chain| sites::chain_name(&graphs[0], chain));
+    let found = conclude(comparisons, || graphs.par_iter().map(sites::times).collect(), slicing, &distances);
+    Ok(Divergence { chain_names: chain_names.collect(), ..found })
+}
 
+pub(crate) fn check_count(runs: usize) -> Result<()> {
+    let refusal = || Error::Usage("diff needs at least two runs; `ranklens races` takes one".into());
+    (runs >= 2).then_some(()).ok_or_else(refusal)
+}
+
+pub(crate) fn graph_of(run: &Run, index: usize) -> Result<EventGraph<'_>> {
+    EventGraph::new(run, &format!("run {}", index + 1))
+}
+
+/// Joins what was found of each run, and of each of the [`kernels::pairs`].
+pub(crate) fn conclude(
+    mut comparisons: Vec<Comparison>,
+    times: impl FnOnce() -> Vec<Times>,
+    slicing: Slicing,
+    distances: &[kernels::Distances],
+) -> Divergence {
     let mut groups: IndexMap<u64, Vec<usize>> = IndexMap::new();
-    let first = behaviour(&graphs[0], &Vec::from_iter(0..graphs[0].chains.len() as u32));
-    let behaviours =
-        comparisons.iter().map(|found| if found.sites.is_empty() { first } else { found.behaviour });
-    [first]
-        .into_iter()
-        .chain(behaviours)
-        .zip(1..)
-        .for_each(|(behaviour, run)| groups.entry(behaviour).or_default().push(run));
+    for (found, run) in comparisons.iter().zip(1..) {
+        let behaviour = if found.sites.is_empty() { comparisons[0].behaviour } else { found.behaviour };
+        groups.entry(behaviour).or_default().push(run);
+    }
     groups.sort_by_key(|_, runs| Reverse(runs.len()));
 
     let mut sites =
         merged(comparisons.iter_mut().flat_map(|comparison| std::mem::take(&mut comparison.sites)));
-    if sites.iter().any(|site| site.kind == Cause::Race) && runs.iter().all(|run| !run.has_logical_time) {
-        let times = |graph| {
-            IndexMap::<Place, f64>::from_iter(
-                sites::times(graph)
-                    .into_iter()
-                    .enumerate()
-                    .map(|(site, time)| (Place::of(graph, Some(site)), time)),
-            )
-        };
-        let times: Vec<_> = graphs.par_iter().map(times).collect();
+    if sites.iter().any(|site| site.kind == Cause::Race)
+        && let Some(times) = times().into_iter().collect::<Option<Vec<_>>>()
+    {
         for site in sites.iter_mut().filter(|site| site.kind == Cause::Race) {
             site.times = times.iter().map(|times| times.get(&site.place).copied().unwrap_or(0.0)).collect();
         }
@@ -142,12 +155,9 @@ pub fn diff(runs: &[&Run], matching: &RankMatching) -> Result<Divergence> {
     let sum = |count: fn(&Comparison) -> u64| comparisons.iter().map(count).sum();
     let (differing_receives, unpaired_messages) =
         (sum(|found| found.differing_receives), sum(|found| found.unpaired_messages));
-    let Comparison { rank_map, rank_distances, channels, .. } = comparisons.swap_remove(0);
-    let chain_names = (0..graphs[0].chains.len().min(4096) as u32)
-        .map(|chain| sites::chain_name(&graphs[0], chain))
-        .collect();
+    let Comparison { rank_map, rank_distances, channels, .. } = comparisons.swap_remove(1);
     let (findings, groups) = (findings(&sites), groups.into_values().collect());
-    Ok(Divergence {
+    Divergence {
         differing_receives,
         unpaired_messages,
         findings,
@@ -155,11 +165,11 @@ pub fn diff(runs: &[&Run], matching: &RankMatching) -> Result<Divergence> {
         rank_map,
         rank_distances,
         groups,
-        sliced_by,
-        slices,
+        sliced_by: slicing.name(),
+        slices: kernels::slices(distances),
         channels,
-        chain_names,
-    })
+        chain_names: Vec::new(),
+    }
 }
 
 /// Each site comes with the logical time of its first difference.

@@ -1,6 +1,7 @@
 //! Call sites and single events, as results name them.
 
-use serde::Serialize;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
 use super::causes::Cause;
 use super::excerpt::Excerpt;
@@ -10,7 +11,7 @@ use crate::analysis::words::{bytes, shorten};
 use crate::model::{ContainerPaths, Frame, PathId};
 
 /// A place in the program, the same in every run.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Place {
     /// The MPI function.
@@ -54,7 +55,7 @@ impl Place {
 }
 
 /// A site at which runs differ, or could.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Site {
     /// The strongest cause among its differences.
@@ -122,7 +123,10 @@ pub(super) fn deed(graph: &EventGraph, event: &Event) -> String {
 }
 
 /// For each site, the time in the calls that chose or completed its receives, or made its choices.
-pub(super) fn times(graph: &EventGraph) -> Vec<f64> {
+pub(crate) type Times = Option<IndexMap<Place, f64>>;
+
+/// None for a run in logical time.
+pub(crate) fn times(graph: &EventGraph) -> Times {
     let receives = graph.events.iter().filter(|event| event.kind == Kind::Receive).filter_map(|event| {
         let chosen = graph.deciding_call(event)?;
         Some(
@@ -146,5 +150,6 @@ pub(super) fn times(graph: &EventGraph) -> Vec<f64> {
         let thread = &graph.calls.threads[chain as usize];
         times[site] += thread.leave(call) - thread.enter(call);
     }
-    times
+    let places = (0..graph.sites.len()).map(|site| Place::of(graph, Some(site)));
+    (!graph.run.has_logical_time).then(|| places.zip(times).collect())
 }

@@ -159,8 +159,9 @@ fn corpus_scores_and_kernels_have_their_reference_values() {
             crate::open(format!("../shared/corpus/event-graphs/{name}-run{run}.graphml")).unwrap()
         });
         let graphs = runs.each_ref().map(|run| EventGraph::new(run, name).unwrap());
-        let whole = graphs.iter().map(|graph| vec![0; graph.events.len()]).collect();
-        assert_eq!(super::kernels::distances(&graphs, whole)[0].weisfeiler_lehman[0], f64::sqrt(squared));
+        let [a, b] =
+            graphs.each_ref().map(|graph| super::kernels::features(graph, &vec![0; graph.events.len()], 1));
+        assert_eq!(super::kernels::distances(&a, &b)[0][0], f64::sqrt(squared));
         let ours = scores(&graphs[0], Score::Successors, 0);
         let theirs = [1.679_014_093_488_114_1, 3.360_268_641_384_845_7, 4.796_925_886_274_05];
         assert!(

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use serde_json::value::RawValue;
 pub(super) use unqlite::MAGIC;
 
-use self::part::Part;
+pub(super) use self::part::Part;
 use self::schema::{Collection, Record};
 use self::store::{OFFSET_BITS, Store, Stored};
 use self::unqlite::Shard;
@@ -35,6 +35,17 @@ pub(super) fn read(input: Input) -> Result<Run> {
 
 /// Reads the files of one run.
 pub(super) fn read_all(paths: &[PathBuf], problems: Problems) -> Result<Run> {
+    let (whole, files, refusal) = read_files(paths, problems);
+    refusal.filter(|_| files.is_empty()).map_or_else(|| Ok(finish(whole, files)), Err)
+}
+
+/// Reads some files of a run.
+pub(super) fn read_part(paths: &[PathBuf]) -> Part {
+    read_files(paths, Problems::default()).0
+}
+
+/// With the files that could be read, and why the first other one could not.
+fn read_files(paths: &[PathBuf], problems: Problems) -> (Part, Vec<Stored>, Option<Error>) {
     let (mut whole, mut files, mut refusal) = (Part::default(), Vec::new(), None);
     whole.problems = problems;
     for wave in paths.chunks(256) {
@@ -55,12 +66,12 @@ pub(super) fn read_all(paths: &[PathBuf], problems: Problems) -> Result<Run> {
             }
         }
     }
-    refusal.filter(|_| files.is_empty()).map_or_else(|| Ok(finish(whole, files)), Err)
+    (whole, files, refusal)
 }
 
 fn finish(part: Part, files: Vec<Stored>) -> Run {
     let store = Store { files, origin: part.origin() };
-    part.into_run(Box::new(store))
+    part.into_run(Some(std::sync::Arc::new(store)))
 }
 
 fn read_file(mut input: Input) -> Result<(Part, Stored)> {

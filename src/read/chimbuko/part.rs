@@ -6,11 +6,12 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::schema::{Collection, Record};
 use crate::model::{
     Anomaly, AnomalyTable, Catalog, ContainerId, Database, Frame, FunctionTotals, Location, NameId, Names,
-    PathId, Problems, Run, Tables, TypeId,
+    PathId, Problems, RecordStore, Run, Tables, TypeId,
 };
 
 const MICROSECONDS: f64 = 1e6;
@@ -22,8 +23,8 @@ type Thread = (u32, u32, u32);
 
 /// Until the end, an anomaly's start is in microseconds since 1970, and its container is an
 /// index into `threads`.
-#[derive(Default)]
-pub(super) struct Part {
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Part {
     names: Names,
     table: AnomalyTable,
     threads: IndexMap<Thread, Option<NameId>, RandomState>,
@@ -35,7 +36,7 @@ pub(super) struct Part {
 }
 
 impl Part {
-    pub fn take(&mut self, record: &Record, collection: Collection, place: u64) -> Result<(), String> {
+    pub(super) fn take(&mut self, record: &Record, collection: Collection, place: u64) -> Result<(), String> {
         match collection {
             Collection::Anomalies => self.take_anomaly(record, place)?,
             Collection::Metadata => self.take_metadata(record),
@@ -163,12 +164,21 @@ impl Part {
         self.problems.merge(other.problems);
     }
 
+    /// Adds a later part, and returns a run of all that is known now, with that part's anomalies alone.
+    pub fn pass_through(&mut self, other: Self) -> Run {
+        self.merge(other);
+        let blocks = std::mem::take(&mut self.table.blocks);
+        let mut whole = self.clone();
+        whole.table.blocks = blocks;
+        whole.into_run(None)
+    }
+
     /// The first instant, in microseconds since 1970.
     pub fn origin(&self) -> f64 {
         self.span.map_or(0.0, |span| span.0.floor())
     }
 
-    pub fn into_run(self, store: Box<dyn crate::model::RecordStore>) -> Run {
+    pub fn into_run(self, store: Option<Arc<dyn RecordStore>>) -> Run {
         let mut whole = Self::default();
         let mut catalog = Catalog::default();
         whole.names = catalog.names;
@@ -187,7 +197,7 @@ impl Part {
             collections: counts.map(|(collection, count)| (collection.name().into(), count)).collect(),
             facts: whole.facts,
             functions: whole.functions,
-            store: Some(store),
+            store,
         };
         Run {
             origin: origin as i64 * 1000,

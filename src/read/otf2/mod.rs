@@ -9,18 +9,29 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use self::definitions::{Definitions, Local};
 use self::events::{FAMILIES, Played, Player};
-use self::messages::Thread;
 use self::records::{Fields, read_records};
+use super::ends::{self, MessageEnd};
 use super::{Input, UNREADABLE_FILE};
 use crate::error::{Error, Result};
-use crate::model::{Catalog, ContainerId, Kind, NameId, Place, Run, States, Tables, TrackKey, TypeId};
+use crate::model::{
+    Catalog, ContainerId, Kind, NameId, Place, Problems, Run, States, Tables, number_instances,
+};
 
 const DEEPEST_TREE: usize = 1000;
 
-struct Archive {
+/// A location, and the process that it is part of.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Thread {
+    location: u64,
+    container: ContainerId,
+    pub process: u64,
+}
+
+pub(super) struct Archive {
     /// The folder of the locations' files.
     folder: PathBuf,
     /// Of events, and of definitions.
@@ -50,79 +61,108 @@ fn chunk_sizes(anchor: &[u8]) -> Result<[usize; 2], &'static str> {
 }
 
 pub(super) fn read(anchor: &Path) -> Result<Run> {
-    let chunk_sizes =
-        chunk_sizes(Input::open(anchor)?.peek()?).map_err(|cause| Error::input(anchor.display(), cause))?;
-    // An anchor that was renamed is still the only one beside its definitions.
-    let siblings =
-        anchor.with_file_name(".").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let only = siblings.filter(|path| path.extension().is_some_and(|extension| extension == "def")).min();
-    let global = Some(anchor.with_extension("def"))
-        .filter(|path| path.exists())
-        .or(only)
-        .unwrap_or(anchor.with_extension("def"));
-    let (mut definitions, mut catalog) = (Definitions::default(), Catalog::default());
-    let mut problems =
-        read_records(&global, chunk_sizes[1], false, |code, _, fields| definitions.take(code, fields))?;
-    if definitions.ticks_per_second == 0 || definitions.locations.is_empty() {
-        return Err(Error::input(global.display(), "it defines no clock or no location; it may be cut"));
-    }
-    let regions = definitions
-        .regions
-        .iter()
-        .map(|(&id, &name)| (id, catalog.names.intern(definitions.text(name).as_bytes())))
-        .collect();
-    let families = FAMILIES.map(|(_, name)| catalog.names.intern(name.as_bytes()));
-    let archive = Archive { folder: global.with_extension(""), chunk_sizes, definitions, regions, families };
+    let (archive, mut run, threads) = outline(anchor)?;
+    let (tables, ends) = archive.read(&threads, &mut run);
+    let mut tables = Tables { links: ends::pair(&ends, &mut run.catalog, &mut run.problems), ..tables };
+    number_instances(&mut tables.collectives);
+    run.catalog.settle_spans();
+    Ok(Run { tables, ..run })
+}
 
-    let (definitions, ranks) = (&archive.definitions, archive.definitions.ranks());
-    let locations = add_containers(&mut catalog, definitions, &ranks);
-    let mut threads: Vec<Thread> = locations
-        .par_iter()
-        .with_max_len(1)
-        .map(|&(id, container, process)| (container, process, archive.play(id)))
-        .collect();
-    let message = TrackKey {
-        container: ContainerId::ROOT,
-        type_id: catalog.named_type("Message", Kind::Link, TypeId::ROOT),
-    };
-    let value = catalog.names.intern(b"message");
-    let (links, collectives) = rayon::join(
-        || messages::links(definitions, &threads, message, value, &mut problems),
-        || messages::collectives(definitions, &threads, &ranks),
-    );
-    let mut tables = Tables { links, collectives, ..Tables::default() };
-    for (container, _, played) in &mut threads {
-        let (container, Played { mut states, further, mut events, variables, span, problems: found, .. }) =
-            (*container, std::mem::take(played));
-        (states.key, events.key) =
-            (catalog.track(container, "Call", Kind::State), catalog.track(container, "Record", Kind::Event));
-        tables.states.extend((states.len() > 0).then_some(states));
-        for (lane, states) in (2..).zip(further) {
-            tables.states.push(States {
-                key: catalog.track(container, &format!("Call {lane}"), Kind::State),
-                ..states
-            });
-        }
-        tables.events.extend((events.len() > 0).then_some(events));
-        for (member, mut steps) in variables {
-            steps.key = catalog.track(
-                container,
-                &definitions.text(definitions.metric_names.get(&member).copied().unwrap_or(u64::MAX)),
-                Kind::Variable,
-            );
-            tables.variables.push(steps);
-        }
-        span.into_iter().for_each(|span| catalog.widen(container, span));
-        problems.merge(found);
-    }
-    catalog.settle_spans();
-    Ok(Run { origin: definitions.origin, ..Run::new("otf2", catalog, tables, problems) })
+/// The run without its rows and their times.
+pub(super) fn outline(anchor: &Path) -> Result<(Archive, Run, Vec<Thread>)> {
+    let mut catalog = Catalog::default();
+    let (archive, problems) = Archive::open(anchor, &mut catalog)?;
+    let threads = add_containers(&mut catalog, &archive.definitions);
+    ends::message_track(&mut catalog);
+    let run =
+        Run { origin: archive.definitions.origin, ..Run::new("otf2", catalog, Tables::default(), problems) };
+    Ok((archive, run, threads))
 }
 
 impl Archive {
+    pub fn open(anchor: &Path, catalog: &mut Catalog) -> Result<(Self, Problems)> {
+        let chunk_sizes = chunk_sizes(Input::open(anchor)?.peek()?)
+            .map_err(|cause| Error::input(anchor.display(), cause))?;
+        // An anchor that was renamed is still the only one beside its definitions.
+        let siblings =
+            anchor.with_file_name(".").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let only = siblings.filter(|path| path.extension().is_some_and(|extension| extension == "def")).min();
+        let global = Some(anchor.with_extension("def"))
+            .filter(|path| path.exists())
+            .or(only)
+            .unwrap_or(anchor.with_extension("def"));
+        let mut definitions = Definitions::default();
+        let problems =
+            read_records(&global, chunk_sizes[1], false, |code, _, fields| definitions.take(code, fields))?;
+        if definitions.ticks_per_second == 0 || definitions.locations.is_empty() {
+            return Err(Error::input(global.display(), "it defines no clock or no location; it may be cut"));
+        }
+        let regions = definitions
+            .regions
+            .iter()
+            .map(|(&id, &name)| (id, catalog.names.intern(definitions.text(name).as_bytes())))
+            .collect();
+        let families = FAMILIES.map(|(_, name)| catalog.names.intern(name.as_bytes()));
+        Ok((
+            Self { folder: global.with_extension(""), chunk_sizes, definitions, regions, families },
+            problems,
+        ))
+    }
+
+    pub fn size_of(&self, thread: &Thread) -> u64 {
+        crate::read::pieces::size_of(&self.path(thread.location, "evt"))
+    }
+
+    fn path(&self, location: u64, extension: &str) -> PathBuf {
+        self.folder.join(format!("{location}.{extension}"))
+    }
+
+    /// The rows of some whole processes, but for their links, and the ends of those.
+    pub fn read(
+        &self,
+        threads: &[Thread],
+        Run { catalog, problems, .. }: &mut Run,
+    ) -> (Tables, Vec<Vec<MessageEnd>>) {
+        let definitions = &self.definitions;
+        let play = |thread: &Thread| {
+            let mut played = self.play(thread.location);
+            (messages::ends(definitions, thread, &mut played), played)
+        };
+        let (ends, played): (Vec<_>, Vec<_>) = threads.par_iter().with_max_len(1).map(play).unzip();
+        let mut tables =
+            Tables { collectives: messages::collectives(definitions, threads, &played), ..Tables::default() };
+        for (&Thread { container, .. }, played) in threads.iter().zip(played) {
+            let Played { mut states, further, mut events, variables, span, problems: found, .. } = played;
+            (states.key, events.key) = (
+                catalog.track(container, "Call", Kind::State),
+                catalog.track(container, "Record", Kind::Event),
+            );
+            tables.states.extend((states.len() > 0).then_some(states));
+            for (lane, states) in (2..).zip(further) {
+                tables.states.push(States {
+                    key: catalog.track(container, &format!("Call {lane}"), Kind::State),
+                    ..states
+                });
+            }
+            tables.events.extend((events.len() > 0).then_some(events));
+            for (member, mut steps) in variables {
+                steps.key = catalog.track(
+                    container,
+                    &definitions.text(definitions.metric_names.get(&member).copied().unwrap_or(u64::MAX)),
+                    Kind::Variable,
+                );
+                tables.variables.push(steps);
+            }
+            span.into_iter().for_each(|span| catalog.widen(container, span));
+            problems.merge(found);
+        }
+        tables.sort_tracks();
+        (tables, ends)
+    }
+
     fn play(&self, location: u64) -> Played {
-        let (mut local, path) =
-            (Local::default(), |extension| self.folder.join(format!("{location}.{extension}")));
+        let (mut local, path) = (Local::default(), |extension| self.path(location, extension));
         // A location need not have definitions of its own.
         let mut problems = read_records(&path("def"), self.chunk_sizes[1], false, |code, _, fields| {
             local.take(code, fields)
@@ -141,12 +181,9 @@ impl Archive {
     }
 }
 
-/// Adds the system tree, the processes and the locations. Returns each location's id, container and process.
-fn add_containers(
-    catalog: &mut Catalog,
-    definitions: &Definitions,
-    ranks: &HashMap<u64, u32>,
-) -> Vec<(u64, ContainerId, u64)> {
+/// Adds the system tree, the processes and the locations.
+fn add_containers(catalog: &mut Catalog, definitions: &Definitions) -> Vec<Thread> {
+    let ranks = definitions.ranks();
     catalog.forget_span();
     let (mut nodes, mut processes, mut threads) =
         (HashMap::default(), HashMap::default(), HashMap::<u64, u32>::default());
@@ -179,7 +216,7 @@ fn add_containers(
         );
         catalog[container].thread =
             Some(*threads.entry(location.parent).and_modify(|count| *count += 1).or_default());
-        (id, container, location.parent)
+        Thread { location: id, container, process: location.parent }
     };
     definitions.locations.iter().map(add).collect()
 }

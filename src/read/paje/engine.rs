@@ -9,11 +9,11 @@ use super::matching::LinkShard;
 use super::problems::{BEYOND_PJ_DUMP, INFERRED_LINK, UNMATCHED_END, UNMATCHED_START, quoted};
 use super::registry::Registry;
 use super::settle::Settler;
-use super::{Options, Reading, Rules, Sink, infer, lifetimes};
+use super::{Options, Reading, Rules, infer, lifetimes};
 use crate::error::{Error, Result};
-use crate::model::{LooseEnd, Place, Problems, Run, Side, Tables};
-use crate::read::Input;
+use crate::model::{Catalog, Kind, LooseEnd, Place, Problems, Run, Side, Tables};
 use crate::read::lines::Batch;
+use crate::read::{Input, Sink};
 
 /// When tracks are simulated.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,7 +61,7 @@ fn attempt(
                 Some(sink) if !batch.is_last => {
                     engine.advance(true).map_err(refuse)?;
                     let tables = engine.take_finished();
-                    sink(&engine.settler.registry.catalog, &tables)
+                    sink(engine.ranked_catalog(), tables)
                 }
                 _ => Ok(()),
             }
@@ -73,6 +73,8 @@ fn attempt(
             return Ok(None);
         } else if batch.is_last {
             break;
+        } else if batch.lines.is_empty() && next.lines.is_empty() && engine.is_over() {
+            input.expect_no_more();
         }
         std::mem::swap(&mut batch, &mut next);
     }
@@ -85,6 +87,8 @@ struct Engine<'a> {
     options: &'a Options,
     pace: Pace,
     gave_up: bool,
+    /// How many containers have been given their ranks.
+    ranked: usize,
     settler: Settler<'a>,
     chunks: Vec<Decoded>,
     lane_shards: Vec<LaneShard>,
@@ -97,15 +101,21 @@ struct Engine<'a> {
 impl<'a> Engine<'a> {
     fn new(options: &'a Options, pace: Pace) -> Self {
         let shards = rayon::current_num_threads().next_power_of_two();
+        let remembered_lines = match (pace, options.rules) {
+            (Pace::Streaming, Rules::PjDump) => 0,
+            (Pace::Streaming, Rules::Faithful) => 1_000_000,
+            _ => u64::MAX,
+        };
         Self {
             options,
             pace,
             gave_up: false,
+            ranked: 0,
             settler: Settler::new(options, shards),
             chunks: Vec::new(),
             lane_shards: (0..shards).map(|index| LaneShard::new(index, shards)).collect(),
             link_shards: (0..shards)
-                .map(|index| LinkShard::new(index, pace != Pace::Streaming, options.note_limits_of_pj_dump))
+                .map(|index| LinkShard::new(index, remembered_lines, options.note_limits_of_pj_dump))
                 .collect(),
             links: LinkBlocks::default(),
             times: Times::default(),
@@ -165,6 +175,23 @@ impl<'a> Engine<'a> {
         join_tables(parts, &mut self.links)
     }
 
+    fn ranked_catalog(&mut self) -> &Catalog {
+        let catalog = &mut self.settler.registry.catalog;
+        if std::mem::replace(&mut self.ranked, catalog.containers.len()) < catalog.containers.len() {
+            lifetimes::assign_ranks(catalog);
+        }
+        catalog
+    }
+
+    /// Whether all containers that have states are destroyed.
+    fn is_over(&self) -> bool {
+        let Registry { tracks, catalog, lives, .. } = &self.settler.registry;
+        let mut of_states =
+            tracks.iter().filter(|track| catalog[track.type_id].kind == Kind::State).peekable();
+        of_states.peek().is_some()
+            && of_states.all(|track| lives[track.container.index()].destroyed.is_some())
+    }
+
     fn finish(mut self) -> Result<Reading, Refusal> {
         self.chunks = Vec::new();
         let registry = &self.settler.registry;
@@ -209,7 +236,6 @@ impl<'a> Engine<'a> {
     }
 }
 
-/// The order of the tracks must not depend on the number of shards.
 fn join_tables(parts: impl IntoIterator<Item = Tables>, links: &mut LinkBlocks) -> Tables {
     let mut tables = Tables { links: links.take(), ..Tables::default() };
     for part in parts {
@@ -217,9 +243,7 @@ fn join_tables(parts: impl IntoIterator<Item = Tables>, links: &mut LinkBlocks) 
         tables.events.extend(part.events);
         tables.variables.extend(part.variables);
     }
-    tables.states.sort_unstable_by_key(|track| track.key);
-    tables.events.sort_unstable_by_key(|track| track.key);
-    tables.variables.sort_unstable_by_key(|track| track.key);
+    tables.sort_tracks();
     tables
 }
 

@@ -59,6 +59,10 @@ impl Exchanges {
     }
 }
 
+pub(crate) fn may_pair(end: &LooseEnd) -> bool {
+    Envelope::parse(&end.key).is_some()
+}
+
 /// Moves what can be paired from the loose ends to the links, and returns how many links that
 /// made. Each loose end comes with its line.
 pub(super) fn pair_loose_ends(
@@ -66,7 +70,7 @@ pub(super) fn pair_loose_ends(
     tables: &mut Tables,
     ends: &mut Vec<(u64, LooseEnd)>,
 ) -> u64 {
-    if !ends.iter().any(|(_, end)| Envelope::parse(&end.key).is_some()) {
+    if !ends.iter().any(|(_, end)| may_pair(end)) {
         return 0;
     }
     let exchanges = Exchanges::new(catalog, tables);

@@ -84,8 +84,10 @@ impl Lane {
             self.backlog.sort();
             if let Some(first) = self.backlog.list.first().filter(|first| first.time < self.simulated_until) {
                 let track = context.registry.track_name(self.key);
-                let cause =
-                    format!("{track} goes back to time {}, further than -o can sort; drop -o", first.time);
+                let cause = format!(
+                    "{track} goes back to time {}, further than a stream can be sorted; drop -o, --follow or --scheduler",
+                    first.time
+                );
                 return Err((place_of(first.line), cause));
             }
         }

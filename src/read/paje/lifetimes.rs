@@ -122,7 +122,7 @@ fn enclose(catalog: &mut Catalog, activities: &[Activity], times: Times) {
     }
 }
 
-fn assign_ranks(catalog: &mut Catalog) {
+pub(super) fn assign_ranks(catalog: &mut Catalog) {
     for id in catalog.preorder() {
         let parent = &catalog[catalog[id].parent.unwrap_or(id)];
         let (name, type_name) =

@@ -84,21 +84,23 @@ pub(super) struct LinkShard {
     waiting: HashTable<Waiting>,
     /// Halves that came while one of the same key and side was waiting, oldest first.
     queued: HashMap<Fingerprint, VecDeque<Waiting>>,
-    /// Absent when memory must stay bounded.
-    used_keys: Option<UsedKeys>,
+    used_keys: UsedKeys,
+    /// Keys are remembered up to this line, so that memory can stay bounded.
+    remembered_lines: u64,
     /// What each chunk of the batch completed.
     pub pairs: Vec<Vec<Pair>>,
     problems: Problems,
 }
 
 impl LinkShard {
-    pub fn new(index: usize, remember_keys: bool, as_pj_dump: bool) -> Self {
+    pub fn new(index: usize, remembered_lines: u64, as_pj_dump: bool) -> Self {
         Self {
             index,
             as_pj_dump,
             waiting: HashTable::with_capacity(1024),
             queued: HashMap::default(),
-            used_keys: remember_keys.then(UsedKeys::default),
+            used_keys: UsedKeys::default(),
+            remembered_lines,
             pairs: Vec::new(),
             problems: Problems::default(),
         }
@@ -125,8 +127,8 @@ impl LinkShard {
             }
             self.pairs[at] = pairs;
         }
-        if let Some(used_keys) = &mut self.used_keys {
-            used_keys.expect(growth);
+        if self.remembered_lines == u64::MAX {
+            self.used_keys.expect(growth);
         }
     }
 
@@ -139,7 +141,10 @@ impl LinkShard {
                 Entry::Occupied(entry) => entry,
                 Entry::Vacant(entry) => {
                     entry.insert(Waiting::new(half, chunk, text));
-                    return self.used_keys.iter_mut().for_each(|used_keys| used_keys.add(fingerprint, line));
+                    if line <= self.remembered_lines {
+                        self.used_keys.add(fingerprint, line);
+                    }
+                    return;
                 }
             };
         let (first, key) = (entry.get_mut(), || quoted(key_of(half, text)));
@@ -176,7 +181,7 @@ impl LinkShard {
 
     /// The halves that found no partner, with their lines.
     pub fn finish(mut self, registry: &Registry) -> (Vec<(u64, LooseEnd)>, Problems) {
-        if let Some((count, line)) = self.used_keys.and_then(UsedKeys::reuses) {
+        if let Some((count, line)) = self.used_keys.reuses() {
             let cause = || "the key has been used by an earlier link".into();
             self.problems.note_many(REUSED_KEY, count, place_of(line), cause);
         }

@@ -29,11 +29,12 @@ mod tests;
 mod tokens;
 mod used_keys;
 
+pub(super) use infer::may_pair;
 pub(crate) use problems::pj_dump_refuses;
 
-use super::Input;
+use super::{Input, Sink};
 use crate::error::Result;
-use crate::model::{Catalog, Run, Tables};
+use crate::model::Run;
 
 /// How to read where pj_dump departs from what the trace says.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -63,7 +64,7 @@ pub(crate) struct Options {
     pub stop_at: Option<f64>,
     /// Collect [`Reading::instants`].
     pub instants: bool,
-    /// Bytes in a batch. When streaming, this is how far disorder may reach.
+    /// Bytes in a batch.
     pub batch_size: usize,
     /// Bytes in a chunk, if not chosen by the number of threads.
     pub chunk_size: Option<usize>,
@@ -87,14 +88,18 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    /// For [`stream`], where a batch is how far disorder may reach.
+    pub fn streaming() -> Self {
+        Self { batch_size: 8 << 20, ..Self::default() }
+    }
+}
+
 pub(crate) struct Reading {
     pub run: Run,
     /// The distinct times of all lines, ascending.
     pub instants: Vec<f64>,
 }
-
-/// Takes the rows that are complete, batch by batch.
-pub(crate) type Sink<'a> = &'a mut (dyn FnMut(&Catalog, &Tables) -> Result<()> + Send);
 
 pub(crate) fn read(input: Input, options: &Options) -> Result<Reading> {
     engine::run(input, options, None)

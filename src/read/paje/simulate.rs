@@ -106,13 +106,12 @@ impl Simulation {
         replace(self, open)
     }
 
-    /// Hands over the rows that are complete.
+    /// Hands over the rows that are complete, and with them the states that are open.
     pub fn take_finished(&mut self, tables: &mut Tables) {
+        if let Self::States(states, open) = self {
+            return tables.states.extend((states.len() > open.len()).then(|| states.take_batch(open)));
+        }
         match self.forget_finished() {
-            Self::States(mut states, open) if states.len() > open.len() => {
-                states.remove(&open);
-                tables.states.push(states);
-            }
             Self::Events(events) if events.len() > 0 => tables.events.push(events),
             Self::Variables(mut steps) if steps.len() > 1 => {
                 let open = steps.len() - 1;

@@ -22,26 +22,29 @@ fn call(logs: &[Log], at: CallRef) -> Call {
     logs[at.log as usize].calls[at.call as usize]
 }
 
-fn shift(logs: &mut [Log], offset: impl Fn(&Log) -> i64 + Sync) {
-    logs.par_iter_mut().for_each(|log| {
-        let offset = offset(log);
+pub(super) fn shift(logs: &mut [Log], offsets: &[i64]) {
+    logs.par_iter_mut().zip(offsets).for_each(|(log, &offset)| {
         log.calls.iter_mut().for_each(|call| {
             (call.enter, call.leave) = (call.enter.wrapping_add(offset), call.leave.wrapping_add(offset))
         });
     });
 }
 
+/// For each log, nanoseconds since 1970 when its clock was 0. The ranks of a host share a clock, and
+/// their separate readings of its epoch would only add noise.
+pub(super) fn epochs(logs: &[Log]) -> Vec<i64> {
+    let mut of_hosts: HashMap<&str, i64> = HashMap::default();
+    let of_log = |Log { header, .. }: &'_ Log, shared: i64| {
+        if shared.abs_diff(header.epoch) < 1_000_000 { shared } else { header.epoch }
+    };
+    logs.iter()
+        .map(|log| of_log(log, *of_hosts.entry(&log.header.host).or_insert(log.header.epoch)))
+        .collect()
+}
+
 /// Makes all times nanoseconds since 1970. Returns the largest correction beyond the first guess.
 pub(super) fn align(logs: &mut [Log], matches: &Matches) -> i64 {
-    // The ranks of a host share a clock, and their separate readings of its epoch would only add noise.
-    let mut epochs: HashMap<String, i64> = HashMap::default();
-    logs.iter().for_each(|log| _ = epochs.entry(log.header.host.clone()).or_insert(log.header.epoch));
-    shift(logs, |log| {
-        Some(epochs[&log.header.host])
-            .filter(|epoch| epoch.abs_diff(log.header.epoch) < 1_000_000)
-            .unwrap_or(log.header.epoch)
-    });
-
+    shift(logs, &epochs(logs));
     let messages = || {
         matches
             .messages
@@ -61,7 +64,7 @@ pub(super) fn align(logs: &mut [Log], matches: &Matches) -> i64 {
             .filter_map(|(a, b)| Some((a.began, b.ended?)))
     });
     let offsets = offsets(logs, messages().chain(meetings));
-    shift(logs, |log| offsets.get(&log.header.rank).copied().unwrap_or(0));
+    shift(logs, &Vec::from_iter(logs.iter().map(|log| offsets.get(&log.header.rank).copied().unwrap_or(0))));
     let is_early = |&(send, receive): &Order| call(logs, receive).leave <= call(logs, send).enter;
     let pushed = if messages().any(|order| is_early(&order)) { push_forwards(logs, messages()) } else { 0 };
     offsets.values().map(|offset| offset.saturating_abs()).max().unwrap_or(0).max(pushed)

@@ -12,6 +12,9 @@ pub(crate) const MAGIC: &[u8] = b"ranklens-rec";
 const VERSION: u32 = 1;
 pub(crate) const HEADER_SIZE: usize = 128;
 
+/// Longer than any record.
+pub(super) const BATCH: usize = 256 << 10;
+
 const DAMAGED: &ProblemKind = &ProblemKind { name: "damaged-events", action: "kept what came before" };
 
 macro_rules! tags {
@@ -160,21 +163,35 @@ impl Log {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        const BATCH: usize = 256 << 10;
+        Self::read_until(path, |_| false)
+    }
+
+    /// Only the header and the first call.
+    pub fn read_start(path: &Path) -> Result<Self> {
+        let log = Self::read_until(path, |log| !log.calls.is_empty())?;
+        Ok(Self { calls: Vec::from_iter(log.calls.first().copied()), ..Self::new(log.header) })
+    }
+
+    fn read_until(path: &Path, is_enough: fn(&Self) -> bool) -> Result<Self> {
         let (mut input, mut bytes) = (Input::open(path)?, Vec::new());
         let mut is_last = input.read_into(&mut bytes, HEADER_SIZE)?;
         let mut log = Self::new(Header::parse(&bytes).map_err(|cause| Error::input(path.display(), cause))?);
         bytes.clear();
-        while !is_last && bytes.len() < BATCH && bytes.first() != Some(&0) {
+        while !is_last && bytes.len() < BATCH && bytes.first() != Some(&0) && !is_enough(&log) {
             is_last = input.read_into(&mut bytes, BATCH)?;
             bytes.drain(..log.take(&bytes));
         }
-        if bytes.first().is_some_and(|&tag| tag != 0) {
-            log.problems.note(DAMAGED, Place::Byte(log.length), || "a record is cut or damaged".into());
-        }
+        log.note_rest(&bytes);
         input.note_damage(&mut log.problems);
         log.problems = log.problems.in_file(path);
         Ok(log)
+    }
+
+    /// `bytes` follow the last record.
+    pub fn note_rest(&mut self, bytes: &[u8]) {
+        if bytes.first().is_some_and(|&tag| tag != 0) {
+            self.problems.note(DAMAGED, Place::Byte(self.length), || "a record is cut or damaged".into());
+        }
     }
 
     /// Takes the whole records that the bytes start with, and returns their length.

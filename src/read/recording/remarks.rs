@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::io;
 
-use super::Builder;
+use super::builder::Builder;
+use super::log::Log;
 use super::matching::Matches;
 use super::replay::{CallRef, Operation, Replay, Role};
 use super::stacks::Level;
@@ -20,15 +21,22 @@ const UNRECEIVED: &ProblemKind =
 const UNSENT: &ProblemKind = &ProblemKind { name: "unsent-message", action: "kept the call, and no message" };
 const SKEW: &ProblemKind = &ProblemKind { name: "clock-skew", action: "aligned the clocks by the messages" };
 
+pub(super) fn note_missing_ranks(logs: &[Log], problems: &mut Problems) {
+    let (known, ranks) = (BTreeSet::from_iter(logs.iter().map(|log| log.header.rank)), logs[0].header.ranks);
+    if let Some(missing) = (0..ranks).find(|rank| !known.contains(rank)) {
+        let count = u64::from(ranks) - known.len() as u64;
+        problems.note_many(MISSING_RANK, count, Place::Rank(missing), || "it has no file of events".into());
+    }
+}
+
 pub(super) fn remarks(
     builder: &Builder,
     sites: &[Vec<Vec<Level>>],
-    ranks: &[(u32, Replay)],
     matches: &Matches,
     correction: i64,
     problems: &mut Problems,
 ) -> RecordingFacts {
-    let (logs, names) = (builder.logs, &builder.catalog.names);
+    let (logs, ranks, names) = (builder.logs, builder.ranks, &builder.catalog.names);
     let describe = |at: CallRef| {
         let levels = &sites[at.log as usize][logs[at.log as usize].calls[at.call as usize].site as usize];
         let Level { name, location, .. } = levels[levels.len() - 1];
@@ -42,12 +50,6 @@ pub(super) fn remarks(
         ..RecordingFacts::default()
     };
 
-    if let Some(missing) =
-        (0..logs[0].header.ranks).find(|&rank| ranks.get(rank as usize).is_none_or(|known| known.0 != rank))
-    {
-        let count = u64::from(logs[0].header.ranks) - ranks.len() as u64;
-        problems.note_many(MISSING_RANK, count, Place::Rank(missing), || "it has no file of events".into());
-    }
     for &at in ranks.iter().flat_map(|(_, replay)| &replay.unfollowed) {
         *facts.unfollowed.entry(logs[at.log as usize].name_of(at.call as usize).into()).or_default() += 1;
         problems.note(UNFOLLOWED, place(at), || {

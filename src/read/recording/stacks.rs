@@ -40,39 +40,44 @@ pub(crate) fn shared_depth(before: &[Level], after: &[Level]) -> usize {
     if after[shared].position > before[shared].position { shared } else { shared.min(1) }
 }
 
-/// `time` turns nanoseconds into the run's time, and `end` is when a call that never returned ends.
-pub(super) fn states(
-    log: &Log,
-    sites: &[Vec<Level>],
-    computation: NameId,
-    time: impl Fn(i64) -> f64,
-    end: f64,
-) -> States {
-    let (mut states, mut open): (_, Vec<usize>) = (States::default(), Vec::new());
-    let mut previous: Option<(&[Level], f64)> = None;
-    let has_locations = sites.iter().any(|levels| levels.len() > 1);
-    for (index, call) in log.calls.iter().enumerate() {
-        let is_unfinished = log.is_inside && index + 1 == log.calls.len();
-        let (levels, enter, leave) = (
-            &sites[call.site as usize],
-            time(call.enter),
-            if is_unfinished { end } else { time(call.leave) },
-        );
-        let mut add = |start, end, name, location, depth: usize| {
-            states.location.extend(has_locations.then_some(location));
-            states.push(start, end, name, depth as u32)
-        };
-        if let Some((before, left)) = previous {
-            open.truncate(shared_depth(before, levels));
-            add(left.min(enter), enter, computation, levels[levels.len() - 1].location, open.len());
+/// Builds a thread's states call by call.
+#[derive(Default)]
+pub(super) struct Nester {
+    pub states: States,
+    /// The rows of the functions around the last call.
+    pub open: Vec<usize>,
+    /// The site and the end of that call.
+    pub previous: Option<(u32, f64)>,
+}
+
+impl Nester {
+    /// Each call is its site, and when it was entered and left.
+    pub fn extend(
+        &mut self,
+        calls: impl Iterator<Item = (u32, f64, f64)>,
+        sites: &[Vec<Level>],
+        computation: NameId,
+    ) {
+        let Self { states, open, previous } = self;
+        let has_locations = sites.iter().any(|levels| levels.len() > 1);
+        states.location.resize(if has_locations { states.len() } else { 0 }, Location::default());
+        for (site, enter, leave) in calls {
+            let levels = &sites[site as usize];
+            let mut add = |start, end, name, location, depth: usize| {
+                states.location.extend(has_locations.then_some(location));
+                states.push(start, end, name, depth as u32)
+            };
+            if let Some((before, left)) = previous.replace((site, leave)) {
+                open.truncate(shared_depth(&sites[before as usize], levels));
+                add(left.min(enter), enter, computation, levels[levels.len() - 1].location, open.len());
+            }
+            for level in &levels[open.len()..] {
+                open.push(add(enter, leave, level.name, level.location, open.len()));
+            }
+            open.pop();
+            open.iter().for_each(|&row| states.end[row] = leave);
         }
-        for level in &levels[open.len()..] {
-            open.push(add(enter, leave, level.name, level.location, open.len()));
-        }
-        open.iter().for_each(|&row| states.end[row] = leave);
-        previous = Some((levels, leave));
     }
-    states
 }
 
 pub(crate) fn computation(names: &mut Names) -> NameId {

@@ -23,6 +23,7 @@ pub(super) fn answer(study: &Study, question: &str, params: &Params) -> Result<V
     match question {
         "plotly" => Ok(page::plotly_js().into()),
         "study" => Ok(overview::study(study)),
+        "progress" => Ok(serde_json::json!(study.progress)),
         "diff" => diff::diff(study),
         "findings" => Ok(serde_json::json!(subject()?.findings())),
         "waits" => time::waits(subject()?),

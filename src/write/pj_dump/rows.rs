@@ -50,8 +50,12 @@ impl<'a> RowWriter<'a> {
     }
 
     /// One batch of a stream.
-    pub fn write_batch(&mut self, catalog: &Catalog, tables: &Tables) -> io::Result<()> {
-        self.write(catalog, &pieces::of_tables(tables))
+    pub fn write_batch(&mut self, catalog: &Catalog, mut tables: Tables) -> io::Result<()> {
+        for states in &mut tables.states {
+            let open = std::mem::take(&mut states.seam.open);
+            states.remove(&open);
+        }
+        self.write(catalog, &pieces::of_tables(&tables))
     }
 
     /// The end of a stream: the last rows, and every container but the root.

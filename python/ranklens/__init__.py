@@ -1,0 +1,31 @@
+"""What happened in a parallel run, what was slow, and why two runs differ."""
+
+from ranklens._commands import compare, counters, diff, open
+from ranklens._errors import Error, InputError, ProblemWarning, UsageError
+from ranklens._events import from_events
+from ranklens._native import VERSION as __version__  # noqa: N811
+from ranklens._results import Anomalies, Comparison, Counters, Divergence, Races, Result, Summary, Waits
+from ranklens._run import ClusterRun, Run
+
+__all__ = [
+    "Anomalies",
+    "ClusterRun",
+    "Comparison",
+    "Counters",
+    "Divergence",
+    "Error",
+    "InputError",
+    "ProblemWarning",
+    "Races",
+    "Result",
+    "Run",
+    "Summary",
+    "UsageError",
+    "Waits",
+    "__version__",
+    "compare",
+    "counters",
+    "diff",
+    "from_events",
+    "open",
+]

@@ -1,0 +1,80 @@
+"""The commands that take files, or several runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Literal, overload
+
+from ranklens import _native
+from ranklens._errors import UsageError
+from ranklens._requests import StrPath, ask, ask_cluster, frame
+from ranklens._results import Comparison, Counters, Divergence
+from ranklens._run import ClusterRun, Run
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+@overload
+def open(path: StrPath, *, strict: bool = False, client: None = None) -> Run: ...
+@overload
+def open(path: StrPath, *, strict: bool = False, client: Client) -> ClusterRun: ...
+def open(path: StrPath, *, strict: bool = False, client: Client | None = None) -> Run | ClusterRun:
+    """Reads a file or a folder in any format, or leaves that to the workers of a Dask client.
+
+    Damage is repaired, with a `ProblemWarning`; with `strict`, it is an `InputError`.
+    """
+    return Run(_native.open(path, strict), str(path)) if client is None else ClusterRun(path, strict, client)
+
+
+def _loaded(run: Run | StrPath) -> _native.Run:
+    return (run if isinstance(run, Run) else open(run))._native
+
+
+def compare(before: Run | StrPath, after: Run | StrPath, *, threshold: float = 10) -> Comparison:
+    """Which call paths got slower or faster, by more than `threshold` percent?"""
+    if not threshold >= 0:
+        raise UsageError("the threshold must be a percentage, such as 10")
+    runs = [_loaded(before), _loaded(after)]
+    return Comparison(ask({"compare": threshold / 100}, runs), partial(frame, runs, {"page": "compare"}))
+
+
+def diff(
+    *runs: Run | StrPath,
+    match_ranks: bool = False,
+    method: Literal["peers", "meta-score"] = "peers",
+    client: Client | None = None,
+    **parameters: str,
+) -> Divergence:
+    """Where do these runs communicate differently? A path may be a folder of runs.
+
+    `parameters` are `score` and `distance`, of the method `meta-score`. With a Dask client, runs must be paths.
+    """
+    request = {"diff": {"match_ranks": match_ranks, "method": method, **parameters}}
+    every: list[Run | StrPath] = []
+    for run in runs:
+        every += [run] if isinstance(run, Run) else _native.runs_in(run)
+    if client is None:
+        loaded = [_loaded(run) for run in every]
+        return Divergence(ask(request, loaded), partial(frame, loaded, {"page": "diff"}))
+    paths = [run for run in every if not isinstance(run, Run)]
+    if len(paths) < len(every):
+        raise UsageError("workers read the runs themselves; give their paths")
+    return Divergence(ask_cluster(request, paths, False, client))
+
+
+def counters(
+    file: StrPath,
+    *,
+    against: StrPath | None = None,
+    procs: Iterable[int] = (),
+    arch: StrPath | None = None,
+    solver: Literal["nnls", "lstsq"] = "nnls",
+    trials: int = 2500,
+    seed: int = 1,
+) -> Counters:
+    """Which hardware resource explains a region's loss of efficiency?"""
+    files = [file] if against is None else [file, against]
+    request = {"files": files, "procs": [*procs], "arch": arch, "solver": solver, "trials": trials, "seed": seed}
+    return Counters(ask({"counters": request}, []), partial(frame, [], {"page": "counters"}, counters=request))

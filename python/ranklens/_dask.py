@@ -1,0 +1,75 @@
+"""Runs the steps of one job as tasks of Dask. What they do, and in which order, is decided in Rust."""
+
+from __future__ import annotations
+
+import operator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ranklens import _native
+from ranklens._errors import InputError, UsageError
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+Handle = tuple[int, int]
+PIECES_PER_THREAD = 4
+
+
+def ranklens_step(step: bytes, inputs: list[bytes], version: str) -> list[bytes]:
+    if version != _native.VERSION:
+        raise UsageError(f"a worker has ranklens {_native.VERSION}, and the client {version}; install the same")
+    return _native.perform(step, inputs)
+
+
+class Workers:
+    """Results stay on the workers, and Dask computes again what a lost one held."""
+
+    def __init__(self, client: Client, *, closes_client: bool = False) -> None:
+        self._client, self._closes_client = client, closes_client
+        self._tasks: list[Future] = []
+        self._outputs: dict[Handle, Future] = {}
+
+    def least_pieces(self) -> int:
+        return PIECES_PER_THREAD * max(1, int(sum(self._client.nthreads().values())))
+
+    def submit(self, tasks: list[tuple[bytes, list[Handle]]]) -> None:
+        self._pick([handle for _, handles in tasks for handle in handles])
+        steps = [step for step, _ in tasks]
+        inputs = [[self._outputs[handle] for handle in handles] for _, handles in tasks]
+        if tasks:
+            self._tasks += self._client.map(ranklens_step, steps, inputs, version=_native.VERSION, pure=False)
+
+    def fetch(self, handle: Handle) -> bytes:
+        self._pick([handle])
+        return bytes(self._outputs[handle].result())
+
+    def close(self) -> None:
+        futures, self._outputs, self._tasks = [*self._tasks, *self._outputs.values()], {}, []
+        if futures:
+            self._client.cancel(futures)
+        if self._closes_client:
+            self._client.close()
+
+    def _pick(self, handles: list[Handle]) -> None:
+        """Makes single outputs tasks of their own, so that the others need not travel with them."""
+        fresh = sorted(set(handles) - self._outputs.keys())
+        if fresh:
+            tasks, places = [self._tasks[task] for task, _ in fresh], [place for _, place in fresh]
+            picked = self._client.map(operator.getitem, tasks, places, pure=False, priority=1)
+            self._outputs.update(zip(fresh, picked, strict=True))
+
+
+def connect(address: str) -> Workers:
+    """Takes a scheduler's address, or the file in which it has written that."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UsageError("--scheduler needs Dask: pip install 'ranklens[dask]'") from None
+    if address.endswith(".json") and not Path(address).is_file():
+        raise InputError(f"{address}: there is no such scheduler file")
+    try:
+        client = Client(scheduler_file=address) if Path(address).is_file() else Client(address)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{address}: no Dask scheduler answers there: {error}") from None
+    return Workers(client, closes_client=True)

@@ -1,0 +1,48 @@
+"""Asks the Rust code, in JSON."""
+
+from __future__ import annotations
+
+import html
+import json
+import os
+import warnings
+from collections.abc import Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+from ranklens import _dask, _native
+from ranklens._errors import ProblemWarning
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+StrPath = str | os.PathLike[str]
+
+
+def encode(request: object) -> str:
+    """Takes paths, and NumPy's numbers and arrays, too."""
+    return json.dumps(request, default=lambda value: value.tolist() if hasattr(value, "tolist") else os.fspath(value))
+
+
+def _unpack(reply: str) -> Any:
+    answer, problems = json.loads(reply)
+    for problem in problems:
+        warnings.warn(problem, ProblemWarning, stacklevel=5)
+    return answer
+
+
+def ask(request: object, runs: Sequence[_native.Run]) -> Any:
+    return _unpack(_native.answer(encode(request), runs))
+
+
+def ask_cluster(request: object, paths: Sequence[StrPath], strict: bool, client: Client) -> Any:
+    with closing(_dask.Workers(client)) as workers:
+        return _unpack(_native.answer_on_cluster(encode(request), paths, strict, workers))
+
+
+def frame(runs: Sequence[_native.Run], state: dict[str, str], settings: object = None, counters: object = None) -> str:
+    """The report in a frame of its own, opened at a state. Without the base, its links would lead to the notebook."""
+    start = f'<head><base href="about:srcdoc"><script>location.hash = "{urlencode(state)}"</script>'
+    page = ask({"page": [settings or {}, counters, None]}, runs).replace("<head>", start, 1)
+    return f'<iframe title="ranklens" style="width:100%;height:760px;border:0" srcdoc="{html.escape(page)}"></iframe>'

@@ -1,0 +1,203 @@
+"""The results of the commands. Their lists are Arrow tables, with the columns that `--json` has."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+SUMS = "count:int severity:real time_lost:real"
+SITES = (
+    "kind:text call:text function:text file:text line:int count:int inferred:bool runs:int first:text "
+    "call_stack:texts times:reals"
+)
+
+
+def _table(rows: list[dict[str, Any]], columns: str) -> pa.Table:
+    """A table has its columns and their types also when it has no rows."""
+    # The program needs no Arrow, and starts faster without it.
+    import pyarrow as pa
+
+    types = {"int": pa.int64(), "real": pa.float64(), "text": pa.string(), "bool": pa.bool_()}
+    types |= {f"{name}s": pa.list_(own) for name, own in types.items()}
+    fields = (column.split(":") for column in columns.split())
+    return pa.Table.from_pylist(rows, pa.schema([(name, types[kind]) for name, kind in fields]))
+
+
+class Result:
+    """In a notebook, a result shows its page of `ranklens view`."""
+
+    def __init__(self, data: dict[str, Any], view: Callable[[], str] | None = None) -> None:
+        self._data, self._view = data, view
+
+    def to_dict(self) -> dict[str, Any]:
+        """All of it, as `--json` prints it."""
+        return self._data
+
+    @property
+    def findings(self) -> list[str]:
+        """What stands out, in sentences."""
+        return [finding["text"] for finding in self._data["findings"]]
+
+    def __repr__(self) -> str:
+        return "\n".join([f"<ranklens.{type(self).__name__}>", *self.findings])
+
+    def _repr_html_(self) -> str | None:
+        return self._view() if self._view else None
+
+
+class Summary(Result):
+    """What is in a run, and where its time went."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many containers, states, links, events and variables there are."""
+        return dict(self._data["counts"])
+
+    @property
+    def profile(self) -> pa.Table:
+        """The time of each state."""
+        columns = "name:text type:text count:int exclusive:real inclusive:real share:real imbalance:real busiest:text"
+        return _table(self._data["profile"], columns)
+
+    @property
+    def messages(self) -> pa.Table:
+        """The links between each pair of containers."""
+        return _table(self._data["messages"], "from:text to:text count:int inferred:int bytes:int")
+
+    @property
+    def containers(self) -> pa.Table:
+        """Every container but the root."""
+        return _table(self._data["containers"], "path:text type:text rank:int start:real end:real")
+
+    @property
+    def problems(self) -> pa.Table:
+        """What was repaired or lost while reading."""
+        return _table(self._data["problems"], "kind:text count:int place:text cause:text action:text")
+
+
+class Anomalies(Result):
+    """The calls that took abnormally long. `Run.table("anomalies")` has every single one."""
+
+    @property
+    def count(self) -> int:
+        return int(self._data["count"])
+
+    @property
+    def functions(self) -> pa.Table:
+        return _table(self._data["functions"], f"name:text {SUMS}")
+
+    @property
+    def call_paths(self) -> pa.Table:
+        rows = [{"function": own["name"], **path} for own in self._data["functions"] for path in own["call_paths"]]
+        return _table(rows, f"function:text id:text frames:texts location:text {SUMS}")
+
+    @property
+    def bins(self) -> pa.Table:
+        return _table(self._data["bins"], f"label:text from:real to:real {SUMS}")
+
+    @property
+    def ranks(self) -> pa.Table:
+        return _table(self._data["ranks"], f"container:text rank:int {SUMS} over_time:ints")
+
+    @property
+    def worst(self) -> pa.Table:
+        """The hundred worst."""
+        columns = (
+            "id:text function:text call_path:text container:text rank:int thread:int host:text start:real "
+            "duration:real severity:real usual:real time_lost:real score:real waited_for:text"
+        )
+        return _table(self._data["worst"], columns)
+
+
+class Waits(Result):
+    """Who waited for whom, what caused it, and what is on the critical path."""
+
+    @property
+    def patterns(self) -> dict[str, float]:
+        return dict(self._data["patterns"])
+
+    @property
+    def efficiency(self) -> dict[str, float]:
+        return dict(self._data["efficiency"])
+
+    @property
+    def waiting(self) -> pa.Table:
+        return _table(self._data["waiting"], "pattern:text container:text rank:int place:text frames:texts time:real")
+
+    @property
+    def causes(self) -> pa.Table:
+        return _table(self._data["causes"], "container:text rank:int place:text frames:texts cost:real spread:real")
+
+    @property
+    def critical_path(self) -> pa.Table:
+        return _table(self._data["critical_path"], "place:text frames:texts time:real imbalance:real")
+
+
+class Races(Result):
+    """The receives that could have got another message."""
+
+    @property
+    def sites(self) -> pa.Table:
+        return _table(self._data["sites"], SITES)
+
+
+class Divergence(Result):
+    """Where runs communicate differently."""
+
+    @property
+    def differing_receives(self) -> int:
+        return int(self._data["differing_receives"])
+
+    @property
+    def rank_map(self) -> list[int | None]:
+        """For each rank of the first run, its rank in the second, or None if that is undecidable."""
+        return list(self._data["rank_map"])
+
+    @property
+    def sites(self) -> pa.Table:
+        return _table(self._data["sites"], SITES)
+
+    @property
+    def slices(self) -> pa.Table:
+        """The kernel distances between all pairs of runs."""
+        return _table(self._data["slices"], "weisfeiler_lehman:reals histogram:reals jumps:bool")
+
+
+class Comparison(Result):
+    """Which call paths got slower or faster."""
+
+    @property
+    def paths(self) -> pa.Table:
+        columns = "frames:texts verdict:text times:reals scatter:real counts:ints anomalies:ints"
+        return _table(self._data["paths"], columns)
+
+
+class Counters(Result):
+    """Which hardware resource explains a region's loss of efficiency."""
+
+    @property
+    def regions(self) -> pa.Table:
+        return _table(self._data["regions"], "name:text runtime:reals efficiency_loss:reals verdict:text")
+
+    @property
+    def importance(self) -> pa.Table:
+        """A row for each region and resource."""
+        rows = [
+            {"region": region["name"], "resource": resource, "importance": score}
+            for region in self._data["regions"]
+            for resource, score in region["importance"].items()
+        ]
+        return _table(rows, "region:text resource:text importance:real")
+
+    @property
+    def comparisons(self) -> pa.Table:
+        """With `against`, a row for each pair of regions and each resource; a score of 1 is alike."""
+        rows = [
+            {"region": pair["regions"][0], "other": pair["regions"][1], "resource": resource, "score": score}
+            for pair in self._data["comparisons"]
+            for resource, score in pair["scores"].items()
+        ]
+        return _table(rows, "region:text other:text resource:text score:real")

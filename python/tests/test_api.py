@@ -1,0 +1,142 @@
+import os
+import signal
+import threading
+from functools import partial
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import ranklens
+from conftest import AMG, PROJECT, STENCIL, printed, program
+
+COUNTERS = PROJECT / "examples/counters.csv"
+RESULTS = {
+    ("summary", STENCIL): lambda: ranklens.open(STENCIL).summary(),
+    ("anomalies", STENCIL, "--rank=2-3", "--start=0.02"): lambda: ranklens.open(STENCIL).anomalies(
+        rank=range(2, 4), start=0.02
+    ),
+    ("anomalies", STENCIL, "--detector=sstd", "--sigma=3"): lambda: ranklens.open(STENCIL).anomalies(
+        detector="sstd", sigma=3
+    ),
+    ("waits", STENCIL): lambda: ranklens.open(STENCIL).waits(),
+    ("races", AMG / "run-1"): lambda: ranklens.open(AMG / "run-1").races(),
+    ("diff", AMG, "--match-ranks"): lambda: ranklens.diff(AMG, match_ranks=True),
+    ("compare", AMG / "run-1", AMG / "run-2"): lambda: ranklens.compare(ranklens.open(AMG / "run-1"), AMG / "run-2"),
+    ("counters", COUNTERS, "--against", COUNTERS): lambda: ranklens.counters(COUNTERS, against=COUNTERS),
+}
+NESTED = {"call_paths", "functions", "importance", "counters"}
+
+
+@pytest.mark.parametrize("arguments", RESULTS, ids=lambda arguments: arguments[0])
+def test_a_result_is_what_the_program_prints_and_its_tables_lose_no_column(arguments):
+    result, expected = RESULTS[arguments](), printed(*arguments)
+    assert result.to_dict() == expected
+    properties = {name: getattr(result, name) for name in dir(result) if not name.startswith("_")}
+    tables = {name: value for name, value in properties.items() if isinstance(value, pa.Table)}
+    assert any(table.num_rows for table in tables.values())
+    for name in tables.keys() & expected.keys() - {"comparisons"}:
+        assert tables[name].to_pylist() == [{key: row[key] for key in row.keys() - NESTED} for row in expected[name]]
+
+
+@pytest.mark.parametrize("to", ["parquet", "csv"])
+def test_tables_open_in_pandas_polars_and_duckdb_from_memory_and_from_files(tmp_path, to):
+    run = ranklens.open(AMG / "run-1")
+    assert program("convert", AMG / "run-1", "--to", to, "-o", tmp_path / "tables").returncode == 0
+    assert len(list((tmp_path / "tables").glob(f"*.{to}"))) == 10
+    read_pandas = pd.read_parquet if to == "parquet" else partial(pd.read_csv, float_precision="round_trip")
+    for path in (tmp_path / "tables").glob(f"*.{to}"):
+        table = run.table(path.stem)
+        frames = [table.to_pandas(), pl.DataFrame(table), duckdb.sql("from query_table('table')").pl()]
+        frames += [read_pandas(path), getattr(pl, f"read_{to}")(path), duckdb.sql(f"from '{path}'").pl()]
+        for frame in frames:
+            assert (list(frame.columns), len(frame)) == (table.column_names, table.num_rows)
+            assert "start" not in frame.columns or sorted(frame["start"]) == sorted(table["start"].to_pylist())
+
+
+def test_a_run_is_converted_and_reported_without_changing(tmp_path):
+    run = ranklens.open(STENCIL)
+    run.convert("parquet", tmp_path / "part", rank="0-1")
+    assert ranklens.open(tmp_path / "part").summary().counts["links"] == 300
+    assert run.summary().counts == printed("summary", STENCIL)["counts"]
+    assert run.anomaly("A1") == printed("anomalies", STENCIL, "--anomaly=A1")
+    assert run.table("anomalies", detector="hbos").num_rows == printed("anomalies", STENCIL, "--detector=hbos")["count"]
+    run.report(tmp_path / "page.html")
+    with pytest.raises(ranklens.UsageError, match="exists"):
+        run.report(tmp_path / "page.html")
+
+
+def test_errors_are_exceptions_with_the_messages_of_the_program(tmp_path):
+    with pytest.raises(ranklens.InputError) as caught:
+        ranklens.open("no-such.trace")
+    assert program("summary", "no-such.trace").stderr == f"error: {caught.value}\n"
+    run = ranklens.open(STENCIL)
+    for wrong, message in [({"rank": 99}, "no such rank"), ({"detector": "best"}, "robust"), ({"sigmas": 2}, "sigmas")]:
+        with pytest.raises(ValueError, match=message):
+            run.anomalies(**wrong)
+    with pytest.raises(OSError, match="cannot write"):
+        run.convert("paje", tmp_path / "no" / "such")
+
+    (tmp_path / "cut").write_bytes(STENCIL.read_bytes()[:100_001])
+    with pytest.warns(ranklens.ProblemWarning) as warnings:
+        ranklens.open(tmp_path / "cut")
+    assert {warning.filename for warning in warnings} == {__file__}
+    with pytest.raises(ranklens.InputError, match="strict"):
+        ranklens.open(tmp_path / "cut", strict=True)
+
+
+def test_a_long_call_lets_other_threads_run_and_is_interrupted(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    header, stopped = STENCIL.read_bytes(), []
+
+    def write_for_ever():
+        with (tmp_path / "pipe").open("wb", buffering=0) as pipe:
+            pipe.write(header)
+            os.kill(os.getpid(), signal.SIGINT)
+            try:
+                while True:
+                    pipe.write(b"# more\n" * 10_000)
+            except BrokenPipeError:
+                stopped.append(True)
+
+    writer = threading.Thread(target=write_for_ever, daemon=True)
+    writer.start()
+    with pytest.raises(KeyboardInterrupt):
+        ranklens.open(tmp_path / "pipe")
+    writer.join(60)
+    assert stopped
+
+
+EVENTS = {"time": [0, 1, 3, 3], "event": ["Enter", "enter", "LEAVE", "exit"], "name": ["f", "g", "g", "f"]}
+
+
+@pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+def test_any_frame_of_events_becomes_a_run(make):
+    run = ranklens.from_events(make({**EVENTS, "Rank": [7] * 4}), unit="ms")
+    states = run.table("states").select(["container", "value", "start", "end", "depth"]).to_pylist()
+    assert [tuple(row.values()) for row in states] == [
+        ("rank-7/thread-0", "f", 0, 0.003, 0),
+        ("rank-7/thread-0", "g", 0.001, 0.003, 1),
+    ]
+
+
+def test_timestamps_keep_their_nanoseconds():
+    times = pd.to_datetime([1_700_000_000_000_000_000 + time for time in EVENTS["time"]])
+    summary = ranklens.from_events(pd.DataFrame({**EVENTS, "time": times, "rank": 0})).summary().to_dict()
+    assert (summary["origin"], summary["end"]) == (1_700_000_000_000_000_000, 3e-9)
+
+
+def test_a_frame_is_repaired_or_refused_with_the_cause():
+    with pytest.warns(ranklens.ProblemWarning) as warnings:
+        ranklens.from_events({**EVENTS, "name": ["f", "g", "g", "h"], "rank": [0] * 4})
+    assert [str(warning.message).split(",")[0] for warning in warnings] == ["bad-nesting", "never-left"]
+    for change, message in [
+        ({}, "no column 'rank', but time"),
+        ({"rank": [0, 0, 0, -1]}, "'rank' cannot be used"),
+        ({"rank": [0] * 4, "time": [0, 1, None, 2]}, "1 missing"),
+        ({"rank": [0] * 4, "time": [0, 1, 2, float("inf")]}, "'time' cannot be used"),
+        ({"rank": [0] * 4, "event": ["enter", "send", "leave", "leave"]}, "'send' is neither"),
+    ]:
+        with pytest.raises(ranklens.InputError, match=message):
+            ranklens.from_events({**EVENTS, **change})

@@ -1,0 +1,132 @@
+"""A real scheduler and worker processes, on loopback."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+
+import pyarrow.parquet as pq
+import pytest
+import ranklens
+from conftest import AMG, CORPUS, PROJECT, STENCIL, needs_corpus, printed, program
+from distributed import Client, WorkerPlugin
+
+pytestmark = pytest.mark.filterwarnings("ignore::ranklens.ProblemWarning")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder, chance = tmp_path_factory.mktemp("runs"), random.Random(1)
+    subprocess.run(
+        ["/usr/bin/python3", PROJECT / "tests/programs/write_otf2.py", folder / "otf2", "12", "50"], check=True
+    )
+    (folder / "shards").mkdir()
+    for shard in range(11):
+        names = [[f"f{chance.randrange(shard + 2)}", f"g{chance.randrange(3)}"] for _ in range(200)]
+        records = [
+            {"func": stack[0], "call_stack": [{"func": name} for name in stack], "pid": shard % 2, "rid": 20 - shard}
+            | {"entry": 1.7e15 + chance.randrange(10**8), "runtime_total": chance.randrange(1, 10**5)}
+            for stack in names
+        ]
+        (folder / "shards" / f"{shard}.json").write_text(json.dumps(records))
+    ranklens.open(STENCIL).convert("parquet", folder / "parquet")
+    ranklens.open(folder / "shards").convert("parquet", folder / "stored")
+    return {path.name: path for path in folder.iterdir()} | {"recording": AMG / "run-1", "paje": STENCIL}
+
+
+def without_waits(anomalies):
+    """Only one process says whom a call waited for."""
+    findings = [own["text"].split(", at ")[0] for own in anomalies["findings"]]
+    return anomalies | {"worst": [own | {"waited_for": None} for own in anomalies["worst"]], "findings": findings}
+
+
+def rows(folder, table):
+    # Paths and instances are numbered in the order in which they are met.
+    found = pq.read_table(folder / f"{table}.parquet").to_pylist()
+    return sorted(str(row | {"path_id": 0, "instance": 0}) for row in found)
+
+
+def assert_same_as_in_one_process(path, client, scratch):
+    here, there = ranklens.open(path), ranklens.open(path, client=client)
+    assert there.summary().to_dict() | {"findings": 0} == here.summary().to_dict() | {"findings": 0}
+    for selection in [{}, {"bins": "decades", "start": 1e-5}]:
+        assert without_waits(there.anomalies(**selection).to_dict()) == without_waits(
+            here.anomalies(**selection).to_dict()
+        )
+    for cut in [{"start": 1e-5, "end": 50}, {}]:
+        here.convert("parquet", scratch / "here", force=True, **cut)
+        there.convert("parquet", scratch / "there", force=True, **cut)
+        for table in ["containers", "states", "links", "events", "variables", "collectives", "choices", "anomalies"]:
+            assert rows(scratch / "there", table) == rows(scratch / "here", table), table
+    converted = ranklens.open(scratch / "there")
+    assert converted.summary().to_dict() | {"format": 0} == here.summary().to_dict() | {"format": 0}
+    assert sorted(path.name for path in scratch.iterdir()) == ["here", "there"]
+
+
+@pytest.mark.parametrize("name", ["otf2", "recording", "shards", "parquet", "stored", "paje"])
+def test_pieces_give_the_results_of_one_process(client, runs, name, tmp_path):
+    assert_same_as_in_one_process(runs[name], client, tmp_path)
+
+
+@needs_corpus
+def test_corpus_archives_and_shards_give_the_results_of_one_process(client, tmp_path):
+    anchors = sorted((CORPUS / "otf2").rglob("*.otf2"))
+    assert anchors
+    for path in [*anchors, CORPUS / "chimbuko/xgc/provdb.0.unqlite.xz"]:
+        assert_same_as_in_one_process(path, client, tmp_path)
+
+
+class DieOnce(WorkerPlugin):
+    """Kills the first worker that has finished some steps."""
+
+    def __init__(self, marker, steps):
+        self.marker, self.steps = marker, steps
+
+    def transition(self, key, start, finish, **_):
+        self.steps -= str(key).startswith("ranklens_step") and (start, finish) == ("executing", "memory")
+        if self.steps == 0 and not self.marker.exists():
+            self.marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+@pytest.mark.parametrize("steps", [2, 9])
+def test_a_killed_worker_changes_nothing(client, runs, steps, tmp_path):
+    client.wait_for_workers(2)
+    client.register_plugin(DieOnce(tmp_path / "killed", steps), name="die")
+    ranklens.open(runs["otf2"], client=client).convert("parquet", tmp_path / "there")
+    assert (tmp_path / "killed").exists()
+    ranklens.open(runs["otf2"]).convert("parquet", tmp_path / "here")
+    for table in ["states", "links", "collectives", "anomalies"]:
+        assert rows(tmp_path / "there", table) == rows(tmp_path / "here", table)
+
+
+def test_the_commands_reach_a_scheduler(client, runs, tmp_path):
+    client.write_scheduler_file(tmp_path / "scheduler.json")
+    address = ["--scheduler", client.scheduler.address]
+    assert printed("diff", AMG, *address) == printed("diff", AMG) == ranklens.diff(AMG, client=client).to_dict()
+    assert printed("anomalies", runs["shards"], *address) == printed("anomalies", runs["shards"])
+    summary = printed("summary", runs["otf2"], "--scheduler", tmp_path / "scheduler.json")
+    assert summary["profile"] == printed("summary", runs["otf2"])["profile"]
+    assert program("convert", runs["otf2"], "--to=csv", "-o", tmp_path / "csv", *address).returncode == 0
+    assert len((tmp_path / "csv/links.csv").read_text().splitlines()) == 1 + 12 * 50
+
+
+def test_what_a_cluster_cannot_do_is_refused(client, tmp_path):
+    (tmp_path / "nonsense").write_text("Dear reader,\n")
+    ranklens.open(STENCIL).convert("chrome", tmp_path / "chrome")
+    for name, message in [
+        ("nonsense", "this is no Paje trace"),
+        ("chrome", "convert it to Parquet"),
+        ("none", "No such"),
+    ]:
+        with pytest.raises(ranklens.InputError, match=message):
+            ranklens.open(tmp_path / name, client=client).summary()
+    with pytest.raises(ranklens.UsageError, match="robust"):
+        ranklens.open(STENCIL, client=client).anomalies(detector="hbos")

@@ -1,0 +1,33 @@
+//! What a summary needs of a run's rows. It takes them in batches, and merges.
+
+use serde::{Deserialize, Serialize};
+
+use super::messages::Matrix;
+use super::profile::Tallies;
+use crate::model::{Renaming, Tables};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Contents {
+    pub(super) tallies: Tallies,
+    pub(super) traffic: Matrix,
+    pub(super) events: u64,
+    pub(super) variables: u64,
+}
+
+impl Contents {
+    pub fn add(&mut self, tables: &Tables) {
+        rayon::join(|| self.tallies.add(&tables.states), || self.traffic.add(&tables.links));
+        self.events += tables.events.iter().map(|track| track.len() as u64).sum::<u64>();
+        self.variables += tables.variables.iter().map(|track| track.len() as u64).sum::<u64>();
+    }
+
+    pub fn merge(&mut self, other: Self, renaming: &Renaming) {
+        self.tallies.merge(other.tallies, renaming);
+        self.add_traffic(other.traffic);
+        (self.events, self.variables) = (self.events + other.events, self.variables + other.variables);
+    }
+
+    pub fn add_traffic(&mut self, traffic: Matrix) {
+        self.traffic = std::mem::take(&mut self.traffic).merge(traffic);
+    }
+}

@@ -1,0 +1,196 @@
+//! What the Python package calls. This is no part of the Rust API, and changes with that package.
+//!
+//! Requests and answers are JSON, the answers being those of `--json`.
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::anomalies::report::{Describer, waits_behind};
+use crate::analysis::anomalies::selection::Selection;
+use crate::analysis::anomalies::{Detection, Settings};
+use crate::analysis::counters::compatibility::compare_all;
+use crate::analysis::counters::{Counters, Fitting, Solver, analyse};
+pub use crate::cli::run_with_cluster;
+use crate::convert::Conversion;
+use crate::error::{Error, Result};
+pub use crate::interrupt::interruptible_pool;
+use crate::model::{Architecture, Problem, Run};
+use crate::pieces::{self, Job};
+pub use crate::pieces::{Handle, Task, Workers, perform};
+use crate::read::dashing::{read_architecture, read_table};
+use crate::view::{Study, Subject, write_report};
+use crate::write::tables::Tabulator;
+use crate::write::{UserFields, check_target, write_file};
+use crate::{RankMatching, read};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Request {
+    Problems,
+    Summary,
+    Anomalies(Settings, Selection),
+    Anomaly(Settings, String),
+    Waits,
+    Races,
+    Compare(f64),
+    Diff(RankMatching),
+    Counters(CounterRequest),
+    Convert(Conversion),
+    /// The page as text, or into a file with whether to replace it.
+    Page(Settings, Option<CounterRequest>, Option<(PathBuf, bool)>),
+}
+
+#[derive(Deserialize)]
+struct CounterRequest {
+    /// An application, and maybe one to compare it with.
+    files: Vec<PathBuf>,
+    procs: Vec<NonZeroU32>,
+    arch: Option<PathBuf>,
+    solver: Solver,
+    trials: NonZeroU32,
+    seed: u64,
+}
+
+impl CounterRequest {
+    fn analyse(self) -> Result<Vec<Counters>> {
+        let architecture = self.arch.as_deref().map_or(Ok(Architecture::default()), read_architecture)?;
+        let procs = Vec::from_iter(self.procs.into_iter().map(u32::from));
+        let fitting =
+            Fitting { solver: self.solver, trials: self.trials.get(), seed: self.seed, rescale: true };
+        let of_file = |path: &PathBuf| {
+            Ok(analyse(&path.display().to_string(), &read_table(path, &procs)?, &architecture, fitting))
+        };
+        let mut applications: Vec<Counters> = self.files.iter().map(of_file).collect::<Result<_>>()?;
+        if let [first, second] = &mut applications[..] {
+            first.comparisons = compare_all([first, second], &[])?;
+        }
+        Ok(applications)
+    }
+}
+
+fn parse<T: serde::de::DeserializeOwned>(request: &str) -> Result<T> {
+    serde_json::from_str::<serde_json::Value>(request)
+        .and_then(serde_json::from_value)
+        .map_err(|error| Error::Usage(error.to_string()))
+}
+
+/// An answer that goes with warnings, as the program prints them.
+fn with_warnings(answer: impl Serialize, problems: &[Problem]) -> Result<String> {
+    let warnings = Vec::from_iter(problems.iter().map(Problem::to_string));
+    Ok(serde_json::to_string(&(answer, warnings)).expect("plain data"))
+}
+
+/// A run in memory.
+#[derive(Clone)]
+pub struct Loaded {
+    path: Option<PathBuf>,
+    name: String,
+    run: Arc<Run>,
+}
+
+impl Loaded {
+    pub fn open(path: &Path, strict: bool) -> Result<Self> {
+        let (name, run) = (path.display().to_string(), read::open_with(path, true, |_| {})?);
+        run.problems.refuse_if_strict(strict, &name)?;
+        Ok(Self { path: Some(std::path::absolute(path)?), name, run: Arc::new(run) })
+    }
+
+    pub fn from_events(batches: &[RecordBatch]) -> Self {
+        Self { path: None, name: "events".into(), run: Arc::new(read::frame::read_events(batches)) }
+    }
+
+    /// At least one batch.
+    pub fn table(&self, name: &str, settings: &str) -> Result<Vec<RecordBatch>> {
+        let (mut fields, mut batches) = (UserFields::default(), Vec::new());
+        fields.add(&self.run.tables);
+        let (tabulator, sink) = (Tabulator::new(&self.run.catalog, &fields), &mut |batch| {
+            batches.push(batch);
+            Ok(())
+        });
+        if crate::write::tables::OF_ROWS.contains(&name) {
+            tabulator.write_rows(name, &self.run.tables, sink)?;
+        } else {
+            tabulator.write(name, &self.run.tables, &Detection::new(&self.run, &parse(settings)?)?, sink)?;
+        }
+        Ok(batches)
+    }
+}
+
+pub fn runs_in(path: &Path) -> Vec<PathBuf> {
+    read::runs_in(path)
+}
+
+/// Returns the answer and its warnings.
+pub fn answer(request: &str, loaded: &[Loaded]) -> Result<String> {
+    let runs = Vec::from_iter(loaded.iter().map(|own| &*own.run));
+    let sources = Vec::from_iter(loaded.iter().filter_map(|own| own.path.clone()));
+    match parse(request)? {
+        Request::Problems => with_warnings(runs[0].problems(), &runs[0].problems()),
+        Request::Summary => with_warnings(crate::summarize(runs[0]), &[]),
+        Request::Anomalies(settings, selection) => {
+            with_warnings(crate::find_anomalies(runs[0], &settings, &selection)?, &[])
+        }
+        Request::Anomaly(settings, id) => {
+            let detection = Detection::new(runs[0], &settings)?;
+            let waits = waits_behind(runs[0], &detection);
+            with_warnings(Describer::new(runs[0], &detection).explained_by(waits.as_ref()).in_full(&id)?, &[])
+        }
+        Request::Waits => with_warnings(crate::find_waits(runs[0])?, &[]),
+        Request::Races => with_warnings(crate::find_races(runs[0])?, &[]),
+        Request::Compare(threshold) => with_warnings(crate::compare([runs[0], runs[1]], threshold)?, &[]),
+        Request::Diff(matching) => with_warnings(crate::diff(&runs, &matching)?, &[]),
+        Request::Counters(request) => {
+            let counters = request.analyse()?.swap_remove(0);
+            with_warnings(&counters, &counters.problems)
+        }
+        Request::Convert(conversion) => {
+            conversion.check_target(&sources)?;
+            with_warnings(conversion.of_run(runs[0].clone(), &loaded[0].name, false).map(drop)?, &[])
+        }
+        Request::Page(settings, counters, target) => {
+            let subjects =
+                loaded.iter().map(|own| Subject::new(own.name.clone(), own.run.clone(), &settings));
+            let (mut study, mut page) = (Study::new(subjects.collect::<Result<_>>()?), Vec::new());
+            study.applications = counters.map_or(Ok(Vec::new()), CounterRequest::analyse)?;
+            match target {
+                Some((path, force)) => check_target(&path, force, &sources)
+                    .and_then(|()| write_file(&path, |out| write_report(out, &study)))?,
+                None => write_report(&mut page, &study)?,
+            }
+            with_warnings(String::from_utf8_lossy(&page), &[])
+        }
+    }
+}
+
+/// As [`answer`], for runs that are not in memory.
+pub fn answer_on_cluster(
+    request: &str,
+    paths: &[PathBuf],
+    strict: bool,
+    workers: &mut dyn Workers,
+) -> Result<String> {
+    match parse(request)? {
+        Request::Summary => {
+            let summary = Job::on_cluster(&paths[0], strict, workers)?.summary()?;
+            with_warnings(&summary, &summary.problems)
+        }
+        Request::Anomalies(settings, selection) => {
+            settings.require_robust("a cluster")?;
+            let anomalies = Job::on_cluster(&paths[0], strict, workers)?.anomalies(&selection)?;
+            with_warnings(&anomalies, &anomalies.problems)
+        }
+        Request::Diff(matching) => {
+            let (divergence, problems) = pieces::diff(paths, &matching, strict, workers)?;
+            with_warnings(divergence, &problems)
+        }
+        Request::Convert(conversion) => {
+            conversion.check_target(paths)?;
+            with_warnings((), &conversion.on_cluster(&paths[0], strict, workers)?.to_list())
+        }
+        _ => Err(Error::Usage("this needs the run in memory; open it without a client".into())),
+    }
+}

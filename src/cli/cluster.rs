@@ -1,0 +1,26 @@
+//! `--scheduler`. The program of the Python package knows how to reach Dask.
+
+use crate::error::{Error, Result};
+use crate::pieces::Workers;
+
+/// Makes workers of a scheduler's address.
+pub type Connect<'a> = &'a (dyn Fn(&str) -> Result<Box<dyn Workers>> + Sync);
+
+#[derive(clap::Args)]
+pub(super) struct Cluster {
+    /// Work on the Dask cluster with this address or scheduler file; its workers must see the same files
+    #[arg(long, value_name = "ADDRESS")]
+    scheduler: Option<String>,
+}
+
+impl Cluster {
+    pub fn workers(&self, connect: Connect) -> Result<Option<Box<dyn Workers>>> {
+        self.scheduler.as_deref().map(connect).transpose()
+    }
+}
+
+pub(super) fn without_dask(_: &str) -> Result<Box<dyn Workers>> {
+    Err(Error::Usage(
+        "--scheduler needs the program of the Python package: pip install 'ranklens[dask]'".into(),
+    ))
+}

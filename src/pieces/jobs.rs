@@ -1,0 +1,182 @@
+//! `summary`, `anomalies` and `convert`, as steps over the pieces of one run.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::steps::{Brief, FIRST_ENDS, Headcount, Step, Survey, TARGETS};
+use super::workers::{Crew, Handle, Workers};
+use crate::analysis::anomalies::report::{Anomalies, Describer};
+use crate::analysis::anomalies::selection::{Filter, Selection};
+use crate::analysis::anomalies::totals::Totals;
+use crate::analysis::contents::Contents;
+use crate::analysis::cut::Cut;
+use crate::analysis::finding::Finding;
+use crate::analysis::messages::Matrix;
+use crate::analysis::summary::{Summary, outline_of};
+use crate::error::{Error, Result};
+use crate::model::Problems;
+use crate::read::pieces::{Pieces, shortfall};
+use crate::write::Folder;
+
+/// How many surveys one step merges.
+const FAN_IN: usize = 8;
+
+pub(crate) struct Job<'a> {
+    crew: Crew<'a>,
+    pieces: Pieces,
+    strict: bool,
+}
+
+/// A job after its first pass.
+struct Surveyed<'a> {
+    crew: Crew<'a>,
+    brief: Brief,
+    contents: Contents,
+    tasks: Vec<usize>,
+    strict: bool,
+}
+
+impl<'a> Job<'a> {
+    /// None for an input that can only be read whole.
+    pub fn open(path: &Path, name: &str, strict: bool, workers: &'a mut dyn Workers) -> Result<Option<Self>> {
+        let pieces = Pieces::open(&std::path::absolute(path)?, name, workers.least_pieces()?)?;
+        Ok(pieces.map(|pieces| Self { crew: Crew::new(workers), pieces, strict }))
+    }
+
+    pub fn on_cluster(path: &Path, strict: bool, workers: &'a mut dyn Workers) -> Result<Self> {
+        let name = path.display().to_string();
+        let stored = path.metadata().map_err(|error| Error::input(&name, error))?;
+        let job = if stored.is_file() || stored.is_dir() {
+            Self::open(path, &name, strict, workers)?
+        } else {
+            None
+        };
+        job.ok_or_else(|| {
+            Error::input(
+                name,
+                "this can only be read whole, and so not on a cluster; convert it to Parquet first",
+            )
+        })
+    }
+
+    fn survey(self, for_summary: bool) -> Result<Surveyed<'a>> {
+        let Self { mut crew, pieces, strict } = self;
+        let outline = crew.share(&pieces)?;
+        let tasks =
+            crew.run((0..pieces.count()).map(|piece| (Step::Survey { piece, for_summary }, vec![outline])))?;
+        let mut sums = tasks.clone();
+        while sums.len() > 1 {
+            sums = crew.run(
+                sums.chunks(FAN_IN).map(|some| (Step::Merge, some.iter().map(|&task| (task, 0)).collect())),
+            )?;
+        }
+        let Survey { mut pieces, contents, mut learner, fields } = crew.get((sums[0], 0))?;
+        pieces.settle()?;
+        let baselines = learner.baselines(pieces.run.span());
+        let tree =
+            pieces.run.database.as_ref().map_or(learner.tree, |database| database.anomalies.tree.clone());
+        Ok(Surveyed {
+            crew,
+            brief: Brief { pieces, tree, baselines, fields, export: None },
+            contents,
+            tasks,
+            strict,
+        })
+    }
+
+    pub fn summary(self) -> Result<Summary> {
+        let mut job = self.survey(true)?;
+        let (brief, tasks) = (job.crew.share(&job.brief)?, job.tasks.clone());
+        job.pair(brief, &tasks)?;
+        job.check()?;
+        let mut summary = outline_of(&job.brief.pieces.run, job.contents);
+        let remark = "On a cluster, the findings on anomalies and waits are left out.";
+        summary.findings.push(Finding::new("profile", remark.into()));
+        Ok(summary)
+    }
+
+    pub fn anomalies(self, selection: &Selection) -> Result<Anomalies> {
+        let mut job = self.survey(false)?;
+        job.check()?;
+        let (brief, tasks, all) = job.judge()?;
+        let (run, detection) = (&job.brief.pieces.run, job.brief.detection(&all, BTreeMap::new()));
+        Filter::new(run, &detection, selection)?;
+        let mut totals = Totals::default();
+        for task in describe(&mut job.crew, brief, &tasks, &all, Some(selection))? {
+            totals = totals.merge(job.crew.get((task, 0))?, &detection);
+        }
+        Describer::new(run, &detection).report_of(&totals, selection)
+    }
+
+    /// With `exactly`, gives up and returns why if reading the run whole would give other tables.
+    pub fn convert(mut self, folder: Folder, cut: &Cut, exactly: bool) -> Result<Result<Problems, String>> {
+        self.pieces.keeps_fields = true;
+        let mut job = self.survey(false)?;
+        let obstacle =
+            |job: &Surveyed| shortfall(&job.brief.pieces.run.problems).filter(|_| exactly).map(String::from);
+        if let Some(cause) = obstacle(&job) {
+            return Ok(Err(cause));
+        }
+        let scissors = cut.scissors(&job.brief.pieces.run.catalog)?;
+        job.brief.export = Some((folder.parts.clone(), cut.clone()));
+        let (brief, tasks, all) = job.judge()?;
+        let described = describe(&mut job.crew, brief, &tasks, &all, None)?;
+        job.pair(brief, &tasks)?;
+        described.into_iter().try_for_each(|task| job.crew.get::<Totals>((task, 0)).map(drop))?;
+        if let Some(cause) = obstacle(&job) {
+            return Ok(Err(cause));
+        }
+        job.check()?;
+        let (detection, Brief { pieces: Pieces { mut run, .. }, fields, .. }) =
+            (job.brief.detection(&all, BTreeMap::new()), job.brief);
+        scissors.iter().for_each(|scissors| scissors.cut_run(&mut run));
+        folder.finish(&run, &fields, &detection)?;
+        Ok(Ok(run.problems))
+    }
+}
+
+impl Surveyed<'_> {
+    fn check(&self) -> Result<()> {
+        self.brief.pieces.run.problems.refuse_if_strict(self.strict, &self.brief.pieces.name)
+    }
+
+    /// The second pass. Returns the brief, the tasks, and the sum of their counts.
+    fn judge(&mut self) -> Result<(Handle, Vec<usize>, Headcount)> {
+        let brief = self.crew.share(&self.brief)?;
+        let tasks = self.crew.run((0..self.tasks.len()).map(|piece| (Step::Judge { piece }, vec![brief])))?;
+        let all = tasks.iter().try_fold(Headcount::default(), |all, &task| {
+            self.crew.get((task, 0)).map(|own| all.merge(own))
+        })?;
+        Ok((brief, tasks, all))
+    }
+
+    /// Brings the ends that these tasks gave to the pieces of their receivers.
+    fn pair(&mut self, brief: Handle, tasks: &[usize]) -> Result<()> {
+        let mut inputs: BTreeMap<usize, Vec<Handle>> = BTreeMap::new();
+        for &task in tasks {
+            for (place, target) in (FIRST_ENDS..).zip(self.crew.get::<Vec<usize>>((task, TARGETS))?) {
+                inputs.entry(target).or_insert_with(|| vec![brief]).push((task, place));
+            }
+        }
+        for task in self.crew.run(inputs.into_iter().map(|(piece, inputs)| (Step::Pair { piece }, inputs)))? {
+            let (traffic, problems): (Matrix, Problems) = self.crew.get((task, 0))?;
+            self.contents.add_traffic(traffic);
+            self.brief.pieces.run.problems.merge(problems);
+        }
+        Ok(())
+    }
+}
+
+fn describe(
+    crew: &mut Crew,
+    brief: Handle,
+    judged: &[usize],
+    all: &Headcount,
+    selection: Option<&Selection>,
+) -> Result<Vec<usize>> {
+    let all = crew.share(all)?;
+    let step = |(piece, &task)| {
+        (Step::Describe { piece, selection: selection.cloned() }, vec![brief, all, (task, 1)])
+    };
+    crew.run(judged.iter().enumerate().map(step))
+}

@@ -1,0 +1,286 @@
+//! What a worker does with one piece of a run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::diff::DiffStep;
+use crate::analysis::anomalies::passes::{Histories, Learner, judge};
+use crate::analysis::anomalies::report::Describer;
+use crate::analysis::anomalies::robust::Baselines;
+use crate::analysis::anomalies::selection::{Filter, Selection};
+use crate::analysis::anomalies::totals::{Census, Totals};
+use crate::analysis::anomalies::{Detection, Detector};
+use crate::analysis::contents::Contents;
+use crate::analysis::cut::{Cut, Scissors};
+use crate::analysis::messages::Matrix;
+use crate::error::{Error, Result};
+use crate::model::{Anomaly, AnomalyTable, CallTree, Catalog, ContainerId, States, Tables, TrackKey};
+use crate::read::MessageEnd;
+use crate::read::pieces::Pieces;
+use crate::write::tables::{OF_ROWS, Tabulator};
+use crate::write::{Part, Parts, UserFields};
+
+/// Each is given with its inputs and outputs. A step that reads a piece also gives the pieces for
+/// which it has [`MessageEnd`]s as output [`TARGETS`], and those ends from [`FIRST_ENDS`] on.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Step {
+    /// → these bytes
+    Keep(#[serde(with = "serde_bytes")] Vec<u8>),
+    /// [`Pieces`] → [`Survey`], nothing
+    Survey {
+        piece: usize,
+        for_summary: bool,
+    },
+    /// Surveys, in order → their sum
+    Merge,
+    /// [`Brief`] → [`Headcount`], [`Found`]
+    Judge {
+        piece: usize,
+    },
+    /// [`Brief`], ends → the traffic and the problems
+    Pair {
+        piece: usize,
+    },
+    /// [`Brief`], [`Headcount`], [`Found`] → [`Totals`] if there is a selection
+    Describe {
+        piece: usize,
+        selection: Option<Selection>,
+    },
+    Diff(DiffStep),
+}
+
+pub(super) const TARGETS: usize = 2;
+pub(super) const FIRST_ENDS: usize = 3;
+
+/// What the first pass learns.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Survey {
+    pub pieces: Pieces,
+    pub contents: Contents,
+    pub learner: Learner,
+    pub fields: UserFields,
+}
+
+/// What all later steps share.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Brief {
+    pub pieces: Pieces,
+    pub tree: CallTree,
+    pub baselines: Baselines,
+    pub fields: UserFields,
+    pub export: Option<(Parts, Cut)>,
+}
+
+/// Anomalies in the order of their numbers: by track, or for a database by piece.
+type Found = BTreeMap<TrackKey, Vec<Anomaly>>;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Headcount {
+    census: Census,
+    counts: BTreeMap<TrackKey, u64>,
+}
+
+impl Headcount {
+    pub fn merge(mut self, mut other: Self) -> Self {
+        self.counts.append(&mut other.counts);
+        Self { census: self.census.merge(other.census), counts: self.counts }
+    }
+}
+
+impl Brief {
+    /// Numbers some anomalies as they are numbered among all.
+    pub fn detection(&self, all: &Headcount, found: Found) -> Detection {
+        let firsts = all
+            .counts
+            .iter()
+            .scan(1, |next, (key, count)| Some((key, std::mem::replace(next, *next + count))));
+        let first_numbers =
+            firsts.filter(|(key, _)| found.contains_key(key)).map(|(_, first)| first).collect();
+        let (run, table) = (
+            &self.pieces.run,
+            AnomalyTable { tree: self.tree.clone(), blocks: found.into_values().collect() },
+        );
+        let detector = run.database.is_none().then_some(Detector::Robust);
+        Detection::of_some(run, Arc::new(table), detector, first_numbers, &all.census)
+    }
+}
+
+pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {
+    rmp_serde::to_vec(value).expect("plain data")
+}
+
+pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    rmp_serde::from_slice(bytes)
+        .map_err(|error| Error::Usage(format!("do all workers have this version of ranklens? ({error})")))
+}
+
+/// Does the work of a [`Task`](super::Task), and returns its outputs.
+pub fn perform(step: &[u8], inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
+    match decode(step)? {
+        Step::Keep(bytes) => Ok(vec![bytes]),
+        Step::Survey { piece, for_summary } => survey(decode(inputs[0])?, piece, for_summary),
+        Step::Merge => {
+            let mut sum: Survey = decode(inputs[0])?;
+            for input in &inputs[1..] {
+                let Survey { pieces, contents, learner, fields } = decode(input)?;
+                let renaming = sum.pieces.merge(pieces);
+                sum.contents.merge(contents, &renaming);
+                sum.learner.merge(learner, &renaming);
+                sum.fields.merge(fields, &renaming);
+            }
+            Ok(vec![encode(&sum)])
+        }
+        Step::Judge { piece } => judge_piece(decode(inputs[0])?, piece),
+        Step::Pair { piece } => {
+            let ends: Vec<_> = inputs[1..].iter().map(|ends| decode(ends)).collect::<Result<_>>()?;
+            pair(decode(inputs[0])?, piece, ends)
+        }
+        Step::Describe { piece, selection } => {
+            let brief: Brief = decode(inputs[0])?;
+            describe(&brief, &brief.detection(&decode(inputs[1])?, decode(inputs[2])?), piece, selection)
+        }
+        Step::Diff(step) => step.perform(inputs),
+    }
+}
+
+fn with_ends(outputs: [Vec<u8>; TARGETS], ends: BTreeMap<usize, Vec<MessageEnd>>) -> Vec<Vec<u8>> {
+    let targets = encode(&Vec::from_iter(ends.keys()));
+    outputs.into_iter().chain([targets]).chain(ends.into_values().map(|ends| encode(&ends))).collect()
+}
+
+fn survey(mut pieces: Pieces, piece: usize, for_summary: bool) -> Result<Vec<Vec<u8>>> {
+    let (mut contents, mut learner, mut fields): (Contents, Learner, UserFields) = Default::default();
+    let mut rest = pieces.read(piece, &mut |_, tables| {
+        if for_summary {
+            contents.add(&tables);
+        } else {
+            rayon::join(|| learner.learn(&tables.states), || fields.add(&tables));
+        }
+        Ok(())
+    })?;
+    rest.ends.retain(|_, _| for_summary);
+    Ok(with_ends([encode(&Survey { pieces, contents, learner, fields }), Vec::new()], rest.ends))
+}
+
+/// Writes a piece's rows as its parts of the tables.
+struct Exporter<'a> {
+    tabulator: Tabulator<'a>,
+    scissors: Option<Scissors>,
+    parts: [Part; OF_ROWS.len()],
+}
+
+impl<'a> Exporter<'a> {
+    fn new(
+        export: &Option<(Parts, Cut)>,
+        catalog: &'a Catalog,
+        fields: &'a UserFields,
+        number: usize,
+    ) -> Result<Option<Self>> {
+        let Some((parts, cut)) = export else { return Ok(None) };
+        let parts = OF_ROWS.map(|table| parts.part(table, number));
+        Ok(Some(Self { tabulator: Tabulator::new(catalog, fields), scissors: cut.scissors(catalog)?, parts }))
+    }
+
+    fn add(&mut self, mut tables: Tables) -> Result<()> {
+        tables.states.par_iter_mut().for_each(States::drop_open);
+        self.scissors.iter().for_each(|scissors| scissors.cut_tables(&mut tables));
+        let parts = self.parts.par_iter_mut().zip(OF_ROWS).with_max_len(1);
+        Ok(parts.try_for_each(|(part, table)| {
+            self.tabulator.write_rows(table, &tables, &mut |batch| part.add(batch))
+        })?)
+    }
+
+    fn close(self) -> Result<()> {
+        Ok(self.parts.into_par_iter().try_for_each(Part::close)?)
+    }
+}
+
+fn judge_piece(
+    Brief { mut pieces, mut tree, baselines, fields, export }: Brief,
+    piece: usize,
+) -> Result<Vec<Vec<u8>>> {
+    let (catalog, paths, name) = (pieces.run.catalog.clone(), tree.len(), pieces.name.clone());
+    let mut exporter = Exporter::new(&export, &catalog, &fields, piece)?;
+    let (mut found, mut histories) = (Found::new(), Histories::default());
+    let mut rest = pieces.read(piece, &mut |own, tables| {
+        tree.absorb(&CallTree::of(&tables.states), |name| name);
+        if tree.len() > paths || own.size() > catalog.size() {
+            return Err(Error::input(&name, "it changed while it was read; try again when it is complete"));
+        }
+        for (states, block) in
+            tables.states.iter().zip(judge(&tables.states, &tree, &baselines, &mut histories))
+        {
+            found.entry(states.key).or_default().extend(block);
+        }
+        exporter.as_mut().map_or(Ok(()), |exporter| exporter.add(tables))
+    })?;
+    if pieces.run.database.is_some() {
+        found.insert(
+            TrackKey { container: ContainerId(piece as u32), ..TrackKey::default() },
+            rest.stored_anomalies,
+        );
+    }
+    if let Some(exporter) = exporter {
+        if let Some(scissors) = &exporter.scissors {
+            let is_trace = pieces.run.database.is_none();
+            found
+                .iter_mut()
+                .for_each(|(key, block)| scissors.cut_anomalies(block, is_trace.then_some(key.type_id)));
+        }
+        exporter.close()?;
+    }
+    rest.ends.retain(|_, _| export.is_some());
+    let counts = found.iter().map(|(&key, block)| (key, block.len() as u64)).collect();
+    let census = found
+        .values()
+        .map(|block| Census::of(std::slice::from_ref(block)))
+        .fold(Census::default(), Census::merge);
+    Ok(with_ends([encode(&Headcount { census, counts }), encode(&found)], rest.ends))
+}
+
+fn pair(
+    Brief { mut pieces, fields, export, .. }: Brief,
+    piece: usize,
+    ends: Vec<Vec<MessageEnd>>,
+) -> Result<Vec<Vec<u8>>> {
+    let (links, problems) = pieces.pair(&ends);
+    let traffic = Matrix::of(&links);
+    if let Some(mut exporter) = Exporter::new(&export, &pieces.run.catalog, &fields, pieces.count() + piece)?
+    {
+        exporter.add(Tables { links, ..Tables::default() })?;
+        exporter.close()?;
+    }
+    Ok(vec![encode(&(traffic, problems))])
+}
+
+fn describe(
+    brief: &Brief,
+    detection: &Detection,
+    piece: usize,
+    selection: Option<Selection>,
+) -> Result<Vec<Vec<u8>>> {
+    let run = &brief.pieces.run;
+    if let Some((parts, _)) = &brief.export {
+        let mut part = parts.part("anomalies", piece);
+        Tabulator::new(&run.catalog, &brief.fields).write(
+            "anomalies",
+            &run.tables,
+            detection,
+            &mut |batch| part.add(batch),
+        )?;
+        part.close()?;
+    }
+    let totals = match selection {
+        Some(selection) => Totals::of(
+            &Describer::new(run, detection),
+            &Filter::new(run, detection, &selection)?,
+            selection.bins,
+        ),
+        None => Totals::default(),
+    };
+    Ok(vec![encode(&totals)])
+}

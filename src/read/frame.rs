@@ -1,0 +1,85 @@
+//! A run from a table of enter and leave events, as Python hands it over.
+
+use std::collections::BTreeMap;
+
+use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Int64Type, UInt32Type};
+use rayon::prelude::*;
+
+use crate::model::{Catalog, ContainerId, Kind, NameId, Place, ProblemKind, Problems, Run, States, Tables};
+
+const BAD_NESTING: &ProblemKind = &ProblemKind {
+    name: "bad-nesting",
+    action: "ended the calls within it too, or ignored a leave without an enter",
+};
+const NEVER_LEFT: &ProblemKind = &ProblemKind { name: "never-left", action: "ended it with its thread" };
+/// How far out a leave looks for its enter.
+const REACH: usize = 64;
+
+/// Nanoseconds, whether it enters, and the function.
+type Event = (i64, bool, NameId);
+
+/// The columns are nanoseconds, whether the event enters, name, rank and thread, all without nulls.
+pub(crate) fn read_events(batches: &[RecordBatch]) -> Run {
+    let (mut catalog, mut threads) = (Catalog::default(), BTreeMap::<_, Vec<Event>>::new());
+    for batch in batches {
+        let (times, enters) = (batch.column(0).as_primitive::<Int64Type>(), batch.column(1).as_boolean());
+        let (names, [ranks, numbers]) = (
+            batch.column(2).as_string::<i64>(),
+            [3, 4].map(|at| batch.column(at).as_primitive::<UInt32Type>()),
+        );
+        for row in 0..batch.num_rows() {
+            let event =
+                (times.value(row), enters.value(row), catalog.names.intern(names.value(row).as_bytes()));
+            threads.entry((ranks.value(row), numbers.value(row))).or_default().push(event);
+        }
+    }
+    // Times since 1970 would lose their nanoseconds in a float.
+    let origin =
+        threads.values().flatten().map(|event| event.0).min().filter(|&first| first > 1 << 59).unwrap_or(0);
+    let nested: Vec<_> =
+        threads.into_par_iter().map(|(key, events)| (key, nest(events, origin, key.0))).collect();
+    let (mut tables, mut problems, mut ranks) = (Tables::default(), Problems::default(), BTreeMap::new());
+    catalog.forget_span();
+    for ((rank, thread), (states, found)) in nested {
+        let parent = *ranks
+            .entry(rank)
+            .or_insert_with(|| catalog.add_typed_child(ContainerId::ROOT, "Rank", &format!("rank-{rank}")));
+        catalog[parent].rank = Some(rank);
+        let container = catalog.add_typed_child(parent, "Thread", &format!("thread-{thread}"));
+        catalog[container].thread = Some(thread);
+        let key = catalog.track(container, "Call", Kind::State);
+        tables.states.extend((states.len() > 0).then_some(States { key, ..states }));
+        problems.merge(found);
+    }
+    catalog.fit_to(&tables.states);
+    catalog.settle_spans();
+    Run { origin, ..Run::new("events", catalog, tables, problems) }
+}
+
+fn nest(mut events: Vec<Event>, origin: i64, rank: u32) -> (States, Problems) {
+    events.sort_by_key(|event| event.0);
+    let (mut states, mut problems, mut open, mut time) =
+        (States::default(), Problems::default(), Vec::new(), 0.0);
+    for (nanoseconds, enters, name) in events {
+        time = (nanoseconds - origin) as f64 / 1e9;
+        if enters {
+            open.push(states.push(time, time, name, open.len() as u32));
+            continue;
+        }
+        let within = open.iter().rev().take(REACH).position(|&row| states.value[row] == name);
+        if within != Some(0) {
+            problems.note(BAD_NESTING, Place::Rank(rank), || {
+                format!("at time {time}, a call is left that is not the innermost")
+            });
+        }
+        open.drain(open.len() - within.map_or(0, |within| within + 1)..)
+            .for_each(|row| states.end[row] = time);
+    }
+    for row in open {
+        states.end[row] = time;
+        problems.note(NEVER_LEFT, Place::Rank(rank), || "a call is entered and never left".into());
+    }
+    (states, problems)
+}

@@ -1,0 +1,143 @@
+//! The Parquet folder that `ranklens convert` wrote.
+
+mod anomalies;
+mod rows;
+mod tables;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use self::rows::Table;
+use super::pieces::{group, size_of};
+use crate::error::{Error, Result};
+use crate::model::{
+    AnomalyTable, Catalog, Container, Database, FunctionTotals, Kind, Manifest, Place, ProblemKind, Problems,
+    Run, Tables, TypeId, label, number_instances,
+};
+
+pub(super) fn read(folder: &Path) -> Result<Run> {
+    let (plan, mut run) = Plan::new(folder, 1)?;
+    run.tables = plan.read_some(&plan.groups.concat(), &mut run)?;
+    number_instances(&mut run.tables.collectives);
+    Ok(run)
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Plan {
+    folder: PathBuf,
+    /// For each piece, the row groups of a database's anomalies, or else containers.
+    groups: Vec<Vec<usize>>,
+}
+
+impl Plan {
+    pub fn new(folder: &Path, least: usize) -> Result<(Self, Run)> {
+        let run = outline(folder)?;
+        let (table, count) = match run.database {
+            Some(_) => ("anomalies", Table::open(folder, "anomalies")?.builder.metadata().num_row_groups()),
+            None => ("states", run.catalog.containers.len()),
+        };
+        let share = size_of(&folder.join(table).with_extension("parquet")) / count.max(1) as u64;
+        let mut groups = group(Vec::from_iter(0..count).chunks(1), |_| share.max(1), least);
+        groups.resize(groups.len().max(1), Vec::new());
+        Ok((Self { folder: folder.into(), groups }, run))
+    }
+
+    pub fn count(&self) -> usize {
+        self.groups.len()
+    }
+
+    pub fn read(&self, piece: usize, run: &mut Run) -> Result<Tables> {
+        self.read_some(&self.groups[piece], run)
+    }
+
+    fn read_some(&self, units: &[usize], Run { catalog, database, .. }: &mut Run) -> Result<Tables> {
+        let Some(database) = database else {
+            let is_some = units.len() < catalog.containers.len();
+            let ids = is_some.then(|| units[0] as i64..(units[0] + units.len()) as i64);
+            return tables::read_tables(&self.folder, catalog, ids);
+        };
+        let table = Arc::make_mut(&mut database.anomalies);
+        table.blocks =
+            anomalies::read_anomalies(&self.folder, units, [catalog.containers.len(), table.tree.len()])?;
+        Ok(Tables::default())
+    }
+}
+
+fn read_manifest(path: &Path) -> Result<Manifest> {
+    let text = fs::read(path).map_err(|error| Error::input(path.display(), error))?;
+    let version = serde_json::from_slice::<serde_json::Value>(&text)
+        .ok()
+        .and_then(|manifest| manifest["format_version"].as_u64());
+    if let Some(version) = version.filter(|&version| version > Manifest::VERSION.into()) {
+        return Err(Error::input(
+            path.display(),
+            format_args!("it has format version {version}, and needs a later ranklens"),
+        ));
+    }
+    serde_json::from_slice(&text).map_err(|error| Error::input(path.display(), error))
+}
+
+/// The run without its rows.
+fn outline(folder: &Path) -> Result<Run> {
+    let Manifest { origin, has_logical_time, recording, problems, database, .. } =
+        read_manifest(&folder.join(Manifest::FILE))?;
+    let mut run = Run::new("parquet", read_catalog(folder)?, Tables::default(), Problems::default());
+    for (name, count, place, cause, action) in problems {
+        let kind = ProblemKind { name: label(&name), action: label(&action) };
+        run.problems.note_many(&kind, count, Place::File(place, None), || cause);
+    }
+    if let Some(stored) = database {
+        let totals = |(name, count, exclusive, inclusive): (String, _, _, _)| FunctionTotals {
+            name: run.catalog.names.intern(name.as_bytes()),
+            count,
+            exclusive,
+            inclusive,
+        };
+        run.database = Some(Database {
+            functions: stored.functions.into_iter().map(totals).collect(),
+            anomalies: Arc::new(AnomalyTable {
+                tree: anomalies::read_tree(folder, &mut run.catalog)?,
+                blocks: Vec::new(),
+            }),
+            collections: stored.collections,
+            facts: stored.facts,
+            store: None,
+        });
+    }
+    Ok(Run { origin, has_logical_time, recording, ..run })
+}
+
+fn read_catalog(folder: &Path) -> Result<Catalog> {
+    let mut catalog = Catalog::default();
+    Table::open(folder, "types")?.rows("kind", |row| {
+        let kinds = [Kind::Container, Kind::State, Kind::Event, Kind::Variable, Kind::Link];
+        let kind = kinds.into_iter().find(|kind| Some(kind.name()) == row.text("kind"))?;
+        if row.whole::<u32>("type_id")? > 0 {
+            catalog.named_type(row.text("name")?, kind, TypeId(row.below("parent_id", catalog.types.len())?));
+        }
+        Some(())
+    })?;
+    let root = catalog.containers.remove(0);
+    Table::open(folder, "containers")?.rows("host", |row| {
+        let (name, id) = (row.name("name", &mut catalog.names)?, catalog.containers.len());
+        let container = Container {
+            name,
+            alias: name,
+            type_id: TypeId(row.below("type_id", catalog.types.len())?),
+            parent: if id == 0 { None } else { Some(row.container("parent_id", &catalog)?) },
+            start: row.time("start")?,
+            end: row.time("end")?,
+            rank: row.whole("rank"),
+            thread: row.whole("thread"),
+            host: row.name("host", &mut catalog.names),
+        };
+        catalog.add_container(container);
+        row.add_fields(&mut catalog.container_fields, id, &mut catalog.names);
+        Some(())
+    })?;
+    catalog.containers.extend(catalog.containers.is_empty().then_some(root));
+    Ok(catalog)
+}

@@ -1,0 +1,157 @@
+//! Reads the calls of a recording while its job runs. Messages are not paired.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{File, TryLockError};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rayon::prelude::*;
+
+use super::builder::seconds;
+use super::layout::Layout;
+use super::log::{BATCH, HEADER_SIZE, Header, Log};
+use super::stacks::{self, Level, Nester};
+use super::{Symbols, rank_of_file};
+use crate::error::{Error, Result};
+use crate::model::{Problems, Run, States, Tables};
+use crate::read::Sink;
+use crate::read::feed::PATIENCE;
+
+struct Thread {
+    path: PathBuf,
+    log: Log,
+    sites: Vec<Vec<Level>>,
+    nester: Nester,
+    is_locked: bool,
+}
+
+/// The bytes at a place, and whether the file's writer is alive. A file that is out of reach is tried again.
+fn look_at(path: &Path, offset: u64, length: usize) -> (Vec<u8>, bool) {
+    let Ok(file) = File::open(path) else { return (Vec::new(), false) };
+    let mut bytes = vec![0; length];
+    // Before the header, the writer has yet to take its lock.
+    let is_locked = offset > 0 && matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+    let count = file.read_at(&mut bytes, offset).unwrap_or(0);
+    bytes.truncate(count);
+    (bytes, is_locked)
+}
+
+impl Thread {
+    /// Whether there may be more to read at once.
+    fn read_on(&mut self) -> bool {
+        let bytes;
+        (bytes, self.is_locked) = look_at(&self.path, self.log.length, BATCH);
+        let taken = self.log.take(&bytes);
+        self.log.facts.clear();
+        taken > BATCH / 2
+    }
+
+    fn has_finalized(&self) -> bool {
+        self.nester.previous.is_some_and(|(site, _)| self.log.sites[site as usize].call == "MPI_Finalize")
+    }
+}
+
+#[derive(Default)]
+struct Follower {
+    layout: Layout,
+    threads: Vec<Thread>,
+    known: BTreeSet<PathBuf>,
+    symbols: Symbols,
+    origin: Option<i64>,
+}
+
+impl Follower {
+    fn discover(&mut self, folder: &Path) {
+        let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let fresh = paths
+            .filter(|path| rank_of_file(path).is_some() && !self.known.contains(path))
+            .filter_map(|path| {
+                let header = Header::parse(&look_at(&path, 0, HEADER_SIZE).0).ok()?;
+                Some(((header.rank, header.thread), (header, path)))
+            });
+        for (header, path) in BTreeMap::from_iter(fresh).into_values() {
+            let states = States { key: self.layout.add(&header), ..States::default() };
+            let nester = Nester { states, ..Nester::default() };
+            self.known.insert(path.clone());
+            self.threads.push(Thread {
+                path,
+                log: Log::new(header),
+                sites: Vec::new(),
+                nester,
+                is_locked: false,
+            });
+        }
+    }
+
+    /// The states that the calls read so far have completed. At the end, all others too.
+    fn take_states(&mut self, is_last: bool) -> Vec<States> {
+        let Self { layout: Layout { catalog, .. }, threads, symbols, origin, .. } = self;
+        for Thread { log, sites, .. } in
+            threads.iter_mut().filter(|own| own.sites.len() < own.log.sites.len())
+        {
+            symbols.add(symbols.missing(std::slice::from_ref(log)));
+            let fresh = &log.sites[sites.len()..];
+            sites.extend(fresh.iter().map(|site| stacks::levels(log, site, symbols, &mut catalog.names)));
+        }
+        let first = |own: &Thread| Some(own.log.calls.first()?.enter + own.log.header.epoch);
+        *origin = origin.or_else(|| threads.iter().filter_map(first).min());
+        let (origin, computation) = (origin.unwrap_or(0), stacks::computation(&mut catalog.names));
+        let nest = |Thread { log, sites, nester, .. }: &mut Thread| {
+            let (ended, time) = (log.calls.len() - usize::from(log.is_inside && !is_last), |own| {
+                seconds(own + log.header.epoch, origin)
+            });
+            let calls = log.calls.drain(..ended).map(|call| (call.site, time(call.enter), time(call.leave)));
+            nester.extend(calls, sites, computation);
+            nester.open.retain(|_| !is_last);
+            (nester.states.len() > nester.open.len()).then(|| nester.states.take_batch(&mut nester.open))
+        };
+        let states: Vec<States> = threads.par_iter_mut().filter_map(nest).collect();
+        for states in &states {
+            catalog.widen(
+                states.key.container,
+                (states.start[0], states.end.iter().copied().fold(f64::MIN, f64::max)),
+            );
+        }
+        states
+    }
+}
+
+/// Ends when all ranks have finalized, when their processes are gone, or when `stop` is set.
+pub(crate) fn follow(folder: &Path, stop: &AtomicBool, sink: Sink) -> Result<Run> {
+    let (mut follower, mut was_alive) =
+        (Follower { symbols: Symbols::load(folder), ..Follower::default() }, false);
+    follower.layout.catalog.forget_span();
+    while !stop.load(Ordering::Relaxed) {
+        follower.discover(folder);
+        let has_more = follower.threads.par_iter_mut().map(Thread::read_on).reduce(|| false, |a, b| a || b);
+        let states = follower.take_states(false);
+        sink(&follower.layout.catalog, Tables { states, ..Tables::default() })?;
+        let Follower { threads, .. } = &follower;
+        let (is_alive, finalized) = (
+            threads.iter().any(|own| own.is_locked),
+            threads.iter().filter(|own| own.has_finalized()).count(),
+        );
+        let is_over = (was_alive && !is_alive)
+            || threads.first().is_some_and(|own| finalized >= own.log.header.ranks as usize);
+        was_alive |= is_alive;
+        match (has_more, is_over) {
+            (true, _) => {}
+            (false, true) => break,
+            (false, false) => std::thread::sleep(PATIENCE),
+        }
+    }
+    let (states, mut problems) = (follower.take_states(true), Problems::default());
+    if follower.threads.is_empty() {
+        return Err(Error::input(folder.display(), "no rank has been recorded into this folder"));
+    }
+    for Thread { path, mut log, .. } in follower.threads.into_iter().filter(|_| !stop.load(Ordering::Relaxed))
+    {
+        log.note_rest(&look_at(&path, log.length, 1).0);
+        problems.merge(log.problems.in_file(&path));
+    }
+    follower.layout.catalog.settle_spans();
+    let run =
+        Run::new("recording", follower.layout.catalog, Tables { states, ..Tables::default() }, problems);
+    Ok(Run { origin: follower.origin.unwrap_or(0), ..run })
+}

@@ -1,0 +1,80 @@
+//! A recording, some ranks at a time. Each keeps its node's clock.
+
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::builder::{Builder, Communicators};
+use super::matching::Matches;
+use super::{Log, Symbols, clocks, folder_of, outline, read_logs, remarks, replay_all, symbols_for};
+use crate::error::Result;
+use crate::model::{Problems, Run, Tables, TrackKey};
+use crate::read::ends::MessageEnd;
+use crate::read::pieces::{group, note_shortfall, size_of};
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Thread {
+    rank: u32,
+    path: PathBuf,
+    epoch: i64,
+    track: TrackKey,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Plan {
+    groups: Vec<Vec<Thread>>,
+    communicators: Communicators,
+    pub ranks: u32,
+}
+
+impl Plan {
+    pub fn new(paths: &[PathBuf], mut problems: Problems, least: usize) -> Result<(Self, Run)> {
+        let (mut starts, paths) = read_logs(paths, Log::read_start, &mut problems)?;
+        let epochs = clocks::epochs(&starts);
+        clocks::shift(&mut starts, &epochs);
+        if epochs.iter().any(|&epoch| epoch != epochs[0]) {
+            note_shortfall(&mut problems, "the clocks of several nodes may disagree");
+        }
+        let (run, tracks) = outline(&starts, problems);
+        let threads = itertools::izip!(&starts, paths, epochs, tracks);
+        let threads = Vec::from_iter(threads.map(|(log, path, epoch, track)| Thread {
+            rank: log.header.rank,
+            path,
+            epoch,
+            track,
+        }));
+        let groups = group(threads.chunk_by(|a, b| a.rank == b.rank), |thread| size_of(&thread.path), least);
+        Ok((Self { groups, communicators: Communicators::default(), ranks: starts[0].header.ranks }, run))
+    }
+
+    pub fn count(&self) -> usize {
+        self.groups.len()
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.communicators.extend(other.communicators);
+    }
+
+    pub fn read(&mut self, piece: usize, run: &mut Run) -> Result<(Tables, Vec<Vec<MessageEnd>>)> {
+        let threads = &self.groups[piece];
+        let mut logs: Vec<Log> =
+            threads.par_iter().map(|thread| Log::read(&thread.path)).collect::<Result<_>>()?;
+        logs.iter_mut().for_each(|log| run.problems.merge(std::mem::take(&mut log.problems)));
+        let symbols = symbols_for(&logs, Symbols::load(folder_of(std::slice::from_ref(&threads[0].path))));
+        let ranks = &replay_all(&mut logs);
+        clocks::shift(&mut logs, &Vec::from_iter(threads.iter().map(|thread| thread.epoch)));
+
+        let tracks = &Vec::from_iter(threads.iter().map(|thread| thread.track));
+        let (catalog, communicators) = (&mut run.catalog, &mut self.communicators);
+        let mut builder = Builder { logs: &logs, ranks, origin: run.origin, catalog, tracks, communicators };
+        let sites = builder.sites(&symbols);
+        let tables = builder.tables(&sites);
+        let facts = remarks::remarks(&builder, &sites, &Matches::default(), 0, &mut run.problems);
+        if !facts.unfinished.is_empty() {
+            note_shortfall(&mut run.problems, "unfinished calls last until the end of all ranks");
+        }
+        run.recording = Some(facts);
+        Ok((tables, builder.ends()))
+    }
+}
