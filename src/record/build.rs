@@ -49,14 +49,11 @@ pub(crate) fn layer_for(command: &[OsString], mpicc: Option<&Path>) -> Result<Pa
         layers.sort();
         // Where the library is unknown, only the compiler can choose it.
         let is_sure = matches!(wanted, Wanted::Library(_)) || compilers.is_empty();
-        let is_made_by =
-            |layer: &PathBuf| compilers.iter().any(|compiler| *layer == name_of(&cache, &prefix, compiler));
-        let is_preferred = |layer: &PathBuf| {
-            !matches!(wanted, Wanted::Any) || *layer == name_of(&cache, &prefix, &compilers[0])
+        let eligible = if matches!(wanted, Wanted::Any) { 1 } else { compilers.len() };
+        let is_chosen = |layer: &PathBuf| {
+            compilers.iter().take(eligible).any(|compiler| *layer == name_of(&cache, &prefix, compiler))
         };
-        layers
-            .into_iter()
-            .find(|layer| (is_sure || (is_made_by(layer) && is_preferred(layer))) && fits(layer))
+        layers.into_iter().find(|layer| (is_sure || is_chosen(layer)) && fits(layer))
     };
     if let Some(layer) = cached() {
         return Ok(layer);

@@ -6,9 +6,11 @@ mod wrappers;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Seek, SeekFrom};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
+use std::sync::OnceLock;
 use std::{env, thread};
 
 pub(crate) use build::layer_for;
@@ -64,6 +66,18 @@ pub(crate) fn prepare(folder: &Path, rank: Option<u32>, force: bool) -> Result<(
     Ok(prepared.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", folder.display())))?)
 }
 
+/// Lets each run read standard input from where the first did. It fails for a pipe or a terminal.
+fn rewind_input() -> io::Result<()> {
+    static START: OnceLock<u64> = OnceLock::new();
+    let mut input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let position = input.stream_position()?;
+    let start = *START.get_or_init(|| position);
+    if start != position {
+        input.seek(SeekFrom::Start(start))?;
+    }
+    Ok(())
+}
+
 impl Job<'_> {
     /// Outlives the command also when it is interrupted, so that its recording can be completed.
     pub fn run(&self) -> Result<(ExitStatus, bool)> {
@@ -83,6 +97,7 @@ impl Job<'_> {
         {
             command.args(variables.iter().flat_map(|(name, _)| ["-x", name]));
         }
+        rewind_input().ok();
         let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2])?;
         let mut child = command
             .args(arguments)

@@ -16,38 +16,42 @@ const SUPPORT: [&str; 4] = [
 
 /// Columns: the calls, their parameters, what is recorded before, what after, and for a poll when it succeeded.
 ///
-/// A parameter's name gives its type. A number stands for that many whose value is not needed.
+/// A parameter's name gives its type, and `requests` are copied before the call changes them.
+/// A number stands for that many parameters whose values are not needed.
 /// `*` after a name adds MPI 4's form for large counts; `+` adds that and a collective's
 /// non-blocking and persistent forms; `!` marks a call that came with MPI 4.
 const TABLE: &str = "
-Send* Ssend* Bsend* Rsend*         | 1 count type to tag comm         | SEND |
-Isend* Issend* Ibsend* Irsend*     | 1 count type to tag comm request | SEND | HANDLE(TAG_REQUEST, *request)
-Send_init* Ssend_init* Bsend_init* Rsend_init* | 1 count type to tag comm request | SEND | HANDLE(TAG_PERSISTENT, *request)
-Recv*                  | 3 from wanted comm status                      | RECEIVE       | GOT
-Irecv*                 | 3 from wanted comm request                     | RECEIVE       | HANDLE(TAG_REQUEST, *request)
-Recv_init*             | 3 from wanted comm request                     | RECEIVE       | HANDLE(TAG_PERSISTENT, *request)
-Sendrecv*              | 1 count type to tag 3 from wanted comm status  | SEND; RECEIVE | GOT
-Sendrecv_replace*      | 1 count type to tag from wanted comm status    | SEND; RECEIVE | GOT
-Isendrecv!*            | 1 count type to tag 3 from wanted comm request | SEND; RECEIVE | HANDLE(TAG_REQUEST, *request)
-Isendrecv_replace!*    | 1 count type to tag from wanted comm request   | SEND; RECEIVE | HANDLE(TAG_REQUEST, *request)
-Probe                  | from wanted comm status              | PROBE   | GOT
-Iprobe                 | from wanted comm flag status         | PROBE   | GOT                                | *flag
-Mprobe                 | from wanted comm message status      | RECEIVE | GOT; HANDLE(TAG_REQUEST, *message)
-Improbe                | from wanted comm flag message status | RECEIVE | GOT; HANDLE(TAG_REQUEST, *message) | *flag
-Mrecv*                 | 3 message 1                          | HANDLE(TAG_RESUME, *message) |
-Imrecv*                | 3 message request                    | HANDLE(TAG_RESUME, *message) | HANDLE(TAG_REQUEST, *request)
-Start                  | request    | | HANDLE(TAG_START, *request)
-Startall               | n request  | | for (int i = 0; i < n; i++) HANDLE(TAG_START, request[i])
-Cancel                 | request    | has_cancelled = 1 |
-Request_free           | request    | HANDLE(TAG_FREE, *request) |
-Wait                   | awaited status                  | | completed(thread, result, 1, NULL, status)
-Test                   | awaited flag status             | | completed(thread, result, 1, NULL, status) | *flag
-Waitall                | n awaited statuses              | | completed(thread, result, n, NULL, statuses)
-Testall                | n awaited flag statuses         | | completed(thread, result, n, NULL, statuses) | *flag
-Waitany                | n awaited index status          | | completed(thread, result, 1, index, status)
-Testany                | n awaited index flag status     | | completed(thread, result, 1, index, status) | *flag && *index != MPI_UNDEFINED
-Waitsome               | n awaited done index statuses   | | completed(thread, result, *done, index, statuses)
-Testsome               | n awaited done index statuses   | | completed(thread, result, *done, index, statuses) | *done > 0
+Send* Ssend* Bsend* Rsend*                     | 1 count type to tag comm         | SEND |
+Isend* Issend* Ibsend* Irsend*                 | 1 count type to tag comm request | SEND | REQUEST
+Send_init* Ssend_init* Bsend_init* Rsend_init* | 1 count type to tag comm request | SEND | PERSISTENT
+Recv*               | 3 from wanted comm status                      | RECEIVE       | GOT
+Irecv*              | 3 from wanted comm request                     | RECEIVE       | REQUEST
+Recv_init*          | 3 from wanted comm request                     | RECEIVE       | PERSISTENT
+Sendrecv*           | 1 count type to tag 3 from wanted comm status  | SEND; RECEIVE | GOT
+Sendrecv_replace*   | 1 count type to tag from wanted comm status    | SEND; RECEIVE | GOT
+Isendrecv!*         | 1 count type to tag 3 from wanted comm request | SEND; RECEIVE | REQUEST
+Isendrecv_replace!* | 1 count type to tag from wanted comm request   | SEND; RECEIVE | REQUEST
+
+Probe   | from wanted comm status              | PROBE   | GOT
+Iprobe  | from wanted comm flag status         | PROBE   | GOT          | *flag
+Mprobe  | from wanted comm message status      | RECEIVE | GOT; MATCHED
+Improbe | from wanted comm flag message status | RECEIVE | GOT; MATCHED | *flag
+Mrecv*  | 3 message 1                          | RESUME  |
+Imrecv* | 3 message request                    | RESUME  | REQUEST
+
+Start        | requests   | shake(thread)     | activated(thread, 1, requests)
+Startall     | n requests | shake(thread)     | activated(thread, n, requests)
+Cancel       | request    | has_cancelled = 1 |
+Request_free | requests   | frees(thread)     |
+
+Wait     | requests status                | | COMPLETED(1, NULL, status)
+Test     | requests flag status           | | COMPLETED(1, NULL, status)        | *flag && *thread->requests != MPI_REQUEST_NULL
+Waitall  | n requests statuses            | | COMPLETED(n, NULL, statuses)
+Testall  | n requests flag statuses       | | COMPLETED(n, NULL, statuses)      | *flag
+Waitany  | n requests index status        | | COMPLETED(1, index, status)
+Testany  | n requests index flag status   | | COMPLETED(1, index, status)       | *flag && *index != MPI_UNDEFINED
+Waitsome | n requests done index statuses | | COMPLETED(*done, index, statuses)
+Testsome | n requests done index statuses | | COMPLETED(*done, index, statuses) | *done > 0
 
 Barrier+                                            | comm        | JOIN |
 Bcast+                                              | 3 root comm | JOIN_ROOT |
@@ -63,7 +67,8 @@ Abort                                               | 2           | |
 
 Comm_dup                              | comm 1         | JOIN |
 Comm_dup_with_info                    | comm 2         | JOIN |
-Comm_idup                             | comm 1 request | JOIN | HANDLE(TAG_REQUEST, *request)
+Comm_idup                             | comm 1 request | JOIN | REQUEST
+Comm_idup_with_info!                  | comm 2 request | JOIN | REQUEST
 Comm_create Cart_sub Intercomm_merge  | comm 1 made    | JOIN | MADE
 Comm_split                            | comm 2 made    | JOIN | MADE
 Comm_split_type                       | comm 3 made    | JOIN | MADE
@@ -72,6 +77,8 @@ Dist_graph_create                     | comm 7 made    | JOIN | MADE
 Dist_graph_create_adjacent            | comm 8 made    | JOIN | MADE
 Comm_create_group                     | comm 2 made    |      | MADE
 Intercomm_create                      | 5 made         |      | communicator(thread, *made)
+Comm_create_from_group!               | 4 made         |      | communicator(thread, *made)
+Intercomm_create_from_groups!         | 7 made         |      | communicator(thread, *made)
 
 Put* Get* Comm_spawn                  | 8  | UNFOLLOWED |
 Accumulate* Rput* Rget* Comm_spawn_multiple Psend_init! Precv_init! | 9 | UNFOLLOWED |
@@ -93,6 +100,11 @@ const MACROS: &str = "
 #define RECEIVE awaits(thread, TAG_RECEIVE, comm, from, wanted)
 #define PROBE awaits(thread, TAG_PROBE, comm, from, wanted)
 #define GOT got(thread, status)
+#define REQUEST HANDLE(TAG_REQUEST, *request)
+#define PERSISTENT HANDLE(TAG_PERSISTENT, *request)
+#define MATCHED HANDLE(TAG_REQUEST, *message)
+#define RESUME HANDLE(TAG_RESUME, *message)
+#define COMPLETED(count, indices, statuses) completed(thread, result, count, indices, statuses)
 #define JOIN joins(thread, comm, NOBODY)
 #define JOIN_ROOT joins(thread, comm, peer(root))
 #define MADE number_communicator(thread, *made, communicator(thread, comm))
@@ -118,7 +130,7 @@ impl Call<'_> {
             "type" => "MPI_Datatype",
             "comm" => "MPI_Comm",
             "made" => "MPI_Comm *",
-            "request" | "awaited" => "MPI_Request *",
+            "request" | "requests" => "MPI_Request *",
             "message" => "MPI_Message *",
             "status" | "statuses" => "MPI_Status *",
             // Every argument of MPI's is an integer or a pointer, and fills one word.
@@ -148,8 +160,8 @@ impl Call<'_> {
             );
         }
         let count = if self.has("n") { "n" } else { "1" };
-        let unrecorded = if self.has("awaited") {
-            format!("!thread || !remember(thread, {count}, awaited)")
+        let unrecorded = if self.has("requests") {
+            format!("!thread || !remember(thread, {count}, requests)")
         } else {
             "!thread".into()
         };
@@ -232,13 +244,13 @@ fn calls_of(row: &str) -> Vec<Call<'_>> {
             forms.push(Call {
                 name: immediate,
                 parameters: with(&["request"]),
-                after: "HANDLE(TAG_REQUEST, *request)",
+                after: "REQUEST",
                 ..plain.clone()
             });
             forms.push(Call {
                 name: persistent,
                 parameters: with(&["info", "request"]),
-                after: "HANDLE(TAG_PERSISTENT, *request)",
+                after: "PERSISTENT",
                 needs_mpi_4: true,
                 ..plain
             });

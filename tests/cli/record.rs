@@ -1,5 +1,6 @@
 //! `record`, with real MPI programs.
 
+use std::collections::HashMap;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -85,6 +86,101 @@ fn every_mode_and_communicator_is_followed() {
         );
         assert!(times[3][0] < times[4][0] && times[3][1] > times[4][1]);
     }
+}
+
+/// The corners of `corners.c`, each with the sizes of its messages. A star marks a wildcard.
+fn corners(mpi: &str) -> Vec<(&'static str, &'static str)> {
+    let mut corners = vec![
+        ("freed", "1 2* 3"),
+        ("restarted", "1048576 1048576 1048576"),
+        ("probed", "1* 2 3* 4*"),
+        ("empty", "1"),
+        ("truncated", "1* 2* 3* 4*"),
+        ("across", "1 2"),
+        ("handed", "1* 2* 3*"),
+    ];
+    if mpi != OPEN_MPI {
+        corners.extend([("newer", "0 2 1 3"), ("partitioned", "1")]);
+    }
+    corners
+}
+
+/// Two columns of a table of the recording.
+fn columns(bench: &Bench, table: &str, names: [&str; 2]) -> Vec<[String; 2]> {
+    bench.shell("ranklens convert run --to csv --force -o tables").ok();
+    let rows = csv::Reader::from_path(bench.path(&format!("tables/{table}.csv"))).unwrap().into_deserialize();
+    rows.map(Result::unwrap).map(|row: HashMap<String, String>| names.map(|name| row[name].clone())).collect()
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn the_corners_of_the_standard_are_followed() {
+    let bench = Bench::new();
+    for mpi in BOTH {
+        bench.compile(mpi, "tests/programs/corners.c");
+        for (corner, expected) in corners(mpi) {
+            bench.record("", mpi, 4, &format!("./app {corner}")).ok();
+            let sizes = columns(&bench, "links", ["bytes", "any_source"])
+                .into_iter()
+                .map(|[bytes, is_open]| if is_open == "true" { bytes + "*" } else { bytes });
+            assert_eq!(Vec::from_iter(sizes).join(" "), expected, "{mpi} {corner}");
+            let summary = bench.json("summary run");
+            let unfollowed = Vec::from_iter((corner == "partitioned").then_some("unfollowed-communication"));
+            assert_eq!(problems(&summary), unfollowed, "{mpi} {corner}");
+            if corner == "empty" {
+                assert_eq!(summary["recording"]["failed_polls"], 4);
+            }
+            if corner == "across" {
+                let mut members = columns(&bench, "collectives", ["pattern", "container"]);
+                members.retain(|[pattern, _]| pattern == "OneToAll");
+                assert!(
+                    members.iter().map(|[_, name]| name).eq(["rank-0", "rank-2", "rank-3"]),
+                    "{members:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn the_sanitizers_find_no_fault_in_the_layer() {
+    const FLAGS: &str = "-O0 -g -fsanitize=address,undefined -fno-sanitize-recover=all";
+    let bench = Bench::new();
+    for mpi in BOTH {
+        let compile = |name: &str| {
+            bench.shell(&format!("mpicc.{mpi} {FLAGS} -pthread $PROJECT/tests/programs/{name}.c -o app")).ok()
+        };
+        // Each rank records itself, which keeps the sanitizers out of the launcher. MPI has leaks of its own.
+        let record = |ranks: usize, argument: &str| {
+            bench.shell(&format!(
+                "RANKLENS_CFLAGS='{FLAGS}' ASAN_OPTIONS=detect_leaks=0 {} ranklens record --force -o run ./app {argument}",
+                launcher(mpi, ranks)
+            ))
+        };
+        compile("modes");
+        assert_eq!(record(4, "").ok(), "sum 6\n");
+        compile("corners");
+        for (corner, _) in corners(mpi) {
+            record(4, corner).ok();
+        }
+        compile("trouble");
+        assert_eq!(record(2, "full").ok(), "done\n");
+        // A fault in the layer does end the run: here it reads an array that is too short.
+        let report = record(2, "overrun").err;
+        assert!(report.contains("heap-buffer-overflow") && report.contains("in remember"), "{report}");
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn every_run_reads_the_same_input_file() {
+    let bench = Bench::new();
+    std::fs::write(bench.path("input"), "first\nsecond\n").unwrap();
+    let record = "UCX_TLS=self ranklens record -o runs --runs 2 --mpicc mpicc.mpich sh -c 'cat; ./app'";
+    bench.compile("mpich", "examples/programs/message_race.c");
+    let output = bench.shell(&format!("(read line; {record}) < input")).ok();
+    assert_eq!(["first", "second"].map(|line| output.matches(line).count()), [0, 2]);
 }
 
 #[test]

@@ -56,7 +56,6 @@ pub(super) fn match_all(ranks: &[(u32, Replay)]) -> Matches<'_> {
     all
 }
 
-/// MPI keeps the order of the messages from one sender with one tag in one communicator.
 fn match_receives<'a>(replay: &'a Replay, sends: Vec<(u32, &'a Operation)>) -> Matches<'a> {
     let mut channels: HashMap<_, VecDeque<&Operation>> = HashMap::default();
     for (sender, send) in sends {
@@ -66,9 +65,7 @@ fn match_receives<'a>(replay: &'a Replay, sends: Vec<(u32, &'a Operation)>) -> M
     for receive in replay.operations.iter().filter(|operation| matches!(operation.role, Role::Receive { .. }))
     {
         // A receive that nobody waited for has taken its message all the same.
-        let send = channels
-            .get_mut(&(receive.peer, receive.communicator, receive.tag))
-            .and_then(VecDeque::pop_front);
+        let send = channels.get_mut(&receive.channel()).and_then(VecDeque::pop_front);
         match (send, receive.ended) {
             (Some(send), Some(_)) => messages.push(Message { send, receive }),
             (Some(send), None) => matches.unreceived.push(send),

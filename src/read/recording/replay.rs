@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::communicators::{Communicator, communicators};
@@ -10,6 +11,7 @@ use super::log::{Fact, Log, Tag};
 use crate::model::{Pattern, Wildcard, mpi_operation};
 
 const ANY: i64 = -1;
+const NOBODY: i64 = -2;
 const MYSELF: i64 = -3;
 
 /// A call of one of all the logs.
@@ -51,6 +53,13 @@ pub(super) struct Operation {
     number: i64,
 }
 
+impl Operation {
+    /// A receive's sender, communicator and tag. MPI keeps the order of the messages that share them.
+    pub fn channel(&self) -> (Option<u32>, u64, i32) {
+        (self.peer, self.communicator, self.tag)
+    }
+}
+
 type Indices = SmallVec<[usize; 2]>;
 
 #[derive(Default)]
@@ -64,8 +73,8 @@ pub(super) struct Replay {
     pending: HashMap<i64, VecDeque<(u32, Indices)>>,
     persistent: HashMap<i64, Vec<Operation>>,
     turns: HashMap<u64, u32>,
-    /// What wildcard probes have found and nobody has received yet, by communicator and sender.
-    probed: HashMap<(u64, u32), Operation>,
+    /// What wildcard probes have found, each with the number of operations posted before it.
+    probes: Vec<(usize, Operation)>,
 }
 
 /// `first` is the index of the rank's first log among all.
@@ -74,26 +83,36 @@ pub(super) fn replay(logs: &[Log], first: usize) -> Replay {
     let calls =
         logs.iter().enumerate().flat_map(|(log, own)| (0..own.calls.len()).map(move |call| (log, call)));
     let mut calls = Vec::from_iter(calls);
+    // A call may complete a request, or be given its handle, after a later call of another thread began.
     calls.sort_by_key(|&(log, call)| {
-        let completes = logs[log].facts_of(call).iter().any(|fact| fact.0 == Tag::Done);
-        if completes { logs[log].calls[call].leave } else { logs[log].calls[call].enter }
+        let (facts, times) = (logs[log].facts_of(call), logs[log].calls[call]);
+        if has(facts, &[Tag::Done, Tag::Cancelled, Tag::Persistent]) { times.leave } else { times.enter }
     });
     for (log, call) in calls {
         replay.take(&logs[log], CallRef { log: (first + log) as u32, call: call as u32 });
     }
+    replay.credit_probes();
     replay
+}
+
+fn has(facts: &[Fact], tags: &[Tag]) -> bool {
+    facts.iter().any(|fact| tags.contains(&fact.0))
 }
 
 impl Replay {
     fn take(&mut self, log: &Log, here: CallRef) {
         let facts = log.facts_of(here.call as usize);
-        if facts.iter().any(|fact| fact.0 == Tag::Failed) {
+        if has(facts, &[Tag::Failed]) {
             return;
         }
         // The operations that this call holds: they end with it, unless a request takes them.
         let (mut held, mut probe) = (Indices::new(), None);
+        let (is_persistent, mut templates) = (has(facts, &[Tag::Persistent]), Vec::new());
         for &Fact(tag, numbers @ [handle, source, message_tag, _]) in facts {
             match tag {
+                Tag::Send | Tag::Receive | Tag::Collective if is_persistent => {
+                    templates.extend(self.operation(tag, numbers, log, here))
+                }
                 Tag::Send | Tag::Receive | Tag::Collective => {
                     let operation = self.operation(tag, numbers, log, here);
                     held.extend(operation.map(|operation| self.post(operation)));
@@ -105,21 +124,24 @@ impl Replay {
                     });
                     if let Some(mut probe) = probe.filter(|probe| probe.peer.is_none() || probe.tag < 0) {
                         settle(&mut probe, &self.communicators, numbers[0], numbers[1]);
-                        self.probed.extend(probe.peer.map(|peer| ((probe.communicator, peer), probe)));
+                        self.probes.push((self.operations.len(), probe));
                     }
                 }
                 Tag::Request => {
                     self.pending.entry(handle).or_default().push_back((here.log, std::mem::take(&mut held)))
                 }
                 Tag::Persistent => {
-                    let first = std::mem::take(&mut held).first().copied().unwrap_or(usize::MAX);
-                    self.persistent
-                        .insert(handle, self.operations.split_off(first.min(self.operations.len())));
+                    self.persistent.insert(handle, std::mem::take(&mut templates));
                 }
                 Tag::Start => self.start(handle, here),
+                Tag::Resume if is_persistent => {
+                    templates = self.persistent.remove(&handle).unwrap_or_default()
+                }
                 Tag::Resume => held = self.claim(handle, here),
                 Tag::Free => {
-                    self.claim(handle, here);
+                    if !has(facts, &[Tag::Done, Tag::Cancelled]) {
+                        self.claim(handle, here);
+                    }
                     self.persistent.remove(&handle);
                 }
                 Tag::Done => {
@@ -162,6 +184,10 @@ impl Replay {
                 let pattern = mpi_operation(log.name_of(here.call as usize).as_bytes())
                     .and_then(|name| Pattern::of(&name));
                 let turn = self.turns.entry(communicator.identity).and_modify(|turn| *turn += 1).or_default();
+                // Across two groups, the others of the root's group take no part.
+                if peer == NOBODY && matches!(pattern, Some(Pattern::OneToAll | Pattern::AllToOne)) {
+                    return None;
+                }
                 let is_root = peer == MYSELF || world_rank == Some(log.header.rank);
                 Role::Collective {
                     pattern: pattern.unwrap_or(Pattern::Loose),
@@ -182,18 +208,25 @@ impl Replay {
         })
     }
 
-    /// A receive that names what a wildcard probe found is as open as that probe.
-    fn post(&mut self, mut operation: Operation) -> usize {
-        if let (Role::Receive { .. }, Some(peer), false) =
-            (operation.role, operation.peer, self.probed.is_empty())
-        {
-            let key = (operation.communicator, peer);
-            if self.probed.get(&key).is_some_and(|probe| operation.tag < 0 || probe.tag == operation.tag) {
-                operation.role = self.probed.remove(&key).map_or(operation.role, |probe| probe.role);
-            }
-        }
+    fn post(&mut self, operation: Operation) -> usize {
         self.operations.push(operation);
         self.operations.len() - 1
+    }
+
+    /// The next receive of a channel takes what a wildcard probe found there, and is as open as that probe.
+    fn credit_probes(&mut self) {
+        let (mut probes, mut found) =
+            (std::mem::take(&mut self.probes).into_iter().peekable(), HashMap::default());
+        for (index, operation) in self.operations.iter_mut().enumerate() {
+            let earlier = probes.peeking_take_while(|(posted, _)| *posted <= index);
+            found.extend(earlier.map(|(_, probe)| (probe.channel(), probe.role)));
+            if let Role::Receive { wildcard, .. } = operation.role
+                && let Some(role) = found.remove(&operation.channel())
+                && !wildcard.source
+            {
+                operation.role = role;
+            }
+        }
     }
 
     fn start(&mut self, handle: i64, here: CallRef) {

@@ -112,6 +112,9 @@ static int check_library(struct dl_phdr_info *module, size_t size, void *own) {
   return 0;
 }
 
+/* A program built with AddressSanitizer would refuse to start behind a preloaded library. */
+__attribute__((no_sanitize_address)) const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
+
 static void stop_in_child(void) { process.is_recording = 0; }
 
 static void start_process(void) {

@@ -74,7 +74,8 @@ static void started(void) {
 }
 
 /* Delays half of the sends by up to 200 microseconds. Sleeping also lets other ranks overtake. */
-static void shake(struct thread *thread) {
+static inline void shake(struct thread *thread) {
+  if (!process.shake) return;
   uint64_t bits = thread->random += 0x9E3779B97F4A7C15u;
   bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9u;
   bits = (bits ^ bits >> 27) * 0x94D049BB133111EBu;
@@ -85,7 +86,7 @@ static inline void sends(struct thread *thread, MPI_Comm comm, int to, int tag, 
   MPI_Count size = 0;
   if (count > 0 && type != MPI_DATATYPE_NULL) PMPI_Type_size_x(type, &size);
   RECORD(&thread->stream, TAG_SEND, communicator(thread, comm), peer(to), tag, count * size);
-  if (process.shake) shake(thread);
+  shake(thread);
 }
 
 static inline void awaits(struct thread *thread, uint8_t kind, MPI_Comm comm, int from, int tag) {
@@ -146,4 +147,24 @@ static inline void completed(struct thread *thread, int result, int count, const
     RECORD(&thread->stream, is_cancelled ? TAG_CANCELLED : TAG_DONE, handle_step(thread, (intptr_t)request),
            is_message ? source : NOBODY, is_message ? statuses[i].MPI_TAG : 0);
   }
+}
+
+/* Open MPI replaces a persistent request whose last message is still in its buffer. */
+static inline void activated(struct thread *thread, int count, const MPI_Request *requests) {
+  for (int i = 0; i < count; i++) {
+    if (requests[i] != thread->requests[i]) {
+      HANDLE(TAG_RESUME, thread->requests[i]);
+      HANDLE(TAG_PERSISTENT, requests[i]);
+    }
+    HANDLE(TAG_START, requests[i]);
+  }
+}
+
+/* This is the last chance to learn whether a request was cancelled, or whose message it took. */
+static void frees(struct thread *thread) {
+  MPI_Status status = {0};
+  int is_complete = 0;
+  PMPI_Request_get_status(*thread->requests, &is_complete, &status);
+  if (is_complete) completed(thread, MPI_SUCCESS, 1, NULL, &status);
+  HANDLE(TAG_FREE, *thread->requests);
 }

@@ -13,7 +13,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { FORMAT_VERSION = 1, FIRST_SEGMENT = 128 << 10, LARGEST_SEGMENT = 1 << 20, LONGEST_RECORD = 8192 };
+enum { FORMAT_VERSION = 1, FIRST_SEGMENT = 128 << 10, LARGEST_SEGMENT = 1 << 20 };
+/* Room for two of the longest records: when no further segment can be had, one more is made and dropped. */
+enum { RESERVE = 3 * PATH_MAX };
 
 struct header {
   char magic[12];
@@ -92,7 +94,7 @@ static __attribute__((noinline)) void next_segment(struct stream *stream) {
 }
 
 static inline void begin_record(struct stream *stream) {
-  if (stream->segment + stream->size - stream->at < LONGEST_RECORD) next_segment(stream);
+  if (stream->segment + stream->size - stream->at < RESERVE) next_segment(stream);
   stream->record = stream->at++;
 }
 
@@ -114,7 +116,7 @@ static inline void put_number(struct stream *stream, int64_t number) {
 }
 
 static void put_text(struct stream *stream, const char *text) {
-  size_t length = strnlen(text, 4096);
+  size_t length = strnlen(text, PATH_MAX);
   put_number(stream, (int64_t)length);
   memcpy(stream->at, text, length);
   stream->at += length;
