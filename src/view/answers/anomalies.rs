@@ -88,10 +88,8 @@ pub(super) fn hierarchy(subject: &Subject, params: &Params) -> Result<Value> {
     let listed = listed.map(|function| {
         with_sums(function.sums, json!({"name": function.name, "paths": function.call_paths.len()}))
     });
-    Ok(with_sums(
-        sums,
-        json!({"parts": Value::from_iter(bins), "functions": Value::from_iter(listed), "function_count": functions.len()}),
-    ))
+    let (parts, listed) = (Value::from_iter(bins), Value::from_iter(listed));
+    Ok(with_sums(sums, json!({"parts": parts, "functions": listed, "function_count": functions.len()})))
 }
 
 /// Every rank that has calls, with the slots of time in which it has anomalies.
@@ -116,11 +114,11 @@ pub(super) fn spread(subject: &Subject, params: &Params) -> Result<Value> {
             Vec::from_iter(own.iter().map(|&(_, slot, count, severity)| {
                 (slot, count, format!("{severity:.2e}").parse::<f64>().ok())
             }));
-        json!({"container": owner.0, "name": describer.containers.of(owner), "rank": run.catalog[owner].rank, "slots": slots})
+        let (name, rank) = (describer.containers.of(owner), run.catalog[owner].rank);
+        json!({"container": owner.0, "name": name, "rank": rank, "slots": slots})
     };
-    Ok(
-        json!({"start": start, "end": end, "slots": TIME_SLOTS, "ranks": Value::from_iter(owners.into_iter().map(describe))}),
-    )
+    let ranks = Value::from_iter(owners.into_iter().map(describe));
+    Ok(json!({"start": start, "end": end, "slots": TIME_SLOTS, "ranks": ranks}))
 }
 
 fn folded(frames: &Frames) -> Value {
@@ -147,10 +145,8 @@ pub(super) fn paths(subject: &Subject, params: &Params) -> Result<Value> {
         with_sums(path.sums, json!({"id": path.id, "function": function, "frames": folded(&path.frames)}))
     };
     let worst = describer.worst(WORST, |anomaly| filter.keeps(anomaly));
-    Ok(with_sums(
-        sums,
-        json!({"paths": Value::from_iter(paths.iter().take(LISTED_PATHS).map(describe)), "path_count": paths.len(), "worst": worst}),
-    ))
+    let listed = Value::from_iter(paths.iter().take(LISTED_PATHS).map(describe));
+    Ok(with_sums(sums, json!({"paths": listed, "path_count": paths.len(), "worst": worst})))
 }
 
 fn in_full(subject: &Subject, mut provenance: Provenance) -> Value {

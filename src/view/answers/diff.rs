@@ -12,7 +12,14 @@ const MOST_CHANNELS: usize = 1000;
 
 pub(super) fn diff(study: &Study) -> Result<Value> {
     let found = study.divergence().ok_or_else(|| unknown("comparison"))?;
-    let site = |site: &Site| json!({"site": site, "position": site.place.position(), "source": source_lines(&site.place, 3), "excerpt": site.excerpt});
+    let site = |site: &Site| {
+        json!({
+            "site": site,
+            "position": site.place.position(),
+            "source": source_lines(&site.place, 3),
+            "excerpt": site.excerpt,
+        })
+    };
     Ok(json!({
         "runs": Vec::from_iter(study.subjects[study.repeats.clone()].iter().map(|subject| &subject.name)),
         "differing_receives": found.differing_receives,

@@ -42,7 +42,10 @@ pub(super) fn matrix(Subject { run, .. }: &Subject, params: &Params) -> Result<V
     );
     cells.sort_unstable();
     let axis = |range: std::ops::Range<usize>| {
-        let describe = |group: &[(Option<u32>, ContainerId)]| json!({"first": paths.of(group[0].1), "last": paths.of(group[group.len() - 1].1), "rank": group[0].0, "container": group[0].1.0});
+        let describe = |group: &[(Option<u32>, ContainerId)]| {
+            let ((rank, first), (_, last)) = (group[0], group[group.len() - 1]);
+            json!({"first": paths.of(first), "last": paths.of(last), "rank": rank, "container": first.0})
+        };
         Value::from_iter(members[range].chunks(group).map(describe))
     };
     Ok(json!({"group": group, "senders": axis(senders), "receivers": axis(receivers), "cells": cells}))

@@ -8,8 +8,29 @@ use crate::view::{Study, Subject};
 const PROFILE_ROWS: usize = 200;
 
 pub(super) fn study(study: &Study) -> Value {
-    let describe = |Subject { name, run, detection, .. }: &Subject| json!({"name": name, "has_waits": run.database.is_none() && !run.has_logical_time && detection.table.tree.paths().any(|path| mpi_operation(&run.catalog.names[detection.table.tree[path].name]).is_some()), "has_links": !run.tables.links.is_empty()});
-    json!({"runs": Value::from_iter(study.subjects.iter().map(describe)), "has_comparison": study.repeats.len() > 1 && study.subjects.iter().all(|own| !own.run.has_logical_time && own.run.database.is_some() == study.subjects[0].run.database.is_some()), "has_counters": !study.applications.is_empty(), "has_diff": study.has_diff(), "version": env!("CARGO_PKG_VERSION")})
+    let describe = |subject: &Subject| {
+        json!({
+            "name": subject.name,
+            "has_waits": has_waits(subject),
+            "has_links": !subject.run.tables.links.is_empty(),
+        })
+    };
+    let is_comparable = |Subject { run, .. }: &Subject| {
+        !run.has_logical_time && run.database.is_some() == study.subjects[0].run.database.is_some()
+    };
+    json!({
+        "runs": Value::from_iter(study.subjects.iter().map(describe)),
+        "has_comparison": study.repeats.len() > 1 && study.subjects.iter().all(is_comparable),
+        "has_counters": !study.applications.is_empty(),
+        "has_diff": study.has_diff(),
+        "version": env!("CARGO_PKG_VERSION"),
+    })
+}
+
+fn has_waits(Subject { run, detection, .. }: &Subject) -> bool {
+    let tree = &detection.table.tree;
+    let is_mpi = |path| mpi_operation(&run.catalog.names[tree[path].name]).is_some();
+    run.database.is_none() && !run.has_logical_time && tree.paths().any(is_mpi)
 }
 
 pub(super) fn overview(subject: &Subject) -> Value {

@@ -1,5 +1,7 @@
 //! Waits, the critical path, and the comparison of two runs.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::unknown;
@@ -11,24 +13,26 @@ const ROWS: usize = 100;
 const MOST_STRETCHES: usize = 20_000;
 const THRESHOLD: f64 = 0.1;
 
+fn rows<T>(items: impl IntoIterator<Item = T>, row: impl Fn(T) -> Value) -> Value {
+    items.into_iter().take(ROWS).map(row).collect()
+}
+
 pub(super) fn waits(subject: &Subject) -> Result<Value> {
     let waits = subject.waits().ok_or_else(|| unknown("analysis of waits for this run"))?;
-    let mut ranks: std::collections::BTreeMap<_, std::collections::BTreeMap<&str, f64>> = Default::default();
-    waits.waiting.iter().for_each(|own| {
-        *ranks.entry((own.who.rank, &own.who.container)).or_default().entry(own.pattern).or_default() +=
-            own.time
-    });
-    waits.causes.iter().for_each(|own| {
-        *ranks.entry((own.who.rank, &own.who.container)).or_default().entry("caused").or_default() += own.cost
-    });
+    let mut ranks: BTreeMap<_, BTreeMap<&str, f64>> = BTreeMap::new();
+    let waited = waits.waiting.iter().map(|own| (&own.who, own.pattern, own.time));
+    for (who, kind, time) in waited.chain(waits.causes.iter().map(|own| (&own.who, "caused", own.cost))) {
+        *ranks.entry((who.rank, &who.container)).or_default().entry(kind).or_default() += time;
+    }
+    let ranks = ranks.iter().map(|((rank, name), times)| json!({"rank": rank, "name": name, "times": times}));
     Ok(json!({
         "total": waits.total,
         "efficiency": waits.efficiency,
         "findings": waits.findings,
-        "ranks": Value::from_iter(ranks.iter().map(|((rank, name), times)| json!({"rank": rank, "name": name, "times": times}))),
-        "causes": Value::from_iter(waits.causes.iter().take(ROWS).map(|own| json!([own.who.container, own.at.place, own.cost, own.spread]))),
-        "waiting": Value::from_iter(waits.waiting.iter().take(ROWS).map(|own| json!([own.who.container, own.at.place, own.pattern, own.time]))),
-        "critical_path": Value::from_iter(waits.critical_path.iter().take(ROWS).map(|own| json!([own.at.place, own.time, own.imbalance]))),
+        "ranks": Value::from_iter(ranks),
+        "causes": rows(&waits.causes, |own| json!([own.who.container, own.at.place, own.cost, own.spread])),
+        "waiting": rows(&waits.waiting, |own| json!([own.who.container, own.at.place, own.pattern, own.time])),
+        "critical_path": rows(&waits.critical_path, |own| json!([own.at.place, own.time, own.imbalance])),
     }))
 }
 
@@ -46,13 +50,13 @@ pub(super) fn comparison(study: &Study) -> Result<Value> {
         return Err(unknown("second run"));
     };
     let found = compare([&first.run, &second.run], THRESHOLD)?;
-    let changes = found.paths.iter().filter(|path| path.verdict != "same").take(ROWS);
+    let changes = found.paths.iter().filter(|path| path.verdict != "same");
     Ok(json!({
         "runs": [first.name, second.name],
         "identical": found.identical,
         "durations": found.durations,
         "anomalies": found.anomalies,
         "flames": found.flames,
-        "changes": Value::from_iter(changes.map(|path| json!([path.frames.brief(4), path.verdict, path.times, path.scatter]))),
+        "changes": rows(changes, |path| json!([path.frames.brief(4), path.verdict, path.times, path.scatter])),
     }))
 }

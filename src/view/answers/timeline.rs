@@ -18,18 +18,21 @@ pub(super) fn lanes(subject: &Subject) -> Value {
         json!([catalog.names.text(container.name), container.parent.map(|parent| parent.0)])
     };
     let containers = Value::from_iter(catalog.containers.iter().map(describe));
-    json!({"start": start, "end": end, "containers": containers, "lanes": subject.timeline().lanes, "columns": COLUMNS, "deepest_level": DEEPEST_LEVEL})
+    json!({
+        "start": start,
+        "end": end,
+        "containers": containers,
+        "lanes": subject.timeline().lanes,
+        "columns": COLUMNS,
+        "deepest_level": DEEPEST_LEVEL,
+    })
 }
 
 pub(super) fn tile(subject: &Subject, params: &Params) -> Result<Value> {
     let (block, level, index) =
         (required(params, "block")?, required(params, "level")?, required(params, "index")?);
-    Ok(json!(
-        subject
-            .timeline()
-            .tile(&subject.run, &subject.detection, block, level, index)
-            .ok_or_else(|| unknown("tile"))?
-    ))
+    let tile = subject.timeline().tile(&subject.run, &subject.detection, block, level, index);
+    Ok(json!(tile.ok_or_else(|| unknown("tile"))?))
 }
 
 pub(super) fn range(subject: &Subject, params: &Params) -> Result<Value> {
@@ -58,7 +61,8 @@ pub(super) fn store(store: &mut Store, subject: &Subject) {
         if kept.len() < tiles.len() || level == DEEPEST_LEVEL {
             let resolution = duration((end - start) / (COLUMNS << level.saturating_sub(1)) as f64);
             let lanes = if level == 0 { " Its last lanes are empty." } else { "" };
-            store.note(format!("The timeline is sampled every {resolution}, and more finely around the worst anomalies.{lanes}"));
+            let detail = "and more finely around the worst anomalies";
+            store.note(format!("The timeline is sampled every {resolution}, {detail}.{lanes}"));
             break;
         }
         let inexact = tiles.iter().zip(&kept).filter(|(_, tile)| tile["is_exact"] == false);
