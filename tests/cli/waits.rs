@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::anomalies::calls;
+use crate::chimbuko::record;
 use crate::mpi::{Bench, OPEN_MPI, line_of};
 use crate::program::{EXAMPLE, corpus, items, ranklens, ranklens_on};
 use crate::traces::with_body;
@@ -191,4 +192,23 @@ fn compare_tells_change_from_scatter_across_rank_counts() {
     );
     bench.shell("ranklens convert a --to parquet -o c").ok();
     assert_eq!(bench.json("compare a c")["identical"], true);
+}
+
+#[test]
+fn compare_takes_two_chimbuko_databases_by_their_anomalies() {
+    let bench = Bench::new();
+    for (name, microseconds, other) in [("a", 1_000_000, "old"), ("b", 3_000_000, "new")] {
+        let solves = (0..4).map(|step| record(0, &["main", "solve"], step * 4_000_000, microseconds));
+        let records = solves.chain([record(0, &["main", other], 16_000_000, microseconds / 2)]);
+        fs::write(bench.path(name), Value::from_iter(records).to_string()).unwrap();
+    }
+    let mut paths = column(&bench.json("compare a b"), "paths", &["frames", "verdict", "times", "anomalies"]);
+    paths.as_array_mut().unwrap().retain(|path| path[1] != "same");
+    let expected = json!([
+        [["main", "solve"], "slower", [4.0, 12.0], [4, 4]],
+        [["main", "new"], "appeared", [0.0, 1.5], [0, 1]],
+        [["main", "old"], "vanished", [0.5, 0.0], [1, 0]]
+    ]);
+    assert_eq!(paths, expected);
+    assert_eq!(bench.shell("ranklens compare --check a b").status, Some(3));
 }
