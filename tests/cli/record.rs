@@ -382,3 +382,33 @@ fn a_recording_of_format_1_opens_whole() {
         (&json!(24), json!(12), json!(30))
     );
 }
+
+/// A thread of a lone rank. Each record is its code and its numbers, none above 63.
+fn events(thread: u32, records: &str) -> Vec<u8> {
+    let mut bytes = [&b"ranklens-rec"[..], &[1, 0, 1, thread].map(u32::to_le_bytes).concat()].concat();
+    bytes.resize(128, 0);
+    bytes.extend(b"\x02\x10MPI_Wait\0");
+    for record in records.split([',', ';']) {
+        let mut numbers = record.split_whitespace().map(|number| number.parse::<i8>().unwrap());
+        bytes.extend(numbers.next().map(|code| code as u8));
+        bytes.extend(numbers.map(|number| (number << 1 ^ number >> 7) as u8));
+    }
+    bytes
+}
+
+#[test]
+fn a_handle_may_pass_to_a_thread_whose_call_began_before_it_was_freed() {
+    let threads = [
+        // Makes the persistent requests 8 and 9, and frees them from time 20 and from 25 to 55.
+        "3 0 1, 9 0 0 1, 14 8, 4 1; 3 0 1, 9 0 0 1, 14 1, 4 1; 3 0 16, 18 -1 -2 0, 17 0, 4 1; 3 0 4, 17 1, 4 30",
+        // Posts a wildcard receive from time 15 to 30, which gets handle 8, and waits for it.
+        "3 0 15, 9 0 -1 -1, 13 8, 4 15; 3 0 40, 18 0 0 5, 4 1",
+        // Makes a persistent send from time 15 to 40, which gets handle 9, and starts it.
+        "3 0 15, 8 0 0 5 1, 14 9, 4 25; 3 0 20, 15 0, 4 1",
+    ];
+    let bench = Bench::new();
+    for (thread, records) in (0..).zip(threads) {
+        std::fs::write(bench.path(&format!("rank-0.{thread}.events")), events(thread, records)).unwrap();
+    }
+    assert_eq!(bench.json("summary .")["counts"]["links"], 1);
+}

@@ -62,6 +62,13 @@ impl Operation {
 
 type Indices = SmallVec<[usize; 2]>;
 
+struct Request {
+    log: u32,
+    /// When the call that made it returned.
+    made: i64,
+    operations: Indices,
+}
+
 #[derive(Default)]
 pub(super) struct Replay {
     /// In the order in which they were posted, which is the order in which MPI matches them.
@@ -70,7 +77,7 @@ pub(super) struct Replay {
     pub unfollowed: Vec<CallRef>,
     communicators: HashMap<i64, Communicator>,
     /// Handles are not unique, so each has a queue.
-    pending: HashMap<i64, VecDeque<(u32, Indices)>>,
+    pending: HashMap<i64, VecDeque<Request>>,
     persistent: HashMap<i64, Vec<Operation>>,
     turns: HashMap<u64, u32>,
     /// What wildcard probes have found, each with the number of operations posted before it.
@@ -83,10 +90,10 @@ pub(super) fn replay(logs: &[Log], first: usize) -> Replay {
     let calls =
         logs.iter().enumerate().flat_map(|(log, own)| (0..own.calls.len()).map(move |call| (log, call)));
     let mut calls = Vec::from_iter(calls);
-    // A call may complete a request, or be given its handle, after a later call of another thread began.
+    // A persistent request may get a handle that a later call of another thread has freed.
     calls.sort_by_key(|&(log, call)| {
         let (facts, times) = (logs[log].facts_of(call), logs[log].calls[call]);
-        if has(facts, &[Tag::Done, Tag::Cancelled, Tag::Persistent]) { times.leave } else { times.enter }
+        if has(facts, &[Tag::Persistent]) { times.leave } else { times.enter }
     });
     for (log, call) in calls {
         replay.take(&logs[log], CallRef { log: (first + log) as u32, call: call as u32 });
@@ -127,31 +134,32 @@ impl Replay {
                         self.probes.push((self.operations.len(), probe));
                     }
                 }
-                Tag::Request => {
-                    self.pending.entry(handle).or_default().push_back((here.log, std::mem::take(&mut held)))
-                }
+                Tag::Request => self.hold(handle, std::mem::take(&mut held), log, here),
                 Tag::Persistent => {
                     self.persistent.insert(handle, std::mem::take(&mut templates));
                 }
-                Tag::Start => self.start(handle, here),
+                Tag::Start => {
+                    let started = self.start(handle, here);
+                    self.hold(handle, started, log, here);
+                }
                 Tag::Resume if is_persistent => {
                     templates = self.persistent.remove(&handle).unwrap_or_default()
                 }
-                Tag::Resume => held = self.claim(handle, here),
+                Tag::Resume => held = self.claim(handle, log, here),
                 Tag::Free => {
                     if !has(facts, &[Tag::Done, Tag::Cancelled]) {
-                        self.claim(handle, here);
+                        self.claim(handle, log, here);
                     }
                     self.persistent.remove(&handle);
                 }
                 Tag::Done => {
-                    for index in self.claim(handle, here) {
+                    for index in self.claim(handle, log, here) {
                         settle(&mut self.operations[index], &self.communicators, source, message_tag);
                         self.operations[index].ended = Some(here);
                     }
                 }
                 Tag::Cancelled => self
-                    .claim(handle, here)
+                    .claim(handle, log, here)
                     .into_iter()
                     .for_each(|index| self.operations[index].role = Role::Cancelled),
                 Tag::Choice => self.choices.push((here, numbers[0] as u32)),
@@ -229,27 +237,32 @@ impl Replay {
         }
     }
 
-    fn start(&mut self, handle: i64, here: CallRef) {
-        let Some(mut templates) = self.persistent.remove(&handle) else { return };
-        let started = templates.iter_mut().map(|template| {
+    fn start(&mut self, handle: i64, here: CallRef) -> Indices {
+        let first = self.operations.len();
+        for template in self.persistent.get_mut(&handle).into_iter().flatten() {
             match &mut template.role {
                 Role::Receive { chosen, .. } => *chosen = here,
                 Role::Collective { turn, .. } => turn.1 += 1,
                 _ => {}
             }
-            self.post(Operation { began: here, ..*template })
-        });
-        let started = started.collect();
-        self.pending.entry(handle).or_default().push_back((here.log, started));
-        self.persistent.insert(handle, templates);
+            self.operations.push(Operation { began: here, ..*template });
+        }
+        (first..self.operations.len()).collect()
     }
 
-    /// The oldest operations of a handle. Another thread may have been given the same handle
-    /// meanwhile, so this thread's own come first.
-    fn claim(&mut self, handle: i64, here: CallRef) -> Indices {
+    fn hold(&mut self, handle: i64, operations: Indices, log: &Log, here: CallRef) {
+        let request = Request { log: here.log, made: log.calls[here.call as usize].leave, operations };
+        self.pending.entry(handle).or_default().push_back(request);
+    }
+
+    /// The oldest operations of a handle, this thread's own first. Another thread's request that was
+    /// made after this call began has only inherited the handle.
+    fn claim(&mut self, handle: i64, log: &Log, here: CallRef) -> Indices {
         let Some(queue) = self.pending.get_mut(&handle) else { return Indices::new() };
-        let own = queue.iter().take(64).position(|(log, _)| *log == here.log);
-        queue.remove(own.unwrap_or(0)).map(|(_, indices)| indices).unwrap_or_default()
+        let (oldest, began) = (queue.iter().take(64), log.calls[here.call as usize].enter);
+        let own = oldest.clone().position(|request| request.log == here.log);
+        let at = own.or_else(|| oldest.clone().position(|request| request.made <= began));
+        at.and_then(|at| queue.remove(at)).map(|request| request.operations).unwrap_or_default()
     }
 }
 
