@@ -35,7 +35,8 @@ export function unitOf(seconds) {
 export function duration(seconds) {
   if (seconds == null) return "";
   const [unit, name] = unitOf(seconds);
-  return seconds === 0 ? "0" : `${rounded(seconds / unit)} ${name}`;
+  // Less than a picosecond is left over from rounding.
+  return Math.abs(seconds) < 1e-12 ? "0" : `${rounded(seconds / unit)} ${name}`;
 }
 
 /** @param {number | null} bytes */
@@ -46,14 +47,17 @@ export function size(bytes) {
 }
 
 /**
- * A name without TAU's source location, and without its middle if it is long.
+ * A name without TAU's source location. If it is long, a path or a C++ name keeps its end, and any other both ends.
  * @param {string} name
  * @param {number} [most]
  */
 export function shorten(name, most = 48) {
-  const letters = [...name.split(" [{")[0].trimEnd()];
-  const tail = Math.floor(most / 3);
+  const bare = name.split(" [{")[0].trimEnd();
+  if ([...bare].length <= most) return bare;
+  const qualified = bare.match(/^[^ (]*(\/|::)[^ (]*(?=$|\()/)?.[0];
+  const letters = [...(qualified ?? bare)];
   if (letters.length <= most) return letters.join("");
+  const tail = qualified ? most - 1 : Math.floor(most / 3);
   return `${letters.slice(0, most - tail - 1).join("")}…${letters.slice(letters.length - tail).join("")}`;
 }
 

@@ -70,6 +70,15 @@ test("a report of 100,000 paths on 4,096 ranks is small, and says what it summar
   });
 });
 
+test("a long C++ name keeps its end, and loses its parameters", async () => {
+  const frames = ["Input::file(char const*, int, bool)", "LAMMPS_NS::Solvers::Deep::CommBrick::reverse_comm(int)"];
+  await visit(browser, await serve([database(3, () => [0, ...frames])]), async (page) => {
+    await page.tab("Call graph");
+    await page.follow("Layered 2D");
+    await page.shows(/^Input::file\n….*::CommBrick::reverse_comm$/, ".node text");
+  });
+});
+
 test("without WebGL the call graph is drawn flat", async () => {
   const plain = await launch("--disable-webgl", "--disable-3d-apis");
   await visit(plain, await serve([database(3, () => [0, "main", "f"])]), async (page) => {

@@ -126,7 +126,7 @@ export async function render(state, show) {
   if (diff.sites.length === 0) return show(card("The runs communicate identically", hint(diff.runs.join(", "))));
   const chosen = diff.sites[state.site] ?? diff.sites[0];
   const rows = table(
-    ["kind", "call", "*function", "place", ">count", ">runs"],
+    ["kind", "call", "~function", "~place", ">count", ">runs"],
     diff.sites,
     (/** @type {any} */ { site, position }, index) => [
       site.kind + (site.inferred ? " (inferred)" : ""),

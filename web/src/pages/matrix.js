@@ -40,7 +40,7 @@ export async function render(state, show) {
   const chart = chartCard("Communication matrix", 600, below);
   const busiest = [...cells].sort((a, b) => valueOf(b) - valueOf(a)).slice(0, 100);
   const rows = table(
-    ["sender", "*receiver", ">messages", hasSizes ? ">size" : ""],
+    ["~sender", "~receiver", ">messages", hasSizes ? ">size" : ""],
     busiest,
     ([from, to, number, bytes]) => [nameOf(senders[from]), nameOf(receivers[to]), count(number), size(bytes)],
   );

@@ -41,7 +41,7 @@ class Timeline {
     this.tiles = new Tiles(run, (error) => (error ? (this.status.textContent = error.message) : this.redraw()));
     this.search = h("input", {
       type: "search",
-      placeholder: "Search; Enter goes to the longest",
+      placeholder: "Search; Enter finds the longest",
       size: 30,
       value: state.search ?? state.function,
       input: () => this.searchFor(this.search.value),

@@ -25,7 +25,7 @@ export async function render(_state, show) {
     ...waits.findings.map((/** @type {any} */ finding) => h("li", {}, h("span", {}, finding.text))),
   );
   const causes = table(
-    ["rank", "*delayed in", "waiting caused", ">through others"],
+    ["rank", "~delayed in", "waiting caused", ">through others"],
     waits.causes,
     (/** @type {any[]} */ [who, place, cost, spread]) => [
       who,
@@ -35,12 +35,12 @@ export async function render(_state, show) {
     ],
   );
   const waiting = table(
-    ["rank", "*in", "pattern", ">time"],
+    ["rank", "~in", "pattern", ">time"],
     waits.waiting,
     (/** @type {any[]} */ [who, place, pattern, time]) => [who, place, words(pattern), duration(time)],
   );
   const critical = table(
-    ["*in", ">time", ">imbalance"],
+    ["~in", ">time", ">imbalance"],
     waits.critical_path,
     (/** @type {any[]} */ [place, time, imbalance]) => [place, duration(time), duration(imbalance)],
   );
