@@ -1,5 +1,6 @@
 //! `record`, with real MPI programs.
 
+use std::collections::HashMap;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -85,6 +86,101 @@ fn every_mode_and_communicator_is_followed() {
         );
         assert!(times[3][0] < times[4][0] && times[3][1] > times[4][1]);
     }
+}
+
+/// The corners of `corners.c`, each with the sizes of its messages. A star marks a wildcard.
+fn corners(mpi: &str) -> Vec<(&'static str, &'static str)> {
+    let mut corners = vec![
+        ("freed", "1 2* 3"),
+        ("restarted", "1048576 1048576 1048576"),
+        ("probed", "1* 2 3* 4*"),
+        ("empty", "1"),
+        ("truncated", "1* 2* 3* 4*"),
+        ("across", "1 2"),
+        ("handed", "1* 2* 3*"),
+    ];
+    if mpi != OPEN_MPI {
+        corners.extend([("newer", "0 2 1 3"), ("partitioned", "1")]);
+    }
+    corners
+}
+
+/// Two columns of a table of the recording.
+fn columns(bench: &Bench, table: &str, names: [&str; 2]) -> Vec<[String; 2]> {
+    bench.shell("ranklens convert run --to csv --force -o tables").ok();
+    let rows = csv::Reader::from_path(bench.path(&format!("tables/{table}.csv"))).unwrap().into_deserialize();
+    rows.map(Result::unwrap).map(|row: HashMap<String, String>| names.map(|name| row[name].clone())).collect()
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn the_corners_of_the_standard_are_followed() {
+    let bench = Bench::new();
+    for mpi in BOTH {
+        bench.compile(mpi, "tests/programs/corners.c");
+        for (corner, expected) in corners(mpi) {
+            bench.record("", mpi, 4, &format!("./app {corner}")).ok();
+            let sizes = columns(&bench, "links", ["bytes", "any_source"])
+                .into_iter()
+                .map(|[bytes, is_open]| if is_open == "true" { bytes + "*" } else { bytes });
+            assert_eq!(Vec::from_iter(sizes).join(" "), expected, "{mpi} {corner}");
+            let summary = bench.json("summary run");
+            let unfollowed = Vec::from_iter((corner == "partitioned").then_some("unfollowed-communication"));
+            assert_eq!(problems(&summary), unfollowed, "{mpi} {corner}");
+            if corner == "empty" {
+                assert_eq!(summary["recording"]["failed_polls"], 4);
+            }
+            if corner == "across" {
+                let mut members = columns(&bench, "collectives", ["pattern", "container"]);
+                members.retain(|[pattern, _]| pattern == "OneToAll");
+                assert!(
+                    members.iter().map(|[_, name]| name).eq(["rank-0", "rank-2", "rank-3"]),
+                    "{members:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn the_sanitizers_find_no_fault_in_the_layer() {
+    const FLAGS: &str = "-O0 -g -fsanitize=address,undefined -fno-sanitize-recover=all";
+    let bench = Bench::new();
+    for mpi in BOTH {
+        let compile = |name: &str| {
+            bench.shell(&format!("mpicc.{mpi} {FLAGS} -pthread $PROJECT/tests/programs/{name}.c -o app")).ok()
+        };
+        // Each rank records itself, which keeps the sanitizers out of the launcher. MPI has leaks of its own.
+        let record = |ranks: usize, argument: &str| {
+            bench.shell(&format!(
+                "RANKLENS_CFLAGS='{FLAGS}' ASAN_OPTIONS=detect_leaks=0 {} ranklens record --force -o run ./app {argument}",
+                launcher(mpi, ranks)
+            ))
+        };
+        compile("modes");
+        assert_eq!(record(4, "").ok(), "sum 6\n");
+        compile("corners");
+        for (corner, _) in corners(mpi) {
+            record(4, corner).ok();
+        }
+        compile("trouble");
+        assert_eq!(record(2, "full").ok(), "done\n");
+        // A fault in the layer does end the run: here it reads an array that is too short.
+        let report = record(2, "overrun").err;
+        assert!(report.contains("heap-buffer-overflow") && report.contains("in remember"), "{report}");
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn every_run_reads_the_same_input_file() {
+    let bench = Bench::new();
+    std::fs::write(bench.path("input"), "first\nsecond\n").unwrap();
+    let record = "UCX_TLS=self ranklens record -o runs --runs 2 --mpicc mpicc.mpich sh -c 'cat; ./app'";
+    bench.compile("mpich", "examples/programs/message_race.c");
+    let output = bench.shell(&format!("(read line; {record}) < input")).ok();
+    assert_eq!(["first", "second"].map(|line| output.matches(line).count()), [0, 2]);
 }
 
 #[test]
@@ -285,4 +381,34 @@ fn a_recording_of_format_1_opens_whole() {
         (&summary["counts"]["links"], calls(&summary, "MPI_Probe"), calls(&summary, "exchange")),
         (&json!(24), json!(12), json!(30))
     );
+}
+
+/// A thread of a lone rank. Each record is its code and its numbers, none above 63.
+fn events(thread: u32, records: &str) -> Vec<u8> {
+    let mut bytes = [&b"ranklens-rec"[..], &[1, 0, 1, thread].map(u32::to_le_bytes).concat()].concat();
+    bytes.resize(128, 0);
+    bytes.extend(b"\x02\x10MPI_Wait\0");
+    for record in records.split([',', ';']) {
+        let mut numbers = record.split_whitespace().map(|number| number.parse::<i8>().unwrap());
+        bytes.extend(numbers.next().map(|code| code as u8));
+        bytes.extend(numbers.map(|number| (number << 1 ^ number >> 7) as u8));
+    }
+    bytes
+}
+
+#[test]
+fn a_handle_may_pass_to_a_thread_whose_call_began_before_it_was_freed() {
+    let threads = [
+        // Makes the persistent requests 8 and 9, and frees them from time 20 and from 25 to 55.
+        "3 0 1, 9 0 0 1, 14 8, 4 1; 3 0 1, 9 0 0 1, 14 1, 4 1; 3 0 16, 18 -1 -2 0, 17 0, 4 1; 3 0 4, 17 1, 4 30",
+        // Posts a wildcard receive from time 15 to 30, which gets handle 8, and waits for it.
+        "3 0 15, 9 0 -1 -1, 13 8, 4 15; 3 0 40, 18 0 0 5, 4 1",
+        // Makes a persistent send from time 15 to 40, which gets handle 9, and starts it.
+        "3 0 15, 8 0 0 5 1, 14 9, 4 25; 3 0 20, 15 0, 4 1",
+    ];
+    let bench = Bench::new();
+    for (thread, records) in (0..).zip(threads) {
+        std::fs::write(bench.path(&format!("rank-0.{thread}.events")), events(thread, records)).unwrap();
+    }
+    assert_eq!(bench.json("summary .")["counts"]["links"], 1);
 }
