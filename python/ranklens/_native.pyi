@@ -1,11 +1,26 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import final
 
 from ranklens._dask import Workers
 
+__all__ = [
+    "VERSION",
+    "Run",
+    "answer",
+    "answer_on_cluster",
+    "from_events",
+    "open",
+    "perform",
+    "run_command_line",
+    "runs_in",
+    "table",
+]
+
 VERSION: str
 
+@final
 class Run: ...
 
 def open(path: str | PathLike[str], strict: bool) -> Run: ...

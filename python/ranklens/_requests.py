@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import html
+import inspect
 import json
 import os
+import traceback
 import warnings
 from collections.abc import Sequence
 from contextlib import closing
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
@@ -25,10 +28,16 @@ def encode(request: object) -> str:
     return json.dumps(request, default=lambda value: value.tolist() if hasattr(value, "tolist") else os.fspath(value))
 
 
+def _depth_of_caller() -> int:
+    """A warning should name the user's line."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    return sum(1 for _ in takewhile(lambda frame: frame.f_globals.get("__package__") == __package__, frames))
+
+
 def _unpack(reply: str) -> Any:
     answer, problems = json.loads(reply)
     for problem in problems:
-        warnings.warn(problem, ProblemWarning, stacklevel=5)
+        warnings.warn(problem, ProblemWarning, stacklevel=_depth_of_caller())
     return answer
 
 

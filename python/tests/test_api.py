@@ -1,7 +1,6 @@
 import os
 import signal
 import threading
-from functools import partial
 
 import duckdb
 import pandas as pd
@@ -45,11 +44,10 @@ def test_tables_open_in_pandas_polars_and_duckdb_from_memory_and_from_files(tmp_
     run = ranklens.open(AMG / "run-1")
     assert program("convert", AMG / "run-1", "--to", to, "-o", tmp_path / "tables").returncode == 0
     assert len(list((tmp_path / "tables").glob(f"*.{to}"))) == 10
-    read_pandas = pd.read_parquet if to == "parquet" else partial(pd.read_csv, float_precision="round_trip")
     for path in (tmp_path / "tables").glob(f"*.{to}"):
         table = run.table(path.stem)
         frames = [table.to_pandas(), pl.DataFrame(table), duckdb.sql("from query_table('table')").pl()]
-        frames += [read_pandas(path), getattr(pl, f"read_{to}")(path), duckdb.sql(f"from '{path}'").pl()]
+        frames += [getattr(pd, f"read_{to}")(path), getattr(pl, f"read_{to}")(path), duckdb.sql(f"from '{path}'").pl()]
         for frame in frames:
             assert (list(frame.columns), len(frame)) == (table.column_names, table.num_rows)
             assert "start" not in frame.columns or sorted(frame["start"]) == sorted(table["start"].to_pylist())

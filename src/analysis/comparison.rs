@@ -240,6 +240,7 @@ pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
         let scatter =
             [0, 1].map(|side| own[side].variance() / (ranks[side] as f64).powi(2)).iter().sum::<f64>().sqrt();
         let verdict = match own.map(|own| own.count) {
+            _ if before.max(after) < 1e-12 => "same",
             [0, (1..)] => "appeared",
             [(1..), 0] => "vanished",
             _ if (after - before).abs()

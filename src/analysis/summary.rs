@@ -183,7 +183,7 @@ fn most_time(summary: &Summary) -> Option<String> {
     let top = summary.profile.first().filter(|top| top.exclusive > 0.0)?;
     let (name, time, share) = (shorten(&top.name), duration(top.exclusive), percent(top.share));
     let mut sentence = format!(
-        "{name} takes the most time: {time} over all containers, {share} of {}.",
+        "{name} takes the most time: {time} over all containers, {share} of all states of the type {}.",
         shorten(&top.type_name)
     );
     if top.imbalance >= 1.5 {

@@ -44,7 +44,8 @@ pub(crate) fn duration(seconds: f64) -> String {
     let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")];
     match units.iter().find(|(unit, _)| seconds.abs() >= unit * 0.9995) {
         Some((unit, name)) => format!("{} {name}", rounded(seconds / unit)),
-        None if seconds == 0.0 => "0".into(),
+        // Less is what rounding leaves of nothing.
+        None if seconds.abs() < 1e-12 => "0".into(),
         None => format!("{seconds:.2e} s"),
     }
 }

@@ -91,10 +91,14 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
             Ok(outcome) if rank.is_none() => {
                 let (calls, ranks) =
                     (counted(outcome.calls as u64, "call"), counted(outcome.ranks as u64, "rank"));
-                terminal::tell(&format!(
-                    "ranklens: recorded {calls} of {ranks}; next: ranklens summary {}",
-                    folder.display()
-                ));
+                let next = match runs {
+                    None => format!("; next: ranklens summary {}", folder.display()),
+                    Some(_) if folders.len() > 1 && Some(folder) == folders.last() => {
+                        format!("; next: ranklens diff {}", output.display())
+                    }
+                    Some(_) => String::new(),
+                };
+                terminal::tell(&format!("ranklens: recorded {calls} of {ranks}{next}"));
             }
             Ok(_) => {}
             Err(error) => terminal::report_error(&error),

@@ -60,6 +60,9 @@ pub(super) fn run(
 pub(super) fn describe(page: &mut Page, summary: &Summary, top: usize) {
     contents(page, summary, top);
     states(page, &summary.profile, top);
+    if summary.recording.is_some() {
+        page.line("The count of a function is that of its stretches between MPI calls, not of its calls.");
+    }
     balance(page, summary);
     messages(page, summary, top);
 }
@@ -72,6 +75,11 @@ fn contents(page: &mut Page, summary: &Summary, top: usize) {
         words::instant(*start),
         words::instant(*end)
     ));
+    if *format == "paje"
+        && summary.profile.iter().any(|state| state.type_name.eq_ignore_ascii_case("Worker State"))
+    {
+        page.line("Paje has no unit of time. It is shown as seconds, but StarPU writes milliseconds.");
+    }
     let mut types: IndexMap<&str, u64> = IndexMap::new();
     summary.containers.iter().for_each(|container| *types.entry(&container.type_name).or_default() += 1);
     types.sort_by_key(|_, count| Reverse(*count));

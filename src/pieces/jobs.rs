@@ -39,7 +39,7 @@ struct Surveyed<'a> {
 impl<'a> Job<'a> {
     /// None for an input that can only be read whole.
     pub fn open(path: &Path, name: &str, strict: bool, workers: &'a mut dyn Workers) -> Result<Option<Self>> {
-        let pieces = Pieces::open(&std::path::absolute(path)?, name, workers.least_pieces()?)?;
+        let pieces = Pieces::open(path, name, workers.least_pieces()?)?;
         Ok(pieces.map(|pieces| Self { crew: Crew::new(workers), pieces, strict }))
     }
 
@@ -47,7 +47,7 @@ impl<'a> Job<'a> {
         let name = path.display().to_string();
         let stored = path.metadata().map_err(|error| Error::input(&name, error))?;
         let job = if stored.is_file() || stored.is_dir() {
-            Self::open(path, &name, strict, workers)?
+            Self::open(&std::path::absolute(path)?, &name, strict, workers)?
         } else {
             None
         };

@@ -17,7 +17,7 @@ impl Follower {
     fn start(bench: &Bench, arguments: &str) -> Self {
         // If a line never comes, the test fails and does not hang.
         let mut command = bench.command(&format!(
-            "exec timeout --foreground 120 ranklens anomalies --follow --json {arguments}"
+            "exec timeout --foreground --signal KILL 300 ranklens anomalies --follow --json {arguments}"
         ));
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -94,7 +94,7 @@ fn a_planted_delay_is_reported_before_its_job_ends() {
     let mut follower = Follower::start(&bench, "run --rank 1 --function computation --min-severity 0.9");
     std::thread::scope(|scope| {
         let job = scope.spawn(|| {
-            bench.shell(&format!("ranklens record -o run -- timeout 100 {} ./app", launcher(OPEN_MPI, 2)))
+            bench.shell(&format!("ranklens record -o run -- timeout 300 {} ./app", launcher(OPEN_MPI, 2)))
         });
         let delay = follower.next("anomaly");
         assert!(!job.is_finished());

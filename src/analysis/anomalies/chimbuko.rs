@@ -66,7 +66,7 @@ impl<'a> Model<'a> {
     fn threshold(&mut self, scores: impl Iterator<Item = f64>) -> f64 {
         let (low, high) =
             scores.fold((f64::MAX, f64::MIN), |(low, high), score| (low.min(score), high.max(score)));
-        let threshold = low + self.settings.threshold * (high - low);
+        let threshold = low + self.settings.score_threshold * (high - low);
         self.threshold =
             if self.settings.global_threshold { threshold.max(self.threshold) } else { threshold };
         self.threshold
@@ -140,7 +140,7 @@ mod tests {
             let settings = Settings {
                 detector: serde_json::from_value(given["algorithm"].clone()).unwrap(),
                 sigma: given["sstd_sigma"].as_f64().unwrap(),
-                threshold: given["hbos_thres"].as_f64().unwrap(),
+                score_threshold: given["hbos_thres"].as_f64().unwrap(),
                 max_bins: given["hbos_max_bins"].as_u64().unwrap() as usize,
                 global_threshold: given["glob_thres"] == true,
                 ..Settings::default()

@@ -58,8 +58,8 @@ pub struct Settings {
     #[arg(long, value_name = "K", default_value_t = Self::default().sigma)]
     pub sigma: f64,
     /// hbos, copod: flag scores beyond this share of the range of scores
-    #[arg(long, value_name = "SHARE", default_value_t = Self::default().threshold)]
-    pub threshold: f64,
+    #[arg(long, value_name = "SHARE", default_value_t = Self::default().score_threshold)]
+    pub score_threshold: f64,
     /// hbos: the number of bins
     #[arg(long, value_name = "N", default_value_t = Self::default().max_bins)]
     pub max_bins: usize,
@@ -80,7 +80,7 @@ impl Default for Settings {
         Self {
             detector,
             sigma: 6.0,
-            threshold: 0.99,
+            score_threshold: 0.99,
             max_bins: 200,
             global_threshold: true,
             step: 1.0,
@@ -101,7 +101,7 @@ impl Settings {
         let rules = [
             (self.sigma > 0.0, "--sigma must be above 0"),
             (self.step > 0.0, "--step must be above 0"),
-            ((0.0..=1.0).contains(&self.threshold), "--threshold must be between 0 and 1"),
+            ((0.0..=1.0).contains(&self.score_threshold), "--score-threshold must be between 0 and 1"),
             ((1..=50_000).contains(&self.max_bins), "--max-bins must be between 1 and 50000"),
             (
                 self.detector != Detector::Robust || *self == Self::default(),

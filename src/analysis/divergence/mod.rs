@@ -191,6 +191,7 @@ fn merged(all: impl Iterator<Item = (u32, Site)>) -> Vec<Site> {
 }
 
 fn findings(sites: &[Site]) -> Vec<Finding> {
+    const MOST: usize = 4;
     let (causes, consequences): (Vec<&Site>, Vec<&Site>) =
         sites.iter().partition(|site| site.kind != Cause::Consequence);
     let sentence = |(index, site): (usize, &&Site)| {
@@ -229,9 +230,15 @@ fn findings(sites: &[Site]) -> Vec<Finding> {
     );
     causes
         .iter()
-        .take(4)
+        .take(MOST)
         .enumerate()
         .map(sentence)
+        .chain((causes.len() > MOST).then(|| {
+            Finding::new(
+                "diff",
+                format!("The sites have {}.", counted((causes.len() - MOST) as u64, "more cause")),
+            )
+        }))
         .chain((following > 0 && !causes.is_empty()).then(|| Finding::new("diff", rest)))
         .collect()
 }

@@ -140,7 +140,7 @@ impl Namer<'_> {
             let (frame, name) =
                 (&tree[activity.path()], |path| shorten(bare(&located(&tree[path], names))).into_owned());
             // Without a source line, its caller tells one call of a function from another.
-            let caller = (!frame.location.is_known() && frame.caller != PathId::ROOT)
+            let caller = (frame.location.line == 0 && frame.caller != PathId::ROOT)
                 .then(|| name(frame.caller) + " > ");
             caller.unwrap_or_default() + &name(activity.path())
         };
