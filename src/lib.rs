@@ -28,6 +28,7 @@ pub use analysis::comparison::{Comparison, compare};
 pub use analysis::divergence::meta_score::{Distance, Score};
 pub use analysis::divergence::races::{Races, find_races};
 pub use analysis::divergence::{Cause, Divergence, Method, RankMatching, diff};
+pub use analysis::ranks::Ranks;
 pub use analysis::summary::{Summary, summarize};
 pub use analysis::waits::{Waits, find_waits};
 #[doc(hidden)]
@@ -35,6 +36,26 @@ pub use cli::run_command_line;
 pub use error::Error;
 pub use model::{Problem, Run};
 pub use read::open;
+
+/// What the results are made of.
+pub mod details {
+    pub use crate::analysis::anomalies::call_graph::{CallGraph, GraphCall};
+    pub use crate::analysis::anomalies::report::{
+        FunctionAnomalies, OneAnomaly, PathAnomalies, PathShare, RankAnomalies, SeverityBin,
+    };
+    pub use crate::analysis::anomalies::tally::Sums;
+    pub use crate::analysis::comparison::PathChange;
+    pub use crate::analysis::divergence::kernels::Slice;
+    pub use crate::analysis::divergence::sites::{Place, Site};
+    pub use crate::analysis::finding::Finding;
+    pub use crate::analysis::frames::Frames;
+    pub use crate::analysis::messages::MessagePair;
+    pub use crate::analysis::profile::{Balance, Load, StateProfile};
+    pub use crate::analysis::summary::{ContainerSummary, Counts, DatabaseSummary};
+    pub use crate::analysis::waits::efficiency::Efficiency;
+    pub use crate::analysis::waits::report::{Cause, Critical, Waiting, Where, Who};
+    pub use crate::model::{RecordingFacts, Unfinished};
+}
 
 #[cfg(test)]
 #[path = "../tests/cli/traces.rs"]

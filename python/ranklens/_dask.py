@@ -46,8 +46,8 @@ class Workers:
 
     def close(self) -> None:
         futures, self._outputs, self._tasks = [*self._tasks, *self._outputs.values()], {}, []
-        if futures:
-            self._client.cancel(futures)
+        if unfinished := [future for future in futures if not future.done()]:
+            self._client.cancel(unfinished)
         if self._closes_client:
             self._client.close()
 

@@ -42,9 +42,11 @@ def runs(tmp_path_factory):
 
 
 def without_waits(anomalies):
-    """Only one process says whom a call waited for."""
+    """Only one process pairs the messages, and says whom a call waited for."""
     findings = [own["text"].split(", at ")[0] for own in anomalies["findings"]]
-    return anomalies | {"worst": [own | {"waited_for": None} for own in anomalies["worst"]], "findings": findings}
+    problems = [own for own in anomalies["problems"] if own["kind"] != "unmatched-message"]
+    worst = [own | {"waited_for": None} for own in anomalies["worst"]]
+    return anomalies | {"worst": worst, "findings": findings, "problems": problems}
 
 
 def rows(folder, table):
@@ -108,7 +110,7 @@ def test_a_killed_worker_changes_nothing(client, runs, steps, tmp_path):
 
 
 def test_the_commands_reach_a_scheduler(client, runs, tmp_path):
-    client.write_scheduler_file(tmp_path / "scheduler.json")
+    (tmp_path / "scheduler.json").write_text(json.dumps({"address": client.scheduler.address}))
     address = ["--scheduler", client.scheduler.address]
     assert printed("diff", AMG, *address) == printed("diff", AMG) == ranklens.diff(AMG, client=client).to_dict()
     assert printed("anomalies", runs["shards"], *address) == printed("anomalies", runs["shards"])

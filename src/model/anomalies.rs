@@ -68,8 +68,7 @@ pub(crate) trait RecordStore: Debug + Send + Sync {
 
 /// What went on around one call.
 #[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct Surroundings {
+pub(crate) struct Surroundings {
     /// The calls that were open, from the outermost to this one.
     pub call_stack: Vec<TimedCall>,
     /// The calls just before and after it on its thread, in order of start.
@@ -85,8 +84,7 @@ pub struct Surroundings {
 
 /// One call.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct TimedCall {
+pub(crate) struct TimedCall {
     /// The function.
     pub name: String,
     /// When it began.
@@ -99,8 +97,7 @@ pub struct TimedCall {
 
 /// One end of a message.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct TimedMessage {
+pub(crate) struct TimedMessage {
     /// `send` or `receive`.
     pub kind: &'static str,
     /// When that happened.
@@ -115,8 +112,7 @@ pub struct TimedMessage {
 
 /// A bar of a histogram of times.
 #[derive(Clone, Copy, Debug, Serialize)]
-#[non_exhaustive]
-pub struct TimeBin {
+pub(crate) struct TimeBin {
     /// Its lower edge.
     pub from: f64,
     /// Its upper edge.

@@ -24,10 +24,8 @@ pub(crate) use counters::{Architecture, CounterTable, Region};
 pub(crate) use fields::FieldColumn;
 pub(crate) use links::{Link, Links, LooseEnd, Side};
 pub(crate) use manifest::Manifest;
-pub(crate) use mpi::{
-    Choice, Collective, Envelope, Pattern, RecordingFacts, Unfinished, Wildcard, mpi_operation,
-    number_instances,
-};
+pub(crate) use mpi::{Choice, Collective, Envelope, Pattern, Wildcard, mpi_operation, number_instances};
+pub use mpi::{RecordingFacts, Unfinished};
 pub(crate) use names::{Label, NameId, Names, Texts, deserialize_label, label};
 pub(crate) use paths::ContainerPaths;
 pub use problems::Problem;

@@ -3,8 +3,8 @@
 mod activities;
 mod causes;
 mod critical_path;
-mod efficiency;
-mod report;
+pub(crate) mod efficiency;
+pub(crate) mod report;
 mod states;
 
 use rayon::prelude::*;
