@@ -1,0 +1,5 @@
+//! Event graphs.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| ranklens_fuzz::analyse(input, &["run.graphml"]));

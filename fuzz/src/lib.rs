@@ -1,0 +1,64 @@
+//! What the fuzz targets share: scratch files, and the analyses behind the parsers.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Once;
+
+use tempfile::TempDir;
+
+/// Parts the files of a format that has several. `fuzz/run` writes it into the seeds.
+const SEPARATOR: &[u8] = b"@@@@";
+
+/// A scratch folder that has one part of the input under each name.
+pub fn files(mut input: &[u8], names: &[&str]) -> TempDir {
+    // On one thread, an input always takes the same path.
+    static POOL: Once = Once::new();
+    POOL.call_once(|| {
+        rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap()
+    });
+    let folder = tempfile::tempdir().unwrap();
+    for (index, name) in names.iter().enumerate() {
+        let end = input.windows(SEPARATOR.len()).position(|bytes| bytes == SEPARATOR);
+        let end = end.filter(|_| index + 1 < names.len()).unwrap_or(input.len());
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, &input[..end]).unwrap();
+        let Some(rest) = input.get(end + SEPARATOR.len()..) else { break };
+        input = rest;
+    }
+    folder
+}
+
+/// Runs a command, in which `@name` is a file of the folder.
+pub fn command(folder: &Path, words: &str) {
+    let argument = |word: &str| word.strip_prefix('@').map_or(word.into(), |name| folder.join(name).into());
+    ranklens::run_command_line(
+        [OsString::from("ranklens")].into_iter().chain(words.split(' ').map(argument)),
+    );
+}
+
+/// Asks a question about the file or folder that the first name starts with. The input's length
+/// picks the question, since all of them would take too long.
+pub fn analyse(input: &[u8], names: &[&str]) {
+    const COMMANDS: [&str; 16] = [
+        "summary",
+        "summary --json",
+        "waits",
+        "anomalies",
+        "anomalies --anomaly A1",
+        "anomalies --detector hbos",
+        "dump -u",
+        "dump -o",
+        "races",
+        "diff RUN",
+        "diff --match-ranks RUN",
+        "compare RUN",
+        "convert --to csv -o @out",
+        "convert --to paje -o @out",
+        "convert --to chrome -o @out",
+        "convert --to graphml -o @out",
+    ];
+    let run = format!("@{}", names[0].split('/').next().unwrap());
+    let words = format!("{} RUN", COMMANDS[input.len() % COMMANDS.len()]).replace("RUN", &run);
+    command(files(input, names).path(), &words);
+}
