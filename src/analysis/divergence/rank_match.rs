@@ -98,8 +98,10 @@ fn witnesses(graph: &EventGraph, chain: usize) -> Vec<(u32, Vec<usize>)> {
     let needed = |(peer, mut positions): (u32, Vec<usize>)| {
         let needed = if positions[0] < first_race {
             1
+        } else if positions.len() == CONTACTS {
+            CONTACTS / 2
         } else {
-            if positions.len() == CONTACTS { CONTACTS / 2 } else { 2 }
+            2
         };
         (positions.len() >= needed).then(|| (peer, positions.drain(..needed).collect()))
     };
