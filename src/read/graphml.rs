@@ -1,9 +1,10 @@
 //! ANACIN-X's event graphs. Each vertex becomes a call, at its logical time: the files' wall times are faulty.
 
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 
 use quick_xml::Reader;
-use quick_xml::events::{BytesStart, Event};
+use quick_xml::escape::resolve_xml_entity;
+use quick_xml::events::{BytesRef, BytesStart, Event};
 
 use super::Input;
 use super::input::CUT_OFF;
@@ -14,7 +15,11 @@ use crate::model::{
 };
 
 const DEEPEST: usize = 128;
+const LONGEST: usize = 16 << 20;
 const BAD_VERTEX: &ProblemKind = &ProblemKind { name: "bad-vertex", action: "skipped it and its edges" };
+const BAD_EDGE: &ProblemKind = &ProblemKind { name: "bad-edge", action: "skipped it" };
+const UNDIRECTED: &ProblemKind =
+    &ProblemKind { name: "undirected-edge", action: "took it to lead from its source to its target" };
 
 #[derive(Clone, Copy, PartialEq)]
 enum Attribute {
@@ -39,6 +44,8 @@ struct Vertex {
     rank: Option<u32>,
     time: f64,
     name: Option<NameId>,
+    /// The name that its event type suggests.
+    stand_in: Option<NameId>,
     location: Location,
 }
 
@@ -46,20 +53,27 @@ struct Vertex {
 struct Graph {
     catalog: Catalog,
     keys: Vec<(Vec<u8>, Attribute)>,
+    /// The keys' defaults, which each declared vertex starts with.
+    defaults: Vertex,
     /// The ids after those that count `n0`, `n1` and so on, which need no lookup.
     ids: Names,
     vertices: Vec<Vertex>,
     in_sequence: usize,
     edges: Vec<(u32, u32)>,
+    problems: Problems,
 }
 
-fn attribute(element: &BytesStart, name: &str, mut take: impl FnMut(&[u8])) {
-    let found = element
-        .attributes()
-        .with_checks(false)
-        .flatten()
-        .find(|found| AsRef::<[u8]>::as_ref(found.key.as_ref()) == name.as_bytes());
-    found.iter().for_each(|found| take(AsRef::<[u8]>::as_ref(&*found.value)));
+fn attribute<T>(element: &BytesStart, name: &str, take: impl FnOnce(&[u8]) -> T) -> Option<T> {
+    let found = element.attributes().with_checks(false).flatten().find(|found| found.key.as_ref() == name);
+    found.map(|found| take(found.value.as_bytes()))
+}
+
+/// What `&lt;` or `&#60;` stands for. An unknown reference stays as it is.
+fn resolved(reference: &BytesRef) -> String {
+    let letter = reference.resolve_char_ref().ok().flatten().map(String::from);
+    letter
+        .or_else(|| resolve_xml_entity(reference).map(String::from))
+        .unwrap_or_else(|| format!("&{};", &**reference))
 }
 
 impl Graph {
@@ -82,37 +96,71 @@ impl Graph {
         self.keys.iter().find(|known| known.0 == id).map(|known| known.1)
     }
 
-    /// Most of a file is `<data key="…">…</data>` in just this form. Takes one such element from
-    /// the start of the text, which is much quicker than parsing it, and returns what follows.
-    fn take_plain_data<'a>(&mut self, vertex: usize, text: &'a [u8]) -> Option<&'a [u8]> {
+    /// Most of a file is `<data key="…">…</data>` in just this form. Taking such elements
+    /// directly is much quicker than parsing them.
+    fn take_plain_data(&mut self, vertex: usize, stream: &mut impl BufRead) -> io::Result<()> {
+        let all = stream.fill_buf()?;
+        let mut rest = all;
+        while let Some(after) = self.take_plain_element(vertex, rest) {
+            rest = after;
+        }
+        let taken = all.len() - rest.len();
+        stream.consume(taken);
+        Ok(())
+    }
+
+    /// Returns what follows the element.
+    fn take_plain_element<'a>(&mut self, vertex: usize, text: &'a [u8]) -> Option<&'a [u8]> {
         let rest = text.trim_ascii_start().strip_prefix(b"<data key=\"")?;
         let (id, rest) = rest.split_at(rest.iter().position(|&byte| byte == b'"')?);
         let rest = rest.strip_prefix(b"\">")?;
         let (value, rest) = rest.split_at(memchr::memchr2(b'<', b'&', rest)?);
         let rest = rest.strip_prefix(b"</data>")?;
         if let Some(attribute) = self.attribute_with(id) {
-            self.set(vertex, attribute, value.trim_ascii());
+            self.set(Some(vertex), attribute, value.trim_ascii());
         }
         Some(rest)
     }
 
-    fn declare(&mut self, key: &BytesStart) {
-        let mut meaning = None;
-        attribute(key, "attr.name", |name| {
-            meaning = match &*name.to_ascii_lowercase() {
-                b"event_type" => Some(Attribute::EventType),
-                b"logical_time" => Some(Attribute::LogicalTime),
-                b"process_id" => Some(Attribute::Process),
-                b"mpi_function" => Some(Attribute::Function),
-                b"callstack" => Some(Attribute::Stack),
-                _ => None,
+    fn declare(&mut self, key: &BytesStart) -> Option<Attribute> {
+        let meaning = match &*attribute(key, "attr.name", <[u8]>::to_ascii_lowercase)? {
+            _ if attribute(key, "for", |owner| owner != b"node" && owner != b"all") == Some(true) => {
+                return None;
             }
-        });
-        attribute(key, "id", |id| self.keys.extend(meaning.map(|meaning| (id.to_vec(), meaning))));
+            b"event_type" => Attribute::EventType,
+            b"logical_time" => Attribute::LogicalTime,
+            b"process_id" => Attribute::Process,
+            b"mpi_function" => Attribute::Function,
+            b"callstack" => Attribute::Stack,
+            _ => return None,
+        };
+        self.keys.push((attribute(key, "id", <[u8]>::to_vec)?, meaning));
+        Some(meaning)
     }
 
-    fn set(&mut self, vertex: usize, attribute: Attribute, text: &[u8]) {
-        let (vertex, names) = (&mut self.vertices[vertex], &mut self.catalog.names);
+    fn add_vertex(&mut self, node: &BytesStart) -> Option<usize> {
+        let Some(vertex) = attribute(node, "id", |id| self.vertex(id)) else {
+            self.problems.note(BAD_VERTEX, Place::End, || "a vertex has no id".into());
+            return None;
+        };
+        self.vertices[vertex] = self.defaults;
+        Some(vertex)
+    }
+
+    fn add_edge(&mut self, edge: &BytesStart, is_undirected: bool) {
+        match ["source", "target"].map(|side| attribute(edge, side, |id| self.vertex(id) as u32)) {
+            [Some(source), Some(target)] => self.edges.push((source, target)),
+            _ => return self.problems.note(BAD_EDGE, Place::End, || "it lacks a source or a target".into()),
+        }
+        if is_undirected && attribute(edge, "directed", |word| word == b"true") != Some(true) {
+            self.problems.note(UNDIRECTED, Place::End, || "the graph's edges have no direction".into());
+        }
+    }
+
+    /// Sets an attribute of a vertex, or else its default.
+    fn set(&mut self, vertex: Option<usize>, attribute: Attribute, text: &[u8]) {
+        let vertex = vertex.map_or(&mut self.defaults, |vertex| &mut self.vertices[vertex]);
+        let names = &mut self.catalog.names;
         let number = || fast_float2::parse::<f64, _>(text).ok().filter(|number| (0.0..4e9).contains(number));
         match attribute {
             _ if text.is_empty() => {}
@@ -136,7 +184,7 @@ impl Graph {
                             .concat(),
                     ),
                 };
-                vertex.name = Some(vertex.name.unwrap_or_else(call));
+                vertex.stand_in = vertex.name.is_none().then(call);
             }
             Attribute::Stack => {
                 // Only the executable's own addresses, which are short, are the same in every run.
@@ -152,77 +200,86 @@ impl Graph {
 }
 
 pub(super) fn read(mut input: Input) -> Result<Run> {
-    let (name, mut graph, mut problems) = (input.name.clone(), Graph::default(), Problems::default());
-    let mut reader = Reader::from_reader(BufReader::with_capacity(256 << 10, &mut input));
+    let (name, mut graph) = (input.name.clone(), Graph::default());
+    let mut reader = Reader::from_reader(BufReader::with_capacity(256 << 10, &mut input).take(0));
     reader.config_mut().check_end_names = false;
-    let (mut buffer, mut depth, mut vertex, mut awaited) = (Vec::new(), 0, None, None);
+    let (mut buffer, mut depth, mut is_undirected) = (Vec::new(), 0, false);
+    // The open node and key, and the attribute that the text is for.
+    let (mut vertex, mut key, mut awaited, mut text) = (None, None, None, String::new());
     let is_cut = loop {
         buffer.clear();
-        let event = match reader.read_event_into(&mut buffer) {
+        reader.get_mut().set_limit(LONGEST as u64);
+        let (start, event) = (reader.buffer_position(), reader.read_event_into(&mut buffer));
+        let refuse = |cause: &str| Error::input(format_args!("{name}: byte {start}"), cause);
+        let event = match event {
+            _ if reader.get_ref().limit() == 0 || text.len() >= LONGEST => {
+                return Err(refuse("an XML tag or text reaches 16 MiB, which is the limit"));
+            }
             Ok(event) => event,
             Err(quick_xml::Error::Syntax(_)) if !graph.edges.is_empty() => break true,
-            Err(error) => {
-                return Err(Error::input(format_args!("{name}: byte {}", reader.error_position()), error));
-            }
+            Err(error) => return Err(refuse(&error.to_string())),
         };
         match &event {
             Event::Start(element) | Event::Empty(element) => {
-                depth += usize::from(matches!(event, Event::Start(_)));
-                awaited = None;
-                match AsRef::<[u8]>::as_ref(element.local_name().as_ref()) {
+                let is_open = matches!(event, Event::Start(_));
+                (depth, awaited) = (depth + usize::from(is_open), None);
+                text.clear();
+                match element.local_name().as_ref() {
                     _ if depth > DEEPEST => {
-                        return Err(Error::input(
-                            name,
-                            "XML is nested more than 128 deep, which is the limit",
-                        ));
+                        return Err(refuse("XML is nested more than 128 deep, which is the limit"));
                     }
-                    b"data" => attribute(element, "key", |id| awaited = graph.attribute_with(id)),
-                    b"node" => {
-                        attribute(element, "id", |id| vertex = Some(graph.vertex(id)));
-                        let mut stream = reader.stream();
-                        let all = stream.fill_buf().map_err(|error| Error::input(&name, error))?;
-                        let mut rest = all;
-                        while let Some(after) = vertex.and_then(|own| graph.take_plain_data(own, rest)) {
-                            rest = after;
+                    "key" => (key, vertex) = (graph.declare(element).filter(|_| is_open), None),
+                    "default" if is_open => awaited = key,
+                    "data" if is_open && vertex.is_some() => {
+                        awaited = attribute(element, "key", |id| graph.attribute_with(id)).flatten()
+                    }
+                    "graph" => {
+                        is_undirected =
+                            attribute(element, "edgedefault", |kind| kind == b"undirected") == Some(true)
+                    }
+                    "node" => {
+                        vertex = graph.add_vertex(element).filter(|_| is_open);
+                        if let Some(vertex) = vertex {
+                            graph
+                                .take_plain_data(vertex, &mut reader.stream())
+                                .map_err(|error| refuse(&error.to_string()))?;
                         }
-                        let taken = all.len() - rest.len();
-                        stream.consume(taken);
                     }
-                    b"edge" => {
-                        let mut ends = [None; 2];
-                        ["source", "target"].iter().zip(&mut ends).for_each(|(side, end)| {
-                            attribute(element, side, |id| *end = Some(graph.vertex(id) as u32))
-                        });
-                        graph.edges.extend(ends[0].zip(ends[1]));
-                        vertex = None;
-                    }
-                    b"key" => graph.declare(element),
+                    "edge" | "hyperedge" => graph.add_edge(element, is_undirected),
                     _ => {}
                 }
             }
-            Event::Text(text) => vertex.zip(awaited).into_iter().for_each(|(vertex, attribute)| {
-                graph.set(vertex, attribute, AsRef::<[u8]>::as_ref(&**text).trim_ascii())
-            }),
-            Event::End(_) => (depth, awaited) = (depth.saturating_sub(1), None),
+            Event::Text(part) if awaited.is_some() => text.push_str(part),
+            Event::CData(part) if awaited.is_some() => text.push_str(part),
+            Event::GeneralRef(reference) if awaited.is_some() => text.push_str(&resolved(reference)),
+            Event::End(element) => {
+                if let Some(attribute) = awaited.take() {
+                    graph.set(vertex, attribute, text.trim_ascii().as_bytes());
+                }
+                vertex.take_if(|_| element.local_name().as_ref() == "node");
+                depth = depth.saturating_sub(1);
+            }
             Event::Eof => break depth > 0,
             _ => {}
         }
     };
     if is_cut {
-        problems.note(CUT_OFF, Place::End, || "the XML stops before its end".into());
+        graph.problems.note(CUT_OFF, Place::End, || "the XML stops before its end".into());
+    } else {
+        input.note_damage(&mut graph.problems);
     }
     let unplaced = graph.vertices.iter().filter(|vertex| vertex.rank.is_none()).count();
     if unplaced == graph.vertices.len() {
         return Err(Error::input(name, "this is no event graph of ANACIN-X's: no vertex has a process_id"));
     } else if unplaced > 0 {
-        problems.note_many(BAD_VERTEX, unplaced as u64, Place::End, || {
+        graph.problems.note_many(BAD_VERTEX, unplaced as u64, Place::End, || {
             "a vertex is not declared, or has no process_id".into()
         });
     }
-    Ok(into_run(graph, problems))
+    Ok(into_run(graph))
 }
 
-fn into_run(Graph { mut catalog, mut vertices, edges, .. }: Graph, problems: Problems) -> Run {
+fn into_run(Graph { mut catalog, mut vertices, edges, problems, .. }: Graph) -> Run {
     const LENGTH: f64 = 0.5;
     let mut order = Vec::from_iter((0..vertices.len()).filter(|&vertex| vertices[vertex].rank.is_some()));
     order.sort_by(|&a, &b| {
@@ -246,6 +303,7 @@ fn into_run(Graph { mut catalog, mut vertices, edges, .. }: Graph, problems: Pro
         let mut states = States { key: TrackKey { container, type_id }, ..States::default() };
         for &index in chain {
             let vertex = &mut vertices[index];
+            vertex.name = vertex.name.or(vertex.stand_in);
             vertex.time = states.start.last().map_or(vertex.time, |before| vertex.time.max(before + 1.0));
             places[index] = Some((
                 container,

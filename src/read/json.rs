@@ -68,7 +68,10 @@ pub(super) fn read_records<C: Collector>(
             |cause| Error::input(format_args!("{}: byte {}", input.name, offset + end as u64), cause);
         match stop {
             Stop::TooDeep => return Err(refuse("JSON is nested more than 128 deep, which is the limit")),
-            Stop::Trailer => return Ok([&text[end..], &next].concat()),
+            Stop::Trailer => {
+                input.note_damage(problems);
+                return Ok([&text[end..], &next].concat());
+            }
             _ if text.len() - end > LARGEST_VALUE => {
                 return Err(refuse("one JSON value exceeds 1 GiB; write one record per line"));
             }
@@ -147,9 +150,10 @@ fn parse_chunk<C: Collector>(text: &[u8], start: usize, limit: usize, offset: u6
         let (rest, place) = (&text[at..], offset + at as u64);
         let (length, taken) = match first_value::<C::Record<'_>>(rest) {
             Ok((record, length)) => (length, collector.take(record, &rest[..length], place)),
-            Err(error) if error.is_eof() => break Stop::Incomplete,
             Err(error) => match first_value::<IgnoredAny>(rest) {
                 Ok((_, length)) => (length, Err(without_position(&error))),
+                // Else each of its levels would be tried as a record.
+                Err(error) if is_too_deep(up_to(&error, rest)) => break Stop::TooDeep,
                 Err(error) if error.is_eof() => break Stop::Incomplete,
                 Err(error) => match damaged_length(rest) {
                     Some(length) => (length, Err(without_position(&error))),
@@ -173,6 +177,12 @@ pub(super) fn first_value<'a, T: Deserialize<'a>>(text: &'a [u8]) -> serde_json:
     let mut values = serde_json::Deserializer::from_slice(text).into_iter();
     let value = values.next().unwrap_or_else(|| serde_json::from_slice(b""))?;
     Ok((value, values.byte_offset()))
+}
+
+/// The text that was parsed before an error.
+fn up_to<'a>(error: &serde_json::Error, text: &'a [u8]) -> &'a [u8] {
+    let newline = error.line().checked_sub(2).and_then(|line| memchr::memchr_iter(b'\n', text).nth(line));
+    &text[..text.len().min(newline.map_or(0, |at| at + 1) + error.column())]
 }
 
 /// serde_json counts lines from the start of the record, which would mislead.

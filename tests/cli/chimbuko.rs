@@ -106,7 +106,63 @@ fn bad_records_are_counted_and_the_rest_is_read() {
     ranklens("anomalies -", r#"{"some": "thing"}"#).fails_with(1, "no record that ranklens knows");
     let deep = format!(r#"{{"func": "f", "x": {}{}}}"#, "[".repeat(200), "]".repeat(200));
     ranklens("anomalies -", deep).fails_with(1, "more than 128 deep");
+    for end in ["", "oops\n"] {
+        ranklens("anomalies -", "{\"x\":\n".repeat(200) + end).fails_with(1, "more than 128 deep");
+    }
     ranklens("anomalies -", b"unqlite\xDB\x7C\x27\x12").fails_with(1, "header is damaged");
+}
+
+/// UnQLite's binary form of JSON, for whole numbers.
+fn encoded(value: &Value) -> Vec<u8> {
+    let member = |(key, value): (&String, &Value)| {
+        [encoded(&key.parse::<u64>().map_or(json!(key), Value::from)), vec![5], encoded(value), vec![6]]
+            .concat()
+    };
+    match value {
+        Value::Null => vec![23],
+        Value::Bool(truth) => vec![25 - u8::from(*truth)],
+        Value::Number(number) => [&[10], &number.as_u64().unwrap().to_be_bytes()[..]].concat(),
+        Value::String(text) => [&[8], &(text.len() as u32).to_be_bytes()[..], text.as_bytes()].concat(),
+        Value::Array(items) => [3]
+            .into_iter()
+            .chain(items.iter().flat_map(|item| [encoded(item), vec![6]].concat()))
+            .chain([4])
+            .collect(),
+        Value::Object(members) => [1].into_iter().chain(members.iter().flat_map(member)).chain([2]).collect(),
+    }
+}
+
+/// A shard of one anomaly, in pages of 512 bytes: the header, the map, a bucket, and two of overflow.
+pub fn shard(record: &Value) -> Vec<u8> {
+    let (mut file, key, value) = (vec![0; 5 * 512], b"anomalies_0", encoded(record));
+    let (front, back) = value.split_at(value.len().min(512 - 29));
+    let mut put =
+        |page: usize, at: usize, bytes: &[u8]| file[512 * page + at..][..bytes.len()].copy_from_slice(bytes);
+    put(0, 0, b"unqlite\xDB\x7C\x27\x12\0\0\0\0\0\0\0\0\0\0\x02\0");
+    put(1, 0, b"\xFA\x78\x2D\xCB");
+    put(3, 18, &[key, front].concat());
+    put(4, 8, back);
+    // The last two bytes of each count, length and link.
+    let numbers = [
+        (1, 42, 1),
+        (1, 58, 2),
+        (2, 0, 12),
+        (2, 18, key.len()),
+        (2, 26, value.len()),
+        (2, 36, 3),
+        (3, 6, 4),
+        (3, 14, 3),
+        (3, 16, 29),
+    ];
+    numbers.into_iter().for_each(|(page, at, number)| put(page, at, &(number as u16).to_be_bytes()));
+    file
+}
+
+#[test]
+fn a_shard_gives_its_record_also_with_a_key_that_is_a_number() {
+    let mut record = record(2, &["main", "solve", "f"], 0, 5);
+    record["7"] = json!([null]);
+    assert_eq!(ranklens("anomalies --strict --json --anomaly A1 -", shard(&record)).json()["record"], record);
 }
 
 #[test]

@@ -51,6 +51,73 @@ fn nanoseconds_survive_and_overlaps_are_kept() {
     );
 }
 
+/// Events of one thread, without their braces and with `'` for quotes. `ts` counts whole seconds.
+fn events(list: &[(u32, &str)]) -> String {
+    let event = |(time, rest): &(u32, &str)| {
+        format!("{{'pid':1,'tid':2,'ts':{time}e6,{rest}}}\n").replace('\'', "\"")
+    };
+    list.iter().map(event).collect()
+}
+
+#[test]
+fn every_phase_and_form_of_id_is_read() {
+    let check = |list: &[(u32, &str)], rows: &str| {
+        assert_eq!(brief(&ranklens("dump --strict", events(list)).ok()), rows)
+    };
+    for phase in "iIRPNODVvc()=".chars() {
+        check(&[(0, &format!("'ph':'{phase}','name':'a'"))], "Event thread 2 Instant 0 a");
+    }
+    for phase in ["'n'", "'T'", "'p'", "'i','s':'p'"] {
+        check(&[(0, &format!("'ph':{phase},'name':'a'"))], "Event process 1 Instant 0 a");
+    }
+    check(&[(0, "'ph':'C','name':'a','id':7,'args':{'b':3}")], "Variable process 1 a 7 b 0 0 0 3");
+    check(
+        &[
+            (0, "'ph':'S','name':'a','id':1,'scope':'x'"),
+            (1, "'ph':'b','name':'a','id':1,'id2':{'local':1}"),
+            (2, "'ph':'b','name':'a','id':1"),
+            (3, "'ph':'F','name':'a','id':1,'scope':'x'"),
+            (4, "'ph':'e','name':'a','id':1"),
+            (5, "'ph':'e','name':'a','id2':{'local':1}"),
+        ],
+        "State process 1 Slice 0 3 3 0 a | State process 1 Slice 2 1 5 4 0 a | State process 1 Slice 2 2 4 2 1 a",
+    );
+    check(
+        &[
+            (0, "'ph':'X','name':'a','bind_id':'0x1','flow_out':true"),
+            (1, "'ph':'X','name':'b','bind_id':'0x1','flow_in':true"),
+        ],
+        "Link 0 Flow 0 1 1 b thread 2 thread 2 0 | State thread 2 Slice 0 0 0 0 a | State thread 2 Slice 1 1 0 0 b",
+    );
+}
+
+#[test]
+fn the_arguments_of_an_end_go_over_those_of_its_beginning() {
+    let list = [
+        (0, "'ph':'B','args':{'a':1,'b':2}"),
+        (1, "'ph':'B'"),
+        (2, "'ph':'E','args':{'d':5}"),
+        (3, "'ph':'E','args':{'b':3,'c':4}"),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    ranklens(&format!("convert --to csv -o {} -", folder.path().display()), events(&list)).ok();
+    let states = crate::otf2::table(folder.path(), "states");
+    assert_eq!([&states[0]["args"], &states[1]["args"]], [r#"{"a":1,"b":3,"c":4}"#, r#"{"d":5}"#]);
+}
+
+#[test]
+fn unusable_events_are_counted() {
+    let list = [
+        (0, "'ph':'B'"),
+        (0, "'ph':'Xs'"),
+        (0, "'ph':'C','args':{'a':'NaN'}"),
+        (4_000_000_000, "'ph':'X','dur':4e15"),
+    ];
+    let summary = ranklens("summary --json -", events(&list)).json();
+    assert_eq!(items(&summary["problems"], "kind"), ["bad-record", "unpaired-slice"]);
+    assert_eq!(items(&summary["problems"], "count"), [3, 1]);
+}
+
 #[test]
 fn the_files_of_a_folder_keep_their_flows_apart() {
     let folder = tempfile::tempdir().unwrap();

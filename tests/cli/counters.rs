@@ -60,6 +60,17 @@ fn saved_forms_give_the_same_result_or_name_the_cause() {
 }
 
 #[test]
+fn a_table_beyond_a_limit_is_refused() {
+    let table = |rows, procs| {
+        let rows = (0..rows).map(|row| format!("f,{},c{row},1\n", 1 + row % procs));
+        ranklens("counters -", "region,procs,counter,value\n".to_owned() + &String::from_iter(rows))
+    };
+    table(1001, 1001).fails_with(1, "more than 1,000 configurations");
+    table(20_001, 1000).fails_with(1, "more than 20 million");
+    ranklens("counters -", ",".repeat(20_000_001)).fails_with(1, "more than 20 million");
+}
+
+#[test]
 fn a_configuration_runs_its_tasks_and_names_its_mistakes() {
     let bench = Bench::new();
     let text = bench.shell("ranklens run $PROJECT/examples/study.yml && test -s study.html").ok();
@@ -74,6 +85,9 @@ fn a_configuration_runs_its_tasks_and_names_its_mistakes() {
         ("main: {tasks: [viz.heatmap.create_heatmp]}", "the nearest is 'viz.heatmap.create_heatmap'"),
         ("MAIN: {rsm_iter: 5}", "no key 'rsm_iter'; the nearest is 'rsm_iters'"),
         ("main: [", "line"),
+        (&"[".repeat(65 << 10), "exceeds 64 KiB"),
+        (&format!("a: &a [{}]\nb: [{}]", "x,".repeat(999), "*a,".repeat(999)), "expand to over 1 MiB"),
+        (&format!("a: {{}}\nmain: {{tasks: [{}]}}", "a,".repeat(101)), "more than 100 blocks"),
     ] {
         fs::write(bench.path("bad.yml"), config).unwrap();
         bench.shell("ranklens run bad.yml").fails_with(1, message);

@@ -15,6 +15,12 @@ const REPAIRS: &[(&str, &str, &str)] = &[
     ("17 1 S a x; 17 2 E a y", "Event alpha Mark 2 y", "wrong-kind"),
     ("17 1 E; 17 2 E a y", "Event alpha Mark 2 y", "short-line"),
     ("17 1 E a x y", "Event alpha Mark 1 x", "extra-field"),
+    (
+        "%EventDef PajeCreateContainer 30; % Time date; % Name string; % Type string; % Container string; \
+         % Filename string; %EndEventDef; 30 0 c P 0 c.trace",
+        "",
+        "included-file",
+    ),
     ("99 1; 17 2 E a y", "Event alpha Mark 2 y", "unknown-event"),
     ("17 nan E a x; 17 2 E a y", "Event alpha Mark 2 y", "not-a-number"),
     ("7 1 P a; 17 2 E a x", "", "after-destroy"),

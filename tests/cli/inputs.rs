@@ -9,7 +9,7 @@ use niffler::{Format, Level};
 use crate::program::{EXAMPLE, RANKLENS, brief, ranklens, ranklens_on};
 use crate::traces::with_body;
 
-fn compress(bytes: &[u8], format: Format) -> Vec<u8> {
+pub fn compress(bytes: &[u8], format: Format) -> Vec<u8> {
     let mut compressed = Vec::new();
     niffler::get_writer(Box::new(&mut compressed), format, Level::One).unwrap().write_all(bytes).unwrap();
     compressed
@@ -75,6 +75,37 @@ fn input_beyond_a_limit_is_refused() {
     let calls = |depth| with_body(&"12 1 S a f\n".repeat(depth));
     ranklens("summary -", calls(1_000_000)).ok();
     ranklens("summary -", calls(1_000_001)).fails_with(1, "nested over 1000000");
+}
+
+#[test]
+fn graphml_has_defaults_references_and_data_of_other_owners() {
+    let text = r#"<graphml><key id="p" attr.name="process_id"><default>3</default></key>
+        <key id="g" for="graph" attr.name="process_id"><default>8</default></key>
+        <key id="f" attr.name="mpi_function"/><key id="t" attr.name="event_type"><default>init</default></key>
+        <graph edgedefault="undirected"><node id="a"/><data key="p">9</data>
+        <node id="b"><data key="f">f&lt;<![CDATA[&]]><!-- -->&#62;</data></node><data key="p">9</data>
+        <node id="c"><data key="p">4</data><data key="t">barrier</data></node>
+        <node/><edge source="a" target="b"/><hyperedge/></graph></graphml>"#;
+    let outcome = ranklens("dump -l 1", text);
+    assert!(["bad-vertex", "bad-edge", "undirected-edge"].iter().all(|kind| outcome.err.contains(kind)));
+    let rows = outcome.ok().replace(", Call, ", " ");
+    for row in [
+        "rank-3 0.0, 0.5, 0.5, 0.0, MPI_Init",
+        "rank-3 1.0, 1.5, 0.5, 0.0, f<&>",
+        "rank-4 0.0, 0.5, 0.5, 0.0, MPI_Barrier",
+    ] {
+        assert!(rows.contains(row), "{rows}");
+    }
+}
+
+#[test]
+fn xml_beyond_a_limit_is_refused() {
+    let graph = |body: String| {
+        ranklens("summary -", format!(r#"<graphml><key id="p" attr.name="process_id"/><node id="a">{body}"#))
+    };
+    graph("<a>".repeat(127)).fails_with(1, "more than 128 deep");
+    graph("\n".repeat(17 << 20)).fails_with(1, "16 MiB");
+    graph(format!(r#"<data key="p">{}"#, ("1".repeat(1 << 20) + "&lt;").repeat(17))).fails_with(1, "16 MiB");
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod convert;
 mod corpus_chimbuko;
 mod corpus_paje;
 mod counters;
+mod damage;
 mod diff;
 mod dump;
 mod inputs;

@@ -124,3 +124,85 @@ fn an_archive_of_many_chunks_is_read_whole_or_as_far_as_it_goes() {
         json!(["unmatched-message", "damaged-chunk", "unreadable-file"])
     );
 }
+
+/// An archive of one location for each list of events, as names and contents. Regions 0 and 1 are defined.
+pub fn archive(locations: &[Vec<u8>]) -> Vec<(String, Vec<u8>)> {
+    let chunk = |records: &[u8]| [&[3, 0x42][..], &[0; 16], records, &[2]].concat();
+    let size = (1_u64 << 24).to_le_bytes();
+    let anchor = [&b"\x03\x42OTF2\0\x03\x02\x03\0\0"[..], &size, &size, &[1]].concat();
+    // The clock, two strings and two regions.
+    let mut definitions =
+        b"\x05\x03\x01\x01\0\x0A\x03\0f\0\x0A\x04\x01\x01g\0\x0F\x02\0\0\x0F\x04\x01\x01\x01\x01".to_vec();
+    let mut files = vec![("a.otf2".into(), anchor)];
+    for (id, events) in (0..).zip(locations) {
+        definitions.extend([14, 6, 1, id, 0, 1, 0, 0]);
+        files.push((format!("a/{id}.evt"), chunk(events)));
+    }
+    files.push(("a.def".into(), chunk(&definitions)));
+    files
+}
+
+pub const ENTER: [&[u8]; 2] = [&[12, 0], &[12, 1, 1]];
+pub const LEAVE: [&[u8]; 2] = [&[13, 0], &[13, 1, 1]];
+
+pub fn at_time(tick: u64) -> Vec<u8> {
+    [&[5], &tick.to_le_bytes()[..]].concat()
+}
+
+#[test]
+fn regions_beyond_a_limit_are_skipped_and_counted() {
+    let deep = [ENTER[0].repeat(1_000_002), LEAVE[0].repeat(1_000_002), ENTER[1].into(), LEAVE[1].into()];
+    let overlapping =
+        [ENTER[0].repeat(1003), ENTER[1].into(), at_time(1), LEAVE[0].repeat(1003), LEAVE[1].into()];
+    for (events, states, skipped) in [(deep.concat(), 1_000_001, 2), (overlapping.concat(), 1001, 3)] {
+        let summary = ranklens_on("summary --json", crate::damage::folder_of(&archive(&[events]))).json();
+        let problem = summary["problems"].as_array().unwrap().last().unwrap();
+        assert_eq!(
+            json!([summary["counts"]["states"], problem["kind"], problem["count"]]),
+            json!([states, "too-deep", skipped])
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs OTF2's library"]
+fn a_peer_in_an_inter_communicator_is_of_the_other_group() {
+    let script = r#"
+import _otf2, otf2
+from otf2.enums import CollectiveOp, CommFlag, GroupType, Paradigm
+with otf2.writer.open("run", timer_resolution=1) as trace:
+    define = trace.definitions
+    node = define.system_tree_node("node")
+    writers = [trace.event_writer(name, group=define.location_group(name, system_tree_parent=node)) for name in "abc"]
+    a, b, c = define.locations
+    define.group("all", group_type=GroupType.COMM_LOCATIONS, paradigm=Paradigm.MPI, members=[a, b, c])
+    sides = [define.group("", group_type=GroupType.COMM_GROUP, paradigm=Paradigm.MPI, members=m) for m in ([b], [c, a])]
+    a, b, c = (writer.handle for writer in writers)
+    _otf2.EvtWriter_MpiSend(a, None, 0, 0, 0, 7, 8)
+    _otf2.EvtWriter_MpiRecv(b, None, 1, 1, 0, 7, 8)
+    _otf2.EvtWriter_MpiSend(b, None, 2, 0, 0, 7, 8)
+    _otf2.EvtWriter_MpiRecv(c, None, 3, 0, 0, 7, 8)
+    for handle, root in ((a, 2**32 - 2), (b, 1), (c, 2**32 - 3)):
+        _otf2.EvtWriter_MpiCollectiveBegin(handle, None, 4)
+        _otf2.EvtWriter_MpiCollectiveEnd(handle, None, 5, CollectiveOp.BCAST, 0, root, 0, 0)
+    writer = _otf2.Archive_GetGlobalDefWriter(trace.handle)
+    _otf2.GlobalDefWriter_WriteInterComm(writer, 0, 0, sides[0]._ref, sides[1]._ref, 2**32 - 1, CommFlag.NONE)
+"#;
+    let bench = Bench::new();
+    run(&mut bench.command("/usr/bin/python3 - && ranklens convert --strict run --to csv -o tables"), script)
+        .ok();
+    let rows = |name, columns: &[&str]| {
+        let row = |row: &BTreeMap<String, String>| {
+            Vec::from_iter(columns.iter().map(|&column| &*row[column])).join(" ")
+        };
+        std::collections::BTreeSet::from_iter(table(&bench.path("tables"), name).iter().map(row))
+    };
+    assert_eq!(
+        json!(rows("links", &["sender", "receiver"])),
+        json!(["node/a/a node/b/b", "node/b/b node/c/c"])
+    );
+    assert_eq!(
+        json!(rows("collectives", &["rank", "member", "pattern", "is_root"])),
+        json!(["0 1 Loose true", "1 0 Loose false", "2 0 Loose false"])
+    );
+}

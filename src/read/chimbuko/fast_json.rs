@@ -164,6 +164,11 @@ impl<'a> MapAccess<'a> for Decoder<'a> {
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
         self.eat(COMMA);
+        // UnQLite stores a key such as "7" as a number.
+        if self.eat(INTEGER) {
+            let key = i64::from_be_bytes(self.array()?).to_string();
+            return seed.deserialize(de::value::StringDeserializer::new(key)).map(Some);
+        }
         (self.rest.first() != Some(&OBJECT_END)).then(|| seed.deserialize(self)).transpose()
     }
 

@@ -6,9 +6,13 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::model::{NameId, Names, Texts};
 use crate::read::json::Collector;
+
+/// Beyond this many nanoseconds, differences of times could overflow.
+const LARGEST: i64 = 1 << 62;
 
 #[derive(Deserialize)]
 pub(super) struct Event<'a> {
@@ -22,8 +26,17 @@ pub(super) struct Event<'a> {
     tid: Option<&'a RawValue>,
     ts: Option<&'a RawValue>,
     dur: Option<&'a RawValue>,
-    #[serde(alias = "id2")]
     id: Option<&'a RawValue>,
+    /// An id that says whether it is `local` to its process.
+    id2: Option<&'a RawValue>,
+    /// Keeps equal ids apart.
+    scope: Option<&'a RawValue>,
+    /// How far an instant reaches.
+    s: Option<&'a RawValue>,
+    /// The id of a flow that starts or ends in this slice.
+    bind_id: Option<&'a RawValue>,
+    flow_in: Option<&'a RawValue>,
+    flow_out: Option<&'a RawValue>,
     args: Option<&'a RawValue>,
 }
 
@@ -43,7 +56,7 @@ pub(super) struct Row {
 #[derive(Default)]
 pub(super) struct Events<const FIELDS: bool> {
     pub names: Names,
-    /// By process and thread. Counters and asynchronous slices belong to no thread.
+    /// By process and thread. Counters, asynchronous events and wide instants belong to no thread.
     pub threads: IndexMap<(NameId, Option<NameId>), Vec<Row>, RandomState>,
     pub labels: Vec<((NameId, Option<NameId>), String)>,
     pub arguments: Texts,
@@ -56,7 +69,6 @@ fn plain(value: Option<&RawValue>) -> &str {
 
 /// Microseconds as text. A float would lose the nanoseconds of a time since 1970.
 fn nanoseconds(text: &str) -> Option<i64> {
-    const LARGEST: i64 = 1 << 62;
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let exact = || {
         let digit = |at: usize| fraction.as_bytes().get(at).map_or(0, |digit| i64::from(digit - b'0'));
@@ -75,24 +87,63 @@ fn nanoseconds(text: &str) -> Option<i64> {
     exact().or_else(rough).filter(|time| (-LARGEST..LARGEST).contains(time))
 }
 
+/// The members of an event's `args`.
+pub(super) fn members(arguments: &[u8]) -> IndexMap<String, &RawValue> {
+    serde_json::from_slice(arguments).unwrap_or_default()
+}
+
+impl Event<'_> {
+    /// The phase, with those that mean the same to us made one.
+    fn phase(&self) -> Result<u8, String> {
+        Ok(match *self.ph {
+            [phase @ (b'X' | b'B' | b'E' | b'b' | b'e' | b'n' | b's' | b't' | b'f' | b'C' | b'M')] => phase,
+            // The older asynchronous events.
+            [b'S'] => b'b',
+            [b'F'] => b'e',
+            [b'T' | b'p'] => b'n',
+            [b'i' | b'I'] if matches!(plain(self.s), "p" | "g") => b'n',
+            // Instants, marks, samples, objects, memory dumps, clock marks, contexts and links of ids.
+            [phase] if b"iIRPNODVvc()=".contains(&phase) => b'i',
+            _ => return Err(format!("its phase '{:.20}' is unknown", String::from_utf8_lossy(&self.ph))),
+        })
+    }
+
+    fn identity(&self, name: &[u8]) -> u64 {
+        let process = if plain(self.id2).contains("local") { self.pid } else { None };
+        let [category, scope, id, process] =
+            [self.cat, self.scope, self.id2.or(self.id), process].map(|part| plain(part).as_bytes());
+        xxh3_64(&[category, scope, id, process, name].join(&0))
+    }
+
+    fn duration(&self, start: i64) -> Option<u64> {
+        let duration = if self.dur.is_some() { nanoseconds(plain(self.dur))? } else { 0 };
+        u64::try_from(duration).ok().filter(|_| start + duration < LARGEST)
+    }
+
+    /// The phase of the flow event that a slice stands for as well.
+    fn bound_flow(&self) -> Option<u8> {
+        match self.bind_id.map(|_| [self.flow_in, self.flow_out].map(|flag| plain(flag) == "true"))? {
+            [false, true] => Some(b's'),
+            [true, true] => Some(b't'),
+            [true, false] => Some(b'f'),
+            [false, false] => None,
+        }
+    }
+
+    fn arguments(&self) -> IndexMap<String, &RawValue> {
+        members(self.args.map_or("", RawValue::get).as_bytes())
+    }
+}
+
 impl<const FIELDS: bool> Collector for Events<FIELDS> {
     type Record<'a> = Event<'a>;
     const HAS_TRAILER: bool = true;
 
     fn take(&mut self, event: Event, _: &[u8], _: u64) -> Result<(), String> {
-        let phase = event.ph.first().copied().unwrap_or(0);
-        let (process, thread) =
-            (self.names.intern(plain(event.pid).as_bytes()), self.names.intern(plain(event.tid).as_bytes()));
-        let arguments = || {
-            event
-                .args
-                .and_then(|args| {
-                    serde_json::from_str::<std::collections::BTreeMap<String, &RawValue>>(args.get()).ok()
-                })
-                .unwrap_or_default()
-        };
+        let phase = event.phase()?;
+        let [process, thread] = [event.pid, event.tid].map(|id| self.names.intern(plain(id).as_bytes()));
         if phase == b'M' {
-            let label = arguments().get("name").and_then(|name| serde_json::from_str(name.get()).ok());
+            let label = event.arguments().get("name").and_then(|name| serde_json::from_str(name.get()).ok());
             let key = [(&b"process_name"[..], None), (b"thread_name", Some(thread))]
                 .into_iter()
                 .find(|(name, _)| **name == *event.name);
@@ -100,55 +151,46 @@ impl<const FIELDS: bool> Collector for Events<FIELDS> {
             return Ok(());
         }
         let time = nanoseconds(plain(event.ts)).ok_or("it has no usable `ts`")?;
-        let identity = |scope: &[u8]| {
-            xxhash_rust::xxh3::xxh3_64(
-                &[plain(event.cat).as_bytes(), plain(event.id).as_bytes(), scope].join(&0),
-            )
-        };
         let mut row = Row { time, detail: 0, name: self.names.intern(&event.name), arguments: None, phase };
         match phase {
-            b'X' => {
-                row.detail = event
-                    .dur
-                    .map_or(Some(0), |dur| u64::try_from(nanoseconds(plain(Some(dur)))?).ok())
-                    .ok_or("its `dur` is negative or no number")?
-            }
-            b's' | b't' | b'f' => row.detail = identity(b""),
-            b'b' | b'e' => row.detail = identity(&event.name),
-            b'B' | b'E' | b'i' | b'I' | b'R' | b'n' => {}
-            b'C' => {
-                for (series, value) in arguments()
-                    .iter()
-                    .filter_map(|(series, value)| Some((series, plain(Some(value)).parse::<f64>().ok()?)))
-                {
-                    let name = if series == "value" {
-                        event.name.to_vec()
-                    } else {
-                        [&event.name, series.as_bytes()].join(&b' ')
-                    };
-                    self.threads.entry((process, None)).or_default().push(Row {
-                        name: self.names.intern(&name),
-                        detail: value.to_bits(),
-                        ..row
-                    });
-                }
-                return Ok(());
-            }
-            _ => return Err(format!("its phase '{}' is not supported", phase.escape_ascii())),
+            b'X' => row.detail = event.duration(time).ok_or("it has no usable `dur`")?,
+            b's' | b't' | b'f' => row.detail = event.identity(b""),
+            b'b' | b'e' => row.detail = event.identity(&event.name),
+            b'C' => return self.take_counter(&event, process, row),
+            _ => {}
         }
         if let Some(args) = event.args.filter(|_| FIELDS) {
             self.arguments.push(args.get().as_bytes());
             row.arguments = std::num::NonZeroU32::new(self.arguments.len() as u32);
         }
-        self.threads
-            .entry((process, (!matches!(phase, b'b' | b'e')).then_some(thread)))
-            .or_default()
-            .push(row);
+        let thread = (!matches!(phase, b'b' | b'e' | b'n')).then_some(thread);
+        let rows = self.threads.entry((process, thread)).or_default();
+        rows.push(row);
+        if let Some(phase) = event.bound_flow() {
+            rows.push(Row { phase, detail: xxh3_64(plain(event.bind_id).as_bytes()), ..row });
+        }
         Ok(())
     }
 }
 
 impl<const FIELDS: bool> Events<FIELDS> {
+    fn take_counter(&mut self, event: &Event, process: NameId, row: Row) -> Result<(), String> {
+        let mut outcome = Err("its `args` hold no number");
+        for (series, value) in event.arguments() {
+            let Some(value) = plain(Some(value)).parse::<f64>().ok().filter(|value| value.is_finite()) else {
+                continue;
+            };
+            let mut name = event.name.to_vec();
+            for part in [plain(event.id), if series == "value" { "" } else { &series }] {
+                name.extend(b" ".iter().filter(|_| !part.is_empty()).chain(part.as_bytes()));
+            }
+            let row = Row { name: self.names.intern(&name), detail: value.to_bits(), ..row };
+            self.threads.entry((process, None)).or_default().push(row);
+            outcome = Ok(());
+        }
+        Ok(outcome?)
+    }
+
     pub fn merge(&mut self, other: Self) {
         let (names, before) = (self.names.absorb(&other.names), self.arguments.len() as u32);
         let key = |(process, thread): (NameId, Option<NameId>)| {

@@ -1,9 +1,12 @@
 //! Turns one thread's events, which come in any order, into tracks.
 
+use std::borrow::Cow;
+use std::num::NonZeroU32;
+
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
-use super::events::Row;
+use super::events::{Row, members};
 use crate::model::{
     Catalog, ContainerId, Events, Kind, NameId, Place, ProblemKind, Problems, States, Tables, Texts,
     Variables,
@@ -38,7 +41,16 @@ pub(super) struct Built {
 
 impl Context<'_> {
     pub fn seconds(&self, time: i64) -> f64 {
-        time.wrapping_add(self.shift) as f64 / 1e9
+        time.saturating_add(self.shift) as f64 / 1e9
+    }
+
+    /// The arguments of a slice's beginning, and over them those of its end.
+    fn arguments_of(&self, begin: NonZeroU32, end: Option<&NonZeroU32>) -> Cow<'_, [u8]> {
+        let text = |index: NonZeroU32| &self.arguments[index.get() as usize - 1];
+        let Some(&end) = end else { return text(begin).into() };
+        let mut merged = members(text(begin));
+        merged.extend(members(text(end)));
+        serde_json::to_vec(&merged).expect("the keys are text").into()
     }
 
     pub fn build(&self, mut rows: Vec<Row>) -> Built {
@@ -48,6 +60,8 @@ impl Context<'_> {
         let mut built = Built { span: (self.seconds(rows[0].time), self.seconds(last)), ..Built::default() };
         let (mut begun, is_asynchronous) =
             (HashMap::<u64, Vec<usize>>::default(), rows.iter().any(|row| row.phase == b'b'));
+        // By the arguments of a slice's beginning, those of its end.
+        let mut at_end = HashMap::default();
         for at in 0..rows.len() {
             let (row, name) = (rows[at], self.names[rows[at].name.0 as usize]);
             match row.phase {
@@ -55,7 +69,12 @@ impl Context<'_> {
                 b'B' | b'b' => begun.entry(row.detail).or_default().push(at),
                 b'E' | b'e' => match begun.get_mut(&row.detail).and_then(Vec::pop) {
                     Some(begin) => {
-                        (rows[begin].phase, rows[begin].detail) = (b'X', (row.time - rows[begin].time) as u64)
+                        (rows[begin].phase, rows[begin].detail) =
+                            (b'X', (row.time - rows[begin].time) as u64);
+                        match rows[begin].arguments {
+                            Some(own) => at_end.extend(row.arguments.map(|end| (own, end))),
+                            None => rows[begin].arguments = row.arguments,
+                        }
                     }
                     None => {
                         built.problems.note(UNPAIRED, Place::End, || "a slice ends that never began".into())
@@ -104,10 +123,10 @@ impl Context<'_> {
                 self.names[row.name.0 as usize],
                 open[lane].len() as u32,
             );
-            states.fields.add(
-                added,
-                row.arguments.map(|index| (self.field, &self.arguments[index.get() as usize - 1])),
-            );
+            if let Some(own) = row.arguments {
+                let arguments = self.arguments_of(own, at_end.get(&own));
+                states.fields.add(added, [(self.field, &*arguments)]);
+            }
             open[lane].push(end_of(row));
         }
         built

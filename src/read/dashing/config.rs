@@ -1,8 +1,9 @@
 //! A study's configuration, in DASHING's layout. Tasks are looked up in a table; nothing is executed.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
+use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
 use serde_yaml_ng::{Mapping, Value};
 
 use crate::error::{Error, Result};
@@ -109,9 +110,62 @@ impl Block {
     }
 }
 
+/// Walks a document without building it, since aliases can make a short one huge. It holds the bytes left.
+#[derive(Clone, Copy)]
+struct Budget<'a>(&'a Cell<usize>);
+
+impl Budget<'_> {
+    fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
+        let left = self.0.get().checked_sub(bytes);
+        left.map(|left| self.0.set(left))
+            .ok_or_else(|| E::custom("its aliases expand to over 1 MiB, which is the limit"))
+    }
+}
+
+impl<'a> DeserializeSeed<'a> for Budget<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'a>>(self, value: D) -> Result<(), D::Error> {
+        self.spend(8)?;
+        value.deserialize_any(self)
+    }
+}
+
+macro_rules! free {
+    ($($visit:ident($($value:ty)?))*) => {
+        $(fn $visit<E>(self $(, _: $value)?) -> Result<(), E> { Ok(()) })*
+    };
+}
+
+impl<'a> Visitor<'a> for Budget<'_> {
+    type Value = ();
+
+    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("a value without a tag")
+    }
+
+    free!(visit_unit() visit_none() visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_f64(f64));
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
+        self.spend(text.len())
+    }
+
+    fn visit_seq<A: de::SeqAccess<'a>>(self, mut list: A) -> Result<(), A::Error> {
+        while list.next_element_seed(self)?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: de::MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
+        while map.next_entry_seed(self, self)?.is_some() {}
+        Ok(())
+    }
+}
+
 pub(crate) fn read_config(path: &Path, main: &str) -> Result<Config> {
-    let text = super::text_of(path)?;
+    let text = super::text_of(path, super::SETTINGS)?;
     let parse = || {
+        let document = serde_yaml_ng::Deserializer::from_str(&text);
+        Budget(&Cell::new(1 << 20)).deserialize(document).map_err(|error| error.to_string())?;
         let mut all: Value = serde_yaml_ng::from_str(&text).map_err(|error| error.to_string())?;
         all.apply_merge().map_err(|error| error.to_string())?;
         let blocks = all.as_mapping().ok_or("it must be a map of named blocks")?;
@@ -169,6 +223,9 @@ pub(crate) fn read_config(path: &Path, main: &str) -> Result<Config> {
         })?;
         let (main, mut others) = block(id, Mapping::new())?;
         others.extend(main.settings.contains_key("data").then_some(id).filter(|_| others.is_empty()));
+        if others.len() > 100 {
+            return Err(format!("{id} names more than 100 blocks, which is the limit"));
+        }
         let data_sets = others
             .into_iter()
             .map(|id| Ok(block(id, main.settings.clone())?.0))

@@ -12,16 +12,20 @@ use super::Input;
 use crate::error::{Error, Result};
 use crate::model::Architecture;
 
-const LARGEST: u64 = 256 << 20;
+/// A limit on a file's size, and its name.
+type Limit = (u64, &'static str);
+const TABLE: Limit = (256 << 20, "256 MiB");
+/// The YAML parser takes quadratic time on deep nesting.
+const SETTINGS: Limit = (64 << 10, "64 KiB");
 
-fn text_of(path: &Path) -> Result<String> {
+fn text_of(path: &Path, (largest, limit): Limit) -> Result<String> {
     let mut text = String::new();
     let length = Input::open(path)?
-        .take(LARGEST + 1)
+        .take(largest + 1)
         .read_to_string(&mut text)
         .map_err(|error| Error::input(path.display(), format_args!("{error}; it must be UTF-8 text")))?;
-    if length as u64 > LARGEST {
-        return Err(Error::input(path.display(), "it exceeds 256 MiB, which is the limit"));
+    if length as u64 > largest {
+        return Err(Error::input(path.display(), format_args!("it exceeds {limit}, which is the limit")));
     }
     Ok(text.trim_start_matches('\u{feff}').into())
 }
@@ -31,9 +35,9 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(crate) fn read_architecture(folder: &Path) -> Result<Architecture> {
-    let (groups, map) =
-        (text_of(&folder.join("architecture_groups.txt"))?, text_of(&folder.join("event_map.txt"))?);
-    let excluded = text_of(&folder.join("exclude_groups.txt")).unwrap_or_default();
+    let text = |name| text_of(&folder.join(name), TABLE);
+    let (groups, map) = (text("architecture_groups.txt")?, text("event_map.txt")?);
+    let excluded = text("exclude_groups.txt").unwrap_or_default();
     let resource = |line: &str| {
         line.split_once([',', ';', '\t'])
             .map_or((line.into(), false), |(name, shared)| (name.trim().to_owned(), shared.trim() == "1"))

@@ -9,6 +9,8 @@ use crate::model::{CounterTable, Place, ProblemKind, Problems, Region};
 
 const INCOMPLETE: &ProblemKind = &ProblemKind { name: "incomplete-series", action: "left it out" };
 const LONG_COLUMNS: [&str; 4] = ["region", "procs", "counter", "value"];
+const MOST_VALUES: usize = 20_000_000;
+const TOO_MANY: &str = "it has more than 20 million cells or values, which is the limit";
 
 /// A line's number and its cells.
 type Row = (u64, Vec<String>);
@@ -45,7 +47,10 @@ fn is_runtime(name: &str) -> bool {
 }
 
 pub(crate) fn read_table(path: &Path, procs: &[u32]) -> Result<CounterTable> {
-    let text = super::text_of(path)?;
+    let text = super::text_of(path, super::TABLE)?;
+    if text.bytes().filter(|byte| b",;\t|\r\n".contains(byte)).count() > MOST_VALUES {
+        return Err(Error::input(path.display(), TOO_MANY));
+    }
     let parse = |separator| {
         let rows = rows(&text, separator);
         let columns = |(_, cells): &Row| {
@@ -158,7 +163,7 @@ fn long(
     // Only a comma before three digits could be a thousands separator.
     let mut after_comma = rows.iter().filter_map(|row| Some(cell(row, columns[3]).split_once(',')?.1));
     let has_decimal_commas = after_comma.any(|digits| separator == b';' || digits.len() != 3);
-    let (mut series, mut spellings) = (Series::new(), IndexMap::new());
+    let (mut series, mut spellings, mut count) = (Series::new(), IndexMap::new(), 0);
     for row in rows {
         let (scale, line) = (scale(row)?, row.0);
         let Some(at) = procs.iter().position(|&procs| procs == scale) else { continue };
@@ -166,12 +171,14 @@ fn long(
         let [region, counter] = [columns[0], columns[2]].map(|column| {
             *spellings.entry((column, cell(row, column).to_lowercase())).or_insert(cell(row, column))
         });
-        let (_, values) = series
-            .entry(region.into())
-            .or_default()
-            .entry(counter.into())
-            .or_insert((line, vec![None; procs.len()]));
-        if std::mem::replace(&mut values[at], number(cell(row, columns[3]), has_decimal_commas, line)?)
+        let (_, values) =
+            series.entry(region.into()).or_default().entry(counter.into()).or_insert_with(|| {
+                count += procs.len();
+                (line, vec![None; procs.len()])
+            });
+        if count > MOST_VALUES {
+            return Err(TOO_MANY.into());
+        } else if std::mem::replace(&mut values[at], number(cell(row, columns[3]), has_decimal_commas, line)?)
             .is_some()
         {
             return Err(format!(

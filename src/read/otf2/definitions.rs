@@ -1,14 +1,17 @@
 //! The global definitions of an archive, and the local ones of a location.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::records::Fields;
 
 const COMM_LOCATIONS: u8 = 4;
 const COMM_SELF: u8 = 6;
 const MPI: u8 = 4;
+/// How the root of a collective on an inter-communicator names itself.
+const ROOT_SELF: u64 = u32::MAX as u64 - 1;
 
 pub(super) struct Group {
     kind: u8,
@@ -16,6 +19,8 @@ pub(super) struct Group {
     /// Events name ranks of the world, not of this group.
     has_global_members: bool,
     members: Vec<u64>,
+    /// Its members' processes, once an inter-communicator asks.
+    processes: OnceLock<HashSet<u64>>,
 }
 
 /// A name, and what it lies in.
@@ -42,7 +47,8 @@ pub(super) struct Definitions {
     /// The members of each class, and of each instance of one.
     pub metrics: HashMap<u64, Vec<u64>>,
     groups: HashMap<u64, Group>,
-    groups_of_communicators: HashMap<u64, u64>,
+    /// An inter-communicator has a second.
+    groups_of_communicators: HashMap<u64, (u64, Option<u64>)>,
     /// For each paradigm, the location of each of its ranks.
     worlds: HashMap<u8, Vec<u64>>,
 }
@@ -53,7 +59,7 @@ fn numbers(fields: &mut Fields, count: u64) -> Option<Vec<u64>> {
 
 impl Definitions {
     pub fn take(&mut self, code: u8, mut fields: Fields) -> Option<()> {
-        if !matches!(code, 5 | 10 | 12..=15 | 18..=22 | 34) {
+        if !matches!(code, 5 | 10 | 12..=15 | 18..=22 | 34 | 43) {
             return Some(());
         }
         let id = fields.number()?;
@@ -98,11 +104,13 @@ impl Definitions {
                 if kind == COMM_LOCATIONS {
                     self.worlds.insert(paradigm, members.clone());
                 }
-                self.groups.insert(id, Group { kind, paradigm, has_global_members: flags & 1 != 0, members });
+                let (has_global_members, processes) = (flags & 1 != 0, OnceLock::new());
+                self.groups.insert(id, Group { kind, paradigm, has_global_members, members, processes });
             }
             19 => _ = self.metric_names.insert(id, name),
             21 => _ = self.metrics.insert(id, self.metrics.get(&name).cloned().unwrap_or_default()),
-            22 => _ = self.groups_of_communicators.insert(id, fields.number()?),
+            22 => _ = self.groups_of_communicators.insert(id, (fields.number()?, None)),
+            43 => _ = self.groups_of_communicators.insert(id, (fields.number()?, Some(fields.number()?))),
             _ => _ = self.regions_of_contexts.insert(id, name),
         }
         Some(())
@@ -121,24 +129,46 @@ impl Definitions {
             .collect()
     }
 
+    pub fn is_inter_communicator(&self, communicator: u64) -> bool {
+        self.groups_of_communicators.get(&communicator).is_some_and(|groups| groups.1.is_some())
+    }
+
+    fn process_in_world(&self, paradigm: u8, rank: u64) -> Option<u64> {
+        Some(self.locations.get(self.worlds.get(&paradigm)?.get(rank as usize)?)?.parent)
+    }
+
+    /// The group of the process `own` in a communicator, and that of its peers.
+    fn sides(&self, communicator: u64, own: Option<u64>) -> Option<[&Group; 2]> {
+        let (first, second) = self.groups_of_communicators.get(&communicator)?;
+        let first = self.groups.get(first)?;
+        let Some(second) = second else { return Some([first; 2]) };
+        let (second, own) = (self.groups.get(second)?, own?);
+        let holds = |group: &Group| {
+            let processes =
+                group.members.iter().filter_map(|&rank| self.process_in_world(group.paradigm, rank));
+            group.processes.get_or_init(|| processes.collect()).contains(&own)
+        };
+        let is_first = holds(first) || first.kind == COMM_SELF && !holds(second);
+        Some(if is_first { [first, second] } else { [second, first] })
+    }
+
     /// The process that has a rank in a communicator, as seen from the process `own`.
     pub fn process_at(&self, communicator: u64, rank: u64, own: u64) -> Option<u64> {
-        let group = self.groups.get(self.groups_of_communicators.get(&communicator)?)?;
+        let [_, group] = self.sides(communicator, Some(own))?;
         let in_world = match group.kind {
-            COMM_SELF => return Some(own),
+            _ if rank == ROOT_SELF => return Some(own),
+            COMM_SELF => return (!self.is_inter_communicator(communicator)).then_some(own),
             COMM_LOCATIONS => rank,
             _ if group.has_global_members => rank,
             _ => *group.members.get(rank as usize)?,
         };
-        Some(self.locations.get(self.worlds.get(&group.paradigm)?.get(in_world as usize)?)?.parent)
+        self.process_in_world(group.paradigm, in_world)
     }
 
     /// None for a communicator that every process has to itself.
     pub fn rank_in(&self, communicator: u64, world_rank: u32) -> Option<u32> {
-        let group = self
-            .groups
-            .get(self.groups_of_communicators.get(&communicator)?)
-            .filter(|group| group.kind != COMM_SELF)?;
+        let own = self.process_in_world(MPI, world_rank.into());
+        let [group, _] = self.sides(communicator, own).filter(|[group, _]| group.kind != COMM_SELF)?;
         let is_own = |member: &u64| *member == u64::from(world_rank);
         let is_in_place = group.members.get(world_rank as usize).is_some_and(is_own);
         Some(if is_in_place {

@@ -17,7 +17,10 @@ const NEVER_LEFT: &ProblemKind = &ProblemKind { name: "never-left", action: "end
 const UNSORTED: &ProblemKind =
     &ProblemKind { name: "unsorted", action: "gave it the time of the event before" };
 
+const TOO_DEEP: &ProblemKind = &ProblemKind { name: "too-deep", action: "skipped the region" };
+
 const DEEPEST: usize = 1_000_000;
+const MOST_LANES: usize = 1000;
 
 /// The records that become point events, by their codes.
 pub(super) const FAMILIES: [(std::ops::RangeInclusive<u8>, &str); 10] = [
@@ -76,6 +79,8 @@ pub(super) struct Player<'a> {
     names: Vec<Option<NameId>>,
     played: Played,
     open: Vec<usize>,
+    /// How many regions are open beyond the limit of depth.
+    skipped: u64,
     /// For each region that was left out of turn: its row, and those entered while it was open.
     overlapping: Vec<std::ops::Range<usize>>,
     pending_sends: HashMap<u64, usize>,
@@ -107,6 +112,7 @@ impl<'a> Player<'a> {
             names,
             played,
             open,
+            skipped: 0,
             overlapping: Vec::new(),
             pending_sends,
             requested,
@@ -153,7 +159,13 @@ impl<'a> Player<'a> {
         span.1 = span.1.max(time);
         let time = span.1;
         match code {
-            12 | 66 if self.open.len() >= DEEPEST => return None,
+            12 | 66 if self.open.len() >= DEEPEST => {
+                self.skipped += 1;
+                self.played
+                    .problems
+                    .note(TOO_DEEP, Place::End, || "calls are nested over 1,000,000 deep".into());
+            }
+            13 | 67 if self.skipped > 0 => self.skipped -= 1,
             12 | 66 => {
                 let name = self.region(code, fields.number()?)?;
                 self.open.push(self.played.states.push(time, time, name, self.open.len() as u32));
@@ -206,6 +218,9 @@ impl<'a> Player<'a> {
                     self.local.global(COMMUNICATORS, fields.number()?),
                     fields.number()?,
                 );
+                // There a member needs only the other group, which no pattern says.
+                let is_between = self.archive.definitions.is_inter_communicator(communicator);
+                let pattern = if is_between { Pattern::Loose } else { pattern };
                 let request =
                     (code == 86).then(|| fields.number().and(fields.number()).and(fields.number())).flatten();
                 let start = request
@@ -236,7 +251,7 @@ impl<'a> Player<'a> {
     }
 
     fn set_overlaps_apart(&mut self) {
-        let Played { states, further, .. } = &mut self.played;
+        let Played { states, further, problems, .. } = &mut self.played;
         let mut steps = vec![0_i32; states.len() + 1];
         self.overlapping.sort_by_key(|rows| rows.start);
         for &std::ops::Range { start: row, end } in &self.overlapping {
@@ -245,6 +260,11 @@ impl<'a> Player<'a> {
                 .iter()
                 .position(|lane| lane.end.last() <= states.start.get(row))
                 .unwrap_or(further.len());
+            if lane >= MOST_LANES {
+                problems
+                    .note(TOO_DEEP, Place::End, || "more than 1,000 regions of a location overlap".into());
+                continue;
+            }
             further.resize_with(further.len().max(lane + 1), States::default);
             further[lane].push(states.start[row], states.end[row], states.value[row], 0);
         }

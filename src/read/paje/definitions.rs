@@ -45,7 +45,11 @@ impl Definitions {
             Action::DefineValue => self.values.extend(define_value(registry, record, notes)),
             Action::Create => create(registry, record, time, options, notes)?,
             Action::Destroy => destroy(registry, record, time, options, notes),
-            _ => notes.note(INCLUDED_FILE, || format!("it refers to {}", quoted(record.get(Role::Filename)))),
+            _ => {}
+        }
+        let file = record.get(Role::Filename);
+        if matches!(record.layout.action, Action::Include | Action::Create) && !file.is_empty() {
+            notes.note(INCLUDED_FILE, || format!("it refers to {}", quoted(file)));
         }
         Ok(())
     }
