@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use foldhash::HashMap;
 use quick_xml::Reader;
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
@@ -52,7 +53,7 @@ struct Vertex {
 #[derive(Default)]
 struct Graph {
     catalog: Catalog,
-    keys: Vec<(Vec<u8>, Attribute)>,
+    keys: HashMap<Vec<u8>, Attribute>,
     /// The keys' defaults, which each declared vertex starts with.
     defaults: Vertex,
     /// The ids after those that count `n0`, `n1` and so on, which need no lookup.
@@ -92,10 +93,6 @@ impl Graph {
         index
     }
 
-    fn attribute_with(&self, id: &[u8]) -> Option<Attribute> {
-        self.keys.iter().find(|known| known.0 == id).map(|known| known.1)
-    }
-
     /// Most of a file is `<data key="…">…</data>` in just this form. Taking such elements
     /// directly is much quicker than parsing them.
     fn take_plain_data(&mut self, vertex: usize, stream: &mut impl BufRead) -> io::Result<()> {
@@ -116,7 +113,7 @@ impl Graph {
         let rest = rest.strip_prefix(b"\">")?;
         let (value, rest) = rest.split_at(memchr::memchr2(b'<', b'&', rest)?);
         let rest = rest.strip_prefix(b"</data>")?;
-        if let Some(attribute) = self.attribute_with(id) {
+        if let Some(&attribute) = self.keys.get(id) {
             self.set(Some(vertex), attribute, value.trim_ascii());
         }
         Some(rest)
@@ -134,7 +131,7 @@ impl Graph {
             b"callstack" => Attribute::Stack,
             _ => return None,
         };
-        self.keys.push((attribute(key, "id", <[u8]>::to_vec)?, meaning));
+        self.keys.insert(attribute(key, "id", <[u8]>::to_vec)?, meaning);
         Some(meaning)
     }
 
@@ -217,7 +214,12 @@ pub(super) fn read(mut input: Input) -> Result<Run> {
             }
             Ok(event) => event,
             Err(quick_xml::Error::Syntax(_)) if !graph.edges.is_empty() => break true,
-            Err(error) => return Err(refuse(&error.to_string())),
+            Err(quick_xml::Error::Io(error)) => return Err(Error::Input(error.to_string())),
+            Err(error) => {
+                let detail =
+                    std::error::Error::source(&error).map_or(String::new(), |cause| format!(": {cause}"));
+                return Err(refuse(&format!("{error}{detail}")));
+            }
         };
         match &event {
             Event::Start(element) | Event::Empty(element) => {
@@ -231,7 +233,7 @@ pub(super) fn read(mut input: Input) -> Result<Run> {
                     "key" => (key, vertex) = (graph.declare(element).filter(|_| is_open), None),
                     "default" if is_open => awaited = key,
                     "data" if is_open && vertex.is_some() => {
-                        awaited = attribute(element, "key", |id| graph.attribute_with(id)).flatten()
+                        awaited = attribute(element, "key", |id| graph.keys.get(id).copied()).flatten()
                     }
                     "graph" => {
                         is_undirected =

@@ -57,6 +57,7 @@ fn unusable_input_is_refused_with_its_place_and_cause() {
     ranklens("summary -", "").fails_with(1, "is empty");
     ranklens("summary -", "\nDear reader,\n").fails_with(1, "standard input: line 2: this is no Paje trace");
     ranklens("dump", with_body("<<<<<<< HEAD")).fails_with(1, "git conflict marker");
+    ranklens("summary -", "<graphml><node").fails_with(1, "byte 9: syntax error: tag not closed");
 }
 
 #[test]
@@ -71,6 +72,13 @@ fn input_beyond_a_limit_is_refused() {
     };
     ranklens("summary -", nested(1000)).ok();
     ranklens("summary -", nested(1001)).fails_with(1, "nested more than 1000");
+    // Containers, and then their types, that come before their parents.
+    for line in [|n| format!("6 0 c{n} P c{} c\n", n + 1), |n| format!("0 t{n} t{} t\n", n + 1)]
+        as [fn(u32) -> String; 2]
+    {
+        ranklens("summary -", with_body(&String::from_iter((0..1000).map(line))))
+            .fails_with(1, "nested more than 1000");
+    }
 
     let calls = |depth| with_body(&"12 1 S a f\n".repeat(depth));
     ranklens("summary -", calls(1_000_000)).ok();

@@ -10,7 +10,7 @@ use super::problems::{
 };
 use super::registry::{Destruction, Registry};
 use super::scope::NOT_YET;
-use crate::model::{Container, ContainerId, Kind, NameId, Place, Problems, Type, TypeId};
+use crate::model::{Catalog, Container, ContainerId, Kind, NameId, Place, Problems, Type, TypeId};
 
 const DEEPEST_NESTING: usize = 1000;
 
@@ -94,22 +94,22 @@ fn type_in(registry: &mut Registry, record: Record, role: Role, kind: Kind, note
     id
 }
 
-/// Checks the depth of a new child of the first of `ancestors`, and tells whether `child` is
-/// among them. That can happen to something that was used before its definition.
-fn is_own_ancestor<Id: PartialEq>(
-    child: Option<Id>,
-    ancestors: impl Iterator<Item = Id>,
-) -> Result<bool, String> {
-    let mut found = false;
-    for (depth, ancestor) in ancestors.enumerate() {
-        if depth >= DEEPEST_NESTING {
+/// Makes `child` a child of the first of `ancestors`, for the check of depth. What was used before
+/// its definition may have descendants already.
+fn nest(heights: &mut [usize], child: usize, ancestors: impl Iterator<Item = usize>) -> Result<(), String> {
+    for (height, ancestor) in (heights[child] + 1..).zip(ancestors) {
+        if height > DEEPEST_NESTING {
             return Err(format!(
                 "containers are nested more than {DEEPEST_NESTING} deep, which is the limit"
             ));
         }
-        found |= Some(ancestor) == child;
+        heights[ancestor] = heights[ancestor].max(height);
     }
-    Ok(found)
+    Ok(())
+}
+
+fn type_lineage(catalog: &Catalog, id: TypeId) -> impl Iterator<Item = TypeId> {
+    successors(Some(id), |&id| catalog[id].parent)
 }
 
 fn define_type(registry: &mut Registry, record: Record, kind: Kind, notes: &mut Notes) -> Result<(), String> {
@@ -131,8 +131,7 @@ fn define_type(registry: &mut Registry, record: Record, kind: Kind, notes: &mut 
     if name == b"0" {
         notes.note(NAME_CLASH, || "the type name '0' is reserved for the root".into());
     }
-    let ancestors = successors(Some(parent), |&id| registry.catalog[id].parent);
-    if kind == Kind::Container && is_own_ancestor(stand_in, ancestors)? {
+    if stand_in.is_some_and(|own| type_lineage(&registry.catalog, parent).any(|id| id == own)) {
         parent = TypeId::ROOT;
     }
     let [alias_id, name_id] = [alias, name].map(|word| registry.catalog.names.intern(word));
@@ -141,6 +140,10 @@ fn define_type(registry: &mut Registry, record: Record, kind: Kind, notes: &mut 
     registry.catalog[id] = new;
     registry.type_facts[id.0 as usize].link_ends = link_ends;
     registry.types.define(alias, name, record.offset, id);
+    if kind == Kind::Container {
+        let ancestors = type_lineage(&registry.catalog, parent).map(|id| id.0 as usize);
+        nest(&mut registry.type_heights, id.0 as usize, ancestors)?;
+    }
     Ok(())
 }
 
@@ -194,7 +197,8 @@ fn create(
         }
         None => None,
     };
-    if is_own_ancestor(stand_in, registry.catalog.lineage(parent))? {
+    // What was used before its creation could become its own ancestor.
+    if stand_in.is_some_and(|own| registry.catalog.lineage(parent).any(|id| id == own)) {
         parent = ContainerId::ROOT;
     }
     let [alias_id, name_id] = [alias, name].map(|word| registry.catalog.names.intern(word));
@@ -214,7 +218,11 @@ fn create(
     if options.user_fields {
         registry.catalog.container_fields.add(id.index(), record.user_fields());
     }
-    Ok(())
+    nest(
+        &mut registry.container_heights,
+        id.index(),
+        registry.catalog.lineage(parent).map(ContainerId::index),
+    )
 }
 
 fn destroy(registry: &mut Registry, record: Record, time: f64, options: &Options, notes: &mut Notes) {

@@ -70,6 +70,9 @@ pub(super) struct Registry {
     pub containers: Scope<ContainerId>,
     pub type_facts: Vec<TypeFacts>,
     pub lives: Vec<Life>,
+    /// How many levels lie below each type, and below each container.
+    pub type_heights: Vec<usize>,
+    pub container_heights: Vec<usize>,
     pub tracks: IndexSet<TrackKey, RandomState>,
 }
 
@@ -81,6 +84,8 @@ impl Default for Registry {
             containers: Scope::new(ContainerId::ROOT),
             type_facts: vec![TypeFacts::default()],
             lives: vec![Life::default()],
+            type_heights: vec![0],
+            container_heights: vec![0],
             tracks: IndexSet::default(),
         }
     }
@@ -240,11 +245,13 @@ impl Registry {
 
     pub fn add_type(&mut self, new: Type) -> TypeId {
         self.type_facts.push(TypeFacts::default());
+        self.type_heights.push(0);
         self.catalog.add_type(new)
     }
 
     pub fn add_container(&mut self, new: Container) -> ContainerId {
         self.lives.push(Life::default());
+        self.container_heights.push(0);
         self.catalog.add_container(new)
     }
 
