@@ -10,6 +10,7 @@ use serde::Deserialize;
 use crate::analysis::anomalies::{Detection, Settings};
 use crate::analysis::cut::Cut;
 use crate::analysis::events::EventGraph;
+use crate::analysis::mpi_calls::MpiCalls;
 use crate::error::{Error, Result};
 use crate::model::{Problems, Run};
 use crate::pieces::{Job, Local, Workers};
@@ -104,6 +105,10 @@ impl Conversion {
             let (mut detection, mut fields) =
                 (Detection::new(&run, &Settings::default())?, UserFields::default());
             fields.add(&run.tables);
+            if !run.tables.roots.is_empty() {
+                // No table has the roots alone.
+                run.tables.collectives = MpiCalls::new(&run).collectives.into_owned();
+            }
             if let Some(scissors) = scissors {
                 detection = scissors.cut_detection(&run, detection);
                 scissors.cut_run(&mut run);

@@ -7,6 +7,7 @@
 //! # Ok::<(), ranklens::Error>(())
 //! ```
 
+mod allocator;
 mod analysis;
 #[doc(hidden)]
 pub mod binding;
@@ -21,6 +22,8 @@ mod record;
 mod view;
 mod write;
 
+#[doc(hidden)]
+pub use allocator::Allocator;
 pub use analysis::anomalies::report::{Anomalies, find_anomalies};
 pub use analysis::anomalies::selection::{Bins, Selection};
 pub use analysis::anomalies::{Detector, Settings};

@@ -1,8 +1,7 @@
 //! The `ranklens` program.
 
-// Reading is bound by page faults, and mimalloc asks for huge pages.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: ranklens::Allocator = ranklens::Allocator;
 
 fn main() -> std::process::ExitCode {
     ranklens::run_command_line(std::env::args_os()).into()

@@ -34,11 +34,7 @@ pub struct Frames {
 impl Frames {
     /// Their names, from the outermost to the innermost.
     pub fn to_vec(&self) -> Vec<String> {
-        let NamedTree { tree, names } = &*self.named;
-        let mut frames =
-            Vec::from_iter(tree.lineage(self.path).map(|path| names.text(tree[path].name).into_owned()));
-        frames.reverse();
-        frames
+        names_along(&self.named.tree, &self.named.names, self.path)
     }
 
     /// Where the innermost function was called, such as `solver.c:88`, if that is known.
@@ -66,6 +62,13 @@ impl Frames {
         frames.reverse();
         frames.join(" > ")
     }
+}
+
+/// From the outermost to the innermost.
+pub(crate) fn names_along(tree: &CallTree, names: &Names, path: PathId) -> Vec<String> {
+    let mut frames = Vec::from_iter(tree.lineage(path).map(|path| names.text(tree[path].name).into_owned()));
+    frames.reverse();
+    frames
 }
 
 /// Such as `MPI_Wait at halo.c:40`, or `computation before halo.c:40`.

@@ -71,15 +71,13 @@ impl Window {
         self.forgotten_before = Some(time);
     }
 
-    /// Open states last until now, and those that began before the window are clipped.
+    /// Open states last as long as their tracks so far, and those that began before the window are clipped.
     pub fn snapshot(&self, format: &'static str) -> Run {
-        let (from, now) = (
-            self.forgotten_before.unwrap_or(f64::MIN),
-            self.ends().flatten().copied().fold(f64::MIN, f64::max),
-        );
+        let from = self.forgotten_before.unwrap_or(f64::MIN);
         let closed = |states: &States| {
             let mut copy = States { seam: Seam::default(), ..states.clone() };
-            states.seam.open.iter().for_each(|&row| copy.end[row] = now.max(from));
+            let last = states.end.iter().copied().fold(from, f64::max);
+            states.seam.open.iter().for_each(|&row| copy.end[row] = last);
             copy.start.iter_mut().for_each(|start| *start = start.max(from));
             copy
         };

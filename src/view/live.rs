@@ -52,7 +52,7 @@ impl Live {
         self.state().edition
     }
 
-    /// None if nothing has changed since the last one.
+    /// None if nothing has changed remarks the last one.
     pub fn fresh_study(&self) -> Result<Option<Study>> {
         let mut state = self.state();
         if !std::mem::take(&mut state.has_news) {
@@ -61,17 +61,20 @@ impl Live {
         state.edition += 1;
         let format = if Path::new(&self.name).is_dir() { "recording" } else { "paje" };
         let (mut run, end) = (state.window.snapshot(format), state.end.take());
-        let since = state
+        let mut remarks = state
             .window
             .forgotten_before
             .map_or(String::new(), |time| format!(", shown from {} on", duration(time)));
+        if format == "recording" && !matches!(end, Some(Ok((Some(_), _)))) {
+            remarks += ", without messages";
+        }
         drop(state);
         let (status, goes_on) = match end {
-            None => (format!("Running{since}"), true),
+            None => (format!("Running{remarks}"), true),
             Some(Err(error)) => (format!("Stopped: {error}"), false),
             Some(Ok((whole, problems))) => {
                 run = whole.unwrap_or(Run { problems, ..run });
-                (format!("Ended{since}"), false)
+                (format!("Ended{remarks}"), false)
             }
         };
         let mut study = Study::new(vec![Subject::new(self.name.clone(), run, &self.settings)?]);

@@ -27,14 +27,12 @@ pub(super) fn writer(file: File, schema: SchemaRef) -> Result<ArrowWriter<File>,
         .set_offset_index_disabled(true)
         .set_max_row_group_row_count(Some(1 << 18));
     // These hardly repeat, so a dictionary would only cost time.
-    for field in schema.fields() {
-        let (name, counts_up) =
-            (field.name().as_str(), ["position", "number"].contains(&field.name().as_str()));
-        if counts_up && *field.data_type() == DataType::Int64 {
+    for name in ["start", "end", "time", "posted", "chosen", "send_done", "key", "position", "number"] {
+        properties = properties.set_column_dictionary_enabled(name.into(), false);
+    }
+    for name in ["position", "number"] {
+        if schema.field_with_name(name).is_ok_and(|field| *field.data_type() == DataType::Int64) {
             properties = properties.set_column_encoding(name.into(), Encoding::DELTA_BINARY_PACKED);
-        }
-        if counts_up || name == "key" || *field.data_type() == DataType::Float64 {
-            properties = properties.set_column_dictionary_enabled(name.into(), false);
         }
     }
     ArrowWriter::try_new(file, schema, Some(properties.build()))

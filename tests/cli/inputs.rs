@@ -16,7 +16,7 @@ pub fn compress(bytes: &[u8], format: Format) -> Vec<u8> {
 }
 
 #[test]
-fn compression_and_line_ends_change_nothing_in_a_file_or_a_pipe() {
+pub fn compression_and_line_ends_change_nothing_in_a_file_or_a_pipe() {
     let (trace, expected) = (fs::read_to_string(EXAMPLE).unwrap(), ranklens_on("dump", EXAMPLE).ok());
     let (front, back) = trace.as_bytes().split_at(trace.len() / 2);
     let joined = |format| [compress(front, format), compress(back, format)].concat();

@@ -7,6 +7,7 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::inputs::compress;
 use crate::mpi::Bench;
 use crate::program::EXAMPLE;
 use crate::traces::{steps, with_body};
@@ -45,4 +46,16 @@ fn ctrl_c_during_a_write_leaves_nothing() {
     assert!(files(&bench).iter().any(|name| name.starts_with(".ranklens-")));
     kill_process(Pid::from_child(&child), Signal::INT).unwrap();
     assert_eq!((child.wait().unwrap().signal(), files(&bench)), (Some(Signal::INT.as_raw()), Vec::new()));
+}
+
+#[test]
+fn a_file_that_expands_beyond_the_memory_is_an_error_that_leaves_nothing() {
+    let bench = Bench::new();
+    let (header, block) = (with_body(""), "17 1 E a x\n".repeat(1 << 20));
+    let [header, block] = [header, block].map(|text| compress(text.as_bytes(), niffler::Format::Zstd));
+    fs::write(bench.path("bomb"), [header, block.repeat(2000)].concat()).unwrap();
+    bench
+        .shell("ulimit -v 700000; ranklens --threads 2 convert bomb --to chrome -o out")
+        .fails_with(1, "error: out of memory");
+    assert_eq!(files(&bench), ["bomb"]);
 }

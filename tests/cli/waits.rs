@@ -158,6 +158,14 @@ fn a_planted_delay_is_named_three_hops_away() {
         longest,
         [r#"["early_reduce",1]"#, r#"["early_scan",1]"#, r#"["late_broadcast",0]"#, r#"["late_receiver",0]"#]
     );
+
+    bench
+        .shell("ranklens convert run --to graphml -o graph && ranklens convert graph --to csv -o tables")
+        .ok();
+    let parts = crate::otf2::table(&bench.path("tables"), "collectives");
+    let roots =
+        parts.iter().filter(|part| part["is_root"] == "TRUE").map(|part| [&*part["pattern"], &part["rank"]]);
+    assert_eq!(Vec::from_iter(roots), [["OneToAll", "1"], ["AllToOne", "1"]]);
 }
 
 #[test]

@@ -207,7 +207,9 @@ impl Detection {
     }
 
     /// Every anomaly with its number, block by block.
-    pub fn blocks(&self) -> impl IndexedParallelIterator<Item = impl Iterator<Item = (u64, &Anomaly)>> {
+    pub fn blocks(
+        &self,
+    ) -> impl IndexedParallelIterator<Item = impl Iterator<Item = (u64, &Anomaly)> + Send> {
         self.table.blocks.par_iter().zip(&self.first_numbers).map(|(block, &first)| (first..).zip(block))
     }
 

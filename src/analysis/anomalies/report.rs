@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::call_graph::{CallGraph, call_graph};
 use super::selection::{Bins, Filter, Selection};
 use super::tally::{Sums, Tally};
-use super::totals::{TIME_SLOTS, Totals, WORST, slot};
+use super::totals::{Totals, WORST, slot};
 use super::{Detection, Detector, Settings, findings};
 use crate::analysis::finding::Finding;
 use crate::analysis::frames::{Frames, NamedTree};
@@ -347,18 +347,13 @@ impl<'a> Describer<'a> {
     }
 
     fn ranks(&self, totals: &Totals) -> Vec<RankAnomalies> {
-        let mut ranks =
-            grouped(totals.slots.iter().map(|(&(owner, slot), &tally)| (owner, slot as usize, tally)));
+        let mut ranks = grouped(totals.shares.iter().map(|(&(_, owner), &tally)| (owner, (), tally)));
         ranks.sort_unstable_by_key(|(owner, tally, _)| (self.detection.order(tally), *owner));
-        let describe = |(owner, tally, slots): (ContainerId, Tally, Vec<(usize, Tally)>)| {
-            let mut over_time = vec![0; TIME_SLOTS];
-            slots.iter().for_each(|(slot, tally)| over_time[*slot] = tally.count);
-            RankAnomalies {
-                container: self.containers.of(owner),
-                rank: self.run.catalog[owner].rank,
-                sums: tally.sums(),
-                over_time,
-            }
+        let describe = |(owner, tally, _): (ContainerId, Tally, _)| RankAnomalies {
+            container: self.containers.of(owner),
+            rank: self.run.catalog[owner].rank,
+            sums: tally.sums(),
+            over_time: totals.slots[&owner].0.into(),
         };
         ranks.into_iter().map(describe).collect()
     }

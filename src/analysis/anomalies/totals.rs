@@ -1,6 +1,7 @@
 //! All that a report needs of the anomalies, in two summaries that merge and do not grow with them.
 
 use std::collections::BinaryHeap;
+use std::ops::AddAssign;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
@@ -13,7 +14,7 @@ use super::tally::{Standing, Tally, offer};
 use crate::analysis::total::add_maps;
 use crate::model::{Anomaly, ContainerId, NameId, PathId};
 
-pub(super) const TIME_SLOTS: usize = 32;
+const TIME_SLOTS: usize = 32;
 pub(super) const WORST: usize = 100;
 
 /// What the ids of call paths and the edges of bins follow from.
@@ -46,12 +47,21 @@ impl Census {
 pub(crate) struct Totals {
     /// By bin and path.
     pub(super) cells: HashMap<(i16, PathId), Tally>,
-    /// By rank and time.
-    pub(super) slots: HashMap<(ContainerId, u32), Tally>,
     /// By function and rank.
     pub(super) shares: HashMap<(NameId, ContainerId), Tally>,
+    /// For each rank, how many start in each part of the time.
+    pub(super) slots: HashMap<ContainerId, Slots>,
     /// The worst of all and the worst of each function, in order and with their numbers.
     pub(super) worst: Vec<(u64, Anomaly)>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Slots(pub [u64; TIME_SLOTS]);
+
+impl AddAssign for Slots {
+    fn add_assign(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(sum, count)| *sum += count);
+    }
 }
 
 #[inline]
@@ -62,27 +72,42 @@ pub(super) fn slot(anomaly: &Anomaly, (start, end): (f64, f64), slots: usize) ->
 impl Totals {
     pub fn of(describer: &Describer, filter: &Filter, scale: Bins) -> Self {
         let (detection, span) = (describer.detection, filter.span(describer.run));
-        type Part = (Totals, BinaryHeap<Standing>, HashMap<NameId, Standing>);
-        let parts = detection.blocks().fold(Part::default, |(mut totals, mut heap, mut leaders), block| {
-            for (number, anomaly) in block.filter(|(_, anomaly)| filter.keeps(anomaly)) {
+        let names = Vec::from_iter(
+            [NameId::default()]
+                .into_iter()
+                .chain(detection.table.tree.paths().map(|path| detection.table.tree[path].name)),
+        );
+        let scan = |blocks: Vec<_>| {
+            let (mut totals, mut heap) = (Self::default(), BinaryHeap::new());
+            let mut shares = HashMap::<_, (Tally, Standing)>::default();
+            for (number, anomaly) in
+                blocks.into_iter().flatten().filter(|&(_, anomaly): &(u64, &Anomaly)| filter.keeps(anomaly))
+            {
                 let (tally, standing) = (Tally::of(anomaly), detection.standing(number, anomaly));
-                let (name, owner) =
-                    (detection.table.tree[anomaly.path].name, describer.owners[anomaly.container.index()]);
-                let bin = scale.of(anomaly.severity, detection.largest_severity);
+                let (bin, owner) = (
+                    scale.of(anomaly.severity, detection.largest_severity),
+                    describer.owners[anomaly.container.index()],
+                );
                 *totals.cells.entry((bin, anomaly.path)).or_default() += tally;
-                *totals.slots.entry((owner, slot(anomaly, span, TIME_SLOTS) as u32)).or_default() += tally;
-                *totals.shares.entry((name, owner)).or_default() += tally;
+                totals.slots.entry(owner).or_default().0[slot(anomaly, span, TIME_SLOTS)] += 1;
+                let share = shares
+                    .entry((names[anomaly.path.index()], owner))
+                    .or_insert((Tally::default(), standing));
+                share.0 += tally;
+                if standing < share.1 {
+                    share.1 = standing;
+                }
                 offer(&mut heap, WORST, standing);
-                leaders.entry(name).and_modify(|leader| *leader = standing.min(*leader)).or_insert(standing);
             }
-            (totals, heap, leaders)
-        });
-        let finish = |(totals, heap, leaders): Part| {
-            let numbers = heap.into_iter().chain(leaders.into_values()).map(|(_, number)| number);
-            let worst = numbers.filter_map(|number| Some((number, *detection.get(number)?))).collect();
-            Self::default().merge(Self { worst, ..totals }, detection)
+            let numbers =
+                heap.into_iter().chain(shares.values().map(|share| share.1)).map(|(_, number)| number);
+            totals.worst = numbers.filter_map(|number| Some((number, *detection.get(number)?))).collect();
+            totals.shares = shares.into_iter().map(|(key, share)| (key, share.0)).collect();
+            Self::default().merge(totals, detection)
         };
-        parts.map(finish).reduce(Self::default, |a, b| a.merge(b, detection))
+        // Merging is dear, so there are few parts.
+        let size = detection.table.blocks.len().div_ceil(4 * rayon::current_num_threads()).max(1);
+        detection.blocks().chunks(size).map(scan).reduce(Self::default, |a, b| a.merge(b, detection))
     }
 
     pub fn merge(self, other: Self, detection: &Detection) -> Self {

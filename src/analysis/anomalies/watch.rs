@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::passes::{Histories, Learner, judge};
 use super::selection::Selection;
 use super::{Detection, Detector};
-use crate::analysis::frames::located;
+use crate::analysis::frames::{located, names_along};
 use crate::model::{Anomaly, AnomalyTable, Catalog, ContainerPaths, Place, ProblemKind, Run, States};
 
 const MOST_KEPT: usize = 1 << 20;
@@ -68,12 +68,9 @@ impl Watch {
                             container,
                             ..
                         }: &Anomaly| {
-            let mut frames =
-                Vec::from_iter(tree.lineage(path).map(|path| names.text(tree[path].name).into_owned()));
-            frames.reverse();
             Sighting {
                 function: names.text(tree[path].name).into(),
-                frames,
+                frames: names_along(tree, names, path),
                 location: tree[path].location.brief(names),
                 container: paths.of(container),
                 rank: catalog[container].rank,

@@ -46,12 +46,20 @@ impl Fixed {
         }
         let fraction = (scaled + SHIFT).to_bits() - SHIFT.to_bits();
 
-        let mut text = [0; 32];
+        // Text that is built elsewhere and then copied would wait for its own small stores.
+        let length = out.len();
+        out.extend_from_slice(&[0; 32]);
+        let text: &mut [u8; 32] = out.last_chunk_mut().expect("just added");
         let mut put = |at: usize, bytes: u64| text[at..at + 8].copy_from_slice(&bytes.to_le_bytes());
-        let whole = eight_digits(whole as u64);
-        let zeros = (whole | 1 << 56).trailing_zeros() as usize / 8;
-        let point = 8 - zeros;
-        put(0, (whole | ZEROS) >> (8 * zeros));
+        // Nearly every duration has one digit.
+        let (digits, point) = if whole < 10 {
+            (whole as u64, 1)
+        } else {
+            let digits = eight_digits(whole as u64);
+            let zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
+            (digits >> (8 * zeros), 8 - zeros)
+        };
+        put(0, digits | ZEROS);
         put(point, b'.'.into());
         let decimals = self.decimals.min(15);
         if decimals <= 8 {
@@ -61,7 +69,7 @@ impl Fixed {
             put(point + decimals - 7, eight_digits(fraction % EIGHT_DIGITS) | ZEROS);
         }
         put(point + 1 + decimals, u16::from_le_bytes(*b", ").into());
-        append(out, &text, point + decimals + 3);
+        out.truncate(length + point + decimals + 3);
     }
 
     #[cold]
