@@ -70,6 +70,7 @@ impl Conversion {
     /// `tell` hears why a run that could have been read in pieces is not.
     pub fn here(&self, source: &Path, strict: bool, tell: impl Fn(&str)) -> Result<Problems> {
         let (name, folder) = (Input::name_of(source), self.folder()?);
+        let read_whole = |path: &Path| read::open_with(path, true, |input| input.name = name.clone());
         let (mut path, mut _copy) = (source.to_owned(), None);
         if !(source.is_dir() || source.is_file()) {
             let mut input = Input::open(source)?;
@@ -80,8 +81,10 @@ impl Conversion {
             // A pipe cannot be read twice.
             path = _copy.insert(Scratch::beside(&self.output)?).path("input");
             io::copy(&mut io::BufReader::with_capacity(1 << 20, &mut input), &mut File::create(&path)?)?;
-            if let Some(damage) = input.damage {
-                tell(&format!("The compressed data is damaged, and only what came before is kept: {damage}"));
+            if input.damage.is_some() {
+                let mut run = read_whole(&path)?;
+                input.note_damage(&mut run.problems);
+                return self.of_run(run, &name, strict);
             }
         }
         if let Some(folder) = folder {
@@ -95,7 +98,7 @@ impl Conversion {
                 Err(error) => return Err(error),
             }
         }
-        self.of_run(read::open_with(&path, true, |input| input.name = name.clone())?, &name, strict)
+        self.of_run(read_whole(&path)?, &name, strict)
     }
 
     pub fn of_run(&self, mut run: Run, name: &str, strict: bool) -> Result<Problems> {

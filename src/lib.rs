@@ -56,7 +56,7 @@ pub mod details {
     pub use crate::analysis::profile::{Balance, Load, StateProfile};
     pub use crate::analysis::summary::{ContainerSummary, Counts, DatabaseSummary};
     pub use crate::analysis::waits::efficiency::Efficiency;
-    pub use crate::analysis::waits::report::{Cause, Critical, Waiting, Where, Who};
+    pub use crate::analysis::waits::report::{Critical, WaitCause, Waiting, Where, Who};
     pub use crate::model::{RecordingFacts, Unfinished};
 }
 

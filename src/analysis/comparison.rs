@@ -1,8 +1,5 @@
 //! Which call paths got slower or faster between two runs.
 
-use std::hash::BuildHasher;
-
-use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -10,10 +7,11 @@ use serde::Serialize;
 use super::anomalies::tally::Sums;
 use super::anomalies::{Detection, Settings};
 use super::finding::Finding;
+use super::fingerprint::fingerprint;
 use super::frames::{Frames, NamedTree, bare};
 use super::words::{count, duration, percent};
 use crate::error::{Error, Result};
-use crate::model::{CallTree, ContainerId, ContainerPaths, Frame, Location, Names, PathId, Run, TrackKey};
+use crate::model::{CallTree, Frame, Location, Names, PathId, Run};
 
 /// A change is real beyond this many standard errors.
 const SURE: f64 = 3.0;
@@ -159,63 +157,6 @@ fn rank_count(run: &Run) -> u64 {
     .max(1) as u64
 }
 
-/// A hash of all entities that ignores their order, their aliases and the keys of links.
-fn fingerprint(run: &Run, detection: &Detection) -> u64 {
-    let (hasher, catalog, tables, paths) =
-        (FixedState::with_seed(0), &run.catalog, &run.tables, ContainerPaths::new(&run.catalog));
-    let containers =
-        Vec::from_iter(catalog.container_ids().map(|id| {
-            hasher.hash_one((paths.of(id), catalog[id].start.to_bits(), catalog[id].end.to_bits()))
-        }));
-    let (name, container) = (|name| &catalog.names[name], |id: ContainerId| containers[id.index()]);
-    let row = |key: TrackKey, value: &[u8], numbers: [u64; 4]| {
-        hasher.hash_one((container(key.container), name(catalog[key.type_id].name), value, numbers))
-    };
-    let states = tables.states.iter().flat_map(|own| {
-        (0..own.len()).map(move |at| {
-            row(
-                own.key,
-                name(own.value[at]),
-                [own.start[at].to_bits(), own.end[at].to_bits(), own.depth[at].into(), 0],
-            )
-        })
-    });
-    let events = tables.events.iter().flat_map(|own| {
-        (0..own.len()).map(move |at| row(own.key, name(own.value[at]), [own.time[at].to_bits(), 0, 0, 1]))
-    });
-    let steps = tables.variables.iter().flat_map(|own| {
-        (0..own.len()).map(move |at| {
-            row(own.key, b"", [own.start[at], own.end[at], own.value[at], 2.0].map(f64::to_bits))
-        })
-    });
-    let links = tables.links.iter().flat_map(|own| {
-        own.iter().map(move |link| {
-            row(
-                own.key,
-                name(link.value),
-                [link.start.to_bits(), link.end.to_bits(), container(link.from), container(link.to)],
-            )
-        })
-    });
-    let stored = detection.table.blocks.iter().flatten().map(|own| {
-        hasher.hash_one((
-            container(own.container),
-            name(detection.table.tree[own.path].name),
-            own.start.to_bits(),
-            own.severity.to_bits(),
-        ))
-    });
-    containers
-        .iter()
-        .copied()
-        .chain(states)
-        .chain(events)
-        .chain(steps)
-        .chain(links)
-        .chain(stored.filter(|_| run.database.is_some()))
-        .fold(0, u64::wrapping_add)
-}
-
 /// Compares the times of two runs. `threshold` is the least share by which a path must change.
 ///
 /// # Errors
@@ -269,9 +210,7 @@ pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
         identical: fingerprint(runs[0], &detections[0]) == fingerprint(runs[1], &detections[1]),
         durations: runs.map(|run| run.span().1 - run.span().0),
         ranks,
-        anomalies: detections
-            .each_ref()
-            .map(|detection| detection.tally_by(|_| Some(())).remove(&()).unwrap_or_default().sums()),
+        anomalies: detections.each_ref().map(Detection::sums),
         findings: paths.iter().filter(|path| path.verdict != "same").take(3).map(finding).collect(),
         paths,
         flames,

@@ -9,6 +9,7 @@ pub(crate) mod digest;
 pub(crate) mod divergence;
 pub(crate) mod events;
 pub(crate) mod finding;
+mod fingerprint;
 pub(crate) mod frames;
 pub(crate) mod link_index;
 pub(crate) mod messages;

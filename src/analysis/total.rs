@@ -5,6 +5,9 @@ use std::ops::AddAssign;
 
 const UNITS_PER_SECOND: f64 = 1e12;
 
+/// Billions of terms this large still have a sum.
+const LARGEST: i128 = 1 << 94;
+
 /// A sum of times, in whole picoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Total(i128);
@@ -14,7 +17,11 @@ impl Total {
     pub fn of(time: f64) -> Self {
         let units = time * UNITS_PER_SECOND + 0.5;
         // The narrow conversion is one instruction.
-        Self(if units.abs() < 9e18 { (units as i64).into() } else { units as i128 })
+        Self(if units.abs() < 9e18 {
+            (units as i64).into()
+        } else {
+            (units as i128).clamp(-LARGEST, LARGEST)
+        })
     }
 
     pub fn time(self) -> f64 {
@@ -25,7 +32,7 @@ impl Total {
 impl AddAssign for Total {
     #[inline]
     fn add_assign(&mut self, other: Self) {
-        self.0 = self.0.saturating_add(other.0);
+        self.0 = self.0.wrapping_add(other.0);
     }
 }
 

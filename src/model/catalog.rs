@@ -3,6 +3,7 @@
 use std::iter::successors;
 use std::ops::{Index, IndexMut};
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{FieldColumn, NameId, Names};
@@ -72,12 +73,17 @@ pub(crate) struct Container {
     pub host: Option<NameId>,
 }
 
+type TypeKey = (NameId, Kind, Option<TypeId>);
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Catalog {
     pub names: Names,
     pub types: Vec<Type>,
     pub containers: Vec<Container>,
     pub container_fields: FieldColumn,
+    /// The first type of each name, kind and parent, among as many as have been indexed.
+    #[serde(skip)]
+    known_types: (HashMap<TypeKey, TypeId>, u32),
 }
 
 impl Default for Catalog {
@@ -92,6 +98,7 @@ impl Default for Catalog {
             types: vec![root_type],
             containers: vec![root],
             container_fields: FieldColumn::default(),
+            known_types: Default::default(),
         }
     }
 }
@@ -123,13 +130,13 @@ impl Catalog {
     }
 
     fn type_of(&mut self, name: NameId, kind: Kind, parent: TypeId) -> TypeId {
-        let parent = Some(parent);
-        let known = self
-            .types
-            .iter()
-            .position(|known| (known.name, known.kind, known.parent) == (name, kind, parent));
-        let new = Type { name, alias: name, kind, parent, values: Vec::new() };
-        known.map_or_else(|| self.add_type(new), |known| TypeId(known as u32))
+        let (parent, (ids, indexed)) = (Some(parent), &mut self.known_types);
+        for own in &self.types[*indexed as usize..] {
+            ids.entry((own.name, own.kind, own.parent)).or_insert(TypeId(*indexed));
+            *indexed += 1;
+        }
+        let known = ids.get(&(name, kind, parent)).copied();
+        known.unwrap_or_else(|| self.add_type(Type { name, alias: name, kind, parent, values: Vec::new() }))
     }
 
     /// Joins two catalogs that grew from one, which had all the containers.
@@ -213,7 +220,7 @@ impl Catalog {
     /// For each container, the first container of its rank, or itself if it has no rank.
     /// Programs of one workflow have ranks of the same numbers, but under different parents.
     pub fn owners(&self) -> Vec<ContainerId> {
-        let (mut owners, mut firsts) = (Vec::from_iter(self.container_ids()), foldhash::HashMap::default());
+        let (mut owners, mut firsts) = (Vec::from_iter(self.container_ids()), HashMap::default());
         for id in self.preorder() {
             if let Container { rank: Some(rank), parent: Some(parent), .. } = self[id] {
                 let is_inherited = self[parent].rank == Some(rank);

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::steps::{Brief, FIRST_ENDS, Headcount, Step, Survey, TARGETS};
+use super::steps::{Brief, FIRST_ENDS, Headcount, Query, Step, Survey, TARGETS};
 use super::workers::{Crew, Handle, Workers};
 use crate::analysis::anomalies::report::{Anomalies, Describer};
 use crate::analysis::anomalies::selection::{Filter, Selection};
-use crate::analysis::anomalies::totals::Totals;
+use crate::analysis::anomalies::totals::{Leaders, Totals};
 use crate::analysis::contents::Contents;
 use crate::analysis::cut::Cut;
 use crate::analysis::finding::Finding;
@@ -98,14 +98,17 @@ impl<'a> Job<'a> {
     pub fn anomalies(self, selection: &Selection) -> Result<Anomalies> {
         let mut job = self.survey(false)?;
         job.check()?;
-        let (brief, tasks, all) = job.judge()?;
+        let (shared, tasks, all) = job.judge()?;
         let (run, detection) = (&job.brief.pieces.run, job.brief.detection(&all, BTreeMap::new()));
         Filter::new(run, &detection, selection)?;
-        let mut totals = Totals::default();
-        for task in describe(&mut job.crew, brief, &tasks, &all, Some(selection))? {
-            totals = totals.merge(job.crew.get((task, 0))?, &detection);
-        }
-        Describer::new(run, &detection).report_of(&totals, selection)
+        let crew = &mut job.crew;
+        let totals = describe(crew, shared, &tasks, Query::Totals(selection.clone()))?;
+        let totals = crew.fold(&totals, |a: Totals, b| a.merge(b, &detection))?;
+        Describer::new(run, &detection).report_of(&totals, selection, |functions| {
+            let leaders =
+                describe(crew, shared, &tasks, Query::Leaders(selection.clone(), functions.into()))?;
+            crew.fold(&leaders, |a: Leaders, b| a.merge(b, &detection))
+        })
     }
 
     /// With `exactly`, gives up and returns why if reading the run whole would give other tables.
@@ -119,10 +122,10 @@ impl<'a> Job<'a> {
         }
         let scissors = cut.scissors(&job.brief.pieces.run.catalog)?;
         job.brief.export = Some((folder.parts.clone(), cut.clone()));
-        let (brief, tasks, all) = job.judge()?;
-        let described = describe(&mut job.crew, brief, &tasks, &all, None)?;
-        job.pair(brief, &tasks)?;
-        described.into_iter().try_for_each(|task| job.crew.get::<Totals>((task, 0)).map(drop))?;
+        let (shared, tasks, all) = job.judge()?;
+        let described = describe(&mut job.crew, shared, &tasks, Query::Export)?;
+        job.pair(shared[0], &tasks)?;
+        job.crew.fold(&described, |(), ()| ())?;
         if let Some(cause) = obstacle(&job) {
             return Ok(Err(cause));
         }
@@ -140,14 +143,12 @@ impl Surveyed<'_> {
         self.brief.pieces.run.problems.refuse_if_strict(self.strict, &self.brief.pieces.name)
     }
 
-    /// The second pass. Returns the brief, the tasks, and the sum of their counts.
-    fn judge(&mut self) -> Result<(Handle, Vec<usize>, Headcount)> {
+    /// The second pass. Returns the workers' copies of the brief and of the headcount, the tasks, and the headcount.
+    fn judge(&mut self) -> Result<([Handle; 2], Vec<usize>, Headcount)> {
         let brief = self.crew.share(&self.brief)?;
         let tasks = self.crew.run((0..self.tasks.len()).map(|piece| (Step::Judge { piece }, vec![brief])))?;
-        let all = tasks.iter().try_fold(Headcount::default(), |all, &task| {
-            self.crew.get((task, 0)).map(|own| all.merge(own))
-        })?;
-        Ok((brief, tasks, all))
+        let all = self.crew.fold(&tasks, Headcount::merge)?;
+        Ok(([brief, self.crew.share(&all)?], tasks, all))
     }
 
     /// Brings the ends that these tasks gave to the pieces of their receivers.
@@ -169,14 +170,10 @@ impl Surveyed<'_> {
 
 fn describe(
     crew: &mut Crew,
-    brief: Handle,
+    [brief, all]: [Handle; 2],
     judged: &[usize],
-    all: &Headcount,
-    selection: Option<&Selection>,
+    query: Query,
 ) -> Result<Vec<usize>> {
-    let all = crew.share(all)?;
-    let step = |(piece, &task)| {
-        (Step::Describe { piece, selection: selection.cloned() }, vec![brief, all, (task, 1)])
-    };
+    let step = |(piece, &task)| (Step::Describe { piece, query: query.clone() }, vec![brief, all, (task, 1)]);
     crew.run(judged.iter().enumerate().map(step))
 }

@@ -12,13 +12,13 @@ use crate::analysis::anomalies::passes::{Histories, Learner, judge};
 use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::robust::Baselines;
 use crate::analysis::anomalies::selection::{Filter, Selection};
-use crate::analysis::anomalies::totals::{Census, Totals};
+use crate::analysis::anomalies::totals::{Census, Leaders, Totals};
 use crate::analysis::anomalies::{Detection, Detector};
 use crate::analysis::contents::Contents;
 use crate::analysis::cut::{Cut, Scissors};
 use crate::analysis::messages::Matrix;
 use crate::error::{Error, Result};
-use crate::model::{Anomaly, AnomalyTable, CallTree, Catalog, ContainerId, States, Tables, TrackKey};
+use crate::model::{Anomaly, AnomalyTable, CallTree, Catalog, ContainerId, NameId, States, Tables, TrackKey};
 use crate::read::MessageEnd;
 use crate::read::pieces::Pieces;
 use crate::write::tables::{OF_ROWS, Tabulator};
@@ -45,12 +45,20 @@ pub(super) enum Step {
     Pair {
         piece: usize,
     },
-    /// [`Brief`], [`Headcount`], [`Found`] → [`Totals`] if there is a selection
+    /// [`Brief`], [`Headcount`], [`Found`] → what the query says
     Describe {
         piece: usize,
-        selection: Option<Selection>,
+        query: Query,
     },
     Diff(DiffStep),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Query {
+    /// → nothing, and a part of the table of anomalies
+    Export,
+    Totals(Selection),
+    Leaders(Selection, Vec<NameId>),
 }
 
 pub(super) const TARGETS: usize = 2;
@@ -139,9 +147,9 @@ pub fn perform(step: &[u8], inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
             let ends: Vec<_> = inputs[1..].iter().map(|ends| decode(ends)).collect::<Result<_>>()?;
             pair(decode(inputs[0])?, piece, ends)
         }
-        Step::Describe { piece, selection } => {
+        Step::Describe { piece, query } => {
             let brief: Brief = decode(inputs[0])?;
-            describe(&brief, &brief.detection(&decode(inputs[1])?, decode(inputs[2])?), piece, selection)
+            describe(&brief, &brief.detection(&decode(inputs[1])?, decode(inputs[2])?), piece, query)
         }
         Step::Diff(step) => step.perform(inputs),
     }
@@ -235,10 +243,9 @@ fn judge_piece(
     }
     rest.ends.retain(|_, _| export.is_some());
     let counts = found.iter().map(|(&key, block)| (key, block.len() as u64)).collect();
-    let census = found
-        .values()
-        .map(|block| Census::of(std::slice::from_ref(block)))
-        .fold(Census::default(), Census::merge);
+    let (keys, blocks): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+    let census = Census::of(&blocks, paths);
+    let found = Found::from_iter(keys.into_iter().zip(blocks));
     Ok(with_ends([encode(&Headcount { census, counts }), encode(&found)], rest.ends))
 }
 
@@ -257,30 +264,25 @@ fn pair(
     Ok(vec![encode(&(traffic, problems))])
 }
 
-fn describe(
-    brief: &Brief,
-    detection: &Detection,
-    piece: usize,
-    selection: Option<Selection>,
-) -> Result<Vec<Vec<u8>>> {
+fn describe(brief: &Brief, detection: &Detection, piece: usize, query: Query) -> Result<Vec<Vec<u8>>> {
     let run = &brief.pieces.run;
-    if let Some((parts, _)) = &brief.export {
-        let mut part = parts.part("anomalies", piece);
-        Tabulator::new(&run.catalog, &brief.fields).write(
-            "anomalies",
-            &run.tables,
-            detection,
-            &mut |batch| part.add(batch),
-        )?;
-        part.close()?;
-    }
-    let totals = match selection {
-        Some(selection) => Totals::of(
-            &Describer::new(run, detection),
-            &Filter::new(run, detection, &selection)?,
-            selection.bins,
-        ),
-        None => Totals::default(),
-    };
-    Ok(vec![encode(&totals)])
+    let (describer, filter) =
+        (Describer::new(run, detection), |selection| Filter::new(run, detection, selection));
+    Ok(vec![match &query {
+        Query::Totals(selection) => encode(&Totals::of(&describer, &filter(selection)?, selection.bins)),
+        Query::Leaders(selection, functions) => {
+            encode(&Leaders::of(&describer, &filter(selection)?, functions))
+        }
+        Query::Export => {
+            let mut part =
+                brief.export.as_ref().expect("a conversion has its parts").0.part("anomalies", piece);
+            Tabulator::new(&run.catalog, &brief.fields).write(
+                "anomalies",
+                &run.tables,
+                detection,
+                &mut |batch| part.add(batch),
+            )?;
+            encode(&part.close()?)
+        }
+    }])
 }

@@ -59,6 +59,15 @@ impl<'a> Crew<'a> {
         Ok((self.run([(Step::Keep(encode(value)), Vec::new())])?[0], 0))
     }
 
+    /// Merges the first outputs of tasks, holding one at a time.
+    pub fn fold<T: DeserializeOwned + Default>(
+        &mut self,
+        tasks: &[usize],
+        merge: impl Fn(T, T) -> T,
+    ) -> Result<T> {
+        tasks.iter().try_fold(T::default(), |sum, &task| Ok(merge(sum, self.get((task, 0))?)))
+    }
+
     pub fn get<T: DeserializeOwned>(&mut self, handle: Handle) -> Result<T> {
         decode(&self.workers.fetch(handle)?)
     }

@@ -92,7 +92,12 @@ fn a_recording_keeps_its_races_as_parquet_and_its_events_as_graphml() {
             .iter()
             .all(|command| answer(command, &bench.path("tables")) == answer(command, recording))
     );
-    assert_eq!(answer("races", Path::new("tests/formats/parquet-1")), answer("races", recording));
+    let stored = Path::new("tests/formats/parquet-1");
+    assert!(
+        ["summary", "races", "waits"]
+            .iter()
+            .all(|command| answer(command, stored) == answer(command, recording))
+    );
     for run in [1, 2] {
         converted(
             Path::new(&format!("examples/runs/amg/run-{run}")),

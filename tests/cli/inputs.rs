@@ -43,6 +43,9 @@ fn a_cut_input_gives_what_came_before() {
     let compressed = compress(&fs::read(EXAMPLE).unwrap(), Format::Gzip);
     let outcome = ranklens("summary --json -", &compressed[..compressed.len() / 2]);
     assert!(outcome.err.contains("cut-off"));
+    let tables = tempfile::tempdir().unwrap();
+    let convert = format!("convert - --to csv -o {}", tables.path().display());
+    assert!(ranklens(&convert, &compressed[..compressed.len() / 2]).err.contains("cut-off, 2 times"));
     assert!(outcome.json()["counts"]["states"].as_u64().unwrap() > 3000);
     // The last word could be a new container, but is more likely half of a known one.
     let outcome =

@@ -1,7 +1,7 @@
 //! The top anomalies, in plain words.
 
 use super::report::{Describer, FunctionAnomalies};
-use super::totals::Totals;
+use super::totals::Leaders;
 use crate::analysis::finding::Finding;
 use crate::analysis::frames::bare;
 use crate::analysis::words::{count, duration, percent, shorten};
@@ -9,18 +9,18 @@ use crate::model::PathId;
 
 pub(super) fn sentences(
     describer: &Describer,
-    totals: &Totals,
+    leaders: &Leaders,
     functions: &[FunctionAnomalies],
 ) -> Vec<Finding> {
     let describe = |function: &FunctionAnomalies| Finding {
         time: function.sums.time_lost.or(Some(function.sums.severity)),
         function: Some(function.name.clone()),
-        ..Finding::new("anomalies", sentence(describer, totals, function))
+        ..Finding::new("anomalies", sentence(describer, leaders, function))
     };
-    functions.iter().take(3).map(describe).collect()
+    functions.iter().map(describe).collect()
 }
 
-fn sentence(describer: &Describer, totals: &Totals, function: &FunctionAnomalies) -> String {
+fn sentence(describer: &Describer, leaders: &Leaders, function: &FunctionAnomalies) -> String {
     let (detection, sums, top_path) = (describer.detection, function.sums, &function.call_paths[0]);
     let tree = &detection.table.tree;
     let name = tree[top_path.path].name;
@@ -37,7 +37,7 @@ fn sentence(describer: &Describer, totals: &Totals, function: &FunctionAnomalies
     let share = |severity: f64| {
         if severity >= sums.severity { "All".into() } else { percent(severity / sums.severity) }
     };
-    let ranks = totals.shares.iter().filter(|(key, _)| key.0 == name);
+    let ranks = leaders.shares.iter().filter(|(key, _)| key.0 == name);
     let (&(_, owner), tally) =
         ranks.min_by_key(|&(key, tally)| (detection.order(tally), key)).expect("it has anomalies");
     text += &format!(
@@ -50,7 +50,7 @@ fn sentence(describer: &Describer, totals: &Totals, function: &FunctionAnomalies
         text += &format!(", and {share} along {} ({})", top_path.id, top_path.frames.brief(3));
     }
     let (number, worst) =
-        totals.worst.iter().find(|(_, worst)| tree[worst.path].name == name).expect("it has a worst one");
+        leaders.worst.iter().find(|(_, worst)| tree[worst.path].name == name).expect("it has a worst one");
     let worst = describer.one(*number, worst);
     let (taken, start) = (duration(worst.severity), duration(worst.start));
     let usual =

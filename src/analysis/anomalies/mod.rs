@@ -168,7 +168,7 @@ impl Detection {
             .blocks
             .iter()
             .scan(1, |next, block| Some(std::mem::replace(next, *next + block.len() as u64)));
-        let (first_numbers, census) = (first_numbers.collect(), Census::of(&table.blocks));
+        let (first_numbers, census) = (first_numbers.collect(), Census::of(&table.blocks, table.tree.len()));
         Self::of_some(run, table, detector, first_numbers, &census)
     }
 

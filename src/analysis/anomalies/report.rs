@@ -10,14 +10,14 @@ use serde::Serialize;
 use super::call_graph::{CallGraph, call_graph};
 use super::selection::{Bins, Filter, Selection};
 use super::tally::{Sums, Tally};
-use super::totals::{Totals, WORST, slot};
+use super::totals::{Leaders, RankTotal, Totals, slot};
 use super::{Detection, Detector, Settings, findings};
 use crate::analysis::finding::Finding;
 use crate::analysis::frames::{Frames, NamedTree};
 use crate::analysis::waits::{Waits, analyse};
 use crate::error::Result;
 use crate::model::mpi_operation;
-use crate::model::{Anomaly, ContainerId, ContainerPaths, PathId, Problem, Run};
+use crate::model::{Anomaly, ContainerId, ContainerPaths, NameId, PathId, Problem, Run};
 
 /// The anomalies of a run. Times are in seconds, or in the trace's own unit for Paje.
 #[derive(Clone, Debug, Serialize)]
@@ -289,27 +289,32 @@ impl<'a> Describer<'a> {
 
     pub fn report(&self, selection: &Selection) -> Result<Anomalies> {
         let filter = Filter::new(self.run, self.detection, selection)?;
-        self.report_of(&Totals::of(self, &filter, selection.bins), selection)
+        self.report_of(&Totals::of(self, &filter, selection.bins), selection, |names| {
+            Ok(Leaders::of(self, &filter, names))
+        })
     }
 
-    pub fn report_of(&self, totals: &Totals, selection: &Selection) -> Result<Anomalies> {
+    pub fn report_of(
+        &self,
+        totals: &Totals,
+        selection: &Selection,
+        leaders: impl FnOnce(&[NameId]) -> Result<Leaders>,
+    ) -> Result<Anomalies> {
         let (sums, functions, bins) = self.arranged(&totals.cells, selection.bins);
         let (start, end) = Filter::new(self.run, self.detection, selection)?.span(self.run);
+        let leading = &functions[..functions.len().min(3)];
+        let names =
+            Vec::from_iter(leading.iter().map(|own| self.detection.table.tree[own.call_paths[0].path].name));
         let asked = functions.first().filter(|_| selection.function.is_some() && functions.len() == 1);
         Ok(Anomalies {
             sums,
             detector: self.detection.detector,
-            findings: findings::sentences(self, totals, &functions),
+            findings: findings::sentences(self, &leaders(&names)?, leading),
             bins,
             start,
             end,
             ranks: self.ranks(totals),
-            worst: totals
-                .worst
-                .iter()
-                .take(WORST)
-                .map(|(number, anomaly)| self.one(*number, anomaly))
-                .collect(),
+            worst: totals.worst.iter().map(|(number, anomaly)| self.one(*number, anomaly)).collect(),
             call_graph: asked.map(|function| call_graph(self, function)),
             functions,
             problems: self.run.problems(),
@@ -347,13 +352,13 @@ impl<'a> Describer<'a> {
     }
 
     fn ranks(&self, totals: &Totals) -> Vec<RankAnomalies> {
-        let mut ranks = grouped(totals.shares.iter().map(|(&(_, owner), &tally)| (owner, (), tally)));
-        ranks.sort_unstable_by_key(|(owner, tally, _)| (self.detection.order(tally), *owner));
-        let describe = |(owner, tally, _): (ContainerId, Tally, _)| RankAnomalies {
+        let mut ranks = Vec::from_iter(&totals.ranks);
+        ranks.sort_unstable_by_key(|&(owner, own)| (self.detection.order(&own.tally), owner));
+        let describe = |(&owner, own): (&ContainerId, &RankTotal)| RankAnomalies {
             container: self.containers.of(owner),
             rank: self.run.catalog[owner].rank,
-            sums: tally.sums(),
-            over_time: totals.slots[&owner].0.into(),
+            sums: own.tally.sums(),
+            over_time: own.over_time.into(),
         };
         ranks.into_iter().map(describe).collect()
     }

@@ -24,11 +24,11 @@ pub(crate) struct Tally {
 impl Tally {
     #[inline]
     pub fn of(anomaly: &Anomaly) -> Self {
-        let lost = anomaly.time_lost();
+        let (severity, lost) = (Total::of(anomaly.severity), anomaly.time_lost());
         Self {
             count: 1,
-            severity: Total::of(anomaly.severity),
-            lost: Total::of(lost.unwrap_or(0.0)),
+            severity,
+            lost: lost.map_or(Total::default(), Total::of),
             knows_lost: lost.is_some(),
         }
     }
@@ -91,6 +91,10 @@ impl Detection {
             tallies
         };
         self.table.blocks.par_iter().fold(HashMap::default, add).reduce(HashMap::default, add_maps)
+    }
+
+    pub(crate) fn sums(&self) -> Sums {
+        self.tally_by(|_| Some(())).remove(&()).unwrap_or_default().sums()
     }
 
     /// The key by which groups are ranked, the most important least.

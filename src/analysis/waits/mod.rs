@@ -4,6 +4,7 @@ mod activities;
 mod causes;
 mod critical_path;
 pub(crate) mod efficiency;
+mod namer;
 pub(crate) mod report;
 mod states;
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Study;
@@ -11,12 +10,13 @@ use super::activities::Activity;
 use super::causes::{Charges, Delay};
 use super::critical_path;
 use super::efficiency::Efficiency;
+use super::namer::Namer;
 use super::states::Kind;
 use crate::analysis::anomalies::Detection;
 use crate::analysis::finding::Finding;
-use crate::analysis::frames::{Frames, bare, located};
-use crate::analysis::words::{capital, duration, percent, shorten};
-use crate::model::{COMPUTATION, ContainerId, ContainerPaths, PathId, Problem};
+use crate::analysis::frames::Frames;
+use crate::analysis::words::{capital, duration, percent};
+use crate::model::{ContainerPaths, Problem};
 
 /// A run's waiting. Times are in seconds, or in the trace's own unit for Paje, summed over the ranks.
 #[derive(Clone, Debug, Serialize)]
@@ -33,7 +33,7 @@ pub struct Waits {
     /// The waiting by call path, pattern and rank, the most first.
     pub waiting: Vec<Waiting>,
     /// The delays that caused it, the dearest first. Their costs add up to `total`.
-    pub causes: Vec<Cause>,
+    pub causes: Vec<WaitCause>,
     /// The time on the critical path by call path, the most first.
     pub critical_path: Vec<Critical>,
     /// What was repaired or lost while reading.
@@ -85,7 +85,7 @@ pub struct Waiting {
 /// One rank's delays on one call path.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Cause {
+pub struct WaitCause {
     /// Who was late.
     #[serde(flatten)]
     pub who: Who,
@@ -109,108 +109,6 @@ pub struct Critical {
     pub time: f64,
     /// The excess of that over its mean time on all ranks.
     pub imbalance: f64,
-}
-
-struct Namer<'a> {
-    study: &'a Study<'a>,
-    detection: &'a Detection,
-    paths: ContainerPaths<'a>,
-}
-
-impl Namer<'_> {
-    fn container(&self, thread: u32) -> ContainerId {
-        self.study.calls.threads[thread as usize].container
-    }
-
-    fn who(&self, thread: u32) -> Who {
-        Who {
-            container: self.paths.of(self.container(thread)),
-            rank: self.study.run.catalog[self.container(thread)].rank,
-        }
-    }
-
-    fn name(&self, thread: u32) -> String {
-        let Who { container, rank } = self.who(thread);
-        rank.map_or(container, |rank| format!("rank {rank}"))
-    }
-
-    fn place(&self, activity: Activity) -> String {
-        let (tree, names) = (self.study.tree, &self.study.run.catalog.names);
-        let call = || {
-            let (frame, name) =
-                (&tree[activity.path()], |path| shorten(bare(&located(&tree[path], names))).into_owned());
-            // Without a source line, its caller tells one call of a function from another.
-            let caller = (frame.location.line == 0 && frame.caller != PathId::ROOT)
-                .then(|| name(frame.caller) + " > ");
-            caller.unwrap_or_default() + &name(activity.path())
-        };
-        match (activity.path(), activity.is_gap()) {
-            (PathId::ROOT, _) => format!("{COMPUTATION} at the end"),
-            (_, true) => format!("{COMPUTATION} before {}", call()),
-            (_, false) => call(),
-        }
-    }
-
-    fn at(&self, activity: Activity) -> Where {
-        Where { place: self.place(activity), frames: self.detection.named.frames(activity.path()) }
-    }
-
-    /// Such as `in solve at a.c:7, up to 14 times slower than usual`.
-    fn doing(&self, (thread, activity): Delay) -> String {
-        let is_it = |anomaly: &crate::model::Anomaly| {
-            !activity.is_gap()
-                && anomaly.path == activity.path()
-                && anomaly.container == self.container(thread)
-        };
-        let worst = self
-            .detection
-            .worst(1, is_it)
-            .pop()
-            .and_then(|number| self.detection.get(number))
-            .filter(|anomaly| anomaly.usual > 0.0);
-        let slower = worst.map(|anomaly| {
-            format!(", up to {:.0} times slower than usual", anomaly.severity / f64::from(anomaly.usual))
-        });
-        format!("in {}{}", self.place(activity), slower.unwrap_or_default())
-    }
-
-    fn explanations(&self, charges: &Charges) -> HashMap<u64, String> {
-        const MOST: usize = 20_000;
-        let threads: HashMap<ContainerId, usize> = self
-            .study
-            .calls
-            .threads
-            .iter()
-            .enumerate()
-            .map(|(index, thread)| (thread.container, index))
-            .collect();
-        let explain = |number: u64| {
-            let anomaly = self.detection.get(number)?;
-            let (thread, end) = (*threads.get(&anomaly.container)?, anomaly.start + anomaly.duration);
-            let waits = &self.study.found[thread].waits;
-            let index = Some(waits.partition_point(|wait| wait.until <= anomaly.start))
-                .filter(|&index| index < waits.len() && self.study.enter(thread, index) == anomaly.start)?;
-            let (wait, (origin, activity)) = (
-                Some(waits[index]).filter(|wait| wait.until <= end + anomaly.duration * 1e-9)?,
-                charges.origins[thread][index],
-            );
-            let through = if origin == wait.culprit {
-                String::new()
-            } else {
-                format!(" held up by {}, which was", self.name(origin))
-            };
-            Some((
-                number,
-                format!(
-                    "It waited {} for {}, which was{through} in {}.",
-                    duration(wait.until - anomaly.start),
-                    self.name(wait.culprit),
-                    self.place(activity)
-                ),
-            ))
-        };
-        self.detection.worst(MOST, |_| true).into_par_iter().filter_map(explain).collect()
-    }
 }
 
 fn largest_first<K: Ord + Copy>(times: impl IntoIterator<Item = (K, f64)>) -> Vec<(K, f64)> {
@@ -272,7 +170,7 @@ pub(super) fn report(
         Finding { time: Some(time), ..Finding::new("waits", text) }
     };
     let causes = largest_first(charges.costs.iter().map(|(&delay, cost)| (delay, cost.direct + cost.spread)));
-    let cause = |(delay, cost): (Delay, f64)| Cause {
+    let cause = |(delay, cost): (Delay, f64)| WaitCause {
         who: namer.who(delay.0),
         at: namer.at(delay.1),
         cost,

@@ -35,7 +35,7 @@ fn has_waits(Subject { run, detection, .. }: &Subject) -> bool {
 
 pub(super) fn overview(subject: &Subject) -> Value {
     let summary = subject.summary();
-    let anomalies = subject.detection.tally_by(|_| Some(())).remove(&()).unwrap_or_default().sums();
+    let anomalies = subject.detection.sums();
     let ranks = foldhash::HashSet::from_iter(
         subject.run.catalog.containers.iter().filter_map(|container| container.rank),
     );
