@@ -23,6 +23,7 @@ use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroU16;
 use std::os::fd::AsFd;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -138,6 +139,10 @@ fn execute(arguments: Arguments, as_pj_dump: bool, connect: Connect) -> Result<u
 }
 
 fn leave_nothing_behind_on_signals() -> io::Result<()> {
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    if IS_WATCHING.swap(true, Ordering::Relaxed) {
+        return Ok(());
+    }
     // Under nohup, SIGHUP is ignored and must stay so.
     let on_terminal = io::stderr().is_terminal().then_some(SIGHUP);
     let mut signals = Signals::new([SIGINT, SIGTERM].into_iter().chain(on_terminal))?;
