@@ -181,7 +181,6 @@ pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
         let scatter =
             [0, 1].map(|side| own[side].variance() / (ranks[side] as f64).powi(2)).iter().sum::<f64>().sqrt();
         let verdict = match own.map(|own| own.count) {
-            _ if before.max(after) < 1e-12 => "same",
             [0, (1..)] => "appeared",
             [(1..), 0] => "vanished",
             _ if (after - before).abs()
@@ -204,6 +203,11 @@ pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
     let mut paths = Vec::from_iter(tree.paths().map(describe));
     let flames = flames(&tree, &names, &paths);
     paths.retain(|path| path.counts != [0; 2]);
+    // A caller with no time of its own is a box of the graph, but no change to list.
+    paths
+        .iter_mut()
+        .filter(|path| path.times[0].max(path.times[1]) < 1e-12)
+        .for_each(|path| path.verdict = "same");
     let size = |path: &PathChange| (path.times[1] - path.times[0]).abs();
     paths.sort_by(|a, b| (a.verdict == "same").cmp(&(b.verdict == "same")).then(size(b).total_cmp(&size(a))));
     Ok(Comparison {
