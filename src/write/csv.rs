@@ -45,7 +45,7 @@ fn write_cell(out: &mut Vec<u8>, column: &dyn Array, row: usize) -> io::Result<(
         DataType::Float64 => write!(out, "{:?}", column.as_primitive::<Float64Type>().value(row)),
         DataType::Float32 => write!(out, "{:?}", column.as_primitive::<Float32Type>().value(row)),
         DataType::Int64 => write!(out, "{}", column.as_primitive::<Int64Type>().value(row)),
-        DataType::Boolean => out.write_all(if column.as_boolean().value(row) { b"TRUE" } else { b"FALSE" }),
+        DataType::Boolean => write!(out, "{}", column.as_boolean().value(row)),
         _ => out.write_all(inert(column.as_string::<i32>().value(row)).as_bytes()),
     }
 }

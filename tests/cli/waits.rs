@@ -164,7 +164,7 @@ fn a_planted_delay_is_named_three_hops_away() {
         .ok();
     let parts = crate::otf2::table(&bench.path("tables"), "collectives");
     let roots =
-        parts.iter().filter(|part| part["is_root"] == "TRUE").map(|part| [&*part["pattern"], &part["rank"]]);
+        parts.iter().filter(|part| part["is_root"] == "true").map(|part| [&*part["pattern"], &part["rank"]]);
     assert_eq!(Vec::from_iter(roots), [["OneToAll", "1"], ["AllToOne", "1"]]);
 }
 
