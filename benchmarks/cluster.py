@@ -5,29 +5,31 @@ It measures the package that is installed, so install an optimised one first.
 
 import argparse
 import json
+import os
 import resource
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from distributed import Client
 from ranklens import _dask, _native
 
-from benchmarks.measure import PROJECT, Command, Cost, best, print_table
+from benchmarks.measure import PROJECT, Command, best, print_table
 
 PROGRAM = Path(sys.executable).with_name("ranklens")
-RANKS, STEPS, MEMORY_LIMIT = 256, 18_000, "300MB"
+RANKS, STEPS, MEMORY_LIMIT = 256, 18_000, "400MB"
 
 
 class Scales(_dask.Workers):
     """Notes what the client fetches, and what stays on the workers."""
 
-    fetched = largest = held = 0
+    fetched = held = 0
 
     def fetch(self, handle: _dask.Handle) -> bytes:
         output = super().fetch(handle)
-        self.fetched, self.largest = self.fetched + len(output), max(self.largest, len(output))
+        self.fetched += len(output)
         return output
 
     def close(self) -> None:
@@ -51,18 +53,19 @@ def check(run: Path, address: str) -> None:
         sys.exit("the summaries differ")
 
 
-def megabytes_sent(run: Path, scratch: Path, client: Client) -> dict[str, str]:
+def with_sizes(run: Path, scratch: Path, client: Client) -> dict[str, list[str]]:
     convert = {"format": "parquet", "output": str(scratch / "tables"), "force": True, "cut": {}}
-    sizes = {}
-    for name, request in {
-        "summary": "summary",
-        "anomalies": {"anomalies": [{}, {}]},
-        "convert": {"convert": convert},
-    }.items():
-        scales = Scales(client)
+    requests = {"summary": "summary", "anomalies": {"anomalies": [{}, {}]}, "convert": {"convert": convert}}
+    rows = {}
+    for name, request in requests.items():
+        scales, began = Scales(client), time.perf_counter()
         _native.answer_on_cluster(json.dumps(request), [run], False, scales)
-        sizes[name] = " / ".join(f"{size / 1e6:.2f}" for size in (scales.held, scales.fetched, scales.largest))
-    return sizes
+        rows[name] = [f"{time.perf_counter() - began:.2f} s", f"{scales.held / 1e6:.1f} / {scales.fetched / 1e6:.2f}"]
+    return rows
+
+
+def cluster(workers: int, limit: str | None) -> Client:
+    return Client(n_workers=workers, threads_per_worker=1, memory_limit=limit, host="127.0.0.1", dashboard_address=None)
 
 
 def main() -> None:
@@ -75,34 +78,24 @@ def main() -> None:
             writer = PROJECT / "tests/programs/write_otf2.py"
             subprocess.run(["/usr/bin/python3", writer, run, str(RANKS), str(STEPS)], check=True)
         alone = best(commands(run, scratch), 1)
-        costs: list[dict[str, Cost]] = []
-        for workers in (1, 2):
-            options = {"threads_per_worker": 1, "memory_limit": MEMORY_LIMIT, "dashboard_address": None}
-            with Client(n_workers=workers, host="127.0.0.1", **options) as client:
-                processes = client.run(lambda dask_worker: dask_worker.id)
-                costs.append(best(commands(run, scratch, "--scheduler", client.scheduler.address), 2))
-                peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values()) * 1024
-                restarted = processes != client.run(lambda dask_worker: dask_worker.id)
-                print(f"{workers} workers: at most {peak / 1e6:.0f} MB each; restarted: {restarted}")
-                if workers == 2:
-                    check(run, client.scheduler.address)
-                    sizes = megabytes_sent(run, scratch, client)
+        with cluster(1, None) as client:
+            one = best(commands(run, scratch, "--scheduler", client.scheduler.address), 1)
+        with cluster(2, None) as client:
+            two = best(commands(run, scratch, "--scheduler", client.scheduler.address), 1)
+            check(run, client.scheduler.address)
+        with cluster(2, MEMORY_LIMIT) as client:
+            processes, limited = client.run(os.getpid), with_sizes(run, scratch, client)
+            peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values()) * 1024
+            if processes != client.run(os.getpid):
+                sys.exit("a worker was restarted")
         stored = sum(path.stat().st_size for path in run.rglob("*"))
-    one, two = costs
+    titles = ["one process", "1 worker", "2 workers", "gain", f"2 of {MEMORY_LIMIT}", "MB held / fetched"]
+    gains = {name: f"{one[name].seconds / two[name].seconds:.2f}" for name in one}
     print_table(
-        [
-            f"{stored / 1e9:.2f} GB of OTF2",
-            "one process",
-            "1 worker",
-            "2 workers",
-            "gain",
-            "MB held / fetched / largest",
-        ],
-        (
-            [name, alone[name], one[name], two[name], f"{one[name].seconds / two[name].seconds:.2f}", sizes[name]]
-            for name in one
-        ),
+        [f"{stored / 1e9:.2f} GB of OTF2", *titles],
+        ([f"`{name}`", alone[name], one[name], two[name], gains[name], *limited[name]] for name in one),
     )
+    print(f"Under the limit, a worker took at most {peak / 1e6:.0f} MB.")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ use crate::model::{
 };
 
 /// The stored size of a piece, unless one rank or file is larger.
-const LARGEST: u64 = 8 << 20;
+const LARGEST: u64 = 16 << 20;
 
 const SHORTFALL: &ProblemKind = &ProblemKind {
     name: "read-in-pieces",
