@@ -53,15 +53,16 @@ def check(run: Path, address: str) -> None:
         sys.exit("the summaries differ")
 
 
-def with_sizes(run: Path, scratch: Path, client: Client) -> dict[str, list[str]]:
+def requests(scratch: Path) -> dict[str, str]:
     convert = {"format": "parquet", "output": str(scratch / "tables"), "force": True, "cut": {}}
-    requests = {"summary": "summary", "anomalies": {"anomalies": [{}, {}]}, "convert": {"convert": convert}}
-    rows = {}
-    for name, request in requests.items():
-        scales, began = Scales(client), time.perf_counter()
-        _native.answer_on_cluster(json.dumps(request), [run], False, scales)
-        rows[name] = [f"{time.perf_counter() - began:.2f} s", f"{scales.held / 1e6:.1f} / {scales.fetched / 1e6:.2f}"]
-    return rows
+    every = {"summary": "summary", "anomalies": {"anomalies": [{}, {}]}, "convert": {"convert": convert}}
+    return {name: json.dumps(request) for name, request in every.items()}
+
+
+def seconds(request: str, run: Path, workers: _dask.Workers) -> float:
+    began = time.perf_counter()
+    _native.answer_on_cluster(request, [run], False, workers)
+    return time.perf_counter() - began
 
 
 def cluster(workers: int, limit: str | None) -> Client:
@@ -77,24 +78,32 @@ def main() -> None:
         if not run.exists():
             writer = PROJECT / "tests/programs/write_otf2.py"
             subprocess.run(["/usr/bin/python3", writer, run, str(RANKS), str(STEPS)], check=True)
-        alone = best(commands(run, scratch), 1)
-        with cluster(1, None) as client:
-            one = best(commands(run, scratch, "--scheduler", client.scheduler.address), 1)
-        with cluster(2, None) as client:
-            two = best(commands(run, scratch, "--scheduler", client.scheduler.address), 1)
-            check(run, client.scheduler.address)
+        alone, jobs = best(commands(run, scratch), 1), requests(scratch)
+        with cluster(1, None) as small, cluster(2, None) as large:
+            # The two take turns, so that a busy spell of the machine hits both.
+            rounds = [
+                {name: [seconds(job, run, _dask.Workers(own)) for own in (small, large)] for name, job in jobs.items()}
+                for _ in range(2)
+            ]
+            check(run, large.scheduler.address)
+            scales = {name: Scales(large) for name in ("summary", "anomalies")}
+            for name, own in scales.items():
+                seconds(jobs[name], run, own)
         with cluster(2, MEMORY_LIMIT) as client:
-            processes, limited = client.run(os.getpid), with_sizes(run, scratch, client)
-            peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values()) * 1024
+            processes = client.run(os.getpid)
+            limited = best(commands(run, scratch, "--scheduler", client.scheduler.address), 1)
+peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values()) * 1024
             if processes != client.run(os.getpid):
                 sys.exit("a worker was restarted")
         stored = sum(path.stat().st_size for path in run.rglob("*"))
-    titles = ["one process", "1 worker", "2 workers", "gain", f"2 of {MEMORY_LIMIT}", "MB held / fetched"]
-    gains = {name: f"{one[name].seconds / two[name].seconds:.2f}" for name in one}
-    print_table(
-        [f"{stored / 1e9:.2f} GB of OTF2", *titles],
-        ([f"`{name}`", alone[name], one[name], two[name], gains[name], *limited[name]] for name in one),
-    )
+    rows = []
+    for name in jobs:
+        one, two = (min(turn[name][size] for turn in rounds) for size in (0, 1))
+        rows.append([f"`{name}`", alone[name], f"{one:.2f} s", f"{two:.2f} s", f"{one / two:.2f}", limited[name]])
+    titles = ["one process", "1 worker", "2 workers", "gain", f"2 workers of {MEMORY_LIMIT}; the client's memory"]
+    print_table([f"{stored / 1e9:.2f} GB of OTF2", *titles], rows)
+    for name, own in scales.items():
+        print(f"For {name}, workers held {own.held / 1e6:.1f} MB, and the client fetched {own.fetched / 1e6:.2f} MB.")
     print(f"Under the limit, a worker took at most {peak / 1e6:.0f} MB.")
 
 
