@@ -92,7 +92,7 @@ def main() -> None:
         with cluster(2, MEMORY_LIMIT) as client:
             processes = client.run(os.getpid)
             limited = best(commands(run, scratch, "--scheduler", client.scheduler.address), 1)
-peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values()) * 1024
+            peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values()) * 1024
             if processes != client.run(os.getpid):
                 sys.exit("a worker was restarted")
         stored = sum(path.stat().st_size for path in run.rglob("*"))
