@@ -14,6 +14,7 @@ pub mod binding;
 mod cli;
 mod convert;
 mod error;
+mod folders;
 mod interrupt;
 mod model;
 mod pieces;

@@ -37,10 +37,14 @@ pub fn command(folder: &Path, words: &str) {
     );
 }
 
-/// Asks a question about the file or folder that the first name starts with. The input's length
-/// picks the question, since all of them would take too long.
+/// Asks a question about the file or folder that the first name starts with.
 pub fn analyse(input: &[u8], names: &[&str]) {
-    const COMMANDS: [&str; 16] = [
+    ask(files(input, names).path(), names[0].split('/').next().unwrap(), input.len());
+}
+
+/// Asks one question about a run in the folder, since all of them would take too long.
+pub fn ask(folder: &Path, run: &str, choice: usize) {
+    const COMMANDS: [&str; 18] = [
         "summary",
         "summary --json",
         "waits",
@@ -54,11 +58,12 @@ pub fn analyse(input: &[u8], names: &[&str]) {
         "diff --match-ranks RUN",
         "compare RUN",
         "convert --to csv -o @out",
+        "convert --to parquet -o @out",
+        "convert --to csv --start 0.01 --end 0.3 -o @out",
         "convert --to paje -o @out",
         "convert --to chrome -o @out",
         "convert --to graphml -o @out",
     ];
-    let run = format!("@{}", names[0].split('/').next().unwrap());
-    let words = format!("{} RUN", COMMANDS[input.len() % COMMANDS.len()]).replace("RUN", &run);
-    command(files(input, names).path(), &words);
+    let words = format!("{} RUN", COMMANDS[choice % COMMANDS.len()]);
+    command(folder, &words.replace("RUN", &format!("@{run}")));
 }

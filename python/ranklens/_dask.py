@@ -29,7 +29,7 @@ class Workers:
         self._client, self._closes_client = client, closes_client
         self._tasks: list[Future] = []
         self._outputs: dict[Handle, Future] = {}
-        self._batches: list[range] = []
+        self._batch_of: list[range] = []
 
     def least_pieces(self) -> int:
         return PIECES_PER_THREAD * max(1, int(sum(self._client.nthreads().values())))
@@ -38,7 +38,7 @@ class Workers:
         self._pick([handle for _, handles in tasks for handle in handles])
         steps = [step for step, _ in tasks]
         inputs = [[self._outputs[handle] for handle in handles] for _, handles in tasks]
-        self._batches.append(range(len(self._tasks), len(self._tasks) + len(tasks)))
+        self._batch_of += [range(len(self._tasks), len(self._tasks) + len(tasks))] * len(tasks)
         if tasks:
             self._tasks += self._client.map(ranklens_step, steps, inputs, version=_native.VERSION, pure=False)
 
@@ -46,7 +46,7 @@ class Workers:
         # The same output of the whole batch is wanted next, and one request for each would be slow.
         task, place = handle
         if handle not in self._outputs:
-            self._pick([(other, place) for batch in self._batches if task in batch for other in batch])
+            self._pick([(other, place) for other in self._batch_of[task]])
         return bytes(self._outputs[handle].result())
 
     def close(self) -> None:

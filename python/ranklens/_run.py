@@ -23,6 +23,10 @@ Detector = Literal["robust", "sstd", "hbos", "copod"]
 Ranks = int | str | Iterable[int] | None
 
 
+def _settings(detector: Detector, parameters: dict[str, float]) -> dict[str, object]:
+    return {"detector": detector, **parameters}
+
+
 def _ranks(ranks: Ranks) -> str | None:
     if isinstance(ranks, Iterable) and not isinstance(ranks, str):
         return ",".join(map(str, ranks))
@@ -54,7 +58,7 @@ class _AnyRun(ABC):
         **parameters: float,
     ) -> Anomalies:
         """Which calls took abnormally long? `parameters` are those of Chimbuko's detectors, such as `sigma`."""
-        settings = {"detector": detector, **parameters}
+        settings = _settings(detector, parameters)
         selection = {"function": function, "path": path, "rank": _ranks(rank), "start": start, "end": end}
         found = self._ask({"anomalies": [settings, {**selection, "min_severity": min_severity, "bins": bins}]})
         state = {"page": "sunburst", "bins": bins}
@@ -102,11 +106,11 @@ class Run(_AnyRun):
 
         if name not in get_args(TableName):
             raise UsageError(f"there is no table '{name}'; choose from {', '.join(get_args(TableName))}")
-        return pa.table(_native.table(self._native, name, encode({"detector": detector, **parameters})))
+        return pa.table(_native.table(self._native, name, encode(_settings(detector, parameters))))
 
     def anomaly(self, identifier: str, *, detector: Detector = "robust", **parameters: float) -> dict[str, Any]:
         """The anomaly with an id such as `A17` in full, as `--anomaly` gives it."""
-        return dict(self._ask({"anomaly": [{"detector": detector, **parameters}, identifier]}))
+        return dict(self._ask({"anomaly": [_settings(detector, parameters), identifier]}))
 
     def waits(self) -> Waits:
         """Who waited for whom, what caused it, and what is on the critical path?"""

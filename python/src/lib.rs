@@ -21,7 +21,7 @@ use ranklens::binding::{self, Loaded, Workers};
 use crate::dask::Dask;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: ranklens::Allocator = ranklens::Allocator;
 
 pyo3::import_exception!(ranklens._errors, InputError);
 pyo3::import_exception!(ranklens._errors, UsageError);

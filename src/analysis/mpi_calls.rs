@@ -34,12 +34,12 @@ impl Operation {
             _ if name.ends_with("_init") => Self::Local,
             _ if starts(&["sendrecv"]) => Self::Exchange,
             "send" | "ssend" | "bsend" | "rsend" => Self::Send { is_blocking: true },
-            "isend" | "issend" | "ibsend" | "irsend" | "start" | "startall" | "isendrecv" => {
+            _ if starts(&["isend", "issend", "ibsend", "irsend", "start"]) => {
                 Self::Send { is_blocking: false }
             }
             "recv" | "mrecv" => Self::Receive,
             "probe" | "mprobe" => Self::Probe,
-            _ if starts(&["wait", "test"]) => Self::Complete,
+            _ if starts(&["wait", "test", "request_get_status"]) => Self::Complete,
             "put" | "get" | "accumulate" => Self::Remote,
             _ if starts(&["win_", "file_"]) => Self::Remote,
             _ => Pattern::of(&name).map_or(Self::Local, Self::Collective),

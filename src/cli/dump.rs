@@ -136,9 +136,10 @@ pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<(
     let began = Instant::now();
     let path = arguments.file.as_deref().unwrap_or(Path::new("-"));
     if path.is_dir() && !as_pj_dump {
-        return dump_other(arguments, read::open(path)?, out);
+        return dump_other(arguments, read::open_with(path, arguments.user_defined, |_| {})?, out);
     }
     let mut input = read::Input::open(path)?;
+    input.keeps_fields = arguments.user_defined;
     source::show_progress(&mut input);
     if !as_pj_dump && !read::may_be_paje(&mut input)? {
         return dump_other(arguments, read::read(input)?, out);

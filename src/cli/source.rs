@@ -75,6 +75,15 @@ pub(super) fn show_progress(input: &mut Input) {
     }));
 }
 
+/// On a terminal, until it is dropped: for work whose length is unknown.
+pub(super) fn show_activity(what: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {spinner} {elapsed}").expect("a valid template");
+    let spinner =
+        ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear).with_message(what);
+    spinner.enable_steady_tick(Duration::from_millis(200));
+    spinner
+}
+
 /// Whether further analyses would make a command noticeably slower, and so wait for `--all`.
 pub(super) fn is_large(run: &Run) -> bool {
     run.tables.states.iter().map(|states| states.len()).sum::<usize>() > 5_000_000

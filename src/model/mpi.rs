@@ -41,7 +41,7 @@ pub(crate) enum Pattern {
     Finalize,
 }
 
-/// The name of an MPI function in lower case and without its prefix, such as `allreduce`.
+/// The name of an MPI function in lower case and without its prefix or the mark of large counts, such as `allreduce`.
 pub(crate) fn mpi_operation(name: &[u8]) -> Option<String> {
     let name = name.strip_prefix(b"P").or(name.strip_prefix(b"p")).unwrap_or(name);
     let rest = name.get(4..).filter(|_| name[..4].eq_ignore_ascii_case(b"MPI_"))?;
@@ -50,6 +50,7 @@ pub(crate) fn mpi_operation(name: &[u8]) -> Option<String> {
         word.map(|&letter| char::from(letter.to_ascii_lowercase()))
             .collect::<String>()
             .trim_end_matches('_')
+            .trim_end_matches("_c")
             .into(),
     )
 }

@@ -7,6 +7,7 @@ use walkdir::WalkDir;
 
 use super::{Input, chimbuko, chrome, otf2, recording};
 use crate::error::{Error, Result};
+use crate::folders::entries;
 use crate::model::{Place, ProblemKind, Problems};
 
 const IGNORED_FILE: &ProblemKind = &ProblemKind { name: "ignored-file", action: "did not read it" };
@@ -52,14 +53,7 @@ pub(crate) fn runs_in(path: &Path) -> Vec<PathBuf> {
                     input.peek().is_ok_and(|start| memchr::memmem::find(start, b"EventDef").is_some())
                 })
             };
-            path.read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| entry.path())
-                .filter(|path| path.is_file())
-                .filter(is_paje)
-                .collect()
+            entries(path).filter(|path| path.is_file()).filter(is_paje).collect()
         }
         _ => Vec::new(),
     };

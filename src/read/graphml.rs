@@ -8,14 +8,15 @@ use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 
 use super::Input;
+use super::ends::message_track;
 use super::input::CUT_OFF;
+use super::limits::DEEPEST_MARKUP;
 use crate::error::{Error, Result};
 use crate::model::{
     Catalog, ContainerId, Kind, Link, Links, Location, NameId, Names, Pattern, Place, ProblemKind, Problems,
     Run, States, Tables, TrackKey, TypeId, mpi_operation,
 };
 
-const DEEPEST: usize = 128;
 const LONGEST: usize = 16 << 20;
 const BAD_VERTEX: &ProblemKind = &ProblemKind { name: "bad-vertex", action: "skipped it and its edges" };
 const BAD_EDGE: &ProblemKind = &ProblemKind { name: "bad-edge", action: "skipped it" };
@@ -227,7 +228,7 @@ pub(super) fn read(mut input: Input) -> Result<Run> {
                 (depth, awaited) = (depth + usize::from(is_open), None);
                 text.clear();
                 match element.local_name().as_ref() {
-                    _ if depth > DEEPEST => {
+                    _ if depth > DEEPEST_MARKUP => {
                         return Err(refuse("XML is nested more than 128 deep, which is the limit"));
                     }
                     "key" => (key, vertex) = (graph.declare(element).filter(|_| is_open), None),
@@ -318,11 +319,8 @@ fn into_run(Graph { mut catalog, mut vertices, edges, problems, .. }: Graph) -> 
     }
     catalog.fit_to(&tables.states);
 
-    let mut links = Links::new(TrackKey {
-        container: ContainerId::ROOT,
-        type_id: catalog.named_type("Message", Kind::Link, TypeId::ROOT),
-    });
-    let (value, mut has_step) = (catalog.names.intern(b"message"), vec![false; vertices.len()]);
+    let (key, value) = message_track(&mut catalog);
+    let (mut links, mut has_step) = (Links::new(key), vec![false; vertices.len()]);
     for (source, target) in edges.into_iter().map(|(source, target)| (source as usize, target as usize)) {
         let (Some((from, row)), Some((to, next))) = (places[source], places[target]) else { continue };
         // A second edge to the next vertex of a rank is a message to itself.

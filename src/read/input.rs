@@ -266,3 +266,26 @@ fn fill_from_stream(stream: &mut Stream, buffer: &mut [u8]) -> (usize, Option<io
     }
     (filled, None)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_shrinks_after_it_was_opened_is_an_error() {
+        for text in [
+            "%EventDef PajePushState 1\n",
+            "{\"ph\": \"i\", \"ts\": 1}\n",
+            "<graphml/>\n",
+            "{\"func\": \"f\"}\n",
+        ] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, text.repeat(10_000)).unwrap();
+            let mut input = Input::open(file.path()).unwrap();
+            input.peek().unwrap();
+            file.as_file().set_len(50_000).unwrap();
+            let message = crate::read::read(input).unwrap_err().to_string();
+            assert!(message.contains("the file shrank while it was read"), "{message}");
+        }
+    }
+}

@@ -10,13 +10,13 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::input::{CUT_OFF, Input};
+use super::limits::DEEPEST_MARKUP;
 use crate::error::{Error, Result};
 use crate::model::{Place, ProblemKind, Problems};
 
 const BATCH: usize = 8 << 20;
 const CHUNK: usize = 512 << 10;
 const LARGEST_VALUE: usize = 1 << 30;
-const DEEPEST: usize = 128;
 
 pub(super) const BAD_RECORD: &ProblemKind = &ProblemKind { name: "bad-record", action: "skipped the record" };
 
@@ -200,7 +200,9 @@ fn damaged_length(text: &[u8]) -> Option<usize> {
 }
 
 fn is_too_deep(value: &[u8]) -> bool {
-    if value.len() <= 2 * DEEPEST || memchr::memchr2_iter(b'[', b'{', value).nth(DEEPEST).is_none() {
+    if value.len() <= 2 * DEEPEST_MARKUP
+        || memchr::memchr2_iter(b'[', b'{', value).nth(DEEPEST_MARKUP).is_none()
+    {
         return false;
     }
     let (mut depth, mut in_string, mut escaped) = (0, false, false);
@@ -213,6 +215,6 @@ fn is_too_deep(value: &[u8]) -> bool {
             b']' | b'}' if !in_string => depth = usize::saturating_sub(depth, 1),
             _ => {}
         }
-        depth > DEEPEST
+        depth > DEEPEST_MARKUP
     })
 }

@@ -10,6 +10,7 @@ pub(crate) mod frame;
 mod graphml;
 mod input;
 mod json;
+mod limits;
 mod lines;
 mod otf2;
 pub(crate) mod paje;

@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::library::{Wanted, is_launcher, mpi_library};
 use super::wrappers;
 use crate::error::{Error, Result};
+use crate::folders::entries;
 
 fn cache() -> Result<PathBuf> {
     let base =
@@ -42,18 +43,16 @@ pub(crate) fn layer_for(command: &[OsString], mpicc: Option<&Path>) -> Result<Pa
     let fits = |layer: &Path| mpi_library(layer).is_some_and(|library| wanted.accepts(&library));
     let compilers = mpicc.map_or_else(|| compilers(command, &wanted), |mpicc| vec![mpicc.into()]);
     let cached = || {
-        let layers = fs::read_dir(&cache).ok()?.filter_map(|entry| Some(entry.ok()?.path()));
-        let mut layers = Vec::from_iter(layers.filter(|path| {
+        let mut layers = entries(&cache).filter(|path| {
             path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
-        }));
-        layers.sort();
+        });
         // Where the library is unknown, only the compiler can choose it.
         let is_sure = matches!(wanted, Wanted::Library(_)) || compilers.is_empty();
         let eligible = if matches!(wanted, Wanted::Any) { 1 } else { compilers.len() };
         let is_chosen = |layer: &PathBuf| {
             compilers.iter().take(eligible).any(|compiler| *layer == name_of(&cache, &prefix, compiler))
         };
-        layers.into_iter().find(|layer| (is_sure || is_chosen(layer)) && fits(layer))
+        layers.find(|layer| (is_sure || is_chosen(layer)) && fits(layer))
     };
     if let Some(layer) = cached() {
         return Ok(layer);

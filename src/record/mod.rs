@@ -20,6 +20,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
 
 use crate::error::{Error, Result};
+use crate::folders::entries;
 use crate::read::recording::{Log, Symbols, is_symbols_file, rank_of_file};
 use crate::write::write_file;
 
@@ -43,13 +44,9 @@ pub(crate) fn own_rank(command: &[OsString]) -> Option<u32> {
 
 /// The event files of one rank or of all.
 pub(crate) fn event_files(folder: &Path, rank: Option<u32>) -> Vec<PathBuf> {
-    files(folder)
+    entries(folder)
         .filter(|path| rank_of_file(path).is_some_and(|own| rank.is_none_or(|rank| rank == own)))
         .collect()
-}
-
-fn files(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// Makes the folder, without an earlier recording of this rank or of any. Other files stay.
@@ -61,7 +58,7 @@ pub(crate) fn prepare(folder: &Path, rank: Option<u32>, force: bool) -> Result<(
             folder.display()
         )));
     }
-    earlier.extend(files(folder).filter(|path| rank.is_none() && is_symbols_file(path)));
+    earlier.extend(entries(folder).filter(|path| rank.is_none() && is_symbols_file(path)));
     let prepared = earlier.iter().try_for_each(fs::remove_file).and_then(|()| fs::create_dir_all(folder));
     Ok(prepared.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", folder.display())))?)
 }

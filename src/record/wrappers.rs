@@ -19,8 +19,11 @@ const SUPPORT: [&str; 4] = [
 /// A parameter's name gives its type, and `requests` are copied before the call changes them.
 /// A number stands for that many parameters whose values are not needed.
 /// `*` after a name adds MPI 4's form for large counts; `+` adds that and a collective's
-/// non-blocking and persistent forms; `!` marks a call that came with MPI 4.
+/// non-blocking and persistent forms; `!` marks a call that came with MPI 4, and `!!` with 4.1.
 const TABLE: &str = "
+Init        | 2 | |
+Init_thread | 4 | |
+
 Send* Ssend* Bsend* Rsend*                     | 1 count type to tag comm         | SEND |
 Isend* Issend* Ibsend* Irsend*                 | 1 count type to tag comm request | SEND | REQUEST
 Send_init* Ssend_init* Bsend_init* Rsend_init* | 1 count type to tag comm request | SEND | PERSISTENT
@@ -52,6 +55,10 @@ Waitany  | n requests index status        | | COMPLETED(1, index, status)
 Testany  | n requests index flag status   | | COMPLETED(1, index, status)       | *flag && *index != MPI_UNDEFINED
 Waitsome | n requests done index statuses | | COMPLETED(*done, index, statuses)
 Testsome | n requests done index statuses | | COMPLETED(*done, index, statuses) | *done > 0
+Request_get_status        | handle flag status             | | SEEN(1, NULL, status)        | *flag && handle != MPI_REQUEST_NULL
+Request_get_status_all!!  | n requests flag statuses       | | SEEN(n, NULL, statuses)      | *flag
+Request_get_status_any!!  | n requests index flag status   | | SEEN(1, index, status)       | *flag && *index != MPI_UNDEFINED
+Request_get_status_some!! | n requests done index statuses | | SEEN(*done, index, statuses) | *done > 0
 
 Barrier+                                            | comm        | JOIN |
 Bcast+                                              | 3 root comm | JOIN_ROOT |
@@ -87,13 +94,27 @@ Get_accumulate*                       | 12 | UNFOLLOWED |
 Rget_accumulate*                      | 13 | UNFOLLOWED |
 Fetch_and_op Compare_and_swap         | 7  | UNFOLLOWED |
 Comm_connect Comm_accept              | 5  | UNFOLLOWED |
-Win_free Win_complete Win_wait Win_unlock_all Win_flush_all File_close File_sync | 1 | |
+Comm_join                             | 2  | UNFOLLOWED |
+Win_free Win_complete Win_wait Win_unlock_all Win_flush_all Comm_disconnect | 1 | |
 Win_fence Win_unlock Win_flush Win_lock_all | 2 | |
 Win_start Win_post Win_create_dynamic | 3 | |
 Win_lock                              | 4 | |
-Win_create* Win_allocate* Win_allocate_shared* File_set_view File_read_at* File_write_at* File_read_at_all* File_write_at_all* | 6 | |
-File_open File_read* File_write* File_read_all* File_write_all* | 5 | |
+Win_create* Win_allocate* Win_allocate_shared* | 6 | |
+File_close File_sync | 1 | |
+File_open            | 5 | |
+File_set_view        | 6 | |
 ";
+
+/// The calls that access files. Each exists with `read` and with `write` in place of the `%`.
+const FILE_ACCESS: &str = "
+File_%* File_%_all* File_%_shared* File_%_ordered* File_i%* File_i%_all* File_i%_shared* File_%_at_all_begin* | 5 | |
+File_%_at* File_%_at_all* File_i%_at* File_i%_at_all* | 6 | |
+File_%_all_begin* File_%_ordered_begin*               | 4 | |
+File_%_all_end File_%_at_all_end File_%_ordered_end   | 3 | |
+";
+
+/// Open MPI 5 claims version 3.1, but lacks only the forms for large counts.
+const HAS_MPI_4: &str = "MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5";
 
 const MACROS: &str = "
 #define SEND sends(thread, comm, to, tag, count, type)
@@ -104,7 +125,8 @@ const MACROS: &str = "
 #define PERSISTENT HANDLE(TAG_PERSISTENT, *request)
 #define MATCHED HANDLE(TAG_REQUEST, *message)
 #define RESUME HANDLE(TAG_RESUME, *message)
-#define COMPLETED(count, indices, statuses) completed(thread, result, count, indices, statuses)
+#define COMPLETED(count, indices, statuses) completed(thread, TAG_DONE, result, count, indices, statuses)
+#define SEEN(count, indices, statuses) completed(thread, TAG_SEEN, result, count, indices, statuses)
 #define JOIN joins(thread, comm, NOBODY)
 #define JOIN_ROOT joins(thread, comm, peer(root))
 #define MADE number_communicator(thread, *made, communicator(thread, comm))
@@ -118,7 +140,8 @@ struct Call<'a> {
     before: &'a str,
     after: &'a str,
     succeeded: Option<&'a str>,
-    needs_mpi_4: bool,
+    /// Under which the library has it.
+    condition: &'a str,
 }
 
 impl Call<'_> {
@@ -130,6 +153,7 @@ impl Call<'_> {
             "type" => "MPI_Datatype",
             "comm" => "MPI_Comm",
             "made" => "MPI_Comm *",
+            "handle" => "MPI_Request",
             "request" | "requests" => "MPI_Request *",
             "message" => "MPI_Message *",
             "status" | "statuses" => "MPI_Status *",
@@ -160,10 +184,10 @@ impl Call<'_> {
             );
         }
         let count = if self.has("n") { "n" } else { "1" };
-        let unrecorded = if self.has("requests") {
-            format!("!thread || !remember(thread, {count}, requests)")
-        } else {
-            "!thread".into()
+        let unrecorded = match () {
+            () if self.has("requests") => format!("!thread || !remember(thread, {count}, requests)"),
+            () if self.has("handle") => "!thread || !remember(thread, 1, &handle)".into(),
+            () => "!thread".into(),
         };
         let status = match () {
             () if self.has("status") => {
@@ -199,7 +223,7 @@ impl Call<'_> {
             Vec::from_iter(self.parameters.iter().map(|parameter| self.declaration(parameter))).join(", ");
         let (name, body, arguments) = (&self.name, self.body(), self.parameters.join(", "));
         let (comma, own) = if declarations.is_empty() { ("", "void") } else { (", ", declarations.as_str()) };
-        writeln!(out, "#if MPI_VERSION >= {}", if self.needs_mpi_4 { 4 } else { 3 })?;
+        writeln!(out, "#if {}", self.condition)?;
         writeln!(
             out,
             "static __attribute__((noinline)) int wrap_{name}({declarations}{comma}int (*real)({own})) {{\n{body}\n}}"
@@ -233,7 +257,8 @@ fn calls_of(row: &str) -> Vec<Call<'_>> {
             before,
             after,
             succeeded,
-            needs_mpi_4: marked.contains('!'),
+            condition: ["MPI_VERSION >= 3", HAS_MPI_4, "10 * MPI_VERSION + MPI_SUBVERSION >= 41"]
+                [marked.matches('!').count()],
         };
         let mut forms = vec![plain.clone()];
         if marked.contains('+') {
@@ -251,14 +276,14 @@ fn calls_of(row: &str) -> Vec<Call<'_>> {
                 name: persistent,
                 parameters: with(&["info", "request"]),
                 after: "PERSISTENT",
-                needs_mpi_4: true,
+                condition: HAS_MPI_4,
                 ..plain
             });
         }
         if marked.contains(['*', '+']) && name != "Barrier" {
             forms.extend(forms.clone().into_iter().map(|form| Call {
                 name: format!("{}_c", form.name),
-                needs_mpi_4: true,
+                condition: "MPI_VERSION >= 4",
                 ..form
             }));
         }
@@ -273,9 +298,8 @@ pub(super) fn source() -> String {
     );
     let mut source =
         format!("#define _GNU_SOURCE\nenum {{ {} }};\n{}{MACROS}", tags.join(", "), SUPPORT.concat());
-    let rows = ["Init | 2 | |", "Init_thread | 4 | |"]
-        .into_iter()
-        .chain(TABLE.lines().filter(|row| !row.is_empty()));
+    let table = [TABLE, &FILE_ACCESS.replace('%', "read"), &FILE_ACCESS.replace('%', "write")].concat();
+    let rows = table.lines().filter(|row| !row.is_empty());
     rows.flat_map(calls_of).try_for_each(|call| call.write(&mut source)).expect("writing to a string");
     source
 }

@@ -52,7 +52,7 @@ impl Live {
         self.state().edition
     }
 
-    /// None if nothing has changed remarks the last one.
+    /// None if nothing has changed since the last one.
     pub fn fresh_study(&self) -> Result<Option<Study>> {
         let mut state = self.state();
         if !std::mem::take(&mut state.has_news) {

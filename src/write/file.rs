@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::Scratch;
 use crate::error::{Error, Result};
+use crate::folders::entries;
 
 /// Refuses, before any work is done, to replace a file without `--force`, or an input at all.
 pub(crate) fn check_target(path: &Path, force: bool, inputs: &[PathBuf]) -> Result<()> {
@@ -16,9 +17,7 @@ pub(crate) fn check_target(path: &Path, force: bool, inputs: &[PathBuf]) -> Resu
         .any(|input| input.starts_with(&target) || target.starts_with(input))
     {
         Err(Error::Usage(format!("{} is an input, or part of one; choose another name", path.display())))
-    } else if !force
-        && (target.is_file() || target.read_dir().is_ok_and(|mut entries| entries.next().is_some()))
-    {
+    } else if !force && (target.is_file() || entries(&target).next().is_some()) {
         Err(Error::Usage(format!("{} exists; pass --force to replace it", path.display())))
     } else {
         Ok(())

@@ -15,6 +15,7 @@ use super::tables::{OF_ROWS, OTHERS, Tabulator};
 use super::{Scratch, UserFields, csv, parquet};
 use crate::analysis::anomalies::Detection;
 use crate::error::{Error, Result};
+use crate::folders::entries;
 use crate::model::{Manifest, Run};
 
 const TABLES: &str = "tables";
@@ -85,13 +86,6 @@ pub(crate) struct Folder {
     pub parts: Parts,
 }
 
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths =
-        Vec::from_iter(folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
-    paths.sort();
-    paths
-}
-
 impl Folder {
     pub fn create(target: &Path, as_parquet: bool) -> Result<Self> {
         let names = OF_ROWS.iter().chain(&OTHERS);
@@ -99,7 +93,7 @@ impl Folder {
             path.ends_with(Manifest::FILE)
                 || path.file_stem().is_some_and(|stem| names.clone().any(|name| stem == *name))
         };
-        let earlier = if target.is_file() { vec![target.into()] } else { entries(target) };
+        let earlier = if target.is_file() { vec![target.into()] } else { entries(target).collect() };
         if let Some(other) = earlier.iter().find(|path| !is_ours(path)) {
             return Err(Error::Usage(format!(
                 "{} is no table of ours, so it is not replaced; choose another place",
@@ -125,8 +119,10 @@ impl Folder {
                 part.add(batch)
             })?;
             part.close()?;
-            let (schema, parts) =
-                (schema.expect("a table has a batch"), entries(&self.parts.folder.join(table)));
+            let (schema, parts) = (
+                schema.expect("a table has a batch"),
+                Vec::from_iter(entries(&self.parts.folder.join(table))),
+            );
             let path =
                 tables.join(table).with_extension(if self.parts.as_parquet { "parquet" } else { "csv" });
             match (&parts[..], self.parts.as_parquet) {

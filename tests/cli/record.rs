@@ -92,6 +92,8 @@ fn every_mode_and_communicator_is_followed() {
 fn corners(mpi: &str) -> Vec<(&'static str, &'static str)> {
     let mut corners = vec![
         ("freed", "1 2* 3"),
+        ("peeked", "1* 2*"),
+        ("filed", "1"),
         ("restarted", "1048576 1048576 1048576"),
         ("probed", "1* 2 3* 4*"),
         ("empty", "1"),
@@ -129,6 +131,20 @@ fn the_corners_of_the_standard_are_followed() {
             assert_eq!(problems(&summary), unfollowed, "{mpi} {corner}");
             if corner == "empty" {
                 assert_eq!(summary["recording"]["failed_polls"], 4);
+            }
+            if corner == "peeked" {
+                let time = |text: &String| text.parse::<f64>().unwrap();
+                let mut barriers = columns(&bench, "states", ["value", "end"]);
+                barriers.retain(|[name, _]| name == "MPI_Barrier");
+                let received = columns(&bench, "links", ["end", "bytes"]);
+                assert!(
+                    received.iter().all(|[end, _]| barriers.iter().all(|[_, left]| time(end) < time(left)))
+                );
+            }
+            if corner == "filed" {
+                let counts =
+                    ["MPI_File_iwrite_at", "MPI_File_read_at_all_end"].map(|name| calls(&summary, name));
+                assert_eq!(counts, [4, 4]);
             }
             if corner == "across" {
                 let mut members = columns(&bench, "collectives", ["pattern", "container"]);

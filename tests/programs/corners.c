@@ -37,6 +37,30 @@ static void freed(void) {
   receive(0, 0);
 }
 
+/* Messages have come when their status says so, which is before the barrier and their wait. */
+static void peeked(void) {
+  for (int i = 0; i < 2; i++) post(MPI_ANY_SOURCE, i, 99, i), send(i);
+  while (!flag) MPI_Request_get_status(requests[0], &flag, IGNORE);
+#if 10 * MPI_VERSION + MPI_SUBVERSION >= 41
+  for (flag = 0; !flag;) MPI_Request_get_status_all(2, requests, &flag, MPI_STATUSES_IGNORE);
+#else
+  for (flag = 0; !flag;) MPI_Request_get_status(requests[1], &flag, IGNORE);
+#endif
+  MPI_Barrier(WORLD);
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+/* Requests of files among those of messages. */
+static void filed(void) {
+  MPI_File file;
+  MPI_File_open(MPI_COMM_SELF, "file", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+  MPI_File_iwrite_at(file, rank, &size, 1, MPI_CHAR, &requests[1]);
+  post(0, 0, 99, 0), MPI_Wait(&requests[1], IGNORE), send(0), MPI_Wait(requests, IGNORE);
+  MPI_File_read_at_all_begin(file, rank, data, 1, MPI_CHAR);
+  MPI_File_read_at_all_end(file, data, IGNORE);
+  MPI_File_close(&file);
+}
+
 /* Open MPI replaces a persistent request that is started while its last message is still buffered. */
 static void restarted(void) {
   static char buffer[4 * sizeof data];
@@ -117,7 +141,12 @@ static void handed(void) {
   for (int i = 0; i < 3; i++) pthread_join(threads[i], NULL);
 }
 
-#if MPI_VERSION >= 4
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#if MPI_VERSION < 4
+#define MPI_Send_c MPI_Send
+#define MPI_Recv_c MPI_Recv
+#endif
+
 static void newer(void) {
   MPI_Comm copies[2];
   MPI_Group group;
@@ -150,13 +179,15 @@ int main(int argc, char **argv) {
   MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &(int){0});
   MPI_Comm_rank(WORLD, &rank);
   OFFER(freed);
+  OFFER(peeked);
+  OFFER(filed);
   OFFER(restarted);
   OFFER(probed);
   OFFER(empty);
   OFFER(truncated);
   OFFER(across);
   OFFER(handed);
-#if MPI_VERSION >= 4
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
   OFFER(newer);
   OFFER(partitioned);
 #endif

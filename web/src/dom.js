@@ -1,4 +1,5 @@
 // Builds elements. Text goes in as text nodes, so no name can become markup.
+import { shorten } from "ranklens/format.js";
 import { address } from "ranklens/state.js";
 
 /** @typedef {Node | string | false | null | undefined} Child */
@@ -57,6 +58,12 @@ export const card = (title, ...children) =>
 /** @param {string | false} text */
 export const hint = (text) => text && h("p", { class: "hint" }, text);
 
+export const noAnomalies = () => card("No anomalies", hint("No call here took abnormally long."));
+
+/** @param {{text: string}[]} findings */
+export const findingList = (findings) =>
+  h("ul", { class: "findings" }, ...findings.map(({ text }) => h("li", {}, h("span", {}, text))));
+
 /** @param {Child[]} children */
 export const columns = (...children) => h("div", { class: "columns" }, ...children);
 
@@ -96,6 +103,19 @@ export const choice = (labels, chosen, choose) =>
   Object.entries(labels).map(([value, label]) =>
     h("button", { "aria-pressed": value === chosen, click: () => choose(value) }, label),
   );
+
+/**
+ * A list to choose from, unless there is no choice.
+ * @param {string} label
+ * @param {string[]} names
+ * @param {string | undefined} chosen the index
+ * @param {(index: string) => void} choose
+ */
+export function picker(label, names, chosen, choose) {
+  const options = names.map((name, index) => new Option(shorten(name, 50), `${index}`, false, `${index}` === chosen));
+  const select = h("select", { "aria-label": label, change: () => choose(select.value) }, ...options);
+  return names.length > 1 && select;
+}
 
 /**
  * A title that starts with > heads numbers; with *, names that may be clipped; with ~, sentences.

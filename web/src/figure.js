@@ -1,6 +1,7 @@
 // Cards that hold a chart or a drawing, which can be saved for a paper.
 import { ask } from "ranklens/api.js";
 import { card, h, svg } from "ranklens/dom.js";
+import { shorten } from "ranklens/format.js";
 import { theme } from "ranklens/palette.js";
 
 export const FONT = "system-ui, Helvetica, Arial, sans-serif";
@@ -17,6 +18,18 @@ export const plain = (...lines) =>
       line.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("%{", "%\u200b{"),
     )
     .join("<br>");
+
+/**
+ * An axis with a few labels, for ranks at 0, 1, 2 and so on.
+ * @param {{name: string, rank: number | null}[]} ranks
+ * @param {string} [text]
+ */
+export function rankAxis(ranks, text = "rank") {
+  const step = 2 ** Math.max(0, Math.ceil(Math.log2(ranks.length / 16)));
+  const tickvals = ranks.map((_, index) => index).filter((index) => index % step === 0);
+  const ticktext = tickvals.map((index) => plain(`${ranks[index].rank ?? shorten(ranks[index].name, 16)}`));
+  return { title: { text }, tickvals, ticktext, range: [-0.5, ranks.length - 0.5], showgrid: false };
+}
 
 /** @type {Promise<any> | undefined} */
 let library;

@@ -1,6 +1,6 @@
 // The frame of the page. To add a page, write a module in pages/ and list it here.
 import { ask, canAsk, fetchNews } from "ranklens/api.js";
-import { card, h, link } from "ranklens/dom.js";
+import { card, h, link, picker } from "ranklens/dom.js";
 import { releaseCharts } from "ranklens/figure.js";
 import { shorten } from "ranklens/format.js";
 import * as compare from "ranklens/pages/compare.js";
@@ -52,19 +52,10 @@ function drawFrame(state, study, pages, page) {
   const name = names[state.run ?? 0] ?? "";
   document.title = `${page.title} · ${name} · ranklens`;
 
-  const options = names.map(
-    (/** @type {string} */ text, /** @type {number} */ run) =>
-      new Option(shorten(text, 40), `${run}`, false, `${run}` === (state.run ?? "0")),
-  );
   const forgotten = Object.fromEntries(
     Object.keys(state)
       .filter((key) => !["page", "theme"].includes(key))
       .map((key) => [key, null]),
-  );
-  const picker = h(
-    "select",
-    { "aria-label": "Run", change: () => go({ ...forgotten, run: picker.value }) },
-    ...options,
   );
   const tabs = pages.map(([id, each]) => {
     const tab = link(each.title, { page: id });
@@ -73,7 +64,8 @@ function drawFrame(state, study, pages, page) {
   });
   header.replaceChildren(
     h("span", { class: "brand" }, "ranklens"),
-    names.length > 1 ? picker : h("span", { class: "run clip", title: name }, shorten(name, 34)),
+    picker("Run", names, state.run, (run) => go({ ...forgotten, run })) ||
+      h("span", { class: "run clip", title: name }, shorten(name, 34)),
     h("nav", {}, ...tabs),
     ...(progress ? [h("span", { role: "status" }, progress.status)] : []),
     ...(progress?.goes_on

@@ -33,6 +33,18 @@ export function remember(change) {
   history.replaceState(null, "", address(change));
 }
 
+/**
+ * The address of the timeline around a call.
+ * @param {{start: number, duration: number}} call
+ * @param {number} container
+ */
+export const around = (call, container) => ({
+  page: "timeline",
+  from: call.start - 2 * call.duration,
+  to: call.start + 3 * call.duration,
+  lane: container,
+});
+
 /** Removes the whole selection, when spread into a change. */
 export const UNSELECTED = { bin: null, function: null, path: null, container: null, on: null, anomaly: null };
 

@@ -1,5 +1,6 @@
 //! UnQLite's binary form of JSON, as a serde format, so that one set of types reads both forms.
 
+use crate::read::limits::DEEPEST_MARKUP;
 use serde::de::value::Error;
 use serde::de::{self, Deserialize, DeserializeSeed, Error as _, MapAccess, SeqAccess, Visitor};
 
@@ -15,8 +16,6 @@ const REAL: u8 = 18;
 const NULL: u8 = 23;
 const TRUE: u8 = 24;
 const FALSE: u8 = 25;
-
-const DEEPEST: usize = 128;
 
 pub(super) fn from_bytes<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Error> {
     T::deserialize(&mut Decoder { rest: bytes, depth: 0 })
@@ -58,7 +57,7 @@ impl<'a> Decoder<'a> {
 
     fn nested<T>(&mut self, end: u8, visit: impl FnOnce(&mut Self) -> Result<T, Error>) -> Result<T, Error> {
         self.depth += 1;
-        if self.depth > DEEPEST {
+        if self.depth > DEEPEST_MARKUP {
             return Err(Error::custom("it is nested more than 128 deep"));
         }
         let value = visit(self)?;

@@ -13,9 +13,9 @@ use crate::model::{
     Anomaly, AnomalyTable, Catalog, ContainerId, Database, Frame, FunctionTotals, Location, NameId, Names,
     PathId, Problems, RecordStore, Run, Tables, TypeId,
 };
+use crate::read::limits::DEEPEST_CALL;
 
 const MICROSECONDS: f64 = 1e6;
-const DEEPEST_STACK: usize = 1_000_000;
 const FACTS: [&str; 3] = ["Command Line", "MPI Comm World Size", "CPU Type"];
 
 /// Program, rank and thread.
@@ -65,7 +65,7 @@ impl Part {
         let stack = record.call_stack.as_deref().unwrap_or_default();
         if record.func.is_empty() {
             return Err("it has no `func`");
-        } else if stack.len() > DEEPEST_STACK {
+        } else if stack.len() > DEEPEST_CALL {
             return Err("its stack is deeper than 1,000,000 calls, which is the limit");
         }
         let callers = stack.iter().skip(1).rev().map(|frame| &frame.func);

@@ -14,8 +14,7 @@ use self::events::Events;
 use super::{Input, json};
 use crate::error::{Error, Result};
 use crate::model::{
-    Catalog, ContainerId, Kind, Link, Links, NameId, Place, ProblemKind, Problems, Run, Tables, TrackKey,
-    TypeId,
+    Catalog, ContainerId, Kind, Link, Links, NameId, Place, ProblemKind, Problems, Run, Tables,
 };
 
 const LONGEST_PREAMBLE: usize = 256 << 20;
@@ -106,10 +105,7 @@ fn into_run<const FIELDS: bool>(files: Vec<File<FIELDS>>) -> Result<Run> {
     let (mut catalog, mut tables, mut problems) =
         (Catalog::default(), Tables::default(), Problems::default());
     catalog.forget_span();
-    let mut links = Links::new(TrackKey {
-        container: ContainerId::ROOT,
-        type_id: catalog.named_type("Flow", Kind::Link, TypeId::ROOT),
-    });
+    let mut links = Links::new(catalog.track(ContainerId::ROOT, "Flow", Kind::Link));
     for File { events, rank, base, problems: found, .. } in files {
         problems.merge(found);
         let top = rank.map_or(ContainerId::ROOT, |rank| {

@@ -11,14 +11,13 @@ use crate::model::{
     Catalog, ContainerId, Events, Kind, NameId, Place, ProblemKind, Problems, States, Tables, Texts,
     Variables,
 };
+use crate::read::limits::{DEEPEST_CALL, MOST_LANES};
 
 const OVERLAP: &ProblemKind =
     &ProblemKind { name: "overlapping-slices", action: "put it on a further track" };
 const UNPAIRED: &ProblemKind =
     &ProblemKind { name: "unpaired-slice", action: "ended it with its thread, or ignored the end" };
 const TOO_DEEP: &ProblemKind = &ProblemKind { name: "too-deep", action: "skipped the slice" };
-const MOST_LANES: usize = 1000;
-const DEEPEST: usize = 1_000_000;
 
 pub(super) struct Context<'a> {
     /// The run's name for each of the file's.
@@ -101,7 +100,7 @@ impl Context<'_> {
         for row in &rows {
             let fits = |ends: &mut Vec<i64>| {
                 while ends.pop_if(|end| *end <= row.time).is_some() {}
-                ends.last().is_none_or(|&end| end >= end_of(row)) && ends.len() < DEEPEST
+                ends.last().is_none_or(|&end| end >= end_of(row)) && ends.len() < DEEPEST_CALL
             };
             let lane = open.iter_mut().position(fits).unwrap_or(open.len());
             if lane >= MOST_LANES {

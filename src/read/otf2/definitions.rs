@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
 
+use super::codes::{global, local};
 use super::records::Fields;
 
 const COMM_LOCATIONS: u8 = 4;
@@ -53,66 +54,64 @@ pub(super) struct Definitions {
     worlds: HashMap<u8, Vec<u64>>,
 }
 
-fn numbers(fields: &mut Fields, count: u64) -> Option<Vec<u64>> {
-    (0..count).map(|_| fields.number()).collect()
-}
-
 impl Definitions {
     pub fn take(&mut self, code: u8, mut fields: Fields) -> Option<()> {
-        if !matches!(code, 5 | 10 | 12..=15 | 18..=22 | 34 | 43) {
-            return Some(());
-        }
-        let id = fields.number()?;
-        if code == 10 {
-            self.strings.insert(id, fields.text()?.into());
-            return Some(());
-        } else if code == 20 {
-            let count = fields.byte()?;
-            self.metrics.insert(id, numbers(&mut fields, count.into())?);
-            return Some(());
-        }
-        let name = fields.number()?;
         match code {
-            5 => {
-                (self.ticks_per_second, self.first_tick) = (id, name);
+            global::CLOCK => {
+                (self.ticks_per_second, self.first_tick) = (fields.number()?, fields.number()?);
                 self.origin =
                     fields.number().and_then(|_length| i64::try_from(fields.number()?).ok()).unwrap_or(0);
             }
-            12 => {
-                let class = fields.number()?;
-                self.system_tree.insert(id, (Node { name, parent: fields.number()? }, class));
+            global::STRING => _ = self.strings.insert(fields.number()?, fields.text()?.into()),
+            global::SYSTEM_NODE => {
+                let [id, name, class, parent] = fields.array()?;
+                self.system_tree.insert(id, (Node { name, parent }, class));
             }
-            13 => {
-                _ = self
-                    .processes
-                    .insert(id, Node { name, parent: fields.byte().and_then(|_kind| fields.number())? })
+            global::PROCESS => {
+                let ([id, name], _kind, parent) = (fields.array()?, fields.byte()?, fields.number()?);
+                self.processes.insert(id, Node { name, parent });
             }
-            14 => {
-                _ = self.locations.insert(
-                    id,
-                    Node { name, parent: fields.byte().and_then(|_kind| numbers(&mut fields, 2))?[1] },
-                )
+            global::LOCATION => {
+                let ([id, name], _kind, [_events, parent]) =
+                    (fields.array()?, fields.byte()?, fields.array()?);
+                self.locations.insert(id, Node { name, parent });
             }
-            15 => _ = self.regions.insert(id, name),
-            18 => {
-                let members = fields
-                    .byte()
-                    .and_then(|_old_kind| fields.number())
-                    .and_then(|count| numbers(&mut fields, count))?;
-                let (kind, paradigm, flags) = (fields.byte()?, fields.byte()?, fields.number()?);
-                // EZTrace gives both of the world's groups one id.
-                if kind == COMM_LOCATIONS {
-                    self.worlds.insert(paradigm, members.clone());
-                }
-                let (has_global_members, processes) = (flags & 1 != 0, OnceLock::new());
-                self.groups.insert(id, Group { kind, paradigm, has_global_members, members, processes });
+            global::REGION => _ = self.regions.insert(fields.number()?, fields.number()?),
+            global::CALLING_CONTEXT => {
+                _ = self.regions_of_contexts.insert(fields.number()?, fields.number()?)
             }
-            19 => _ = self.metric_names.insert(id, name),
-            21 => _ = self.metrics.insert(id, self.metrics.get(&name).cloned().unwrap_or_default()),
-            22 => _ = self.groups_of_communicators.insert(id, (fields.number()?, None)),
-            43 => _ = self.groups_of_communicators.insert(id, (fields.number()?, Some(fields.number()?))),
-            _ => _ = self.regions_of_contexts.insert(id, name),
+            global::GROUP => self.take_group(fields)?,
+            global::METRIC_MEMBER => _ = self.metric_names.insert(fields.number()?, fields.number()?),
+            global::METRIC_CLASS => {
+                let (id, count) = (fields.number()?, fields.byte()?);
+                self.metrics.insert(id, fields.list(count.into())?);
+            }
+            global::METRIC_INSTANCE => {
+                let [id, class] = fields.array()?;
+                self.metrics.insert(id, self.metrics.get(&class).cloned().unwrap_or_default());
+            }
+            global::COMMUNICATOR => {
+                let [id, _name, group] = fields.array()?;
+                self.groups_of_communicators.insert(id, (group, None));
+            }
+            global::INTER_COMMUNICATOR => {
+                let [id, _name, first, second] = fields.array()?;
+                self.groups_of_communicators.insert(id, (first, Some(second)));
+            }
+            _ => {}
         }
+        Some(())
+    }
+
+    fn take_group(&mut self, mut fields: Fields) -> Option<()> {
+        let ([id, _name], _old_kind, count) = (fields.array()?, fields.byte()?, fields.number()?);
+        let (members, kind, paradigm) = (fields.list(count)?, fields.byte()?, fields.byte()?);
+        let (has_global_members, processes) = (fields.number()? & 1 != 0, OnceLock::new());
+        // EZTrace gives both of the world's groups one id.
+        if kind == COMM_LOCATIONS {
+            self.worlds.insert(paradigm, members.clone());
+        }
+        self.groups.insert(id, Group { kind, paradigm, has_global_members, members, processes });
         Some(())
     }
 
@@ -193,13 +192,13 @@ pub(super) struct Local {
 
 impl Local {
     pub fn take(&mut self, code: u8, mut fields: Fields) -> Option<()> {
-        if code == 5 {
+        if code == local::MAPPING {
             let (kind, count, is_dense) = (fields.byte()?, fields.number()?, fields.byte()? == 0);
             for index in 0..count {
                 let own = if is_dense { index } else { fields.number()? };
                 self.mappings.insert((kind, own), fields.number()?);
             }
-        } else if code == 6 {
+        } else if code == local::CLOCK_OFFSET {
             self.offsets.push((fields.full()?, fields.number()? as i64));
         }
         Some(())

@@ -4,9 +4,11 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::Archive;
+use super::codes::event::*;
 use super::definitions::{COMMUNICATORS, CONTEXTS, Local, METRICS, REGIONS};
 use super::records::Fields;
 use crate::model::{Events, NameId, Pattern, Place, ProblemKind, Problems, States, Variables};
+use crate::read::limits::{DEEPEST_CALL, MOST_LANES};
 
 const UNKNOWN_RECORD: &ProblemKind = &ProblemKind { name: "unknown-record", action: "skipped it" };
 const BAD_NESTING: &ProblemKind = &ProblemKind {
@@ -18,9 +20,6 @@ const UNSORTED: &ProblemKind =
     &ProblemKind { name: "unsorted", action: "gave it the time of the event before" };
 
 const TOO_DEEP: &ProblemKind = &ProblemKind { name: "too-deep", action: "skipped the region" };
-
-const DEEPEST: usize = 1_000_000;
-const MOST_LANES: usize = 1000;
 
 /// The records that become point events, by their codes.
 pub(super) const FAMILIES: [(std::ops::RangeInclusive<u8>, &str); 10] = [
@@ -123,7 +122,7 @@ impl<'a> Player<'a> {
     #[inline]
     fn region(&self, code: u8, own: u64) -> Option<NameId> {
         match self.names.get(own as usize) {
-            _ if code > 13 => self
+            _ if code >= CONTEXT_ENTER => self
                 .archive
                 .regions
                 .get(self.archive.definitions.regions_of_contexts.get(&self.local.global(CONTEXTS, own))?)
@@ -159,18 +158,18 @@ impl<'a> Player<'a> {
         span.1 = span.1.max(time);
         let time = span.1;
         match code {
-            12 | 66 if self.open.len() >= DEEPEST => {
+            ENTER | CONTEXT_ENTER if self.open.len() >= DEEPEST_CALL => {
                 self.skipped += 1;
                 self.played
                     .problems
                     .note(TOO_DEEP, Place::End, || "calls are nested over 1,000,000 deep".into());
             }
-            13 | 67 if self.skipped > 0 => self.skipped -= 1,
-            12 | 66 => {
+            LEAVE | CONTEXT_LEAVE if self.skipped > 0 => self.skipped -= 1,
+            ENTER | CONTEXT_ENTER => {
                 let name = self.region(code, fields.number()?)?;
                 self.open.push(self.played.states.push(time, time, name, self.open.len() as u32));
             }
-            13 | 67 => {
+            LEAVE | CONTEXT_LEAVE => {
                 let (name, states) = (self.region(code, fields.number()?)?, &mut self.played.states);
                 let within = self.open.iter().rev().take(64).position(|&row| states.value[row] == name);
                 if within != Some(0) {
@@ -191,28 +190,28 @@ impl<'a> Player<'a> {
 
     fn take_other(&mut self, code: u8, time: f64, mut fields: Fields) -> Option<()> {
         match code {
-            // Attributes of the next event, and failed tests.
-            6 | 20 => {}
-            14 | 15 => {
+            ATTRIBUTES | REQUEST_TEST => {}
+            SEND | ISEND => {
                 let send = self.end(&mut fields, time)?;
-                if code == 15 {
+                if code == ISEND {
                     self.pending_sends.insert(fields.number()?, self.played.sends.len());
                 }
-                self.played.sends.push(End { done: if code == 14 { time } else { f64::NAN }, ..send });
+                self.played.sends.push(End { done: if code == SEND { time } else { f64::NAN }, ..send });
             }
-            16 | 21 => {
+            ISEND_COMPLETE | REQUEST_CANCELLED => {
                 if let Some(send) = self.pending_sends.remove(&fields.number()?) {
-                    (self.played.sends[send].done, self.played.sends[send].is_cancelled) = (time, code == 21);
+                    (self.played.sends[send].done, self.played.sends[send].is_cancelled) =
+                        (time, code == REQUEST_CANCELLED);
                 }
             }
-            17 | 85 => _ = self.requested.insert(fields.number()?, time),
-            18 | 19 => {
+            IRECV_REQUEST | COLLECTIVE_REQUEST => _ = self.requested.insert(fields.number()?, time),
+            RECV | IRECV => {
                 let receive = self.end(&mut fields, time)?;
-                let posted = if code == 19 { self.requested.remove(&fields.number()?) } else { None };
+                let posted = if code == IRECV { self.requested.remove(&fields.number()?) } else { None };
                 self.played.receives.push(End { posted: posted.unwrap_or(time), ..receive });
             }
-            22 => self.collective_start = time,
-            23 | 86 => {
+            COLLECTIVE_BEGIN => self.collective_start = time,
+            COLLECTIVE_END | COLLECTIVE_COMPLETE => {
                 let (pattern, communicator, root) = (
                     pattern_of(fields.byte()?),
                     self.local.global(COMMUNICATORS, fields.number()?),
@@ -221,13 +220,14 @@ impl<'a> Player<'a> {
                 // There a member needs only the other group, which no pattern says.
                 let is_between = self.archive.definitions.is_inter_communicator(communicator);
                 let pattern = if is_between { Pattern::Loose } else { pattern };
-                let request =
-                    (code == 86).then(|| fields.number().and(fields.number()).and(fields.number())).flatten();
+                let request = (code == COLLECTIVE_COMPLETE)
+                    .then(|| fields.number().and(fields.number()).and(fields.number()))
+                    .flatten();
                 let start = request
                     .map_or(self.collective_start, |request| self.requested.remove(&request).unwrap_or(time));
                 self.played.parts.push(Part { start, end: time, pattern, communicator, root });
             }
-            31 => {
+            METRIC => {
                 let members =
                     self.archive.definitions.metrics.get(&self.local.global(METRICS, fields.number()?))?;
                 for &member in members.iter().take(fields.byte()?.into()) {

@@ -1,5 +1,6 @@
 //! OTF2 archives, as Score-P and EZTrace write them.
 
+mod codes;
 mod definitions;
 mod events;
 mod messages;
@@ -17,11 +18,11 @@ use self::records::{Fields, read_records};
 use super::ends::{self, MessageEnd};
 use super::{Input, UNREADABLE_FILE};
 use crate::error::{Error, Result};
+use crate::folders::entries;
 use crate::model::{
     Catalog, ContainerId, Kind, NameId, Place, Problems, Run, States, Tables, number_instances,
 };
-
-const DEEPEST_TREE: usize = 1000;
+use crate::read::limits::DEEPEST_TREE;
 
 /// A location, and the process that it is part of.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -85,8 +86,7 @@ impl Archive {
         let chunk_sizes = chunk_sizes(Input::open(anchor)?.peek()?)
             .map_err(|cause| Error::input(anchor.display(), cause))?;
         // An anchor that was renamed is still the only one beside its definitions.
-        let siblings =
-            anchor.with_file_name(".").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let siblings = entries(&anchor.with_file_name("."));
         let only = siblings.filter(|path| path.extension().is_some_and(|extension| extension == "def")).min();
         let global = Some(anchor.with_extension("def"))
             .filter(|path| path.exists())
@@ -162,21 +162,22 @@ impl Archive {
     }
 
     fn play(&self, location: u64) -> Played {
-        let (mut local, path) = (Local::default(), |extension| self.path(location, extension));
-        // A location need not have definitions of its own.
-        let mut problems = read_records(&path("def"), self.chunk_sizes[1], false, |code, _, fields| {
-            local.take(code, fields)
-        })
-        .unwrap_or_default();
-        let mut player = Player::new(self, local);
-        match read_records(&path("evt"), self.chunk_sizes[0], true, |code, tick, fields| {
-            player.take(code, tick, fields)
-        }) {
+        let [definitions, events] = ["def", "evt"].map(|extension| self.path(location, extension));
+        let (mut local, mut problems) = (Local::default(), Problems::default());
+        let mut note = |path: &Path, outcome: Result<Problems>| match outcome {
             Ok(found) => problems.merge(found),
-            Err(error) => problems.note(UNREADABLE_FILE, Place::file(&path("evt")), || error.to_string()),
+            Err(error) => problems.note(UNREADABLE_FILE, Place::file(path), || error.to_string()),
+        };
+        // A location need not have definitions of its own.
+        if definitions.exists() {
+            let take = |code, _, fields: Fields| local.take(code, fields);
+            note(&definitions, read_records(&definitions, self.chunk_sizes[1], false, take));
         }
+        let mut player = Player::new(self, local);
+        let take = |code, tick, fields: Fields| player.take(code, tick, fields);
+        note(&events, read_records(&events, self.chunk_sizes[0], true, take));
         let mut played = player.finish();
-        problems.merge(std::mem::take(&mut played.problems).in_file(&path("evt")));
+        problems.merge(std::mem::take(&mut played.problems).in_file(&events));
         Played { problems, ..played }
     }
 }

@@ -55,11 +55,19 @@ impl<'a> Fields<'a> {
         }
     }
 
+    pub fn array<const N: usize>(&mut self) -> Option<[u64; N]> {
+        self.list(N as u64)?.try_into().ok()
+    }
+
+    pub fn list(&mut self, count: u64) -> Option<Vec<u64>> {
+        (0..count).map(|_| self.number()).collect()
+    }
+
     pub fn text(&mut self) -> Option<&'a [u8]> {
         self.rest.split_off(..=memchr::memchr(0, self.rest)?)?.split_last().map(|(_, text)| text)
     }
 
-    /// The next record's own fields. Some events are one number, and have no length before them.
+    /// The next record's own fields.
     #[inline]
     fn record(&mut self, is_one_number: bool) -> Option<Self> {
         let length = match *self.rest.first()? {
@@ -69,6 +77,23 @@ impl<'a> Fields<'a> {
         };
         Some(Self { rest: self.rest.split_off(..length)?, ..*self })
     }
+}
+
+/// Such an event has no length before it.
+#[inline]
+fn is_one_number(code: u8) -> bool {
+    use super::codes::event::*;
+    matches!(
+        code,
+        ENTER
+            | LEAVE
+            | ISEND_COMPLETE
+            | IRECV_REQUEST
+            | REQUEST_TEST
+            | REQUEST_CANCELLED
+            | OMP_FORK
+            | OMP_TASK_CREATE..=OMP_TASK_COMPLETE
+    )
 }
 
 /// Gives each record's code, time and fields to `take`, which returns None if they are damaged.
@@ -90,13 +115,7 @@ pub(super) fn read_records(
                     END_OF_CHUNK => return Some(true),
                     END_OF_BUFFER | END_OF_FILE => return Some(false),
                     TIMESTAMP if has_events => time = fields.full()?,
-                    code => take(
-                        code,
-                        time,
-                        fields.record(
-                            has_events && matches!(code, 12 | 13 | 16 | 17 | 20 | 21 | 24 | 28..=30),
-                        )?,
-                    )?,
+                    code => take(code, time, fields.record(has_events && is_one_number(code))?)?,
                 }
             }
         };

@@ -11,8 +11,7 @@ use super::problems::{
 use super::registry::{Destruction, Registry};
 use super::scope::NOT_YET;
 use crate::model::{Catalog, Container, ContainerId, Kind, NameId, Place, Problems, Type, TypeId};
-
-const DEEPEST_NESTING: usize = 1000;
+use crate::read::limits::DEEPEST_TREE;
 
 /// A value's definition, kept until every use that it may clash with is known.
 struct ValueDefinition {
@@ -98,10 +97,8 @@ fn type_in(registry: &mut Registry, record: Record, role: Role, kind: Kind, note
 /// its definition may have descendants already.
 fn nest(heights: &mut [usize], child: usize, ancestors: impl Iterator<Item = usize>) -> Result<(), String> {
     for (height, ancestor) in (heights[child] + 1..).zip(ancestors) {
-        if height > DEEPEST_NESTING {
-            return Err(format!(
-                "containers are nested more than {DEEPEST_NESTING} deep, which is the limit"
-            ));
+        if height > DEEPEST_TREE {
+            return Err(format!("containers are nested more than {DEEPEST_TREE} deep, which is the limit"));
         }
         heights[ancestor] = heights[ancestor].max(height);
     }

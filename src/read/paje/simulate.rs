@@ -7,8 +7,7 @@ use super::lanes::{Context, Refusal};
 use super::layout::Op;
 use super::problems::{ADD_BEFORE_SET, POP_WITHOUT_STATE};
 use crate::model::{Events, FieldColumn, Kind, Problems, States, Tables, TrackKey, Variables, select};
-
-const DEEPEST_CALL: usize = 1_000_000;
+use crate::read::limits::DEEPEST_CALL;
 
 #[derive(Default)]
 pub(super) struct Changes {

@@ -14,6 +14,7 @@ use super::log::{BATCH, HEADER_SIZE, Header, Log};
 use super::stacks::{self, Level, Nester};
 use super::{Symbols, rank_of_file};
 use crate::error::{Error, Result};
+use crate::folders::entries;
 use crate::model::{Problems, Run, States, Tables};
 use crate::read::Sink;
 use crate::read::feed::PATIENCE;
@@ -63,8 +64,7 @@ struct Follower {
 
 impl Follower {
     fn discover(&mut self, folder: &Path) {
-        let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        let fresh = paths
+        let fresh = entries(folder)
             .filter(|path| rank_of_file(path).is_some() && !self.known.contains(path))
             .filter_map(|path| {
                 let header = Header::parse(&look_at(&path, 0, HEADER_SIZE).0).ok()?;

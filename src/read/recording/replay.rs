@@ -152,10 +152,15 @@ impl Replay {
                     }
                     self.persistent.remove(&handle);
                 }
-                Tag::Done => {
-                    for index in self.claim(handle, log, here) {
+                Tag::Done | Tag::Seen => {
+                    let complete = if tag == Tag::Done {
+                        self.claim(handle, log, here)
+                    } else {
+                        self.peek(handle, log, here)
+                    };
+                    for index in complete {
                         settle(&mut self.operations[index], &self.communicators, source, message_tag);
-                        self.operations[index].ended = Some(here);
+                        self.operations[index].ended.get_or_insert(here);
                     }
                 }
                 Tag::Cancelled => self
@@ -255,14 +260,25 @@ impl Replay {
         self.pending.entry(handle).or_default().push_back(request);
     }
 
-    /// The oldest operations of a handle, this thread's own first. Another thread's request that was
+    /// The place of a handle's oldest request, this thread's own first. Another thread's request that was
     /// made after this call began has only inherited the handle.
-    fn claim(&mut self, handle: i64, log: &Log, here: CallRef) -> Indices {
-        let Some(queue) = self.pending.get_mut(&handle) else { return Indices::new() };
-        let (oldest, began) = (queue.iter().take(64), log.calls[here.call as usize].enter);
+    fn place_of(&self, handle: i64, log: &Log, here: CallRef) -> Option<usize> {
+        let (oldest, began) =
+            (self.pending.get(&handle)?.iter().take(64), log.calls[here.call as usize].enter);
         let own = oldest.clone().position(|request| request.log == here.log);
-        let at = own.or_else(|| oldest.clone().position(|request| request.made <= began));
-        at.and_then(|at| queue.remove(at)).map(|request| request.operations).unwrap_or_default()
+        own.or_else(|| oldest.clone().position(|request| request.made <= began))
+    }
+
+    fn peek(&self, handle: i64, log: &Log, here: CallRef) -> Indices {
+        self.place_of(handle, log, here)
+            .map(|at| self.pending[&handle][at].operations.clone())
+            .unwrap_or_default()
+    }
+
+    fn claim(&mut self, handle: i64, log: &Log, here: CallRef) -> Indices {
+        let request =
+            self.place_of(handle, log, here).and_then(|at| self.pending.get_mut(&handle)?.remove(at));
+        request.map(|request| request.operations).unwrap_or_default()
     }
 }
 

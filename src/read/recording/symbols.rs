@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::log::{Log, Module, Site};
+use crate::folders::entries;
 
 /// A function, and the place in it from which it calls on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -60,12 +61,7 @@ pub(super) fn own_frames<'a>(
 impl Symbols {
     /// Files that cannot be read are passed over: their addresses then count as missing.
     pub fn load(folder: &Path) -> Self {
-        let paths = fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .filter(|path| is_symbols_file(path));
+        let paths = entries(folder).filter(|path| is_symbols_file(path));
         let mut symbols = Self::default();
         paths
             .filter_map(|path| serde_json::from_slice(&fs::read(path).ok()?).ok())

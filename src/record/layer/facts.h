@@ -135,16 +135,18 @@ static inline int remember(struct thread *thread, int count, const MPI_Request *
 }
 
 /* Without `indices`, the first `count` requests are complete. MPI_UNDEFINED stands for none. */
-static inline void completed(struct thread *thread, int result, int count, const int *indices, MPI_Status *statuses) {
+static inline void completed(struct thread *thread, uint8_t tag, int result, int count, const int *indices,
+                             MPI_Status *statuses) {
   for (int i = 0; i < count && (!indices || indices[i] != MPI_UNDEFINED); i++) {
     MPI_Request request = thread->requests[indices ? indices[i] : i];
     int is_cancelled = 0, is_pending = result == MPI_ERR_IN_STATUS && statuses[i].MPI_ERROR == MPI_ERR_PENDING;
     if (request == MPI_REQUEST_NULL || is_pending) continue;
     if (indices) RECORD(&thread->stream, TAG_CHOICE, indices[i]);
     if (has_cancelled) PMPI_Test_cancelled(&statuses[i], &is_cancelled);
+    if (is_cancelled && tag == TAG_SEEN) continue;
     /* The status of a send is undefined, and must not make the record long. */
     int source = statuses[i].MPI_SOURCE, is_message = source >= 0 && source < process.ranks;
-    RECORD(&thread->stream, is_cancelled ? TAG_CANCELLED : TAG_DONE, handle_step(thread, (intptr_t)request),
+    RECORD(&thread->stream, is_cancelled ? TAG_CANCELLED : tag, handle_step(thread, (intptr_t)request),
            is_message ? source : NOBODY, is_message ? statuses[i].MPI_TAG : 0);
   }
 }
@@ -165,6 +167,6 @@ static void frees(struct thread *thread) {
   MPI_Status status = {0};
   int is_complete = 0;
   PMPI_Request_get_status(*thread->requests, &is_complete, &status);
-  if (is_complete) completed(thread, MPI_SUCCESS, 1, NULL, &status);
+  if (is_complete) completed(thread, TAG_DONE, MPI_SUCCESS, 1, NULL, &status);
   HANDLE(TAG_FREE, *thread->requests);
 }

@@ -1,5 +1,5 @@
 import { ask } from "ranklens/api.js";
-import { card, columns, controls, h, hint } from "ranklens/dom.js";
+import { card, columns, controls, h, hint, picker } from "ranklens/dom.js";
 import { chartCard, plain } from "ranklens/figure.js";
 import { percent, shorten } from "ranklens/format.js";
 import { heat, inkOn, mix, series, theme } from "ranklens/palette.js";
@@ -139,22 +139,6 @@ function likeness({ scores, importance }) {
   };
 }
 
-/**
- * @param {string} key
- * @param {string[]} names
- * @param {string | undefined} chosen
- * @param {Record<string, null>} [forgotten]
- */
-function picker(key, names, chosen, forgotten = {}) {
-  const options = names.map((name, index) => new Option(shorten(name, 60), `${index}`, false, `${index}` === chosen));
-  const select = h(
-    "select",
-    { "aria-label": key, change: () => go({ ...forgotten, [key]: select.value }) },
-    ...options,
-  );
-  return names.length > 1 && select;
-}
-
 /** @type {import("ranklens/main.js").Page["render"]} */
 export async function render(state, show) {
   /** @type {Application[]} */
@@ -170,12 +154,13 @@ export async function render(state, show) {
       "application",
       applications.map(({ name }) => name),
       state.application,
-      { region: null },
+      (index) => go({ application: index, region: null }),
     ),
     picker(
       "region",
       own.regions.map(({ name }) => name),
       state.region,
+      (index) => go({ region: index }),
     ),
   );
   const rings = chartCard("Application, region, resource and counter", 520);
@@ -196,6 +181,7 @@ export async function render(state, show) {
       "pair",
       pairs.map((each) => each.regions.join(" against ")),
       state.pair,
+      (index) => go({ pair: index }),
     ),
   );
   await show(

@@ -1,5 +1,5 @@
 import { ask } from "ranklens/api.js";
-import { card, columns, figures, h, hint, link, stack, svg, table } from "ranklens/dom.js";
+import { card, columns, figures, findingList, h, hint, link, stack, svg, table } from "ranklens/dom.js";
 import { chartCard, drawingCard, picture } from "ranklens/figure.js";
 import { count, counted, shorten } from "ranklens/format.js";
 import { series, theme } from "ranklens/palette.js";
@@ -144,11 +144,6 @@ export async function render(state, show) {
     [count(diff.differing_receives), "receives got another message"],
     [count(diff.unpaired_messages), "messages are in one run only"],
   ]);
-  const findings = h(
-    "ul",
-    { class: "findings" },
-    ...diff.findings.map((/** @type {any} */ finding) => h("li", {}, h("span", {}, finding.text))),
-  );
   const kernel = chartCard(
     "Kernel distance between the runs",
     380,
@@ -159,7 +154,7 @@ export async function render(state, show) {
       ? ` The first ${count(diff.channels.length)} of ${count(diff.channel_count)} are drawn.`
       : "";
   await show(
-    h("section", {}, numbers, findings),
+    h("section", {}, numbers, findingList(diff.findings)),
     columns(card("Sites, causes first", rows), stack(siteCard(chosen))),
     chosen.excerpt && drawingCard("The two runs around its first difference", sideBySide(chosen.excerpt, diff.runs)),
     columns(

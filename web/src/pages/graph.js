@@ -1,5 +1,5 @@
 import { askNearest } from "ranklens/api.js";
-import { card, choice, controls, h, hint, link, stack, swatch, table } from "ranklens/dom.js";
+import { card, choice, controls, h, link, noAnomalies, stack, swatch, table } from "ranklens/dom.js";
 import { chartCard, drawingCard, picture, plain } from "ranklens/figure.js";
 import { count, describeSums, duration, shorten } from "ranklens/format.js";
 import { layOut } from "ranklens/layers.js";
@@ -116,7 +116,7 @@ export async function render(state, show) {
   const name = state.function ?? (await askNearest("paths", chosen))[0].paths[0]?.function;
   const [answer, remark] =
     name === undefined ? [{ count: 0 }] : await askNearest("paths", { ...chosen, function: name });
-  if (answer.count === 0) return show(card("No anomalies", hint("No call here took abnormally long.")));
+  if (answer.count === 0) return show(noAnomalies());
   /** @type {any[]} */
   const paths = answer.paths.slice(0, SERIES.length);
   const frames = paths.map((path) => path.frames.folds.flatMap((/** @type {any} */ fold) => fold.frames));

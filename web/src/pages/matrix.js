@@ -1,8 +1,7 @@
 import { ask, reportNotes } from "ranklens/api.js";
 import { card, choice, columns, controls, h, link, table } from "ranklens/dom.js";
-import { chartCard, plain } from "ranklens/figure.js";
+import { chartCard, plain, rankAxis } from "ranklens/figure.js";
 import { count, counted, size } from "ranklens/format.js";
-import { rankAxis } from "ranklens/pages/ranks.js";
 import { heat } from "ranklens/palette.js";
 import { go } from "ranklens/state.js";
 

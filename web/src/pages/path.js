@@ -1,5 +1,5 @@
 import { ask, askNearest, canAsk } from "ranklens/api.js";
-import { card, controls, h, hint, link, stack, svg, table } from "ranklens/dom.js";
+import { card, controls, h, hint, link, noAnomalies, stack, svg, table } from "ranklens/dom.js";
 import { drawingCard, picture } from "ranklens/figure.js";
 import { count, describeSums, duration, shorten } from "ranklens/format.js";
 import { provenanceCards } from "ranklens/pages/provenance.js";
@@ -46,7 +46,7 @@ function chain({ folds, cut }) {
 /** @type {import("ranklens/main.js").Page["render"]} */
 export async function render(state, show) {
   const [answer, remark] = await askNearest("paths", selection(state));
-  if (answer.count === 0) return show(card("No anomalies", hint("No call here took abnormally long.")));
+  if (answer.count === 0) return show(noAnomalies());
   const id = state.anomaly ?? answer.worst[0].id;
   const provenance = canAsk("anomaly", { anomaly: id }) ? await ask("anomaly", { anomaly: id }) : null;
   const path =

@@ -3,18 +3,7 @@ import { card, columns, figures, h, hint, link, table } from "ranklens/dom.js";
 import { chartCard } from "ranklens/figure.js";
 import { count, counted, duration, shorten, size } from "ranklens/format.js";
 import { theme } from "ranklens/palette.js";
-
-/**
- * The address of the timeline around a call.
- * @param {{start: number, duration: number}} call
- * @param {number} container
- */
-export const around = (call, container) => ({
-  page: "timeline",
-  from: call.start - 2 * call.duration,
-  to: call.start + 3 * call.duration,
-  lane: container,
-});
+import { around } from "ranklens/state.js";
 
 /**
  * Without a histogram: the range of all calls, and within it one standard deviation around the mean.

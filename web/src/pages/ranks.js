@@ -1,6 +1,6 @@
 import { askNearest } from "ranklens/api.js";
-import { card, columns, controls, h, hint, link } from "ranklens/dom.js";
-import { chartCard, plain } from "ranklens/figure.js";
+import { columns, controls, h, hint, link, noAnomalies } from "ranklens/dom.js";
+import { chartCard, plain, rankAxis } from "ranklens/figure.js";
 import { count, counted, duration, shorten, unitOf } from "ranklens/format.js";
 import { heat, series } from "ranklens/palette.js";
 import { go, remember, selection } from "ranklens/state.js";
@@ -80,24 +80,12 @@ function heatMap(groups, times) {
   };
 }
 
-/**
- * An axis with a few labels, for ranks at 0, 1, 2 and so on.
- * @param {{name: string, rank: number | null}[]} ranks
- * @param {string} [text]
- */
-export function rankAxis(ranks, text = "rank") {
-  const step = 2 ** Math.max(0, Math.ceil(Math.log2(ranks.length / 16)));
-  const tickvals = ranks.map((_, index) => index).filter((index) => index % step === 0);
-  const ticktext = tickvals.map((index) => plain(`${ranks[index].rank ?? shorten(ranks[index].name, 16)}`));
-  return { title: { text }, tickvals, ticktext, range: [-0.5, ranks.length - 0.5], showgrid: false };
-}
-
 /** @type {import("ranklens/main.js").Page["render"]} */
 export async function render(state, show) {
   const [spread, remark] = await askNearest("spread", { ...selection(state), container: null });
   /** @type {Rank[]} */
   const ranks = spread.ranks;
-  if (!ranks.some(total)) return show(card("No anomalies", hint("No call here took abnormally long.")));
+  if (!ranks.some(total)) return show(noAnomalies());
   const [unit, unitName] = unitOf(spread.end - spread.start);
   const at = (/** @type {number} */ slot) =>
     (spread.start + ((spread.end - spread.start) * slot) / spread.slots) / unit;

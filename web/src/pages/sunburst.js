@@ -1,5 +1,5 @@
 import { askNearest } from "ranklens/api.js";
-import { bar, card, choice, columns, controls, h, hint, link, stack, table } from "ranklens/dom.js";
+import { bar, card, choice, columns, controls, h, hint, link, noAnomalies, stack, table } from "ranklens/dom.js";
 import { chartCard, plain } from "ranklens/figure.js";
 import { count, counted, describeSums, duration, percent, shorten } from "ranklens/format.js";
 import { inkOn, mix, series, theme } from "ranklens/palette.js";
@@ -87,7 +87,7 @@ function nextSteps(state) {
 /** @type {import("ranklens/main.js").Page["render"]} */
 export async function render(state, show) {
   const [hierarchy, remark] = await askNearest("hierarchy", { bins: state.bins, container: state.container });
-  if (hierarchy.count === 0) return show(card("No anomalies", hint("No call here took abnormally long.")));
+  if (hierarchy.count === 0) return show(noAnomalies());
   const scales = choice({ tenths: "Tenths of the worst", decades: "Decades of time" }, state.bins ?? "tenths", (bins) =>
     go({ bins: bins === "tenths" ? null : bins, bin: null }),
   );

@@ -1,8 +1,7 @@
 import { ask } from "ranklens/api.js";
-import { bar, card, columns, figures, h, hint, link, table } from "ranklens/dom.js";
-import { chartCard, plain } from "ranklens/figure.js";
+import { bar, card, columns, figures, findingList, h, hint, link, table } from "ranklens/dom.js";
+import { chartCard, plain, rankAxis } from "ranklens/figure.js";
 import { duration, percent, unitOf } from "ranklens/format.js";
-import { rankAxis } from "ranklens/pages/ranks.js";
 import { series, theme } from "ranklens/palette.js";
 
 export const title = "Waits";
@@ -18,11 +17,6 @@ export async function render(_state, show) {
   const waits = await ask("waits");
   const efficiencies = Object.entries(waits.efficiency).map(
     ([key, share]) => /** @type {[string, string]} */ ([percent(share), `${words(key)} efficiency`]),
-  );
-  const findings = h(
-    "ul",
-    { class: "findings" },
-    ...waits.findings.map((/** @type {any} */ finding) => h("li", {}, h("span", {}, finding.text))),
   );
   const causes = table(
     ["rank", "~delayed in", "waiting caused", ">through others"],
@@ -51,7 +45,7 @@ export async function render(_state, show) {
     hint("Above the line: each rank's own waiting. Below: the waiting that it caused."),
   );
   await show(
-    h("section", {}, figures([[duration(waits.total), "waited"], ...efficiencies]), findings),
+    h("section", {}, figures([[duration(waits.total), "waited"], ...efficiencies]), findingList(waits.findings)),
     columns(card("Causes", causes), chart.card),
     columns(
       card("Waiting", waiting),
