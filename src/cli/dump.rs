@@ -160,6 +160,10 @@ pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<(
     let advice = "pj_dump refuses this, but `ranklens dump` reads it";
     problems.refuse(&name, |kind| as_pj_dump && paje::pj_dump_refuses(kind), advice)?;
     terminal::warn_of(&reading.run.problems());
+    if !as_pj_dump {
+        // No error, since pj_dump takes such input.
+        read::refuse_if_empty(&reading.run, &name).unwrap_or_else(terminal::warn);
+    }
     if arguments.out_of_core {
         if !arguments.quiet {
             rows.write_rest(&reading.run)?;

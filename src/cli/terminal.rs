@@ -39,8 +39,12 @@ pub(super) fn report_error(error: &Error) {
     report("error", AnsiColor::Red, error);
 }
 
+pub(super) fn warn(message: impl Display) {
+    report("warning", AnsiColor::Yellow, message);
+}
+
 pub(super) fn warn_of(problems: &[Problem]) {
-    problems.iter().for_each(|problem| report("warning", AnsiColor::Yellow, problem));
+    problems.iter().for_each(warn);
 }
 
 pub(super) fn print_json(out: Out, result: &impl Serialize) -> Result<()> {

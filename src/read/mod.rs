@@ -88,7 +88,7 @@ fn read_paje(input: Input) -> Result<Run> {
     Ok(run)
 }
 
-fn refuse_if_empty(run: &Run, name: &str) -> Result<()> {
+pub(crate) fn refuse_if_empty(run: &Run, name: &str) -> Result<()> {
     let cause =
         "the input is empty, or has nothing but a header (a line must end in LF or CRLF, not in CR alone)";
     if run.catalog.types.len() == 1 { Err(Error::input(name, cause)) } else { Ok(()) }

@@ -23,6 +23,7 @@ fn every_layout_gives_the_same_run() {
         format!("[{list}]"),
         format!("[{list},"),
         EVENTS.join("\r\n"),
+        EVENTS.join("\n").replace(r#""pid":1"#, r#""pid":1.0"#).replacen(r#""id":7"#, r#""id":7.0"#, 1),
         format!(r#"{{"other":[{{}}],"traceEvents":[{list}],"last":{{"ph":1}}}}"#),
     ] {
         let expected = "Link 0 Flow 1 2 1 go main 2 main 2 0 | Variable process 1 memory used 0 4 4 8 | State main 2 Slice 0 4 4 0 outer | State main 2 Slice 1 2 1 1 inner";
@@ -89,6 +90,32 @@ fn every_phase_and_form_of_id_is_read() {
         ],
         "Link 0 Flow 0 1 1 b thread 2 thread 2 0 | State thread 2 Slice 0 0 0 0 a | State thread 2 Slice 1 1 0 0 b",
     );
+}
+
+#[test]
+fn ids_pair_as_in_the_reference_importer() {
+    let rows = |kind: &str, list: &[(u32, &str)]| {
+        let dump = brief(&ranklens("dump --strict", events(list)).ok());
+        Vec::from_iter(dump.split(" | ").filter(|row| row.starts_with(kind))).join(" | ")
+    };
+    let (gives, takes) =
+        ("'ph':'X','name':'a','bind_id':1,'flow_out':true", "'ph':'X','name':'b','bind_id':1,'flow_in':true");
+    assert_eq!(
+        rows("Link", &[(0, gives), (1, takes), (2, takes), (3, gives), (5, takes)]).replace(" thread 2", ""),
+        "Link 0 Flow 0 1 1 b 0 | Link 0 Flow 0 2 2 b 1 | Link 0 Flow 3 5 2 b 2"
+    );
+    let named = [
+        (0, "'ph':'s','name':'a','id':1"),
+        (1, "'ph':'s','name':'b','id':1"),
+        (2, "'ph':'f','name':'b','id':1"),
+        (4, "'ph':'f','name':'a','id':1"),
+    ];
+    assert_eq!(
+        rows("Link", &named).replace(" thread 2", ""),
+        "Link 0 Flow 1 2 1 b 0 | Link 0 Flow 0 4 4 a 1"
+    );
+    let across = r#"{"ph":"b","name":"a","id":"7","pid":1,"ts":0} {"ph":"e","name":"a","id2":{"global":"7"},"pid":2,"ts":3e6}"#;
+    assert_eq!(brief(&ranklens("dump --strict", across).ok()), "State process 1 Slice 0 3 3 0 a");
 }
 
 #[test]

@@ -58,6 +58,13 @@ fn each_repair_gives_its_rows_and_is_reported() {
 }
 
 #[test]
+fn lines_that_end_in_cr_alone_are_named_as_the_cause_of_an_empty_dump() {
+    let trace = with_body("12 1 S a x");
+    assert_eq!(ranklens("dump", &trace).err, "");
+    assert!(ranklens("dump", trace.replace('\n', "\r")).err.contains("not in CR alone"));
+}
+
+#[test]
 fn rows_that_pj_dump_loses_are_kept() {
     let trace = with_body(r#"12 -2 S a early; 13 -1 S a; 12 3 S a ""; 13 3 S a; 12 3 S a last"#);
     let expected =

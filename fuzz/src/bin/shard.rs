@@ -19,5 +19,5 @@ fn with_header(pages: &[u8]) -> Vec<u8> {
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let file = if input.starts_with(MAGIC) { input.to_vec() } else { with_header(input) };
-    ranklens_fuzz::analyse(&file, &["run.unqlite"]);
+    ranklens_fuzz::ask(ranklens_fuzz::files(&file, &["run.unqlite"]).path(), "run.unqlite", input.len());
 });

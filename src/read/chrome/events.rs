@@ -14,6 +14,10 @@ use crate::read::json::Collector;
 /// Beyond this many nanoseconds, differences of times could overflow.
 const LARGEST: i64 = 1 << 62;
 
+/// Our phases for the two sides of a flow by `bind_id`.
+pub(super) const PRODUCER: u8 = b'>';
+pub(super) const CONSUMER: u8 = b'<';
+
 #[derive(Deserialize)]
 pub(super) struct Event<'a> {
     #[serde(borrow)]
@@ -52,19 +56,23 @@ pub(super) struct Row {
     pub phase: u8,
 }
 
+/// By process and thread. Counters, asynchronous events and wide instants belong to no thread.
+pub(super) type Threads = IndexMap<(NameId, Option<NameId>), Vec<Row>, RandomState>;
+
 /// With `FIELDS`, the arguments of slices are kept.
 #[derive(Default)]
 pub(super) struct Events<const FIELDS: bool> {
     pub names: Names,
-    /// By process and thread. Counters, asynchronous events and wide instants belong to no thread.
-    pub threads: IndexMap<(NameId, Option<NameId>), Vec<Row>, RandomState>,
+    pub threads: Threads,
     pub labels: Vec<((NameId, Option<NameId>), String)>,
     pub arguments: Texts,
 }
 
 /// A number or a string, without its quotes.
 fn plain(value: Option<&RawValue>) -> &str {
-    value.map_or("", |value| value.get().trim_matches('"').trim())
+    let text = value.map_or("", RawValue::get);
+    // Data frames write whole numbers with a point.
+    text.strip_suffix(".0").unwrap_or(text).trim_matches('"').trim()
 }
 
 /// Microseconds as text. A float would lose the nanoseconds of a time since 1970.
@@ -109,9 +117,11 @@ impl Event<'_> {
     }
 
     fn identity(&self, name: &[u8]) -> u64 {
-        let process = if plain(self.id2).contains("local") { self.pid } else { None };
+        let scoped = self.id2.and_then(|id| members(id.get().as_bytes()).pop());
+        let process = self.pid.filter(|_| scoped.as_ref().is_some_and(|(reach, _)| reach == "local"));
         let [category, scope, id, process] =
-            [self.cat, self.scope, self.id2.or(self.id), process].map(|part| plain(part).as_bytes());
+            [self.cat, self.scope, scoped.map(|(_, id)| id).or(self.id), process]
+                .map(|part| plain(part).as_bytes());
         xxh3_64(&[category, scope, id, process, name].join(&0))
     }
 
@@ -120,14 +130,10 @@ impl Event<'_> {
         u64::try_from(duration).ok().filter(|_| start + duration < LARGEST)
     }
 
-    /// The phase of the flow event that a slice stands for as well.
-    fn bound_flow(&self) -> Option<u8> {
-        match self.bind_id.map(|_| [self.flow_in, self.flow_out].map(|flag| plain(flag) == "true"))? {
-            [false, true] => Some(b's'),
-            [true, true] => Some(b't'),
-            [true, false] => Some(b'f'),
-            [false, false] => None,
-        }
+    /// The phases of the flow events that a slice stands for as well.
+    fn bound_flows(&self) -> impl Iterator<Item = u8> {
+        let flags = self.bind_id.map(|_| [(self.flow_in, CONSUMER), (self.flow_out, PRODUCER)]);
+        flags.into_iter().flatten().filter(|(flag, _)| plain(*flag) == "true").map(|(_, phase)| phase)
     }
 
     fn arguments(&self) -> IndexMap<String, &RawValue> {
@@ -166,7 +172,7 @@ impl<const FIELDS: bool> Collector for Events<FIELDS> {
         let thread = (!matches!(phase, b'b' | b'e' | b'n')).then_some(thread);
         let rows = self.threads.entry((process, thread)).or_default();
         rows.push(row);
-        if let Some(phase) = event.bound_flow() {
+        for phase in event.bound_flows() {
             rows.push(Row { phase, detail: xxh3_64(plain(event.bind_id).as_bytes()), ..row });
         }
         Ok(())

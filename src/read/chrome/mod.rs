@@ -1,6 +1,7 @@
 //! Chrome's trace events, as PyTorch, rocprof and DFTracer write them.
 
 mod events;
+mod flows;
 mod tracks;
 
 use std::path::PathBuf;
@@ -13,12 +14,9 @@ use serde_json::Value;
 use self::events::Events;
 use super::{Input, json};
 use crate::error::{Error, Result};
-use crate::model::{
-    Catalog, ContainerId, Kind, Link, Links, NameId, Place, ProblemKind, Problems, Run, Tables,
-};
+use crate::model::{Catalog, ContainerId, Kind, Link, Links, NameId, Problems, Run, Tables};
 
 const LONGEST_PREAMBLE: usize = 256 << 20;
-const LOOSE_FLOW: &ProblemKind = &ProblemKind { name: "unmatched-flow", action: "left it out" };
 
 pub(super) fn is_chrome(start: &[u8]) -> bool {
     [r#""traceEvents""#, r#""ph""#, r#""schemaVersion""#, r#""displayTimeUnit""#, r#""otherData""#]
@@ -51,6 +49,7 @@ fn read_file<const FIELDS: bool>(mut input: Input) -> Result<File<FIELDS>> {
     let rest = text.split_off(list(&text).unwrap_or(0));
     let (mut events, mut problems) = (Events::default(), Problems::default());
     let trailer = json::read_records(&mut input, rest, &mut problems, |part| events.merge(part))?;
+    flows::reunite(&mut events.threads);
     let around = |closing: &[u8]| {
         serde_json::from_slice::<Value>(
             &[text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text), closing, &trailer].concat(),
@@ -58,13 +57,9 @@ fn read_file<const FIELDS: bool>(mut input: Input) -> Result<File<FIELDS>> {
     };
     let facts = around(b"],").or_else(|_| around(b"]")).or_else(|_| around(b"]}")).unwrap_or_default();
     let rank = facts["distributedInfo"]["rank"].as_u64().map(|rank| rank as u32);
-    Ok(File {
-        name: input.name,
-        events,
-        rank,
-        base: facts["baseTimeNanoseconds"].as_i64().unwrap_or(0).clamp(0, 1 << 61),
-        problems,
-    })
+    let base = &facts["baseTimeNanoseconds"];
+    let base = base.as_i64().or(base.as_f64().map(|base| base as i64)).unwrap_or(0);
+    Ok(File { name: input.name, events, rank, base: base.clamp(0, 1 << 61), problems })
 }
 
 pub(super) fn read(input: Input) -> Result<Run> {
@@ -145,28 +140,10 @@ fn into_run<const FIELDS: bool>(files: Vec<File<FIELDS>>) -> Result<Run> {
             built.add_to(container, &mut catalog, &mut tables, &mut problems);
         }
         // Ids are apart per file, since each rank counts its own.
-        flows.sort_by_key(|(row, _)| (row.detail, row.phase != b's', row.time));
-        for flow in flows.chunk_by(|a, b| a.0.detail == b.0.detail) {
-            let (starts, steps) = flow.split_at(flow.partition_point(|(row, _)| row.phase == b's'));
-            let (mut starts, mut previous) = (starts.iter(), None);
-            for step @ &(row, to) in steps {
-                match previous.take().or_else(|| starts.next()) {
-                    Some(&(before, from)) => {
-                        let link = Link {
-                            start: context.seconds(before.time),
-                            end: context.seconds(row.time),
-                            value: names[row.name.0 as usize],
-                            from,
-                            to,
-                            bytes: None,
-                        };
-                        links.push(&link, links.len().to_string().as_bytes());
-                    }
-                    None => problems.note(LOOSE_FLOW, Place::End, || "a flow has no start".into()),
-                }
-                previous = (row.phase == b't').then_some(step);
-            }
-            starts.for_each(|_| problems.note(LOOSE_FLOW, Place::End, || "a flow has no end".into()));
+        for [(first, from), (last, to)] in flows::arrows(flows, &mut problems) {
+            let (start, end) = (context.seconds(first.time), context.seconds(last.time));
+            let link = Link { start, end, value: names[last.name.0 as usize], from, to, bytes: None };
+            links.push(&link, links.len().to_string().as_bytes());
         }
     }
     catalog.settle_spans();

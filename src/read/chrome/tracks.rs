@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
-use super::events::{Row, members};
+use super::events::{CONSUMER, PRODUCER, Row, members};
 use crate::model::{
     Catalog, ContainerId, Events, Kind, NameId, Place, ProblemKind, Problems, States, Tables, Texts,
     Variables,
@@ -79,7 +79,7 @@ impl Context<'_> {
                         built.problems.note(UNPAIRED, Place::End, || "a slice ends that never began".into())
                     }
                 },
-                b's' | b't' | b'f' => built.flows.push(row),
+                b's' | b't' | b'f' | PRODUCER | CONSUMER => built.flows.push(row),
                 b'C' => built
                     .variables
                     .entry(name)
