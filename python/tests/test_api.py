@@ -87,6 +87,8 @@ def test_errors_are_exceptions_with_the_messages_of_the_program(tmp_path):
 def test_a_long_call_lets_other_threads_run_and_is_interrupted(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     header, stopped = STENCIL.read_bytes(), []
+    # A shell starts background jobs with interrupts ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def write_for_ever():
         with (tmp_path / "pipe").open("wb", buffering=0) as pipe:

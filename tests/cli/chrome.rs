@@ -130,6 +130,7 @@ fn the_arguments_of_an_end_go_over_those_of_its_beginning() {
     ranklens(&format!("convert --to csv -o {} -", folder.path().display()), events(&list)).ok();
     let states = crate::otf2::table(folder.path(), "states");
     assert_eq!([&states[0]["args"], &states[1]["args"]], [r#"{"a":1,"b":3,"c":4}"#, r#"{"d":5}"#]);
+    assert!(ranklens("dump -u", events(&list)).ok().contains(r#"{"d":5}"#));
 }
 
 #[test]

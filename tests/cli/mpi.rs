@@ -45,6 +45,8 @@ impl Bench {
             .env("PROJECT", env!("CARGO_MANIFEST_DIR"));
         command.env("RANKLENS_CACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/layers"));
         command.envs([("OMP_NUM_THREADS", "1"), ("OPENBLAS_NUM_THREADS", "1")]);
+        // Both launchers obey this, so a job that hangs fails its test.
+        command.env("MPIEXEC_TIMEOUT", "300");
         command
     }
 

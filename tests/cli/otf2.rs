@@ -112,6 +112,9 @@ fn an_archive_of_many_chunks_is_read_whole_or_as_far_as_it_goes() {
     );
     assert_agrees(&bench.path("run"));
 
+    bench.shell("cp -r run other; rm -f other/traces/0.def; mkdir other/traces/0.def").ok();
+    assert_eq!(items(&bench.json("summary other")["problems"], "kind"), ["unreadable-file"]);
+
     let cut = fs::read(bench.path("run/traces/1.evt")).unwrap()[..300_000].to_vec();
     fs::write(bench.path("run/traces/1.evt"), cut).unwrap();
     fs::remove_file(bench.path("run/traces/2.evt")).unwrap();

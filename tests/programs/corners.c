@@ -176,7 +176,8 @@ static void partitioned(void) {
 #define OFFER(corner) if (strcmp(argv[1], #corner) == 0) corner()
 
 int main(int argc, char **argv) {
-  MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &(int){0});
+  /* With threads, Open MPI 4.1 hangs in an MPI_Waitall of a request that has failed already. */
+  MPI_Init_thread(&argc, &argv, strcmp(argv[1], "handed") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, &(int){0});
   MPI_Comm_rank(WORLD, &rank);
   OFFER(freed);
   OFFER(peeked);

@@ -1,8 +1,9 @@
 //! UnQLite's binary form of JSON, as a serde format, so that one set of types reads both forms.
 
-use crate::read::limits::DEEPEST_MARKUP;
 use serde::de::value::Error;
 use serde::de::{self, Deserialize, DeserializeSeed, Error as _, MapAccess, SeqAccess, Visitor};
+
+use crate::read::limits::DEEPEST_MARKUP;
 
 const OBJECT: u8 = 1;
 const OBJECT_END: u8 = 2;
