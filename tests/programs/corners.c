@@ -177,7 +177,7 @@ static void partitioned(void) {
 
 int main(int argc, char **argv) {
   /* With threads, Open MPI 4.1 hangs in an MPI_Waitall of a request that has failed already. */
-  MPI_Init_thread(&argc, &argv, strcmp(argv[1], "handed") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, &(int){0});
+  MPI_Init_thread(&argc, &argv, strcmp(argv[1], "truncated") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &(int){0});
   MPI_Comm_rank(WORLD, &rank);
   OFFER(freed);
   OFFER(peeked);

@@ -86,8 +86,8 @@ impl Archive {
         let chunk_sizes = chunk_sizes(Input::open(anchor)?.peek()?)
             .map_err(|cause| Error::input(anchor.display(), cause))?;
         // An anchor that was renamed is still the only one beside its definitions.
-        let siblings = entries(&anchor.with_file_name("."));
-        let only = siblings.filter(|path| path.extension().is_some_and(|extension| extension == "def")).min();
+        let mut siblings = entries(&anchor.with_file_name("."));
+        let only = siblings.find(|path| path.extension().is_some_and(|extension| extension == "def"));
         let global = Some(anchor.with_extension("def"))
             .filter(|path| path.exists())
             .or(only)
