@@ -108,12 +108,13 @@ pub(crate) fn number_instances(parts: &mut [Collective]) {
     parts.sort_by_key(|part| part.instance);
 }
 
-/// Which request a call such as `MPI_Waitany` returned.
+/// What timing decided: which request a call such as `MPI_Waitany` returned, or that a poll failed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Choice {
     pub time: f64,
     pub container: ContainerId,
-    pub index: u32,
+    /// None if polls found nothing since the call before this one.
+    pub index: Option<u32>,
 }
 
 /// What only a recording knows.

@@ -210,7 +210,7 @@ impl<'a> Tabulator<'a> {
     fn choices(&self, choices: &[Choice], batch: &mut Batch) {
         self.container(batch, |row| choices[row].container)
             .real("time", |row| choices[row].time)
-            .whole("request", |row| Some(choices[row].index));
+            .whole("request", |row| choices[row].index);
     }
 
     fn call_paths(&self, detection: &Detection, batch: &mut Batch) {

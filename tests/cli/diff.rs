@@ -288,6 +288,30 @@ fn waitany_races_and_polling_does_not() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
+fn a_poll_is_a_race_only_where_its_failure_changes_what_a_rank_does() {
+    let (bench, source) = (Bench::new(), "tests/programs/polling.c");
+    bench.compile(OPEN_MPI, source);
+    for (poll, call) in [("test", "MPI_Test("), ("probe", "MPI_Iprobe("), ("wildcard", "MPI_Iprobe(")] {
+        for variant in ["early", "late", "extra"] {
+            bench.record("", OPEN_MPI, 2, &format!("./app {poll} {variant}")).ok();
+            bench.shell(&format!("rm -rf {variant} && mv run {variant}")).ok();
+        }
+        bench.shell("ranklens convert --force late --to parquet -o tables").ok();
+        for runs in ["early late", "late early", "early tables"] {
+            let found = bench.json(&format!("diff {runs}"));
+            assert_eq!(causes(&found), [("race".into(), line_of(source, call) as u64)], "{poll}: {runs}");
+        }
+        assert_eq!(
+            bench.json("diff early late")["sites"][0]["first"],
+            "Rank 0 took message 1 of rank 1 in run 1, and found nothing and sent 0 B with tag 2 to rank 1 in run 2"
+        );
+        let own = [("program".into(), line_of(source, "MPI_Send(") as u64)];
+        assert_eq!(causes(&bench.json("diff early extra")), own, "{poll}");
+    }
+}
+
+#[test]
 #[ignore = "needs MUMPS"]
 fn the_racing_receives_of_mumps_are_named() {
     let bench = Bench::new();

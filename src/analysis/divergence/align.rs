@@ -22,6 +22,7 @@ pub(super) enum Stream {
     Action,
     Receive,
     Choice,
+    Poll,
 }
 
 /// A place where the runs differ: an event of each, or of one. For a choice, its index in the run's table.
@@ -79,11 +80,12 @@ pub(super) fn actions(graph: &EventGraph, chain: usize, labels: &[u32]) -> (Vec<
     graph.chains[chain].clone().filter(is_action).map(token).unzip()
 }
 
-/// The indices of each chain's choices.
+/// The indices of each chain's choices of a request.
 pub(super) fn choices(graph: &EventGraph) -> Vec<Vec<u32>> {
     let mut lists = vec![Vec::new(); graph.chains.len()];
     (0..)
         .zip(&graph.run.tables.choices)
+        .filter(|(_, choice)| choice.index.is_some())
         .for_each(|(index, choice)| lists[graph.calls.thread_of(choice.container)].push(index));
     lists
 }
@@ -97,7 +99,7 @@ pub(super) fn call_of_choice(graph: &EventGraph, choice: u32) -> (u32, Option<us
 
 impl Pair<'_, '_> {
     /// The chains of each label.
-    fn counterpart_chains(&self) -> Vec<[Option<usize>; 2]> {
+    pub fn counterpart_chains(&self) -> Vec<[Option<usize>; 2]> {
         let mut chains =
             vec![[None; 2]; self.labels.iter().flatten().max().map_or(0, |&last| last as usize + 1)];
         (0..2).for_each(|side| {

@@ -15,7 +15,7 @@ use crate::model::Pattern;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Cause {
-    /// A wildcard, or a call such as `MPI_Waitany`, came out differently.
+    /// A wildcard, a poll, or a call such as `MPI_Waitany`, came out differently.
     Race,
     /// The program acted differently, with no race before it.
     Program,
@@ -36,12 +36,13 @@ pub(super) fn event_of_choice(graph: &EventGraph, choice: u32) -> Option<usize> 
 }
 
 /// For each event, whether its thread was affected when it came to it.
-fn affected(graph: &EventGraph, side: usize, differences: &[Difference]) -> Vec<bool> {
+pub(super) fn affected(graph: &EventGraph, side: usize, differences: &[Difference]) -> Vec<bool> {
     let (mut starts_here, mut affected) = (vec![false; graph.events.len()], vec![false; graph.events.len()]);
     let mut starts_before = starts_here.clone();
     for difference in differences {
         match (difference.stream, difference.at[side]) {
             (Stream::Receive, Some(at)) => starts_here[at as usize] = true,
+            (Stream::Poll, Some(at)) => starts_before[at as usize] = true,
             (Stream::Choice, Some(choice)) => {
                 event_of_choice(graph, choice).into_iter().for_each(|at| starts_before[at] = true)
             }
@@ -80,7 +81,7 @@ pub(super) fn classify(pair: &Pair, Alignment { differences, counterparts }: &Al
             (0..2).any(|side| difference.at[side].is_some_and(|at| holds(side, at)))
         };
         let event = |side: usize, at: u32| &pair.graphs[side].events[at as usize];
-        if difference.stream == Stream::Choice {
+        if matches!(difference.stream, Stream::Choice | Stream::Poll) {
             return Cause::Race;
         }
         let follows = any(&|side, at| sides[side].0[at as usize]);

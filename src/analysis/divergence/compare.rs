@@ -9,7 +9,7 @@ use super::align::{Alignment, Difference, Pair, Stream, actions, call_of_choice,
 use super::causes::{Cause, classify, event_of_choice};
 use super::excerpt::excerpt;
 use super::sites::{Place, Site, call_stack, chain_name, deed};
-use super::{Method, RankMatching, meta_score, rank_match};
+use super::{Method, RankMatching, meta_score, polls, rank_match};
 use crate::analysis::events::{EventGraph, Kind, NONE};
 use crate::analysis::words::capital;
 use crate::model::ContainerPaths;
@@ -99,7 +99,8 @@ pub(crate) fn compare(graphs: [&EventGraph; 2], run: usize, matching: &RankMatch
         Method::MetaScore => meta_score::nearest(graphs, matching.score, matching.distance),
     };
     let pair = Pair { graphs, labels: labels(&forth, graphs[1].chains.len(), matching.match_ranks) };
-    let alignment = pair.align();
+    let mut alignment = pair.align();
+    alignment.differences.extend(polls::races(&pair, &alignment));
     let rank = |side: usize, chain: u32| {
         graphs[side].run.catalog[graphs[side].calls.threads[chain as usize].container].rank.unwrap_or(chain)
     };
@@ -113,7 +114,10 @@ pub(crate) fn compare(graphs: [&EventGraph; 2], run: usize, matching: &RankMatch
     let is_swapped = |difference: &&Difference| {
         difference.stream == Stream::Receive && difference.at.iter().all(Option::is_some)
     };
-    let of_events = alignment.differences.iter().filter(|difference| difference.stream != Stream::Choice);
+    let of_events = alignment
+        .differences
+        .iter()
+        .filter(|difference| matches!(difference.stream, Stream::Action | Stream::Receive));
     let odd =
         [0, 1].map(|side| HashSet::from_iter(of_events.clone().filter_map(|difference| difference.at[side])));
     Comparison {
@@ -151,7 +155,9 @@ fn channels(graph: &EventGraph, odd: &HashSet<u32>) -> Vec<Channel> {
 
 /// A difference's run, chain and deciding call, and its event in each run.
 fn locate(pair: &Pair, difference: &Difference) -> (usize, u32, Option<usize>, [Option<usize>; 2]) {
-    let side = usize::from(difference.at[0].is_none());
+    let is_poll = difference.stream == Stream::Poll;
+    let has_failed = |at: u32| is_poll && pair.graphs[0].events[at as usize].kind != Kind::Receive;
+    let side = usize::from(difference.at[0].is_none_or(has_failed));
     let (graph, at) = (pair.graphs[side], difference.at[side].expect("one run has it"));
     if difference.stream == Stream::Choice {
         let (chain, call) = call_of_choice(graph, at);
@@ -163,7 +169,8 @@ fn locate(pair: &Pair, difference: &Difference) -> (usize, u32, Option<usize>, [
         );
     }
     let event = &graph.events[at as usize];
-    (side, event.chain, graph.deciding_call(event), difference.at.map(|at| at.map(|at| at as usize)))
+    let call = if is_poll { polls::poll_before(graph, at) } else { graph.deciding_call(event) };
+    (side, event.chain, call, difference.at.map(|at| at.map(|at| at as usize)))
 }
 
 fn sites(pair: &Pair, run: usize, alignment: &Alignment, odd: &[HashSet<u32>; 2]) -> Vec<(u32, Site)> {
@@ -188,10 +195,15 @@ fn sites(pair: &Pair, run: usize, alignment: &Alignment, odd: &[HashSet<u32>; 2]
     let describe = |(place, (count, (kind, time, index))): (Place, (u64, First))| {
         let difference = &alignment.differences[index];
         let (side, chain, call, events) = locate(pair, difference);
-        let deeds = [0, 1].map(|side| {
-            let (graph, at) = (pair.graphs[side], difference.at[side]? as usize);
-            let choice = || format!("completed request {}", graph.run.tables.choices[at].index);
-            Some(if difference.stream == Stream::Choice { choice() } else { deed(graph, &graph.events[at]) })
+        let deeds = [0, 1].map(|own| {
+            let (graph, at) = (pair.graphs[own], difference.at[own]? as usize);
+            Some(match difference.stream {
+                Stream::Choice => format!("completed request {}", graph.run.tables.choices[at].index?),
+                Stream::Poll if own != side => {
+                    format!("found nothing and {}", deed(graph, &graph.events[at]))
+                }
+                _ => deed(graph, &graph.events[at]),
+            })
         });
         let (who, numbers) = (capital(&chain_name(pair.graphs[side], chain)), [1, run + 1]);
         let first = match deeds {

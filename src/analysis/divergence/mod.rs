@@ -6,6 +6,7 @@ mod compare;
 mod excerpt;
 pub(crate) mod kernels;
 pub(crate) mod meta_score;
+mod polls;
 pub(crate) mod races;
 mod rank_match;
 pub(crate) mod sites;

@@ -133,7 +133,7 @@ pub(crate) fn times(graph: &EventGraph) -> Times {
             [chosen, event.call as usize].map(|call| (event.chain, call, graph.site_of(event.chain, chosen))),
         )
     });
-    let choices = (0..graph.run.tables.choices.len() as u32).filter_map(|choice| {
+    let choices = super::align::choices(graph).into_iter().flatten().filter_map(|choice| {
         let (chain, call) = super::align::call_of_choice(graph, choice);
         Some((chain, call?, graph.site_of(chain, call?)))
     });

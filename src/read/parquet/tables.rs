@@ -27,7 +27,8 @@ pub(super) fn read_tables(folder: &Path, catalog: &mut Catalog, ids: Option<Rang
         .rows("is_root", |row| collective(row, catalog).map(|part| tables.collectives.push(part)))?;
     open("choices", "container_id")?.rows("request", |row| {
         let (time, container) = (row.time("time")?, row.container("container_id", catalog)?);
-        row.whole("request").map(|index| tables.choices.push(Choice { time, container, index }))
+        tables.choices.push(Choice { time, container, index: row.whole("request") });
+        Some(())
     })?;
     tables.sort_tracks();
     Ok(tables)

@@ -73,7 +73,7 @@ struct Request {
 pub(super) struct Replay {
     /// In the order in which they were posted, which is the order in which MPI matches them.
     pub operations: Vec<Operation>,
-    pub choices: Vec<(CallRef, u32)>,
+    pub choices: Vec<(CallRef, Option<u32>)>,
     pub unfollowed: Vec<CallRef>,
     communicators: HashMap<i64, Communicator>,
     /// Handles are not unique, so each has a queue.
@@ -167,7 +167,8 @@ impl Replay {
                     .claim(handle, log, here)
                     .into_iter()
                     .for_each(|index| self.operations[index].role = Role::Cancelled),
-                Tag::Choice => self.choices.push((here, numbers[0] as u32)),
+                Tag::Choice => self.choices.push((here, Some(numbers[0] as u32))),
+                Tag::Polled => self.choices.push((here, None)),
                 Tag::Unfollowed => self.unfollowed.push(here),
                 _ => {}
             }

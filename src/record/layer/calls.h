@@ -68,11 +68,12 @@ static inline int64_t elapsed(struct thread *thread, uint64_t time) {
 /* `began` is 0 for a call that is yet to begin. */
 static inline __attribute__((always_inline)) void enter(struct thread *thread, const char *call, uint64_t began) {
   int64_t site = site_number(&thread->sites, &thread->stream, call);
+  RECORD(&thread->stream, TAG_ENTER, site, elapsed(thread, began ? began : now()));
   if (thread->polling) {
     thread->polling = NULL;
     thread->stream.header->polling[0] = 0;
+    put_record(&thread->stream, TAG_POLLED, NULL, 0);
   }
-  RECORD(&thread->stream, TAG_ENTER, site, elapsed(thread, began ? began : now()));
 }
 
 static inline int leave(struct thread *thread, int result) {
