@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::anomalies::calls;
@@ -71,6 +72,21 @@ fn a_delay_is_charged_also_where_it_spreads() {
         column(&found, "critical_path", &["place", "time"]),
         json!([["work", 10.0], ["MPI_Recv", 1.0], ["rest", 1.0]])
     );
+}
+
+#[test]
+fn call_paths_that_would_read_alike_are_told_apart_by_their_callers() {
+    let paths = ["x>halo>f>MPI_Send", "y>halo>f>MPI_Send", "x>io>f>MPI_Send", "x>g>MPI_Send"];
+    // These differ in nothing that is shown, up to the root.
+    let paths = paths.into_iter().chain([r#""h [{a.c}]""#, r#""h [{b.c}]""#]);
+    let trace = calls(paths.zip((1..=6).rev()).map(|(path, time)| ("a", path, f64::from(time))));
+    assert_eq!(
+        items(&ranklens("waits --json -", trace).json()["critical_path"], "place")[..4],
+        ["f > MPI_Send via halo, x", "f > MPI_Send via halo, y", "f > MPI_Send via io", "g > MPI_Send"]
+    );
+    let recorded = ranklens_on("waits --json", "examples/runs/amg/run-1").json();
+    let places = items(&recorded["critical_path"], "place");
+    assert!(places.iter().all_unique(), "{places:?}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Threads and their activities, as results name them.
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Study;
@@ -13,12 +14,37 @@ use crate::analysis::words::{duration, shorten};
 use crate::model::{Anomaly, COMPUTATION, ContainerId, ContainerPaths, PathId};
 
 pub(super) struct Namer<'a> {
-    pub study: &'a Study<'a>,
-    pub detection: &'a Detection,
-    pub paths: ContainerPaths<'a>,
+    study: &'a Study<'a>,
+    detection: &'a Detection,
+    paths: ContainerPaths<'a>,
+    /// For activities that would read alike, the callers that tell them apart, the nearest first.
+    callers: HashMap<Activity, Vec<PathId>>,
 }
 
-impl Namer<'_> {
+impl<'a> Namer<'a> {
+    pub fn new(study: &'a Study, detection: &'a Detection, shown: impl Iterator<Item = Activity>) -> Self {
+        // Recursion would otherwise take quadratic time.
+        const FURTHEST_CALLER: usize = 12;
+        let (tree, paths) = (study.tree, ContainerPaths::new(&study.run.catalog));
+        let mut namer = Self { study, detection, paths, callers: HashMap::default() };
+        let shown = shown.unique().map(|activity| (activity, activity.path()));
+        let mut alike = Vec::from_iter(shown.into_group_map_by(|own| namer.place(own.0)).into_values());
+        for _ in 0..FURTHEST_CALLER {
+            for group in std::mem::take(&mut alike).into_iter().filter(|group| group.len() > 1) {
+                let called = group.into_iter().filter(|&(_, path)| path != PathId::ROOT);
+                let callers = called.map(|(activity, path)| (activity, tree[path].caller));
+                let parts = callers.into_group_map_by(|&(_, path)| (tree[path].name, tree[path].location));
+                for &(activity, caller) in parts.values().flatten() {
+                    if parts.len() > 1 && caller != PathId::ROOT {
+                        namer.callers.entry(activity).or_default().push(caller);
+                    }
+                }
+                alike.extend(parts.into_values());
+            }
+        }
+        namer
+    }
+
     pub fn container(&self, thread: u32) -> ContainerId {
         self.study.calls.threads[thread as usize].container
     }
@@ -37,13 +63,16 @@ impl Namer<'_> {
 
     pub fn place(&self, activity: Activity) -> String {
         let (tree, names) = (self.study.tree, &self.study.run.catalog.names);
+        let name = |path: PathId| shorten(bare(&names.text(tree[path].name))).into_owned();
+        let position = |&path: &PathId| tree[path].location.brief(names).unwrap_or_else(|| name(path));
         let call = || {
-            let (frame, name) =
-                (&tree[activity.path()], |path| shorten(bare(&located(&tree[path], names))).into_owned());
-            // Without a source line, its caller tells one call of a function from another.
+            let frame = &tree[activity.path()];
+            // Without a source line, its caller says where it is.
             let caller = (frame.location.line == 0 && frame.caller != PathId::ROOT)
                 .then(|| name(frame.caller) + " > ");
-            caller.unwrap_or_default() + &name(activity.path())
+            let via = self.callers.get(&activity).map(|callers| callers.iter().map(position).join(", "));
+            let via = via.map(|callers| format!(" via {callers}"));
+            caller.unwrap_or_default() + &shorten(bare(&located(frame, names))) + &via.unwrap_or_default()
         };
         match (activity.path(), activity.is_gap()) {
             (PathId::ROOT, _) => format!("{COMPUTATION} at the end"),

@@ -16,7 +16,7 @@ use crate::analysis::anomalies::Detection;
 use crate::analysis::finding::Finding;
 use crate::analysis::frames::Frames;
 use crate::analysis::words::{capital, duration, percent};
-use crate::model::{ContainerPaths, Problem};
+use crate::model::Problem;
 
 /// A run's waiting. Times are in seconds, or in the trace's own unit for Paje, summed over the ranks.
 #[derive(Clone, Debug, Serialize)]
@@ -50,7 +50,7 @@ pub struct Waits {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Where {
-    /// Its last call, with the source line if that is known.
+    /// Its last call, with the source line if that is known, and the callers that tell it from others.
     pub place: String,
     /// Its functions. For time outside all states, those of the call that follows.
     pub frames: Frames,
@@ -124,7 +124,6 @@ pub(super) fn report(
     efficiency: Efficiency,
     stretches: &[(usize, f64, f64)],
 ) -> Waits {
-    let namer = Namer { study, detection, paths: ContainerPaths::new(&study.run.catalog) };
     let (mut waiting, mut by_place, mut blame) =
         (HashMap::<_, f64>::default(), HashMap::<_, f64>::default(), HashMap::<_, f64>::default());
     let mut patterns = BTreeMap::from(Kind::ALL.map(|kind| (kind.name(), 0.0)));
@@ -147,6 +146,9 @@ pub(super) fn report(
         largest_first(blame),
         study.activities.iter().map(|own| own.edges[own.edges.len() - 1] - own.edges[0]).sum::<f64>(),
     );
+    let critical = critical_path::profile(study, stretches, &by_place).into_iter();
+    let shown = by_place.keys().copied().chain(charges.costs.keys().map(|delay| delay.1));
+    let namer = Namer::new(study, detection, shown.chain(critical.clone().map(|share| share.0)));
     let sentence = |(place, time): (Activity, f64)| {
         let mut text = format!(
             "Ranks waited {} ({} of the run) in {}.",
@@ -176,7 +178,6 @@ pub(super) fn report(
         cost,
         spread: charges.costs[&delay].spread,
     };
-    let critical = critical_path::profile(study, stretches, &by_place).into_iter();
     Waits {
         total: waiting.iter().fold(0.0, |sum, entry| sum + entry.1),
         patterns,
