@@ -153,3 +153,25 @@ fn leave_nothing_behind_on_signals() -> io::Result<()> {
     });
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+    use itertools::Itertools;
+
+    /// `dump` has pj_dump's flags.
+    #[test]
+    fn a_flag_has_the_same_letter_and_type_of_value_in_every_command() {
+        let program = super::Arguments::command();
+        let commands = program.get_subcommands().filter(|command| command.get_name() != "dump");
+        let flags = commands.flat_map(clap::Command::get_arguments).filter_map(|flag| {
+            let value = format!("{:?} {:?}", flag.get_action(), flag.get_value_parser().type_id());
+            Some((flag.get_long()?, (flag.get_short(), value)))
+        });
+        let mut shared = flags.into_group_map();
+        shared.retain(|_, uses| uses.len() > 1);
+        assert!(shared.len() > 15);
+        shared.retain(|_, uses| !uses.iter().all_equal());
+        assert!(shared.is_empty(), "{shared:?}");
+    }
+}

@@ -32,7 +32,7 @@ pub(super) struct Arguments {
     shake: bool,
     /// The seed of those delays; each further run takes the next [default: a random one]
     #[arg(long, value_name = "N", requires = "shake")]
-    seed: Option<u32>,
+    seed: Option<u64>,
     /// The MPI compiler that builds the recorder [default: the one that fits the program]
     #[arg(long, value_name = "PATH")]
     mpicc: Option<PathBuf>,
@@ -66,18 +66,18 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
         Some(runs) => (1..=runs.get()).map(|run| output.join(format!("run-{run}"))).collect(),
         None => vec![output.clone()],
     };
-    let (layer, seed) = (layer()?, arguments.seed.unwrap_or_else(|| getrandom::u32().unwrap_or(0)));
+    let (layer, seed) = (layer()?, arguments.seed.unwrap_or_else(|| getrandom::u64().unwrap_or(0)));
     if let Some(taken) = folders.iter().find(|folder| !record::event_files(folder, rank).is_empty()) {
         record::prepare(taken, rank, arguments.force)?;
     }
-    for (folder, seed) in folders.iter().zip(u64::from(seed) + 1..) {
+    for (folder, run) in folders.iter().zip(0..) {
         record::prepare(folder, rank, arguments.force)?;
         let job = Job {
             command,
             layer: &layer,
             folder,
             stacks: !arguments.no_stacks,
-            shake: arguments.shake.then_some(seed),
+            shake: arguments.shake.then_some(seed.wrapping_add(run)),
         };
         let (status, is_stopped) = job.run()?;
         match record::complete(folder, rank) {

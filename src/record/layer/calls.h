@@ -18,7 +18,8 @@ struct thread {
 static struct {
   char *folder;
   int is_recording, rank, ranks, threads;
-  uint64_t shake;
+  int shakes;
+  uint64_t seed;
   pthread_key_t key;
 } process;
 
@@ -44,7 +45,7 @@ static __attribute__((noinline)) void start_thread(void) {
     if (thread) end_thread(thread);
     return;
   }
-  thread->random = process.shake * 1000003u + (uint64_t)process.rank * 1009u + (uint64_t)number;
+  thread->random = process.seed * 1000003u + (uint64_t)process.rank * 1009u + (uint64_t)number;
   pthread_setspecific(process.key, thread);
   this_thread = thread;
 }
@@ -122,7 +123,8 @@ static void start_process(void) {
   const char *folder = getenv("RANKLENS_RECORDING"), *shake = getenv("RANKLENS_SHAKE");
   if (process.is_recording || !folder || pthread_key_create(&process.key, end_thread) != 0) return;
   process.folder = strdup(folder);
-  process.shake = shake ? strtoull(shake, NULL, 10) : 0;
+  process.shakes = shake != NULL;
+  process.seed = shake ? strtoull(shake, NULL, 10) : 0;
   PMPI_Comm_rank(MPI_COMM_WORLD, &process.rank);
   PMPI_Comm_size(MPI_COMM_WORLD, &process.ranks);
   if (!getenv("RANKLENS_NO_STACKS")) choose_unwinder();

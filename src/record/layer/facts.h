@@ -75,7 +75,7 @@ static void started(void) {
 
 /* Delays half of the sends by up to 200 microseconds. Sleeping also lets other ranks overtake. */
 static inline void shake(struct thread *thread) {
-  if (!process.shake) return;
+  if (!process.shakes) return;
   uint64_t bits = thread->random += 0x9E3779B97F4A7C15u;
   bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9u;
   bits = (bits ^ bits >> 27) * 0x94D049BB133111EBu;
