@@ -150,8 +150,8 @@ impl Graph {
             [Some(source), Some(target)] => self.edges.push((source, target)),
             _ => return self.problems.note(BAD_EDGE, Place::End, || "it lacks a source or a target".into()),
         }
-        if is_undirected && attribute(edge, "directed", |word| word == b"true") != Some(true) {
-            self.problems.note(UNDIRECTED, Place::End, || "the graph's edges have no direction".into());
+        if attribute(edge, "directed", |word| matches!(word, b"false" | b"0")).unwrap_or(is_undirected) {
+            self.problems.note(UNDIRECTED, Place::End, || "an edge has no direction".into());
         }
     }
 

@@ -97,6 +97,10 @@ fn graphml_has_defaults_references_and_data_of_other_owners() {
         <node id="b"><data key="f">f&lt;<![CDATA[&]]><!-- -->&#62;</data></node><data key="p">9</data>
         <node id="c"><data key="p">4</data><data key="t">barrier</data></node>
         <node/><edge source="a" target="b"/><hyperedge/></graph></graphml>"#;
+    for (default, own, is_reported) in [("directed", "false", true), ("undirected", "1", false)] {
+        let text = text.replace("undirected", default).replace("<edge", &format!("<edge directed='{own}'"));
+        assert_eq!(ranklens("dump", text).err.contains("undirected-edge"), is_reported);
+    }
     let outcome = ranklens("dump -l 1", text);
     assert!(["bad-vertex", "bad-edge", "undirected-edge"].iter().all(|kind| outcome.err.contains(kind)));
     let rows = outcome.ok().replace(", Call, ", " ");

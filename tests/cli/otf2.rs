@@ -132,7 +132,7 @@ fn an_archive_of_many_chunks_is_read_whole_or_as_far_as_it_goes() {
 pub fn archive(locations: &[Vec<u8>]) -> Vec<(String, Vec<u8>)> {
     let chunk = |records: &[u8]| [&[3, 0x42][..], &[0; 16], records, &[2]].concat();
     let size = (1_u64 << 24).to_le_bytes();
-    let anchor = [&b"\x03\x42OTF2\0\x03\x02\x03\0\0"[..], &size, &size, &[1]].concat();
+    let anchor = [&b"\x03\x42OTF2\0\x03\x02\x03\0\0"[..], &size, &size, &[1, 1]].concat();
     // The clock, two strings and two regions.
     let mut definitions =
         b"\x05\x03\x01\x01\0\x0A\x03\0f\0\x0A\x04\x01\x01g\0\x0F\x02\0\0\x0F\x04\x01\x01\x01\x01".to_vec();
@@ -165,6 +165,29 @@ fn regions_beyond_a_limit_are_skipped_and_counted() {
             json!([states, "too-deep", skipped])
         );
     }
+}
+
+#[test]
+fn an_archive_that_is_stored_in_another_way_is_refused_with_the_reason() {
+    for (codes, reason) in [([2, 1], "SIONlib"), ([1, 2], "compressed by OTF2"), ([7, 1], "damaged")] {
+        let mut files = archive(&[Vec::new()]);
+        *files[0].1.last_chunk_mut().unwrap() = codes;
+        ranklens_on("summary", crate::damage::folder_of(&files)).fails_with(1, reason);
+    }
+}
+
+#[test]
+#[ignore = "needs OTF2's library"]
+fn each_instance_of_a_metric_is_a_variable_of_its_own() {
+    let bench = Bench::new();
+    bench.shell("/usr/bin/python3 $PROJECT/tests/programs/write_metrics.py run").ok();
+    bench.shell("ranklens convert run --to csv -o tables").ok();
+    let rows = table(&bench.path("tables"), "variables");
+    let steps = rows.iter().map(|row| (&*row["type"], row["value"].parse::<f64>().unwrap()));
+    assert_eq!(
+        Vec::from_iter(steps),
+        [("power", 10.0), ("power", 11.0), ("power", 12.0), ("power (2)", 20.0), ("power (2)", 21.0)]
+    );
 }
 
 #[test]

@@ -31,6 +31,9 @@ pub(super) struct Node {
     pub parent: u64,
 }
 
+/// A metric's member, and the instance that measures it for another place, if any.
+pub(super) type Series = (u64, Option<u64>);
+
 #[derive(Default)]
 pub(super) struct Definitions {
     pub ticks_per_second: u64,
@@ -45,8 +48,8 @@ pub(super) struct Definitions {
     pub regions: BTreeMap<u64, u64>,
     pub regions_of_contexts: HashMap<u64, u64>,
     pub metric_names: BTreeMap<u64, u64>,
-    /// The members of each class, and of each instance of one.
-    pub metrics: HashMap<u64, Vec<u64>>,
+    /// For each class, and each instance of one.
+    pub metrics: HashMap<u64, Vec<Series>>,
     groups: HashMap<u64, Group>,
     /// An inter-communicator has a second.
     groups_of_communicators: HashMap<u64, (u64, Option<u64>)>,
@@ -84,11 +87,13 @@ impl Definitions {
             global::METRIC_MEMBER => _ = self.metric_names.insert(fields.number()?, fields.number()?),
             global::METRIC_CLASS => {
                 let (id, count) = (fields.number()?, fields.byte()?);
-                self.metrics.insert(id, fields.list(count.into())?);
+                self.metrics
+                    .insert(id, fields.list(count.into())?.into_iter().map(|own| (own, None)).collect());
             }
             global::METRIC_INSTANCE => {
                 let [id, class] = fields.array()?;
-                self.metrics.insert(id, self.metrics.get(&class).cloned().unwrap_or_default());
+                let of_class = self.metrics.get(&class).into_iter().flatten();
+                self.metrics.insert(id, of_class.map(|&(member, _)| (member, Some(id))).collect());
             }
             global::COMMUNICATOR => {
                 let [id, _name, group] = fields.array()?;

@@ -1,11 +1,12 @@
 //! Plays the events of one location.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
-use indexmap::IndexMap;
 
 use super::Archive;
 use super::codes::event::*;
-use super::definitions::{COMMUNICATORS, CONTEXTS, Local, METRICS, REGIONS};
+use super::definitions::{COMMUNICATORS, CONTEXTS, Local, METRICS, REGIONS, Series};
 use super::records::Fields;
 use crate::model::{Events, NameId, Pattern, Place, ProblemKind, Problems, States, Variables};
 use crate::read::limits::{DEEPEST_CALL, MOST_LANES};
@@ -62,8 +63,7 @@ pub(super) struct Played {
     /// Tracks for the regions that overlap others.
     pub further: Vec<States>,
     pub events: Events,
-    /// By metric member.
-    pub variables: IndexMap<u64, Variables>,
+    pub variables: BTreeMap<Series, Variables>,
     pub sends: Vec<End>,
     pub receives: Vec<End>,
     pub parts: Vec<Part>,

@@ -20,7 +20,7 @@ use super::{Input, UNREADABLE_FILE};
 use crate::error::{Error, Result};
 use crate::folders::entries;
 use crate::model::{
-    Catalog, ContainerId, Kind, NameId, Place, Problems, Run, States, Tables, number_instances,
+    Catalog, ContainerId, Kind, NameId, Place, Problems, Run, States, Tables, Variables, number_instances,
 };
 use crate::read::limits::DEEPEST_TREE;
 
@@ -47,17 +47,24 @@ pub(super) fn is_anchor(start: &[u8]) -> bool {
 }
 
 fn chunk_sizes(anchor: &[u8]) -> Result<[usize; 2], &'static str> {
+    // The codes for how files are stored, and for their compression.
+    const PLAIN: u8 = 1;
+    const SION: u8 = 2;
+    const ZLIB: u8 = 2;
     let read = || {
         let mut fields = Fields::after_mark(anchor)?;
         fields.rest = fields.rest.get(10..)?;
-        Some(([fields.full()? as usize, fields.full()? as usize], fields.byte()?))
+        Some(([fields.full()? as usize, fields.full()? as usize], [fields.byte()?, fields.byte()?]))
     };
     match read().filter(|(sizes, _)| sizes.iter().all(|size| (64..=1 << 28).contains(size))) {
-        Some((sizes, 1)) => Ok(sizes),
-        Some(_) => Err(
+        Some((sizes, [PLAIN, PLAIN])) => Ok(sizes),
+        Some((_, [SION, _])) => Err(
             "its files are packed by SIONlib, which is not supported; record with SCOREP_TRACING_USE_SION=false",
         ),
-        None => Err("this OTF2 anchor is damaged"),
+        Some((_, [PLAIN, ZLIB])) => {
+            Err("its chunks are compressed by OTF2, which is not supported; record without that")
+        }
+        _ => Err("this OTF2 anchor is damaged"),
     }
 }
 
@@ -146,13 +153,15 @@ impl Archive {
                 });
             }
             tables.events.extend((events.len() > 0).then_some(events));
-            for (member, mut steps) in variables {
-                steps.key = catalog.track(
-                    container,
-                    &definitions.text(definitions.metric_names.get(&member).copied().unwrap_or(u64::MAX)),
-                    Kind::Variable,
-                );
-                tables.variables.push(steps);
+            let mut namesakes = HashMap::<_, u32>::default();
+            for ((member, _), steps) in variables {
+                let name =
+                    definitions.text(definitions.metric_names.get(&member).copied().unwrap_or(u64::MAX));
+                let number = namesakes.entry(name.clone()).and_modify(|number| *number += 1).or_insert(1);
+                let name = if *number == 1 { name } else { format!("{name} ({number})").into() };
+                tables
+                    .variables
+                    .push(Variables { key: catalog.track(container, &name, Kind::Variable), ..steps });
             }
             span.into_iter().for_each(|span| catalog.widen(container, span));
             problems.merge(found);
