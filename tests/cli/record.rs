@@ -428,3 +428,17 @@ fn a_handle_may_pass_to_a_thread_whose_call_began_before_it_was_freed() {
     }
     assert_eq!(bench.json("summary .")["counts"]["links"], 1);
 }
+
+#[test]
+fn the_records_that_the_sample_of_format_1_lacks_keep_their_codes() {
+    // Sends to itself, posts the receive, polls in vain, and then sees it complete.
+    let records = "3 0 1, 8 0 0 5 1, 4 1; 3 0 1, 9 0 0 5, 13 8, 4 1; 3 0 1, 24, 23 0 0 5, 4 1";
+    let bench = Bench::new();
+    bench.shell("mkdir run").ok();
+    std::fs::write(bench.path("run/rank-0.0.events"), events(0, records)).unwrap();
+    bench
+        .shell("ranklens convert run --to parquet -o stored && ranklens convert stored --to csv -o tables")
+        .ok();
+    let [links, choices] = ["links", "choices"].map(|name| crate::otf2::table(&bench.path("tables"), name));
+    assert_eq!((links.len(), choices.len(), &*choices[0]["request"]), (1, 1, ""));
+}
