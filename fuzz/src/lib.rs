@@ -9,6 +9,9 @@ use tempfile::TempDir;
 /// Parts the files of a format that has several. `fuzz/run` writes it into the seeds.
 const SEPARATOR: &[u8] = b"@@@@";
 
+/// The run that most seeds are made from, so that an edited one differs from it in few places.
+pub const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/formats/parquet-1");
+
 /// A scratch folder that has one part of the input under each name.
 pub fn files(mut input: &[u8], names: &[&str]) -> TempDir {
     // On one thread, an input always takes the same path.
@@ -29,9 +32,13 @@ pub fn files(mut input: &[u8], names: &[&str]) -> TempDir {
     folder
 }
 
-/// Runs a command, in which `@name` is a file of the folder.
+/// Runs a command, in which `@name` is a file of the folder, and `SAMPLE` is [`SAMPLE`].
 pub fn command(folder: &Path, words: &str) {
-    let argument = |word: &str| word.strip_prefix('@').map_or(word.into(), |name| folder.join(name).into());
+    let argument = |word: &str| match word.strip_prefix('@') {
+        Some(name) => folder.join(name).into(),
+        None if word == "SAMPLE" => SAMPLE.into(),
+        None => word.into(),
+    };
     ranklens::run_command_line(
         [OsString::from("ranklens")].into_iter().chain(words.split(' ').map(argument)),
     );
@@ -44,7 +51,7 @@ pub fn analyse(input: &[u8], names: &[&str]) {
 
 /// Asks one question about a run in the folder, since all of them would take too long.
 pub fn ask(folder: &Path, run: &str, choice: usize) {
-    const COMMANDS: [&str; 18] = [
+    const COMMANDS: [&str; 19] = [
         "summary",
         "summary --json",
         "waits",
@@ -55,7 +62,8 @@ pub fn ask(folder: &Path, run: &str, choice: usize) {
         "dump -o",
         "races",
         "diff RUN",
-        "diff --match-ranks RUN",
+        "diff SAMPLE",
+        "diff --match-ranks RUN SAMPLE",
         "compare RUN",
         "convert --to csv -o @out",
         "convert --to parquet -o @out",

@@ -6,6 +6,7 @@ import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import ranklens
 from conftest import AMG, PROJECT, STENCIL, printed, program
@@ -140,3 +141,11 @@ def test_a_frame_is_repaired_or_refused_with_the_cause():
     ]:
         with pytest.raises(ranklens.InputError, match=message):
             ranklens.from_events({**EVENTS, **change})
+
+
+def test_choices_of_a_container_without_calls_leave_the_differences_as_they_are(tmp_path):
+    ranklens.open(AMG / "run-2").convert("parquet", tmp_path / "run")
+    choices = pa.table({"container_id": [0, 0], "time": [0.1, 0.2], "request": [None, 1]})
+    pq.write_table(choices, tmp_path / "run/choices.parquet")
+    edited, plain = (ranklens.diff(AMG / "run-1", second) for second in (tmp_path / "run", AMG / "run-2"))
+    assert edited.differing_receives == plain.differing_receives > 0

@@ -118,6 +118,7 @@ impl<'a> MpiCalls<'a> {
         }
         let ends = tables.links.iter().flat_map(|links| links.from.iter().chain(&links.to));
         ends.chain(tables.collectives.iter().map(|part| &part.container))
+            .chain(tables.choices.iter().map(|choice| &choice.container))
             .for_each(|container| is_member[container.index()] = true);
         let mut members =
             Vec::from_iter(catalog.container_ids().filter(|container| is_member[container.index()]));

@@ -8,18 +8,22 @@ use std::sync::{Arc, LazyLock};
 use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
+use ranklens_fuzz::SAMPLE;
 
-const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/formats/parquet-1");
-const NAMES: [&str; 8] =
-    ["containers", "types", "states", "links", "events", "variables", "collectives", "choices"];
+const NAMES: [&str; 5] = ["states", "containers", "types", "links", "collectives"];
 
-/// Those that have rows.
+/// The sample's tables that have rows, and choices, which it lacks.
 static TABLES: LazyLock<Vec<(&str, RecordBatch)>> = LazyLock::new(|| {
     let read = |name| {
         let file = File::open(format!("{SAMPLE}/{name}.parquet")).unwrap();
-        Some((name, ParquetRecordBatchReader::try_new(file, 1 << 20).unwrap().next()?.unwrap()))
+        (name, ParquetRecordBatchReader::try_new(file, 1 << 20).unwrap().next().unwrap().unwrap())
     };
-    NAMES.into_iter().filter_map(read).collect()
+    let tables = NAMES.map(read);
+    let [containers, times] = ["container_id", "start"].map(|name| tables[0].1[name].clone());
+    let requests = Int64Array::from_iter((0..times.len()).map(|row| (row % 9 == 0).then_some(1)));
+    let columns = [("container_id", containers), ("time", times), ("request", Arc::new(requests))];
+    let choices = RecordBatch::try_from_iter_with_nullable(columns.map(|(name, cells)| (name, cells, true)));
+    tables.into_iter().chain([("choices", choices.unwrap())]).collect()
 });
 
 /// A column in which one cell has one of the odd values, or else that of another row.
