@@ -216,7 +216,7 @@ fn findings(sites: &[Site]) -> Vec<Finding> {
             site.times.iter().copied().fold(f64::INFINITY, f64::min),
             site.times.iter().copied().fold(0.0, f64::max),
         );
-        if most > 0.0 {
+        if most > 0.0 && duration(least) != duration(most) {
             text += &format!(", and its time varies from {} to {}", duration(least), duration(most));
         }
         Finding { time: (most > 0.0).then_some(most - least), ..Finding::new("diff", text + ".") }
