@@ -32,6 +32,17 @@ enum Attribute {
     Stack,
 }
 
+/// What an open element means for those directly within it.
+#[derive(Clone, Copy, PartialEq)]
+enum Open {
+    Graph { is_undirected: bool },
+    Node(usize),
+    Key(Attribute),
+    Default(Attribute),
+    Data(usize, Attribute),
+    Other,
+}
+
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Role {
     Send,
@@ -120,6 +131,25 @@ impl Graph {
         Some(rest)
     }
 
+    fn begin(&mut self, element: &BytesStart, parent: Open) -> Open {
+        match (element.local_name().as_ref(), parent) {
+            ("key", _) => self.declare(element).map_or(Open::Other, Open::Key),
+            ("default", Open::Key(meaning)) => Open::Default(meaning),
+            ("data", Open::Node(vertex)) => attribute(element, "key", |id| self.keys.get(id).copied())
+                .flatten()
+                .map_or(Open::Other, |meaning| Open::Data(vertex, meaning)),
+            ("graph", _) => Open::Graph {
+                is_undirected: attribute(element, "edgedefault", |kind| kind == b"undirected") == Some(true),
+            },
+            ("node", _) => self.add_vertex(element).map_or(Open::Other, Open::Node),
+            ("edge" | "hyperedge", _) => {
+                self.add_edge(element, parent == Open::Graph { is_undirected: true });
+                Open::Other
+            }
+            _ => Open::Other,
+        }
+    }
+
     fn declare(&mut self, key: &BytesStart) -> Option<Attribute> {
         let meaning = match &*attribute(key, "attr.name", <[u8]>::to_ascii_lowercase)? {
             _ if attribute(key, "for", |owner| owner != b"node" && owner != b"all") == Some(true) => {
@@ -201,9 +231,7 @@ pub(super) fn read(mut input: Input) -> Result<Run> {
     let (name, mut graph) = (input.name.clone(), Graph::default());
     let mut reader = Reader::from_reader(BufReader::with_capacity(256 << 10, &mut input).take(0));
     reader.config_mut().check_end_names = false;
-    let (mut buffer, mut depth, mut is_undirected) = (Vec::new(), 0, false);
-    // The open node and key, and the attribute that the text is for.
-    let (mut vertex, mut key, mut awaited, mut text) = (None, None, None, String::new());
+    let (mut buffer, mut text, mut open, mut graphs) = (Vec::new(), String::new(), Vec::new(), 0);
     let is_cut = loop {
         buffer.clear();
         reader.get_mut().set_limit(LONGEST as u64);
@@ -222,47 +250,36 @@ pub(super) fn read(mut input: Input) -> Result<Run> {
                 return Err(refuse(&format!("{error}{detail}")));
             }
         };
+        let parent = open.last().copied().unwrap_or(Open::Other);
+        let is_value = matches!(parent, Open::Default(_) | Open::Data(..));
         match &event {
             Event::Start(element) | Event::Empty(element) => {
-                let is_open = matches!(event, Event::Start(_));
-                (depth, awaited) = (depth + usize::from(is_open), None);
+                let begun = graph.begin(element, parent);
+                graphs += usize::from(matches!(begun, Open::Graph { .. }) && open.len() == 1);
+                open.extend(matches!(event, Event::Start(_)).then_some(begun));
+                if graphs > 1 {
+                    return Err(refuse("a second graph starts here; give each run a file of its own"));
+                } else if open.len() > DEEPEST_MARKUP {
+                    return Err(refuse("XML is nested more than 128 deep, which is the limit"));
+                } else if let (Open::Node(vertex), Event::Start(_)) = (begun, &event) {
+                    graph
+                        .take_plain_data(vertex, &mut reader.stream())
+                        .map_err(|error| refuse(&error.to_string()))?;
+                }
+            }
+            Event::Text(part) if is_value => text.push_str(part),
+            Event::CData(part) if is_value => text.push_str(part),
+            Event::GeneralRef(reference) if is_value => text.push_str(&resolved(reference)),
+            Event::End(_) => {
+                let value = text.trim_ascii().as_bytes();
+                match open.pop() {
+                    Some(Open::Default(meaning)) => graph.set(None, meaning, value),
+                    Some(Open::Data(vertex, meaning)) => graph.set(Some(vertex), meaning, value),
+                    _ => continue,
+                }
                 text.clear();
-                match element.local_name().as_ref() {
-                    _ if depth > DEEPEST_MARKUP => {
-                        return Err(refuse("XML is nested more than 128 deep, which is the limit"));
-                    }
-                    "key" => (key, vertex) = (graph.declare(element).filter(|_| is_open), None),
-                    "default" if is_open => awaited = key,
-                    "data" if is_open && vertex.is_some() => {
-                        awaited = attribute(element, "key", |id| graph.keys.get(id).copied()).flatten()
-                    }
-                    "graph" => {
-                        is_undirected =
-                            attribute(element, "edgedefault", |kind| kind == b"undirected") == Some(true)
-                    }
-                    "node" => {
-                        vertex = graph.add_vertex(element).filter(|_| is_open);
-                        if let Some(vertex) = vertex {
-                            graph
-                                .take_plain_data(vertex, &mut reader.stream())
-                                .map_err(|error| refuse(&error.to_string()))?;
-                        }
-                    }
-                    "edge" | "hyperedge" => graph.add_edge(element, is_undirected),
-                    _ => {}
-                }
             }
-            Event::Text(part) if awaited.is_some() => text.push_str(part),
-            Event::CData(part) if awaited.is_some() => text.push_str(part),
-            Event::GeneralRef(reference) if awaited.is_some() => text.push_str(&resolved(reference)),
-            Event::End(element) => {
-                if let Some(attribute) = awaited.take() {
-                    graph.set(vertex, attribute, text.trim_ascii().as_bytes());
-                }
-                vertex.take_if(|_| element.local_name().as_ref() == "node");
-                depth = depth.saturating_sub(1);
-            }
-            Event::Eof => break depth > 0,
+            Event::Eof => break !open.is_empty(),
             _ => {}
         }
     };

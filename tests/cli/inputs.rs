@@ -114,6 +114,21 @@ fn graphml_has_defaults_references_and_data_of_other_owners() {
 }
 
 #[test]
+fn graphml_keeps_nested_elements_apart_and_holds_one_graph() {
+    let graph = r#"<graph edgedefault="directed"><node id="a"><port name="x"><data key="p">7</data></port>
+        <graph edgedefault="undirected"><data key="p">8</data><node id="b"><data key="p">2</data></node></graph>
+        <data key="f">outer</data></node><edge source="a" target="b"/></graph>"#;
+    let keys = r#"<key id="p" attr.name="process_id"><default>1</default></key><key id="f" attr.name="mpi_function"/>"#;
+    let outcome = ranklens("dump -l 1", format!("<graphml>{keys}{graph}</graphml>"));
+    assert_eq!(outcome.err, "");
+    let rows = outcome.ok();
+    for row in ["rank-1, Call, 0.0, 0.5, 0.5, 0.0, outer", "rank-2, Call, 0.0, 0.5, 0.5, 0.0, MPI_Unknown"] {
+        assert!(rows.contains(row), "{rows}");
+    }
+    ranklens("dump", format!("<graphml>{keys}{graph}{graph}</graphml>")).fails_with(1, "a second graph");
+}
+
+#[test]
 fn xml_beyond_a_limit_is_refused() {
     let graph = |body: String| {
         ranklens("summary -", format!(r#"<graphml><key id="p" attr.name="process_id"/><node id="a">{body}"#))
