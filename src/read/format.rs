@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::{Input, chimbuko, chrome, otf2, recording};
+use super::{Input, chimbuko, chrome, json, otf2, recording};
 use crate::error::{Error, Result};
 use crate::folders::entries;
 use crate::model::{Place, ProblemKind, Problems};
@@ -21,20 +21,34 @@ pub(super) enum Format {
     GraphMl,
     Chrome,
     ChimbukoJson,
+    /// Nothing but brackets. A killed profiler leaves that, and Chimbuko for a step without anomalies.
+    EmptyJson,
 }
 
 impl Format {
-    pub fn of(start: &[u8]) -> Option<Self> {
-        let text = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start).trim_ascii_start();
-        match text.first()? {
+    pub fn of(input: &mut Input) -> Result<Option<Self>> {
+        let start = input.peek()?;
+        let text = json::content(start);
+        Ok(match text.first() {
             _ if start.starts_with(&chimbuko::MAGIC[..7]) => Some(Self::Shard),
             _ if start.starts_with(recording::MAGIC) => Some(Self::Recording),
-            b'<' if memchr::memmem::find(text, b"graphml").is_some() => Some(Self::GraphMl),
+            Some(b'<') if memchr::memmem::find(text, b"graphml").is_some() => Some(Self::GraphMl),
             _ if otf2::is_anchor(start) => Some(Self::Otf2),
-            b'[' | b'{' if chrome::is_chrome(text) => Some(Self::Chrome),
-            b'[' | b'{' => Some(Self::ChimbukoJson),
+            Some(b'[' | b'{') => Some(Self::of_json(input)?),
             _ => None,
-        }
+        })
+    }
+
+    fn of_json(input: &mut Input) -> Result<Self> {
+        Ok(match chrome::header_length(input)? {
+            Some(_) => Self::Chrome,
+            None if json::is_empty(input.peek()?) => Self::EmptyJson,
+            None => Self::ChimbukoJson,
+        })
+    }
+
+    fn includes(self, other: Self) -> bool {
+        self == other || matches!((self, other), (Self::Chrome | Self::ChimbukoJson, Self::EmptyJson))
     }
 }
 
@@ -77,7 +91,7 @@ pub(super) fn files_of_run(folder: &Path) -> Result<(Format, Vec<PathBuf>, Probl
         let by_name = path.extension().filter(|extension| *extension == "unqlite").map(|_| Format::Shard);
         let by_name = by_name.or(recording::rank_of_file(path).map(|_| Format::Recording));
         // A file that cannot be told by its content must still be reported as damaged.
-        Input::open(path).ok().and_then(|mut input| Format::of(input.peek().ok()?)).or(by_name)
+        Input::open(path).ok().and_then(|mut input| Format::of(&mut input).ok()?).or(by_name)
     };
     let formats: Vec<Option<Format>> = paths.par_iter().map(format_of).collect();
     let Some(&format) = formats.iter().flatten().min() else {
@@ -88,7 +102,7 @@ pub(super) fn files_of_run(folder: &Path) -> Result<(Format, Vec<PathBuf>, Probl
     };
     let (mut chosen, mut problems) = (Vec::new(), Problems::default());
     for (path, own) in paths.into_iter().zip(formats) {
-        if own == Some(format) {
+        if own.is_some_and(|own| format.includes(own)) {
             chosen.push(path);
         } else if own.is_some() {
             problems

@@ -130,17 +130,28 @@ impl Input {
     pub fn peek(&mut self) -> Result<&[u8]> {
         const LENGTH: usize = 16 << 10;
         if self.start.is_none() {
-            let mut start = Vec::new();
-            self.read_into(&mut start, LENGTH)?;
-            self.position = 0;
-            if let Bytes::Stream(stream) = &mut self.bytes {
-                let rest = std::mem::replace(stream, Box::new(io::empty()));
-                let rest = self.damage.take().map_or(rest, |damage| Box::new(Failing(Some(damage))));
-                *stream = Box::new(io::Cursor::new(start.clone()).chain(rest));
-            }
-            self.start = Some(start);
+            self.read_start(LENGTH)?;
         }
         Ok(self.start.as_deref().unwrap_or_default())
+    }
+
+    /// Doubles what [`Self::peek`] gives, and tells whether the input ended before that.
+    pub fn peek_further(&mut self) -> Result<bool> {
+        let length = self.peek()?.len();
+        self.read_start(2 * length)
+    }
+
+    fn read_start(&mut self, length: usize) -> Result<bool> {
+        let mut start = Vec::new();
+        let has_ended = self.read_into(&mut start, length)?;
+        self.position = 0;
+        if let Bytes::Stream(stream) = &mut self.bytes {
+            let rest = std::mem::replace(stream, Box::new(io::empty()));
+            let rest = self.damage.take().map_or(rest, |damage| Box::new(Failing(Some(damage))));
+            *stream = Box::new(io::Cursor::new(start.clone()).chain(rest));
+        }
+        self.start = Some(start);
+        Ok(has_ended)
     }
 
     /// Appends `length` bytes, and tells whether the input ended before that.

@@ -57,13 +57,13 @@ pub(crate) fn open_with(path: &Path, keeps_fields: bool, prepare: impl FnOnce(&m
 }
 
 pub(crate) fn read(mut input: Input) -> Result<Run> {
-    match Format::of(input.peek()?) {
+    match Format::of(&mut input)? {
         Some(Format::Shard | Format::ChimbukoJson) => chimbuko::read(input),
         Some(Format::Recording) => {
             Err(Error::input(input.name, "this is one thread of a recording; name its folder"))
         }
         Some(Format::GraphMl) => graphml::read(input),
-        Some(Format::Chrome) => chrome::read(input),
+        Some(Format::Chrome | Format::EmptyJson) => chrome::read(input),
         Some(Format::Otf2) => otf2::read(Path::new(&input.name)),
         None => read_paje(input),
     }
@@ -71,13 +71,13 @@ pub(crate) fn read(mut input: Input) -> Result<Run> {
 
 /// Whether a file is a table of counters, and so no run.
 pub(crate) fn holds_counters(path: &Path) -> bool {
-    let is_table = |start: &[u8]| Format::of(start).is_none() && dashing::is_table(start);
-    path.is_file() && Input::open(path).is_ok_and(|mut input| input.peek().is_ok_and(is_table))
+    let is_table = |mut input: Input| Ok(may_be_paje(&mut input)? && dashing::is_table(input.peek()?));
+    path.is_file() && Input::open(path).and_then(is_table).unwrap_or(false)
 }
 
 /// Whether an input has the mark of no other format.
 pub(crate) fn may_be_paje(input: &mut Input) -> Result<bool> {
-    Ok(Format::of(input.peek()?).is_none())
+    Ok(Format::of(input)?.is_none())
 }
 
 fn read_paje(input: Input) -> Result<Run> {
@@ -127,8 +127,8 @@ fn read_folder(folder: &Path, keeps_fields: bool) -> Result<Run> {
     match format {
         Format::Shard | Format::ChimbukoJson => chimbuko::read_all(&paths, problems),
         Format::Recording => recording::read(&paths, problems),
-        Format::Chrome if keeps_fields => chrome::read_all::<true>(&paths, problems),
-        Format::Chrome => chrome::read_all::<false>(&paths, problems),
+        Format::Chrome | Format::EmptyJson if keeps_fields => chrome::read_all::<true>(&paths, problems),
+        Format::Chrome | Format::EmptyJson => chrome::read_all::<false>(&paths, problems),
         Format::GraphMl | Format::Otf2 => match &paths[..] {
             [only] => read(Input::open(only)?),
             _ => Err(Error::input(

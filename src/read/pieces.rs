@@ -98,7 +98,7 @@ impl Pieces {
         } else if path.is_dir() {
             files_of_run(path).map(|(format, paths, problems)| (Some(format), paths, problems))?
         } else {
-            (Format::of(Input::open(path)?.peek()?), vec![path.into()], Problems::default())
+            (Format::of(&mut Input::open(path)?)?, vec![path.into()], Problems::default())
         };
         let blank = || Run::new("paje", Catalog::default(), Tables::default(), Problems::default());
         pieces(match (format, &paths[..]) {

@@ -2,8 +2,12 @@
 
 use std::fs;
 
-use serde_json::json;
+use fastrand::Rng;
+use rayon::prelude::*;
+use serde_json::{Value, json};
 
+use crate::damage::folder_of;
+use crate::inputs::compress;
 use crate::program::{brief, corpus, items, ranklens, ranklens_on, unpacked};
 
 const EVENTS: [&str; 7] = [
@@ -60,6 +64,12 @@ fn events(list: &[(u32, &str)]) -> String {
     list.iter().map(event).collect()
 }
 
+/// The rows of one kind in the dump of some events.
+fn rows(kind: &str, list: &[(u32, &str)]) -> String {
+    let dump = brief(&ranklens("dump --strict", events(list)).ok()).replace(" thread 2", "");
+    Vec::from_iter(dump.split(" | ").filter(|row| row.starts_with(kind))).join(" | ")
+}
+
 #[test]
 fn every_phase_and_form_of_id_is_read() {
     let check = |list: &[(u32, &str)], rows: &str| {
@@ -94,14 +104,10 @@ fn every_phase_and_form_of_id_is_read() {
 
 #[test]
 fn ids_pair_as_in_the_reference_importer() {
-    let rows = |kind: &str, list: &[(u32, &str)]| {
-        let dump = brief(&ranklens("dump --strict", events(list)).ok());
-        Vec::from_iter(dump.split(" | ").filter(|row| row.starts_with(kind))).join(" | ")
-    };
     let (gives, takes) =
         ("'ph':'X','name':'a','bind_id':1,'flow_out':true", "'ph':'X','name':'b','bind_id':1,'flow_in':true");
     assert_eq!(
-        rows("Link", &[(0, gives), (1, takes), (2, takes), (3, gives), (5, takes)]).replace(" thread 2", ""),
+        rows("Link", &[(0, gives), (1, takes), (2, takes), (3, gives), (5, takes)]),
         "Link 0 Flow 0 1 1 b 0 | Link 0 Flow 0 2 2 b 1 | Link 0 Flow 3 5 2 b 2"
     );
     let named = [
@@ -110,10 +116,7 @@ fn ids_pair_as_in_the_reference_importer() {
         (2, "'ph':'f','name':'b','id':1"),
         (4, "'ph':'f','name':'a','id':1"),
     ];
-    assert_eq!(
-        rows("Link", &named).replace(" thread 2", ""),
-        "Link 0 Flow 1 2 1 b 0 | Link 0 Flow 0 4 4 a 1"
-    );
+    assert_eq!(rows("Link", &named), "Link 0 Flow 1 2 1 b 0 | Link 0 Flow 0 4 4 a 1");
     let across = r#"{"ph":"b","name":"a","id":"7","pid":1,"ts":0} {"ph":"e","name":"a","id2":{"global":"7"},"pid":2,"ts":3e6}"#;
     assert_eq!(brief(&ranklens("dump --strict", across).ok()), "State process 1 Slice 0 3 3 0 a");
 }
@@ -161,6 +164,214 @@ fn the_files_of_a_folder_keep_their_flows_apart() {
         (&summary["counts"]["links"], items(&summary["containers"], "rank")[3]),
         (&json!(0), &json!(9))
     );
+}
+
+fn summary_of(text: impl AsRef<[u8]>) -> Value {
+    ranklens("summary --json -", text).json()
+}
+
+/// Slices of one thread, by name, start and duration.
+fn trace_of(list: &[(&str, f64, f64)]) -> String {
+    let slice = |(name, ts, dur): &(&str, f64, f64)| json!({"ph": "X", "name": name, "ts": ts, "dur": dur});
+    Value::from_iter(list.iter().map(slice)).to_string()
+}
+
+#[test]
+fn the_events_are_found_after_any_header() {
+    let long = "x".repeat(100_000);
+    let list = format!(r#""traceEvents" : [{}]"#, EVENTS.join(","));
+    let expected = ranklens("dump", EVENTS.join("\n")).ok();
+    for header in [
+        json!(long),
+        json!([r#""traceEvents": [{"ph": "X"}]"#, long]),
+        json!([{"ph": "X"}, {"traceEvents": []}, {"func": "f", "call_stack": long}]),
+    ] {
+        let text = format!(r#"{{"metadata":{header},{list}}}"#);
+        let packed = compress(text.as_bytes(), niffler::Format::Gzip);
+        assert_eq!(ranklens("dump --strict", packed).ok(), expected);
+        let folder = folder_of(&[("trace".into(), text.into())]);
+        assert_eq!(ranklens_on("summary --strict --json", &folder).json()["counts"]["states"], 2);
+    }
+    let long_event = format!(r#"[{{"args":{{"a":"{long}"}},"ph":"X","ts":1}}]"#);
+    assert_eq!(summary_of(long_event)["counts"]["states"], 1);
+    ranklens("summary -", json!({"metadata": long}).to_string()).fails_with(1, "no `traceEvents`");
+}
+
+#[test]
+fn a_trace_without_events_is_refused() {
+    for text in ["[", "[\n", "[]", "{", "{}", r#"{"traceEvents":["#, r#"{"traceEvents":[],"a":1}"#] {
+        ranklens("summary -", text).fails_with(1, "the trace has no events");
+        ranklens_on("summary", &folder_of(&[("a".into(), text.into())])).fails_with(1, "has no events");
+    }
+}
+
+#[test]
+fn a_rank_without_events_keeps_its_number() {
+    let folder = folder_of(&[("0.json".into(), "[".into()), ("1.json".into(), EVENTS[1].into())]);
+    let found = ranklens_on("summary --json", &folder).json();
+    assert_eq!(items(&found["problems"], "kind"), ["empty-file"]);
+    assert_eq!(items(&found["containers"], "rank").pop().unwrap(), 1);
+}
+
+#[test]
+fn a_flow_may_have_many_ends() {
+    let (start, end) = ("'ph':'s','name':'a','id':1", "'ph':'f','name':'a','id':1");
+    assert_eq!(
+        rows("Link", &[(1, end), (0, start), (2, end), (3, start), (4, end), (5, end)]),
+        "Link 0 Flow 0 1 1 a 0 | Link 0 Flow 0 2 2 a 1 | Link 0 Flow 3 4 1 a 2 | Link 0 Flow 3 5 2 a 3"
+    );
+}
+
+#[test]
+fn slices_that_touch_pair_in_any_order() {
+    let mut named = [
+        (0, "'ph':'B','name':'a'"),
+        (1, "'ph':'E','name':'a'"),
+        (1, "'ph':'B','name':'b'"),
+        (1, "'ph':'B','name':'c'"),
+        (2, "'ph':'E','name':'c'"),
+        (3, "'ph':'E','name':'b'"),
+    ];
+    let expected = "State Slice 0 1 1 0 a | State Slice 1 3 2 0 b | State Slice 1 2 1 1 c";
+    let end = "'ph':'E'";
+    assert_eq!(rows("State", &[named[2], named[3], (2, end), (3, end), named[0], (1, end)]), expected);
+    for seed in 0..24 {
+        Rng::with_seed(seed).shuffle(&mut named);
+        assert_eq!(rows("State", &named), expected, "{named:?}");
+    }
+}
+
+#[test]
+fn a_zero_far_from_all_other_times_is_no_time() {
+    let found = summary_of(trace_of(&[("a", 1.7e15, 1e6), ("b", 0.0, 0.0), ("c", 0.0, 5.0)]));
+    assert_eq!(found["counts"]["states"], 1);
+    assert_eq!(items(&found["problems"], "kind"), ["missing-time"]);
+    assert_eq!(items(&found["problems"], "count"), [2]);
+    for honest in [[("a", 0.0, 1.0), ("b", 6e7, 1.0)], [("a", 0.0, 2e11), ("b", 2e11, 1.0)]] {
+        assert_eq!(summary_of(trace_of(&honest))["problems"], json!([]));
+    }
+}
+
+#[test]
+fn a_child_that_barely_overshoots_ends_with_its_parent() {
+    for (start, duration, problem) in [
+        (20.0, 491.0, "overshooting-slice"),
+        (505.0, 6.0, "overshooting-slice"),
+        (505.001, 5.0, "overshooting-slice"),
+        (20.123, 491.0, "overshooting-slice"),
+        (20.0, 550.0, "overlapping-slices"),
+        (509.0, 2.0, "overlapping-slices"),
+    ] {
+        let trace = trace_of(&[("parent", 10.0, 500.0), ("child", start, duration)]);
+        assert_eq!(items(&summary_of(&trace)["problems"], "kind"), [problem], "{start}");
+    }
+    let dump = ranklens("dump", trace_of(&[("parent", 0.0, 500.0), ("child", 10.0, 491.0)])).ok();
+    assert!(dump.contains("Slice, 0.000010, 0.000500, 0.000490, 1.000000, child"), "{dump}");
+}
+
+/// A value as a careless writer may leave it.
+fn invalid_value(random: &mut Rng) -> Vec<u8> {
+    let pieces = b"\"|\"|\\|\\u12|\n|\t|\0|\xFF|\xC3|{|}|[|]|,|:| |'|a|1|-|NaN|-inf|\"key\":|{\"key\":";
+    let pieces = Vec::from_iter(pieces.split(|&byte| byte == b'|'));
+    loop {
+        let inside = Vec::from_iter((0..random.usize(..6)).map(|_| pieces[random.usize(..pieces.len())]));
+        let quote: &[u8] = if random.bool() { b"\"" } else { b"" };
+        let value = [quote, &inside.concat(), quote].concat();
+        let as_member = [b"{\"a\":", &value[..], b"}"].concat();
+        // Nothing tells these from the start of the next event.
+        let starts_event =
+            ["}{\"", "},{\"", "\n{\""].iter().any(|start| String::from_utf8_lossy(&value).contains(start));
+        if !starts_event && serde_json::from_slice::<Value>(&as_member).is_err() {
+            return value;
+        }
+    }
+}
+
+fn with_value(template: &str, value: &[u8]) -> Vec<u8> {
+    let (before, after) = template.split_once('?').unwrap();
+    [before.as_bytes(), value, after.as_bytes()].concat()
+}
+
+/// Three slices, of which one has a `?` for a value.
+fn trace_with_gap(random: &mut Rng) -> String {
+    let damaged = random.usize(..3);
+    let gap = random.choice([r#""cat":?"#, r#""args":?"#, r#""args":{"a":?}"#, r#""args":{"a":?,"b":1}"#]);
+    let space = random.choice(["", " ", "\n  "]).unwrap();
+    let events = [0, 1, 2].map(|index| {
+        let own = format!(r#""ph":"X" "name":"s{index}" "pid":1 "tid":2 "ts":{index}e6 "dur":1e6"#);
+        let mut members = Vec::from_iter(own.split(' ').chain(gap.filter(|_| index == damaged)));
+        random.shuffle(&mut members);
+        format!("{{{space}{}{space}}}", members.join(&format!(",{space}")))
+    });
+    let list = events.join(random.choice([",", ",\n"]).unwrap());
+    match random.u8(..3) {
+        0 => events.join("\n") + "\n",
+        1 => format!("[{list}]"),
+        _ => format!(r#"{{"traceEvents":[{list}],"last":{{"a":[{{}},{{}}]}}}}"#),
+    }
+}
+
+#[test]
+fn an_invalid_value_of_an_event_costs_only_itself() {
+    (0..400).into_par_iter().for_each(|seed| {
+        let mut random = Rng::with_seed(seed);
+        let text = with_value(&trace_with_gap(&mut random), &invalid_value(&mut random));
+        let outcome = ranklens("dump", &text);
+        let is_whole = brief(&outcome.out).replace("State thread 2 Slice ", "")
+            == "0 1 1 0 s0 | 1 2 1 0 s1 | 2 3 1 0 s2";
+        assert!(is_whole && outcome.err.contains("invalid-json"), "{}\n{outcome:?}", text.escape_ascii());
+    });
+}
+
+#[test]
+fn an_invalid_value_around_the_events_costs_only_itself() {
+    (0..200).into_par_iter().for_each(|seed| {
+        let mut random = Rng::with_seed(seed);
+        let list = format!(r#""traceEvents":[{}]"#, EVENTS[1..4].join(","));
+        let gap = random.choice([r#""a":?"#, r#""a":[?]"#, r#""a":{"b":?}"#]).unwrap();
+        let mut members = [gap, r#""distributedInfo":{"rank":7}"#, &list];
+        random.shuffle(&mut members);
+        let text = with_value(&format!("{{{}}}", members.join(",")), &invalid_value(&mut random));
+        let outcome = ranklens("dump", &text);
+        let is_whole = outcome.out.matches("State").count() == 2 && outcome.out.contains("rank-7");
+        let is_reported =
+            outcome.err.contains("invalid-json") || serde_json::from_slice::<Value>(&text).is_ok();
+        assert!(is_whole && is_reported, "{}\n{outcome:?}", text.escape_ascii());
+    });
+}
+
+#[test]
+fn an_invalid_value_is_kept_as_text() {
+    let event = r#"{"ph":"X","name":"say "hi" in C:\dir","ts":0,"args":{"rate":inf,"bytes":64}}"#;
+    let dump = ranklens("dump -u", event).ok();
+    assert!(
+        dump.contains(r#"say "hi" in C:\dir"#) && dump.contains(r#"{"rate":"inf","bytes":64}"#),
+        "{dump}"
+    );
+    ranklens("dump --strict", event).fails_with(1, "the value of `name` is not valid JSON");
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn corpus_of_awkward_inputs_gives_the_right_results() {
+    let path = |name: &str| corpus("awkward").join(name);
+    let read = |name: &str, problems: &[&str]| {
+        let found = ranklens_on("summary --json", path(name)).json();
+        assert_eq!(items(&found["problems"], "kind"), problems, "{name}");
+        found
+    };
+    assert_eq!(read("20-long-header.json", &[])["format"], "chrome");
+    assert_eq!(read("21-graph-launch.json", &[])["counts"]["links"], 3);
+    assert_eq!(read("22-inf-arg.json", &["invalid-json"])["counts"]["states"], 5);
+    assert_eq!(items(&read("23-end-after-begin.json", &[])["profile"], "exclusive"), [10e-6, 10e-6]);
+    let zeros = read("24-zero-timestamps.json", &["missing-time"]);
+    assert_eq!([&zeros["end"], &zeros["problems"][0]["count"]], [&json!(2.91e-3), &json!(10)]);
+    assert_eq!(read("25-child-overshoots.json", &["overshooting-slice"])["profile"][0]["name"], "addmm");
+    ranklens_on("summary", path("26-only-bracket.json")).fails_with(1, "the trace has no events");
+    let broken = read("27-broken-header", &["invalid-json"]);
+    assert_eq!(broken["end"], 5e-6);
+    let dump = ranklens_on("dump", path("27-broken-header/a.json")).ok();
+    assert!(dump.contains(", rank-1\n"), "{dump}");
 }
 
 #[test]

@@ -180,16 +180,18 @@ fn read_json(mut input: Input) -> Result<(Part, Stored)> {
     let (input, found) = (&mut input, &mut problems);
     match collection {
         Some(Collection::Anomalies) => {
-            json::read_records(input, Vec::new(), found, |JsonPart::<1>(part)| whole.merge(part))
+            json::read_records(input, found, |JsonPart::<1>(part)| whole.merge(part))
         }
         Some(Collection::NormalCalls) => {
-            json::read_records(input, Vec::new(), found, |JsonPart::<2>(part)| whole.merge(part))
+            json::read_records(input, found, |JsonPart::<2>(part)| whole.merge(part))
         }
-        _ => json::read_records(input, Vec::new(), found, |JsonPart::<0>(part)| whole.merge(part)),
+        _ => json::read_records(input, found, |JsonPart::<0>(part)| whole.merge(part)),
     }?;
     if let Some(first) = problems.first(|_| whole.counts.iter().all(|&count| count == 0)) {
-        let cause =
-            format_args!("{}: {}; this JSON holds no record that ranklens knows", first.place, first.cause);
+        let cause = format_args!(
+            "{}: {}; this JSON holds no `traceEvents` and no record that ranklens knows",
+            first.place, first.cause
+        );
         return Err(Error::input(&input.name, cause));
     }
     whole.problems.merge(problems);

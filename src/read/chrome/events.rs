@@ -14,6 +14,9 @@ use crate::read::json::Collector;
 /// Beyond this many nanoseconds, differences of times could overflow.
 const LARGEST: i64 = 1 << 62;
 
+/// The one key that every event has.
+pub(super) const PHASE_KEY: &str = "ph";
+
 /// Our phases for the two sides of a flow by `bind_id`.
 pub(super) const PRODUCER: u8 = b'>';
 pub(super) const CONSUMER: u8 = b'<';
@@ -22,9 +25,8 @@ pub(super) const CONSUMER: u8 = b'<';
 pub(super) struct Event<'a> {
     #[serde(borrow)]
     ph: Cow<'a, [u8]>,
-    #[serde(borrow, default)]
-    name: Cow<'a, [u8]>,
     #[serde(borrow)]
+    name: Option<&'a RawValue>,
     cat: Option<&'a RawValue>,
     pid: Option<&'a RawValue>,
     tid: Option<&'a RawValue>,
@@ -56,6 +58,20 @@ pub(super) struct Row {
     pub phase: u8,
 }
 
+impl Row {
+    pub fn end(&self) -> i64 {
+        self.time + if self.phase == b'X' { self.detail as i64 } else { 0 }
+    }
+
+    pub fn is_begin(&self) -> bool {
+        matches!(self.phase, b'B' | b'b')
+    }
+
+    pub fn is_end(&self) -> bool {
+        matches!(self.phase, b'E' | b'e')
+    }
+}
+
 /// By process and thread. Counters, asynchronous events and wide instants belong to no thread.
 pub(super) type Threads = IndexMap<(NameId, Option<NameId>), Vec<Row>, RandomState>;
 
@@ -73,6 +89,16 @@ fn plain(value: Option<&RawValue>) -> &str {
     let text = value.map_or("", RawValue::get);
     // Data frames write whole numbers with a point.
     text.strip_suffix(".0").unwrap_or(text).trim_matches('"').trim()
+}
+
+/// A string's content. Any other value stands for itself, as does half a surrogate pair.
+fn text_of(value: &RawValue) -> Cow<'_, str> {
+    let json = value.get();
+    let Some(content) = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
+        return json.into();
+    };
+    let unescaped = content.contains('\\').then(|| serde_json::from_str(json).ok()).flatten();
+    unescaped.map_or(Cow::Borrowed(content), Cow::Owned)
 }
 
 /// Microseconds as text. A float would lose the nanoseconds of a time since 1970.
@@ -143,26 +169,28 @@ impl Event<'_> {
 
 impl<const FIELDS: bool> Collector for Events<FIELDS> {
     type Record<'a> = Event<'a>;
-    const HAS_TRAILER: bool = true;
+    const COMMON_KEY: Option<&str> = Some(PHASE_KEY);
 
     fn take(&mut self, event: Event, _: &[u8], _: u64) -> Result<(), String> {
         let phase = event.phase()?;
         let [process, thread] = [event.pid, event.tid].map(|id| self.names.intern(plain(id).as_bytes()));
+        let name = event.name.map(text_of).unwrap_or_default();
         if phase == b'M' {
-            let label = event.arguments().get("name").and_then(|name| serde_json::from_str(name.get()).ok());
-            let key = [(&b"process_name"[..], None), (b"thread_name", Some(thread))]
+            let label = event.arguments().get("name").map(|label| text_of(label).into_owned());
+            let key = [("process_name", None), ("thread_name", Some(thread))]
                 .into_iter()
-                .find(|(name, _)| **name == *event.name);
+                .find(|(known, _)| *known == name);
             self.labels.extend(key.map(|(_, thread)| (process, thread)).zip(label));
             return Ok(());
         }
         let time = nanoseconds(plain(event.ts)).ok_or("it has no usable `ts`")?;
-        let mut row = Row { time, detail: 0, name: self.names.intern(&event.name), arguments: None, phase };
+        let mut row =
+            Row { time, detail: 0, name: self.names.intern(name.as_bytes()), arguments: None, phase };
         match phase {
             b'X' => row.detail = event.duration(time).ok_or("it has no usable `dur`")?,
             b's' | b't' | b'f' => row.detail = event.identity(b""),
-            b'b' | b'e' => row.detail = event.identity(&event.name),
-            b'C' => return self.take_counter(&event, process, row),
+            b'b' | b'e' => row.detail = event.identity(name.as_bytes()),
+            b'C' => return self.take_counter(&event, &name, process, row),
             _ => {}
         }
         if let Some(args) = event.args.filter(|_| FIELDS) {
@@ -180,13 +208,13 @@ impl<const FIELDS: bool> Collector for Events<FIELDS> {
 }
 
 impl<const FIELDS: bool> Events<FIELDS> {
-    fn take_counter(&mut self, event: &Event, process: NameId, row: Row) -> Result<(), String> {
+    fn take_counter(&mut self, event: &Event, name: &str, process: NameId, row: Row) -> Result<(), String> {
         let mut outcome = Err("its `args` hold no number");
         for (series, value) in event.arguments() {
             let Some(value) = plain(Some(value)).parse::<f64>().ok().filter(|value| value.is_finite()) else {
                 continue;
             };
-            let mut name = event.name.to_vec();
+            let mut name = name.as_bytes().to_vec();
             for part in [plain(event.id), if series == "value" { "" } else { &series }] {
                 name.extend(b" ".iter().filter(|_| !part.is_empty()).chain(part.as_bytes()));
             }

@@ -20,6 +20,11 @@ pub(super) fn arrows(mut ends: Vec<End>, problems: &mut Problems) -> Vec<[End; 2
     let mut arrows = Vec::new();
     for flow in ends.chunk_by(|a, b| a.0.detail == b.0.detail) {
         let (mut waiting, mut producer) = (VecDeque::<End>::new(), None);
+        let count = |phase| flow.iter().filter(|(row, _)| row.phase == phase).count();
+        let starts = count(b's');
+        // One launch of a graph starts many kernels, each with an end of the same flow.
+        let fans_out = count(b'f') > starts;
+        let mut latest_source = None;
         for &end @ (row, _) in flow {
             let start = match row.phase {
                 b's' | PRODUCER => {
@@ -31,7 +36,17 @@ pub(super) fn arrows(mut ends: Vec<End>, problems: &mut Problems) -> Vec<[End; 2
                 CONSUMER => waiting.pop_back().or(producer),
                 _ => {
                     let namesake = waiting.iter().take(REACH).position(|(start, _)| start.name == row.name);
-                    waiting.remove(namesake.unwrap_or(0))
+                    let next = namesake.unwrap_or(0);
+                    // Where an id is used again, a start is kept for the ends that come after it.
+                    let is_too_late = |(start, _): &End| starts > 1 && start.time > row.time;
+                    if !fans_out {
+                        waiting.remove(next)
+                    } else {
+                        if waiting.get(next).is_some_and(|start| !is_too_late(start)) {
+                            latest_source = waiting.remove(next);
+                        }
+                        latest_source
+                    }
                 }
             };
             match start {
@@ -54,20 +69,25 @@ pub(super) fn reunite(threads: &mut Threads) {
     let (mut unended, mut strays) = (HashMap::<u64, Vec<usize>>::default(), Vec::new());
     for (process, (_, rows)) in threads.iter_mut().enumerate().filter(|(_, (key, _))| key.1.is_none()) {
         let mut open = HashMap::<u64, usize>::default();
-        rows.sort_by_key(|row| row.time);
-        let is_stray = |row: &mut Row| {
+        // The rows keep the file's order, which tells how those of one instant pair.
+        let mut by_time = Vec::from_iter(0..rows.len());
+        by_time.sort_by_key(|&index| (rows[index].time, rows[index].is_end()));
+        let mut is_stray = vec![false; rows.len()];
+        for index in by_time {
+            let row = rows[index];
             match (row.phase, open.get_mut(&row.detail)) {
                 (b'b', _) => *open.entry(row.detail).or_default() += 1,
                 (b'e', Some(count @ 1..)) => *count -= 1,
-                (phase, _) => return phase == b'e',
+                (phase, _) => is_stray[index] = phase == b'e',
             }
-            false
-        };
-        strays.extend(rows.extract_if(.., is_stray).map(|row| (process, row)));
+        }
+        let mut is_stray = is_stray.into_iter();
+        strays.extend(rows.extract_if(.., |_| is_stray.next() == Some(true)).map(|row| (process, row)));
         for (id, count) in open.into_iter().filter(|&(_, count)| count > 0) {
             unended.entry(id).or_default().extend(std::iter::repeat_n(process, count));
         }
     }
+    strays.sort_by_key(|(process, row)| (*process, row.time));
     for (process, row) in strays {
         threads[unended.get_mut(&row.detail).and_then(Vec::pop).unwrap_or(process)].push(row);
     }

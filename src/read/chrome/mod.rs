@@ -2,64 +2,46 @@
 
 mod events;
 mod flows;
+mod header;
+mod lanes;
+mod pairs;
+mod timeless;
 mod tracks;
 
 use std::path::PathBuf;
 
-use foldhash::HashMap;
-use memchr::memmem;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
-use serde_json::Value;
 
 use self::events::Events;
+use self::header::Facts;
+pub(super) use self::header::header_length;
 use super::{Input, json};
 use crate::error::{Error, Result};
-use crate::model::{Catalog, ContainerId, Kind, Link, Links, NameId, Problems, Run, Tables};
+use crate::model::{
+    Catalog, ContainerId, Kind, Link, Links, NameId, Place, ProblemKind, Problems, Run, Tables,
+};
 
-const LONGEST_PREAMBLE: usize = 256 << 20;
-
-pub(super) fn is_chrome(start: &[u8]) -> bool {
-    [r#""traceEvents""#, r#""ph""#, r#""schemaVersion""#, r#""displayTimeUnit""#, r#""otherData""#]
-        .iter()
-        .any(|key| memmem::find(start, key.as_bytes()).is_some())
-}
+const EMPTY_FILE: &ProblemKind = &ProblemKind { name: "empty-file", action: "kept its rank, without events" };
+const UNKNOWN_RANK: &ProblemKind =
+    &ProblemKind { name: "unknown-rank", action: "gave it the lowest free rank" };
 
 struct File<const FIELDS: bool> {
     name: String,
     events: Events<FIELDS>,
-    rank: Option<u32>,
-    /// What its times count from, in nanoseconds since 1970.
-    base: i64,
+    facts: Facts,
     problems: Problems,
 }
 
 fn read_file<const FIELDS: bool>(mut input: Input) -> Result<File<FIELDS>> {
-    let list = |text: &[u8]| {
-        memmem::find(text, br#""traceEvents""#)
-            .and_then(|key| Some(key + memchr::memchr(b'[', &text[key..])? + 1))
-    };
-    let (start, mut text) = (input.peek()?, Vec::new());
-    let is_object = list(start).is_some() || memmem::find(start, br#""ph""#).is_none();
-    while is_object && list(&text).is_none() {
-        let more = text.len().max(4096);
-        if (input.read_into(&mut text, more)? || text.len() > LONGEST_PREAMBLE) && list(&text).is_none() {
-            return Err(Error::input(&input.name, "this JSON has no `traceEvents`"));
-        }
-    }
-    let rest = text.split_off(list(&text).unwrap_or(0));
-    let (mut events, mut problems) = (Events::default(), Problems::default());
-    let trailer = json::read_records(&mut input, rest, &mut problems, |part| events.merge(part))?;
-    flows::reunite(&mut events.threads);
-    let around = |closing: &[u8]| {
-        serde_json::from_slice::<Value>(
-            &[text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text), closing, &trailer].concat(),
-        )
-    };
-    let facts = around(b"],").or_else(|_| around(b"]")).or_else(|_| around(b"]}")).unwrap_or_default();
-    let rank = facts["distributedInfo"]["rank"].as_u64().map(|rank| rank as u32);
-    let base = &facts["baseTimeNanoseconds"];
-    let base = base.as_i64().or(base.as_f64().map(|base| base as i64)).unwrap_or(0);
-    Ok(File { name: input.name, events, rank, base: base.clamp(0, 1 << 61), problems })
+    let length = header_length(&mut input)?.unwrap_or(0);
+    let mut header = Vec::new();
+    input.read_into(&mut header, length)?;
+    let mut events = Events::default();
+    let mut problems = Problems::default();
+    let trailer = json::read_records(&mut input, &mut problems, |part| events.merge(part))?;
+    let facts = Facts::read(&header, &trailer, &mut problems);
+    Ok(File { name: input.name, events, facts, problems })
 }
 
 pub(super) fn read(input: Input) -> Result<Run> {
@@ -77,31 +59,68 @@ pub(super) fn read_all<const FIELDS: bool>(paths: &[PathBuf], problems: Problems
             .map(|file| File { problems: file.problems.in_file(path), ..file })
     };
     let mut files: Vec<File<FIELDS>> = paths.par_iter().map(read).collect::<Result<_>>()?;
-    if files.iter().any(|file| file.rank.is_none()) {
-        files.sort_by(|a, b| (a.name.len(), &a.name).cmp(&(b.name.len(), &b.name)));
-        (0..).zip(&mut files).for_each(|(rank, file)| file.rank = Some(rank));
+    number_ranks(&mut files);
+    // The ranks of one run have the same base.
+    let base = files.iter().map(|file| file.facts.base).max().unwrap_or(0);
+    files.iter_mut().filter(|file| file.facts.has_lost_base).for_each(|file| file.facts.base = base);
+    if files.iter().any(|file| !file.events.threads.is_empty()) {
+        for file in files.iter_mut().filter(|file| file.events.threads.is_empty()) {
+            file.problems
+                .note(EMPTY_FILE, Place::File(file.name.clone(), None), || "it has no events".into());
+        }
     }
-    files.sort_by_key(|file| file.rank);
     files[0].problems.merge(problems);
     into_run(files)
 }
 
-fn into_run<const FIELDS: bool>(files: Vec<File<FIELDS>>) -> Result<Run> {
+/// Sorts the files by rank. Those that name none get the free ranks, in the order of their names.
+fn number_ranks<const FIELDS: bool>(files: &mut [File<FIELDS>]) {
+    let taken: HashSet<u32> = files.iter().filter_map(|file| file.facts.rank).collect();
+    let free = (0..).filter(|rank| !taken.contains(rank));
+    files.sort_by(|a, b| (a.name.len(), &a.name).cmp(&(b.name.len(), &b.name)));
+    for (file, rank) in files.iter_mut().filter(|file| file.facts.rank.is_none()).zip(free) {
+        file.facts.rank = Some(rank);
+        if !taken.is_empty() {
+            let place = Place::File(file.name.clone(), None);
+            file.problems.note(UNKNOWN_RANK, place, || "it names no rank, as other files do".into());
+        }
+    }
+    files.sort_by_key(|file| file.facts.rank);
+}
+
+/// Leaves only events that have a time, each in the process where its slice began.
+fn settle_events<const FIELDS: bool>(files: &mut [File<FIELDS>]) {
+    let rows = files
+        .iter()
+        .flat_map(|file| file.events.threads.values().flatten().map(|row| (row, file.facts.base)));
+    let zeros_are_missing = timeless::zeros_are_missing(rows);
+    files.par_iter_mut().for_each(|file| {
+        if zeros_are_missing {
+            timeless::remove_zeros(&mut file.events.threads, file.facts.base, &mut file.problems);
+        }
+        flows::reunite(&mut file.events.threads);
+    });
+}
+
+fn into_run<const FIELDS: bool>(mut files: Vec<File<FIELDS>>) -> Result<Run> {
+    settle_events(&mut files);
     let firsts = files.iter().filter_map(|file| {
-        Some(file.base + file.events.threads.values().flatten().map(|row| row.time).min()?)
+        Some(file.facts.base + file.events.threads.values().flatten().map(|row| row.time).min()?)
     });
     let Some(origin) = firsts.min() else {
-        let cause = files[0]
-            .problems
-            .first(|_| true)
-            .map_or(String::new(), |first| format!(" ({}: {})", first.place, first.cause));
-        return Err(Error::input(&files[0].name, format_args!("it holds no usable trace event{cause}")));
+        let cause = match files[0].problems.first(|_| true) {
+            Some(first) => {
+                format!("the trace has no events that can be used ({}: {})", first.place, first.cause)
+            }
+            None => "the trace has no events; check that the profiler was started and stopped".into(),
+        };
+        return Err(Error::input(&files[0].name, cause));
     };
     let (mut catalog, mut tables, mut problems) =
         (Catalog::default(), Tables::default(), Problems::default());
     catalog.forget_span();
     let mut links = Links::new(catalog.track(ContainerId::ROOT, "Flow", Kind::Link));
-    for File { events, rank, base, problems: found, .. } in files {
+    for File { events, facts: Facts { rank, base, .. }, problems: found, .. } in files {
         problems.merge(found);
         let top = rank.map_or(ContainerId::ROOT, |rank| {
             catalog.add_typed_child(ContainerId::ROOT, "Rank", &format!("rank-{rank}"))

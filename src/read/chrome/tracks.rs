@@ -7,17 +7,23 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::events::{CONSUMER, PRODUCER, Row, members};
+use super::lanes::Lanes;
+use super::pairs::{self, Slice};
 use crate::model::{
     Catalog, ContainerId, Events, Kind, NameId, Place, ProblemKind, Problems, States, Tables, Texts,
     Variables,
 };
-use crate::read::limits::{DEEPEST_CALL, MOST_LANES};
 
 const OVERLAP: &ProblemKind =
     &ProblemKind { name: "overlapping-slices", action: "put it on a further track" };
+const OVERSHOOT: &ProblemKind =
+    &ProblemKind { name: "overshooting-slice", action: "ended it with its parent" };
 const UNPAIRED: &ProblemKind =
     &ProblemKind { name: "unpaired-slice", action: "ended it with its thread, or ignored the end" };
 const TOO_DEEP: &ProblemKind = &ProblemKind { name: "too-deep", action: "skipped the slice" };
+
+/// By the arguments of a slice's beginning, those of its end.
+type EndArguments = HashMap<NonZeroU32, NonZeroU32>;
 
 pub(super) struct Context<'a> {
     /// The run's name for each of the file's.
@@ -53,32 +59,16 @@ impl Context<'_> {
     }
 
     pub fn build(&self, mut rows: Vec<Row>) -> Built {
+        let first = rows.iter().map(|row| row.time).min().unwrap_or(0);
+        let last = rows.iter().map(Row::end).max().unwrap_or(0);
+        let mut built = Built { span: (self.seconds(first), self.seconds(last)), ..Built::default() };
+        let are_calls = rows.iter().all(|row| row.phase != b'b');
+        let at_end = join_halves(&mut rows, last, &mut built.problems);
         rows.sort_by_key(|row| row.time);
-        let end_of = |row: &Row| row.time + if row.phase == b'X' { row.detail as i64 } else { 0 };
-        let last = rows.iter().map(end_of).max().unwrap_or(0);
-        let mut built = Built { span: (self.seconds(rows[0].time), self.seconds(last)), ..Built::default() };
-        let (mut begun, is_asynchronous) =
-            (HashMap::<u64, Vec<usize>>::default(), rows.iter().any(|row| row.phase == b'b'));
-        // By the arguments of a slice's beginning, those of its end.
-        let mut at_end = HashMap::default();
-        for at in 0..rows.len() {
-            let (row, name) = (rows[at], self.names[rows[at].name.0 as usize]);
+        for &row in &rows {
+            let name = self.names[row.name.0 as usize];
             match row.phase {
-                b'X' => {}
-                b'B' | b'b' => begun.entry(row.detail).or_default().push(at),
-                b'E' | b'e' => match begun.get_mut(&row.detail).and_then(Vec::pop) {
-                    Some(begin) => {
-                        (rows[begin].phase, rows[begin].detail) =
-                            (b'X', (row.time - rows[begin].time) as u64);
-                        match rows[begin].arguments {
-                            Some(own) => at_end.extend(row.arguments.map(|end| (own, end))),
-                            None => rows[begin].arguments = row.arguments,
-                        }
-                    }
-                    None => {
-                        built.problems.note(UNPAIRED, Place::End, || "a slice ends that never began".into())
-                    }
-                },
+                b'X' | b'E' | b'e' => {}
                 b's' | b't' | b'f' | PRODUCER | CONSUMER => built.flows.push(row),
                 b'C' => built
                     .variables
@@ -88,48 +78,59 @@ impl Context<'_> {
                 _ => built.events.push(self.seconds(row.time), name),
             }
         }
-        for begin in begun.into_values().flatten() {
-            built.problems.note(UNPAIRED, Place::End, || "a slice begins that never ends".into());
-            (rows[begin].phase, rows[begin].detail) = (b'X', (last - rows[begin].time) as u64);
-        }
         rows.retain(|row| row.phase == b'X');
         rows.sort_by_key(|row| (row.time, std::cmp::Reverse(row.detail)));
+        self.add_slices(&rows, are_calls, &at_end, &mut built);
+        built
+    }
 
-        // For each lane, the ends of its open slices.
-        let mut open: Vec<Vec<i64>> = Vec::new();
-        for row in &rows {
-            let fits = |ends: &mut Vec<i64>| {
-                while ends.pop_if(|end| *end <= row.time).is_some() {}
-                ends.last().is_none_or(|&end| end >= end_of(row)) && ends.len() < DEEPEST_CALL
-            };
-            let lane = open.iter_mut().position(fits).unwrap_or(open.len());
-            if lane >= MOST_LANES {
-                built
-                    .problems
-                    .note(TOO_DEEP, Place::End, || "more than 1,000 slices of a thread overlap".into());
+    fn add_slices(&self, slices: &[Row], are_calls: bool, at_end: &EndArguments, built: &mut Built) {
+        let mut lanes = Lanes::default();
+        for slice in slices {
+            let mut note = |kind, cause: &str| built.problems.note(kind, Place::End, || cause.into());
+            let Some(seat) = lanes.place(slice, are_calls) else {
+                note(TOO_DEEP, "more than 1,000 slices of a thread overlap");
                 continue;
-            } else if lane > 0 && !is_asynchronous {
-                built
-                    .problems
-                    .note(OVERLAP, Place::End, || "a slice partly overlaps another of its thread".into());
+            };
+            if seat.lane > 0 && are_calls {
+                note(OVERLAP, "a slice partly overlaps another of its thread");
             }
-            open.resize_with(open.len().max(lane + 1), Vec::new);
-            built.lanes.resize_with(open.len(), States::default);
-            let states = &mut built.lanes[lane];
-            let added = states.push(
-                self.seconds(row.time),
-                self.seconds(end_of(row)),
-                self.names[row.name.0 as usize],
-                open[lane].len() as u32,
-            );
-            if let Some(own) = row.arguments {
+            if seat.end < slice.end() {
+                note(OVERSHOOT, "a slice ends just after its parent");
+            }
+            built.lanes.resize_with(built.lanes.len().max(seat.lane + 1), States::default);
+            let states = &mut built.lanes[seat.lane];
+            let name = self.names[slice.name.0 as usize];
+            let added = states.push(self.seconds(slice.time), self.seconds(seat.end), name, seat.depth);
+            if let Some(own) = slice.arguments {
                 let arguments = self.arguments_of(own, at_end.get(&own));
                 states.fields.add(added, [(self.field, &*arguments)]);
             }
-            open[lane].push(end_of(row));
         }
-        built
     }
+}
+
+/// Turns each beginning into a whole slice. One without an end lasts until `last`.
+fn join_halves(rows: &mut [Row], last: i64, problems: &mut Problems) -> EndArguments {
+    let lasting = |begin: Row, end: i64| Row { phase: b'X', detail: (end - begin.time) as u64, ..begin };
+    let pairs = pairs::pair(rows);
+    let mut at_end = EndArguments::default();
+    for Slice { begin, end } in pairs.slices {
+        let end = rows[end];
+        rows[begin] = lasting(rows[begin], end.time);
+        match rows[begin].arguments {
+            Some(own) => at_end.extend(end.arguments.map(|end| (own, end))),
+            None => rows[begin].arguments = end.arguments,
+        }
+    }
+    for _ in 0..pairs.stray_ends {
+        problems.note(UNPAIRED, Place::End, || "a slice ends that never began".into());
+    }
+    for begin in pairs.unended {
+        problems.note(UNPAIRED, Place::End, || "a slice begins that never ends".into());
+        rows[begin] = lasting(rows[begin], last);
+    }
+    at_end
 }
 
 impl Built {
