@@ -24,7 +24,7 @@ pub use crate::pieces::{Handle, Task, Workers, perform};
 use crate::read::dashing::{read_architecture, read_table};
 use crate::view::{Study, Subject, write_report};
 use crate::write::tables::Tabulator;
-use crate::write::{UserFields, check_target, write_file};
+use crate::write::{FileTarget, UserFields};
 use crate::{RankMatching, read};
 
 #[derive(Deserialize)]
@@ -148,17 +148,19 @@ pub fn answer(request: &str, loaded: &[Loaded]) -> Result<String> {
             with_warnings(&counters, &counters.problems)
         }
         Request::Convert(conversion) => {
-            conversion.check_target(&sources)?;
-            with_warnings(conversion.of_run(runs[0].clone(), &loaded[0].name, false).map(drop)?, &[])
+            let converter = conversion.checked(&sources)?;
+            with_warnings(converter.of_run(runs[0].clone(), &loaded[0].name, false).map(drop)?, &[])
         }
         Request::Page(settings, counters, target) => {
             let subjects =
                 loaded.iter().map(|own| Subject::new(own.name.clone(), own.run.clone(), &settings));
             let (mut study, mut page) = (Study::new(subjects.collect::<Result<_>>()?), Vec::new());
+            let tables = counters.iter().flat_map(|counters| counters.files.iter().chain(&counters.arch));
+            let inputs = Vec::from_iter(sources.iter().chain(tables).cloned());
             study.applications = counters.map_or(Ok(Vec::new()), CounterRequest::analyse)?;
             match target {
-                Some((path, force)) => check_target(&path, force, &sources)
-                    .and_then(|()| write_file(&path, |out| write_report(out, &study)))?,
+                Some((path, force)) => FileTarget::new(&path, force, read::files_behind(&inputs))?
+                    .write(|out| write_report(out, &study))?,
                 None => write_report(&mut page, &study)?,
             }
             with_warnings(String::from_utf8_lossy(&page), &[])
@@ -188,8 +190,8 @@ pub fn answer_on_cluster(
             with_warnings(divergence, &problems)
         }
         Request::Convert(conversion) => {
-            conversion.check_target(paths)?;
-            with_warnings((), &conversion.on_cluster(&paths[0], strict, workers)?.to_list())
+            let converter = conversion.checked(paths)?;
+            with_warnings((), &converter.on_cluster(&paths[0], strict, workers)?.to_list())
         }
         _ => Err(Error::Usage("this needs the run in memory; open it without a client".into())),
     }

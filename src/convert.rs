@@ -14,8 +14,9 @@ use crate::analysis::mpi_calls::MpiCalls;
 use crate::error::{Error, Result};
 use crate::model::{Problems, Run};
 use crate::pieces::{Job, Local, Workers};
+use crate::progress::Step;
 use crate::read::{self, Input};
-use crate::write::{self, Folder, Scratch, UserFields, check_target, write_file};
+use crate::write::{self, FileTarget, Folder, FolderTarget, UserFields};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -38,7 +39,7 @@ pub(crate) struct Conversion {
     /// The format to write
     #[arg(long = "to", value_enum, ignore_case = true)]
     format: Format,
-    /// The file or folder to write
+    /// The file or folder to write; - is standard output
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
     /// Replace it if it exists
@@ -49,37 +50,64 @@ pub(crate) struct Conversion {
 }
 
 impl Conversion {
-    pub fn check_target(&self, sources: &[PathBuf]) -> Result<()> {
-        check_target(&self.output, self.force, sources)
+    /// Refuses an unfit target before any work is done.
+    pub fn checked(&self, sources: &[PathBuf]) -> Result<Converter<'_>> {
+        let (inputs, as_parquet) = (read::files_behind(sources), self.format == Format::Parquet);
+        let target = if as_parquet || self.format == Format::Csv {
+            let target = FolderTarget::new(&self.output, self.force, inputs)?;
+            Folder::check(&target, as_parquet)?;
+            Target::Tables(target)
+        } else {
+            Target::Trace(FileTarget::new(&self.output, self.force, inputs)?)
+        };
+        Ok(Converter { format: self.format, cut: &self.cut, target })
     }
+}
 
-    /// None if the format is a trace.
-    fn folder(&self) -> Result<Option<Folder>> {
-        let as_parquet = self.format == Format::Parquet;
-        (as_parquet || self.format == Format::Csv)
-            .then(|| Folder::create(&self.output, as_parquet))
-            .transpose()
+enum Target {
+    Tables(FolderTarget),
+    Trace(FileTarget),
+}
+
+pub(crate) struct Converter<'a> {
+    format: Format,
+    cut: &'a Cut,
+    target: Target,
+}
+
+impl Converter<'_> {
+    fn folder<'a>(&self, target: &'a FolderTarget) -> Result<Folder<'a>> {
+        Folder::create(target, self.format == Format::Parquet)
     }
 
     pub fn on_cluster(&self, source: &Path, strict: bool, workers: &mut dyn Workers) -> Result<Problems> {
-        let folder =
-            self.folder()?.ok_or_else(|| Error::Usage("a cluster converts only to parquet or csv".into()))?;
-        Job::on_cluster(source, strict, workers)?.convert(folder, &self.cut, false)?.map_err(Error::Input)
+        let Target::Tables(target) = &self.target else {
+            return Err(Error::Usage("a cluster converts only to parquet or csv".into()));
+        };
+        let (folder, _step) = (self.folder(target)?, Step::open_ended("converting"));
+        Job::on_cluster(source, strict, workers)?.convert(folder, self.cut, false)?.map_err(Error::Input)
     }
 
     /// `tell` hears why a run that could have been read in pieces is not.
     pub fn here(&self, source: &Path, strict: bool, tell: impl Fn(&str)) -> Result<Problems> {
-        let (name, folder) = (Input::name_of(source), self.folder()?);
-        let read_whole = |path: &Path| read::open_with(path, true, |input| input.name = name.clone());
+        let name = Input::name_of(source);
+        let read_whole = |path: &Path| {
+            let _step = read::progress_of(&[path.into()]);
+            read::open_with(path, true, |input| input.name = name.clone())
+        };
+        let Target::Tables(target) = &self.target else {
+            return self.of_run(read_whole(source)?, &name, strict);
+        };
         let (mut path, mut _copy) = (source.to_owned(), None);
         if !(source.is_dir() || source.is_file()) {
+            let _step = read::progress_of(&[source.into()]);
             let mut input = Input::open(source)?;
-            if folder.is_none() || !read::may_be_paje(&mut input)? {
+            if !read::may_be_paje(&mut input)? {
                 input.keeps_fields = true;
                 return self.of_run(read::read(input)?, &name, strict);
             }
             // A pipe cannot be read twice.
-            path = _copy.insert(Scratch::beside(&self.output)?).path("input");
+            path = _copy.insert(target.scratch()?).path("input");
             io::copy(&mut io::BufReader::with_capacity(1 << 20, &mut input), &mut File::create(&path)?)?;
             if input.damage.is_some() {
                 let mut run = read_whole(&path)?;
@@ -87,51 +115,69 @@ impl Conversion {
                 return self.of_run(run, &name, strict);
             }
         }
-        if let Some(folder) = folder {
-            let mut workers = Local::beside(&self.output)?;
-            let job = Job::open(&path, &name, strict, &mut workers);
-            match job.and_then(|job| job.map(|job| job.convert(folder, &self.cut, true)).transpose()) {
-                Ok(Some(Ok(problems))) => return Ok(problems),
-                Ok(Some(Err(cause))) => tell(&format!("The whole run is read into memory, since {cause}.")),
-                // Reading it whole either copes, as with disorder, or gives the error again.
-                Ok(None) | Err(Error::Input(_)) => {}
-                Err(error) => return Err(error),
-            }
+        match self.in_pieces(&path, &name, strict, target) {
+            Ok(Some(Ok(problems))) => return Ok(problems),
+            Ok(Some(Err(cause))) => tell(&format!("The whole run is read into memory, since {cause}.")),
+            // Reading it whole either copes, as with disorder, or gives the error again.
+            Ok(None) | Err(Error::Input(_)) => {}
+            Err(error) => return Err(error),
         }
         self.of_run(read_whole(&path)?, &name, strict)
     }
 
+    /// None if the format has no pieces, and a cause if they would not give the same.
+    fn in_pieces(
+        &self,
+        path: &Path,
+        name: &str,
+        strict: bool,
+        target: &FolderTarget,
+    ) -> Result<Option<Result<Problems, String>>> {
+        let _step = Step::open_ended("converting");
+        // `/tmp` is often small, or is memory.
+        let mut workers = Local::new(target.scratch()?)?;
+        let job = Job::open(path, name, strict, &mut workers)?;
+        job.map(|job| job.convert(self.folder(target)?, self.cut, true)).transpose()
+    }
+
     pub fn of_run(&self, mut run: Run, name: &str, strict: bool) -> Result<Problems> {
         run.problems.refuse_if_strict(strict, name)?;
-        let scissors = self.cut.scissors(&run.catalog)?;
-        if let Some(folder) = self.folder()? {
-            let (mut detection, mut fields) =
-                (Detection::new(&run, &Settings::default())?, UserFields::default());
-            fields.add(&run.tables);
-            if !run.tables.roots.is_empty() {
-                // No table has the roots alone.
-                run.tables.collectives = MpiCalls::new(&run).collectives.into_owned();
-            }
-            if let Some(scissors) = scissors {
-                detection = scissors.cut_detection(&run, detection);
-                scissors.cut_run(&mut run);
-            }
-            return folder.finish(&run, &fields, &detection).map(|()| run.problems);
-        } else if run.database.is_some() {
-            return Err(Error::input(
-                name,
-                "a database holds anomalies and no trace; convert it to parquet or csv",
-            ));
-        }
-        scissors.iter().for_each(|scissors| scissors.cut_run(&mut run));
-        match self.format {
-            Format::Paje => write_file(&self.output, |out| write::write_paje(out, &run)),
-            Format::Chrome => write_file(&self.output, |out| write::write_chrome(out, &run)),
-            _ => {
-                let graph = EventGraph::new(&run, name)?;
-                write_file(&self.output, |out| write::write_graphml(out, &graph))
-            }
+        match &self.target {
+            Target::Tables(target) => self.write_tables(&mut run, target),
+            Target::Trace(target) => self.write_trace(&mut run, name, target),
         }?;
         Ok(run.problems)
+    }
+
+    fn write_tables(&self, run: &mut Run, target: &FolderTarget) -> Result<()> {
+        let (scissors, folder) = (self.cut.scissors(&run.catalog)?, self.folder(target)?);
+        let (mut detection, mut fields) = (Detection::new(run, &Settings::default())?, UserFields::default());
+        fields.add(&run.tables);
+        if !run.tables.roots.is_empty() {
+            // No table has the roots alone.
+            run.tables.collectives = MpiCalls::new(run).collectives.into_owned();
+        }
+        if let Some(scissors) = scissors {
+            detection = scissors.cut_detection(run, detection);
+            scissors.cut_run(run);
+        }
+        folder.finish(run, &fields, &detection)
+    }
+
+    fn write_trace(&self, run: &mut Run, name: &str, target: &FileTarget) -> Result<()> {
+        if run.database.is_some() {
+            let cause = "a database holds anomalies and no trace; convert it to parquet or csv";
+            return Err(Error::input(name, cause));
+        }
+        self.cut.scissors(&run.catalog)?.iter().for_each(|scissors| scissors.cut_run(run));
+        let _step = Step::open_ended("writing");
+        match self.format {
+            Format::Paje => target.write(|out| write::write_paje(out, run)),
+            Format::Chrome => target.write(|out| write::write_chrome(out, run)),
+            _ => {
+                let graph = EventGraph::new(run, name)?;
+                target.write(|out| write::write_graphml(out, &graph))
+            }
+        }
     }
 }

@@ -18,8 +18,10 @@ mod folders;
 mod interrupt;
 mod model;
 mod pieces;
+mod progress;
 mod read;
 mod record;
+mod signals;
 mod view;
 mod write;
 

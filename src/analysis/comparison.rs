@@ -12,6 +12,7 @@ use super::frames::{Frames, NamedTree, bare};
 use super::words::{count, duration, percent};
 use crate::error::{Error, Result};
 use crate::model::{CallTree, Frame, Location, Names, PathId, Run};
+use crate::progress::Step;
 
 /// A change is real beyond this many standard errors.
 const SURE: f64 = 3.0;
@@ -162,6 +163,7 @@ fn rank_count(run: &Run) -> u64 {
 /// # Errors
 /// If one is a database and the other a trace, or either has only logical time.
 pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
+    let _step = Step::open_ended("comparing runs");
     if runs[0].database.is_some() != runs[1].database.is_some() || runs.iter().any(|run| run.has_logical_time)
     {
         return Err(Error::Input("compare needs two traces with real times, or two databases".into()));

@@ -13,6 +13,7 @@ use super::profile::{Balance, StateProfile, profile};
 use super::waits::analyse;
 use super::words::{capital, count, counted, duration, percent, rank_list, shorten};
 use crate::model::{ContainerPaths, Problem, RecordingFacts, Run};
+use crate::progress::Step;
 
 /// The result of `ranklens summary`. Times are in seconds, or in the trace's own unit for Paje.
 #[derive(Clone, Debug, Serialize)]
@@ -103,6 +104,7 @@ pub fn summarize(run: &Run) -> Summary {
 
 /// The summary, with only the findings that follow from its own tables.
 pub(crate) fn outline(run: &Run) -> Summary {
+    let _step = Step::open_ended("summing up");
     let mut contents = Contents::default();
     contents.add(&run.tables);
     outline_of(run, contents)

@@ -15,7 +15,7 @@ use crate::analysis::frames::{Frames, bare, fold};
 use crate::analysis::words::{self, count, counted, duration, shorten};
 use crate::error::Result;
 use crate::pieces::Job;
-use crate::write::write_anomaly_list;
+use crate::write::{for_screen, write_anomaly_list};
 
 /// Find the calls that took abnormally long, in a trace or in Chimbuko's output
 #[derive(Args)]
@@ -74,7 +74,7 @@ pub(super) fn run(arguments: &Arguments, connect: Connect, out: Out) -> Result<(
     if arguments.list {
         let filter = Filter::new(&run, &detection, selection)?;
         return Ok(write_anomaly_list(
-            out,
+            &mut for_screen(out, &std::io::stdout()),
             &describer,
             &detection.worst(usize::MAX, |anomaly| filter.keeps(anomaly)),
         )?);

@@ -3,7 +3,7 @@
 use clap::Args;
 
 use super::cluster::{Cluster, Connect};
-use super::source::{self, Source};
+use super::source::Source;
 use super::terminal;
 use crate::convert::Conversion;
 use crate::error::Result;
@@ -23,15 +23,11 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(Arguments { source, cluster, conversion }: &Arguments, connect: Connect) -> Result<()> {
-    conversion.check_target(std::slice::from_ref(&source.run))?;
-    let spinner = source::show_activity("converting");
+    let converter = conversion.checked(std::slice::from_ref(&source.run))?;
     let problems = match cluster.workers(connect)? {
-        Some(mut workers) => conversion.on_cluster(&source.run, source.strict, &mut *workers)?,
-        None => {
-            conversion.here(&source.run, source.strict, |text| spinner.suspend(|| terminal::tell(text)))?
-        }
+        Some(mut workers) => converter.on_cluster(&source.run, source.strict, &mut *workers)?,
+        None => converter.here(&source.run, source.strict, terminal::tell)?,
     };
-    drop(spinner);
     terminal::warn_of(&problems.to_list());
     Ok(())
 }

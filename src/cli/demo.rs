@@ -10,7 +10,7 @@ use crate::analysis::anomalies::Settings;
 use crate::error::Result;
 use crate::read;
 use crate::view::{Study, Subject, write_report};
-use crate::write::{check_target, write_file};
+use crate::write::{FileTarget, FolderTarget, Scratch};
 
 #[derive(rust_embed::Embed)]
 #[folder = "examples/runs"]
@@ -29,17 +29,18 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
-    let report = arguments.output.join("report.html");
-    check_target(&report, arguments.force, &[])?;
-    let unpacked = tempfile::tempdir()?;
+    let folder = FolderTarget::new(&arguments.output, arguments.force, Vec::new())?;
+    let report = folder.name().join("report.html");
+    let target = FileTarget::new(&report, arguments.force, Vec::new())?;
+    let unpacked = Scratch::private()?;
     for (name, file) in
-        Examples::iter().filter_map(|name| Some((unpacked.path().join(&*name), Examples::get(&name)?)))
+        Examples::iter().filter_map(|name| Some((unpacked.path(&name), Examples::get(&name)?)))
     {
         std::fs::create_dir_all(name.parent().unwrap_or(&name))?;
         std::fs::write(name, file.data)?;
     }
     let subject =
-        |name: &str| Subject::new(name.into(), read::open(unpacked.path().join(name))?, &Settings::default());
+        |name: &str| Subject::new(name.into(), read::open(unpacked.path(name))?, &Settings::default());
     let mut study = Study::new(
         ["stencil.trace", "amg/run-1", "amg/run-2", "amg/run-3"]
             .map(subject)
@@ -60,8 +61,8 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
         .flat_map(|found| &found.findings)
         .for_each(|finding| page.paragraph(&finding.text));
 
-    std::fs::create_dir_all(&arguments.output)?;
-    write_file(&report, |file| write_report(file, &study))?;
+    std::fs::create_dir_all(folder.path())?;
+    target.write(|file| write_report(file, &study))?;
     page.heading(&format!("Open {} in a browser to see it all.", report.display()));
     page.print(out)
 }

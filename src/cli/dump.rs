@@ -1,19 +1,19 @@
 //! `ranklens dump`, and the program under the name `pj_dump`.
 
 use std::ffi::OsString;
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::{ArgAction, Args};
 
-use super::{Out, source, terminal};
+use super::{Out, terminal};
 use crate::error::{Error, Result};
 use crate::model::{Catalog, Run, Tables};
 use crate::read;
 use crate::read::paje::{self, Reading, Rules};
 use crate::write::pj_dump::{self, RowOptions, RowWriter};
-use crate::write::write_file;
+use crate::write::{FileTarget, for_screen};
 
 /// Print a Paje trace as PajeNG's pj_dump does, with its flags and rows
 #[derive(Args)]
@@ -129,20 +129,51 @@ impl Arguments {
     }
 }
 
+/// The files of `--type-hierarchy` and `--entity-hierarchy`.
+struct Hierarchies {
+    types: Option<FileTarget>,
+    entities: Option<FileTarget>,
+}
+
+impl Hierarchies {
+    fn new(arguments: &Arguments, input: &Path) -> Result<Self> {
+        // pj_dump has no --force: it replaces the files that it is told to write.
+        let target = |path: &Option<PathBuf>| {
+            path.as_ref().map(|path| FileTarget::new(path, true, read::files_behind([input]))).transpose()
+        };
+        Ok(Self { types: target(&arguments.type_hierarchy)?, entities: target(&arguments.entity_hierarchy)? })
+    }
+
+    fn write(&self, catalog: &Catalog) -> Result<()> {
+        if let Some(target) = &self.types {
+            target.write(|file| pj_dump::write_type_hierarchy(file, catalog))?;
+        }
+        if let Some(target) = &self.entities {
+            target.write(|file| pj_dump::write_entity_hierarchy(file, catalog))?;
+        }
+        Ok(())
+    }
+}
+
 pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<()> {
     if arguments.version {
         return Ok(writeln!(out, "ranklens {}", env!("CARGO_PKG_VERSION"))?);
     }
     let began = Instant::now();
     let path = arguments.file.as_deref().unwrap_or(Path::new("-"));
+    let (hierarchies, out) = (&Hierarchies::new(arguments, path)?, &mut *for_screen(out, &io::stdout()));
+    let step = read::progress_of(&[path.into()]);
     if path.is_dir() && !as_pj_dump {
-        return dump_other(arguments, read::open_with(path, arguments.user_defined, |_| {})?, out);
+        let run = read::open_with(path, arguments.user_defined, |_| {})?;
+        drop(step);
+        return dump_other(arguments, hierarchies, run, out);
     }
     let mut input = read::Input::open(path)?;
     input.keeps_fields = arguments.user_defined;
-    source::show_progress(&mut input);
     if !as_pj_dump && !read::may_be_paje(&mut input)? {
-        return dump_other(arguments, read::read(input)?, out);
+        let run = read::read(input)?;
+        drop(step);
+        return dump_other(arguments, hierarchies, run, out);
     }
     let (name, options) = (input.name.clone(), arguments.read_options(as_pj_dump));
     let mut rows = RowWriter::new(out, arguments.row_options());
@@ -154,6 +185,7 @@ pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<(
     } else {
         paje::read(input, &options)?
     };
+    drop(step);
 
     let problems = &reading.run.problems;
     problems.refuse_if_strict(arguments.strict, &name)?;
@@ -173,6 +205,7 @@ pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<(
     if arguments.time {
         writeln!(out, "{:.6}", began.elapsed().as_secs_f64())?;
     }
+    hierarchies.write(&reading.run.catalog)?;
     write_listings(arguments, &reading, out)?;
     // The process is about to end, and freeing the columns first would only delay that.
     std::mem::forget(reading);
@@ -180,7 +213,7 @@ pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<(
 }
 
 /// The flags that steer the simulation of a Paje trace have no meaning for other formats.
-fn dump_other(arguments: &Arguments, run: Run, out: Out) -> Result<()> {
+fn dump_other(arguments: &Arguments, hierarchies: &Hierarchies, run: Run, out: Out) -> Result<()> {
     if arguments.no_imbrication
         || arguments.out_of_core
         || arguments.stop_at.is_some()
@@ -192,17 +225,12 @@ fn dump_other(arguments: &Arguments, run: Run, out: Out) -> Result<()> {
     }
     run.problems.refuse_if_strict(arguments.strict, run.format)?;
     terminal::warn_of(&run.problems());
+    hierarchies.write(&run.catalog)?;
     write_listings(arguments, &Reading { run, instants: Vec::new() }, out)
 }
 
 fn write_listings(arguments: &Arguments, Reading { run, instants }: &Reading, out: Out) -> Result<()> {
     let (catalog, row_options) = (&run.catalog, arguments.row_options());
-    if let Some(path) = &arguments.type_hierarchy {
-        write_file(path, |file| pj_dump::write_type_hierarchy(file, catalog))?;
-    }
-    if let Some(path) = &arguments.entity_hierarchy {
-        write_file(path, |file| pj_dump::write_entity_hierarchy(file, catalog))?;
-    }
     let out = &mut BufWriter::new(out);
     if let Some(name) = &arguments.probabilistic {
         pj_dump::write_global_states(out, run, instants, name.as_encoded_bytes(), row_options.decimals)?;

@@ -10,7 +10,7 @@ use signal_hook::flag;
 use super::Out;
 use super::anomalies::overview;
 use super::source::Source;
-use super::terminal::{self, Presentation, harmless};
+use super::terminal::{self, Presentation};
 use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::selection::Selection;
 use crate::analysis::anomalies::watch::{Sighting, Watch};
@@ -18,6 +18,7 @@ use crate::analysis::frames::bare;
 use crate::analysis::words::{duration, instant, shorten};
 use crate::error::Result;
 use crate::read::{self, Input};
+use crate::write::{for_screen, harmless};
 
 #[derive(Serialize)]
 struct Line<T> {
@@ -26,9 +27,9 @@ struct Line<T> {
     content: T,
 }
 
-fn write_json(out: &mut impl Write, kind: &'static str, content: impl Serialize) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, &Line { kind, content })?;
-    writeln!(out)
+fn write_json(out: Out, kind: &'static str, content: impl Serialize) -> io::Result<()> {
+    let line = serde_json::to_string(&Line { kind, content })? + "\n";
+    for_screen(out, &io::stdout()).write_all(line.as_bytes())
 }
 
 fn in_words(Sighting { container, start, severity, usual, place, .. }: &Sighting) -> String {

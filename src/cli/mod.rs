@@ -23,14 +23,12 @@ use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroU16;
 use std::os::fd::AsFd;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{CommandFactory, Parser, Subcommand};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 
 pub use self::cluster::Connect;
 use crate::error::{Error, Result};
+use crate::{progress, signals};
 
 /// What happened in a parallel run, what was slow, and why two runs differ
 #[derive(Parser)]
@@ -112,9 +110,17 @@ fn execute(arguments: Arguments, as_pj_dump: bool, connect: Connect) -> Result<u
     let out = &mut std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?);
     if matches!(
         arguments.command,
-        Command::Convert(_) | Command::Report(_) | Command::Run(_) | Command::Demo(_)
+        Command::Convert(_)
+            | Command::Report(_)
+            | Command::Run(_)
+            | Command::Demo(_)
+            | Command::Dump(_)
+            | Command::View(_)
     ) {
-        leave_nothing_behind_on_signals()?;
+        signals::leave_nothing_behind()?;
+    }
+    if io::stderr().is_terminal() {
+        progress::show();
     }
     // Inside the pool, a parallel step starts without waking a thread. A server must not hold one.
     match arguments.command {
@@ -136,22 +142,6 @@ fn execute(arguments: Arguments, as_pj_dump: bool, connect: Connect) -> Result<u
         Command::Manual(_) => manual::manual(Arguments::command(), out),
     }?;
     Ok(0)
-}
-
-fn leave_nothing_behind_on_signals() -> io::Result<()> {
-    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
-    if IS_WATCHING.swap(true, Ordering::Relaxed) {
-        return Ok(());
-    }
-    // Under nohup, SIGHUP is ignored and must stay so.
-    let on_terminal = io::stderr().is_terminal().then_some(SIGHUP);
-    let mut signals = Signals::new([SIGINT, SIGTERM].into_iter().chain(on_terminal))?;
-    std::thread::spawn(move || {
-        for signal in signals.forever() {
-            crate::write::abandon_output(|| _ = signal_hook::low_level::emulate_default_handler(signal));
-        }
-    });
-    Ok(())
 }
 
 #[cfg(test)]

@@ -1,10 +1,7 @@
 //! How commands take a run: opening it, and reporting or refusing its problems.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rayon::prelude::*;
 
 use crate::error::Result;
@@ -22,6 +19,7 @@ pub(super) struct Source {
 
 impl Source {
     pub fn read(&self) -> Result<Run> {
+        let _step = read::progress_of(std::slice::from_ref(&self.run));
         read_run(&self.run, self.strict)
     }
 }
@@ -43,8 +41,9 @@ impl Sources {
 
     /// Each run with its name.
     pub fn read(&self) -> Result<Vec<(String, Run)>> {
-        let runs: Vec<_> = self
-            .paths()
+        let paths = self.paths();
+        let _step = read::progress_of(&paths);
+        let runs: Vec<_> = paths
             .par_iter()
             .map(|path| Ok((path.display().to_string(), read_run(path, self.strict)?)))
             .collect();
@@ -53,35 +52,9 @@ impl Sources {
 }
 
 fn read_run(path: &Path, strict: bool) -> Result<Run> {
-    let run = read::open_with(path, false, show_progress)?;
+    let run = read::open(path)?;
     run.problems.refuse_if_strict(strict, &Input::name_of(path))?;
     Ok(run)
-}
-
-/// On a terminal, if reading takes a while.
-pub(super) fn show_progress(input: &mut Input) {
-    let template = if input.size().is_some() {
-        "reading {wide_bar} {bytes} of {total_bytes}"
-    } else {
-        "reading {bytes}"
-    };
-    let style = ProgressStyle::with_template(template).expect("a valid template");
-    let bar =
-        ProgressBar::new(input.size().unwrap_or(0)).with_style(style).with_finish(ProgressFinish::AndClear);
-    input.progress = Some(Arc::new(move |done| {
-        if bar.elapsed() > Duration::from_millis(500) {
-            bar.set_position(done);
-        }
-    }));
-}
-
-/// On a terminal, until it is dropped: for work whose length is unknown.
-pub(super) fn show_activity(what: &'static str) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} {spinner} {elapsed}").expect("a valid template");
-    let spinner =
-        ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear).with_message(what);
-    spinner.enable_steady_tick(Duration::from_millis(200));
-    spinner
 }
 
 /// Whether further analyses would make a command noticeably slower, and so wait for `--all`.

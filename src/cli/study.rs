@@ -20,7 +20,7 @@ use crate::error::{Error, Result};
 use crate::read::dashing::config::{Block, Task, read_config};
 use crate::read::{self, holds_counters};
 use crate::view::{Study, Subject, write_report};
-use crate::write::{check_target, write_file};
+use crate::write::FileTarget;
 
 const TOP: usize = 5;
 
@@ -121,7 +121,9 @@ pub(super) fn run(Arguments { config: path, block, output, force }: &Arguments, 
     };
     let inputs: Vec<PathBuf> =
         config.data_sets.iter().map(data_of).chain([Ok(path.clone())]).collect::<Result<_>>()?;
-    check_target(&output, *force, &inputs)?;
+    let architectures = config.data_sets.iter().filter_map(|block| counter_options(block).ok()?.arch);
+    let architectures = Vec::from_iter(architectures);
+    let target = FileTarget::new(&output, *force, read::files_behind(inputs.iter().chain(&architectures)))?;
     if config.data_sets.is_empty() {
         return Err(Error::input(
             path.display(),
@@ -195,7 +197,10 @@ pub(super) fn run(Arguments { config: path, block, output, force }: &Arguments, 
         };
         super::compare::describe(&mut page, &compare([&first.run, &second.run], 0.1)?, TOP);
     }
-    write_file(&output, |file| write_report(file, &study))?;
+    target.write(|file| write_report(file, &study))?;
+    if target.is_standard_output() {
+        return Ok(());
+    }
     page.heading(&format!("Wrote {}", output.display()));
     page.print(out)
 }

@@ -1,4 +1,4 @@
-//! Text for people. What comes from an input never reaches the terminal as a control sequence.
+//! Text for people.
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
@@ -12,27 +12,20 @@ use super::Out;
 use crate::analysis::words;
 use crate::error::{Error, Result};
 use crate::model::Problem;
-
-/// Shows control characters as escapes.
-pub(super) fn harmless(text: &str) -> String {
-    let is_control = |letter: char| {
-        letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    text.chars()
-        .map(|letter| if is_control(letter) { letter.escape_default().collect() } else { letter.to_string() })
-        .collect()
-}
+use crate::progress::clear_for;
+use crate::write::{for_screen, harmless};
 
 fn report(label: &str, colour: AnsiColor, message: impl Display) {
     let style = colour.on_default().bold();
     // There is nowhere left to report a failure to print.
-    writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", harmless(&message.to_string())).ok();
+    clear_for(|| writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", harmless(&message.to_string())))
+        .ok();
 }
 
 /// A remark for the user that is no part of the result.
 pub(super) fn tell(text: &str) {
     // There is nowhere left to report a failure to print.
-    writeln!(io::stderr(), "{}", harmless(text)).ok();
+    clear_for(|| writeln!(io::stderr(), "{}", harmless(text))).ok();
 }
 
 pub(super) fn report_error(error: &Error) {
@@ -48,7 +41,7 @@ pub(super) fn warn_of(problems: &[Problem]) {
 }
 
 pub(super) fn print_json(out: Out, result: &impl Serialize) -> Result<()> {
-    let mut out = BufWriter::new(out);
+    let mut out = BufWriter::new(for_screen(out, &io::stdout()));
     serde_json::to_writer_pretty(&mut out, result).map_err(io::Error::from)?;
     writeln!(out)?;
     Ok(out.flush()?)
@@ -131,6 +124,6 @@ impl Page {
     }
 
     pub fn print(self, out: Out) -> Result<()> {
-        Ok(out.write_all(self.0.as_bytes())?)
+        Ok(clear_for(|| out.write_all(self.0.as_bytes()))?)
     }
 }

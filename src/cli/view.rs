@@ -14,7 +14,7 @@ use crate::analysis::counters::compatibility::compare_all;
 use crate::error::{Error, Result};
 use crate::read::{self, Input, holds_counters};
 use crate::view::{Live, Server, Study, Subject, write_report};
-use crate::write::{check_target, write_file};
+use crate::write::{FileTarget, Scratch};
 
 /// Explore runs in a browser
 #[derive(Args)]
@@ -45,7 +45,7 @@ pub(super) struct ViewArguments {
 pub(super) struct ReportArguments {
     #[command(flatten)]
     sources: Sources,
-    /// The file to write
+    /// The file to write; - is standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// Replace the file if it exists
@@ -116,22 +116,26 @@ fn serve(server: Server, study: Study, live: Option<Arc<Live>>, open: bool, out:
     terminal::tell("Ctrl-C stops the server.");
     // The browser gets a private file that leads on, since others can read its command line.
     let _launcher = (open && !is_remote).then(|| {
-        let launcher = tempfile::Builder::new().prefix("ranklens-").suffix(".html").tempfile()?;
+        let scratch = Scratch::private()?;
+        let launcher = scratch.path("ranklens.html");
         std::fs::write(
             &launcher,
             format!(r#"<!doctype html><meta http-equiv="refresh" content="0;url={address}">"#),
         )?;
-        open::that_detached(launcher.path())
+        open::that_detached(launcher)
             .inspect_err(|_| terminal::tell("No browser could be started; open the address yourself."))?;
-        io::Result::Ok(launcher)
+        io::Result::Ok(scratch)
     });
     Ok(server.serve(study, live)?)
 }
 
 pub(super) fn report(arguments: &ReportArguments) -> Result<()> {
-    check_target(&arguments.output, arguments.force, &arguments.sources.runs)?;
+    let inputs = arguments.sources.runs.iter().chain(&arguments.counters.arch);
+    let target = FileTarget::new(&arguments.output, arguments.force, read::files_behind(inputs))?;
     let study = study(&arguments.sources, &arguments.settings, &arguments.counters)?;
-    write_file(&arguments.output, |file| write_report(file, &study))?;
-    terminal::tell(&format!("Wrote {}", arguments.output.display()));
+    target.write(|file| write_report(file, &study))?;
+    if !target.is_standard_output() {
+        terminal::tell(&format!("Wrote {}", arguments.output.display()));
+    }
     Ok(())
 }

@@ -26,6 +26,12 @@ pub(crate) struct Tables {
 }
 
 impl Tables {
+    pub fn rows(&self) -> usize {
+        let tracks = self.states.iter().map(States::len).chain(self.links.iter().map(Links::len));
+        let points = self.events.iter().map(Events::len).chain(self.variables.iter().map(Variables::len));
+        tracks.chain(points).sum::<usize>() + self.collectives.len() + self.choices.len()
+    }
+
     /// The order of the tracks must not depend on how they were read.
     pub fn sort_tracks(&mut self) {
         self.states.sort_by_key(|track| track.key);

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -11,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::steps::{Step, decode, encode, perform};
 use crate::error::Result;
+use crate::progress;
 use crate::write::Scratch;
 
 /// A task's number, and the place of one of its outputs.
@@ -83,9 +83,7 @@ pub(crate) struct Local {
 }
 
 impl Local {
-    /// `/tmp` is often small, or is memory.
-    pub fn beside(path: &Path) -> Result<Self> {
-        let scratch = Scratch::beside(path)?;
+    pub fn new(scratch: Scratch) -> Result<Self> {
         Ok(Self {
             file: File::create_new(scratch.path("outputs"))?,
             _scratch: scratch,
@@ -108,10 +106,11 @@ impl Workers for Local {
     }
 
     fn submit(&mut self, tasks: Vec<Task>) -> Result<()> {
+        let progress = progress::Step::counted("converting", tasks.len());
         for wave in tasks.chunks(rayon::current_num_threads()) {
             let work = |Task { step, inputs }: &Task| {
                 let inputs: Vec<_> = inputs.iter().map(|&handle| self.read(handle)).collect::<Result<_>>()?;
-                perform(step, &Vec::from_iter(inputs.iter().map(Vec::as_slice)))
+                progress.part(perform(step, &Vec::from_iter(inputs.iter().map(Vec::as_slice))))
             };
             for outputs in wave.par_iter().map(work).collect::<Vec<_>>() {
                 let keep = |output: Vec<u8>| {

@@ -13,11 +13,9 @@ use rayon::prelude::*;
 use super::feed::{Feed, Growing};
 use crate::error::{Error, Result};
 use crate::model::{Place, ProblemKind, Problems};
+use crate::progress::count_read;
 
 pub(super) const CUT_OFF: &ProblemKind = &ProblemKind { name: "cut-off", action: "kept what came before" };
-
-/// Told how many bytes have been read.
-type Progress = Arc<dyn Fn(u64) + Send + Sync>;
 
 type Stream = Box<dyn Read + Send>;
 
@@ -39,7 +37,6 @@ pub(crate) struct Input {
     pub keeps_fields: bool,
     /// Why compressed data stopped before its end.
     pub damage: Option<io::Error>,
-    pub progress: Option<Progress>,
     bytes: Bytes,
     position: u64,
     /// The first bytes, once they have been asked for.
@@ -68,7 +65,7 @@ impl Input {
             }
             file.rewind().map_err(fail)?;
         }
-        Self::from_stream(&name, Box::new(file))
+        Self::from_stream(&name, Box::new(Counted(file)))
     }
 
     /// Opens what is still being written. It ends when `stop` is set, at the latest.
@@ -108,7 +105,6 @@ impl Input {
             compressed,
             keeps_fields: false,
             damage: None,
-            progress: None,
             bytes,
             position: 0,
             start: None,
@@ -202,9 +198,6 @@ impl Input {
         };
         let filled = filled.map_err(|error| Error::input(&self.name, error))?;
         self.position += filled as u64;
-        if let Some(progress) = &self.progress {
-            progress(self.position);
-        }
         Ok(filled)
     }
 }
@@ -212,6 +205,15 @@ impl Input {
 impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.fill(buffer).map_err(io::Error::other)
+    }
+}
+
+/// Progress is measured in the bytes on the disk, before they are unpacked.
+struct Counted(File);
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&count| count_read(count))
     }
 }
 
@@ -245,6 +247,7 @@ fn decompress(mut stream: Stream) -> io::Result<(Stream, bool)> {
 fn fill_from_file(file: &File, position: u64, size: u64, buffer: &mut [u8]) -> io::Result<usize> {
     const PIECE: usize = 256 << 10;
     let filled = (buffer.len() as u64).min(size - position) as usize;
+    count_read(filled);
     let pieces = buffer[..filled].par_chunks_mut(PIECE).enumerate();
     match pieces.try_for_each(|(index, piece)| file.read_exact_at(piece, position + (index * PIECE) as u64)) {
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {

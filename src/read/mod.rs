@@ -18,9 +18,11 @@ mod parquet;
 pub(crate) mod pieces;
 pub(crate) mod recording;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use walkdir::WalkDir;
 
 pub(crate) use ends::MessageEnd;
 use format::Format;
@@ -29,6 +31,7 @@ pub(crate) use input::Input;
 
 use crate::error::{Error, Result};
 use crate::model::{Catalog, Manifest, ProblemKind, Run, Tables};
+use crate::progress::Step;
 
 const UNREADABLE_FILE: &ProblemKind =
     &ProblemKind { name: "unreadable-file", action: "read the other files" };
@@ -67,6 +70,24 @@ pub(crate) fn read(mut input: Input) -> Result<Run> {
         Some(Format::Otf2) => otf2::read(Path::new(&input.name)),
         None => read_paje(input),
     }
+}
+
+/// The files and folders that reading these paths may touch.
+pub(crate) fn files_behind(paths: impl IntoIterator<Item: AsRef<Path>>) -> Vec<PathBuf> {
+    let behind = |path: &Path| match path.extension() {
+        _ if path == Path::new("-") => vec!["/dev/stdin".into()],
+        Some(extension) if extension == "otf2" => {
+            vec![path.into(), path.with_extension("def"), path.with_extension("")]
+        }
+        _ => vec![path.into()],
+    };
+    paths.into_iter().flat_map(|path| behind(path.as_ref())).collect()
+}
+
+/// The step of reading these paths.
+pub(crate) fn progress_of(paths: &[PathBuf]) -> Step {
+    let files = files_behind(paths).into_iter().flat_map(WalkDir::new).flatten();
+    Step::reading(files.filter_map(|file| file.path().metadata().ok()).map(|file| file.len()).sum())
 }
 
 /// Whether a file is a table of counters, and so no run.

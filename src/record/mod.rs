@@ -22,7 +22,7 @@ use signal_hook::iterator::Signals;
 use crate::error::{Error, Result};
 use crate::folders::entries;
 use crate::read::recording::{Log, Symbols, is_symbols_file, rank_of_file};
-use crate::write::write_file;
+use crate::write::FileTarget;
 
 pub(crate) struct Job<'a> {
     pub command: &'a [OsString],
@@ -142,7 +142,8 @@ pub(crate) fn complete(folder: &Path, rank: Option<u32>) -> Result<Outcome> {
     let fresh = Symbols::load(folder).missing(&logs);
     if !fresh.is_empty() {
         let name = rank.map_or("symbols.json".into(), |rank| format!("symbols-{rank}.json"));
-        write_file(&folder.join(name), |out| Ok(serde_json::to_writer(out, &fresh)?))?;
+        FileTarget::new(&folder.join(name), true, Vec::new())?
+            .write(|out| Ok(serde_json::to_writer(out, &fresh)?))?;
     }
     Ok(Outcome { ranks: logs.iter().filter(|log| log.header.thread == 0).count(), calls: calls.iter().sum() })
 }

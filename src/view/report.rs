@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::answers::{self, Params};
 use super::{Study, page};
+use crate::progress::Step;
 
 /// For the answers that may be left out. With the others, a report stays under 15 MB.
 const BUDGET: usize = 9_000_000;
@@ -98,11 +99,15 @@ fn pack(value: &Value) -> String {
 
 pub(crate) fn write_report(out: &mut dyn Write, study: &Study) -> io::Result<()> {
     let mut store = Store { study, run: 0, answers: IndexMap::new(), room: 0, notes: Vec::new() };
+    let step = Step::counted("making the page", 1 + study.subjects.len());
     answers::store_shared(&mut store);
+    step.advance(1);
     for (run, subject) in study.subjects.iter().enumerate() {
         store.run = run;
         answers::store_run(&mut store, subject);
+        step.advance(1);
     }
+    drop(step);
     let answers =
         Vec::from_iter(store.answers.iter().map(|((question, params), packed)| (question, params, packed)));
     out.write_all(page::html(&json!({"answers": answers, "notes": store.notes})).as_bytes())

@@ -2,21 +2,23 @@
 //! processes, and those are joined at the end.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use ::parquet::arrow::ArrowWriter;
 use arrow_array::RecordBatch;
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::tables::{OF_ROWS, OTHERS, Tabulator};
-use super::{Scratch, UserFields, csv, parquet};
-use crate::analysis::anomalies::Detection;
-use crate::error::{Error, Result};
+use super::{FolderTarget, Scratch, UserFields, csv, parquet};
+use crate::analysis::anomalies::{Detection, Settings};
+use crate::error::Result;
 use crate::folders::entries;
-use crate::model::{Manifest, Run};
+use crate::model::{Catalog, Manifest, Problems, Run, Tables};
+use crate::progress::Step;
 
 const TABLES: &str = "tables";
 
@@ -79,43 +81,80 @@ impl Part {
     }
 }
 
-pub(crate) struct Folder {
+fn table_names() -> impl Iterator<Item = &'static str> {
+    OF_ROWS.into_iter().chain(OTHERS)
+}
+
+fn files_of(folder: &Path, as_parquet: bool) -> Vec<PathBuf> {
+    let extension = if as_parquet { "parquet" } else { "csv" };
+    let tables = table_names().map(|table| folder.join(table).with_extension(extension));
+    tables.chain(as_parquet.then(|| folder.join(Manifest::FILE))).collect()
+}
+
+/// The files that an earlier conversion provably wrote: those of a manifest, or CSV with our columns.
+fn earlier_files(folder: &Path) -> Vec<PathBuf> {
+    let is_plain = |path: &PathBuf| path.symlink_metadata().is_ok_and(|found| found.is_file());
+    let manifest = fs::read(folder.join(Manifest::FILE)).unwrap_or_default();
+    if serde_json::from_slice::<Manifest>(&manifest).is_ok() {
+        return files_of(folder, true).into_iter().filter(is_plain).collect();
+    }
+    let tables = table_names().zip(files_of(folder, false)).filter(|(_, path)| is_plain(path));
+    tables
+        .filter(|(table, path)| has_our_columns(path, table).unwrap_or(false))
+        .map(|(_, path)| path)
+        .collect()
+}
+
+fn has_our_columns(path: &Path, table: &str) -> Result<bool> {
+    // Later releases and users' fields add columns at the end.
+    const LEADING: usize = 4;
+    let blank = Run::new("", Catalog::default(), Tables::default(), Problems::default());
+    let (detection, mut header) = (Detection::new(&blank, &Settings::default())?, String::new());
+    Tabulator::new(&blank.catalog, &UserFields::default()).write(
+        table,
+        &blank.tables,
+        &detection,
+        &mut |batch| {
+            header = batch.schema().fields().iter().take(LEADING).map(|field| field.name()).join(",");
+            Ok(())
+        },
+    )?;
+    let mut start = Vec::new();
+    File::open(path)?.take(header.len() as u64).read_to_end(&mut start)?;
+    Ok(start == header.as_bytes())
+}
+
+pub(crate) struct Folder<'a> {
     scratch: Scratch,
-    target: PathBuf,
-    earlier: Vec<PathBuf>,
+    target: &'a FolderTarget,
     pub parts: Parts,
 }
 
-impl Folder {
-    pub fn create(target: &Path, as_parquet: bool) -> Result<Self> {
-        let names = OF_ROWS.iter().chain(&OTHERS);
-        let is_ours = |path: &Path| {
-            path.ends_with(Manifest::FILE)
-                || path.file_stem().is_some_and(|stem| names.clone().any(|name| stem == *name))
-        };
-        let earlier = if target.is_file() { vec![target.into()] } else { entries(target).collect() };
-        if let Some(other) = earlier.iter().find(|path| !is_ours(path)) {
-            return Err(Error::Usage(format!(
-                "{} is no table of ours, so it is not replaced; choose another place",
-                other.display()
-            )));
-        }
-        let scratch = Scratch::beside(target).map_err(|error| super::file::naming(target, &error))?;
+impl<'a> Folder<'a> {
+    /// Refuses before any work is done.
+    pub fn check(target: &FolderTarget, as_parquet: bool) -> Result<()> {
+        target.check(&earlier_files(target.path()), &files_of(target.path(), as_parquet))
+    }
+
+    pub fn create(target: &'a FolderTarget, as_parquet: bool) -> Result<Self> {
+        let scratch = target.scratch()?;
         let parts = Parts { folder: scratch.path("parts"), as_parquet };
-        names
+        table_names()
             .map(|name| parts.folder.join(name))
             .chain([scratch.path(TABLES)])
             .try_for_each(fs::create_dir_all)?;
-        Ok(Self { scratch, target: target.into(), earlier, parts })
+        Ok(Self { scratch, target, parts })
     }
 
     /// Adds the rows that `run` and `detection` hold to the parts that there are, and puts all in place.
     pub fn finish(self, run: &Run, fields: &UserFields, detection: &Detection) -> Result<()> {
         let (tabulator, tables) = (Tabulator::new(&run.catalog, fields), self.scratch.path(TABLES));
+        let step = Step::counted("writing", run.tables.rows());
         OF_ROWS.par_iter().chain(&OTHERS).with_max_len(1).try_for_each(|table| {
             let (mut part, mut schema) = (self.parts.part(table, u32::MAX as usize), None);
             tabulator.write(table, &run.tables, detection, &mut |batch| {
                 schema = Some(batch.schema());
+                step.advance(batch.num_rows());
                 part.add(batch)
             })?;
             part.close()?;
@@ -146,6 +185,6 @@ impl Folder {
                 serde_json::to_vec_pretty(&Manifest::of(run)).map_err(io::Error::from)?,
             )?;
         }
-        Ok(self.scratch.publish(TABLES, &self.target, &self.earlier)?)
+        self.target.publish(&tables, &earlier_files(self.target.path()))
     }
 }

@@ -1,8 +1,9 @@
-//! Output is made in a hidden folder beside its place, so that it appears whole or not at all.
+//! Output is made in a hidden folder near its place, so that it appears whole or not at all.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{fs, io};
+use std::{env, fs, io};
 
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
@@ -13,26 +14,24 @@ fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
 pub(crate) struct Scratch(PathBuf);
 
 impl Scratch {
-    pub fn beside(target: &Path) -> io::Result<Self> {
-        let (mut unfinished, target) = (unfinished(), std::path::absolute(target)?);
-        let folder =
-            tempfile::Builder::new().prefix(".ranklens-").tempdir_in(target.parent().unwrap_or(&target));
-        let folder = folder.map_err(|error| {
+    pub fn inside(folder: &Path) -> io::Result<Self> {
+        let mut unfinished = unfinished();
+        let folder = tempfile::Builder::new().prefix(".ranklens-").tempdir_in(folder).map_err(|error| {
             io::Error::new(error.kind(), format!("its folder cannot be written to: {}", error.kind()))
         })?;
         unfinished.push(folder.path().into());
         Ok(Self(folder.keep()))
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.0.join(name)
+    /// In `TMPDIR`, and for no other user to read.
+    pub fn private() -> io::Result<Self> {
+        let scratch = Self::inside(&env::temp_dir())?;
+        fs::set_permissions(&scratch.0, fs::Permissions::from_mode(0o700))?;
+        Ok(scratch)
     }
 
-    /// Moves a file or a folder to its place. `obsolete` files are removed first.
-    pub fn publish(self, name: &str, target: &Path, obsolete: &[PathBuf]) -> io::Result<()> {
-        let _not_now = unfinished();
-        obsolete.iter().try_for_each(fs::remove_file)?;
-        fs::rename(self.path(name), target)
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.join(name)
     }
 }
 
@@ -42,6 +41,12 @@ impl Drop for Scratch {
         unfinished.retain(|folder| *folder != self.0);
         fs::remove_dir_all(&self.0).ok();
     }
+}
+
+/// A signal that comes during `work` takes effect after it.
+pub(super) fn without_interruption<T>(work: impl FnOnce() -> T) -> T {
+    let _not_now = unfinished();
+    work()
 }
 
 /// Removes all unfinished output, and then lets `end` end the process.

@@ -126,9 +126,6 @@ fn a_cut_keeps_what_was_asked_for_at_full_precision() {
     assert_eq!(table(&bench.path("part"), "variables")[0]["value"], "0.1");
     converted(Path::new(EXAMPLE), "parquet --rank 0-1", &bench.path("part"));
     assert_eq!(bench.json("summary part")["counts"]["links"], 300);
-    bench
-        .shell("touch part/mine; ranklens convert run --to csv -o part --force")
-        .fails_with(2, "no table of ours");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -55,6 +56,12 @@ pub fn ranklens(arguments: &str, input: impl AsRef<[u8]>) -> Outcome {
 /// Runs ranklens on a file or a folder.
 pub fn ranklens_on(arguments: &str, path: impl AsRef<Path>) -> Outcome {
     run(Command::new(RANKLENS).args(arguments.split_whitespace()).arg(path.as_ref()), "")
+}
+
+/// Whether something that another process does comes true. The minute only keeps a failure from hanging.
+pub fn eventually(mut holds: impl FnMut() -> bool) -> bool {
+    let pause = |_: &u32| std::thread::sleep(Duration::from_millis(50));
+    (0..1200).inspect(pause).any(|_| holds())
 }
 
 /// A path within the public test files, which lie beside the project.

@@ -28,6 +28,7 @@ use self::totals::Census;
 use crate::analysis::frames::NamedTree;
 use crate::error::{Error, Result};
 use crate::model::{Anomaly, AnomalyTable, Call, CallTree, PathId, Run, States};
+use crate::progress::Step;
 
 /// How anomalies are told from normal calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
@@ -150,11 +151,12 @@ impl Detection {
             }
             return Ok(Self::of(run, database.anomalies.clone(), None));
         }
-        let tracks = &run.tables.states;
+        let (tracks, step) = (&run.tables.states, Step::counted("finding anomalies", 3));
         let table = if settings.detector == Detector::Robust {
             let mut learner = Learner::default();
             learner.learn(tracks);
-            let (baselines, tree) = (learner.baselines(run.span()), learner.tree);
+            step.advance(1);
+            let (baselines, tree) = (step.part(learner.baselines(run.span())), learner.tree);
             AnomalyTable { blocks: judge(tracks, &tree, &baselines, &mut Histories::default()), tree }
         } else {
             let tree = CallTree::of(tracks);

@@ -30,6 +30,7 @@ use super::finding::Finding;
 use super::words::{counted, duration};
 use crate::error::{Error, Result};
 use crate::model::Run;
+use crate::progress::Step;
 
 /// How ranks are matched.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize, Serialize)]
@@ -97,18 +98,23 @@ pub struct Divergence {
 /// If there are fewer, or one has no messages and no MPI calls.
 pub fn diff(runs: &[&Run], matching: &RankMatching) -> Result<Divergence> {
     check_count(runs.len())?;
-    let graphs: Vec<EventGraph> =
-        runs.par_iter().enumerate().map(|(index, run)| graph_of(run, index)).collect::<Result<_>>()?;
+    // Each run gets a graph, a comparison and its features.
+    let step = Step::counted("comparing runs", 3 * runs.len());
+    let graphs: Vec<EventGraph> = runs
+        .par_iter()
+        .enumerate()
+        .map(|(index, run)| step.part(graph_of(run, index)))
+        .collect::<Result<_>>()?;
     let compare_all = || {
         graphs
             .par_iter()
             .enumerate()
-            .map(|(run, graph)| compare([&graphs[0], graph], run, matching))
+            .map(|(run, graph)| step.part(compare([&graphs[0], graph], run, matching)))
             .collect()
     };
     let slicing = Slicing::of(&graphs.par_iter().map(kernels::extent).collect::<Vec<_>>());
     let distances = || {
-        let features: Vec<_> = graphs.par_iter().map(|graph| slicing.features(graph)).collect();
+        let features: Vec<_> = graphs.par_iter().map(|graph| step.part(slicing.features(graph))).collect();
         kernels::pairs(graphs.len())
             .par_iter()
             .map(|&[a, b]| kernels::distances(&features[a], &features[b]))

@@ -11,6 +11,7 @@ use crate::analysis::finding::Finding;
 use crate::analysis::words::{capital, counted};
 use crate::error::Result;
 use crate::model::{Problem, Run};
+use crate::progress::Step;
 
 /// The result of `ranklens races`.
 #[derive(Clone, Debug, Serialize)]
@@ -31,6 +32,7 @@ pub struct Races {
 /// # Errors
 /// If the run has no messages and no MPI calls.
 pub fn find_races(run: &Run) -> Result<Races> {
+    let _step = Step::open_ended("finding races");
     let graph = EventGraph::new(run, run.format)?;
     let receives = graph.events.iter().filter(|event| event.kind == Kind::Receive);
     let wildcard_receives: Option<u64> =

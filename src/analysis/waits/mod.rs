@@ -17,6 +17,7 @@ use super::anomalies::{Detection, Settings};
 use super::mpi_calls::MpiCalls;
 use crate::error::{Error, Result};
 use crate::model::{CallTree, Run};
+use crate::progress::Step;
 
 /// What the stages share. Lists have an entry for each thread.
 struct Study<'a> {
@@ -44,7 +45,8 @@ pub fn find_waits(run: &Run) -> Result<Waits> {
 }
 
 pub(crate) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
-    let (calls, tree) = (MpiCalls::new(run), &detection.table.tree);
+    let step = Step::counted("finding waits", 4);
+    let (calls, tree) = (step.part(MpiCalls::new(run)), &detection.table.tree);
     if run.has_logical_time {
         return Err(Error::Input("waits needs real times, and an event graph has only logical ones".into()));
     } else if calls.threads.iter().all(|thread| thread.rows.is_empty()) {
@@ -55,10 +57,10 @@ pub(crate) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
     let of_threads = || {
         calls.threads.par_iter().map(|thread| Activities::new(thread, tree, span(thread.container))).collect()
     };
-    let (found, activities) = rayon::join(|| states::find(run, &calls), of_threads);
+    let (found, activities) = step.part(rayon::join(|| states::find(run, &calls), of_threads));
     let study = Study { run, tree, calls, found, activities };
     let (charges, (efficiency, stretches)) = rayon::join(
-        || causes::charge(&study),
+        || step.part(causes::charge(&study)),
         || (efficiency::efficiency(&study), critical_path::stretches(&study)),
     );
     Ok(report::report(&study, detection, charges, efficiency, &stretches))
