@@ -61,7 +61,7 @@ def requests(scratch: Path) -> dict[str, str]:
 
 def seconds(request: str, run: Path, workers: _dask.Workers) -> float:
     began = time.perf_counter()
-    _native.answer_on_cluster(request, [run], False, workers)
+    _native.answer_on_cluster(request, [run], False, None, workers)
     return time.perf_counter() - began
 
 

@@ -18,7 +18,7 @@ pub use crate::cli::run_with_cluster;
 use crate::convert::Conversion;
 use crate::error::{Error, Result};
 pub use crate::interrupt::interruptible_pool;
-use crate::model::{Architecture, Problem, Run};
+use crate::model::{Architecture, Problem, Run, TimeUnit};
 use crate::pieces::{self, Job};
 pub use crate::pieces::{Handle, Task, Workers, perform};
 use crate::read::dashing::{read_architecture, read_table};
@@ -78,6 +78,10 @@ fn parse<T: serde::de::DeserializeOwned>(request: &str) -> Result<T> {
         .map_err(|error| Error::Usage(error.to_string()))
 }
 
+fn unit_named(name: Option<&str>) -> Result<Option<TimeUnit>> {
+    serde_json::from_value(name.into()).map_err(|error| Error::Usage(format!("time_unit: {error}")))
+}
+
 /// An answer that goes with warnings, as the program prints them.
 fn with_warnings(answer: impl Serialize, problems: &[Problem]) -> Result<String> {
     let warnings = Vec::from_iter(problems.iter().map(Problem::to_string));
@@ -93,14 +97,20 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    pub fn open(path: &Path, strict: bool) -> Result<Self> {
-        let (name, run) = (path.display().to_string(), read::open_with(path, true, |_| {})?);
+    pub fn open(path: &Path, strict: bool, unit: Option<&str>) -> Result<Self> {
+        let unit = unit_named(unit)?;
+        let (name, mut run) = (path.display().to_string(), read::open_with(path, true, |_| {})?);
+        run.name_time_unit(unit, &name)?;
         run.problems.refuse_if_strict(strict, &name)?;
         Ok(Self { path: Some(std::path::absolute(path)?), name, run: Arc::new(run) })
     }
 
     pub fn from_events(batches: &[RecordBatch]) -> Self {
         Self { path: None, name: "events".into(), run: Arc::new(read::frame::read_events(batches)) }
+    }
+
+    pub fn time_unit(&self) -> &'static str {
+        self.run.time_unit().name()
     }
 
     /// At least one batch.
@@ -171,25 +181,27 @@ pub fn answer_on_cluster(
     request: &str,
     paths: &[PathBuf],
     strict: bool,
+    unit: Option<&str>,
     workers: &mut dyn Workers,
 ) -> Result<String> {
+    let unit = unit_named(unit)?;
     match parse(request)? {
         Request::Summary => {
-            let summary = Job::on_cluster(&paths[0], strict, workers)?.summary()?;
+            let summary = Job::on_cluster(&paths[0], strict, unit, workers)?.summary()?;
             with_warnings(&summary, &summary.problems)
         }
         Request::Anomalies(settings, selection) => {
             settings.require_robust("a cluster")?;
-            let anomalies = Job::on_cluster(&paths[0], strict, workers)?.anomalies(&selection)?;
+            let anomalies = Job::on_cluster(&paths[0], strict, unit, workers)?.anomalies(&selection)?;
             with_warnings(&anomalies, &anomalies.problems)
         }
         Request::Diff(matching) => {
-            let (divergence, problems) = pieces::diff(paths, &matching, strict, workers)?;
+            let (divergence, problems) = pieces::diff(paths, &matching, strict, unit, workers)?;
             with_warnings(divergence, &problems)
         }
         Request::Convert(conversion) => {
             conversion.check_target(paths)?;
-            with_warnings((), &conversion.on_cluster(&paths[0], strict, workers)?.to_list())
+            with_warnings((), &conversion.on_cluster(&paths[0], strict, unit, workers)?.to_list())
         }
         _ => Err(Error::Usage("this needs the run in memory; open it without a client".into())),
     }

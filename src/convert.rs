@@ -12,7 +12,7 @@ use crate::analysis::cut::Cut;
 use crate::analysis::events::EventGraph;
 use crate::analysis::mpi_calls::MpiCalls;
 use crate::error::{Error, Result};
-use crate::model::{Problems, Run};
+use crate::model::{Problems, Run, TimeUnit};
 use crate::pieces::{Job, Local, Workers};
 use crate::read::{self, Input};
 use crate::write::{self, Folder, Scratch, UserFields, check_target, write_file};
@@ -61,22 +61,40 @@ impl Conversion {
             .transpose()
     }
 
-    pub fn on_cluster(&self, source: &Path, strict: bool, workers: &mut dyn Workers) -> Result<Problems> {
+    pub fn on_cluster(
+        &self,
+        source: &Path,
+        strict: bool,
+        unit: Option<TimeUnit>,
+        workers: &mut dyn Workers,
+    ) -> Result<Problems> {
         let folder =
             self.folder()?.ok_or_else(|| Error::Usage("a cluster converts only to parquet or csv".into()))?;
-        Job::on_cluster(source, strict, workers)?.convert(folder, &self.cut, false)?.map_err(Error::Input)
+        Job::on_cluster(source, strict, unit, workers)?
+            .convert(folder, &self.cut, false)?
+            .map_err(Error::Input)
     }
 
     /// `tell` hears why a run that could have been read in pieces is not.
-    pub fn here(&self, source: &Path, strict: bool, tell: impl Fn(&str)) -> Result<Problems> {
+    pub fn here(
+        &self,
+        source: &Path,
+        strict: bool,
+        unit: Option<TimeUnit>,
+        tell: impl Fn(&str),
+    ) -> Result<Problems> {
         let (name, folder) = (Input::name_of(source), self.folder()?);
         let read_whole = |path: &Path| read::open_with(path, true, |input| input.name = name.clone());
+        let of_run = |mut run: Run| {
+            run.name_time_unit(unit, &name)?;
+            self.of_run(run, &name, strict)
+        };
         let (mut path, mut _copy) = (source.to_owned(), None);
         if !(source.is_dir() || source.is_file()) {
             let mut input = Input::open(source)?;
             if folder.is_none() || !read::may_be_paje(&mut input)? {
                 input.keeps_fields = true;
-                return self.of_run(read::read(input)?, &name, strict);
+                return of_run(read::read(input)?);
             }
             // A pipe cannot be read twice.
             path = _copy.insert(Scratch::beside(&self.output)?).path("input");
@@ -84,12 +102,12 @@ impl Conversion {
             if input.damage.is_some() {
                 let mut run = read_whole(&path)?;
                 input.note_damage(&mut run.problems);
-                return self.of_run(run, &name, strict);
+                return of_run(run);
             }
         }
         if let Some(folder) = folder {
             let mut workers = Local::beside(&self.output)?;
-            let job = Job::open(&path, &name, strict, &mut workers);
+            let job = Job::open(&path, &name, strict, unit, &mut workers);
             match job.and_then(|job| job.map(|job| job.convert(folder, &self.cut, true)).transpose()) {
                 Ok(Some(Ok(problems))) => return Ok(problems),
                 Ok(Some(Err(cause))) => tell(&format!("The whole run is read into memory, since {cause}.")),
@@ -98,7 +116,7 @@ impl Conversion {
                 Err(error) => return Err(error),
             }
         }
-        self.of_run(read_whole(&path)?, &name, strict)
+        of_run(read_whole(&path)?)
     }
 
     pub fn of_run(&self, mut run: Run, name: &str, strict: bool) -> Result<Problems> {

@@ -38,7 +38,7 @@ pub use analysis::waits::{Waits, find_waits};
 #[doc(hidden)]
 pub use cli::run_command_line;
 pub use error::Error;
-pub use model::{Problem, Run};
+pub use model::{Problem, Run, TimeUnit};
 pub use read::open;
 
 /// What the results are made of.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, overload
 
 from ranklens import _native
 from ranklens._errors import UsageError
-from ranklens._requests import StrPath, ask, ask_cluster, frame
+from ranklens._requests import StrPath, TimeUnit, ask, ask_cluster, frame
 from ranklens._results import Comparison, Counters, Divergence
 from ranklens._run import ClusterRun, Run
 
@@ -17,26 +17,34 @@ if TYPE_CHECKING:
 
 
 @overload
-def open(path: StrPath, *, strict: bool = False, client: None = None) -> Run: ...
+def open(path: StrPath, *, strict: bool = False, time_unit: TimeUnit | None = None, client: None = None) -> Run: ...
 @overload
-def open(path: StrPath, *, strict: bool = False, client: Client) -> ClusterRun: ...
-def open(path: StrPath, *, strict: bool = False, client: Client | None = None) -> Run | ClusterRun:
+def open(path: StrPath, *, strict: bool = False, time_unit: TimeUnit | None = None, client: Client) -> ClusterRun: ...
+def open(
+    path: StrPath, *, strict: bool = False, time_unit: TimeUnit | None = None, client: Client | None = None
+) -> Run | ClusterRun:
     """Reads a file or a folder in any format, or leaves that to the workers of a Dask client.
 
-    Damage is repaired, with a `ProblemWarning`; with `strict`, it is an `InputError`.
+    Damage is repaired, with a `ProblemWarning`; with `strict`, it is an `InputError`. `time_unit` says what the
+    times of a Paje trace count; without it, StarPU's are milliseconds and others seconds.
     """
-    return Run(_native.open(path, strict), str(path)) if client is None else ClusterRun(path, strict, client)
+    if client is None:
+        return Run(_native.open(path, strict, time_unit), str(path))
+    return ClusterRun(path, strict, client, time_unit)
 
 
-def _loaded(run: Run | StrPath) -> _native.Run:
-    return (run if isinstance(run, Run) else open(run))._native
+def _loaded(run: Run | StrPath, time_unit: TimeUnit | None) -> _native.Run:
+    """A run that is already open keeps its own unit."""
+    return (run if isinstance(run, Run) else open(run, time_unit=time_unit))._native
 
 
-def compare(before: Run | StrPath, after: Run | StrPath, *, threshold: float = 10) -> Comparison:
+def compare(
+    before: Run | StrPath, after: Run | StrPath, *, threshold: float = 10, time_unit: TimeUnit | None = None
+) -> Comparison:
     """Which call paths got slower or faster, by more than `threshold` percent?"""
     if not threshold >= 0:
         raise UsageError("the threshold must be a percentage, such as 10")
-    runs = [_loaded(before), _loaded(after)]
+    runs = [_loaded(before, time_unit), _loaded(after, time_unit)]
     return Comparison(ask({"compare": threshold / 100}, runs), partial(frame, runs, {"page": "compare"}))
 
 
@@ -44,6 +52,7 @@ def diff(
     *runs: Run | StrPath,
     match_ranks: bool = False,
     method: Literal["peers", "meta-score"] = "peers",
+    time_unit: TimeUnit | None = None,
     client: Client | None = None,
     **parameters: str,
 ) -> Divergence:
@@ -56,12 +65,12 @@ def diff(
     for run in runs:
         every += [run] if isinstance(run, Run) else _native.runs_in(run)
     if client is None:
-        loaded = [_loaded(run) for run in every]
+        loaded = [_loaded(run, time_unit) for run in every]
         return Divergence(ask(request, loaded), partial(frame, loaded, {"page": "diff"}))
     paths = [run for run in every if not isinstance(run, Run)]
     if len(paths) < len(every):
         raise UsageError("workers read the runs themselves; give their paths")
-    return Divergence(ask_cluster(request, paths, False, client))
+    return Divergence(ask_cluster(request, paths, False, time_unit, client))
 
 
 def counters(

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import closing
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlencode
 
 from ranklens import _dask, _native
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 StrPath = str | os.PathLike[str]
+TimeUnit = Literal["s", "ms", "us", "ns", "logical"]
 
 
 def encode(request: object) -> str:
@@ -45,9 +46,11 @@ def ask(request: object, runs: Sequence[_native.Run]) -> Any:
     return _unpack(_native.answer(encode(request), runs))
 
 
-def ask_cluster(request: object, paths: Sequence[StrPath], strict: bool, client: Client) -> Any:
+def ask_cluster(
+    request: object, paths: Sequence[StrPath], strict: bool, time_unit: TimeUnit | None, client: Client
+) -> Any:
     with closing(_dask.Workers(client)) as workers:
-        return _unpack(_native.answer_on_cluster(encode(request), paths, strict, workers))
+        return _unpack(_native.answer_on_cluster(encode(request), paths, strict, time_unit, workers))
 
 
 def frame(runs: Sequence[_native.Run], state: dict[str, str], settings: object = None, counters: object = None) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from ranklens import _native
 from ranklens._errors import UsageError
-from ranklens._requests import StrPath, ask, ask_cluster, encode, frame
+from ranklens._requests import StrPath, TimeUnit, ask, ask_cluster, encode, frame
 from ranklens._results import Anomalies, Races, Summary, Waits
 
 if TYPE_CHECKING:
@@ -100,6 +100,11 @@ class Run(_AnyRun):
     def _view(self, state: dict[str, str], settings: object = None) -> Callable[[], str]:
         return partial(frame, [self._native], state, settings)
 
+    @property
+    def time_unit(self) -> TimeUnit:
+        """What the times of its tables and results count."""
+        return self._native.time_unit()
+
     def table(self, name: TableName, *, detector: Detector = "robust", **parameters: float) -> pa.Table:
         """One of the tables that `convert` writes. The detector is for `anomalies` and `call_paths`."""
         import pyarrow as pa
@@ -134,11 +139,11 @@ class Run(_AnyRun):
 class ClusterRun(_AnyRun):
     """A run that Dask's workers read piece by piece, anew for each command."""
 
-    def __init__(self, path: StrPath, strict: bool, client: Client) -> None:
-        self._path, self._strict, self._client = path, strict, client
+    def __init__(self, path: StrPath, strict: bool, client: Client, time_unit: TimeUnit | None = None) -> None:
+        self._path, self._strict, self._client, self._time_unit = path, strict, client, time_unit
 
     def _ask(self, request: object) -> Any:
-        return ask_cluster(request, [self._path], self._strict, self._client)
+        return ask_cluster(request, [self._path], self._strict, self._time_unit, self._client)
 
     def __repr__(self) -> str:
         return f"<ranklens.ClusterRun {self._path}>"

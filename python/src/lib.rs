@@ -64,6 +64,13 @@ fn interruptibly<T: Send + 'static>(
 #[derive(Clone)]
 struct Run(Loaded);
 
+#[pymethods]
+impl Run {
+    fn time_unit(&self) -> &'static str {
+        self.0.time_unit()
+    }
+}
+
 /// At least one batch, for Arrow's PyCapsule interface.
 #[pyclass(frozen)]
 struct Batches(Vec<RecordBatch>);
@@ -83,8 +90,8 @@ impl Batches {
 }
 
 #[pyfunction]
-fn open(py: Python, path: PathBuf, strict: bool) -> PyResult<Run> {
-    interruptibly(py, 0, move || Loaded::open(&path, strict).map(Run))
+fn open(py: Python, path: PathBuf, strict: bool, time_unit: Option<String>) -> PyResult<Run> {
+    interruptibly(py, 0, move || Loaded::open(&path, strict, time_unit.as_deref()).map(Run))
 }
 
 /// Takes a stream in Arrow's IPC format.
@@ -120,9 +127,12 @@ fn answer_on_cluster(
     request: String,
     paths: Vec<PathBuf>,
     strict: bool,
+    time_unit: Option<String>,
     workers: Py<PyAny>,
 ) -> PyResult<String> {
-    interruptibly(py, 0, move || binding::answer_on_cluster(&request, &paths, strict, &mut Dask(workers)))
+    interruptibly(py, 0, move || {
+        binding::answer_on_cluster(&request, &paths, strict, time_unit.as_deref(), &mut Dask(workers))
+    })
 }
 
 /// Takes one thread, as Dask expects of a task.

@@ -66,6 +66,21 @@ def test_a_run_is_converted_and_reported_without_changing(tmp_path):
         run.report(tmp_path / "page.html")
 
 
+def test_a_named_unit_of_time_changes_the_words_and_no_number(tmp_path):
+    plain, named = ranklens.open(STENCIL), ranklens.open(STENCIL, time_unit="ms")
+    assert (plain.time_unit, named.time_unit) == ("s", "ms")
+    assert named.table("states") == plain.table("states")
+    assert named.waits().to_dict() == printed("waits", STENCIL, "--time-unit=ms")
+    assert named.waits().findings != plain.waits().findings
+    named.convert("parquet", tmp_path / "tables")
+    assert ranklens.open(tmp_path / "tables").time_unit == "ms"
+    for command in [ranklens.compare, ranklens.diff]:
+        assert command(STENCIL, STENCIL, time_unit="us").to_dict()["time_unit"] == "us"
+    for path, unit, message in [(STENCIL, "hours", "logical"), (AMG / "run-1", "ms", "is for Paje")]:
+        with pytest.raises(ranklens.UsageError, match=message):
+            ranklens.open(path, time_unit=unit)
+
+
 def test_errors_are_exceptions_with_the_messages_of_the_program(tmp_path):
     with pytest.raises(ranklens.InputError) as caught:
         ranklens.open("no-such.trace")

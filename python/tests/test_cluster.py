@@ -132,3 +132,12 @@ def test_what_a_cluster_cannot_do_is_refused(client, tmp_path):
             ranklens.open(tmp_path / name, client=client).summary()
     with pytest.raises(ranklens.UsageError, match="robust"):
         ranklens.open(STENCIL, client=client).anomalies(detector="hbos")
+
+
+def test_workers_take_a_named_unit_of_time(client, tmp_path):
+    run = ranklens.open(STENCIL, time_unit="ms", client=client)
+    assert without_waits(run.anomalies().to_dict()) == without_waits(printed("anomalies", STENCIL, "--time-unit=ms"))
+    assert run.summary().to_dict()["time_unit"] == "ms"
+    run.convert("parquet", tmp_path / "tables")
+    assert ranklens.open(tmp_path / "tables", client=client).summary().to_dict()["time_unit"] == "ms"
+    assert ranklens.diff(STENCIL, STENCIL, time_unit="us", client=client).to_dict()["time_unit"] == "us"

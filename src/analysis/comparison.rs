@@ -9,14 +9,16 @@ use super::anomalies::{Detection, Settings};
 use super::finding::Finding;
 use super::fingerprint::fingerprint;
 use super::frames::{Frames, NamedTree, bare};
-use super::words::{count, duration, percent};
+use super::words::{count, percent};
 use crate::error::{Error, Result};
-use crate::model::{CallTree, Frame, Location, Names, PathId, Run};
+use crate::model::{CallTree, Frame, Location, Names, PathId, Run, TimeUnit};
 
 /// A change is real beyond this many standard errors.
 const SURE: f64 = 3.0;
 /// And only if it is this share of the larger run's time.
 const NOTABLE: f64 = 0.001;
+/// Less is what rounding leaves of nothing.
+const LEAST_SECONDS: f64 = 1e-12;
 
 /// The result of `ranklens compare`. Pairs are (first run, second run).
 #[derive(Clone, Debug, Serialize)]
@@ -24,6 +26,8 @@ const NOTABLE: f64 = 0.001;
 pub struct Comparison {
     /// Whether both hold exactly the same containers, states, links, events and variables.
     pub identical: bool,
+    /// What the times count: the unit of both runs, or seconds if theirs differ.
+    pub time_unit: TimeUnit,
     /// Their lengths.
     pub durations: [f64; 2],
     /// Their numbers of ranks, or else of containers with calls.
@@ -102,10 +106,11 @@ fn common_name(name: &str) -> &str {
     }
 }
 
-/// Adds a run's paths to the common tree, and returns their moments there.
+/// Adds a run's paths to the common tree, and returns their moments there. Its times are multiplied by `scale`.
 fn measure(
     run: &Run,
     detection: &Detection,
+    scale: f64,
     tree: &mut CallTree,
     names: &mut Names,
 ) -> HashMap<PathId, Moments> {
@@ -122,7 +127,7 @@ fn measure(
     let of_track = |states| {
         let mut found = HashMap::<PathId, Moments>::default();
         own.calls(states, |call| {
-            found.entry(common[call.path.index()]).or_default().add(Moments::of(call.exclusive))
+            found.entry(common[call.path.index()]).or_default().add(Moments::of(call.exclusive * scale))
         });
         found
     };
@@ -135,7 +140,8 @@ fn measure(
         .flatten()
         .for_each(|(path, moments)| all.entry(path).or_default().add(moments));
     for anomaly in detection.table.blocks.iter().flatten() {
-        let call = if run.database.is_some() { Moments::of(anomaly.severity) } else { Moments::default() };
+        let call =
+            if run.database.is_some() { Moments::of(anomaly.severity * scale) } else { Moments::default() };
         all.entry(common[anomaly.path.index()]).or_default().add(Moments { anomalies: 1, ..call });
     }
     all
@@ -162,14 +168,18 @@ fn rank_count(run: &Run) -> u64 {
 /// # Errors
 /// If one is a database and the other a trace, or either has only logical time.
 pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
-    if runs[0].database.is_some() != runs[1].database.is_some() || runs.iter().any(|run| run.has_logical_time)
+    if runs[0].database.is_some() != runs[1].database.is_some()
+        || runs.iter().any(|run| run.time_unit().is_logical())
     {
         return Err(Error::Input("compare needs two traces with real times, or two databases".into()));
     }
+    let time_unit = TimeUnit::common(&runs.map(Run::time_unit));
+    let scales = runs.map(|run| run.time_unit().size_in(time_unit));
     let detections =
         [Detection::new(runs[0], &Settings::default())?, Detection::new(runs[1], &Settings::default())?];
     let (mut tree, mut names, ranks) = (CallTree::default(), Names::default(), runs.map(rank_count));
-    let measured = [0, 1].map(|side| measure(runs[side], &detections[side], &mut tree, &mut names));
+    let measured =
+        [0, 1].map(|side| measure(runs[side], &detections[side], scales[side], &mut tree, &mut names));
     let moments = |path| [0, 1].map(|side| measured[side].get(&path).copied().unwrap_or_default());
     let times = |path| [0, 1].map(|side| moments(path)[side].sum / ranks[side] as f64);
     let (named, whole) = (
@@ -204,28 +214,35 @@ pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
     let flames = flames(&tree, &names, &paths);
     paths.retain(|path| path.counts != [0; 2]);
     // A caller with no time of its own is a box of the graph, but no change to list.
+    let least = LEAST_SECONDS * TimeUnit::Seconds.size_in(time_unit);
     paths
         .iter_mut()
-        .filter(|path| path.times[0].max(path.times[1]) < 1e-12)
+        .filter(|path| path.times[0].max(path.times[1]) < least)
         .for_each(|path| path.verdict = "same");
     let size = |path: &PathChange| (path.times[1] - path.times[0]).abs();
     paths.sort_by(|a, b| (a.verdict == "same").cmp(&(b.verdict == "same")).then(size(b).total_cmp(&size(a))));
     Ok(Comparison {
         identical: fingerprint(runs[0], &detections[0]) == fingerprint(runs[1], &detections[1]),
-        durations: runs.map(|run| run.span().1 - run.span().0),
+        time_unit,
+        durations: [0, 1].map(|side| (runs[side].span().1 - runs[side].span().0) * scales[side]),
         ranks,
-        anomalies: detections.each_ref().map(Detection::sums),
-        findings: paths.iter().filter(|path| path.verdict != "same").take(3).map(finding).collect(),
+        anomalies: [0, 1].map(|side| detections[side].sums().scaled(scales[side])),
+        findings: paths
+            .iter()
+            .filter(|path| path.verdict != "same")
+            .take(3)
+            .map(|path| finding(path, time_unit))
+            .collect(),
         paths,
         flames,
     })
 }
 
-fn finding(path: &PathChange) -> Finding {
+fn finding(path: &PathChange, unit: TimeUnit) -> Finding {
     let ([before, after], name, [calls, now]) = (path.times, path.frames.brief(3), path.counts.map(count));
     let text = match path.verdict {
-        "appeared" => format!("{name} appeared, and takes {} per rank.", duration(after)),
-        "vanished" => format!("{name} vanished; it took {} per rank.", duration(before)),
+        "appeared" => format!("{name} appeared, and takes {} per rank.", unit.duration(after)),
+        "vanished" => format!("{name} vanished; it took {} per rank.", unit.duration(before)),
         verdict => {
             let change = if before > 0.0 {
                 format!(" by {}", percent((after - before).abs() / before))
@@ -234,8 +251,8 @@ fn finding(path: &PathChange) -> Finding {
             };
             format!(
                 "{name} got {verdict}{change}: from {} to {} per rank, in {calls} and {now} calls.",
-                duration(before),
-                duration(after)
+                unit.duration(before),
+                unit.duration(after)
             )
         }
     };

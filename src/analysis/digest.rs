@@ -25,7 +25,7 @@ pub(crate) fn digest(
             .chain(waits.into_iter().flat_map(|waits| waits.findings.clone())),
     );
     ranked.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
-    ranked.truncate(if run.has_logical_time { 0 } else { MOST });
+    ranked.truncate(if run.time_unit().is_logical() { 0 } else { MOST });
     let (urgent, rest): (Vec<_>, Vec<_>) =
         own.iter().cloned().partition(|finding| finding.topic == "unfinished");
     [urgent, ranked, rest].concat()

@@ -61,5 +61,5 @@ pub(super) fn fingerprint(run: &Run, detection: &Detection) -> u64 {
         .chain(steps)
         .chain(links)
         .chain(stored.filter(|_| run.database.is_some()))
-        .fold(0, u64::wrapping_add)
+        .fold(hasher.hash_one(run.time_unit().name()), u64::wrapping_add)
 }

@@ -11,10 +11,10 @@ use super::finding::Finding;
 use super::messages::{MessagePair, message_pairs};
 use super::profile::{Balance, StateProfile, profile};
 use super::waits::analyse;
-use super::words::{capital, count, counted, duration, percent, rank_list, shorten};
-use crate::model::{ContainerPaths, Problem, RecordingFacts, Run};
+use super::words::{capital, count, counted, percent, rank_list, shorten};
+use crate::model::{ContainerPaths, Problem, RecordingFacts, Run, TimeUnit};
 
-/// The result of `ranklens summary`. Times are in seconds, or in the trace's own unit for Paje.
+/// The result of `ranklens summary`.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Summary {
@@ -22,6 +22,8 @@ pub struct Summary {
     pub format: &'static str,
     /// Nanoseconds since 1970 at time 0, if the input tells.
     pub origin: Option<i64>,
+    /// What the times count.
+    pub time_unit: TimeUnit,
     /// The first instant.
     pub start: f64,
     /// The last instant.
@@ -128,6 +130,7 @@ pub(crate) fn outline_of(run: &Run, Contents { tallies, traffic, events, variabl
     let mut summary = Summary {
         format: run.format,
         origin: (run.origin != 0).then_some(run.origin),
+        time_unit: run.time_unit(),
         start,
         end,
         counts: Counts {
@@ -149,10 +152,12 @@ pub(crate) fn outline_of(run: &Run, Contents { tallies, traffic, events, variabl
             facts: database.facts.clone(),
         }),
     };
+    // Ticks do not say where the time went.
+    let is_timed = !run.time_unit().is_logical();
     let sentences = [
         ("unfinished", unfinished(&summary)),
-        ("profile", most_time(&summary)),
-        ("balance", balance(&summary)),
+        ("profile", most_time(&summary).filter(|_| is_timed)),
+        ("balance", balance(&summary).filter(|_| is_timed)),
         ("messages", hot_pair(&summary)),
     ];
     summary.findings =
@@ -181,7 +186,8 @@ fn unfinished(summary: &Summary) -> Option<String> {
 
 fn most_time(summary: &Summary) -> Option<String> {
     let top = summary.profile.first().filter(|top| top.exclusive > 0.0)?;
-    let (name, time, share) = (shorten(&top.name), duration(top.exclusive), percent(top.share));
+    let (name, time, share) =
+        (shorten(&top.name), summary.time_unit.duration(top.exclusive), percent(top.share));
     let mut sentence = format!(
         "{name} takes the most time: {time} over all containers, {share} of all states of the type {}.",
         shorten(&top.type_name)
@@ -200,7 +206,7 @@ fn balance(summary: &Summary) -> Option<String> {
         counted(balance.ranks, "rank")
     );
     if balance.imbalance >= 1.1 {
-        let (most, time) = (shorten(&balance.most.container), duration(balance.most.time));
+        let (most, time) = (shorten(&balance.most.container), summary.time_unit.duration(balance.most.time));
         sentence += &format!(
             " The rest is uneven: {most} works for {time}, {:.1} times the mean.",
             balance.imbalance

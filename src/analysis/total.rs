@@ -3,29 +3,29 @@
 use serde::{Deserialize, Serialize};
 use std::ops::AddAssign;
 
-const UNITS_PER_SECOND: f64 = 1e12;
+const PARTS_PER_UNIT: f64 = 1e12;
 
 /// Billions of terms this large still have a sum.
 const LARGEST: i128 = 1 << 94;
 
-/// A sum of times, in whole picoseconds.
+/// A sum of times, in whole trillionths of their unit: picoseconds, or finer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Total(i128);
 
 impl Total {
     #[inline]
     pub fn of(time: f64) -> Self {
-        let units = time * UNITS_PER_SECOND + 0.5;
+        let parts = time * PARTS_PER_UNIT + 0.5;
         // The narrow conversion is one instruction.
-        Self(if units.abs() < 9e18 {
-            (units as i64).into()
+        Self(if parts.abs() < 9e18 {
+            (parts as i64).into()
         } else {
-            (units as i128).clamp(-LARGEST, LARGEST)
+            (parts as i128).clamp(-LARGEST, LARGEST)
         })
     }
 
     pub fn time(self) -> f64 {
-        self.0 as f64 / UNITS_PER_SECOND
+        self.0 as f64 / PARTS_PER_UNIT
     }
 }
 

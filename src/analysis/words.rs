@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::model::TimeUnit;
+
 /// `1234567` as `1,234,567`.
 pub(crate) fn count(number: u64) -> String {
     let digits = number.to_string();
@@ -40,7 +42,32 @@ fn rounded(number: f64) -> String {
     }
 }
 
-pub(crate) fn duration(seconds: f64) -> String {
+impl TimeUnit {
+    /// What follows a number of this unit.
+    pub(crate) fn symbol(self) -> &'static str {
+        match self {
+            Self::Microseconds => "µs",
+            Self::Logical => "ticks",
+            _ => self.name(),
+        }
+    }
+
+    /// A time of this unit, in whichever unit suits its size.
+    pub(crate) fn duration(self, time: f64) -> String {
+        match self {
+            Self::Logical if time == 0.0 => "0".into(),
+            Self::Logical => format!("{} {}", rounded(time), self.symbol()),
+            _ => real_duration(time * self.size_in(Self::Seconds)),
+        }
+    }
+
+    /// A time in full, as `--start` takes it. Seconds go without saying.
+    pub(crate) fn instant(self, time: f64) -> String {
+        if self == Self::Seconds { plain(time) } else { format!("{} {}", plain(time), self.symbol()) }
+    }
+}
+
+fn real_duration(seconds: f64) -> String {
     let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")];
     match units.iter().find(|(unit, _)| seconds.abs() >= unit * 0.9995) {
         Some((unit, name)) => format!("{} {name}", rounded(seconds / unit)),
@@ -51,7 +78,7 @@ pub(crate) fn duration(seconds: f64) -> String {
 }
 
 /// A time, without the noise in the last digits of a float.
-pub(crate) fn instant(time: f64) -> String {
+pub(crate) fn plain(time: f64) -> String {
     format!("{time:.9}").trim_end_matches('0').trim_end_matches('.').into()
 }
 
@@ -83,9 +110,12 @@ mod tests {
     #[test]
     fn numbers_get_the_unit_that_suits_them() {
         assert_eq!(
-            [0.0, 2e-9, 0.000_999_9, 0.0784, 1205.4].map(duration),
+            [0.0, 2e-9, 0.000_999_9, 0.0784, 1205.4].map(|time| TimeUnit::Seconds.duration(time)),
             ["0", "2.00 ns", "1.00 ms", "78.4 ms", "1205 s"]
         );
+        let units =
+            [TimeUnit::Milliseconds, TimeUnit::Microseconds, TimeUnit::Nanoseconds, TimeUnit::Logical];
+        assert_eq!(units.map(|unit| unit.duration(4631.0)), ["4.63 s", "4.63 ms", "4.63 µs", "4631 ticks"]);
         assert_eq!([999, 1_000, 1_234_567].map(count), ["999", "1,000", "1,234,567"]);
         assert_eq!([512, 2_500_000].map(bytes), ["512 B", "2.50 MB"]);
     }

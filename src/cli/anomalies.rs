@@ -12,8 +12,9 @@ use crate::analysis::anomalies::selection::{Filter, Selection};
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::anomalies::{Detection, Settings};
 use crate::analysis::frames::{Frames, bare, fold};
-use crate::analysis::words::{self, count, counted, duration, shorten};
+use crate::analysis::words::{self, count, counted, shorten};
 use crate::error::Result;
+use crate::model::TimeUnit;
 use crate::pieces::Job;
 use crate::write::write_anomaly_list;
 
@@ -55,7 +56,8 @@ pub(super) fn run(arguments: &Arguments, connect: Connect, out: Out) -> Result<(
         return super::follow::anomalies(source, presentation, selection, out);
     } else if let Some(mut workers) = arguments.cluster.workers(connect)? {
         settings.require_robust("--scheduler")?;
-        let anomalies = Job::on_cluster(&source.run, source.strict, &mut *workers)?.anomalies(selection)?;
+        let anomalies = Job::on_cluster(&source.run, source.strict, source.unit.time_unit, &mut *workers)?
+            .anomalies(selection)?;
         terminal::warn_of(&anomalies.problems);
         return presentation
             .show(out, &anomalies, |page| overview(page, &anomalies, selection, presentation.top));
@@ -97,12 +99,12 @@ pub(super) fn run(arguments: &Arguments, connect: Connect, out: Out) -> Result<(
 
 const SUMS: [&str; 3] = [">count", ">severity", ">time lost"];
 
-fn row(first: &str, sums: Sums, last: String) -> [String; 5] {
+fn row(first: &str, sums: Sums, unit: TimeUnit, last: String) -> [String; 5] {
     [
         first.into(),
         count(sums.count),
-        duration(sums.severity),
-        sums.time_lost.map(duration).unwrap_or_default(),
+        unit.duration(sums.severity),
+        sums.time_lost.map(|lost| unit.duration(lost)).unwrap_or_default(),
         last,
     ]
 }
@@ -121,6 +123,7 @@ fn table(
 
 pub(super) fn overview(page: &mut Page, anomalies: &Anomalies, selection: &Selection, top: usize) {
     let Anomalies { sums, functions, .. } = anomalies;
+    let unit = anomalies.time_unit;
     if sums.count == 0 {
         return page.heading("No anomalies");
     }
@@ -138,9 +141,9 @@ pub(super) fn overview(page: &mut Page, anomalies: &Anomalies, selection: &Selec
     anomalies.findings.iter().for_each(|finding| page.paragraph(&finding.text));
 
     page.heading("Functions");
-    let rows = functions
-        .iter()
-        .map(|function| row(bare(&function.name), function.sums, count(function.call_paths.len() as u64)));
+    let rows = functions.iter().map(|function| {
+        row(bare(&function.name), function.sums, unit, count(function.call_paths.len() as u64))
+    });
     table(page, "function", ">paths", rows, top);
     if selection.path.is_some() {
         page.heading(&format!("Call path {}", paths[0].id));
@@ -152,45 +155,52 @@ pub(super) fn overview(page: &mut Page, anomalies: &Anomalies, selection: &Selec
             page,
             "path",
             "<",
-            paths.iter().map(|path| row(&path.id, path.sums, path.frames.brief(3))),
+            paths.iter().map(|path| row(&path.id, path.sums, unit, path.frames.brief(3))),
             top,
         );
     }
     if let Some(graph) = anomalies.call_graph.as_ref().filter(|graph| !graph.calls.is_empty()) {
         page.heading("Call graph");
         let rows = graph.calls.iter().map(|call| {
-            [bare(&call.caller).into(), bare(&call.callee).into(), count(call.count), duration(call.severity)]
+            [
+                bare(&call.caller).into(),
+                bare(&call.callee).into(),
+                count(call.count),
+                unit.duration(call.severity),
+            ]
         });
         page.table(["caller", "callee", ">count", ">severity"], rows.take(2 * top));
         page.more(graph.calls.len(), 2 * top, "other call");
     }
     page.heading("Severity bins");
     let rows =
-        anomalies.bins.iter().map(|bin| row(&bin.label, bin.sums, bare(&bin.functions[0].name).into()));
+        anomalies.bins.iter().map(|bin| row(&bin.label, bin.sums, unit, bare(&bin.functions[0].name).into()));
     table(page, "bin", "led by", rows, top);
 
     page.heading("Ranks");
     let most = anomalies.ranks.iter().flat_map(|rank| &rank.over_time).copied().max().unwrap_or(1);
-    let rows =
-        anomalies.ranks.iter().map(|rank| row(&rank.container, rank.sums, sparkline(&rank.over_time, most)));
+    let rows = anomalies
+        .ranks
+        .iter()
+        .map(|rank| row(&rank.container, rank.sums, unit, sparkline(&rank.over_time, most)));
     table(
         page,
         "container",
-        &format!("from {} to {}", duration(anomalies.start), duration(anomalies.end)),
+        &format!("from {} to {}", unit.duration(anomalies.start), unit.duration(anomalies.end)),
         rows,
         top,
     );
 
     page.heading("Worst anomalies (--anomaly ID shows one in full)");
     let rows = anomalies.worst.iter().take(top).map(|one| {
-        let usual = one.usual.map(|usual| duration(usual.into())).unwrap_or_default();
+        let usual = one.usual.map(|usual| unit.duration(usual.into())).unwrap_or_default();
         [
             one.id.clone(),
             bare(&one.function).into(),
             one.call_path.clone(),
             one.container.clone(),
-            duration(one.start),
-            duration(one.severity),
+            unit.duration(one.start),
+            unit.duration(one.severity),
             usual,
         ]
     });
@@ -214,17 +224,17 @@ fn stack(page: &mut Page, frames: &Frames) {
     }
 }
 
-fn in_full(page: &mut Page, Provenance { anomaly, frames, surroundings }: &Provenance) {
+fn in_full(page: &mut Page, Provenance { anomaly, frames, surroundings, time_unit: unit }: &Provenance) {
     page.heading(&format!("{}: {} on {}", anomaly.id, shorten(bare(&anomaly.function)), anomaly.container));
     let facts = [
         Some(format!(
             "started at {} and took {}, {} of it by itself",
-            words::instant(anomaly.start),
-            duration(anomaly.duration),
-            duration(anomaly.severity)
+            unit.instant(anomaly.start),
+            unit.duration(anomaly.duration),
+            unit.duration(anomaly.severity)
         )),
         anomaly.usual.zip(anomaly.time_lost).map(|(usual, lost)| {
-            format!("{} is usual, so {} was lost", duration(usual.into()), duration(lost))
+            format!("{} is usual, so {} was lost", unit.duration(usual.into()), unit.duration(lost))
         }),
         anomaly.waited_for.clone(),
         anomaly.score.map(|score| format!("score {score:.2}")),
@@ -239,11 +249,11 @@ fn in_full(page: &mut Page, Provenance { anomaly, frames, surroundings }: &Prove
     }
     page.heading("Calls around it");
     let rows = surroundings.calls.iter().map(|call| {
-        let taken = call.end.map_or("running".into(), |end| duration(end - call.start));
+        let taken = call.end.map_or("running".into(), |end| unit.duration(end - call.start));
         [
             if call.is_subject { "→" } else { "" }.into(),
             bare(&call.name).into(),
-            duration(call.start - anomaly.start),
+            unit.duration(call.start - anomaly.start),
             taken,
         ]
     });
@@ -254,7 +264,7 @@ fn in_full(page: &mut Page, Provenance { anomaly, frames, surroundings }: &Prove
             [
                 message.kind.into(),
                 message.peer.clone(),
-                duration(message.time - anomaly.start),
+                unit.duration(message.time - anomaly.start),
                 message.bytes.map(words::bytes).unwrap_or_default(),
             ]
         });

@@ -6,7 +6,7 @@ use super::source::Sources;
 use super::terminal::{self, Page, Presentation};
 use super::{FOUND, Out};
 use crate::analysis::comparison::{Comparison, PathChange, compare};
-use crate::analysis::words::{count, duration};
+use crate::analysis::words::count;
 use crate::error::{Error, Result};
 
 /// Tell which call paths got slower or faster from one run to another
@@ -50,20 +50,21 @@ pub(super) fn run(Arguments { sources, presentation, threshold, check }: &Argume
 }
 
 pub(super) fn describe(page: &mut Page, found: &Comparison, top: usize) {
+    let unit = found.time_unit;
     let changed = Vec::from_iter(found.paths.iter().filter(|path| path.verdict != "same"));
     if found.identical {
         return page.heading("The two runs hold exactly the same entities");
     }
     let ([before, after], [ranks, now], [few, many]) =
-        (found.durations.map(duration), found.ranks, found.anomalies);
+        (found.durations.map(|time| unit.duration(time)), found.ranks, found.anomalies);
     page.heading(&format!("From {before} on {ranks} ranks to {after} on {now}"));
     found.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     page.paragraph(&format!(
         "Anomalies went from {} ({}) to {} ({}).",
         count(few.count),
-        duration(few.severity),
+        unit.duration(few.severity),
         count(many.count),
-        duration(many.severity)
+        unit.duration(many.severity)
     ));
     if changed.is_empty() {
         return page
@@ -74,9 +75,9 @@ pub(super) fn describe(page: &mut Page, found: &Comparison, top: usize) {
         let anomalies = format!("{} → {}", path.anomalies[0], path.anomalies[1]);
         [
             path.verdict.into(),
-            duration(path.times[0]),
-            duration(path.times[1]),
-            duration(path.scatter),
+            unit.duration(path.times[0]),
+            unit.duration(path.times[1]),
+            unit.duration(path.scatter),
             anomalies,
             path.frames.brief(3),
         ]

@@ -26,10 +26,12 @@ pub(super) fn run(Arguments { source, cluster, conversion }: &Arguments, connect
     conversion.check_target(std::slice::from_ref(&source.run))?;
     let spinner = source::show_activity("converting");
     let problems = match cluster.workers(connect)? {
-        Some(mut workers) => conversion.on_cluster(&source.run, source.strict, &mut *workers)?,
-        None => {
-            conversion.here(&source.run, source.strict, |text| spinner.suspend(|| terminal::tell(text)))?
+        Some(mut workers) => {
+            conversion.on_cluster(&source.run, source.strict, source.unit.time_unit, &mut *workers)?
         }
+        None => conversion.here(&source.run, source.strict, source.unit.time_unit, |text| {
+            spinner.suspend(|| terminal::tell(text))
+        })?,
     };
     drop(spinner);
     terminal::warn_of(&problems.to_list());

@@ -8,9 +8,9 @@ use super::Out;
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::counters::compatibility::{Compatibility, compare_all};
 use crate::analysis::counters::{Counters, Fitting, RegionScaling, analyse};
-use crate::analysis::words::{counted, duration, percent};
+use crate::analysis::words::{counted, percent};
 use crate::error::Result;
-use crate::model::Architecture;
+use crate::model::{Architecture, TimeUnit};
 use crate::read::dashing::{read_architecture, read_table};
 
 /// Tell which hardware resource explains a region's loss of efficiency
@@ -90,7 +90,7 @@ pub(super) fn describe(page: &mut Page, counters: &Counters, top: usize) {
         });
         [
             region.name.clone(),
-            duration(region.runtime[procs.len() - 1]),
+            TimeUnit::Seconds.duration(region.runtime[procs.len() - 1]),
             percent(region.efficiency_loss[procs.len() - 1]),
             Vec::from_iter(leaders.take(4)).join(", "),
         ]

@@ -53,7 +53,9 @@ pub(super) fn run_diff(
 ) -> Result<u8> {
     let runs = sources.paths();
     let (found, problems) = match cluster.workers(connect)? {
-        Some(mut workers) => crate::pieces::diff(&runs, matching, sources.strict, &mut *workers)?,
+        Some(mut workers) => {
+            crate::pieces::diff(&runs, matching, sources.strict, sources.unit.time_unit, &mut *workers)?
+        }
         None => {
             let read = sources.read()?;
             let read = Vec::from_iter(read.iter().map(|(_, run)| run));

@@ -15,7 +15,7 @@ use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::selection::Selection;
 use crate::analysis::anomalies::watch::{Sighting, Watch};
 use crate::analysis::frames::bare;
-use crate::analysis::words::{duration, instant, shorten};
+use crate::analysis::words::{plain, shorten};
 use crate::error::Result;
 use crate::read::{self, Input};
 
@@ -31,10 +31,11 @@ fn write_json(out: &mut impl Write, kind: &'static str, content: impl Serialize)
     writeln!(out)
 }
 
-fn in_words(Sighting { container, start, severity, usual, place, .. }: &Sighting) -> String {
+fn in_words(Sighting { container, start, severity, usual, place, time_unit: unit, .. }: &Sighting) -> String {
     let (start, taken, usual) =
-        (instant((start * 1e6).round() / 1e6), duration(*severity), duration((*usual).into()));
-    harmless(&format!("{start:>11} s  {container}  {} took {taken}; {usual} is usual", shorten(bare(place))))
+        (plain((start * 1e6).round() / 1e6), unit.duration(*severity), unit.duration((*usual).into()));
+    let (symbol, place) = (unit.symbol(), shorten(bare(place)));
+    harmless(&format!("{start:>11} {symbol}  {container}  {place} took {taken}; {usual} is usual"))
 }
 
 pub(super) fn anomalies(
@@ -51,7 +52,7 @@ pub(super) fn anomalies(
     }
     terminal::tell(&format!("Following {name}; Ctrl-C or the end of the job prints the summary."));
     let (mut watch, mut lines) = (Watch::default(), BufWriter::new(&mut *out));
-    let mut run = read::follow(&source.run, &stop, &mut |catalog, tables| {
+    let mut run = read::follow(&source.run, source.unit.time_unit, &stop, &mut |catalog, tables| {
         for sighting in watch.take(catalog, &tables.states, selection) {
             if presentation.json {
                 write_json(&mut lines, "anomaly", sighting)

@@ -8,8 +8,16 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rayon::prelude::*;
 
 use crate::error::Result;
-use crate::model::Run;
+use crate::model::{Run, TimeUnit};
 use crate::read::{self, Input};
+
+#[derive(clap::Args, Clone, Copy)]
+#[command(about = None, long_about = None)]
+pub(super) struct NamedUnit {
+    /// What the times of a Paje trace count [default: ms for StarPU's, else s]
+    #[arg(long, value_enum, ignore_case = true, value_name = "UNIT")]
+    pub time_unit: Option<TimeUnit>,
+}
 
 #[derive(clap::Args)]
 pub(super) struct Source {
@@ -18,11 +26,13 @@ pub(super) struct Source {
     /// Refuse input that has any problem, instead of repairing it
     #[arg(long)]
     pub strict: bool,
+    #[command(flatten)]
+    pub unit: NamedUnit,
 }
 
 impl Source {
     pub fn read(&self) -> Result<Run> {
-        read_run(&self.run, self.strict)
+        read_run(&self.run, self.strict, self.unit.time_unit)
     }
 }
 
@@ -34,6 +44,8 @@ pub(super) struct Sources {
     /// Refuse input that has any problem, instead of repairing it
     #[arg(long)]
     pub strict: bool,
+    #[command(flatten)]
+    pub unit: NamedUnit,
 }
 
 impl Sources {
@@ -46,14 +58,15 @@ impl Sources {
         let runs: Vec<_> = self
             .paths()
             .par_iter()
-            .map(|path| Ok((path.display().to_string(), read_run(path, self.strict)?)))
+            .map(|path| Ok((path.display().to_string(), read_run(path, self.strict, self.unit.time_unit)?)))
             .collect();
         runs.into_iter().collect()
     }
 }
 
-fn read_run(path: &Path, strict: bool) -> Result<Run> {
-    let run = read::open_with(path, false, show_progress)?;
+fn read_run(path: &Path, strict: bool, unit: Option<TimeUnit>) -> Result<Run> {
+    let mut run = read::open_with(path, false, show_progress)?;
+    run.name_time_unit(unit, &Input::name_of(path))?;
     run.problems.refuse_if_strict(strict, &Input::name_of(path))?;
     Ok(run)
 }

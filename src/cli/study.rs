@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::counters::{self, CounterOptions};
+use super::source::NamedUnit;
 use super::terminal::{self, Page};
 use super::{Out, anomalies, diff, summary, waits};
 use crate::analysis::anomalies::Settings;
@@ -39,6 +40,8 @@ pub(super) struct Arguments {
     /// Replace the report if it exists
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    unit: NamedUnit,
 }
 
 fn counter_options(block: &Block) -> Result<CounterOptions> {
@@ -108,7 +111,10 @@ fn describe_run(page: &mut Page, subject: &Subject, task: Task) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn run(Arguments { config: path, block, output, force }: &Arguments, out: Out) -> Result<()> {
+pub(super) fn run(
+    Arguments { config: path, block, output, force, unit }: &Arguments,
+    out: Out,
+) -> Result<()> {
     let config = read_config(path, block)?;
     let output = output
         .clone()
@@ -154,10 +160,13 @@ pub(super) fn run(Arguments { config: path, block, output, force }: &Arguments, 
             read::runs_in(data),
             Settings { detector: block.get("detector")?.unwrap_or_default(), ..Settings::default() },
         );
+        let time_unit = block.get("time_unit")?.or(unit.time_unit);
         for (number, path) in (1..).zip(&paths) {
+            let mut run = read::open(path)?;
+            run.name_time_unit(time_unit, &path.display().to_string())?;
             let subject = Subject::new(
                 if paths.len() > 1 { format!("{name} {number}") } else { name.clone() },
-                read::open(path)?,
+                run,
                 &settings,
             )?;
             terminal::warn_of(&subject.run.problems());

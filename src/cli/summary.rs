@@ -12,8 +12,9 @@ use super::terminal::{self, Page, Presentation};
 use crate::analysis::finding::Finding;
 use crate::analysis::profile::StateProfile;
 use crate::analysis::summary::{Summary, outline, summarize};
-use crate::analysis::words::{self, count, counted, duration, percent, shorten};
+use crate::analysis::words::{self, count, counted, percent, shorten};
 use crate::error::Result;
+use crate::model::TimeUnit;
 use crate::pieces::Job;
 
 /// Tell what is in a run, where its time went, and what to look at first
@@ -48,7 +49,9 @@ pub(super) fn run(
     out: Out,
 ) -> Result<()> {
     let summary = match cluster.workers(connect)? {
-        Some(mut workers) => Job::on_cluster(&source.run, source.strict, &mut *workers)?.summary()?,
+        Some(mut workers) => {
+            Job::on_cluster(&source.run, source.strict, source.unit.time_unit, &mut *workers)?.summary()?
+        }
         None => here(source, *all)?,
     };
     if presentation.json {
@@ -59,26 +62,33 @@ pub(super) fn run(
 
 pub(super) fn describe(page: &mut Page, summary: &Summary, top: usize) {
     contents(page, summary, top);
-    states(page, &summary.profile, top);
+    states(page, &summary.profile, summary.time_unit, top);
     if summary.recording.is_some() {
         page.line("The count of a function is that of its stretches between MPI calls, not of its calls.");
     }
-    balance(page, summary);
+    if !summary.time_unit.is_logical() {
+        balance(page, summary);
+    }
     messages(page, summary, top);
 }
 
 fn contents(page: &mut Page, summary: &Summary, top: usize) {
-    let Summary { format, start, end, counts, .. } = summary;
+    let Summary { format, start, end, counts, time_unit: unit, .. } = summary;
     page.heading(&format!(
         "A run of {} in {format} format, from time {} to {}",
-        duration(end - start),
-        words::instant(*start),
-        words::instant(*end)
+        unit.duration(end - start),
+        unit.instant(*start),
+        unit.instant(*end)
     ));
-    if *format == "paje"
-        && summary.profile.iter().any(|state| state.type_name.eq_ignore_ascii_case("Worker State"))
-    {
-        page.line("Paje has no unit of time. It is shown as seconds, but StarPU writes milliseconds.");
+    match unit {
+        TimeUnit::Seconds => {}
+        TimeUnit::Logical => {
+            page.line("Its time is logical: ticks order the events, and do not say how long they took.")
+        }
+        _ => page.line(&format!(
+            "Its times count {}, also in --json, in exported tables and in --start and --end.",
+            unit.symbol()
+        )),
     }
     let mut types: IndexMap<&str, u64> = IndexMap::new();
     summary.containers.iter().for_each(|container| *types.entry(&container.type_name).or_default() += 1);
@@ -132,7 +142,7 @@ fn contents(page: &mut Page, summary: &Summary, top: usize) {
     }
 }
 
-fn states(page: &mut Page, profile: &[StateProfile], top: usize) {
+fn states(page: &mut Page, profile: &[StateProfile], unit: TimeUnit, top: usize) {
     let Some(first) = profile.first() else { return };
     let one_type = profile.iter().all(|state| state.type_name == first.type_name);
     let mut show = |title: &str, states: Vec<&StateProfile>| {
@@ -140,7 +150,7 @@ fn states(page: &mut Page, profile: &[StateProfile], top: usize) {
         let row = |state: &&StateProfile| {
             let name =
                 if one_type { state.name.clone() } else { format!("{} ({})", state.name, state.type_name) };
-            let (exclusive, inclusive) = (duration(state.exclusive), duration(state.inclusive));
+            let (exclusive, inclusive) = (unit.duration(state.exclusive), unit.duration(state.inclusive));
             [
                 name,
                 count(state.count),
@@ -167,12 +177,13 @@ fn states(page: &mut Page, profile: &[StateProfile], top: usize) {
 
 fn balance(page: &mut Page, summary: &Summary) {
     let Some(balance) = summary.balance.as_ref().filter(|balance| balance.ranks > 1) else { return };
+    let unit = summary.time_unit;
     page.heading("Time outside MPI");
     let [least, most] = [&balance.least, &balance.most]
-        .map(|load| format!("{} on {}", duration(load.time), shorten(&load.container)));
+        .map(|load| format!("{} on {}", unit.duration(load.time), shorten(&load.container)));
     page.line(&format!(
         "least {least}, mean {}, most {most}; max/mean {:.2}",
-        duration(balance.mean),
+        unit.duration(balance.mean),
         balance.imbalance
     ));
 }

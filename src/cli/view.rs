@@ -88,15 +88,20 @@ pub(super) fn view(arguments: &ViewArguments, out: Out) -> Result<()> {
     };
     let live = Live::new(Input::name_of(path), arguments.settings.clone());
     let study = live.fresh_study()?.expect("the first is news");
-    let (own, path) = (live.clone(), path.clone());
+    let (own, path, unit) = (live.clone(), path.clone(), arguments.sources.unit.time_unit);
     // Following waits most of the time, and must not keep a thread from the page.
     rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(io::Error::other)?.spawn(move || {
-        let followed = read::follow(&path, &Arc::default(), &mut |catalog, tables| {
+        let followed = read::follow(&path, unit, &Arc::default(), &mut |catalog, tables| {
             own.add(catalog, tables);
             Ok(())
         });
         followed.as_ref().err().into_iter().for_each(terminal::report_error);
-        own.finish(followed, || (path.is_dir() || path.is_file()).then(|| read::open(&path).ok())?);
+        let reread = || {
+            let mut run = (path.is_dir() || path.is_file()).then(|| read::open(&path).ok())??;
+            run.name_time_unit(unit, &Input::name_of(&path)).ok()?;
+            Some(run)
+        };
+        own.finish(followed, reread);
     });
     serve(server, study, Some(live), !arguments.no_open, out)
 }

@@ -7,7 +7,7 @@ use super::Out;
 use super::source::Source;
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::waits::{Waits, find_waits};
-use crate::analysis::words::{duration, percent};
+use crate::analysis::words::percent;
 use crate::error::Result;
 
 /// Tell who waited for whom, what caused it, and what is on the critical path
@@ -27,7 +27,8 @@ pub(super) fn run(Arguments { source, presentation }: &Arguments, out: Out) -> R
 }
 
 pub(super) fn describe(page: &mut Page, waits: &Waits, top: usize) {
-    page.heading(&format!("The ranks waited {} in all", duration(waits.total)));
+    let unit = waits.time_unit;
+    page.heading(&format!("The ranks waited {} in all", unit.duration(waits.total)));
     waits.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     if waits.total > 0.0 {
         page.heading("Causes");
@@ -35,9 +36,9 @@ pub(super) fn describe(page: &mut Page, waits: &Waits, top: usize) {
             [
                 cause.who.container.clone(),
                 cause.at.place.clone(),
-                duration(cause.cost),
+                unit.duration(cause.cost),
                 percent(cause.cost / waits.total),
-                duration(cause.spread),
+                unit.duration(cause.spread),
             ]
         });
         page.table(["rank", "delayed in", ">waiting caused", ">share", ">through others"], rows);
@@ -50,7 +51,7 @@ pub(super) fn describe(page: &mut Page, waits: &Waits, top: usize) {
         });
         places.sort_by(|_, a, _, b| b.0.total_cmp(&a.0));
         let rows = places.iter().take(top).map(|((pattern, place), (time, most))| {
-            [pattern.replace('_', " "), (*place).clone(), duration(*time), (*most).into()]
+            [pattern.replace('_', " "), (*place).clone(), unit.duration(*time), (*most).into()]
         });
         page.table(["pattern", "in", ">time", "most on"], rows);
         page.more(places.len(), top, "other place");
@@ -62,7 +63,7 @@ pub(super) fn describe(page: &mut Page, waits: &Waits, top: usize) {
             .critical_path
             .iter()
             .take(top)
-            .map(|own| [own.at.place.clone(), duration(own.time), duration(own.imbalance)]),
+            .map(|own| [own.at.place.clone(), unit.duration(own.time), unit.duration(own.imbalance)]),
     );
     let own = waits.efficiency;
     page.heading("Efficiency (above 80% is good)");

@@ -1,4 +1,4 @@
-//! What a run's rows refer to: names, the tree of types and the tree of containers.
+//! What a run's rows refer to: names, the tree of types, the tree of containers and the unit of time.
 
 use std::iter::successors;
 use std::ops::{Index, IndexMut};
@@ -6,7 +6,7 @@ use std::ops::{Index, IndexMut};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{FieldColumn, NameId, Names};
+use super::{FieldColumn, NameId, Names, TimeUnit};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct TypeId(pub u32);
@@ -81,6 +81,7 @@ pub(crate) struct Catalog {
     pub types: Vec<Type>,
     pub containers: Vec<Container>,
     pub container_fields: FieldColumn,
+    pub time_unit: TimeUnit,
     /// The first type of each name, kind and parent, among as many as have been indexed.
     #[serde(skip)]
     known_types: (HashMap<TypeKey, TypeId>, u32),
@@ -98,6 +99,7 @@ impl Default for Catalog {
             types: vec![root_type],
             containers: vec![root],
             container_fields: FieldColumn::default(),
+            time_unit: TimeUnit::default(),
             known_types: Default::default(),
         }
     }

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{RecordingFacts, Run};
+use super::{RecordingFacts, Run, TimeUnit};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Manifest {
     pub format_version: u32,
     pub source_format: String,
     pub origin: i64,
+    /// All that folders without `time_unit` say of it.
     pub has_logical_time: bool,
+    pub time_unit: Option<TimeUnit>,
     /// Kind, count, place, cause and action.
     pub problems: Vec<(String, u64, String, String, String)>,
     pub recording: Option<RecordingFacts>,
@@ -44,7 +46,8 @@ impl Manifest {
             format_version: Self::VERSION,
             source_format: run.format.into(),
             origin: run.origin,
-            has_logical_time: run.has_logical_time,
+            has_logical_time: run.time_unit().is_logical(),
+            time_unit: Some(run.time_unit()),
             problems: run
                 .problems()
                 .into_iter()

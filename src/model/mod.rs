@@ -12,6 +12,7 @@ mod names;
 mod paths;
 mod problems;
 mod seam;
+mod time_unit;
 mod tracks;
 
 pub(crate) use anomalies::{
@@ -31,7 +32,10 @@ pub(crate) use paths::ContainerPaths;
 pub use problems::Problem;
 pub(crate) use problems::{Place, ProblemKind, Problems};
 pub(crate) use seam::Seam;
+pub use time_unit::TimeUnit;
 pub(crate) use tracks::{Events, States, Tables, TrackKey, Variables, select};
+
+use crate::error::{Error, Result};
 
 /// One execution of a parallel program: a tree of containers that hold nested states, links,
 /// point events and variables.
@@ -40,8 +44,8 @@ pub struct Run {
     pub(crate) format: &'static str,
     /// Nanoseconds since 1970 at time 0, or 0 if that is unknown.
     pub(crate) origin: i64,
-    /// Its times count events, not seconds.
-    pub(crate) has_logical_time: bool,
+    /// Its format leaves the unit of time open, so that the user may name it.
+    pub(crate) is_unit_open: bool,
     pub(crate) catalog: Catalog,
     pub(crate) tables: Tables,
     pub(crate) problems: Problems,
@@ -56,7 +60,7 @@ pub(crate) struct Outline {
     #[serde(deserialize_with = "deserialize_label")]
     format: Label,
     origin: i64,
-    has_logical_time: bool,
+    is_unit_open: bool,
     catalog: Catalog,
     #[serde(skip)]
     tables: Tables,
@@ -76,7 +80,7 @@ impl Run {
         Self {
             format,
             origin: 0,
-            has_logical_time: false,
+            is_unit_open: false,
             catalog,
             tables,
             problems,
@@ -88,6 +92,23 @@ impl Run {
     /// What was repaired or lost while reading, the most frequent first.
     pub fn problems(&self) -> Vec<Problem> {
         self.problems.to_list()
+    }
+
+    pub(crate) fn time_unit(&self) -> TimeUnit {
+        self.catalog.time_unit
+    }
+
+    /// Takes the user's word, if there is one, for what the times count. No number changes.
+    pub(crate) fn name_time_unit(&mut self, unit: Option<TimeUnit>, name: &str) -> Result<()> {
+        let Some(unit) = unit.filter(|&unit| unit != self.time_unit()) else { return Ok(()) };
+        if !self.is_unit_open {
+            return Err(Error::Usage(format!(
+                "{name}: its format sets the unit of time to '{}'; --time-unit is for Paje traces, which have none",
+                self.time_unit().name()
+            )));
+        }
+        self.catalog.time_unit = unit;
+        Ok(())
     }
 
     /// The first and the last instant.

@@ -12,30 +12,32 @@ use crate::analysis::divergence::{
     Comparison, Divergence, RankMatching, check_count, compare, conclude, graph_of,
 };
 use crate::error::Result;
-use crate::model::{Problem, Problems};
+use crate::model::{Problem, Problems, TimeUnit};
 use crate::read;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum DiffStep {
     /// → [`Compared`]
-    Compare { paths: [PathBuf; 2], index: usize, matching: RankMatching },
+    Compare { paths: [PathBuf; 2], index: usize, matching: RankMatching, unit: Option<TimeUnit> },
     /// → its features
     Label { path: PathBuf, slicing: Slicing },
     /// The features of two runs → their distances
     Measure,
 }
 
-type Compared = (Comparison, Times, Extent, Problems);
+type Compared = (Comparison, Times, TimeUnit, Extent, Problems);
 
 impl DiffStep {
     pub fn perform(self, inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
         Ok(vec![match self {
-            Self::Compare { paths, index, matching } => {
-                let (first, own) = (read::open(&paths[0])?, read::open(&paths[1])?);
+            Self::Compare { paths, index, matching, unit } => {
+                let (first, mut own) = (read::open(&paths[0])?, read::open(&paths[1])?);
+                own.name_time_unit(unit, &paths[1].display().to_string())?;
                 let graphs = [&graph_of(&first, 0)?, &graph_of(&own, index)?];
                 encode(&(
                     compare(graphs, index, &matching),
                     sites::times(graphs[1]),
+                    own.time_unit(),
                     kernels::extent(graphs[1]),
                     &own.problems,
                 ))
@@ -51,6 +53,7 @@ pub(crate) fn diff(
     runs: &[PathBuf],
     matching: &RankMatching,
     strict: bool,
+    unit: Option<TimeUnit>,
     workers: &mut dyn Workers,
 ) -> Result<(Divergence, Vec<Problem>)> {
     check_count(runs.len())?;
@@ -58,11 +61,16 @@ pub(crate) fn diff(
         (Crew::new(workers), runs.iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?);
     let step = |step| (Step::Diff(step), Vec::new());
     let comparing = paths.iter().enumerate().map(|(index, path)| {
-        step(DiffStep::Compare { paths: [paths[0].clone(), path.clone()], index, matching: matching.clone() })
+        step(DiffStep::Compare {
+            paths: [paths[0].clone(), path.clone()],
+            index,
+            matching: matching.clone(),
+            unit,
+        })
     });
     let compared: Vec<Compared> =
         crew.run(comparing)?.into_iter().map(|task| crew.get((task, 0))).collect::<Result<_>>()?;
-    let (comparisons, times, extents, problems): (Vec<_>, Vec<_>, Vec<_>, Vec<Problems>) =
+    let (comparisons, times, units, extents, problems): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<Problems>) =
         compared.into_iter().collect();
     runs.iter()
         .zip(&problems)
@@ -75,7 +83,7 @@ pub(crate) fn diff(
         .run(pairs.map(|pair| (Step::Diff(DiffStep::Measure), pair.map(|run| (labelled[run], 0)).into())))?;
     let distances: Vec<_> = measured.into_iter().map(|task| crew.get((task, 0))).collect::<Result<_>>()?;
     Ok((
-        conclude(comparisons, || times, slicing, &distances),
+        conclude(comparisons, || times, &units, slicing, &distances),
         problems.iter().flat_map(Problems::to_list).collect(),
     ))
 }

@@ -14,7 +14,7 @@ use crate::analysis::finding::Finding;
 use crate::analysis::messages::Matrix;
 use crate::analysis::summary::{Summary, outline_of};
 use crate::error::{Error, Result};
-use crate::model::Problems;
+use crate::model::{Problems, TimeUnit};
 use crate::read::pieces::{Pieces, shortfall};
 use crate::write::Folder;
 
@@ -38,16 +38,27 @@ struct Surveyed<'a> {
 
 impl<'a> Job<'a> {
     /// None for an input that can only be read whole.
-    pub fn open(path: &Path, name: &str, strict: bool, workers: &'a mut dyn Workers) -> Result<Option<Self>> {
-        let pieces = Pieces::open(path, name, workers.least_pieces()?)?;
+    pub fn open(
+        path: &Path,
+        name: &str,
+        strict: bool,
+        unit: Option<TimeUnit>,
+        workers: &'a mut dyn Workers,
+    ) -> Result<Option<Self>> {
+        let pieces = Pieces::open(path, name, unit, workers.least_pieces()?)?;
         Ok(pieces.map(|pieces| Self { crew: Crew::new(workers), pieces, strict }))
     }
 
-    pub fn on_cluster(path: &Path, strict: bool, workers: &'a mut dyn Workers) -> Result<Self> {
+    pub fn on_cluster(
+        path: &Path,
+        strict: bool,
+        unit: Option<TimeUnit>,
+        workers: &'a mut dyn Workers,
+    ) -> Result<Self> {
         let name = path.display().to_string();
         let stored = path.metadata().map_err(|error| Error::input(&name, error))?;
         let job = if stored.is_file() || stored.is_dir() {
-            Self::open(&std::path::absolute(path)?, &name, strict, workers)?
+            Self::open(&std::path::absolute(path)?, &name, strict, unit, workers)?
         } else {
             None
         };

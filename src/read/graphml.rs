@@ -14,7 +14,7 @@ use super::limits::DEEPEST_MARKUP;
 use crate::error::{Error, Result};
 use crate::model::{
     Catalog, ContainerId, Kind, Link, Links, Location, NameId, Names, Pattern, Place, ProblemKind, Problems,
-    Run, States, Tables, TrackKey, TypeId, mpi_operation,
+    Run, States, Tables, TimeUnit, TrackKey, TypeId, mpi_operation,
 };
 
 const LONGEST: usize = 16 << 20;
@@ -365,5 +365,6 @@ fn into_run(Graph { mut catalog, mut vertices, edges, problems, .. }: Graph) -> 
     }
     tables.roots.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
     tables.links.extend((links.len() > 0).then_some(links));
-    Run { has_logical_time: true, ..Run::new("graphml", catalog, tables, problems) }
+    catalog.time_unit = TimeUnit::Logical;
+    Run::new("graphml", catalog, tables, problems)
 }

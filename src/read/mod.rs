@@ -28,7 +28,7 @@ pub(crate) use format::runs_in;
 pub(crate) use input::Input;
 
 use crate::error::{Error, Result};
-use crate::model::{Catalog, Manifest, ProblemKind, Run, Tables};
+use crate::model::{Catalog, Manifest, ProblemKind, Problems, Run, Tables, TimeUnit};
 
 const UNREADABLE_FILE: &ProblemKind =
     &ProblemKind { name: "unreadable-file", action: "read the other files" };
@@ -95,8 +95,8 @@ pub(crate) fn refuse_if_empty(run: &Run, name: &str) -> Result<()> {
 }
 
 /// Reads a recording or a Paje trace while it is written, until it ends or `stop` is set. It need
-/// not exist yet. The run that is returned has no rows.
-pub(crate) fn follow(path: &Path, stop: &Arc<AtomicBool>, sink: Sink) -> Result<Run> {
+/// not exist yet. `unit` is the one that the user has named. The run that is returned has no rows.
+pub(crate) fn follow(path: &Path, unit: Option<TimeUnit>, stop: &Arc<AtomicBool>, sink: Sink) -> Result<Run> {
     while path != Path::new("-") && !path.exists() && !stop.load(Ordering::Relaxed) {
         std::thread::sleep(feed::PATIENCE);
     }
@@ -107,14 +107,19 @@ pub(crate) fn follow(path: &Path, stop: &Arc<AtomicBool>, sink: Sink) -> Result<
         path.is_file()
             && Input::open(path).and_then(|mut input| may_be_paje(&mut input)).is_ok_and(|may| !may)
     };
+    let name = path.display().to_string();
     let mut run = if is_other {
         return Err(Error::input(path.display(), "--follow takes a recording or a Paje trace"));
     } else if path.is_dir() {
+        // A unit that does not suit a recording is refused now, and not when the job has ended.
+        Run::new("recording", Catalog::default(), Tables::default(), Problems::default())
+            .name_time_unit(unit, &name)?;
         recording::follow(path, stop, sink)?
     } else {
-        paje::stream(Input::follow(path, stop.clone()), &paje::Options::streaming(), sink)?.run
+        let options = paje::Options { time_unit: unit, ..paje::Options::streaming() };
+        paje::stream(Input::follow(path, stop.clone()), &options, sink)?.run
     };
-    refuse_if_empty(&run, &path.display().to_string())?;
+    refuse_if_empty(&run, &name)?;
     sink(&run.catalog, std::mem::take(&mut run.tables))?;
     Ok(run)
 }

@@ -14,7 +14,7 @@ use super::format::{Format, files_of_run};
 use super::{Input, Sink, chimbuko, otf2, paje, parquet, recording, refuse_if_empty};
 use crate::error::{Error, Result};
 use crate::model::{
-    Anomaly, Catalog, Links, Manifest, Outline, Place, ProblemKind, Problems, Renaming, Run, Tables,
+    Anomaly, Catalog, Links, Manifest, Outline, Place, ProblemKind, Problems, Renaming, Run, Tables, TimeUnit,
 };
 
 /// The stored size of a piece, unless one rank or file is larger.
@@ -76,6 +76,8 @@ pub(crate) struct Pieces {
     pub name: String,
     /// User-defined fields are wanted.
     pub keeps_fields: bool,
+    /// The unit of time that the user has named.
+    time_unit: Option<TimeUnit>,
     #[serde(with = "Outline")]
     pub run: Run,
 }
@@ -90,8 +92,9 @@ pub(crate) struct Rest {
 
 impl Pieces {
     /// None for a format that can only be read whole.
-    pub fn open(path: &Path, name: &str, least: usize) -> Result<Option<Self>> {
-        let pieces = |(plan, run)| Ok(Some(Self { plan, name: name.into(), keeps_fields: false, run }));
+    pub fn open(path: &Path, name: &str, time_unit: Option<TimeUnit>, least: usize) -> Result<Option<Self>> {
+        let pieces =
+            |(plan, run)| Ok(Some(Self { plan, name: name.into(), keeps_fields: false, time_unit, run }));
         let (format, paths, problems) = if path.join(Manifest::FILE).exists() {
             let (plan, run) = parquet::Plan::new(path, least)?;
             return pieces((Plan::Parquet(plan), run));
@@ -134,7 +137,7 @@ impl Pieces {
 
     /// Hands over a piece's rows, and adds to the outline what it learns.
     pub fn read(&mut self, piece: usize, sink: Sink) -> Result<Rest> {
-        let (count, Self { plan, run, name, keeps_fields }) = (self.count(), self);
+        let (count, Self { plan, run, name, keeps_fields, .. }) = (self.count(), self);
         // What the outline says of problems must count once.
         if piece > 0 {
             run.problems = Problems::default();
@@ -204,14 +207,14 @@ impl Pieces {
 
     /// Completes the outline once that of every piece is in it.
     pub fn settle(&mut self) -> Result<()> {
-        let Self { plan, run, name, .. } = self;
+        let Self { plan, run, name, time_unit, .. } = self;
         let is_empty = run.database.as_ref().is_some_and(|database| database.collections.is_empty());
         if let Some(first) = run.problems.first(|kind| is_empty && kind == super::UNREADABLE_FILE) {
             return Err(Error::input(name, &first.cause));
         } else if matches!(plan, Plan::Otf2(..) | Plan::Recording(_)) {
             run.catalog.settle_spans();
         }
-        Ok(())
+        run.name_time_unit(*time_unit, name)
     }
 
     /// The links of a piece, from what all pieces had for it.

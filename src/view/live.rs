@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use super::{Study, Subject};
 use crate::analysis::anomalies::Settings;
 use crate::analysis::window::Window;
-use crate::analysis::words::duration;
 use crate::error::Result;
 use crate::model::{Catalog, Problems, Run, Tables};
 
@@ -64,7 +63,7 @@ impl Live {
         let mut remarks = state
             .window
             .forgotten_before
-            .map_or(String::new(), |time| format!(", shown from {} on", duration(time)));
+            .map_or(String::new(), |time| format!(", shown from {} on", run.time_unit().duration(time)));
         if format == "recording" && !matches!(end, Some(Ok((Some(_), _)))) {
             remarks += ", without messages";
         }

@@ -7,14 +7,14 @@ use rayon::prelude::*;
 use super::csv::inert;
 use crate::analysis::anomalies::report::{Describer, OneAnomaly};
 
-const HEADER: &str =
-    "container,function,call_path,start,duration,severity,usual,time_lost,score,rank,thread,host,id\n";
+const HEADER: &str = "container,function,call_path,start,duration,severity,usual,time_lost,score,rank,thread,host,id,time_unit\n";
 
 pub(crate) fn write_anomaly_list(
     out: &mut dyn Write,
     describer: &Describer,
     numbers: &[u64],
 ) -> io::Result<()> {
+    let unit = describer.run.time_unit().name();
     let format = |numbers: &[u64]| {
         let mut rows = ::csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
         for (&number, anomaly) in
@@ -40,7 +40,7 @@ pub(crate) fn write_anomaly_list(
                 (inert(&container), inert(&function), call_path),
                 (start, duration, severity, usual, time_lost),
             );
-            rows.serialize((names, times, score, rank, thread, host.as_deref().map(inert), id))?;
+            rows.serialize((names, times, score, rank, thread, host.as_deref().map(inert), id, unit))?;
         }
         rows.into_inner().map_err(|error| error.into_error())
     };

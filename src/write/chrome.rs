@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use foldhash::HashMap;
 use serde_json::{Value, json};
 
-use crate::model::{ContainerId, ContainerPaths, Run};
+use crate::model::{ContainerId, ContainerPaths, Run, TimeUnit};
 
 pub(crate) fn write_chrome(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     let (catalog, tables, owners, paths) =
@@ -16,8 +16,12 @@ pub(crate) fn write_chrome(out: &mut dyn Write, run: &Run) -> io::Result<()> {
         (event["pid"], event["tid"]) = ((owners[container.index()].0 + 1).into(), thread.into());
         write!(out, "{}\n{event}", std::mem::replace(&mut separator, ","))
     };
+    let nanoseconds_per_unit = match run.time_unit() {
+        TimeUnit::Logical => 1e3,
+        unit => unit.size_in(TimeUnit::Nanoseconds),
+    };
     // Durations come from rounded ends, so that what was nested stays so.
-    let nanoseconds = |time: f64| (time * 1e9).round();
+    let nanoseconds = |time: f64| (time * nanoseconds_per_unit).round();
     let (name, microseconds) = (|name| catalog.names.text(name), |time: f64| nanoseconds(time) / 1e3);
     let mut threads: HashMap<ContainerId, usize> = HashMap::default();
     (1..)

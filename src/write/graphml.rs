@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use quick_xml::escape::escape;
 
 use crate::analysis::events::{EventGraph, Kind, NONE};
-use crate::model::Pattern;
+use crate::model::{Pattern, TimeUnit};
 
 pub(crate) fn write_graphml(out: &mut dyn Write, graph: &EventGraph) -> io::Result<()> {
     writeln!(
@@ -23,6 +23,7 @@ pub(crate) fn write_graphml(out: &mut dyn Write, graph: &EventGraph) -> io::Resu
         writeln!(out, r#"  <key id="{name}" for="node" attr.name="{name}" attr.type="{kind}"/>"#)?;
     }
     writeln!(out, r#"  <graph id="G" edgedefault="directed">"#)?;
+    let unit = graph.run.time_unit();
     for (id, event) in graph.events.iter().enumerate() {
         let kind = match (event.kind, graph.part(event).map(|part| part.pattern)) {
             (Kind::Send, _) => "send",
@@ -46,11 +47,14 @@ pub(crate) fn write_graphml(out: &mut dyn Write, graph: &EventGraph) -> io::Resu
         for ((key, _), value) in keys.iter().zip([
             kind.into(),
             event.time.to_string(),
-            time.to_string(),
+            (time * unit.size_in(TimeUnit::Seconds)).to_string(),
             event.chain.to_string(),
             function,
         ]) {
-            write!(out, r#"<data key="{key}">{value}</data>"#)?;
+            // Ticks are no wall time.
+            if !(*key == "wall_time" && unit.is_logical()) {
+                write!(out, r#"<data key="{key}">{value}</data>"#)?;
+            }
         }
         writeln!(out, "</node>")?;
     }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::analysis::link_index::{LinkRef, links_by_container};
-use crate::model::{ContainerId, Kind, NameId, Run, Side, States, TrackKey};
+use crate::model::{ContainerId, Kind, NameId, Run, Side, States, TimeUnit, TrackKey};
 
 const EVENTS: [(&str, &str); 13] = [
     ("DefineContainerType", "Alias Type Name"),
@@ -138,6 +138,7 @@ pub(crate) fn write_paje(out: &mut dyn Write, run: &Run) -> io::Result<()> {
         }));
     }
 
+    writeln!(out, "{}{}", TimeUnit::PAJE_COMMENT, run.time_unit().name())?;
     for (id, (name, fields)) in EVENTS.iter().enumerate() {
         let kind = |field| match field {
             "Time" => "date",

@@ -143,7 +143,8 @@ impl<'a> Tabulator<'a> {
             .whole("type_id", Some)
             .whole("parent_id", |row| Some(types[row].parent?.0))
             .text("name", |row| self.name(types[row].name))
-            .text("kind", |row| Some(types[row].kind.name()));
+            .text("kind", |row| Some(types[row].kind.name()))
+            .text("time_unit", |_| Some(self.catalog.time_unit.name()));
     }
 
     fn states(&self, states: &States, batch: &mut Batch) {

@@ -22,5 +22,6 @@ mod program;
 mod record;
 mod report;
 mod summary;
+mod time_units;
 mod traces;
 mod waits;

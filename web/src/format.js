@@ -16,27 +16,43 @@ export const percent = (share) => `${(100 * share).toFixed(share < 0.0995 ? 1 : 
 /** @param {number} number */
 const rounded = (number) => (Math.abs(number) >= 99.95 ? number.toFixed(0) : number.toPrecision(3));
 
+/** @typedef {"s" | "ms" | "us" | "ns" | "logical"} TimeUnit */
+
+const PER_SECOND = { s: 1, ms: 1e3, us: 1e6, ns: 1e9, logical: 1 };
+/** @type {TimeUnit} */
+let timeUnit = "s";
+
 /**
- * The unit that suits a time.
- * @param {number} seconds
- * @returns {[number, string]}
+ * Says what the times count that are shown from now on.
+ * @param {TimeUnit} unit
  */
-export function unitOf(seconds) {
-  /** @type {[number, string][]} */
-  const units = [
-    [1, "s"],
-    [1e-3, "ms"],
-    [1e-6, "µs"],
-  ];
-  return units.find(([unit]) => Math.abs(seconds) >= 0.9995 * unit) ?? [1e-9, "ns"];
+export function setTimeUnit(unit) {
+  timeUnit = unit;
 }
 
-/** @param {number | null} seconds */
-export function duration(seconds) {
-  if (seconds == null) return "";
-  const [unit, name] = unitOf(seconds);
+/**
+ * The unit that suits a time: its length, and its name.
+ * @param {number} time
+ * @returns {[number, string]}
+ */
+export function unitOf(time) {
+  if (timeUnit === "logical") return [1, "ticks"];
+  const second = PER_SECOND[timeUnit];
+  /** @type {[number, string][]} */
+  const units = [
+    [second, "s"],
+    [second / 1e3, "ms"],
+    [second / 1e6, "µs"],
+  ];
+  return units.find(([unit]) => Math.abs(time) >= 0.9995 * unit) ?? [second / 1e9, "ns"];
+}
+
+/** @param {number | null} time */
+export function duration(time) {
+  if (time == null) return "";
+  const [unit, name] = unitOf(time);
   // Less than a picosecond is left over from rounding.
-  return Math.abs(seconds) < 1e-12 ? "0" : `${rounded(seconds / unit)} ${name}`;
+  return Math.abs(time) < 1e-12 * PER_SECOND[timeUnit] ? "0" : `${rounded(time / unit)} ${name}`;
 }
 
 /** @param {number | null} bytes */

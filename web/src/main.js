@@ -2,7 +2,7 @@
 import { ask, canAsk, fetchNews } from "ranklens/api.js";
 import { card, h, link, picker } from "ranklens/dom.js";
 import { releaseCharts } from "ranklens/figure.js";
-import { shorten } from "ranklens/format.js";
+import { setTimeUnit, shorten } from "ranklens/format.js";
 import * as compare from "ranklens/pages/compare.js";
 import * as waits from "ranklens/pages/waits.js";
 import * as counters from "ranklens/pages/counters.js";
@@ -92,9 +92,10 @@ async function render() {
   try {
     const study = await ask("study", { run: 0 });
     progress = canAsk("progress") ? await ask("progress") : null;
+    const run = study.runs[state.run ?? 0] ?? {};
+    setTimeUnit(run.time_unit ?? "s");
     const pages = Object.entries(PAGES).filter(
-      ([, page]) =>
-        (page.needsNoRun || study.runs.length > 0) && (page.applies?.(study.runs[state.run ?? 0] ?? {}, study) ?? true),
+      ([, page]) => (page.needsNoRun || study.runs.length > 0) && (page.applies?.(run, study) ?? true),
     );
     const [, page] = pages.find(([id]) => id === state.page) ?? pages[0];
     drawFrame(state, study, pages, page);

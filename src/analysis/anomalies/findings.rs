@@ -4,7 +4,7 @@ use super::report::{Describer, FunctionAnomalies};
 use super::totals::Leaders;
 use crate::analysis::finding::Finding;
 use crate::analysis::frames::bare;
-use crate::analysis::words::{count, duration, percent, shorten};
+use crate::analysis::words::{count, percent, shorten};
 use crate::model::PathId;
 
 pub(super) fn sentences(
@@ -22,15 +22,19 @@ pub(super) fn sentences(
 
 fn sentence(describer: &Describer, leaders: &Leaders, function: &FunctionAnomalies) -> String {
     let (detection, sums, top_path) = (describer.detection, function.sums, &function.call_paths[0]);
+    let unit = describer.run.time_unit();
     let tree = &detection.table.tree;
     let name = tree[top_path.path].name;
     let often = if sums.count == 1 { "once".into() } else { format!("{} times", count(sums.count)) };
     // Chimbuko's detectors also flag calls that are unusually fast.
     let verb = if detection.ranks_by_time_lost() { "slow" } else { "abnormal" };
-    let mut text =
-        format!("{} was {verb} {often}, taking {}", shorten(bare(&function.name)), duration(sums.severity));
+    let mut text = format!(
+        "{} was {verb} {often}, taking {}",
+        shorten(bare(&function.name)),
+        unit.duration(sums.severity)
+    );
     if let Some(lost) = sums.time_lost.filter(|&lost| lost > 0.0) {
-        text += &format!(", {} more than usual", duration(lost));
+        text += &format!(", {} more than usual", unit.duration(lost));
     }
     text += ".";
 
@@ -52,9 +56,9 @@ fn sentence(describer: &Describer, leaders: &Leaders, function: &FunctionAnomali
     let (number, worst) =
         leaders.worst.iter().find(|(_, worst)| tree[worst.path].name == name).expect("it has a worst one");
     let worst = describer.one(*number, worst);
-    let (taken, start) = (duration(worst.severity), duration(worst.start));
+    let (taken, start) = (unit.duration(worst.severity), unit.duration(worst.start));
     let usual =
-        worst.usual.map_or(String::new(), |usual| format!(" where {} is usual", duration(usual.into())));
+        worst.usual.map_or(String::new(), |usual| format!(" where {} is usual", unit.duration(usual.into())));
     text + &format!(". The worst is {}: {taken}{usual}, at {start}.", worst.id)
         + &worst.waited_for.as_ref().map_or(String::new(), |whom| format!(" {whom}"))
 }

@@ -24,6 +24,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use self::passes::{Histories, Learner, judge};
+use self::selection::Extent;
 use self::totals::Census;
 use crate::analysis::frames::NamedTree;
 use crate::error::{Error, Result};
@@ -135,7 +136,7 @@ pub(crate) struct Detection {
     path_numbers: Vec<u32>,
     /// The n of `An` for the first anomaly of each block.
     pub first_numbers: Vec<u64>,
-    pub largest_severity: f64,
+    pub extent: Extent,
     pub named: Arc<NamedTree>,
 }
 
@@ -184,7 +185,7 @@ impl Detection {
             first_numbers,
             named: NamedTree::new(&table.tree, &run.catalog.names),
             path_numbers: vec![0; table.tree.len()],
-            largest_severity: census.largest_severity,
+            extent: Extent { largest: census.largest_severity, unit: run.time_unit() },
             table,
             detector,
         };

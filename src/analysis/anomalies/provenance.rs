@@ -10,7 +10,7 @@ use super::selection::number_in;
 use crate::analysis::frames::Frames;
 use crate::analysis::total::add_maps;
 use crate::error::{Error, Result};
-use crate::model::{Anomaly, ContainerId, PathId, States, Surroundings, TimedCall, TimedMessage};
+use crate::model::{Anomaly, ContainerId, PathId, States, Surroundings, TimeUnit, TimedCall, TimedMessage};
 
 /// How many calls before and after are shown, as by Chimbuko's launch script.
 const WINDOW: usize = 5;
@@ -21,6 +21,7 @@ const MOST_MESSAGES: usize = 50;
 pub(crate) struct Provenance {
     #[serde(flatten)]
     pub anomaly: OneAnomaly,
+    pub time_unit: TimeUnit,
     pub frames: Frames,
     /// Empty if its record came through a pipe.
     #[serde(flatten)]
@@ -53,6 +54,7 @@ impl Describer<'_> {
         let describe =
             |((number, anomaly), surroundings): ((u64, &Anomaly), Option<Surroundings>)| Provenance {
                 anomaly: self.one(number, anomaly),
+                time_unit: self.run.time_unit(),
                 frames: self.named.frames(anomaly.path),
                 surroundings: surroundings.unwrap_or_default(),
             };

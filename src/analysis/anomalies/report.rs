@@ -17,15 +17,17 @@ use crate::analysis::frames::{Frames, NamedTree};
 use crate::analysis::waits::{Waits, analyse};
 use crate::error::Result;
 use crate::model::mpi_operation;
-use crate::model::{Anomaly, ContainerId, ContainerPaths, NameId, PathId, Problem, Run};
+use crate::model::{Anomaly, ContainerId, ContainerPaths, NameId, PathId, Problem, Run, TimeUnit};
 
-/// The anomalies of a run. Times are in seconds, or in the trace's own unit for Paje.
+/// The anomalies of a run.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Anomalies {
     /// All of them together.
     #[serde(flatten)]
     pub sums: Sums,
+    /// What the times count.
+    pub time_unit: TimeUnit,
     /// The detector, or `None` if they come from a database.
     pub detector: Option<Detector>,
     /// What stands out, in sentences.
@@ -249,7 +251,7 @@ impl<'a> Describer<'a> {
         scale: Bins,
     ) -> (Sums, Vec<FunctionAnomalies>, Vec<SeverityBin>) {
         let detection = self.detection;
-        let bin_of = |anomaly: &Anomaly| scale.of(anomaly.severity, detection.largest_severity);
+        let bin_of = |anomaly: &Anomaly| scale.of(anomaly.severity, detection.extent);
         self.arranged(
             &detection.tally_by(|anomaly| filter.keeps(anomaly).then(|| (bin_of(anomaly), anomaly.path))),
             scale,
@@ -279,7 +281,7 @@ impl<'a> Describer<'a> {
         let mut bins = grouped(cells.iter().map(|(&(bin, path), &tally)| (bin, path, tally)));
         bins.sort_unstable_by_key(|(bin, tally, _)| (by_severity(tally), *bin));
         let describe_bin = |(bin, tally, paths): (i16, Tally, _)| {
-            let (label, from, to) = scale.describe(bin, detection.largest_severity);
+            let (label, from, to) = scale.describe(bin, detection.extent);
             let functions =
                 self.functions(paths, by_severity, |path, sums| PathShare { id: self.path_id(path), sums });
             SeverityBin { label, from, to, sums: tally.sums(), functions }
@@ -308,6 +310,7 @@ impl<'a> Describer<'a> {
         let asked = functions.first().filter(|_| selection.function.is_some() && functions.len() == 1);
         Ok(Anomalies {
             sums,
+            time_unit: self.run.time_unit(),
             detector: self.detection.detector,
             findings: findings::sentences(self, &leaders(&names)?, leading),
             bins,

@@ -113,17 +113,17 @@ impl Model {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Epochs {
-    per_second: f64,
+    per_unit: f64,
 }
 
 impl Epochs {
     fn new(power: i32) -> Self {
-        Self { per_second: 0.5_f64.powi(power) }
+        Self { per_unit: 0.5_f64.powi(power) }
     }
 
     #[inline]
     fn of(self, time: f64) -> i64 {
-        let epochs = time * self.per_second;
+        let epochs = time * self.per_unit;
         (epochs as i64).saturating_sub((epochs < epochs as i64 as f64).into()).max(FIRST_CALL + 1)
     }
 }

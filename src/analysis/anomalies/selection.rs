@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::Detection;
 use crate::analysis::cut::window;
 use crate::analysis::ranks::Ranks;
-use crate::analysis::words::{duration, shorten};
+use crate::analysis::words::shorten;
 use crate::error::{Error, Result};
-use crate::model::{Anomaly, ContainerId, NameId, Run};
+use crate::model::{Anomaly, ContainerId, NameId, Run, TimeUnit};
 
 /// How severities are put into bins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize, Serialize)]
@@ -25,30 +25,39 @@ pub enum Bins {
     Decades,
 }
 
+/// What the edges of a run's bins follow from.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    /// The largest severity.
+    pub largest: f64,
+    pub unit: TimeUnit,
+}
+
 impl Bins {
+    /// A decade is numbered by its power of ten in seconds, whatever the unit.
     #[inline]
-    pub(crate) fn of(self, severity: f64, largest: f64) -> i16 {
+    pub(crate) fn of(self, severity: f64, Extent { largest, unit }: Extent) -> i16 {
         // The nudges keep a value on an edge from crossing it by rounding.
         match self {
             Self::Tenths => (10.0 * severity / largest + (1.0 - 1e-9)).clamp(1.0, 10.0).max(1.0) as i16,
-            Self::Decades => (severity.log10() + 1e-9).floor().max(-10.0) as i16,
+            Self::Decades => (severity.log10() - f64::from(unit.digits()) + 1e-9).floor().max(-10.0) as i16,
         }
     }
 
     /// A bin's label and its edges.
-    pub(crate) fn describe(self, bin: i16, largest: f64) -> (String, f64, f64) {
-        let edge = |bin: i16| 10_f64.powi(bin.into());
+    pub(crate) fn describe(self, bin: i16, Extent { largest, unit }: Extent) -> (String, f64, f64) {
+        let edge = |bin: i16| 10_f64.powi(i32::from(bin) + unit.digits());
+        let label = |bin| match unit {
+            TimeUnit::Logical => format!("{} {}", edge(bin), unit.symbol()),
+            _ => unit.duration(edge(bin)).replace(".00", "").replace(".0", ""),
+        };
         match self {
             Self::Tenths => {
                 let tenths = f64::from(bin.max(1));
                 (format!("{:.1}", tenths / 10.0), largest * (tenths - 1.0) / 10.0, largest * tenths / 10.0)
             }
-            Self::Decades if bin <= -10 => ("< 1 ns".into(), 0.0, 1e-9),
-            Self::Decades => (
-                format!("≥ {}", duration(edge(bin)).replace(".00", "").replace(".0", "")),
-                edge(bin),
-                edge(bin + 1),
-            ),
+            Self::Decades if bin <= -10 => (format!("< {}", label(-9)), 0.0, edge(-9)),
+            Self::Decades => (format!("≥ {}", label(bin)), edge(bin), edge(bin + 1)),
         }
     }
 }
@@ -105,8 +114,8 @@ pub(crate) struct Filter {
     pub from: f64,
     pub to: f64,
     min_severity: f64,
-    /// The scale, the largest severity, and the bin if its label is known.
-    bin: Option<(Bins, f64, Option<i16>)>,
+    /// The scale, its extent, and the bin if its label is known.
+    bin: Option<(Bins, Extent, Option<i16>)>,
 }
 
 impl Filter {
@@ -142,9 +151,9 @@ impl Filter {
         (run.span().0.max(self.from), run.span().1.min(self.to))
     }
 
-    pub fn keep_bin(&mut self, scale: Bins, label: &str, largest: f64) {
+    pub fn keep_bin(&mut self, scale: Bins, label: &str, extent: Extent) {
         let first = if scale == Bins::Tenths { 1 } else { -10 };
-        self.bin = Some((scale, largest, (first..20).find(|&bin| scale.describe(bin, largest).0 == label)));
+        self.bin = Some((scale, extent, (first..20).find(|&bin| scale.describe(bin, extent).0 == label)));
     }
 
     pub fn keep_containers(&mut self, chosen: impl Fn(ContainerId) -> bool) {
@@ -158,7 +167,7 @@ impl Filter {
             && anomaly.severity >= self.min_severity
             && anomaly.start <= self.to
             && anomaly.start + anomaly.duration >= self.from
-            && self.bin.is_none_or(|(scale, largest, bin)| Some(scale.of(anomaly.severity, largest)) == bin)
+            && self.bin.is_none_or(|(scale, extent, bin)| Some(scale.of(anomaly.severity, extent)) == bin)
     }
 }
 

@@ -5,9 +5,7 @@ use rayon::prelude::*;
 
 use super::chimbuko::Model;
 use super::{Detector, Settings, anomaly_at};
-use crate::model::{Anomaly, Call, CallTree, NameId, PathId, Run, States};
-
-const MICROSECONDS: f64 = 1e6;
+use crate::model::{Anomaly, Call, CallTree, NameId, PathId, Run, States, TimeUnit};
 
 #[derive(Clone, Copy)]
 struct Sample {
@@ -66,17 +64,21 @@ pub(super) fn detect(run: &Run, tree: &CallTree, settings: &Settings) -> Vec<Vec
     functions
         .into_par_iter()
         .with_max_len(1)
-        .flat_map_iter(|(_, slices)| judge(slices, tracks, settings))
+        .flat_map_iter(|(_, slices)| judge(slices, run, settings))
         .collect()
 }
 
-fn judge(mut slices: Vec<Slice>, tracks: &[States], settings: &Settings) -> Vec<Vec<Anomaly>> {
+fn judge(mut slices: Vec<Slice>, run: &Run, settings: &Settings) -> Vec<Vec<Anomaly>> {
+    let tracks = &run.tables.states;
+    // Chimbuko's models count microseconds.
+    let nanoseconds = run.time_unit().size_in(TimeUnit::Nanoseconds);
+    let microseconds = nanoseconds / 1e3;
     slices.sort_by_key(|slice| slice.step);
     // Rounding to nanoseconds keeps equal times equal, which subtraction alone does not.
     let value = |track: usize, sample: &Sample| {
         let (states, row) = (&tracks[track], sample.row as usize);
         let time = if settings.inclusive { states.end[row] - states.start[row] } else { sample.exclusive };
-        (time * 1e9 + 0.5) as u64 as f64 / 1e3
+        (time * nanoseconds + 0.5) as u64 as f64 / 1e3
     };
     let (mut model, mut values, mut blocks) = (Model::new(settings), Vec::new(), Vec::new());
     let (mut judged, mut learnt) = (0, 0);
@@ -91,7 +93,7 @@ fn judge(mut slices: Vec<Slice>, tracks: &[States], settings: &Settings) -> Vec<
             let verdicts = slice.samples.iter().map(|sample| (sample, judge(value(slice.track, sample))));
             let describe = |(sample, (score, _)): (&Sample, (f64, bool))| {
                 let call = Call { row: sample.row as usize, path: sample.path, exclusive: sample.exclusive };
-                anomaly_at(tracks, slice.track, call, usual / MICROSECONDS, score)
+                anomaly_at(tracks, slice.track, call, usual / microseconds, score)
             };
             verdicts.filter(|(_, verdict)| verdict.1).map(describe).collect::<Vec<Anomaly>>()
         };

@@ -64,6 +64,13 @@ pub struct Sums {
     pub time_lost: Option<f64>,
 }
 
+impl Sums {
+    /// With its times multiplied, for another unit.
+    pub(crate) fn scaled(self, scale: f64) -> Self {
+        Self { severity: self.severity * scale, time_lost: self.time_lost.map(|lost| lost * scale), ..self }
+    }
+}
+
 pub(crate) type Standing = (Reverse<u64>, u64);
 
 /// Keeps the `count` most important.

@@ -93,8 +93,7 @@ impl Totals {
             let chosen =
                 blocks.into_iter().flatten().filter(|&(_, anomaly): &(u64, &Anomaly)| filter.keeps(anomaly));
             chosen.for_each(|(number, anomaly)| {
-                let (tally, bin) =
-                    (Tally::of(anomaly), scale.of(anomaly.severity, detection.largest_severity));
+                let (tally, bin) = (Tally::of(anomaly), scale.of(anomaly.severity, detection.extent));
                 match &mut first_bins[anomaly.path.index()] {
                     (first, sum) if *first == bin => *sum += tally,
                     unused if unused.1.count == 0 => *unused = (bin, tally),

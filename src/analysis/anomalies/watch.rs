@@ -8,7 +8,9 @@ use super::passes::{Histories, Learner, judge};
 use super::selection::Selection;
 use super::{Detection, Detector};
 use crate::analysis::frames::{located, names_along};
-use crate::model::{Anomaly, AnomalyTable, Catalog, ContainerPaths, Place, ProblemKind, Run, States};
+use crate::model::{
+    Anomaly, AnomalyTable, Catalog, ContainerPaths, Place, ProblemKind, Run, States, TimeUnit,
+};
 
 const MOST_KEPT: usize = 1 << 20;
 const FORGOTTEN: &ProblemKind =
@@ -38,6 +40,7 @@ pub(crate) struct Sighting {
     pub usual: f32,
     time_lost: Option<f64>,
     score: f32,
+    pub time_unit: TimeUnit,
     /// The function with its location.
     #[serde(skip)]
     pub place: String,
@@ -82,6 +85,7 @@ impl Watch {
                 usual,
                 time_lost: anomaly.time_lost(),
                 score,
+                time_unit: catalog.time_unit,
                 place: located(&tree[path], names),
             }
         };

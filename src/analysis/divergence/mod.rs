@@ -27,9 +27,9 @@ use self::meta_score::{Distance, Score};
 use self::sites::{Place, Site, Times};
 use super::events::EventGraph;
 use super::finding::Finding;
-use super::words::{counted, duration};
+use super::words::counted;
 use crate::error::{Error, Result};
-use crate::model::Run;
+use crate::model::{Run, TimeUnit};
 
 /// How ranks are matched.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize, Serialize)]
@@ -71,6 +71,8 @@ pub struct Divergence {
     pub differing_receives: u64,
     /// How many messages only one of two runs has.
     pub unpaired_messages: u64,
+    /// What the times count: the unit of all runs, or seconds if theirs differ.
+    pub time_unit: TimeUnit,
     /// What stands out, in sentences.
     pub findings: Vec<Finding>,
     /// The causes, the earliest first, and then the consequences.
@@ -117,7 +119,9 @@ pub fn diff(runs: &[&Run], matching: &RankMatching) -> Result<Divergence> {
     let (comparisons, distances): (_, Vec<_>) = rayon::join(compare_all, distances);
     let chain_names =
         (0..graphs[0].chains.len().min(4096) as u32).map(|chain| sites::chain_name(&graphs[0], chain));
-    let found = conclude(comparisons, || graphs.par_iter().map(sites::times).collect(), slicing, &distances);
+    let units = Vec::from_iter(runs.iter().map(|run| run.time_unit()));
+    let found =
+        conclude(comparisons, || graphs.par_iter().map(sites::times).collect(), &units, slicing, &distances);
     Ok(Divergence { chain_names: chain_names.collect(), ..found })
 }
 
@@ -134,6 +138,7 @@ pub(crate) fn graph_of(run: &Run, index: usize) -> Result<EventGraph<'_>> {
 pub(crate) fn conclude(
     mut comparisons: Vec<Comparison>,
     times: impl FnOnce() -> Vec<Times>,
+    units: &[TimeUnit],
     slicing: Slicing,
     distances: &[kernels::Distances],
 ) -> Divergence {
@@ -144,23 +149,26 @@ pub(crate) fn conclude(
     }
     groups.sort_by_key(|_, runs| Reverse(runs.len()));
 
+    let time_unit = TimeUnit::common(units);
     let mut sites =
         merged(comparisons.iter_mut().flat_map(|comparison| std::mem::take(&mut comparison.sites)));
     if sites.iter().any(|site| site.kind == Cause::Race)
         && let Some(times) = times().into_iter().collect::<Option<Vec<_>>>()
     {
         for site in sites.iter_mut().filter(|site| site.kind == Cause::Race) {
-            site.times = times.iter().map(|times| times.get(&site.place).copied().unwrap_or(0.0)).collect();
+            let of_runs = times.iter().map(|times| times.get(&site.place).copied().unwrap_or(0.0));
+            site.times = of_runs.zip(units).map(|(time, unit)| time * unit.size_in(time_unit)).collect();
         }
     }
     let sum = |count: fn(&Comparison) -> u64| comparisons.iter().map(count).sum();
     let (differing_receives, unpaired_messages) =
         (sum(|found| found.differing_receives), sum(|found| found.unpaired_messages));
     let Comparison { rank_map, rank_distances, channels, .. } = comparisons.swap_remove(1);
-    let (findings, groups) = (findings(&sites), groups.into_values().collect());
+    let (findings, groups) = (findings(&sites, time_unit), groups.into_values().collect());
     Divergence {
         differing_receives,
         unpaired_messages,
+        time_unit,
         findings,
         sites,
         rank_map,
@@ -191,7 +199,7 @@ fn merged(all: impl Iterator<Item = (u32, Site)>) -> Vec<Site> {
     sites.into_values().map(|(_, site)| site).collect()
 }
 
-fn findings(sites: &[Site]) -> Vec<Finding> {
+fn findings(sites: &[Site], unit: TimeUnit) -> Vec<Finding> {
     const MOST: usize = 4;
     let (causes, consequences): (Vec<&Site>, Vec<&Site>) =
         sites.iter().partition(|site| site.kind != Cause::Consequence);
@@ -216,8 +224,9 @@ fn findings(sites: &[Site]) -> Vec<Finding> {
             site.times.iter().copied().fold(f64::INFINITY, f64::min),
             site.times.iter().copied().fold(0.0, f64::max),
         );
-        if most > 0.0 && duration(least) != duration(most) {
-            text += &format!(", and its time varies from {} to {}", duration(least), duration(most));
+        if most > 0.0 && unit.duration(least) != unit.duration(most) {
+            text +=
+                &format!(", and its time varies from {} to {}", unit.duration(least), unit.duration(most));
         }
         Finding { time: (most > 0.0).then_some(most - least), ..Finding::new("diff", text + ".") }
     };

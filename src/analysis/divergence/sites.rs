@@ -151,5 +151,5 @@ pub(crate) fn times(graph: &EventGraph) -> Times {
         times[site] += thread.leave(call) - thread.enter(call);
     }
     let places = (0..graph.sites.len()).map(|site| Place::of(graph, Some(site)));
-    (!graph.run.has_logical_time).then(|| places.zip(times).collect())
+    (!graph.run.time_unit().is_logical()).then(|| places.zip(times).collect())
 }

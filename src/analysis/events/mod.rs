@@ -239,7 +239,7 @@ fn chain(
     let communicates = |call: usize| match calls.operation(thread, call) {
         Operation::Collective(pattern) => pattern != Pattern::Loose,
         Operation::Remote => true,
-        operation => run.has_logical_time || (operation.sends() && sends.is_empty()),
+        operation => run.time_unit().is_logical() || (operation.sends() && sends.is_empty()),
     };
     let unused = (0..thread.rows.len()).filter(|&call| !is_used[call] && communicates(call));
     placed

@@ -45,8 +45,8 @@ pub fn find_waits(run: &Run) -> Result<Waits> {
 
 pub(crate) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
     let (calls, tree) = (MpiCalls::new(run), &detection.table.tree);
-    if run.has_logical_time {
-        return Err(Error::Input("waits needs real times, and an event graph has only logical ones".into()));
+    if run.time_unit().is_logical() {
+        return Err(Error::Input("waits needs real times, and this run has only logical ones".into()));
     } else if calls.threads.iter().all(|thread| thread.rows.is_empty()) {
         return Err(Error::Input("waits needs MPI calls, and this run has no state named like one; `ranklens record` captures them".into()));
     }

@@ -10,7 +10,7 @@ use super::causes::{Charges, Delay};
 use super::report::{Where, Who};
 use crate::analysis::anomalies::Detection;
 use crate::analysis::frames::{bare, located};
-use crate::analysis::words::{duration, shorten};
+use crate::analysis::words::shorten;
 use crate::model::{Anomaly, COMPUTATION, ContainerId, ContainerPaths, PathId};
 
 pub(super) struct Namer<'a> {
@@ -133,7 +133,7 @@ impl<'a> Namer<'a> {
                 number,
                 format!(
                     "It waited {} for {}, which was{through} in {}.",
-                    duration(wait.until - anomaly.start),
+                    self.study.run.time_unit().duration(wait.until - anomaly.start),
                     self.name(wait.culprit),
                     self.place(activity)
                 ),

@@ -15,13 +15,15 @@ use super::states::Kind;
 use crate::analysis::anomalies::Detection;
 use crate::analysis::finding::Finding;
 use crate::analysis::frames::Frames;
-use crate::analysis::words::{capital, duration, percent};
-use crate::model::Problem;
+use crate::analysis::words::{capital, percent};
+use crate::model::{Problem, TimeUnit};
 
-/// A run's waiting. Times are in seconds, or in the trace's own unit for Paje, summed over the ranks.
+/// A run's waiting. Times are summed over the ranks.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Waits {
+    /// What the times count.
+    pub time_unit: TimeUnit,
     /// All waiting.
     pub total: f64,
     /// The waiting of each pattern. `wrong_order` is a part of `late_sender`.
@@ -152,7 +154,7 @@ pub(super) fn report(
     let sentence = |(place, time): (Activity, f64)| {
         let mut text = format!(
             "Ranks waited {} ({} of the run) in {}.",
-            duration(time),
+            study.run.time_unit().duration(time),
             percent(time / lifetimes),
             namer.place(place)
         );
@@ -179,6 +181,7 @@ pub(super) fn report(
         spread: charges.costs[&delay].spread,
     };
     Waits {
+        time_unit: study.run.time_unit(),
         total: waiting.iter().fold(0.0, |sum, entry| sum + entry.1),
         patterns,
         efficiency,

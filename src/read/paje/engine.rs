@@ -1,5 +1,6 @@
 //! Drives the batches through the stages, and builds the run at the end.
 
+use clap::ValueEnum;
 use rayon::prelude::*;
 
 use super::decoded::{Decoded, Times};
@@ -11,7 +12,7 @@ use super::registry::Registry;
 use super::settle::Settler;
 use super::{Options, Reading, Rules, infer, lifetimes};
 use crate::error::{Error, Result};
-use crate::model::{Catalog, Kind, LooseEnd, Place, Problems, Run, Side, Tables};
+use crate::model::{Catalog, Kind, LooseEnd, Place, Problems, Run, Side, Tables, TimeUnit};
 use crate::read::lines::Batch;
 use crate::read::{Input, Sink};
 
@@ -89,6 +90,8 @@ struct Engine<'a> {
     gave_up: bool,
     /// How many containers have been given their ranks.
     ranked: usize,
+    /// The unit that the user or the first line names.
+    stated_unit: Option<TimeUnit>,
     settler: Settler<'a>,
     chunks: Vec<Decoded>,
     lane_shards: Vec<LaneShard>,
@@ -111,6 +114,7 @@ impl<'a> Engine<'a> {
             pace,
             gave_up: false,
             ranked: 0,
+            stated_unit: None,
             settler: Settler::new(options, shards),
             chunks: Vec::new(),
             lane_shards: (0..shards).map(|index| LaneShard::new(index, shards)).collect(),
@@ -134,6 +138,11 @@ impl<'a> Engine<'a> {
         let chunks = &mut self.chunks[..ranges.len()];
         chunks.iter_mut().zip(ranges).for_each(|(chunk, range)| chunk.chunk = range);
         self.settler.decode(batch, chunks)?;
+        if batch.offset == 0 {
+            self.stated_unit = self.options.time_unit.or_else(|| stated_unit(batch));
+        }
+        let catalog = &mut self.settler.registry.catalog;
+        catalog.time_unit = self.stated_unit.unwrap_or_else(|| TimeUnit::guess(catalog));
 
         let chunks = &*chunks;
         let context = Context { registry: &self.settler.registry, options: self.options };
@@ -231,9 +240,16 @@ impl<'a> Engine<'a> {
 
         self.instants.par_sort_unstable_by(f64::total_cmp);
         self.instants.dedup();
-        let run = Run::new("paje", registry.catalog, tables, problems);
+        let run = Run { is_unit_open: true, ..Run::new("paje", registry.catalog, tables, problems) };
         Ok(Reading { run, instants: self.instants })
     }
+}
+
+/// Paje has no place for a unit of time, so we write it in a comment on the first line.
+fn stated_unit(first: &Batch) -> Option<TimeUnit> {
+    let line = &first.text[first.lines_of(first.lines.clone()).next()?];
+    let name = line.strip_prefix(TimeUnit::PAJE_COMMENT.as_bytes())?.trim_ascii();
+    TimeUnit::from_str(str::from_utf8(name).ok()?, true).ok()
 }
 
 fn join_tables(parts: impl IntoIterator<Item = Tables>, links: &mut LinkBlocks) -> Tables {

@@ -34,7 +34,7 @@ pub(crate) use problems::pj_dump_refuses;
 
 use super::{Input, Sink};
 use crate::error::Result;
-use crate::model::Run;
+use crate::model::{Run, TimeUnit};
 
 /// How to read where pj_dump departs from what the trace says.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,6 +64,8 @@ pub(crate) struct Options {
     pub stop_at: Option<f64>,
     /// Collect [`Reading::instants`].
     pub instants: bool,
+    /// Goes over what the trace says or suggests.
+    pub time_unit: Option<TimeUnit>,
     /// Bytes in a batch.
     pub batch_size: usize,
     /// Bytes in a chunk, if not chosen by the number of threads.
@@ -82,6 +84,7 @@ impl Default for Options {
             flatten: false,
             stop_at: None,
             instants: false,
+            time_unit: None,
             batch_size: 4 << 20,
             chunk_size: None,
         }

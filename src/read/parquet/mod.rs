@@ -15,7 +15,7 @@ use super::pieces::{group, size_of};
 use crate::error::{Error, Result};
 use crate::model::{
     AnomalyTable, Catalog, Container, Database, FunctionTotals, Kind, Manifest, Place, ProblemKind, Problems,
-    Run, Tables, TypeId, label, number_instances,
+    Run, Tables, TimeUnit, TypeId, label, number_instances,
 };
 
 pub(super) fn read(folder: &Path) -> Result<Run> {
@@ -82,8 +82,9 @@ fn read_manifest(path: &Path) -> Result<Manifest> {
 
 /// The run without its rows.
 fn outline(folder: &Path) -> Result<Run> {
-    let Manifest { origin, has_logical_time, recording, problems, database, .. } =
-        read_manifest(&folder.join(Manifest::FILE))?;
+    let Manifest {
+        source_format, origin, has_logical_time, time_unit, recording, problems, database, ..
+    } = read_manifest(&folder.join(Manifest::FILE))?;
     let mut run = Run::new("parquet", read_catalog(folder)?, Tables::default(), Problems::default());
     for (name, count, place, cause, action) in problems {
         let kind = ProblemKind { name: label(&name), action: label(&action) };
@@ -107,7 +108,14 @@ fn outline(folder: &Path) -> Result<Run> {
             store: None,
         });
     }
-    Ok(Run { origin, has_logical_time, recording, ..run })
+    run.catalog.time_unit = match time_unit {
+        Some(unit) => unit,
+        None if has_logical_time => TimeUnit::Logical,
+        None => TimeUnit::guess(&run.catalog),
+    };
+    // Tables that were made of tables may have begun as Paje.
+    let is_unit_open = ["paje", "parquet"].contains(&source_format.as_str());
+    Ok(Run { origin, is_unit_open, recording, ..run })
 }
 
 fn read_catalog(folder: &Path) -> Result<Catalog> {

@@ -37,7 +37,7 @@ fn select(describer: &Describer, params: &Params) -> Result<(Selection, Filter)>
     };
     let mut filter = Filter::new(describer.run, describer.detection, &selection)?;
     if let Some(bin) = params.get("bin") {
-        filter.keep_bin(bins, bin, describer.detection.largest_severity);
+        filter.keep_bin(bins, bin, describer.detection.extent);
     }
     if let Some(owner) = optional(params, "container")? {
         filter.keep_containers(|container| describer.owners[container.index()] == ContainerId(owner));

@@ -11,12 +11,13 @@ pub(super) fn study(study: &Study) -> Value {
     let describe = |subject: &Subject| {
         json!({
             "name": subject.name,
+            "time_unit": subject.run.time_unit(),
             "has_waits": has_waits(subject),
             "has_links": !subject.run.tables.links.is_empty(),
         })
     };
     let is_comparable = |Subject { run, .. }: &Subject| {
-        !run.has_logical_time && run.database.is_some() == study.subjects[0].run.database.is_some()
+        !run.time_unit().is_logical() && run.database.is_some() == study.subjects[0].run.database.is_some()
     };
     json!({
         "runs": Value::from_iter(study.subjects.iter().map(describe)),
@@ -30,7 +31,7 @@ pub(super) fn study(study: &Study) -> Value {
 fn has_waits(Subject { run, detection, .. }: &Subject) -> bool {
     let tree = &detection.table.tree;
     let is_mpi = |path| mpi_operation(&run.catalog.names[tree[path].name]).is_some();
-    run.database.is_none() && !run.has_logical_time && tree.paths().any(is_mpi)
+    run.database.is_none() && !run.time_unit().is_logical() && tree.paths().any(is_mpi)
 }
 
 pub(super) fn overview(subject: &Subject) -> Value {

@@ -54,6 +54,7 @@ pub(super) fn comparison(study: &Study) -> Result<Value> {
     Ok(json!({
         "runs": [first.name, second.name],
         "identical": found.identical,
+        "time_unit": found.time_unit,
         "durations": found.durations,
         "anomalies": found.anomalies,
         "flames": found.flames,

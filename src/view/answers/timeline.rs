@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::{Params, params, required, unknown};
 use crate::analysis::timeline::range;
 use crate::analysis::timeline::tile::{COLUMNS, DEEPEST_LEVEL};
-use crate::analysis::words::duration;
 use crate::error::Result;
 use crate::view::Subject;
 use crate::view::report::Store;
@@ -59,7 +58,8 @@ pub(super) fn store(store: &mut Store, subject: &Subject) {
     while let Some(&(_, level, _)) = tiles.first() {
         let kept = store.keep_many("tile", tiles.iter().map(ask).collect());
         if kept.len() < tiles.len() || level == DEEPEST_LEVEL {
-            let resolution = duration((end - start) / (COLUMNS << level.saturating_sub(1)) as f64);
+            let resolution =
+                subject.run.time_unit().duration((end - start) / (COLUMNS << level.saturating_sub(1)) as f64);
             let lanes = if level == 0 { " Its last lanes are empty." } else { "" };
             let detail = "and more finely around the worst anomalies";
             store.note(format!("The timeline is sampled every {resolution}, {detail}.{lanes}"));

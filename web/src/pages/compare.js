@@ -1,7 +1,7 @@
 import { ask } from "ranklens/api.js";
 import { card, figures, h, hint, svg, table } from "ranklens/dom.js";
 import { drawingCard, picture } from "ranklens/figure.js";
-import { count, duration, shorten } from "ranklens/format.js";
+import { count, duration, setTimeUnit, shorten } from "ranklens/format.js";
 import { inkOn, mix, theme } from "ranklens/palette.js";
 import { LETTER_WIDTH } from "ranklens/shapes.js";
 
@@ -58,7 +58,8 @@ function flameGraph(flames) {
 
 /** @type {import("ranklens/main.js").Page["render"]} */
 export async function render(_state, show) {
-  const { runs, identical, durations, anomalies, flames, changes } = await ask("comparison", { run: 0 });
+  const { runs, identical, time_unit, durations, anomalies, flames, changes } = await ask("comparison", { run: 0 });
+  setTimeUnit(time_unit);
   const rows = table(
     ["*call path", "", ">before", ">after", ">scatter"],
     changes,
