@@ -12,7 +12,7 @@ use crate::analysis::cut::Cut;
 use crate::analysis::events::EventGraph;
 use crate::analysis::mpi_calls::MpiCalls;
 use crate::error::{Error, Result};
-use crate::model::{Problems, Run};
+use crate::model::{Problems, Run, TimeUnit};
 use crate::pieces::{Job, Local, Workers};
 use crate::progress::Step;
 use crate::read::{self, Input};
@@ -80,23 +80,41 @@ impl Converter<'_> {
         Folder::create(target, self.format == Format::Parquet)
     }
 
-    pub fn on_cluster(&self, source: &Path, strict: bool, workers: &mut dyn Workers) -> Result<Problems> {
+    pub fn on_cluster(
+        &self,
+        source: &Path,
+        strict: bool,
+        unit: Option<TimeUnit>,
+        workers: &mut dyn Workers,
+    ) -> Result<Problems> {
         let Target::Tables(target) = &self.target else {
             return Err(Error::Usage("a cluster converts only to parquet or csv".into()));
         };
         let (folder, _step) = (self.folder(target)?, Step::open_ended("converting"));
-        Job::on_cluster(source, strict, workers)?.convert(folder, self.cut, false)?.map_err(Error::Input)
+        Job::on_cluster(source, strict, unit, workers)?
+            .convert(folder, self.cut, false)?
+            .map_err(Error::Input)
     }
 
     /// `tell` hears why a run that could have been read in pieces is not.
-    pub fn here(&self, source: &Path, strict: bool, tell: impl Fn(&str)) -> Result<Problems> {
+    pub fn here(
+        &self,
+        source: &Path,
+        strict: bool,
+        unit: Option<TimeUnit>,
+        tell: impl Fn(&str),
+    ) -> Result<Problems> {
         let name = Input::name_of(source);
         let read_whole = |path: &Path| {
             let _step = read::progress_of(&[path.into()]);
             read::open_with(path, true, |input| input.name = name.clone())
         };
+        let of_run = |mut run: Run| {
+            run.name_time_unit(unit, &name)?;
+            self.of_run(run, &name, strict)
+        };
         let Target::Tables(target) = &self.target else {
-            return self.of_run(read_whole(source)?, &name, strict);
+            return of_run(read_whole(source)?);
         };
         let (mut path, mut _copy) = (source.to_owned(), None);
         if !(source.is_dir() || source.is_file()) {
@@ -104,7 +122,7 @@ impl Converter<'_> {
             let mut input = Input::open(source)?;
             if !read::may_be_paje(&mut input)? {
                 input.keeps_fields = true;
-                return self.of_run(read::read(input)?, &name, strict);
+                return of_run(read::read(input)?);
             }
             // A pipe cannot be read twice.
             path = _copy.insert(target.scratch()?).path("input");
@@ -112,17 +130,17 @@ impl Converter<'_> {
             if input.damage.is_some() {
                 let mut run = read_whole(&path)?;
                 input.note_damage(&mut run.problems);
-                return self.of_run(run, &name, strict);
+                return of_run(run);
             }
         }
-        match self.in_pieces(&path, &name, strict, target) {
+        match self.in_pieces(&path, &name, strict, unit, target) {
             Ok(Some(Ok(problems))) => return Ok(problems),
             Ok(Some(Err(cause))) => tell(&format!("The whole run is read into memory, since {cause}.")),
             // Reading it whole either copes, as with disorder, or gives the error again.
             Ok(None) | Err(Error::Input(_)) => {}
             Err(error) => return Err(error),
         }
-        self.of_run(read_whole(&path)?, &name, strict)
+        of_run(read_whole(&path)?)
     }
 
     /// None if the format has no pieces, and a cause if they would not give the same.
@@ -131,12 +149,13 @@ impl Converter<'_> {
         path: &Path,
         name: &str,
         strict: bool,
+        unit: Option<TimeUnit>,
         target: &FolderTarget,
     ) -> Result<Option<Result<Problems, String>>> {
         let _step = Step::open_ended("converting");
         // `/tmp` is often small, or is memory.
         let mut workers = Local::new(target.scratch()?)?;
-        let job = Job::open(path, name, strict, &mut workers)?;
+        let job = Job::open(path, name, strict, unit, &mut workers)?;
         job.map(|job| job.convert(self.folder(target)?, self.cut, true)).transpose()
     }
 

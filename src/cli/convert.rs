@@ -25,8 +25,10 @@ pub(super) struct Arguments {
 pub(super) fn run(Arguments { source, cluster, conversion }: &Arguments, connect: Connect) -> Result<()> {
     let converter = conversion.checked(std::slice::from_ref(&source.run))?;
     let problems = match cluster.workers(connect)? {
-        Some(mut workers) => converter.on_cluster(&source.run, source.strict, &mut *workers)?,
-        None => converter.here(&source.run, source.strict, terminal::tell)?,
+        Some(mut workers) => {
+            converter.on_cluster(&source.run, source.strict, source.unit.time_unit, &mut *workers)?
+        }
+        None => converter.here(&source.run, source.strict, source.unit.time_unit, terminal::tell)?,
     };
     terminal::warn_of(&problems.to_list());
     Ok(())

@@ -23,5 +23,6 @@ mod record;
 mod report;
 mod summary;
 mod terminal;
+mod time_units;
 mod traces;
 mod waits;
