@@ -18,8 +18,10 @@ mod folders;
 mod interrupt;
 mod model;
 mod pieces;
+mod progress;
 mod read;
 mod record;
+mod signals;
 mod view;
 mod write;
 
@@ -38,7 +40,7 @@ pub use analysis::waits::{Waits, find_waits};
 #[doc(hidden)]
 pub use cli::run_command_line;
 pub use error::Error;
-pub use model::{Problem, Run};
+pub use model::{Problem, Run, TimeUnit};
 pub use read::open;
 
 /// What the results are made of.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::counters::{self, CounterOptions};
+use super::source::NamedUnit;
 use super::terminal::{self, Page};
 use super::{Out, anomalies, diff, summary, waits};
 use crate::analysis::anomalies::Settings;
@@ -20,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::read::dashing::config::{Block, Task, read_config};
 use crate::read::{self, holds_counters};
 use crate::view::{Study, Subject, write_report};
-use crate::write::{check_target, write_file};
+use crate::write::FileTarget;
 
 const TOP: usize = 5;
 
@@ -39,6 +40,8 @@ pub(super) struct Arguments {
     /// Replace the report if it exists
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    unit: NamedUnit,
 }
 
 fn counter_options(block: &Block) -> Result<CounterOptions> {
@@ -108,7 +111,10 @@ fn describe_run(page: &mut Page, subject: &Subject, task: Task) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn run(Arguments { config: path, block, output, force }: &Arguments, out: Out) -> Result<()> {
+pub(super) fn run(
+    Arguments { config: path, block, output, force, unit }: &Arguments,
+    out: Out,
+) -> Result<()> {
     let config = read_config(path, block)?;
     let output = output
         .clone()
@@ -121,7 +127,9 @@ pub(super) fn run(Arguments { config: path, block, output, force }: &Arguments, 
     };
     let inputs: Vec<PathBuf> =
         config.data_sets.iter().map(data_of).chain([Ok(path.clone())]).collect::<Result<_>>()?;
-    check_target(&output, *force, &inputs)?;
+    let architectures = config.data_sets.iter().filter_map(|block| counter_options(block).ok()?.arch);
+    let architectures = Vec::from_iter(architectures);
+    let target = FileTarget::new(&output, *force, read::files_behind(inputs.iter().chain(&architectures)))?;
     if config.data_sets.is_empty() {
         return Err(Error::input(
             path.display(),
@@ -154,10 +162,13 @@ pub(super) fn run(Arguments { config: path, block, output, force }: &Arguments, 
             read::runs_in(data),
             Settings { detector: block.get("detector")?.unwrap_or_default(), ..Settings::default() },
         );
+        let time_unit = block.get("time_unit")?.or(unit.time_unit);
         for (number, path) in (1..).zip(&paths) {
+            let mut run = read::open(path)?;
+            run.name_time_unit(time_unit, &path.display().to_string())?;
             let subject = Subject::new(
                 if paths.len() > 1 { format!("{name} {number}") } else { name.clone() },
-                read::open(path)?,
+                run,
                 &settings,
             )?;
             terminal::warn_of(&subject.run.problems());
@@ -195,7 +206,10 @@ pub(super) fn run(Arguments { config: path, block, output, force }: &Arguments, 
         };
         super::compare::describe(&mut page, &compare([&first.run, &second.run], 0.1)?, TOP);
     }
-    write_file(&output, |file| write_report(file, &study))?;
+    target.write(|file| write_report(file, &study))?;
+    if target.is_standard_output() {
+        return Ok(());
+    }
     page.heading(&format!("Wrote {}", output.display()));
     page.print(out)
 }

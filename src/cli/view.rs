@@ -14,7 +14,7 @@ use crate::analysis::counters::compatibility::compare_all;
 use crate::error::{Error, Result};
 use crate::read::{self, Input, holds_counters};
 use crate::view::{Live, Server, Study, Subject, write_report};
-use crate::write::{check_target, write_file};
+use crate::write::{FileTarget, Scratch};
 
 /// Explore runs in a browser
 #[derive(Args)]
@@ -45,7 +45,7 @@ pub(super) struct ViewArguments {
 pub(super) struct ReportArguments {
     #[command(flatten)]
     sources: Sources,
-    /// The file to write
+    /// The file to write; - is standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// Replace the file if it exists
@@ -88,15 +88,20 @@ pub(super) fn view(arguments: &ViewArguments, out: Out) -> Result<()> {
     };
     let live = Live::new(Input::name_of(path), arguments.settings.clone());
     let study = live.fresh_study()?.expect("the first is news");
-    let (own, path) = (live.clone(), path.clone());
+    let (own, path, unit) = (live.clone(), path.clone(), arguments.sources.unit.time_unit);
     // Following waits most of the time, and must not keep a thread from the page.
     rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(io::Error::other)?.spawn(move || {
-        let followed = read::follow(&path, &Arc::default(), &mut |catalog, tables| {
+        let followed = read::follow(&path, unit, &Arc::default(), &mut |catalog, tables| {
             own.add(catalog, tables);
             Ok(())
         });
         followed.as_ref().err().into_iter().for_each(terminal::report_error);
-        own.finish(followed, || (path.is_dir() || path.is_file()).then(|| read::open(&path).ok())?);
+        let reread = || {
+            let mut run = (path.is_dir() || path.is_file()).then(|| read::open(&path).ok())??;
+            run.name_time_unit(unit, &Input::name_of(&path)).ok()?;
+            Some(run)
+        };
+        own.finish(followed, reread);
     });
     serve(server, study, Some(live), !arguments.no_open, out)
 }
@@ -116,22 +121,26 @@ fn serve(server: Server, study: Study, live: Option<Arc<Live>>, open: bool, out:
     terminal::tell("Ctrl-C stops the server.");
     // The browser gets a private file that leads on, since others can read its command line.
     let _launcher = (open && !is_remote).then(|| {
-        let launcher = tempfile::Builder::new().prefix("ranklens-").suffix(".html").tempfile()?;
+        let scratch = Scratch::private()?;
+        let launcher = scratch.path("ranklens.html");
         std::fs::write(
             &launcher,
             format!(r#"<!doctype html><meta http-equiv="refresh" content="0;url={address}">"#),
         )?;
-        open::that_detached(launcher.path())
+        open::that_detached(launcher)
             .inspect_err(|_| terminal::tell("No browser could be started; open the address yourself."))?;
-        io::Result::Ok(launcher)
+        io::Result::Ok(scratch)
     });
     Ok(server.serve(study, live)?)
 }
 
 pub(super) fn report(arguments: &ReportArguments) -> Result<()> {
-    check_target(&arguments.output, arguments.force, &arguments.sources.runs)?;
+    let inputs = arguments.sources.runs.iter().chain(&arguments.counters.arch);
+    let target = FileTarget::new(&arguments.output, arguments.force, read::files_behind(inputs))?;
     let study = study(&arguments.sources, &arguments.settings, &arguments.counters)?;
-    write_file(&arguments.output, |file| write_report(file, &study))?;
-    terminal::tell(&format!("Wrote {}", arguments.output.display()));
+    target.write(|file| write_report(file, &study))?;
+    if !target.is_standard_output() {
+        terminal::tell(&format!("Wrote {}", arguments.output.display()));
+    }
     Ok(())
 }

@@ -24,10 +24,12 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use self::passes::{Histories, Learner, judge};
+use self::selection::Extent;
 use self::totals::Census;
 use crate::analysis::frames::NamedTree;
 use crate::error::{Error, Result};
 use crate::model::{Anomaly, AnomalyTable, Call, CallTree, PathId, Run, States};
+use crate::progress::Step;
 
 /// How anomalies are told from normal calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
@@ -135,7 +137,7 @@ pub(crate) struct Detection {
     path_numbers: Vec<u32>,
     /// The n of `An` for the first anomaly of each block.
     pub first_numbers: Vec<u64>,
-    pub largest_severity: f64,
+    pub extent: Extent,
     pub named: Arc<NamedTree>,
 }
 
@@ -150,11 +152,12 @@ impl Detection {
             }
             return Ok(Self::of(run, database.anomalies.clone(), None));
         }
-        let tracks = &run.tables.states;
+        let (tracks, step) = (&run.tables.states, Step::counted("finding anomalies", 3));
         let table = if settings.detector == Detector::Robust {
             let mut learner = Learner::default();
             learner.learn(tracks);
-            let (baselines, tree) = (learner.baselines(run.span()), learner.tree);
+            step.advance(1);
+            let (baselines, tree) = (step.part(learner.baselines(run.span())), learner.tree);
             AnomalyTable { blocks: judge(tracks, &tree, &baselines, &mut Histories::default()), tree }
         } else {
             let tree = CallTree::of(tracks);
@@ -184,7 +187,7 @@ impl Detection {
             first_numbers,
             named: NamedTree::new(&table.tree, &run.catalog.names),
             path_numbers: vec![0; table.tree.len()],
-            largest_severity: census.largest_severity,
+            extent: Extent { largest: census.largest_severity, unit: run.time_unit() },
             table,
             detector,
         };
