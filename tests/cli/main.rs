@@ -13,6 +13,7 @@ mod dump;
 mod follow;
 mod help;
 mod inputs;
+mod invalid_json;
 mod layers;
 mod mpi;
 mod otf2;

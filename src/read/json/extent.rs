@@ -3,8 +3,9 @@
 //! Its own braces may not balance, so the evidence is the start of the next record: an object that is no
 //! member's value, and either lies outside all braces or has the key that every record has.
 
-use super::marks::{Mark, Marks, byte_before};
-use super::{Text, is_cut, skip_separators};
+use super::Text;
+use super::marks::{Mark, Marks};
+use super::syntax::{byte_before, is_cut, skip_separators};
 
 /// The length of the record at the start of the text, or nothing if the text stops too soon.
 pub(super) fn record_length(text: Text, common_key: &str) -> Option<usize> {

@@ -3,6 +3,8 @@
 //! One stray quote makes a parser take all later text for strings, and all strings for text. But `,"key":`
 //! never occurs within a valid string, so each key shows where a damaged string has ended at the latest.
 
+use super::syntax::byte_before;
+
 #[derive(Clone, Copy)]
 pub(in crate::read) enum Mark<'a> {
     Open,
@@ -86,9 +88,4 @@ impl<'a> Iterator for Marks<'a> {
 
 fn may_follow_string(text: &[u8]) -> bool {
     matches!(text.trim_ascii_start().first(), Some(b',' | b':' | b']' | b'}'))
-}
-
-/// The last byte before an offset that is no white space.
-pub(in crate::read) fn byte_before(text: &[u8], at: usize) -> Option<u8> {
-    text[..at].trim_ascii_end().last().copied()
 }

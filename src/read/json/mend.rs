@@ -8,8 +8,8 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
-use super::first_value;
 use super::marks::{Key, Mark, Marks};
+use super::syntax::first_value;
 use crate::read::limits::DEEPEST_MARKUP;
 
 /// An object and the objects that are its members are mended. A deeper one becomes a string as a whole.
