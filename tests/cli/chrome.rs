@@ -200,7 +200,7 @@ fn the_events_are_found_after_any_header() {
 fn a_trace_without_events_is_refused() {
     for text in ["[", "[\n", "[]", "{", "{}", r#"{"traceEvents":["#, r#"{"traceEvents":[],"a":1}"#] {
         ranklens("summary -", text).fails_with(1, "the trace has no events");
-        ranklens_on("summary", &folder_of(&[("a".into(), text.into())])).fails_with(1, "has no events");
+        ranklens_on("summary", folder_of(&[("a".into(), text.into())])).fails_with(1, "has no events");
     }
 }
 

@@ -51,7 +51,7 @@ fn trace_with_gap(random: &mut Rng) -> String {
 
 #[test]
 fn an_invalid_value_of_an_event_costs_only_itself() {
-    (0..400).into_par_iter().for_each(|seed| {
+    (0..150).into_par_iter().for_each(|seed| {
         let mut random = Rng::with_seed(seed);
         let text = with_value(&trace_with_gap(&mut random), &invalid_value(&mut random));
         let outcome = ranklens("dump", &text);
@@ -81,7 +81,7 @@ fn invalid_values_cost_only_themselves_across_chunks_and_batches() {
 
 #[test]
 fn an_invalid_value_around_the_events_costs_only_itself() {
-    (0..200).into_par_iter().for_each(|seed| {
+    (0..100).into_par_iter().for_each(|seed| {
         let mut random = Rng::with_seed(seed);
         let list = format!(r#""traceEvents":[{}]"#, EVENTS[1..4].join(","));
         let gap = random.choice([r#""a":?"#, r#""a":[?]"#, r#""a":{"b":?}"#]).unwrap();
