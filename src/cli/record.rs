@@ -2,15 +2,17 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroU32;
-use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::{Out, terminal};
-use crate::analysis::words::counted;
+use crate::analysis::words::{counted, rank_list};
 use crate::error::{Error, Result};
-use crate::record::{self, Job};
+use crate::read::recording::folder::{Attendance, RUN_PREFIX, STAGED};
+use crate::record::{self, Closed, Destination, Ending, Job, Launch, Recorder, Relay};
+
+const SUCCESS: Ending = Ending::Status(0);
 
 /// Record the MPI calls of an unmodified program
 #[derive(Args)]
@@ -47,68 +49,178 @@ pub(super) struct Arguments {
     command: Vec<OsString>,
 }
 
-/// Returns the command's exit status.
+/// Returns the command's exit status, or 1 if it succeeded and was not recorded whole.
 pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
     let Arguments { command, runs, .. } = arguments;
-    let layer = || record::layer_for(command, arguments.mpicc.as_deref());
+    let mut relay = Relay::new()?;
+    let recorder = || Recorder::for_command(command, arguments.mpicc.as_deref());
     let Some(output) = arguments.output.as_ref().filter(|_| !arguments.build_only) else {
-        writeln!(out, "{}", layer()?.display())?;
+        writeln!(out, "{}", recorder()?.layer().display())?;
         return Ok(0);
     };
     which::which(&command[0]).map_err(|_| Error::input(command[0].display(), "there is no such program"))?;
     let rank = record::own_rank(command);
-    let folders = match runs {
-        Some(_) if rank.is_some() => {
-            return Err(Error::Usage(
-                "--runs needs the launcher inside: ranklens record --runs N -o DIR -- mpirun ...".into(),
-            ));
-        }
-        Some(runs) => (1..=runs.get()).map(|run| output.join(format!("run-{run}"))).collect(),
-        None => vec![output.clone()],
-    };
-    let (layer, seed) = (layer()?, arguments.seed.unwrap_or_else(|| getrandom::u64().unwrap_or(0)));
-    if let Some(taken) = folders.iter().find(|folder| !record::event_files(folder, rank).is_empty()) {
-        record::prepare(taken, rank, arguments.force)?;
+    if runs.is_some() && rank.is_some() {
+        return Err(Error::Usage(
+            "--runs needs the launcher inside: ranklens record --runs N -o DIR -- mpirun ...".into(),
+        ));
     }
-    for (folder, run) in folders.iter().zip(0..) {
-        record::prepare(folder, rank, arguments.force)?;
-        let job = Job {
-            command,
-            layer: &layer,
-            folder,
-            stacks: !arguments.no_stacks,
-            shake: arguments.shake.then_some(seed.wrapping_add(run)),
-        };
-        let (status, is_stopped) = job.run()?;
-        match record::complete(folder, rank) {
-            Ok(outcome) if outcome.ranks == 0 => {
-                let cause = "nothing was recorded: the program never got through MPI_Init, or is linked statically, or ran where this folder or the recorder is out of reach";
-                terminal::report_error(&Error::input(folder.display(), cause));
-                if status.success() {
-                    return Ok(1);
+    let recorder = recorder()?;
+    let job = if rank.is_some() { recorder.name_of_launch()? } else { format!("{:x}", random()) };
+    let destination = Destination::open(output, arguments.force, &job)?;
+    let mut session = Session { arguments, output, recorder, rank, calls: 0 };
+    let ending = session.record_all(&destination, &mut relay);
+    let is_whole = destination.close()?.is_none_or(|closed| session.report(&closed));
+    match ending? {
+        SUCCESS if !is_whole => Ok(1),
+        Ending::Status(status) => Ok(status),
+        Ending::Signal(signal) => Ok(signal_hook::low_level::emulate_default_handler(signal).map(|()| 1)?),
+    }
+}
+
+fn random() -> u64 {
+    getrandom::u64().unwrap_or(0)
+}
+
+fn is_whole(jobs: &[Job]) -> bool {
+    !jobs.is_empty() && jobs.iter().all(|job| job.attendance.missing.is_empty())
+}
+
+struct Session<'a> {
+    arguments: &'a Arguments,
+    output: &'a Path,
+    recorder: Recorder,
+    rank: Option<u32>,
+    calls: usize,
+}
+
+impl Session<'_> {
+    /// Stops at the first run that fails, or that is not recorded whole.
+    fn record_all(&mut self, destination: &Destination, relay: &mut Relay) -> Result<Ending> {
+        let Arguments { command, runs, no_stacks, shake, seed, .. } = self.arguments;
+        let seed = seed.unwrap_or_else(random);
+        for run in 0..runs.map_or(1, NonZeroU32::get) {
+            if let Some(signal) = relay.stopped_by() {
+                return Ok(Ending::Signal(signal));
+            }
+            let name = runs.map_or(String::new(), |_| format!("{RUN_PREFIX}{}", run + 1));
+            let place = &destination.place(name.as_ref())?;
+            let shake = shake.then_some(seed.wrapping_add(run.into()));
+            let launch = Launch { command, recorder: &self.recorder, place, stacks: !no_stacks, shake };
+            let ending = match self.rank {
+                Some(1..) => launch.run(relay)?,
+                _ => record::while_watching(place, |job| self.warn_early(job), || launch.run(relay))?,
+            };
+            self.complete(place);
+            if runs.is_some() {
+                record::tidy(place)?;
+                let jobs = record::jobs_in(place);
+                if jobs.is_empty() && run > 0 {
+                    terminal::report_error(&Error::input(
+                        self.output.join(name).display(),
+                        self.why_nothing(),
+                    ));
+                }
+                if !is_whole(&jobs) && ending == SUCCESS {
+                    return Ok(Ending::Status(1));
                 }
             }
-            Ok(outcome) if rank.is_none() => {
-                let (calls, ranks) =
-                    (counted(outcome.calls as u64, "call"), counted(outcome.ranks as u64, "rank"));
-                let next = match runs {
-                    None => format!("; next: ranklens summary {}", folder.display()),
-                    Some(_) if folders.len() > 1 && Some(folder) == folders.last() => {
-                        format!("; next: ranklens diff {}", output.display())
-                    }
-                    Some(_) => String::new(),
-                };
-                terminal::tell(&format!("ranklens: recorded {calls} of {ranks}{next}"));
+            if ending != SUCCESS {
+                return Ok(ending);
             }
-            Ok(_) => {}
+        }
+        Ok(SUCCESS)
+    }
+
+    /// A failure here loses no events, so the command's status still counts.
+    fn complete(&mut self, place: &Path) {
+        match record::complete(place, self.rank) {
+            Ok(totals) => {
+                self.calls += totals.calls;
+                if !totals.stopped.is_empty() {
+                    terminal::warn(format_args!(
+                        "the recording of {} stopped early",
+                        rank_list(&totals.stopped)
+                    ));
+                }
+            }
             Err(error) => terminal::report_error(&error),
         }
-        if let Some(signal) = status.signal() {
-            signal_hook::low_level::emulate_default_handler(signal)?;
-        }
-        if !status.success() || is_stopped {
-            return Ok(status.code().unwrap_or(1) as u8);
-        }
     }
-    Ok(0)
+
+    fn warn_early(&self, job: &Attendance) {
+        terminal::warn(format_args!(
+            "nothing has come from {} of {}; {}",
+            rank_list(&job.missing),
+            job.ranks,
+            self.causes()
+        ));
+    }
+
+    fn causes(&self) -> String {
+        format!(
+            "every node must see {} and {}, the launcher must pass the environment on, and the program must be linked with the shared MPI library",
+            self.output.display(),
+            self.recorder.layer().parent().unwrap_or(Path::new("/")).display(),
+        )
+    }
+
+    fn why_nothing(&self) -> String {
+        format!(
+            "nothing was recorded: no process got through MPI_Init with the recorder. If one did get through, {}",
+            self.causes()
+        )
+    }
+
+    /// Returns whether the recording is whole.
+    fn report(&self, Closed { jobs, is_withheld }: &Closed) -> bool {
+        let folder = if *is_withheld { self.output.join(STAGED) } else { self.output.into() };
+        let name_of = |job: &Job| folder.join(&job.folder).components().collect::<PathBuf>();
+        if jobs.is_empty() {
+            terminal::report_error(&Error::input(self.output.display(), self.why_nothing()));
+        }
+        for job in jobs.iter().filter(|job| !job.attendance.missing.is_empty()) {
+            let Attendance { ranks, missing } = &job.attendance;
+            let cause = format!(
+                "the recording lacks {} of {ranks}. Unless the job ended during MPI_Init, the recorder did not get there: {}",
+                rank_list(missing),
+                self.causes()
+            );
+            terminal::report_error(&Error::input(name_of(job).display(), cause));
+        }
+        if *is_withheld {
+            terminal::tell(&format!("ranklens: the earlier recording in {} stays", self.output.display()));
+        }
+        if is_whole(jobs) {
+            self.announce(jobs, name_of);
+        }
+        is_whole(jobs)
+    }
+
+    fn announce(&self, jobs: &[Job], name_of: impl Fn(&Job) -> PathBuf) {
+        let (spawned, runs): (Vec<&Job>, Vec<&Job>) = jobs.iter().partition(|job| job.is_spawned);
+        let ranks = |job: &Job| counted(job.attendance.ranks.into(), "rank");
+        for job in spawned {
+            terminal::tell(&format!(
+                "ranklens: {} that the job spawned: {}",
+                ranks(job),
+                name_of(job).display()
+            ));
+        }
+        // A rank that records itself knows only its own calls.
+        let calls =
+            if self.rank.is_none() { counted(self.calls as u64, "call") + " of " } else { String::new() };
+        let (what, next) = match runs[..] {
+            [] => return,
+            [only] => (ranks(only), format!("summary {}", name_of(only).display())),
+            [first, ..] => {
+                // The jobs of one script need not be of one program.
+                let is_repeated = self.arguments.runs.is_some_and(|count| count.get() as usize >= runs.len());
+                let next =
+                    if is_repeated { ("diff", self.output.into()) } else { ("summary", name_of(first)) };
+                (counted(runs.len() as u64, "run"), format!("{} {}", next.0, next.1.display()))
+            }
+        };
+        terminal::tell(&format!("ranklens: recorded {calls}{what}; next: ranklens {next}"));
+    }
 }

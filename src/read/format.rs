@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
+use super::recording::folder::{current, is_spawned, is_symbols_file, rank_of_file};
 use super::{Input, chimbuko, chrome, otf2, recording};
 use crate::error::{Error, Result};
-use crate::folders::entries;
+use crate::folders::{entries, is_unfinished_output};
 use crate::model::{Place, ProblemKind, Problems};
 
 const IGNORED_FILE: &ProblemKind = &ProblemKind { name: "ignored-file", action: "did not read it" };
@@ -66,16 +67,18 @@ pub(crate) fn runs_in(path: &Path) -> Vec<PathBuf> {
 /// The files below a folder that make up one run, and their format.
 pub(super) fn files_of_run(folder: &Path) -> Result<(Format, Vec<PathBuf>, Problems)> {
     const DEEPEST: usize = 4;
-    let mut paths = Vec::new();
-    for entry in WalkDir::new(folder).max_depth(DEEPEST).sort_by_file_name() {
+    let (mut paths, mut problems) = (Vec::new(), Problems::default());
+    let walk = WalkDir::new(current(folder, &mut problems)).max_depth(DEEPEST).sort_by_file_name();
+    let is_apart = |path: &Path| is_spawned(path) || is_unfinished_output(path);
+    for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_apart(entry.path())) {
         let path = entry.map_err(|error| Error::input(folder.display(), error))?.into_path();
         // An archive has two files for each of its many locations.
         let is_part = path.extension().is_some_and(|extension| extension == "evt" || extension == "def");
-        paths.extend((!is_part && path.is_file() && !recording::is_symbols_file(&path)).then_some(path));
+        paths.extend((!is_part && path.is_file() && !is_symbols_file(&path)).then_some(path));
     }
     let format_of = |path: &PathBuf| {
         let by_name = path.extension().filter(|extension| *extension == "unqlite").map(|_| Format::Shard);
-        let by_name = by_name.or(recording::rank_of_file(path).map(|_| Format::Recording));
+        let by_name = by_name.or(rank_of_file(path).map(|_| Format::Recording));
         // A file that cannot be told by its content must still be reported as damaged.
         Input::open(path).ok().and_then(|mut input| Format::of(input.peek().ok()?)).or(by_name)
     };
@@ -86,11 +89,11 @@ pub(super) fn files_of_run(folder: &Path) -> Result<(Format, Vec<PathBuf>, Probl
             "this folder holds no run; for a Paje trace, name the file",
         ));
     };
-    let (mut chosen, mut problems) = (Vec::new(), Problems::default());
+    let mut chosen = Vec::new();
     for (path, own) in paths.into_iter().zip(formats) {
         if own == Some(format) {
             chosen.push(path);
-        } else if own.is_some() {
+        } else if own.is_some() && format != Format::Recording {
             problems
                 .note(IGNORED_FILE, Place::file(&path), || "its format differs from that of the run".into());
         }

@@ -8,10 +8,13 @@ use std::{env, io};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::library::{Wanted, is_launcher, mpi_library};
+use super::library::{Wanted, mpi_library};
 use super::wrappers;
 use crate::error::{Error, Result};
 use crate::folders::entries;
+use crate::write::Scratch;
+
+const PROBE: &str = "#include <mpi.h>\nint start(void) { return MPI_Init(0, 0); }\n";
 
 fn cache() -> Result<PathBuf> {
     let base =
@@ -29,22 +32,82 @@ fn cache() -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// The path of a layer for the MPI of a command.
-pub(crate) fn layer_for(command: &[OsString], mpicc: Option<&Path>) -> Result<PathBuf> {
-    let wanted = match Wanted::of(command)? {
-        // The user knows better than a guess from the launcher.
-        Wanted::Family { .. } if mpicc.is_some() => Wanted::Any,
-        wanted => wanted,
+/// The layer, which is preloaded, and beside it the agent, which starts a program with it.
+pub(crate) struct Recorder(PathBuf);
+
+impl Recorder {
+    pub fn for_command(command: &[OsString], mpicc: Option<&Path>) -> Result<Self> {
+        let wanted = match Wanted::linked_by(command)? {
+            Some(wanted) => wanted,
+            // The user knows better than a guess.
+            None if mpicc.is_some() => Wanted::Any,
+            None => Wanted::guess(command),
+        };
+        layer_for(&wanted, mpicc).map(Self)
+    }
+
+    pub fn layer(&self) -> &Path {
+        &self.0
+    }
+
+    pub(super) fn agent(&self) -> PathBuf {
+        agent_of(&self.0)
+    }
+
+    /// A text that all ranks of the launch that started us agree on.
+    pub fn name_of_launch(&self) -> Result<String> {
+        let agent = self.agent();
+        let output = Command::new(&agent).output().map_err(|error| Error::input(agent.display(), error))?;
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+}
+
+fn agent_of(layer: &Path) -> PathBuf {
+    layer.with_extension("agent")
+}
+
+struct Sources {
+    layer: String,
+    agent: String,
+    flags: String,
+}
+
+impl Sources {
+    /// Makes the layer at this path, and its agent.
+    fn build(&self, compiler: &Path, wanted: &Wanted, layer: &Path) -> Result<(), String> {
+        // The layer is loaded into shells too, and they must find its MPI on any node.
+        let folder = wanted.library().and_then(Path::parent);
+        let search = folder.map(|folder| format!("-Wl,-rpath,{}", folder.display()));
+        let shared = Vec::from_iter(["-fPIC", "-shared"].into_iter().chain(search.as_deref()));
+        compile(compiler, PROBE, &shared, layer)?;
+        match mpi_library(layer) {
+            Some(library) if wanted.accepts(&library) => {}
+            Some(library) => return Err(format!("it is for {}", library.display())),
+            None => return Err("it links no shared MPI library".into()),
+        }
+        let flags = Vec::from_iter(shared.into_iter().chain(self.flags.split_whitespace()));
+        compile(compiler, &self.layer, &flags, layer)?;
+        let flags = Vec::from_iter(["-Wl,--as-needed"].into_iter().chain(search.as_deref()));
+        compile(compiler, &self.agent, &flags, &agent_of(layer))
+    }
+}
+
+fn layer_for(wanted: &Wanted, mpicc: Option<&Path>) -> Result<PathBuf> {
+    let sources = Sources {
+        layer: wrappers::layer_source(),
+        agent: wrappers::agent_source(),
+        flags: env::var("RANKLENS_CFLAGS").unwrap_or_default(),
     };
-    let (cache, source, flags) =
-        (cache()?, wrappers::source(), env::var("RANKLENS_CFLAGS").unwrap_or_default());
-    let prefix =
-        format!("layer-{}-{:016x}", env::consts::ARCH, xxh3_64(format!("{source}{flags}").as_bytes()));
+    let (cache, hash) =
+        (cache()?, xxh3_64([&*sources.layer, &sources.agent, &sources.flags].concat().as_bytes()));
+    let prefix = format!("layer-{}-{hash:016x}", env::consts::ARCH);
     let fits = |layer: &Path| mpi_library(layer).is_some_and(|library| wanted.accepts(&library));
-    let compilers = mpicc.map_or_else(|| compilers(command, &wanted), |mpicc| vec![mpicc.into()]);
+    let compilers = mpicc.map_or_else(|| compilers(wanted), |mpicc| vec![mpicc.into()]);
     let cached = || {
         let mut layers = entries(&cache).filter(|path| {
             path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+                && *path != agent_of(path)
+                && agent_of(path).exists()
         });
         // Where the library is unknown, only the compiler can choose it.
         let is_sure = matches!(wanted, Wanted::Library(_)) || compilers.is_empty();
@@ -70,22 +133,12 @@ pub(crate) fn layer_for(command: &[OsString], mpicc: Option<&Path>) -> Result<Pa
     if let Some(layer) = cached() {
         return Ok(layer);
     }
-    let (scratch, mut failures) = (tempfile::tempdir_in(&cache).map_err(fail)?, Vec::new());
+    let (scratch, mut failures) = (Scratch::inside(&cache).map_err(fail)?, Vec::new());
     for compiler in &compilers {
-        let probe = compile(
-            compiler,
-            "#include <mpi.h>\nint start(void) { return MPI_Init(0, 0); }\n",
-            "",
-            scratch.path(),
-        );
-        let built = probe.and_then(|probe| match mpi_library(&probe) {
-            Some(library) if wanted.accepts(&library) => compile(compiler, &source, &flags, scratch.path()),
-            Some(library) => Err(format!("it is for {}", library.display())),
-            None => Err("it links no shared MPI library".into()),
-        });
-        match built {
-            Ok(built) => {
-                let layer = name_of(&cache, &prefix, compiler);
+        let (built, layer) = (scratch.path("layer.so"), name_of(&cache, &prefix, compiler));
+        match sources.build(compiler, wanted, &built) {
+            Ok(()) => {
+                fs::rename(agent_of(&built), agent_of(&layer)).map_err(fail)?;
                 return fs::rename(built, &layer).map(|()| layer).map_err(fail);
             }
             Err(cause) => failures.push(format!("{}: {cause}", compiler.display())),
@@ -107,38 +160,29 @@ fn name_of(cache: &Path, prefix: &str, compiler: &Path) -> PathBuf {
 }
 
 /// The compilers that may fit, the likeliest first.
-fn compilers(command: &[OsString], wanted: &Wanted) -> Vec<PathBuf> {
-    let beside_library = if let Wanted::Library(library) = wanted {
-        library.ancestors().nth(2).map(|prefix| prefix.join("bin/mpicc"))
-    } else {
-        None
+fn compilers(wanted: &Wanted) -> Vec<PathBuf> {
+    let beside = match wanted {
+        Wanted::Library(library) => library.ancestors().nth(2).map(|prefix| prefix.join("bin/mpicc")),
+        Wanted::Family { launcher, .. } => launcher.as_ref().map(|launcher| launcher.with_file_name("mpicc")),
+        Wanted::Any => None,
     };
-    let launcher = command.first().filter(|word| is_launcher(word)).and_then(|word| which::which(word).ok());
     let on_path = ["mpicc", "mpicc.openmpi", "mpicc.mpich", "mpiicx", "mpiicc"].map(PathBuf::from);
-    let candidates = beside_library
-        .into_iter()
-        .chain(launcher.map(|launcher| launcher.with_file_name("mpicc")))
-        .chain(on_path);
+    let candidates = beside.into_iter().chain(on_path);
     Vec::from_iter(indexmap::IndexSet::<PathBuf>::from_iter(
         candidates.filter_map(|name| which::which(name).ok()),
     ))
 }
 
-fn compile(compiler: &Path, source: &str, flags: &str, scratch: &Path) -> Result<PathBuf, String> {
-    let (input, output) = (scratch.join("layer.c"), scratch.join("layer.so"));
+fn compile(compiler: &Path, source: &str, flags: &[&str], output: &Path) -> Result<(), String> {
+    let input = output.with_extension("c");
     fs::write(&input, source).map_err(|error| error.to_string())?;
     let mut command = Command::new(compiler);
-    command
-        .args(["-std=gnu11", "-O2", "-fPIC", "-shared"])
-        .args(flags.split_whitespace())
-        .arg(input)
-        .arg("-o")
-        .arg(&output);
+    command.args(["-std=gnu11", "-O2"]).args(flags).arg(input).arg("-o").arg(output);
     let result = command.args(["-ldl", "-lpthread"]).output().map_err(|error| error.to_string())?;
     let log = String::from_utf8_lossy(&result.stderr);
     let cause = log
         .lines()
         .find(|line| line.contains("error"))
         .or_else(|| log.lines().find(|line| line.contains(char::is_alphabetic)));
-    if result.status.success() { Ok(output) } else { Err(cause.unwrap_or("it failed").into()) }
+    if result.status.success() { Ok(()) } else { Err(cause.unwrap_or("it failed").into()) }
 }

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use itertools::Itertools;
 use object::{Object, ObjectSymbol, ReadCache};
 
+use super::scripts::programs_named_by;
 use crate::error::{Error, Result};
 
 const LAUNCHERS: [&str; 9] =
@@ -19,6 +21,7 @@ pub(super) enum Wanted {
     /// For a script, whose launcher is all that can be seen.
     Family {
         is_open_mpi: bool,
+        launcher: Option<PathBuf>,
     },
     Any,
 }
@@ -27,7 +30,7 @@ impl fmt::Display for Wanted {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Library(path) => write!(out, "{}", path.display()),
-            Self::Family { is_open_mpi } => {
+            Self::Family { is_open_mpi, .. } => {
                 write!(out, "{}", if *is_open_mpi { "Open MPI" } else { "MPICH" })
             }
             Self::Any => write!(out, "MPI"),
@@ -36,38 +39,58 @@ impl fmt::Display for Wanted {
 }
 
 impl Wanted {
-    pub fn of(command: &[OsString]) -> Result<Self> {
-        let programs = Vec::from_iter(
-            command.iter().filter(|word| !is_launcher(word)).filter_map(|word| which::which(word).ok()),
-        );
+    /// The library of a program that the command itself names.
+    pub fn linked_by(command: &[OsString]) -> Result<Option<Self>> {
+        let programs = programs_among(command);
         if let Some(library) =
             programs.iter().find_map(|program| mpi_library(program).or_else(|| library_of_mpi4py(program)))
         {
-            return Ok(Self::Library(library));
+            return Ok(Some(Self::Library(library)));
         }
         if let Some(program) = programs.iter().find(|program| has_mpi_built_in(program)) {
             let cause = "it is linked statically, so its calls cannot be intercepted; link it with the shared MPI library";
             return Err(Error::input(program.display(), cause));
         }
-        let family = command.first().and_then(|launcher| launcher_is_open_mpi(launcher));
-        let from_environment = || {
-            [("OMPI_COMM_WORLD_RANK", true), ("HYDI_CONTROL_FD", false), ("MPI_LOCALRANKID", false)]
-                .into_iter()
-                .find(|(name, _)| env::var_os(name).is_some())
+        Ok(None)
+    }
+
+    /// From the programs and launchers that the command's scripts name, where they agree.
+    pub fn guess(command: &[OsString]) -> Self {
+        let named = programs_named_by(command);
+        let libraries = programs_among(&named).into_iter().filter_map(|program| mpi_library(&program));
+        if let Ok(library) = libraries.unique().exactly_one() {
+            return Self::Library(library);
+        }
+        let family_of = |words: &[OsString]| {
+            let launchers = words.iter().filter_map(|word| Some((launcher_is_open_mpi(word)?, word)));
+            let (is_open_mpi, launcher) = launchers.unique_by(|launcher| launcher.0).exactly_one().ok()?;
+            Some(Self::Family { is_open_mpi, launcher: which::which(launcher).ok() })
         };
-        Ok(family
-            .or_else(|| Some(from_environment()?.1))
-            .map_or(Self::Any, |is_open_mpi| Self::Family { is_open_mpi }))
+        let from_environment = || {
+            let marks =
+                [("OMPI_COMM_WORLD_RANK", true), ("HYDI_CONTROL_FD", false), ("MPI_LOCALRANKID", false)];
+            let (_, is_open_mpi) = marks.into_iter().find(|(name, _)| env::var_os(name).is_some())?;
+            Some(Self::Family { is_open_mpi, launcher: None })
+        };
+        family_of(command).or_else(|| family_of(&named)).or_else(from_environment).unwrap_or(Self::Any)
+    }
+
+    pub fn library(&self) -> Option<&Path> {
+        if let Self::Library(library) = self { Some(library) } else { None }
     }
 
     /// Whether a layer that is linked with this library will do.
     pub fn accepts(&self, library: &Path) -> bool {
         match self {
             Self::Library(wanted) => wanted == library,
-            Self::Family { is_open_mpi } => *is_open_mpi == defines(library, "ompi_mpi_comm_world"),
+            Self::Family { is_open_mpi, .. } => *is_open_mpi == defines(library, "ompi_mpi_comm_world"),
             Self::Any => true,
         }
     }
+}
+
+fn programs_among(words: &[OsString]) -> Vec<PathBuf> {
+    words.iter().filter(|word| !is_launcher(word)).filter_map(|word| which::which(word).ok()).collect()
 }
 
 pub(super) fn is_launcher(word: &OsStr) -> bool {
@@ -75,7 +98,7 @@ pub(super) fn is_launcher(word: &OsStr) -> bool {
 }
 
 /// None for a launcher that is neither Open MPI's nor MPICH's.
-pub(super) fn launcher_is_open_mpi(word: &OsStr) -> Option<bool> {
+fn launcher_is_open_mpi(word: &OsStr) -> Option<bool> {
     let real = which::which(word).ok().filter(|_| is_launcher(word))?.canonicalize().ok()?;
     let is = |names: &[&str]| real.file_name().is_some_and(|file| names.iter().any(|name| file == *name));
     let has_ompi_info = real.with_file_name("ompi_info").exists() && is(&["mpirun"]);

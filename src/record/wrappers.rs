@@ -1,17 +1,25 @@
-//! The C source of the layer. Its wrappers come from one table.
+//! The C source of the layer and of its agent. The layer's wrappers come from one table.
 //!
 //! Each wrapper is exported as both `MPI_X` and `PMPI_X`. The Fortran bindings of Open MPI and
 //! MPICH all end in one of the two, so there are no Fortran wrappers.
 
 use std::fmt::Write;
 
-use crate::read::recording::Tag;
+use super::launch::{EXEC_AGENT, FORK_AGENT, SETTINGS};
+use crate::read::recording::folder::{CLAIMS, RUN_PREFIX, SPAWNED_PREFIX};
+use crate::read::recording::{DEEPEST_STACK, Tag};
 
-const SUPPORT: [&str; 4] = [
+const SHARED: [&str; 2] = [include_str!("layer/environment.h"), include_str!("layer/launch.h")];
+
+const SUPPORT: [&str; 8] = [
+    include_str!("layer/programs.h"),
     include_str!("layer/stream.h"),
+    include_str!("layer/job.h"),
     include_str!("layer/sites.h"),
     include_str!("layer/calls.h"),
+    include_str!("layer/marks.h"),
     include_str!("layer/facts.h"),
+    include_str!("layer/lifetime.h"),
 ];
 
 /// Columns: the calls, their parameters, what is recorded before, what after, and for a poll when it succeeded.
@@ -23,6 +31,7 @@ const SUPPORT: [&str; 4] = [
 const TABLE: &str = "
 Init        | 2 | |
 Init_thread | 4 | |
+Finalize    |   | |
 
 Send* Ssend* Bsend* Rsend*                     | 1 count type to tag comm         | SEND |
 Isend* Issend* Ibsend* Irsend*                 | 1 count type to tag comm request | SEND | REQUEST
@@ -42,10 +51,11 @@ Improbe | from wanted comm flag message status | RECEIVE | GOT; MATCHED | *flag
 Mrecv*  | 3 message 1                          | RESUME  |
 Imrecv* | 3 message request                    | RESUME  | REQUEST
 
-Start        | requests   | shake(thread)     | activated(thread, 1, requests)
-Startall     | n requests | shake(thread)     | activated(thread, n, requests)
-Cancel       | request    | has_cancelled = 1 |
-Request_free | requests   | frees(thread)     |
+Start          | requests   | shake(thread)                  | activated(thread, 1, requests)
+Startall       | n requests | shake(thread)                  | activated(thread, n, requests)
+Cancel         | request    | mark(ASKED_TO_CANCEL, request) |
+Request_free   | requests   | frees(thread)                  |
+Grequest_start | 4 request  |                                | mark(GENERALIZED, request); REQUEST
 
 Wait     | requests status                | | COMPLETED(1, NULL, status)
 Test     | requests flag status           | | COMPLETED(1, NULL, status)        | *flag && *thread->requests != MPI_REQUEST_NULL
@@ -69,7 +79,6 @@ Allreduce+ Scan+ Exscan+ Reduce_scatter+ Reduce_scatter_block+ | 5 comm | JOIN |
 Allgather+ Alltoall+ Neighbor_allgather+ Neighbor_alltoall+    | 6 comm | JOIN |
 Allgatherv+ Neighbor_allgatherv+                               | 7 comm | JOIN |
 Alltoallv+ Alltoallw+ Neighbor_alltoallv+ Neighbor_alltoallw+  | 8 comm | JOIN |
-Finalize                                            |             | joins(thread, MPI_COMM_WORLD, NOBODY) |
 Abort                                               | 2           | |
 
 Comm_dup                              | comm 1         | JOIN |
@@ -173,15 +182,11 @@ impl Call<'_> {
             return format!(
                 "dl_iterate_phdr(check_library, &(int){{0}});
                 uint64_t began = now();
-                int result = real({arguments});
-                if (result != MPI_SUCCESS || process.is_recording) return result;
-                started();
-                struct thread *thread = begin_call();
-                if (!thread) return result;
-                enter(thread, \"MPI_{name}\", began);
-                joins(thread, MPI_COMM_WORLD, NOBODY);
-                return leave(thread, result);"
+                return initialized(\"MPI_{name}\", began, real({arguments}));"
             );
+        }
+        if name == "Finalize" {
+            return "return finalize(real);".into();
         }
         let count = if self.has("n") { "n" } else { "1" };
         let unrecorded = match () {
@@ -199,17 +204,21 @@ impl Call<'_> {
             () => "",
         };
         let label = format!("\"MPI_{}\"", name.trim_end_matches("_c"));
+        let real = format!(
+            "int result = real({arguments});
+            if (!is_current(thread, THIS_FRAME)) return result;"
+        );
         let call = match self.succeeded {
-            None => format!("enter(thread, {label}, 0); {before}; int result = real({arguments});"),
+            None => format!("enter(thread, {label}, 0); {before}; {real}"),
             Some(succeeded) => format!(
                 "uint64_t began = now();
-                int result = real({arguments});
+                {real}
                 if (result == MPI_SUCCESS && !({succeeded})) return poll_failed(thread, {label});
                 enter(thread, {label}, began); {before};"
             ),
         };
         format!(
-            "struct thread *thread = begin_call();
+            "struct thread *thread = begin_call(THIS_FRAME);
             if ({unrecorded}) return real({arguments});
             {status}
             {call}
@@ -292,12 +301,28 @@ fn calls_of(row: &str) -> Vec<Call<'_>> {
     columns[0].split_whitespace().flat_map(forms).collect()
 }
 
-pub(super) fn source() -> String {
-    let tags = Vec::from_iter(
-        Tag::ALL.map(|tag| format!("TAG_{} = {}", format!("{tag:?}").to_uppercase(), tag as u8)),
-    );
-    let mut source =
-        format!("#define _GNU_SOURCE\nenum {{ {} }};\n{}{MACROS}", tags.join(", "), SUPPORT.concat());
+/// What the layer and the agent both start with.
+fn prelude() -> String {
+    let texts = [
+        ("SETTINGS", SETTINGS),
+        ("FORK_AGENT", FORK_AGENT),
+        ("EXEC_AGENT", EXEC_AGENT),
+        ("CLAIMS", CLAIMS),
+        ("RUN_PREFIX", RUN_PREFIX),
+        ("SPAWNED_PREFIX", SPAWNED_PREFIX),
+    ];
+    let definitions = texts.map(|(name, text)| format!("#define {name} \"{text}\"\n"));
+    format!("#define _GNU_SOURCE\n{}{}", definitions.concat(), SHARED.concat())
+}
+
+pub(super) fn agent_source() -> String {
+    prelude() + include_str!("layer/agent.c")
+}
+
+pub(super) fn layer_source() -> String {
+    let tags = Tag::ALL.map(|tag| format!("TAG_{} = {}", format!("{tag:?}").to_uppercase(), tag as u8));
+    let constants = format!("enum {{ {}, DEEPEST_STACK = {DEEPEST_STACK} }};\n", tags.join(", "));
+    let mut source = [&prelude(), &constants, &SUPPORT.concat(), MACROS].concat();
     let table = [TABLE, &FILE_ACCESS.replace('%', "read"), &FILE_ACCESS.replace('%', "write")].concat();
     let rows = table.lines().filter(|row| !row.is_empty());
     rows.flat_map(calls_of).try_for_each(|call| call.write(&mut source)).expect("writing to a string");

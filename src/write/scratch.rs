@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, fs, io};
 
+use crate::folders::UNFINISHED_PREFIX;
+
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
@@ -16,9 +18,10 @@ pub(crate) struct Scratch(PathBuf);
 impl Scratch {
     pub fn inside(folder: &Path) -> io::Result<Self> {
         let mut unfinished = unfinished();
-        let folder = tempfile::Builder::new().prefix(".ranklens-").tempdir_in(folder).map_err(|error| {
-            io::Error::new(error.kind(), format!("its folder cannot be written to: {}", error.kind()))
-        })?;
+        let folder =
+            tempfile::Builder::new().prefix(UNFINISHED_PREFIX).tempdir_in(folder).map_err(|error| {
+                io::Error::new(error.kind(), format!("its folder cannot be written to: {}", error.kind()))
+            })?;
         unfinished.push(folder.path().into());
         Ok(Self(folder.keep()))
     }

@@ -241,7 +241,7 @@ impl FolderTarget {
     }
 
     /// Removes a file, and the folders within the target that this leaves empty.
-    pub fn remove(&self, file: &Path) -> io::Result<()> {
+    fn remove(&self, file: &Path) -> io::Result<()> {
         fs::remove_file(file)?;
         let mut folders = file.ancestors().skip(1).take_while(|folder| *folder != self.path);
         folders.try_for_each(fs::remove_dir).ok();

@@ -1,6 +1,7 @@
 //! Reads the calls of a recording while its job runs. Messages are not paired.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::fs::{File, TryLockError};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -8,13 +9,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
 
+use super::Symbols;
 use super::builder::seconds;
+use super::folder::{event_files, places, replacement};
 use super::layout::Layout;
-use super::log::{BATCH, HEADER_SIZE, Header, Log};
+use super::log::{BATCH, Header, Log};
 use super::stacks::{self, Level, Nester};
-use super::{Symbols, rank_of_file};
 use crate::error::{Error, Result};
-use crate::folders::entries;
 use crate::model::{Problems, Run, States, Tables};
 use crate::read::Sink;
 use crate::read::feed::PATIENCE;
@@ -31,16 +32,26 @@ struct Thread {
 fn look_at(path: &Path, offset: u64, length: usize) -> (Vec<u8>, bool) {
     let Ok(file) = File::open(path) else { return (Vec::new(), false) };
     let mut bytes = vec![0; length];
-    // Before the header, the writer has yet to take its lock.
-    let is_locked = offset > 0 && matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+    let is_locked = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
     let count = file.read_at(&mut bytes, offset).unwrap_or(0);
     bytes.truncate(count);
     (bytes, is_locked)
 }
 
 impl Thread {
+    /// When its command has ended, `record` may move a job to another place in the folder.
+    fn find_again(&self, folder: &Path) -> Option<PathBuf> {
+        let name = self.path.file_name()?;
+        let is_ours =
+            |path: &PathBuf| Header::of_file(path).is_some_and(|found| found.job == self.log.header.job);
+        places(folder).into_iter().map(|place| place.join(name)).find(is_ours)
+    }
+
     /// Whether there may be more to read at once.
-    fn read_on(&mut self) -> bool {
+    fn read_on(&mut self, folder: &Path) -> bool {
+        if let Some(moved) = (!self.path.exists()).then(|| self.find_again(folder)).flatten() {
+            self.path = moved;
+        }
         let bytes;
         (bytes, self.is_locked) = look_at(&self.path, self.log.length, BATCH);
         let taken = self.log.take(&bytes);
@@ -57,23 +68,25 @@ impl Thread {
 struct Follower {
     layout: Layout,
     threads: Vec<Thread>,
-    known: BTreeSet<PathBuf>,
+    known: BTreeSet<OsString>,
     symbols: Symbols,
     origin: Option<i64>,
 }
 
 impl Follower {
     fn discover(&mut self, folder: &Path) {
-        let fresh = entries(folder)
-            .filter(|path| rank_of_file(path).is_some() && !self.known.contains(path))
+        let fresh = event_files(folder)
+            .filter(|path| path.file_name().is_some_and(|name| !self.known.contains(name)))
             .filter_map(|path| {
-                let header = Header::parse(&look_at(&path, 0, HEADER_SIZE).0).ok()?;
-                Some(((header.rank, header.thread), (header, path)))
+                Header::of_file(&path).map(|header| ((header.rank, header.thread), (header, path)))
             });
         for (header, path) in BTreeMap::from_iter(fresh).into_values() {
+            if self.threads.first().is_some_and(|first| first.log.header.job != header.job) {
+                continue;
+            }
+            self.known.extend(path.file_name().map(OsString::from));
             let states = States { key: self.layout.add(&header), ..States::default() };
             let nester = Nester { states, ..Nester::default() };
-            self.known.insert(path.clone());
             self.threads.push(Thread {
                 path,
                 log: Log::new(header),
@@ -90,7 +103,7 @@ impl Follower {
         for Thread { log, sites, .. } in
             threads.iter_mut().filter(|own| own.sites.len() < own.log.sites.len())
         {
-            symbols.add(symbols.missing(std::slice::from_ref(log)));
+            symbols.add(symbols.resolve_missing(std::slice::from_ref(log)));
             let fresh = &log.sites[sites.len()..];
             sites.extend(fresh.iter().map(|site| stacks::levels(log, site, symbols, &mut catalog.names)));
         }
@@ -119,12 +132,13 @@ impl Follower {
 
 /// Ends when all ranks have finalized, when their processes are gone, or when `stop` is set.
 pub(crate) fn follow(folder: &Path, stop: &AtomicBool, sink: Sink) -> Result<Run> {
-    let (mut follower, mut was_alive) =
-        (Follower { symbols: Symbols::load(folder), ..Follower::default() }, false);
+    let (mut problems, mut was_alive) = (Problems::default(), false);
+    let mut follower = Follower { symbols: Symbols::load(folder, &mut problems), ..Follower::default() };
     follower.layout.catalog.forget_span();
     while !stop.load(Ordering::Relaxed) {
-        follower.discover(folder);
-        let has_more = follower.threads.par_iter_mut().map(Thread::read_on).reduce(|| false, |a, b| a || b);
+        follower.discover(&replacement(folder).unwrap_or(folder.into()));
+        let has_more =
+            follower.threads.par_iter_mut().map(|own| own.read_on(folder)).reduce(|| false, |a, b| a || b);
         let states = follower.take_states(false);
         sink(&follower.layout.catalog, Tables { states, ..Tables::default() })?;
         let Follower { threads, .. } = &follower;
@@ -141,7 +155,7 @@ pub(crate) fn follow(folder: &Path, stop: &AtomicBool, sink: Sink) -> Result<Run
             (false, false) => std::thread::sleep(PATIENCE),
         }
     }
-    let (states, mut problems) = (follower.take_states(true), Problems::default());
+    let states = follower.take_states(true);
     if follower.threads.is_empty() {
         return Err(Error::input(folder.display(), "no rank has been recorded into this folder"));
     }

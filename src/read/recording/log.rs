@@ -1,5 +1,7 @@
 //! The file of one thread. `docs/recording.md` describes the format.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -9,8 +11,12 @@ use crate::model::{Place, ProblemKind, Problems};
 use crate::read::Input;
 
 pub(crate) const MAGIC: &[u8] = b"ranklens-rec";
-const VERSION: u32 = 1;
-pub(crate) const HEADER_SIZE: usize = 128;
+/// For each version of the format, from 1.
+const HEADER_SIZES: [usize; 2] = [128, LONGEST_HEADER];
+const LONGEST_HEADER: usize = 256;
+const MOST_RANKS: u32 = 1 << 24;
+/// How many frames of a stack are kept.
+pub(crate) const DEEPEST_STACK: i64 = 1024;
 
 /// Longer than any record.
 pub(super) const BATCH: usize = 256 << 10;
@@ -33,7 +39,8 @@ macro_rules! tags {
 
 tags!(
     Enter 2, Leave 1, Communicator 2, Duplicate 2, Members 4, Send 4, Receive 3, Probe 3, Got 2, Collective 2, Request 1,
-    Persistent 1, Start 1, Resume 1, Free 1, Done 3, Cancelled 3, Choice 1, Failed 1, Unfollowed 1, Seen 3, Polled 0
+    Persistent 1, Start 1, Resume 1, Free 1, Done 3, Cancelled 3, Choice 1, Failed 1, Unfollowed 1, Seen 3, Polled 0,
+    Cut 0
 );
 
 #[derive(Clone, Debug)]
@@ -48,33 +55,48 @@ pub(crate) struct Header {
     pub failed_polls: u64,
     pub polling: String,
     pub host: String,
+    /// The same in all files of one job. Version 1 has 0.
+    pub job: u64,
+    /// Where the records start.
+    size: usize,
 }
 
 impl Header {
-    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let bytes = bytes
-            .get(..HEADER_SIZE)
-            .filter(|bytes| bytes.starts_with(MAGIC))
-            .ok_or("its header is missing")?;
+    /// None for a file that is out of reach, or has no whole header yet.
+    pub fn of_file(path: &Path) -> Option<Self> {
+        let mut bytes = Vec::new();
+        File::open(path).ok()?.take(LONGEST_HEADER as u64).read_to_end(&mut bytes).ok()?;
+        Self::parse(&bytes).ok()
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Self, String> {
+        if !bytes.starts_with(MAGIC) || bytes.len() < HEADER_SIZES[0] {
+            return Err("its header is missing".into());
+        }
         let word = |at: usize| u32::from_le_bytes(*bytes[at..].first_chunk().expect("within the header"));
         let long = |at: usize| u64::from(word(at)) | u64::from(word(at + 4)) << 32;
         let text = |bytes: &[u8]| {
             String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
         };
-        match (word(12), word(16), word(20)) {
-            (VERSION, rank, ranks) if rank < ranks && ranks <= 1 << 24 => Ok(Self {
-                rank,
-                ranks,
-                thread: word(24),
-                failure: word(28) as i32,
-                epoch: (long(32) as i64).clamp(-LATEST, LATEST),
-                failed_polls: long(40),
-                polling: text(&bytes[48..64]),
-                host: text(&bytes[64..]),
-            }),
-            (VERSION, ..) => Err("its header is damaged".into()),
-            (version, ..) => Err(format!("it has format version {version}, and needs a later ranklens")),
+        let (version, rank, ranks) = (word(12), word(16), word(20));
+        let Some(&size) = HEADER_SIZES.get((version as usize).wrapping_sub(1)) else {
+            return Err(format!("it has format version {version}, and needs a later ranklens"));
+        };
+        if bytes.len() < size || rank >= ranks || ranks > MOST_RANKS {
+            return Err("its header is damaged".into());
         }
+        Ok(Self {
+            rank,
+            ranks,
+            thread: word(24),
+            failure: word(28) as i32,
+            epoch: (long(32) as i64).clamp(-LATEST, LATEST),
+            failed_polls: long(40),
+            polling: text(&bytes[48..64]),
+            host: text(&bytes[64..128]),
+            job: if version == 1 { 0 } else { long(128) },
+            size,
+        })
     }
 }
 
@@ -90,6 +112,8 @@ pub(crate) struct Site {
     pub call: String,
     /// Return addresses as (module, offset), the innermost first.
     pub frames: Vec<(usize, u64)>,
+    /// The outermost frames were too many to keep.
+    pub is_cut: bool,
 }
 
 /// Times are nanoseconds of the thread's clock.
@@ -114,6 +138,7 @@ pub(crate) struct Log {
     pub facts: Vec<Fact>,
     /// The last call has not returned.
     pub is_inside: bool,
+    is_damaged: bool,
     /// How many bytes of the file have been taken.
     pub length: u64,
     pub problems: Problems,
@@ -148,13 +173,14 @@ impl Log {
     pub fn new(header: Header) -> Self {
         let (modules, sites, calls, facts, problems) = Default::default();
         Self {
+            length: header.size as u64,
             header,
             modules,
             sites,
             calls,
             facts,
             is_inside: false,
-            length: HEADER_SIZE as u64,
+            is_damaged: false,
             problems,
             clock: 0,
             latest: -LATEST,
@@ -174,9 +200,10 @@ impl Log {
 
     fn read_until(path: &Path, is_enough: fn(&Self) -> bool) -> Result<Self> {
         let (mut input, mut bytes) = (Input::open(path)?, Vec::new());
-        let mut is_last = input.read_into(&mut bytes, HEADER_SIZE)?;
+        let mut is_last = input.read_into(&mut bytes, LONGEST_HEADER)?;
         let mut log = Self::new(Header::parse(&bytes).map_err(|cause| Error::input(path.display(), cause))?);
-        bytes.clear();
+        bytes.drain(..log.header.size);
+        bytes.drain(..log.take(&bytes));
         while !is_last && bytes.len() < BATCH && bytes.first() != Some(&0) && !is_enough(&log) {
             is_last = input.read_into(&mut bytes, BATCH)?;
             bytes.drain(..log.take(&bytes));
@@ -190,6 +217,7 @@ impl Log {
     /// `bytes` follow the last record.
     pub fn note_rest(&mut self, bytes: &[u8]) {
         if bytes.first().is_some_and(|&tag| tag != 0) {
+            self.is_damaged = true;
             self.problems.note(DAMAGED, Place::Byte(self.length), || "a record is cut or damaged".into());
         }
     }
@@ -216,15 +244,18 @@ impl Log {
                 self.modules.push(Module { path: text(rest)?, size: number(rest)?, modified: number(rest)? })
             }
             Tag::Site => {
-                let (call, depth) = (text(rest)?, number(rest).filter(|depth| (0..=1024).contains(depth))?);
+                let (call, depth) =
+                    (text(rest)?, number(rest).filter(|depth| (0..=DEEPEST_STACK).contains(depth))?);
                 let frame = |_| {
                     Some((
                         usize::try_from(number(rest)?).ok().filter(|&module| module < self.modules.len())?,
                         number(rest)? as u64,
                     ))
                 };
-                self.sites.push(Site { call, frames: (0..depth).map(frame).collect::<Option<_>>()? });
+                let frames = (0..depth).map(frame).collect::<Option<_>>()?;
+                self.sites.push(Site { call, frames, is_cut: false });
             }
+            Tag::Cut => self.sites.last_mut()?.is_cut = true,
             Tag::Enter => {
                 let site = u32::try_from(numbers[0])
                     .ok()
@@ -263,6 +294,15 @@ impl Log {
         self.clock = self.clock.checked_add(step).filter(|clock| clock.abs_diff(0) < LATEST as u64)?;
         self.latest = self.clock.max(self.latest + 1);
         Some(self.latest)
+    }
+
+    /// Whether the thread went on without being recorded.
+    pub fn has_lost_calls(&self) -> bool {
+        self.is_damaged || self.header.failure != 0
+    }
+
+    pub fn has_finalized(&self) -> bool {
+        !self.calls.is_empty() && self.name_of(self.calls.len() - 1) == "MPI_Finalize"
     }
 
     pub fn facts_of(&self, call: usize) -> &[Fact] {

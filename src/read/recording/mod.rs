@@ -3,6 +3,7 @@
 mod builder;
 mod clocks;
 mod communicators;
+pub(crate) mod folder;
 mod follow;
 mod layout;
 mod log;
@@ -15,29 +16,34 @@ mod symbols;
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use self::builder::{Builder, Communicators};
 pub(super) use self::follow::follow;
 use self::layout::Layout;
-pub(crate) use self::log::{Log, MAGIC, Tag};
+pub(crate) use self::log::{DEEPEST_STACK, Log, MAGIC, Tag};
 pub(super) use self::pieces::Plan;
 use self::replay::Replay;
-pub(crate) use self::symbols::{Symbols, is_symbols_file};
+pub(crate) use self::symbols::Symbols;
 use super::UNREADABLE_FILE;
 use crate::error::{Error, Result};
-use crate::model::{Place, Problems, Run, Tables, TrackKey, number_instances};
+use crate::model::{Place, ProblemKind, Problems, Run, Tables, TrackKey, number_instances};
+use crate::progress::Step;
 
-/// The rank in a name such as `rank-3.0.events`.
-pub(crate) fn rank_of_file(path: &Path) -> Option<u32> {
-    path.file_name()?
-        .to_str()?
-        .strip_prefix("rank-")?
-        .strip_suffix(".events")?
-        .split_once('.')?
-        .0
-        .parse()
-        .ok()
+const OTHER_JOB: &ProblemKind =
+    &ProblemKind { name: "other-job", action: "read the job that has the most ranks here" };
+
+/// The files of the recording that has any others in its folder.
+fn outermost(paths: &[PathBuf]) -> Result<Vec<&PathBuf>> {
+    let folders = paths.iter().map(|path| folder_of(path));
+    let folder = folders.min_by_key(|folder| folder.components().count()).expect("there are files");
+    if !paths.iter().all(|path| path.starts_with(folder)) {
+        let advice =
+            format_args!("this is one of several recordings; name one, such as {}", folder.display());
+        return Err(Error::input(folder.parent().unwrap_or(folder).display(), advice));
+    }
+    Ok(paths.iter().filter(|path| folder_of(path) == folder).collect())
 }
 
 /// The logs in order of rank and thread, with their files.
@@ -46,16 +52,11 @@ fn read_logs(
     read: fn(&Path) -> Result<Log>,
     problems: &mut Problems,
 ) -> Result<(Vec<Log>, Vec<PathBuf>)> {
-    let folder = folder_of(paths);
-    if paths.iter().any(|path| path.parent() != Some(folder)) {
-        let advice =
-            format_args!("this is one of several recordings; name one, such as {}", folder.display());
-        return Err(Error::input(folder.parent().unwrap_or(folder).display(), advice));
-    }
+    let paths = outermost(paths)?;
     let (mut logs, mut refusal) = (Vec::new(), None);
     for (path, log) in paths.iter().zip(paths.par_iter().map(|path| read(path)).collect::<Vec<_>>()) {
         match log {
-            Ok(log) => logs.push((log, path.clone())),
+            Ok(log) => logs.push((log, path.to_path_buf())),
             Err(error) => {
                 problems.note(UNREADABLE_FILE, Place::file(path), || error.to_string());
                 refusal.get_or_insert(error);
@@ -63,26 +64,21 @@ fn read_logs(
         }
     }
     logs.sort_by_key(|(log, _)| (log.header.rank, log.header.thread));
-    logs.iter_mut().for_each(|(log, _)| problems.merge(std::mem::take(&mut log.problems)));
-    let Some(ranks) = logs.first().map(|(log, _)| log.header.ranks) else {
+    let job_of = |log: &Log| (log.header.job, log.header.ranks);
+    let sizes = logs.iter().map(|(log, _)| (job_of(log), log.header.rank)).unique().counts_by(|(job, _)| job);
+    let Some(job) = logs.iter().rev().map(|(log, _)| job_of(log)).max_by_key(|job| sizes[job]) else {
         return Err(refusal.expect("there are files"));
     };
-    for (stale, _) in logs.extract_if(.., |(log, _)| log.header.ranks != ranks) {
-        let cause =
-            || format!("rank {} is left from a run of {} ranks", stale.header.rank, stale.header.ranks);
-        problems.note(UNREADABLE_FILE, Place::End, cause);
+    for (other, path) in logs.extract_if(.., |(log, _)| job_of(log) != job) {
+        let cause = || format!("it is from another job, whose ranks number {}", other.header.ranks);
+        problems.note(OTHER_JOB, Place::file(&path), cause);
     }
+    logs.iter_mut().for_each(|(log, _)| problems.merge(std::mem::take(&mut log.problems)));
     Ok(logs.into_iter().unzip())
 }
 
-fn folder_of(paths: &[PathBuf]) -> &Path {
-    paths[0].parent().unwrap_or(Path::new("."))
-}
-
-/// A job that was killed has not stored its symbols.
-fn symbols_for(logs: &[Log], mut stored: Symbols) -> Symbols {
-    stored.add(stored.missing(logs));
-    stored
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(Path::new("."))
 }
 
 /// Each rank's number with its replay, which uses up the facts of its logs.
@@ -107,19 +103,20 @@ fn outline(logs: &[Log], mut problems: Problems) -> (Run, Vec<TrackKey>) {
 }
 
 pub(super) fn read(paths: &[PathBuf], mut problems: Problems) -> Result<Run> {
-    let (mut logs, _) = read_logs(paths, Log::read, &mut problems)?;
-    let symbols = symbols_for(&logs, Symbols::load(folder_of(paths)));
-    let ranks = &replay_all(&mut logs);
-    let matches = matching::match_all(ranks);
-    let correction = clocks::align(&mut logs, &matches);
+    let (mut logs, paths) = read_logs(paths, Log::read, &mut problems)?;
+    let step = Step::counted("matching messages", 6);
+    let symbols = step.part(Symbols::for_logs(&logs, folder_of(&paths[0]), &mut problems));
+    let ranks = &step.part(replay_all(&mut logs));
+    let matches = step.part(matching::match_all(ranks));
+    let correction = step.part(clocks::align(&mut logs, &matches));
 
     let (mut run, tracks) = outline(&logs, problems);
     let (catalog, communicators) = (&mut run.catalog, &mut Communicators::default());
     let mut builder =
         Builder { logs: &logs, ranks, origin: run.origin, catalog, tracks: &tracks, communicators };
     let sites = builder.sites(&symbols);
-    run.tables = builder.tables(&sites);
-    run.tables.links = builder.links(&matches);
+    run.tables = step.part(builder.tables(&sites));
+    run.tables.links = step.part(builder.links(&matches));
     number_instances(&mut run.tables.collectives);
     run.recording = Some(remarks::remarks(&builder, &sites, &matches, correction, &mut run.problems));
     run.catalog.settle_spans();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::builder::{Builder, Communicators};
 use super::matching::Matches;
-use super::{Log, Symbols, clocks, folder_of, outline, read_logs, remarks, replay_all, symbols_for};
+use super::{Log, Symbols, clocks, folder_of, outline, read_logs, remarks, replay_all};
 use crate::error::Result;
 use crate::model::{Problems, Run, Tables, TrackKey};
 use crate::read::ends::MessageEnd;
@@ -61,7 +61,7 @@ impl Plan {
         let mut logs: Vec<Log> =
             threads.par_iter().map(|thread| Log::read(&thread.path)).collect::<Result<_>>()?;
         logs.iter_mut().for_each(|log| run.problems.merge(std::mem::take(&mut log.problems)));
-        let symbols = symbols_for(&logs, Symbols::load(folder_of(std::slice::from_ref(&threads[0].path))));
+        let symbols = Symbols::for_logs(&logs, folder_of(&threads[0].path), &mut run.problems);
         let ranks = &replay_all(&mut logs);
         clocks::shift(&mut logs, &Vec::from_iter(threads.iter().map(|thread| thread.epoch)));
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 
 use super::builder::Builder;
-use super::log::Log;
+use super::log::{DEEPEST_STACK, Log};
 use super::matching::Matches;
 use super::replay::{CallRef, Operation, Replay, Role};
 use super::stacks::Level;
@@ -19,13 +19,16 @@ const UNFOLLOWED: &ProblemKind =
 const UNRECEIVED: &ProblemKind =
     &ProblemKind { name: "unreceived-message", action: "kept the call, and no message" };
 const UNSENT: &ProblemKind = &ProblemKind { name: "unsent-message", action: "kept the call, and no message" };
+const CUT_STACK: &ProblemKind = &ProblemKind { name: "cut-stack", action: "kept its innermost frames" };
 const SKEW: &ProblemKind = &ProblemKind { name: "clock-skew", action: "aligned the clocks by the messages" };
 
 pub(super) fn note_missing_ranks(logs: &[Log], problems: &mut Problems) {
     let (known, ranks) = (BTreeSet::from_iter(logs.iter().map(|log| log.header.rank)), logs[0].header.ranks);
     if let Some(missing) = (0..ranks).find(|rank| !known.contains(rank)) {
         let count = u64::from(ranks) - known.len() as u64;
-        problems.note_many(MISSING_RANK, count, Place::Rank(missing), || "it has no file of events".into());
+        problems.note_many(MISSING_RANK, count, Place::Rank(missing), || {
+            "it was not recorded, or its file of events is gone".into()
+        });
     }
 }
 
@@ -56,11 +59,17 @@ pub(super) fn remarks(
             format!("{} communicates in a way that is not followed", describe(at))
         });
     }
+    // Where the other end was not recorded, the program is not to blame.
+    let threads = logs.chunk_by(|a, b| a.header.rank == b.header.rank);
+    let whole = BTreeSet::from_iter(
+        threads.filter(|own| !own.iter().any(Log::has_lost_calls)).map(|own| own[0].header.rank),
+    );
+    let has_whole_peer = |operation: &&&Operation| operation.peer.is_none_or(|peer| whole.contains(&peer));
     for (kind, operations, cause) in [
         (UNRECEIVED, &matches.unreceived, "sent a message that nobody received"),
         (UNSENT, &matches.unsent, "got a message whose send is not recorded"),
     ] {
-        operations.iter().for_each(|operation| {
+        operations.iter().filter(has_whole_peer).for_each(|operation| {
             problems.note(kind, place(operation.began), || format!("{} {cause}", describe(operation.began)))
         });
     }
@@ -77,11 +86,12 @@ pub(super) fn remarks(
         );
         let of_rank = &logs[logs.partition_point(|other| other.header.rank < header.rank)
             ..logs.partition_point(|other| other.header.rank <= header.rank)];
-        let has_finalized = || {
-            of_rank
-                .iter()
-                .any(|log| !log.calls.is_empty() && log.name_of(log.calls.len() - 1) == "MPI_Finalize")
-        };
+        let has_finalized = || of_rank.iter().any(Log::has_finalized);
+        for site in log.sites.iter().filter(|site| site.is_cut) {
+            problems.note(CUT_STACK, Place::Rank(header.rank), || {
+                format!("{} was called more than {DEEPEST_STACK} frames deep", site.call)
+            });
+        }
         if header.failure != 0 {
             problems.note(STOPPED, Place::Rank(header.rank), || {
                 io::Error::from_raw_os_error(header.failure).to_string()

@@ -9,8 +9,18 @@ use object::{Object, ObjectSymbol, ReadCache};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::folder::{is_symbols_file, symbols_name};
 use super::log::{Log, Module, Site};
 use crate::folders::entries;
+use crate::model::{Place, ProblemKind, Problems};
+
+const DAMAGED: &ProblemKind = &ProblemKind { name: "damaged-symbols", action: "did not read it" };
+const RESTORED: &ProblemKind =
+    &ProblemKind { name: "missing-symbols", action: "took them from that file, which is unchanged" };
+const LOST: &ProblemKind =
+    &ProblemKind { name: "missing-symbols", action: "named its calls by their addresses" };
+
+const MPI_LIBRARIES: [&str; 4] = ["libmpi", "libfmpich", "libopen-pal", "libasan"];
 
 /// A function, and the place in it from which it calls on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,17 +42,11 @@ pub(crate) struct ModuleSymbols {
 #[derive(Default)]
 pub(crate) struct Symbols(BTreeMap<Module, Addresses>);
 
-pub(crate) fn is_symbols_file(path: &Path) -> bool {
-    path.file_name()
-        .and_then(|name| name.to_str())
-        .is_some_and(|name| name.starts_with("symbols") && name.ends_with(".json"))
-}
-
 pub(super) fn file_name(module: &Module) -> &str {
     module.path.rsplit('/').next().unwrap_or_default()
 }
 
-/// The frames that belong to the program: none of MPI's bindings, and none of the C library's start-up.
+/// The frames that belong to the program: none of MPI's own, and none of the C library's start-up.
 pub(super) fn own_frames<'a>(
     log: &'a Log,
     site: &'a Site,
@@ -50,22 +54,47 @@ pub(super) fn own_frames<'a>(
     let is_in = |frame: &(usize, u64), prefixes: &[&str]| {
         prefixes.iter().any(|prefix| file_name(&log.modules[frame.0]).starts_with(prefix))
     };
-    let first =
-        site.frames.iter().take_while(|frame| is_in(frame, &["libmpi", "libfmpich", "libasan"])).count();
     let is_start_up = |frame: &(usize, u64)| is_in(frame, &["libc.so", "libc-", "libpthread"]);
     let outermost = site.frames.iter().rev().take(4).rposition(is_start_up).map_or(0, |at| at + 1);
-    let frames = site.frames.get(first..site.frames.len() - outermost).unwrap_or_default();
-    frames.iter().map(|&(module, offset)| (&log.modules[module], offset))
+    let frames = site.frames[..site.frames.len() - outermost].iter();
+    frames
+        .filter(move |frame| !is_in(frame, &MPI_LIBRARIES))
+        .map(|&(module, offset)| (&log.modules[module], offset))
 }
 
 impl Symbols {
-    /// Files that cannot be read are passed over: their addresses then count as missing.
-    pub fn load(folder: &Path) -> Self {
-        let paths = entries(folder).filter(|path| is_symbols_file(path));
+    pub fn load(folder: &Path, problems: &mut Problems) -> Self {
         let mut symbols = Self::default();
-        paths
-            .filter_map(|path| serde_json::from_slice(&fs::read(path).ok()?).ok())
-            .for_each(|stored| symbols.add(stored));
+        for path in entries(folder).filter(|path| is_symbols_file(path)) {
+            match fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)) {
+                Ok(stored) => symbols.add(stored),
+                Err(error) => problems.note(DAMAGED, Place::file(&path), || error.to_string()),
+            }
+        }
+        symbols
+    }
+
+    /// Those that the folder stores, and what can still be found of the rest.
+    pub(super) fn for_logs(logs: &[Log], folder: &Path, problems: &mut Problems) -> Self {
+        let mut symbols = Self::load(folder, problems);
+        let place = || Place::file(&folder.join(symbols_name(None)));
+        let restored = symbols.resolve_missing(logs);
+        // A job stores its symbols only when it has ended.
+        if logs.iter().any(Log::has_finalized) {
+            for ModuleSymbols { module, .. } in &restored {
+                problems
+                    .note(RESTORED, place(), || format!("the functions of {} are not stored", module.path));
+            }
+        }
+        symbols.add(restored);
+        for module in symbols.missing(logs).into_keys() {
+            problems.note(LOST, place(), || {
+                format!(
+                    "the functions of {} are not stored, and it has changed or is out of reach",
+                    module.path
+                )
+            });
+        }
         symbols
     }
 
@@ -77,14 +106,18 @@ impl Symbols {
         Some(self.0.get(module)?.get(&offset)?)
     }
 
-    /// Resolves what these logs need and we lack, from the modules that are still as they were.
-    pub fn missing(&self, logs: &[Log]) -> Vec<ModuleSymbols> {
-        let mut wanted: BTreeMap<&Module, BTreeSet<u64>> = BTreeMap::new();
+    fn missing<'a>(&self, logs: &'a [Log]) -> BTreeMap<&'a Module, BTreeSet<u64>> {
+        let mut missing: BTreeMap<&Module, BTreeSet<u64>> = BTreeMap::new();
         let frames = logs.iter().flat_map(|log| log.sites.iter().flat_map(|site| own_frames(log, site)));
         for (module, offset) in frames.filter(|&(module, offset)| self.get(module, offset).is_none()) {
-            wanted.entry(module).or_default().insert(offset);
+            missing.entry(module).or_default().insert(offset);
         }
-        wanted
+        missing
+    }
+
+    /// Resolves what these logs need and we lack, from the modules that are still as they were.
+    pub fn resolve_missing(&self, logs: &[Log]) -> Vec<ModuleSymbols> {
+        self.missing(logs)
             .into_par_iter()
             .filter_map(|(module, offsets)| {
                 Some(ModuleSymbols { module: module.clone(), addresses: resolve(module, &offsets)? })

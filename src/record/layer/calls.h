@@ -1,13 +1,24 @@
 /* The state of the process and its threads, and the start and end of a call. */
 #include <mpi.h>
 #include <pthread.h>
+#include <unwind.h>
+
+/* A place on the stack: where a function's frame begins, and where it returns to. */
+struct frame {
+  uintptr_t base, caller;
+};
+
+#define THIS_FRAME ((struct frame){(uintptr_t)__builtin_dwarf_cfa(), (uintptr_t)__builtin_return_address(0)})
+#define NO_FRAME ((struct frame){0, 0})
 
 struct thread {
   struct stream stream;
   struct sites sites;
   uint64_t time, random;
   int64_t handle;
-  int is_inside;
+  /* That of the wrapper of the call under way. A poll is entered only once it has succeeded. */
+  struct frame frame;
+  int is_entered;
   const char *polling;
   /* Room for copies of requests, and for statuses that the caller ignores. */
   int room;
@@ -16,20 +27,19 @@ struct thread {
 };
 
 static struct {
-  char *folder;
-  int is_recording, rank, ranks, threads;
-  int shakes;
-  uint64_t seed;
+  struct job job;
+  int is_recording, is_spawned, threads;
   pthread_key_t key;
 } process;
 
 static __thread __attribute__((tls_model("initial-exec"))) struct thread *this_thread;
-static struct thread unrecorded = {.is_inside = 1};
+static struct thread unrecorded;
 
 static void end_thread(void *state) {
   struct thread *thread = state;
   this_thread = &unrecorded;
   stream_close(&thread->stream);
+  forget_modules(&thread->sites);
   free(thread->requests);
   free(thread->statuses);
   free(thread);
@@ -38,27 +48,62 @@ static void end_thread(void *state) {
 static __attribute__((noinline)) void start_thread(void) {
   int number = __atomic_fetch_add(&process.threads, 1, __ATOMIC_RELAXED);
   struct thread *thread = calloc(1, sizeof *thread);
-  int error = thread ? stream_open(&thread->stream, process.folder, process.rank, process.ranks, number) : ENOMEM;
+  if (thread) thread->stream.file = -1;
+  int rank = process.job.rank;
+  int error = !thread       ? ENOMEM
+              : number == 0 ? join_job(&process.job, process.is_spawned, &thread->stream)
+                            : open_in_job(&thread->stream, &process.job, number);
   this_thread = &unrecorded;
   if (error) {
-    fprintf(stderr, "ranklens: rank %d is not recorded in %s: %s\n", process.rank, process.folder, strerror(error));
+    fprintf(stderr, "ranklens: rank %d is not recorded in %s: %s\n", rank, settings.folder, strerror(error));
     if (thread) end_thread(thread);
     return;
   }
-  thread->random = process.seed * 1000003u + (uint64_t)process.rank * 1009u + (uint64_t)number;
+  thread->random = settings.seed * 1000003u + (uint64_t)rank * 1009u + (uint64_t)number;
   pthread_setspecific(process.key, thread);
   this_thread = thread;
 }
 
+struct search {
+  struct frame wanted;
+  int is_gone;
+};
+
+static _Unwind_Reason_Code look_for_frame(struct _Unwind_Context *context, void *state) {
+  struct search *search = state;
+  if (_Unwind_GetCFA(context) < search->wanted.base) return _URC_NO_REASON;
+  search->is_gone = _Unwind_GetCFA(context) != search->wanted.base || _Unwind_GetIP(context) != search->wanted.caller;
+  return _URC_END_OF_STACK;
+}
+
+/* When it was left is not known, so it gets no time. */
+static void abandon_call(struct thread *thread) {
+  RECORD(&thread->stream, TAG_FAILED, MPI_ERR_OTHER);
+  RECORD(&thread->stream, TAG_LEAVE, 0);
+  thread->is_entered = 0;
+}
+
+/* An error handler may leave a call by longjmp or an exception. Otherwise we are still inside it. */
+static __attribute__((noinline)) int has_left_call(struct thread *thread, uintptr_t here) {
+  struct search search = {thread->frame, here >= thread->frame.base};
+  if (!search.is_gone) _Unwind_Backtrace(look_for_frame, &search);
+  if (search.is_gone && thread->is_entered) abandon_call(thread);
+  return search.is_gone;
+}
+
 /* Returns NULL if the call is not to be recorded, as when MPI itself makes it. */
-static inline struct thread *begin_call(void) {
+static inline struct thread *begin_call(struct frame frame) {
   if (!process.is_recording) return NULL;
   if (!this_thread) start_thread();
   struct thread *thread = this_thread;
-  if (thread->is_inside || thread->stream.header->failure) return NULL;
-  thread->is_inside = 1;
+  if (thread == &unrecorded || thread->stream.header->failure) return NULL;
+  if (thread->frame.base && !has_left_call(thread, frame.base)) return NULL;
+  thread->frame = frame;
   return thread;
 }
+
+/* A call can seem left, and return all the same, where a program switches between stacks. */
+static inline int is_current(struct thread *thread, struct frame frame) { return thread->frame.base == frame.base; }
 
 static inline int64_t elapsed(struct thread *thread, uint64_t time) {
   int64_t step = (int64_t)(time - thread->time);
@@ -67,9 +112,9 @@ static inline int64_t elapsed(struct thread *thread, uint64_t time) {
 }
 
 /* `began` is 0 for a call that is yet to begin. */
-static inline __attribute__((always_inline)) void enter(struct thread *thread, const char *call, uint64_t began) {
-  int64_t site = site_number(&thread->sites, &thread->stream, call);
+static inline void enter_site(struct thread *thread, int64_t site, uint64_t began) {
   RECORD(&thread->stream, TAG_ENTER, site, elapsed(thread, began ? began : now()));
+  thread->is_entered = 1;
   if (thread->polling) {
     thread->polling = NULL;
     thread->stream.header->polling[0] = 0;
@@ -77,9 +122,14 @@ static inline __attribute__((always_inline)) void enter(struct thread *thread, c
   }
 }
 
+static inline __attribute__((always_inline)) void enter(struct thread *thread, const char *call, uint64_t began) {
+  enter_site(thread, site_number(&thread->sites, &thread->stream, call), began);
+}
+
 static inline int leave(struct thread *thread, int result) {
   RECORD(&thread->stream, TAG_LEAVE, elapsed(thread, now()));
-  thread->is_inside = 0;
+  thread->is_entered = 0;
+  thread->frame = NO_FRAME;
   return result;
 }
 
@@ -87,47 +137,6 @@ static inline int poll_failed(struct thread *thread, const char *call) {
   struct header *header = thread->stream.header;
   header->failed_polls++;
   if (thread->polling != call) strncpy(header->polling, thread->polling = call, sizeof header->polling - 1);
-  thread->is_inside = 0;
+  thread->frame = NO_FRAME;
   return MPI_SUCCESS;
-}
-
-static void die(const char *message, const char *detail) {
-  fprintf(stderr, "ranklens: %s: %s\n", message, detail);
-  _exit(1);
-}
-
-static void *next_function(void **known, const char *name) {
-  void *function = __atomic_load_n(known, __ATOMIC_RELAXED);
-  if (!function && !(function = dlsym(RTLD_NEXT, name))) die("the MPI library lacks a function", name);
-  __atomic_store_n(known, function, __ATOMIC_RELAXED);
-  return function;
-}
-
-/* With the handles of two MPIs mixed, the program would crash or compute nonsense. */
-static int check_library(struct dl_phdr_info *module, size_t size, void *own) {
-  (void)size;
-  const char *name = strrchr(module->dlpi_name, '/');
-  if (name && (strncmp(name, "/libmpi.so", 10) == 0 || strncmp(name, "/libmpich.so", 12) == 0)) {
-    if (*(int *)own) die("the program uses another MPI than the recorder; name its mpicc with --mpicc", name + 1);
-    *(int *)own = 1;
-  }
-  return 0;
-}
-
-/* A program built with AddressSanitizer would refuse to start behind a preloaded library. */
-__attribute__((no_sanitize_address)) const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
-
-static void stop_in_child(void) { process.is_recording = 0; }
-
-static void start_process(void) {
-  const char *folder = getenv("RANKLENS_RECORDING"), *shake = getenv("RANKLENS_SHAKE");
-  if (process.is_recording || !folder || pthread_key_create(&process.key, end_thread) != 0) return;
-  process.folder = strdup(folder);
-  process.shakes = shake != NULL;
-  process.seed = shake ? strtoull(shake, NULL, 10) : 0;
-  PMPI_Comm_rank(MPI_COMM_WORLD, &process.rank);
-  PMPI_Comm_size(MPI_COMM_WORLD, &process.ranks);
-  if (!getenv("RANKLENS_NO_STACKS")) choose_unwinder();
-  pthread_atfork(NULL, NULL, stop_in_child);
-  process.is_recording = process.folder != NULL;
 }

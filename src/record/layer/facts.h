@@ -4,7 +4,8 @@ enum { ANY = -1, NOBODY = -2, MYSELF = -3, UNKNOWN_COMMUNICATOR = -1, WORLD = 0 
 
 static int communicator_key = MPI_KEYVAL_INVALID;
 static intptr_t communicator_count;
-static int has_cancelled;
+/* A copy of MPI_COMM_SELF whose errors are returned. */
+static MPI_Comm forgiving;
 
 static inline int64_t peer(int rank) {
   return rank == MPI_ANY_SOURCE ? ANY : rank == MPI_PROC_NULL ? NOBODY : rank == MPI_ROOT ? MYSELF : rank;
@@ -48,7 +49,7 @@ static __attribute__((noinline)) int64_t number_communicator(struct thread *thre
   void *known;
   int is_known = 0, is_inter = 0;
   if (comm == MPI_COMM_NULL) return UNKNOWN_COMMUNICATOR;
-  PMPI_Comm_get_attr(comm, communicator_key, &known, &is_known);
+  if (PMPI_Comm_get_attr(comm, communicator_key, &known, &is_known) != MPI_SUCCESS) return UNKNOWN_COMMUNICATOR;
   if (is_known) return (intptr_t)known;
   intptr_t number = __atomic_add_fetch(&communicator_count, 1, __ATOMIC_RELAXED);
   PMPI_Comm_set_attr(comm, communicator_key, (void *)number);
@@ -65,17 +66,9 @@ static inline int64_t communicator(struct thread *thread, MPI_Comm comm) {
   return comm == MPI_COMM_WORLD ? WORLD : number_communicator(thread, comm, UNKNOWN_COMMUNICATOR);
 }
 
-static void started(void) {
-  start_process();
-  if (process.is_recording && communicator_key == MPI_KEYVAL_INVALID) {
-    PMPI_Comm_create_keyval(number_duplicate, MPI_COMM_NULL_DELETE_FN, &communicator_key, NULL);
-    PMPI_Comm_set_attr(MPI_COMM_WORLD, communicator_key, (void *)WORLD);
-  }
-}
-
 /* Delays half of the sends by up to 200 microseconds. Sleeping also lets other ranks overtake. */
 static inline void shake(struct thread *thread) {
-  if (!process.shakes) return;
+  if (!settings.shakes) return;
   uint64_t bits = thread->random += 0x9E3779B97F4A7C15u;
   bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9u;
   bits = (bits ^ bits >> 27) * 0x94D049BB133111EBu;
@@ -84,7 +77,8 @@ static inline void shake(struct thread *thread) {
 
 static inline void sends(struct thread *thread, MPI_Comm comm, int to, int tag, MPI_Count count, MPI_Datatype type) {
   MPI_Count size = 0;
-  if (count > 0 && type != MPI_DATATYPE_NULL) PMPI_Type_size_x(type, &size);
+  /* Asking a bad type for its size would abort a program that expects an error from its own call. */
+  if (count > 0 && PMPI_Pack_size(0, type, forgiving, &(int){0}) == MPI_SUCCESS) PMPI_Type_size_x(type, &size);
   RECORD(&thread->stream, TAG_SEND, communicator(thread, comm), peer(to), tag, count * size);
   shake(thread);
 }
@@ -129,7 +123,10 @@ static inline int remember(struct thread *thread, int count, const MPI_Request *
     thread->room = thread->requests && thread->statuses && count < INT_MAX / 2 ? 2 * count : 0;
   }
   if (count > thread->room) thread->stream.header->failure = ENOMEM;
-  if (count > thread->room || (count > 0 && !requests)) return thread->is_inside = 0;
+  if (count > thread->room || (count > 0 && !requests)) {
+    thread->frame = NO_FRAME;
+    return 0;
+  }
   for (int i = 0; i < count; i++) thread->requests[i] = requests[i];
   return 1;
 }
@@ -142,10 +139,11 @@ static inline void completed(struct thread *thread, uint8_t tag, int result, int
     int is_cancelled = 0, is_pending = result == MPI_ERR_IN_STATUS && statuses[i].MPI_ERROR == MPI_ERR_PENDING;
     if (request == MPI_REQUEST_NULL || is_pending) continue;
     if (indices) RECORD(&thread->stream, TAG_CHOICE, indices[i]);
-    if (has_cancelled) PMPI_Test_cancelled(&statuses[i], &is_cancelled);
+    if (has_mark(ASKED_TO_CANCEL, request)) PMPI_Test_cancelled(&statuses[i], &is_cancelled);
+    if (tag == TAG_DONE) unmark(request);
     if (is_cancelled && tag == TAG_SEEN) continue;
     /* The status of a send is undefined, and must not make the record long. */
-    int source = statuses[i].MPI_SOURCE, is_message = source >= 0 && source < process.ranks;
+    int source = statuses[i].MPI_SOURCE, is_message = source >= 0 && source < process.job.ranks;
     RECORD(&thread->stream, is_cancelled ? TAG_CANCELLED : tag, handle_step(thread, (intptr_t)request),
            is_message ? source : NOBODY, is_message ? statuses[i].MPI_TAG : 0);
   }
@@ -166,7 +164,8 @@ static inline void activated(struct thread *thread, int count, const MPI_Request
 static void frees(struct thread *thread) {
   MPI_Status status = {0};
   int is_complete = 0;
-  PMPI_Request_get_status(*thread->requests, &is_complete, &status);
+  if (!has_mark(GENERALIZED, *thread->requests)) PMPI_Request_get_status(*thread->requests, &is_complete, &status);
   if (is_complete) completed(thread, TAG_DONE, MPI_SUCCESS, 1, NULL, &status);
+  unmark(*thread->requests);
   HANDLE(TAG_FREE, *thread->requests);
 }

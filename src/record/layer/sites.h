@@ -1,10 +1,8 @@
 /* A site is an MPI function with the stack that called it. Each is written once, and numbered. */
-#include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
-#include <sys/stat.h>
 
-enum { DEEPEST_STACK = 128, SITE_SLOTS = 1 << 13, MOST_MODULES = 256 };
+enum { SITE_SLOTS = 1 << 13 };
 
 struct sites {
   struct {
@@ -13,7 +11,11 @@ struct sites {
   } slots[SITE_SLOTS];
   int64_t count;
   int used_slots, module_count;
-  const struct link_map *modules[MOST_MODULES];
+  /* By name, since the loader uses its own records again. */
+  char **modules;
+  /* Kept here, since a thread's stack may be small. The one more tells that there are too many. */
+  void *frames[DEEPEST_STACK + 1];
+  int64_t numbers[2 * DEEPEST_STACK];
 };
 
 static int (*unwind)(void **frames, int most);
@@ -25,31 +27,41 @@ static void choose_unwinder(void) {
   unwind = fast ? (int (*)(void **, int))fast : backtrace;
 }
 
-/* Returns the module's number, or -1. */
+static void forget_modules(struct sites *sites) {
+  for (int i = 0; i < sites->module_count; i++) free(sites->modules[i]);
+  free(sites->modules);
+}
+
+/* Returns the module's number, or -1 if there is no memory for it. */
 static int module_number(struct sites *sites, struct stream *stream, const struct link_map *module) {
+  const char *name = *module->l_name ? module->l_name : "/proc/self/exe";
   for (int i = 0; i < sites->module_count; i++) {
-    if (sites->modules[i] == module) return i;
+    if (strcmp(sites->modules[i], name) == 0) return i;
+  }
+  char **modules = realloc(sites->modules, ((size_t)sites->module_count + 1) * sizeof *modules);
+  if (modules) sites->modules = modules;
+  if (!modules || !(modules[sites->module_count] = strdup(name))) {
+    stream->header->failure = ENOMEM;
+    return -1;
   }
   char path[PATH_MAX];
-  struct stat status;
-  const char *name = *module->l_name ? module->l_name : "/proc/self/exe";
-  if (sites->module_count == MOST_MODULES || !realpath(name, path) || stat(path, &status) != 0) return -1;
+  struct stat status = {0};
+  int is_found = realpath(name, path) && stat(path, &status) == 0;
   begin_record(stream);
-  put_text(stream, path);
+  put_text(stream, is_found ? path : name);
   put_number(stream, status.st_size);
   put_number(stream, status.st_mtime);
   end_record(stream, TAG_MODULE);
-  sites->modules[sites->module_count] = module;
   return sites->module_count++;
 }
 
 static __attribute__((noinline)) void write_site(struct sites *sites, struct stream *stream, const char *call,
                                                  void **frames, int depth) {
   Dl_info own, info;
-  int64_t numbers[2 * DEEPEST_STACK];
+  int64_t *numbers = sites->numbers;
   int count = 0;
   dladdr(&unwind, &own);
-  for (int i = 0; i < depth; i++) {
+  for (int i = 0; i < depth && i < DEEPEST_STACK; i++) {
     struct link_map *module;
     int is_known = dladdr1(frames[i], &info, (void **)&module, RTLD_DL_LINKMAP) && info.dli_fbase != own.dli_fbase;
     if (is_known && (numbers[count] = module_number(sites, stream, module)) >= 0) {
@@ -62,13 +74,14 @@ static __attribute__((noinline)) void write_site(struct sites *sites, struct str
   put_number(stream, count / 2);
   for (int i = 0; i < count; i++) put_number(stream, numbers[i]);
   end_record(stream, TAG_SITE);
+  if (depth > DEEPEST_STACK) put_record(stream, TAG_CUT, NULL, 0);
 }
 
 /* Always inlined, since each frame adds to the cost of unwinding. */
 static inline __attribute__((always_inline)) int64_t site_number(struct sites *sites, struct stream *stream,
                                                                  const char *call) {
-  void *frames[DEEPEST_STACK];
-  int depth = unwind ? unwind(frames, DEEPEST_STACK) : 0;
+  void **frames = sites->frames;
+  int depth = unwind ? unwind(frames, DEEPEST_STACK + 1) : 0;
   uint64_t hash = 0;
   for (int i = -1; i < depth; i++) {
     hash = (hash ^ (uintptr_t)(i < 0 ? (const void *)call : frames[i])) * 0x9E3779B97F4A7C15u;

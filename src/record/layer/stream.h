@@ -4,18 +4,15 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
-enum { FORMAT_VERSION = 1, FIRST_SEGMENT = 128 << 10, LARGEST_SEGMENT = 1 << 20 };
+enum { FORMAT_VERSION = 2, FIRST_SEGMENT = 128 << 10, LARGEST_SEGMENT = 1 << 20 };
 /* Room for two of the longest records: when no further segment can be had, one more is made and dropped. */
-enum { RESERVE = 3 * PATH_MAX };
+enum { RESERVE = 32 << 10 };
 
 struct header {
   char magic[12];
@@ -25,6 +22,8 @@ struct header {
   uint64_t failed_polls;
   char polling[16]; /* The call that has been polling in vain since the last record. */
   char host[64];
+  uint64_t job;
+  char unused[120];
 };
 
 struct stream {
@@ -42,6 +41,16 @@ static inline uint64_t clock_time(clockid_t clock) {
 }
 
 static inline uint64_t now(void) { return clock_time(CLOCK_MONOTONIC); }
+
+/* A reading that was interrupted comes out too low. */
+static int64_t clock_epoch(void) {
+  int64_t best = INT64_MIN;
+  for (int i = 0; i < 3; i++) {
+    int64_t wall = (int64_t)clock_time(CLOCK_REALTIME), epoch = wall - (int64_t)now();
+    if (epoch > best) best = epoch;
+  }
+  return best;
+}
 
 /* Space is reserved first: on a full disk, writing to a mapping would kill the program. */
 static void *map(int file, off_t offset, size_t size) {
@@ -61,16 +70,14 @@ static void stream_close(struct stream *stream) {
 }
 
 /* Returns 0, or an errno. */
-static int stream_open(struct stream *stream, const char *folder, int rank, int ranks, int thread) {
-  char path[PATH_MAX];
-  snprintf(path, sizeof path, "%s/rank-%d.%d.events", folder, rank, thread);
+static int stream_open(struct stream *stream, const char *path, struct header header) {
   stream->file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   stream->size = FIRST_SEGMENT;
   if (stream->file < 0 || !(stream->header = map(stream->file, 0, sizeof *stream->header))) return errno;
   /* The lock tells readers that the file is still growing. */
   flock(stream->file, LOCK_EX | LOCK_NB);
-  struct header header = {.version = FORMAT_VERSION, .rank = rank, .ranks = ranks, .thread = thread};
-  header.epoch = (int64_t)(clock_time(CLOCK_REALTIME) - now());
+  header.version = FORMAT_VERSION;
+  header.epoch = clock_epoch();
   gethostname(header.host, sizeof header.host - 1);
   memcpy(header.magic, "ranklens-rec", sizeof header.magic);
   *stream->header = header;

@@ -1,0 +1,56 @@
+//! What is left to do for a job once its ranks have ended.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use crate::error::Result;
+use crate::progress::Step;
+use crate::read::recording::folder::{event_files, places, rank_of_file, symbols_name};
+use crate::read::recording::{Log, Symbols};
+use crate::write::FileTarget;
+
+/// What the completed files hold.
+#[derive(Default)]
+pub(crate) struct Totals {
+    pub calls: usize,
+    /// The ranks whose recording stopped before they did.
+    pub stopped: Vec<u32>,
+}
+
+/// Cuts off the room that was reserved. Returns the log without its calls, and their number.
+fn trim(path: &PathBuf) -> Option<(Log, usize)> {
+    let mut log = Log::read(path).ok()?;
+    // A rank that is still running holds a lock, and would die if its file shrank.
+    let file = File::options().write(true).open(path).ok()?;
+    if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        file.set_len(log.length).ok();
+    }
+    let calls = std::mem::take(&mut log.calls).len();
+    log.facts = Vec::new();
+    Some((log, calls))
+}
+
+/// Trims the event files of one rank or of all, in every job of a place, and stores the symbols of their stacks.
+pub(crate) fn complete(place: &Path, rank: Option<u32>) -> Result<Totals> {
+    let mut totals = Totals::default();
+    for job in places(place) {
+        let files =
+            Vec::from_iter(event_files(&job).filter(|file| rank.is_none() || rank_of_file(file) == rank));
+        let step = rank.is_none().then(|| Step::counted("completing the recording", files.len()));
+        let trimmed =
+            files.par_iter().filter_map(trim).inspect(|_| step.iter().for_each(|step| step.advance(1)));
+        let (logs, calls): (Vec<Log>, Vec<usize>) = trimmed.unzip();
+        totals.calls += calls.iter().sum::<usize>();
+        totals.stopped.extend(logs.iter().filter(|log| log.header.failure != 0).map(|log| log.header.rank));
+        let fresh = Symbols::load(&job, &mut Default::default()).resolve_missing(&logs);
+        if !fresh.is_empty() {
+            FileTarget::new(&job.join(symbols_name(rank)), false, Vec::new())?
+                .write(|out| Ok(serde_json::to_writer(out, &fresh)?))?;
+        }
+    }
+    totals.stopped.sort_unstable();
+    totals.stopped.dedup();
+    Ok(totals)
+}

@@ -1,0 +1,165 @@
+//! The folder of a recording. An earlier recording in it stays until the new one is whole.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use super::lock::Lock;
+use crate::error::{Error, Result};
+use crate::folders::entries;
+use crate::read::recording::MAGIC;
+use crate::read::recording::folder::{
+    Attendance, CLAIMS, LOCK, RUN_PREFIX, STAGED, event_files, is_spawned, is_symbols_file, is_whole, places,
+    rank_of_file,
+};
+use crate::write::FolderTarget;
+
+const START_OF_SYMBOLS: &[u8] = br#"[{"module":"#;
+
+pub(crate) struct Destination {
+    target: FolderTarget,
+    lock: Lock,
+    folder: PathBuf,
+}
+
+/// What became of a recording.
+pub(crate) struct Closed {
+    pub jobs: Vec<Job>,
+    /// It was to replace an earlier one, which stays instead.
+    pub is_withheld: bool,
+}
+
+pub(crate) struct Job {
+    /// Relative to the folder that was searched.
+    pub folder: PathBuf,
+    pub is_spawned: bool,
+    pub attendance: Attendance,
+}
+
+impl Destination {
+    /// `job` is the same text for all ranks that record themselves.
+    pub fn open(name: &Path, force: bool, job: &str) -> Result<Self> {
+        let target = FolderTarget::new(name, force, Vec::new())?;
+        let locked = fs::create_dir_all(target.path())
+            .map_err(Error::from)
+            .and_then(|()| Lock::take(target.path().join(LOCK), job, || prepare(&target)));
+        let lock = locked.map_err(|error| naming(name, error))?.ok_or_else(|| {
+            Error::Usage(format!(
+                "another job is being recorded into {}; choose another folder",
+                name.display()
+            ))
+        })?;
+        let folder = Some(target.path().join(STAGED)).filter(|staged| staged.is_dir());
+        Ok(Self { folder: folder.unwrap_or_else(|| target.path().into()), target, lock })
+    }
+
+    /// Readies the place, relative to the folder, into which one command records its jobs.
+    pub fn place(&self, relative: &Path) -> Result<PathBuf> {
+        let place = self.folder.join(relative).components().collect::<PathBuf>();
+        fs::create_dir_all(place.join(CLAIMS)).map_err(|error| naming(self.target.name(), error.into()))?;
+        Ok(place)
+    }
+
+    /// None while other ranks of the job are still at work.
+    pub fn close(self) -> Result<Option<Closed>> {
+        let Self { target, lock, folder } = self;
+        let finish = || {
+            tidy_all(&folder)?;
+            let jobs = jobs_in(&folder);
+            Ok(Closed { jobs, is_withheld: folder != target.path() && !publish_if_whole(&target)? })
+        };
+        lock.release(finish).map_err(|error| naming(target.name(), error))
+    }
+}
+
+fn naming(name: &Path, error: Error) -> Error {
+    match error {
+        Error::Output(error) => io::Error::new(error.kind(), format!("{}: {error}", name.display())).into(),
+        other => other,
+    }
+}
+
+pub(crate) fn jobs_in(folder: &Path) -> Vec<Job> {
+    let job = |place: PathBuf| {
+        let relative = place.strip_prefix(folder).expect("it lies below");
+        Some(Job {
+            attendance: Attendance::of(&place)?,
+            is_spawned: is_spawned(relative),
+            folder: relative.into(),
+        })
+    };
+    places(folder).into_iter().filter_map(job).collect()
+}
+
+/// The files in and below a folder that have the names of ours.
+fn named_as_ours(folder: &Path) -> Vec<PathBuf> {
+    let files = places(folder).into_iter().flat_map(|place| entries(&place));
+    files.filter(|file| rank_of_file(file).is_some() || is_symbols_file(file)).collect()
+}
+
+fn is_ours(file: &PathBuf) -> bool {
+    let mut start = Vec::new();
+    let is_read = file.symlink_metadata().is_ok_and(|found| found.is_file())
+        && File::open(file).and_then(|file| file.take(MAGIC.len() as u64).read_to_end(&mut start)).is_ok();
+    // A rank that dies at once leaves nothing, or zeros.
+    is_read && (start == MAGIC || start.starts_with(START_OF_SYMBOLS) || start.iter().all(|&byte| byte == 0))
+}
+
+fn our_files(folder: &Path) -> Vec<PathBuf> {
+    named_as_ours(folder).into_iter().filter(is_ours).collect()
+}
+
+/// Refuses a folder that cannot be used, and ends the work of a `record` that was killed.
+fn prepare(target: &FolderTarget) -> Result<()> {
+    let (folder, staged) = (target.path(), target.path().join(STAGED));
+    let mut earlier = our_files(folder);
+    if is_whole(&staged) {
+        earlier.extend(our_files(&staged));
+    }
+    target.check(&earlier, &named_as_ours(folder))?;
+    tidy_all(folder)?;
+    if staged.exists() {
+        tidy_all(&staged)?;
+        if !publish_if_whole(target)? && staged.exists() {
+            fs::remove_dir_all(&staged)?;
+        }
+    }
+    if !earlier.is_empty() {
+        fs::create_dir(staged)?;
+    }
+    Ok(())
+}
+
+/// A part of a recording stays where it is, to be looked at.
+fn publish_if_whole(target: &FolderTarget) -> Result<bool> {
+    let staged = target.path().join(STAGED);
+    let is_whole = is_whole(&staged);
+    if is_whole {
+        target.publish(&staged, &our_files(target.path()))?;
+    }
+    if is_whole || jobs_in(&staged).is_empty() {
+        fs::remove_dir_all(staged)?;
+    }
+    Ok(is_whole)
+}
+
+fn tidy_all(folder: &Path) -> io::Result<()> {
+    places(folder).iter().try_for_each(|place| tidy(place))
+}
+
+/// Ends the recording of one command. If it ran several jobs, the first joins the others as `run-1`.
+pub(crate) fn tidy(place: &Path) -> io::Result<()> {
+    let claims = place.join(CLAIMS);
+    if !claims.exists() {
+        return Ok(());
+    }
+    fs::remove_dir_all(claims)?;
+    let [first, second] = [1, 2].map(|number| place.join(format!("{RUN_PREFIX}{number}")));
+    if event_files(&second).next().is_some() {
+        fs::create_dir_all(&first)?;
+        for file in entries(place).filter(|file| rank_of_file(file).is_some() || is_symbols_file(file)) {
+            fs::rename(&file, first.join(file.file_name().expect("it is an entry")))?;
+        }
+    }
+    Ok(())
+}

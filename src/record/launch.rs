@@ -1,0 +1,128 @@
+//! Runs the command once, and passes signals on to it.
+
+use std::env;
+use std::ffi::{OsStr, OsString, c_int};
+use std::fs::File;
+use std::io::{self, IsTerminal, Seek, SeekFrom};
+use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+use std::sync::OnceLock;
+
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGCHLD, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::Signals;
+
+use super::build::Recorder;
+use crate::error::{Error, Result};
+use crate::signals::catch_ending;
+
+/// Holds `LAYER:STACKS:SEED:FOLDER`. Open MPI hands what starts with `OMPI_` to other nodes, and
+/// other launchers hand over the whole environment.
+pub(super) const SETTINGS: &str = "OMPI_RANKLENS";
+/// The program through which Open MPI 4 starts each rank.
+pub(super) const FORK_AGENT: &str = "OMPI_MCA_orte_fork_agent";
+/// The same for Open MPI 5.
+pub(super) const EXEC_AGENT: &str = "PRTE_MCA_odls_base_exec_agent";
+
+/// How `record` is to end.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Ending {
+    Status(u8),
+    Signal(c_int),
+}
+
+impl From<ExitStatus> for Ending {
+    fn from(status: ExitStatus) -> Self {
+        status.signal().map_or(Self::Status(status.code().unwrap_or(1) as u8), Self::Signal)
+    }
+}
+
+/// Lets `record` outlive a command that is interrupted, so that its recording can be completed.
+pub(crate) struct Relay {
+    signals: Signals,
+    stopped_by: Option<c_int>,
+}
+
+impl Relay {
+    pub fn new() -> io::Result<Self> {
+        let signals = catch_ending()?;
+        signals.add_signal(SIGCHLD)?;
+        Ok(Self { signals, stopped_by: None })
+    }
+
+    fn note(&mut self, signal: c_int) {
+        // Batch systems use these to warn a job, which then goes on.
+        if ![SIGCHLD, SIGUSR1, SIGUSR2].contains(&signal) {
+            self.stopped_by.get_or_insert(signal);
+        }
+    }
+
+    /// The signal that has told us to stop, if one has.
+    pub fn stopped_by(&mut self) -> Option<c_int> {
+        self.signals.pending().for_each(|signal| self.note(signal));
+        self.stopped_by
+    }
+
+    fn wait_for(&mut self, child: &mut Child) -> io::Result<ExitStatus> {
+        loop {
+            if let Some(status) = child.try_wait()? {
+                return Ok(status);
+            }
+            for signal in self.signals.wait().filter(|&signal| signal != SIGCHLD) {
+                self.note(signal);
+                // A terminal has sent these to the command already, and mpirun takes a second one badly.
+                let is_delivered = [SIGINT, SIGQUIT].contains(&signal) && io::stdin().is_terminal();
+                if let Some(signal) = Signal::from_named_raw(signal).filter(|_| !is_delivered) {
+                    kill_process(Pid::from_child(child), signal).ok();
+                }
+            }
+        }
+    }
+}
+
+pub(crate) struct Launch<'a> {
+    pub command: &'a [OsString],
+    pub recorder: &'a Recorder,
+    /// An absolute path.
+    pub place: &'a Path,
+    pub stacks: bool,
+    pub shake: Option<u64>,
+}
+
+impl Launch<'_> {
+    pub fn run(&self, relay: &mut Relay) -> Result<Ending> {
+        let agent = self.recorder.agent();
+        let (stacks, seed) =
+            (if self.stacks { "stacks" } else { "" }, self.shake.map(|seed| seed.to_string()));
+        let seed = seed.unwrap_or_default();
+        let settings =
+            [self.recorder.layer().as_os_str(), stacks.as_ref(), seed.as_ref(), self.place.as_os_str()];
+        // An agent of the user's own comes after ours.
+        let agents = [FORK_AGENT, EXEC_AGENT].map(|name| {
+            let words = Vec::from_iter([agent.clone().into_os_string()].into_iter().chain(env::var_os(name)));
+            (name, words.join(OsStr::new(" ")))
+        });
+        rewind_input().ok();
+        let mut child = Command::new(&agent)
+            .args(self.command)
+            .env(SETTINGS, settings.join(OsStr::new(":")))
+            .envs(agents)
+            .spawn()
+            .map_err(|error| Error::input(agent.display(), error))?;
+        Ok(relay.wait_for(&mut child)?.into())
+    }
+}
+
+/// Lets each run read standard input from where the first did. It fails for a pipe or a terminal.
+fn rewind_input() -> io::Result<()> {
+    static START: OnceLock<u64> = OnceLock::new();
+    let mut input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let position = input.stream_position()?;
+    let start = *START.get_or_init(|| position);
+    if start != position {
+        input.seek(SeekFrom::Start(start))?;
+    }
+    Ok(())
+}
