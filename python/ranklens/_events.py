@@ -29,47 +29,84 @@ def from_events(
 
     The keywords name its columns. An event is `enter` or `leave` (or `entry` and `exit`, or `begin` and `end`), in any
     case. Times are numbers in `unit`, or timestamps. Events of one thread and one instant keep their order. A column
-    `thread` is used if there is one.
+    `thread` is used if there is one. Other columns are ignored, whatever they hold.
     """
     import pyarrow as pa
 
     if unit not in NANOSECONDS:
         raise UsageError(f"there is no unit '{unit}'; choose from {', '.join(NANOSECONDS)}")
-    table = pa.table(events)
-    if table.num_rows == 0:
+    frame = _columns(events)
+    converters = {
+        "time": (time, lambda column: _nanoseconds(column, NANOSECONDS[unit])),
+        "enters": (event, _enters),
+        "name": (name, lambda column: column.cast(pa.large_string())),
+        "rank": (rank, lambda column: column.cast(pa.uint32())),
+    }
+    if thread is not None or "thread" in map(str.lower, frame):
+        converters["thread"] = (thread or "thread", lambda column: column.cast(pa.uint32()))
+    columns = {role: _converted(frame, title, convert) for role, (title, convert) in converters.items()}
+    if len(set(map(len, columns.values()))) > 1:
+        raise InputError("the frame's columns differ in length")
+    if len(columns["time"]) == 0:
         raise InputError("the frame has no events")
-    if thread is None and "thread" not in map(str.lower, table.column_names):
-        table = table.append_column("thread", pa.repeat(0, table.num_rows))
-    converters = [
-        (time, lambda column: _nanoseconds(column, NANOSECONDS[unit])),
-        (event, _enters),
-        (name, lambda column: column.cast(pa.large_string())),
-        (rank, lambda column: column.cast(pa.uint32())),
-        (thread or "thread", lambda column: column.cast(pa.uint32())),
-    ]
-    columns = pa.table(
-        [_converted(table, title, convert) for title, convert in converters],
-        names=["time", "enters", "name", "rank", "thread"],
-    )
+    columns.setdefault("thread", pa.repeat(pa.scalar(0, pa.uint32()), len(columns["time"])))
+    table = pa.table(columns)
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, columns.schema) as writer:
-        writer.write_table(columns)
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
     return Run(_native.from_events(sink.getvalue().to_pybytes()), "events")
 
 
-def _converted(table: pa.Table, title: str, convert: Any) -> pa.ChunkedArray:
+def _columns(events: Any) -> dict[str, Any]:
+    """The columns by title, each as its library has it: one that is not used need not suit Arrow."""
     import pyarrow as pa
 
-    matches = [own for own in table.column_names if own.lower() == title.lower()]
+    if hasattr(events, "get_columns"):  # Polars
+        return {column.name: column for column in events.get_columns()}
+    if hasattr(events, "items"):  # A dictionary, or pandas, whose index may hold columns too.
+        levels = events.index.names if hasattr(events, "index") else []
+        indexed = [(title, events.index.get_level_values(title)) for title in levels if title is not None]
+        return {str(title): column for title, column in [*indexed, *events.items()]}
+    table = pa.table(events)
+    return dict(zip(table.column_names, table.columns, strict=True))
+
+
+def _converted(frame: dict[str, Any], title: str, convert: Any) -> pa.ChunkedArray:
+    import pyarrow as pa
+
+    matches = [own for own in frame if own.lower() == title.lower()]
     if not matches:
-        raise InputError(f"the frame has no column '{title}', but {', '.join(table.column_names)}")
-    column = table[title if title in matches else matches[0]]
-    if column.null_count:
-        raise InputError(f"the column '{title}' has {column.null_count} missing values")
+        raise InputError(f"the frame has no column '{title}', but {', '.join(frame)}")
     try:
+        column = _as_arrow(frame[title if title in matches else matches[0]])
+        if column.null_count:
+            raise InputError(f"the column '{title}' has {column.null_count} missing values")
         return convert(column)
-    except (pa.ArrowException, ValueError) as error:
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         raise InputError(f"the column '{title}' cannot be used: {error}") from None
+
+
+def _as_arrow(column: Any) -> pa.ChunkedArray:
+    import pyarrow as pa
+
+    # Asked in this way, Polars gives the types that every pyarrow knows.
+    own = column.to_arrow() if hasattr(column, "to_arrow") else column
+    arrow = own if isinstance(own, pa.Array | pa.ChunkedArray) else pa.array(own)
+    chunks = arrow.chunks if isinstance(arrow, pa.ChunkedArray) else [arrow]
+    return pa.chunked_array([_decoded(chunk) for chunk in chunks] or [[]])
+
+
+def _decoded(array: pa.Array) -> pa.Array:
+    """Without categories and views of strings, which few of Arrow's functions take."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(array.type):
+        return _decoded(array.dictionary).take(array.indices)
+    if str(array.type) == "string_view":
+        # Before version 18, pyarrow cannot even cast them.
+        can_cast = int(pa.__version__.split(".")[0]) >= 18
+        return array.cast(pa.large_string()) if can_cast else pa.array(array.to_pylist(), pa.large_string())
+    return array
 
 
 def _nanoseconds(times: pa.ChunkedArray, per_unit: int) -> pa.ChunkedArray:

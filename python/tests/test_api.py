@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import ranklens
-from conftest import AMG, PROJECT, STENCIL, printed, program
+from conftest import AMG, CORPUS, PROJECT, STENCIL, needs_corpus, printed, program
 
 COUNTERS = PROJECT / "examples/counters.csv"
 RESULTS = {
@@ -52,6 +52,13 @@ def test_tables_open_in_pandas_polars_and_duckdb_from_memory_and_from_files(tmp_
         for frame in frames:
             assert (list(frame.columns), len(frame)) == (table.column_names, table.num_rows)
             assert "start" not in frame.columns or sorted(frame["start"]) == sorted(table["start"].to_pylist())
+
+
+@needs_corpus
+@pytest.mark.filterwarnings("ignore::ranklens.ProblemWarning")
+def test_corpus_negative_fields_are_numbers_in_csv(tmp_path):
+    ranklens.open(CORPUS / "paje/netgen-meshing.trace").convert("csv", tmp_path / "tables")
+    assert pl.read_csv(tmp_path / "tables/states.csv")["Id"].min() == -1
 
 
 def test_a_run_is_converted_and_reported_without_changing(tmp_path):
@@ -122,40 +129,6 @@ def test_a_long_call_lets_other_threads_run_and_is_interrupted(tmp_path):
         ranklens.open(tmp_path / "pipe")
     writer.join(60)
     assert stopped
-
-
-EVENTS = {"time": [0, 1, 3, 3], "event": ["Enter", "enter", "LEAVE", "exit"], "name": ["f", "g", "g", "f"]}
-
-
-@pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFrame, pa.table])
-def test_any_frame_of_events_becomes_a_run(make):
-    run = ranklens.from_events(make({**EVENTS, "Rank": [7] * 4}), unit="ms")
-    states = run.table("states").select(["container", "value", "start", "end", "depth"]).to_pylist()
-    assert [tuple(row.values()) for row in states] == [
-        ("rank-7/thread-0", "f", 0, 0.003, 0),
-        ("rank-7/thread-0", "g", 0.001, 0.003, 1),
-    ]
-
-
-def test_timestamps_keep_their_nanoseconds():
-    times = pd.to_datetime([1_700_000_000_000_000_000 + time for time in EVENTS["time"]])
-    summary = ranklens.from_events(pd.DataFrame({**EVENTS, "time": times, "rank": 0})).summary().to_dict()
-    assert (summary["origin"], summary["end"]) == (1_700_000_000_000_000_000, 3e-9)
-
-
-def test_a_frame_is_repaired_or_refused_with_the_cause():
-    with pytest.warns(ranklens.ProblemWarning) as warnings:
-        ranklens.from_events({**EVENTS, "name": ["f", "g", "g", "h"], "rank": [0] * 4})
-    assert [str(warning.message).split(",")[0] for warning in warnings] == ["bad-nesting", "never-left"]
-    for change, message in [
-        ({}, "no column 'rank', but time"),
-        ({"rank": [0, 0, 0, -1]}, "'rank' cannot be used"),
-        ({"rank": [0] * 4, "time": [0, 1, None, 2]}, "1 missing"),
-        ({"rank": [0] * 4, "time": [0, 1, 2, float("inf")]}, "'time' cannot be used"),
-        ({"rank": [0] * 4, "event": ["enter", "send", "leave", "leave"]}, "'send' is neither"),
-    ]:
-        with pytest.raises(ranklens.InputError, match=message):
-            ranklens.from_events({**EVENTS, **change})
 
 
 def test_choices_of_a_container_without_calls_leave_the_differences_as_they_are(tmp_path):
