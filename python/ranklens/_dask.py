@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import pkgutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,24 @@ def ranklens_step(step: bytes, inputs: list[bytes], version: str) -> list[bytes]
     return _native.perform(step, inputs)
 
 
+def _require_ranklens(client: Client) -> None:
+    """Dask's own words for a missing module are "lost dependencies", or a failure to deserialize."""
+    # Where ranklens is missing, only a function of the standard library can run.
+    probe = (pkgutil.resolve_name, "ranklens._native:VERSION")
+    try:
+        client.run_on_scheduler(*probe)
+    except ImportError as error:
+        raise _missing("the Dask scheduler", error) from None
+    for address, outcome in client.run(*probe, on_error="return").items():
+        if isinstance(outcome, ImportError):
+            raise _missing(f"the Dask worker at {address}", outcome)
+
+
+def _missing(where: str, error: ImportError) -> UsageError:
+    advice = f"install ranklens {_native.VERSION} for the scheduler and all workers, and start them again"
+    return UsageError(f"{where} cannot import ranklens ({error}); {advice}")
+
+
 class Workers:
     """Results stay on the workers, and Dask computes again what a lost one held."""
 
@@ -35,6 +54,8 @@ class Workers:
         return PIECES_PER_THREAD * max(1, int(sum(self._client.nthreads().values())))
 
     def submit(self, tasks: list[tuple[bytes, list[Handle]]]) -> None:
+        if not self._tasks:
+            _require_ranklens(self._client)
         self._pick([handle for _, handles in tasks for handle in handles])
         steps = [step for step, _ in tasks]
         inputs = [[self._outputs[handle] for handle in handles] for _, handles in tasks]

@@ -5,6 +5,8 @@ import os
 import random
 import signal
 import subprocess
+import sys
+from contextlib import contextmanager
 
 import pyarrow.parquet as pq
 import pytest
@@ -141,3 +143,31 @@ def test_workers_take_a_named_unit_of_time(client, tmp_path):
     run.convert("parquet", tmp_path / "tables")
     assert ranklens.open(tmp_path / "tables", client=client).summary().to_dict()["time_unit"] == "ms"
     assert ranklens.diff(STENCIL, STENCIL, time_unit="us", client=client).to_dict()["time_unit"] == "us"
+
+
+@contextmanager
+def dask_process(role, *arguments, has_ranklens):
+    hide = "" if has_ranklens else "import sys; sys.modules['ranklens'] = None; "
+    code = f"{hide}from distributed.cli.dask_{role} import main; main()"
+    loopback = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+    with subprocess.Popen([sys.executable, "-c", code, *loopback, *arguments]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("lacking", ["scheduler", "worker"])
+def test_a_part_of_the_cluster_without_ranklens_is_named(lacking, tmp_path):
+    file = tmp_path / "scheduler.json"
+    with (
+        dask_process("scheduler", "--port=0", f"--scheduler-file={file}", has_ranklens=lacking != "scheduler"),
+        dask_process("worker", "--no-nanny", f"--scheduler-file={file}", has_ranklens=lacking != "worker"),
+        Client(scheduler_file=file, timeout=120, set_as_default=False) as client,
+    ):
+        client.wait_for_workers(1, timeout=120)
+        with pytest.raises(ranklens.UsageError, match=f"the Dask {lacking} .*cannot import ranklens"):
+            ranklens.diff(AMG, client=client)
+        outcome = program("summary", STENCIL, "--scheduler", file)
+        assert outcome.returncode == 2
+        assert f"the Dask {lacking} " in outcome.stderr
