@@ -4,7 +4,8 @@ import sys
 import tarfile
 
 import pytest
-from conftest import CORPUS, PROJECT, needs_corpus
+import ranklens
+from conftest import AMG, CORPUS, PROJECT, needs_corpus
 
 
 def run_examples(page, folder, *, with_tau=False, then=""):
@@ -18,6 +19,18 @@ def run_examples(page, folder, *, with_tau=False, then=""):
 @pytest.mark.parametrize("page", ["python.md", "clusters.md"])
 def test_the_examples_run(page, tmp_path):
     run_examples(page, tmp_path)
+
+
+def test_the_recipe_for_r_reads_every_flag(tmp_path):
+    run = ranklens.open(AMG / "run-1")
+    run.convert("csv", tmp_path / "tables")
+    [recipe] = re.findall(r"```r\n(.*?)```", (PROJECT / "docs/formats.md").read_text(), re.DOTALL)
+    count = "for (table in list(links, collectives)) cat(colSums(table[names(table) %in% c({})], na.rm = TRUE), '')"
+    tables = [run.table("links"), run.table("collectives")]
+    flags = {name: table[name] for table in tables for name in table.column_names if table[name].type == "bool"}
+    script = recipe + count.format(", ".join(map(repr, flags)))
+    printed = subprocess.run(["Rscript", "-"], input=script, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert printed.stdout.split() == [str(column.to_pylist().count(True)) for column in flags.values()]
 
 
 @needs_corpus

@@ -11,7 +11,13 @@ use rayon::prelude::*;
 
 /// Puts an apostrophe before text that a spreadsheet would run as a formula.
 pub(crate) fn inert(text: &str) -> Cow<'_, str> {
-    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}").into() } else { text.into() }
+    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number(text);
+    if is_formula { format!("'{text}").into() } else { text.into() }
+}
+
+/// Rust also parses `-inf` and `-nan`, which are formulas to a spreadsheet.
+fn is_number(text: &str) -> bool {
+    text.ends_with(|last: char| last.is_ascii_digit() || last == '.') && text.parse::<f64>().is_ok()
 }
 
 pub(super) fn write_header(out: impl Write, schema: &Schema) -> io::Result<()> {
