@@ -78,6 +78,15 @@ impl Thread<'_> {
     pub fn name(&self, call: usize) -> NameId {
         self.states.value[self.rows[call] as usize]
     }
+
+    /// The first call that has not ended before a time, and all that touch the time.
+    #[inline]
+    pub fn calls_around(&self, time: f64) -> (usize, impl Iterator<Item = usize> + Clone) {
+        /// Calls of no length can share an instant in any number; this bounds the search.
+        const MOST: usize = 512;
+        let first = self.rows.partition_point(|&row| self.states.end[row as usize] < time);
+        (first, (first..self.rows.len()).take(MOST).take_while(move |&call| self.enter(call) <= time))
+    }
 }
 
 pub(crate) struct MpiCalls<'a> {
@@ -162,8 +171,7 @@ impl<'a> MpiCalls<'a> {
         fits: impl Fn(Operation) -> bool,
     ) -> Result<usize, usize> {
         let thread = &self.threads[thread];
-        let first = thread.rows.partition_point(|&row| thread.states.end[row as usize] < time);
-        let mut around = (first..thread.rows.len()).take(512).take_while(|&call| thread.enter(call) <= time);
+        let (first, mut around) = thread.calls_around(time);
         around.clone().find(|&call| fits(self.operation(thread, call))).or(around.next()).ok_or(first)
     }
 

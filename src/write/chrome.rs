@@ -1,83 +1,227 @@
 //! Chrome JSON, for Perfetto. Each track of states is a thread, so no slices overlap.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use foldhash::HashMap;
 use serde_json::{Value, json};
 
-use crate::model::{ContainerId, ContainerPaths, Run, TimeUnit};
+use super::arrows::{End, place_arrows};
+use crate::model::{ContainerId, ContainerPaths, NameId, Run, Side, States, TimeUnit, TrackKey};
+
+/// The category of the instants that only hold the ends of arrows.
+const MARK: &str = "ranklens.mark";
+/// Chrome JSON has no logical time, so each process says what its microseconds stand for.
+const LOGICAL_REMARK: &str = " (logical time: 1 µs is 1 tick)";
 
 pub(crate) fn write_chrome(out: &mut dyn Write, run: &Run) -> io::Result<()> {
-    let (catalog, tables, owners, paths) =
-        (&run.catalog, &run.tables, run.catalog.owners(), ContainerPaths::new(&run.catalog));
-    write!(out, "{{\"displayTimeUnit\":\"ns\",\"baseTimeNanoseconds\":{},\"traceEvents\":[", run.origin)?;
-    let mut separator = "";
-    let mut put = |container: ContainerId, thread: usize, mut event: Value| {
-        (event["pid"], event["tid"]) = ((owners[container.index()].0 + 1).into(), thread.into());
-        write!(out, "{}\n{event}", std::mem::replace(&mut separator, ","))
-    };
-    let nanoseconds_per_unit = match run.time_unit() {
-        TimeUnit::Logical => 1e3,
-        unit => unit.size_in(TimeUnit::Nanoseconds),
-    };
-    // Durations come from rounded ends, so that what was nested stays so.
-    let nanoseconds = |time: f64| (time * nanoseconds_per_unit).round();
-    let (name, microseconds) = (|name| catalog.names.text(name), |time: f64| nanoseconds(time) / 1e3);
-    let mut threads: HashMap<ContainerId, usize> = HashMap::default();
-    (1..)
-        .zip(&tables.states)
-        .for_each(|(thread, states)| _ = threads.entry(states.key.container).or_insert(thread));
-    let thread_of = |container: ContainerId| {
-        threads.get(&container).copied().unwrap_or(tables.states.len() + 1 + container.index())
-    };
-    for id in catalog.container_ids().filter(|&id| owners[id.index()] == id) {
-        put(id, 0, json!({"ph": "M", "name": "process_name", "args": {"name": paths.of(id)}}))?;
+    let clock = Clock::of(run);
+    write!(out, r#"{{"displayTimeUnit":"ns","baseTimeNanoseconds":{},"#, clock.base)?;
+    if run.time_unit().is_logical() {
+        write!(out, r#""ranklensLogicalTime":true,"#)?;
     }
-    for (thread, states) in (1..).zip(&tables.states) {
-        let (container, kind) = (states.key.container, name(catalog[states.key.type_id].name));
-        put(
-            container,
-            thread,
-            json!({"ph": "M", "name": "thread_name", "args": {"name": format!("{}: {kind}", name(catalog[container].name))}}),
-        )?;
-        for row in 0..states.len() {
-            let duration = (nanoseconds(states.end[row]) - nanoseconds(states.start[row])) / 1e3;
-            let mut slice = json!({"ph": "X", "name": name(states.value[row]), "cat": kind, "ts": microseconds(states.start[row]), "dur": duration});
-            states.fields.of(row).for_each(|(field, value)| {
-                slice["args"][&*name(field)] = String::from_utf8_lossy(value).into()
-            });
-            put(container, thread, slice)?;
-        }
-    }
-    for (events, (&time, &value)) in tables
-        .events
-        .iter()
-        .flat_map(|events| events.time.iter().zip(&events.value).map(move |event| (events, event)))
-    {
-        put(
-            events.key.container,
-            thread_of(events.key.container),
-            json!({"ph": "i", "s": "t", "name": name(value), "ts": microseconds(time)}),
-        )?;
-    }
-    for steps in &tables.variables {
-        let title = format!("{}: {}", paths.of(steps.key.container), name(catalog[steps.key.type_id].name));
-        for (&time, value) in steps.start.iter().zip(&steps.value) {
-            put(
-                steps.key.container,
-                0,
-                json!({"ph": "C", "name": title, "ts": microseconds(time), "args": {"value": value}}),
-            )?;
-        }
-    }
-    for (id, link) in tables.links.iter().flat_map(|links| links.iter()).enumerate() {
-        for (phase, container, time) in [("s", link.from, link.start), ("f", link.to, link.end)] {
-            put(
-                container,
-                thread_of(container),
-                json!({"ph": phase, "bp": "e", "cat": "message", "name": name(link.value), "id": id, "ts": microseconds(time)}),
-            )?;
-        }
-    }
+    write!(out, r#""traceEvents":["#)?;
+
+    let mut writer = Writer::new(out, run, clock);
+    let mut ends = place_arrows(run, clock);
+    ends.sort_by_cached_key(|end| (end.follows.is_none(), writer.place_in_file(end)));
+    let (in_calls, last) = ends.split_at(ends.partition_point(|end| end.follows.is_some()));
+    writer.processes()?;
+    writer.slices(in_calls)?;
+    writer.instants()?;
+    writer.counters()?;
+    writer.arrow_ends(last)?;
     writeln!(out, "\n]}}")
+}
+
+/// From a run's times to the file's.
+#[derive(Clone, Copy)]
+pub(super) struct Clock {
+    /// The run's time at the file's 0.
+    zero: f64,
+    nanoseconds_per_unit: f64,
+    /// The file's 0 in nanoseconds since 1970, or 0.
+    base: i64,
+}
+
+impl Clock {
+    fn of(run: &Run) -> Self {
+        /// Perfetto reads times as floats, which lose nanoseconds not far beyond this many.
+        const LATEST_START: f64 = 1e14;
+        let nanoseconds_per_unit = match run.time_unit() {
+            TimeUnit::Logical => 1e3,
+            unit => unit.size_in(TimeUnit::Nanoseconds),
+        };
+        // Perfetto also drops what lies before 0.
+        let start = run.span().0;
+        let zero =
+            if (0.0..LATEST_START).contains(&(start * nanoseconds_per_unit)) { 0.0 } else { start.floor() };
+        let shift = (zero as i64).saturating_mul(nanoseconds_per_unit as i64);
+        Self { zero, nanoseconds_per_unit, base: run.origin.saturating_add(shift).max(0) }
+    }
+
+    pub fn nanoseconds(self, time: f64) -> i64 {
+        /// Sums and differences of two times must not overflow.
+        const LARGEST: f64 = 4e18;
+        ((time - self.zero) * self.nanoseconds_per_unit).round().clamp(-LARGEST, LARGEST) as i64
+    }
+
+    fn microseconds(self, time: f64) -> f64 {
+        microseconds(self.nanoseconds(time))
+    }
+}
+
+fn microseconds(nanoseconds: i64) -> f64 {
+    nanoseconds as f64 / 1e3
+}
+
+struct Writer<'a> {
+    out: &'a mut dyn Write,
+    separator: &'static str,
+    run: &'a Run,
+    clock: Clock,
+    owners: Vec<ContainerId>,
+    paths: ContainerPaths<'a>,
+    track_threads: HashMap<TrackKey, usize>,
+    /// The thread of each container's first track of states.
+    first_threads: HashMap<ContainerId, usize>,
+}
+
+impl<'a> Writer<'a> {
+    fn new(out: &'a mut dyn Write, run: &'a Run, clock: Clock) -> Self {
+        let (mut track_threads, mut first_threads) = (HashMap::default(), HashMap::default());
+        for (thread, states) in (1..).zip(&run.tables.states) {
+            track_threads.insert(states.key, thread);
+            first_threads.entry(states.key.container).or_insert(thread);
+        }
+        let (owners, paths) = (run.catalog.owners(), ContainerPaths::new(&run.catalog));
+        Self { out, separator: "", run, clock, owners, paths, track_threads, first_threads }
+    }
+
+    fn put(&mut self, container: ContainerId, thread: usize, mut event: Value) -> io::Result<()> {
+        event["pid"] = (self.owners[container.index()].0 + 1).into();
+        event["tid"] = thread.into();
+        write!(self.out, "{}\n{event}", std::mem::replace(&mut self.separator, ","))
+    }
+
+    fn name(&self, name: NameId) -> Cow<'a, str> {
+        self.run.catalog.names.text(name)
+    }
+
+    /// A container without states gets a thread after those of all tracks.
+    fn thread_of(&self, container: ContainerId) -> usize {
+        let spare = self.run.tables.states.len() + 1 + container.index();
+        self.first_threads.get(&container).copied().unwrap_or(spare)
+    }
+
+    fn thread_of_end(&self, end: &End) -> usize {
+        end.track.map_or_else(|| self.thread_of(end.container), |track| self.track_threads[&track])
+    }
+
+    /// Ends with the same place share a mark. Of those that follow no state, the departures come first.
+    fn place_in_file(&self, end: &End) -> impl Ord + use<> {
+        let thread = self.thread_of_end(end);
+        (end.follows.map(|row| (thread, row)), end.side == Side::End, thread, end.drawn, end.is_early)
+    }
+
+    fn processes(&mut self) -> io::Result<()> {
+        let remark = if self.run.time_unit().is_logical() { LOGICAL_REMARK } else { "" };
+        for id in self.run.catalog.container_ids() {
+            if self.owners[id.index()] == id {
+                let name = self.paths.of(id) + remark;
+                self.put(id, 0, json!({"ph": "M", "name": "process_name", "args": {"name": name}}))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `ends` are in order of the states that they follow.
+    fn slices(&mut self, mut ends: &[End]) -> io::Result<()> {
+        let Run { catalog, tables, .. } = self.run;
+        for (thread, states) in (1..).zip(&tables.states) {
+            let container = states.key.container;
+            let kind = self.name(catalog[states.key.type_id].name);
+            let title = format!("{}: {kind}", self.name(catalog[container].name));
+            self.put(container, thread, json!({"ph": "M", "name": "thread_name", "args": {"name": title}}))?;
+            for row in 0..states.len() {
+                self.put(container, thread, self.slice(states, row, &kind))?;
+                let is_own = |end: &&End| end.track == Some(states.key) && end.follows == Some(row);
+                let (own, later) = ends.split_at(ends.iter().take_while(is_own).count());
+                self.arrow_ends(own)?;
+                ends = later;
+            }
+        }
+        Ok(())
+    }
+
+    fn slice(&self, states: &States, row: usize, kind: &str) -> Value {
+        // Durations come from rounded ends, so that what was nested stays so.
+        let [start, end] = [states.start[row], states.end[row]].map(|time| self.clock.nanoseconds(time));
+        let mut slice = json!({
+            "ph": "X",
+            "name": self.name(states.value[row]),
+            "cat": kind,
+            "ts": microseconds(start),
+            "dur": microseconds(end - start),
+        });
+        for (field, value) in states.fields.of(row) {
+            slice["args"][&*self.name(field)] = String::from_utf8_lossy(value).into();
+        }
+        slice
+    }
+
+    fn instants(&mut self) -> io::Result<()> {
+        for events in &self.run.tables.events {
+            let container = events.key.container;
+            for (&time, &value) in events.time.iter().zip(&events.value) {
+                let instant = json!({"ph": "i", "s": "t", "name": self.name(value), "ts": self.clock.microseconds(time)});
+                self.put(container, self.thread_of(container), instant)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn counters(&mut self) -> io::Result<()> {
+        for steps in &self.run.tables.variables {
+            let container = steps.key.container;
+            let kind = self.name(self.run.catalog[steps.key.type_id].name);
+            let title = format!("{}: {kind}", self.paths.of(container));
+            for (&time, value) in steps.start.iter().zip(&steps.value) {
+                let time = self.clock.microseconds(time);
+                self.put(
+                    container,
+                    0,
+                    json!({"ph": "C", "name": title, "ts": time, "args": {"value": value}}),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A flow binds to the slice that began last, and so follows its mark.
+    fn arrow_ends(&mut self, ends: &[End]) -> io::Result<()> {
+        let mut marked = None;
+        for end in ends {
+            let (thread, time) = (self.thread_of_end(end), microseconds(end.drawn));
+            let (phase, title) = match end.side {
+                Side::Start => ("s", "departure"),
+                Side::End if end.is_early => ("f", "arrival, recorded before its departure"),
+                Side::End => ("f", "arrival"),
+            };
+            let place = Some(self.place_in_file(end));
+            if marked != place {
+                marked = place;
+                let mark = json!({"ph": "i", "s": "t", "cat": MARK, "name": title, "ts": time});
+                self.put(end.container, thread, mark)?;
+            }
+            let name = self.name(end.name);
+            let mut flow =
+                json!({"ph": phase, "bp": "e", "cat": "message", "name": name, "id": end.id, "ts": time});
+            if end.exact != end.drawn {
+                flow["ranklensTs"] = microseconds(end.exact).into();
+            }
+            self.put(end.container, thread, flow)?;
+        }
+        Ok(())
+    }
 }

@@ -1,6 +1,7 @@
 //! Writers: model in, bytes out.
 
 mod anomaly_list;
+mod arrows;
 mod chrome;
 mod columns;
 mod csv;

@@ -29,10 +29,13 @@ pub fn assert_round_trips(source: &Path) {
     for format in ["paje", "chrome"].into_iter().filter(|_| summary["database"].is_null()) {
         converted(source, format, &bench.path(format));
         let again = answer("summary", &bench.path(format));
-        assert!(
-            ["states", "links", "events"].iter().all(|kind| again["counts"][kind] == summary["counts"][kind]),
-            "{source:?} as {format}"
-        );
+        let text = fs::read_to_string(bench.path(format)).unwrap();
+        // The marks that hold arrows for Perfetto come back as events.
+        let marks = text.matches(r#""cat":"ranklens.mark""#).count() as u64;
+        for (kind, added) in [("states", 0), ("links", 0), ("events", marks)] {
+            let expected = summary["counts"][kind].as_u64().unwrap() + added;
+            assert_eq!(again["counts"][kind], expected, "{kind} of {source:?} as {format}");
+        }
     }
     let peer = bench.shell("! test -e paje || ! command -v pj_dump || pj_dump -q paje");
     assert_eq!(peer.status, Some(0), "{source:?}: {}", peer.out);
@@ -129,6 +132,43 @@ fn a_cut_keeps_what_was_asked_for_at_full_precision() {
     bench
         .shell("touch part/mine; ranklens convert run --to csv -o part --force")
         .fails_with(2, "no table of ours");
+}
+
+#[test]
+fn messages_come_back_from_chrome_json_between_the_same_ranks_at_the_same_times() {
+    let bench = Bench::new();
+    let messages = |source: &Path| {
+        converted(source, "csv", &bench.path("tables"));
+        let nanoseconds = |time: &str| (time.parse::<f64>().unwrap() * 1e9).round() as i64;
+        let rank = |path: &str| path["rank-".len()..][..1].to_owned();
+        let mut found = Vec::from_iter(table(&bench.path("tables"), "links").iter().map(|link| {
+            let ranks = [rank(&link["sender"]), rank(&link["receiver"])];
+            (ranks, [nanoseconds(&link["start"]), nanoseconds(&link["end"])])
+        }));
+        found.sort();
+        found
+    };
+    converted(Path::new(EXAMPLE), "chrome", &bench.path("chrome"));
+    let (before, after) = (messages(Path::new(EXAMPLE)), messages(&bench.path("chrome")));
+    assert!(!before.is_empty() && before.len() == after.len());
+    for (before, after) in before.iter().zip(&after) {
+        // An end is drawn a nanosecond inside its call.
+        let is_on_time = [0, 1].iter().all(|&side| before.1[side].abs_diff(after.1[side]) <= 1);
+        assert!(before.0 == after.0 && is_on_time, "{before:?} became {after:?}");
+    }
+}
+
+#[test]
+fn csv_guards_text_and_leaves_numbers() {
+    let bench = Bench::new();
+    let (numbers, formulas) =
+        (["-1", "+2", "-0.5", "-1e-3", "-.5"], ["-", "-1+2", "=1", "@a", "-inf", "+A1"]);
+    let events = numbers.iter().chain(&formulas).map(|value| format!("17 1 E a {value}\n"));
+    fs::write(bench.path("run"), with_body(&String::from_iter(events))).unwrap();
+    converted(&bench.path("run"), "csv", &bench.path("tables"));
+    let cells = Vec::from_iter(table(&bench.path("tables"), "events").iter().map(|row| row["value"].clone()));
+    assert_eq!(cells[..numbers.len()], numbers);
+    assert_eq!(cells[numbers.len()..], formulas.map(|text| format!("'{text}")));
 }
 
 #[test]

@@ -1,0 +1,138 @@
+//! Where the ends of messages must lie for Perfetto to draw them right.
+//!
+//! Perfetto joins slices, not instants: it draws an arrow from the end of one slice to the start of
+//! another. So each end gets a mark of no length to hold it. A slice does not own its last
+//! nanosecond there, although that is when most receives get their message, so a mark is moved
+//! just inside its call.
+
+use std::ops::RangeInclusive;
+
+use itertools::Itertools;
+
+use super::chrome::Clock;
+use crate::analysis::mpi_calls::MpiCalls;
+use crate::model::{ContainerId, Link, NameId, Run, Side, States, TrackKey};
+
+/// One end of an arrow. Times are those of [`Clock::nanoseconds`].
+pub(super) struct End {
+    /// The same for both ends of an arrow.
+    pub id: usize,
+    pub name: NameId,
+    pub side: Side,
+    pub container: ContainerId,
+    /// The track of states that it is drawn on, if the container has any.
+    pub track: Option<TrackKey>,
+    /// The row of the state that it must directly follow in the file, since Perfetto nests what
+    /// has no length in the order of the file. Without one, it comes after all states.
+    pub follows: Option<usize>,
+    pub exact: i64,
+    pub drawn: i64,
+    /// An arrival that the clocks put before its departure.
+    pub is_early: bool,
+}
+
+/// An end, and the times at which it can be drawn without leaving its call.
+struct Anchor {
+    end: End,
+    room: RangeInclusive<i64>,
+}
+
+struct Placer<'a> {
+    run: &'a Run,
+    clock: Clock,
+    calls: MpiCalls<'a>,
+    /// For each thread of `calls`, its [`sorted_ends`].
+    state_ends: Vec<Vec<f64>>,
+}
+
+/// Both ends of every link, with the departure first.
+pub(super) fn place_arrows(run: &Run, clock: Clock) -> Vec<End> {
+    let calls = MpiCalls::new(run);
+    let state_ends = calls.threads.iter().map(|thread| sorted_ends(&thread.states)).collect();
+    let placer = Placer { run, clock, calls, state_ends };
+    let links = run.tables.links.iter().flat_map(|links| links.iter());
+    links.enumerate().flat_map(|(id, link)| placer.arrow(id, &link)).collect()
+}
+
+impl Placer<'_> {
+    fn arrow(&self, id: usize, link: &Link) -> [End; 2] {
+        let Anchor { end: mut departure, room: sending } = self.anchor(id, link, Side::Start);
+        let Anchor { end: mut arrival, room: receiving } = self.anchor(id, link, Side::End);
+        // Perfetto drops an arrow that ends before it starts. The departure yields within its call,
+        // and the arrival as far as it must.
+        departure.drawn = departure.drawn.min(arrival.drawn).max(*sending.start());
+        arrival.drawn = arrival.drawn.max(departure.drawn);
+        arrival.is_early = arrival.exact < departure.exact;
+        // Within one instant the order of the file decides, and the departure must come first.
+        if arrival.drawn == departure.drawn || !receiving.contains(&arrival.drawn) {
+            arrival.follows = None;
+        }
+        [departure, arrival]
+    }
+
+    fn anchor(&self, id: usize, link: &Link, side: Side) -> Anchor {
+        let (container, time) = match side {
+            Side::Start => (link.from, link.start),
+            Side::End => (link.to, link.end),
+        };
+        let thread = self.calls.thread_of(container);
+        let states = &self.calls.threads[thread].states;
+        let exact = self.clock.nanoseconds(time);
+        let call = self.call_of(thread, time, side);
+        let room = match call {
+            Some(row) => {
+                inside(self.clock.nanoseconds(states.start[row]), self.clock.nanoseconds(states.end[row]))
+            }
+            None if self.finishes_a_state(thread, time, side) => exact - 1..=exact - 1,
+            None => exact..=exact,
+        };
+        let end = End {
+            id,
+            name: link.value,
+            side,
+            container,
+            track: (states.len() > 0).then_some(states.key),
+            follows: call,
+            exact,
+            drawn: exact.clamp(*room.start(), *room.end()),
+            is_early: false,
+        };
+        Anchor { end, room }
+    }
+
+    /// The row of the MPI call that sends or receives at this time. Where several touch it, a
+    /// message leaves as its call begins, and arrives as its call ends.
+    fn call_of(&self, thread: usize, time: f64, side: Side) -> Option<usize> {
+        let own = &self.calls.threads[thread];
+        let (_, touching) = own.calls_around(time);
+        let unlikeliness = |&call: &usize| {
+            let operation = self.calls.operation(own, call);
+            let (enter, leave) = (own.enter(call), own.leave(call));
+            match side {
+                Side::Start => (!operation.sends(), enter < time && leave == time),
+                Side::End => (!operation.receives(), enter == time && leave > time),
+            }
+        };
+        touching.min_by_key(unlikeliness).map(|call| own.rows[call] as usize)
+    }
+
+    /// Whether an end outside MPI calls belongs to a state that finishes with it. Where another
+    /// begins, an arrival ends the wait for it, and a departure starts the work of sending. Only in
+    /// Chrome JSON does a flow lead to the slice that it starts, such as a kernel.
+    fn finishes_a_state(&self, thread: usize, time: f64, side: Side) -> bool {
+        let has = |times: &[f64]| times.binary_search_by(|own| own.total_cmp(&time)).is_ok();
+        let ends_a_wait = side == Side::End && self.run.format != "chrome";
+        has(&self.state_ends[thread]) && (ends_a_wait || !has(&self.calls.threads[thread].states.start))
+    }
+}
+
+/// The ends of the states that have a length, in rising order.
+fn sorted_ends(states: &States) -> Vec<f64> {
+    let lasting = states.start.iter().zip(&states.end).filter(|(start, end)| start < end);
+    lasting.map(|(_, &end)| end).sorted_by(f64::total_cmp).collect()
+}
+
+/// The times that lie in a slice and in none of its neighbours, not even those of no length.
+fn inside(start: i64, end: i64) -> RangeInclusive<i64> {
+    if end - start >= 2 { start + 1..=end - 1 } else { start..=start }
+}
