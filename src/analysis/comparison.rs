@@ -12,6 +12,7 @@ use super::frames::{Frames, NamedTree, bare};
 use super::words::{count, percent};
 use crate::error::{Error, Result};
 use crate::model::{CallTree, Frame, Location, Names, PathId, Run, TimeUnit};
+use crate::progress::Step;
 
 /// A change is real beyond this many standard errors.
 const SURE: f64 = 3.0;
@@ -168,6 +169,7 @@ fn rank_count(run: &Run) -> u64 {
 /// # Errors
 /// If one is a database and the other a trace, or either has only logical time.
 pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
+    let _step = Step::open_ended("comparing runs");
     if runs[0].database.is_some() != runs[1].database.is_some()
         || runs.iter().any(|run| run.time_unit().is_logical())
     {

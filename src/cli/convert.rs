@@ -3,7 +3,7 @@
 use clap::Args;
 
 use super::cluster::{Cluster, Connect};
-use super::source::{self, Source};
+use super::source::Source;
 use super::terminal;
 use crate::convert::Conversion;
 use crate::error::Result;
@@ -23,17 +23,13 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(Arguments { source, cluster, conversion }: &Arguments, connect: Connect) -> Result<()> {
-    conversion.check_target(std::slice::from_ref(&source.run))?;
-    let spinner = source::show_activity("converting");
+    let converter = conversion.checked(std::slice::from_ref(&source.run))?;
     let problems = match cluster.workers(connect)? {
         Some(mut workers) => {
-            conversion.on_cluster(&source.run, source.strict, source.unit.time_unit, &mut *workers)?
+            converter.on_cluster(&source.run, source.strict, source.unit.time_unit, &mut *workers)?
         }
-        None => conversion.here(&source.run, source.strict, source.unit.time_unit, |text| {
-            spinner.suspend(|| terminal::tell(text))
-        })?,
+        None => converter.here(&source.run, source.strict, source.unit.time_unit, terminal::tell)?,
     };
-    drop(spinner);
     terminal::warn_of(&problems.to_list());
     Ok(())
 }

@@ -22,6 +22,7 @@ mod program;
 mod record;
 mod report;
 mod summary;
+mod terminal;
 mod time_units;
 mod traces;
 mod waits;
