@@ -1,7 +1,6 @@
 //! Writers: model in, bytes out.
 
 mod anomaly_list;
-mod arrows;
 mod chrome;
 mod columns;
 mod csv;

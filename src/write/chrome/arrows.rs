@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 
-use super::chrome::Clock;
+use super::clock::Clock;
 use crate::analysis::mpi_calls::MpiCalls;
 use crate::model::{ContainerId, Link, NameId, Run, Side, States, TrackKey};
 

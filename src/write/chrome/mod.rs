@@ -1,13 +1,17 @@
 //! Chrome JSON, for Perfetto. Each track of states is a thread, so no slices overlap.
 
+mod arrows;
+mod clock;
+
 use std::borrow::Cow;
 use std::io::{self, Write};
 
 use foldhash::HashMap;
 use serde_json::{Value, json};
 
-use super::arrows::{End, place_arrows};
-use crate::model::{ContainerId, ContainerPaths, NameId, Run, Side, States, TimeUnit, TrackKey};
+use self::arrows::{End, place_arrows};
+use self::clock::{Clock, microseconds};
+use crate::model::{ContainerId, ContainerPaths, NameId, Run, Side, States, TrackKey};
 
 /// The category of the instants that only hold the ends of arrows.
 const MARK: &str = "ranklens.mark";
@@ -32,47 +36,6 @@ pub(crate) fn write_chrome(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     writer.counters()?;
     writer.arrow_ends(last)?;
     writeln!(out, "\n]}}")
-}
-
-/// From a run's times to the file's.
-#[derive(Clone, Copy)]
-pub(super) struct Clock {
-    /// The run's time at the file's 0.
-    zero: f64,
-    nanoseconds_per_unit: f64,
-    /// The file's 0 in nanoseconds since 1970, or 0.
-    base: i64,
-}
-
-impl Clock {
-    fn of(run: &Run) -> Self {
-        /// Perfetto reads times as floats, which lose nanoseconds not far beyond this many.
-        const LATEST_START: f64 = 1e14;
-        let nanoseconds_per_unit = match run.time_unit() {
-            TimeUnit::Logical => 1e3,
-            unit => unit.size_in(TimeUnit::Nanoseconds),
-        };
-        // Perfetto also drops what lies before 0.
-        let start = run.span().0;
-        let zero =
-            if (0.0..LATEST_START).contains(&(start * nanoseconds_per_unit)) { 0.0 } else { start.floor() };
-        let shift = (zero as i64).saturating_mul(nanoseconds_per_unit as i64);
-        Self { zero, nanoseconds_per_unit, base: run.origin.saturating_add(shift).max(0) }
-    }
-
-    pub fn nanoseconds(self, time: f64) -> i64 {
-        /// Sums and differences of two times must not overflow.
-        const LARGEST: f64 = 4e18;
-        ((time - self.zero) * self.nanoseconds_per_unit).round().clamp(-LARGEST, LARGEST) as i64
-    }
-
-    fn microseconds(self, time: f64) -> f64 {
-        microseconds(self.nanoseconds(time))
-    }
-}
-
-fn microseconds(nanoseconds: i64) -> f64 {
-    nanoseconds as f64 / 1e3
 }
 
 struct Writer<'a> {
@@ -174,7 +137,8 @@ impl<'a> Writer<'a> {
         for events in &self.run.tables.events {
             let container = events.key.container;
             for (&time, &value) in events.time.iter().zip(&events.value) {
-                let instant = json!({"ph": "i", "s": "t", "name": self.name(value), "ts": self.clock.microseconds(time)});
+                let time = self.clock.microseconds(time);
+                let instant = json!({"ph": "i", "s": "t", "name": self.name(value), "ts": time});
                 self.put(container, self.thread_of(container), instant)?;
             }
         }
@@ -188,11 +152,8 @@ impl<'a> Writer<'a> {
             let title = format!("{}: {kind}", self.paths.of(container));
             for (&time, value) in steps.start.iter().zip(&steps.value) {
                 let time = self.clock.microseconds(time);
-                self.put(
-                    container,
-                    0,
-                    json!({"ph": "C", "name": title, "ts": time, "args": {"value": value}}),
-                )?;
+                let step = json!({"ph": "C", "name": title, "ts": time, "args": {"value": value}});
+                self.put(container, 0, step)?;
             }
         }
         Ok(())
