@@ -29,12 +29,8 @@ pub fn assert_round_trips(source: &Path) {
     for format in ["paje", "chrome"].into_iter().filter(|_| summary["database"].is_null()) {
         converted(source, format, &bench.path(format));
         let again = answer("summary", &bench.path(format));
-        let text = fs::read_to_string(bench.path(format)).unwrap();
-        // The marks that hold arrows for Perfetto come back as events.
-        let marks = text.matches(r#""cat":"ranklens.mark""#).count() as u64;
-        for (kind, added) in [("states", 0), ("links", 0), ("events", marks)] {
-            let expected = summary["counts"][kind].as_u64().unwrap() + added;
-            assert_eq!(again["counts"][kind], expected, "{kind} of {source:?} as {format}");
+        for kind in ["states", "links", "events"] {
+            assert_eq!(again["counts"][kind], summary["counts"][kind], "{kind} of {source:?} as {format}");
         }
     }
     let peer = bench.shell("! test -e paje || ! command -v pj_dump || pj_dump -q paje");
@@ -147,12 +143,7 @@ fn messages_come_back_from_chrome_json_between_the_same_ranks_at_the_same_times(
     };
     converted(Path::new(EXAMPLE), "chrome", &bench.path("chrome"));
     let (before, after) = (messages(Path::new(EXAMPLE)), messages(&bench.path("chrome")));
-    assert!(!before.is_empty() && before.len() == after.len());
-    for (before, after) in before.iter().zip(&after) {
-        // An end is drawn a nanosecond inside its call.
-        let is_on_time = [0, 1].iter().all(|&side| before.1[side].abs_diff(after.1[side]) <= 1);
-        assert!(before.0 == after.0 && is_on_time, "{before:?} became {after:?}");
-    }
+    assert!(!before.is_empty() && before == after);
 }
 
 #[test]

@@ -99,9 +99,11 @@ fn logical_time_is_never_printed_as_real_time() {
     for run in [1, 2] {
         text(&bench, &format!("convert $PROJECT/examples/runs/amg/run-{run} --to graphml -o {run}.graphml"));
     }
+    text(&bench, "convert 1.graphml --to chrome -o 1.json");
     assert!(real_time_in(&text(&bench, "summary stencil")).is_some());
     for arguments in [
         "summary 1.graphml",
+        "summary 1.json",
         "races 1.graphml",
         "diff 1.graphml 2.graphml",
         "summary stencil --time-unit logical",

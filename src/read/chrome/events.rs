@@ -17,6 +17,9 @@ const LARGEST: i64 = 1 << 62;
 /// The one key that every event has.
 pub(super) const PHASE_KEY: &str = "ph";
 
+/// The category of what our own export adds for Perfetto's sake.
+const OUR_MARK: &str = "ranklens.mark";
+
 /// Our phases for the two sides of a flow by `bind_id`.
 pub(super) const PRODUCER: u8 = b'>';
 pub(super) const CONSUMER: u8 = b'<';
@@ -31,6 +34,9 @@ pub(super) struct Event<'a> {
     pid: Option<&'a RawValue>,
     tid: Option<&'a RawValue>,
     ts: Option<&'a RawValue>,
+    /// Where our own export has moved `ts` for Perfetto's sake.
+    #[serde(rename = "ranklensTs")]
+    exact_ts: Option<&'a RawValue>,
     dur: Option<&'a RawValue>,
     id: Option<&'a RawValue>,
     /// An id that says whether it is `local` to its process.
@@ -183,7 +189,10 @@ impl<const FIELDS: bool> Collector for Events<FIELDS> {
             self.labels.extend(key.map(|(_, thread)| (process, thread)).zip(label));
             return Ok(());
         }
-        let time = nanoseconds(plain(event.ts)).ok_or("it has no usable `ts`")?;
+        if phase == b'i' && plain(event.cat) == OUR_MARK {
+            return Ok(());
+        }
+        let time = nanoseconds(plain(event.exact_ts.or(event.ts))).ok_or("it has no usable `ts`")?;
         let mut row =
             Row { time, detail: 0, name: self.names.intern(name.as_bytes()), arguments: None, phase };
         match phase {

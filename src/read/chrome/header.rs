@@ -83,6 +83,8 @@ pub(super) struct Facts {
     pub base: i64,
     /// It names a base that cannot be read.
     pub has_lost_base: bool,
+    /// Our own export says so where a microsecond stands for a tick.
+    pub has_logical_time: bool,
 }
 
 impl Facts {
@@ -125,6 +127,7 @@ impl Facts {
             rank: rank.and_then(|rank| rank.try_into().ok()),
             base: base.flatten().unwrap_or(0).clamp(0, LATEST_BASE),
             has_lost_base: base == Some(None),
+            has_logical_time: outer.get("ranklensLogicalTime").is_some_and(|value| value.get() == "true"),
         }
     }
 }

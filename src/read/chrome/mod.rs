@@ -19,7 +19,7 @@ pub(super) use self::header::header_length;
 use super::{Input, json};
 use crate::error::{Error, Result};
 use crate::model::{
-    Catalog, ContainerId, Kind, Link, Links, NameId, Place, ProblemKind, Problems, Run, Tables,
+    Catalog, ContainerId, Kind, Link, Links, NameId, Place, ProblemKind, Problems, Run, Tables, TimeUnit,
 };
 
 const EMPTY_FILE: &ProblemKind = &ProblemKind { name: "empty-file", action: "kept its rank, without events" };
@@ -119,6 +119,9 @@ fn into_run<const FIELDS: bool>(mut files: Vec<File<FIELDS>>) -> Result<Run> {
     let (mut catalog, mut tables, mut problems) =
         (Catalog::default(), Tables::default(), Problems::default());
     catalog.forget_span();
+    if files.iter().any(|file| file.facts.has_logical_time) {
+        catalog.time_unit = TimeUnit::Logical;
+    }
     let mut links = Links::new(catalog.track(ContainerId::ROOT, "Flow", Kind::Link));
     for File { events, facts: Facts { rank, base, .. }, problems: found, .. } in files {
         problems.merge(found);
@@ -150,6 +153,7 @@ fn into_run<const FIELDS: bool>(mut files: Vec<File<FIELDS>>) -> Result<Run> {
             arguments: &events.arguments,
             field,
             shift: base.wrapping_sub(origin),
+            nanoseconds_per_unit: if catalog.time_unit.is_logical() { 1e3 } else { 1e9 },
         };
         let mut flows = Vec::new();
         for (container, mut built) in
@@ -160,7 +164,7 @@ fn into_run<const FIELDS: bool>(mut files: Vec<File<FIELDS>>) -> Result<Run> {
         }
         // Ids are apart per file, since each rank counts its own.
         for [(first, from), (last, to)] in flows::arrows(flows, &mut problems) {
-            let (start, end) = (context.seconds(first.time), context.seconds(last.time));
+            let (start, end) = (context.time(first.time), context.time(last.time));
             let link = Link { start, end, value: names[last.name.0 as usize], from, to, bytes: None };
             links.push(&link, links.len().to_string().as_bytes());
         }

@@ -32,6 +32,7 @@ pub(super) struct Context<'a> {
     pub field: NameId,
     /// From the file's times to the run's.
     pub shift: i64,
+    pub nanoseconds_per_unit: f64,
 }
 
 #[derive(Default)]
@@ -45,8 +46,8 @@ pub(super) struct Built {
 }
 
 impl Context<'_> {
-    pub fn seconds(&self, time: i64) -> f64 {
-        time.saturating_add(self.shift) as f64 / 1e9
+    pub fn time(&self, time: i64) -> f64 {
+        time.saturating_add(self.shift) as f64 / self.nanoseconds_per_unit
     }
 
     /// The arguments of a slice's beginning, and over them those of its end.
@@ -61,7 +62,7 @@ impl Context<'_> {
     pub fn build(&self, mut rows: Vec<Row>) -> Built {
         let first = rows.iter().map(|row| row.time).min().unwrap_or(0);
         let last = rows.iter().map(Row::end).max().unwrap_or(0);
-        let mut built = Built { span: (self.seconds(first), self.seconds(last)), ..Built::default() };
+        let mut built = Built { span: (self.time(first), self.time(last)), ..Built::default() };
         let are_calls = rows.iter().all(|row| row.phase != b'b');
         let at_end = join_halves(&mut rows, last, &mut built.problems);
         rows.sort_by_key(|row| row.time);
@@ -74,8 +75,8 @@ impl Context<'_> {
                     .variables
                     .entry(name)
                     .or_default()
-                    .set(self.seconds(row.time), f64::from_bits(row.detail)),
-                _ => built.events.push(self.seconds(row.time), name),
+                    .set(self.time(row.time), f64::from_bits(row.detail)),
+                _ => built.events.push(self.time(row.time), name),
             }
         }
         rows.retain(|row| row.phase == b'X');
@@ -101,7 +102,7 @@ impl Context<'_> {
             built.lanes.resize_with(built.lanes.len().max(seat.lane + 1), States::default);
             let states = &mut built.lanes[seat.lane];
             let name = self.names[slice.name.0 as usize];
-            let added = states.push(self.seconds(slice.time), self.seconds(seat.end), name, seat.depth);
+            let added = states.push(self.time(slice.time), self.time(seat.end), name, seat.depth);
             if let Some(own) = slice.arguments {
                 let arguments = self.arguments_of(own, at_end.get(&own));
                 states.fields.add(added, [(self.field, &*arguments)]);
