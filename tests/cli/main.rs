@@ -21,6 +21,8 @@ mod outputs;
 mod peer_pj_dump;
 mod program;
 mod record;
+mod record_folder;
+mod record_jobs;
 mod report;
 mod summary;
 mod terminal;

@@ -1,5 +1,6 @@
-//! Compiles, launches and records programs under Debian's two MPIs, on loopback.
+//! Compiles, launches and records programs under Open MPI and MPICH, on loopback.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
@@ -9,16 +10,60 @@ use tempfile::TempDir;
 use crate::program::{Outcome, RANKLENS, run};
 
 pub const OPEN_MPI: &str = "openmpi";
+/// Debian's.
 pub const BOTH: [&str; 2] = [OPEN_MPI, "mpich"];
+/// conda-forge's, each in a folder of its name within the one that this variable names.
+const NEWER: [&str; 2] = ["openmpi-5", "mpich-5"];
+const NEWER_FOLDER: &str = "RANKLENS_TEST_MPIS";
+
+/// Goes before a command that uses [`on_two_nodes`].
+pub const TWO_NODES: &str = "$PROJECT/tests/programs/two-nodes";
+
+pub fn all() -> impl Iterator<Item = &'static str> {
+    BOTH.into_iter().chain(NEWER.into_iter().filter(|_| std::env::var_os(NEWER_FOLDER).is_some()))
+}
+
+pub fn is_open_mpi(mpi: &str) -> bool {
+    mpi.starts_with(OPEN_MPI)
+}
+
+fn tool(mpi: &str, name: &str) -> String {
+    if NEWER.contains(&mpi) { format!("{}/bin/{name}", prefix(mpi)) } else { format!("{name}.{mpi}") }
+}
+
+fn prefix(mpi: &str) -> String {
+    format!("{}/{mpi}", std::env::var(NEWER_FOLDER).unwrap())
+}
+
+fn mpirun(mpi: &str) -> String {
+    let flags = if is_open_mpi(mpi) {
+        "--oversubscribe --allow-run-as-root --mca pml ob1"
+    } else {
+        "-iface lo -genv UCX_TLS self,sm"
+    };
+    format!("{} {flags}", tool(mpi, "mpirun"))
+}
 
 pub fn launcher(mpi: &str, ranks: usize) -> String {
     let flags = match mpi {
-        OPEN_MPI => {
-            "--oversubscribe --allow-run-as-root --mca btl self,vader --mca oob_tcp_if_include lo --mca pml ob1 --mca osc sm"
-        }
-        _ => "-launcher fork -hosts 127.0.0.1 -iface lo -genv UCX_TLS self,sm",
+        OPEN_MPI => "--mca btl self,vader --mca oob_tcp_if_include lo --mca osc sm",
+        _ if is_open_mpi(mpi) => "--mca btl self,sm --prtemca prte_if_include lo --mca osc sm",
+        _ => "-launcher fork -hosts 127.0.0.1",
     };
-    format!("mpirun.{mpi} {flags} -np {ranks}")
+    format!("{} {flags} -np {ranks}", mpirun(mpi))
+}
+
+/// A launcher that puts ranks 2 and 3 on a node of their own.
+pub fn on_two_nodes(mpi: &str) -> String {
+    let (agent, hosts) = ("$PROJECT/tests/programs/second-node", "localhost:2,127.0.0.2:2");
+    let flags = match mpi {
+        OPEN_MPI => format!("--mca btl self,tcp --bind-to none --mca plm_rsh_agent {agent} -H {hosts}"),
+        _ if is_open_mpi(mpi) => {
+            format!("--mca btl self,tcp --bind-to none --prtemca plm_ssh_agent {agent} -H {hosts}")
+        }
+        _ => format!("-launcher ssh -launcher-exec {agent} -hosts {hosts}"),
+    };
+    format!("{} {flags}", mpirun(mpi))
 }
 
 /// A folder to build and run in.
@@ -45,6 +90,8 @@ impl Bench {
             .env("PROJECT", env!("CARGO_MANIFEST_DIR"));
         command.env("RANKLENS_CACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/layers"));
         command.envs([("OMP_NUM_THREADS", "1"), ("OPENBLAS_NUM_THREADS", "1")]);
+        // conda-forge's wrappers would look for its own compiler.
+        command.envs([("OMPI_CC", "gcc"), ("MPICH_CC", "gcc")]);
         // Both launchers obey this, so a job that hangs fails its test.
         command.env("MPIEXEC_TIMEOUT", "300");
         command
@@ -53,14 +100,21 @@ impl Bench {
     pub fn shell(&self, line: &str) -> Outcome {
         // Ranks spin while they wait, so two jobs at once would only slow each other.
         static ONE_JOB: Mutex<()> = Mutex::new(());
-        let _turn = line.contains("mpirun").then(|| ONE_JOB.lock());
+        let _turn = (line.contains("mpirun") || line.contains("job.sh")).then(|| ONE_JOB.lock());
         run(&mut self.command(line), "")
     }
 
     /// Makes `./app` from a C file of the project.
     pub fn compile(&self, mpi: &str, source: &str) -> &Self {
-        self.shell(&format!("mpicc.{mpi} -g -O1 -pthread $PROJECT/{source} -o app")).ok();
+        let search =
+            if NEWER.contains(&mpi) { format!("-Wl,-rpath,{}/lib", prefix(mpi)) } else { String::new() };
+        self.shell(&format!("{} {search} -g -O1 -pthread $PROJECT/{source} -o app", tool(mpi, "mpicc"))).ok();
         self
+    }
+
+    pub fn write_script(&self, name: &str, lines: &str) {
+        std::fs::write(self.path(name), format!("#!/bin/sh -e\n{lines}\n")).unwrap();
+        std::fs::set_permissions(self.path(name), std::fs::Permissions::from_mode(0o755)).unwrap();
     }
 
     /// Records into `run`.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::mpi::{BOTH, Bench, OPEN_MPI, launcher, line_of};
+use crate::mpi::{BOTH, Bench, OPEN_MPI, all, launcher, line_of};
 use crate::program::{items, ranklens_on};
 
 fn problems(summary: &Value) -> Vec<&Value> {
@@ -54,7 +54,7 @@ fn the_patterns_have_the_messages_that_they_send() {
 #[ignore = "needs MPI"]
 fn every_mode_and_communicator_is_followed() {
     let bench = Bench::new();
-    for mpi in BOTH {
+    for mpi in all() {
         assert_eq!(bench.compile(mpi, "tests/programs/modes.c").record("", mpi, 4, "./app").ok(), "sum 6\n");
         let summary = bench.json("summary run");
         assert_eq!(problems(&summary), ["unfollowed-communication"], "{mpi}");
@@ -118,7 +118,7 @@ fn columns(bench: &Bench, table: &str, names: [&str; 2]) -> Vec<[String; 2]> {
 #[ignore = "needs MPI"]
 fn the_corners_of_the_standard_are_followed() {
     let bench = Bench::new();
-    for mpi in BOTH {
+    for mpi in all() {
         bench.compile(mpi, "tests/programs/corners.c");
         for (corner, expected) in corners(mpi) {
             bench.record("", mpi, 4, &format!("./app {corner}")).ok();
@@ -236,7 +236,7 @@ fn every_language_is_recorded_once_with_its_source() {
 #[ignore = "needs MPI"]
 fn each_rank_can_record_itself_from_a_cold_cache() {
     let bench = Bench::new();
-    for mpi in BOTH {
+    for mpi in all() {
         let command =
             format!("RANKLENS_CACHE=cache {} ranklens record -o {mpi} -- ./app 1 2", launcher(mpi, 4));
         bench.compile(mpi, "examples/programs/message_race.c").shell(&command).ok();
@@ -258,7 +258,7 @@ fn each_rank_can_record_itself_from_a_cold_cache() {
 #[ignore = "needs MPI"]
 fn a_bad_end_keeps_its_status_and_its_recording() {
     let bench = Bench::new();
-    for mpi in BOTH {
+    for mpi in all() {
         bench.compile(mpi, "tests/programs/trouble.c");
         for (end, problem) in [("status", None), ("abort", Some("unfinished")), ("crash", Some("unfinished"))]
         {
@@ -363,40 +363,16 @@ fn what_cannot_be_recorded_is_explained() {
 }
 
 #[test]
-#[ignore = "needs hpcc and MUMPS"]
-fn real_applications_run_as_before_and_every_message_is_matched() {
-    let bench = Bench::new();
-    let sizes = "1\n200\n1\n80\n0\n1\n2\n2\n16.0\n1\n2\n1\n4\n1\n2\n1\n1\n1\n1\n1\n1\n2\n64\n0\n0\n1\n8";
-    std::fs::write(
-        bench.path("hpccinf.txt"),
-        format!("HPL\ninput\nHPL.out\n8\n{sizes}\n#\n0\n1200\n0\n40\n"),
-    )
-    .unwrap();
-    bench.record("", OPEN_MPI, 4, "hpcc").ok();
-    bench.shell("grep -q ^Success=1 hpccoutf.txt").ok();
-    assert!(bench.json("summary --strict run")["counts"]["links"].as_u64() > Some(10_000));
-
-    bench.write_laplacian();
-    let output = bench.record("", OPEN_MPI, 4, "/usr/lib/mumps/dsimpletest < matrix").ok();
-    let solution = Vec::from_iter(
-        output
-            .split_once("Solution is")
-            .unwrap()
-            .1
-            .split_whitespace()
-            .map_while(|word| word.parse::<f64>().ok()),
-    );
-    assert!((4.0 * solution[0] - solution[1] - solution[40] - 1.0).abs() < 1e-9);
-    assert!(bench.json("summary --strict run")["counts"]["links"].as_u64() > Some(10));
-}
-
-#[test]
-fn a_recording_of_format_1_opens_whole() {
-    let summary = ranklens_on("summary --strict --json", "tests/formats/recording-1").json();
+fn a_recording_of_each_format_opens_whole() {
+    let open =
+        |version| ranklens_on("summary --strict --json", format!("tests/formats/recording-{version}")).json();
+    let summary = open(1);
     assert_eq!(
         (&summary["counts"]["links"], calls(&summary, "MPI_Probe"), calls(&summary, "exchange")),
         (&json!(24), json!(12), json!(30))
     );
+    let summary = open(2);
+    assert_eq!((&summary["counts"]["links"], calls(&summary, "flush")), (&json!(1), json!(2)));
 }
 
 /// A thread of a lone rank. Each record is its code and its numbers, none above 63.
