@@ -11,7 +11,7 @@ use super::fingerprint::fingerprint;
 use super::frames::{Frames, NamedTree, bare};
 use super::words::{count, percent};
 use crate::error::{Error, Result};
-use crate::model::{CallTree, Frame, Location, Names, PathId, Run, TimeUnit};
+use crate::model::{CallTree, Frame, Location, Names, PathId, ProblemKind, Run, TimeUnit};
 use crate::progress::Step;
 
 /// A change is real beyond this many standard errors.
@@ -164,10 +164,24 @@ fn rank_count(run: &Run) -> u64 {
     .max(1) as u64
 }
 
+/// What only one of the runs has lost would seem a change in the program.
+fn refuse_unequal_losses(runs: [&Run; 2]) -> Result<()> {
+    for lost in [ProblemKind::MISSING_RANK, ProblemKind::LOST_SYMBOLS] {
+        let [first, second] = runs.map(|run| run.problems.count(lost));
+        if first != second {
+            let worse = usize::from(second > first);
+            let advice = "that would seem a change in the program";
+            runs[worse].problems.refuse(&format!("run {}", worse + 1), |kind| kind == lost, advice)?;
+        }
+    }
+    Ok(())
+}
+
 /// Compares the times of two runs. `threshold` is the least share by which a path must change.
 ///
 /// # Errors
-/// If one is a database and the other a trace, or either has only logical time.
+/// If one is a database and the other a trace, if either has only logical time, or if
+/// one has lost ranks or symbols that the other has.
 pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
     let _step = Step::open_ended("comparing runs");
     if runs[0].database.is_some() != runs[1].database.is_some()
@@ -175,6 +189,7 @@ pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
     {
         return Err(Error::Input("compare needs two traces with real times, or two databases".into()));
     }
+    refuse_unequal_losses(runs)?;
     let time_unit = TimeUnit::common(&runs.map(Run::time_unit));
     let scales = runs.map(|run| run.time_unit().size_in(time_unit));
     let detections =

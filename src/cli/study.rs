@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::counters::{self, CounterOptions};
-use super::source::NamedUnit;
+use super::source::{NamedUnit, Source};
 use super::terminal::{self, Page};
 use super::{Out, anomalies, diff, summary, waits};
 use crate::analysis::anomalies::Settings;

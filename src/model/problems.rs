@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Label, deserialize_label};
 use crate::error::{Error, Result};
 
-/// A kind of damage. Each reader declares its own.
+/// A kind of damage. Each reader declares its own, but for those that analyses must heed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ProblemKind {
     #[serde(deserialize_with = "deserialize_label")]
@@ -16,6 +16,12 @@ pub(crate) struct ProblemKind {
     /// What the reader does about it.
     #[serde(deserialize_with = "deserialize_label")]
     pub action: Label,
+}
+
+impl ProblemKind {
+    pub const MISSING_RANK: &Self = &Self { name: "missing-rank", action: "read the other ranks" };
+    pub const LOST_SYMBOLS: &Self =
+        &Self { name: "missing-symbols", action: "named its calls by their addresses" };
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -128,6 +134,10 @@ impl Problems {
             tally.place = Place::File(path.display().to_string(), Some(Box::new(tally.place.clone())));
         }
         self
+    }
+
+    pub fn count(&self, kind: &ProblemKind) -> u64 {
+        self.0.iter().find(|tally| tally.kind == *kind).map_or(0, |tally| tally.count)
     }
 
     /// The earliest problem among the chosen kinds.

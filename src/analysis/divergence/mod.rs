@@ -29,7 +29,7 @@ use super::events::EventGraph;
 use super::finding::Finding;
 use super::words::counted;
 use crate::error::{Error, Result};
-use crate::model::{Run, TimeUnit};
+use crate::model::{ProblemKind, Run, TimeUnit};
 use crate::progress::Step;
 
 /// How ranks are matched.
@@ -137,7 +137,10 @@ pub(crate) fn check_count(runs: usize) -> Result<()> {
 }
 
 pub(crate) fn graph_of(run: &Run, index: usize) -> Result<EventGraph<'_>> {
-    EventGraph::new(run, &format!("run {}", index + 1))
+    let name = format!("run {}", index + 1);
+    let advice = "all that it did would seem a difference between the runs";
+    run.problems.refuse(&name, |kind| kind == ProblemKind::MISSING_RANK, advice)?;
+    EventGraph::new(run, &name)
 }
 
 /// Joins what was found of each run, and of each of the [`kernels::pairs`].

@@ -15,8 +15,8 @@ use super::states::Kind;
 use crate::analysis::anomalies::Detection;
 use crate::analysis::finding::Finding;
 use crate::analysis::frames::Frames;
-use crate::analysis::words::{capital, percent};
-use crate::model::{Problem, TimeUnit};
+use crate::analysis::words::{capital, counted, percent};
+use crate::model::{Problem, ProblemKind, TimeUnit};
 
 /// A run's waiting. Times are summed over the ranks.
 #[derive(Clone, Debug, Serialize)]
@@ -170,6 +170,10 @@ pub(super) fn report(
                 percent(share / time),
                 namer.doing(origin)
             );
+        }
+        let missing = study.run.problems.count(ProblemKind::MISSING_RANK);
+        if missing > 0 {
+            text += &format!(" The run lacks {}, where the true cause may lie.", counted(missing, "rank"));
         }
         Finding { time: Some(time), ..Finding::new("waits", text) }
     };

@@ -10,7 +10,6 @@ use super::replay::{CallRef, Operation, Replay, Role};
 use super::stacks::Level;
 use crate::model::{Place, ProblemKind, Problems, RecordingFacts, Unfinished};
 
-const MISSING_RANK: &ProblemKind = &ProblemKind { name: "missing-rank", action: "read the other ranks" };
 const STOPPED: &ProblemKind = &ProblemKind { name: "recording-stopped", action: "kept what came before" };
 const UNFINISHED: &ProblemKind =
     &ProblemKind { name: "unfinished", action: "ended its open calls with the run" };
@@ -26,7 +25,7 @@ pub(super) fn note_missing_ranks(logs: &[Log], problems: &mut Problems) {
     let (known, ranks) = (BTreeSet::from_iter(logs.iter().map(|log| log.header.rank)), logs[0].header.ranks);
     if let Some(missing) = (0..ranks).find(|rank| !known.contains(rank)) {
         let count = u64::from(ranks) - known.len() as u64;
-        problems.note_many(MISSING_RANK, count, Place::Rank(missing), || {
+        problems.note_many(ProblemKind::MISSING_RANK, count, Place::Rank(missing), || {
             "it was not recorded, or its file of events is gone".into()
         });
     }

@@ -17,8 +17,6 @@ use crate::model::{Place, ProblemKind, Problems};
 const DAMAGED: &ProblemKind = &ProblemKind { name: "damaged-symbols", action: "did not read it" };
 const RESTORED: &ProblemKind =
     &ProblemKind { name: "missing-symbols", action: "took them from that file, which is unchanged" };
-const LOST: &ProblemKind =
-    &ProblemKind { name: "missing-symbols", action: "named its calls by their addresses" };
 
 const MPI_LIBRARIES: [&str; 4] = ["libmpi", "libfmpich", "libopen-pal", "libasan"];
 
@@ -88,7 +86,7 @@ impl Symbols {
         }
         symbols.add(restored);
         for module in symbols.missing(logs).into_keys() {
-            problems.note(LOST, place(), || {
+            problems.note(ProblemKind::LOST_SYMBOLS, place(), || {
                 format!(
                     "the functions of {} are not stored, and it has changed or is out of reach",
                     module.path
