@@ -164,8 +164,7 @@ pub(super) fn run(
         );
         let time_unit = block.get("time_unit")?.or(unit.time_unit);
         for (number, path) in (1..).zip(&paths) {
-            let mut run = read::open(path)?;
-            run.name_time_unit(time_unit, &path.display().to_string())?;
+            let run = Source { run: path.clone(), strict: false, unit: NamedUnit { time_unit } }.read()?;
             let subject = Subject::new(
                 if paths.len() > 1 { format!("{name} {number}") } else { name.clone() },
                 run,

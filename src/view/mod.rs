@@ -27,7 +27,7 @@ use crate::analysis::summary::{Summary, outline};
 use crate::analysis::timeline::Timeline;
 use crate::analysis::waits::{Waits, analyse};
 use crate::error::Result;
-use crate::model::Run;
+use crate::model::{ProblemKind, Run};
 
 /// A run, and its analyses, each made when it is first needed.
 pub(crate) struct Subject {
@@ -99,8 +99,10 @@ impl Study {
     }
 
     fn has_diff(&self) -> bool {
+        let suits =
+            |run: &Run| !run.tables.links.is_empty() && run.problems.count(ProblemKind::MISSING_RANK) == 0;
         self.repeats.len() > 1
-            && self.subjects[self.repeats.clone()].iter().all(|subject| !subject.run.tables.links.is_empty())
+            && self.subjects[self.repeats.clone()].iter().all(|subject| suits(&subject.run))
     }
 
     pub fn divergence(&self) -> Option<&Divergence> {

@@ -183,9 +183,11 @@ fn files_of_two_jobs_are_told_apart_and_a_missing_rank_is_not_the_programs_fault
         .ok();
     assert_eq!(problems(&bench, "lacking"), json!(["missing-rank"]));
     assert_eq!(problems(&bench, "mixed"), json!(["missing-rank", "other-job"]));
-    for command in ["diff run/run-2 lacking", "diff mixed run/run-2", "races lacking"] {
-        bench.shell(&format!("ranklens {command}")).fails_with(1, "rank 0");
+    for command in ["diff run/run-2 lacking", "diff mixed run/run-2", "compare run/run-2 lacking"] {
+        bench.shell(&format!("ranklens {command}")).fails_with(1, "(missing-rank); ");
     }
+    let waits = bench.json("waits lacking");
+    assert!(waits["findings"][0]["text"].as_str().unwrap().contains("The run lacks 1 rank"));
 }
 
 #[test]
@@ -197,11 +199,10 @@ fn symbols_that_are_damaged_or_missing_are_reported() {
     assert_eq!(problems(&bench, "cut"), json!(["damaged-symbols", "missing-symbols"]));
     bench.shell("ranklens summary --strict bare").fails_with(1, "missing-symbols");
     assert_eq!(bench.shell("ranklens dump bare").ok(), bench.shell("ranklens dump run").ok());
-    bench.shell("ranklens diff run bare").ok();
+    bench.shell("ranklens compare run bare").ok();
     bench.shell("rm app; ranklens summary --strict bare").fails_with(1, "it has changed or is out of reach");
-    for command in ["diff", "compare"] {
-        bench.shell(&format!("ranklens {command} run bare")).fails_with(1, "missing-symbols");
-    }
+    bench.shell("ranklens compare run bare").fails_with(1, "would seem a change in the program");
+    bench.shell("ranklens diff --check run bare").ok();
 }
 
 #[test]
