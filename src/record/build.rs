@@ -23,9 +23,9 @@ fn cache() -> Result<PathBuf> {
     let folder = std::path::absolute(
         folder.ok_or_else(|| Error::Usage("there is no home folder; set RANKLENS_CACHE".into()))?,
     )?;
-    if folder.to_string_lossy().contains([' ', ':']) {
+    if folder.to_string_lossy().contains([' ', ':', '$', '`', '"', '\\']) {
         return Err(Error::Usage(format!(
-            "LD_PRELOAD cannot take the path {}; set RANKLENS_CACHE to one without spaces or colons",
+            "launchers cannot take the path {}; set RANKLENS_CACHE to one without spaces, colons or what a shell would expand",
             folder.display()
         )));
     }

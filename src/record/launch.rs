@@ -18,8 +18,8 @@ use super::build::Recorder;
 use crate::error::{Error, Result};
 use crate::signals::catch_ending;
 
-/// Holds `LAYER:STACKS:SEED:FOLDER`. Open MPI hands what starts with `OMPI_` to other nodes, and
-/// other launchers hand over the whole environment.
+/// The variable in which the agent leaves its settings. A user opts out by emptying it, and Open MPI
+/// tells other nodes so because of its prefix.
 pub(super) const SETTINGS: &str = "OMPI_RANKLENS";
 /// The program through which Open MPI 4 starts each rank.
 pub(super) const FORK_AGENT: &str = "OMPI_MCA_orte_fork_agent";
@@ -92,22 +92,29 @@ pub(crate) struct Launch<'a> {
 }
 
 impl Launch<'_> {
+    /// `LAYER:STACKS:SEED:FOLDER`. The folder is in hexadecimal, since Open MPI hands this to a shell.
+    fn settings(&self) -> OsString {
+        let stacks = if self.stacks { "stacks" } else { "" };
+        let seed = self.shake.map(|seed| seed.to_string()).unwrap_or_default();
+        let folder = self.place.as_os_str().as_encoded_bytes().iter().map(|byte| format!("{byte:02x}"));
+        let mut settings = self.recorder.layer().as_os_str().to_owned();
+        settings.push(format!(":{stacks}:{seed}:{}", String::from_iter(folder)));
+        settings
+    }
+
     pub fn run(&self, relay: &mut Relay) -> Result<Ending> {
         let agent = self.recorder.agent();
-        let (stacks, seed) =
-            (if self.stacks { "stacks" } else { "" }, self.shake.map(|seed| seed.to_string()));
-        let seed = seed.unwrap_or_default();
-        let settings =
-            [self.recorder.layer().as_os_str(), stacks.as_ref(), seed.as_ref(), self.place.as_os_str()];
+        let ours = [agent.clone().into_os_string(), self.settings()];
         // An agent of the user's own comes after ours.
         let agents = [FORK_AGENT, EXEC_AGENT].map(|name| {
-            let words = Vec::from_iter([agent.clone().into_os_string()].into_iter().chain(env::var_os(name)));
+            let words = Vec::from_iter(ours.iter().cloned().chain(env::var_os(name)));
             (name, words.join(OsStr::new(" ")))
         });
         rewind_input().ok();
         let mut child = Command::new(&agent)
+            .arg(self.settings())
             .args(self.command)
-            .env(SETTINGS, settings.join(OsStr::new(":")))
+            .env_remove(SETTINGS)
             .envs(agents)
             .spawn()
             .map_err(|error| Error::input(agent.display(), error))?;

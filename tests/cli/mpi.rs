@@ -16,8 +16,8 @@ pub const BOTH: [&str; 2] = [OPEN_MPI, "mpich"];
 const NEWER: [&str; 2] = ["openmpi-5", "mpich-5"];
 const NEWER_FOLDER: &str = "RANKLENS_TEST_MPIS";
 
-/// Goes before a command that uses [`on_two_nodes`].
-pub const TWO_NODES: &str = "$PROJECT/tests/programs/two-nodes";
+/// Goes before a command that uses [`on_two_nodes`], or Open MPI 5.
+pub const PRIVATE_NETWORK: &str = "$PROJECT/tests/programs/private-network";
 
 pub fn all() -> impl Iterator<Item = &'static str> {
     BOTH.into_iter().chain(NEWER.into_iter().filter(|_| std::env::var_os(NEWER_FOLDER).is_some()))
@@ -47,7 +47,9 @@ fn mpirun(mpi: &str) -> String {
 pub fn launcher(mpi: &str, ranks: usize) -> String {
     let flags = match mpi {
         OPEN_MPI => "--mca btl self,vader --mca oob_tcp_if_include lo --mca osc sm",
-        _ if is_open_mpi(mpi) => "--mca btl self,sm --prtemca prte_if_include lo --mca osc sm",
+        _ if is_open_mpi(mpi) => {
+            return format!("{PRIVATE_NETWORK} {} --mca btl self,sm --mca osc sm -np {ranks}", mpirun(mpi));
+        }
         _ => "-launcher fork -hosts 127.0.0.1",
     };
     format!("{} {flags} -np {ranks}", mpirun(mpi))

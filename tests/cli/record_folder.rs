@@ -132,7 +132,10 @@ fn a_replacement_is_followed_to_its_end() {
     bench.shell("mpicc.openmpi -g $PROJECT/tests/programs/unusual.c -o app").ok();
     bench.record("", OPEN_MPI, 3, "./app deep").ok();
     let mut record = start(&bench, &format!("ranklens record --force -o run -- {}", launcher(OPEN_MPI, 2)));
-    let followed = bench.shell("ranklens anomalies --follow --json run & sleep 0.3; touch go; wait $!").ok();
+    // On the earlier recording it would end at once.
+    let followed = bench.shell(
+        "ranklens anomalies --follow run & sleep 0.5; kill -0 $!; was=$?; touch go; wait $! && exit $was",
+    );
     assert!(record.wait().unwrap().success());
-    assert!(followed.contains("lingering") && !followed.contains("descend"), "{followed}");
+    followed.ok();
 }

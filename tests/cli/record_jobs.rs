@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::mpi::{BOTH, Bench, OPEN_MPI, TWO_NODES, all, is_open_mpi, launcher, on_two_nodes};
+use crate::mpi::{BOTH, Bench, OPEN_MPI, PRIVATE_NETWORK, all, is_open_mpi, launcher, on_two_nodes};
 use crate::otf2::table;
 use crate::program::{corpus, eventually, items};
 
@@ -28,7 +28,7 @@ fn assert_on_two_nodes(bench: &Bench, run: &str) {
 #[track_caller]
 fn record_script(bench: &Bench, line: &str) -> String {
     bench.write_script("job.sh", line);
-    bench.shell(&format!("{TWO_NODES} ranklens record --force -o run -- timeout 300 ./job.sh")).ok()
+    bench.shell(&format!("{PRIVATE_NETWORK} ranklens record --force -o run -- timeout 300 ./job.sh")).ok()
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn a_list_of_variables_of_the_users_own_changes_nothing() {
         ("", "-x A=1"),
     ] {
         let job = format!("{} {flags} -np 4 sh -c 'test $A = 1 && exec ./app pass'", on_two_nodes(OPEN_MPI));
-        bench.shell(&format!("{TWO_NODES} env {before} ranklens record --force -o run -- {job}")).ok();
+        bench.shell(&format!("{PRIVATE_NETWORK} env {before} ranklens record --force -o run -- {job}")).ok();
         assert_on_two_nodes(&bench, "run");
     }
 }
@@ -78,7 +78,8 @@ fn a_preload_of_the_users_own_is_loaded_beside_the_layer() {
             if is_open_mpi(mpi) { "-x LD_PRELOAD=libanl.so.1" } else { "-genv LD_PRELOAD libanl.so.1" };
         for way in [flag, "env LD_PRELOAD=libanl.so.1"] {
             let job = format!("{} -np 4 {way} ./app preloaded", on_two_nodes(mpi));
-            let output = bench.shell(&format!("{TWO_NODES} ranklens record --force -o run -- {job}")).ok();
+            let output =
+                bench.shell(&format!("{PRIVATE_NETWORK} ranklens record --force -o run -- {job}")).ok();
             assert_eq!(output, "4\n", "{job}");
             assert_on_two_nodes(&bench, "run");
         }
@@ -102,7 +103,7 @@ fn a_node_whose_clock_is_wrong_is_brought_into_line() {
     bench.shell("cc -shared -fPIC $PROJECT/tests/programs/late.c -o late.so").ok();
     for mpi in all() {
         bench.compile(mpi, "examples/programs/stencil.c");
-        record_script(&bench, &format!("NODE_PRELOAD=$PWD/late.so {} -np 4 ./app 10", on_two_nodes(mpi)));
+        record_script(&bench, &format!("{} -np 4 env LD_PRELOAD=$PWD/late.so ./app 10", on_two_nodes(mpi)));
         let summary = bench.json("summary run");
         assert_eq!(items(&summary["problems"], "kind"), ["clock-skew"], "{mpi}");
         assert!(summary["end"].as_f64() < Some(250.0) && summary["counts"]["links"] == 80, "{mpi}");
@@ -117,7 +118,8 @@ fn ranks_that_are_not_recorded_are_named_while_the_job_runs() {
     let bench = Bench::new();
     bench.compile(OPEN_MPI, UNUSUAL).record("", OPEN_MPI, 2, "./app pass").ok();
     let job = format!("{} -np 4 ./app lingering", on_two_nodes(OPEN_MPI));
-    let record = format!("NODE_HIDES=$PWD/run {TWO_NODES} ranklens record --force -o run -- {job} 2>said");
+    let record =
+        format!("NODE_HIDES=$PWD/run {PRIVATE_NETWORK} ranklens record --force -o run -- {job} 2>said");
     let mut record = bench.command(&record).stdin(Stdio::null()).stdout(Stdio::null()).spawn().unwrap();
     let said = || fs::read_to_string(bench.path("said")).unwrap_or_default();
     let was_warned = eventually(|| said().contains("nothing has come from ranks 2-3 of 4"));
@@ -224,11 +226,23 @@ fn unusual_programs_behave_as_they_do_alone_and_are_recorded_whole() {
 #[ignore = "needs MPI"]
 fn spawned_processes_are_kept_apart() {
     let bench = Bench::new();
-    bench.compile(OPEN_MPI, UNUSUAL);
-    record_script(&bench, &format!("{} -np 2 ./app spawning", on_two_nodes(OPEN_MPI)));
-    let links =
-        ["run", "run/spawned-1"].map(|run| bench.json(&format!("summary {run}"))["counts"]["links"].clone());
-    assert_eq!(links, [1, 2]);
+    for mpi in all().filter(|mpi| is_open_mpi(mpi)) {
+        bench.compile(mpi, UNUSUAL);
+        record_script(&bench, &format!("{} -np 2 ./app spawning", on_two_nodes(mpi)));
+        let links = |run| bench.json(&format!("summary {run}"))["counts"]["links"].clone();
+        assert_eq!(["run", "run/spawned-1"].map(links), [1, 2], "{mpi}");
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn the_name_of_the_folder_stays_text_and_a_script_can_opt_out() {
+    let bench = Bench::new();
+    let job = format!("{} -np 4 ./app pass", on_two_nodes(OPEN_MPI));
+    bench.compile(OPEN_MPI, UNUSUAL).write_script("job.sh", &format!("OMPI_RANKLENS= {job}; {job}"));
+    let name = r#"'a: "b" $(touch hit) `touch hit` é'"#;
+    bench.shell(&format!("{PRIVATE_NETWORK} ranklens record -o {name} ./job.sh && ! test -e hit")).ok();
+    assert_on_two_nodes(&bench, name);
 }
 
 #[test]

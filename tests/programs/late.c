@@ -1,10 +1,13 @@
-/* Preloaded, it sets the wall clock back by five minutes. */
+/* Preloaded, it sets the wall clock of the node named node-2 back by five minutes. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <string.h>
+#include <sys/utsname.h>
 #include <time.h>
 
 int clock_gettime(clockid_t clock, struct timespec *time) {
   int result = ((int (*)(clockid_t, struct timespec *))dlsym(RTLD_NEXT, "clock_gettime"))(clock, time);
-  if (clock == CLOCK_REALTIME) time->tv_sec -= 300;
+  struct utsname node;
+  if (clock == CLOCK_REALTIME && uname(&node) == 0 && strcmp(node.nodename, "node-2") == 0) time->tv_sec -= 300;
   return result;
 }

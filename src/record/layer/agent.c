@@ -25,9 +25,13 @@ static int execute(void *details, char *const *arguments, char *const *environme
   return error == ENOENT ? 127 : 126;
 }
 
-/* Without a program, prints the name of the launch. */
+/* Takes the settings and the command. Without them, prints the name of the launch. */
 int main(int count, char **arguments) {
-  if (count > 1) return start_recorded(execute, NULL, arguments + 1, environ);
+  if (count > 2) {
+    setenv(SETTINGS, arguments[1], 0);
+    read_settings();
+    return start_recorded(execute, NULL, arguments + 2, environ);
+  }
   char name[LONGEST_LAUNCH];
   name_launch(name);
   return puts(name) == EOF;

@@ -31,6 +31,13 @@ static char *entry_of(char *const *environment, const char *name) {
   return NULL;
 }
 
+static char *decode_hexadecimal(char *text) {
+  size_t length = 0;
+  while (sscanf(text + 2 * length, "%2hhx", (unsigned char *)text + length) == 1) length++;
+  text[length] = 0;
+  return text;
+}
+
 /* SETTINGS holds LAYER:STACKS:SEED:FOLDER. Without it, nothing is recorded or kept. */
 static __attribute__((constructor)) void read_settings(void) {
   const char *text = getenv(SETTINGS);
@@ -41,7 +48,7 @@ static __attribute__((constructor)) void read_settings(void) {
   settings.has_stacks = *stacks != 0;
   settings.shakes = *seed != 0;
   settings.seed = strtoull(seed, NULL, 10);
-  settings.folder = rest;
+  settings.folder = decode_hexadecimal(rest);
   for (int i = 0; i < KEPT; i++) {
     const char *entry = entry_of(environ, kept_names[i]);
     settings.entries[i] = entry ? strdup(entry) : NULL;
