@@ -9,10 +9,15 @@ use std::{env, io};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::library::{Wanted, mpi_library};
-use super::wrappers;
+use super::sources;
 use crate::error::{Error, Result};
 use crate::folders::entries;
 use crate::write::Scratch;
+
+const GATE: &str = "gate";
+const AGENT: &str = "agent";
+/// Drops the libraries that mpicc adds, since nothing of them is used.
+const WITHOUT_MPI: &str = "-Wl,--as-needed";
 
 const PROBE: &str = "#include <mpi.h>\nint start(void) { return MPI_Init(0, 0); }\n";
 
@@ -32,7 +37,7 @@ fn cache() -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// The layer, which is preloaded, and beside it the agent, which starts a program with it.
+/// The path of the layer. Its gate and its agent lie beside it.
 pub(crate) struct Recorder(PathBuf);
 
 impl Recorder {
@@ -51,7 +56,11 @@ impl Recorder {
     }
 
     pub(super) fn agent(&self) -> PathBuf {
-        agent_of(&self.0)
+        self.0.with_extension(AGENT)
+    }
+
+    pub(super) fn gate(&self) -> PathBuf {
+        self.0.with_extension(GATE)
     }
 
     /// A text that all ranks of the launch that started us agree on.
@@ -62,20 +71,17 @@ impl Recorder {
     }
 }
 
-fn agent_of(layer: &Path) -> PathBuf {
-    layer.with_extension("agent")
-}
-
 struct Sources {
     layer: String,
+    gate: String,
     agent: String,
     flags: String,
 }
 
 impl Sources {
-    /// Makes the layer at this path, and its agent.
+    /// Makes the layer at this path, and the other parts beside it.
     fn build(&self, compiler: &Path, wanted: &Wanted, layer: &Path) -> Result<(), String> {
-        // The layer is loaded into shells too, and they must find its MPI on any node.
+        // Not every mpicc tells the loader where its library is.
         let folder = wanted.library().and_then(Path::parent);
         let search = folder.map(|folder| format!("-Wl,-rpath,{}", folder.display()));
         let shared = Vec::from_iter(["-fPIC", "-shared"].into_iter().chain(search.as_deref()));
@@ -87,27 +93,30 @@ impl Sources {
         }
         let flags = Vec::from_iter(shared.into_iter().chain(self.flags.split_whitespace()));
         compile(compiler, &self.layer, &flags, layer)?;
-        let flags = Vec::from_iter(["-Wl,--as-needed"].into_iter().chain(search.as_deref()));
-        compile(compiler, &self.agent, &flags, &agent_of(layer))
+        compile(compiler, &self.gate, &["-fPIC", "-shared", WITHOUT_MPI], &layer.with_extension(GATE))?;
+        compile(compiler, &self.agent, &[WITHOUT_MPI], &layer.with_extension(AGENT))
     }
 }
 
 fn layer_for(wanted: &Wanted, mpicc: Option<&Path>) -> Result<PathBuf> {
     let sources = Sources {
-        layer: wrappers::layer_source(),
-        agent: wrappers::agent_source(),
+        layer: sources::layer(),
+        gate: sources::gate(),
+        agent: sources::agent(),
         flags: env::var("RANKLENS_CFLAGS").unwrap_or_default(),
     };
-    let (cache, hash) =
-        (cache()?, xxh3_64([&*sources.layer, &sources.agent, &sources.flags].concat().as_bytes()));
+    let (cache, hash) = (
+        cache()?,
+        xxh3_64([&*sources.layer, &sources.gate, &sources.agent, &sources.flags].concat().as_bytes()),
+    );
     let prefix = format!("layer-{}-{hash:016x}", env::consts::ARCH);
     let fits = |layer: &Path| mpi_library(layer).is_some_and(|library| wanted.accepts(&library));
     let compilers = mpicc.map_or_else(|| compilers(wanted), |mpicc| vec![mpicc.into()]);
     let cached = || {
         let mut layers = entries(&cache).filter(|path| {
             path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
-                && *path != agent_of(path)
-                && agent_of(path).exists()
+                && path.extension().is_some_and(|extension| extension == "so")
+                && [GATE, AGENT].iter().all(|part| path.with_extension(part).exists())
         });
         // Where the library is unknown, only the compiler can choose it.
         let is_sure = matches!(wanted, Wanted::Library(_)) || compilers.is_empty();
@@ -138,7 +147,9 @@ fn layer_for(wanted: &Wanted, mpicc: Option<&Path>) -> Result<PathBuf> {
         let (built, layer) = (scratch.path("layer.so"), name_of(&cache, &prefix, compiler));
         match sources.build(compiler, wanted, &built) {
             Ok(()) => {
-                fs::rename(agent_of(&built), agent_of(&layer)).map_err(fail)?;
+                for part in [GATE, AGENT] {
+                    fs::rename(built.with_extension(part), layer.with_extension(part)).map_err(fail)?;
+                }
                 return fs::rename(built, &layer).map(|()| layer).map_err(fail);
             }
             Err(cause) => failures.push(format!("{}: {cause}", compiler.display())),

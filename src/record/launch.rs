@@ -92,12 +92,12 @@ pub(crate) struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    /// `LAYER:STACKS:SEED:FOLDER`. The folder is in hexadecimal, since Open MPI hands this to a shell.
+    /// `GATE:STACKS:SEED:FOLDER`. The folder is in hexadecimal, since Open MPI hands this to a shell.
     fn settings(&self) -> OsString {
         let stacks = if self.stacks { "stacks" } else { "" };
         let seed = self.shake.map(|seed| seed.to_string()).unwrap_or_default();
         let folder = self.place.as_os_str().as_encoded_bytes().iter().map(|byte| format!("{byte:02x}"));
-        let mut settings = self.recorder.layer().as_os_str().to_owned();
+        let mut settings = self.recorder.gate().into_os_string();
         settings.push(format!(":{stacks}:{seed}:{}", String::from_iter(folder)));
         settings
     }

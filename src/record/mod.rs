@@ -8,6 +8,7 @@ mod library;
 mod lock;
 mod own_rank;
 mod scripts;
+mod sources;
 mod watch;
 mod wrappers;
 

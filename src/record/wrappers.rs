@@ -1,26 +1,9 @@
-//! The C source of the layer and of its agent. The layer's wrappers come from one table.
+//! The wrappers of MPI's functions, as C. They come from one table.
 //!
-//! Each wrapper is exported as both `MPI_X` and `PMPI_X`. The Fortran bindings of Open MPI and
+//! The gate exports each as both `MPI_X` and `PMPI_X`. The Fortran bindings of Open MPI and
 //! MPICH all end in one of the two, so there are no Fortran wrappers.
 
-use std::fmt::Write;
-
-use super::launch::{EXEC_AGENT, FORK_AGENT, SETTINGS};
-use crate::read::recording::folder::{CLAIMS, RUN_PREFIX, SPAWNED_PREFIX};
-use crate::read::recording::{DEEPEST_STACK, Tag};
-
-const SHARED: [&str; 2] = [include_str!("layer/environment.h"), include_str!("layer/launch.h")];
-
-const SUPPORT: [&str; 8] = [
-    include_str!("layer/programs.h"),
-    include_str!("layer/stream.h"),
-    include_str!("layer/job.h"),
-    include_str!("layer/sites.h"),
-    include_str!("layer/calls.h"),
-    include_str!("layer/marks.h"),
-    include_str!("layer/facts.h"),
-    include_str!("layer/lifetime.h"),
-];
+use std::fmt::{self, Write};
 
 /// Columns: the calls, their parameters, what is recorded before, what after, and for a poll when it succeeded.
 ///
@@ -227,27 +210,36 @@ impl Call<'_> {
         )
     }
 
-    fn write(&self, out: &mut String) -> std::fmt::Result {
-        let declarations =
-            Vec::from_iter(self.parameters.iter().map(|parameter| self.declaration(parameter))).join(", ");
-        let (name, body, arguments) = (&self.name, self.body(), self.parameters.join(", "));
-        let (comma, own) = if declarations.is_empty() { ("", "void") } else { (", ", declarations.as_str()) };
-        writeln!(out, "#if {}", self.condition)?;
-        writeln!(
-            out,
-            "static __attribute__((noinline)) int wrap_{name}({declarations}{comma}int (*real)({own})) {{\n{body}\n}}"
-        )?;
+    fn write_wrapper(&self, out: &mut String) -> fmt::Result {
+        let mut declarations =
+            Vec::from_iter(self.parameters.iter().map(|parameter| self.declaration(parameter)));
+        declarations.push(format!("int (*real)({})", or_void(&declarations)));
+        writeln!(out, "int ranklens_{}({}) {{\n{}\n}}", self.name, declarations.join(", "), self.body())
+    }
+
+    /// It takes whole words, so that it passes on the handles of any MPI.
+    fn write_gate(&self, out: &mut String) -> fmt::Result {
+        let words = Vec::from_iter(self.parameters.iter().map(|parameter| format!("intptr_t {parameter}")));
+        let (name, arguments, own) = (&self.name, self.parameters.join(", "), or_void(&words));
+        let (comma, words) = (if words.is_empty() { "" } else { ", " }, words.join(", "));
         // The label gives the symbol its name, without a clash with the declaration in mpi.h.
-        for symbol in [format!("MPI_{name}"), format!("PMPI_{name}")] {
-            writeln!(out, "int our_{symbol}({own}) __asm__(\"{symbol}\");")?;
-            writeln!(out, "int our_{symbol}({own}) {{\nstatic void *real;")?;
+        ["MPI", "PMPI"].iter().try_for_each(|prefix| {
             writeln!(
                 out,
-                "return wrap_{name}({arguments}{comma}(int (*)({own}))next_function(&real, \"{symbol}\"));\n}}"
-            )?;
-        }
-        writeln!(out, "#endif")
+                "int our_{prefix}_{name}({own}) __asm__(\"{prefix}_{name}\");
+                int our_{prefix}_{name}({own}) {{
+                static struct route route;
+                if (!__atomic_load_n(&route.real, __ATOMIC_ACQUIRE)) find_route(&route, \"ranklens_{name}\", \"{prefix}_{name}\");
+                if (!route.wrapper) return ((int (*)({own}))route.real)({arguments});
+                return ((int (*)({words}{comma}void *))route.wrapper)({arguments}{comma}route.real);
+                }}"
+            )
+        })
     }
+}
+
+fn or_void(declarations: &[String]) -> String {
+    if declarations.is_empty() { "void".into() } else { declarations.join(", ") }
 }
 
 fn calls_of(row: &str) -> Vec<Call<'_>> {
@@ -301,30 +293,25 @@ fn calls_of(row: &str) -> Vec<Call<'_>> {
     columns[0].split_whitespace().flat_map(forms).collect()
 }
 
-/// What the layer and the agent both start with.
-fn prelude() -> String {
-    let texts = [
-        ("SETTINGS", SETTINGS),
-        ("FORK_AGENT", FORK_AGENT),
-        ("EXEC_AGENT", EXEC_AGENT),
-        ("CLAIMS", CLAIMS),
-        ("RUN_PREFIX", RUN_PREFIX),
-        ("SPAWNED_PREFIX", SPAWNED_PREFIX),
-    ];
-    let definitions = texts.map(|(name, text)| format!("#define {name} \"{text}\"\n"));
-    format!("#define _GNU_SOURCE\n{}{}", definitions.concat(), SHARED.concat())
-}
-
-pub(super) fn agent_source() -> String {
-    prelude() + include_str!("layer/agent.c")
-}
-
-pub(super) fn layer_source() -> String {
-    let tags = Tag::ALL.map(|tag| format!("TAG_{} = {}", format!("{tag:?}").to_uppercase(), tag as u8));
-    let constants = format!("enum {{ {}, DEEPEST_STACK = {DEEPEST_STACK} }};\n", tags.join(", "));
-    let mut source = [&prelude(), &constants, &SUPPORT.concat(), MACROS].concat();
+fn for_each_call(write: impl Fn(&Call, &mut String) -> fmt::Result) -> String {
     let table = [TABLE, &FILE_ACCESS.replace('%', "read"), &FILE_ACCESS.replace('%', "write")].concat();
+    let mut source = String::new();
+    let mut guarded = |call: Call| {
+        writeln!(source, "#if {}", call.condition)?;
+        write(&call, &mut source)?;
+        writeln!(source, "#endif")
+    };
     let rows = table.lines().filter(|row| !row.is_empty());
-    rows.flat_map(calls_of).try_for_each(|call| call.write(&mut source)).expect("writing to a string");
+    rows.flat_map(calls_of).try_for_each(&mut guarded).expect("writing to a string");
     source
+}
+
+/// What the layer exports.
+pub(super) fn wrappers() -> String {
+    MACROS.to_owned() + &for_each_call(|call, out| call.write_wrapper(out))
+}
+
+/// What the gate exports.
+pub(super) fn gates() -> String {
+    "#include <mpi.h>\n".to_owned() + &for_each_call(|call, out| call.write_gate(out))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::mpi::{BOTH, Bench, OPEN_MPI, all, launcher, line_of};
+use crate::mpi::{BOTH, Bench, OPEN_MPI, all, is_open_mpi, launcher, line_of};
 use crate::program::{items, ranklens_on};
 
 fn problems(summary: &Value) -> Vec<&Value> {
@@ -102,7 +102,11 @@ fn corners(mpi: &str) -> Vec<(&'static str, &'static str)> {
         ("handed", "1* 2* 3*"),
     ];
     if mpi != OPEN_MPI {
-        corners.extend([("newer", "0 2 1 3"), ("partitioned", "1")]);
+        corners.push(("newer", "0 2 1 3"));
+    }
+    // Open MPI 5.0 hangs in this one, also unrecorded.
+    if !is_open_mpi(mpi) {
+        corners.push(("partitioned", "1"));
     }
     corners
 }

@@ -88,6 +88,18 @@ fn a_preload_of_the_users_own_is_loaded_beside_the_layer() {
 
 #[test]
 #[ignore = "needs MPI"]
+fn other_programs_of_a_script_get_no_mpi_library() {
+    let bench = Bench::new();
+    for mpi in all() {
+        bench.compile(mpi, UNUSUAL);
+        let maps =
+            record_script(&bench, &format!("cat /proc/self/maps; {} -np 4 ./app pass", on_two_nodes(mpi)));
+        assert!(maps.contains(".gate") && !maps.contains("libmpi"), "{maps}");
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
 fn open_mpi_finds_a_program_where_it_would_without_us() {
     let bench = Bench::new();
     bench.compile(OPEN_MPI, UNUSUAL).shell("mkdir tools; cp app tools/tool").ok();

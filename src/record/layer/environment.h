@@ -1,22 +1,13 @@
 /* Keeps the recorder in the environment of every program that is started, whatever a script or a
  * launcher does to it. Nothing here allocates, since it may run after vfork. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
 #define PRELOAD "LD_PRELOAD"
 
 static const char *const kept_names[] = {SETTINGS, FORK_AGENT, EXEC_AGENT};
 enum { KEPT = sizeof kept_names / sizeof *kept_names };
 
-static struct {
-  /* Whole entries of the environment, as the process found them. */
-  char *entries[KEPT];
-  char *layer, *folder;
-  int has_stacks, shakes;
-  unsigned long long seed;
-} settings;
+struct settings settings;
+/* Whole entries of the environment, as the process found them. */
+static char *kept_entries[KEPT];
 
 /* Returns NULL if the entry is that of another variable. */
 static char *value_of(char *entry, const char *name) {
@@ -38,20 +29,20 @@ static char *decode_hexadecimal(char *text) {
   return text;
 }
 
-/* SETTINGS holds LAYER:STACKS:SEED:FOLDER. Without it, nothing is recorded or kept. */
+/* SETTINGS holds GATE:STACKS:SEED:FOLDER. Without it, nothing is recorded or kept. */
 static __attribute__((constructor)) void read_settings(void) {
   const char *text = getenv(SETTINGS);
   char *rest = text && !settings.folder ? strdup(text) : NULL;
-  char *layer = strsep(&rest, ":"), *stacks = strsep(&rest, ":"), *seed = strsep(&rest, ":");
-  if (!rest) return free(layer);
-  settings.layer = layer;
+  char *gate = strsep(&rest, ":"), *stacks = strsep(&rest, ":"), *seed = strsep(&rest, ":");
+  if (!rest) return free(gate);
+  settings.gate = gate;
   settings.has_stacks = *stacks != 0;
   settings.shakes = *seed != 0;
   settings.seed = strtoull(seed, NULL, 10);
   settings.folder = decode_hexadecimal(rest);
   for (int i = 0; i < KEPT; i++) {
     const char *entry = entry_of(environ, kept_names[i]);
-    settings.entries[i] = entry ? strdup(entry) : NULL;
+    kept_entries[i] = entry ? strdup(entry) : NULL;
   }
 }
 
@@ -61,10 +52,10 @@ static size_t count_words(char *const *words) {
   return count;
 }
 
-/* Writes the list of libraries with the layer as its last. Returns where the text ends. */
-static char *add_layer(char *out, const char *libraries) {
+/* Writes the list of libraries with the gate as its last. Returns where the text ends. */
+static char *add_gate(char *out, const char *libraries) {
   out = stpcpy(out, libraries);
-  return strstr(libraries, settings.layer) ? out : stpcpy(stpcpy(out, *libraries ? ":" : ""), settings.layer);
+  return strstr(libraries, settings.gate) ? out : stpcpy(stpcpy(out, *libraries ? ":" : ""), settings.gate);
 }
 
 /* MPICH's launcher sets `-genv LD_PRELOAD X` and `-env LD_PRELOAD=X` on nodes where we do not run. */
@@ -82,17 +73,17 @@ typedef int starter(void *details, char *const *arguments, char *const *environm
 static int start_recorded(starter *start, void *details, char *const *arguments, char *const *environment) {
   char *asked = entry_of(environment, SETTINGS), *preload = entry_of(environment, PRELOAD);
   /* Other settings are those of another `record`, or empty ones of a user who opts out. */
-  if (!settings.entries[0] || (asked && strcmp(asked, settings.entries[0]) != 0)) {
+  if (!kept_entries[0] || (asked && strcmp(asked, kept_entries[0]) != 0)) {
     return start(details, arguments, environment);
   }
   size_t words = count_words(arguments), variables = count_words(environment), count = 0;
-  size_t added = strlen(settings.layer) + sizeof ":", room = (preload ? strlen(preload) : sizeof PRELOAD) + added;
+  size_t added = strlen(settings.gate) + sizeof ":", room = (preload ? strlen(preload) : sizeof PRELOAD) + added;
   for (size_t i = 0; i < words; i++) room += sets_preload(arguments, i) ? strlen(arguments[i]) + added : 0;
   char text[room], *end = text, *new_arguments[words + 1], *new_environment[variables + KEPT + 2];
 
   for (size_t i = 0; i < words; i++) {
     new_arguments[i] = sets_preload(arguments, i) ? end : arguments[i];
-    if (new_arguments[i] == end) end = add_layer(end, arguments[i]) + 1;
+    if (new_arguments[i] == end) end = add_gate(end, arguments[i]) + 1;
   }
   new_arguments[words] = NULL;
 
@@ -100,10 +91,10 @@ static int start_recorded(starter *start, void *details, char *const *arguments,
     if (!value_of(environment[i], PRELOAD)) new_environment[count++] = environment[i];
   }
   for (int i = 0; i < KEPT; i++) {
-    if (settings.entries[i] && !entry_of(environment, kept_names[i])) new_environment[count++] = settings.entries[i];
+    if (kept_entries[i] && !entry_of(environment, kept_names[i])) new_environment[count++] = kept_entries[i];
   }
   new_environment[count++] = end;
-  add_layer(stpcpy(end, PRELOAD "="), preload ? value_of(preload, PRELOAD) : "");
+  add_gate(stpcpy(end, PRELOAD "="), preload ? value_of(preload, PRELOAD) : "");
   new_environment[count] = NULL;
   return start(details, new_arguments, new_environment);
 }

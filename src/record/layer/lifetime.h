@@ -11,9 +11,6 @@ static int check_library(struct dl_phdr_info *module, size_t size, void *own) {
   return 0;
 }
 
-/* A program built with AddressSanitizer would refuse to start behind a preloaded library. */
-__attribute__((no_sanitize_address)) const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
-
 static void stop_in_child(void) { process.is_recording = 0; }
 
 /* MPI_Finalize first deletes attributes, the latest first, and their callbacks may communicate.
@@ -61,9 +58,7 @@ static inline __attribute__((always_inline)) int finalize(int (*real)(void)) {
 }
 
 static void start_process(void) {
-  /* A constructor of the program's may have run before ours. */
-  read_settings();
-  if (!settings.folder || pthread_key_create(&process.key, end_thread) != 0) return;
+  if (pthread_key_create(&process.key, end_thread) != 0) return;
   MPI_Comm parent;
   PMPI_Comm_get_parent(&parent);
   PMPI_Comm_rank(MPI_COMM_WORLD, &process.job.rank);

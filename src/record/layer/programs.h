@@ -2,15 +2,10 @@
 #include <dlfcn.h>
 #include <spawn.h>
 
-static void die(const char *message, const char *detail) {
-  fprintf(stderr, "ranklens: %s: %s\n", message, detail);
-  _exit(1);
-}
-
 static void *next_function(void **known, const char *name) {
   void *function = __atomic_load_n(known, __ATOMIC_RELAXED);
   if (!function && !(function = dlsym(RTLD_NEXT, name))) die("no library has a function", name);
-  __atomic_store_n(known, function, __ATOMIC_RELAXED);
+  __atomic_store_n(known, function, __ATOMIC_RELEASE);
   return function;
 }
 

@@ -1,4 +1,5 @@
 /* A site is an MPI function with the stack that called it. Each is written once, and numbered. */
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
 
@@ -57,14 +58,16 @@ static int module_number(struct sites *sites, struct stream *stream, const struc
 
 static __attribute__((noinline)) void write_site(struct sites *sites, struct stream *stream, const char *call,
                                                  void **frames, int depth) {
-  Dl_info own, info;
+  Dl_info layer, gate, info;
   int64_t *numbers = sites->numbers;
   int count = 0;
-  dladdr(&unwind, &own);
+  dladdr(&unwind, &layer);
+  dladdr(&settings, &gate);
   for (int i = 0; i < depth && i < DEEPEST_STACK; i++) {
     struct link_map *module;
-    int is_known = dladdr1(frames[i], &info, (void **)&module, RTLD_DL_LINKMAP) && info.dli_fbase != own.dli_fbase;
-    if (is_known && (numbers[count] = module_number(sites, stream, module)) >= 0) {
+    if (!dladdr1(frames[i], &info, (void **)&module, RTLD_DL_LINKMAP)) continue;
+    int is_ours = info.dli_fbase == layer.dli_fbase || info.dli_fbase == gate.dli_fbase;
+    if (!is_ours && (numbers[count] = module_number(sites, stream, module)) >= 0) {
       numbers[count + 1] = (int64_t)((uintptr_t)frames[i] - module->l_addr);
       count += 2;
     }
