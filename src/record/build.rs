@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io};
 
+use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::library::{Wanted, mpi_library};
 use super::sources;
 use crate::error::{Error, Result};
 use crate::folders::entries;
+use crate::progress::Step;
 use crate::write::Scratch;
 
 const GATE: &str = "gate";
@@ -92,9 +94,12 @@ impl Sources {
             None => return Err("it links no shared MPI library".into()),
         }
         let flags = Vec::from_iter(shared.into_iter().chain(self.flags.split_whitespace()));
-        compile(compiler, &self.layer, &flags, layer)?;
-        compile(compiler, &self.gate, &["-fPIC", "-shared", WITHOUT_MPI], &layer.with_extension(GATE))?;
-        compile(compiler, &self.agent, &[WITHOUT_MPI], &layer.with_extension(AGENT))
+        let parts = [
+            (&self.layer, &flags[..], layer.into()),
+            (&self.gate, &["-fPIC", "-shared", WITHOUT_MPI], layer.with_extension(GATE)),
+            (&self.agent, &[WITHOUT_MPI], layer.with_extension(AGENT)),
+        ];
+        parts.par_iter().try_for_each(|(source, flags, output)| compile(compiler, source, flags, output))
     }
 }
 
@@ -142,6 +147,7 @@ fn layer_for(wanted: &Wanted, mpicc: Option<&Path>) -> Result<PathBuf> {
     if let Some(layer) = cached() {
         return Ok(layer);
     }
+    let _step = Step::open_ended("building the recorder, once for this MPI");
     let (scratch, mut failures) = (Scratch::inside(&cache).map_err(fail)?, Vec::new());
     for compiler in &compilers {
         let (built, layer) = (scratch.path("layer.so"), name_of(&cache, &prefix, compiler));
@@ -185,7 +191,7 @@ fn compilers(wanted: &Wanted) -> Vec<PathBuf> {
 }
 
 fn compile(compiler: &Path, source: &str, flags: &[&str], output: &Path) -> Result<(), String> {
-    let input = output.with_extension("c");
+    let input = output.with_added_extension("c");
     fs::write(&input, source).map_err(|error| error.to_string())?;
     let mut command = Command::new(compiler);
     command.args(["-std=gnu11", "-O2"]).args(flags).arg(input).arg("-o").arg(output);

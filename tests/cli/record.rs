@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::mpi::{BOTH, Bench, OPEN_MPI, all, is_open_mpi, launcher, line_of};
-use crate::program::{items, ranklens_on};
+use crate::program::{Outcome, items, ranklens_on};
 
 fn problems(summary: &Value) -> Vec<&Value> {
     items(&summary["problems"], "kind")
@@ -258,6 +258,11 @@ fn each_rank_can_record_itself_from_a_cold_cache() {
     bench.shell("ranklens summary run").fails_with(1, "name one, such as run/run-1");
 }
 
+/// Once in some hundred aborts, the mpirun of Open MPI 4.1 crashes while it cleans up.
+fn unless_launcher_crashes(run: impl Fn() -> Outcome) -> Outcome {
+    Some(run()).filter(|outcome| !outcome.err.contains("PMIx_server_finalize")).unwrap_or_else(run)
+}
+
 #[test]
 #[ignore = "needs MPI"]
 fn a_bad_end_keeps_its_status_and_its_recording() {
@@ -266,10 +271,8 @@ fn a_bad_end_keeps_its_status_and_its_recording() {
         bench.compile(mpi, "tests/programs/trouble.c");
         for (end, problem) in [("status", None), ("abort", Some("unfinished")), ("crash", Some("unfinished"))]
         {
-            let (alone, recorded) = (
-                bench.shell(&format!("{} ./app {end}", launcher(mpi, 2))),
-                bench.record("", mpi, 2, &format!("./app {end}")),
-            );
+            let alone = unless_launcher_crashes(|| bench.shell(&format!("{} ./app {end}", launcher(mpi, 2))));
+            let recorded = unless_launcher_crashes(|| bench.record("", mpi, 2, &format!("./app {end}")));
             assert!(
                 recorded.status == alone.status && alone.status != Some(0),
                 "{mpi} {end}: {recorded:?} {alone:?}"

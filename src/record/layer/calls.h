@@ -92,7 +92,7 @@ static __attribute__((noinline)) int has_left_call(struct thread *thread, uintpt
 }
 
 /* Returns NULL if the call is not to be recorded, as when MPI itself makes it. */
-static inline struct thread *begin_call(struct frame frame) {
+static __attribute__((noinline)) struct thread *begin_call(struct frame frame) {
   if (!process.is_recording) return NULL;
   if (!this_thread) start_thread();
   struct thread *thread = this_thread;
@@ -112,7 +112,7 @@ static inline int64_t elapsed(struct thread *thread, uint64_t time) {
 }
 
 /* `began` is 0 for a call that is yet to begin. */
-static inline void enter_site(struct thread *thread, int64_t site, uint64_t began) {
+static __attribute__((noinline)) void enter_site(struct thread *thread, int64_t site, uint64_t began) {
   RECORD(&thread->stream, TAG_ENTER, site, elapsed(thread, began ? began : now()));
   thread->is_entered = 1;
   if (thread->polling) {
@@ -126,7 +126,7 @@ static inline __attribute__((always_inline)) void enter(struct thread *thread, c
   enter_site(thread, site_number(&thread->sites, &thread->stream, call), began);
 }
 
-static inline int leave(struct thread *thread, int result) {
+static __attribute__((noinline)) int leave(struct thread *thread, int result) {
   RECORD(&thread->stream, TAG_LEAVE, elapsed(thread, now()));
   thread->is_entered = 0;
   thread->frame = NO_FRAME;

@@ -91,7 +91,7 @@ static inline void got(struct thread *thread, const MPI_Status *status) {
   RECORD(&thread->stream, TAG_GOT, peer(status->MPI_SOURCE), status->MPI_TAG);
 }
 
-static inline void joins(struct thread *thread, MPI_Comm comm, int64_t root) {
+static __attribute__((noinline)) void joins(struct thread *thread, MPI_Comm comm, int64_t root) {
   RECORD(&thread->stream, TAG_COLLECTIVE, communicator(thread, comm), root);
 }
 
@@ -105,7 +105,7 @@ static inline int64_t handle_step(struct thread *thread, intptr_t handle) {
 #define HANDLE(tag, handle) RECORD(&thread->stream, tag, handle_step(thread, (intptr_t)(handle)))
 
 /* A truncated message has been received all the same. */
-static inline int took_effect(struct thread *thread, int result) {
+static __attribute__((noinline)) int took_effect(struct thread *thread, int result) {
   int class = MPI_SUCCESS;
   if (result != MPI_SUCCESS) PMPI_Error_class(result, &class);
   if (class == MPI_SUCCESS || class == MPI_ERR_TRUNCATE || class == MPI_ERR_IN_STATUS) return 1;

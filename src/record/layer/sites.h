@@ -80,11 +80,9 @@ static __attribute__((noinline)) void write_site(struct sites *sites, struct str
   if (depth > DEEPEST_STACK) put_record(stream, TAG_CUT, NULL, 0);
 }
 
-/* Always inlined, since each frame adds to the cost of unwinding. */
-static inline __attribute__((always_inline)) int64_t site_number(struct sites *sites, struct stream *stream,
-                                                                 const char *call) {
+static __attribute__((noinline)) int64_t site_of_frames(struct sites *sites, struct stream *stream, const char *call,
+                                                        int depth) {
   void **frames = sites->frames;
-  int depth = unwind ? unwind(frames, DEEPEST_STACK + 1) : 0;
   uint64_t hash = 0;
   for (int i = -1; i < depth; i++) {
     hash = (hash ^ (uintptr_t)(i < 0 ? (const void *)call : frames[i])) * 0x9E3779B97F4A7C15u;
@@ -102,4 +100,10 @@ static inline __attribute__((always_inline)) int64_t site_number(struct sites *s
   write_site(sites, stream, call, frames, depth);
   sites->slots[slot].hash = hash;
   return sites->slots[slot].number = sites->count++;
+}
+
+/* Always inlined, since each frame adds to the cost of unwinding. */
+static inline __attribute__((always_inline)) int64_t site_number(struct sites *sites, struct stream *stream,
+                                                                 const char *call) {
+  return site_of_frames(sites, stream, call, unwind ? unwind(sites->frames, DEEPEST_STACK + 1) : 0);
 }
