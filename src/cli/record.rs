@@ -9,8 +9,9 @@ use clap::Args;
 use super::{Out, terminal};
 use crate::analysis::words::{counted, rank_list};
 use crate::error::{Error, Result};
-use crate::read::recording::folder::{Attendance, RUN_PREFIX, STAGED};
-use crate::record::{self, Closed, Destination, Ending, Job, Launch, Recorder, Relay};
+use crate::read::recording::folder::{RUN_PREFIX, STAGED, is_spawned};
+use crate::read::recording::jobs::{Job, have_all_ranks, jobs_in};
+use crate::record::{self, Closed, Destination, Ending, Launch, Recorder, Relay};
 
 const SUCCESS: Ending = Ending::Status(0);
 
@@ -67,7 +68,7 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
     }
     let recorder = recorder()?;
     let job = if rank.is_some() { recorder.name_of_launch()? } else { format!("{:x}", random()) };
-    let destination = Destination::open(output, arguments.force, &job)?;
+    let destination = Destination::open(output, arguments.force, &job, rank.unwrap_or(0))?;
     let mut session = Session { arguments, output, recorder, rank, calls: 0 };
     let ending = session.record_all(&destination, &mut relay);
     let is_whole = destination.close()?.is_none_or(|closed| session.report(&closed));
@@ -80,10 +81,6 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
 
 fn random() -> u64 {
     getrandom::u64().unwrap_or(0)
-}
-
-fn is_whole(jobs: &[Job]) -> bool {
-    !jobs.is_empty() && jobs.iter().all(|job| job.attendance.missing.is_empty())
 }
 
 struct Session<'a> {
@@ -99,12 +96,14 @@ impl Session<'_> {
     fn record_all(&mut self, destination: &Destination, relay: &mut Relay) -> Result<Ending> {
         let Arguments { command, runs, no_stacks, shake, seed, .. } = self.arguments;
         let seed = seed.unwrap_or_else(random);
-        for run in 0..runs.map_or(1, NonZeroU32::get) {
+        let count = runs.map_or(1, NonZeroU32::get);
+        for run in 0..count {
             if let Some(signal) = relay.stopped_by() {
                 return Ok(Ending::Signal(signal));
             }
             let name = runs.map_or(String::new(), |_| format!("{RUN_PREFIX}{}", run + 1));
             let place = &destination.place(name.as_ref())?;
+            destination.expect_more_runs(run + 1 < count)?;
             let shake = shake.then_some(seed.wrapping_add(run.into()));
             let launch = Launch { command, recorder: &self.recorder, place, stacks: !no_stacks, shake };
             let ending = match self.rank {
@@ -114,14 +113,15 @@ impl Session<'_> {
             self.complete(place);
             if runs.is_some() {
                 record::tidy(place)?;
-                let jobs = record::jobs_in(place);
+                let jobs = jobs_in(place);
                 if jobs.is_empty() && run > 0 {
+                    destination.expect_more_runs(true)?;
                     terminal::report_error(&Error::input(
                         self.output.join(name).display(),
                         self.why_nothing(),
                     ));
                 }
-                if !is_whole(&jobs) && ending == SUCCESS {
+                if !have_all_ranks(&jobs) && ending == SUCCESS {
                     return Ok(Ending::Status(1));
                 }
             }
@@ -137,10 +137,9 @@ impl Session<'_> {
         match record::complete(place, self.rank) {
             Ok(totals) => {
                 self.calls += totals.calls;
-                if !totals.stopped.is_empty() {
+                for module in totals.unresolved {
                     terminal::warn(format_args!(
-                        "the recording of {} stopped early",
-                        rank_list(&totals.stopped)
+                        "{module} has changed or is out of reach, so its functions get no names"
                     ));
                 }
             }
@@ -148,12 +147,12 @@ impl Session<'_> {
         }
     }
 
-    fn warn_early(&self, job: &Attendance) {
+    fn warn_early(&self, job: &Job) {
         terminal::warn(format_args!(
             "nothing has come from {} of {}; {}",
             rank_list(&job.missing),
             job.ranks,
-            self.causes()
+            self.why_missing(job)
         ));
     }
 
@@ -172,55 +171,78 @@ impl Session<'_> {
         )
     }
 
-    /// Returns whether the recording is whole.
+    /// Returns whether the folder now has the recording, with all its ranks.
     fn report(&self, Closed { jobs, is_withheld }: &Closed) -> bool {
-        let folder = if *is_withheld { self.output.join(STAGED) } else { self.output.into() };
-        let name_of = |job: &Job| folder.join(&job.folder).components().collect::<PathBuf>();
         if jobs.is_empty() {
             terminal::report_error(&Error::input(self.output.display(), self.why_nothing()));
         }
-        for job in jobs.iter().filter(|job| !job.attendance.missing.is_empty()) {
-            let Attendance { ranks, missing } = &job.attendance;
-            let cause = format!(
-                "the recording lacks {} of {ranks}. Unless the job ended during MPI_Init, the recorder did not get there: {}",
-                rank_list(missing),
-                self.causes()
-            );
-            terminal::report_error(&Error::input(name_of(job).display(), cause));
-        }
+        jobs.iter().for_each(|job| self.report_losses(job));
         if *is_withheld {
-            terminal::tell(&format!("ranklens: the earlier recording in {} stays", self.output.display()));
+            let staged = self.output.join(STAGED);
+            let rest = if jobs.is_empty() {
+                String::new()
+            } else {
+                format!("; the new one is not whole, and lies in {}", staged.display())
+            };
+            terminal::tell(&format!(
+                "ranklens: the earlier recording in {} stays{rest}",
+                self.output.display()
+            ));
         }
-        if is_whole(jobs) {
-            self.announce(jobs, name_of);
+        let is_in_place = have_all_ranks(jobs) && !is_withheld;
+        if is_in_place {
+            self.announce(jobs);
         }
-        is_whole(jobs)
+        is_in_place
     }
 
-    fn announce(&self, jobs: &[Job], name_of: impl Fn(&Job) -> PathBuf) {
-        let (spawned, runs): (Vec<&Job>, Vec<&Job>) = jobs.iter().partition(|job| job.is_spawned);
-        let ranks = |job: &Job| counted(job.attendance.ranks.into(), "rank");
+    fn report_losses(&self, job: &Job) {
+        let (folder, stopped) = (job.folder.display(), job.stopped());
+        if !stopped.is_empty() {
+            terminal::warn(format_args!("{folder}: the recording of {} stopped early", rank_list(&stopped)));
+        }
+        if !job.missing.is_empty() {
+            let cause = format!(
+                "the recording lacks {} of {}; {}",
+                rank_list(&job.missing),
+                job.ranks,
+                self.why_missing(job)
+            );
+            terminal::report_error(&Error::input(folder, cause));
+        }
+    }
+
+    fn why_missing(&self, job: &Job) -> String {
+        if job.has_no_rank() {
+            return "no rank could write its file, and each has said why".into();
+        }
+        format!("unless a rank has given a reason, or the job ended during MPI_Init, {}", self.causes())
+    }
+
+    fn announce(&self, jobs: &[Job]) {
+        let (spawned, runs): (Vec<&Job>, Vec<&Job>) = jobs.iter().partition(|job| is_spawned(&job.folder));
+        let ranks = |job: &Job| counted(job.ranks.into(), "rank");
         for job in spawned {
             terminal::tell(&format!(
                 "ranklens: {} that the job spawned: {}",
                 ranks(job),
-                name_of(job).display()
+                job.folder.display()
             ));
         }
         // A rank that records itself knows only its own calls.
         let calls =
             if self.rank.is_none() { counted(self.calls as u64, "call") + " of " } else { String::new() };
-        let (what, next) = match runs[..] {
+        // The jobs of one script need not be of one program.
+        let is_repeated = self.arguments.runs.is_some_and(|count| count.get() as usize >= runs.len());
+        let (what, command, folder) = match runs[..] {
             [] => return,
-            [only] => (ranks(only), format!("summary {}", name_of(only).display())),
-            [first, ..] => {
-                // The jobs of one script need not be of one program.
-                let is_repeated = self.arguments.runs.is_some_and(|count| count.get() as usize >= runs.len());
-                let next =
-                    if is_repeated { ("diff", self.output.into()) } else { ("summary", name_of(first)) };
-                (counted(runs.len() as u64, "run"), format!("{} {}", next.0, next.1.display()))
-            }
+            [only] => (ranks(only), "summary", &*only.folder),
+            _ if is_repeated => (counted(runs.len() as u64, "run"), "diff", self.output),
+            [first, ..] => (counted(runs.len() as u64, "run"), "summary", &*first.folder),
         };
-        terminal::tell(&format!("ranklens: recorded {calls}{what}; next: ranklens {next}"));
+        terminal::tell(&format!(
+            "ranklens: recorded {calls}{what}; next: ranklens {command} {}",
+            folder.display()
+        ));
     }
 }

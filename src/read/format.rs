@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::recording::folder::{current, is_spawned, is_symbols_file, rank_of_file};
+use super::recording::folder::{is_spawned, is_symbols_file, rank_of_file};
+use super::recording::jobs::current;
 use super::{Input, chimbuko, chrome, json, otf2, recording};
 use crate::error::{Error, Result};
 use crate::folders::{entries, is_unfinished_output};

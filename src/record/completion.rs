@@ -1,5 +1,6 @@
 //! What is left to do for a job once its ranks have ended.
 
+use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
@@ -15,8 +16,8 @@ use crate::write::FileTarget;
 #[derive(Default)]
 pub(crate) struct Totals {
     pub calls: usize,
-    /// The ranks whose recording stopped before they did.
-    pub stopped: Vec<u32>,
+    /// The programs and libraries whose symbols could not be stored.
+    pub unresolved: BTreeSet<String>,
 }
 
 /// Cuts off the room that was reserved. Returns the log without its calls, and their number.
@@ -43,14 +44,14 @@ pub(crate) fn complete(place: &Path, rank: Option<u32>) -> Result<Totals> {
             files.par_iter().filter_map(trim).inspect(|_| step.iter().for_each(|step| step.advance(1)));
         let (logs, calls): (Vec<Log>, Vec<usize>) = trimmed.unzip();
         totals.calls += calls.iter().sum::<usize>();
-        totals.stopped.extend(logs.iter().filter(|log| log.header.failure != 0).map(|log| log.header.rank));
-        let fresh = Symbols::load(&job, &mut Default::default()).resolve_missing(&logs);
+        let mut symbols = Symbols::load(&job, &mut Default::default());
+        let fresh = symbols.resolve_missing(&logs);
         if !fresh.is_empty() {
             FileTarget::new(&job.join(symbols_name(rank)), false, Vec::new())?
                 .write(|out| Ok(serde_json::to_writer(out, &fresh)?))?;
         }
+        symbols.add(fresh);
+        totals.unresolved.extend(symbols.missing(&logs).into_keys().map(|module| module.path.clone()));
     }
-    totals.stopped.sort_unstable();
-    totals.stopped.dedup();
     Ok(totals)
 }

@@ -4,17 +4,17 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::lock::Lock;
+use super::lock::{Lock, is_held};
 use crate::error::{Error, Result};
 use crate::folders::entries;
 use crate::read::recording::MAGIC;
 use crate::read::recording::folder::{
-    Attendance, CLAIMS, LOCK, RUN_PREFIX, STAGED, event_files, is_spawned, is_symbols_file, is_whole, places,
-    rank_of_file,
+    CLAIMS, RUN_PREFIX, RUNS_TO_COME, STAGED, is_place, is_symbols_file, places, rank_of_file,
 };
+use crate::read::recording::jobs::{Job, is_whole, jobs_in};
 use crate::write::FolderTarget;
 
-const START_OF_SYMBOLS: &[u8] = br#"[{"module":"#;
+const START_OF_SYMBOLS: &[u8] = br#"[{"module":{"path":""#;
 
 pub(crate) struct Destination {
     target: FolderTarget,
@@ -24,33 +24,36 @@ pub(crate) struct Destination {
 
 /// What became of a recording.
 pub(crate) struct Closed {
+    /// Their folders start with the name that the user gave.
     pub jobs: Vec<Job>,
     /// It was to replace an earlier one, which stays instead.
     pub is_withheld: bool,
 }
 
-pub(crate) struct Job {
-    /// Relative to the folder that was searched.
-    pub folder: PathBuf,
-    pub is_spawned: bool,
-    pub attendance: Attendance,
-}
-
 impl Destination {
     /// `job` is the same text for all ranks that record themselves.
-    pub fn open(name: &Path, force: bool, job: &str) -> Result<Self> {
+    pub fn open(name: &Path, force: bool, job: &str, rank: u32) -> Result<Self> {
         let target = FolderTarget::new(name, force, Vec::new())?;
         let locked = fs::create_dir_all(target.path())
             .map_err(Error::from)
-            .and_then(|()| Lock::take(target.path().join(LOCK), job, || prepare(&target)));
-        let lock = locked.map_err(|error| naming(name, error))?.ok_or_else(|| {
-            Error::Usage(format!(
-                "another job is being recorded into {}; choose another folder",
-                name.display()
-            ))
-        })?;
+            .and_then(|()| Lock::take(target.path(), job, rank, || prepare(&target)));
+        let lock = locked.map_err(|error| naming(name, error))?.ok_or_else(|| occupied(name))?;
         let folder = Some(target.path().join(STAGED)).filter(|staged| staged.is_dir());
         Ok(Self { folder: folder.unwrap_or_else(|| target.path().into()), target, lock })
+    }
+
+    fn is_replacement(&self) -> bool {
+        self.folder != self.target.path()
+    }
+
+    /// While more runs are to come, a replacement is not whole.
+    pub fn expect_more_runs(&self, are_to_come: bool) -> io::Result<()> {
+        let sign = self.folder.join(RUNS_TO_COME);
+        match (self.is_replacement() && are_to_come, sign.exists()) {
+            (true, false) => fs::write(sign, ""),
+            (false, true) => fs::remove_file(sign),
+            _ => Ok(()),
+        }
     }
 
     /// Readies the place, relative to the folder, into which one command records its jobs.
@@ -62,14 +65,20 @@ impl Destination {
 
     /// None while other ranks of the job are still at work.
     pub fn close(self) -> Result<Option<Closed>> {
+        let is_replacement = self.is_replacement();
         let Self { target, lock, folder } = self;
         let finish = || {
             tidy_all(&folder)?;
-            let jobs = jobs_in(&folder);
-            Ok(Closed { jobs, is_withheld: folder != target.path() && !publish_if_whole(&target)? })
+            let is_withheld = is_replacement && !publish_if_whole(&target)?;
+            let jobs = jobs_in(&if is_withheld { target.name().join(STAGED) } else { target.name().into() });
+            Ok(Closed { jobs, is_withheld })
         };
         lock.release(finish).map_err(|error| naming(target.name(), error))
     }
+}
+
+fn occupied(folder: &Path) -> Error {
+    Error::Usage(format!("another job is being recorded into {}; choose another folder", folder.display()))
 }
 
 fn naming(name: &Path, error: Error) -> Error {
@@ -77,18 +86,6 @@ fn naming(name: &Path, error: Error) -> Error {
         Error::Output(error) => io::Error::new(error.kind(), format!("{}: {error}", name.display())).into(),
         other => other,
     }
-}
-
-pub(crate) fn jobs_in(folder: &Path) -> Vec<Job> {
-    let job = |place: PathBuf| {
-        let relative = place.strip_prefix(folder).expect("it lies below");
-        Some(Job {
-            attendance: Attendance::of(&place)?,
-            is_spawned: is_spawned(relative),
-            folder: relative.into(),
-        })
-    };
-    places(folder).into_iter().filter_map(job).collect()
 }
 
 /// The files in and below a folder that have the names of ours.
@@ -100,9 +97,16 @@ fn named_as_ours(folder: &Path) -> Vec<PathBuf> {
 fn is_ours(file: &PathBuf) -> bool {
     let mut start = Vec::new();
     let is_read = file.symlink_metadata().is_ok_and(|found| found.is_file())
-        && File::open(file).and_then(|file| file.take(MAGIC.len() as u64).read_to_end(&mut start)).is_ok();
-    // A rank that dies at once leaves nothing, or zeros.
-    is_read && (start == MAGIC || start.starts_with(START_OF_SYMBOLS) || start.iter().all(|&byte| byte == 0))
+        && File::open(file)
+            .and_then(|file| file.take(START_OF_SYMBOLS.len() as u64).read_to_end(&mut start))
+            .is_ok();
+    let has_our_start = if is_symbols_file(file) {
+        start.is_empty() || start == START_OF_SYMBOLS
+    } else {
+        // A rank that dies at once leaves nothing, or zeros.
+        start.starts_with(MAGIC) || start.iter().all(|&byte| byte == 0)
+    };
+    is_read && has_our_start
 }
 
 fn our_files(folder: &Path) -> Vec<PathBuf> {
@@ -112,12 +116,21 @@ fn our_files(folder: &Path) -> Vec<PathBuf> {
 /// Refuses a folder that cannot be used, and ends the work of a `record` that was killed.
 fn prepare(target: &FolderTarget) -> Result<()> {
     let (folder, staged) = (target.path(), target.path().join(STAGED));
+    // The runs within a folder belong to it.
+    let around = target.name().parent().filter(|_| is_place(folder)).map(Path::to_owned);
+    let mut relatives = places(target.name()).into_iter().skip(1).chain(around);
+    if let Some(relative) = relatives.find(|relative| is_held(relative)) {
+        return Err(occupied(&relative));
+    }
     let mut earlier = our_files(folder);
     if is_whole(&staged) {
         earlier.extend(our_files(&staged));
     }
     target.check(&earlier, &named_as_ours(folder))?;
     tidy_all(folder)?;
+    let mut claims =
+        places(folder).into_iter().map(|place| place.join(CLAIMS)).filter(|claims| claims.exists());
+    claims.try_for_each(fs::remove_dir_all)?;
     if staged.exists() {
         tidy_all(&staged)?;
         if !publish_if_whole(target)? && staged.exists() {
@@ -153,9 +166,12 @@ pub(crate) fn tidy(place: &Path) -> io::Result<()> {
     if !claims.exists() {
         return Ok(());
     }
-    fs::remove_dir_all(claims)?;
+    // The claim is all that tells of a job that could write no file.
+    let is_fulfilled = |claim: &PathBuf| !Job::of_claim(claim).is_some_and(|job| job.has_no_rank());
+    entries(&claims).filter(is_fulfilled).try_for_each(fs::remove_file)?;
+    fs::remove_dir(claims).ok();
     let [first, second] = [1, 2].map(|number| place.join(format!("{RUN_PREFIX}{number}")));
-    if event_files(&second).next().is_some() {
+    if Job::in_folder(&second).is_some() {
         fs::create_dir_all(&first)?;
         for file in entries(place).filter(|file| rank_of_file(file).is_some() || is_symbols_file(file)) {
             fs::rename(&file, first.join(file.file_name().expect("it is an entry")))?;

@@ -114,7 +114,7 @@ impl Launch<'_> {
         let mut child = Command::new(&agent)
             .arg(self.settings())
             .args(self.command)
-            .env_remove(SETTINGS)
+            .env(SETTINGS, self.settings())
             .envs(agents)
             .spawn()
             .map_err(|error| Error::input(agent.display(), error))?;

@@ -14,7 +14,7 @@ mod wrappers;
 
 pub(crate) use build::Recorder;
 pub(crate) use completion::complete;
-pub(crate) use destination::{Closed, Destination, Job, jobs_in, tidy};
+pub(crate) use destination::{Closed, Destination, tidy};
 pub(crate) use launch::{Ending, Launch, Relay};
 pub(crate) use own_rank::own_rank;
 pub(crate) use watch::while_watching;

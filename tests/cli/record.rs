@@ -185,6 +185,7 @@ fn the_sanitizers_find_no_fault_in_the_layer() {
             record(4, corner).ok();
         }
         compile("trouble");
+        bench.shell("rm -r run").ok();
         assert_eq!(record(2, "full").ok(), "done\n");
         // A fault in the layer does end the run: here it reads an array that is too short.
         let report = record(2, "overrun").err;
@@ -283,6 +284,10 @@ fn a_bad_end_keeps_its_status_and_its_recording() {
                 (&json!(20), problem)
             );
         }
+        // A recording that stops early replaces no other.
+        bench.record("", mpi, 2, "./app full").fails_with(1, "the earlier recording in run stays");
+        assert_eq!(bench.json("summary run")["counts"]["links"], 20);
+        bench.shell("rm -r run").ok();
         assert_eq!(bench.record("", mpi, 2, "./app full").ok(), "done\n");
         let summary = bench.json("summary run");
         assert!(

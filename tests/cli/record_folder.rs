@@ -69,6 +69,56 @@ fn a_command_that_records_nothing_replaces_nothing() {
 
 #[test]
 #[ignore = "needs MPI"]
+fn runs_are_replaced_only_by_as_many_as_were_asked_for() {
+    let bench = bench();
+    bench.record("--runs 3", OPEN_MPI, 2, "./app pass").ok();
+    let before = bench.shell("cksum run/*/*").ok();
+    for (flags, second) in [("--runs 3", "exit 4"), ("--runs 2", "exit")] {
+        bench.write_script(
+            "job.sh",
+            &format!("if rm seen; then {second}; fi; touch seen; {} ./app pass", launcher(OPEN_MPI, 2)),
+        );
+        let outcome = bench.shell(&format!("ranklens record --force {flags} -o run ./job.sh"));
+        assert!(
+            outcome.status != Some(0) && outcome.err.contains("lies in run/.ranklens-new"),
+            "{outcome:?}"
+        );
+        assert_eq!(bench.shell("cksum run/*/*").ok(), before);
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn ranks_record_themselves_on_a_file_system_without_locks() {
+    let bench = bench();
+    bench.shell("cc -shared -fPIC $PROJECT/tests/programs/lockless.c -o lockless.so").ok();
+    for ranks in [6, 5, 4] {
+        let record = "env LD_PRELOAD=$PWD/lockless.so ranklens record --force -o run ./app pass";
+        bench.shell(&format!("{} {record}; ranklens summary --strict run", launcher(OPEN_MPI, ranks))).ok();
+        assert_eq!(bench.shell("ls -A run | grep -cv ^symbols-").ok(), format!("{ranks}\n"));
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_folder_and_its_runs_are_not_recorded_into_at_once() {
+    for (first, second) in [("run", "."), (".", "run-1"), ("run-1", ".")] {
+        let bench = bench();
+        let inner = format!("ranklens record --force -o {second} -- {} ./app pass", launcher(OPEN_MPI, 2));
+        bench.write_script("job.sh", &format!("{} ./app pass; {inner}", launcher(OPEN_MPI, 3)));
+        let outcome = bench.shell(&format!("ranklens record -o {first} ./job.sh"));
+        if first == "run" {
+            // These two are unrelated, and each gets its own job.
+            outcome.ok();
+            assert_eq!(bench.shell("ls run/*.events | wc -l; ls *.events | wc -l").ok(), "3\n2\n");
+        } else {
+            outcome.fails_with(2, "another job is being recorded");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
 fn nothing_of_an_earlier_recording_is_left() {
     let bench = bench();
     bench.record("--runs 3", OPEN_MPI, 3, "./app pass").ok();

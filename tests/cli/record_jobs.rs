@@ -167,6 +167,34 @@ fn each_job_of_a_script_is_a_run() {
 
 #[test]
 #[ignore = "needs MPI"]
+fn a_job_of_a_script_that_loses_all_or_its_symbols_is_reported() {
+    let (bench, job) = (Bench::new(), format!("{} ./app pass", launcher(OPEN_MPI, 2)));
+    bench.compile(OPEN_MPI, UNUSUAL).write_script("job.sh", &format!("{job}; {job}; rm app"));
+    let outcome = bench.shell("mkdir run; touch run/run-2; ranklens record -o run ./job.sh");
+    assert!(outcome.err.contains("app has changed or is out of reach"), "{outcome:?}");
+    outcome.fails_with(1, "run/run-2: the recording lacks ranks 0-1 of 2");
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_driver_in_python_keeps_the_recorder_and_a_serial_tool_is_left_alone() {
+    let bench = Bench::new();
+    let stubs = "echo 'int MPI_Init() { return 0; }' | cc -shared -fPIC -xc - -o libserial.so";
+    let tool = "echo 'int MPI_Init(); int main() { return MPI_Init(); }' | cc -xc - -o tool -L. -lserial -Wl,-rpath,.";
+    bench.compile("mpich", UNUSUAL).shell(&format!("{stubs} && {tool}")).ok();
+    let job = format!("./tool && {} ./app preloaded", launcher("mpich", 2));
+    for start in ["os.system(job)", "subprocess.run(job, shell=True, env=dict(os.environ))"] {
+        let driver = format!(
+            "import os, subprocess; os.environ['LD_PRELOAD'] = 'libanl.so.1'; job = '{job}'; {start}"
+        );
+        bench.write_script("job.sh", &format!("python3 -c \"{driver}\""));
+        assert_eq!(bench.shell("ranklens record --force -o run ./job.sh").ok(), "2\n");
+        assert_eq!(hosts(&bench, "run").len(), 2);
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
 fn a_shell_of_slurms_is_no_rank() {
     let bench = Bench::new();
     bench.compile(OPEN_MPI, UNUSUAL).write_script("job.sh", &format!("{} ./app pass", launcher(OPEN_MPI, 3)));
@@ -251,9 +279,16 @@ fn spawned_processes_are_kept_apart() {
 fn the_name_of_the_folder_stays_text_and_a_script_can_opt_out() {
     let bench = Bench::new();
     let job = format!("{} -np 4 ./app pass", on_two_nodes(OPEN_MPI));
-    bench.compile(OPEN_MPI, UNUSUAL).write_script("job.sh", &format!("OMPI_RANKLENS= {job}; {job}"));
+    bench.compile(OPEN_MPI, UNUSUAL).write_script(
+        "job.sh",
+        &format!("OMPI_RANKLENS= {job}; OMPI_RANKLENS= cat /proc/self/maps >maps; {job}"),
+    );
     let name = r#"'a: "b" $(touch hit) `touch hit` é'"#;
-    bench.shell(&format!("{PRIVATE_NETWORK} ranklens record -o {name} ./job.sh && ! test -e hit")).ok();
+    bench
+        .shell(&format!(
+            "{PRIVATE_NETWORK} ranklens record -o {name} ./job.sh && ! test -e hit && ! grep .gate maps"
+        ))
+        .ok();
     assert_on_two_nodes(&bench, name);
 }
 

@@ -11,7 +11,8 @@ use rayon::prelude::*;
 
 use super::Symbols;
 use super::builder::seconds;
-use super::folder::{event_files, places, replacement};
+use super::folder::{event_files, places};
+use super::jobs::replacement;
 use super::layout::Layout;
 use super::log::{BATCH, Header, Log};
 use super::stacks::{self, Level, Nester};

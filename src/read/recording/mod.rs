@@ -5,6 +5,7 @@ mod clocks;
 mod communicators;
 pub(crate) mod folder;
 mod follow;
+pub(crate) mod jobs;
 mod layout;
 mod log;
 mod matching;
@@ -34,8 +35,10 @@ use crate::progress::Step;
 const OTHER_JOB: &ProblemKind =
     &ProblemKind { name: "other-job", action: "read the job that has the most ranks here" };
 
+const FURTHER_RUN: &ProblemKind = &ProblemKind { name: "further-run", action: "did not read it" };
+
 /// The files of the recording that has any others in its folder.
-fn outermost(paths: &[PathBuf]) -> Result<Vec<&PathBuf>> {
+fn outermost<'a>(paths: &'a [PathBuf], problems: &mut Problems) -> Result<Vec<&'a PathBuf>> {
     let folders = paths.iter().map(|path| folder_of(path));
     let folder = folders.min_by_key(|folder| folder.components().count()).expect("there are files");
     if !paths.iter().all(|path| path.starts_with(folder)) {
@@ -43,7 +46,11 @@ fn outermost(paths: &[PathBuf]) -> Result<Vec<&PathBuf>> {
             format_args!("this is one of several recordings; name one, such as {}", folder.display());
         return Err(Error::input(folder.parent().unwrap_or(folder).display(), advice));
     }
-    Ok(paths.iter().filter(|path| folder_of(path) == folder).collect())
+    let (own, below): (Vec<_>, Vec<_>) = paths.iter().partition(|path| folder_of(path) == folder);
+    for other in below.into_iter().map(|path| folder_of(path)).dedup() {
+        problems.note(FURTHER_RUN, Place::file(other), || "it holds another recording".into());
+    }
+    Ok(own)
 }
 
 /// The logs in order of rank and thread, with their files.
@@ -52,7 +59,7 @@ fn read_logs(
     read: fn(&Path) -> Result<Log>,
     problems: &mut Problems,
 ) -> Result<(Vec<Log>, Vec<PathBuf>)> {
-    let paths = outermost(paths)?;
+    let paths = outermost(paths, problems)?;
     let (mut logs, mut refusal) = (Vec::new(), None);
     for (path, log) in paths.iter().zip(paths.par_iter().map(|path| read(path)).collect::<Vec<_>>()) {
         match log {

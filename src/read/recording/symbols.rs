@@ -104,7 +104,7 @@ impl Symbols {
         Some(self.0.get(module)?.get(&offset)?)
     }
 
-    fn missing<'a>(&self, logs: &'a [Log]) -> BTreeMap<&'a Module, BTreeSet<u64>> {
+    pub fn missing<'a>(&self, logs: &'a [Log]) -> BTreeMap<&'a Module, BTreeSet<u64>> {
         let mut missing: BTreeMap<&Module, BTreeSet<u64>> = BTreeMap::new();
         let frames = logs.iter().flat_map(|log| log.sites.iter().flat_map(|site| own_frames(log, site)));
         for (module, offset) in frames.filter(|&(module, offset)| self.get(module, offset).is_none()) {

@@ -52,49 +52,63 @@ static size_t count_words(char *const *words) {
   return count;
 }
 
-/* Writes the list of libraries with the gate as its last. Returns where the text ends. */
-static char *add_gate(char *out, const char *libraries) {
-  out = stpcpy(out, libraries);
-  return strstr(libraries, settings.gate) ? out : stpcpy(stpcpy(out, *libraries ? ":" : ""), settings.gate);
+/* Copies a list of libraries, with the gate as its last or without it. Returns where the next text can go. */
+static char *list_libraries(char *out, const char *libraries, int with_gate) {
+  const char *old = strstr(libraries, settings.gate);
+  char *end = stpcpy(out, libraries);
+  if (old && !with_gate) {
+    size_t start = (size_t)(old - libraries);
+    end = stpcpy(out + start - (start > 0), old + strlen(settings.gate));
+  } else if (!old && with_gate) {
+    end = stpcpy(stpcpy(end, *libraries ? ":" : ""), settings.gate);
+  }
+  return end + 1;
+}
+
+static int is_flag_for_variable(const char *word) {
+  const char *flag = word + strspn(word, "-");
+  return flag != word && (strcmp(flag, "genv") == 0 || strcmp(flag, "env") == 0);
 }
 
 /* MPICH's launcher sets `-genv LD_PRELOAD X` and `-env LD_PRELOAD=X` on nodes where we do not run. */
 static int sets_preload(char *const *arguments, size_t at) {
-  size_t back = value_of(arguments[at], PRELOAD) ? 1 : at > 0 && strcmp(arguments[at - 1], PRELOAD) == 0 ? 2 : 0;
-  if (back == 0 || at <= back || *arguments[at - back] != '-') return 0;
-  const char *flag = arguments[at - back] + strspn(arguments[at - back], "-");
-  int is_launcher = strstr(arguments[0], "mpiexec") || strstr(arguments[0], "mpirun");
-  return is_launcher && (strcmp(flag, "genv") == 0 || strcmp(flag, "env") == 0);
+  int is_joined = at >= 2 && value_of(arguments[at], PRELOAD) && is_flag_for_variable(arguments[at - 1]);
+  int is_apart = at >= 3 && strcmp(arguments[at - 1], PRELOAD) == 0 && is_flag_for_variable(arguments[at - 2]);
+  return (is_joined || is_apart) && (strstr(arguments[0], "mpiexec") || strstr(arguments[0], "mpirun"));
+}
+
+/* Other settings are those of another `record`, or the empty ones of a user who opts out. */
+static int is_to_be_recorded(char *const *environment) {
+  const char *asked = entry_of(environment, SETTINGS);
+  return !asked || strcmp(asked, kept_entries[0]) == 0;
 }
 
 typedef int starter(void *details, char *const *arguments, char *const *environment);
 
 /* Calls `start` with the recorder in the arguments and the environment. */
 static int start_recorded(starter *start, void *details, char *const *arguments, char *const *environment) {
-  char *asked = entry_of(environment, SETTINGS), *preload = entry_of(environment, PRELOAD);
-  /* Other settings are those of another `record`, or empty ones of a user who opts out. */
-  if (!kept_entries[0] || (asked && strcmp(asked, kept_entries[0]) != 0)) {
-    return start(details, arguments, environment);
-  }
+  if (!kept_entries[0]) return start(details, arguments, environment);
+  int is_recorded = is_to_be_recorded(environment);
+  char *preload = entry_of(environment, PRELOAD);
   size_t words = count_words(arguments), variables = count_words(environment), count = 0;
   size_t added = strlen(settings.gate) + sizeof ":", room = (preload ? strlen(preload) : sizeof PRELOAD) + added;
   for (size_t i = 0; i < words; i++) room += sets_preload(arguments, i) ? strlen(arguments[i]) + added : 0;
-  char text[room], *end = text, *new_arguments[words + 1], *new_environment[variables + KEPT + 2];
+  char text[room], *next = text, *new_arguments[words + 1], *new_environment[variables + KEPT + 2];
 
   for (size_t i = 0; i < words; i++) {
-    new_arguments[i] = sets_preload(arguments, i) ? end : arguments[i];
-    if (new_arguments[i] == end) end = add_gate(end, arguments[i]) + 1;
+    new_arguments[i] = arguments[i];
+    if (sets_preload(arguments, i)) next = list_libraries(new_arguments[i] = next, arguments[i], is_recorded);
   }
   new_arguments[words] = NULL;
 
   for (size_t i = 0; i < variables; i++) {
     if (!value_of(environment[i], PRELOAD)) new_environment[count++] = environment[i];
   }
-  for (int i = 0; i < KEPT; i++) {
+  for (int i = 0; i < KEPT && is_recorded; i++) {
     if (kept_entries[i] && !entry_of(environment, kept_names[i])) new_environment[count++] = kept_entries[i];
   }
-  new_environment[count++] = end;
-  add_gate(stpcpy(end, PRELOAD "="), preload ? value_of(preload, PRELOAD) : "");
+  new_environment[count++] = next;
+  list_libraries(stpcpy(next, PRELOAD "="), preload ? value_of(preload, PRELOAD) : "", is_recorded);
   new_environment[count] = NULL;
   return start(details, new_arguments, new_environment);
 }

@@ -30,7 +30,8 @@ static void name_hydra_launch(char name[LONGEST_LAUNCH]) {
 
 /* The name is empty where the launcher is unknown. */
 static void name_launch(char name[LONGEST_LAUNCH]) {
-  const char *given = variable_or("PMIX_NAMESPACE", getenv("PALS_APID")), *step = getenv("SLURM_STEP_ID");
+  const char *given = variable_or("PMIX_NAMESPACE", variable_or("PALS_APID", getenv("FLUX_JOB_ID")));
+  const char *step = getenv("SLURM_STEP_ID");
   *name = 0;
   if (getenv("MPI_LOCALRANKID")) {
     name_hydra_launch(name);
@@ -38,6 +39,6 @@ static void name_launch(char name[LONGEST_LAUNCH]) {
     snprintf(name, LONGEST_LAUNCH, "%s", given);
   } else if (step) {
     const char *job = variable_or("SLURM_JOB_ID_HET_GROUP_0", variable_or("SLURM_JOB_ID", ""));
-    snprintf(name, LONGEST_LAUNCH, "%s.%s", job, step);
+    snprintf(name, LONGEST_LAUNCH, "%s.%s.%s", job, step, variable_or("SLURM_RESTART_COUNT", "0"));
   }
 }

@@ -80,7 +80,10 @@ static void start_process(void) {
 }
 
 static inline __attribute__((always_inline)) int initialized(const char *call, uint64_t began, int result) {
-  if (result != MPI_SUCCESS || process.threads > 0) return result;
+  /* The stubs of a serial build may have answered in MPI's place. */
+  int is_real = 0;
+  if (result == MPI_SUCCESS && process.threads == 0) PMPI_Initialized(&is_real);
+  if (!is_real) return result;
   start_process();
   struct thread *thread = begin_call(THIS_FRAME);
   if (!thread) return result;

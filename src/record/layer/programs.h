@@ -10,7 +10,7 @@ static void *next_function(void **known, const char *name) {
 }
 
 static struct {
-  void *execve, *execvpe, *posix_spawn, *posix_spawnp;
+  void *execve, *execvpe, *posix_spawn, *posix_spawnp, *system, *popen;
 } originals;
 
 #define ORIGINAL(name) ((__typeof__(name) *)next_function(&originals.name, #name))
@@ -65,4 +65,24 @@ int posix_spawnp(pid_t *child, const char *program, const posix_spawn_file_actio
                  const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]) {
   struct spawning spawning = {ORIGINAL(posix_spawnp), child, program, actions, attributes};
   return start_recorded(spawn, &spawning, arguments, environment);
+}
+
+/* The C library starts the shell for these two by itself, so the shell is told to bring the gate back. */
+#define RESTORE_GATE "export " PRELOAD "=\"$" PRELOAD ":%s\"; %s"
+
+/* Returns the length of the command with that in front, and 0 if it needs none. */
+static size_t restore_gate(char *out, size_t room, const char *command) {
+  const char *preload = getenv(PRELOAD);
+  int is_lost = kept_entries[0] && is_to_be_recorded(environ) && !(preload && strstr(preload, settings.gate));
+  return command && is_lost ? (size_t)snprintf(out, room, RESTORE_GATE, settings.gate, command) : 0;
+}
+
+int system(const char *command) {
+  char text[restore_gate(NULL, 0, command) + 1];
+  return ORIGINAL(system)(restore_gate(text, sizeof text, command) ? text : command);
+}
+
+FILE *popen(const char *command, const char *mode) {
+  char text[restore_gate(NULL, 0, command) + 1];
+  return ORIGINAL(popen)(restore_gate(text, sizeof text, command) ? text : command, mode);
 }
