@@ -164,15 +164,17 @@ fn rank_count(run: &Run) -> u64 {
     .max(1) as u64
 }
 
-/// What only one of the runs has lost would seem a change in the program.
+/// What a run has lost would seem a change in the program, unless the other has lost the same.
 fn refuse_unequal_losses(runs: [&Run; 2]) -> Result<()> {
-    for lost in [ProblemKind::MISSING_RANK, ProblemKind::LOST_SYMBOLS] {
-        let [first, second] = runs.map(|run| run.problems.count(lost));
-        if first != second {
-            let worse = usize::from(second > first);
-            let advice = "that would seem a change in the program";
-            runs[worse].problems.refuse(&format!("run {}", worse + 1), |kind| kind == lost, advice)?;
-        }
+    for (own, other, name) in [(runs[0], runs[1], "run 1"), (runs[1], runs[0], "run 2")] {
+        let misleads = |kind: &ProblemKind| {
+            if [ProblemKind::MISSING_RANK, ProblemKind::LOST_SYMBOLS].contains(&kind) {
+                own.problems.count(kind) > other.problems.count(kind)
+            } else {
+                kind.loses_calls()
+            }
+        };
+        own.problems.refuse(name, misleads, "that would seem a change in the program")?;
     }
     Ok(())
 }
@@ -181,7 +183,7 @@ fn refuse_unequal_losses(runs: [&Run; 2]) -> Result<()> {
 ///
 /// # Errors
 /// If one is a database and the other a trace, if either has only logical time, or if
-/// one has lost ranks or symbols that the other has.
+/// one has lost ranks, calls or symbols that the other has.
 pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
     let _step = Step::open_ended("comparing runs");
     if runs[0].database.is_some() != runs[1].database.is_some()

@@ -137,6 +137,8 @@ struct Hierarchies {
 
 impl Hierarchies {
     fn new(arguments: &Arguments, input: &Path) -> Result<Self> {
+        // The rows go to standard output, which must be no input either.
+        FileTarget::new(Path::new("-"), true, read::files_behind([input]))?;
         // pj_dump has no --force: it replaces the files that it is told to write.
         let target = |path: &Option<PathBuf>| {
             path.as_ref().map(|path| FileTarget::new(path, true, read::files_behind([input]))).transpose()

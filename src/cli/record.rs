@@ -11,7 +11,7 @@ use crate::analysis::words::{counted, rank_list};
 use crate::error::{Error, Result};
 use crate::read::recording::folder::{RUN_PREFIX, STAGED, is_spawned};
 use crate::read::recording::jobs::{Job, have_all_ranks, jobs_in};
-use crate::record::{self, Closed, Destination, Ending, Launch, Recorder, Relay};
+use crate::record::{self, Closed, Destination, Ending, Launch, Recorder, Relay, SET_ASIDE};
 
 const SUCCESS: Ending = Ending::Status(0);
 
@@ -69,9 +69,13 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
     let recorder = recorder()?;
     let job = if rank.is_some() { recorder.name_of_launch()? } else { format!("{:x}", random()) };
     let destination = Destination::open(output, arguments.force, &job, rank.unwrap_or(0))?;
-    let mut session = Session { arguments, output, recorder, rank, calls: 0 };
+    let mut session = Session { arguments, output, recorder, rank, calls: 0, excuse: None };
     let ending = session.record_all(&destination, &mut relay);
-    let is_whole = destination.close()?.is_none_or(|closed| session.report(&closed));
+    let has_succeeded =
+        matches!(ending, Ok(SUCCESS)) && session.excuse.is_none() && relay.stopped_by().is_none();
+    let closed = destination.close(has_succeeded)?;
+    session.excuse.iter().for_each(|cause| terminal::report_error(&Error::Input(cause.clone())));
+    let is_whole = closed.is_none_or(|closed| session.report(&closed)) && session.excuse.is_none();
     match ending? {
         SUCCESS if !is_whole => Ok(1),
         Ending::Status(status) => Ok(status),
@@ -89,6 +93,8 @@ struct Session<'a> {
     recorder: Recorder,
     rank: Option<u32>,
     calls: usize,
+    /// Why a process could not be recorded.
+    excuse: Option<String>,
 }
 
 impl Session<'_> {
@@ -111,6 +117,7 @@ impl Session<'_> {
                 _ => record::while_watching(place, |job| self.warn_early(job), || launch.run(relay))?,
             };
             self.complete(place);
+            self.excuse = record::take_excuse(place);
             if runs.is_some() {
                 record::tidy(place)?;
                 let jobs = jobs_in(place);
@@ -125,7 +132,7 @@ impl Session<'_> {
                     return Ok(Ending::Status(1));
                 }
             }
-            if ending != SUCCESS {
+            if ending != SUCCESS || self.excuse.is_some() {
                 return Ok(ending);
             }
         }
@@ -137,6 +144,10 @@ impl Session<'_> {
         match record::complete(place, self.rank) {
             Ok(totals) => {
                 self.calls += totals.calls;
+                if self.rank.is_none() && !totals.unfinished.is_empty() {
+                    let ranks = rank_list(&Vec::from_iter(totals.unfinished));
+                    terminal::warn(format_args!("the command ended before {ranks} came to MPI_Finalize"));
+                }
                 for module in totals.unresolved {
                     terminal::warn(format_args!(
                         "{module} has changed or is out of reach, so its functions get no names"
@@ -158,7 +169,7 @@ impl Session<'_> {
 
     fn causes(&self) -> String {
         format!(
-            "every node must see {} and {}, the launcher must pass the environment on, and the program must be linked with the shared MPI library",
+            "every node must see {} and {}, the launcher must pass the environment on and be given no other fork agent, and the program must be linked with the shared MPI library",
             self.output.display(),
             self.recorder.layer().parent().unwrap_or(Path::new("/")).display(),
         )
@@ -173,7 +184,7 @@ impl Session<'_> {
 
     /// Returns whether the folder now has the recording, with all its ranks.
     fn report(&self, Closed { jobs, is_withheld }: &Closed) -> bool {
-        if jobs.is_empty() {
+        if jobs.is_empty() && self.excuse.is_none() {
             terminal::report_error(&Error::input(self.output.display(), self.why_nothing()));
         }
         jobs.iter().for_each(|job| self.report_losses(job));
@@ -187,6 +198,13 @@ impl Session<'_> {
             terminal::tell(&format!(
                 "ranklens: the earlier recording in {} stays{rest}",
                 self.output.display()
+            ));
+        }
+        let aside = self.output.join(SET_ASIDE);
+        if aside.exists() && !is_withheld {
+            terminal::tell(&format!(
+                "ranklens: until a command succeeds, the earlier recording is kept in {}",
+                aside.display()
             ));
         }
         let is_in_place = have_all_ranks(jobs) && !is_withheld;
@@ -240,9 +258,8 @@ impl Session<'_> {
             _ if is_repeated => (counted(runs.len() as u64, "run"), "diff", self.output),
             [first, ..] => (counted(runs.len() as u64, "run"), "summary", &*first.folder),
         };
-        terminal::tell(&format!(
-            "ranklens: recorded {calls}{what}; next: ranklens {command} {}",
-            folder.display()
-        ));
+        let folder = folder.to_string_lossy();
+        let quoted = shlex::try_quote(&folder).expect("a path has no NUL");
+        terminal::tell(&format!("ranklens: recorded {calls}{what}; next: ranklens {command} {quoted}"));
     }
 }

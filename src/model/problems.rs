@@ -20,8 +20,15 @@ pub(crate) struct ProblemKind {
 
 impl ProblemKind {
     pub const MISSING_RANK: &Self = &Self { name: "missing-rank", action: "read the other ranks" };
+    pub const STOPPED: &Self = &Self { name: "recording-stopped", action: "kept what came before" };
+    pub const DAMAGED_EVENTS: &Self = &Self { name: "damaged-events", action: "kept what came before" };
     pub const LOST_SYMBOLS: &Self =
         &Self { name: "missing-symbols", action: "named its calls by their addresses" };
+
+    /// Whether the program did things of which the run has no trace.
+    pub fn loses_calls(&self) -> bool {
+        [Self::MISSING_RANK, Self::STOPPED, Self::DAMAGED_EVENTS].contains(&self)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -1,14 +1,14 @@
 //! What is left to do for a job once its ranks have ended.
 
 use std::collections::BTreeSet;
-use std::fs::{File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
 use crate::error::Result;
 use crate::progress::Step;
-use crate::read::recording::folder::{event_files, places, rank_of_file, symbols_name};
+use crate::read::recording::folder::{EXCUSE, event_files, places, rank_of_file, symbols_name};
 use crate::read::recording::{Log, Symbols};
 use crate::write::FileTarget;
 
@@ -18,9 +18,18 @@ pub(crate) struct Totals {
     pub calls: usize,
     /// The programs and libraries whose symbols could not be stored.
     pub unresolved: BTreeSet<String>,
+    /// The ranks that have not come to `MPI_Finalize`.
+    pub unfinished: BTreeSet<u32>,
 }
 
-/// Cuts off the room that was reserved. Returns the log without its calls, and their number.
+/// Why a process of the command could not be recorded, if one has said so.
+pub(crate) fn take_excuse(place: &Path) -> Option<String> {
+    let link = place.join(EXCUSE);
+    let text = fs::read_link(&link).ok()?;
+    fs::remove_file(link).ok().map(|()| text.display().to_string())
+}
+
+/// Cuts off the room that was reserved. Returns the log with only its last call, and the number of all.
 fn trim(path: &PathBuf) -> Option<(Log, usize)> {
     let mut log = Log::read(path).ok()?;
     // A rank that is still running holds a lock, and would die if its file shrank.
@@ -28,7 +37,8 @@ fn trim(path: &PathBuf) -> Option<(Log, usize)> {
     if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
         file.set_len(log.length).ok();
     }
-    let calls = std::mem::take(&mut log.calls).len();
+    let calls = log.calls.len();
+    log.calls = Vec::from_iter(log.calls.last().copied());
     log.facts = Vec::new();
     Some((log, calls))
 }
@@ -44,6 +54,12 @@ pub(crate) fn complete(place: &Path, rank: Option<u32>) -> Result<Totals> {
             files.par_iter().filter_map(trim).inspect(|_| step.iter().for_each(|step| step.advance(1)));
         let (logs, calls): (Vec<Log>, Vec<usize>) = trimmed.unzip();
         totals.calls += calls.iter().sum::<usize>();
+        let ranks = |chosen: fn(&Log) -> bool| {
+            BTreeSet::from_iter(logs.iter().filter(|log| chosen(log)).map(|log| log.header.rank))
+        };
+        totals
+            .unfinished
+            .extend(&ranks(|_| true) - &ranks(|log| log.has_finalized() || log.has_lost_calls()));
         let mut symbols = Symbols::load(&job, &mut Default::default());
         let fresh = symbols.resolve_missing(&logs);
         if !fresh.is_empty() {

@@ -14,6 +14,8 @@ use crate::read::recording::folder::{
 use crate::read::recording::jobs::{Job, is_whole, jobs_in};
 use crate::write::FolderTarget;
 
+/// Holds the recording that a failed command has replaced, until a command succeeds.
+pub(crate) const SET_ASIDE: &str = ".ranklens-earlier";
 const START_OF_SYMBOLS: &[u8] = br#"[{"module":{"path":""#;
 
 pub(crate) struct Destination {
@@ -64,12 +66,12 @@ impl Destination {
     }
 
     /// None while other ranks of the job are still at work.
-    pub fn close(self) -> Result<Option<Closed>> {
+    pub fn close(self, has_succeeded: bool) -> Result<Option<Closed>> {
         let is_replacement = self.is_replacement();
         let Self { target, lock, folder } = self;
         let finish = || {
             tidy_all(&folder)?;
-            let is_withheld = is_replacement && !publish_if_whole(&target)?;
+            let is_withheld = is_replacement && !publish_if_whole(&target, has_succeeded)?;
             let jobs = jobs_in(&if is_withheld { target.name().join(STAGED) } else { target.name().into() });
             Ok(Closed { jobs, is_withheld })
         };
@@ -133,7 +135,7 @@ fn prepare(target: &FolderTarget) -> Result<()> {
     claims.try_for_each(fs::remove_dir_all)?;
     if staged.exists() {
         tidy_all(&staged)?;
-        if !publish_if_whole(target)? && staged.exists() {
+        if !publish_if_whole(target, false)? && staged.exists() {
             fs::remove_dir_all(&staged)?;
         }
     }
@@ -144,16 +146,32 @@ fn prepare(target: &FolderTarget) -> Result<()> {
 }
 
 /// A part of a recording stays where it is, to be looked at.
-fn publish_if_whole(target: &FolderTarget) -> Result<bool> {
+fn publish_if_whole(target: &FolderTarget, has_succeeded: bool) -> Result<bool> {
     let staged = target.path().join(STAGED);
     let is_whole = is_whole(&staged);
     if is_whole {
-        target.publish(&staged, &our_files(target.path()))?;
+        let (earlier, aside) = (our_files(target.path()), target.path().join(SET_ASIDE));
+        if !has_succeeded && !aside.exists() {
+            set_aside(target.path(), &earlier, &aside)?;
+        }
+        target.publish(&staged, &earlier)?;
+        if has_succeeded && aside.exists() {
+            fs::remove_dir_all(aside)?;
+        }
     }
     if is_whole || jobs_in(&staged).is_empty() {
         fs::remove_dir_all(staged)?;
     }
     Ok(is_whole)
+}
+
+/// The user may be after the crash, or may have mistyped an argument, so both recordings are kept.
+fn set_aside(folder: &Path, files: &[PathBuf], aside: &Path) -> io::Result<()> {
+    files.iter().try_for_each(|file| {
+        let copy = aside.join(file.strip_prefix(folder).expect("it lies below"));
+        fs::create_dir_all(copy.parent().expect("it lies in a folder"))?;
+        fs::hard_link(file, &copy).or_else(|_| fs::copy(file, &copy).map(drop))
+    })
 }
 
 fn tidy_all(folder: &Path) -> io::Result<()> {

@@ -13,8 +13,8 @@ mod watch;
 mod wrappers;
 
 pub(crate) use build::Recorder;
-pub(crate) use completion::complete;
-pub(crate) use destination::{Closed, Destination, tidy};
+pub(crate) use completion::{complete, take_excuse};
+pub(crate) use destination::{Closed, Destination, SET_ASIDE, tidy};
 pub(crate) use launch::{Ending, Launch, Relay};
 pub(crate) use own_rank::own_rank;
 pub(crate) use watch::while_watching;

@@ -3,7 +3,7 @@
 
 use super::launch::{EXEC_AGENT, FORK_AGENT, SETTINGS};
 use super::wrappers::{gates, wrappers};
-use crate::read::recording::folder::{CLAIMS, RUN_PREFIX, SPAWNED_PREFIX};
+use crate::read::recording::folder::{CLAIMS, EXCUSE, RUN_PREFIX, SPAWNED_PREFIX};
 use crate::read::recording::{DEEPEST_STACK, Tag};
 
 const ENVIRONMENT: &str = include_str!("layer/environment.h");
@@ -16,6 +16,7 @@ fn source(parts: &[&str]) -> String {
         ("FORK_AGENT", FORK_AGENT),
         ("EXEC_AGENT", EXEC_AGENT),
         ("CLAIMS", CLAIMS),
+        ("EXCUSE", EXCUSE),
         ("RUN_PREFIX", RUN_PREFIX),
         ("SPAWNED_PREFIX", SPAWNED_PREFIX),
     ];

@@ -163,7 +163,7 @@ impl Call<'_> {
         let (Self { name, before, after, .. }, arguments) = (self, self.parameters.join(", "));
         if name.starts_with("Init") {
             return format!(
-                "dl_iterate_phdr(check_library, &(int){{0}});
+                "dl_iterate_phdr(check_library, &(const char *){{NULL}});
                 uint64_t began = now();
                 return initialized(\"MPI_{name}\", began, real({arguments}));"
             );

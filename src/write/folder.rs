@@ -91,18 +91,17 @@ fn files_of(folder: &Path, as_parquet: bool) -> Vec<PathBuf> {
     tables.chain(as_parquet.then(|| folder.join(Manifest::FILE))).collect()
 }
 
-/// The files that an earlier conversion provably wrote: those of a manifest, or CSV with our columns.
-fn earlier_files(folder: &Path) -> Vec<PathBuf> {
-    let is_plain = |path: &PathBuf| path.symlink_metadata().is_ok_and(|found| found.is_file());
+/// The files that a conversion replaces. Those of a manifest are provably ours. CSV with our columns may
+/// have been edited, so it goes only where its name is needed.
+fn earlier_files(folder: &Path, as_parquet: bool) -> Vec<PathBuf> {
     let manifest = fs::read(folder.join(Manifest::FILE)).unwrap_or_default();
-    if serde_json::from_slice::<Manifest>(&manifest).is_ok() {
-        return files_of(folder, true).into_iter().filter(is_plain).collect();
-    }
-    let tables = table_names().zip(files_of(folder, false)).filter(|(_, path)| is_plain(path));
-    tables
-        .filter(|(table, path)| has_our_columns(path, table).unwrap_or(false))
-        .map(|(_, path)| path)
-        .collect()
+    let has_manifest = serde_json::from_slice::<Manifest>(&manifest).is_ok();
+    let parquet = files_of(folder, true).into_iter().filter(|_| has_manifest);
+    let is_plain = |path: &PathBuf| path.symlink_metadata().is_ok_and(|found| found.is_file());
+    let csv = table_names().zip(files_of(folder, false)).filter(|(table, path)| {
+        !as_parquet && is_plain(path) && has_our_columns(path, table).unwrap_or(false)
+    });
+    parquet.filter(is_plain).chain(csv.map(|(_, path)| path)).collect()
 }
 
 fn has_our_columns(path: &Path, table: &str) -> Result<bool> {
@@ -133,7 +132,7 @@ pub(crate) struct Folder<'a> {
 impl<'a> Folder<'a> {
     /// Refuses before any work is done.
     pub fn check(target: &FolderTarget, as_parquet: bool) -> Result<()> {
-        target.check(&earlier_files(target.path()), &files_of(target.path(), as_parquet))
+        target.check(&earlier_files(target.path(), as_parquet), &files_of(target.path(), as_parquet))
     }
 
     pub fn create(target: &'a FolderTarget, as_parquet: bool) -> Result<Self> {
@@ -185,6 +184,6 @@ impl<'a> Folder<'a> {
                 serde_json::to_vec_pretty(&Manifest::of(run)).map_err(io::Error::from)?,
             )?;
         }
-        self.target.publish(&tables, &earlier_files(self.target.path()))
+        self.target.publish(&tables, &earlier_files(self.target.path(), self.parts.as_parquet))
     }
 }

@@ -47,6 +47,7 @@ fn an_input_is_never_a_target() {
     for line in [
         "dump --type-hierarchy T T",
         "dump --entity-hierarchy soft < T",
+        "dump T >> T",
         "convert - --to paje -o T --force < T",
         "convert /dev/stdin --to paje -o T --force < T",
         "convert soft --to chrome -o ./hard --force",
@@ -71,13 +72,11 @@ fn only_our_own_tables_are_replaced() {
     let bench = bench_with_trace();
     bench.shell("mkdir d; ln -s d link; cd d; touch states.R anomalies.ipynb; mkdir links").ok();
     let others = snapshot(&bench);
-    for (format, gone, place) in
-        [("csv", "parquet", "d"), ("parquet", "csv", "link"), ("csv", "parquet", "link/")]
-    {
+    for (format, place) in [("parquet", "d"), ("csv", "link"), ("csv", "link/")] {
         bench.shell(&format!("ranklens convert T --to {format} -o {place} --force")).ok();
         assert!(bench.path(&format!("d/states.{format}")).is_file());
-        assert!(!bench.path(&format!("d/states.{gone}")).exists());
     }
+    assert!(!bench.path("d/states.parquet").exists());
     assert_refused(&bench, "ranklens convert T --to csv -o d", "pass --force");
     bench.shell("cd d; cp ../T .; ranklens convert T --to csv -o . --force && rm T *.csv").ok();
     assert_eq!(snapshot(&bench), others);
@@ -90,9 +89,7 @@ fn only_our_own_tables_are_replaced() {
         fs::remove_file(bench.path(&format!("d/{file}"))).unwrap();
     }
     // A table that the user has made from ours is theirs.
-    bench
-        .shell("ranklens convert T --to csv -o c; ranklens convert T --to parquet -o d; cp c/states.csv d")
-        .ok();
+    bench.shell("ranklens convert T --to csv -o c; cp c/states.csv d").ok();
     bench.shell("ranklens convert T --to parquet -o d --force && cmp c/states.csv d/states.csv").ok();
     assert_refused(&bench, "ranklens convert T --to paje -o d --force", "is a folder");
     assert_refused(&bench, "ranklens convert T --to csv -o d/states.R --force", "is a file");

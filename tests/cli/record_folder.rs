@@ -69,6 +69,24 @@ fn a_command_that_records_nothing_replaces_nothing() {
 
 #[test]
 #[ignore = "needs MPI"]
+fn the_last_good_recording_is_kept_until_a_command_succeeds() {
+    let bench = bench();
+    bench.record("", OPEN_MPI, 3, "./app pass").ok();
+    let good = bench.shell("ranklens dump run").ok();
+    bench.write_script("job.sh", &format!("{} ./app pass; ./mistyped", launcher(OPEN_MPI, 2)));
+    for _ in 0..2 {
+        bench
+            .shell("ranklens record --force -o run ./job.sh")
+            .fails_with(127, "kept in run/.ranklens-earlier");
+        assert_eq!(bench.shell("ranklens dump --strict run/.ranklens-earlier").ok(), good);
+        assert!(!has_state(&bench, "rank-2"));
+    }
+    bench.record("", OPEN_MPI, 2, "./app pass").ok();
+    assert!(!bench.path("run/.ranklens-earlier").exists());
+}
+
+#[test]
+#[ignore = "needs MPI"]
 fn runs_are_replaced_only_by_as_many_as_were_asked_for() {
     let bench = bench();
     bench.record("--runs 3", OPEN_MPI, 2, "./app pass").ok();
@@ -172,7 +190,10 @@ fn a_replacement_whose_record_was_killed_is_read_and_later_settled() {
     bench.shell("ranklens record -o run true").fails_with(2, "pass --force");
     assert!(has_state(&bench, "lingering") && !has_state(&bench, "descend"));
     bench.shell("ranklens record --force -o run true").fails_with(1, "nothing was recorded");
-    assert!(has_state(&bench, "lingering") && !bench.shell("ls -A run").ok().contains("ranklens"));
+    assert!(
+        has_state(&bench, "lingering")
+            && bench.shell("ls -A run | grep ranklens").ok() == ".ranklens-earlier\n"
+    );
 }
 
 #[test]

@@ -177,6 +177,18 @@ fn a_job_of_a_script_that_loses_all_or_its_symbols_is_reported() {
 
 #[test]
 #[ignore = "needs MPI"]
+fn a_program_of_another_mpi_is_named_as_the_cause() {
+    let bench = Bench::new();
+    bench
+        .compile("mpich", UNUSUAL)
+        .write_script("job.sh", &format!("{} ./app pass || true", launcher("mpich", 2)));
+    let outcome = bench.shell("ranklens record -o run --mpicc mpicc.openmpi ./job.sh");
+    let last = outcome.err.lines().last().unwrap();
+    assert!(outcome.status == Some(1) && last.contains("libmpich.so.12, not /"), "{outcome:?}");
+}
+
+#[test]
+#[ignore = "needs MPI"]
 fn a_driver_in_python_keeps_the_recorder_and_a_serial_tool_is_left_alone() {
     let bench = Bench::new();
     let stubs = "echo 'int MPI_Init() { return 0; }' | cc -shared -fPIC -xc - -o libserial.so";
@@ -227,6 +239,11 @@ fn files_of_two_jobs_are_told_apart_and_a_missing_rank_is_not_the_programs_fault
     assert_eq!(problems(&bench, "mixed"), json!(["missing-rank", "other-job"]));
     for command in ["diff run/run-2 lacking", "diff mixed run/run-2", "compare run/run-2 lacking"] {
         bench.shell(&format!("ranklens {command}")).fails_with(1, "(missing-rank); ");
+    }
+    bench.shell("cp -r run/run-1 cut; truncate -s -1 cut/rank-1.0.events").ok();
+    assert_eq!(problems(&bench, "cut"), json!(["damaged-events"]));
+    for command in ["diff", "compare"] {
+        bench.shell(&format!("ranklens {command} run/run-2 cut")).fails_with(1, "(damaged-events); ");
     }
     let waits = bench.json("waits lacking");
     assert!(waits["findings"][0]["text"].as_str().unwrap().contains("The run lacks 1 rank"));

@@ -138,8 +138,8 @@ pub(crate) fn check_count(runs: usize) -> Result<()> {
 
 pub(crate) fn graph_of(run: &Run, index: usize) -> Result<EventGraph<'_>> {
     let name = format!("run {}", index + 1);
-    let advice = "all that it did would seem a difference between the runs";
-    run.problems.refuse(&name, |kind| kind == ProblemKind::MISSING_RANK, advice)?;
+    let advice = "all that is lost would seem a difference between the runs";
+    run.problems.refuse(&name, ProblemKind::loses_calls, advice)?;
     EventGraph::new(run, &name)
 }
 

@@ -12,6 +12,8 @@ pub(crate) const RUNS_TO_COME: &str = ".ranklens-runs-to-come";
 pub(crate) const LOCK: &str = ".ranklens-lock";
 /// Where the ranks of each job agree on its folder and its identity.
 pub(crate) const CLAIMS: &str = ".ranklens-jobs";
+/// A link whose text says why a process could not be recorded.
+pub(crate) const EXCUSE: &str = ".ranklens-excuse";
 pub(crate) const RUN_PREFIX: &str = "run-";
 pub(crate) const SPAWNED_PREFIX: &str = "spawned-";
 

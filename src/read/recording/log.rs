@@ -21,8 +21,6 @@ pub(crate) const DEEPEST_STACK: i64 = 1024;
 /// Longer than any record.
 pub(super) const BATCH: usize = 256 << 10;
 
-const DAMAGED: &ProblemKind = &ProblemKind { name: "damaged-events", action: "kept what came before" };
-
 macro_rules! tags {
     ($($name:ident $numbers:literal),*) => {
         /// The kinds of record. Their order gives their codes, from 1, and must never change.
@@ -218,7 +216,9 @@ impl Log {
     pub fn note_rest(&mut self, bytes: &[u8]) {
         if bytes.first().is_some_and(|&tag| tag != 0) {
             self.is_damaged = true;
-            self.problems.note(DAMAGED, Place::Byte(self.length), || "a record is cut or damaged".into());
+            self.problems.note(ProblemKind::DAMAGED_EVENTS, Place::Byte(self.length), || {
+                "a record is cut or damaged".into()
+            });
         }
     }
 

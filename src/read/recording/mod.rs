@@ -42,8 +42,7 @@ fn outermost<'a>(paths: &'a [PathBuf], problems: &mut Problems) -> Result<Vec<&'
     let folders = paths.iter().map(|path| folder_of(path));
     let folder = folders.min_by_key(|folder| folder.components().count()).expect("there are files");
     if !paths.iter().all(|path| path.starts_with(folder)) {
-        let advice =
-            format_args!("this is one of several recordings; name one, such as {}", folder.display());
+        let advice = format_args!("it holds several recordings; name one, such as {}", folder.display());
         return Err(Error::input(folder.parent().unwrap_or(folder).display(), advice));
     }
     let (own, below): (Vec<_>, Vec<_>) = paths.iter().partition(|path| folder_of(path) == folder);

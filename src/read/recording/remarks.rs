@@ -10,7 +10,6 @@ use super::replay::{CallRef, Operation, Replay, Role};
 use super::stacks::Level;
 use crate::model::{Place, ProblemKind, Problems, RecordingFacts, Unfinished};
 
-const STOPPED: &ProblemKind = &ProblemKind { name: "recording-stopped", action: "kept what came before" };
 const UNFINISHED: &ProblemKind =
     &ProblemKind { name: "unfinished", action: "ended its open calls with the run" };
 const UNFOLLOWED: &ProblemKind =
@@ -92,10 +91,11 @@ pub(super) fn remarks(
             });
         }
         if header.failure != 0 {
-            problems.note(STOPPED, Place::Rank(header.rank), || {
+            problems.note(ProblemKind::STOPPED, Place::Rank(header.rank), || {
                 io::Error::from_raw_os_error(header.failure).to_string()
             });
         } else if let Some(last) = last.filter(|_| log.is_inside || (header.thread == 0 && !has_finalized()))
+            && !log.has_lost_calls()
         {
             let replay = &ranks[ranks.partition_point(|(rank, _)| *rank < header.rank)].1;
             let (call, state) = match (log.is_inside, header.polling.as_str()) {

@@ -1,7 +1,5 @@
 /* Starts a program with the recorder. `record` starts its command through it, and Open MPI every
  * rank, on any node and after it has set the variables that the user asked for. */
-#include <errno.h>
-#include <limits.h>
 
 static void execute_in(const char *folders, char *const *arguments, char *const *environment) {
   while (*folders && !strchr(*arguments, '/')) {

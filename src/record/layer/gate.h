@@ -1,6 +1,5 @@
 /* The gate is what is preloaded, into shells and ssh too. So it needs no MPI library, which can take
  * long to load and bring other versions of theirs. It loads the layer with the first MPI call. */
-#include <limits.h>
 #include <stdint.h>
 
 /* `wrapper` stays NULL where nothing is recorded. */

@@ -1,13 +1,16 @@
 /* The start of recording in MPI_Init, and its end in MPI_Finalize. */
 
-/* With the handles of two MPIs mixed, the program would crash or compute nonsense. */
-static int check_library(struct dl_phdr_info *module, size_t size, void *own) {
+/* With the handles of two MPIs mixed, the program would crash or compute nonsense. Its own was loaded first. */
+static int check_library(struct dl_phdr_info *module, size_t size, void *state) {
   (void)size;
-  const char *name = strrchr(module->dlpi_name, '/');
-  if (name && (strncmp(name, "/libmpi.so", 10) == 0 || strncmp(name, "/libmpich.so", 12) == 0)) {
-    if (*(int *)own) die("the program uses another MPI than the recorder; name its mpicc with --mpicc", name + 1);
-    *(int *)own = 1;
+  const char *name = strrchr(module->dlpi_name, '/'), **first = state;
+  if (!name || (strncmp(name, "/libmpi.so", 10) != 0 && strncmp(name, "/libmpich.so", 12) != 0)) return 0;
+  if (*first) {
+    char both[PATH_MAX];
+    snprintf(both, sizeof both, "%s, not %s; name its mpicc with --mpicc", *first, module->dlpi_name);
+    die("the program uses another MPI than the recorder", both);
   }
+  *first = module->dlpi_name;
   return 0;
 }
 

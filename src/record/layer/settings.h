@@ -1,4 +1,6 @@
 /* What `record` has asked for. The gate reads it, and the layer finds it there. */
+#include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +16,11 @@ struct settings {
 
 extern struct settings settings __asm__("ranklens_settings");
 
+/* Ends a process that cannot be recorded. `record` gives the cause last, where a launcher's words do not bury it. */
 static inline void die(const char *message, const char *detail) {
-  fprintf(stderr, "ranklens: %s: %s\n", message, detail);
+  char cause[PATH_MAX], link[PATH_MAX];
+  snprintf(cause, sizeof cause, "%s: %s", message, detail);
+  snprintf(link, sizeof link, "%s/" EXCUSE, settings.folder ? settings.folder : "");
+  if (!settings.folder || symlink(cause, link) != 0) fprintf(stderr, "ranklens: %s\n", cause);
   _exit(1);
 }

@@ -1,8 +1,6 @@
 /* One file of records per thread; docs/recording.md describes it. The file is mapped, so what was
  * written survives any kind of death, and a thread holds only one segment in memory. */
-#include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdint.h>
 #include <sys/file.h>
 #include <sys/mman.h>
