@@ -137,8 +137,6 @@ struct Hierarchies {
 
 impl Hierarchies {
     fn new(arguments: &Arguments, input: &Path) -> Result<Self> {
-        // The rows go to standard output, which must be no input either.
-        FileTarget::new(Path::new("-"), true, read::files_behind([input]))?;
         // pj_dump has no --force: it replaces the files that it is told to write.
         let target = |path: &Option<PathBuf>| {
             path.as_ref().map(|path| FileTarget::new(path, true, read::files_behind([input]))).transpose()
@@ -163,6 +161,10 @@ pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<(
     }
     let began = Instant::now();
     let path = arguments.file.as_deref().unwrap_or(Path::new("-"));
+    if !path.is_dir() {
+        // The rows must not be appended to their own trace.
+        FileTarget::new(Path::new("-"), true, read::files_behind([path]))?;
+    }
     let (hierarchies, out) = (&Hierarchies::new(arguments, path)?, &mut *for_screen(out, &io::stdout()));
     let step = read::progress_of(&[path.into()]);
     if path.is_dir() && !as_pj_dump {
