@@ -16,7 +16,7 @@ use crate::model::{ContainerId, ContainerPaths, NameId, Run, Side, States, Track
 /// The category of the instants that only hold the ends of arrows.
 const MARK: &str = "ranklens.mark";
 /// Chrome JSON has no logical time, so each process says what its microseconds stand for.
-const LOGICAL_REMARK: &str = " (logical time: 1 µs is 1 tick)";
+const LOGICAL_REMARK: &str = " (logical time: a microsecond is a tick)";
 
 pub(crate) fn write_chrome(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     let clock = Clock::of(run);
