@@ -5,55 +5,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use crate::model::{Collective, ContainerId, NameId, Pattern, Run, States, mpi_operation};
-
-/// What an MPI function does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Operation {
-    /// Also one that starts persistent requests.
-    Send {
-        is_blocking: bool,
-    },
-    Receive,
-    Exchange,
-    /// A wait or a test.
-    Complete,
-    /// One that blocks.
-    Probe,
-    Collective(Pattern),
-    /// One-sided communication and file access.
-    Remote,
-    Local,
-}
-
-impl Operation {
-    fn of(name: &[u8]) -> Option<Self> {
-        let name = mpi_operation(name)?;
-        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-        Some(match name.as_str() {
-            _ if name.ends_with("_init") => Self::Local,
-            _ if starts(&["sendrecv"]) => Self::Exchange,
-            "send" | "ssend" | "bsend" | "rsend" => Self::Send { is_blocking: true },
-            _ if starts(&["isend", "issend", "ibsend", "irsend", "start"]) => {
-                Self::Send { is_blocking: false }
-            }
-            "recv" | "mrecv" => Self::Receive,
-            "probe" | "mprobe" => Self::Probe,
-            _ if starts(&["wait", "test", "request_get_status"]) => Self::Complete,
-            "put" | "get" | "accumulate" => Self::Remote,
-            _ if starts(&["win_", "file_"]) => Self::Remote,
-            _ => Pattern::of(&name).map_or(Self::Local, Self::Collective),
-        })
-    }
-
-    pub fn sends(self) -> bool {
-        matches!(self, Self::Send { .. } | Self::Exchange)
-    }
-
-    pub fn receives(self) -> bool {
-        matches!(self, Self::Receive | Self::Exchange | Self::Complete)
-    }
-}
+use crate::model::{Collective, ContainerId, MpiFunction, NameId, Operation, Pattern, Quirk, Run, States};
 
 /// A container that calls MPI or has messages.
 pub(crate) struct Thread<'a> {
@@ -95,18 +47,20 @@ pub(crate) struct MpiCalls<'a> {
     /// The input's own, or else inferred.
     pub collectives: Cow<'a, [Collective]>,
     of_container: Vec<u32>,
-    operations: Vec<Option<Operation>>,
+    /// By name.
+    functions: Vec<Option<MpiFunction>>,
 }
 
 impl<'a> MpiCalls<'a> {
     pub fn new(run: &'a Run) -> Self {
         let (catalog, tables) = (&run.catalog, &run.tables);
-        let operations = Vec::from_iter(catalog.names.ids().map(|name| Operation::of(&catalog.names[name])));
+        let functions =
+            Vec::from_iter(catalog.names.ids().map(|name| MpiFunction::named(&catalog.names[name])));
         let calls_of = |states: &States| {
             let (mut rows, mut inside) = (Vec::new(), u32::MAX);
             for (row, (name, &depth)) in (0..).zip(states.value.iter().zip(&states.depth)) {
                 if depth <= inside {
-                    inside = if operations[name.0 as usize].is_some() { depth } else { u32::MAX };
+                    inside = if functions[name.0 as usize].is_some() { depth } else { u32::MAX };
                     rows.extend((inside == depth).then_some(row));
                 }
             }
@@ -143,10 +97,14 @@ impl<'a> MpiCalls<'a> {
             threads: threads.collect(),
             collectives: Cow::Borrowed(&tables.collectives),
             of_container,
-            operations,
+            functions,
         };
         if tables.collectives.is_empty() {
-            calls.collectives = Cow::Owned(calls.inferred_collectives(&tables.roots));
+            calls.collectives = Cow::Owned(calls.inferred_collectives(&tables.roots, |_| true));
+        } else if tables.collectives.iter().all(|part| part.pattern != Pattern::Finalize) {
+            // OTF2 has no record for it.
+            let last = calls.inferred_collectives(&[], |pattern| pattern == Pattern::Finalize);
+            calls.collectives.to_mut().extend(last);
         }
         calls
     }
@@ -158,7 +116,11 @@ impl<'a> MpiCalls<'a> {
 
     #[inline]
     pub fn operation(&self, thread: &Thread, call: usize) -> Operation {
-        self.operations[thread.name(call).0 as usize].unwrap_or(Operation::Local)
+        self.functions[thread.name(call).0 as usize].map_or(Operation::Local, |function| function.operation)
+    }
+
+    pub fn quirk(&self, thread: &Thread, call: usize) -> Quirk {
+        self.functions[thread.name(call).0 as usize].map_or(Quirk::None, |function| function.quirk)
     }
 
     /// The call around a time, or else the index of the next. Where calls of no length share the
@@ -176,10 +138,13 @@ impl<'a> MpiCalls<'a> {
     }
 
     /// Where all that call a collective do so equally often, their n-th calls belong together.
-    fn inferred_collectives(&self, roots: &[(ContainerId, f64)]) -> Vec<Collective> {
+    fn inferred_collectives(
+        &self,
+        roots: &[(ContainerId, f64)],
+        is_wanted: fn(Pattern) -> bool,
+    ) -> Vec<Collective> {
         let of_thread = |thread: &Thread| {
-            let is_collective =
-                |&call: &usize| matches!(self.operation(thread, call), Operation::Collective(_));
+            let is_collective = |&call: &usize| matches!(self.operation(thread, call), Operation::Collective(pattern) if is_wanted(pattern));
             let mut by_name: BTreeMap<NameId, Vec<usize>> = BTreeMap::new();
             (0..thread.rows.len())
                 .filter(is_collective)
@@ -194,15 +159,13 @@ impl<'a> MpiCalls<'a> {
                 .into_iter()
                 .for_each(|(name, calls)| callers.entry(name).or_default().push((thread, calls)));
         }
-        let (mut collectives, mut instance) = (Vec::new(), 0);
-        for callers in callers
-            .values()
-            .filter(|callers| callers.iter().all(|caller| caller.1.len() == callers[0].1.len()))
-        {
+        let (mut collectives, mut instance) =
+            (Vec::new(), self.collectives.last().map_or(0, |last| last.instance + 1));
+        for callers in callers.values() {
             let Operation::Collective(pattern) = self.operation(callers[0].0, callers[0].1[0]) else {
                 continue;
             };
-            for turn in 0..callers[0].1.len() {
+            for turn in 0..common_turns(callers) {
                 collectives.extend((0..).zip(callers).map(|(member, (thread, calls))| {
                     let (start, end, container) =
                         (thread.enter(calls[turn]), thread.leave(calls[turn]), thread.container);
@@ -224,4 +187,14 @@ impl<'a> MpiCalls<'a> {
         }
         collectives
     }
+}
+
+/// How many of their calls of one collective the threads have made together. Their counts may differ
+/// only where the trace is cut: a thread that lacks a call must have no record after another's call ended.
+fn common_turns(callers: &[(&Thread, Vec<usize>)]) -> usize {
+    let common = callers.iter().map(|(_, calls)| calls.len()).min().unwrap_or(0);
+    let further = callers.iter().filter_map(|(thread, calls)| Some(thread.leave(*calls.get(common)?)));
+    let first_end = further.fold(f64::INFINITY, f64::min);
+    let mut lacking = callers.iter().filter(|(_, calls)| calls.len() == common);
+    if lacking.all(|(thread, _)| thread.enter(thread.rows.len() - 1) <= first_end) { common } else { 0 }
 }

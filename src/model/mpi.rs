@@ -41,46 +41,6 @@ pub(crate) enum Pattern {
     Finalize,
 }
 
-/// The name of an MPI function in lower case and without its prefix or the mark of large counts, such as `allreduce`.
-pub(crate) fn mpi_operation(name: &[u8]) -> Option<String> {
-    let name = name.strip_prefix(b"P").or(name.strip_prefix(b"p")).unwrap_or(name);
-    let rest = name.get(4..).filter(|_| name[..4].eq_ignore_ascii_case(b"MPI_"))?;
-    let word = rest.iter().take_while(|letter| letter.is_ascii_alphanumeric() || **letter == b'_');
-    Some(
-        word.map(|&letter| char::from(letter.to_ascii_lowercase()))
-            .collect::<String>()
-            .trim_end_matches('_')
-            .trim_end_matches("_c")
-            .into(),
-    )
-}
-
-impl Pattern {
-    /// The pattern of a collective, by its [`mpi_operation`].
-    pub fn of(operation: &str) -> Option<Self> {
-        let blocking = |operation: &str| {
-            Some(match operation {
-                "barrier" => Self::Barrier,
-                "allreduce"
-                | "allgather"
-                | "allgatherv"
-                | "alltoall"
-                | "alltoallv"
-                | "alltoallw"
-                | "reduce_scatter"
-                | "reduce_scatter_block" => Self::AllToAll,
-                "bcast" | "scatter" | "scatterv" => Self::OneToAll,
-                "reduce" | "gather" | "gatherv" => Self::AllToOne,
-                "scan" | "exscan" => Self::Scan,
-                "init" | "init_thread" => Self::Init,
-                "finalize" => Self::Finalize,
-                _ => return None,
-            })
-        };
-        blocking(operation.trim_end_matches("_init")).or_else(|| blocking(operation.strip_prefix('i')?))
-    }
-}
-
 /// One member's part in a collective.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Collective {

@@ -13,8 +13,8 @@ use super::input::CUT_OFF;
 use super::limits::DEEPEST_MARKUP;
 use crate::error::{Error, Result};
 use crate::model::{
-    Catalog, ContainerId, Kind, Link, Links, Location, NameId, Names, Pattern, Place, ProblemKind, Problems,
-    Run, States, Tables, TimeUnit, TrackKey, TypeId, mpi_operation,
+    Catalog, ContainerId, Kind, Link, Links, Location, MpiFunction, NameId, Names, Pattern, Place,
+    ProblemKind, Problems, Run, States, Tables, TimeUnit, TrackKey, TypeId,
 };
 
 const LONGEST: usize = 16 << 20;
@@ -354,8 +354,8 @@ fn into_run(Graph { mut catalog, mut vertices, edges, problems, .. }: Graph) -> 
             links.push(&link, links.len().to_string().as_bytes());
         } else if from != to {
             // In the newer form, the edges of a reduction end at its root, and those of a broadcast start there.
-            match mpi_operation(&catalog.names[vertices[source].name.unwrap_or(unnamed)])
-                .and_then(|name| Pattern::of(&name))
+            match MpiFunction::named(&catalog.names[vertices[source].name.unwrap_or(unnamed)])
+                .and_then(|function| function.pattern)
             {
                 Some(Pattern::AllToOne) => tables.roots.push((to, vertices[target].time)),
                 Some(Pattern::OneToAll) => tables.roots.push((from, vertices[source].time)),

@@ -87,20 +87,30 @@ Rget_accumulate*                      | 13 | UNFOLLOWED |
 Fetch_and_op Compare_and_swap         | 7  | UNFOLLOWED |
 Comm_connect Comm_accept              | 5  | UNFOLLOWED |
 Comm_join                             | 2  | UNFOLLOWED |
-Win_free Win_complete Win_wait Win_unlock_all Win_flush_all Comm_disconnect | 1 | |
-Win_fence Win_unlock Win_flush Win_lock_all | 2 | |
-Win_start Win_post Win_create_dynamic | 3 | |
-Win_lock                              | 4 | |
-Win_create* Win_allocate* Win_allocate_shared* | 6 | |
-File_close File_sync | 1 | |
-File_open            | 5 | |
-File_set_view        | 6 | |
+Win_complete Win_wait Win_unlock_all Win_flush_all Comm_disconnect | 1 | |
+Win_unlock Win_flush Win_lock_all Buffer_detach*                   | 2 | |
+Win_start Win_post                                                 | 3 | |
+Win_lock                                                           | 4 | |
+
+Win_create*                        | 4 comm window   | JOIN | OPENED(*window)
+Win_allocate* Win_allocate_shared* | 3 comm 1 window | JOIN | OPENED(*window)
+Win_create_dynamic                 | 1 comm window   | JOIN | OPENED(*window)
+Win_fence                          | 1 win           | WITHIN(win) |
+Win_free                           | window          | if (window) WITHIN(*window) |
+File_open                          | comm 3 file     | JOIN | OPENED(*file)
+File_close                         | file            | if (file) WITHIN(*file) |
+File_sync                          | fh              | WITHIN(fh) |
+File_set_size File_preallocate File_set_info File_set_atomicity | fh 1 | WITHIN(fh) |
+File_seek_shared                   | fh 2            | WITHIN(fh) |
+File_set_view                      | fh 5            | WITHIN(fh) |
 ";
 
 /// The calls that access files. Each exists with `read` and with `write` in place of the `%`.
 const FILE_ACCESS: &str = "
-File_%* File_%_all* File_%_shared* File_%_ordered* File_i%* File_i%_all* File_i%_shared* File_%_at_all_begin* | 5 | |
-File_%_at* File_%_at_all* File_i%_at* File_i%_at_all* | 6 | |
+File_%_all* File_%_ordered* | fh 4 | WITHIN(fh) |
+File_%_at_all*              | fh 5 | WITHIN(fh) |
+File_%* File_%_shared* File_i%* File_i%_all* File_i%_shared* File_%_at_all_begin* | 5 | |
+File_%_at* File_i%_at* File_i%_at_all*                | 6 | |
 File_%_all_begin* File_%_ordered_begin*               | 4 | |
 File_%_all_end File_%_at_all_end File_%_ordered_end   | 3 | |
 ";
@@ -122,6 +132,8 @@ const MACROS: &str = "
 #define JOIN joins(thread, comm, NOBODY)
 #define JOIN_ROOT joins(thread, comm, peer(root))
 #define MADE number_communicator(thread, *made, communicator(thread, comm))
+#define OPENED(object) HANDLE(TAG_OPENED, object)
+#define WITHIN(object) HANDLE(TAG_WITHIN, object)
 #define UNFOLLOWED RECORD(&thread->stream, TAG_UNFOLLOWED, 0)
 ";
 
@@ -147,6 +159,10 @@ impl Call<'_> {
             "made" => "MPI_Comm *",
             "handle" => "MPI_Request",
             "request" | "requests" => "MPI_Request *",
+            "win" => "MPI_Win",
+            "window" => "MPI_Win *",
+            "fh" => "MPI_File",
+            "file" => "MPI_File *",
             "message" => "MPI_Message *",
             "status" | "statuses" => "MPI_Status *",
             // Every argument of MPI's is an integer or a pointer, and fills one word.

@@ -329,3 +329,16 @@ fn the_racing_receives_of_mumps_are_named() {
         found["sites"][0]
     );
 }
+
+#[test]
+#[ignore = "needs MPI"]
+fn runs_of_different_sizes_are_called_that() {
+    let bench = Bench::new();
+    bench.compile(OPEN_MPI, "examples/programs/stencil.c").record("", OPEN_MPI, 2, "./app 3").ok();
+    bench.shell("mv run small").ok();
+    bench.record("", OPEN_MPI, 3, "./app 3").ok();
+    let found = bench.json("diff small run");
+    let [only] = &items(&found["findings"], "text")[..] else { panic!("{}", found["findings"]) };
+    assert!(only.as_str().unwrap().contains("different numbers of ranks: 2 in run 1, and 3 in run 2"));
+    assert!(items(&found["sites"], "kind").iter().all(|kind| *kind == "consequence"));
+}

@@ -27,7 +27,7 @@ pub fn is_open_mpi(mpi: &str) -> bool {
     mpi.starts_with(OPEN_MPI)
 }
 
-fn tool(mpi: &str, name: &str) -> String {
+pub fn tool(mpi: &str, name: &str) -> String {
     if NEWER.contains(&mpi) { format!("{}/bin/{name}", prefix(mpi)) } else { format!("{name}.{mpi}") }
 }
 

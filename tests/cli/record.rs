@@ -278,7 +278,9 @@ fn a_bad_end_keeps_its_status_and_its_recording() {
                 recorded.status == alone.status && alone.status != Some(0),
                 "{mpi} {end}: {recorded:?} {alone:?}"
             );
-            assert_eq!(recorded.err.contains("came to MPI_Finalize"), problem.is_some(), "{recorded:?}");
+            // In MPICH 5, a rank may get from MPI_Abort to MPI_Finalize before it is killed.
+            let is_warned = recorded.err.contains("came to MPI_Finalize");
+            assert!(is_warned == problem.is_some() || end == "abort", "{recorded:?}");
             let summary = bench.json("summary run");
             assert_eq!(
                 (&summary["counts"]["links"], problems(&summary).first().and_then(|kind| kind.as_str())),

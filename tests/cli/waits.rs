@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::anomalies::calls;
 use crate::chimbuko::record;
-use crate::mpi::{Bench, OPEN_MPI, line_of};
+use crate::mpi::{Bench, OPEN_MPI, all, line_of, tool};
 use crate::program::{EXAMPLE, corpus, items, ranklens, ranklens_on};
 use crate::traces::with_body;
 
@@ -115,6 +115,74 @@ fn each_pattern_counts_its_own_time() {
 }
 
 #[test]
+fn a_member_that_came_after_the_call_had_ended_is_not_blamed() {
+    let found =
+        waits("a MPI_Alltoallv 0 4; b work 0 3; b MPI_Alltoallv 3 4; c work 0 9; c MPI_Alltoallv 9 10");
+    assert_eq!(column(&found, "causes", &["container", "cost"]), json!([["beta", 3.0]]));
+}
+
+#[test]
+fn a_cut_end_costs_only_the_collectives_in_it() {
+    let whole = "a MPI_Allreduce 1 6; b MPI_Allreduce 5 6; a MPI_Allreduce 7 9";
+    assert_eq!(waits(whole)["total"], 4.0);
+    // Here b went on without the second, so the two were not in one communicator.
+    assert_eq!(waits(&format!("{whole}; b MPI_Barrier 10 11"))["total"], 0.0);
+
+    let example = fs::read_to_string(EXAMPLE).unwrap();
+    let in_reductions = |dropped: usize| {
+        let kept = example.lines().dropping_back(dropped).map(|line| format!("{line}\n")).join("");
+        ranklens("waits --json -", kept).json()["patterns"]["wait_at_nxn"].as_f64().unwrap()
+    };
+    let uncut = in_reductions(0);
+    assert!([10, 37, 60].map(in_reductions).iter().all(|&cut| cut <= uncut && cut > 0.8 * uncut));
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn the_late_rank_is_blamed_and_no_victim_or_bystander() {
+    let bench = Bench::new();
+    bench.compile(OPEN_MPI, "tests/programs/bystanders.c");
+    for (case, pattern, victims) in [
+        ("grid", "wait_at_nxn", 3.0),
+        ("nothing", "wait_at_barrier", 3.0),
+        ("split", "wait_at_new_communicator", 3.0),
+        ("fence", "wait_at_window", 3.0),
+        ("file", "wait_at_file", 3.0),
+        ("buffered", "late_receiver", 1.0),
+        ("matched", "late_receiver", 1.0),
+        ("sparse", "early_reduce", 1.0),
+    ] {
+        bench.record("", OPEN_MPI, 4, &format!("./app {case}")).ok();
+        let found = bench.json("waits --strict run");
+        assert_all_is_charged(&found);
+        let (cause, planted) = (&found["causes"][0], 0.3 * victims);
+        assert!(cause["rank"] == 1 && cause["cost"].as_f64() > Some(0.75 * planted), "{case}: {cause}");
+        assert!(found["patterns"][pattern].as_f64() > Some(0.75 * planted), "{case}: {}", found["patterns"]);
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn every_function_that_an_mpi_declares_counts_as_mpis() {
+    let bench = Bench::new();
+    for mpi in all() {
+        let declared = format!(
+            "echo '#include <mpi.h>' >all.c; {} -E all.c | grep -oE '\\bPMPI_[A-Z][a-z_][a-z_0-9]*\\('",
+            tool(mpi, "mpicc")
+        );
+        let declared = bench.shell(&declared).ok();
+        let names = Vec::from_iter(declared.lines().map(|name| name.trim_end_matches('(')));
+        let script = names
+            .iter()
+            .enumerate()
+            .map(|(at, name)| format!("12 {at} S a {name}; 13 {} S a", at + 1))
+            .join("; ");
+        let summary = ranklens("summary --json -", with_body(&script)).json();
+        assert!(names.len() > 300 && summary["balance"]["mpi_share"] == 1.0, "{mpi}: {}", summary["balance"]);
+    }
+}
+
+#[test]
 fn the_efficiencies_follow_pop() {
     // Useful times of 6 and 8 in a run of 16, which would take 12 on an ideal network.
     let found = waits("a MPI_Send 4 5 >x; b MPI_Recv 0 6 <x; a MPI_Barrier 7 16; b MPI_Barrier 14 16");
@@ -146,6 +214,19 @@ fn corpus_waiting_is_charged_in_full() {
         let found = ranklens_on("waits --json", corpus(name)).json();
         assert!(found["total"].as_f64() > Some(0.0), "{name}");
         assert_all_is_charged(&found);
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn corpus_patterns_agree_with_scalasca() {
+    let theirs: Value = serde_json::from_slice(&fs::read(corpus("scalasca_results.json")).unwrap()).unwrap();
+    for (name, theirs) in theirs.as_object().unwrap() {
+        let ours = ranklens_on("waits --json", corpus("otf2").join(name)).json();
+        for (pattern, time) in theirs["patterns"].as_object().unwrap() {
+            let [theirs, ours] = [time, &ours["patterns"][pattern]].map(|time| time.as_f64().unwrap());
+            assert!((ours - theirs).abs() <= 1e-3 * theirs, "{name}, {pattern}: {ours}, not {theirs}");
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use crate::analysis::finding::Finding;
 use crate::analysis::frames::{Frames, NamedTree};
 use crate::analysis::waits::{Waits, analyse};
 use crate::error::Result;
-use crate::model::mpi_operation;
+use crate::model::MpiFunction;
 use crate::model::{Anomaly, ContainerId, ContainerPaths, NameId, PathId, Problem, Run, TimeUnit};
 
 /// The anomalies of a run.
@@ -170,7 +170,7 @@ pub fn find_anomalies(run: &Run, settings: &Settings, selection: &Selection) -> 
 pub(crate) fn waits_behind(run: &Run, detection: &Detection) -> Option<Waits> {
     let tree = &detection.table.tree;
     let is_mpi = |path| {
-        detection.path_number(path) > 0 && mpi_operation(&run.catalog.names[tree[path].name]).is_some()
+        detection.path_number(path) > 0 && MpiFunction::named(&run.catalog.names[tree[path].name]).is_some()
     };
     tree.paths().any(is_mpi).then(|| analyse(run, detection).ok())?
 }

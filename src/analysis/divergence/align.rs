@@ -11,7 +11,7 @@ use imara_diff::{Algorithm, Diff, InternedInput};
 use rayon::prelude::*;
 
 use crate::analysis::events::{EventGraph, Kind, NONE};
-use crate::analysis::mpi_calls::Operation;
+use crate::model::Operation;
 
 pub(super) fn hash(value: impl Hash) -> u64 {
     FixedState::with_seed(0).hash_one(value)

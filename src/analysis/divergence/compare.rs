@@ -31,6 +31,7 @@ pub(crate) struct Comparison {
     /// With the logical time of each one's first difference.
     pub sites: Vec<(u32, Site)>,
     pub behaviour: u64,
+    pub ranks: usize,
     pub rank_map: Vec<Option<u32>>,
     pub rank_distances: Vec<Vec<Option<f64>>>,
     #[serde(skip)]
@@ -55,6 +56,16 @@ fn behaviour(graph: &EventGraph, labels: &[u32]) -> u64 {
         hash((labels[chain], actions(graph, chain, labels).1, received, chosen))
     };
     (0..graph.chains.len()).map(of_chain).fold(0, u64::wrapping_add)
+}
+
+pub(super) fn differ_in_size(ranks: usize, others: usize) -> bool {
+    ranks != others && ranks.min(others) > 0
+}
+
+/// 0 if the run does not name its ranks.
+fn rank_count(graph: &EventGraph) -> usize {
+    let ranks = graph.run.catalog.containers.iter().filter_map(|container| container.rank);
+    HashSet::from_iter(ranks).len()
 }
 
 fn by_identity(graphs: [&EventGraph; 2]) -> Vec<Option<u32>> {
@@ -91,7 +102,7 @@ fn labels(forth: &[Option<u32>], chains: usize, pairs_the_rest: bool) -> [Vec<u3
 pub(crate) fn compare(graphs: [&EventGraph; 2], run: usize, matching: &RankMatching) -> Comparison {
     if run == 0 {
         let behaviour = behaviour(graphs[0], &Vec::from_iter(0..graphs[0].chains.len() as u32));
-        return Comparison { behaviour, ..Comparison::default() };
+        return Comparison { behaviour, ranks: rank_count(graphs[0]), ..Comparison::default() };
     }
     let (forth, rank_distances) = match matching.method {
         _ if !matching.match_ranks => (by_identity(graphs), Vec::new()),
@@ -120,12 +131,17 @@ pub(crate) fn compare(graphs: [&EventGraph; 2], run: usize, matching: &RankMatch
         .filter(|difference| matches!(difference.stream, Stream::Action | Stream::Receive));
     let odd =
         [0, 1].map(|side| HashSet::from_iter(of_events.clone().filter_map(|difference| difference.at[side])));
+    let (ranks, mut sites) = (rank_count(graphs[1]), sites(&pair, run, &alignment, &odd));
+    if differ_in_size(ranks, rank_count(graphs[0])) {
+        sites.iter_mut().for_each(|(_, site)| site.kind = Cause::Consequence);
+    }
     Comparison {
+        ranks,
         differing_receives: alignment.differences.iter().filter(is_swapped).count() as u64,
         unpaired_messages: (0..2)
             .map(|side| (0..graphs[side].events.len()).filter(|&at| is_unpaired(side, at)).count() as u64)
             .sum(),
-        sites: sites(&pair, run, &alignment, &odd),
+        sites,
         behaviour: behaviour(graphs[1], &pair.labels[1]),
         rank_map: rank_map.into_values().collect(),
         rank_distances,

@@ -158,7 +158,7 @@ pub(crate) fn conclude(
     }
     groups.sort_by_key(|_, runs| Reverse(runs.len()));
 
-    let time_unit = TimeUnit::common(units);
+    let (time_unit, other_size) = (TimeUnit::common(units), other_size(&comparisons));
     let mut sites =
         merged(comparisons.iter_mut().flat_map(|comparison| std::mem::take(&mut comparison.sites)));
     if sites.iter().any(|site| site.kind == Cause::Race)
@@ -172,8 +172,9 @@ pub(crate) fn conclude(
     let sum = |count: fn(&Comparison) -> u64| comparisons.iter().map(count).sum();
     let (differing_receives, unpaired_messages) =
         (sum(|found| found.differing_receives), sum(|found| found.unpaired_messages));
+    let findings = other_size.into_iter().chain(findings(&sites, time_unit)).collect();
     let Comparison { rank_map, rank_distances, channels, .. } = comparisons.swap_remove(1);
-    let (findings, groups) = (findings(&sites, time_unit), groups.into_values().collect());
+    let groups = groups.into_values().collect();
     Divergence {
         differing_receives,
         unpaired_messages,
@@ -206,6 +207,19 @@ fn merged(all: impl Iterator<Item = (u32, Site)>) -> Vec<Site> {
         (site.kind == Cause::Consequence, Reverse(site.runs), *time, site.kind)
     });
     sites.into_values().map(|(_, site)| site).collect()
+}
+
+fn other_size(comparisons: &[Comparison]) -> Option<Finding> {
+    let first = comparisons[0].ranks;
+    let (other, run) = comparisons
+        .iter()
+        .zip(1..)
+        .find(|(found, _)| compare::differ_in_size(found.ranks, first) && !found.sites.is_empty())?;
+    let text = format!(
+        "The runs have different numbers of ranks: {first} in run 1, and {} in run {run}. What differs between these two is taken to follow from that.",
+        other.ranks
+    );
+    Some(Finding::new("diff", text))
 }
 
 fn findings(sites: &[Site], unit: TimeUnit) -> Vec<Finding> {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::align::{Alignment, Difference, Pair, Stream, actions};
 use super::causes::affected;
 use crate::analysis::events::{EventGraph, Kind};
-use crate::model::mpi_operation;
+use crate::model::Quirk;
 
 /// Each has the receive of the run whose poll succeeded, and the differing action of the other.
 pub(super) fn races(pair: &Pair, alignment: &Alignment) -> Vec<Difference> {
@@ -63,10 +63,6 @@ pub(super) fn poll_before(graph: &EventGraph, receive: u32) -> Option<usize> {
     let earlier = &graph.events[graph.chains[event.chain as usize].start..receive as usize];
     let first =
         earlier.iter().rfind(|other| other.call < event.call).map_or(0, |other| other.call as usize + 1);
-    let is_poll = |&call: &usize| {
-        mpi_operation(&graph.run.catalog.names[thread.name(call)]).is_some_and(|name| {
-            ["test", "iprobe", "improbe", "request_get_status"].iter().any(|poll| name.starts_with(poll))
-        })
-    };
+    let is_poll = |&call: &usize| graph.calls.quirk(thread, call) == Quirk::Polls;
     (first..thread.rows.len().min(event.call as usize + 1)).rfind(is_poll)
 }

@@ -11,9 +11,9 @@ use rayon::prelude::*;
 
 pub(crate) use self::order::Step;
 use super::link_index::{LinkRef, links_by_container};
-use super::mpi_calls::{MpiCalls, Operation, Thread};
+use super::mpi_calls::{MpiCalls, Thread};
 use crate::error::{Error, Result};
-use crate::model::{Collective, Envelope, Location, NameId, Pattern, Run, Side};
+use crate::model::{Collective, Envelope, Location, NameId, Operation, Pattern, Run, Side};
 
 pub(crate) const NONE: u32 = u32::MAX;
 

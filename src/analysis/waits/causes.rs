@@ -1,6 +1,6 @@
 //! Charges each wait to the delays that caused it.
 //!
-//! Two threads are in step when one stops waiting for the other, or after a collective wait. From
+//! Two threads are in step when one stops waiting for the other, or at a collective of both. From
 //! then to the next wait, the culprit either did more of some activities than the waiter, or was
 //! itself waiting. The wait is shared between those in proportion. Going backwards through time,
 //! a wait has got all that spreads from it before it is shared in turn.
@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::Study;
 use super::activities::Activity;
-use super::states::Kind;
+use super::states::Meeting;
 
 /// How many activities back a delay is looked for, which keeps the work linear.
 const REACH: usize = 256;
@@ -40,6 +40,22 @@ struct Entry {
     index: u32,
 }
 
+/// When two threads last met before a time. A meeting with others says nothing about these two.
+fn last_met(meetings: [&[Meeting]; 2], before: f64) -> Option<f64> {
+    let [mut first, mut second] =
+        meetings.map(|own| &own[..own.partition_point(|meeting| meeting.time < before)]);
+    // Each meeting is an activity, so one further back is out of reach.
+    for _ in 0..2 * REACH {
+        let (own, other) = (first.last()?, second.last()?);
+        if own == other {
+            return Some(own.time);
+        }
+        let later = if own > other { &mut first } else { &mut second };
+        later.split_off_last();
+    }
+    None
+}
+
 fn in_order(study: &Study) -> Vec<Entry> {
     let entries = (0..).zip(&study.found).flat_map(|(thread, found)| {
         (0..).zip(&found.waits).map(move |(index, wait)| Entry {
@@ -53,19 +69,14 @@ fn in_order(study: &Study) -> Vec<Entry> {
     entries.par_sort_unstable_by(|a, b| {
         a.until.total_cmp(&b.until).then((a.thread, a.index).cmp(&(b.thread, b.index)))
     });
-    let (mut of_pair, mut of_thread) = (HashMap::default(), vec![f64::NEG_INFINITY; study.found.len()]);
+    let mut of_pair = HashMap::default();
     for entry in &mut entries {
         let wait = study.found[entry.thread as usize].waits[entry.index as usize];
         let pair = (entry.thread.min(wait.culprit), entry.thread.max(wait.culprit));
-        let together = of_thread[entry.thread as usize].max(of_thread[wait.culprit as usize]);
-        let last = [of_pair.insert(pair, wait.until), Some(together)]
-            .into_iter()
-            .flatten()
-            .filter(|&time| time < wait.until);
-        entry.since = last.fold(of_thread[entry.thread as usize], f64::max);
-        if matches!(wait.kind, Kind::Barrier | Kind::AllToAll) {
-            of_thread[entry.thread as usize] = wait.until;
-        }
+        let waited = of_pair.insert(pair, wait.until).filter(|&time| time < wait.until);
+        let meetings = [pair.0, pair.1].map(|thread| &study.found[thread as usize].meetings[..]);
+        entry.since =
+            waited.into_iter().chain(last_met(meetings, wait.until)).fold(f64::NEG_INFINITY, f64::max);
     }
     entries
 }

@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::Study;
 use super::states::{At, Need, entry_of};
-use crate::analysis::mpi_calls::{Operation, Thread};
+use crate::analysis::mpi_calls::Thread;
 use crate::analysis::profile::ratio;
-use crate::model::Pattern;
+use crate::model::{Operation, Pattern};
 
 /// Each from 0 to 1. POP accepts values above 0.8.
 #[derive(Clone, Copy, Debug, Serialize)]

@@ -132,7 +132,11 @@ pub(super) fn report(
     for (thread, found) in study.found.iter().enumerate() {
         for (index, wait) in found.waits.iter().enumerate() {
             let (time, place) = (wait.until - study.enter(thread, index), charges.places[thread][index]);
-            *waiting.entry((place, wait.kind, thread as u32)).or_default() += time;
+            let mut since = study.enter(thread, index);
+            for (kind, until) in wait.first_part.into_iter().chain([(wait.kind, wait.until)]) {
+                *waiting.entry((place, kind, thread as u32)).or_default() +=
+                    until - std::mem::replace(&mut since, until);
+            }
             *blame.entry((place, charges.origins[thread][index])).or_default() += time;
         }
     }

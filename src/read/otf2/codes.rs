@@ -22,6 +22,10 @@ pub(super) mod event {
     pub const CONTEXT_LEAVE: u8 = 67;
     pub const COLLECTIVE_REQUEST: u8 = 85;
     pub const COLLECTIVE_COMPLETE: u8 = 86;
+    pub const PROBE: u8 = 89;
+    pub const MRECV: u8 = 90;
+    pub const IMRECV_REQUEST: u8 = 91;
+    pub const IMRECV: u8 = 92;
 }
 
 pub(super) mod global {

@@ -43,6 +43,8 @@ pub(super) struct Definitions {
     /// Each with the name of its class.
     pub system_tree: BTreeMap<u64, (Node, u64)>,
     pub processes: BTreeMap<u64, Node>,
+    /// Since version 3.0, the process that made each, as a rank makes a GPU's context.
+    pub creators: HashMap<u64, u64>,
     pub locations: BTreeMap<u64, Node>,
     /// Their names.
     pub regions: BTreeMap<u64, u64>,
@@ -73,6 +75,7 @@ impl Definitions {
             global::PROCESS => {
                 let ([id, name], _kind, parent) = (fields.array()?, fields.byte()?, fields.number()?);
                 self.processes.insert(id, Node { name, parent });
+                self.creators.extend(fields.number().map(|creator| (id, creator)));
             }
             global::LOCATION => {
                 let ([id, name], _kind, [_events, parent]) =

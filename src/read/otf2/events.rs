@@ -20,6 +20,8 @@ const NEVER_LEFT: &ProblemKind = &ProblemKind { name: "never-left", action: "end
 const UNSORTED: &ProblemKind =
     &ProblemKind { name: "unsorted", action: "gave it the time of the event before" };
 
+const UNPROBED: &ProblemKind =
+    &ProblemKind { name: "unprobed-message", action: "kept the call, and no message" };
 const TOO_DEEP: &ProblemKind = &ProblemKind { name: "too-deep", action: "skipped the region" };
 
 /// The records that become point events, by their codes.
@@ -85,6 +87,9 @@ pub(super) struct Player<'a> {
     pending_sends: HashMap<u64, usize>,
     /// When each request was made.
     requested: HashMap<u64, f64>,
+    /// What matched probes have found, by message, and by the request that is to receive it.
+    probed: HashMap<u64, End>,
+    receiving: HashMap<u64, End>,
     collective_start: f64,
 }
 
@@ -115,6 +120,8 @@ impl<'a> Player<'a> {
             overlapping: Vec::new(),
             pending_sends,
             requested,
+            probed: HashMap::default(),
+            receiving: HashMap::default(),
             collective_start: 0.0,
         }
     }
@@ -209,6 +216,24 @@ impl<'a> Player<'a> {
                 let receive = self.end(&mut fields, time)?;
                 let posted = if code == IRECV { self.requested.remove(&fields.number()?) } else { None };
                 self.played.receives.push(End { posted: posted.unwrap_or(time), ..receive });
+            }
+            PROBE => {
+                // The message's id stands where other records have its size.
+                let found = self.end(&mut fields, time)?;
+                self.probed.insert(found.bytes, found);
+            }
+            IMRECV_REQUEST => {
+                let [message, request] = fields.array()?;
+                self.receiving.extend(self.probed.remove(&message).map(|found| (request, found)));
+            }
+            MRECV | IMRECV => {
+                let [id, bytes] = fields.array()?;
+                match if code == MRECV { self.probed.remove(&id) } else { self.receiving.remove(&id) } {
+                    Some(found) => self.played.receives.push(End { done: time, bytes, ..found }),
+                    None => self.played.problems.note(UNPROBED, Place::End, || {
+                        format!("at time {time}, a message is received that this location has not probed")
+                    }),
+                }
             }
             COLLECTIVE_BEGIN => self.collective_start = time,
             COLLECTIVE_END | COLLECTIVE_COMPLETE => {

@@ -215,7 +215,8 @@ fn add_containers(catalog: &mut Catalog, definitions: &Definitions) -> Vec<Threa
             "Process",
             &definitions.text(process.name),
         );
-        catalog[container].rank = ranks.get(&id).copied();
+        catalog[container].rank =
+            ranks.get(&id).or_else(|| ranks.get(definitions.creators.get(&id)?)).copied();
         processes.insert(id, container);
     }
     let add = |(&id, location): (&u64, &definitions::Node)| {

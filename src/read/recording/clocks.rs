@@ -44,7 +44,8 @@ pub(super) fn epochs(logs: &[Log]) -> Vec<i64> {
 
 /// Makes all times nanoseconds since 1970. Returns the largest correction beyond the first guess.
 pub(super) fn align(logs: &mut [Log], matches: &Matches) -> i64 {
-    shift(logs, &epochs(logs));
+    let epochs = epochs(logs);
+    shift(logs, &epochs);
     let messages = || {
         matches
             .messages
@@ -53,7 +54,7 @@ pub(super) fn align(logs: &mut [Log], matches: &Matches) -> i64 {
             .filter_map(|message| Some((message.send.began, message.receive.ended?)))
     };
     let meetings = matches.instances.iter().flat_map(|members| {
-        // Only where all wait for all, even with nothing to send.
+        // Only where all wait for all.
         let (first, name) =
             (members[0], logs[members[0].began.log as usize].name_of(members[0].began.call as usize));
         let is_meeting = matches!(first.role, Role::Collective { pattern: Pattern::Barrier, .. })
@@ -63,6 +64,10 @@ pub(super) fn align(logs: &mut [Log], matches: &Matches) -> i64 {
             .flat_map(move |other| [(first, *other), (*other, first)])
             .filter_map(|(a, b)| Some((a.began, b.ended?)))
     });
+    // A reduction of nothing or a barrier between two groups lets some leave early, which must not
+    // cast doubt on a clock that two ranks share.
+    let clock = |at: CallRef| (&logs[at.log as usize].header.host, epochs[at.log as usize]);
+    let meetings = meetings.filter(|&(first, second)| clock(first) != clock(second));
     let offsets = offsets(logs, messages().chain(meetings));
     shift(logs, &Vec::from_iter(logs.iter().map(|log| offsets.get(&log.header.rank).copied().unwrap_or(0))));
     let is_early = |&(send, receive): &Order| call(logs, receive).leave <= call(logs, send).enter;

@@ -27,6 +27,11 @@ impl Communicator {
             self.peers.as_ref().map_or(Some(peer), |peers| peers.get(usize::try_from(peer).ok()?).copied());
         u32::try_from(rank?).ok()
     }
+
+    /// The members of a window or a file, which the collective of this turn has opened.
+    pub fn of_object(&self, turn: u32) -> Self {
+        Self { identity: FixedState::with_seed(1).hash_one((self.identity, turn)), ..self.clone() }
+    }
 }
 
 /// A communicator's parent, and its own and remote members, or none for a duplicate.

@@ -38,7 +38,7 @@ macro_rules! tags {
 tags!(
     Enter 2, Leave 1, Communicator 2, Duplicate 2, Members 4, Send 4, Receive 3, Probe 3, Got 2, Collective 2, Request 1,
     Persistent 1, Start 1, Resume 1, Free 1, Done 3, Cancelled 3, Choice 1, Failed 1, Unfollowed 1, Seen 3, Polled 0,
-    Cut 0
+    Cut 0, Opened 1, Within 1
 );
 
 #[derive(Clone, Debug)]
@@ -280,6 +280,8 @@ impl Log {
             | Tag::Free
             | Tag::Done
             | Tag::Seen
+            | Tag::Opened
+            | Tag::Within
             | Tag::Cancelled => {
                 self.handle = self.handle.wrapping_add(numbers[0]);
                 self.facts.push(Fact(tag, [self.handle, numbers[1], numbers[2], 0]));

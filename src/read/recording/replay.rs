@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::communicators::{Communicator, communicators};
 use super::log::{Fact, Log, Tag};
-use crate::model::{Pattern, Wildcard, mpi_operation};
+use crate::model::{MpiFunction, Pattern, Wildcard};
 
 const ANY: i64 = -1;
 const NOBODY: i64 = -2;
@@ -76,6 +76,8 @@ pub(super) struct Replay {
     pub choices: Vec<(CallRef, Option<u32>)>,
     pub unfollowed: Vec<CallRef>,
     communicators: HashMap<i64, Communicator>,
+    /// Each window and file counts as a communicator, with a number below all real ones.
+    objects: HashMap<i64, i64>,
     /// Handles are not unique, so each has a queue.
     pending: HashMap<i64, VecDeque<Request>>,
     persistent: HashMap<i64, Vec<Operation>>,
@@ -122,6 +124,16 @@ impl Replay {
                 }
                 Tag::Send | Tag::Receive | Tag::Collective => {
                     let operation = self.operation(tag, numbers, log, here);
+                    held.extend(operation.map(|operation| self.post(operation)));
+                }
+                Tag::Opened => {
+                    held.iter().for_each(|&index| self.open_object(handle, self.operations[index]))
+                }
+                Tag::Within => {
+                    let number = self.objects.get(&handle).copied();
+                    let operation = number.and_then(|number| {
+                        self.operation(Tag::Collective, [number, NOBODY, 0, 0], log, here)
+                    });
                     held.extend(operation.map(|operation| self.post(operation)));
                 }
                 Tag::Probe => probe = self.operation(Tag::Receive, numbers, log, here),
@@ -195,8 +207,8 @@ impl Replay {
                 Role::Receive { wildcard: Wildcard { source: peer == ANY, tag: tag == ANY }, chosen: here }
             }
             _ => {
-                let pattern = mpi_operation(log.name_of(here.call as usize).as_bytes())
-                    .and_then(|name| Pattern::of(&name));
+                let pattern = MpiFunction::named(log.name_of(here.call as usize).as_bytes())
+                    .and_then(|function| function.pattern);
                 let turn = self.turns.entry(communicator.identity).and_modify(|turn| *turn += 1).or_default();
                 // Across two groups, the others of the root's group take no part.
                 if peer == NOBODY && matches!(pattern, Some(Pattern::OneToAll | Pattern::AllToOne)) {
@@ -220,6 +232,14 @@ impl Replay {
             ended: None,
             number,
         })
+    }
+
+    fn open_object(&mut self, handle: i64, opening: Operation) {
+        let Role::Collective { turn, .. } = opening.role else { return };
+        let (members, number) =
+            (self.communicators[&opening.number].of_object(turn.0), i64::MIN + self.operations.len() as i64);
+        self.communicators.insert(number, members);
+        self.objects.insert(handle, number);
     }
 
     fn post(&mut self, operation: Operation) -> usize {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::model::mpi_operation;
+use crate::model::MpiFunction;
 use crate::view::{Study, Subject};
 
 const PROFILE_ROWS: usize = 200;
@@ -30,7 +30,7 @@ pub(super) fn study(study: &Study) -> Value {
 
 fn has_waits(Subject { run, detection, .. }: &Subject) -> bool {
     let tree = &detection.table.tree;
-    let is_mpi = |path| mpi_operation(&run.catalog.names[tree[path].name]).is_some();
+    let is_mpi = |path| MpiFunction::named(&run.catalog.names[tree[path].name]).is_some();
     run.database.is_none() && !run.time_unit().is_logical() && tree.paths().any(is_mpi)
 }
 
