@@ -160,7 +160,9 @@ def test_an_event_graph_keeps_its_arrows_and_says_that_its_time_is_logical(tmp_p
     ranklens.open(AMG / "run-1").convert("graphml", tmp_path / "graph")
     arrows = arrows_of(ranklens.open(tmp_path / "graph"), tmp_path)
     assert all("send" in start.call.lower() and end.call in ["MPI_Recv", "MPI_Wait"] for start, end in arrows)
-    assert {end.process for _, end in arrows} == {f"rank-{rank} (logical time: a microsecond is a tick)" for rank in range(6)}
+    assert {end.process for _, end in arrows} == {
+        f"rank-{rank} (logical time: a microsecond is a tick)" for rank in range(6)
+    }
 
 
 @needs_corpus

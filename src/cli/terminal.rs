@@ -17,15 +17,20 @@ use crate::write::{for_screen, harmless};
 
 fn report(label: &str, colour: AnsiColor, message: impl Display) {
     let style = colour.on_default().bold();
+    let mut line = AutoStream::new(Vec::new(), AutoStream::choice(&io::stderr()));
+    writeln!(line, "{style}{label}:{style:#} {}", harmless(&message.to_string())).expect("writing to memory");
+    print_whole(&line.into_inner());
+}
+
+/// In one piece, since the ranks of a job may share the stream.
+fn print_whole(line: &[u8]) {
     // There is nowhere left to report a failure to print.
-    clear_for(|| writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", harmless(&message.to_string())))
-        .ok();
+    clear_for(|| io::stderr().write_all(line)).ok();
 }
 
 /// A remark for the user that is no part of the result.
 pub(super) fn tell(text: &str) {
-    // There is nowhere left to report a failure to print.
-    clear_for(|| writeln!(io::stderr(), "{}", harmless(text))).ok();
+    print_whole(format!("{}\n", harmless(text)).as_bytes());
 }
 
 pub(super) fn report_error(error: &Error) {

@@ -16,6 +16,8 @@ use crate::write::FolderTarget;
 
 /// Holds the recording that a failed command has replaced, until a command succeeds.
 pub(crate) const SET_ASIDE: &str = ".ranklens-earlier";
+/// Lies in a replacement once any `record` of the job has seen its command fail.
+const FAILED: &str = ".ranklens-failed";
 const START_OF_SYMBOLS: &[u8] = br#"[{"module":{"path":""#;
 
 pub(crate) struct Destination {
@@ -69,9 +71,12 @@ impl Destination {
     pub fn close(self, has_succeeded: bool) -> Result<Option<Closed>> {
         let is_replacement = self.is_replacement();
         let Self { target, lock, folder } = self;
+        if is_replacement && !has_succeeded {
+            File::create(folder.join(FAILED)).map_err(|error| naming(target.name(), error.into()))?;
+        }
         let finish = || {
             tidy_all(&folder)?;
-            let is_withheld = is_replacement && !publish_if_whole(&target, has_succeeded)?;
+            let is_withheld = is_replacement && !publish_if_whole(&target, true)?;
             let jobs = jobs_in(&if is_withheld { target.name().join(STAGED) } else { target.name().into() });
             Ok(Closed { jobs, is_withheld })
         };
@@ -146,8 +151,9 @@ fn prepare(target: &FolderTarget) -> Result<()> {
 }
 
 /// A part of a recording stays where it is, to be looked at.
-fn publish_if_whole(target: &FolderTarget, has_succeeded: bool) -> Result<bool> {
+fn publish_if_whole(target: &FolderTarget, has_ended: bool) -> Result<bool> {
     let staged = target.path().join(STAGED);
+    let has_succeeded = fs::remove_file(staged.join(FAILED)).is_err() && has_ended;
     let is_whole = is_whole(&staged);
     if is_whole {
         let (earlier, aside) = (our_files(target.path()), target.path().join(SET_ASIDE));

@@ -83,6 +83,12 @@ fn the_last_good_recording_is_kept_until_a_command_succeeds() {
     }
     bench.record("", OPEN_MPI, 2, "./app pass").ok();
     assert!(!bench.path("run/.ranklens-earlier").exists());
+
+    // Each rank records itself, and the one that ends last succeeds.
+    bench.compile("mpich", "tests/programs/unusual.c");
+    bench.write_script("job.sh", "./app pass; test $PMI_RANK = 1; sleep 1");
+    let outcome = bench.shell(&format!("{} ranklens record --force -o run ./job.sh", launcher("mpich", 2)));
+    outcome.fails_with(1, "kept in run/.ranklens-earlier");
 }
 
 #[test]

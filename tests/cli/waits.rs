@@ -115,6 +115,13 @@ fn each_pattern_counts_its_own_time() {
 }
 
 #[test]
+fn a_finding_gives_each_delay_its_own_share() {
+    let found = waits("a MPI_Barrier 0 11; b read 0 6; b solve 6 10; b MPI_Barrier 10 11");
+    let text = found["findings"][0]["text"].as_str().unwrap();
+    assert!(text.contains("60% of it, in read") && text.contains("40% of it, in solve"), "{text}");
+}
+
+#[test]
 fn a_member_that_came_after_the_call_had_ended_is_not_blamed() {
     let found =
         waits("a MPI_Alltoallv 0 4; b work 0 3; b MPI_Alltoallv 3 4; c work 0 9; c MPI_Alltoallv 9 10");

@@ -8,17 +8,30 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::Study;
 use super::activities::Activity;
 use super::states::Meeting;
+use super::{Study, largest_first};
 
 /// How many activities back a delay is looked for, which keeps the work linear.
 const REACH: usize = 256;
+
+/// How many places of waiting get a finding, and so their own account of causes.
+const WORST: usize = 2;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Cost {
     pub direct: f64,
     pub spread: f64,
+    /// The part of both that was waited at each of [`Charges::worst_places`].
+    pub at_worst: [f64; WORST],
+}
+
+impl Cost {
+    fn add_share(&mut self, whole: Self, share: f64) {
+        self.direct += whole.direct * share;
+        self.spread += whole.spread * share;
+        self.at_worst.iter_mut().zip(whole.at_worst).for_each(|(own, time)| *own += time * share);
+    }
 }
 
 /// Who did what.
@@ -30,6 +43,8 @@ pub(super) struct Charges {
     pub origins: Vec<Vec<Delay>>,
     /// For each wait, the activity of its call.
     pub places: Vec<Vec<Activity>>,
+    /// The activities in which most was waited, with those times.
+    pub worst_places: Vec<(Activity, f64)>,
 }
 
 #[derive(Clone, Copy)]
@@ -81,6 +96,16 @@ fn in_order(study: &Study) -> Vec<Entry> {
     entries
 }
 
+fn worst_places(study: &Study, places: &[Vec<Activity>]) -> Vec<(Activity, f64)> {
+    let mut times = HashMap::<Activity, f64>::default();
+    for (thread, (found, places)) in study.found.iter().zip(places).enumerate() {
+        for (index, (wait, &place)) in found.waits.iter().zip(places).enumerate() {
+            *times.entry(place).or_default() += wait.until - study.enter(thread, index);
+        }
+    }
+    largest_first(times).into_iter().take(WORST).collect()
+}
+
 pub(super) fn charge(study: &Study) -> Charges {
     let place = |(thread, found): (usize, &super::states::Found)| {
         Vec::from_iter(
@@ -91,7 +116,8 @@ pub(super) fn charge(study: &Study) -> Charges {
         )
     };
     let places: Vec<Vec<Activity>> = study.found.par_iter().enumerate().map(place).collect();
-    let mut inherited = Vec::from_iter(places.iter().map(|places| vec![0.0; places.len()]));
+    let worst_places = worst_places(study, &places);
+    let mut inherited = Vec::from_iter(places.iter().map(|places| vec![Cost::default(); places.len()]));
     // For each wait: its largest direct delay, or the earlier wait of the culprit that matters more.
     let mut leads = Vec::from_iter(places.iter().map(|places| vec![Ok(Activity::default()); places.len()]));
     let (mut costs, mut excess, mut touched) =
@@ -136,18 +162,17 @@ pub(super) fn charge(study: &Study) -> Charges {
         if delays.is_empty() && waited <= 0.0 {
             delays.push((study.activities[culprit].get(lasts[0]), 1.0));
         }
-        let (whole, own, passed) = (
-            waited + delays.iter().map(|delay| delay.1).sum::<f64>(),
-            until - enter,
-            inherited[thread][index],
-        );
-        for &(activity, time) in &delays {
-            let cost = costs.entry((wait.culprit, activity)).or_default();
-            (cost.direct, cost.spread) =
-                (cost.direct + own * time / whole, cost.spread + passed * time / whole);
+        let whole = waited + delays.iter().map(|delay| delay.1).sum::<f64>();
+        let mut due = Cost { direct: until - enter, ..inherited[thread][index] };
+        if let Some(worst) = worst_places.iter().position(|&(place, _)| place == places[thread][index]) {
+            due.at_worst[worst] += due.direct;
         }
+        for &(activity, time) in &delays {
+            costs.entry((wait.culprit, activity)).or_default().add_share(due, time / whole);
+        }
+        let passed_on = Cost { direct: 0.0, spread: due.direct + due.spread, ..due };
         waits_of(culprit)
-            .for_each(|(earlier, time)| inherited[culprit][earlier] += (own + passed) * time / whole);
+            .for_each(|(earlier, time)| inherited[culprit][earlier].add_share(passed_on, time / whole));
         let shares = delays
             .iter()
             .map(|&(activity, time)| (Ok(activity), time))
@@ -163,5 +188,5 @@ pub(super) fn charge(study: &Study) -> Charges {
             Err(earlier) => origins[culprit as usize][earlier as usize],
         };
     }
-    Charges { costs, origins, places }
+    Charges { costs, origins, places, worst_places }
 }

@@ -36,6 +36,12 @@ impl Study<'_> {
     }
 }
 
+fn largest_first<K: Ord + Copy>(times: impl IntoIterator<Item = (K, f64)>) -> Vec<(K, f64)> {
+    let mut times = Vec::from_iter(times);
+    times.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+    times
+}
+
 /// Finds a run's wait states, their causes, its critical path and its efficiency.
 ///
 /// # Errors

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::Study;
 use super::activities::Activity;
 use super::causes::{Charges, Delay};
 use super::critical_path;
 use super::efficiency::Efficiency;
 use super::namer::Namer;
 use super::states::Kind;
+use super::{Study, largest_first};
 use crate::analysis::anomalies::Detection;
 use crate::analysis::finding::Finding;
 use crate::analysis::frames::Frames;
@@ -113,12 +113,6 @@ pub struct Critical {
     pub imbalance: f64,
 }
 
-fn largest_first<K: Ord + Copy>(times: impl IntoIterator<Item = (K, f64)>) -> Vec<(K, f64)> {
-    let mut times = Vec::from_iter(times);
-    times.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
-    times
-}
-
 pub(super) fn report(
     study: &Study,
     detection: &Detection,
@@ -126,18 +120,16 @@ pub(super) fn report(
     efficiency: Efficiency,
     stretches: &[(usize, f64, f64)],
 ) -> Waits {
-    let (mut waiting, mut by_place, mut blame) =
-        (HashMap::<_, f64>::default(), HashMap::<_, f64>::default(), HashMap::<_, f64>::default());
+    let (mut waiting, mut by_place) = (HashMap::<_, f64>::default(), HashMap::<_, f64>::default());
     let mut patterns = BTreeMap::from(Kind::ALL.map(|kind| (kind.name(), 0.0)));
     for (thread, found) in study.found.iter().enumerate() {
         for (index, wait) in found.waits.iter().enumerate() {
-            let (time, place) = (wait.until - study.enter(thread, index), charges.places[thread][index]);
+            let place = charges.places[thread][index];
             let mut since = study.enter(thread, index);
             for (kind, until) in wait.first_part.into_iter().chain([(wait.kind, wait.until)]) {
                 *waiting.entry((place, kind, thread as u32)).or_default() +=
                     until - std::mem::replace(&mut since, until);
             }
-            *blame.entry((place, charges.origins[thread][index])).or_default() += time;
         }
     }
     let waiting = largest_first(waiting);
@@ -148,25 +140,21 @@ pub(super) fn report(
             .chain((kind == Kind::WrongOrder).then_some(Kind::LateSender))
             .for_each(|kind| *patterns.entry(kind.name()).or_default() += time);
     }
-    let (blame, lifetimes) = (
-        largest_first(blame),
-        study.activities.iter().map(|own| own.edges[own.edges.len() - 1] - own.edges[0]).sum::<f64>(),
-    );
+    let lifetimes: f64 =
+        study.activities.iter().map(|own| own.edges[own.edges.len() - 1] - own.edges[0]).sum();
     let critical = critical_path::profile(study, stretches, &by_place).into_iter();
     let shown = by_place.keys().copied().chain(charges.costs.keys().map(|delay| delay.1));
     let namer = Namer::new(study, detection, shown.chain(critical.clone().map(|share| share.0)));
-    let sentence = |(place, time): (Activity, f64)| {
+    let sentence = |(worst, &(place, time)): (usize, &(Activity, f64))| {
         let mut text = format!(
             "Ranks waited {} ({} of the run) in {}.",
             study.run.time_unit().duration(time),
             percent(time / lifetimes),
             namer.place(place)
         );
-        for &((_, origin), share) in blame
-            .iter()
-            .filter(|((at, _), _)| *at == place)
-            .take(2)
-            .filter(|(_, share)| *share >= time / 10.0)
+        let shares = charges.costs.iter().map(|(&origin, cost)| (origin, cost.at_worst[worst]));
+        for (origin, share) in
+            largest_first(shares.filter(|&(_, share)| share >= time / 10.0)).into_iter().take(2)
         {
             text += &format!(
                 " {} caused {} of it, {}.",
@@ -193,10 +181,11 @@ pub(super) fn report(
         total: waiting.iter().fold(0.0, |sum, entry| sum + entry.1),
         patterns,
         efficiency,
-        findings: largest_first(by_place.clone())
-            .into_iter()
-            .take(2)
-            .filter(|&(_, time)| time > lifetimes / 1000.0)
+        findings: charges
+            .worst_places
+            .iter()
+            .enumerate()
+            .filter(|&(_, &(_, time))| time > lifetimes / 1000.0)
             .map(sentence)
             .collect(),
         waiting: waiting
