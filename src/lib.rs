@@ -14,6 +14,7 @@ pub mod binding;
 mod cli;
 mod convert;
 mod error;
+mod findings;
 mod folders;
 mod interrupt;
 mod model;
@@ -32,14 +33,15 @@ pub use analysis::anomalies::selection::{Bins, Selection};
 pub use analysis::anomalies::{Detector, Settings};
 pub use analysis::comparison::{Comparison, compare};
 pub use analysis::divergence::meta_score::{Distance, Score};
-pub use analysis::divergence::races::{Races, find_races};
-pub use analysis::divergence::{Cause, Divergence, Method, RankMatching, diff};
+pub use analysis::divergence::{Cause, Method, RankMatching};
 pub use analysis::ranks::Ranks;
 pub use analysis::summary::{Summary, summarize};
-pub use analysis::waits::{Waits, find_waits};
 #[doc(hidden)]
 pub use cli::run_command_line;
 pub use error::Error;
+pub use findings::divergence::{Divergence, diff};
+pub use findings::races::{Races, find_races};
+pub use findings::waits::{Waits, find_waits};
 pub use model::{Problem, Run, TimeUnit};
 pub use read::open;
 
@@ -53,13 +55,13 @@ pub mod details {
     pub use crate::analysis::comparison::PathChange;
     pub use crate::analysis::divergence::kernels::Slice;
     pub use crate::analysis::divergence::sites::{Place, Site};
-    pub use crate::analysis::finding::Finding;
     pub use crate::analysis::frames::Frames;
     pub use crate::analysis::messages::MessagePair;
     pub use crate::analysis::profile::{Balance, Load, StateProfile};
     pub use crate::analysis::summary::{ContainerSummary, Counts, DatabaseSummary};
     pub use crate::analysis::waits::efficiency::Efficiency;
     pub use crate::analysis::waits::report::{Critical, WaitCause, Waiting, Where, Who};
+    pub use crate::findings::Finding;
     pub use crate::model::{RecordingFacts, Unfinished};
 }
 

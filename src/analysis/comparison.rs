@@ -6,11 +6,11 @@ use serde::Serialize;
 
 use super::anomalies::tally::Sums;
 use super::anomalies::{Detection, Settings};
-use super::finding::Finding;
 use super::fingerprint::fingerprint;
 use super::frames::{Frames, NamedTree, bare};
 use super::words::{count, percent};
 use crate::error::{Error, Result};
+use crate::findings::Finding;
 use crate::model::{CallTree, Frame, Location, Names, PathId, ProblemKind, Run, TimeUnit};
 use crate::progress::Step;
 
@@ -275,7 +275,7 @@ fn finding(path: &PathChange, unit: TimeUnit) -> Finding {
             )
         }
     };
-    Finding { time: Some((after - before).abs()), ..Finding::new("compare", text) }
+    Finding::new("compare", text).with(Some((after - before).abs()), None)
 }
 
 /// The widest boxes, each after its caller. `paths` has every path of the tree, in its order.

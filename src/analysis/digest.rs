@@ -3,8 +3,8 @@
 use super::anomalies::Detection;
 use super::anomalies::report::Describer;
 use super::anomalies::selection::Selection;
-use super::finding::Finding;
-use super::waits::Waits;
+use crate::findings::Finding;
+use crate::findings::waits::Waits;
 use crate::model::Run;
 
 const MOST: usize = 4;
@@ -26,7 +26,6 @@ pub(crate) fn digest(
     );
     ranked.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
     ranked.truncate(if run.time_unit().is_logical() { 0 } else { MOST });
-    let (urgent, rest): (Vec<_>, Vec<_>) =
-        own.iter().cloned().partition(|finding| finding.topic == "unfinished");
+    let (urgent, rest): (Vec<_>, Vec<_>) = own.iter().cloned().partition(|finding| finding.is_urgent());
     [urgent, ranked, rest].concat()
 }

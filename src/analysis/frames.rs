@@ -19,6 +19,10 @@ impl NamedTree {
         Arc::new(Self { tree: tree.clone(), names: names.clone() })
     }
 
+    pub fn tree(&self) -> &CallTree {
+        &self.tree
+    }
+
     pub fn frames(self: &Arc<Self>, path: PathId) -> Frames {
         Frames { named: self.clone(), path }
     }

@@ -8,7 +8,6 @@ pub(crate) mod cut;
 pub(crate) mod digest;
 pub(crate) mod divergence;
 pub(crate) mod events;
-pub(crate) mod finding;
 mod fingerprint;
 pub(crate) mod frames;
 pub(crate) mod link_index;

@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::anomalies::{Detection, Settings};
 use super::contents::Contents;
 use super::digest::digest;
-use super::finding::Finding;
 use super::messages::{MessagePair, message_pairs};
 use super::profile::{Balance, StateProfile, profile};
-use super::waits::analyse;
 use super::words::{capital, count, counted, percent, rank_list, shorten};
+use crate::findings::Finding;
+use crate::findings::waits::analyse;
 use crate::model::{ContainerPaths, Problem, RecordingFacts, Run, TimeUnit};
 use crate::progress::Step;
 

@@ -7,11 +7,12 @@ use super::source::{Source, Sources};
 use super::terminal::{self, Page, Presentation};
 use super::{FOUND, Out};
 use crate::analysis::divergence::kernels::median;
-use crate::analysis::divergence::races::{Races, find_races};
 use crate::analysis::divergence::sites::Site;
-use crate::analysis::divergence::{Cause, Divergence, RankMatching, diff};
+use crate::analysis::divergence::{Cause, RankMatching};
 use crate::analysis::words::{count, counted};
 use crate::error::Result;
+use crate::findings::divergence::{Divergence, diff};
+use crate::findings::races::{Races, find_races};
 use crate::view::source_lines;
 
 /// Name the source line that makes runs communicate differently

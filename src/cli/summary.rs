@@ -9,11 +9,11 @@ use super::Out;
 use super::cluster::{Cluster, Connect};
 use super::source::{self, Source};
 use super::terminal::{self, Page, Presentation};
-use crate::analysis::finding::Finding;
 use crate::analysis::profile::StateProfile;
 use crate::analysis::summary::{Summary, outline, summarize};
 use crate::analysis::words::{self, count, counted, percent, shorten};
 use crate::error::Result;
+use crate::findings::Finding;
 use crate::model::TimeUnit;
 use crate::pieces::Job;
 

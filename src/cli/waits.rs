@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use super::Out;
 use super::source::Source;
 use super::terminal::{self, Page, Presentation};
-use crate::analysis::waits::{Waits, find_waits};
 use crate::analysis::words::percent;
 use crate::error::Result;
+use crate::findings::waits::{Waits, find_waits};
 
 /// Tell who waited for whom, what caused it, and what is on the critical path
 #[derive(Args)]

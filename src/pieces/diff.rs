@@ -8,10 +8,9 @@ use super::steps::{Step, decode, encode};
 use super::workers::{Crew, Workers};
 use crate::analysis::divergence::kernels::{self, Extent, Slicing};
 use crate::analysis::divergence::sites::{self, Times};
-use crate::analysis::divergence::{
-    Comparison, Divergence, RankMatching, check_count, compare, conclude, graph_of,
-};
+use crate::analysis::divergence::{Comparison, RankMatching, check_count, compare, conclude, graph_of};
 use crate::error::Result;
+use crate::findings::divergence::Divergence;
 use crate::model::{Problem, Problems, TimeUnit};
 use crate::read;
 
@@ -83,7 +82,7 @@ pub(crate) fn diff(
         .run(pairs.map(|pair| (Step::Diff(DiffStep::Measure), pair.map(|run| (labelled[run], 0)).into())))?;
     let distances: Vec<_> = measured.into_iter().map(|task| crew.get((task, 0))).collect::<Result<_>>()?;
     Ok((
-        conclude(comparisons, || times, &units, slicing, &distances),
+        Divergence::of(conclude(comparisons, || times, &units, slicing, &distances)),
         problems.iter().flat_map(Problems::to_list).collect(),
     ))
 }

@@ -21,12 +21,13 @@ use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::{Detection, Settings};
 use crate::analysis::counters::Counters;
 use crate::analysis::digest::digest;
-use crate::analysis::divergence::{Divergence, RankMatching, diff};
-use crate::analysis::finding::Finding;
+use crate::analysis::divergence::RankMatching;
 use crate::analysis::summary::{Summary, outline};
 use crate::analysis::timeline::Timeline;
-use crate::analysis::waits::{Waits, analyse};
 use crate::error::Result;
+use crate::findings::Finding;
+use crate::findings::divergence::{Divergence, diff};
+use crate::findings::waits::{Waits, analyse};
 use crate::model::{ProblemKind, Run};
 
 /// A run, and its analyses, each made when it is first needed.

@@ -2,9 +2,9 @@
 
 use super::report::{Describer, FunctionAnomalies};
 use super::totals::Leaders;
-use crate::analysis::finding::Finding;
 use crate::analysis::frames::bare;
 use crate::analysis::words::{count, percent, shorten};
+use crate::findings::Finding;
 use crate::model::PathId;
 
 pub(super) fn sentences(
@@ -12,10 +12,9 @@ pub(super) fn sentences(
     leaders: &Leaders,
     functions: &[FunctionAnomalies],
 ) -> Vec<Finding> {
-    let describe = |function: &FunctionAnomalies| Finding {
-        time: function.sums.time_lost.or(Some(function.sums.severity)),
-        function: Some(function.name.clone()),
-        ..Finding::new("anomalies", sentence(describer, leaders, function))
+    let describe = |function: &FunctionAnomalies| {
+        Finding::new("anomalies", sentence(describer, leaders, function))
+            .with(function.sums.time_lost.or(Some(function.sums.severity)), Some(function.name.clone()))
     };
     functions.iter().map(describe).collect()
 }

@@ -12,10 +12,10 @@ use super::selection::{Bins, Filter, Selection};
 use super::tally::{Sums, Tally};
 use super::totals::{Leaders, RankTotal, Totals, slot};
 use super::{Detection, Detector, Settings, findings};
-use crate::analysis::finding::Finding;
 use crate::analysis::frames::{Frames, NamedTree};
-use crate::analysis::waits::{Waits, analyse};
 use crate::error::Result;
+use crate::findings::Finding;
+use crate::findings::waits::{Waits, analyse};
 use crate::model::MpiFunction;
 use crate::model::{Anomaly, ContainerId, ContainerPaths, NameId, PathId, Problem, Run, TimeUnit};
 

@@ -12,9 +12,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use self::compatibility::Compatibility;
-use super::finding::Finding;
 use super::words::{percent, shorten};
 use crate::error::{Error, Result};
+use crate::findings::Finding;
 use crate::model::{Architecture, CounterTable, Problem, Region};
 
 /// With fewer configurations, almost any counter fits.

@@ -26,8 +26,6 @@ use self::kernels::{Slice, Slicing};
 use self::meta_score::{Distance, Score};
 use self::sites::{Place, Site, Times};
 use super::events::EventGraph;
-use super::finding::Finding;
-use super::words::counted;
 use crate::error::{Error, Result};
 use crate::model::{ProblemKind, Run, TimeUnit};
 use crate::progress::Step;
@@ -64,41 +62,33 @@ pub struct RankMatching {
     pub distance: Distance,
 }
 
-/// The result of `ranklens diff`. Each later run is compared with the first, and counts are summed.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Divergence {
-    /// How many receives got another message.
+/// What differs between runs. Each later run is compared with the first, and counts are summed.
+pub(crate) struct Differences {
     pub differing_receives: u64,
-    /// How many messages only one of two runs has.
     pub unpaired_messages: u64,
-    /// What the times count: the unit of all runs, or seconds if theirs differ.
     pub time_unit: TimeUnit,
-    /// What stands out, in sentences.
-    pub findings: Vec<Finding>,
+    pub other_size: Option<OtherSize>,
     /// The causes, the earliest first, and then the consequences.
     pub sites: Vec<Site>,
-    /// For each rank of the first run, its rank in the second, or `None` if that is undecidable.
     pub rank_map: Vec<Option<u32>>,
-    /// For the method `meta-score`, up to 256 ranks: the distances of those that pass its filter.
     pub rank_distances: Vec<Vec<Option<f64>>>,
-    /// The runs that behaved alike, counted from 1, the largest group first.
     pub groups: Vec<Vec<usize>>,
-    /// `collective` or `logical time`.
     pub sliced_by: &'static str,
-    /// The kernel distances.
     pub slices: Vec<Slice>,
-    #[serde(skip)]
-    pub(crate) channels: Vec<Channel>,
-    #[serde(skip)]
-    pub(crate) chain_names: Vec<String>,
+    pub channels: Vec<Channel>,
+    pub chain_names: Vec<String>,
 }
 
-/// Compares the communication of two or more runs of one program.
-///
-/// # Errors
-/// If there are fewer, or one has no messages and no MPI calls.
-pub fn diff(runs: &[&Run], matching: &RankMatching) -> Result<Divergence> {
+/// The first run that differs from run 1 and has another number of ranks.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct OtherSize {
+    /// Counted from 1.
+    pub run: usize,
+    pub ranks: usize,
+    pub ranks_of_first: usize,
+}
+
+pub(crate) fn differences(runs: &[&Run], matching: &RankMatching) -> Result<Differences> {
     check_count(runs.len())?;
     // Each run gets a graph, a comparison and its features.
     let step = Step::counted("comparing runs", 3 * runs.len());
@@ -128,7 +118,7 @@ pub fn diff(runs: &[&Run], matching: &RankMatching) -> Result<Divergence> {
     let units = Vec::from_iter(runs.iter().map(|run| run.time_unit()));
     let found =
         conclude(comparisons, || graphs.par_iter().map(sites::times).collect(), &units, slicing, &distances);
-    Ok(Divergence { chain_names: chain_names.collect(), ..found })
+    Ok(Differences { chain_names: chain_names.collect(), ..found })
 }
 
 pub(crate) fn check_count(runs: usize) -> Result<()> {
@@ -150,7 +140,7 @@ pub(crate) fn conclude(
     units: &[TimeUnit],
     slicing: Slicing,
     distances: &[kernels::Distances],
-) -> Divergence {
+) -> Differences {
     let mut groups: IndexMap<u64, Vec<usize>> = IndexMap::new();
     for (found, run) in comparisons.iter().zip(1..) {
         let behaviour = if found.sites.is_empty() { comparisons[0].behaviour } else { found.behaviour };
@@ -172,14 +162,13 @@ pub(crate) fn conclude(
     let sum = |count: fn(&Comparison) -> u64| comparisons.iter().map(count).sum();
     let (differing_receives, unpaired_messages) =
         (sum(|found| found.differing_receives), sum(|found| found.unpaired_messages));
-    let findings = other_size.into_iter().chain(findings(&sites, time_unit)).collect();
     let Comparison { rank_map, rank_distances, channels, .. } = comparisons.swap_remove(1);
     let groups = groups.into_values().collect();
-    Divergence {
+    Differences {
         differing_receives,
         unpaired_messages,
         time_unit,
-        findings,
+        other_size,
         sites,
         rank_map,
         rank_distances,
@@ -209,69 +198,11 @@ fn merged(all: impl Iterator<Item = (u32, Site)>) -> Vec<Site> {
     sites.into_values().map(|(_, site)| site).collect()
 }
 
-fn other_size(comparisons: &[Comparison]) -> Option<Finding> {
-    let first = comparisons[0].ranks;
+fn other_size(comparisons: &[Comparison]) -> Option<OtherSize> {
+    let ranks_of_first = comparisons[0].ranks;
     let (other, run) = comparisons
         .iter()
         .zip(1..)
-        .find(|(found, _)| compare::differ_in_size(found.ranks, first) && !found.sites.is_empty())?;
-    let text = format!(
-        "The runs have different numbers of ranks: {first} in run 1, and {} in run {run}. What differs between these two is taken to follow from that.",
-        other.ranks
-    );
-    Some(Finding::new("diff", text))
-}
-
-fn findings(sites: &[Site], unit: TimeUnit) -> Vec<Finding> {
-    const MOST: usize = 4;
-    let (causes, consequences): (Vec<&Site>, Vec<&Site>) =
-        sites.iter().partition(|site| site.kind != Cause::Consequence);
-    let sentence = |(index, site): (usize, &&Site)| {
-        let what = match (site.kind, site.inferred) {
-            (Cause::Race, false) => "a race",
-            (Cause::Race, true) => "what looks like a race (the input has no wildcard flags)",
-            (Cause::Program, false) => "a choice of the program's own",
-            (Cause::Program, true) => {
-                "what looks like a choice of the program's own (the input shows no race before it)"
-            }
-            _ => "a receive of which the input cannot tell whether it raced",
-        };
-        let opening = if index == 0 { "The runs first differ through" } else { "They also differ through" };
-        let mut text = format!(
-            "{opening} {what}: {}. {}. This site has {}",
-            site.place.in_words(),
-            site.first,
-            counted(site.count, "difference")
-        );
-        let (least, most) = (
-            site.times.iter().copied().fold(f64::INFINITY, f64::min),
-            site.times.iter().copied().fold(0.0, f64::max),
-        );
-        if most > 0.0 && unit.duration(least) != unit.duration(most) {
-            text +=
-                &format!(", and its time varies from {} to {}", unit.duration(least), unit.duration(most));
-        }
-        Finding { time: (most > 0.0).then_some(most - least), ..Finding::new("diff", text + ".") }
-    };
-    let following = consequences.iter().map(|site| site.count).sum::<u64>();
-    let rest = format!(
-        "The other {}, at {}, {} from {}.",
-        counted(following, "difference"),
-        counted(consequences.len() as u64, "site"),
-        if following == 1 { "follows" } else { "follow" },
-        if causes.len() == 1 { "it" } else { "these" }
-    );
-    causes
-        .iter()
-        .take(MOST)
-        .enumerate()
-        .map(sentence)
-        .chain((causes.len() > MOST).then(|| {
-            Finding::new(
-                "diff",
-                format!("The sites have {}.", counted((causes.len() - MOST) as u64, "more cause")),
-            )
-        }))
-        .chain((following > 0 && !causes.is_empty()).then(|| Finding::new("diff", rest)))
-        .collect()
+        .find(|(found, _)| compare::differ_in_size(found.ranks, ranks_of_first) && !found.sites.is_empty())?;
+    Some(OtherSize { run, ranks: other.ranks, ranks_of_first })
 }

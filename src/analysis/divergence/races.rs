@@ -2,38 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 use super::causes::Cause;
 use super::sites::{Place, Site, call_stack, chain_name, deed};
 use crate::analysis::events::{EventGraph, Kind};
-use crate::analysis::finding::Finding;
-use crate::analysis::words::{capital, counted};
+use crate::analysis::words::capital;
 use crate::error::Result;
-use crate::model::{Problem, Run};
+use crate::model::Run;
 use crate::progress::Step;
 
-/// The result of `ranklens races`.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Races {
+pub(crate) struct Prediction {
     /// How many receives take any sender, or `None` if the input does not tell.
     pub wildcard_receives: Option<u64>,
-    /// What stands out, in sentences.
-    pub findings: Vec<Finding>,
     /// The sites of the receives that had a choice, the most first.
     pub sites: Vec<Site>,
-    /// What was repaired or lost while reading.
-    pub problems: Vec<Problem>,
 }
 
-/// Predicts races from one run.
-///
-/// # Errors
-/// If the run has no messages and no MPI calls.
-pub fn find_races(run: &Run) -> Result<Races> {
+/// `name` stands for the run in a refusal.
+pub(crate) fn predict(run: &Run, name: &str) -> Result<Prediction> {
     let _step = Step::open_ended("finding races");
-    let graph = EventGraph::new(run, run.format)?;
+    let graph = EventGraph::new(run, name)?;
     let receives = graph.events.iter().filter(|event| event.kind == Kind::Receive);
     let wildcard_receives: Option<u64> =
         receives.clone().map(|event| graph.is_wildcard(event).map(u64::from)).sum();
@@ -74,19 +61,5 @@ pub fn find_races(run: &Run) -> Result<Races> {
     };
     let mut sites = Vec::from_iter(by_site.into_iter().map(describe));
     sites.sort_by_key(|site| std::cmp::Reverse(site.count));
-    let condition = if wildcard_receives.is_some() {
-        ""
-    } else {
-        ", if they are wildcards, which this input does not tell"
-    };
-    let sentence = |site: &Site| {
-        format!(
-            "{}: {} could have got another message{condition}. {}.",
-            site.place.in_words(),
-            counted(site.count, "receive"),
-            site.first
-        )
-    };
-    let findings = sites.iter().take(3).map(|site| Finding::new("races", sentence(site))).collect();
-    Ok(Races { wildcard_receives, findings, sites, problems: run.problems() })
+    Ok(Prediction { wildcard_receives, sites })
 }

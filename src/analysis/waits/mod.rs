@@ -8,12 +8,14 @@ mod namer;
 pub(crate) mod report;
 mod states;
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use self::activities::Activities;
-pub use self::report::Waits;
+use self::report::{Account, CallSpan};
 use self::states::Found;
-use super::anomalies::{Detection, Settings};
+use super::frames::NamedTree;
 use super::mpi_calls::MpiCalls;
 use crate::error::{Error, Result};
 use crate::model::{CallTree, Run};
@@ -42,17 +44,10 @@ fn largest_first<K: Ord + Copy>(times: impl IntoIterator<Item = (K, f64)>) -> Ve
     times
 }
 
-/// Finds a run's wait states, their causes, its critical path and its efficiency.
-///
-/// # Errors
-/// If the run has no MPI calls, or no real times.
-pub fn find_waits(run: &Run) -> Result<Waits> {
-    analyse(run, &Detection::new(run, &Settings::default())?)
-}
-
-pub(crate) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
+/// `named` has the call paths of all the run's states. The account also says why each call of `asked` waited.
+pub(crate) fn analyse(run: &Run, named: &Arc<NamedTree>, asked: &[CallSpan]) -> Result<Account> {
     let step = Step::counted("finding waits", 4);
-    let (calls, tree) = (step.part(MpiCalls::new(run)), &detection.table.tree);
+    let (calls, tree) = (step.part(MpiCalls::new(run)), named.tree());
     if run.time_unit().is_logical() {
         return Err(Error::Input("waits needs real times, and this run has only logical ones".into()));
     } else if calls.threads.iter().all(|thread| thread.rows.is_empty()) {
@@ -69,5 +64,5 @@ pub(crate) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
         || step.part(causes::charge(&study)),
         || (efficiency::efficiency(&study), critical_path::stretches(&study)),
     );
-    Ok(report::report(&study, detection, charges, efficiency, &stretches))
+    Ok(report::report(&study, named, charges, efficiency, &stretches, asked))
 }

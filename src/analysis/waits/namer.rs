@@ -1,32 +1,31 @@
 //! Threads and their activities, as results name them.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use itertools::Itertools;
-use rayon::prelude::*;
 
 use super::Study;
 use super::activities::Activity;
-use super::causes::{Charges, Delay};
 use super::report::{Where, Who};
-use crate::analysis::anomalies::Detection;
-use crate::analysis::frames::{bare, located};
+use crate::analysis::frames::{NamedTree, bare, located};
 use crate::analysis::words::shorten;
-use crate::model::{Anomaly, COMPUTATION, ContainerId, ContainerPaths, PathId};
+use crate::model::{COMPUTATION, ContainerId, ContainerPaths, PathId};
 
 pub(super) struct Namer<'a> {
     study: &'a Study<'a>,
-    detection: &'a Detection,
+    named: &'a Arc<NamedTree>,
     paths: ContainerPaths<'a>,
     /// For activities that would read alike, the callers that tell them apart, the nearest first.
     callers: HashMap<Activity, Vec<PathId>>,
 }
 
 impl<'a> Namer<'a> {
-    pub fn new(study: &'a Study, detection: &'a Detection, shown: impl Iterator<Item = Activity>) -> Self {
+    pub fn new(study: &'a Study, named: &'a Arc<NamedTree>, shown: impl Iterator<Item = Activity>) -> Self {
         // Recursion would otherwise take quadratic time.
         const FURTHEST_CALLER: usize = 12;
         let (tree, paths) = (study.tree, ContainerPaths::new(&study.run.catalog));
-        let mut namer = Self { study, detection, paths, callers: HashMap::default() };
+        let mut namer = Self { study, named, paths, callers: HashMap::default() };
         let shown = shown.unique().map(|activity| (activity, activity.path()));
         let mut alike = Vec::from_iter(shown.into_group_map_by(|own| namer.place(own.0)).into_values());
         for _ in 0..FURTHEST_CALLER {
@@ -56,11 +55,6 @@ impl<'a> Namer<'a> {
         }
     }
 
-    pub fn name(&self, thread: u32) -> String {
-        let Who { container, rank } = self.who(thread);
-        rank.map_or(container, |rank| format!("rank {rank}"))
-    }
-
     pub fn place(&self, activity: Activity) -> String {
         let (tree, names) = (self.study.tree, &self.study.run.catalog.names);
         let name = |path: PathId| shorten(bare(&names.text(tree[path].name))).into_owned();
@@ -82,63 +76,6 @@ impl<'a> Namer<'a> {
     }
 
     pub fn at(&self, activity: Activity) -> Where {
-        Where { place: self.place(activity), frames: self.detection.named.frames(activity.path()) }
-    }
-
-    /// Such as `in solve at a.c:7, up to 14 times slower than usual`.
-    pub fn doing(&self, (thread, activity): Delay) -> String {
-        let is_it = |anomaly: &Anomaly| {
-            !activity.is_gap()
-                && anomaly.path == activity.path()
-                && anomaly.container == self.container(thread)
-        };
-        let worst = self
-            .detection
-            .worst(1, is_it)
-            .pop()
-            .and_then(|number| self.detection.get(number))
-            .filter(|anomaly| anomaly.usual > 0.0);
-        let slower = worst.map(|anomaly| {
-            format!(", up to {:.0} times slower than usual", anomaly.severity / f64::from(anomaly.usual))
-        });
-        format!("in {}{}", self.place(activity), slower.unwrap_or_default())
-    }
-
-    pub fn explanations(&self, charges: &Charges) -> HashMap<u64, String> {
-        const MOST: usize = 20_000;
-        let threads: HashMap<ContainerId, usize> = self
-            .study
-            .calls
-            .threads
-            .iter()
-            .enumerate()
-            .map(|(index, thread)| (thread.container, index))
-            .collect();
-        let explain = |number: u64| {
-            let anomaly = self.detection.get(number)?;
-            let (thread, end) = (*threads.get(&anomaly.container)?, anomaly.start + anomaly.duration);
-            let waits = &self.study.found[thread].waits;
-            let index = Some(waits.partition_point(|wait| wait.until <= anomaly.start))
-                .filter(|&index| index < waits.len() && self.study.enter(thread, index) == anomaly.start)?;
-            let (wait, (origin, activity)) = (
-                Some(waits[index]).filter(|wait| wait.until <= end + anomaly.duration * 1e-9)?,
-                charges.origins[thread][index],
-            );
-            let through = if origin == wait.culprit {
-                String::new()
-            } else {
-                format!(" held up by {}, which was", self.name(origin))
-            };
-            Some((
-                number,
-                format!(
-                    "It waited {} for {}, which was{through} in {}.",
-                    self.study.run.time_unit().duration(wait.until - anomaly.start),
-                    self.name(wait.culprit),
-                    self.place(activity)
-                ),
-            ))
-        };
-        self.detection.worst(MOST, |_| true).into_par_iter().filter_map(explain).collect()
+        Where { place: self.place(activity), frames: self.named.frames(activity.path()) }
     }
 }

@@ -1,8 +1,10 @@
-//! The answer of `ranklens waits`.
+//! What the stages found, summed up and named.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::activities::Activity;
@@ -12,40 +14,53 @@ use super::efficiency::Efficiency;
 use super::namer::Namer;
 use super::states::Kind;
 use super::{Study, largest_first};
-use crate::analysis::anomalies::Detection;
-use crate::analysis::finding::Finding;
-use crate::analysis::frames::Frames;
-use crate::analysis::words::{capital, counted, percent};
-use crate::model::{Problem, ProblemKind, TimeUnit};
+use crate::analysis::frames::{Frames, NamedTree};
+use crate::model::{ContainerId, PathId};
 
-/// A run's waiting. Times are summed over the ranks.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Waits {
-    /// What the times count.
-    pub time_unit: TimeUnit,
-    /// All waiting.
+/// A run's waiting. Times are summed over the ranks, and lists have the largest first.
+pub(crate) struct Account {
     pub total: f64,
-    /// The waiting of each pattern. `wrong_order` is a part of `late_sender`.
+    /// The time of the run: that of all its threads together.
+    pub lifetimes: f64,
     pub patterns: BTreeMap<&'static str, f64>,
-    /// The POP efficiencies.
     pub efficiency: Efficiency,
-    /// What stands out, in sentences.
-    pub findings: Vec<Finding>,
-    /// The waiting by call path, pattern and rank, the most first.
     pub waiting: Vec<Waiting>,
-    /// The delays that caused it, the dearest first. Their costs add up to `total`.
     pub causes: Vec<WaitCause>,
-    /// The time on the critical path by call path, the most first.
+    /// The few places at which most was waited.
+    pub holdups: Vec<Holdup>,
     pub critical_path: Vec<Critical>,
-    /// What was repaired or lost while reading.
-    pub problems: Vec<Problem>,
-    /// The critical path, as (container, start, end).
-    #[serde(skip)]
-    pub(crate) stretches: Vec<(u32, f64, f64)>,
-    /// For the anomalies that waited, by number: for whom, in words.
-    #[serde(skip)]
-    pub(crate) explanations: HashMap<u64, String>,
+    /// The critical path, as (container, start, end), in order of time.
+    pub stretches: Vec<(u32, f64, f64)>,
+    /// One for each call that was asked about; `None` if it did not wait.
+    pub blames: Vec<Option<Blame>>,
+}
+
+/// All waiting at one place.
+pub(crate) struct Holdup {
+    pub place: String,
+    pub time: f64,
+    /// Indices of [`Account::causes`], each with the part of `time` that it caused.
+    pub shares: Vec<(usize, f64)>,
+}
+
+/// A call that is asked about.
+#[derive(Clone, Copy)]
+pub(crate) struct CallSpan {
+    pub container: ContainerId,
+    pub start: f64,
+    pub duration: f64,
+}
+
+/// Why one call waited.
+#[derive(Clone, Debug)]
+pub(crate) struct Blame {
+    pub waited: f64,
+    /// The partner that came late.
+    pub culprit: Who,
+    /// Who held up the culprit, if the delay was not its own.
+    pub origin: Option<Who>,
+    /// Where the delay was.
+    pub place: String,
 }
 
 /// A call path.
@@ -98,6 +113,9 @@ pub struct WaitCause {
     pub cost: f64,
     /// The part of that which spread through other ranks' waiting.
     pub spread: f64,
+    /// The calls that were late. `None` for time outside all calls.
+    #[serde(skip)]
+    pub(crate) calls: Option<(ContainerId, PathId)>,
 }
 
 /// One call path's share of the critical path.
@@ -115,11 +133,12 @@ pub struct Critical {
 
 pub(super) fn report(
     study: &Study,
-    detection: &Detection,
+    named: &Arc<NamedTree>,
     charges: Charges,
     efficiency: Efficiency,
     stretches: &[(usize, f64, f64)],
-) -> Waits {
+    asked: &[CallSpan],
+) -> Account {
     let (mut waiting, mut by_place) = (HashMap::<_, f64>::default(), HashMap::<_, f64>::default());
     let mut patterns = BTreeMap::from(Kind::ALL.map(|kind| (kind.name(), 0.0)));
     for (thread, found) in study.found.iter().enumerate() {
@@ -144,50 +163,29 @@ pub(super) fn report(
         study.activities.iter().map(|own| own.edges[own.edges.len() - 1] - own.edges[0]).sum();
     let critical = critical_path::profile(study, stretches, &by_place).into_iter();
     let shown = by_place.keys().copied().chain(charges.costs.keys().map(|delay| delay.1));
-    let namer = Namer::new(study, detection, shown.chain(critical.clone().map(|share| share.0)));
-    let sentence = |(worst, &(place, time)): (usize, &(Activity, f64))| {
-        let mut text = format!(
-            "Ranks waited {} ({} of the run) in {}.",
-            study.run.time_unit().duration(time),
-            percent(time / lifetimes),
-            namer.place(place)
-        );
-        let shares = charges.costs.iter().map(|(&origin, cost)| (origin, cost.at_worst[worst]));
-        for (origin, share) in
-            largest_first(shares.filter(|&(_, share)| share >= time / 10.0)).into_iter().take(2)
-        {
-            text += &format!(
-                " {} caused {} of it, {}.",
-                capital(&namer.name(origin.0)),
-                percent(share / time),
-                namer.doing(origin)
-            );
-        }
-        let missing = study.run.problems.count(ProblemKind::MISSING_RANK);
-        if missing > 0 {
-            text += &format!(" The run lacks {}, where the true cause may lie.", counted(missing, "rank"));
-        }
-        Finding { time: Some(time), ..Finding::new("waits", text) }
-    };
+    let namer = Namer::new(study, named, shown.chain(critical.clone().map(|share| share.0)));
     let causes = largest_first(charges.costs.iter().map(|(&delay, cost)| (delay, cost.direct + cost.spread)));
     let cause = |(delay, cost): (Delay, f64)| WaitCause {
         who: namer.who(delay.0),
         at: namer.at(delay.1),
         cost,
         spread: charges.costs[&delay].spread,
+        calls: (!delay.1.is_gap()).then(|| (namer.container(delay.0), delay.1.path())),
     };
-    Waits {
-        time_unit: study.run.time_unit(),
+    let holdup = |(worst, &(place, time)): (usize, &(Activity, f64))| {
+        let shares = causes.iter().map(|(delay, _)| charges.costs[delay].at_worst[worst]).enumerate();
+        Holdup {
+            place: namer.place(place),
+            time,
+            shares: largest_first(shares.filter(|share| share.1 > 0.0)),
+        }
+    };
+    Account {
         total: waiting.iter().fold(0.0, |sum, entry| sum + entry.1),
+        lifetimes,
         patterns,
         efficiency,
-        findings: charges
-            .worst_places
-            .iter()
-            .enumerate()
-            .filter(|&(_, &(_, time))| time > lifetimes / 1000.0)
-            .map(sentence)
-            .collect(),
+        holdups: charges.worst_places.iter().enumerate().map(holdup).collect(),
         waiting: waiting
             .iter()
             .map(|&((place, kind, thread), time)| Waiting {
@@ -201,11 +199,32 @@ pub(super) fn report(
         critical_path: critical
             .map(|(activity, time, imbalance)| Critical { at: namer.at(activity), time, imbalance })
             .collect(),
-        problems: study.run.problems(),
         stretches: stretches
             .iter()
             .map(|&(thread, start, end)| (namer.container(thread as u32).0, start, end))
             .collect(),
-        explanations: namer.explanations(&charges),
+        blames: blames(study, &charges, &namer, asked),
     }
+}
+
+fn blames(study: &Study, charges: &Charges, namer: &Namer, asked: &[CallSpan]) -> Vec<Option<Blame>> {
+    /// The share of a call's length by which its end, which is a sum, may be off.
+    const ROUNDING: f64 = 1e-9;
+    let threads: HashMap<ContainerId, usize> =
+        (0..study.found.len()).map(|thread| (namer.container(thread as u32), thread)).collect();
+    let blame = |call: &CallSpan| {
+        let thread = *threads.get(&call.container)?;
+        let waits = &study.found[thread].waits;
+        let index = waits.partition_point(|wait| wait.until <= call.start);
+        let wait = waits.get(index)?;
+        let end = call.start + call.duration + call.duration * ROUNDING;
+        let (origin, activity) = charges.origins[thread][index];
+        (study.enter(thread, index) == call.start && wait.until <= end).then(|| Blame {
+            waited: wait.until - call.start,
+            culprit: namer.who(wait.culprit),
+            origin: (origin != wait.culprit).then(|| namer.who(origin)),
+            place: namer.place(activity),
+        })
+    };
+    asked.par_iter().map(blame).collect()
 }

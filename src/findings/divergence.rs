@@ -1,0 +1,161 @@
+//! The answer of `ranklens diff`.
+
+use serde::Serialize;
+
+use super::finding::{Claim, Finding, Wording};
+use crate::analysis::divergence::kernels::Slice;
+use crate::analysis::divergence::sites::Site;
+use crate::analysis::divergence::{Cause, Channel, Differences, OtherSize, RankMatching, differences};
+use crate::analysis::words::counted;
+use crate::error::Result;
+use crate::model::{Run, TimeUnit};
+
+/// How many causes get a finding of their own. The others are counted.
+const WORDED_CAUSES: usize = 4;
+
+/// The result of `ranklens diff`. Each later run is compared with the first, and counts are summed.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Divergence {
+    /// How many receives got another message.
+    pub differing_receives: u64,
+    /// How many messages only one of two runs has.
+    pub unpaired_messages: u64,
+    /// What the times count: the unit of all runs, or seconds if theirs differ.
+    pub time_unit: TimeUnit,
+    /// What stands out, in sentences.
+    pub findings: Vec<Finding>,
+    /// The causes, the earliest first, and then the consequences.
+    pub sites: Vec<Site>,
+    /// For each rank of the first run, its rank in the second, or `None` if that is undecidable.
+    pub rank_map: Vec<Option<u32>>,
+    /// For the method `meta-score`, up to 256 ranks: the distances of those that pass its filter.
+    pub rank_distances: Vec<Vec<Option<f64>>>,
+    /// The runs that behaved alike, counted from 1, the largest group first.
+    pub groups: Vec<Vec<usize>>,
+    /// `collective` or `logical time`.
+    pub sliced_by: &'static str,
+    /// The kernel distances.
+    pub slices: Vec<Slice>,
+    #[serde(skip)]
+    pub(crate) channels: Vec<Channel>,
+    #[serde(skip)]
+    pub(crate) chain_names: Vec<String>,
+}
+
+/// Compares the communication of two or more runs of one program.
+///
+/// # Errors
+/// If there are fewer, or one has no messages and no MPI calls.
+pub fn diff(runs: &[&Run], matching: &RankMatching) -> Result<Divergence> {
+    differences(runs, matching).map(Divergence::of)
+}
+
+impl Divergence {
+    pub(crate) fn of(found: Differences) -> Self {
+        let word = |claim| Finding::of(Claim::Difference(claim), found.time_unit);
+        Self {
+            findings: claims(&found).into_iter().map(word).collect(),
+            differing_receives: found.differing_receives,
+            unpaired_messages: found.unpaired_messages,
+            time_unit: found.time_unit,
+            sites: found.sites,
+            rank_map: found.rank_map,
+            rank_distances: found.rank_distances,
+            groups: found.groups,
+            sliced_by: found.sliced_by,
+            slices: found.slices,
+            channels: found.channels,
+            chain_names: found.chain_names,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Difference {
+    OtherSize(OtherSize),
+    Cause { site: Box<Site>, is_first: bool },
+    MoreCauses(usize),
+    Consequences { differences: u64, sites: usize, causes: usize },
+}
+
+fn claims(found: &Differences) -> Vec<Difference> {
+    let (causes, consequences): (Vec<&Site>, Vec<&Site>) =
+        found.sites.iter().partition(|site| site.kind != Cause::Consequence);
+    let mut claims = Vec::from_iter(found.other_size.map(Difference::OtherSize));
+    for (index, &site) in causes.iter().take(WORDED_CAUSES).enumerate() {
+        claims.push(Difference::Cause { site: Box::new(site.clone()), is_first: index == 0 });
+    }
+    if causes.len() > WORDED_CAUSES {
+        claims.push(Difference::MoreCauses(causes.len() - WORDED_CAUSES));
+    }
+    let differences = consequences.iter().map(|site| site.count).sum();
+    if differences > 0 && !causes.is_empty() {
+        claims.push(Difference::Consequences {
+            differences,
+            sites: consequences.len(),
+            causes: causes.len(),
+        });
+    }
+    claims
+}
+
+impl Wording for Difference {
+    fn topic(&self) -> &'static str {
+        "diff"
+    }
+
+    fn text(&self, unit: TimeUnit) -> String {
+        match *self {
+            Self::OtherSize(OtherSize { run, ranks, ranks_of_first }) => format!(
+                "The runs have different numbers of ranks: {ranks_of_first} in run 1, and {ranks} in run {run}. What differs between these two is taken to follow from that."
+            ),
+            Self::Cause { ref site, is_first } => cause_in_words(site, is_first, unit),
+            Self::MoreCauses(more) => format!("The sites have {}.", counted(more as u64, "more cause")),
+            Self::Consequences { differences, sites, causes } => format!(
+                "The other {}, at {}, {} from {}.",
+                counted(differences, "difference"),
+                counted(sites as u64, "site"),
+                if differences == 1 { "follows" } else { "follow" },
+                if causes == 1 { "it" } else { "these" }
+            ),
+        }
+    }
+
+    fn time_at_stake(&self) -> Option<f64> {
+        let Self::Cause { site, .. } = self else { return None };
+        range_of_times(site).map(|(least, most)| most - least)
+    }
+}
+
+/// The least and the most time that a run spent at a site, if any spent some.
+fn range_of_times(site: &Site) -> Option<(f64, f64)> {
+    let least = site.times.iter().copied().fold(f64::INFINITY, f64::min);
+    let most = site.times.iter().copied().fold(0.0, f64::max);
+    (most > 0.0).then_some((least, most))
+}
+
+fn cause_in_words(site: &Site, is_first: bool, unit: TimeUnit) -> String {
+    let what = match (site.kind, site.inferred) {
+        (Cause::Race, false) => "a race",
+        (Cause::Race, true) => "what looks like a race (the input has no wildcard flags)",
+        (Cause::Program, false) => "a choice of the program's own",
+        (Cause::Program, true) => {
+            "what looks like a choice of the program's own (the input shows no race before it)"
+        }
+        _ => "a receive of which the input cannot tell whether it raced",
+    };
+    let opening = if is_first { "The runs first differ through" } else { "They also differ through" };
+    let mut text = format!(
+        "{opening} {what}: {}. {}. This site has {}",
+        site.place.in_words(),
+        site.first,
+        counted(site.count, "difference")
+    );
+    if let Some((least, most)) = range_of_times(site)
+        && unit.duration(least) != unit.duration(most)
+    {
+        text += &format!(", and its time varies from {} to {}", unit.duration(least), unit.duration(most));
+    }
+    text + "."
+}

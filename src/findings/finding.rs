@@ -1,0 +1,81 @@
+//! A finding: a typed claim about a run, with its evidence and its words.
+
+use serde::Serialize;
+
+use super::{divergence, races, waits};
+use crate::model::TimeUnit;
+
+/// Something that stands out.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// It, in a few sentences.
+    pub text: String,
+    /// What shows more: a command such as `waits`, or `profile`, `balance`, `messages` or `unfinished`.
+    pub topic: &'static str,
+    /// The time at stake, summed over the ranks, if there is one.
+    pub time: Option<f64>,
+    /// The function that it is about, if any.
+    pub function: Option<String>,
+    /// What the other fields were made from.
+    #[serde(skip)]
+    pub(super) claim: Option<Claim>,
+}
+
+/// What stands out, with its evidence.
+#[derive(Clone, Debug)]
+pub(super) enum Claim {
+    Waiting(waits::Waited),
+    Difference(divergence::Difference),
+    Race(races::Race),
+}
+
+/// How a claim is told. All of it follows from the claim's own evidence.
+pub(super) trait Wording {
+    fn topic(&self) -> &'static str;
+
+    fn text(&self, unit: TimeUnit) -> String;
+
+    fn time_at_stake(&self) -> Option<f64> {
+        None
+    }
+
+    fn function(&self) -> Option<&str> {
+        None
+    }
+}
+
+impl Claim {
+    fn wording(&self) -> &dyn Wording {
+        match self {
+            Self::Waiting(claim) => claim,
+            Self::Difference(claim) => claim,
+            Self::Race(claim) => claim,
+        }
+    }
+}
+
+impl Finding {
+    pub(crate) fn new(topic: &'static str, text: String) -> Self {
+        Self { text, topic, time: None, function: None, claim: None }
+    }
+
+    pub(crate) fn with(self, time: Option<f64>, function: Option<String>) -> Self {
+        Self { time, function, ..self }
+    }
+
+    pub(crate) fn is_urgent(&self) -> bool {
+        self.claim.is_none() && self.topic == "unfinished"
+    }
+
+    pub(super) fn of(claim: Claim, unit: TimeUnit) -> Self {
+        let wording = claim.wording();
+        Self {
+            text: wording.text(unit),
+            topic: wording.topic(),
+            time: wording.time_at_stake(),
+            function: wording.function().map(String::from),
+            claim: Some(claim),
+        }
+    }
+}

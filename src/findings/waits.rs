@@ -1,0 +1,184 @@
+//! The answer of `ranklens waits`, joined with the anomalies: these qualify its causes, and it explains them.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use super::finding::{Claim, Finding, Wording};
+use crate::analysis::anomalies::{Detection, Settings};
+use crate::analysis::waits;
+use crate::analysis::waits::efficiency::Efficiency;
+use crate::analysis::waits::report::{Account, Blame, CallSpan, Critical, Holdup, WaitCause, Waiting, Who};
+use crate::analysis::words::{capital, counted, percent};
+use crate::error::Result;
+use crate::model::{Problem, ProblemKind, Run, TimeUnit};
+
+/// Waiting at one place is a finding above this share of the run.
+const NOTABLE: f64 = 0.001;
+/// A finding names this many delays at most, each with at least [`LEAST_SHARE`] of its waiting.
+const NAMED_DELAYS: usize = 2;
+const LEAST_SHARE: f64 = 0.1;
+/// How many of the worst anomalies are told whom they waited for. No table or report lists more.
+const EXPLAINED_ANOMALIES: usize = 20_000;
+
+/// A run's waiting. Times are summed over the ranks.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Waits {
+    /// What the times count.
+    pub time_unit: TimeUnit,
+    /// All waiting.
+    pub total: f64,
+    /// The waiting of each pattern. `wrong_order` is a part of `late_sender`.
+    pub patterns: BTreeMap<&'static str, f64>,
+    /// The POP efficiencies.
+    pub efficiency: Efficiency,
+    /// What stands out, in sentences.
+    pub findings: Vec<Finding>,
+    /// The waiting by call path, pattern and rank, the most first.
+    pub waiting: Vec<Waiting>,
+    /// The delays that caused it, the dearest first. Their costs add up to `total`.
+    pub causes: Vec<WaitCause>,
+    /// The time on the critical path by call path, the most first.
+    pub critical_path: Vec<Critical>,
+    /// What was repaired or lost while reading.
+    pub problems: Vec<Problem>,
+    /// The critical path, as (container, start, end).
+    #[serde(skip)]
+    pub(crate) stretches: Vec<(u32, f64, f64)>,
+    /// For the anomalies that waited, by number: for whom, in words.
+    #[serde(skip)]
+    pub(crate) explanations: HashMap<u64, String>,
+}
+
+/// Finds a run's wait states, their causes, its critical path and its efficiency.
+///
+/// # Errors
+/// If the run has no MPI calls, or no real times.
+pub fn find_waits(run: &Run) -> Result<Waits> {
+    analyse(run, &Detection::new(run, &Settings::default())?)
+}
+
+pub(crate) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
+    let span = |number| {
+        let anomaly = detection.get(number)?;
+        Some((
+            number,
+            CallSpan { container: anomaly.container, start: anomaly.start, duration: anomaly.duration },
+        ))
+    };
+    let (numbers, asked): (Vec<u64>, Vec<CallSpan>) =
+        detection.worst(EXPLAINED_ANOMALIES, |_| true).into_iter().filter_map(span).unzip();
+    let (account, unit) = (waits::analyse(run, &detection.named, &asked)?, run.time_unit());
+    let notable = account.holdups.iter().filter(|holdup| holdup.time > account.lifetimes * NOTABLE);
+    let word = |holdup| Finding::of(Claim::Waiting(Waited::at(holdup, &account, run, detection)), unit);
+    let explain =
+        |(number, blame): (u64, &Option<Blame>)| Some((number, blame_in_words(blame.as_ref()?, unit)));
+    Ok(Waits {
+        time_unit: unit,
+        findings: notable.map(word).collect(),
+        explanations: numbers.into_iter().zip(&account.blames).filter_map(explain).collect(),
+        total: account.total,
+        patterns: account.patterns,
+        efficiency: account.efficiency,
+        waiting: account.waiting,
+        causes: account.causes,
+        critical_path: account.critical_path,
+        problems: run.problems(),
+        stretches: account.stretches,
+    })
+}
+
+/// Much was waited at one place.
+#[derive(Clone, Debug)]
+pub(super) struct Waited {
+    place: String,
+    time: f64,
+    share_of_run: f64,
+    delays: Vec<Delay>,
+    /// Ranks of which the input has nothing.
+    missing_ranks: u64,
+}
+
+#[derive(Clone, Debug)]
+struct Delay {
+    who: Who,
+    place: String,
+    /// Its part of the waiting.
+    share: f64,
+    /// The worst anomaly among its calls, as a multiple of the usual time.
+    slowdown: Option<f64>,
+}
+
+impl Waited {
+    fn at(holdup: &Holdup, account: &Account, run: &Run, detection: &Detection) -> Self {
+        let delay = |&(cause, time): &(usize, f64)| {
+            let cause = &account.causes[cause];
+            Delay {
+                who: cause.who.clone(),
+                place: cause.at.place.clone(),
+                share: time / holdup.time,
+                slowdown: slowdown(cause, detection),
+            }
+        };
+        let large = holdup.shares.iter().filter(|&&(_, time)| time >= holdup.time * LEAST_SHARE);
+        Self {
+            place: holdup.place.clone(),
+            time: holdup.time,
+            share_of_run: holdup.time / account.lifetimes,
+            delays: large.take(NAMED_DELAYS).map(delay).collect(),
+            missing_ranks: run.problems.count(ProblemKind::MISSING_RANK),
+        }
+    }
+}
+
+fn slowdown(cause: &WaitCause, detection: &Detection) -> Option<f64> {
+    let calls = cause.calls?;
+    let worst =
+        detection.get(detection.worst(1, |anomaly| (anomaly.container, anomaly.path) == calls).pop()?)?;
+    (worst.usual > 0.0).then(|| worst.severity / f64::from(worst.usual))
+}
+
+impl Wording for Waited {
+    fn topic(&self) -> &'static str {
+        "waits"
+    }
+
+    fn text(&self, unit: TimeUnit) -> String {
+        let (time, share) = (unit.duration(self.time), percent(self.share_of_run));
+        let mut text = format!("Ranks waited {time} ({share} of the run) in {}.", self.place);
+        for Delay { who, place, share, slowdown } in &self.delays {
+            text += &format!(" {} caused {} of it, in {place}", capital(&name(who)), percent(*share));
+            if let Some(slowdown) = slowdown {
+                text += &format!(", up to {slowdown:.0} times slower than usual");
+            }
+            text += ".";
+        }
+        if self.missing_ranks > 0 {
+            text += &format!(
+                " The run lacks {}, where the true cause may lie.",
+                counted(self.missing_ranks, "rank")
+            );
+        }
+        text
+    }
+
+    fn time_at_stake(&self) -> Option<f64> {
+        Some(self.time)
+    }
+}
+
+fn name(who: &Who) -> String {
+    who.rank.map_or_else(|| who.container.clone(), |rank| format!("rank {rank}"))
+}
+
+fn blame_in_words(Blame { waited, culprit, origin, place }: &Blame, unit: TimeUnit) -> String {
+    let through = origin.as_ref().map(|origin| format!(" held up by {}, which was", name(origin)));
+    format!(
+        "It waited {} for {}, which was{} in {place}.",
+        unit.duration(*waited),
+        name(culprit),
+        through.unwrap_or_default()
+    )
+}
