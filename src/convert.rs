@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueEnum};
 use serde::Deserialize;
 
 use crate::analysis::anomalies::{Detection, Settings};
@@ -18,9 +17,9 @@ use crate::progress::Step;
 use crate::read::{self, Input};
 use crate::write::{self, FileTarget, Folder, FolderTarget, UserFields};
 
-#[derive(Clone, Copy, PartialEq, ValueEnum, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Format {
+pub(crate) enum Format {
     /// A folder of typed tables, which is itself a run
     Parquet,
     /// A folder of the same tables as text
@@ -33,20 +32,15 @@ enum Format {
     Graphml,
 }
 
-#[derive(Args, Deserialize)]
-#[command(about = None, long_about = None)]
+#[derive(Clone, Deserialize)]
 pub(crate) struct Conversion {
     /// The format to write
-    #[arg(long = "to", value_enum, ignore_case = true)]
-    format: Format,
+    pub format: Format,
     /// The file or folder to write; - is standard output
-    #[arg(short, long, value_name = "PATH")]
-    output: PathBuf,
+    pub output: PathBuf,
     /// Replace it if it exists
-    #[arg(long)]
-    force: bool,
-    #[command(flatten)]
-    cut: Cut,
+    pub force: bool,
+    pub cut: Cut,
 }
 
 impl Conversion {

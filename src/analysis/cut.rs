@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use clap::Args;
 use serde::{Deserialize, Serialize};
 
 use super::anomalies::Detection;
@@ -10,22 +9,17 @@ use super::ranks::Ranks;
 use crate::error::{Error, Result};
 use crate::model::{Anomaly, Catalog, ContainerId, Kind, Links, Run, Tables, TypeId, number_instances};
 
-#[derive(Args, Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[command(about = None, long_about = None, next_help_heading = "Cutting")]
 pub(crate) struct Cut {
     /// Only what ends at TIME or later; states and variables are clipped
-    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
-    start: Option<f64>,
+    pub start: Option<f64>,
     /// Only what starts at TIME or earlier
-    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
-    end: Option<f64>,
+    pub end: Option<f64>,
     /// Only these ranks, such as 0,4-7, and the messages among them
-    #[arg(long, value_name = "RANKS")]
-    rank: Option<Ranks>,
+    pub rank: Option<Ranks>,
     /// Only states of the type of this name; may be repeated
-    #[arg(long = "type", value_name = "NAME")]
-    types: Vec<String>,
+    pub types: Vec<String>,
 }
 
 /// The times from `--start` to `--end`.

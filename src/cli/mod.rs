@@ -10,6 +10,7 @@ mod diff;
 mod dump;
 mod follow;
 mod manual;
+mod options;
 mod record;
 mod source;
 mod study;

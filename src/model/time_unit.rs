@@ -1,30 +1,25 @@
 //! What the times of a run count.
 
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::{Catalog, Kind, Type};
 
 /// What the times of a run, and of every result about it, count.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum TimeUnit {
     /// Seconds
     #[default]
     #[serde(rename = "s")]
-    #[value(name = "s")]
     Seconds,
     /// Milliseconds
     #[serde(rename = "ms")]
-    #[value(name = "ms")]
     Milliseconds,
     /// Microseconds
     #[serde(rename = "us")]
-    #[value(name = "us")]
     Microseconds,
     /// Nanoseconds
     #[serde(rename = "ns")]
-    #[value(name = "ns")]
     Nanoseconds,
     /// Ticks, which order events and measure nothing
     #[serde(rename = "logical")]
@@ -44,6 +39,12 @@ impl TimeUnit {
             Self::Nanoseconds => "ns",
             Self::Logical => "logical",
         }
+    }
+
+    /// The unit of this [`Self::name`], in any case.
+    pub(crate) fn named(name: &[u8]) -> Option<Self> {
+        let all = [Self::Seconds, Self::Milliseconds, Self::Microseconds, Self::Nanoseconds, Self::Logical];
+        all.into_iter().find(|unit| name.eq_ignore_ascii_case(unit.name().as_bytes()))
     }
 
     pub(crate) fn is_logical(self) -> bool {

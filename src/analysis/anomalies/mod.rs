@@ -18,7 +18,6 @@ pub(crate) mod watch;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use clap::{Args, ValueEnum};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -32,7 +31,7 @@ use crate::model::{Anomaly, AnomalyTable, Call, CallTree, PathId, Run, States};
 use crate::progress::Step;
 
 /// How anomalies are told from normal calls.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Detector {
@@ -48,31 +47,23 @@ pub enum Detector {
 }
 
 /// A detector, and the parameters of those that are Chimbuko's.
-#[derive(Args, Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[command(about = None, long_about = None, next_help_heading = "Detection")]
 #[non_exhaustive]
 pub struct Settings {
     /// How to tell anomalies in a trace
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub detector: Detector,
     /// sstd: flag calls beyond this many standard deviations
-    #[arg(long, value_name = "K", default_value_t = Self::default().sigma)]
     pub sigma: f64,
     /// hbos, copod: flag scores beyond this share of the range of scores
-    #[arg(long, value_name = "SHARE", default_value_t = Self::default().score_threshold)]
     pub score_threshold: f64,
     /// hbos: the number of bins
-    #[arg(long, value_name = "N", default_value_t = Self::default().max_bins)]
     pub max_bins: usize,
-    /// hbos, copod: let the threshold fall again in later steps
-    #[arg(long = "no-global-threshold", action = clap::ArgAction::SetFalse)]
+    /// hbos, copod: keep the threshold from falling again in later steps
     pub global_threshold: bool,
     /// sstd, hbos, copod: learn and judge in steps of this length
-    #[arg(long, value_name = "TIME", default_value_t = Self::default().step)]
     pub step: f64,
     /// sstd, hbos, copod: judge inclusive time, not exclusive time
-    #[arg(long)]
     pub inclusive: bool,
 }
 

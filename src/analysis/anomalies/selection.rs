@@ -2,7 +2,6 @@
 
 use std::str::FromStr;
 
-use clap::{Args, ValueEnum};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::model::{Anomaly, ContainerId, NameId, Run, TimeUnit};
 
 /// How severities are put into bins.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Bins {
@@ -63,31 +62,23 @@ impl Bins {
 }
 
 /// Which anomalies to describe.
-#[derive(Args, Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
-#[command(about = None, long_about = None, next_help_heading = "Selection")]
 #[non_exhaustive]
 pub struct Selection {
     /// Only the function of this name, or else those whose names contain it
-    #[arg(long, value_name = "NAME")]
     pub function: Option<String>,
     /// Only the call path with this id, such as CS1
-    #[arg(long, value_name = "ID")]
     pub path: Option<String>,
     /// Only these ranks, such as 0,4-7
-    #[arg(long, value_name = "RANKS")]
     pub rank: Option<Ranks>,
     /// Only calls that end at TIME or later
-    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
     pub start: Option<f64>,
     /// Only calls that start at TIME or earlier
-    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
     pub end: Option<f64>,
     /// Only calls with at least this much exclusive time
-    #[arg(long, value_name = "TIME")]
     pub min_severity: Option<f64>,
     /// How to put severities into bins
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub bins: Bins,
 }
 

@@ -5,7 +5,6 @@ mod pursuit;
 
 use std::collections::BTreeSet;
 
-use clap::{Args, ValueEnum};
 use indexmap::IndexMap;
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
@@ -22,7 +21,7 @@ const FEWEST_CONFIGURATIONS: usize = 5;
 const SMALLEST_LOSS: f64 = 0.05;
 const SMALLEST_IMPORTANCE: f64 = 0.05;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Solver {
     /// Non-negative least squares: a counter can only add to the loss
@@ -32,20 +31,15 @@ pub(crate) enum Solver {
     Lstsq,
 }
 
-#[derive(Args, Clone, Copy)]
-#[command(about = None, long_about = None)]
+#[derive(Clone, Copy)]
 pub(crate) struct Fitting {
     /// How counters are fitted to the loss
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub solver: Solver,
     /// The number of randomised pursuits
-    #[arg(long, value_name = "N", default_value_t = 2500, value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
     pub trials: u32,
     /// Their seed
-    #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,
     /// Whether each counter is first scaled to run from 0 to 1.
-    #[arg(skip = true)]
     pub rescale: bool,
 }
 

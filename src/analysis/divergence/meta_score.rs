@@ -1,7 +1,6 @@
 //! The meta-process graph heuristic of Pandey and others: score each event by its tree, and match
 //! the ranks whose vectors of scores are nearest, among those that pass a filter.
 
-use clap::ValueEnum;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +8,7 @@ use super::align::hash;
 use crate::analysis::events::{EventGraph, Kind};
 
 /// The form of the tree score.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Score {
@@ -21,7 +20,7 @@ pub enum Score {
 }
 
 /// How vectors of scores are compared.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Distance {

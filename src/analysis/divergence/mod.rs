@@ -15,7 +15,6 @@ mod tests;
 
 use std::cmp::Reverse;
 
-use clap::{Args, ValueEnum};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -31,7 +30,7 @@ use crate::model::{ProblemKind, Run, TimeUnit};
 use crate::progress::Step;
 
 /// How ranks are matched.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Method {
@@ -43,22 +42,17 @@ pub enum Method {
 }
 
 /// Whether and how to match ranks that are numbered differently.
-#[derive(Args, Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
-#[command(about = None, long_about = None, next_help_heading = "Matching ranks")]
 #[non_exhaustive]
 pub struct RankMatching {
     /// Match the ranks by their behaviour, not by their numbers
-    #[arg(long)]
     pub match_ranks: bool,
     /// How to match them
-    #[arg(long, value_enum, ignore_case = true, default_value_t, requires = "match_ranks")]
     pub method: Method,
     /// meta-score: the form of the score
-    #[arg(long, value_enum, ignore_case = true, default_value_t, requires = "match_ranks")]
     pub score: Score,
     /// meta-score: the distance between ranks
-    #[arg(long, value_enum, ignore_case = true, default_value_t, requires = "match_ranks")]
     pub distance: Distance,
 }
 

@@ -1,6 +1,5 @@
 //! Drives the batches through the stages, and builds the run at the end.
 
-use clap::ValueEnum;
 use rayon::prelude::*;
 
 use super::decoded::{Decoded, Times};
@@ -249,7 +248,7 @@ impl<'a> Engine<'a> {
 fn stated_unit(first: &Batch) -> Option<TimeUnit> {
     let line = &first.text[first.lines_of(first.lines.clone()).next()?];
     let name = line.strip_prefix(TimeUnit::PAJE_COMMENT.as_bytes())?.trim_ascii();
-    TimeUnit::from_str(str::from_utf8(name).ok()?, true).ok()
+    TimeUnit::named(name)
 }
 
 fn join_tables(parts: impl IntoIterator<Item = Tables>, links: &mut LinkBlocks) -> Tables {
