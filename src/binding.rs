@@ -9,14 +9,14 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::anomalies::report::{Describer, waits_behind};
 use crate::analysis::anomalies::selection::Selection;
 use crate::analysis::anomalies::{Detection, Settings};
-use crate::analysis::counters::compatibility::compare_all;
-use crate::analysis::counters::{Counters, Fitting, Solver, analyse};
+use crate::analysis::counters::{Fitting, Solver};
 pub use crate::cli::run_with_cluster;
 use crate::convert::Conversion;
 use crate::error::{Error, Result};
+use crate::findings::counters::{Counters, analyse, compare_all};
+use crate::findings::inquiry::Inquiry;
 pub use crate::interrupt::interruptible_pool;
 use crate::model::{Architecture, Problem, Run, TimeUnit};
 use crate::pieces::{self, Job};
@@ -145,9 +145,7 @@ pub fn answer(request: &str, loaded: &[Loaded]) -> Result<String> {
             with_warnings(crate::find_anomalies(runs[0], &settings, &selection)?, &[])
         }
         Request::Anomaly(settings, id) => {
-            let detection = Detection::new(runs[0], &settings)?;
-            let waits = waits_behind(runs[0], &detection);
-            with_warnings(Describer::new(runs[0], &detection).explained_by(waits.as_ref()).in_full(&id)?, &[])
+            with_warnings(Inquiry::new(runs[0], &settings)?.describer().in_full(&id)?, &[])
         }
         Request::Waits => with_warnings(crate::find_waits(runs[0])?, &[]),
         Request::Races => with_warnings(crate::find_races(runs[0])?, &[]),

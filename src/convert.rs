@@ -171,7 +171,7 @@ impl Converter<'_> {
             run.tables.collectives = MpiCalls::new(run).collectives.into_owned();
         }
         if let Some(scissors) = scissors {
-            detection = scissors.cut_detection(run, detection);
+            detection = detection.cut(run, &scissors);
             scissors.cut_run(run);
         }
         folder.finish(run, &fields, &detection)

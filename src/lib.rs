@@ -28,20 +28,21 @@ mod write;
 
 #[doc(hidden)]
 pub use allocator::Allocator;
-pub use analysis::anomalies::report::{Anomalies, find_anomalies};
 pub use analysis::anomalies::selection::{Bins, Selection};
 pub use analysis::anomalies::{Detector, Settings};
-pub use analysis::comparison::{Comparison, compare};
 pub use analysis::divergence::meta_score::{Distance, Score};
 pub use analysis::divergence::{Cause, Method, RankMatching};
 pub use analysis::ranks::Ranks;
-pub use analysis::summary::{Summary, summarize};
 #[doc(hidden)]
 pub use cli::run_command_line;
 pub use error::Error;
+pub use findings::anomalies::Anomalies;
+pub use findings::comparison::{Comparison, compare};
 pub use findings::divergence::{Divergence, diff};
+pub use findings::inquiry::{find_anomalies, find_waits, summarize};
 pub use findings::races::{Races, find_races};
-pub use findings::waits::{Waits, find_waits};
+pub use findings::summary::Summary;
+pub use findings::waits::Waits;
 pub use model::{Problem, Run, TimeUnit};
 pub use read::open;
 
@@ -53,15 +54,15 @@ pub mod details {
     };
     pub use crate::analysis::anomalies::tally::Sums;
     pub use crate::analysis::comparison::PathChange;
+    pub use crate::analysis::contents::messages::MessagePair;
+    pub use crate::analysis::contents::profile::{Balance, Load, StateProfile};
     pub use crate::analysis::divergence::kernels::Slice;
     pub use crate::analysis::divergence::sites::{Place, Site};
     pub use crate::analysis::frames::Frames;
-    pub use crate::analysis::messages::MessagePair;
-    pub use crate::analysis::profile::{Balance, Load, StateProfile};
-    pub use crate::analysis::summary::{ContainerSummary, Counts, DatabaseSummary};
     pub use crate::analysis::waits::efficiency::Efficiency;
     pub use crate::analysis::waits::report::{Critical, WaitCause, Waiting, Where, Who};
     pub use crate::findings::Finding;
+    pub use crate::findings::summary::{ContainerSummary, Counts, DatabaseSummary};
     pub use crate::model::{RecordingFacts, Unfinished};
 }
 

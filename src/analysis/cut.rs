@@ -1,10 +1,7 @@
 //! Cuts a run down to some time, ranks and state types.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
-use super::anomalies::Detection;
 use super::ranks::Ranks;
 use crate::error::{Error, Result};
 use crate::model::{Anomaly, Catalog, ContainerId, Kind, Links, Run, Tables, TypeId, number_instances};
@@ -113,14 +110,5 @@ impl Scissors {
     pub fn cut_anomalies(&self, block: &mut Vec<Anomaly>, type_id: Option<TypeId>) {
         let is_chosen = type_id.is_none_or(|id| self.types[id.0 as usize]);
         block.retain(|own| is_chosen && self.keeps(own.container, own.start, own.start + own.duration));
-    }
-
-    /// Takes what the robust detector found in a run, or what it stores, before the run is cut.
-    pub fn cut_detection(&self, run: &Run, Detection { table, detector, .. }: Detection) -> Detection {
-        let mut table = Arc::unwrap_or_clone(table);
-        for (track, block) in table.blocks.iter_mut().enumerate() {
-            self.cut_anomalies(block, run.tables.states.get(track).map(|states| states.key.type_id));
-        }
-        Detection::of(run, Arc::new(table), detector)
     }
 }

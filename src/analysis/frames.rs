@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 use super::words::shorten;
-use crate::model::{COMPUTATION, CallTree, Frame, Names, PathId};
+use crate::model::{COMPUTATION, CallTree, Frame, Names, PathId, bare};
 
 /// A call tree with the text of its names.
 pub(crate) struct NamedTree {
@@ -80,11 +80,6 @@ pub(crate) fn located(frame: &Frame, names: &Names) -> String {
     let name = names.text(frame.name);
     let word = if name == COMPUTATION { "before" } else { "at" };
     frame.location.brief(names).map_or(name.to_string(), |place| format!("{name} {word} {place}"))
-}
-
-/// A name without the source location that TAU appends.
-pub(crate) fn bare(name: &str) -> &str {
-    name.split_once(" [{").map_or(name, |(bare, _)| bare).trim_end()
 }
 
 impl fmt::Debug for Frames {

@@ -53,3 +53,7 @@ pub(crate) fn add_maps<K: std::hash::Hash + Eq, V: AddAssign + Default>(
     smaller.into_iter().for_each(|(key, value)| *larger.entry(key).or_default() += value);
     larger
 }
+
+pub(crate) fn ratio(part: f64, whole: f64, if_nothing: f64) -> f64 {
+    if whole > 0.0 { part / whole } else { if_nothing }
+}

@@ -6,15 +6,16 @@ use super::Out;
 use super::cluster::{Cluster, Connect};
 use super::source::{Source, is_large};
 use super::terminal::{self, Page, Presentation};
+use crate::analysis::anomalies::Settings;
 use crate::analysis::anomalies::provenance::Provenance;
-use crate::analysis::anomalies::report::{Anomalies, Describer, waits_behind};
 use crate::analysis::anomalies::selection::{Filter, Selection};
 use crate::analysis::anomalies::tally::Sums;
-use crate::analysis::anomalies::{Detection, Settings};
-use crate::analysis::frames::{Frames, bare, fold};
+use crate::analysis::frames::{Frames, fold};
 use crate::analysis::words::{self, count, counted, shorten};
 use crate::error::Result;
-use crate::model::TimeUnit;
+use crate::findings::anomalies::Anomalies;
+use crate::findings::inquiry::Inquiry;
+use crate::model::{TimeUnit, bare};
 use crate::pieces::Job;
 use crate::write::{for_screen, write_anomaly_list};
 
@@ -64,28 +65,27 @@ pub(super) fn run(arguments: &Arguments, connect: Connect, out: Out) -> Result<(
     }
     let run = source.read()?;
     terminal::warn_of(&run.problems());
-    let detection = Detection::new(&run, settings)?;
-    let waits = (!arguments.list && (arguments.all || arguments.anomaly.is_some() || !is_large(&run)))
-        .then(|| waits_behind(&run, &detection))
-        .flatten();
-    let describer = Describer::new(&run, &detection).explained_by(waits.as_ref());
+    let inquiry = Inquiry::new(&run, settings)?;
+    let explains = !arguments.list && (arguments.all || arguments.anomaly.is_some() || !is_large(&run));
+    let describer = if explains { inquiry.describer() } else { inquiry.plain_describer() };
+    let detection = &inquiry.detection;
     if let Some(id) = &arguments.anomaly {
         let provenance = describer.in_full(id)?;
         return presentation.show(out, &provenance, |page| in_full(page, &provenance));
     }
     if arguments.list {
-        let filter = Filter::new(&run, &detection, selection)?;
+        let filter = Filter::new(&run, detection, selection)?;
         return Ok(write_anomaly_list(
             &mut for_screen(out, &std::io::stdout()),
             &describer,
             &detection.worst(usize::MAX, |anomaly| filter.keeps(anomaly)),
         )?);
     }
-    let anomalies = describer.report(selection)?;
+    let anomalies = Anomalies::of(&describer, selection)?;
     presentation.show(out, &anomalies, |page| {
         if anomalies.sums.count > 0 {
             overview(page, &anomalies, selection, presentation.top);
-        } else if run.database.is_none() && run.tables.states.is_empty() {
+        } else if run.has_all_calls() && run.tables.states.is_empty() {
             page.heading("No anomalies: this run has no states, and so no calls to judge");
         } else {
             page.heading(if detection.get(1).is_some() {

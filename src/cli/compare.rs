@@ -5,9 +5,10 @@ use clap::Args;
 use super::source::Sources;
 use super::terminal::{self, Page, Presentation};
 use super::{FOUND, Out};
-use crate::analysis::comparison::{Comparison, PathChange, compare};
+use crate::analysis::comparison::PathChange;
 use crate::analysis::words::count;
 use crate::error::{Error, Result};
+use crate::findings::comparison::{Comparison, compare};
 
 /// Tell which call paths got slower or faster from one run to another
 #[derive(Args)]
@@ -42,11 +43,7 @@ pub(super) fn run(Arguments { sources, presentation, threshold, check }: &Argume
     runs.iter().for_each(|(_, run)| terminal::warn_of(&run.problems()));
     let found = compare([first, second], *threshold)?;
     presentation.show(out, &found, |page| describe(page, &found, presentation.top))?;
-    let whole: f64 = found.paths.iter().map(|path| path.times[0]).sum();
-    let is_worse = |path: &PathChange| {
-        path.verdict == "slower" || (path.verdict == "appeared" && path.times[1] > threshold * whole)
-    };
-    Ok(if *check && found.paths.iter().any(is_worse) { FOUND } else { 0 })
+    Ok(if *check && found.is_worse(*threshold) { FOUND } else { 0 })
 }
 
 pub(super) fn describe(page: &mut Page, found: &Comparison, top: usize) {

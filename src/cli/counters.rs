@@ -6,10 +6,11 @@ use clap::Args;
 
 use super::Out;
 use super::terminal::{self, Page, Presentation};
-use crate::analysis::counters::compatibility::{Compatibility, compare_all};
-use crate::analysis::counters::{Counters, Fitting, RegionScaling, analyse};
+use crate::analysis::counters::compatibility::Compatibility;
+use crate::analysis::counters::{Fitting, RegionScaling};
 use crate::analysis::words::{counted, percent};
 use crate::error::Result;
+use crate::findings::counters::{Counters, analyse, compare_all};
 use crate::model::{Architecture, TimeUnit};
 use crate::read::dashing::{read_architecture, read_table};
 
@@ -95,7 +96,7 @@ pub(super) fn describe(page: &mut Page, counters: &Counters, top: usize) {
             Vec::from_iter(leaders.take(4)).join(", "),
         ]
     };
-    page.table(["region", ">runtime", ">loss", "importance"], regions.iter().take(top).map(row));
+    page.table(["region", ">runtime", ">loss", "importance"], counters.scalings().take(top).map(row));
     page.more(regions.len(), top, "other region");
     if !ungrouped.is_empty() {
         page.heading(&format!("{} in no resource, and left out", counted(ungrouped.len() as u64, "counter")));

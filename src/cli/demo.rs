@@ -53,7 +53,7 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
     page.heading(
         "stencil: a heat equation on 8 ranks. Rank 5 has too many cells, and rank 2 twice refines its part.",
     );
-    subject.findings().iter().for_each(|finding| page.paragraph(&finding.text));
+    subject.inquiry.findings().iter().for_each(|finding| page.paragraph(&finding.text));
     page.heading("amg: three runs of an exchange in which ranks answer requests as they come.");
     study
         .divergence()

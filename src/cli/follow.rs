@@ -14,9 +14,10 @@ use super::terminal::{self, Presentation};
 use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::selection::Selection;
 use crate::analysis::anomalies::watch::{Sighting, Watch};
-use crate::analysis::frames::bare;
 use crate::analysis::words::{plain, shorten};
 use crate::error::Result;
+use crate::findings::anomalies::Anomalies;
+use crate::model::bare;
 use crate::read::{self, Input};
 use crate::write::{for_screen, harmless};
 
@@ -66,7 +67,7 @@ pub(super) fn anomalies(
     let detection = watch.finish(&mut run);
     run.problems.refuse_if_strict(source.strict, &name)?;
     terminal::warn_of(&run.problems());
-    let anomalies = Describer::new(&run, &detection).report(selection)?;
+    let anomalies = Anomalies::of(&Describer::new(&run, &detection), selection)?;
     if presentation.json {
         write_json(&mut lines, "summary", anomalies)?;
         return Ok(lines.flush()?);

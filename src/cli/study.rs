@@ -9,15 +9,14 @@ use super::source::{NamedUnit, Source};
 use super::terminal::{self, Page};
 use super::{Out, anomalies, diff, summary, waits};
 use crate::analysis::anomalies::Settings;
-use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::selection::Selection;
-use crate::analysis::comparison::compare;
-use crate::analysis::counters::compatibility::compare_all;
-use crate::analysis::counters::{Counters, Fitting, Solver};
-use crate::analysis::summary::summarize;
+use crate::analysis::counters::{Fitting, Solver};
 use crate::error::{Error, Result};
+use crate::findings::anomalies::Anomalies;
+use crate::findings::comparison::compare;
+use crate::findings::counters::{Counters, compare_all};
+use crate::findings::inquiry::{find_waits, summarize};
 use crate::findings::races::find_races;
-use crate::findings::waits::find_waits;
 use crate::read::dashing::config::{Block, Task, read_config};
 use crate::read::{self, holds_counters};
 use crate::view::{Study, Subject, write_report};
@@ -102,7 +101,7 @@ fn describe_run(page: &mut Page, subject: &Subject, task: Task) -> Result<()> {
         Task::Races => diff::describe_races(page, &find_races(&subject.run)?, TOP),
         Task::Anomalies => anomalies::overview(
             page,
-            &Describer::new(&subject.run, &subject.detection).report(&Selection::default())?,
+            &Anomalies::of(&subject.inquiry.plain_describer(), &Selection::default())?,
             &Selection::default(),
             TOP,
         ),

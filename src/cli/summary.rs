@@ -9,11 +9,12 @@ use super::Out;
 use super::cluster::{Cluster, Connect};
 use super::source::{self, Source};
 use super::terminal::{self, Page, Presentation};
-use crate::analysis::profile::StateProfile;
-use crate::analysis::summary::{Summary, outline, summarize};
+use crate::analysis::contents::profile::StateProfile;
 use crate::analysis::words::{self, count, counted, percent, shorten};
 use crate::error::Result;
-use crate::findings::Finding;
+use crate::findings::inquiry::summarize;
+use crate::findings::remarks::Omission;
+use crate::findings::summary::{Summary, outline};
 use crate::model::TimeUnit;
 use crate::pieces::Job;
 
@@ -37,10 +38,7 @@ pub(super) struct Arguments {
 fn here(source: &Source, all: bool) -> Result<Summary> {
     let run = source.read()?;
     let is_large = !all && source::is_large(&run);
-    let mut summary = if is_large { outline(&run) } else { summarize(&run) };
-    let remark = "This run is large, so its anomalies and waits are left out; --all adds them.";
-    summary.findings.extend(is_large.then(|| Finding::new("profile", remark.into())));
-    Ok(summary)
+    Ok(if is_large { outline(&run).leaving_out(Omission::LargeRun) } else { summarize(&run) })
 }
 
 pub(super) fn run(

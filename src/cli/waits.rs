@@ -8,7 +8,8 @@ use super::source::Source;
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::words::percent;
 use crate::error::Result;
-use crate::findings::waits::{Waits, find_waits};
+use crate::findings::inquiry::find_waits;
+use crate::findings::waits::Waits;
 
 /// Tell who waited for whom, what caused it, and what is on the critical path
 #[derive(Args)]

@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
-use super::{divergence, races, waits};
+use super::{counters, divergence, races, remarks, waits};
+use crate::analysis::anomalies::leads::Lead;
+use crate::analysis::comparison::PathChange;
 use crate::model::TimeUnit;
 
 /// Something that stands out.
@@ -19,7 +21,7 @@ pub struct Finding {
     pub function: Option<String>,
     /// What the other fields were made from.
     #[serde(skip)]
-    pub(super) claim: Option<Claim>,
+    pub(super) claim: Claim,
 }
 
 /// What stands out, with its evidence.
@@ -28,6 +30,10 @@ pub(super) enum Claim {
     Waiting(waits::Waited),
     Difference(divergence::Difference),
     Race(races::Race),
+    Anomalies(Box<Lead>),
+    Change(PathChange),
+    Loss(counters::Loss),
+    Remark(remarks::Remark),
 }
 
 /// How a claim is told. All of it follows from the claim's own evidence.
@@ -51,23 +57,15 @@ impl Claim {
             Self::Waiting(claim) => claim,
             Self::Difference(claim) => claim,
             Self::Race(claim) => claim,
+            Self::Anomalies(claim) => &**claim,
+            Self::Change(claim) => claim,
+            Self::Loss(claim) => claim,
+            Self::Remark(claim) => claim,
         }
     }
 }
 
 impl Finding {
-    pub(crate) fn new(topic: &'static str, text: String) -> Self {
-        Self { text, topic, time: None, function: None, claim: None }
-    }
-
-    pub(crate) fn with(self, time: Option<f64>, function: Option<String>) -> Self {
-        Self { time, function, ..self }
-    }
-
-    pub(crate) fn is_urgent(&self) -> bool {
-        self.claim.is_none() && self.topic == "unfinished"
-    }
-
     pub(super) fn of(claim: Claim, unit: TimeUnit) -> Self {
         let wording = claim.wording();
         Self {
@@ -75,7 +73,7 @@ impl Finding {
             topic: wording.topic(),
             time: wording.time_at_stake(),
             function: wording.function().map(String::from),
-            claim: Some(claim),
+            claim,
         }
     }
 }

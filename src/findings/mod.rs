@@ -2,9 +2,15 @@
 //!
 //! The command line, the page and Python all take their answers from here.
 
+pub(crate) mod anomalies;
+pub(crate) mod comparison;
+pub(crate) mod counters;
 pub(crate) mod divergence;
 mod finding;
+pub(crate) mod inquiry;
 pub(crate) mod races;
+pub(crate) mod remarks;
+pub(crate) mod summary;
 pub(crate) mod waits;
 
 pub use self::finding::Finding;

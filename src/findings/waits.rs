@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::finding::{Claim, Finding, Wording};
-use crate::analysis::anomalies::{Detection, Settings};
+use crate::analysis::anomalies::Detection;
 use crate::analysis::waits;
 use crate::analysis::waits::efficiency::Efficiency;
 use crate::analysis::waits::report::{Account, Blame, CallSpan, Critical, Holdup, WaitCause, Waiting, Who};
@@ -49,18 +49,10 @@ pub struct Waits {
     pub(crate) stretches: Vec<(u32, f64, f64)>,
     /// For the anomalies that waited, by number: for whom, in words.
     #[serde(skip)]
-    pub(crate) explanations: HashMap<u64, String>,
+    pub(super) explanations: HashMap<u64, String>,
 }
 
-/// Finds a run's wait states, their causes, its critical path and its efficiency.
-///
-/// # Errors
-/// If the run has no MPI calls, or no real times.
-pub fn find_waits(run: &Run) -> Result<Waits> {
-    analyse(run, &Detection::new(run, &Settings::default())?)
-}
-
-pub(crate) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
+pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
     let span = |number| {
         let anomaly = detection.get(number)?;
         Some((

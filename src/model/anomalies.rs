@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallTree, ContainerId, NameId, PathId};
+use super::{CallTree, ContainerId, NameId, PathId, Run};
 
 /// One row of an [`AnomalyTable`]. Sixteen million must fit in memory, so it is kept small.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -36,6 +36,40 @@ pub(crate) struct AnomalyTable {
     pub tree: CallTree,
     /// Blocks are built in parallel, and never joined: that would double the memory.
     pub blocks: Vec<Vec<Anomaly>>,
+}
+
+impl AnomalyTable {
+    /// Anomalies are numbered from 1, block after block. These are the numbers of each block's first.
+    pub fn first_numbers(&self) -> Vec<u64> {
+        self.blocks
+            .iter()
+            .scan(1, |next, block| Some(std::mem::replace(next, *next + block.len() as u64)))
+            .collect()
+    }
+}
+
+impl Run {
+    /// Whether its states are all its calls. If not, it has stored anomalies and totals in their place.
+    pub(crate) fn has_all_calls(&self) -> bool {
+        self.database.is_none()
+    }
+
+    /// The calls that were judged abnormal while the program ran.
+    pub(crate) fn stored_anomalies(&self) -> Option<&Arc<AnomalyTable>> {
+        self.database.as_ref().map(|database| &database.anomalies)
+    }
+
+    /// The times of functions whose calls are not among the states.
+    pub(crate) fn stored_totals(&self) -> &[FunctionTotals] {
+        self.database.as_ref().map_or(&[], |database| &database.functions)
+    }
+
+    /// What went on around stored anomalies, for each that can still be read.
+    pub(crate) fn stored_surroundings(&self, anomalies: &[&Anomaly]) -> Vec<Option<Surroundings>> {
+        let places = Vec::from_iter(anomalies.iter().map(|anomaly| anomaly.place));
+        let store = self.database.as_ref().and_then(|database| database.store.as_ref());
+        store.map_or(vec![None; places.len()], |store| store.fetch(&places))
+    }
 }
 
 /// What a provenance database holds in place of a trace.

@@ -13,6 +13,7 @@ mod names;
 mod paths;
 mod problems;
 mod seam;
+mod spelling;
 mod time_unit;
 mod tracks;
 
@@ -34,6 +35,7 @@ pub(crate) use paths::ContainerPaths;
 pub use problems::Problem;
 pub(crate) use problems::{Place, ProblemKind, Problems};
 pub(crate) use seam::Seam;
+pub(crate) use spelling::{bare, common_name};
 pub use time_unit::TimeUnit;
 pub(crate) use tracks::{Events, States, Tables, TrackKey, Variables, select};
 

@@ -5,15 +5,16 @@ use std::path::Path;
 
 use super::steps::{Brief, FIRST_ENDS, Headcount, Query, Step, Survey, TARGETS};
 use super::workers::{Crew, Handle, Workers};
-use crate::analysis::anomalies::report::{Anomalies, Describer};
+use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::selection::{Filter, Selection};
 use crate::analysis::anomalies::totals::{Leaders, Totals};
 use crate::analysis::contents::Contents;
+use crate::analysis::contents::messages::Matrix;
 use crate::analysis::cut::Cut;
-use crate::analysis::messages::Matrix;
-use crate::analysis::summary::{Summary, outline_of};
 use crate::error::{Error, Result};
-use crate::findings::Finding;
+use crate::findings::anomalies::Anomalies;
+use crate::findings::remarks::Omission;
+use crate::findings::summary::{Summary, outline_of};
 use crate::model::{Problems, TimeUnit};
 use crate::read::pieces::{Pieces, shortfall};
 use crate::write::Folder;
@@ -100,10 +101,7 @@ impl<'a> Job<'a> {
         let (brief, tasks) = (job.crew.share(&job.brief)?, job.tasks.clone());
         job.pair(brief, &tasks)?;
         job.check()?;
-        let mut summary = outline_of(&job.brief.pieces.run, job.contents);
-        let remark = "On a cluster, the findings on anomalies and waits are left out.";
-        summary.findings.push(Finding::new("profile", remark.into()));
-        Ok(summary)
+        Ok(outline_of(&job.brief.pieces.run, job.contents).leaving_out(Omission::OnCluster))
     }
 
     pub fn anomalies(self, selection: &Selection) -> Result<Anomalies> {
@@ -115,7 +113,7 @@ impl<'a> Job<'a> {
         let crew = &mut job.crew;
         let totals = describe(crew, shared, &tasks, Query::Totals(selection.clone()))?;
         let totals = crew.fold(&totals, |a: Totals, b| a.merge(b, &detection))?;
-        Describer::new(run, &detection).report_of(&totals, selection, |functions| {
+        Anomalies::of_totals(&Describer::new(run, &detection), &totals, selection, |functions| {
             let leaders =
                 describe(crew, shared, &tasks, Query::Leaders(selection.clone(), functions.into()))?;
             crew.fold(&leaders, |a: Leaders, b| a.merge(b, &detection))

@@ -17,62 +17,31 @@ pub(crate) use report::write_report;
 pub(crate) use server::Server;
 pub(crate) use source::source_lines;
 
-use crate::analysis::anomalies::report::Describer;
-use crate::analysis::anomalies::{Detection, Settings};
-use crate::analysis::counters::Counters;
-use crate::analysis::digest::digest;
+use crate::analysis::anomalies::Settings;
 use crate::analysis::divergence::RankMatching;
-use crate::analysis::summary::{Summary, outline};
 use crate::analysis::timeline::Timeline;
 use crate::error::Result;
-use crate::findings::Finding;
+use crate::findings::counters::Counters;
 use crate::findings::divergence::{Divergence, diff};
-use crate::findings::waits::{Waits, analyse};
+use crate::findings::inquiry::Inquiry;
 use crate::model::{ProblemKind, Run};
 
-/// A run, and its analyses, each made when it is first needed.
+/// A run on the page.
 pub(crate) struct Subject {
     pub name: String,
     pub run: Arc<Run>,
-    pub detection: Detection,
-    summary: OnceLock<Summary>,
+    pub inquiry: Inquiry<Arc<Run>>,
     timeline: OnceLock<Timeline>,
-    waits: OnceLock<Option<Waits>>,
 }
 
 impl Subject {
     pub fn new(name: String, run: impl Into<Arc<Run>>, settings: &Settings) -> Result<Self> {
         let run = run.into();
-        let detection = Detection::new(&run, settings)?;
-        Ok(Self {
-            name,
-            run,
-            detection,
-            summary: OnceLock::new(),
-            timeline: OnceLock::new(),
-            waits: OnceLock::new(),
-        })
-    }
-
-    pub fn summary(&self) -> &Summary {
-        self.summary.get_or_init(|| outline(&self.run))
-    }
-
-    fn waits(&self) -> Option<&Waits> {
-        self.waits.get_or_init(|| analyse(&self.run, &self.detection).ok()).as_ref()
-    }
-
-    pub fn findings(&self) -> Vec<Finding> {
-        digest(&self.run, &self.summary().findings, &self.detection, self.waits())
-    }
-
-    /// It says whom anomalies waited for.
-    fn describer(&self) -> Describer<'_> {
-        Describer::new(&self.run, &self.detection).explained_by(self.waits())
+        Ok(Self { name, inquiry: Inquiry::new(run.clone(), settings)?, run, timeline: OnceLock::new() })
     }
 
     fn timeline(&self) -> &Timeline {
-        self.timeline.get_or_init(|| Timeline::new(&self.run, &self.detection))
+        self.timeline.get_or_init(|| Timeline::new(&self.run, self.inquiry.detection.table.clone()))
     }
 }
 

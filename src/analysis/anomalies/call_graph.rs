@@ -31,7 +31,7 @@ pub struct GraphCall {
     pub severity: f64,
 }
 
-pub(super) fn call_graph(describer: &Describer, function: &FunctionAnomalies) -> CallGraph {
+pub(crate) fn call_graph(describer: &Describer, function: &FunctionAnomalies) -> CallGraph {
     let (tree, names) = (&describer.detection.table.tree, &describer.run.catalog.names);
     let mut below = vec![(0, 0.0); tree.len()];
     function

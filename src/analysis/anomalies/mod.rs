@@ -2,8 +2,8 @@
 
 pub(crate) mod call_graph;
 mod chimbuko;
-mod findings;
 mod histogram;
+pub(crate) mod leads;
 pub(crate) mod levels;
 pub(crate) mod passes;
 pub(crate) mod provenance;
@@ -25,6 +25,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use self::passes::{Histories, Learner, judge};
 use self::selection::Extent;
 use self::totals::Census;
+use crate::analysis::cut::Scissors;
 use crate::analysis::frames::NamedTree;
 use crate::error::{Error, Result};
 use crate::model::{Anomaly, AnomalyTable, Call, CallTree, PathId, Run, States};
@@ -135,13 +136,13 @@ pub(crate) struct Detection {
 impl Detection {
     pub fn new(run: &Run, settings: &Settings) -> Result<Self> {
         settings.check()?;
-        if let Some(database) = &run.database {
+        if let Some(stored) = run.stored_anomalies() {
             if settings.detector != Detector::Robust {
                 return Err(Error::Usage(
                     "--detector needs a trace; a database holds only the calls that Chimbuko judged".into(),
                 ));
             }
-            return Ok(Self::of(run, database.anomalies.clone(), None));
+            return Ok(Self::of(run, stored.clone(), None));
         }
         let (tracks, step) = (&run.tables.states, Step::counted("finding anomalies", 3));
         let table = if settings.detector == Detector::Robust {
@@ -158,11 +159,7 @@ impl Detection {
     }
 
     pub fn of(run: &Run, table: Arc<AnomalyTable>, detector: Option<Detector>) -> Self {
-        let first_numbers = table
-            .blocks
-            .iter()
-            .scan(1, |next, block| Some(std::mem::replace(next, *next + block.len() as u64)));
-        let (first_numbers, census) = (first_numbers.collect(), Census::of(&table.blocks, table.tree.len()));
+        let (first_numbers, census) = (table.first_numbers(), Census::of(&table.blocks, table.tree.len()));
         Self::of_some(run, table, detector, first_numbers, &census)
     }
 
@@ -198,6 +195,15 @@ impl Detection {
             detection.path_numbers[path.index()] = number;
         }
         detection
+    }
+
+    /// For what the robust detector found in a run, or what it stores, before the run itself is cut.
+    pub fn cut(self, run: &Run, scissors: &Scissors) -> Self {
+        let mut table = Arc::unwrap_or_clone(self.table);
+        for (track, block) in table.blocks.iter_mut().enumerate() {
+            scissors.cut_anomalies(block, run.tables.states.get(track).map(|states| states.key.type_id));
+        }
+        Self::of(run, Arc::new(table), self.detector)
     }
 
     /// Every anomaly with its number, block by block.

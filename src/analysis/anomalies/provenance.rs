@@ -44,12 +44,10 @@ impl Describer<'_> {
         let known =
             Vec::from_iter(numbers.iter().filter_map(|&number| Some((number, self.detection.get(number)?))));
         let anomalies = Vec::from_iter(known.iter().map(|&(_, anomaly)| anomaly));
-        let surroundings = match &self.run.database {
-            Some(database) => {
-                let places = Vec::from_iter(anomalies.iter().map(|anomaly| anomaly.place));
-                database.store.as_ref().map_or(vec![None; places.len()], |store| store.fetch(&places))
-            }
-            None => self.in_trace(&anomalies).into_iter().map(Some).collect(),
+        let surroundings = if self.run.has_all_calls() {
+            self.in_trace(&anomalies).into_iter().map(Some).collect()
+        } else {
+            self.run.stored_surroundings(&anomalies)
         };
         let describe =
             |((number, anomaly), surroundings): ((u64, &Anomaly), Option<Surroundings>)| Provenance {

@@ -1,4 +1,4 @@
-//! The answer of `ranklens anomalies`, for a trace or a database alike.
+//! Anomalies summed up and named, for a trace or a database alike.
 
 use std::cmp::Reverse;
 use std::hash::Hash;
@@ -7,48 +7,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::call_graph::{CallGraph, call_graph};
-use super::selection::{Bins, Filter, Selection};
+use super::Detection;
+use super::selection::{Bins, Filter};
 use super::tally::{Sums, Tally};
-use super::totals::{Leaders, RankTotal, Totals, slot};
-use super::{Detection, Detector, Settings, findings};
+use super::totals::{RankTotal, Totals, slot};
 use crate::analysis::frames::{Frames, NamedTree};
-use crate::error::Result;
-use crate::findings::Finding;
-use crate::findings::waits::{Waits, analyse};
-use crate::model::MpiFunction;
-use crate::model::{Anomaly, ContainerId, ContainerPaths, NameId, PathId, Problem, Run, TimeUnit};
-
-/// The anomalies of a run.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Anomalies {
-    /// All of them together.
-    #[serde(flatten)]
-    pub sums: Sums,
-    /// What the times count.
-    pub time_unit: TimeUnit,
-    /// The detector, or `None` if they come from a database.
-    pub detector: Option<Detector>,
-    /// What stands out, in sentences.
-    pub findings: Vec<Finding>,
-    /// By time lost for the robust detector, and else by severity.
-    pub functions: Vec<FunctionAnomalies>,
-    /// Severity bin, function and call path, each level by summed severity.
-    pub bins: Vec<SeverityBin>,
-    /// The time at which [`RankAnomalies::over_time`] starts.
-    pub start: f64,
-    /// The time at which it ends.
-    pub end: f64,
-    /// The ranks that have any, or the containers where there are no ranks.
-    pub ranks: Vec<RankAnomalies>,
-    /// The hundred worst.
-    pub worst: Vec<OneAnomaly>,
-    /// The callers of the function, if one was asked for.
-    pub call_graph: Option<CallGraph>,
-    /// What was repaired or lost while reading.
-    pub problems: Vec<Problem>,
-}
+use crate::model::{Anomaly, ContainerId, ContainerPaths, PathId, Run};
 
 /// The anomalies of one function.
 #[derive(Clone, Debug, Serialize)]
@@ -157,24 +121,6 @@ pub struct OneAnomaly {
     pub waited_for: Option<String>,
 }
 
-/// Finds a run's anomalies, or takes them from its database, and describes the selected ones.
-///
-/// # Errors
-/// If a setting is out of range, or the selection names what the run does not have.
-pub fn find_anomalies(run: &Run, settings: &Settings, selection: &Selection) -> Result<Anomalies> {
-    let detection = Detection::new(run, settings)?;
-    Describer::new(run, &detection).explained_by(waits_behind(run, &detection).as_ref()).report(selection)
-}
-
-/// The analysis of waits, if an MPI call is among the anomalies that it could explain.
-pub(crate) fn waits_behind(run: &Run, detection: &Detection) -> Option<Waits> {
-    let tree = &detection.table.tree;
-    let is_mpi = |path| {
-        detection.path_number(path) > 0 && MpiFunction::named(&run.catalog.names[tree[path].name]).is_some()
-    };
-    tree.paths().any(is_mpi).then(|| analyse(run, detection).ok())?
-}
-
 /// Turns ids into the names that results have.
 pub(crate) struct Describer<'a> {
     pub run: &'a Run,
@@ -182,7 +128,8 @@ pub(crate) struct Describer<'a> {
     pub containers: ContainerPaths<'a>,
     pub owners: Vec<ContainerId>,
     pub named: Arc<NamedTree>,
-    waits: Option<&'a Waits>,
+    /// By number: what goes into [`OneAnomaly::waited_for`].
+    explanations: Option<&'a HashMap<u64, String>>,
 }
 
 /// A key, the sum of its members, and the members.
@@ -207,12 +154,12 @@ impl<'a> Describer<'a> {
             containers: ContainerPaths::new(&run.catalog),
             owners: run.catalog.owners(),
             named,
-            waits: None,
+            explanations: None,
         }
     }
 
-    pub fn explained_by(self, waits: Option<&'a Waits>) -> Self {
-        Self { waits, ..self }
+    pub fn explained_by(self, explanations: Option<&'a HashMap<u64, String>>) -> Self {
+        Self { explanations, ..self }
     }
 
     pub fn path_id(&self, path: PathId) -> String {
@@ -235,7 +182,7 @@ impl<'a> Describer<'a> {
             usual: Some(anomaly.usual).filter(|usual| usual.is_finite()),
             time_lost: Tally::of(anomaly).sums().time_lost,
             score: Some(anomaly.score).filter(|score| score.is_finite()),
-            waited_for: self.waits.and_then(|waits| waits.explanations.get(&number).cloned()),
+            waited_for: self.explanations.and_then(|all| all.get(&number).cloned()),
         }
     }
 
@@ -258,7 +205,7 @@ impl<'a> Describer<'a> {
         )
     }
 
-    fn arranged(
+    pub fn arranged(
         &self,
         cells: &HashMap<(i16, PathId), Tally>,
         scale: Bins,
@@ -287,41 +234,6 @@ impl<'a> Describer<'a> {
             SeverityBin { label, from, to, sums: tally.sums(), functions }
         };
         (whole.sums(), functions, bins.into_iter().map(describe_bin).collect())
-    }
-
-    pub fn report(&self, selection: &Selection) -> Result<Anomalies> {
-        let filter = Filter::new(self.run, self.detection, selection)?;
-        self.report_of(&Totals::of(self, &filter, selection.bins), selection, |names| {
-            Ok(Leaders::of(self, &filter, names))
-        })
-    }
-
-    pub fn report_of(
-        &self,
-        totals: &Totals,
-        selection: &Selection,
-        leaders: impl FnOnce(&[NameId]) -> Result<Leaders>,
-    ) -> Result<Anomalies> {
-        let (sums, functions, bins) = self.arranged(&totals.cells, selection.bins);
-        let (start, end) = Filter::new(self.run, self.detection, selection)?.span(self.run);
-        let leading = &functions[..functions.len().min(3)];
-        let names =
-            Vec::from_iter(leading.iter().map(|own| self.detection.table.tree[own.call_paths[0].path].name));
-        let asked = functions.first().filter(|_| selection.function.is_some() && functions.len() == 1);
-        Ok(Anomalies {
-            sums,
-            time_unit: self.run.time_unit(),
-            detector: self.detection.detector,
-            findings: findings::sentences(self, &leaders(&names)?, leading),
-            bins,
-            start,
-            end,
-            ranks: self.ranks(totals),
-            worst: totals.worst.iter().map(|(number, anomaly)| self.one(*number, anomaly)).collect(),
-            call_graph: asked.map(|function| call_graph(self, function)),
-            functions,
-            problems: self.run.problems(),
-        })
     }
 
     fn functions<P, O: Ord>(
@@ -354,7 +266,7 @@ impl<'a> Describer<'a> {
         })
     }
 
-    fn ranks(&self, totals: &Totals) -> Vec<RankAnomalies> {
+    pub fn ranks(&self, totals: &Totals) -> Vec<RankAnomalies> {
         let mut ranks = Vec::from_iter(&totals.ranks);
         ranks.sort_unstable_by_key(|&(owner, own)| (self.detection.order(&own.tally), owner));
         let describe = |(&owner, own): (&ContainerId, &RankTotal)| RankAnomalies {

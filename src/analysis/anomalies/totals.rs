@@ -76,10 +76,10 @@ pub(super) fn slot(anomaly: &Anomaly, (start, end): (f64, f64), slots: usize) ->
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Totals {
     /// By bin and path.
-    pub(super) cells: HashMap<(i16, PathId), Tally>,
+    pub cells: HashMap<(i16, PathId), Tally>,
     pub(super) ranks: HashMap<ContainerId, RankTotal>,
     /// In order, and with their numbers.
-    pub(super) worst: Vec<(u64, Anomaly)>,
+    pub worst: Vec<(u64, Anomaly)>,
 }
 
 impl Totals {

@@ -4,8 +4,7 @@ use indexmap::IndexMap;
 use nalgebra::{DMatrix, DVector};
 use serde::Serialize;
 
-use super::{Counters, RegionScaling, matrix};
-use crate::error::{Error, Result};
+use super::{RegionScaling, matrix};
 
 /// Two regions.
 #[derive(Clone, Debug, Serialize)]
@@ -76,23 +75,4 @@ pub(crate) fn compare_regions(regions: [&RegionScaling; 2]) -> Compatibility {
         scores: regions[0].importance.keys().map(of_resource).collect(),
         importance: regions[0].importance.iter().map(mean).collect(),
     }
-}
-
-/// Compares the named pairs, or else every region of one with every region of the other.
-pub(crate) fn compare_all([a, b]: [&Counters; 2], pairs: &[[&str; 2]]) -> Result<Vec<Compatibility>> {
-    const MOST: usize = 10_000;
-    if a.procs != b.procs {
-        return Err(Error::Input("the two applications were measured at different numbers of processes; choose common ones with --procs".into()));
-    } else if pairs.is_empty() && a.regions.len() * b.regions.len() > MOST {
-        return Err(Error::Usage(
-            "there are more than 10,000 pairs of regions; choose some with --pair".into(),
-        ));
-    } else if pairs.is_empty() {
-        return Ok(a
-            .regions
-            .iter()
-            .flat_map(|own| b.regions.iter().map(move |other| compare_regions([own, other])))
-            .collect());
-    }
-    pairs.iter().map(|[own, other]| Ok(compare_regions([a.region(own)?, b.region(other)?]))).collect()
 }

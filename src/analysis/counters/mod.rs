@@ -10,16 +10,7 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use self::compatibility::Compatibility;
-use super::words::{percent, shorten};
-use crate::error::{Error, Result};
-use crate::findings::Finding;
-use crate::model::{Architecture, CounterTable, Problem, Region};
-
-/// With fewer configurations, almost any counter fits.
-const FEWEST_CONFIGURATIONS: usize = 5;
-const SMALLEST_LOSS: f64 = 0.05;
-const SMALLEST_IMPORTANCE: f64 = 0.05;
+use crate::model::{Architecture, CounterTable, Region};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -43,17 +34,11 @@ pub(crate) struct Fitting {
     pub rescale: bool,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct Counters {
-    pub name: String,
-    pub procs: Vec<f64>,
-    pub findings: Vec<Finding>,
+pub(crate) struct Scaling {
     /// The longest at the largest scale first.
     pub regions: Vec<RegionScaling>,
     /// The counters that belong to no resource, and were left out.
     pub ungrouped: BTreeSet<String>,
-    pub comparisons: Vec<Compatibility>,
-    pub problems: Vec<Problem>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -65,7 +50,6 @@ pub(crate) struct RegionScaling {
     pub importance: IndexMap<String, Option<f64>>,
     /// The most important first.
     pub counters: Vec<Counter>,
-    pub verdict: String,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -75,20 +59,6 @@ pub(crate) struct Counter {
     pub importance: f64,
     /// Per process, if a resource of its is shared.
     pub values: Vec<f64>,
-}
-
-impl Counters {
-    pub fn region(&self, name: &str) -> Result<&RegionScaling> {
-        let nearest = || {
-            self.regions
-                .iter()
-                .min_by_key(|region| strsim::levenshtein(name, &region.name))
-                .map_or("", |region| &region.name)
-        };
-        let missing =
-            || Error::Usage(format!("{} has no region '{name}'; the nearest is '{}'", self.name, nearest()));
-        self.regions.iter().find(|region| region.name == name).ok_or_else(missing)
-    }
 }
 
 /// A column for each counter.
@@ -150,55 +120,16 @@ fn scaling(region: &Region, procs: &[f64], architecture: &Architecture, fitting:
     importance.sort_by(|_, a, _, b| b.unwrap_or(-1.0).total_cmp(&a.unwrap_or(-1.0)));
     counters.iter_mut().enumerate().for_each(|(index, counter)| counter.importance = explained(&[index]));
     counters.sort_by(|a, b| b.importance.total_cmp(&a.importance));
-    let scaling = RegionScaling {
+    RegionScaling {
         name: region.name.clone(),
         runtime: region.runtime.clone(),
         efficiency_loss: loss.data.into(),
         importance,
         counters,
-        verdict: String::new(),
-    };
-    RegionScaling { verdict: verdict(&scaling, procs), ..scaling }
-}
-
-fn verdict(region: &RegionScaling, procs: &[f64]) -> String {
-    let (worst, at) =
-        region.efficiency_loss.iter().zip(procs).max_by(|a, b| a.0.total_cmp(b.0)).unwrap_or((&0.0, &0.0));
-    let name = shorten(&region.name);
-    if *worst < SMALLEST_LOSS {
-        return format!(
-            "{name} loses at most {} of its efficiency, so there is no loss to explain.",
-            percent(*worst)
-        );
     }
-    let leaders = region.importance.iter().filter_map(|(resource, score)| {
-        Some((resource, score.filter(|&score| score >= SMALLEST_IMPORTANCE)?))
-    });
-    let describe = |(resource, score): (&String, f64)| {
-        let counter = region
-            .counters
-            .iter()
-            .find(|counter| counter.resources.contains(resource))
-            .map_or("", |counter| &counter.name);
-        format!("{resource} ({score:.2}, chiefly {counter})")
-    };
-    let cause = match Vec::from_iter(leaders.take(2).map(describe)) {
-        _ if procs.len() < FEWEST_CONFIGURATIONS => format!(
-            "With only {} configurations almost any counter fits, so no cause can be named",
-            procs.len()
-        ),
-        leaders if leaders.is_empty() => "No resource's counters explain that".into(),
-        leaders => format!("The loss follows {}", leaders.join(" and ")),
-    };
-    format!("{name} loses {} of its efficiency at {at} processes. {cause}.", percent(*worst))
 }
 
-pub(crate) fn analyse(
-    name: &str,
-    table: &CounterTable,
-    architecture: &Architecture,
-    fitting: Fitting,
-) -> Counters {
+pub(crate) fn analyse(table: &CounterTable, architecture: &Architecture, fitting: Fitting) -> Scaling {
     let mut regions: Vec<RegionScaling> = table
         .regions
         .par_iter()
@@ -207,21 +138,12 @@ pub(crate) fn analyse(
         .collect();
     regions.sort_by(|a, b| b.runtime[b.runtime.len() - 1].total_cmp(&a.runtime[a.runtime.len() - 1]));
     let names = table.regions.iter().flat_map(|region| &region.counters).map(|(name, _)| name);
-    Counters {
-        name: name.into(),
-        procs: table.procs.clone(),
-        findings: regions
-            .iter()
-            .take(3)
-            .map(|region| Finding::new("counters", region.verdict.clone()))
-            .collect(),
+    Scaling {
         regions,
         ungrouped: BTreeSet::from_iter(names)
             .into_iter()
             .filter(|name| architecture.resources_of(name).is_empty())
             .cloned()
             .collect(),
-        comparisons: Vec::new(),
-        problems: table.problems.to_list(),
     }
 }

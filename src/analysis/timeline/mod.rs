@@ -6,15 +6,14 @@ pub(crate) mod range;
 pub(crate) mod tile;
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use serde::Serialize;
 
 use self::peaks::Peaks;
-use super::anomalies::Detection;
 use super::link_index::{LinkRef, links_by_container};
-use crate::model::{ContainerId, Kind, Run, Side, States, TrackKey};
+use crate::model::{Anomaly, AnomalyTable, ContainerId, Kind, Run, Side, States, TrackKey};
 
 /// Deeper states are not drawn.
 pub(crate) const DEEPEST: usize = 32;
@@ -57,15 +56,29 @@ pub(crate) struct Timeline {
     pub blocks: Vec<Range<usize>>,
     sends: Vec<Vec<LinkRef>>,
     receives: Vec<Vec<LinkRef>>,
+    anomalies: Numbered,
     marks: Vec<Marks>,
 }
 
+struct Numbered {
+    table: Arc<AnomalyTable>,
+    first_numbers: Vec<u64>,
+}
+
+impl Numbered {
+    fn get(&self, number: u64) -> &Anomaly {
+        let block = self.first_numbers.partition_point(|&first| first <= number) - 1;
+        &self.table.blocks[block][(number - self.first_numbers[block]) as usize]
+    }
+}
+
 impl Timeline {
-    pub fn new(run: &Run, detection: &Detection) -> Self {
+    pub fn new(run: &Run, table: Arc<AnomalyTable>) -> Self {
+        let anomalies = Numbered { first_numbers: table.first_numbers(), table };
         let links =
             || rayon::join(|| links_by_container(run, Side::Start), || links_by_container(run, Side::End));
         let ((sends, receives), (mut lanes, marks)) =
-            rayon::join(links, || (lanes(run), marks(run, detection)));
+            rayon::join(links, || (lanes(run), marks(run, &anomalies)));
         let (mut blocks, mut rows): (Vec<Range<usize>>, _) = (Vec::new(), ROWS_PER_BLOCK);
         for (index, lane) in lanes.iter_mut().enumerate() {
             if rows >= ROWS_PER_BLOCK {
@@ -76,7 +89,7 @@ impl Timeline {
             lane.block = blocks.len() - 1;
             blocks[lane.block].end += 1;
         }
-        Self { lanes, blocks, sends, receives, marks }
+        Self { lanes, blocks, sends, receives, anomalies, marks }
     }
 }
 
@@ -135,20 +148,16 @@ fn lanes(run: &Run) -> Vec<Lane> {
     in_order.collect()
 }
 
-fn marks(run: &Run, detection: &Detection) -> Vec<Marks> {
+fn marks(run: &Run, anomalies: &Numbered) -> Vec<Marks> {
     let mut lists = vec![Vec::new(); run.catalog.containers.len()];
-    for (number, anomaly) in (1..).zip(detection.table.blocks.iter().flatten()) {
+    for (number, anomaly) in (1..).zip(anomalies.table.blocks.iter().flatten()) {
         lists[anomaly.container.index()].push((anomaly.start, number));
     }
     let index = |mut list: Vec<(f64, u64)>| {
         list.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        Marks { worst: Peaks::new(list.len(), |at| severity(detection, list[at].1)), list }
+        Marks { worst: Peaks::new(list.len(), |at| anomalies.get(list[at].1).severity), list }
     };
     lists.into_par_iter().map(index).collect()
-}
-
-fn severity(detection: &Detection, number: u64) -> f64 {
-    detection.get(number).map_or(0.0, |anomaly| anomaly.severity)
 }
 
 /// The rows at each depth. States of one depth do not overlap, so they can be searched by time.

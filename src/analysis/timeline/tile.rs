@@ -7,8 +7,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Content, Lane, Timeline, rows_by_depth, severity};
-use crate::analysis::anomalies::Detection;
+use super::{Content, Lane, Timeline, rows_by_depth};
 use crate::analysis::link_index::LinkRef;
 use crate::model::{NameId, Run, Side};
 
@@ -129,14 +128,7 @@ impl Window {
 }
 
 impl Timeline {
-    pub fn tile(
-        &self,
-        run: &Run,
-        detection: &Detection,
-        block: usize,
-        level: u32,
-        index: u64,
-    ) -> Option<Tile> {
+    pub fn tile(&self, run: &Run, block: usize, level: u32, index: u64) -> Option<Tile> {
         let lanes = self.blocks.get(block).filter(|_| level <= DEEPEST_LEVEL && index < 1 << level)?;
         let (whole, parts) = (Window { from: run.span().0, to: run.span().1 }, (1_u64 << level) as f64);
         let window =
@@ -146,7 +138,7 @@ impl Timeline {
             let mut tile = content(run, lane, window);
             if at == 0 || self.lanes[at - 1].container != lane.container {
                 self.add_links(run, container, window, &mut tile);
-                self.add_marks(detection, container, window, &mut tile);
+                self.add_marks(container, window, &mut tile);
             }
             tile
         };
@@ -183,10 +175,10 @@ impl Timeline {
         }
     }
 
-    fn add_marks(&self, detection: &Detection, container: usize, window: Window, tile: &mut LaneTile) {
+    fn add_marks(&self, container: usize, window: Window, tile: &mut LaneTile) {
         let marks = &self.marks[container];
         let (start, weight) =
-            (|at: usize| marks.list[at].0, |at: usize| severity(detection, marks.list[at].1));
+            (|at: usize| marks.list[at].0, |at: usize| self.anomalies.get(marks.list[at].1).severity);
         let within = window.touching(marks.list.len(), |at| (start(at), start(at)));
         // One that began earlier may still be running.
         let mut shown = Vec::from_iter(within.start.checked_sub(1));
@@ -199,15 +191,15 @@ impl Timeline {
             );
         }
         let describe = |at: usize| {
-            let (number, anomaly) = (marks.list[at].1, detection.get(marks.list[at].1)?);
-            Some((
+            let (number, anomaly) = (marks.list[at].1, self.anomalies.get(marks.list[at].1));
+            (
                 anomaly.start,
                 anomaly.start + anomaly.duration,
-                code(detection.table.tree[anomaly.path].name),
+                code(self.anomalies.table.tree[anomaly.path].name),
                 number,
-            ))
+            )
         };
-        tile.marks = shown.into_iter().filter_map(describe).filter(|mark| mark.1 >= window.from).collect();
+        tile.marks = shown.into_iter().map(describe).filter(|mark| mark.1 >= window.from).collect();
     }
 }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Study;
 use super::states::{At, Need, entry_of};
 use crate::analysis::mpi_calls::Thread;
-use crate::analysis::profile::ratio;
+use crate::analysis::total::ratio;
 use crate::model::{Operation, Pattern};
 
 /// Each from 0 to 1. POP accepts values above 0.8.

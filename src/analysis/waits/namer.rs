@@ -8,9 +8,9 @@ use itertools::Itertools;
 use super::Study;
 use super::activities::Activity;
 use super::report::{Where, Who};
-use crate::analysis::frames::{NamedTree, bare, located};
+use crate::analysis::frames::{NamedTree, located};
 use crate::analysis::words::shorten;
-use crate::model::{COMPUTATION, ContainerId, ContainerPaths, PathId};
+use crate::model::{COMPUTATION, ContainerId, ContainerPaths, PathId, bare};
 
 pub(super) struct Namer<'a> {
     study: &'a Study<'a>,

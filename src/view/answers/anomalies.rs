@@ -68,7 +68,7 @@ fn with_sums(sums: Sums, mut object: Value) -> Value {
 }
 
 pub(super) fn hierarchy(subject: &Subject, params: &Params) -> Result<Value> {
-    let describer = Describer::new(&subject.run, &subject.detection);
+    let describer = subject.inquiry.plain_describer();
     let (selection, filter) = select(&describer, params)?;
     let (sums, functions, bins) = describer.hierarchy(&filter, selection.bins);
     let function = |function: &FunctionAnomalies<PathShare>| {
@@ -94,7 +94,7 @@ pub(super) fn hierarchy(subject: &Subject, params: &Params) -> Result<Value> {
 
 /// Every rank that has calls, with the slots of time in which it has anomalies.
 pub(super) fn spread(subject: &Subject, params: &Params) -> Result<Value> {
-    let (run, describer) = (&subject.run, Describer::new(&subject.run, &subject.detection));
+    let (run, describer) = (&subject.run, subject.inquiry.plain_describer());
     let ((_, filter), (start, end)) = (select(&describer, params)?, run.span());
     let cells = describer.over_ranks_and_time(&filter, (start, end), TIME_SLOTS);
     let mut cells = Vec::from_iter(
@@ -133,7 +133,7 @@ fn folded(frames: &Frames) -> Value {
 
 /// The call paths and the worst anomalies of the selection.
 pub(super) fn paths(subject: &Subject, params: &Params) -> Result<Value> {
-    let describer = Describer::new(&subject.run, &subject.detection);
+    let describer = subject.inquiry.plain_describer();
     let (selection, filter) = select(&describer, params)?;
     let (sums, functions, _) = describer.hierarchy(&filter, selection.bins);
     let mut paths: Vec<(&String, &PathAnomalies)> = functions
@@ -151,7 +151,7 @@ pub(super) fn paths(subject: &Subject, params: &Params) -> Result<Value> {
 
 fn in_full(subject: &Subject, mut provenance: Provenance) -> Value {
     let container = number_in(&provenance.anomaly.id, "A")
-        .and_then(|number| subject.detection.get(number))
+        .and_then(|number| subject.inquiry.detection.get(number))
         .map(|anomaly| anomaly.container.0);
     let (record, around) =
         (provenance.surroundings.record.take().unwrap_or_default(), &mut provenance.surroundings);
@@ -170,7 +170,7 @@ fn in_full(subject: &Subject, mut provenance: Provenance) -> Value {
 
 pub(super) fn anomaly(subject: &Subject, params: &Params) -> Result<Value> {
     let number = number_in(&required::<String>(params, "anomaly")?, "A");
-    let found = subject.describer().provenance(number.as_slice()).pop();
+    let found = subject.inquiry.describer().provenance(number.as_slice()).pop();
     Ok(in_full(subject, found.ok_or_else(|| unknown("anomaly"))?))
 }
 
@@ -190,7 +190,7 @@ fn slices(parent: &Value, levels: &[&str], above: &Params, found: &mut Vec<(f64,
 }
 
 pub(super) fn store(store: &mut Store, subject: &Subject) {
-    let (detection, decades) = (&subject.detection, params([("bins", &"decades")]));
+    let (detection, decades) = (&subject.inquiry.detection, params([("bins", &"decades")]));
     let (tenths, in_decades) =
         (store.keep("hierarchy", params([])), store.keep("hierarchy", decades.clone()));
     let total = tenths["count"].as_u64().unwrap_or(0) as usize;
@@ -200,7 +200,7 @@ pub(super) fn store(store: &mut Store, subject: &Subject) {
     let mut selections = vec![(f64::MAX, params([]))];
     slices(&tenths, &["bin", "function", "path"], &params([]), &mut selections);
     slices(&in_decades, &["bin", "function", "path"], &decades, &mut selections);
-    let describer = subject.describer();
+    let describer = subject.inquiry.describer();
     let functions = select(&describer, &params([]))
         .map(|(_, all)| describer.hierarchy(&all, Bins::Tenths).1)
         .unwrap_or_default();

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use serde_json::{Value, json};
 
 use super::{Params, optional, params};
-use crate::analysis::messages::{Traffic, traffic};
+use crate::analysis::contents::messages::{Traffic, traffic};
 use crate::error::Result;
 use crate::model::{ContainerId, ContainerPaths};
 use crate::view::Subject;

@@ -25,7 +25,7 @@ pub(super) fn answer(study: &Study, question: &str, params: &Params) -> Result<V
         "study" => Ok(overview::study(study)),
         "progress" => Ok(serde_json::json!(study.progress)),
         "diff" => diff::diff(study),
-        "findings" => Ok(serde_json::json!(subject()?.findings())),
+        "findings" => Ok(serde_json::json!(subject()?.inquiry.findings())),
         "waits" => time::waits(subject()?),
         "critical_path" => Ok(time::critical_path(subject()?)),
         "comparison" => time::comparison(study),

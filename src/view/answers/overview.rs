@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::model::MpiFunction;
+use crate::analysis::comparison::are_comparable;
 use crate::view::{Study, Subject};
 
 const PROFILE_ROWS: usize = 200;
@@ -12,13 +12,11 @@ pub(super) fn study(study: &Study) -> Value {
         json!({
             "name": subject.name,
             "time_unit": subject.run.time_unit(),
-            "has_waits": has_waits(subject),
+            "has_waits": subject.inquiry.has_waits(),
             "has_links": !subject.run.tables.links.is_empty(),
         })
     };
-    let is_comparable = |Subject { run, .. }: &Subject| {
-        !run.time_unit().is_logical() && run.database.is_some() == study.subjects[0].run.database.is_some()
-    };
+    let is_comparable = |subject: &Subject| are_comparable([&study.subjects[0].run, &subject.run]);
     json!({
         "runs": Value::from_iter(study.subjects.iter().map(describe)),
         "has_comparison": study.repeats.len() > 1 && study.subjects.iter().all(is_comparable),
@@ -28,15 +26,9 @@ pub(super) fn study(study: &Study) -> Value {
     })
 }
 
-fn has_waits(Subject { run, detection, .. }: &Subject) -> bool {
-    let tree = &detection.table.tree;
-    let is_mpi = |path| MpiFunction::named(&run.catalog.names[tree[path].name]).is_some();
-    run.database.is_none() && !run.time_unit().is_logical() && tree.paths().any(is_mpi)
-}
-
 pub(super) fn overview(subject: &Subject) -> Value {
-    let summary = subject.summary();
-    let anomalies = subject.detection.sums();
+    let summary = subject.inquiry.outline();
+    let anomalies = subject.inquiry.detection.sums();
     let ranks = foldhash::HashSet::from_iter(
         subject.run.catalog.containers.iter().filter_map(|container| container.rank),
     );
@@ -52,6 +44,6 @@ pub(super) fn overview(subject: &Subject) -> Value {
         "states": summary.profile.len(),
         "database": summary.database,
         "anomalies": anomalies,
-        "detector": subject.detection.detector,
+        "detector": subject.inquiry.detection.detector,
     })
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::unknown;
-use crate::analysis::comparison::compare;
 use crate::error::Result;
+use crate::findings::comparison::compare;
 use crate::view::{Study, Subject};
 
 const ROWS: usize = 100;
@@ -18,7 +18,7 @@ fn rows<T>(items: impl IntoIterator<Item = T>, row: impl Fn(T) -> Value) -> Valu
 }
 
 pub(super) fn waits(subject: &Subject) -> Result<Value> {
-    let waits = subject.waits().ok_or_else(|| unknown("analysis of waits for this run"))?;
+    let waits = subject.inquiry.waits().ok_or_else(|| unknown("analysis of waits for this run"))?;
     let mut ranks: BTreeMap<_, BTreeMap<&str, f64>> = BTreeMap::new();
     let waited = waits.waiting.iter().map(|own| (&own.who, own.pattern, own.time));
     for (who, kind, time) in waited.chain(waits.causes.iter().map(|own| (&own.who, "caused", own.cost))) {
@@ -38,7 +38,7 @@ pub(super) fn waits(subject: &Subject) -> Result<Value> {
 
 /// Of a long path, the longest stretch of each equal part.
 pub(super) fn critical_path(subject: &Subject) -> Value {
-    let stretches = subject.waits().map_or(&[][..], |waits| &waits.stretches);
+    let stretches = subject.inquiry.waits().map_or(&[][..], |waits| &waits.stretches);
     let parts = stretches.chunks(stretches.len().div_ceil(MOST_STRETCHES).max(1));
     json!(Vec::from_iter(
         parts.filter_map(|part| part.iter().max_by(|a, b| (a.2 - a.1).total_cmp(&(b.2 - b.1))))

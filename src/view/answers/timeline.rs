@@ -30,7 +30,7 @@ pub(super) fn lanes(subject: &Subject) -> Value {
 pub(super) fn tile(subject: &Subject, params: &Params) -> Result<Value> {
     let (block, level, index) =
         (required(params, "block")?, required(params, "level")?, required(params, "index")?);
-    let tile = subject.timeline().tile(&subject.run, &subject.detection, block, level, index);
+    let tile = subject.timeline().tile(&subject.run, block, level, index);
     Ok(json!(tile.ok_or_else(|| unknown("tile"))?))
 }
 
@@ -75,8 +75,12 @@ pub(super) fn store(store: &mut Store, subject: &Subject) {
     }
 
     store.allow(0.15);
-    let worst =
-        subject.detection.worst(60, |_| true).into_iter().filter_map(|number| subject.detection.get(number));
+    let worst = subject
+        .inquiry
+        .detection
+        .worst(60, |_| true)
+        .into_iter()
+        .filter_map(|number| subject.inquiry.detection.get(number));
     let close_ups = worst.flat_map(|anomaly| {
         let block = timeline
             .lanes

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::total::ratio;
 use crate::model::{
     ContainerId, ContainerPaths, MpiFunction, NameId, Renaming, Run, States, TrackKey, TypeId,
 };
@@ -139,10 +140,6 @@ fn tally(states: &States) -> Vec<(NameId, Tally)> {
     tallies
 }
 
-pub(crate) fn ratio(part: f64, whole: f64, if_nothing: f64) -> f64 {
-    if whole > 0.0 { part / whole } else { if_nothing }
-}
-
 pub(crate) fn profile(run: &Run, tallies: &Tallies, paths: &ContainerPaths) -> Profile {
     let owners = run.catalog.owners();
     let mut types: HashMap<TypeId, (HashSet<ContainerId>, f64)> = HashMap::default();
@@ -181,7 +178,7 @@ pub(crate) fn profile(run: &Run, tallies: &Tallies, paths: &ContainerPaths) -> P
 }
 
 fn stored_profile(run: &Run) -> impl Iterator<Item = StateProfile> {
-    let functions = run.database.as_ref().map_or(&[][..], |database| &database.functions);
+    let functions = run.stored_totals();
     let total = functions.iter().map(|function| function.exclusive).sum();
     functions.iter().map(move |function| StateProfile {
         name: run.catalog.names.text(function.name).into(),

@@ -1,18 +1,17 @@
 //! Which call paths got slower or faster between two runs.
 
+mod fingerprint;
+
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::anomalies::tally::Sums;
-use super::anomalies::{Detection, Settings};
-use super::fingerprint::fingerprint;
-use super::frames::{Frames, NamedTree, bare};
-use super::words::{count, percent};
+use self::fingerprint::fingerprint;
+use super::frames::{Frames, NamedTree};
 use crate::error::{Error, Result};
-use crate::findings::Finding;
-use crate::model::{CallTree, Frame, Location, Names, PathId, ProblemKind, Run, TimeUnit};
-use crate::progress::Step;
+use crate::model::{
+    AnomalyTable, CallTree, Frame, Location, Names, PathId, ProblemKind, Run, TimeUnit, common_name,
+};
 
 /// A change is real beyond this many standard errors.
 const SURE: f64 = 3.0;
@@ -21,26 +20,16 @@ const NOTABLE: f64 = 0.001;
 /// Less is what rounding leaves of nothing.
 const LEAST_SECONDS: f64 = 1e-12;
 
-/// The result of `ranklens compare`. Pairs are (first run, second run).
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Comparison {
-    /// Whether both hold exactly the same containers, states, links, events and variables.
+/// What changed. Pairs are (first run, second run).
+pub(crate) struct Changes {
     pub identical: bool,
-    /// What the times count: the unit of both runs, or seconds if theirs differ.
+    /// The unit of both runs, or seconds if theirs differ.
     pub time_unit: TimeUnit,
-    /// Their lengths.
     pub durations: [f64; 2],
-    /// Their numbers of ranks, or else of containers with calls.
     pub ranks: [u64; 2],
-    /// Their anomalies.
-    pub anomalies: [Sums; 2],
-    /// What stands out, in sentences.
-    pub findings: Vec<Finding>,
     /// Real changes first, each the largest first.
     pub paths: Vec<PathChange>,
-    #[serde(skip)]
-    pub(crate) flames: Vec<Flame>,
+    pub flames: Vec<Flame>,
 }
 
 /// One call path in both runs.
@@ -97,26 +86,16 @@ impl Moments {
     }
 }
 
-/// Tracers spell one function as `MPI_Send`, `PMPI_Send` or `MPI_Send() [{file}]`.
-fn common_name(name: &str) -> &str {
-    let name = bare(name).trim_end_matches("()");
-    if name == "computing" {
-        crate::model::COMPUTATION
-    } else {
-        name.strip_prefix('P').filter(|rest| rest.starts_with("MPI_")).unwrap_or(name)
-    }
-}
-
 /// Adds a run's paths to the common tree, and returns their moments there. Its times are multiplied by `scale`.
 fn measure(
     run: &Run,
-    detection: &Detection,
+    anomalies: &AnomalyTable,
     scale: f64,
     tree: &mut CallTree,
     names: &mut Names,
 ) -> HashMap<PathId, Moments> {
     let (own, mut common, mut all) =
-        (&detection.table.tree, vec![PathId::ROOT], HashMap::<PathId, Moments>::default());
+        (&anomalies.tree, vec![PathId::ROOT], HashMap::<PathId, Moments>::default());
     for path in own.paths() {
         let name = names.intern(common_name(&run.catalog.names.text(own[path].name)).as_bytes());
         common.push(tree.intern(Frame {
@@ -140,9 +119,9 @@ fn measure(
         .into_iter()
         .flatten()
         .for_each(|(path, moments)| all.entry(path).or_default().add(moments));
-    for anomaly in detection.table.blocks.iter().flatten() {
+    for anomaly in anomalies.blocks.iter().flatten() {
         let call =
-            if run.database.is_some() { Moments::of(anomaly.severity * scale) } else { Moments::default() };
+            if run.has_all_calls() { Moments::default() } else { Moments::of(anomaly.severity * scale) };
         all.entry(common[anomaly.path.index()]).or_default().add(Moments { anomalies: 1, ..call });
     }
     all
@@ -151,7 +130,7 @@ fn measure(
 fn rank_count(run: &Run) -> u64 {
     let owners = run.catalog.owners();
     let ranked =
-        run.catalog.container_ids().filter(|&id| run.database.is_some() && run.catalog[id].rank.is_some());
+        run.catalog.container_ids().filter(|&id| !run.has_all_calls() && run.catalog[id].rank.is_some());
     HashSet::from_iter(
         run.tables
             .states
@@ -179,26 +158,25 @@ fn refuse_unequal_losses(runs: [&Run; 2]) -> Result<()> {
     Ok(())
 }
 
-/// Compares the times of two runs. `threshold` is the least share by which a path must change.
-///
-/// # Errors
-/// If one is a database and the other a trace, if either has only logical time, or if
-/// one has lost ranks, calls or symbols that the other has.
-pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
-    let _step = Step::open_ended("comparing runs");
-    if runs[0].database.is_some() != runs[1].database.is_some()
-        || runs.iter().any(|run| run.time_unit().is_logical())
-    {
+/// Whether their times mean the same.
+pub(crate) fn are_comparable(runs: [&Run; 2]) -> bool {
+    runs[0].has_all_calls() == runs[1].has_all_calls() && !runs.iter().any(|run| run.time_unit().is_logical())
+}
+
+pub(crate) fn check(runs: [&Run; 2]) -> Result<()> {
+    if !are_comparable(runs) {
         return Err(Error::Input("compare needs two traces with real times, or two databases".into()));
     }
-    refuse_unequal_losses(runs)?;
+    refuse_unequal_losses(runs)
+}
+
+/// For runs that passed [`check`]. The trees of their anomalies have all their call paths.
+pub(crate) fn changes(runs: [&Run; 2], anomalies: [&AnomalyTable; 2], threshold: f64) -> Changes {
     let time_unit = TimeUnit::common(&runs.map(Run::time_unit));
     let scales = runs.map(|run| run.time_unit().size_in(time_unit));
-    let detections =
-        [Detection::new(runs[0], &Settings::default())?, Detection::new(runs[1], &Settings::default())?];
     let (mut tree, mut names, ranks) = (CallTree::default(), Names::default(), runs.map(rank_count));
     let measured =
-        [0, 1].map(|side| measure(runs[side], &detections[side], scales[side], &mut tree, &mut names));
+        [0, 1].map(|side| measure(runs[side], anomalies[side], scales[side], &mut tree, &mut names));
     let moments = |path| [0, 1].map(|side| measured[side].get(&path).copied().unwrap_or_default());
     let times = |path| [0, 1].map(|side| moments(path)[side].sum / ranks[side] as f64);
     let (named, whole) = (
@@ -240,42 +218,14 @@ pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
         .for_each(|path| path.verdict = "same");
     let size = |path: &PathChange| (path.times[1] - path.times[0]).abs();
     paths.sort_by(|a, b| (a.verdict == "same").cmp(&(b.verdict == "same")).then(size(b).total_cmp(&size(a))));
-    Ok(Comparison {
-        identical: fingerprint(runs[0], &detections[0]) == fingerprint(runs[1], &detections[1]),
+    Changes {
+        identical: fingerprint(runs[0], anomalies[0]) == fingerprint(runs[1], anomalies[1]),
         time_unit,
         durations: [0, 1].map(|side| (runs[side].span().1 - runs[side].span().0) * scales[side]),
         ranks,
-        anomalies: [0, 1].map(|side| detections[side].sums().scaled(scales[side])),
-        findings: paths
-            .iter()
-            .filter(|path| path.verdict != "same")
-            .take(3)
-            .map(|path| finding(path, time_unit))
-            .collect(),
         paths,
         flames,
-    })
-}
-
-fn finding(path: &PathChange, unit: TimeUnit) -> Finding {
-    let ([before, after], name, [calls, now]) = (path.times, path.frames.brief(3), path.counts.map(count));
-    let text = match path.verdict {
-        "appeared" => format!("{name} appeared, and takes {} per rank.", unit.duration(after)),
-        "vanished" => format!("{name} vanished; it took {} per rank.", unit.duration(before)),
-        verdict => {
-            let change = if before > 0.0 {
-                format!(" by {}", percent((after - before).abs() / before))
-            } else {
-                String::new()
-            };
-            format!(
-                "{name} got {verdict}{change}: from {} to {} per rank, in {calls} and {now} calls.",
-                unit.duration(before),
-                unit.duration(after)
-            )
-        }
-    };
-    Finding::new("compare", text).with(Some((after - before).abs()), None)
+    }
 }
 
 /// The widest boxes, each after its caller. `paths` has every path of the tree, in its order.

@@ -4,11 +4,10 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 
-use super::anomalies::Detection;
-use crate::model::{ContainerId, ContainerPaths, Run, TrackKey};
+use crate::model::{AnomalyTable, ContainerId, ContainerPaths, Run, TrackKey};
 
 /// A hash of all entities that ignores their order, their aliases and the keys of links.
-pub(super) fn fingerprint(run: &Run, detection: &Detection) -> u64 {
+pub(super) fn fingerprint(run: &Run, anomalies: &AnomalyTable) -> u64 {
     let (hasher, catalog, tables, paths) =
         (FixedState::with_seed(0), &run.catalog, &run.tables, ContainerPaths::new(&run.catalog));
     let containers =
@@ -45,10 +44,10 @@ pub(super) fn fingerprint(run: &Run, detection: &Detection) -> u64 {
             )
         })
     });
-    let stored = detection.table.blocks.iter().flatten().map(|own| {
+    let stored = anomalies.blocks.iter().flatten().map(|own| {
         hasher.hash_one((
             container(own.container),
-            name(detection.table.tree[own.path].name),
+            name(anomalies.tree[own.path].name),
             own.start.to_bits(),
             own.severity.to_bits(),
         ))
@@ -60,6 +59,6 @@ pub(super) fn fingerprint(run: &Run, detection: &Detection) -> u64 {
         .chain(events)
         .chain(steps)
         .chain(links)
-        .chain(stored.filter(|_| run.database.is_some()))
+        .chain(stored.filter(|_| !run.has_all_calls()))
         .fold(hasher.hash_one(run.time_unit().name()), u64::wrapping_add)
 }

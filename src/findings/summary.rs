@@ -4,14 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::anomalies::{Detection, Settings};
-use super::contents::Contents;
-use super::digest::digest;
-use super::messages::{MessagePair, message_pairs};
-use super::profile::{Balance, StateProfile, profile};
-use super::words::{capital, count, counted, percent, rank_list, shorten};
-use crate::findings::Finding;
-use crate::findings::waits::analyse;
+use super::finding::{Claim, Finding};
+use super::remarks::{Omission, Remark};
+use crate::analysis::contents::Contents;
+use crate::analysis::contents::messages::{MessagePair, message_pairs};
+use crate::analysis::contents::profile::{Balance, StateProfile, profile};
 use crate::model::{ContainerPaths, Problem, RecordingFacts, Run, TimeUnit};
 use crate::progress::Step;
 
@@ -92,16 +89,12 @@ pub struct ContainerSummary {
     pub end: f64,
 }
 
-/// Describes a run, and opens with the findings of all analyses.
-pub fn summarize(run: &Run) -> Summary {
-    let analyses = || {
-        Detection::new(run, &Settings::default()).map(|detection| (analyse(run, &detection).ok(), detection))
-    };
-    let (mut summary, analyses) = rayon::join(|| outline(run), analyses);
-    if let Ok((waits, detection)) = analyses {
-        summary.findings = digest(run, &summary.findings, &detection, waits.as_ref());
+impl Summary {
+    /// Says why the findings of the other analyses are missing.
+    pub(crate) fn leaving_out(mut self, omission: Omission) -> Self {
+        self.findings.push(Finding::of(Claim::Remark(Remark::LeftOut(omission)), self.time_unit));
+        self
     }
-    summary
 }
 
 /// The summary, with only the findings that follow from its own tables.
@@ -154,74 +147,29 @@ pub(crate) fn outline_of(run: &Run, Contents { tallies, traffic, events, variabl
             facts: database.facts.clone(),
         }),
     };
+    let remarks = remarks(&summary).into_iter();
+    summary.findings = remarks.map(|remark| Finding::of(Claim::Remark(remark), run.time_unit())).collect();
+    summary
+}
+
+fn remarks(summary: &Summary) -> Vec<Remark> {
+    /// A pair is remarked on from this many times the mean number of messages.
+    const BUSY: f64 = 3.0;
+    let mut remarks = Vec::new();
+    if let Some(recording) = summary.recording.as_ref().filter(|recording| !recording.unfinished.is_empty()) {
+        remarks.push(Remark::Unfinished(recording.unfinished.clone()));
+    }
     // Ticks do not say where the time went.
-    let is_timed = !run.time_unit().is_logical();
-    let sentences = [
-        ("unfinished", unfinished(&summary)),
-        ("profile", most_time(&summary).filter(|_| is_timed)),
-        ("balance", balance(&summary).filter(|_| is_timed)),
-        ("messages", hot_pair(&summary)),
-    ];
-    summary.findings =
-        sentences.into_iter().filter_map(|(topic, text)| Some(Finding::new(topic, text?))).collect();
-    summary
-}
-
-/// Ranks that were in the same state are named together.
-fn unfinished(summary: &Summary) -> Option<String> {
-    const MOST: usize = 12;
-    let mut states: indexmap::IndexMap<&str, Vec<u32>> = indexmap::IndexMap::new();
-    summary
-        .recording
-        .as_ref()?
-        .unfinished
-        .iter()
-        .for_each(|thread| states.entry(&thread.state).or_default().push(thread.rank));
-    let describe = |(state, ranks): (&&str, &Vec<u32>)| {
-        format!(" {} {} {state}.", capital(&rank_list(ranks)), if ranks.len() == 1 { "was" } else { "were" })
-    };
-    let more = if states.len() > MOST { " --json lists the others." } else { "" };
-    (!states.is_empty()).then(|| {
-        format!("The job did not finish.{}{more}", states.iter().take(MOST).map(describe).collect::<String>())
-    })
-}
-
-fn most_time(summary: &Summary) -> Option<String> {
-    let top = summary.profile.first().filter(|top| top.exclusive > 0.0)?;
-    let (name, time, share) =
-        (shorten(&top.name), summary.time_unit.duration(top.exclusive), percent(top.share));
-    let mut sentence = format!(
-        "{name} takes the most time: {time} over all containers, {share} of all states of the type {}.",
-        shorten(&top.type_name)
-    );
-    if top.imbalance >= 1.5 {
-        sentence += &format!(" {} has {:.1} times the mean.", shorten(&top.busiest), top.imbalance);
+    if !summary.time_unit.is_logical() {
+        remarks
+            .extend(summary.profile.first().filter(|top| top.exclusive > 0.0).cloned().map(Remark::MostTime));
+        remarks.extend(summary.balance.clone().map(Remark::Balance));
     }
-    Some(sentence)
-}
-
-fn balance(summary: &Summary) -> Option<String> {
-    let balance = summary.balance.as_ref()?;
-    let mut sentence = format!(
-        "MPI calls take {} of the time of {}.",
-        percent(balance.mpi_share),
-        counted(balance.ranks, "rank")
-    );
-    if balance.imbalance >= 1.1 {
-        let (most, time) = (shorten(&balance.most.container), summary.time_unit.duration(balance.most.time));
-        sentence += &format!(
-            " The rest is uneven: {most} works for {time}, {:.1} times the mean.",
-            balance.imbalance
-        );
+    if let Some(top) = summary.messages.first() {
+        let mean = summary.counts.links as f64 / summary.messages.len() as f64;
+        if top.count as f64 >= BUSY * mean {
+            remarks.push(Remark::BusyPair { pair: top.clone(), mean });
+        }
     }
-    Some(sentence)
-}
-
-fn hot_pair(summary: &Summary) -> Option<String> {
-    let (top, mean) =
-        (summary.messages.first()?, summary.counts.links as f64 / summary.messages.len() as f64);
-    (top.count as f64 >= 3.0 * mean).then(|| {
-        let (from, to, times) = (shorten(&top.from), shorten(&top.to), top.count as f64 / mean);
-        format!("{from} sends {to} {} messages, {times:.1} times the mean of all pairs.", count(top.count))
-    })
+    remarks
 }

@@ -1,17 +1,20 @@
 //! What a summary needs of a run's rows. It takes them in batches, and merges.
 
+pub(crate) mod messages;
+pub(crate) mod profile;
+
 use serde::{Deserialize, Serialize};
 
-use super::messages::Matrix;
-use super::profile::Tallies;
+use self::messages::Matrix;
+use self::profile::Tallies;
 use crate::model::{Renaming, Tables};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Contents {
-    pub(super) tallies: Tallies,
-    pub(super) traffic: Matrix,
-    pub(super) events: u64,
-    pub(super) variables: u64,
+    pub tallies: Tallies,
+    pub traffic: Matrix,
+    pub events: u64,
+    pub variables: u64,
 }
 
 impl Contents {

@@ -1,0 +1,94 @@
+//! The answer of `ranklens compare`.
+
+use serde::Serialize;
+
+use super::finding::{Claim, Finding, Wording};
+use crate::analysis::anomalies::tally::Sums;
+use crate::analysis::anomalies::{Detection, Settings};
+use crate::analysis::comparison::{Changes, Flame, PathChange, changes, check};
+use crate::analysis::words::{count, percent};
+use crate::error::Result;
+use crate::model::{Run, TimeUnit};
+use crate::progress::Step;
+
+/// How many changes get a finding. The table has all.
+const WORDED_CHANGES: usize = 3;
+
+/// The result of `ranklens compare`. Pairs are (first run, second run).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// Whether both hold exactly the same containers, states, links, events and variables.
+    pub identical: bool,
+    /// What the times count: the unit of both runs, or seconds if theirs differ.
+    pub time_unit: TimeUnit,
+    /// Their lengths.
+    pub durations: [f64; 2],
+    /// Their numbers of ranks, or else of containers with calls.
+    pub ranks: [u64; 2],
+    /// Their anomalies.
+    pub anomalies: [Sums; 2],
+    /// What stands out, in sentences.
+    pub findings: Vec<Finding>,
+    /// Real changes first, each the largest first.
+    pub paths: Vec<PathChange>,
+    #[serde(skip)]
+    pub(crate) flames: Vec<Flame>,
+}
+
+/// Compares the times of two runs. `threshold` is the least share by which a path must change.
+///
+/// # Errors
+/// If one is a database and the other a trace, if either has only logical time, or if
+/// one has lost ranks, calls or symbols that the other has.
+pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
+    let _step = Step::open_ended("comparing runs");
+    check(runs)?;
+    let detections =
+        [Detection::new(runs[0], &Settings::default())?, Detection::new(runs[1], &Settings::default())?];
+    let Changes { identical, time_unit, durations, ranks, paths, flames } =
+        changes(runs, detections.each_ref().map(|own| &*own.table), threshold);
+    let anomalies =
+        [0, 1].map(|side| detections[side].sums().scaled(runs[side].time_unit().size_in(time_unit)));
+    let changed = paths.iter().filter(|path| path.verdict != "same").take(WORDED_CHANGES);
+    let findings = changed.map(|path| Finding::of(Claim::Change(path.clone()), time_unit)).collect();
+    Ok(Comparison { identical, time_unit, durations, ranks, anomalies, findings, paths, flames })
+}
+
+impl Comparison {
+    /// Whether a path got slower, or a new one takes more than `threshold` of the whole.
+    pub(crate) fn is_worse(&self, threshold: f64) -> bool {
+        let whole: f64 = self.paths.iter().map(|path| path.times[0]).sum();
+        let is_worse = |path: &PathChange| {
+            path.verdict == "slower" || (path.verdict == "appeared" && path.times[1] > threshold * whole)
+        };
+        self.paths.iter().any(is_worse)
+    }
+}
+
+impl Wording for PathChange {
+    fn topic(&self) -> &'static str {
+        "compare"
+    }
+
+    fn text(&self, unit: TimeUnit) -> String {
+        let ([before, after], name) = (self.times, self.frames.brief(3));
+        let ([from, to], [calls, now]) = (self.times.map(|time| unit.duration(time)), self.counts.map(count));
+        match self.verdict {
+            "appeared" => format!("{name} appeared, and takes {to} per rank."),
+            "vanished" => format!("{name} vanished; it took {from} per rank."),
+            verdict => {
+                let change =
+                    (before > 0.0).then(|| format!(" by {}", percent((after - before).abs() / before)));
+                let change = change.unwrap_or_default();
+                format!(
+                    "{name} got {verdict}{change}: from {from} to {to} per rank, in {calls} and {now} calls."
+                )
+            }
+        }
+    }
+
+    fn time_at_stake(&self) -> Option<f64> {
+        Some((self.times[1] - self.times[0]).abs())
+    }
+}

@@ -1,0 +1,112 @@
+//! The analyses of one run, joined.
+
+use std::ops::Deref;
+use std::sync::OnceLock;
+
+use super::anomalies::Anomalies;
+use super::finding::{Claim, Finding};
+use super::remarks::Remark;
+use super::summary::{Summary, outline};
+use super::waits::{Waits, analyse};
+use crate::analysis::anomalies::report::Describer;
+use crate::analysis::anomalies::selection::Selection;
+use crate::analysis::anomalies::{Detection, Settings};
+use crate::error::Result;
+use crate::model::{MpiFunction, PathId, Run};
+
+/// How many findings with time at stake a summary opens with.
+const DIGESTED: usize = 4;
+
+/// Describes a run, and opens with the findings of all analyses.
+pub fn summarize(run: &Run) -> Summary {
+    let ranked = || Inquiry::new(run, &Settings::default()).map(|inquiry| inquiry.ranked());
+    let (summary, ranked) = rayon::join(|| outline(run), ranked);
+    Summary { findings: digest(&summary.findings, ranked.unwrap_or_default()), ..summary }
+}
+
+/// Finds a run's anomalies, or takes them from its database, and describes the selected ones.
+///
+/// # Errors
+/// If a setting is out of range, or the selection names what the run does not have.
+pub fn find_anomalies(run: &Run, settings: &Settings, selection: &Selection) -> Result<Anomalies> {
+    Anomalies::of(&Inquiry::new(run, settings)?.describer(), selection)
+}
+
+/// Finds a run's wait states, their causes, its critical path and its efficiency.
+///
+/// # Errors
+/// If the run has no MPI calls, or no real times.
+pub fn find_waits(run: &Run) -> Result<Waits> {
+    analyse(run, &Detection::new(run, &Settings::default())?)
+}
+
+/// A run, borrowed or shared, with its anomalies. The other analyses are made when they are first needed.
+pub(crate) struct Inquiry<R> {
+    run: R,
+    pub detection: Detection,
+    outline: OnceLock<Summary>,
+    waits: OnceLock<Option<Waits>>,
+}
+
+impl<R: Deref<Target = Run>> Inquiry<R> {
+    pub fn new(run: R, settings: &Settings) -> Result<Self> {
+        let detection = Detection::new(&run, settings)?;
+        Ok(Self { run, detection, outline: OnceLock::new(), waits: OnceLock::new() })
+    }
+
+    /// The summary, with only the findings that follow from its own tables.
+    pub fn outline(&self) -> &Summary {
+        self.outline.get_or_init(|| outline(&self.run))
+    }
+
+    /// The findings of [`summarize`].
+    pub fn findings(&self) -> Vec<Finding> {
+        digest(&self.outline().findings, self.ranked())
+    }
+
+    /// Whether the run has what [`Self::waits`] needs. This costs next to nothing.
+    pub fn has_waits(&self) -> bool {
+        self.run.has_all_calls() && !self.run.time_unit().is_logical() && self.mpi_paths().next().is_some()
+    }
+
+    pub fn waits(&self) -> Option<&Waits> {
+        self.waits.get_or_init(|| analyse(&self.run, &self.detection).ok()).as_ref()
+    }
+
+    /// It says whom anomalies waited for, which takes the analysis of waits if an MPI call is among them.
+    pub fn describer(&self) -> Describer<'_> {
+        let is_needed = self.mpi_paths().any(|path| self.detection.path_number(path) > 0);
+        let waits = if is_needed { self.waits() } else { None };
+        self.plain_describer().explained_by(waits.map(|waits| &waits.explanations))
+    }
+
+    /// It does not say whom anomalies waited for.
+    pub fn plain_describer(&self) -> Describer<'_> {
+        Describer::new(&self.run, &self.detection)
+    }
+
+    fn mpi_paths(&self) -> impl Iterator<Item = PathId> {
+        let (tree, names) = (&self.detection.table.tree, &self.run.catalog.names);
+        tree.paths().filter(move |&path| MpiFunction::named(&names[tree[path].name]).is_some())
+    }
+
+    /// The findings with the most time at stake, the most first.
+    fn ranked(&self) -> Vec<Finding> {
+        if self.run.time_unit().is_logical() {
+            return Vec::new();
+        }
+        let anomalies = Anomalies::of(&self.describer(), &Selection::default());
+        let mut ranked = anomalies.map(|found| found.findings).unwrap_or_default();
+        ranked.extend(self.waits().into_iter().flat_map(|waits| waits.findings.clone()));
+        ranked.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
+        ranked.truncate(DIGESTED);
+        ranked
+    }
+}
+
+/// Of a summary's own remarks, a job's failure comes before all, and the others last.
+fn digest(remarks: &[Finding], ranked: Vec<Finding>) -> Vec<Finding> {
+    let is_urgent = |finding: &Finding| matches!(finding.claim, Claim::Remark(Remark::Unfinished(_)));
+    let (urgent, rest): (Vec<_>, Vec<_>) = remarks.iter().cloned().partition(is_urgent);
+    [urgent, ranked, rest].concat()
+}

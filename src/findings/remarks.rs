@@ -1,0 +1,104 @@
+//! The findings that follow from a summary's own tables.
+
+use indexmap::IndexMap;
+
+use super::finding::Wording;
+use crate::analysis::contents::messages::MessagePair;
+use crate::analysis::contents::profile::{Balance, StateProfile};
+use crate::analysis::words::{capital, count, counted, percent, rank_list, shorten};
+use crate::model::{TimeUnit, Unfinished};
+
+#[derive(Clone, Debug)]
+pub(super) enum Remark {
+    Unfinished(Vec<Unfinished>),
+    MostTime(StateProfile),
+    Balance(Balance),
+    /// With the mean number of messages of all pairs.
+    BusyPair {
+        pair: MessagePair,
+        mean: f64,
+    },
+    LeftOut(Omission),
+}
+
+/// Why a summary has no findings on anomalies and waits.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Omission {
+    LargeRun,
+    OnCluster,
+}
+
+impl Wording for Remark {
+    fn topic(&self) -> &'static str {
+        match self {
+            Self::Unfinished(_) => "unfinished",
+            Self::MostTime(_) | Self::LeftOut(_) => "profile",
+            Self::Balance(_) => "balance",
+            Self::BusyPair { .. } => "messages",
+        }
+    }
+
+    fn text(&self, unit: TimeUnit) -> String {
+        match self {
+            Self::Unfinished(threads) => unfinished(threads),
+            Self::MostTime(top) => most_time(top, unit),
+            Self::Balance(found) => balance(found, unit),
+            Self::BusyPair { pair, mean } => format!(
+                "{} sends {} {} messages, {:.1} times the mean of all pairs.",
+                shorten(&pair.from),
+                shorten(&pair.to),
+                count(pair.count),
+                pair.count as f64 / mean
+            ),
+            Self::LeftOut(Omission::LargeRun) => {
+                "This run is large, so its anomalies and waits are left out; --all adds them.".into()
+            }
+            Self::LeftOut(Omission::OnCluster) => {
+                "On a cluster, the findings on anomalies and waits are left out.".into()
+            }
+        }
+    }
+}
+
+/// Ranks that were in the same state are named together.
+fn unfinished(threads: &[Unfinished]) -> String {
+    const WORDED_STATES: usize = 12;
+    let mut states: IndexMap<&str, Vec<u32>> = IndexMap::new();
+    threads.iter().for_each(|thread| states.entry(&thread.state).or_default().push(thread.rank));
+    let mut text = String::from("The job did not finish.");
+    for (state, ranks) in states.iter().take(WORDED_STATES) {
+        text += &format!(
+            " {} {} {state}.",
+            capital(&rank_list(ranks)),
+            if ranks.len() == 1 { "was" } else { "were" }
+        );
+    }
+    if states.len() > WORDED_STATES {
+        text += " --json lists the others.";
+    }
+    text
+}
+
+fn most_time(top: &StateProfile, unit: TimeUnit) -> String {
+    const UNEVEN: f64 = 1.5;
+    let (name, time, share) = (shorten(&top.name), unit.duration(top.exclusive), percent(top.share));
+    let mut text = format!(
+        "{name} takes the most time: {time} over all containers, {share} of all states of the type {}.",
+        shorten(&top.type_name)
+    );
+    if top.imbalance >= UNEVEN {
+        text += &format!(" {} has {:.1} times the mean.", shorten(&top.busiest), top.imbalance);
+    }
+    text
+}
+
+fn balance(Balance { ranks, mpi_share, imbalance, most, .. }: &Balance, unit: TimeUnit) -> String {
+    const UNEVEN: f64 = 1.1;
+    let mut text =
+        format!("MPI calls take {} of the time of {}.", percent(*mpi_share), counted(*ranks, "rank"));
+    if *imbalance >= UNEVEN {
+        let (most, time) = (shorten(&most.container), unit.duration(most.time));
+        text += &format!(" The rest is uneven: {most} works for {time}, {imbalance:.1} times the mean.");
+    }
+    text
+}
