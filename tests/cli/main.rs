@@ -23,6 +23,8 @@ mod program;
 mod record;
 mod record_folder;
 mod record_jobs;
+mod released;
+mod released_rust;
 mod report;
 mod summary;
 mod terminal;
