@@ -9,12 +9,12 @@ use serde::Deserialize;
 use crate::analysis::anomalies::{Detection, Settings};
 use crate::analysis::cut::Cut;
 use crate::analysis::events::EventGraph;
-use crate::analysis::mpi_calls::MpiCalls;
 use crate::error::{Error, Result};
 use crate::model::{Problems, Run, TimeUnit};
 use crate::pieces::{Job, Local, Workers};
 use crate::progress::Step;
 use crate::read::{self, Input};
+use crate::settle::Mpi;
 use crate::write::{self, FileTarget, Folder, FolderTarget, UserFields};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -168,7 +168,7 @@ impl Converter<'_> {
         fields.add(&run.tables);
         if !run.tables.roots.is_empty() {
             // No table has the roots alone.
-            run.tables.collectives = MpiCalls::new(run).collectives.into_owned();
+            run.tables.collectives = Mpi::of(run).ties.members.iter().map(|member| member.part).collect();
         }
         if let Some(scissors) = scissors {
             detection = detection.cut(run, &scissors);

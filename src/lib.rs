@@ -22,6 +22,7 @@ mod pieces;
 mod progress;
 mod read;
 mod record;
+mod settle;
 mod signals;
 mod view;
 mod write;

@@ -73,6 +73,7 @@ impl Scissors {
     pub fn cut_run(&self, run: &mut Run) {
         self.cut_tables(&mut run.tables);
         number_instances(&mut run.tables.collectives);
+        run.settled = Default::default();
         self.clip(run.catalog.containers.iter_mut().flat_map(|own| [&mut own.start, &mut own.end]));
     }
 
@@ -103,6 +104,8 @@ impl Scissors {
             links.len() > 0
         });
         tables.choices.retain(|choice| self.keeps(choice.container, choice.time, choice.time));
+        tables.polls.retain(|poll| self.keeps(poll.container, poll.time, poll.time));
+        tables.operations.retain(|own| self.keeps(own.container, own.start, own.end));
         tables.collectives.retain(|part| self.keeps(part.container, part.start, part.end));
     }
 

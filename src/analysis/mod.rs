@@ -13,8 +13,6 @@ pub(crate) mod window;
 pub(crate) mod cut;
 pub(crate) mod events;
 pub(crate) mod frames;
-pub(crate) mod link_index;
-pub(crate) mod mpi_calls;
 pub(crate) mod ranks;
 pub(crate) mod total;
 pub(crate) mod words;

@@ -8,11 +8,12 @@ use serde::Serialize;
 use super::finding::{Claim, Finding, Wording};
 use crate::analysis::anomalies::Detection;
 use crate::analysis::waits;
+use crate::analysis::waits::causes::OutOfReach;
 use crate::analysis::waits::efficiency::Efficiency;
 use crate::analysis::waits::report::{Account, Blame, CallSpan, Critical, Holdup, WaitCause, Waiting, Who};
 use crate::analysis::words::{capital, counted, percent};
 use crate::error::Result;
-use crate::model::{Problem, ProblemKind, Run, TimeUnit};
+use crate::model::{Place, Problem, ProblemKind, Run, TimeUnit};
 
 /// Waiting at one place is a finding above this share of the run.
 const NOTABLE: f64 = 0.001;
@@ -32,6 +33,10 @@ pub struct Waits {
     pub total: f64,
     /// The waiting of each pattern. `wrong_order` is a part of `late_sender`.
     pub patterns: BTreeMap<&'static str, f64>,
+    /// The time in MPI calls that may have waited, for partners that the input does not show.
+    pub unjudged: f64,
+    /// That time by function, the most first.
+    pub unjudged_calls: Vec<(String, f64)>,
     /// The POP efficiencies.
     pub efficiency: Efficiency,
     /// What stands out, in sentences.
@@ -73,13 +78,28 @@ pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
         explanations: numbers.into_iter().zip(&account.blames).filter_map(explain).collect(),
         total: account.total,
         patterns: account.patterns,
+        unjudged: account.unjudged.iter().fold(0.0, |sum, (_, time)| sum + time),
+        unjudged_calls: account.unjudged,
         efficiency: account.efficiency,
         waiting: account.waiting,
         causes: account.causes,
         critical_path: account.critical_path,
-        problems: run.problems(),
+        problems: problems(run, account.out_of_reach),
         stretches: account.stretches,
     })
+}
+
+fn problems(run: &Run, OutOfReach { count, time, reach }: OutOfReach) -> Vec<Problem> {
+    const FAR_CAUSE: &ProblemKind =
+        &ProblemKind { name: "far-cause", action: "looked for their causes only among those" };
+    let mut problems = run.problems.clone();
+    if count > 0 {
+        let time = run.time_unit().duration(time);
+        problems.note_many(FAR_CAUSE, count, Place::End, || {
+            format!("before waits of {time}, the ranks were not in step within their last {reach} activities")
+        });
+    }
+    problems.to_list()
 }
 
 /// Much was waited at one place.

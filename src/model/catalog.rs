@@ -1,12 +1,14 @@
-//! What a run's rows refer to: names, the tree of types, the tree of containers and the unit of time.
+//! What a run's rows refer to: names, the tree of types, the tree of containers, communicators and
+//! the unit of time.
 
+use std::collections::BTreeMap;
 use std::iter::successors;
 use std::ops::{Index, IndexMut};
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{FieldColumn, NameId, Names, TimeUnit};
+use super::{Communicator, FieldColumn, NameId, Names, TimeUnit};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct TypeId(pub u32);
@@ -81,6 +83,8 @@ pub(crate) struct Catalog {
     pub types: Vec<Type>,
     pub containers: Vec<Container>,
     pub container_fields: FieldColumn,
+    /// Those of which the input tells.
+    pub communicators: BTreeMap<u32, Communicator>,
     pub time_unit: TimeUnit,
     /// The first type of each name, kind and parent, among as many as have been indexed.
     #[serde(skip)]
@@ -99,6 +103,7 @@ impl Default for Catalog {
             types: vec![root_type],
             containers: vec![root],
             container_fields: FieldColumn::default(),
+            communicators: BTreeMap::new(),
             time_unit: TimeUnit::default(),
             known_types: Default::default(),
         }
@@ -163,6 +168,11 @@ impl Catalog {
     /// A container's track of a type, which is added if it is new.
     pub fn track(&mut self, container: ContainerId, type_name: &str, kind: Kind) -> super::TrackKey {
         super::TrackKey { container, type_id: self.type_under(container, type_name, kind) }
+    }
+
+    /// The track and the value of all messages, which are added if they are new.
+    pub fn message_track(&mut self) -> (super::TrackKey, NameId) {
+        (self.track(ContainerId::ROOT, "Message", Kind::Link), self.names.intern(b"message"))
     }
 
     pub fn add_typed_child(&mut self, parent: ContainerId, type_name: &str, name: &str) -> ContainerId {

@@ -4,29 +4,35 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use self::Operation::{Collective, Complete, Exchange, Local, Probe, Receive, Remote, Send};
-use super::Pattern;
+use self::Role::{
+    Collective, Complete, Exchange, File, Local, PostsReceive, Probe, Receive, Send, Unfollowed, Window,
+};
+use super::{NameId, Names, Pattern};
 
 /// What a call does for messages and collectives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Operation {
+pub(crate) enum Role {
     /// Also one that starts persistent requests.
     Send {
         is_blocking: bool,
     },
     Receive,
+    PostsReceive,
     Exchange,
     /// A wait or a test.
     Complete,
     /// One that blocks.
     Probe,
     Collective(Pattern),
-    /// One-sided communication and file access.
-    Remote,
+    /// One-sided communication.
+    Window,
+    File,
+    /// It may wait for other processes, in a way that no input shows.
+    Unfollowed,
     Local,
 }
 
-impl Operation {
+impl Role {
     pub fn sends(self) -> bool {
         matches!(self, Self::Send { .. } | Self::Exchange)
     }
@@ -55,13 +61,13 @@ pub(crate) enum Quirk {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct MpiFunction {
-    pub operation: Operation,
+    pub role: Role,
     /// That of the collective which it runs, or prepares as a persistent one.
     pub pattern: Option<Pattern>,
     pub quirk: Quirk,
 }
 
-const COMMUNICATING: [(Operation, Quirk, &str); 17] = [
+const COMMUNICATING: [(Role, Quirk, &str); 19] = [
     (Send { is_blocking: true }, Quirk::None, "send ssend rsend"),
     (Send { is_blocking: true }, Quirk::Buffers, "bsend"),
     (
@@ -77,6 +83,13 @@ const COMMUNICATING: [(Operation, Quirk, &str); 17] = [
     ),
     (Send { is_blocking: false }, Quirk::Buffers, "ibsend"),
     (Receive, Quirk::None, "recv mrecv"),
+    (PostsReceive, Quirk::None, "irecv imrecv"),
+    (
+        Unfollowed,
+        Quirk::None,
+        "comm_accept comm_connect comm_create_from_group comm_create_group comm_disconnect comm_join \
+         comm_spawn comm_spawn_multiple intercomm_create intercomm_create_from_groups parrived",
+    ),
     (Exchange, Quirk::None, "sendrecv sendrecv_replace"),
     (Probe, Quirk::None, "probe mprobe"),
     (Local, Quirk::Polls, "iprobe improbe"),
@@ -97,18 +110,18 @@ const COMMUNICATING: [(Operation, Quirk, &str); 17] = [
          dist_graph_create_adjacent intercomm_merge",
     ),
     (
-        Remote,
+        Window,
         Quirk::None,
         "put get accumulate rput rget raccumulate get_accumulate rget_accumulate fetch_and_op \
          compare_and_swap",
     ),
     (
-        Remote,
+        Window,
         Quirk::CollectiveOnWindow,
         "win_create win_create_dynamic win_allocate win_allocate_shared win_fence win_free",
     ),
     (
-        Remote,
+        File,
         Quirk::CollectiveOnFile,
         "file_open file_close file_sync file_set_size file_preallocate file_set_info \
          file_set_atomicity file_set_view file_seek_shared file_read_all file_write_all \
@@ -117,7 +130,7 @@ const COMMUNICATING: [(Operation, Quirk, &str); 17] = [
 ];
 
 /// Each has a non-blocking and a persistent form too.
-const COLLECTIVES: [(Pattern, Quirk, &str); 8] = [
+const COLLECTIVES: [(Pattern, Quirk, &str); 9] = [
     (Pattern::Barrier, Quirk::None, "barrier"),
     (Pattern::AllToAll, Quirk::None, "allreduce allgather alltoall reduce_scatter_block"),
     (Pattern::AllToAll, Quirk::MaySkipMembers, "allgatherv alltoallv alltoallw reduce_scatter"),
@@ -126,15 +139,20 @@ const COLLECTIVES: [(Pattern, Quirk, &str); 8] = [
     (Pattern::AllToOne, Quirk::None, "reduce gather"),
     (Pattern::AllToOne, Quirk::MaySkipMembers, "gatherv"),
     (Pattern::Scan, Quirk::None, "scan exscan"),
+    (
+        Pattern::Loose,
+        Quirk::None,
+        "neighbor_allgather neighbor_allgatherv neighbor_alltoall neighbor_alltoallv neighbor_alltoallw",
+    ),
 ];
 
 /// Each has functions that convert it for other languages.
 const HANDLES: &str = "comm errhandler file group info message op request session type win";
 
 /// The rest of MPI 5.0, and what earlier versions had, by their prefixes.
-const FAMILIES: [(Operation, &str, &str); 10] = [
+const FAMILIES: [(Role, &str, &str); 10] = [
     (
-        Remote,
+        File,
         "file_",
         "call_errhandler create_errhandler delete get_amode get_atomicity get_byte_offset \
          get_errhandler get_group get_info get_position get_position_shared get_size get_type_extent \
@@ -145,7 +163,7 @@ const FAMILIES: [(Operation, &str, &str); 10] = [
          write_ordered_begin write_ordered_end write_shared",
     ),
     (
-        Remote,
+        Window,
         "win_",
         "attach call_errhandler complete create_errhandler create_keyval delete_attr detach flush \
          flush_all flush_local flush_local_all free_keyval get_attr get_errhandler get_group get_info \
@@ -155,10 +173,9 @@ const FAMILIES: [(Operation, &str, &str); 10] = [
     (
         Local,
         "comm_",
-        "accept attach_buffer call_errhandler compare connect create_errhandler create_from_group \
-         create_group create_keyval delete_attr disconnect free free_keyval get_attr get_errhandler \
-         get_info get_name get_parent group iflush_buffer join rank remote_group remote_size set_attr \
-         set_errhandler set_info set_name size spawn spawn_multiple test_inter",
+        "attach_buffer call_errhandler compare create_errhandler create_keyval delete_attr free \
+         free_keyval get_attr get_errhandler get_info get_name get_parent group iflush_buffer rank \
+         remote_group remote_size set_attr set_errhandler set_info set_name size test_inter",
     ),
     (
         Local,
@@ -213,23 +230,19 @@ const FAMILIES: [(Operation, &str, &str); 10] = [
         "",
         "abi_get_fortran_booleans abi_get_fortran_info abi_get_info abi_get_version \
          abi_set_fortran_booleans abi_set_fortran_info abort add_error_class add_error_code \
-         add_error_string address aint_add aint_diff alloc_mem attr_delete attr_get attr_put \
-         bsend_init buffer_attach buffer_iflush cancel cart_coords cart_get cart_map cart_rank \
-         cart_shift cartdim_get close_port dims_create dist_graph_neighbors \
-         dist_graph_neighbors_count errhandler_create errhandler_free errhandler_get errhandler_set \
-         error_class error_string f_sync_reg finalized free_mem get_address get_count get_elements \
-         get_elements_x get_hw_resource_info get_library_version get_processor_name get_version \
-         graph_get graph_map graph_neighbors graph_neighbors_count graphdims_get grequest_complete \
-         grequest_start imrecv ineighbor_allgather ineighbor_allgatherv ineighbor_alltoall \
-         ineighbor_alltoallv ineighbor_alltoallw initialized intercomm_create \
-         intercomm_create_from_groups irecv is_thread_main keyval_create keyval_free lookup_name \
-         neighbor_allgather neighbor_allgather_init neighbor_allgatherv neighbor_allgatherv_init \
-         neighbor_alltoall neighbor_alltoall_init neighbor_alltoallv neighbor_alltoallv_init \
-         neighbor_alltoallw neighbor_alltoallw_init op_commutative op_create op_free open_port pack \
-         pack_external pack_external_size pack_size parrived pcontrol pready pready_list pready_range \
-         precv_init psend_init publish_name query_thread recv_init reduce_local register_datarep \
-         remove_error_class remove_error_code remove_error_string request_free rsend_init send_init \
-         sizeof ssend_init test_cancelled topo_test unpack unpack_external unpublish_name wtick wtime",
+         add_error_string address aint_add aint_diff alloc_mem attr_delete attr_get attr_put bsend_init \
+         buffer_attach buffer_iflush cancel cart_coords cart_get cart_map cart_rank cart_shift \
+         cartdim_get close_port dims_create dist_graph_neighbors dist_graph_neighbors_count \
+         errhandler_create errhandler_free errhandler_get errhandler_set error_class error_string \
+         f_sync_reg finalized free_mem get_address get_count get_elements get_elements_x \
+         get_hw_resource_info get_library_version get_processor_name get_version graph_get graph_map \
+         graph_neighbors graph_neighbors_count graphdims_get grequest_complete grequest_start \
+         initialized is_thread_main keyval_create keyval_free lookup_name op_commutative op_create \
+         op_free open_port pack pack_external pack_external_size pack_size pcontrol pready pready_list \
+         pready_range precv_init psend_init publish_name query_thread recv_init reduce_local \
+         register_datarep remove_error_class remove_error_code remove_error_string request_free \
+         rsend_init send_init sizeof ssend_init test_cancelled topo_test unpack unpack_external \
+         unpublish_name wtick wtime",
     ),
 ];
 
@@ -238,12 +251,11 @@ const SUFFIXES: [&str; 6] = ["_f08ts", "_f08", "_fts", "_f", "_cptr", "_c"];
 
 static FUNCTIONS: LazyLock<HashMap<String, MpiFunction>> = LazyLock::new(|| {
     let mut all = HashMap::default();
-    let mut add =
-        |name: String, operation, pattern, quirk| all.insert(name, MpiFunction { operation, pattern, quirk });
-    for (operation, quirk, names) in COMMUNICATING {
-        let pattern = if let Collective(pattern) = operation { Some(pattern) } else { None };
+    let mut add = |name: String, role, pattern, quirk| all.insert(name, MpiFunction { role, pattern, quirk });
+    for (role, quirk, names) in COMMUNICATING {
+        let pattern = if let Collective(pattern) = role { Some(pattern) } else { None };
         for name in names.split(' ') {
-            add(name.into(), operation, pattern, quirk);
+            add(name.into(), role, pattern, quirk);
         }
     }
     for (pattern, quirk, names) in COLLECTIVES {
@@ -256,9 +268,9 @@ static FUNCTIONS: LazyLock<HashMap<String, MpiFunction>> = LazyLock::new(|| {
     for (handle, conversion) in itertools::iproduct!(HANDLES.split(' '), ["c2f", "f2c", "fromint", "toint"]) {
         add(format!("{handle}_{conversion}"), Local, None, Quirk::None);
     }
-    for (operation, prefix, names) in FAMILIES {
+    for (role, prefix, names) in FAMILIES {
         for name in names.split(' ') {
-            add(format!("{prefix}{name}"), operation, None, Quirk::None);
+            add(format!("{prefix}{name}"), role, None, Quirk::None);
         }
     }
     // Our name for a call of which the input does not say which it is.
@@ -288,21 +300,36 @@ impl MpiFunction {
     }
 }
 
+/// Which of a run's names are MPI's functions.
+#[derive(Clone, Debug)]
+pub(crate) struct Functions(Vec<Option<MpiFunction>>);
+
+impl Functions {
+    pub fn of(names: &Names) -> Self {
+        Self(names.ids().map(|name| MpiFunction::named(&names[name])).collect())
+    }
+
+    #[inline]
+    pub fn get(&self, name: NameId) -> Option<MpiFunction> {
+        self.0[name.0 as usize]
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn a_function_is_known_in_any_spelling_and_a_users_is_not() {
-        let operation = |name: &str| MpiFunction::named(name.as_bytes()).map(|function| function.operation);
+        let role = |name: &str| MpiFunction::named(name.as_bytes()).map(|function| function.role);
         for name in ["MPI_Recv", "PMPI_Recv_c", "mpi_recv__", "MPI_RECV", "MPI_Recv() C", "MPI_Recv_c_f08ts"]
         {
-            assert_eq!(operation(name), Some(Receive), "{name}");
+            assert_eq!(role(name), Some(Receive), "{name}");
         }
         for name in ["mpi_worker", "MPI_Send_halo", "mpi_utils::solve", "mpi_barrier::enter", "MPI_", "recv"]
         {
-            assert_eq!(operation(name), None, "{name}");
+            assert_eq!(role(name), None, "{name}");
         }
-        assert_eq!(["MPI_Test_cancelled", "MPIX_Bcast_init"].map(operation), [Some(Local); 2]);
+        assert_eq!(["MPI_Test_cancelled", "MPIX_Bcast_init"].map(role), [Some(Local); 2]);
     }
 }

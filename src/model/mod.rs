@@ -6,13 +6,16 @@ mod catalog;
 mod counters;
 mod fields;
 mod functions;
+mod link_index;
 mod links;
 mod manifest;
 mod mpi;
 mod names;
+mod operations;
 mod paths;
 mod problems;
 mod seam;
+mod settled;
 mod spelling;
 mod time_unit;
 mod tracks;
@@ -25,16 +28,21 @@ pub(crate) use calls::{COMPUTATION, Call, CallTree, Frame, Location, PathId};
 pub(crate) use catalog::{Catalog, Container, ContainerId, Kind, Renaming, Type, TypeId, preorder};
 pub(crate) use counters::{Architecture, CounterTable, Region};
 pub(crate) use fields::FieldColumn;
-pub(crate) use functions::{MpiFunction, Operation, Quirk};
+pub(crate) use functions::{Functions, MpiFunction, Quirk, Role};
+pub(crate) use link_index::{LinkRef, links_by_container};
 pub(crate) use links::{Link, Links, LooseEnd, Side};
 pub(crate) use manifest::Manifest;
-pub(crate) use mpi::{Choice, Collective, Envelope, Pattern, Wildcard, number_instances};
+pub(crate) use mpi::{Choice, Collective, Envelope, Pattern, Volume, Wildcard, number_instances};
 pub use mpi::{RecordingFacts, Unfinished};
 pub(crate) use names::{Label, NameId, Names, Texts, deserialize_label, label};
+pub(crate) use operations::{Act, Communicator, Operation, Poll};
 pub(crate) use paths::ContainerPaths;
 pub use problems::Problem;
 pub(crate) use problems::{Place, ProblemKind, Problems};
 pub(crate) use seam::Seam;
+pub(crate) use settled::{
+    CallId, CallTable, Member, Message, OperationCalls, Settled, Spot, Stages, ThreadCalls, Ties,
+};
 pub(crate) use spelling::{bare, common_name};
 pub use time_unit::TimeUnit;
 pub(crate) use tracks::{Events, States, Tables, TrackKey, Variables, select};
@@ -52,6 +60,8 @@ pub struct Run {
     pub(crate) is_unit_open: bool,
     pub(crate) catalog: Catalog,
     pub(crate) tables: Tables,
+    /// Whoever changes `tables` must reset this.
+    pub(crate) settled: Settled,
     pub(crate) problems: Problems,
     pub(crate) database: Option<Database>,
     pub(crate) recording: Option<RecordingFacts>,
@@ -68,6 +78,8 @@ pub(crate) struct Outline {
     catalog: Catalog,
     #[serde(skip)]
     tables: Tables,
+    #[serde(skip)]
+    settled: Settled,
     problems: Problems,
     database: Option<Database>,
     recording: Option<RecordingFacts>,
@@ -87,6 +99,7 @@ impl Run {
             is_unit_open: false,
             catalog,
             tables,
+            settled: Settled::default(),
             problems,
             database: None,
             recording: None,

@@ -17,14 +17,20 @@ pub(crate) struct Wildcard {
 pub(crate) struct Envelope {
     /// A time in the call that posted the receive.
     pub posted: f64,
-    /// A time in the call that chose the message: that same call, or a wildcard probe before it.
+    /// A time in the call that chose the message: that same call, or a probe before it.
     pub chosen: f64,
     /// A time in the call that completed the send, or NaN.
     pub send_done: f64,
+    /// The thread that posted the receive, or that made the one-sided access.
+    pub poster: ContainerId,
+    /// The thread that completed the send.
+    pub finisher: ContainerId,
     pub tag: i32,
     pub communicator: u32,
     /// None if the format does not tell.
     pub wildcard: Option<Wildcard>,
+    /// A put or a get. It only shows where data went: the target makes no call, and all times are the origin's.
+    pub is_one_sided: bool,
 }
 
 /// Who needs whom in a collective.
@@ -46,9 +52,11 @@ pub(crate) enum Pattern {
 pub(crate) struct Collective {
     /// A time in the call that began it.
     pub start: f64,
-    /// A time in the call that completed it.
+    /// A time in the call that completed it, or NaN.
     pub end: f64,
     pub container: ContainerId,
+    /// The thread that completed it, or else the same.
+    pub finisher: ContainerId,
     /// The same for all members. In a whole run, it counts from 0 without gaps.
     pub instance: u32,
     pub communicator: u32,
@@ -56,6 +64,14 @@ pub(crate) struct Collective {
     pub member: u32,
     pub pattern: Pattern,
     pub is_root: bool,
+    pub volume: Option<Volume>,
+}
+
+/// The bytes that a member gives to a collective, and gets from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Volume {
+    pub sent: u64,
+    pub received: u64,
 }
 
 /// Makes instances that are told apart only within their communicators count from 0, in order.

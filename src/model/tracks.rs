@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Choice, Collective, ContainerId, FieldColumn, Links, Location, LooseEnd, NameId, Seam, TypeId};
+use super::{
+    Choice, Collective, ContainerId, FieldColumn, Links, Location, LooseEnd, NameId, Operation, Poll, Seam,
+    TypeId,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct TrackKey {
@@ -21,6 +24,11 @@ pub(crate) struct Tables {
     /// In order of instance.
     pub collectives: Vec<Collective>,
     pub choices: Vec<Choice>,
+    pub polls: Vec<Poll>,
+    /// All but the sends and receives that have become links.
+    pub operations: Vec<Operation>,
+    /// What a reader hands to `crate::settle`, in lists of any size. Nothing stays here.
+    pub raw_operations: Vec<Vec<Operation>>,
     /// For an input without `collectives`: the starts of the calls that are known to be roots, in order.
     pub roots: Vec<(ContainerId, f64)>,
 }
@@ -29,7 +37,8 @@ impl Tables {
     pub fn rows(&self) -> usize {
         let tracks = self.states.iter().map(States::len).chain(self.links.iter().map(Links::len));
         let points = self.events.iter().map(Events::len).chain(self.variables.iter().map(Variables::len));
-        tracks.chain(points).sum::<usize>() + self.collectives.len() + self.choices.len()
+        let facts = [self.collectives.len(), self.choices.len(), self.polls.len(), self.operations.len()];
+        tracks.chain(points).chain(facts).sum()
     }
 
     /// The order of the tracks must not depend on how they were read.

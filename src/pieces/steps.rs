@@ -18,14 +18,15 @@ use crate::analysis::contents::Contents;
 use crate::analysis::contents::messages::Matrix;
 use crate::analysis::cut::{Cut, Scissors};
 use crate::error::{Error, Result};
-use crate::model::{Anomaly, AnomalyTable, CallTree, Catalog, ContainerId, NameId, States, Tables, TrackKey};
-use crate::read::MessageEnd;
+use crate::model::{
+    Anomaly, AnomalyTable, CallTree, Catalog, ContainerId, NameId, Operation, States, Tables, TrackKey,
+};
 use crate::read::pieces::Pieces;
 use crate::write::tables::{OF_ROWS, Tabulator};
 use crate::write::{Part, Parts, UserFields};
 
 /// Each is given with its inputs and outputs. A step that reads a piece also gives the pieces for
-/// which it has [`MessageEnd`]s as output [`TARGETS`], and those ends from [`FIRST_ENDS`] on.
+/// which it has [`Operation`]s as output [`TARGETS`], and those ends from [`FIRST_ENDS`] on.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Step {
     /// → these bytes
@@ -155,7 +156,7 @@ pub fn perform(step: &[u8], inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
     }
 }
 
-fn with_ends(outputs: [Vec<u8>; TARGETS], ends: BTreeMap<usize, Vec<MessageEnd>>) -> Vec<Vec<u8>> {
+fn with_ends(outputs: [Vec<u8>; TARGETS], ends: BTreeMap<usize, Vec<Operation>>) -> Vec<Vec<u8>> {
     let targets = encode(&Vec::from_iter(ends.keys()));
     outputs.into_iter().chain([targets]).chain(ends.into_values().map(|ends| encode(&ends))).collect()
 }
@@ -252,13 +253,13 @@ fn judge_piece(
 fn pair(
     Brief { mut pieces, fields, export, .. }: Brief,
     piece: usize,
-    ends: Vec<Vec<MessageEnd>>,
+    ends: Vec<Vec<Operation>>,
 ) -> Result<Vec<Vec<u8>>> {
-    let (links, problems) = pieces.pair(&ends);
-    let traffic = Matrix::of(&links);
+    let (tables, problems) = pieces.pair(&ends);
+    let traffic = Matrix::of(&tables.links);
     if let Some(mut exporter) = Exporter::new(&export, &pieces.run.catalog, &fields, pieces.count() + piece)?
     {
-        exporter.add(Tables { links, ..Tables::default() })?;
+        exporter.add(tables)?;
         exporter.close()?;
     }
     Ok(vec![encode(&(traffic, problems))])

@@ -8,7 +8,6 @@ use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 
 use super::Input;
-use super::ends::message_track;
 use super::input::CUT_OFF;
 use super::limits::DEEPEST_MARKUP;
 use crate::error::{Error, Result};
@@ -336,7 +335,7 @@ fn into_run(Graph { mut catalog, mut vertices, edges, problems, .. }: Graph) -> 
     }
     catalog.fit_to(&tables.states);
 
-    let (key, value) = message_track(&mut catalog);
+    let (key, value) = catalog.message_track();
     let (mut links, mut has_step) = (Links::new(key), vec![false; vertices.len()]);
     for (source, target) in edges.into_iter().map(|(source, target)| (source as usize, target as usize)) {
         let (Some((from, row)), Some((to, next))) = (places[source], places[target]) else { continue };

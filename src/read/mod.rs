@@ -3,7 +3,6 @@
 mod chimbuko;
 mod chrome;
 pub(crate) mod dashing;
-mod ends;
 mod feed;
 mod format;
 pub(crate) mod frame;
@@ -24,17 +23,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use walkdir::WalkDir;
 
-pub(crate) use ends::MessageEnd;
 use format::Format;
 pub(crate) use format::runs_in;
 pub(crate) use input::Input;
 
 use crate::error::{Error, Result};
-use crate::model::{Catalog, Manifest, ProblemKind, Problems, Run, Tables, TimeUnit};
+use crate::model::{Act, Catalog, Manifest, Operation, Place, ProblemKind, Problems, Run, Tables, TimeUnit};
 use crate::progress::Step;
+use crate::settle::settle;
 
 const UNREADABLE_FILE: &ProblemKind =
     &ProblemKind { name: "unreadable-file", action: "read the other files" };
+
+const UNMATCHED: &ProblemKind =
+    &ProblemKind { name: "unmatched-message", action: "kept the call, and no message" };
 
 /// Takes rows batch by batch.
 pub(crate) type Sink<'a> = &'a mut (dyn FnMut(&Catalog, Tables) -> Result<()> + Send);
@@ -104,9 +106,19 @@ pub(crate) fn may_be_paje(input: &mut Input) -> Result<bool> {
 fn read_paje(input: Input) -> Result<Run> {
     let name = input.name.clone();
     let options = paje::Options { user_fields: input.keeps_fields, ..paje::Options::default() };
-    let run = paje::read(input, &options)?.run;
+    let mut run = paje::read(input, &options)?.run;
     refuse_if_empty(&run, &name)?;
+    settle(&mut run);
     Ok(run)
+}
+
+fn note_unmatched(operations: &[Operation], problems: &mut Problems) {
+    let lacks_an_end = |own: &&Operation| own.act == Act::Send || own.act == Act::Receive && own.has_ended();
+    if let count @ 1.. = operations.iter().filter(lacks_an_end).count() {
+        problems.note_many(UNMATCHED, count as u64, Place::End, || {
+            "a send or a receive has no record of its other end".into()
+        });
+    }
 }
 
 pub(crate) fn refuse_if_empty(run: &Run, name: &str) -> Result<()> {

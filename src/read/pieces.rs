@@ -9,13 +9,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::ends::{self, MessageEnd};
 use super::format::{Format, files_of_run};
 use super::{Input, Sink, chimbuko, otf2, paje, parquet, recording, refuse_if_empty};
 use crate::error::{Error, Result};
 use crate::model::{
-    Anomaly, Catalog, Links, Manifest, Outline, Place, ProblemKind, Problems, Renaming, Run, Tables, TimeUnit,
+    Anomaly, Catalog, Manifest, Operation, Outline, Place, ProblemKind, Problems, Renaming, Run, Tables,
+    TimeUnit,
 };
+use crate::settle::matching::{Matched, match_operations, settling_rank};
 
 /// The stored size of a piece, unless one rank or file is larger.
 const LARGEST: u64 = 16 << 20;
@@ -85,8 +86,8 @@ pub(crate) struct Pieces {
 /// What a piece has beside its tables.
 #[derive(Default)]
 pub(crate) struct Rest {
-    /// For each piece, the sends and receives that [`Pieces::pair`] needs for its links.
-    pub ends: BTreeMap<usize, Vec<MessageEnd>>,
+    /// For each piece, the operations that [`Pieces::pair`] settles there.
+    pub ends: BTreeMap<usize, Vec<Operation>>,
     pub stored_anomalies: Vec<Anomaly>,
 }
 
@@ -142,7 +143,7 @@ impl Pieces {
         if piece > 0 {
             run.problems = Problems::default();
         }
-        let ((tables, ends), processes) = match plan {
+        let mut tables = match plan {
             Plan::Paje(path) => {
                 let (mut input, options) = (Input::open(path)?, paje::Options::streaming());
                 input.name = name.clone();
@@ -157,27 +158,33 @@ impl Pieces {
                         "SMPI gave the two ends of some messages different keys",
                     );
                 }
-                ((std::mem::take(&mut run.tables), Vec::new()), 0)
+                std::mem::take(&mut run.tables)
             }
             Plan::Otf2(anchor, groups) => {
                 let (archive, _) = otf2::Archive::open(anchor, &mut run.catalog)?;
-                let last = groups.iter().flatten().last().map_or(0, |thread| thread.process as u32);
-                (archive.read(&groups[piece], run), last.saturating_add(1))
+                archive.read(&groups[piece], run)
             }
-            Plan::Recording(plan) => (plan.read(piece, run)?, plan.ranks),
+            Plan::Recording(plan) => plan.read(piece, run)?,
             Plan::Chimbuko(groups, known) => {
                 known.problems = std::mem::take(&mut run.problems);
                 *run = known.pass_through(chimbuko::read_part(&groups[piece]));
                 Default::default()
             }
-            Plan::Parquet(plan) => ((plan.read(piece, run)?, Vec::new()), 0),
+            Plan::Parquet(plan) => plan.read(piece, run)?,
         };
-        sink(&run.catalog, tables)?;
         let mut rest = Rest::default();
-        for end in ends.into_iter().flatten() {
-            let target = (end.receiver as usize * count / processes as usize).min(count - 1);
-            rest.ends.entry(target).or_default().push(end);
+        let ranks = run
+            .catalog
+            .containers
+            .iter()
+            .filter_map(|own| own.rank)
+            .max()
+            .map_or(1, |last| last as usize + 1);
+        for operation in std::mem::take(&mut tables.raw_operations).into_iter().flatten() {
+            let rank = settling_rank(&operation, &run.catalog).unwrap_or(0) as usize;
+            rest.ends.entry((rank * count / ranks).min(count - 1)).or_default().push(operation);
         }
+        sink(&run.catalog, tables)?;
         if let Some(database) = &mut run.database {
             rest.stored_anomalies =
                 std::mem::take(&mut Arc::make_mut(&mut database.anomalies).blocks).concat();
@@ -193,7 +200,7 @@ impl Pieces {
                 *run = known.pass_through(*later);
                 return Renaming::default();
             }
-            (Plan::Recording(plan), Plan::Recording(later)) => plan.merge(later),
+            (Plan::Recording(plan), Plan::Recording(later)) => plan.merge(later, run),
             _ => {}
         }
         if let (Plan::Recording(_), Some(facts), Some(later)) =
@@ -217,14 +224,17 @@ impl Pieces {
         run.name_time_unit(*time_unit, name)
     }
 
-    /// The links of a piece, from what all pieces had for it.
-    pub fn pair(&mut self, ends: &[Vec<MessageEnd>]) -> (Vec<Links>, Problems) {
+    /// The links and the other operations of a piece, from what all pieces had for it.
+    pub fn pair(&mut self, ends: &[Vec<Operation>]) -> (Tables, Problems) {
         let mut problems = Problems::default();
-        let blocks = ends::pair(ends, &mut self.run.catalog, &mut problems);
-        let is_early = blocks.iter().flat_map(Links::iter).any(|link| link.end <= link.start);
-        if matches!(self.plan, Plan::Recording(_)) && (is_early || problems.first(|_| true).is_some()) {
-            note_shortfall(&mut problems, "a message arrives before it is sent, or lacks an end");
+        let Matched { links, operations } = match_operations(ends, &mut self.run.catalog);
+        super::note_unmatched(&operations, &mut problems);
+        if matches!(self.plan, Plan::Recording(_)) && problems.first(|_| true).is_some() {
+            note_shortfall(&mut problems, "a message lacks an end");
         }
-        (blocks, problems)
+        if links.iter().flat_map(|block| block.iter()).any(|link| link.end < link.start) {
+            note_shortfall(&mut problems, "a message arrives before it is sent");
+        }
+        (Tables { links, operations, ..Tables::default() }, problems)
     }
 }

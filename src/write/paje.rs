@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use crate::analysis::link_index::{LinkRef, links_by_container};
 use crate::model::{ContainerId, Kind, NameId, Run, Side, States, TimeUnit, TrackKey};
+use crate::model::{LinkRef, links_by_container};
 
 const EVENTS: [(&str, &str); 13] = [
     ("DefineContainerType", "Alias Type Name"),

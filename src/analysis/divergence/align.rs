@@ -11,7 +11,6 @@ use imara_diff::{Algorithm, Diff, InternedInput};
 use rayon::prelude::*;
 
 use crate::analysis::events::{EventGraph, Kind, NONE};
-use crate::model::Operation;
 
 pub(super) fn hash(value: impl Hash) -> u64 {
     FixedState::with_seed(0).hash_one(value)
@@ -92,9 +91,8 @@ pub(super) fn choices(graph: &EventGraph) -> Vec<Vec<u32>> {
 
 /// A choice's chain and call.
 pub(super) fn call_of_choice(graph: &EventGraph, choice: u32) -> (u32, Option<usize>) {
-    let choice = &graph.run.tables.choices[choice as usize];
-    let chain = graph.calls.thread_of(choice.container);
-    (chain as u32, graph.calls.call_at(chain, choice.time, Operation::receives).ok())
+    let spot = graph.calls.ties.choices[choice as usize];
+    (spot.thread, spot.call().map(|call| call.number as usize))
 }
 
 impl Pair<'_, '_> {

@@ -27,8 +27,7 @@ pub struct Slice {
 
 /// Each event's slice: the number of barriers of all ranks so far, or else of such collectives.
 fn by_collective(graph: &EventGraph) -> Option<Vec<u32>> {
-    let instances =
-        Vec::from_iter(graph.calls.collectives.chunk_by(|a, b| a.instance == b.instance).map(<[_]>::len));
+    let instances = Vec::from_iter(graph.calls.instances().map(<[_]>::len));
     let everybody = instances.iter().copied().max()?;
     let cuts = |at: usize, only_barriers: bool| {
         let part = graph.part(&graph.events[at]).filter(|part| {

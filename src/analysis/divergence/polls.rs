@@ -49,9 +49,9 @@ pub(super) fn races(pair: &Pair, alignment: &Alignment) -> Vec<Difference> {
 /// For each chain, the calls that follow a failed poll.
 fn failures(graph: &EventGraph) -> Vec<Vec<usize>> {
     let mut calls = vec![Vec::new(); graph.chains.len()];
-    for choice in graph.run.tables.choices.iter().filter(|choice| choice.index.is_none()) {
-        let chain = graph.calls.thread_of(choice.container);
-        calls[chain].extend(graph.calls.call_at(chain, choice.time, |_| true));
+    let choices = graph.run.tables.choices.iter().zip(&graph.calls.ties.choices);
+    for (_, spot) in choices.filter(|(choice, _)| choice.index.is_none()) {
+        calls[spot.thread as usize].extend(spot.call().map(|call| call.number as usize));
     }
     calls
 }
@@ -63,6 +63,6 @@ pub(super) fn poll_before(graph: &EventGraph, receive: u32) -> Option<usize> {
     let earlier = &graph.events[graph.chains[event.chain as usize].start..receive as usize];
     let first =
         earlier.iter().rfind(|other| other.call < event.call).map_or(0, |other| other.call as usize + 1);
-    let is_poll = |&call: &usize| graph.calls.quirk(thread, call) == Quirk::Polls;
+    let is_poll = |&call: &usize| thread.function(call).quirk == Quirk::Polls;
     (first..thread.rows.len().min(event.call as usize + 1)).rfind(is_poll)
 }

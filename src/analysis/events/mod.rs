@@ -10,10 +10,12 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 pub(crate) use self::order::Step;
-use super::link_index::{LinkRef, links_by_container};
-use super::mpi_calls::{MpiCalls, Thread};
 use crate::error::{Error, Result};
-use crate::model::{Collective, Envelope, Location, NameId, Operation, Pattern, Run, Side};
+use crate::model::{
+    CallId, Collective, Envelope, LinkRef, Location, Member, NameId, Pattern, Role, Run, Side, Spot,
+    links_by_container,
+};
+use crate::settle::{Mpi, Thread};
 
 pub(crate) const NONE: u32 = u32::MAX;
 
@@ -53,7 +55,7 @@ pub(crate) struct Site {
 
 pub(crate) struct EventGraph<'a> {
     pub run: &'a Run,
-    pub calls: MpiCalls<'a>,
+    pub calls: Mpi<'a>,
     /// Chain after chain, each in program order. A receive stands where it was completed.
     pub events: Vec<Event>,
     /// One for each thread.
@@ -67,7 +69,7 @@ pub(crate) struct EventGraph<'a> {
 
 impl<'a> EventGraph<'a> {
     pub fn new(run: &'a Run, name: &str) -> Result<Self> {
-        let calls = MpiCalls::new(run);
+        let calls = Mpi::of(run);
         if calls.threads.is_empty() {
             return Err(Error::input(
                 name,
@@ -78,8 +80,8 @@ impl<'a> EventGraph<'a> {
             rayon::join(|| links_by_container(run, Side::Start), || links_by_container(run, Side::End));
         let mut parts = vec![Vec::new(); calls.threads.len()];
         (0..)
-            .zip(calls.collectives.iter())
-            .for_each(|(index, part)| parts[calls.thread_of(part.container)].push(index));
+            .zip(&calls.ties.members)
+            .for_each(|(index, member)| parts[member.began.thread as usize].push(index));
         let of_thread = |(index, thread): (usize, &Thread)| {
             chain(
                 run,
@@ -123,7 +125,7 @@ impl<'a> EventGraph<'a> {
 
     pub fn part(&self, event: &Event) -> Option<&Collective> {
         matches!(event.kind, Kind::Collective | Kind::Completion)
-            .then(|| &self.calls.collectives[event.partner as usize])
+            .then(|| &self.calls.ties.members[event.partner as usize].part)
     }
 
     /// The chain at the other end of a message.
@@ -139,9 +141,9 @@ impl<'a> EventGraph<'a> {
 
     /// The call that decided an event. For a receive that is where it was posted or probed.
     pub fn deciding_call(&self, event: &Event) -> Option<usize> {
-        let chosen =
-            self.envelope(event).filter(|_| event.kind == Kind::Receive).map(|envelope| envelope.chosen);
-        let chosen = chosen.and_then(|time| self.calls.call_at(event.chain as usize, time, |_| true).ok());
+        let stages = (event.kind == Kind::Receive).then(|| self.calls.stages(event.link)).flatten();
+        let chosen = stages.and_then(|stages| stages.chosen.call()).filter(|call| call.thread == event.chain);
+        let chosen = chosen.map(|call| call.number as usize);
         chosen.or((event.call != NONE).then_some(event.call as usize))
     }
 
@@ -170,7 +172,7 @@ impl<'a> EventGraph<'a> {
 }
 
 fn sites_of<'t>(thread: &'t Thread) -> impl Iterator<Item = Site> + 't {
-    let (states, mut open, mut next) = (&*thread.states, Vec::new(), 0);
+    let (states, mut open, mut next) = (thread.states, Vec::new(), 0);
     thread.rows.iter().map(move |&row| {
         for row in std::mem::replace(&mut next, row as usize + 1)..=row as usize {
             open.truncate(states.depth[row] as usize);
@@ -186,7 +188,7 @@ fn sites_of<'t>(thread: &'t Thread) -> impl Iterator<Item = Site> + 't {
 
 fn chain(
     run: &Run,
-    calls: &MpiCalls,
+    calls: &Mpi,
     index: usize,
     [sends, receives]: [&[LinkRef]; 2],
     parts: &[u32],
@@ -202,48 +204,41 @@ fn chain(
         link: LinkRef::default(),
         time: 0,
     };
-    let mut add = |call: Result<usize, usize>, time: f64, event: Event| {
-        call.into_iter().for_each(|call| is_used[call] = true);
-        placed.push((
-            call.map_or_else(|next| 2 * next, |call| 2 * call + 1),
-            time,
-            Event { call: call.map_or(NONE, |call| call as u32), ..event },
-        ));
+    let mut add = |spot: Spot, time: f64, event: Event| {
+        let call = spot.call().map_or(NONE, |call| call.number);
+        if call != NONE {
+            is_used[call as usize] = true;
+        }
+        placed.push((spot, time, Event { call, ..event }));
     };
-    for (links, side, kind, fits) in [
-        (sends, Side::Start, Kind::Send, Operation::sends as fn(_) -> _),
-        (receives, Side::End, Kind::Receive, Operation::receives),
-    ] {
-        links.iter().for_each(|&link| {
-            add(
-                calls.call_at(index, link.time(run, side), fits),
-                link.time(run, side),
-                Event { kind, link, ..blank },
-            )
-        });
+    for &link in sends.iter().filter(|link| link.is_message(run)) {
+        add(calls.message(link).send, link.time(run, Side::Start), Event { kind: Kind::Send, link, ..blank });
+    }
+    for &link in receives.iter().filter(|link| link.is_message(run)) {
+        add(
+            calls.message(link).receive,
+            link.time(run, Side::End),
+            Event { kind: Kind::Receive, link, ..blank },
+        );
     }
     for &partner in parts {
-        let Collective { start, end, pattern, .. } = calls.collectives[partner as usize];
-        let began = calls.call_at(index, start, |operation| operation == Operation::Collective(pattern));
-        let completes = began.ok().is_none_or(|call| thread.leave(call) >= end);
-        add(began, start, Event { kind: Kind::Collective, completes, partner, ..blank });
-        if !completes && !end.is_nan() {
-            add(
-                calls.call_at(index, end, Operation::receives),
-                end,
-                Event { kind: Kind::Completion, completes: true, partner, ..blank },
-            );
+        let Member { part, began, ended } = calls.ties.members[partner as usize];
+        let completes = ended == Some(began);
+        add(began, part.start, Event { kind: Kind::Collective, completes, partner, ..blank });
+        if let Some(ended) = ended.filter(|ended| !completes && ended.thread == began.thread) {
+            add(ended, part.end, Event { kind: Kind::Completion, completes: true, partner, ..blank });
         }
     }
     // With calls of no length, it cannot be told which of them are still without a message.
-    let communicates = |call: usize| match calls.operation(thread, call) {
-        Operation::Collective(pattern) => pattern != Pattern::Loose,
-        Operation::Remote => true,
-        operation => run.time_unit().is_logical() || (operation.sends() && sends.is_empty()),
+    let communicates = |call: usize| match thread.role(call) {
+        Role::Collective(pattern) => pattern != Pattern::Loose,
+        Role::Window | Role::File => true,
+        role => run.time_unit().is_logical() || (role.sends() && sends.is_empty()),
     };
-    let unused = (0..thread.rows.len()).filter(|&call| !is_used[call] && communicates(call));
-    placed
-        .extend(unused.map(|call| (2 * call + 1, thread.enter(call), Event { call: call as u32, ..blank })));
+    for call in (0..thread.rows.len()).filter(|&call| !is_used[call] && communicates(call)) {
+        let spot = Spot::within(CallId { thread: index as u32, number: call as u32 });
+        placed.push((spot, thread.enter(call), Event { call: call as u32, ..blank }));
+    }
     placed.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)).then(a.2.kind.cmp(&b.2.kind)));
     placed.into_iter().map(|(_, _, event)| event).collect()
 }

@@ -22,15 +22,17 @@ fn takes(part: &Collective) -> bool {
 
 impl EventGraph<'_> {
     fn instances(&self) -> usize {
-        self.calls.collectives.last().map_or(0, |part| part.instance as usize + 1)
+        self.calls.ties.members.last().map_or(0, |member| member.part.instance as usize + 1)
     }
 
     /// Finds the steps and the logical times.
     pub(super) fn order(&mut self) {
         let mut missing = vec![0_u32; self.instances()];
         self.calls
-            .collectives
+            .ties
+            .members
             .iter()
+            .map(|member| &member.part)
             .filter(|part| gives(part))
             .for_each(|part| missing[part.instance as usize] += 1);
         let mut next = Vec::from_iter(self.chains.iter().map(|chain| (chain.start, false)));

@@ -12,8 +12,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use self::peaks::Peaks;
-use super::link_index::{LinkRef, links_by_container};
-use crate::model::{Anomaly, AnomalyTable, ContainerId, Kind, Run, Side, States, TrackKey};
+use crate::model::{
+    Anomaly, AnomalyTable, ContainerId, Kind, LinkRef, Run, Side, States, TrackKey, links_by_container,
+};
 
 /// Deeper states are not drawn.
 pub(crate) const DEEPEST: usize = 32;

@@ -8,8 +8,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Content, Lane, Timeline, rows_by_depth};
-use crate::analysis::link_index::LinkRef;
-use crate::model::{NameId, Run, Side};
+use crate::model::{LinkRef, NameId, Run, Side};
 
 pub(crate) const COLUMNS: usize = 512;
 pub(crate) const DEEPEST_LEVEL: u32 = 44;

@@ -1,7 +1,7 @@
 //! What a thread was doing at each moment: the innermost call, or the gap before the next.
 
-use crate::analysis::mpi_calls::Thread;
 use crate::model::{CallTree, PathId};
+use crate::settle::Thread;
 
 /// A call path, or the time outside all states before it. The gap before the root is that at the end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -29,7 +29,7 @@ pub(super) struct Activities {
 
 impl Activities {
     pub fn new(thread: &Thread, tree: &CallTree, (start, end): (f64, f64)) -> Self {
-        let (states, mut all) = (&*thread.states, Self { edges: vec![start], activities: Vec::new() });
+        let (states, mut all) = (thread.states, Self { edges: vec![start], activities: Vec::new() });
         let mut paths = vec![PathId::ROOT; states.len()];
         tree.calls(states, |call| paths[call.row] = call.path);
         let mut until = |time: f64, activity| {

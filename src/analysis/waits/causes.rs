@@ -1,22 +1,22 @@
 //! Charges each wait to the delays that caused it.
 //!
-//! Two threads are in step when one stops waiting for the other, or at a collective of both. From
-//! then to the next wait, the culprit either did more of some activities than the waiter, or was
-//! itself waiting. The wait is shared between those in proportion. Going backwards through time,
-//! a wait has got all that spreads from it before it is shared in turn.
+//! In a wait's [interval](super::intervals), the culprit either did more of some activities than the
+//! waiter, or was itself waiting. The wait is shared between those in proportion. Going backwards through
+//! time, a wait has got all that spreads from it before it is shared in turn.
+
+use std::ops::Range;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::activities::Activity;
-use super::states::Meeting;
+use super::intervals::{Interval, Intervals, intervals};
 use super::{Study, largest_first};
-
-/// How many activities back a delay is looked for, which keeps the work linear.
-const REACH: usize = 256;
 
 /// How many places of waiting get a finding, and so their own account of causes.
 const WORST: usize = 2;
+/// An excess below this share of the wait is what rounding leaves of nothing.
+const ROUNDING: f64 = 1e-9;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Cost {
@@ -45,55 +45,94 @@ pub(super) struct Charges {
     pub places: Vec<Vec<Activity>>,
     /// The activities in which most was waited, with those times.
     pub worst_places: Vec<(Activity, f64)>,
+    pub out_of_reach: OutOfReach,
 }
 
+/// The waits whose intervals were longer than the search for their causes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct OutOfReach {
+    pub count: u64,
+    pub time: f64,
+    /// How many activities were searched.
+    pub reach: usize,
+}
+
+/// What has the largest share in a wait.
 #[derive(Clone, Copy)]
-struct Entry {
-    until: f64,
-    since: f64,
-    thread: u32,
-    index: u32,
+enum Lead {
+    Work(Activity),
+    /// The index of an earlier wait of the culprit.
+    Wait(u32),
 }
 
-/// When two threads last met before a time. A meeting with others says nothing about these two.
-fn last_met(meetings: [&[Meeting]; 2], before: f64) -> Option<f64> {
-    let [mut first, mut second] =
-        meetings.map(|own| &own[..own.partition_point(|meeting| meeting.time < before)]);
-    // Each meeting is an activity, so one further back is out of reach.
-    for _ in 0..2 * REACH {
-        let (own, other) = (first.last()?, second.last()?);
-        if own == other {
-            return Some(own.time);
+/// What one of the two threads did in an interval.
+struct Stretch {
+    thread: usize,
+    time: Range<f64>,
+    /// The index of its last activity.
+    last: usize,
+}
+
+/// By activity, how much longer the culprit worked than the waiter.
+struct Excess {
+    times: Vec<f64>,
+    touched: Vec<Activity>,
+}
+
+impl Excess {
+    fn add(&mut self, activity: Activity, time: f64) {
+        if self.times[activity.0 as usize] == 0.0 {
+            self.touched.push(activity);
         }
-        let later = if own > other { &mut first } else { &mut second };
-        later.split_off_last();
+        self.times[activity.0 as usize] += time;
     }
-    None
+
+    fn take_above(&mut self, least: f64) -> smallvec::SmallVec<[(Activity, f64); 8]> {
+        let taken = self.touched.drain(..).map(|own| (own, std::mem::take(&mut self.times[own.0 as usize])));
+        taken.filter(|&(_, time)| time > least).collect()
+    }
 }
 
-fn in_order(study: &Study) -> Vec<Entry> {
-    let entries = (0..).zip(&study.found).flat_map(|(thread, found)| {
-        (0..).zip(&found.waits).map(move |(index, wait)| Entry {
-            until: wait.until,
-            since: 0.0,
-            thread,
-            index,
-        })
-    });
-    let mut entries = Vec::from_iter(entries);
-    entries.par_sort_unstable_by(|a, b| {
-        a.until.total_cmp(&b.until).then((a.thread, a.index).cmp(&(b.thread, b.index)))
-    });
-    let mut of_pair = HashMap::default();
-    for entry in &mut entries {
-        let wait = study.found[entry.thread as usize].waits[entry.index as usize];
-        let pair = (entry.thread.min(wait.culprit), entry.thread.max(wait.culprit));
-        let waited = of_pair.insert(pair, wait.until).filter(|&time| time < wait.until);
-        let meetings = [pair.0, pair.1].map(|thread| &study.found[thread as usize].meetings[..]);
-        entry.since =
-            waited.into_iter().chain(last_met(meetings, wait.until)).fold(f64::NEG_INFINITY, f64::max);
-    }
-    entries
+struct Charger<'a> {
+    study: &'a Study<'a>,
+    charges: Charges,
+    /// For each wait, what later waits have passed on to it.
+    inherited: Vec<Vec<Cost>>,
+    leads: Vec<Vec<Lead>>,
+    /// For each thread, how many of its waits are yet to be shared.
+    pending: Vec<usize>,
+    excess: Excess,
+}
+
+pub(super) fn charge(study: &Study) -> Charges {
+    let Intervals { list, reach } = intervals(study);
+    let places: Vec<_> = (0..study.found.len()).into_par_iter().map(|thread| places(study, thread)).collect();
+    let mut charger = Charger {
+        study,
+        inherited: for_each_wait(study, Cost::default()),
+        leads: for_each_wait(study, Lead::Work(Activity::default())),
+        pending: places.iter().map(Vec::len).collect(),
+        excess: Excess { times: vec![0.0; 2 * study.tree.len()], touched: Vec::new() },
+        charges: Charges {
+            costs: HashMap::default(),
+            origins: for_each_wait(study, Delay::default()),
+            worst_places: worst_places(study, &places),
+            places,
+            out_of_reach: OutOfReach { reach, ..OutOfReach::default() },
+        },
+    };
+    list.iter().rev().for_each(|interval| charger.share(interval));
+    list.iter().for_each(|interval| charger.trace_origin(interval));
+    charger.charges
+}
+
+fn for_each_wait<T: Clone>(study: &Study, value: T) -> Vec<Vec<T>> {
+    study.found.iter().map(|found| vec![value.clone(); found.waits.len()]).collect()
+}
+
+fn places(study: &Study, thread: usize) -> Vec<Activity> {
+    let activities = &study.activities[thread];
+    study.found[thread].waits.iter().map(|wait| activities.get(activities.before(wait.until))).collect()
 }
 
 fn worst_places(study: &Study, places: &[Vec<Activity>]) -> Vec<(Activity, f64)> {
@@ -106,87 +145,99 @@ fn worst_places(study: &Study, places: &[Vec<Activity>]) -> Vec<(Activity, f64)>
     largest_first(times).into_iter().take(WORST).collect()
 }
 
-pub(super) fn charge(study: &Study) -> Charges {
-    let place = |(thread, found): (usize, &super::states::Found)| {
-        Vec::from_iter(
-            found
-                .waits
-                .iter()
-                .map(|wait| study.activities[thread].get(study.activities[thread].before(wait.until))),
-        )
-    };
-    let places: Vec<Vec<Activity>> = study.found.par_iter().enumerate().map(place).collect();
-    let worst_places = worst_places(study, &places);
-    let mut inherited = Vec::from_iter(places.iter().map(|places| vec![Cost::default(); places.len()]));
-    // For each wait: its largest direct delay, or the earlier wait of the culprit that matters more.
-    let mut leads = Vec::from_iter(places.iter().map(|places| vec![Ok(Activity::default()); places.len()]));
-    let (mut costs, mut excess, mut touched) =
-        (HashMap::<Delay, Cost>::default(), vec![0.0; 2 * study.tree.len()], Vec::new());
-    // All waits from this index on have been shared.
-    let mut pending = Vec::from_iter(places.iter().map(Vec::len));
-    let entries = in_order(study);
-    for &Entry { until, since, thread, index } in entries.iter().rev() {
-        let (thread, index) = (thread as usize, index as usize);
-        let (wait, enter) = (study.found[thread].waits[index], study.enter(thread, index));
-        let culprit = wait.culprit as usize;
-        pending[thread] = index;
-        let lasts = [study.activities[culprit].before(until), study.activities[thread].before(enter)];
-        let reach = |thread: usize, last: usize| {
-            last.checked_sub(REACH).map_or(f64::NEG_INFINITY, |first| study.activities[thread].edges[first])
-        };
-        let from = since.max(reach(culprit, lasts[0])).max(reach(thread, lasts[1]));
-        let waits_of = |thread: usize| {
-            let recent = (0..pending[thread])
-                .rev()
-                .take_while(move |&earlier| study.found[thread].waits[earlier].until > from);
-            recent.map(move |earlier| {
-                (earlier, study.found[thread].waits[earlier].until - study.enter(thread, earlier).max(from))
-            })
-        };
-        for (who, to, last, sign) in [(culprit, until, lasts[0], 1.0), (thread, enter, lasts[1], -1.0)] {
-            let work = study.activities[who]
-                .within(from, to, last)
-                .chain(waits_of(who).map(|(earlier, time)| (places[who][earlier], -time)));
-            for (activity, time) in work {
-                if excess[activity.0 as usize] == 0.0 {
-                    touched.push(activity);
-                }
-                excess[activity.0 as usize] += sign * time;
-            }
-        }
-        let mut delays = smallvec::SmallVec::<[_; 8]>::from_iter(
-            touched.drain(..).map(|activity| (activity, std::mem::take(&mut excess[activity.0 as usize]))),
-        );
-        delays.retain(|delay| delay.1 > (until - enter) * 1e-9);
-        let waited: f64 = waits_of(culprit).map(|(_, time)| time).sum();
+impl<'a> Charger<'a> {
+    fn share(&mut self, interval: &Interval) {
+        let (thread, index) = (interval.thread as usize, interval.index as usize);
+        self.pending[thread] = index;
+        let due = self.due(thread, index);
+        let [late, waiting] = self.stretches(interval);
+        self.add_work(&late, 1.0);
+        self.add_work(&waiting, -1.0);
+        let mut delays = self.excess.take_above(due.direct * ROUNDING);
+        let earlier_waits = self.waits_in(&late);
+        let waited: f64 = earlier_waits.clone().map(|(_, time)| time).sum();
         if delays.is_empty() && waited <= 0.0 {
-            delays.push((study.activities[culprit].get(lasts[0]), 1.0));
+            delays.push((self.study.activities[late.thread].get(late.last), 1.0));
         }
-        let whole = waited + delays.iter().map(|delay| delay.1).sum::<f64>();
-        let mut due = Cost { direct: until - enter, ..inherited[thread][index] };
-        if let Some(worst) = worst_places.iter().position(|&(place, _)| place == places[thread][index]) {
-            due.at_worst[worst] += due.direct;
-        }
+
+        let whole = waited + delays.iter().map(|&(_, time)| time).sum::<f64>();
         for &(activity, time) in &delays {
-            costs.entry((wait.culprit, activity)).or_default().add_share(due, time / whole);
+            self.charges
+                .costs
+                .entry((late.thread as u32, activity))
+                .or_default()
+                .add_share(due, time / whole);
         }
         let passed_on = Cost { direct: 0.0, spread: due.direct + due.spread, ..due };
-        waits_of(culprit)
-            .for_each(|(earlier, time)| inherited[culprit][earlier].add_share(passed_on, time / whole));
-        let shares = delays
-            .iter()
-            .map(|&(activity, time)| (Ok(activity), time))
-            .chain(waits_of(culprit).map(|(earlier, time)| (Err(earlier as u32), time)));
-        leads[thread][index] =
-            shares.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(Ok(Activity::default()), |share| share.0);
+        for (earlier, time) in earlier_waits.clone() {
+            self.inherited[late.thread][earlier].add_share(passed_on, time / whole);
+        }
+
+        let work = delays.iter().map(|&(activity, time)| (Lead::Work(activity), time));
+        let shares = work.chain(earlier_waits.map(|(earlier, time)| (Lead::Wait(earlier as u32), time)));
+        if let Some((lead, _)) = shares.max_by(|a, b| a.1.total_cmp(&b.1)) {
+            self.leads[thread][index] = lead;
+        }
     }
-    let mut origins = Vec::from_iter(places.iter().map(|places| vec![Delay::default(); places.len()]));
-    for &Entry { thread, index, .. } in &entries {
+
+    /// A wait's own time, and all that spreads from it.
+    fn due(&self, thread: usize, index: usize) -> Cost {
+        let direct = self.study.found[thread].waits[index].until - self.study.enter(thread, index);
+        let mut due = Cost { direct, ..self.inherited[thread][index] };
+        let place = self.charges.places[thread][index];
+        if let Some(worst) = self.charges.worst_places.iter().position(|&(own, _)| own == place) {
+            due.at_worst[worst] += direct;
+        }
+        due
+    }
+
+    /// The culprit's up to its arrival, and the waiter's up to its own.
+    fn stretches(&mut self, &Interval { since, until, thread, index }: &Interval) -> [Stretch; 2] {
+        let (study, out_of_reach) = (self.study, &mut self.charges.out_of_reach);
         let culprit = study.found[thread as usize].waits[index as usize].culprit;
-        origins[thread as usize][index as usize] = match leads[thread as usize][index as usize] {
-            Ok(activity) => (culprit, activity),
-            Err(earlier) => origins[culprit as usize][earlier as usize],
+        let enter = study.enter(thread as usize, index as usize);
+        let stretches = [(culprit as usize, until), (thread as usize, enter)].map(|(thread, end)| Stretch {
+            thread,
+            time: since..end,
+            last: study.activities[thread].before(end),
+        });
+        let horizons = stretches.iter().filter_map(|own| {
+            Some(study.activities[own.thread].edges[own.last.checked_sub(out_of_reach.reach)?])
+        });
+        let start = horizons.fold(since, f64::max);
+        if start > since {
+            out_of_reach.count += 1;
+            out_of_reach.time += until - enter;
+        }
+        stretches.map(|own| Stretch { time: start..own.time.end, ..own })
+    }
+
+    /// Adds the time of a stretch's activities, without their waiting.
+    fn add_work(&mut self, stretch: &Stretch, sign: f64) {
+        let activities = &self.study.activities[stretch.thread];
+        for (activity, time) in activities.within(stretch.time.start, stretch.time.end, stretch.last) {
+            self.excess.add(activity, sign * time);
+        }
+        for (earlier, time) in self.waits_in(stretch) {
+            self.excess.add(self.charges.places[stretch.thread][earlier], -sign * time);
+        }
+    }
+
+    /// The indices of a stretch's waits, the latest first, with their times in it.
+    fn waits_in(&self, stretch: &Stretch) -> impl Iterator<Item = (usize, f64)> + Clone + use<'a> {
+        let (study, thread, start) = (self.study, stretch.thread, stretch.time.start);
+        let waits = study.found[thread].waits[..self.pending[thread]].iter().enumerate().rev();
+        let recent = waits.take_while(move |(_, wait)| wait.until > start);
+        recent.map(move |(index, wait)| (index, wait.until - study.enter(thread, index).max(start)))
+    }
+
+    /// The origins of all earlier waits must be known.
+    fn trace_origin(&mut self, interval: &Interval) {
+        let (thread, index) = (interval.thread as usize, interval.index as usize);
+        let culprit = self.study.found[thread].waits[index].culprit;
+        self.charges.origins[thread][index] = match self.leads[thread][index] {
+            Lead::Work(activity) => (culprit, activity),
+            Lead::Wait(earlier) => self.charges.origins[culprit as usize][earlier as usize],
         };
     }
-    Charges { costs, origins, places, worst_places }
 }

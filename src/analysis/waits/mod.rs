@@ -1,12 +1,17 @@
 //! Who waited for whom, what caused it, and what is on the critical path.
 
 mod activities;
-mod causes;
+pub(crate) mod causes;
 mod critical_path;
 pub(crate) mod efficiency;
+mod ideal;
+mod intervals;
+mod kind;
 mod namer;
+mod needs;
 pub(crate) mod report;
 mod states;
+mod unjudged;
 
 use std::sync::Arc;
 
@@ -16,16 +21,16 @@ use self::activities::Activities;
 use self::report::{Account, CallSpan};
 use self::states::Found;
 use super::frames::NamedTree;
-use super::mpi_calls::MpiCalls;
 use crate::error::{Error, Result};
 use crate::model::{CallTree, Run};
 use crate::progress::Step;
+use crate::settle::Mpi;
 
 /// What the stages share. Lists have an entry for each thread.
 struct Study<'a> {
     run: &'a Run,
     tree: &'a CallTree,
-    calls: MpiCalls<'a>,
+    calls: Mpi<'a>,
     found: Vec<Found>,
     activities: Vec<Activities>,
 }
@@ -47,7 +52,7 @@ fn largest_first<K: Ord + Copy>(times: impl IntoIterator<Item = (K, f64)>) -> Ve
 /// `named` has the call paths of all the run's states. The account also says why each call of `asked` waited.
 pub(crate) fn analyse(run: &Run, named: &Arc<NamedTree>, asked: &[CallSpan]) -> Result<Account> {
     let step = Step::counted("finding waits", 4);
-    let (calls, tree) = (step.part(MpiCalls::new(run)), named.tree());
+    let (calls, tree) = (step.part(Mpi::of(run)), named.tree());
     if run.time_unit().is_logical() {
         return Err(Error::Input("waits needs real times, and this run has only logical ones".into()));
     } else if calls.threads.iter().all(|thread| thread.rows.is_empty()) {

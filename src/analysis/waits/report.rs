@@ -8,11 +8,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::activities::Activity;
-use super::causes::{Charges, Delay};
+use super::causes::{Charges, Delay, OutOfReach};
 use super::critical_path;
 use super::efficiency::Efficiency;
+use super::kind::Kind;
 use super::namer::Namer;
-use super::states::Kind;
+use super::unjudged::unjudged;
 use super::{Study, largest_first};
 use crate::analysis::frames::{Frames, NamedTree};
 use crate::model::{ContainerId, PathId};
@@ -23,6 +24,9 @@ pub(crate) struct Account {
     /// The time of the run: that of all its threads together.
     pub lifetimes: f64,
     pub patterns: BTreeMap<&'static str, f64>,
+    /// The time in calls that may have waited for partners which the input does not show, by function.
+    pub unjudged: Vec<(String, f64)>,
+    pub out_of_reach: OutOfReach,
     pub efficiency: Efficiency,
     pub waiting: Vec<Waiting>,
     pub causes: Vec<WaitCause>,
@@ -140,7 +144,7 @@ pub(super) fn report(
     asked: &[CallSpan],
 ) -> Account {
     let (mut waiting, mut by_place) = (HashMap::<_, f64>::default(), HashMap::<_, f64>::default());
-    let mut patterns = BTreeMap::from(Kind::ALL.map(|kind| (kind.name(), 0.0)));
+    let mut patterns = BTreeMap::from(Kind::NAMES.map(|name| (name, 0.0)));
     for (thread, found) in study.found.iter().enumerate() {
         for (index, wait) in found.waits.iter().enumerate() {
             let place = charges.places[thread][index];
@@ -184,6 +188,10 @@ pub(super) fn report(
         total: waiting.iter().fold(0.0, |sum, entry| sum + entry.1),
         lifetimes,
         patterns,
+        unjudged: (unjudged(study).into_iter())
+            .map(|(function, time)| (study.run.catalog.names.text(function).into(), time))
+            .collect(),
+        out_of_reach: charges.out_of_reach,
         efficiency,
         holdups: charges.worst_places.iter().enumerate().map(holdup).collect(),
         waiting: waiting

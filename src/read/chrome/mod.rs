@@ -172,8 +172,10 @@ fn into_run<const FIELDS: bool>(mut files: Vec<File<FIELDS>>) -> Result<Run> {
     catalog.settle_spans();
     tables.links.extend((links.len() > 0).then_some(links));
     tables.variables.iter_mut().for_each(|steps| steps.close(catalog[steps.key.container].end));
-    Ok(Run {
+    let mut run = Run {
         origin: if origin > 1 << 59 { origin } else { 0 },
         ..Run::new("chrome", catalog, tables, problems)
-    })
+    };
+    crate::settle::settle(&mut run);
+    Ok(run)
 }

@@ -5,34 +5,31 @@ use foldhash::HashMap;
 use super::Thread;
 use super::definitions::Definitions;
 use super::events::{End, Part, Played};
-use crate::model::{Collective, Side};
-use crate::read::ends::{MessageEnd, UNKNOWN_PROCESS};
+use crate::model::{Act, Collective, Operation};
 
-pub(super) fn ends(definitions: &Definitions, thread: &Thread, played: &mut Played) -> Vec<MessageEnd> {
-    let describe = |side, End { posted, done, bytes, peer, communicator, tag, .. }| {
-        let peer = definitions.process_at(communicator.into(), peer.into(), thread.process);
-        let (own, peer) = (thread.process as u32, peer.map_or(UNKNOWN_PROCESS, |peer| peer as u32));
-        let (sender, receiver) = if side == Side::Start { (own, peer) } else { (peer, own) };
-        let container = thread.container;
-        MessageEnd {
-            side,
-            container,
-            sender,
-            receiver,
+pub(super) fn operations(
+    definitions: &Definitions,
+    ranks: &HashMap<u64, u32>,
+    thread: &Thread,
+    played: &mut Played,
+) -> Vec<Operation> {
+    let describe = |act, End { posted, done, bytes, peer, communicator, tag, .. }| {
+        let process = definitions.process_at(communicator.into(), peer.into(), thread.process);
+        let peer = process.and_then(|process| ranks.get(&process)).copied();
+        Operation {
+            peer,
             communicator,
             tag,
-            posted,
-            chosen: posted,
-            done,
             bytes,
-            wildcard: None,
+            end: done,
+            ..Operation::new(act, thread.container, posted)
         }
     };
     let sends = std::mem::take(&mut played.sends).into_iter().filter(|send| !send.is_cancelled);
     let receives = std::mem::take(&mut played.receives).into_iter();
     sends
-        .map(|send| describe(Side::Start, send))
-        .chain(receives.map(|receive| describe(Side::End, receive)))
+        .map(|send| describe(Act::Send, send))
+        .chain(receives.map(|own| describe(Act::Receive, own)))
         .collect()
 }
 
@@ -55,6 +52,8 @@ pub(super) fn collectives(
             start: part.start,
             end: part.end,
             container,
+            finisher: container,
+            volume: None,
             instance: *turns.entry((process, part.communicator)).and_modify(|turn| *turn += 1).or_default(),
             communicator: part.communicator as u32,
             pattern: part.pattern,

@@ -15,14 +15,12 @@ use serde::{Deserialize, Serialize};
 use self::definitions::{Definitions, Local};
 use self::events::{FAMILIES, Played, Player};
 use self::records::{Fields, read_records};
-use super::ends::{self, MessageEnd};
 use super::{Input, UNREADABLE_FILE};
 use crate::error::{Error, Result};
 use crate::folders::entries;
-use crate::model::{
-    Catalog, ContainerId, Kind, NameId, Place, Problems, Run, States, Tables, Variables, number_instances,
-};
+use crate::model::{Catalog, ContainerId, Kind, NameId, Place, Problems, Run, States, Tables, Variables};
 use crate::read::limits::DEEPEST_TREE;
+use crate::settle::settle;
 
 /// A location, and the process that it is part of.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -70,11 +68,11 @@ fn chunk_sizes(anchor: &[u8]) -> Result<[usize; 2], &'static str> {
 
 pub(super) fn read(anchor: &Path) -> Result<Run> {
     let (archive, mut run, threads) = outline(anchor)?;
-    let (tables, ends) = archive.read(&threads, &mut run);
-    let mut tables = Tables { links: ends::pair(&ends, &mut run.catalog, &mut run.problems), ..tables };
-    number_instances(&mut tables.collectives);
+    run.tables = archive.read(&threads, &mut run);
     run.catalog.settle_spans();
-    Ok(Run { tables, ..run })
+    settle(&mut run);
+    super::note_unmatched(&run.tables.operations, &mut run.problems);
+    Ok(run)
 }
 
 /// The run without its rows and their times.
@@ -82,7 +80,7 @@ pub(super) fn outline(anchor: &Path) -> Result<(Archive, Run, Vec<Thread>)> {
     let mut catalog = Catalog::default();
     let (archive, problems) = Archive::open(anchor, &mut catalog)?;
     let threads = add_containers(&mut catalog, &archive.definitions);
-    ends::message_track(&mut catalog);
+    catalog.message_track();
     let run =
         Run { origin: archive.definitions.origin, ..Run::new("otf2", catalog, Tables::default(), problems) };
     Ok((archive, run, threads))
@@ -125,20 +123,20 @@ impl Archive {
         self.folder.join(format!("{location}.{extension}"))
     }
 
-    /// The rows of some whole processes, but for their links, and the ends of those.
-    pub fn read(
-        &self,
-        threads: &[Thread],
-        Run { catalog, problems, .. }: &mut Run,
-    ) -> (Tables, Vec<Vec<MessageEnd>>) {
+    /// The rows of some whole processes.
+    pub fn read(&self, threads: &[Thread], Run { catalog, problems, .. }: &mut Run) -> Tables {
         let definitions = &self.definitions;
+        let ranks = definitions.ranks();
         let play = |thread: &Thread| {
             let mut played = self.play(thread.location);
-            (messages::ends(definitions, thread, &mut played), played)
+            (messages::operations(definitions, &ranks, thread, &mut played), played)
         };
-        let (ends, played): (Vec<_>, Vec<_>) = threads.par_iter().with_max_len(1).map(play).unzip();
-        let mut tables =
-            Tables { collectives: messages::collectives(definitions, threads, &played), ..Tables::default() };
+        let (raw_operations, played): (Vec<_>, Vec<_>) = threads.par_iter().with_max_len(1).map(play).unzip();
+        let mut tables = Tables {
+            collectives: messages::collectives(definitions, threads, &played),
+            raw_operations,
+            ..Tables::default()
+        };
         for (&Thread { container, .. }, played) in threads.iter().zip(played) {
             let Played { mut states, further, mut events, variables, span, problems: found, .. } = played;
             (states.key, events.key) = (
@@ -167,7 +165,7 @@ impl Archive {
             problems.merge(found);
         }
         tables.sort_tracks();
-        (tables, ends)
+        tables
     }
 
     fn play(&self, location: u64) -> Played {

@@ -8,11 +8,13 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashSet;
+use itertools::Itertools;
 
 use crate::model::{Catalog, ContainerId, Link, Links, LooseEnd, Side, Tables, TrackKey};
+use crate::settle::matching::{Pairing, pair_in_order};
 
 /// The fields of a key; `None` is a wildcard.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 struct Envelope {
     source: Option<i64>,
     destination: i64,
@@ -138,30 +140,33 @@ fn pair_channels(
     channel_of: impl Fn(&LooseEnd) -> Option<Envelope>,
     inferred: &mut BTreeMap<TrackKey, Links>,
 ) {
-    let mut channels: BTreeMap<(TrackKey, Envelope), [Vec<usize>; 2]> = BTreeMap::new();
-    for (index, (_, end)) in ends.iter().enumerate() {
-        if let Some(envelope) = channel_of(end) {
-            channels.entry((end.track, envelope)).or_default()[end.side as usize].push(index);
-        }
-    }
+    let channels = Vec::from_iter(ends.iter().map(|(_, end)| Some((end.track, channel_of(end)?))));
+    let of_side = |side| {
+        let indices = (0..ends.len()).filter(|&index| channels[index].is_some());
+        indices
+            .filter(|&index| ends[index].1.side == side)
+            .map(|index| (channels[index], index))
+            .collect_vec()
+    };
+    let Pairing { mut pairs, lone_sends, lone_receives } =
+        pair_in_order(of_side(Side::Start).into_iter(), of_side(Side::End).into_iter());
+    let early = pairs.iter().filter(|&&(send, receive)| ends[receive].1.time < ends[send].1.time);
+    let doubtful = lone_sends.into_iter().chain(lone_receives).chain(early.map(|&(send, _)| send));
+    let doubtful: HashSet<_> = doubtful.map(|index| channels[index]).collect();
+    pairs.retain(|&(send, _)| !doubtful.contains(&channels[send]));
+    pairs.sort_by_key(|&(send, _)| channels[send]);
+
     let mut paired = vec![false; ends.len()];
-    for ((track, _), [sends, receives]) in channels {
-        let pairs = sends.iter().zip(&receives).map(|(&send, &receive)| (&ends[send].1, &ends[receive].1));
-        if sends.len() != receives.len() || pairs.clone().any(|(send, receive)| receive.time < send.time) {
-            continue;
-        }
-        let links = inferred.entry(track).or_insert_with(|| Links::new(track));
+    for (send, receive) in pairs {
+        (paired[send], paired[receive]) = (true, true);
+        let (send, receive) = (&ends[send].1, &ends[receive].1);
+        let links = inferred.entry(send.track).or_insert_with(|| Links::new(send.track));
         links.inferred = true;
-        for (send, receive) in pairs {
-            let (from, to, bytes) = (send.container, receive.container, send.bytes.or(receive.bytes));
-            let row = links.push(
-                &Link { start: send.time, end: receive.time, value: send.value, from, to, bytes },
-                &send.key,
-            );
-            links.fields.copy(row, &send.fields, 0);
-            links.fields.copy(row, &receive.fields, 0);
-        }
-        sends.iter().chain(&receives).for_each(|&index| paired[index] = true);
+        let (from, to, bytes) = (send.container, receive.container, send.bytes.or(receive.bytes));
+        let link = Link { start: send.time, end: receive.time, value: send.value, from, to, bytes };
+        let row = links.push(&link, &send.key);
+        links.fields.copy(row, &send.fields, 0);
+        links.fields.copy(row, &receive.fields, 0);
     }
     let mut paired = paired.into_iter();
     ends.retain(|_| paired.next() == Some(false));

@@ -15,13 +15,13 @@ use super::pieces::{group, size_of};
 use crate::error::{Error, Result};
 use crate::model::{
     AnomalyTable, Catalog, Container, Database, FunctionTotals, Kind, Manifest, Place, ProblemKind, Problems,
-    Run, Tables, TimeUnit, TypeId, label, number_instances,
+    Run, Tables, TimeUnit, TypeId, label,
 };
 
 pub(super) fn read(folder: &Path) -> Result<Run> {
     let (plan, mut run) = Plan::new(folder, 1)?;
     run.tables = plan.read_some(&plan.groups.concat(), &mut run)?;
-    number_instances(&mut run.tables.collectives);
+    crate::settle::settle(&mut run);
     Ok(run)
 }
 

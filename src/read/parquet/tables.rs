@@ -93,7 +93,8 @@ fn links(table: Table, catalog: &mut Catalog) -> Result<Vec<Links>> {
     let mut blocks: Vec<Links> = Vec::new();
     table.rows("send_done", |row| {
         let (key, inferred) = (row.key(catalog)?, row.flag("inferred")?);
-        let envelope = row.time("posted").map_or(Some(None), |posted| envelope(row, posted).map(Some))?;
+        let envelope =
+            row.time("posted").map_or(Some(None), |posted| envelope(row, posted, catalog).map(Some))?;
         let fits = |links: &Links| {
             (links.key, links.inferred, links.envelopes.is_empty()) == (key, inferred, envelope.is_none())
                 && links.len() < 1 << 15
@@ -120,11 +121,14 @@ fn links(table: Table, catalog: &mut Catalog) -> Result<Vec<Links>> {
     Ok(blocks)
 }
 
-fn envelope(row: Row, posted: f64) -> Option<Envelope> {
+fn envelope(row: Row, posted: f64, catalog: &Catalog) -> Option<Envelope> {
     Some(Envelope {
         posted,
         chosen: row.time("chosen")?,
         send_done: row.time("send_done").unwrap_or(f64::NAN),
+        poster: row.container("receiver_id", catalog)?,
+        finisher: row.container("sender_id", catalog)?,
+        is_one_sided: false,
         tag: row.whole("tag")?,
         communicator: row.whole("communicator")?,
         wildcard: row
@@ -139,6 +143,8 @@ fn collective(row: Row, catalog: &Catalog) -> Option<Collective> {
         start: row.time("start")?,
         end: row.time("end").unwrap_or(f64::NAN),
         container: row.container("container_id", catalog)?,
+        finisher: row.container("container_id", catalog)?,
+        volume: None,
         instance: row.whole("instance")?,
         communicator: row.whole("communicator")?,
         member: row.whole("member")?,

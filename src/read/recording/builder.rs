@@ -1,19 +1,21 @@
 //! Turns the logs of some whole ranks into rows.
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::log::{Call, Log};
-use super::matching::{Matches, Message};
-use super::replay::{CallRef, Operation, Replay, Role};
+use super::log::{Call, Fact, Log, Tag};
+use super::replay::{CallRef, Posting, Purpose, Replay};
 use super::stacks::{self, Level, Nester};
 use super::symbols::Symbols;
-use crate::model::{Catalog, Choice, Collective, ContainerId, Links, Side, States, Tables, TrackKey};
-use crate::read::ends::{MessageEnd, UNKNOWN_PROCESS, add_link, message_track};
+use crate::model::{
+    Act, Catalog, Choice, Collective, Communicator, ContainerId, Operation, Poll, Run, States, Tables,
+    TrackKey,
+};
 
-/// The identities of communicators, in order of first use.
-pub(super) type Communicators = IndexSet<u64, RandomState>;
+/// By their identities, in order of first use, which gives their ids.
+pub(super) type Communicators = IndexMap<u64, Communicator, RandomState>;
 
 pub(super) fn seconds(nanoseconds: i64, origin: i64) -> f64 {
     nanoseconds.wrapping_sub(origin) as f64 / 1e9
@@ -21,7 +23,7 @@ pub(super) fn seconds(nanoseconds: i64, origin: i64) -> f64 {
 
 pub(super) struct Builder<'a> {
     pub logs: &'a [Log],
-    pub ranks: &'a [(u32, Replay)],
+    pub ranks: &'a [Replay],
     pub origin: i64,
     pub catalog: &'a mut Catalog,
     /// The states' track of each log.
@@ -46,10 +48,6 @@ impl Builder<'_> {
         self.tracks[at.log as usize].container
     }
 
-    fn communicator(&self, operation: &Operation) -> u32 {
-        self.communicators.get_index_of(&operation.communicator).unwrap_or(0) as u32
-    }
-
     pub fn sites(&mut self, symbols: &Symbols) -> Vec<Vec<Vec<Level>>> {
         let names = &mut self.catalog.names;
         self.logs
@@ -58,47 +56,106 @@ impl Builder<'_> {
             .collect()
     }
 
-    /// All but the links. A collective's instance is its turn within its communicator.
+    /// A collective's instance is its turn within its communicator.
     pub fn tables(&mut self, sites: &[Vec<Vec<Level>>]) -> Tables {
-        let operations = self.ranks.iter().flat_map(|(_, replay)| &replay.operations);
-        self.communicators.extend(operations.clone().map(|operation| operation.communicator));
-        let collectives = operations.filter_map(|operation| {
-            let Role::Collective { pattern, is_root, member, turn } = operation.role else { return None };
-            // The starts of persistent collectives count on from places that lie far apart.
-            let started = turn.0.wrapping_mul(0x4F1B_BCDD).wrapping_add(turn.1) | 1 << 31;
-            Some(Collective {
-                start: self.enter(operation.began),
-                end: self.leave(operation.ended),
-                container: self.container(operation.began),
-                instance: if turn.1 == 0 { turn.0 } else { started },
-                communicator: self.communicator(operation),
-                member,
-                pattern,
-                is_root,
-            })
-        });
-        let choices = self.ranks.iter().flat_map(|(_, replay)| &replay.choices);
+        let ids = Vec::from_iter(self.ranks.iter().map(|replay| self.name_communicators(replay)));
+        self.catalog.communicators = (0..).zip(self.communicators.values().cloned()).collect();
+        let of_rank = |(replay, ids): (&Replay, &HashMap<i64, u32>)| {
+            let postings = replay.postings.iter().map(|posting| (posting, ids[&posting.communicator]));
+            let parts = postings.clone().filter_map(|(posting, id)| self.part(posting, id));
+            (Vec::from_iter(parts), Vec::from_iter(postings.filter_map(|(own, id)| self.operation(own, id))))
+        };
+        let (collectives, raw_operations): (Vec<_>, _) = self.ranks.par_iter().zip(&ids).map(of_rank).unzip();
         let choice = |&(at, index)| Choice { time: self.enter(at), container: self.container(at), index };
-        let (collectives, choices) = (collectives.collect(), choices.map(choice).collect());
-        Tables { collectives, choices, states: self.states(sites), ..Tables::default() }
+        Tables {
+            collectives: collectives.concat(),
+            raw_operations,
+            choices: self.ranks.iter().flat_map(|replay| &replay.choices).map(choice).collect(),
+            polls: self.ranks.iter().flat_map(|replay| &replay.polls).map(|own| self.poll(own)).collect(),
+            states: self.states(sites),
+            ..Tables::default()
+        }
+    }
+
+    /// The run's id for each number that a rank uses.
+    fn name_communicators(&mut self, replay: &Replay) -> HashMap<i64, u32> {
+        let mut ids = HashMap::default();
+        for posting in &replay.postings {
+            ids.entry(posting.communicator).or_insert_with(|| {
+                let own = &replay.communicators[&posting.communicator];
+                let entry = self.communicators.entry(own.identity);
+                let id = entry.index() as u32;
+                entry.or_insert_with(|| own.described());
+                id
+            });
+        }
+        ids
+    }
+
+    fn part(&self, posting: &Posting, communicator: u32) -> Option<Collective> {
+        let Purpose::Collective { pattern, is_root, member, turn, volume } = posting.purpose else {
+            return None;
+        };
+        // The starts of persistent collectives count on from places that lie far apart.
+        let started = turn.0.wrapping_mul(0x4F1B_BCDD).wrapping_add(turn.1) | 1 << 31;
+        Some(Collective {
+            start: self.enter(posting.began),
+            end: self.leave(posting.ended),
+            container: self.container(posting.began),
+            finisher: self.container(posting.ended.unwrap_or(posting.began)),
+            instance: if turn.1 == 0 { turn.0 } else { started },
+            communicator,
+            member,
+            pattern,
+            is_root,
+            volume,
+        })
+    }
+
+    fn operation(&self, posting: &Posting, communicator: u32) -> Option<Operation> {
+        let Posting { began, ended, peer, tag, .. } = *posting;
+        let send = Operation {
+            finisher: self.container(ended.unwrap_or(began)),
+            end: self.leave(ended),
+            peer,
+            communicator,
+            tag,
+            ..Operation::new(Act::Send, self.container(began), self.enter(began))
+        };
+        match posting.purpose {
+            Purpose::Send { bytes } => Some(Operation { bytes, ..send }),
+            Purpose::Receive { wildcard, chosen } => Some(Operation {
+                act: Act::Receive,
+                chosen: self.enter(chosen),
+                wildcard: Some(wildcard),
+                ..send
+            }),
+            Purpose::Access { act, bytes, displacement } => {
+                Some(Operation { act, bytes, displacement, ..send })
+            }
+            Purpose::Collective { .. } | Purpose::Cancelled => None,
+        }
+    }
+
+    fn poll(&self, &(at, Fact(tag, [failures, what, span, _])): &(CallRef, Fact)) -> Poll {
+        let Call { enter, leave, .. } = self.call(at);
+        Poll {
+            container: self.container(at),
+            time: self.enter(at),
+            since: seconds(leave.saturating_sub(span).min(enter), self.origin),
+            failures: failures.max(0) as u64,
+            // Tables and JSON keep numbers of this size exact.
+            what: (what as u64) % (1 << 53),
+            has_succeeded: tag == Tag::Spun,
+        }
     }
 
     fn states(&mut self, sites: &[Vec<Vec<Level>>]) -> Vec<States> {
         let (computation, origin) = (stacks::computation(&mut self.catalog.names), self.origin);
-        let lasts = self.logs.iter().filter_map(|log| Some(seconds(log.calls.last()?.leave, origin)));
-        self.catalog.widen(ContainerId::ROOT, (0.0, lasts.fold(0.0, f64::max)));
-        let end = self.catalog[ContainerId::ROOT].end;
         let of_log = |((log, sites), &key): ((&Log, &Vec<_>), _)| {
-            let times = |(index, call): (usize, &Call)| {
-                let is_unfinished = log.is_inside && index + 1 == log.calls.len();
-                (
-                    call.site,
-                    seconds(call.enter, origin),
-                    if is_unfinished { end } else { seconds(call.leave, origin) },
-                )
-            };
+            let times = |call: &Call| (call.site, seconds(call.enter, origin), seconds(call.leave, origin));
             let mut nester = Nester::default();
-            nester.extend(log.calls.iter().enumerate().map(times), sites, computation);
+            nester.extend(log.calls.iter().map(times), sites, computation);
             States { key, ..nester.states }
         };
         let states = self.logs.par_iter().zip(sites).zip(self.tracks).map(of_log);
@@ -106,58 +163,19 @@ impl Builder<'_> {
         self.catalog.fit_to(&states);
         states
     }
+}
 
-    pub fn links(&mut self, matches: &Matches) -> Vec<Links> {
-        let (key, value) = message_track(self.catalog);
-        let block = |(messages, (receiver, _)): (&Vec<Message>, &(u32, Replay))| {
-            let mut links = Links::new(key);
-            let ends = |message: &Message| {
-                self.end(message.send, UNKNOWN_PROCESS).zip(self.end(message.receive, *receiver))
-            };
-            for (send, receive) in messages.iter().filter_map(ends) {
-                add_link(&mut links, value, &send, &receive);
-            }
-            links
-        };
-        matches.messages.par_iter().zip(self.ranks).map(block).filter(|links| links.len() > 0).collect()
-    }
-
-    /// For each rank, its sends and receives.
-    pub fn ends(&self) -> Vec<Vec<MessageEnd>> {
-        let of_rank = |(rank, replay): &(u32, Replay)| {
-            replay.operations.iter().filter_map(|operation| self.end(operation, *rank)).collect()
-        };
-        self.ranks.par_iter().map(of_rank).collect()
-    }
-
-    fn end(&self, operation: &Operation, rank: u32) -> Option<MessageEnd> {
-        let Operation { began, ended, tag, .. } = *operation;
-        let peer = operation.peer.unwrap_or(UNKNOWN_PROCESS);
-        let send = MessageEnd {
-            side: Side::Start,
-            container: self.container(began),
-            sender: rank,
-            receiver: peer,
-            communicator: self.communicator(operation),
-            tag,
-            posted: self.enter(began),
-            chosen: f64::NAN,
-            done: self.leave(ended),
-            bytes: 0,
-            wildcard: None,
-        };
-        match operation.role {
-            Role::Send { bytes } => Some(MessageEnd { bytes, ..send }),
-            Role::Receive { wildcard, chosen } => Some(MessageEnd {
-                side: Side::End,
-                container: self.container(ended.unwrap_or(began)),
-                sender: peer,
-                receiver: rank,
-                chosen: self.enter(chosen),
-                wildcard: Some(wildcard),
-                ..send
-            }),
-            _ => None,
+/// A call that never returned lasts as long as the run, which is known only once the clocks agree.
+pub(super) fn prolong_unfinished(run: &mut Run, logs: &[Log], tracks: &[TrackKey]) {
+    let end = run.span().1;
+    for (_, key) in logs.iter().zip(tracks).filter(|(log, _)| log.is_inside) {
+        let Ok(track) = run.tables.states.binary_search_by_key(key, |states| states.key) else { continue };
+        let states = &mut run.tables.states[track];
+        for row in Vec::from_iter(states.lineage(states.len() - 1)) {
+            states.end[row] = end;
+        }
+        for container in Vec::from_iter(run.catalog.lineage(key.container)) {
+            run.catalog[container].end = end;
         }
     }
 }

@@ -11,6 +11,7 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
 use super::log::{Fact, Log, Tag};
+use crate::model;
 
 #[derive(Clone)]
 pub(super) struct Communicator {
@@ -19,6 +20,11 @@ pub(super) struct Communicator {
     pub member: u32,
     /// The world ranks of the peers, unless they are their own numbers.
     peers: Option<Arc<[i64]>>,
+    /// In both groups, if there are two.
+    size: u32,
+    is_between_groups: bool,
+    /// That of a file.
+    pub name: Option<String>,
 }
 
 impl Communicator {
@@ -26,6 +32,14 @@ impl Communicator {
         let rank =
             self.peers.as_ref().map_or(Some(peer), |peers| peers.get(usize::try_from(peer).ok()?).copied());
         u32::try_from(rank?).ok()
+    }
+
+    pub fn described(&self) -> model::Communicator {
+        model::Communicator {
+            size: self.size,
+            is_between_groups: self.is_between_groups,
+            file: self.name.clone(),
+        }
     }
 
     /// The members of a window or a file, which the collective of this turn has opened.
@@ -61,8 +75,15 @@ pub(super) fn communicators(logs: &[Log]) -> HashMap<i64, Communicator> {
             }
         }
     }
-    let mut known: HashMap<i64, Communicator> =
-        HashMap::from_iter([(0, Communicator { identity: 0, member: rank, peers: None })]);
+    let world = Communicator {
+        identity: 0,
+        member: rank,
+        peers: None,
+        size: ranks as u32,
+        is_between_groups: false,
+        name: None,
+    };
+    let mut known = HashMap::from_iter([(0, world)]);
     let (mut counts, hasher) = (HashMap::<u64, u64>::default(), FixedState::with_seed(0));
     for (number, (parent, groups)) in made {
         let parent = known.get(&parent);
@@ -78,6 +99,9 @@ pub(super) fn communicators(logs: &[Log]) -> HashMap<i64, Communicator> {
                 Communicator {
                     identity,
                     member,
+                    size: (own.len() + remote.len()) as u32,
+                    is_between_groups: !remote.is_empty(),
+                    name: None,
                     peers: Some(if remote.is_empty() { own } else { remote }.into()),
                 }
             }

@@ -4,7 +4,6 @@ use foldhash::HashMap;
 
 use super::log::Header;
 use crate::model::{Catalog, ContainerId, Kind, TrackKey, TypeId};
-use crate::read::ends::message_track;
 
 pub(super) struct Layout {
     pub catalog: Catalog,
@@ -20,7 +19,7 @@ impl Default for Layout {
         let thread = catalog.container_type("Thread", rank);
         let types = [(rank, "Call"), (thread, "Thread call")]
             .map(|(own, name)| (own, catalog.named_type(name, Kind::State, own)));
-        message_track(&mut catalog);
+        catalog.message_track();
         Self { catalog, ranks: HashMap::default(), types }
     }
 }

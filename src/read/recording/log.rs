@@ -38,7 +38,7 @@ macro_rules! tags {
 tags!(
     Enter 2, Leave 1, Communicator 2, Duplicate 2, Members 4, Send 4, Receive 3, Probe 3, Got 2, Collective 2, Request 1,
     Persistent 1, Start 1, Resume 1, Free 1, Done 3, Cancelled 3, Choice 1, Failed 1, Unfollowed 1, Seen 3, Polled 0,
-    Cut 0, Opened 1, Within 1
+    Cut 0, Opened 1, Within 1, Missed 3, Spun 3, Access 4, Object 1, Name 0, Data 2
 );
 
 #[derive(Clone, Debug)]
@@ -55,8 +55,18 @@ pub(crate) struct Header {
     pub host: String,
     /// The same in all files of one job. Version 1 has 0.
     pub job: u64,
+    latest_polls: Option<UnwrittenPolls>,
     /// Where the records start.
     size: usize,
+}
+
+/// The polls that a thread was making when it was killed.
+#[derive(Clone, Copy, Debug)]
+struct UnwrittenPolls {
+    site: u64,
+    count: i64,
+    time: i64,
+    end: i64,
 }
 
 impl Header {
@@ -93,6 +103,12 @@ impl Header {
             polling: text(&bytes[48..64]),
             host: text(&bytes[64..128]),
             job: if version == 1 { 0 } else { long(128) },
+            latest_polls: (version > 1 && long(136) > 0).then(|| UnwrittenPolls {
+                site: long(136) - 1,
+                count: long(144) as i64,
+                time: (long(152) as i64).clamp(0, LATEST),
+                end: (long(160) as i64).clamp(-LATEST, LATEST),
+            }),
             size,
         })
     }
@@ -134,6 +150,8 @@ pub(crate) struct Log {
     pub sites: Vec<Site>,
     pub calls: Vec<Call>,
     pub facts: Vec<Fact>,
+    /// A fact that has a text holds its index.
+    pub texts: Vec<String>,
     /// The last call has not returned.
     pub is_inside: bool,
     is_damaged: bool,
@@ -177,6 +195,7 @@ impl Log {
             sites,
             calls,
             facts,
+            texts: Vec::new(),
             is_inside: false,
             is_damaged: false,
             problems,
@@ -187,7 +206,24 @@ impl Log {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        Self::read_until(path, |_| false)
+        let mut log = Self::read_until(path, |_| false)?;
+        log.add_unwritten_polls();
+        Ok(log)
+    }
+
+    fn add_unwritten_polls(&mut self) {
+        let Some(UnwrittenPolls { site, count, time, end }) = self.header.latest_polls else { return };
+        // The header of a living thread may be older than its records.
+        if self.is_inside
+            || self.has_lost_calls()
+            || site >= self.sites.len() as u64
+            || end <= self.latest + 1
+        {
+            return;
+        }
+        let enter = (end - time.max(1)).max(self.latest + 1);
+        self.calls.push(Call { enter, leave: end, site: site as u32, facts: self.facts.len() as u32 });
+        self.facts.push(Fact(Tag::Missed, [count, 0, end - enter, 0]));
     }
 
     /// Only the header and the first call.
@@ -256,6 +292,10 @@ impl Log {
                 self.sites.push(Site { call, frames, is_cut: false });
             }
             Tag::Cut => self.sites.last_mut()?.is_cut = true,
+            Tag::Name => {
+                self.texts.push(text(rest)?);
+                self.facts.push(Fact(tag, [self.texts.len() as i64 - 1, 0, 0, 0]));
+            }
             Tag::Enter => {
                 let site = u32::try_from(numbers[0])
                     .ok()
@@ -282,6 +322,7 @@ impl Log {
             | Tag::Seen
             | Tag::Opened
             | Tag::Within
+            | Tag::Object
             | Tag::Cancelled => {
                 self.handle = self.handle.wrapping_add(numbers[0]);
                 self.facts.push(Fact(tag, [self.handle, numbers[1], numbers[2], 0]));

@@ -8,10 +8,10 @@ mod follow;
 pub(crate) mod jobs;
 mod layout;
 mod log;
-mod matching;
 mod pieces;
 mod remarks;
 mod replay;
+mod requests;
 mod stacks;
 mod symbols;
 
@@ -29,8 +29,9 @@ use self::replay::Replay;
 pub(crate) use self::symbols::Symbols;
 use super::UNREADABLE_FILE;
 use crate::error::{Error, Result};
-use crate::model::{Place, ProblemKind, Problems, Run, Tables, TrackKey, number_instances};
+use crate::model::{Place, ProblemKind, Problems, Run, Tables, TrackKey};
 use crate::progress::Step;
+use crate::settle::settle;
 
 const OTHER_JOB: &ProblemKind =
     &ProblemKind { name: "other-job", action: "read the job that has the most ranks here" };
@@ -87,13 +88,12 @@ fn folder_of(file: &Path) -> &Path {
     file.parent().unwrap_or(Path::new("."))
 }
 
-/// Each rank's number with its replay, which uses up the facts of its logs.
-fn replay_all(logs: &mut [Log]) -> Vec<(u32, Replay)> {
+/// Each rank's replay, which uses up the facts of its logs.
+fn replay_all(logs: &mut [Log]) -> Vec<Replay> {
     let ranks = logs.chunk_by(|a, b| a.header.rank == b.header.rank);
     let ranks =
         Vec::from_iter(ranks.scan(0, |next, own| Some((std::mem::replace(next, *next + own.len()), own))));
-    let replays =
-        ranks.into_par_iter().map(|(first, own)| (own[0].header.rank, replay::replay(own, first))).collect();
+    let replays = ranks.into_par_iter().map(|(first, own)| replay::replay(own, first)).collect();
     logs.iter_mut().for_each(|log| log.facts = Vec::new());
     replays
 }
@@ -110,11 +110,11 @@ fn outline(logs: &[Log], mut problems: Problems) -> (Run, Vec<TrackKey>) {
 
 pub(super) fn read(paths: &[PathBuf], mut problems: Problems) -> Result<Run> {
     let (mut logs, paths) = read_logs(paths, Log::read, &mut problems)?;
-    let step = Step::counted("matching messages", 6);
+    let step = Step::counted("matching messages", 4);
     let symbols = step.part(Symbols::for_logs(&logs, folder_of(&paths[0]), &mut problems));
     let ranks = &step.part(replay_all(&mut logs));
-    let matches = step.part(matching::match_all(ranks));
-    let correction = step.part(clocks::align(&mut logs, &matches));
+    let epochs = clocks::epochs(&logs);
+    clocks::shift(&mut logs, &epochs);
 
     let (mut run, tracks) = outline(&logs, problems);
     let (catalog, communicators) = (&mut run.catalog, &mut Communicators::default());
@@ -122,9 +122,10 @@ pub(super) fn read(paths: &[PathBuf], mut problems: Problems) -> Result<Run> {
         Builder { logs: &logs, ranks, origin: run.origin, catalog, tracks: &tracks, communicators };
     let sites = builder.sites(&symbols);
     run.tables = step.part(builder.tables(&sites));
-    run.tables.links = step.part(builder.links(&matches));
-    number_instances(&mut run.tables.collectives);
-    run.recording = Some(remarks::remarks(&builder, &sites, &matches, correction, &mut run.problems));
+    run.recording = Some(remarks::remarks(&builder, &sites, &mut run.problems));
     run.catalog.settle_spans();
+    settle(&mut run);
+    builder::prolong_unfinished(&mut run, &logs, &tracks);
+    remarks::note_unmatched(&mut run, &logs);
     Ok(run)
 }

@@ -5,12 +5,10 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::builder::{Builder, Communicators};
-use super::matching::Matches;
+use super::builder::{Builder, Communicators, prolong_unfinished};
 use super::{Log, Symbols, clocks, folder_of, outline, read_logs, remarks, replay_all};
 use crate::error::Result;
-use crate::model::{Problems, Run, Tables, TrackKey};
-use crate::read::ends::MessageEnd;
+use crate::model::{ContainerId, Problems, Run, Tables, TrackKey};
 use crate::read::pieces::{group, note_shortfall, size_of};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,7 +23,6 @@ struct Thread {
 pub(crate) struct Plan {
     groups: Vec<Vec<Thread>>,
     communicators: Communicators,
-    pub ranks: u32,
 }
 
 impl Plan {
@@ -45,18 +42,19 @@ impl Plan {
             track,
         }));
         let groups = group(threads.chunk_by(|a, b| a.rank == b.rank), |thread| size_of(&thread.path), least);
-        Ok((Self { groups, communicators: Communicators::default(), ranks: starts[0].header.ranks }, run))
+        Ok((Self { groups, communicators: Communicators::default() }, run))
     }
 
     pub fn count(&self) -> usize {
         self.groups.len()
     }
 
-    pub fn merge(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self, run: &mut Run) {
         self.communicators.extend(other.communicators);
+        run.catalog.communicators = (0..).zip(self.communicators.values().cloned()).collect();
     }
 
-    pub fn read(&mut self, piece: usize, run: &mut Run) -> Result<(Tables, Vec<Vec<MessageEnd>>)> {
+    pub fn read(&mut self, piece: usize, run: &mut Run) -> Result<Tables> {
         let threads = &self.groups[piece];
         let mut logs: Vec<Log> =
             threads.par_iter().map(|thread| Log::read(&thread.path)).collect::<Result<_>>()?;
@@ -69,12 +67,15 @@ impl Plan {
         let (catalog, communicators) = (&mut run.catalog, &mut self.communicators);
         let mut builder = Builder { logs: &logs, ranks, origin: run.origin, catalog, tracks, communicators };
         let sites = builder.sites(&symbols);
-        let tables = builder.tables(&sites);
-        let facts = remarks::remarks(&builder, &sites, &Matches::default(), 0, &mut run.problems);
+        run.tables = builder.tables(&sites);
+        let facts = remarks::remarks(&builder, &sites, &mut run.problems);
         if !facts.unfinished.is_empty() {
             note_shortfall(&mut run.problems, "unfinished calls last until the end of all ranks");
         }
         run.recording = Some(facts);
-        Ok((tables, builder.ends()))
+        let ends = tracks.iter().map(|track| run.catalog[track.container].end);
+        run.catalog.widen(ContainerId::ROOT, (0.0, ends.fold(0.0, f64::max)));
+        prolong_unfinished(run, &logs, tracks);
+        Ok(std::mem::take(&mut run.tables))
     }
 }

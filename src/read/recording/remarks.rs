@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::io;
 
 use super::builder::Builder;
-use super::log::{DEEPEST_STACK, Log};
-use super::matching::Matches;
-use super::replay::{CallRef, Operation, Replay, Role};
+use super::log::{DEEPEST_STACK, Fact, Log, Tag};
+use super::replay::{CallRef, Posting, Purpose, Replay};
 use super::stacks::Level;
-use crate::model::{Place, ProblemKind, Problems, RecordingFacts, Unfinished};
+use crate::model::{
+    Act, Location, NameId, Names, Operation, Place, ProblemKind, Problems, RecordingFacts, Run, Unfinished,
+};
 
 const UNFINISHED: &ProblemKind =
     &ProblemKind { name: "unfinished", action: "ended its open calls with the run" };
@@ -18,7 +19,6 @@ const UNRECEIVED: &ProblemKind =
     &ProblemKind { name: "unreceived-message", action: "kept the call, and no message" };
 const UNSENT: &ProblemKind = &ProblemKind { name: "unsent-message", action: "kept the call, and no message" };
 const CUT_STACK: &ProblemKind = &ProblemKind { name: "cut-stack", action: "kept its innermost frames" };
-const SKEW: &ProblemKind = &ProblemKind { name: "clock-skew", action: "aligned the clocks by the messages" };
 
 pub(super) fn note_missing_ranks(logs: &[Log], problems: &mut Problems) {
     let (known, ranks) = (BTreeSet::from_iter(logs.iter().map(|log| log.header.rank)), logs[0].header.ranks);
@@ -30,20 +30,44 @@ pub(super) fn note_missing_ranks(logs: &[Log], problems: &mut Problems) {
     }
 }
 
+fn located(name: NameId, location: Location, names: &Names) -> String {
+    location.brief(names).map_or(names.text(name).into(), |place| format!("{} at {place}", names.text(name)))
+}
+
+/// Where the other end was not recorded, the program is not to blame.
+pub(super) fn note_unmatched(Run { catalog, tables, problems, .. }: &mut Run, logs: &[Log]) {
+    let ranks = logs.chunk_by(|a, b| a.header.rank == b.header.rank);
+    let whole = BTreeSet::from_iter(
+        ranks.filter(|own| !own.iter().any(Log::has_lost_calls)).map(|own| own[0].header.rank),
+    );
+    let describe = |operation: &Operation| {
+        let states =
+            &tables.states[tables.states.partition_point(|own| own.key.container < operation.container)];
+        let row = states.start.partition_point(|&start| start <= operation.start).saturating_sub(1);
+        located(states.value[row], states.location_of(row), &catalog.names)
+    };
+    for operation in tables.operations.iter().filter(|own| own.peer.is_none_or(|peer| whole.contains(&peer)))
+    {
+        let (kind, cause) = match operation.act {
+            Act::Send => (UNRECEIVED, "sent a message that nobody received"),
+            Act::Receive if operation.has_ended() => (UNSENT, "got a message whose send is not recorded"),
+            _ => continue,
+        };
+        let place = Place::Rank(catalog[operation.container].rank.unwrap_or(0));
+        problems.note(kind, place, || format!("{} {cause}", describe(operation)));
+    }
+}
+
 pub(super) fn remarks(
     builder: &Builder,
     sites: &[Vec<Vec<Level>>],
-    matches: &Matches,
-    correction: i64,
     problems: &mut Problems,
 ) -> RecordingFacts {
     let (logs, ranks, names) = (builder.logs, builder.ranks, &builder.catalog.names);
     let describe = |at: CallRef| {
         let levels = &sites[at.log as usize][logs[at.log as usize].calls[at.call as usize].site as usize];
         let Level { name, location, .. } = levels[levels.len() - 1];
-        location
-            .brief(names)
-            .map_or(names.text(name).into(), |place| format!("{} at {place}", names.text(name)))
+        located(name, location, names)
     };
     let place = |at: CallRef| Place::Rank(logs[at.log as usize].header.rank);
     let mut facts = RecordingFacts {
@@ -51,32 +75,12 @@ pub(super) fn remarks(
         ..RecordingFacts::default()
     };
 
-    for &at in ranks.iter().flat_map(|(_, replay)| &replay.unfollowed) {
+    for &at in ranks.iter().flat_map(|replay| &replay.unfollowed) {
         *facts.unfollowed.entry(logs[at.log as usize].name_of(at.call as usize).into()).or_default() += 1;
         problems.note(UNFOLLOWED, place(at), || {
             format!("{} communicates in a way that is not followed", describe(at))
         });
     }
-    // Where the other end was not recorded, the program is not to blame.
-    let threads = logs.chunk_by(|a, b| a.header.rank == b.header.rank);
-    let whole = BTreeSet::from_iter(
-        threads.filter(|own| !own.iter().any(Log::has_lost_calls)).map(|own| own[0].header.rank),
-    );
-    let has_whole_peer = |operation: &&&Operation| operation.peer.is_none_or(|peer| whole.contains(&peer));
-    for (kind, operations, cause) in [
-        (UNRECEIVED, &matches.unreceived, "sent a message that nobody received"),
-        (UNSENT, &matches.unsent, "got a message whose send is not recorded"),
-    ] {
-        operations.iter().filter(has_whole_peer).for_each(|operation| {
-            problems.note(kind, place(operation.began), || format!("{} {cause}", describe(operation.began)))
-        });
-    }
-    if correction > 0 {
-        problems.note(SKEW, Place::End, || {
-            format!("the clocks were up to {:.1} µs apart", correction as f64 / 1e3)
-        });
-    }
-
     for (index, log) in logs.iter().enumerate() {
         let (header, last) = (
             &log.header,
@@ -97,7 +101,7 @@ pub(super) fn remarks(
         } else if let Some(last) = last.filter(|_| log.is_inside || (header.thread == 0 && !has_finalized()))
             && !log.has_lost_calls()
         {
-            let replay = &ranks[ranks.partition_point(|(rank, _)| *rank < header.rank)].1;
+            let replay = &ranks[ranks.partition_point(|replay| replay.rank < header.rank)];
             let (call, state) = match (log.is_inside, header.polling.as_str()) {
                 (true, _) => (
                     Some(log.name_of(last.call as usize)),
@@ -108,6 +112,14 @@ pub(super) fn remarks(
                     ),
                 ),
                 (false, "") => (None, format!("outside MPI, after {}", describe(last))),
+                (false, polling)
+                    if replay
+                        .polls
+                        .last()
+                        .is_some_and(|&(at, Fact(tag, _))| (at, tag) == (last, Tag::Missed)) =>
+                {
+                    (Some(polling), format!("polling with {}", describe(last)))
+                }
                 (false, polling) => {
                     (Some(polling), format!("polling with {polling}, after {}", describe(last)))
                 }
@@ -131,17 +143,17 @@ pub(super) fn remarks(
 
 /// What a call that never returned was waiting for.
 fn awaited(replay: &Replay, stuck: CallRef, name: &str) -> String {
-    let is_awaited = |operation: &&Operation| {
-        operation.ended.is_none() && (operation.began == stuck || name.starts_with("MPI_Wait"))
+    let is_awaited = |posting: &&Posting| {
+        posting.ended.is_none() && (posting.began == stuck || name.starts_with("MPI_Wait"))
     };
-    let describe = |operation: &Operation| {
-        let tag = if operation.tag < 0 { String::new() } else { format!(" with tag {}", operation.tag) };
-        let peer = operation.peer.map_or("any rank".into(), |peer| format!("rank {peer}"));
-        match operation.role {
-            Role::Send { .. } => Some(format!(", sending to {peer}{tag}")),
-            Role::Receive { .. } => Some(format!(", receiving from {peer}{tag}")),
+    let describe = |posting: &Posting| {
+        let tag = if posting.tag < 0 { String::new() } else { format!(" with tag {}", posting.tag) };
+        let peer = posting.peer.map_or("any rank".into(), |peer| format!("rank {peer}"));
+        match posting.purpose {
+            Purpose::Send { .. } => Some(format!(", sending to {peer}{tag}")),
+            Purpose::Receive { .. } => Some(format!(", receiving from {peer}{tag}")),
             _ => None,
         }
     };
-    replay.operations.iter().rev().filter(is_awaited).filter_map(describe).take(3).collect()
+    replay.postings.iter().rev().filter(is_awaited).filter_map(describe).take(3).collect()
 }

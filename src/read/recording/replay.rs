@@ -1,18 +1,36 @@
-//! Follows one rank's requests, to learn where each operation began and ended.
-
-use std::collections::VecDeque;
+//! Follows one rank's requests and epochs, to learn where each operation began and ended.
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use smallvec::SmallVec;
 
 use super::communicators::{Communicator, communicators};
 use super::log::{Fact, Log, Tag};
-use crate::model::{MpiFunction, Pattern, Wildcard};
+use super::requests::{Indices, Requests, User};
+use crate::model::{Act, MpiFunction, Pattern, Volume, Wildcard};
 
 const ANY: i64 = -1;
 const NOBODY: i64 = -2;
 const MYSELF: i64 = -3;
+
+/// The kinds of access by their codes. None unlocks.
+const ACTS: [Option<Act>; 16] = [
+    Some(Act::Put),
+    Some(Act::Get),
+    Some(Act::Accumulate),
+    Some(Act::Fetch),
+    Some(Act::SharedLock),
+    Some(Act::ExclusiveLock),
+    None,
+    Some(Act::Post),
+    Some(Act::Start),
+    Some(Act::Complete),
+    Some(Act::Wait),
+    Some(Act::Read),
+    Some(Act::Write),
+    Some(Act::GiveToNeighbour),
+    Some(Act::TakeFromNeighbour),
+    Some(Act::Flush),
+];
 
 /// A call of one of all the logs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +40,7 @@ pub(super) struct CallRef {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Role {
+pub(super) enum Purpose {
     Send {
         bytes: u64,
     },
@@ -36,59 +54,76 @@ pub(super) enum Role {
         is_root: bool,
         member: u32,
         turn: (u32, u32),
+        volume: Option<Volume>,
+    },
+    Access {
+        act: Act,
+        bytes: u64,
+        displacement: u64,
     },
     Cancelled,
 }
 
+/// Something that a call began.
 #[derive(Clone, Copy)]
-pub(super) struct Operation {
-    pub role: Role,
-    pub communicator: u64,
+pub(super) struct Posting {
+    pub purpose: Purpose,
+    /// The rank's own number of it.
+    pub communicator: i64,
     /// A rank of the world; for a receive, once it is known.
     pub peer: Option<u32>,
     pub tag: i32,
     pub began: CallRef,
     pub ended: Option<CallRef>,
-    /// The rank's own number of the communicator.
-    number: i64,
 }
 
-impl Operation {
-    /// A receive's sender, communicator and tag. MPI keeps the order of the messages that share them.
-    pub fn channel(&self) -> (Option<u32>, u64, i32) {
+impl Posting {
+    fn channel(&self) -> (Option<u32>, i64, i32) {
         (self.peer, self.communicator, self.tag)
     }
 }
 
-type Indices = SmallVec<[usize; 2]>;
-
-struct Request {
-    log: u32,
-    /// When the call that made it returned.
-    made: i64,
-    operations: Indices,
-}
-
 #[derive(Default)]
 pub(super) struct Replay {
+    pub rank: u32,
     /// In the order in which they were posted, which is the order in which MPI matches them.
-    pub operations: Vec<Operation>,
+    pub postings: Vec<Posting>,
     pub choices: Vec<(CallRef, Option<u32>)>,
+    pub polls: Vec<(CallRef, Fact)>,
     pub unfollowed: Vec<CallRef>,
-    communicators: HashMap<i64, Communicator>,
+    pub communicators: HashMap<i64, Communicator>,
     /// Each window and file counts as a communicator, with a number below all real ones.
     objects: HashMap<i64, i64>,
-    /// Handles are not unique, so each has a queue.
-    pending: HashMap<i64, VecDeque<Request>>,
-    persistent: HashMap<i64, Vec<Operation>>,
+    requests: Requests,
+    persistent: HashMap<i64, Vec<Posting>>,
     turns: HashMap<u64, u32>,
-    /// What wildcard probes have found, each with the number of operations posted before it.
-    probes: Vec<(usize, Operation)>,
+    /// What probes have found, each with the number of postings before it.
+    probes: Vec<(usize, Posting)>,
+    /// The locks that are held, by window and target.
+    locks: HashMap<(i64, Option<u32>), usize>,
+    /// The posts and starts that are open, by window and act.
+    epochs: HashMap<(i64, Act), Vec<usize>>,
+}
+
+/// What the facts of one call have come to so far.
+struct Current<'a> {
+    log: &'a Log,
+    at: CallRef,
+    user: User,
+    facts: &'a [Fact],
+    /// They end with the call, unless a request takes them.
+    held: Indices,
+    /// For a call that makes a persistent request, what each start will post.
+    templates: Option<Vec<Posting>>,
+    probe: Option<Posting>,
+    /// The communicator, window or file that accesses refer to.
+    object: Option<i64>,
 }
 
 /// `first` is the index of the rank's first log among all.
 pub(super) fn replay(logs: &[Log], first: usize) -> Replay {
-    let mut replay = Replay { communicators: communicators(logs), ..Replay::default() };
+    let mut replay =
+        Replay { rank: logs[0].header.rank, communicators: communicators(logs), ..Replay::default() };
     let calls =
         logs.iter().enumerate().flat_map(|(log, own)| (0..own.calls.len()).map(move |call| (log, call)));
     let mut calls = Vec::from_iter(calls);
@@ -98,7 +133,7 @@ pub(super) fn replay(logs: &[Log], first: usize) -> Replay {
         if has(facts, &[Tag::Persistent]) { times.leave } else { times.enter }
     });
     for (log, call) in calls {
-        replay.take(&logs[log], CallRef { log: (first + log) as u32, call: call as u32 });
+        replay.take_call(&logs[log], CallRef { log: (first + log) as u32, call: call as u32 });
     }
     replay.credit_probes();
     replay
@@ -109,206 +144,244 @@ fn has(facts: &[Fact], tags: &[Tag]) -> bool {
 }
 
 impl Replay {
-    fn take(&mut self, log: &Log, here: CallRef) {
-        let facts = log.facts_of(here.call as usize);
+    fn take_call(&mut self, log: &Log, at: CallRef) {
+        let (facts, times) = (log.facts_of(at.call as usize), log.calls[at.call as usize]);
         if has(facts, &[Tag::Failed]) {
             return;
         }
-        // The operations that this call holds: they end with it, unless a request takes them.
-        let (mut held, mut probe) = (Indices::new(), None);
-        let (is_persistent, mut templates) = (has(facts, &[Tag::Persistent]), Vec::new());
-        for &Fact(tag, numbers @ [handle, source, message_tag, _]) in facts {
-            match tag {
-                Tag::Send | Tag::Receive | Tag::Collective if is_persistent => {
-                    templates.extend(self.operation(tag, numbers, log, here))
-                }
-                Tag::Send | Tag::Receive | Tag::Collective => {
-                    let operation = self.operation(tag, numbers, log, here);
-                    held.extend(operation.map(|operation| self.post(operation)));
-                }
-                Tag::Opened => {
-                    held.iter().for_each(|&index| self.open_object(handle, self.operations[index]))
-                }
-                Tag::Within => {
-                    let number = self.objects.get(&handle).copied();
-                    let operation = number.and_then(|number| {
-                        self.operation(Tag::Collective, [number, NOBODY, 0, 0], log, here)
-                    });
-                    held.extend(operation.map(|operation| self.post(operation)));
-                }
-                Tag::Probe => probe = self.operation(Tag::Receive, numbers, log, here),
-                Tag::Got => {
-                    held.iter().for_each(|&index| {
-                        settle(&mut self.operations[index], &self.communicators, numbers[0], numbers[1])
-                    });
-                    if let Some(mut probe) = probe.filter(|probe| probe.peer.is_none() || probe.tag < 0) {
-                        settle(&mut probe, &self.communicators, numbers[0], numbers[1]);
-                        self.probes.push((self.operations.len(), probe));
-                    }
-                }
-                Tag::Request => self.hold(handle, std::mem::take(&mut held), log, here),
-                Tag::Persistent => {
-                    self.persistent.insert(handle, std::mem::take(&mut templates));
-                }
-                Tag::Start => {
-                    let started = self.start(handle, here);
-                    self.hold(handle, started, log, here);
-                }
-                Tag::Resume if is_persistent => {
-                    templates = self.persistent.remove(&handle).unwrap_or_default()
-                }
-                Tag::Resume => held = self.claim(handle, log, here),
-                Tag::Free => {
-                    if !has(facts, &[Tag::Done, Tag::Cancelled]) {
-                        self.claim(handle, log, here);
-                    }
-                    self.persistent.remove(&handle);
-                }
-                Tag::Done | Tag::Seen => {
-                    let complete = if tag == Tag::Done {
-                        self.claim(handle, log, here)
-                    } else {
-                        self.peek(handle, log, here)
-                    };
-                    for index in complete {
-                        settle(&mut self.operations[index], &self.communicators, source, message_tag);
-                        self.operations[index].ended.get_or_insert(here);
-                    }
-                }
-                Tag::Cancelled => self
-                    .claim(handle, log, here)
-                    .into_iter()
-                    .for_each(|index| self.operations[index].role = Role::Cancelled),
-                Tag::Choice => self.choices.push((here, Some(numbers[0] as u32))),
-                Tag::Polled => self.choices.push((here, None)),
-                Tag::Unfollowed => self.unfollowed.push(here),
-                _ => {}
+        let mut call = Current {
+            log,
+            at,
+            user: User { log: at.log, enter: times.enter, leave: times.leave },
+            facts,
+            held: Indices::new(),
+            templates: has(facts, &[Tag::Persistent]).then(Vec::new),
+            probe: None,
+            object: None,
+        };
+        for &fact in facts {
+            self.take_fact(fact, &mut call);
+        }
+        let has_returned = !log.is_inside || at.call as usize + 1 < log.calls.len();
+        for index in call.held.into_iter().filter(|_| has_returned) {
+            self.postings[index].ended = Some(at);
+        }
+    }
+
+    fn take_fact(&mut self, fact @ Fact(tag, numbers): Fact, call: &mut Current) {
+        let [first, second, third, _] = numbers;
+        match tag {
+            Tag::Send | Tag::Receive => {
+                let posting = self.message(tag, numbers, call.at);
+                self.begin(posting, call);
             }
+            Tag::Collective => self.join(first, second, call),
+            Tag::Within => {
+                if let Some(&object) = self.objects.get(&first) {
+                    self.join(object, NOBODY, call);
+                }
+            }
+            Tag::Data => {
+                self.measure_collective(Volume { sent: first as u64, received: second as u64 }, call)
+            }
+            Tag::Opened => call.object = self.open_object(first, call),
+            Tag::Name => {
+                if let Some(file) = call.object.and_then(|object| self.communicators.get_mut(&object)) {
+                    file.name = call.log.texts.get(first as usize).cloned();
+                }
+            }
+            Tag::Object => call.object = self.objects.get(&first).copied(),
+            Tag::Access => _ = self.access(numbers, call),
+            Tag::Probe => call.probe = self.message(Tag::Receive, numbers, call.at),
+            Tag::Got => self.take_status(first, second, call),
+            Tag::Choice => self.choices.push((call.at, Some(first as u32))),
+            Tag::Polled => self.choices.push((call.at, None)),
+            Tag::Missed | Tag::Spun => self.polls.push((call.at, fact)),
+            Tag::Unfollowed => self.unfollowed.push(call.at),
+            _ => self.take_request(tag, first, [second, third], call),
         }
-        if !(log.is_inside && here.call as usize + 1 == log.calls.len()) {
-            held.into_iter().for_each(|index| self.operations[index].ended = Some(here));
+    }
+
+    fn take_request(&mut self, tag: Tag, handle: i64, [source, message_tag]: [i64; 2], call: &mut Current) {
+        match tag {
+            Tag::Request => self.requests.add(handle, std::mem::take(&mut call.held), call.user),
+            Tag::Persistent => {
+                self.persistent.insert(handle, call.templates.replace(Vec::new()).unwrap_or_default());
+            }
+            Tag::Start => {
+                let started = self.start(handle, call.at);
+                self.requests.add(handle, started, call.user);
+            }
+            Tag::Resume if call.templates.is_some() => {
+                call.templates = Some(self.persistent.remove(&handle).unwrap_or_default());
+            }
+            Tag::Resume => call.held = self.requests.claim(handle, call.user),
+            Tag::Free => {
+                if !has(call.facts, &[Tag::Done, Tag::Cancelled]) {
+                    self.requests.claim(handle, call.user);
+                }
+                self.persistent.remove(&handle);
+            }
+            Tag::Done | Tag::Seen => {
+                let find = if tag == Tag::Done { Requests::claim } else { Requests::peek };
+                for index in find(&mut self.requests, handle, call.user) {
+                    fill_in(&mut self.postings[index], &self.communicators, source, message_tag);
+                    self.postings[index].ended.get_or_insert(call.at);
+                }
+            }
+            Tag::Cancelled => {
+                for index in self.requests.claim(handle, call.user) {
+                    self.postings[index].purpose = Purpose::Cancelled;
+                }
+            }
+            _ => {}
         }
+    }
+
+    fn begin(&mut self, posting: Option<Posting>, call: &mut Current) {
+        match (posting, &mut call.templates) {
+            (Some(posting), Some(templates)) => templates.push(posting),
+            (Some(posting), None) => call.held.push(self.post(posting)),
+            (None, _) => {}
+        }
+    }
+
+    fn post(&mut self, posting: Posting) -> usize {
+        self.postings.push(posting);
+        self.postings.len() - 1
     }
 
     /// None for `MPI_PROC_NULL`, and for a peer of another world.
-    fn operation(
-        &mut self,
-        kind: Tag,
-        [number, peer, tag, bytes]: [i64; 4],
-        log: &Log,
-        here: CallRef,
-    ) -> Option<Operation> {
-        let communicator = self.communicators.get(&number)?;
-        let world_rank = communicator.world_rank(peer);
-        let role = match kind {
-            Tag::Send => world_rank.map(|_| Role::Send { bytes: bytes as u64 })?,
-            Tag::Receive if world_rank.is_none() && peer != ANY => return None,
-            Tag::Receive => {
-                Role::Receive { wildcard: Wildcard { source: peer == ANY, tag: tag == ANY }, chosen: here }
-            }
-            _ => {
-                let pattern = MpiFunction::named(log.name_of(here.call as usize).as_bytes())
-                    .and_then(|function| function.pattern);
-                let turn = self.turns.entry(communicator.identity).and_modify(|turn| *turn += 1).or_default();
-                // Across two groups, the others of the root's group take no part.
-                if peer == NOBODY && matches!(pattern, Some(Pattern::OneToAll | Pattern::AllToOne)) {
-                    return None;
-                }
-                let is_root = peer == MYSELF || world_rank == Some(log.header.rank);
-                Role::Collective {
-                    pattern: pattern.unwrap_or(Pattern::Loose),
-                    is_root,
-                    member: communicator.member,
-                    turn: (*turn, 0),
-                }
-            }
+    fn message(&self, kind: Tag, [communicator, peer, tag, bytes]: [i64; 4], at: CallRef) -> Option<Posting> {
+        let world_rank = self.communicators.get(&communicator)?.world_rank(peer);
+        let purpose = match kind {
+            Tag::Send => world_rank.map(|_| Purpose::Send { bytes: bytes as u64 })?,
+            _ if world_rank.is_none() && peer != ANY => return None,
+            _ => Purpose::Receive { wildcard: Wildcard { source: peer == ANY, tag: tag == ANY }, chosen: at },
         };
-        Some(Operation {
-            role,
-            communicator: communicator.identity,
-            peer: world_rank,
-            tag: tag as i32,
-            began: here,
-            ended: None,
-            number,
-        })
+        Some(Posting { purpose, communicator, peer: world_rank, tag: tag as i32, began: at, ended: None })
     }
 
-    fn open_object(&mut self, handle: i64, opening: Operation) {
-        let Role::Collective { turn, .. } = opening.role else { return };
-        let (members, number) =
-            (self.communicators[&opening.number].of_object(turn.0), i64::MIN + self.operations.len() as i64);
-        self.communicators.insert(number, members);
+    fn join(&mut self, number: i64, root: i64, call: &mut Current) {
+        let Some(communicator) = self.communicators.get(&number) else { return };
+        call.object = Some(number);
+        let function = MpiFunction::named(call.log.name_of(call.at.call as usize).as_bytes());
+        let pattern = function.and_then(|function| function.pattern).unwrap_or(Pattern::Loose);
+        let turn = *self.turns.entry(communicator.identity).and_modify(|turn| *turn += 1).or_default();
+        // Across two groups, the others of the root's group take no part.
+        if root == NOBODY && matches!(pattern, Pattern::OneToAll | Pattern::AllToOne) {
+            return;
+        }
+        let peer = communicator.world_rank(root);
+        let purpose = Purpose::Collective {
+            pattern,
+            is_root: root == MYSELF || peer == Some(self.rank),
+            member: communicator.member,
+            turn: (turn, 0),
+            volume: None,
+        };
+        self.begin(
+            Some(Posting { purpose, communicator: number, peer, tag: 0, began: call.at, ended: None }),
+            call,
+        );
+    }
+
+    fn measure_collective(&mut self, measured: Volume, call: &mut Current) {
+        let latest = match &mut call.templates {
+            Some(templates) => templates.first_mut(),
+            None => call.held.first().map(|&index| &mut self.postings[index]),
+        };
+        if let Some(Posting { purpose: Purpose::Collective { volume, .. }, .. }) = latest {
+            *volume = Some(measured);
+        }
+    }
+
+    /// Returns the number of the window or file that the call's collective has opened.
+    fn open_object(&mut self, handle: i64, call: &Current) -> Option<i64> {
+        let opening = self.postings[*call.held.first()?];
+        let Purpose::Collective { turn, .. } = opening.purpose else { return None };
+        let number = i64::MIN + self.postings.len() as i64;
+        self.communicators.insert(number, self.communicators[&opening.communicator].of_object(turn.0));
         self.objects.insert(handle, number);
+        Some(number)
     }
 
-    fn post(&mut self, operation: Operation) -> usize {
-        self.operations.push(operation);
-        self.operations.len() - 1
+    fn access(&mut self, [kind, peer, bytes, displacement]: [i64; 4], call: &mut Current) -> Option<()> {
+        let (object, act) = (call.object?, *ACTS.get(usize::try_from(kind).ok()?)?);
+        let peer = self.communicators[&object].world_rank(peer);
+        let Some(act) = act else {
+            call.held.extend(self.locks.remove(&(object, peer)));
+            return Some(());
+        };
+        let purpose = Purpose::Access { act, bytes: bytes as u64, displacement: displacement as u64 };
+        let posting = Posting { purpose, communicator: object, peer, tag: 0, began: call.at, ended: None };
+        match act {
+            Act::SharedLock | Act::ExclusiveLock => {
+                let index = self.post(posting);
+                self.locks.insert((object, peer), index);
+            }
+            Act::Post | Act::Start => {
+                let index = self.post(posting);
+                self.epochs.entry((object, act)).or_default().push(index);
+            }
+            Act::Complete | Act::Wait => {
+                let opener = if act == Act::Complete { Act::Start } else { Act::Post };
+                for index in self.epochs.remove(&(object, opener)).unwrap_or_default() {
+                    call.held.push(index);
+                    self.begin(Some(Posting { peer: self.postings[index].peer, ..posting }), call);
+                }
+            }
+            _ => self.begin(Some(posting), call),
+        }
+        Some(())
     }
 
-    /// The next receive of a channel takes what a wildcard probe found there, and is as open as that probe.
+    fn take_status(&mut self, source: i64, tag: i64, call: &Current) {
+        for &index in &call.held {
+            fill_in(&mut self.postings[index], &self.communicators, source, tag);
+        }
+        if let Some(mut probe) = call.probe {
+            fill_in(&mut probe, &self.communicators, source, tag);
+            self.probes.push((self.postings.len(), probe));
+        }
+    }
+
+    /// The next receive of a channel takes what a probe found there, and is as open as that probe.
     fn credit_probes(&mut self) {
-        let (mut probes, mut found) =
-            (std::mem::take(&mut self.probes).into_iter().peekable(), HashMap::default());
-        for (index, operation) in self.operations.iter_mut().enumerate() {
+        let mut probes = std::mem::take(&mut self.probes).into_iter().peekable();
+        let mut found = HashMap::default();
+        for (index, posting) in self.postings.iter_mut().enumerate() {
             let earlier = probes.peeking_take_while(|(posted, _)| *posted <= index);
-            found.extend(earlier.map(|(_, probe)| (probe.channel(), probe.role)));
-            if let Role::Receive { wildcard, .. } = operation.role
-                && let Some(role) = found.remove(&operation.channel())
+            found.extend(earlier.map(|(_, probe)| (probe.channel(), probe.purpose)));
+            if let Purpose::Receive { wildcard, .. } = posting.purpose
+                && let Some(purpose) = found.remove(&posting.channel())
                 && !wildcard.source
             {
-                operation.role = role;
+                posting.purpose = purpose;
             }
         }
     }
 
-    fn start(&mut self, handle: i64, here: CallRef) -> Indices {
-        let first = self.operations.len();
+    fn start(&mut self, handle: i64, at: CallRef) -> Indices {
+        let first = self.postings.len();
         for template in self.persistent.get_mut(&handle).into_iter().flatten() {
-            match &mut template.role {
-                Role::Receive { chosen, .. } => *chosen = here,
-                Role::Collective { turn, .. } => turn.1 += 1,
+            match &mut template.purpose {
+                Purpose::Receive { chosen, .. } => *chosen = at,
+                Purpose::Collective { turn, .. } => turn.1 += 1,
                 _ => {}
             }
-            self.operations.push(Operation { began: here, ..*template });
+            self.postings.push(Posting { began: at, ..*template });
         }
-        (first..self.operations.len()).collect()
-    }
-
-    fn hold(&mut self, handle: i64, operations: Indices, log: &Log, here: CallRef) {
-        let request = Request { log: here.log, made: log.calls[here.call as usize].leave, operations };
-        self.pending.entry(handle).or_default().push_back(request);
-    }
-
-    /// The place of a handle's oldest request, this thread's own first. Another thread's request that was
-    /// made after this call began has only inherited the handle.
-    fn place_of(&self, handle: i64, log: &Log, here: CallRef) -> Option<usize> {
-        let (oldest, began) =
-            (self.pending.get(&handle)?.iter().take(64), log.calls[here.call as usize].enter);
-        let own = oldest.clone().position(|request| request.log == here.log);
-        own.or_else(|| oldest.clone().position(|request| request.made <= began))
-    }
-
-    fn peek(&self, handle: i64, log: &Log, here: CallRef) -> Indices {
-        self.place_of(handle, log, here)
-            .map(|at| self.pending[&handle][at].operations.clone())
-            .unwrap_or_default()
-    }
-
-    fn claim(&mut self, handle: i64, log: &Log, here: CallRef) -> Indices {
-        let request =
-            self.place_of(handle, log, here).and_then(|at| self.pending.get_mut(&handle)?.remove(at));
-        request.map(|request| request.operations).unwrap_or_default()
+        (first..self.postings.len()).collect()
     }
 }
 
 /// Fills in what a receive left open, from its status.
-fn settle(operation: &mut Operation, communicators: &HashMap<i64, Communicator>, source: i64, tag: i64) {
-    if let Role::Receive { .. } = operation.role {
-        operation.peer = operation.peer.or_else(|| communicators[&operation.number].world_rank(source));
-        if operation.tag < 0 && source >= 0 {
-            operation.tag = tag as i32;
+fn fill_in(posting: &mut Posting, communicators: &HashMap<i64, Communicator>, source: i64, tag: i64) {
+    if let Purpose::Receive { .. } = posting.purpose {
+        posting.peer = posting.peer.or_else(|| communicators[&posting.communicator].world_rank(source));
+        if posting.tag < 0 && source >= 0 {
+            posting.tag = tag as i32;
         }
     }
 }

@@ -10,8 +10,8 @@ use std::ops::RangeInclusive;
 use itertools::Itertools;
 
 use super::clock::Clock;
-use crate::analysis::mpi_calls::MpiCalls;
-use crate::model::{ContainerId, Link, NameId, Run, Side, States, TrackKey};
+use crate::model::{ContainerId, Link, NameId, Run, Side, Spot, States, TrackKey};
+use crate::settle::Mpi;
 
 /// One end of an arrow. Times are those of [`Clock::nanoseconds`].
 pub(super) struct End {
@@ -40,24 +40,25 @@ struct Anchor {
 struct Placer<'a> {
     run: &'a Run,
     clock: Clock,
-    calls: MpiCalls<'a>,
+    calls: Mpi<'a>,
     /// For each thread of `calls`, its [`sorted_ends`].
     state_ends: Vec<Vec<f64>>,
 }
 
 /// Both ends of every link, with the departure first.
 pub(super) fn place_arrows(run: &Run, clock: Clock) -> Vec<End> {
-    let calls = MpiCalls::new(run);
-    let state_ends = calls.threads.iter().map(|thread| sorted_ends(&thread.states)).collect();
+    let calls = Mpi::of(run);
+    let state_ends = calls.threads.iter().map(|thread| sorted_ends(thread.states)).collect();
     let placer = Placer { run, clock, calls, state_ends };
     let links = run.tables.links.iter().flat_map(|links| links.iter());
-    links.enumerate().flat_map(|(id, link)| placer.arrow(id, &link)).collect()
+    let links = links.zip(placer.calls.ties.messages.iter().flatten()).enumerate();
+    links.flat_map(|(id, (link, calls))| placer.arrow(id, &link, [calls.send, calls.receive])).collect()
 }
 
 impl Placer<'_> {
-    fn arrow(&self, id: usize, link: &Link) -> [End; 2] {
-        let Anchor { end: mut departure, room: sending } = self.anchor(id, link, Side::Start);
-        let Anchor { end: mut arrival, room: receiving } = self.anchor(id, link, Side::End);
+    fn arrow(&self, id: usize, link: &Link, [send, receive]: [Spot; 2]) -> [End; 2] {
+        let Anchor { end: mut departure, room: sending } = self.anchor(id, link, Side::Start, send);
+        let Anchor { end: mut arrival, room: receiving } = self.anchor(id, link, Side::End, receive);
         // Perfetto drops an arrow that ends before it starts. The departure yields within its call,
         // and the arrival as far as it must.
         departure.drawn = departure.drawn.min(arrival.drawn).max(*sending.start());
@@ -70,7 +71,7 @@ impl Placer<'_> {
         [departure, arrival]
     }
 
-    fn anchor(&self, id: usize, link: &Link, side: Side) -> Anchor {
+    fn anchor(&self, id: usize, link: &Link, side: Side, spot: Spot) -> Anchor {
         let (container, time) = match side {
             Side::Start => (link.from, link.start),
             Side::End => (link.to, link.end),
@@ -78,7 +79,7 @@ impl Placer<'_> {
         let thread = self.calls.thread_of(container);
         let states = &self.calls.threads[thread].states;
         let exact = self.clock.nanoseconds(time);
-        let call = self.call_of(thread, time, side);
+        let call = spot.call().map(|call| self.calls.thread(call).rows[call.number as usize] as usize);
         let room = match call {
             Some(row) => {
                 inside(self.clock.nanoseconds(states.start[row]), self.clock.nanoseconds(states.end[row]))
@@ -98,22 +99,6 @@ impl Placer<'_> {
             is_early: false,
         };
         Anchor { end, room }
-    }
-
-    /// The row of the MPI call that sends or receives at this time. Where several touch it, a
-    /// message leaves as its call begins, and arrives as its call ends.
-    fn call_of(&self, thread: usize, time: f64, side: Side) -> Option<usize> {
-        let own = &self.calls.threads[thread];
-        let (_, touching) = own.calls_around(time);
-        let unlikeliness = |&call: &usize| {
-            let operation = self.calls.operation(own, call);
-            let (enter, leave) = (own.enter(call), own.leave(call));
-            match side {
-                Side::Start => (!operation.sends(), enter < time && leave == time),
-                Side::End => (!operation.receives(), enter == time && leave > time),
-            }
-        };
-        touching.min_by_key(unlikeliness).map(|call| own.rows[call] as usize)
     }
 
     /// Whether an end outside MPI calls belongs to a state that finishes with it. Where another

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::model::{Link, Links, Run, Side};
+use super::{Envelope, Link, Links, Run, Side};
 
 /// A row of a block of links.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -15,6 +15,17 @@ impl LinkRef {
     #[inline]
     pub fn get(self, run: &Run) -> Link {
         run.tables.links[self.block as usize].get(self.row as usize)
+    }
+
+    #[inline]
+    pub fn envelope(self, run: &Run) -> Option<&Envelope> {
+        run.tables.links[self.block as usize].envelopes.get(self.row as usize)
+    }
+
+    /// Whether it has a send and a receive.
+    #[inline]
+    pub fn is_message(self, run: &Run) -> bool {
+        self.envelope(run).is_none_or(|envelope| !envelope.is_one_sided)
     }
 
     #[inline]

@@ -1,0 +1,98 @@
+//! Replays the run on an ideal network, where a call ends as soon as what it needs has begun.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::Study;
+use super::needs::Need;
+use crate::model::CallId;
+
+/// A thread's next call. The one that really ended first is the greatest.
+#[derive(PartialEq)]
+struct Due {
+    leave: f64,
+    thread: usize,
+}
+
+impl Eq for Due {}
+
+impl Ord for Due {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.leave.total_cmp(&self.leave).then(self.thread.cmp(&other.thread))
+    }
+}
+
+impl PartialOrd for Due {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+struct Replay<'a> {
+    study: &'a Study<'a>,
+    /// For each thread and each of its calls up to the next: how much earlier that call begins.
+    savings: Vec<Vec<f64>>,
+    /// For each thread, the needs of the calls that are yet to be replayed.
+    needs: Vec<&'a [Need]>,
+    /// When the last member of a collective arrives, by the index of its first member.
+    last_arrivals: HashMap<u32, f64>,
+}
+
+/// How much earlier each thread is done with these of its calls. They are taken in the order in which they
+/// really ended, so what one needs has been replayed.
+pub(super) fn savings(study: &Study, calls: &[Range<usize>]) -> Vec<f64> {
+    let mut replay = Replay {
+        study,
+        savings: calls.iter().map(|own| vec![0.0; own.start + 1]).collect(),
+        needs: study.found.iter().map(|found| &found.needs.list[..]).collect(),
+        last_arrivals: HashMap::default(),
+    };
+    let due = |thread: usize, call: usize| {
+        calls[thread].contains(&call).then(|| Due { leave: study.calls.threads[thread].leave(call), thread })
+    };
+    let mut queue =
+        BinaryHeap::from_iter((0..calls.len()).filter_map(|thread| due(thread, calls[thread].start)));
+    while let Some(Due { leave, thread }) = queue.pop() {
+        let number = replay.savings[thread].len() - 1;
+        let ideal_leave = replay.leave(CallId { thread: thread as u32, number: number as u32 });
+        replay.savings[thread].push((leave - ideal_leave).max(0.0));
+        queue.extend(due(thread, number + 1));
+    }
+    replay.savings.iter().map(|own| own[own.len() - 1]).collect()
+}
+
+impl Replay<'_> {
+    fn enter(&self, call: CallId) -> f64 {
+        let known = &self.savings[call.thread as usize];
+        self.study.calls.enter(call) - known[(call.number as usize).min(known.len() - 1)]
+    }
+
+    fn leave(&mut self, call: CallId) -> f64 {
+        let mut leave = self.enter(call);
+        while let [need, later @ ..] = self.needs[call.thread as usize]
+            && need.call <= call.number
+        {
+            self.needs[call.thread as usize] = later;
+            leave = leave.max(match need.members {
+                Some(first) => self.last_arrival(first),
+                None => self.enter(need.partner),
+            });
+        }
+        leave
+    }
+
+    fn last_arrival(&mut self, first: u32) -> f64 {
+        if let Some(&known) = self.last_arrivals.get(&first) {
+            return known;
+        }
+        let members = &self.study.calls.ties.members[first as usize..];
+        let own = members.iter().take_while(|member| member.part.instance == members[0].part.instance);
+        let arrivals = own.filter_map(|member| member.began.call()).map(|call| self.enter(call));
+        let last = arrivals.fold(f64::NEG_INFINITY, f64::max);
+        self.last_arrivals.insert(first, last);
+        last
+    }
+}

@@ -1,0 +1,71 @@
+//! For each wait, the time in which its causes lie: since the two threads were last in step. That is when
+//! one stopped waiting for the other, or a collective of both.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::Study;
+use super::needs::Meeting;
+
+/// Threads that are seldom in step would cost quadratic time. So all waits together look back over this
+/// many activities, and each over at least [`LEAST_REACH`].
+const BUDGET: usize = 1 << 26;
+const LEAST_REACH: usize = 256;
+
+#[derive(Clone, Copy)]
+pub(super) struct Interval {
+    pub since: f64,
+    /// The end of the wait.
+    pub until: f64,
+    pub thread: u32,
+    /// Among the waits of its thread.
+    pub index: u32,
+}
+
+pub(super) struct Intervals {
+    /// In order of their ends.
+    pub list: Vec<Interval>,
+    /// How many activities an interval may span on each thread.
+    pub reach: usize,
+}
+
+pub(super) fn intervals(study: &Study) -> Intervals {
+    let mut list = Vec::new();
+    for (thread, found) in (0..).zip(&study.found) {
+        let waits = (0..).zip(&found.waits);
+        list.extend(waits.map(|(index, wait)| Interval { since: 0.0, until: wait.until, thread, index }));
+    }
+    list.par_sort_unstable_by(|a, b| {
+        a.until.total_cmp(&b.until).then((a.thread, a.index).cmp(&(b.thread, b.index)))
+    });
+    let reach = LEAST_REACH.max(BUDGET / list.len().max(1));
+
+    let mut last_waits = HashMap::default();
+    for interval in &mut list {
+        let culprit = study.found[interval.thread as usize].waits[interval.index as usize].culprit;
+        let pair = [interval.thread.min(culprit), interval.thread.max(culprit)];
+        let waited = last_waits.insert(pair, interval.until).filter(|&time| time < interval.until);
+        let waited = waited.unwrap_or(f64::NEG_INFINITY);
+        let meetings = pair.map(|thread| &study.found[thread as usize].needs.meetings[..]);
+        interval.since = last_met(meetings, waited..interval.until, reach).unwrap_or(waited);
+    }
+    Intervals { list, reach }
+}
+
+/// When two threads last met within a time. A meeting with others says nothing about these two.
+fn last_met(meetings: [&[Meeting]; 2], within: std::ops::Range<f64>, reach: usize) -> Option<f64> {
+    let [mut first, mut second] =
+        meetings.map(|own| &own[..own.partition_point(|meeting| meeting.time < within.end)]);
+    // Each meeting is an activity, so one further back is out of reach.
+    for _ in 0..2 * reach {
+        let (own, other) = (first.last()?, second.last()?);
+        if own.time.min(other.time) < within.start {
+            return None;
+        } else if own == other {
+            return Some(own.time);
+        }
+        let later = if own > other { &mut first } else { &mut second };
+        later.split_off_last();
+    }
+    None
+}

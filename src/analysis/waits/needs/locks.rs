@@ -1,0 +1,82 @@
+//! An epoch under a lock needs the end of the conflicting epoch before it. No input says when a lock was
+//! granted, so epochs are taken to hold it in the order in which they ended.
+
+use foldhash::HashMap;
+
+use super::Collector;
+use crate::analysis::waits::kind::Kind;
+use crate::model::{Act, CallId};
+
+struct Epoch {
+    window: u32,
+    /// None for all.
+    target: Option<u32>,
+    is_exclusive: bool,
+    lock: CallId,
+    unlock: CallId,
+}
+
+/// What an epoch has held, as later ones look for it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Held {
+    Exclusively(Option<u32>),
+    Shared(Option<u32>),
+}
+
+impl Epoch {
+    fn conflicts(&self) -> Vec<Held> {
+        let shared =
+            [Held::Shared(self.target), Held::Shared(None)].into_iter().filter(|_| self.is_exclusive);
+        shared.chain([Held::Exclusively(self.target)]).collect()
+    }
+
+    /// An exclusive lock on any target keeps out those that lock all.
+    fn holds(&self) -> Vec<Held> {
+        if self.is_exclusive {
+            vec![Held::Exclusively(self.target), Held::Exclusively(None)]
+        } else {
+            vec![Held::Shared(self.target)]
+        }
+    }
+}
+
+impl Collector<'_> {
+    pub(super) fn add_locks(&mut self) {
+        let mpi = self.mpi;
+        let later = |a: CallId, b: CallId| if mpi.enter(b) > mpi.enter(a) { b } else { a };
+        // The latest call that let go of each.
+        let mut releases: HashMap<(u32, Held), CallId> = HashMap::default();
+        for epoch in self.epochs() {
+            let holders =
+                epoch.conflicts().into_iter().filter_map(|held| releases.get(&(epoch.window, held)));
+            let holder = holders.copied().reduce(later);
+            if let Some(holder) = holder
+                && let Some(waiter) = self.blocked_in(epoch.lock..=epoch.unlock, holder)
+            {
+                self.add(waiter, holder, Kind::Lock);
+            }
+            // Where MPI takes a lock only within the unlock, an earlier holder may let go after that began.
+            for held in epoch.holds() {
+                let release = releases.entry((epoch.window, held)).or_insert(epoch.unlock);
+                *release = later(later(epoch.unlock, *release), holder.unwrap_or(epoch.unlock));
+            }
+        }
+    }
+
+    /// In the order in which they ended.
+    fn epochs(&self) -> Vec<Epoch> {
+        let operations = self.run.tables.operations.iter().zip(&self.mpi.ties.operations);
+        let epochs = operations.filter(|(own, _)| own.act.is_lock()).filter_map(|(own, calls)| {
+            Some(Epoch {
+                window: own.communicator,
+                target: own.peer,
+                is_exclusive: own.act == Act::ExclusiveLock,
+                lock: calls.began.call()?,
+                unlock: calls.ended?,
+            })
+        });
+        let mut epochs = Vec::from_iter(epochs);
+        epochs.sort_by(|a, b| self.mpi.leave(a.unlock).total_cmp(&self.mpi.leave(b.unlock)));
+        epochs
+    }
+}

@@ -1,0 +1,131 @@
+//! A receive needs its send. A send needs its receive only if it was still under way then.
+
+use rayon::prelude::*;
+
+use super::{Collector, Need, Needs, came_during};
+use crate::analysis::waits::kind::Kind;
+use crate::model::{Act, CallId, LinkRef, Quirk, Role, Run, Side, links_by_container};
+use crate::settle::{Mpi, Thread};
+
+/// A call that could not end before a message's receive was posted.
+struct LateReceiver {
+    sender: CallId,
+    posted: CallId,
+}
+
+/// Goes through the messages of one receiving thread.
+struct Receiver<'a> {
+    run: &'a Run,
+    mpi: &'a Mpi<'a>,
+    /// For each thread, the calls that empty its buffer.
+    emptying: &'a [Vec<CallId>],
+    needs: Needs,
+    late_receivers: Vec<LateReceiver>,
+}
+
+impl Collector<'_> {
+    pub(super) fn begin_with_messages(&mut self) {
+        let (run, mpi) = (self.run, self.mpi);
+        let receives = links_by_container(run, Side::End);
+        let emptying: &Vec<_> = &mpi.threads.par_iter().enumerate().map(emptying_calls).collect();
+        let of_thread = |thread: &Thread| {
+            let needs = Needs { is_judged: vec![false; thread.rows.len()], ..Needs::default() };
+            let mut receiver = Receiver { run, mpi, emptying, needs, late_receivers: Vec::new() };
+            receiver.take_all(&receives[thread.container.index()]);
+            (receiver.needs, receiver.late_receivers)
+        };
+        let late_receivers: Vec<_>;
+        (self.threads, late_receivers) = mpi.threads.par_iter().map(of_thread).unzip();
+        for LateReceiver { sender, posted } in late_receivers.into_iter().flatten() {
+            self.add(sender, posted, Kind::LateReceiver);
+            self.set_judged(sender, true);
+        }
+        let sends = mpi.ties.messages.iter().flatten().filter_map(|message| message.send.call());
+        let completions = mpi.ties.stages.iter().flatten().filter_map(|stages| stages.send_done);
+        // The ends of a one-sided transfer may fall into any call.
+        let is_part = |&call: &CallId| mpi.role(call).sends() || mpi.role(call) == Role::Complete;
+        for call in sends.filter(|&call| mpi.role(call).sends()).chain(completions.filter(is_part)) {
+            self.set_judged(call, true);
+        }
+    }
+
+    /// Whom a call waited for cannot be told if one of its messages has no other end.
+    pub(super) fn doubt_unmatched(&mut self) {
+        for (operation, calls) in self.run.tables.operations.iter().zip(&self.mpi.ties.operations) {
+            if let (Act::Send | Act::Receive, Some(call)) =
+                (operation.act, calls.ended.or(calls.began.call()))
+            {
+                self.set_judged(call, false);
+            }
+        }
+    }
+}
+
+fn emptying_calls((index, thread): (usize, &Thread)) -> Vec<CallId> {
+    let numbers = (0..thread.rows.len()).filter(|&call| thread.function(call).quirk == Quirk::EmptiesBuffer);
+    numbers.map(|number| CallId { thread: index as u32, number: number as u32 }).collect()
+}
+
+impl Receiver<'_> {
+    /// Goes backwards, to know whether a message that was sent earlier is received later.
+    fn take_all(&mut self, links: &[LinkRef]) {
+        let run = self.run;
+        let mut earliest_of_later = f64::INFINITY;
+        for together in links.chunk_by(|a, b| a.time(run, Side::End) == b.time(run, Side::End)).rev() {
+            let mut earliest = earliest_of_later;
+            for &link in together.iter().filter(|link| link.is_message(run)) {
+                let sent = link.time(run, Side::Start);
+                self.take(link, if earliest_of_later < sent { Kind::WrongOrder } else { Kind::LateSender });
+                earliest = earliest.min(sent);
+            }
+            earliest_of_later = earliest;
+        }
+        self.needs.list.reverse();
+    }
+
+    fn take(&mut self, link: LinkRef, kind: Kind) -> Option<()> {
+        let (mpi, message, stages) = (self.mpi, self.mpi.message(link), self.mpi.stages(link));
+        let (send, receive) = (message.send.call()?, message.receive.call()?);
+        let posted = match stages {
+            Some(stages) => stages.posted.call(),
+            None => (mpi.role(receive) != Role::Complete).then_some(receive),
+        };
+        let chosen = stages.and_then(|stages| stages.chosen.call());
+        let probe = self.probe(chosen, posted, send).filter(|probe| probe.thread == receive.thread);
+        for waiter in [Some(receive), probe].into_iter().flatten() {
+            self.needs.list.push(Need { call: waiter.number, partner: send, kind, members: None });
+            self.needs.is_judged[waiter.number as usize] = true;
+        }
+        // A matched probe only reserves the message, which leaves when it is received.
+        let posted = if mpi.role(receive) == Role::Receive { receive } else { posted? };
+        let sender = match mpi.role(send) {
+            _ if mpi.quirk(send) == Quirk::Buffers => self.emptying_after(send, posted)?,
+            Role::Send { is_blocking: false } => stages?.send_done.filter(|&done| done != send)?,
+            _ => send,
+        };
+        self.late_receivers
+            .extend(came_during(mpi, sender, posted).then_some(LateReceiver { sender, posted }));
+        Some(())
+    }
+
+    /// The probe that found a message. Where the input does not name it, it is the call before the receive.
+    fn probe(&self, chosen: Option<CallId>, posted: Option<CallId>, send: CallId) -> Option<CallId> {
+        let mpi = self.mpi;
+        let is_probe = |&call: &CallId| match mpi.role(call) {
+            Role::Local => mpi.quirk(call) == Quirk::Polls,
+            role => role == Role::Probe,
+        };
+        chosen.filter(is_probe).or_else(|| {
+            let posted = posted?;
+            let mut earlier = (0..posted.number).rev().map(|number| CallId { number, ..posted });
+            let before = earlier.find(|call| is_probe(call) || mpi.role(*call) != Role::Local)?;
+            (is_probe(&before) && mpi.enter(send) <= mpi.leave(before)).then_some(before)
+        })
+    }
+
+    /// The sender's first call that empties its buffer, and has not ended by the time of the posting.
+    fn emptying_after(&self, send: CallId, posted: CallId) -> Option<CallId> {
+        let calls = &self.emptying[send.thread as usize];
+        calls.get(calls.partition_point(|&call| self.mpi.leave(call) < self.mpi.enter(posted))).copied()
+    }
+}

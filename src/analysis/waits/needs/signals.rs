@@ -1,0 +1,46 @@
+//! Neighbourhood collectives, and the epochs of post and start.
+
+use super::{Collector, came_during};
+use crate::analysis::waits::kind::Kind;
+use crate::model::{Act, OperationCalls};
+
+impl Collector<'_> {
+    pub(super) fn add_signals(&mut self) {
+        let all = &self.mpi.ties.operations;
+        let awaiting =
+            self.run.tables.operations.iter().zip(all).filter(|(own, _)| own.act.awaits().is_some());
+        for (operation, taker) in awaiting.clone() {
+            if let Some(giver) = taker.signal {
+                self.add_signal(operation.act, taker, &all[giver as usize]);
+            }
+        }
+        for call in awaiting.filter(|(_, taker)| taker.signal.is_none()).filter_map(|(_, taker)| taker.ended)
+        {
+            self.set_judged(call, false);
+        }
+    }
+
+    fn add_signal(&mut self, act: Act, taker: &OperationCalls, giver: &OperationCalls) -> Option<()> {
+        let (began, ended, given) = (taker.began.call()?, taker.ended?, giver.began.call()?);
+        match act {
+            Act::Start => {
+                let waiter = self.blocked_in(began..=ended, given)?;
+                self.add(waiter, given, Kind::LatePost);
+            }
+            Act::Wait => {
+                self.add(ended, given, Kind::EarlyWait);
+                self.set_judged(ended, true);
+            }
+            _ => {
+                self.add(ended, given, Kind::Neighbour);
+                self.set_judged(ended, true);
+                let giving = giver.ended?;
+                self.set_judged(giving, true);
+                if came_during(self.mpi, giving, began) {
+                    self.add(giving, began, Kind::Neighbour);
+                }
+            }
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,173 @@
+//! Each thread's MPI calls, with their roles.
+
+use std::sync::LazyLock;
+
+use rayon::prelude::*;
+
+use super::inference;
+use crate::model::{
+    CallId, CallTable, ContainerId, Functions, MpiFunction, NameId, Quirk, Role, Run, States, Tables,
+    ThreadCalls,
+};
+
+static NO_STATES: LazyLock<States> = LazyLock::new(States::default);
+
+/// A container that calls MPI or has messages.
+pub(crate) struct Thread<'a> {
+    pub container: ContainerId,
+    pub states: &'a States,
+    /// The rows of its calls, without those that lie within another.
+    pub rows: &'a [u32],
+    functions: &'a Functions,
+}
+
+impl Thread<'_> {
+    #[inline]
+    pub fn enter(&self, call: usize) -> f64 {
+        self.states.start[self.rows[call] as usize]
+    }
+
+    #[inline]
+    pub fn leave(&self, call: usize) -> f64 {
+        self.states.end[self.rows[call] as usize]
+    }
+
+    #[inline]
+    pub fn name(&self, call: usize) -> NameId {
+        self.states.value[self.rows[call] as usize]
+    }
+
+    #[inline]
+    pub fn function(&self, call: usize) -> MpiFunction {
+        self.functions.get(self.name(call)).expect("only MPI's functions make calls")
+    }
+
+    #[inline]
+    pub fn role(&self, call: usize) -> Role {
+        self.function(call).role
+    }
+}
+
+/// The table of calls, joined with the states that hold their times.
+pub(crate) struct Calls<'a> {
+    /// In order of rank.
+    pub threads: Vec<Thread<'a>>,
+    pub(super) table: &'a CallTable,
+}
+
+impl<'a> Calls<'a> {
+    pub fn of(run: &'a Run) -> Self {
+        Self::joined(run, super::once(&run.settled.calls, || tabulate(run)))
+    }
+
+    fn joined(run: &'a Run, table: &'a CallTable) -> Self {
+        let thread = |own: &'a ThreadCalls| Thread {
+            container: own.container,
+            states: own.track.map_or(&NO_STATES, |track| &run.tables.states[track]),
+            rows: &own.rows,
+            functions: &table.functions,
+        };
+        Self { threads: table.threads.iter().map(thread).collect(), table }
+    }
+
+    #[inline]
+    pub fn thread_of(&self, container: ContainerId) -> usize {
+        self.table.thread_of_container[container.index()] as usize
+    }
+
+    #[inline]
+    pub fn thread(&self, call: CallId) -> &Thread<'a> {
+        &self.threads[call.thread as usize]
+    }
+
+    #[inline]
+    pub fn enter(&self, call: CallId) -> f64 {
+        self.thread(call).enter(call.number as usize)
+    }
+
+    #[inline]
+    pub fn leave(&self, call: CallId) -> f64 {
+        self.thread(call).leave(call.number as usize)
+    }
+
+    #[inline]
+    pub fn role(&self, call: CallId) -> Role {
+        self.thread(call).role(call.number as usize)
+    }
+
+    #[inline]
+    pub fn quirk(&self, call: CallId) -> Quirk {
+        self.thread(call).function(call.number as usize).quirk
+    }
+
+    pub(super) fn cut_off(&self) -> &[CallId] {
+        &self.table.cut_off
+    }
+}
+
+fn tabulate(run: &Run) -> CallTable {
+    let functions = Functions::of(&run.catalog.names);
+    let threads = threads(run, &functions);
+    let mut thread_of_container = vec![u32::MAX; run.catalog.containers.len()];
+    for (index, thread) in (0..).zip(&threads) {
+        thread_of_container[thread.container.index()] = index;
+    }
+    let table =
+        CallTable { threads, thread_of_container, functions, inferred: Vec::new(), cut_off: Vec::new() };
+    let inference::Inferred { parts, cut_off } =
+        inference::collectives(&Calls::joined(run, &table), &run.tables);
+    CallTable { inferred: parts, cut_off, ..table }
+}
+
+/// A container's calls are those of its track that has the most.
+fn threads(run: &Run, functions: &Functions) -> Vec<ThreadCalls> {
+    let Run { catalog, tables, .. } = run;
+    let blank = |container| ThreadCalls { container, track: None, rows: Vec::new() };
+    let mut threads = Vec::from_iter(catalog.container_ids().map(blank));
+    let of_tracks: Vec<_> =
+        tables.states.par_iter().map(|states| outermost_calls(states, functions)).collect();
+    for (track, rows) in of_tracks.into_iter().enumerate() {
+        let known = &mut threads[tables.states[track].key.container.index()];
+        if known.track.is_none() || rows.len() > known.rows.len() {
+            (known.track, known.rows) = (Some(track), rows);
+        }
+    }
+    let is_mentioned = mentioned(tables, catalog.containers.len());
+    threads.retain(|thread| !thread.rows.is_empty() || is_mentioned[thread.container.index()]);
+    threads.sort_by_key(|thread| {
+        let rank = catalog[thread.container].rank;
+        (rank.is_none(), rank)
+    });
+    threads
+}
+
+fn outermost_calls(states: &States, functions: &Functions) -> Vec<u32> {
+    const OUTSIDE: u32 = u32::MAX;
+    let (mut rows, mut depth_of_call) = (Vec::new(), OUTSIDE);
+    for (row, (&name, &depth)) in (0..).zip(states.value.iter().zip(&states.depth)) {
+        if depth > depth_of_call {
+            continue;
+        }
+        depth_of_call = OUTSIDE;
+        if functions.get(name).is_some() {
+            depth_of_call = depth;
+            rows.push(row);
+        }
+    }
+    rows
+}
+
+/// For each container, whether any communication names it.
+fn mentioned(tables: &Tables, containers: usize) -> Vec<bool> {
+    let mut is_mentioned = vec![false; containers];
+    let mut mention = |container: ContainerId| is_mentioned[container.index()] = true;
+    for links in &tables.links {
+        links.from.iter().chain(&links.to).copied().for_each(&mut mention);
+        links.envelopes.iter().flat_map(|own| [own.poster, own.finisher]).for_each(&mut mention);
+    }
+    tables.collectives.iter().flat_map(|own| [own.container, own.finisher]).for_each(&mut mention);
+    tables.operations.iter().flat_map(|own| [own.container, own.finisher]).for_each(&mut mention);
+    tables.choices.iter().map(|own| own.container).for_each(&mut mention);
+    tables.polls.iter().map(|own| own.container).for_each(&mut mention);
+    is_mentioned
+}

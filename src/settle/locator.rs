@@ -1,0 +1,100 @@
+//! Finds the call that a time belongs to. Calls may touch, and any number of no length may share an
+//! instant, so what is looked for decides among them.
+
+use std::sync::OnceLock;
+
+use super::calls::{Calls, Thread};
+use crate::model::{CallId, ContainerId, Pattern, Quirk, Role, Spot};
+
+/// What happened at the time.
+#[derive(Clone, Copy)]
+pub(super) enum Deed {
+    Departure,
+    Posting,
+    Completion,
+    Joining(Pattern),
+    Beginning,
+    Ending,
+}
+
+impl Deed {
+    const COUNT: usize = 5 + Pattern::Finalize as usize + 1;
+
+    fn index(self) -> usize {
+        match self {
+            Self::Departure => 0,
+            Self::Posting => 1,
+            Self::Completion => 2,
+            Self::Beginning => 3,
+            Self::Ending => 4,
+            Self::Joining(pattern) => 5 + pattern as usize,
+        }
+    }
+
+    fn suits(self, thread: &Thread, call: usize) -> bool {
+        let function = thread.function(call);
+        match self {
+            Self::Departure => function.role.sends(),
+            Self::Posting => {
+                matches!(function.role, Role::PostsReceive | Role::Receive | Role::Exchange | Role::Probe)
+                    || function.quirk == Quirk::Polls
+            }
+            Self::Completion => function.role.receives(),
+            Self::Joining(pattern) => function.role == Role::Collective(pattern),
+            Self::Beginning | Self::Ending => true,
+        }
+    }
+
+    /// Where one call ends and the next begins, such a deed is the next one's.
+    fn opens_its_call(self) -> bool {
+        !matches!(self, Self::Completion | Self::Ending)
+    }
+}
+
+pub(super) struct Locator<'a> {
+    calls: &'a Calls<'a>,
+    /// For each thread and deed, the calls that suit it. They are listed only where calls touch.
+    suitable: Vec<[OnceLock<Vec<u32>>; Deed::COUNT]>,
+}
+
+impl<'a> Locator<'a> {
+    pub fn new(calls: &'a Calls<'a>) -> Self {
+        Self { calls, suitable: calls.threads.iter().map(|_| Default::default()).collect() }
+    }
+
+    #[inline]
+    pub fn spot(&self, container: ContainerId, time: f64, deed: Deed) -> Spot {
+        let index = self.calls.thread_of(container);
+        let thread = &self.calls.threads[index];
+        let id = |call: usize| CallId { thread: index as u32, number: call as u32 };
+        let first = thread.rows.partition_point(|&row| thread.states.end[row as usize] < time);
+        let touches = |call: usize| call < thread.rows.len() && thread.enter(call) <= time;
+        if !touches(first) {
+            Spot::before(id(first))
+        } else if !touches(first + 1) {
+            Spot::within(id(first))
+        } else {
+            Spot::within(id(self.among_touching(index, time, deed).unwrap_or(first)))
+        }
+    }
+
+    /// None for a time that is NaN.
+    pub fn spot_if_any(&self, container: ContainerId, time: f64, deed: Deed) -> Option<Spot> {
+        (!time.is_nan()).then(|| self.spot(container, time, deed))
+    }
+
+    fn among_touching(&self, index: usize, time: f64, deed: Deed) -> Option<usize> {
+        let thread = &self.calls.threads[index];
+        let suitable = self.suitable[index][deed.index()].get_or_init(|| {
+            (0..thread.rows.len() as u32).filter(|&call| deed.suits(thread, call as usize)).collect()
+        });
+        let first = suitable.partition_point(|&call| thread.leave(call as usize) < time);
+        let mut touching = suitable[first..]
+            .iter()
+            .map(|&call| call as usize)
+            .take_while(|&call| thread.enter(call) <= time);
+        let earliest = touching.next()?;
+        let yields = deed.opens_its_call() && thread.enter(earliest) < time;
+        Some(touching.next().filter(|_| yields).unwrap_or(earliest))
+    }
+}
