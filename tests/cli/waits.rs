@@ -21,7 +21,7 @@ fn assert_all_is_charged(waits: &Value) {
 }
 
 /// Each line of `script` is a container, a state, its start and end, and maybe `>key` or `<key`.
-fn waits(script: &str) -> Value {
+fn trace_of(script: &str) -> String {
     let mut lines = Vec::new();
     for line in script.split("; ") {
         let words = Vec::from_iter(line.split(' '));
@@ -40,11 +40,11 @@ fn waits(script: &str) -> Value {
     }
     lines.sort_by_key(|line| line.0);
     let third = if script.contains("c ") { "6 0 c P 0 gamma; " } else { "" };
-    let waits = ranklens(
-        "waits --strict --json -",
-        with_body(&format!("{third}{}", Vec::from_iter(lines.into_iter().map(|line| line.1)).join("; "))),
-    )
-    .json();
+    with_body(&format!("{third}{}", Vec::from_iter(lines.into_iter().map(|line| line.1)).join("; ")))
+}
+
+fn waits(script: &str) -> Value {
+    let waits = ranklens("waits --strict --json -", trace_of(script)).json();
     assert_all_is_charged(&waits);
     waits
 }
@@ -131,9 +131,12 @@ fn a_member_that_came_after_the_call_had_ended_is_not_blamed() {
 #[test]
 fn a_cut_end_costs_only_the_collectives_in_it() {
     let whole = "a MPI_Allreduce 1 6; b MPI_Allreduce 5 6; a MPI_Allreduce 7 9";
-    assert_eq!(waits(whole)["total"], 4.0);
+    let cut = ranklens("waits --json -", trace_of(whole)).json();
+    assert_eq!([&cut["total"], &cut["unjudged"]], [4.0, 2.0]);
+    ranklens("waits --strict -", trace_of(whole)).fails_with(1, "cut-collective");
     // Here b went on without the second, so the two were not in one communicator.
-    assert_eq!(waits(&format!("{whole}; b MPI_Barrier 10 11"))["total"], 0.0);
+    let apart = waits(&format!("{whole}; b MPI_Barrier 10 11"));
+    assert_eq!([&apart["total"], &apart["unjudged"]], [0.0, 8.0]);
 
     let example = fs::read_to_string(EXAMPLE).unwrap();
     let in_reductions = |dropped: usize| {

@@ -61,6 +61,11 @@ impl Activities {
             .min(self.activities.len().saturating_sub(1))
     }
 
+    /// What a thread did before its first record, as far as a time goes back.
+    pub fn before_start(&self, from: f64) -> Option<(Activity, f64)> {
+        (from < self.edges[0]).then(|| (Activity::new(self.get(0).path(), true), self.edges[0] - from))
+    }
+
     pub fn get(&self, index: usize) -> Activity {
         self.activities.get(index).copied().unwrap_or_default()
     }

@@ -215,7 +215,10 @@ impl<'a> Charger<'a> {
     /// Adds the time of a stretch's activities, without their waiting.
     fn add_work(&mut self, stretch: &Stretch, sign: f64) {
         let activities = &self.study.activities[stretch.thread];
-        for (activity, time) in activities.within(stretch.time.start, stretch.time.end, stretch.last) {
+        let unseen = activities.before_start(stretch.time.start.max(self.study.run.span().0));
+        for (activity, time) in
+            activities.within(stretch.time.start, stretch.time.end, stretch.last).chain(unseen)
+        {
             self.excess.add(activity, sign * time);
         }
         for (earlier, time) in self.waits_in(stretch) {

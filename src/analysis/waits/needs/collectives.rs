@@ -1,8 +1,10 @@
 //! Who needs whom in a collective.
 
-use super::{Collector, Need};
+use foldhash::HashSet;
+
+use super::{Collector, Need, ending_call};
 use crate::analysis::waits::kind::Kind;
-use crate::model::{CallId, Collective, Member, Pattern, Quirk};
+use crate::model::{CallId, Collective, Member, NameId, Pattern, Quirk};
 use crate::settle::Mpi;
 
 /// A member that came this share of a call's length after its end may have come in time: clocks disagree.
@@ -21,20 +23,23 @@ struct Arrival<'a> {
     part: &'a Collective,
     call: CallId,
     time: f64,
-    /// The call that completed its part, or in which it was when the job ended.
     waiter: Option<CallId>,
+    /// Whoever came later than this was not waited for.
+    deadline: f64,
 }
 
 struct Instance<'a> {
-    kind: Kind,
+    /// The index of its first member among all.
+    first: u32,
+    function: NameId,
+    /// None if its waiting is not judged here.
+    kind: Option<Kind>,
     /// A member may leave without those that have nothing for it.
     may_skip_members: bool,
     /// In order of member.
     members: Vec<Arrival<'a>>,
     /// In order of time.
     arrivals: Vec<Arrival<'a>>,
-    /// Those of them that others may need: in a rooted collective, the root or the ones with data for it.
-    givers: Vec<Arrival<'a>>,
 }
 
 fn kind_of(pattern: Pattern, quirk: Quirk) -> Option<Kind> {
@@ -52,54 +57,71 @@ fn kind_of(pattern: Pattern, quirk: Quirk) -> Option<Kind> {
     })
 }
 
+impl<'a> Arrival<'a> {
+    fn new(mpi: &Mpi, Member { part, began, ended }: &'a Member) -> Option<Self> {
+        let call = began.call()?;
+        let waiter = ending_call(mpi, call, ended.and_then(|ended| ended.call()));
+        let deadline = waiter.map_or(f64::INFINITY, |waiter| {
+            mpi.leave(waiter) + CLOCK_DOUBT * (mpi.leave(waiter) - mpi.enter(waiter))
+        });
+        Some(Self { part, call, time: mpi.enter(call), waiter, deadline })
+    }
+
+    fn gives_nothing(&self) -> bool {
+        self.part.volume.is_some_and(|volume| volume.sent == 0)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.part.volume.is_some_and(|volume| volume.sent == 0 && volume.received == 0)
+    }
+}
+
 impl<'a> Instance<'a> {
-    fn new(mpi: &Mpi, members: &'a [Member]) -> Option<Self> {
-        let arrival = |Member { part, began, ended }: &'a Member| {
-            let call = began.call()?;
-            let is_stuck = ended.is_none() && call.number as usize + 1 == mpi.thread(call).rows.len();
-            let waiter = if is_stuck { Some(call) } else { ended.and_then(|ended| ended.call()) };
-            Some(Arrival { part, call, time: mpi.enter(call), waiter })
-        };
-        let mut members = Vec::from_iter(members.iter().filter_map(arrival));
+    fn new(mpi: &Mpi, members: &'a [Member], first: u32) -> Option<Self> {
+        let mut members = Vec::from_iter(members.iter().filter_map(|member| Arrival::new(mpi, member)));
         members.sort_by_key(|own| own.part.member);
         let leader = members.first()?;
         let quirk = mpi.quirk(leader.call);
-        let kind = kind_of(leader.part.pattern, quirk)?;
-        let is_empty =
-            |own: &Arrival| own.part.volume.is_some_and(|volume| volume.sent + volume.received == 0);
         // `MPI_Start` does not say what it starts.
-        let may_skip_members =
-            quirk != Quirk::None || mpi.role(leader.call).sends() || members.iter().any(is_empty);
+        let is_persistent = mpi.role(leader.call).sends();
+        let lacks_data = leader.part.pattern != Pattern::Barrier && members.iter().any(Arrival::is_empty);
         // Of those that came at once, the lowest member is the last.
         let mut arrivals = Vec::from_iter(members.iter().rev().copied());
         arrivals.sort_by(|a, b| a.time.total_cmp(&b.time));
-        let gives = |own: &&Arrival| match kind {
-            Kind::LateBroadcast => own.part.is_root,
-            Kind::EarlyReduce => {
-                quirk != Quirk::MaySkipMembers || own.part.volume.is_none_or(|own| own.sent > 0)
-            }
-            _ => true,
+        Some(Self {
+            first,
+            function: mpi.thread(leader.call).name(leader.call.number as usize),
+            kind: kind_of(leader.part.pattern, quirk),
+            may_skip_members: quirk != Quirk::None || is_persistent || lacks_data,
+            members,
+            arrivals,
+        })
+    }
+
+    fn last(&self) -> Arrival<'a> {
+        self.arrivals[self.arrivals.len() - 1]
+    }
+
+    fn is_left_early(&self) -> bool {
+        self.members.iter().any(|member| member.deadline < self.last().time)
+    }
+
+    fn is_meeting(&self) -> bool {
+        let is_for_all = match self.kind {
+            Some(Kind::LateBroadcast | Kind::EarlyReduce | Kind::EarlyScan | Kind::Finalize) => false,
+            Some(_) => true,
+            None => self.last().part.pattern == Pattern::Init,
         };
-        let givers = arrivals.iter().filter(gives).copied().collect();
-        Some(Self { kind, may_skip_members, members, arrivals, givers })
+        is_for_all && !self.is_left_early()
     }
 
-    /// `last_below` is the last to come of the members below this one.
-    fn culprit(&self, member: &Arrival, last_below: Option<Arrival<'a>>, latest: f64) -> Option<Arrival<'a>> {
-        // Where members can be skipped, one that came after the call had ended was not waited for.
-        let deadline = if self.may_skip_members { latest } else { f64::INFINITY };
-        match self.kind {
-            Kind::EarlyScan => last_below.filter(|below| below.time <= deadline),
-            Kind::EarlyReduce if !member.part.is_root => None,
-            _ => last_until(&self.givers, deadline),
-        }
-    }
-
-    fn is_for_all(&self) -> bool {
-        matches!(
-            self.kind,
-            Kind::Barrier | Kind::AllToAll | Kind::NewCommunicator | Kind::Window | Kind::File
-        )
+    /// The members that others may need, in order of time.
+    fn givers(&self, skips_empty_members: bool) -> Vec<Arrival<'a>> {
+        let gives = |own: &&Arrival| match self.kind {
+            Some(Kind::LateBroadcast) => own.part.is_root,
+            _ => !(skips_empty_members && own.gives_nothing()),
+        };
+        self.arrivals.iter().filter(gives).copied().collect()
     }
 }
 
@@ -107,52 +129,77 @@ fn last_until<'a>(arrivals: &[Arrival<'a>], deadline: f64) -> Option<Arrival<'a>
     arrivals[..arrivals.partition_point(|own| own.time <= deadline)].last().copied()
 }
 
+fn instances<'a>(mpi: &'a Mpi) -> impl Iterator<Item = Instance<'a>> {
+    let numbered = mpi
+        .instances()
+        .scan(0, |next, members| Some((members, std::mem::replace(next, *next + members.len() as u32))));
+    numbered.filter_map(|(members, first)| Instance::new(mpi, members, first))
+}
+
 impl Collector<'_> {
     pub(super) fn add_collectives(&mut self) {
-        let mut first = 0;
-        for members in self.mpi.instances() {
-            if let Some(instance) = Instance::new(self.mpi, members) {
-                self.add_instance(&instance, first);
+        let skipping = self.skipping_functions();
+        for instance in instances(self.mpi) {
+            if let Some(kind) = instance.kind {
+                let skips_empty_members = match kind {
+                    Kind::AllToAll => skipping.contains(&instance.function),
+                    Kind::LateBroadcast | Kind::EarlyReduce => instance.may_skip_members,
+                    _ => false,
+                };
+                self.add_needs(&instance, kind, skips_empty_members);
             }
-            first += members.len() as u32;
+            if instance.is_meeting() {
+                let meeting = Meeting { time: instance.last().time, instance: instance.last().part.instance };
+                for member in &instance.members {
+                    self.threads[member.call.thread as usize].meetings.push(meeting);
+                }
+            }
         }
     }
 
-    fn add_instance(&mut self, instance: &Instance, first: u32) {
-        let last = instance.arrivals[instance.arrivals.len() - 1];
-        let communicator = self.run.catalog.communicators.get(&last.part.communicator);
-        let is_whole = communicator
-            .is_none_or(|own| own.is_between_groups || instance.members.len() >= own.size as usize);
-        let (mut last_below, mut is_meeting) = (None::<Arrival>, instance.is_for_all());
+    /// Libraries differ in whether an exchange of all with all waits for a member without data. These
+    /// functions have been seen not to.
+    fn skipping_functions(&self) -> HashSet<NameId> {
+        let is_sparse = |part: &Collective| {
+            part.pattern == Pattern::AllToAll && part.volume.is_some_and(|volume| volume.sent == 0)
+        };
+        let sparse =
+            self.mpi.instances().filter(|members| members.iter().any(|member| is_sparse(&member.part)));
+        let sparse = sparse.filter_map(|members| Instance::new(self.mpi, members, 0));
+        sparse.filter(Instance::is_left_early).map(|instance| instance.function).collect()
+    }
+
+    fn add_needs(&mut self, instance: &Instance, kind: Kind, skips_empty_members: bool) {
+        let givers = instance.givers(skips_empty_members);
+        let is_whole = self.has_all_members(instance);
+        let mut last_below: Option<Arrival> = None;
         for member in &instance.members {
-            let below = last_below;
-            last_below = below.filter(|below| below.time >= member.time).or(Some(*member));
+            let deadline = if instance.may_skip_members { member.deadline } else { f64::INFINITY };
+            let culprit = match kind {
+                _ if skips_empty_members && member.is_empty() => None,
+                Kind::EarlyScan => last_below.filter(|below| below.time <= deadline),
+                Kind::EarlyReduce if !member.part.is_root => None,
+                _ => last_until(&givers, deadline),
+            };
+            last_below = last_below.filter(|below| below.time >= member.time).or(Some(*member));
             let Some(waiter) = member.waiter else { continue };
-            let (enter, leave) = (self.mpi.enter(waiter), self.mpi.leave(waiter));
-            let latest = leave + CLOCK_DOUBT * (leave - enter);
-            is_meeting &= last.time <= latest;
-            let culprit = instance.culprit(member, below, latest);
             if let Some(culprit) = culprit {
-                let needs_all = culprit.call == last.call
-                    && instance.givers.len() == instance.members.len()
-                    && instance.kind != Kind::EarlyScan;
-                let need = Need {
-                    call: waiter.number,
-                    partner: culprit.call,
-                    kind: instance.kind,
-                    members: needs_all.then_some(first),
-                };
+                let needs_all = culprit.call == instance.last().call
+                    && givers.len() == instance.members.len()
+                    && kind != Kind::EarlyScan;
+                let members = needs_all.then_some(instance.first);
+                let need = Need { call: waiter.number, partner: culprit.call, kind, members };
                 self.threads[waiter.thread as usize].list.push(need);
             }
             // The algorithm may make a member wait for one that its result does not need.
-            let known_until = culprit.map_or(enter, |culprit| culprit.time.max(enter));
-            let is_explained =
-                last_until(&instance.arrivals, leave).is_none_or(|own| own.time <= known_until);
-            self.set_judged(waiter, is_whole && is_explained);
+            let known_until = culprit.map_or(f64::MIN, |culprit| culprit.time).max(self.mpi.enter(waiter));
+            let last_during = last_until(&instance.arrivals, self.mpi.leave(waiter));
+            self.set_judged(waiter, is_whole && last_during.is_none_or(|own| own.time <= known_until));
         }
-        for member in instance.members.iter().filter(|_| is_meeting) {
-            let meeting = Meeting { time: last.time, instance: last.part.instance };
-            self.threads[member.call.thread as usize].meetings.push(meeting);
-        }
+    }
+
+    fn has_all_members(&self, instance: &Instance) -> bool {
+        let communicator = self.run.catalog.communicators.get(&instance.last().part.communicator);
+        communicator.is_none_or(|own| own.is_between_groups || instance.members.len() >= own.size as usize)
     }
 }

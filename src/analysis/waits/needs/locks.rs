@@ -3,7 +3,7 @@
 
 use foldhash::HashMap;
 
-use super::Collector;
+use super::{Collector, last_call};
 use crate::analysis::waits::kind::Kind;
 use crate::model::{Act, CallId};
 
@@ -13,7 +13,9 @@ struct Epoch {
     target: Option<u32>,
     is_exclusive: bool,
     lock: CallId,
+    /// If the job ended before that, the last call of the thread.
     unlock: CallId,
+    has_ended: bool,
 }
 
 /// What an epoch has held, as later ones look for it.
@@ -56,7 +58,7 @@ impl Collector<'_> {
                 self.add(waiter, holder, Kind::Lock);
             }
             // Where MPI takes a lock only within the unlock, an earlier holder may let go after that began.
-            for held in epoch.holds() {
+            for held in epoch.holds().into_iter().filter(|_| epoch.has_ended) {
                 let release = releases.entry((epoch.window, held)).or_insert(epoch.unlock);
                 *release = later(later(epoch.unlock, *release), holder.unwrap_or(epoch.unlock));
             }
@@ -72,11 +74,13 @@ impl Collector<'_> {
                 target: own.peer,
                 is_exclusive: own.act == Act::ExclusiveLock,
                 lock: calls.began.call()?,
-                unlock: calls.ended?,
+                unlock: calls.ended.unwrap_or(last_call(self.mpi, calls.began.call()?)),
+                has_ended: calls.ended.is_some(),
             })
         });
         let mut epochs = Vec::from_iter(epochs);
-        epochs.sort_by(|a, b| self.mpi.leave(a.unlock).total_cmp(&self.mpi.leave(b.unlock)));
+        let end = |epoch: &Epoch| if epoch.has_ended { self.mpi.leave(epoch.unlock) } else { f64::INFINITY };
+        epochs.sort_by(|a, b| end(a).total_cmp(&end(b)));
         epochs
     }
 }

@@ -90,3 +90,12 @@ impl Collector<'_> {
 fn came_during(mpi: &Mpi, call: CallId, partner: CallId) -> bool {
     mpi.enter(call) < mpi.enter(partner) && mpi.enter(partner) < mpi.leave(call)
 }
+
+fn last_call(mpi: &Mpi, of: CallId) -> CallId {
+    CallId { number: mpi.thread(of).rows.len() as u32 - 1, ..of }
+}
+
+/// The call that completed something, or else the one that began it, if the job ended within that.
+fn ending_call(mpi: &Mpi, began: CallId, ended: Option<CallId>) -> Option<CallId> {
+    ended.or((began == last_call(mpi, began)).then_some(began))
+}

@@ -1,6 +1,6 @@
 //! Neighbourhood collectives, and the epochs of post and start.
 
-use super::{Collector, came_during};
+use super::{Collector, came_during, ending_call, last_call};
 use crate::analysis::waits::kind::Kind;
 use crate::model::{Act, OperationCalls};
 
@@ -21,20 +21,23 @@ impl Collector<'_> {
     }
 
     fn add_signal(&mut self, act: Act, taker: &OperationCalls, giver: &OperationCalls) -> Option<()> {
-        let (began, ended, given) = (taker.began.call()?, taker.ended?, giver.began.call()?);
+        let (began, given) = (taker.began.call()?, giver.began.call()?);
+        let ended = ending_call(self.mpi, began, taker.ended);
         match act {
             Act::Start => {
-                let waiter = self.blocked_in(began..=ended, given)?;
+                let waiter = self.blocked_in(began..=ended.unwrap_or(last_call(self.mpi, began)), given)?;
                 self.add(waiter, given, Kind::LatePost);
             }
             Act::Wait => {
-                self.add(ended, given, Kind::EarlyWait);
-                self.set_judged(ended, true);
+                self.add(ended?, given, Kind::EarlyWait);
+                self.set_judged(ended?, true);
             }
             _ => {
-                self.add(ended, given, Kind::Neighbour);
-                self.set_judged(ended, true);
-                let giving = giver.ended?;
+                if let Some(ended) = ended {
+                    self.add(ended, given, Kind::Neighbour);
+                    self.set_judged(ended, true);
+                }
+                let giving = ending_call(self.mpi, given, giver.ended)?;
                 self.set_judged(giving, true);
                 if came_during(self.mpi, giving, began) {
                     self.add(giving, began, Kind::Neighbour);
