@@ -28,7 +28,7 @@ pub(crate) use calls::{COMPUTATION, Call, CallTree, Frame, Location, PathId};
 pub(crate) use catalog::{Catalog, Container, ContainerId, Kind, Renaming, Type, TypeId, preorder};
 pub(crate) use counters::{Architecture, CounterTable, Region};
 pub(crate) use fields::FieldColumn;
-pub(crate) use functions::{Functions, MpiFunction, Quirk, Role};
+pub(crate) use functions::{Access, Effect, Flow, Functions, MpiFunction, Quirk, Role, Signature, Since};
 pub(crate) use link_index::{LinkRef, links_by_container};
 pub(crate) use links::{Link, Links, LooseEnd, Side};
 pub(crate) use manifest::Manifest;

@@ -57,10 +57,9 @@ fn every_mode_and_communicator_is_followed() {
     for mpi in all() {
         assert_eq!(bench.compile(mpi, "tests/programs/modes.c").record("", mpi, 4, "./app").ok(), "sum 6\n");
         let summary = bench.json("summary run");
-        assert_eq!(problems(&summary), ["unfollowed-communication"], "{mpi}");
-        assert_eq!(summary["recording"]["unfollowed"], json!({"MPI_Put": 4}));
+        assert_eq!(summary["problems"], json!([]), "{mpi}");
         assert!(summary["recording"]["failed_polls"].as_u64() > Some(0));
-        assert_eq!(calls(&summary, "MPI_Iprobe"), 1);
+        assert_eq!(calls(&summary, "MPI_Put"), 4);
         let bytes = |from: &str, to: &str| {
             let pair = summary["messages"]
                 .as_array()
@@ -184,6 +183,12 @@ fn the_sanitizers_find_no_fault_in_the_layer() {
         for (corner, _) in corners(mpi) {
             record(4, corner).ok();
         }
+        for name in ["data", "accesses"] {
+            compile(name);
+            record(3, "").ok();
+        }
+        compile("spins");
+        record(2, "10").ok();
         compile("trouble");
         bench.shell("rm -r run").ok();
         assert_eq!(record(2, "full").ok(), "done\n");

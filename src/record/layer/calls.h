@@ -1,20 +1,13 @@
 /* The state of the process and its threads, and the start and end of a call. */
 #include <mpi.h>
 #include <pthread.h>
-#include <unwind.h>
-
-/* A place on the stack: where a function's frame begins, and where it returns to. */
-struct frame {
-  uintptr_t base, caller;
-};
-
-#define THIS_FRAME ((struct frame){(uintptr_t)__builtin_dwarf_cfa(), (uintptr_t)__builtin_return_address(0)})
-#define NO_FRAME ((struct frame){0, 0})
 
 struct thread {
   struct stream stream;
   struct sites sites;
-  uint64_t time, random;
+  struct places places;
+  struct streak streak;
+  uint64_t random;
   int64_t handle;
   /* That of the wrapper of the call under way. A poll is entered only once it has succeeded. */
   struct frame frame;
@@ -38,7 +31,10 @@ static struct thread unrecorded;
 static void end_thread(void *state) {
   struct thread *thread = state;
   this_thread = &unrecorded;
+  /* A forked child shares the file, and must not write to it. */
+  if (thread->streak.sum_count && process.is_recording) write_streak(&thread->streak, &thread->stream);
   stream_close(&thread->stream);
+  forget_places(&thread->places);
   forget_modules(&thread->sites);
   free(thread->requests);
   free(thread->statuses);
@@ -105,15 +101,10 @@ static __attribute__((noinline)) struct thread *begin_call(struct frame frame) {
 /* A call can seem left, and return all the same, where a program switches between stacks. */
 static inline int is_current(struct thread *thread, struct frame frame) { return thread->frame.base == frame.base; }
 
-static inline int64_t elapsed(struct thread *thread, uint64_t time) {
-  int64_t step = (int64_t)(time - thread->time);
-  thread->time = time;
-  return step;
-}
-
 /* `began` is 0 for a call that is yet to begin. */
 static __attribute__((noinline)) void enter_site(struct thread *thread, int64_t site, uint64_t began) {
-  RECORD(&thread->stream, TAG_ENTER, site, elapsed(thread, began ? began : now()));
+  if (thread->streak.sum_count) write_streak(&thread->streak, &thread->stream);
+  RECORD(&thread->stream, TAG_ENTER, site, elapsed(&thread->stream, began ? began : now()));
   thread->is_entered = 1;
   if (thread->polling) {
     thread->polling = NULL;
@@ -126,17 +117,13 @@ static inline __attribute__((always_inline)) void enter(struct thread *thread, c
   enter_site(thread, site_number(&thread->sites, &thread->stream, call), began);
 }
 
-static __attribute__((noinline)) int leave(struct thread *thread, int result) {
-  RECORD(&thread->stream, TAG_LEAVE, elapsed(thread, now()));
+static __attribute__((noinline)) int leave_at(struct thread *thread, int result, uint64_t ended) {
+  RECORD(&thread->stream, TAG_LEAVE, elapsed(&thread->stream, ended));
   thread->is_entered = 0;
   thread->frame = NO_FRAME;
   return result;
 }
 
-static inline int poll_failed(struct thread *thread, const char *call) {
-  struct header *header = thread->stream.header;
-  header->failed_polls++;
-  if (thread->polling != call) strncpy(header->polling, thread->polling = call, sizeof header->polling - 1);
-  thread->frame = NO_FRAME;
-  return MPI_SUCCESS;
+static __attribute__((noinline)) int leave(struct thread *thread, int result) {
+  return leave_at(thread, result, now());
 }

@@ -23,24 +23,35 @@ static int number_duplicate(MPI_Comm parent, int key, void *state, void *number,
   return MPI_SUCCESS;
 }
 
+/* Zeros, with one to spare. Without memory for them, the recording stops and this returns NULL. */
+static int *room_for_ranks(struct thread *thread, size_t count) {
+  int *ranks = calloc(count + 1, sizeof *ranks);
+  if (!ranks) thread->stream.header->failure = ENOMEM;
+  return ranks;
+}
+
+/* The ranks that a group's members have in another group. The caller frees them. */
+static int *ranks_within(struct thread *thread, MPI_Group group, MPI_Group whole, int *size) {
+  PMPI_Group_size(group, size);
+  int *members = room_for_ranks(thread, 2 * (size_t)*size);
+  if (!members) *size = 0;
+  for (int i = 0; i < *size; i++) members[*size + i] = i;
+  if (*size > 0) PMPI_Group_translate_ranks(group, *size, members + *size, whole, members);
+  return members;
+}
+
 /* Writes a group's ranks in the world as arithmetic sequences, and frees it. */
 static void write_members(struct thread *thread, MPI_Group group, int is_remote) {
   MPI_Group world;
-  int size;
+  int size = 0;
   PMPI_Comm_group(MPI_COMM_WORLD, &world);
-  PMPI_Group_size(group, &size);
-  int *ranks = calloc(2 * (size_t)size + 1, sizeof *ranks);
-  if (ranks) {
-    int *members = ranks + size;
-    for (int i = 0; i < size; i++) ranks[i] = i;
-    PMPI_Group_translate_ranks(group, size, ranks, world, members);
-    for (int first = 0, end; first < size; first = end) {
-      int stride = members[first + 1] - members[first];
-      for (end = first + 1; end < size && members[end] - members[end - 1] == stride;) end++;
-      RECORD(&thread->stream, TAG_MEMBERS, is_remote, members[first], stride, end - first);
-    }
+  int *members = ranks_within(thread, group, world, &size);
+  for (int first = 0, end; first < size; first = end) {
+    int stride = members[first + 1] - members[first];
+    for (end = first + 1; end < size && members[end] - members[end - 1] == stride;) end++;
+    RECORD(&thread->stream, TAG_MEMBERS, is_remote, members[first], stride, end - first);
   }
-  free(ranks);
+  free(members);
   PMPI_Group_free(&group);
   PMPI_Group_free(&world);
 }
@@ -75,24 +86,32 @@ static inline void shake(struct thread *thread) {
   if (bits >> 63) nanosleep(&(struct timespec){.tv_nsec = (long)((bits >> 20) % 200000)}, NULL);
 }
 
-static inline void sends(struct thread *thread, MPI_Comm comm, int to, int tag, MPI_Count count, MPI_Datatype type) {
+static __attribute__((noinline)) int64_t bytes_of(MPI_Count count, MPI_Datatype type) {
   MPI_Count size = 0;
   /* Asking a bad type for its size would abort a program that expects an error from its own call. */
   if (count > 0 && PMPI_Pack_size(0, type, forgiving, &(int){0}) == MPI_SUCCESS) PMPI_Type_size_x(type, &size);
-  RECORD(&thread->stream, TAG_SEND, communicator(thread, comm), peer(to), tag, count * size);
+  return (int64_t)((uint64_t)count * (uint64_t)size);
+}
+
+static __attribute__((noinline)) void sends(struct thread *thread, MPI_Comm comm, int to, int tag, MPI_Count count,
+                                            MPI_Datatype type) {
+  RECORD(&thread->stream, TAG_SEND, communicator(thread, comm), peer(to), tag, bytes_of(count, type));
   shake(thread);
 }
 
-static inline void awaits(struct thread *thread, uint8_t kind, MPI_Comm comm, int from, int tag) {
+static __attribute__((noinline)) void awaits(struct thread *thread, uint8_t kind, MPI_Comm comm, int from, int tag) {
   RECORD(&thread->stream, kind, communicator(thread, comm), peer(from), any_tag(tag));
 }
 
-static inline void got(struct thread *thread, const MPI_Status *status) {
+static __attribute__((noinline)) void got(struct thread *thread, const MPI_Status *status) {
   RECORD(&thread->stream, TAG_GOT, peer(status->MPI_SOURCE), status->MPI_TAG);
 }
 
-static __attribute__((noinline)) void joins(struct thread *thread, MPI_Comm comm, int64_t root) {
-  RECORD(&thread->stream, TAG_COLLECTIVE, communicator(thread, comm), root);
+/* Returns whether the communicator is valid. */
+static __attribute__((noinline)) int joins(struct thread *thread, MPI_Comm comm, int64_t root) {
+  int64_t number = communicator(thread, comm);
+  RECORD(&thread->stream, TAG_COLLECTIVE, number, root);
+  return number != UNKNOWN_COMMUNICATOR;
 }
 
 /* Handles are integers or pointers. They are written as the step from the last one, which is short. */
@@ -102,7 +121,11 @@ static inline int64_t handle_step(struct thread *thread, intptr_t handle) {
   return step;
 }
 
-#define HANDLE(tag, handle) RECORD(&thread->stream, tag, handle_step(thread, (intptr_t)(handle)))
+static __attribute__((noinline)) void write_handle(struct thread *thread, uint8_t tag, intptr_t handle) {
+  RECORD(&thread->stream, tag, handle_step(thread, handle));
+}
+
+#define HANDLE(tag, handle) write_handle(thread, tag, (intptr_t)(handle))
 
 /* A truncated message has been received all the same. */
 static __attribute__((noinline)) int took_effect(struct thread *thread, int result) {

@@ -2,6 +2,15 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
+#include <unwind.h>
+
+/* A place on the stack: where a function's frame begins, and where it returns to. */
+struct frame {
+  uintptr_t base, caller;
+};
+
+#define THIS_FRAME ((struct frame){(uintptr_t)__builtin_dwarf_cfa(), (uintptr_t)__builtin_return_address(0)})
+#define NO_FRAME ((struct frame){0, 0})
 
 enum { SITE_SLOTS = 1 << 13 };
 
@@ -18,6 +27,11 @@ struct sites {
   void *frames[DEEPEST_STACK + 1];
   int64_t numbers[2 * DEEPEST_STACK];
 };
+
+static inline uint64_t mix(uint64_t hash, uint64_t word) {
+  hash = (hash ^ word) * 0x9E3779B97F4A7C15u;
+  return hash ^ hash >> 32;
+}
 
 static int (*unwind)(void **frames, int most);
 
@@ -83,11 +97,8 @@ static __attribute__((noinline)) void write_site(struct sites *sites, struct str
 static __attribute__((noinline)) int64_t site_of_frames(struct sites *sites, struct stream *stream, const char *call,
                                                         int depth) {
   void **frames = sites->frames;
-  uint64_t hash = 0;
-  for (int i = -1; i < depth; i++) {
-    hash = (hash ^ (uintptr_t)(i < 0 ? (const void *)call : frames[i])) * 0x9E3779B97F4A7C15u;
-    hash ^= hash >> 32;
-  }
+  uint64_t hash = mix(0, (uintptr_t)call);
+  for (int i = 0; i < depth; i++) hash = mix(hash, (uintptr_t)frames[i]);
   size_t slot = hash % SITE_SLOTS;
   while (sites->slots[slot].hash != 0 && sites->slots[slot].hash != hash) slot = (slot + 1) % SITE_SLOTS;
   if (sites->slots[slot].hash == hash) return sites->slots[slot].number;

@@ -12,6 +12,12 @@ enum { FORMAT_VERSION = 2, FIRST_SEGMENT = 128 << 10, LARGEST_SEGMENT = 1 << 20 
 /* Room for two of the longest records: when no further segment can be had, one more is made and dropped. */
 enum { RESERVE = 32 << 10 };
 
+/* The failed polls that no record has yet. */
+struct unwritten {
+  uint64_t site_from_1; /* That of the latest, or 0 if there are none. */
+  uint64_t count, time, end;
+};
+
 struct header {
   char magic[12];
   uint32_t version, rank, ranks, thread;
@@ -21,7 +27,8 @@ struct header {
   char polling[16]; /* The call that has been polling in vain since the last record. */
   char host[64];
   uint64_t job;
-  char unused[120];
+  struct unwritten unwritten;
+  char unused[88];
 };
 
 struct stream {
@@ -30,6 +37,7 @@ struct stream {
   size_t size;
   off_t offset;
   int file;
+  uint64_t time; /* The last that was written. */
 };
 
 static inline uint64_t clock_time(clockid_t clock) {
@@ -91,7 +99,10 @@ static __attribute__((noinline)) void next_segment(struct stream *stream) {
   uint8_t *segment = stream->header->failure ? NULL : map(stream->file, offset, size);
   if (segment) {
     munmap(stream->segment, stream->size);
-    *stream = (struct stream){stream->header, segment, NULL, segment + (position - offset), size, offset, stream->file};
+    stream->segment = segment;
+    stream->at = segment + (position - offset);
+    stream->size = size;
+    stream->offset = offset;
   } else if (!stream->header->failure) {
     stream->header->failure = errno;
     fprintf(stderr, "ranklens: rank %u is no longer recorded: %s\n", stream->header->rank, strerror(errno));
@@ -118,6 +129,13 @@ static inline void put_number(struct stream *stream, int64_t number) {
   for (; bits >= 0x80; bits >>= 7) *at++ = (uint8_t)(bits | 0x80);
   *at++ = (uint8_t)bits;
   stream->at = at;
+}
+
+/* Times are written as the step from the last one. */
+static inline int64_t elapsed(struct stream *stream, uint64_t time) {
+  int64_t step = (int64_t)(time - stream->time);
+  stream->time = time;
+  return step;
 }
 
 static void put_text(struct stream *stream, const char *text) {

@@ -1,0 +1,153 @@
+//! MPI's functions, and what each does. A name that the standard does not have is the program's own.
+
+mod signature;
+mod table;
+mod unrecorded;
+
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+
+pub(crate) use self::signature::{Access, Effect, Flow, Signature, Since};
+use super::{NameId, Names, Pattern};
+
+/// What a call does for messages and collectives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// Also one that starts persistent requests.
+    Send {
+        is_blocking: bool,
+    },
+    Receive,
+    PostsReceive,
+    Exchange,
+    /// A wait or a test.
+    Complete,
+    /// One that blocks.
+    Probe,
+    Collective(Pattern),
+    /// One-sided communication.
+    Window,
+    File,
+    /// It may wait for other processes, in a way that no input shows.
+    Unfollowed,
+    Local,
+}
+
+impl Role {
+    pub fn sends(self) -> bool {
+        matches!(self, Self::Send { .. } | Self::Exchange)
+    }
+
+    pub fn receives(self) -> bool {
+        matches!(self, Self::Receive | Self::Exchange | Self::Complete)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Quirk {
+    None,
+    /// It returns at once if it finds nothing.
+    Polls,
+    /// Each member has a count of its own, and one without data need not be waited for.
+    MaySkipMembers,
+    /// All members of the parent communicator call it.
+    MakesCommunicator,
+    CollectiveOnWindow,
+    CollectiveOnFile,
+    /// It leaves its message in the program's buffer.
+    Buffers,
+    /// It returns once the messages in that buffer have gone.
+    EmptiesBuffer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct MpiFunction {
+    pub role: Role,
+    /// That of the collective which it runs, or prepares as a persistent one.
+    pub pattern: Option<Pattern>,
+    pub quirk: Quirk,
+}
+
+/// What bindings add to a name: for large counts, and for Fortran.
+const SUFFIXES: [&str; 6] = ["_f08ts", "_f08", "_fts", "_f", "_cptr", "_c"];
+
+/// By their names in lower case, without a prefix.
+static FUNCTIONS: LazyLock<HashMap<String, MpiFunction>> = LazyLock::new(|| {
+    let recorded = Signature::all().filter_map(|signature| {
+        Some((signature.name.strip_prefix("MPI_")?.to_lowercase(), signature.function))
+    });
+    recorded.chain(unrecorded::all()).collect()
+});
+
+impl MpiFunction {
+    const fn of(role: Role) -> Self {
+        let pattern = if let Role::Collective(pattern) = role { Some(pattern) } else { None };
+        Self { role, pattern, quirk: Quirk::None }
+    }
+
+    const fn with(self, quirk: Quirk) -> Self {
+        Self { quirk, ..self }
+    }
+
+    /// Takes a name as any tracer spells it, such as `PMPI_Send`, `mpi_send_` or `MPI_Send()`.
+    pub fn named(name: &[u8]) -> Option<Self> {
+        let after = |prefix: &str| {
+            let (start, rest) = name.split_at_checked(prefix.len())?;
+            start.eq_ignore_ascii_case(prefix.as_bytes()).then_some(rest)
+        };
+        let rest = ["mpi_", "pmpi_", "mpix_", "pmpix_"].into_iter().find_map(after)?;
+        let length =
+            rest.iter().take_while(|letter| letter.is_ascii_alphanumeric() || **letter == b'_').count();
+        // A module or a class may have any name.
+        if rest[length..].starts_with(b"::") {
+            return None;
+        }
+        let word = str::from_utf8(&rest[..length]).ok()?.to_ascii_lowercase();
+        let bare = SUFFIXES
+            .iter()
+            .fold(word.trim_end_matches('_'), |word, suffix| word.strip_suffix(suffix).unwrap_or(word));
+        FUNCTIONS.get(bare).copied()
+    }
+}
+
+/// Which of a run's names are MPI's functions.
+#[derive(Clone, Debug)]
+pub(crate) struct Functions(Vec<Option<MpiFunction>>);
+
+impl Functions {
+    pub fn of(names: &Names) -> Self {
+        Self(names.ids().map(|name| MpiFunction::named(&names[name])).collect())
+    }
+
+    #[inline]
+    pub fn get(&self, name: NameId) -> Option<MpiFunction> {
+        self.0[name.0 as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_is_known_in_any_spelling_and_a_users_is_not() {
+        let role = |name: &str| MpiFunction::named(name.as_bytes()).map(|function| function.role);
+        for name in ["MPI_Recv", "PMPI_Recv_c", "mpi_recv__", "MPI_RECV", "MPI_Recv() C", "MPI_Recv_c_f08ts"]
+        {
+            assert_eq!(role(name), Some(Role::Receive), "{name}");
+        }
+        for name in ["mpi_worker", "MPI_Send_halo", "mpi_utils::solve", "mpi_barrier::enter", "MPI_", "recv"]
+        {
+            assert_eq!(role(name), None, "{name}");
+        }
+        assert_eq!(["MPI_Test_cancelled", "MPIX_Bcast_init"].map(role), [Some(Role::Local); 2]);
+    }
+
+    #[test]
+    fn no_function_is_listed_twice() {
+        let recorded = Signature::all().map(|signature| signature.symbol().to_lowercase());
+        let all = recorded.chain(unrecorded::all().map(|(name, _)| format!("mpi_{name}")));
+        assert_eq!(Vec::from_iter(itertools::Itertools::duplicates(all)), [""; 0]);
+    }
+}
