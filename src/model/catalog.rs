@@ -73,6 +73,28 @@ pub(crate) struct Container {
     pub rank: Option<u32>,
     pub thread: Option<u32>,
     pub host: Option<NameId>,
+    /// None unless the run's clocks were aligned.
+    pub clock: Option<Clock>,
+}
+
+/// A clock whose times were corrected.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Clock {
+    /// The same for all containers that use it.
+    pub number: u32,
+    /// How far it may still be off.
+    pub doubt: f64,
+}
+
+impl Container {
+    /// How far the times of two containers are known to be in doubt against each other. None if they
+    /// read one clock.
+    pub fn clock_doubt(&self, other: &Self) -> Option<f64> {
+        match self.clock.zip(other.clock) {
+            Some((own, other)) => (own.number != other.number).then(|| own.doubt.max(other.doubt)),
+            None => (self.host.is_none() || self.host != other.host).then_some(0.0),
+        }
+    }
 }
 
 type TypeKey = (NameId, Kind, Option<TypeId>);

@@ -25,7 +25,7 @@ pub(crate) use anomalies::{
     TimedMessage,
 };
 pub(crate) use calls::{COMPUTATION, Call, CallTree, Frame, Location, PathId};
-pub(crate) use catalog::{Catalog, Container, ContainerId, Kind, Renaming, Type, TypeId, preorder};
+pub(crate) use catalog::{Catalog, Clock, Container, ContainerId, Kind, Renaming, Type, TypeId, preorder};
 pub(crate) use counters::{Architecture, CounterTable, Region};
 pub(crate) use fields::FieldColumn;
 pub(crate) use functions::{Access, Effect, Flow, Functions, MpiFunction, Quirk, Role, Signature, Since};

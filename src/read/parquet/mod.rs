@@ -132,6 +132,7 @@ fn read_catalog(folder: &Path) -> Result<Catalog> {
     Table::open(folder, "containers")?.rows("host", |row| {
         let (name, id) = (row.name("name", &mut catalog.names)?, catalog.containers.len());
         let container = Container {
+            clock: None,
             name,
             alias: name,
             type_id: TypeId(row.below("type_id", catalog.types.len())?),

@@ -1,78 +1,41 @@
-//! Estimates how far each clock is ahead, as a line over time.
+//! Finds the clocks of a run, and relates them all through the pairs that are known best.
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashSet};
-use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::evidence::{Evidence, Order};
+use super::fit::{Bound, Fit, Line, fit};
 use crate::model::{Collective, ContainerId};
-
-/// NTP slews a clock by at most half as much. A steeper line would be fitted to noise.
-const STEEPEST_DRIFT: f64 = 1e-3;
 
 /// A clock is known by the first container that uses it.
 type Clock = ContainerId;
 
-/// How far a clock is ahead of another.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Line {
-    offset: f64,
-    drift: f64,
-}
-
-impl Line {
-    fn constant(offset: f64) -> Self {
-        Self { offset, drift: 0.0 }
-    }
-
-    /// `time` is the other clock's.
-    fn at(self, time: f64) -> f64 {
-        self.offset + self.drift * time
-    }
-
-    /// The other clock's time for one of ours.
-    pub fn corrected(self, time: f64) -> f64 {
-        (time - self.offset) / (1.0 + self.drift)
-    }
-
-    fn reversed(self) -> Self {
-        Self { offset: self.corrected(0.0), drift: -self.drift / (1.0 + self.drift) }
-    }
-
-    /// For a clock that is `further` ahead of ours.
-    fn then(self, further: Self) -> Self {
-        Self {
-            offset: self.offset + further.at(self.offset),
-            drift: self.drift + further.drift * (1.0 + self.drift),
-        }
-    }
-}
-
 pub(super) struct Corrections {
     /// For each container.
-    clocks: Vec<Clock>,
-    lines: HashMap<Clock, Line>,
+    pub clocks: Vec<Clock>,
+    by_clock: HashMap<Clock, Correction>,
     /// The largest distance between two clocks that exchange messages.
     pub largest: f64,
-    /// The longest round trip that an offset rests on. Infinite if one rests on messages in one direction.
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Correction {
+    pub line: Line,
+    /// The largest of the fits that it rests on.
     pub doubt: f64,
 }
 
 impl Corrections {
-    pub fn line_of(&self, container: ContainerId) -> Line {
-        self.lines.get(&self.clocks[container.index()]).copied().unwrap_or_default()
+    pub fn of(&self, container: ContainerId) -> Correction {
+        self.by_clock.get(&self.clocks[container.index()]).copied().unwrap_or_default()
     }
 }
 
-/// How two clocks relate.
-struct Relation {
-    clocks: [Clock; 2],
-    /// The second's lead over the first.
-    line: Line,
-    doubt: f64,
-    size: f64,
-}
+/// How the second clock relates to the first.
+type Relation = ([Clock; 2], Fit);
 
 pub(super) fn estimate(evidence: &Evidence) -> Corrections {
     let (messages, meetings) = (evidence.messages(), evidence.meetings());
@@ -88,16 +51,13 @@ pub(super) fn estimate(evidence: &Evidence) -> Corrections {
                 .push(Bound { order, is_outward: from < to });
         }
     }
-    let mut relations = Vec::from_iter(by_pair.into_iter().map(|(clocks, bounds)| relate(clocks, bounds)));
+    let mut relations: Vec<_> =
+        by_pair.into_par_iter().map(|(clocks, bounds)| (clocks, fit(&bounds))).collect();
     // Of relations in one direction, those that call for a correction come first.
-    relations.sort_by(|a, b| a.doubt.total_cmp(&b.doubt).then(b.size.total_cmp(&a.size)));
+    relations.sort_by(|(_, a), (_, b)| a.doubt.total_cmp(&b.doubt).then(b.size.total_cmp(&a.size)));
     let tree = spanning_tree(relations, clocks.len());
-    Corrections {
-        lines: lines_along(&tree),
-        largest: tree.iter().map(|own| own.size).fold(0.0, f64::max),
-        doubt: tree.iter().filter(|own| own.size > 0.0).map(|own| own.doubt).fold(0.0, f64::max),
-        clocks,
-    }
+    let largest = tree.iter().map(|(_, fit)| fit.size).fold(0.0, f64::max);
+    Corrections { by_clock: corrections_along(&tree), largest, clocks }
 }
 
 /// The ranks of a host share a clock, unless they contradict each other: some tracers count from each
@@ -159,87 +119,11 @@ fn orders_in(parts: &[Collective], clock: impl Fn(ContainerId) -> Clock) -> Vec<
     by_clock.into_values().flat_map(both_ways).collect()
 }
 
-/// An order between two clocks. One that leads outward, from the first to the second, bounds the
-/// second's lead from above.
-#[derive(Clone, Copy)]
-struct Bound {
-    order: Order,
-    is_outward: bool,
-}
-
-impl Bound {
-    /// On the first clock.
-    fn time(&self) -> f64 {
-        if self.is_outward { self.order.departure.time } else { self.order.arrival.time }
-    }
-}
-
-/// What an order in each direction says of the lead.
-#[derive(Clone, Copy)]
-struct RoundTrip {
-    time: f64,
-    lead: f64,
-    /// The sum of the two slacks, in which the lead cancels out.
-    length: f64,
-}
-
-impl RoundTrip {
-    /// The slack lies mostly with the call that did not have to wait. Halving it would halve a load imbalance.
-    fn new(outward: &Bound, homeward: &Bound) -> Self {
-        let length = outward.order.slack() + homeward.order.slack();
-        let blocked = outward.order.blocked + homeward.order.blocked;
-        let outward_share = if blocked > 0.0 { homeward.order.blocked / blocked } else { 0.5 };
-        let tighter = if outward_share < 0.5 { outward } else { homeward };
-        Self { time: tighter.time(), lead: outward.order.slack() - length * outward_share, length }
-    }
-}
-
-fn relate(clocks: [Clock; 2], mut bounds: Vec<Bound>) -> Relation {
-    let tightest = |is_outward: bool| {
-        let one_way = bounds.iter().filter(|bound| bound.is_outward == is_outward);
-        one_way.min_by(|a, b| a.order.slack().total_cmp(&b.order.slack())).copied()
-    };
-    let is_contradicted = bounds.iter().any(|bound| bound.order.slack() < 0.0);
-    let (line, doubt) = match (tightest(true), tightest(false)) {
-        (Some(outward), Some(homeward)) => match RoundTrip::new(&outward, &homeward) {
-            trip if !is_contradicted => (Line::default(), trip.length),
-            trip if trip.length >= 0.0 => (Line::constant(trip.lead), trip.length),
-            // No one offset fits the whole run.
-            trip => drifting(&mut bounds).unwrap_or((Line::constant(trip.lead), -trip.length)),
-        },
-        (outward, homeward) => {
-            let excess = |bound: Option<Bound>| bound.map_or(0.0, |bound| bound.order.slack().min(0.0));
-            (Line::constant(excess(outward) - excess(homeward)), f64::INFINITY)
-        }
-    };
-    let size = bounds.iter().map(|bound| line.at(bound.time()).abs()).fold(0.0, f64::max);
-    Relation { clocks, line, doubt, size }
-}
-
-/// The line through the tightest round trips of the first and the last third of the run, and its doubt.
-fn drifting(bounds: &mut [Bound]) -> Option<(Line, f64)> {
-    bounds.sort_by(|a, b| a.time().total_cmp(&b.time()));
-    let turns = bounds.iter().tuple_windows().filter(|(a, b)| a.is_outward != b.is_outward);
-    let trips = Vec::from_iter(
-        turns.map(|(a, b)| if a.is_outward { RoundTrip::new(a, b) } else { RoundTrip::new(b, a) }),
-    );
-    let (start, end) = trips.iter().map(|trip| trip.time).minmax().into_option()?;
-    let third = (end - start) / 3.0;
-    let tightest = |from: f64, to: f64| {
-        let within = trips.iter().filter(|trip| (from..=to).contains(&trip.time));
-        within.min_by(|a, b| a.length.abs().total_cmp(&b.length.abs()))
-    };
-    let (early, late) = (tightest(start, start + third)?, tightest(end - third, end)?);
-    let drift = (late.lead - early.lead) / (late.time - early.time);
-    let line = Line { offset: early.lead - drift * early.time, drift };
-    (drift.abs() <= STEEPEST_DRIFT).then_some((line, early.length.abs().max(late.length.abs())))
-}
-
 /// Kruskal's, of relations that are in order of preference.
 fn spanning_tree(mut relations: Vec<Relation>, containers: usize) -> Vec<Relation> {
     let mut leaders = Vec::from_iter(0..containers);
-    relations.retain(|relation| {
-        let [a, b] = relation.clocks.map(|clock| {
+    relations.retain(|(clocks, _)| {
+        let [a, b] = clocks.map(|clock| {
             let mut at = clock.index();
             while leaders[at] != at {
                 leaders[at] = leaders[leaders[at]];
@@ -254,21 +138,25 @@ fn spanning_tree(mut relations: Vec<Relation>, containers: usize) -> Vec<Relatio
 }
 
 /// Each clock's lead over the first clock of its tree.
-fn lines_along(tree: &[Relation]) -> HashMap<Clock, Line> {
-    let mut neighbours: BTreeMap<Clock, Vec<(Clock, Line)>> = BTreeMap::new();
-    for &Relation { clocks: [first, second], line, .. } in tree {
-        neighbours.entry(first).or_default().push((second, line));
-        neighbours.entry(second).or_default().push((first, line.reversed()));
+fn corrections_along(tree: &[Relation]) -> HashMap<Clock, Correction> {
+    let mut neighbours: BTreeMap<Clock, Vec<(Clock, Correction)>> = BTreeMap::new();
+    for &([first, second], Fit { line, doubt, size }) in tree {
+        // Clocks that needed no correction are trusted, as they are in a run that needs none at all.
+        let doubt = if size > 0.0 { doubt } else { 0.0 };
+        neighbours.entry(first).or_default().push((second, Correction { line, doubt }));
+        neighbours.entry(second).or_default().push((first, Correction { line: line.reversed(), doubt }));
     }
-    let mut lines = HashMap::default();
+    let mut corrections = HashMap::default();
     for &root in neighbours.keys() {
-        let mut pending = vec![(root, Line::default())];
-        while let Some((clock, line)) = pending.pop() {
-            if let std::collections::hash_map::Entry::Vacant(entry) = lines.entry(clock) {
-                entry.insert(line);
-                pending.extend(neighbours[&clock].iter().map(|&(next, step)| (next, line.then(step))));
+        let mut pending = vec![(root, Correction::default())];
+        while let Some((clock, own)) = pending.pop() {
+            if let Entry::Vacant(entry) = corrections.entry(clock) {
+                entry.insert(own);
+                pending.extend(neighbours[&clock].iter().map(|&(next, step)| {
+                    (next, Correction { line: own.line.then(step.line), doubt: own.doubt.max(step.doubt) })
+                }));
             }
         }
     }
-    lines
+    corrections
 }

@@ -25,8 +25,8 @@ impl Pushes {
         }
     }
 
-    pub fn largest(&self) -> f64 {
-        self.0.iter().flatten().map(|push| push.to - push.from).fold(0.0, f64::max)
+    pub fn largest(&self, container: ContainerId) -> f64 {
+        self.0[container.index()].iter().map(|push| push.to - push.from).fold(0.0, f64::max)
     }
 }
 

@@ -2,13 +2,11 @@
 
 use foldhash::HashSet;
 
+use super::latecomers::Timing;
 use super::{Collector, Need, ending_call};
 use crate::analysis::waits::kind::Kind;
 use crate::model::{CallId, Collective, Member, NameId, Pattern, Quirk};
 use crate::settle::Mpi;
-
-/// A member that came this share of a call's length after its end may have come in time: clocks disagree.
-const CLOCK_DOUBT: f64 = 0.01;
 
 /// A collective that no member left before all had come.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -61,10 +59,17 @@ impl<'a> Arrival<'a> {
     fn new(mpi: &Mpi, Member { part, began, ended }: &'a Member) -> Option<Self> {
         let call = began.call()?;
         let waiter = ending_call(mpi, call, ended.and_then(|ended| ended.call()));
-        let deadline = waiter.map_or(f64::INFINITY, |waiter| {
-            mpi.leave(waiter) + CLOCK_DOUBT * (mpi.leave(waiter) - mpi.enter(waiter))
-        });
+        let deadline = waiter.map_or(f64::INFINITY, |waiter| mpi.leave(waiter));
         Some(Self { part, call, time: mpi.enter(call), waiter, deadline })
+    }
+
+    /// Waits on for those that only seem to have come after its end.
+    fn extend_deadline(&mut self, mpi: &Mpi, timing: Timing, arrivals: &[Self]) {
+        let Some(waiter) = self.waiter else { return };
+        let (early, late) = arrivals.split_at(arrivals.partition_point(|own| own.time <= self.deadline));
+        let explained_until = early.last().map_or(self.time, |own| own.time).max(mpi.enter(waiter));
+        let in_time = late.partition_point(|own| timing.is_in_time(waiter, own.call, explained_until));
+        self.deadline = late[..in_time].last().map_or(self.deadline, |own| own.time);
     }
 
     fn gives_nothing(&self) -> bool {
@@ -77,10 +82,10 @@ impl<'a> Arrival<'a> {
 }
 
 impl<'a> Instance<'a> {
-    fn new(mpi: &Mpi, members: &'a [Member], first: u32) -> Option<Self> {
+    fn new(mpi: &Mpi, timing: Timing, members: &'a [Member], first: u32) -> Option<Self> {
         let mut members = Vec::from_iter(members.iter().filter_map(|member| Arrival::new(mpi, member)));
         members.sort_by_key(|own| own.part.member);
-        let leader = members.first()?;
+        let leader = *members.first()?;
         let quirk = mpi.quirk(leader.call);
         // `MPI_Start` does not say what it starts.
         let is_persistent = mpi.role(leader.call).sends();
@@ -88,6 +93,7 @@ impl<'a> Instance<'a> {
         // Of those that came at once, the lowest member is the last.
         let mut arrivals = Vec::from_iter(members.iter().rev().copied());
         arrivals.sort_by(|a, b| a.time.total_cmp(&b.time));
+        members.iter_mut().for_each(|member| member.extend_deadline(mpi, timing, &arrivals));
         Some(Self {
             first,
             function: mpi.thread(leader.call).name(leader.call.number as usize),
@@ -129,17 +135,17 @@ fn last_until<'a>(arrivals: &[Arrival<'a>], deadline: f64) -> Option<Arrival<'a>
     arrivals[..arrivals.partition_point(|own| own.time <= deadline)].last().copied()
 }
 
-fn instances<'a>(mpi: &'a Mpi) -> impl Iterator<Item = Instance<'a>> {
+fn instances<'a>(mpi: &'a Mpi, timing: Timing<'a>) -> impl Iterator<Item = Instance<'a>> {
     let numbered = mpi
         .instances()
         .scan(0, |next, members| Some((members, std::mem::replace(next, *next + members.len() as u32))));
-    numbered.filter_map(|(members, first)| Instance::new(mpi, members, first))
+    numbered.filter_map(move |(members, first)| Instance::new(mpi, timing, members, first))
 }
 
 impl Collector<'_> {
     pub(super) fn add_collectives(&mut self) {
         let skipping = self.skipping_functions();
-        for instance in instances(self.mpi) {
+        for instance in instances(self.mpi, self.timing) {
             if let Some(kind) = instance.kind {
                 let skips_empty_members = match kind {
                     Kind::AllToAll => skipping.contains(&instance.function),
@@ -165,7 +171,7 @@ impl Collector<'_> {
         };
         let sparse =
             self.mpi.instances().filter(|members| members.iter().any(|member| is_sparse(&member.part)));
-        let sparse = sparse.filter_map(|members| Instance::new(self.mpi, members, 0));
+        let sparse = sparse.filter_map(|members| Instance::new(self.mpi, self.timing, members, 0));
         sparse.filter(Instance::is_left_early).map(|instance| instance.function).collect()
     }
 

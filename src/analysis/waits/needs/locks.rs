@@ -52,10 +52,8 @@ impl Collector<'_> {
             let holders =
                 epoch.conflicts().into_iter().filter_map(|held| releases.get(&(epoch.window, held)));
             let holder = holders.copied().reduce(later);
-            if let Some(holder) = holder
-                && let Some(waiter) = self.blocked_in(epoch.lock..=epoch.unlock, holder)
-            {
-                self.add(waiter, holder, Kind::Lock);
+            if let Some(holder) = holder {
+                self.add_to_epoch(epoch.lock..=epoch.unlock, holder, Kind::Lock);
             }
             // Where MPI takes a lock only within the unlock, an earlier holder may let go after that began.
             for held in epoch.holds().into_iter().filter(|_| epoch.has_ended) {

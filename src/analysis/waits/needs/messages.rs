@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::{Collector, Need, Needs, came_during};
+use super::latecomers::Timing;
+use super::{Collector, Need, Needs};
 use crate::analysis::waits::kind::Kind;
 use crate::model::{Act, CallId, LinkRef, Quirk, Role, Run, Side, links_by_container};
 use crate::settle::{Mpi, Thread};
@@ -17,6 +18,7 @@ struct LateReceiver {
 struct Receiver<'a> {
     run: &'a Run,
     mpi: &'a Mpi<'a>,
+    timing: Timing<'a>,
     /// For each thread, the calls that empty its buffer.
     emptying: &'a [Vec<CallId>],
     needs: Needs,
@@ -25,19 +27,19 @@ struct Receiver<'a> {
 
 impl Collector<'_> {
     pub(super) fn begin_with_messages(&mut self) {
-        let (run, mpi) = (self.run, self.mpi);
+        let (run, mpi, timing) = (self.run, self.mpi, self.timing);
         let receives = links_by_container(run, Side::End);
         let emptying: &Vec<_> = &mpi.threads.par_iter().enumerate().map(emptying_calls).collect();
         let of_thread = |thread: &Thread| {
             let needs = Needs { is_judged: vec![false; thread.rows.len()], ..Needs::default() };
-            let mut receiver = Receiver { run, mpi, emptying, needs, late_receivers: Vec::new() };
+            let mut receiver = Receiver { run, mpi, timing, emptying, needs, late_receivers: Vec::new() };
             receiver.take_all(&receives[thread.container.index()]);
             (receiver.needs, receiver.late_receivers)
         };
         let late_receivers: Vec<_>;
         (self.threads, late_receivers) = mpi.threads.par_iter().map(of_thread).unzip();
         for LateReceiver { sender, posted } in late_receivers.into_iter().flatten() {
-            self.add(sender, posted, Kind::LateReceiver);
+            self.add_holder(sender, posted, Kind::LateReceiver);
             self.set_judged(sender, true);
         }
         let sends = mpi.ties.messages.iter().flatten().filter_map(|message| message.send.call());
@@ -104,7 +106,7 @@ impl Receiver<'_> {
             _ => send,
         };
         self.late_receivers
-            .extend(came_during(mpi, sender, posted).then_some(LateReceiver { sender, posted }));
+            .extend(self.timing.may_hold(sender, posted).then_some(LateReceiver { sender, posted }));
         Some(())
     }
 
@@ -123,9 +125,11 @@ impl Receiver<'_> {
         })
     }
 
-    /// The sender's first call that empties its buffer, and has not ended by the time of the posting.
+    /// The sender's call that was emptying its buffer at the time of the posting.
     fn emptying_after(&self, send: CallId, posted: CallId) -> Option<CallId> {
         let calls = &self.emptying[send.thread as usize];
-        calls.get(calls.partition_point(|&call| self.mpi.leave(call) < self.mpi.enter(posted))).copied()
+        let ended = calls.partition_point(|&call| self.mpi.leave(call) < self.mpi.enter(posted));
+        let around = calls.iter().skip(ended.saturating_sub(1)).take(2);
+        around.copied().find(|&call| call > send && self.timing.may_hold(call, posted))
     }
 }

@@ -1,6 +1,7 @@
 //! For each call, the calls of other threads without which it could not end.
 
 mod collectives;
+mod latecomers;
 mod locks;
 mod messages;
 mod polls;
@@ -11,6 +12,7 @@ use std::ops::RangeInclusive;
 use rayon::prelude::*;
 
 pub(super) use self::collectives::Meeting;
+use self::latecomers::Timing;
 use super::kind::Kind;
 use crate::model::{CallId, Role, Run};
 use crate::settle::Mpi;
@@ -39,17 +41,22 @@ pub(super) struct Needs {
 struct Collector<'a> {
     run: &'a Run,
     mpi: &'a Mpi<'a>,
+    timing: Timing<'a>,
     threads: Vec<Needs>,
+    /// The needs whose partners seem to have come just too late, with their calls.
+    latecomers: Vec<(CallId, Need)>,
 }
 
 pub(super) fn find(run: &Run, mpi: &Mpi) -> Vec<Needs> {
-    let mut collector = Collector { run, mpi, threads: Vec::new() };
+    let mut collector =
+        Collector { run, mpi, timing: Timing::new(run, mpi), threads: Vec::new(), latecomers: Vec::new() };
     collector.begin_with_messages();
     collector.add_collectives();
     collector.add_signals();
     collector.add_locks();
     collector.doubt_unmatched();
     collector.sort();
+    collector.admit_latecomers();
     collector.add_spinning();
     collector.threads
 }
@@ -75,20 +82,36 @@ impl Collector<'_> {
         });
     }
 
-    /// The call of a one-sided epoch that was under way when the partner began. MPI may block in any of them.
-    fn blocked_in(&self, epoch: RangeInclusive<CallId>, partner: CallId) -> Option<CallId> {
+    /// The needs must be sorted.
+    fn needs_of(&self, call: CallId) -> &[Need] {
+        let needs = &self.threads[call.thread as usize].list;
+        let up_to_it = &needs[..needs.partition_point(|need| need.call <= call.number)];
+        &up_to_it[up_to_it.partition_point(|need| need.call < call.number)..]
+    }
+
+    /// Adds needs that explain their calls to those that are sorted.
+    fn add_sorted(&mut self, more: Vec<(CallId, Need)>) {
+        for &(waiter, need) in &more {
+            self.threads[waiter.thread as usize].list.push(Need { call: waiter.number, ..need });
+            self.set_judged(waiter, true);
+        }
+        if !more.is_empty() {
+            self.sort();
+        }
+    }
+
+    /// The partner holds the call of a one-sided epoch that was under way when it began. MPI may block in any.
+    fn add_to_epoch(&mut self, epoch: RangeInclusive<CallId>, partner: CallId, kind: Kind) {
         let (first, last) = epoch.into_inner();
         let (thread, time) = (self.mpi.thread(first), self.mpi.enter(partner));
-        let number = thread.rows.partition_point(|&row| thread.states.end[row as usize] < time);
-        let call = CallId { number: number as u32, ..first };
-        let is_in_epoch = first.thread == last.thread && (first..=last).contains(&call);
-        (is_in_epoch && self.mpi.role(call) == Role::Window && self.mpi.enter(call) < time).then_some(call)
+        let ended = thread.rows.partition_point(|&row| thread.states.end[row as usize] < time) as u32;
+        let around = (ended.saturating_sub(1)..=ended).map(|number| CallId { number, ..first });
+        for call in around.filter(|call| first.thread == last.thread && (first..=last).contains(call)) {
+            if self.mpi.role(call) == Role::Window && self.timing.may_hold(call, partner) {
+                self.add_holder(call, partner, kind);
+            }
+        }
     }
-}
-
-/// Whether the partner began while the call was under way. A call that need not wait is held only by such.
-fn came_during(mpi: &Mpi, call: CallId, partner: CallId) -> bool {
-    mpi.enter(call) < mpi.enter(partner) && mpi.enter(partner) < mpi.leave(call)
 }
 
 fn last_call(mpi: &Mpi, of: CallId) -> CallId {

@@ -23,22 +23,14 @@ impl Collector<'_> {
         missed.sort_by_key(|own| own.call);
         let follows = |a: &Missed, b: &Missed| CallId { number: a.call.number + 1, ..a.call } == b.call;
         let inherited = Vec::from_iter(missed.chunk_by(follows).flat_map(|streak| self.inherit(streak)));
-        for &(waiter, need) in &inherited {
-            self.threads[waiter.thread as usize].list.push(Need { call: waiter.number, ..need });
-            self.set_judged(waiter, true);
-        }
-        if !inherited.is_empty() {
-            self.sort();
-        }
+        self.add_sorted(inherited);
     }
 
     /// Each spinning call of a streak, with the last need of the poll that ends it.
     fn inherit(&self, streak: &[Missed]) -> Vec<(CallId, Need)> {
         let (mpi, last) = (self.mpi, streak[streak.len() - 1].call);
         let success = CallId { number: last.number + 1, ..last };
-        let needs = &self.threads[success.thread as usize].list;
-        let from_success = &needs[needs.partition_point(|need| need.call < success.number)..];
-        let own = from_success.iter().take_while(|need| need.call == success.number);
+        let own = self.needs_of(success).iter();
         let latest = own.max_by(|a, b| mpi.enter(a.partner).total_cmp(&mpi.enter(b.partner)));
         let Some(&need) = latest.filter(|_| mpi.quirk(success) == Quirk::Polls) else { return Vec::new() };
 

@@ -1,6 +1,6 @@
 //! Neighbourhood collectives, and the epochs of post and start.
 
-use super::{Collector, came_during, ending_call, last_call};
+use super::{Collector, ending_call, last_call};
 use crate::analysis::waits::kind::Kind;
 use crate::model::{Act, OperationCalls};
 
@@ -25,8 +25,7 @@ impl Collector<'_> {
         let ended = ending_call(self.mpi, began, taker.ended);
         match act {
             Act::Start => {
-                let waiter = self.blocked_in(began..=ended.unwrap_or(last_call(self.mpi, began)), given)?;
-                self.add(waiter, given, Kind::LatePost);
+                self.add_to_epoch(began..=ended.unwrap_or(last_call(self.mpi, began)), given, Kind::LatePost);
             }
             Act::Wait => {
                 self.add(ended?, given, Kind::EarlyWait);
@@ -39,8 +38,8 @@ impl Collector<'_> {
                 }
                 let giving = ending_call(self.mpi, given, giver.ended)?;
                 self.set_judged(giving, true);
-                if came_during(self.mpi, giving, began) {
-                    self.add(giving, began, Kind::Neighbour);
+                if self.timing.may_hold(giving, began) {
+                    self.add_holder(giving, began, Kind::Neighbour);
                 }
             }
         }

@@ -1,0 +1,134 @@
+//! Estimates how far one clock is ahead of another, as a line over time.
+
+use super::evidence::Order;
+
+/// NTP slews a clock by at most half as much. A steeper line would be fitted to noise.
+const STEEPEST_DRIFT: f64 = 1e-3;
+/// So many halvings find a drift to within 50 ns a day.
+const HALVINGS: usize = 32;
+
+/// How far a clock is ahead of another.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Line {
+    offset: f64,
+    drift: f64,
+}
+
+impl Line {
+    /// `time` is the other clock's.
+    fn at(self, time: f64) -> f64 {
+        self.offset + self.drift * time
+    }
+
+    /// The other clock's time for one of ours.
+    pub fn corrected(self, time: f64) -> f64 {
+        (time - self.offset) / (1.0 + self.drift)
+    }
+
+    pub fn reversed(self) -> Self {
+        Self { offset: self.corrected(0.0), drift: -self.drift / (1.0 + self.drift) }
+    }
+
+    /// For a clock that is `further` ahead of ours.
+    pub fn then(self, further: Self) -> Self {
+        Self {
+            offset: self.offset + further.at(self.offset),
+            drift: self.drift + further.drift * (1.0 + self.drift),
+        }
+    }
+}
+
+/// An order between two clocks. One that leads outward, from the first to the second, bounds the
+/// second's lead from above.
+#[derive(Clone, Copy)]
+pub(super) struct Bound {
+    pub order: Order,
+    pub is_outward: bool,
+}
+
+impl Bound {
+    /// On the first clock.
+    fn time(&self) -> f64 {
+        if self.is_outward { self.order.departure.time } else { self.order.arrival.time }
+    }
+
+    /// What is left of its slack once a drift is taken out.
+    fn slack(&self, drift: f64) -> f64 {
+        self.order.slack() + drift * if self.is_outward { -self.time() } else { self.time() }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Fit {
+    /// The second clock's lead over the first.
+    pub line: Line,
+    /// The round trip that it rests on. Infinite if all orders go one way.
+    pub doubt: f64,
+    /// The largest lead, either way.
+    pub size: f64,
+}
+
+pub(super) fn fit(bounds: &[Bound]) -> Fit {
+    let is_contradicted = bounds.iter().any(|bound| bound.order.slack() < 0.0);
+    let (line, doubt) = match RoundTrip::tightest(bounds, 0.0) {
+        Some(trip) if !is_contradicted => (Line::default(), trip.length()),
+        Some(trip) if trip.length() >= 0.0 => (trip.line(), trip.length()),
+        // No one offset fits the whole run.
+        Some(trip) => {
+            let trip = with_best_drift(bounds, trip);
+            (trip.line(), trip.length().abs())
+        }
+        None => (least_shift(bounds), f64::INFINITY),
+    };
+    let size = bounds.iter().map(|bound| line.at(bound.time()).abs()).fold(0.0, f64::max);
+    Fit { line, doubt, size }
+}
+
+/// What an order in each direction says of the lead, if the clocks drift by so much.
+#[derive(Clone, Copy)]
+struct RoundTrip<'a> {
+    outward: &'a Bound,
+    homeward: &'a Bound,
+    drift: f64,
+}
+
+impl<'a> RoundTrip<'a> {
+    fn tightest(bounds: &'a [Bound], drift: f64) -> Option<Self> {
+        let tightest = |is_outward: bool| {
+            let one_way = bounds.iter().filter(|bound| bound.is_outward == is_outward);
+            one_way.min_by(|a, b| a.slack(drift).total_cmp(&b.slack(drift)))
+        };
+        Some(Self { outward: tightest(true)?, homeward: tightest(false)?, drift })
+    }
+
+    /// The sum of the two slacks, in which the offset cancels out.
+    fn length(&self) -> f64 {
+        self.outward.slack(self.drift) + self.homeward.slack(self.drift)
+    }
+
+    /// The slack lies mostly with the call that did not have to wait. Halving it would halve a load imbalance.
+    fn line(&self) -> Line {
+        let blocked = self.outward.order.blocked + self.homeward.order.blocked;
+        let outward_share = if blocked > 0.0 { self.homeward.order.blocked / blocked } else { 0.5 };
+        Line { offset: self.outward.slack(self.drift) - self.length() * outward_share, drift: self.drift }
+    }
+}
+
+/// The drift that leaves the most room between the bounds of the two directions. That room is concave in
+/// the drift, and grows with it while the tightest homeward order is the later one.
+fn with_best_drift<'a>(bounds: &'a [Bound], mut trip: RoundTrip<'a>) -> RoundTrip<'a> {
+    let mut step = STEEPEST_DRIFT;
+    for _ in 0..HALVINGS {
+        step /= 2.0;
+        let drift = trip.drift + step.copysign(trip.homeward.time() - trip.outward.time());
+        trip = RoundTrip::tightest(bounds, drift).unwrap_or(trip);
+    }
+    trip
+}
+
+/// For orders that all go one way.
+fn least_shift(bounds: &[Bound]) -> Line {
+    let excess = bounds.iter().map(|bound| bound.order.slack()).fold(0.0, f64::min);
+    let is_outward = bounds.iter().any(|bound| bound.is_outward);
+    Line { offset: if is_outward { excess } else { -excess }, drift: 0.0 }
+}
