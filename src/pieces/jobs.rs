@@ -106,6 +106,7 @@ impl<'a> Job<'a> {
 
     pub fn anomalies(self, selection: &Selection) -> Result<Anomalies> {
         let mut job = self.survey(false)?;
+        job.brief.pieces.forgo_pairing();
         job.check()?;
         let (shared, tasks, all) = job.judge()?;
         let (run, detection) = (&job.brief.pieces.run, job.brief.detection(&all, BTreeMap::new()));

@@ -7,6 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Int64Type, UInt32Type};
 use rayon::prelude::*;
 
+use super::whole::settled;
 use crate::model::{Catalog, ContainerId, Kind, NameId, Place, ProblemKind, Problems, Run, States, Tables};
 
 const BAD_NESTING: &ProblemKind = &ProblemKind {
@@ -55,7 +56,7 @@ pub(crate) fn read_events(batches: &[RecordBatch]) -> Run {
     }
     catalog.fit_to(&tables.states);
     catalog.settle_spans();
-    Run { origin, ..Run::new("events", catalog, tables, problems) }
+    settled(Run { origin, ..Run::new("events", catalog, tables, problems) }.into())
 }
 
 fn nest(mut events: Vec<Event>, origin: i64, rank: u32) -> (States, Problems) {

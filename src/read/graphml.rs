@@ -1,15 +1,17 @@
 //! ANACIN-X's event graphs. Each vertex becomes a call, at its logical time: the files' wall times are faulty.
 
 use std::io::{self, BufRead, BufReader, Read};
+use std::path::PathBuf;
 
 use foldhash::HashMap;
 use quick_xml::Reader;
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 
-use super::Input;
+use super::format::{Claim, Format, Unsettled};
 use super::input::CUT_OFF;
 use super::limits::DEEPEST_MARKUP;
+use super::{Input, json};
 use crate::error::{Error, Result};
 use crate::model::{
     Catalog, ContainerId, Kind, Link, Links, Location, MpiFunction, NameId, Names, Pattern, Place,
@@ -21,6 +23,23 @@ const BAD_VERTEX: &ProblemKind = &ProblemKind { name: "bad-vertex", action: "ski
 const BAD_EDGE: &ProblemKind = &ProblemKind { name: "bad-edge", action: "skipped it" };
 const UNDIRECTED: &ProblemKind =
     &ProblemKind { name: "undirected-edge", action: "took it to lead from its source to its target" };
+
+pub(super) struct GraphMl;
+
+impl Format for GraphMl {
+    fn claim(&self, input: &mut Input) -> Result<Claim> {
+        let text = json::content(input.peek()?);
+        Ok(Claim::surely_if(text.starts_with(b"<") && memchr::memmem::find(text, b"graphml").is_some()))
+    }
+
+    fn runs_among(&self, files: Vec<PathBuf>) -> Vec<PathBuf> {
+        files
+    }
+
+    fn read_file(&self, input: Input) -> Result<Unsettled> {
+        read(input).map(Unsettled::from)
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Attribute {
@@ -226,7 +245,7 @@ impl Graph {
     }
 }
 
-pub(super) fn read(mut input: Input) -> Result<Run> {
+fn read(mut input: Input) -> Result<Run> {
     let (name, mut graph) = (input.name.clone(), Graph::default());
     let mut reader = Reader::from_reader(BufReader::with_capacity(256 << 10, &mut input).take(0));
     reader.config_mut().check_end_names = false;

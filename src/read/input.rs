@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -27,6 +27,24 @@ enum Bytes {
     },
     Stream(Stream),
     Live(Feed),
+}
+
+/// The files that make up one run.
+pub(super) struct Files {
+    /// The folder or the file that the user has named.
+    pub source: PathBuf,
+    /// None are listed for a folder that its format claims as a whole.
+    pub paths: Vec<PathBuf>,
+    /// User-defined fields are wanted.
+    pub keeps_fields: bool,
+    /// Those that the search for the files has met.
+    pub problems: Problems,
+}
+
+impl Files {
+    pub fn none_of(source: &Path) -> Self {
+        Self { source: source.into(), paths: Vec::new(), keeps_fields: false, problems: Problems::default() }
+    }
 }
 
 pub(crate) struct Input {

@@ -15,7 +15,7 @@ use crate::model::{Place, ProblemKind, Run, number_instances};
 const CUT_COLLECTIVE: &ProblemKind =
     &ProblemKind { name: "cut-collective", action: "kept the call, and did not judge its waiting" };
 
-/// Every reader ends with this, once it has the whole run.
+/// Takes the whole run, as a format has read it.
 pub(crate) fn settle(run: &mut Run) {
     let raw = std::mem::take(&mut run.tables.raw_operations);
     if !raw.is_empty() {

@@ -1,6 +1,7 @@
 //! Chimbuko's provenance: UnQLite shards and their JSON forms.
 
 mod fast_json;
+mod format;
 mod part;
 mod schema;
 mod store;
@@ -11,14 +12,15 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use serde_json::value::RawValue;
-pub(super) use unqlite::MAGIC;
 
-pub(super) use self::part::Part;
+pub(super) use self::format::Chimbuko;
+use self::part::Part;
 use self::schema::{Collection, Record};
 use self::store::{OFFSET_BITS, Store, Stored};
-use self::unqlite::Shard;
+use self::unqlite::{MAGIC, Shard};
+use super::Input;
 use super::json::{self, BAD_RECORD, Collector};
-use super::{Input, UNREADABLE_FILE};
+use super::problems::UNREADABLE_FILE;
 use crate::error::{Error, Result};
 use crate::model::{Place, ProblemKind, Problems, Run};
 
@@ -28,20 +30,15 @@ const UNKNOWN_RECORD: &ProblemKind =
 const JOURNAL: &ProblemKind =
     &ProblemKind { name: "open-transaction", action: "read the shard as it stands" };
 
-pub(super) fn read(input: Input) -> Result<Run> {
+fn read(input: Input) -> Result<Run> {
     let (part, stored) = read_file(input)?;
     Ok(finish(part, vec![stored]))
 }
 
 /// Reads the files of one run.
-pub(super) fn read_all(paths: &[PathBuf], problems: Problems) -> Result<Run> {
+fn read_all(paths: &[PathBuf], problems: Problems) -> Result<Run> {
     let (whole, files, refusal) = read_files(paths, problems);
     refusal.filter(|_| files.is_empty()).map_or_else(|| Ok(finish(whole, files)), Err)
-}
-
-/// Reads some files of a run.
-pub(super) fn read_part(paths: &[PathBuf]) -> Part {
-    read_files(paths, Problems::default()).0
 }
 
 /// With the files that could be read, and why the first other one could not.

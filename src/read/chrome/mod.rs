@@ -14,8 +14,9 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use self::events::Events;
-use self::header::Facts;
-pub(super) use self::header::header_length;
+use self::header::{Facts, header_length};
+use super::format::{Claim, Format, Unsettled};
+use super::input::Files;
 use super::{Input, json};
 use crate::error::{Error, Result};
 use crate::model::{
@@ -25,6 +26,32 @@ use crate::model::{
 const EMPTY_FILE: &ProblemKind = &ProblemKind { name: "empty-file", action: "kept its rank, without events" };
 const UNKNOWN_RANK: &ProblemKind =
     &ProblemKind { name: "unknown-rank", action: "gave it the lowest free rank" };
+
+pub(super) struct Chrome;
+
+impl Format for Chrome {
+    fn claim(&self, input: &mut Input) -> Result<Claim> {
+        Ok(if !json::has_opening(input.peek()?) {
+            Claim::No
+        } else if header_length(input)?.is_some() {
+            Claim::Surely
+        } else if json::is_empty(input.peek()?) {
+            // That is what a killed profiler leaves.
+            Claim::Perhaps
+        } else {
+            Claim::No
+        })
+    }
+
+    fn read_file(&self, input: Input) -> Result<Unsettled> {
+        read(input).map(Unsettled::from)
+    }
+
+    fn read_folder(&self, files: Files) -> Result<Unsettled> {
+        let read = if files.keeps_fields { read_all::<true> } else { read_all::<false> };
+        read(&files.paths, files.problems).map(Unsettled::from)
+    }
+}
 
 struct File<const FIELDS: bool> {
     name: String,
@@ -44,7 +71,7 @@ fn read_file<const FIELDS: bool>(mut input: Input) -> Result<File<FIELDS>> {
     Ok(File { name: input.name, events, facts, problems })
 }
 
-pub(super) fn read(input: Input) -> Result<Run> {
+fn read(input: Input) -> Result<Run> {
     if input.keeps_fields {
         into_run(vec![read_file::<true>(input)?])
     } else {
@@ -53,7 +80,7 @@ pub(super) fn read(input: Input) -> Result<Run> {
 }
 
 /// Reads the files of the ranks of one run.
-pub(super) fn read_all<const FIELDS: bool>(paths: &[PathBuf], problems: Problems) -> Result<Run> {
+fn read_all<const FIELDS: bool>(paths: &[PathBuf], problems: Problems) -> Result<Run> {
     let read = |path: &PathBuf| {
         read_file::<FIELDS>(Input::open(path)?)
             .map(|file| File { problems: file.problems.in_file(path), ..file })
@@ -172,10 +199,8 @@ fn into_run<const FIELDS: bool>(mut files: Vec<File<FIELDS>>) -> Result<Run> {
     catalog.settle_spans();
     tables.links.extend((links.len() > 0).then_some(links));
     tables.variables.iter_mut().for_each(|steps| steps.close(catalog[steps.key.container].end));
-    let mut run = Run {
+    Ok(Run {
         origin: if origin > 1 << 59 { origin } else { 0 },
         ..Run::new("chrome", catalog, tables, problems)
-    };
-    crate::settle::settle(&mut run);
-    Ok(run)
+    })
 }

@@ -18,7 +18,7 @@ pub(super) use self::marks::{Mark, Marks};
 pub(super) use self::mend::mend;
 use self::record::take_record;
 use self::syntax::{byte_before, opening, skip_separators};
-pub(super) use self::syntax::{content, first_value, has_second_record, is_empty};
+pub(super) use self::syntax::{content, first_value, has_opening, has_second_record, is_empty};
 use super::input::{CUT_OFF, Input};
 use crate::error::{Error, Result};
 use crate::model::{Place, ProblemKind, Problems};

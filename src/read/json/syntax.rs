@@ -22,6 +22,11 @@ pub(in crate::read) fn content(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii_start()
 }
 
+/// Whether a text begins as an array or an object does.
+pub(in crate::read) fn has_opening(text: &[u8]) -> bool {
+    matches!(content(text).first(), Some(b'[' | b'{'))
+}
+
 /// Whether a text has nothing but square brackets and commas, or one pair of braces.
 pub(in crate::read) fn is_empty(text: &[u8]) -> bool {
     match content(text).trim_ascii_end() {

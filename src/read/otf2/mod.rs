@@ -3,6 +3,7 @@
 mod codes;
 mod definitions;
 mod events;
+mod format;
 mod messages;
 mod records;
 
@@ -14,23 +15,24 @@ use serde::{Deserialize, Serialize};
 
 use self::definitions::{Definitions, Local};
 use self::events::{FAMILIES, Played, Player};
+pub(super) use self::format::Otf2;
 use self::records::{Fields, read_records};
-use super::{Input, UNREADABLE_FILE};
+use super::Input;
+use super::problems::UNREADABLE_FILE;
 use crate::error::{Error, Result};
 use crate::folders::entries;
 use crate::model::{Catalog, ContainerId, Kind, NameId, Place, Problems, Run, States, Tables, Variables};
 use crate::read::limits::DEEPEST_TREE;
-use crate::settle::settle;
 
 /// A location, and the process that it is part of.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Thread {
+struct Thread {
     location: u64,
     container: ContainerId,
-    pub process: u64,
+    process: u64,
 }
 
-pub(super) struct Archive {
+struct Archive {
     /// The folder of the locations' files.
     folder: PathBuf,
     /// Of events, and of definitions.
@@ -38,10 +40,6 @@ pub(super) struct Archive {
     definitions: Definitions,
     regions: HashMap<u64, NameId>,
     families: [NameId; FAMILIES.len()],
-}
-
-pub(super) fn is_anchor(start: &[u8]) -> bool {
-    Fields::after_mark(start).is_some_and(|fields| fields.rest.starts_with(b"OTF2\0"))
 }
 
 fn chunk_sizes(anchor: &[u8]) -> Result<[usize; 2], &'static str> {
@@ -66,17 +64,8 @@ fn chunk_sizes(anchor: &[u8]) -> Result<[usize; 2], &'static str> {
     }
 }
 
-pub(super) fn read(anchor: &Path) -> Result<Run> {
-    let (archive, mut run, threads) = outline(anchor)?;
-    run.tables = archive.read(&threads, &mut run);
-    run.catalog.settle_spans();
-    settle(&mut run);
-    super::note_unmatched(&run.tables.operations, &mut run.problems);
-    Ok(run)
-}
-
 /// The run without its rows and their times.
-pub(super) fn outline(anchor: &Path) -> Result<(Archive, Run, Vec<Thread>)> {
+fn outline(anchor: &Path) -> Result<(Archive, Run, Vec<Thread>)> {
     let mut catalog = Catalog::default();
     let (archive, problems) = Archive::open(anchor, &mut catalog)?;
     let threads = add_containers(&mut catalog, &archive.definitions);
@@ -87,7 +76,7 @@ pub(super) fn outline(anchor: &Path) -> Result<(Archive, Run, Vec<Thread>)> {
 }
 
 impl Archive {
-    pub fn open(anchor: &Path, catalog: &mut Catalog) -> Result<(Self, Problems)> {
+    fn open(anchor: &Path, catalog: &mut Catalog) -> Result<(Self, Problems)> {
         let chunk_sizes = chunk_sizes(Input::open(anchor)?.peek()?)
             .map_err(|cause| Error::input(anchor.display(), cause))?;
         // An anchor that was renamed is still the only one beside its definitions.
@@ -115,16 +104,12 @@ impl Archive {
         ))
     }
 
-    pub fn size_of(&self, thread: &Thread) -> u64 {
-        crate::read::pieces::size_of(&self.path(thread.location, "evt"))
-    }
-
     fn path(&self, location: u64, extension: &str) -> PathBuf {
         self.folder.join(format!("{location}.{extension}"))
     }
 
     /// The rows of some whole processes.
-    pub fn read(&self, threads: &[Thread], Run { catalog, problems, .. }: &mut Run) -> Tables {
+    fn read(&self, threads: &[Thread], Run { catalog, problems, .. }: &mut Run) -> Tables {
         let definitions = &self.definitions;
         let ranks = definitions.ranks();
         let play = |thread: &Thread| {

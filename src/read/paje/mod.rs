@@ -9,6 +9,7 @@ mod decode;
 mod decoded;
 mod definitions;
 mod engine;
+mod format;
 mod header;
 mod infer;
 mod lanes;
@@ -29,7 +30,7 @@ mod tests;
 mod tokens;
 mod used_keys;
 
-pub(super) use infer::may_pair;
+pub(super) use format::Paje;
 pub(crate) use problems::pj_dump_refuses;
 
 use super::{Input, Sink};

@@ -11,29 +11,66 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use self::rows::Table;
-use super::pieces::{group, size_of};
+use super::Sink;
+use super::format::{Claim, Format, Unsettled};
+use super::input::{Files, Input};
+use super::plan::{Piece, Plan, Planner, group, size_of};
 use crate::error::{Error, Result};
 use crate::model::{
     AnomalyTable, Catalog, Container, Database, FunctionTotals, Kind, Manifest, Place, ProblemKind, Problems,
     Run, Tables, TimeUnit, TypeId, label,
 };
 
-pub(super) fn read(folder: &Path) -> Result<Run> {
-    let (plan, mut run) = Plan::new(folder, 1)?;
-    run.tables = plan.read_some(&plan.groups.concat(), &mut run)?;
-    crate::settle::settle(&mut run);
-    Ok(run)
+pub(super) struct Parquet;
+
+impl Format for Parquet {
+    /// No single file is a run.
+    fn claim(&self, _: &mut Input) -> Result<Claim> {
+        Ok(Claim::No)
+    }
+
+    fn claims_folder(&self, folder: &Path) -> bool {
+        folder.join(Manifest::FILE).exists()
+    }
+
+    fn read_file(&self, input: Input) -> Result<Unsettled> {
+        Err(Error::input(input.name, "this is one table of a run; name its folder"))
+    }
+
+    fn read_folder(&self, files: Files) -> Result<Unsettled> {
+        let (plan, mut run) = ByRows::of(&files.source, 1)?;
+        run.tables = plan.read_some(&plan.groups.concat(), &mut run)?;
+        Ok(run.into())
+    }
+
+    fn planner(&self) -> Option<Planner> {
+        Some(Planner::of::<ByRows>())
+    }
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Plan {
+struct ByRows {
     folder: PathBuf,
     /// For each piece, the row groups of a database's anomalies, or else containers.
     groups: Vec<Vec<usize>>,
 }
 
-impl Plan {
-    pub fn new(folder: &Path, least: usize) -> Result<(Self, Run)> {
+impl Plan for ByRows {
+    fn new(files: Files, least: usize) -> Result<Option<(Self, Run)>> {
+        Self::of(&files.source, least).map(Some)
+    }
+
+    fn count(&self) -> usize {
+        self.groups.len()
+    }
+
+    fn read(&mut self, piece: Piece, run: &mut Run, _: Sink) -> Result<Tables> {
+        self.read_some(&self.groups[piece.number], run)
+    }
+}
+
+impl ByRows {
+    fn of(folder: &Path, least: usize) -> Result<(Self, Run)> {
         let run = outline(folder)?;
         let (table, count) = match run.database {
             Some(_) => ("anomalies", Table::open(folder, "anomalies")?.builder.metadata().num_row_groups()),
@@ -43,14 +80,6 @@ impl Plan {
         let mut groups = group(Vec::from_iter(0..count).chunks(1), |_| share.max(1), least);
         groups.resize(groups.len().max(1), Vec::new());
         Ok((Self { folder: folder.into(), groups }, run))
-    }
-
-    pub fn count(&self) -> usize {
-        self.groups.len()
-    }
-
-    pub fn read(&self, piece: usize, run: &mut Run) -> Result<Tables> {
-        self.read_some(&self.groups[piece], run)
     }
 
     fn read_some(&self, units: &[usize], Run { catalog, database, .. }: &mut Run) -> Result<Tables> {

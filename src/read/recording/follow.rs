@@ -19,7 +19,9 @@ use super::stacks::{self, Level, Nester};
 use crate::error::{Error, Result};
 use crate::model::{Problems, Run, States, Tables};
 use crate::read::Sink;
+use crate::read::doubts::{SEVERAL_CLOCKS, has_several_hosts};
 use crate::read::feed::PATIENCE;
+use crate::read::problems::note_unaligned;
 
 struct Thread {
     path: PathBuf,
@@ -166,6 +168,9 @@ pub(crate) fn follow(folder: &Path, stop: &AtomicBool, sink: Sink) -> Result<Run
         problems.merge(log.problems.in_file(&path));
     }
     follower.layout.catalog.settle_spans();
+    if has_several_hosts(&follower.layout.catalog) {
+        note_unaligned(&mut problems, SEVERAL_CLOCKS);
+    }
     let run =
         Run::new("recording", follower.layout.catalog, Tables { states, ..Tables::default() }, problems);
     Ok(Run { origin: follower.origin.unwrap_or(0), ..run })

@@ -5,6 +5,7 @@ mod clocks;
 mod communicators;
 pub(crate) mod folder;
 mod follow;
+mod format;
 pub(crate) mod jobs;
 mod layout;
 mod log;
@@ -21,17 +22,16 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use self::builder::{Builder, Communicators};
-pub(super) use self::follow::follow;
+pub(super) use self::format::Recording;
 use self::layout::Layout;
 pub(crate) use self::log::{DEEPEST_STACK, Log, MAGIC, Tag};
-pub(super) use self::pieces::Plan;
 use self::replay::Replay;
 pub(crate) use self::symbols::Symbols;
-use super::UNREADABLE_FILE;
+use super::format::Unsettled;
+use super::problems::UNREADABLE_FILE;
 use crate::error::{Error, Result};
 use crate::model::{Place, ProblemKind, Problems, Run, Tables, TrackKey};
 use crate::progress::Step;
-use crate::settle::settle;
 
 const OTHER_JOB: &ProblemKind =
     &ProblemKind { name: "other-job", action: "read the job that has the most ranks here" };
@@ -108,7 +108,7 @@ fn outline(logs: &[Log], mut problems: Problems) -> (Run, Vec<TrackKey>) {
     (Run { origin, ..Run::new("recording", layout.catalog, Tables::default(), problems) }, tracks)
 }
 
-pub(super) fn read(paths: &[PathBuf], mut problems: Problems) -> Result<Run> {
+fn read(paths: &[PathBuf], mut problems: Problems) -> Result<Unsettled> {
     let (mut logs, paths) = read_logs(paths, Log::read, &mut problems)?;
     let step = Step::counted("matching messages", 4);
     let symbols = step.part(Symbols::for_logs(&logs, folder_of(&paths[0]), &mut problems));
@@ -124,8 +124,10 @@ pub(super) fn read(paths: &[PathBuf], mut problems: Problems) -> Result<Run> {
     run.tables = step.part(builder.tables(&sites));
     run.recording = Some(remarks::remarks(&builder, &sites, &mut run.problems));
     run.catalog.settle_spans();
-    settle(&mut run);
-    builder::prolong_unfinished(&mut run, &logs, &tracks);
-    remarks::note_unmatched(&mut run, &logs);
-    Ok(run)
+    Ok(Unsettled::then(run, move |run| {
+        builder::prolong_unfinished(run, &logs, &tracks);
+        remarks::note_unmatched(run, &logs);
+        // Until here the user sees that messages are matched.
+        drop(step);
+    }))
 }

@@ -8,8 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::builder::{Builder, Communicators, prolong_unfinished};
 use super::{Log, Symbols, clocks, folder_of, outline, read_logs, remarks, replay_all};
 use crate::error::Result;
-use crate::model::{ContainerId, Problems, Run, Tables, TrackKey};
-use crate::read::pieces::{group, note_shortfall, size_of};
+use crate::model::{ContainerId, Operation, Problems, Renaming, Run, Tables, TrackKey};
+use crate::read::Sink;
+use crate::read::input::Files;
+use crate::read::plan::{Piece, Plan, group, merge_outlines, same, size_of};
+use crate::read::problems::{note_shortfall, note_unmatched};
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Thread {
@@ -20,19 +23,19 @@ struct Thread {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Plan {
+pub(super) struct ByRanks {
     groups: Vec<Vec<Thread>>,
     communicators: Communicators,
 }
 
-impl Plan {
-    pub fn new(paths: &[PathBuf], mut problems: Problems, least: usize) -> Result<(Self, Run)> {
-        let (mut starts, paths) = read_logs(paths, Log::read_start, &mut problems)?;
+impl Plan for ByRanks {
+    fn new(Files { source, paths, mut problems, .. }: Files, least: usize) -> Result<Option<(Self, Run)>> {
+        if !source.is_dir() {
+            return Ok(None);
+        }
+        let (mut starts, paths) = read_logs(&paths, Log::read_start, &mut problems)?;
         let epochs = clocks::epochs(&starts);
         clocks::shift(&mut starts, &epochs);
-        if epochs.iter().any(|&epoch| epoch != epochs[0]) {
-            note_shortfall(&mut problems, "the clocks of several nodes may disagree");
-        }
         let (run, tracks) = outline(&starts, problems);
         let threads = itertools::izip!(&starts, paths, epochs, tracks);
         let threads = Vec::from_iter(threads.map(|(log, path, epoch, track)| Thread {
@@ -42,20 +45,41 @@ impl Plan {
             track,
         }));
         let groups = group(threads.chunk_by(|a, b| a.rank == b.rank), |thread| size_of(&thread.path), least);
-        Ok((Self { groups, communicators: Communicators::default() }, run))
+        Ok(Some((Self { groups, communicators: Communicators::default() }, run)))
     }
 
-    pub fn count(&self) -> usize {
+    fn count(&self) -> usize {
         self.groups.len()
     }
 
-    pub fn merge(&mut self, other: Self, run: &mut Run) {
-        self.communicators.extend(other.communicators);
+    fn merge(&mut self, later: Box<dyn Plan>, run: &mut Run, mut later_run: Run) -> Renaming {
+        self.communicators.extend(same::<Self>(later).communicators);
         run.catalog.communicators = (0..).zip(self.communicators.values().cloned()).collect();
+        if let (Some(facts), Some(later)) = (&mut run.recording, later_run.recording.take()) {
+            facts.merge(later);
+        }
+        merge_outlines(run, later_run)
     }
 
-    pub fn read(&mut self, piece: usize, run: &mut Run) -> Result<Tables> {
-        let threads = &self.groups[piece];
+    fn identity_of(&self, communicator: u32) -> u64 {
+        self.communicators.get_index(communicator as usize).map_or(0, |(&identity, _)| identity)
+    }
+
+    fn complete(&self, run: &mut Run, _: &str) -> Result<()> {
+        run.catalog.settle_spans();
+        Ok(())
+    }
+
+    /// Only the whole run can tell the call, and whether the other end was recorded at all.
+    fn note_unmatched(&self, operations: &[Operation], problems: &mut Problems) {
+        note_unmatched(operations, problems);
+        if problems.first(|_| true).is_some() {
+            note_shortfall(problems, "a message lacks an end");
+        }
+    }
+
+    fn read(&mut self, piece: Piece, run: &mut Run, _: Sink) -> Result<Tables> {
+        let threads = &self.groups[piece.number];
         let mut logs: Vec<Log> =
             threads.par_iter().map(|thread| Log::read(&thread.path)).collect::<Result<_>>()?;
         logs.iter_mut().for_each(|log| run.problems.merge(std::mem::take(&mut log.problems)));

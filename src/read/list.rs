@@ -1,0 +1,162 @@
+//! The list of formats, and the search for the one that a file or a folder has.
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use walkdir::{DirEntry, WalkDir};
+
+use super::format::{Claim, Format};
+use super::input::{Files, Input};
+use super::{chimbuko, chrome, graphml, otf2, paje, parquet, recording};
+use crate::error::{Error, Result};
+use crate::folders::{entries, is_unfinished_output};
+use crate::model::{Place, ProblemKind, Problems};
+
+/// An earlier one wins: for a file that several claim, and in a folder that has files of several.
+pub(super) const FORMATS: &[&dyn Format] = &[
+    &parquet::Parquet,
+    &recording::Recording,
+    &chimbuko::Chimbuko::Shards,
+    &otf2::Otf2,
+    &graphml::GraphMl,
+    &chrome::Chrome,
+    &chimbuko::Chimbuko::Json,
+    &paje::Paje,
+];
+
+const IGNORED_FILE: &ProblemKind = &ProblemKind { name: "ignored-file", action: "did not read it" };
+
+/// A place in [`FORMATS`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+pub(super) struct FormatId(usize);
+
+impl FormatId {
+    /// The last format has no mark, and gets the files that no other claims.
+    pub const UNMARKED: Self = Self(FORMATS.len() - 1);
+
+    fn all() -> impl Iterator<Item = Self> {
+        (0..FORMATS.len()).map(Self)
+    }
+
+    /// None for an id of another version of the program.
+    pub fn checked(self) -> Option<&'static dyn Format> {
+        FORMATS.get(self.0).copied()
+    }
+
+    pub fn format(self) -> &'static dyn Format {
+        FORMATS[self.0]
+    }
+}
+
+/// The formats that claim one file.
+#[derive(Default)]
+struct Claims {
+    sure: Option<FormatId>,
+    /// Empty if one is sure.
+    possible: Vec<FormatId>,
+}
+
+impl Claims {
+    fn on(input: &mut Input) -> Result<Self> {
+        let mut possible = Vec::new();
+        for id in FormatId::all() {
+            match id.format().claim(input)? {
+                Claim::Surely => return Ok(Self { sure: Some(id), possible: Vec::new() }),
+                Claim::Perhaps => possible.push(id),
+                Claim::No => {}
+            }
+        }
+        Ok(Self { sure: None, possible })
+    }
+
+    fn on_path(path: &Path) -> Self {
+        let mut claims = Input::open(path).and_then(|mut input| Self::on(&mut input)).unwrap_or_default();
+        if claims.best().is_none() {
+            claims.sure = FormatId::all().find(|id| id.format().claims_name(path));
+        }
+        claims
+    }
+
+    fn best(&self) -> Option<FormatId> {
+        self.sure.or(self.possible.first().copied())
+    }
+
+    fn include(&self, id: FormatId) -> bool {
+        self.sure == Some(id) || self.possible.contains(&id)
+    }
+}
+
+pub(super) fn format_of(input: &mut Input) -> Result<FormatId> {
+    Ok(Claims::on(input)?.best().unwrap_or(FormatId::UNMARKED))
+}
+
+/// Whether an input has the mark of no other format.
+pub(crate) fn may_be_paje(input: &mut Input) -> Result<bool> {
+    Ok(format_of(input)? == FormatId::UNMARKED)
+}
+
+/// The files below a folder that make up one run, and their format.
+pub(super) fn files_of_run(folder: &Path) -> Result<(FormatId, Files)> {
+    let mut files = Files::none_of(folder);
+    if let Some(id) = FormatId::all().find(|id| id.format().claims_folder(folder)) {
+        return Ok((id, files));
+    }
+    let paths = search(folder, &mut files.problems)?;
+    let claims: Vec<Claims> = paths.par_iter().map(|path| Claims::on_path(path)).collect();
+    let surest = claims.iter().filter_map(|own| own.sure).min();
+    let Some(id) = surest.or_else(|| claims.iter().filter_map(Claims::best).min()) else {
+        let cause = "this folder holds no run; for a Paje trace, name the file";
+        return Err(Error::input(folder.display(), cause));
+    };
+    for (path, own) in paths.into_iter().zip(claims) {
+        if own.include(id) {
+            files.paths.push(path);
+        } else if own.best().is_some() && id.format().minds_other_files() {
+            let cause = || "its format differs from that of the run".into();
+            files.problems.note(IGNORED_FILE, Place::file(&path), cause);
+        }
+    }
+    Ok((id, files))
+}
+
+/// The files below a folder that may be a run's, in order of their names.
+fn search(folder: &Path, problems: &mut Problems) -> Result<Vec<PathBuf>> {
+    const DEEPEST: usize = 4;
+    let top = FORMATS.iter().find_map(|format| format.redirect(folder, problems)).unwrap_or(folder.into());
+    let is_hidden = |entry: &DirEntry| {
+        let (path, is_folder) = (entry.path(), entry.file_type().is_dir());
+        is_unfinished_output(path) || FORMATS.iter().any(|format| format.hides(path, is_folder))
+    };
+    let (walk, mut paths) = (WalkDir::new(top).max_depth(DEEPEST).sort_by_file_name(), Vec::new());
+    for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry)) {
+        let path = entry.map_err(|error| Error::input(folder.display(), error))?.into_path();
+        paths.extend(path.is_file().then_some(path));
+    }
+    Ok(paths)
+}
+
+/// The runs that a path stands for: those in a folder of runs, or else itself.
+pub(crate) fn runs_in(path: &Path) -> Vec<PathBuf> {
+    let mut runs = match path.is_dir().then(|| files_of_run(path)) {
+        Some(Ok((id, files))) => id.format().runs_among(files.paths),
+        Some(Err(_)) => {
+            FormatId::UNMARKED.format().runs_among(entries(path).filter(|own| own.is_file()).collect())
+        }
+        None => Vec::new(),
+    };
+    // run-2 comes before run-10.
+    runs.sort_by_key(|run| (run.as_os_str().len(), run.clone()));
+    runs.dedup();
+    if runs.is_empty() { vec![path.into()] } else { runs }
+}
+
+/// The files and folders that reading these paths may touch.
+pub(crate) fn files_behind(paths: impl IntoIterator<Item: AsRef<Path>>) -> Vec<PathBuf> {
+    let mut behind = Vec::new();
+    for path in paths {
+        let path = path.as_ref();
+        behind.push(if path == Path::new("-") { "/dev/stdin".into() } else { path.into() });
+        behind.extend(FORMATS.iter().flat_map(|format| format.companions(path)));
+    }
+    behind
+}
