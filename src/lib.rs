@@ -64,6 +64,7 @@ pub mod details {
     pub use crate::analysis::waits::report::{Critical, WaitCause, Waiting, Where, Who};
     pub use crate::findings::Finding;
     pub use crate::findings::summary::{ContainerSummary, Counts, DatabaseSummary};
+    pub use crate::findings::waits::UnjudgedCalls;
     pub use crate::model::{RecordingFacts, Unfinished};
 }
 

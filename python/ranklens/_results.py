@@ -65,7 +65,7 @@ class Summary(Result):
     @property
     def messages(self) -> pa.Table:
         """The links between each pair of containers."""
-        return _table(self._data["messages"], "from:text to:text count:int inferred:int bytes:int")
+        return _table(self._data["messages"], "from:text to:text count:int inferred:int bytes:int one_sided:int")
 
     @property
     def containers(self) -> pa.Table:
@@ -116,8 +116,31 @@ class Waits(Result):
     """Who waited for whom, what caused it, and what is on the critical path."""
 
     @property
+    def headline(self) -> str:
+        """How much was waited, and how much cannot be judged if that limits the answer."""
+        return str(self._data["headline"])
+
+    def __repr__(self) -> str:
+        return "\n".join(["<ranklens.Waits>", f"{self.headline}.", *self.findings])
+
+    @property
+    def unjudged(self) -> float:
+        """The time in MPI calls that may have waited, for partners that the input does not show."""
+        return float(self._data["unjudged"])
+
+    @property
+    def unjudged_calls(self) -> pa.Table:
+        """That time by function."""
+        return _table(self._data["unjudged_calls"], "function:text time:real")
+
+    @property
     def patterns(self) -> dict[str, float]:
         return dict(self._data["patterns"])
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        """What each pattern that occurred means, in words."""
+        return dict(self._data["meanings"])
 
     @property
     def efficiency(self) -> dict[str, float]:

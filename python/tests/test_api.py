@@ -137,3 +137,13 @@ def test_choices_of_a_container_without_calls_leave_the_differences_as_they_are(
     pq.write_table(choices, tmp_path / "run/choices.parquet")
     edited, plain = (ranklens.diff(AMG / "run-1", second) for second in (tmp_path / "run", AMG / "run-2"))
     assert edited.differing_receives == plain.differing_receives > 0
+
+
+def test_waits_do_not_read_as_none_where_the_input_shows_no_partners():
+    events = {"time": [0, 3, 2, 3], "event": ["Enter", "Leave"] * 2, "name": ["MPI_Recv"] * 4, "rank": [0, 0, 1, 1]}
+    run = ranklens.from_events(pa.table(events), time="time", event="event", name="name", rank="rank", unit="s")
+    waits = run.waits()
+    assert waits.headline == "Whether the ranks waited is unknown: 4.00 s in MPI_Recv cannot be judged"
+    assert waits.headline in repr(waits)
+    assert waits.meanings == {}
+    assert (waits.unjudged, waits.unjudged_calls.to_pylist()) == (4, [{"function": "MPI_Recv", "time": 4}])

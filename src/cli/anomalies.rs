@@ -11,9 +11,9 @@ use crate::analysis::anomalies::provenance::Provenance;
 use crate::analysis::anomalies::selection::{Filter, Selection};
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::frames::{Frames, fold};
-use crate::analysis::words::{self, count, counted, shorten};
+use crate::analysis::words::{self, count, shorten};
 use crate::error::Result;
-use crate::findings::anomalies::Anomalies;
+use crate::findings::anomalies::{Anomalies, ranked_paths};
 use crate::findings::inquiry::Inquiry;
 use crate::model::{TimeUnit, bare};
 use crate::pieces::Job;
@@ -124,20 +124,10 @@ fn table(
 pub(super) fn overview(page: &mut Page, anomalies: &Anomalies, selection: &Selection, top: usize) {
     let Anomalies { sums, functions, .. } = anomalies;
     let unit = anomalies.time_unit;
+    page.heading(&anomalies.headline());
     if sums.count == 0 {
-        return page.heading("No anomalies");
+        return;
     }
-    let mut paths = Vec::from_iter(functions.iter().flat_map(|function| &function.call_paths));
-    let finder = anomalies
-        .detector
-        .map_or("Chimbuko".into(), |detector| format!("the {detector:?} detector").to_lowercase());
-    page.heading(&format!(
-        "{} {} in {}, along {}, found by {finder}",
-        count(sums.count),
-        if sums.count == 1 { "anomaly" } else { "anomalies" },
-        counted(functions.len() as u64, "function"),
-        counted(paths.len() as u64, "call path"),
-    ));
     anomalies.findings.iter().for_each(|finding| page.paragraph(&finding.text));
 
     page.heading("Functions");
@@ -145,12 +135,12 @@ pub(super) fn overview(page: &mut Page, anomalies: &Anomalies, selection: &Selec
         row(bare(&function.name), function.sums, unit, count(function.call_paths.len() as u64))
     });
     table(page, "function", ">paths", rows, top);
+    let paths = Vec::from_iter(ranked_paths(functions).into_iter().map(|(_, path)| path));
     if selection.path.is_some() {
         page.heading(&format!("Call path {}", paths[0].id));
         stack(page, &paths[0].frames);
     } else {
         page.heading("Call paths");
-        paths.sort_by(|a, b| b.sums.severity.total_cmp(&a.sums.severity));
         table(
             page,
             "path",

@@ -6,9 +6,8 @@ use super::source::Sources;
 use super::terminal::{self, Page, Presentation};
 use super::{FOUND, Out};
 use crate::analysis::comparison::PathChange;
-use crate::analysis::words::count;
 use crate::error::{Error, Result};
-use crate::findings::comparison::{Comparison, compare};
+use crate::findings::comparison::{Comparison, UNCHANGED, compare};
 
 /// Tell which call paths got slower or faster from one run to another
 #[derive(Args)]
@@ -48,24 +47,15 @@ pub(super) fn run(Arguments { sources, presentation, threshold, check }: &Argume
 
 pub(super) fn describe(page: &mut Page, found: &Comparison, top: usize) {
     let unit = found.time_unit;
-    let changed = Vec::from_iter(found.paths.iter().filter(|path| path.verdict != "same"));
+    page.heading(&found.headline());
     if found.identical {
-        return page.heading("The two runs hold exactly the same entities");
+        return;
     }
-    let ([before, after], [ranks, now], [few, many]) =
-        (found.durations.map(|time| unit.duration(time)), found.ranks, found.anomalies);
-    page.heading(&format!("From {before} on {ranks} ranks to {after} on {now}"));
     found.findings.iter().for_each(|finding| page.paragraph(&finding.text));
-    page.paragraph(&format!(
-        "Anomalies went from {} ({}) to {} ({}).",
-        count(few.count),
-        unit.duration(few.severity),
-        count(many.count),
-        unit.duration(many.severity)
-    ));
+    page.paragraph(&found.anomalies_in_words());
+    let changed = Vec::from_iter(found.changes());
     if changed.is_empty() {
-        return page
-            .paragraph("No call path changed by more than the threshold and the scatter of its calls.");
+        return page.paragraph(UNCHANGED);
     }
     page.heading("Exclusive time per rank");
     let row = |path: &&PathChange| {

@@ -193,14 +193,15 @@ fn messages(page: &mut Page, summary: &Summary, top: usize) {
     }
     page.heading(&format!("Messages between {}", counted(pairs.len() as u64, "pair")));
     let rows = pairs.iter().take(top).map(|pair| {
-        let inferred =
-            if pair.inferred > 0 { format!("{} inferred", count(pair.inferred)) } else { String::new() };
+        let kinds = [(pair.inferred, "inferred"), (pair.one_sided, "one-sided")].into_iter();
+        let present = kinds.filter(|&(number, _)| number > 0);
+        let notes = Vec::from_iter(present.map(|(number, kind)| format!("{} {kind}", count(number))));
         [
             pair.from.clone(),
             pair.to.clone(),
             count(pair.count),
             pair.bytes.map(words::bytes).unwrap_or_default(),
-            inferred,
+            notes.join(", "),
         ]
     });
     let size = if pairs.iter().any(|pair| pair.bytes.is_some()) { ">size" } else { "" };

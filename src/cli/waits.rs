@@ -1,7 +1,6 @@
 //! `ranklens waits`
 
 use clap::Args;
-use indexmap::IndexMap;
 
 use super::Out;
 use super::source::Source;
@@ -9,7 +8,8 @@ use super::terminal::{self, Page, Presentation};
 use crate::analysis::words::percent;
 use crate::error::Result;
 use crate::findings::inquiry::find_waits;
-use crate::findings::waits::Waits;
+use crate::findings::patterns::{label, legend};
+use crate::findings::waits::{WHY_UNJUDGED, WaitingPlace, Waits};
 
 /// Tell who waited for whom, what caused it, and what is on the critical path
 #[derive(Args)]
@@ -29,7 +29,7 @@ pub(super) fn run(Arguments { source, presentation }: &Arguments, out: Out) -> R
 
 pub(super) fn describe(page: &mut Page, waits: &Waits, top: usize) {
     let unit = waits.time_unit;
-    page.heading(&format!("The ranks waited {} in all", unit.duration(waits.total)));
+    page.heading(&waits.headline);
     waits.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     if waits.total > 0.0 {
         page.heading("Causes");
@@ -46,16 +46,22 @@ pub(super) fn describe(page: &mut Page, waits: &Waits, top: usize) {
         page.more(waits.causes.len(), top, "other cause");
 
         page.heading("Waiting");
-        let mut places: IndexMap<_, (f64, &str)> = IndexMap::new();
-        waits.waiting.iter().for_each(|own| {
-            places.entry((own.pattern, &own.at.place)).or_insert((0.0, &own.who.container)).0 += own.time
-        });
-        places.sort_by(|_, a, _, b| b.0.total_cmp(&a.0));
-        let rows = places.iter().take(top).map(|((pattern, place), (time, most))| {
-            [pattern.replace('_', " "), (*place).clone(), unit.duration(*time), (*most).into()]
+        let places = waits.places();
+        let shown = places.iter().take(top);
+        let rows = shown.clone().map(|WaitingPlace { time, most }| {
+            [label(most.pattern), most.at.place.clone(), unit.duration(*time), most.who.container.clone()]
         });
         page.table(["pattern", "in", ">time", "most on"], rows);
         page.more(places.len(), top, "other place");
+        legend(shown.map(|place| place.most.pattern)).iter().for_each(|line| page.line(line));
+    }
+    if waits.is_limited {
+        page.heading("Not judged");
+        page.paragraph(WHY_UNJUDGED);
+        let rows =
+            waits.unjudged_calls.iter().take(top).map(|own| [own.function.clone(), unit.duration(own.time)]);
+        page.table(["function", ">time"], rows);
+        page.more(waits.unjudged_calls.len(), top, "other function");
     }
     page.heading("Critical path");
     page.table(

@@ -7,12 +7,12 @@ use crate::analysis::anomalies::Detector;
 use crate::analysis::anomalies::call_graph::{CallGraph, call_graph};
 use crate::analysis::anomalies::leads::Lead;
 use crate::analysis::anomalies::report::{
-    Describer, FunctionAnomalies, OneAnomaly, RankAnomalies, SeverityBin,
+    Describer, FunctionAnomalies, OneAnomaly, PathAnomalies, RankAnomalies, SeverityBin,
 };
 use crate::analysis::anomalies::selection::{Filter, Selection};
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::anomalies::totals::{Leaders, Totals};
-use crate::analysis::words::{count, percent, shorten};
+use crate::analysis::words::{count, counted, percent, shorten};
 use crate::error::Result;
 use crate::model::{NameId, Problem, TimeUnit, bare};
 
@@ -50,7 +50,29 @@ pub struct Anomalies {
     pub problems: Vec<Problem>,
 }
 
+/// The call paths of these functions, each with its function, by summed severity.
+pub(crate) fn ranked_paths(functions: &[FunctionAnomalies]) -> Vec<(&str, &PathAnomalies)> {
+    let all = functions.iter().flat_map(|own| own.call_paths.iter().map(|path| (own.name.as_str(), path)));
+    let mut paths = Vec::from_iter(all);
+    paths.sort_by(|(_, a), (_, b)| b.sums.severity.total_cmp(&a.sums.severity));
+    paths
+}
+
 impl Anomalies {
+    pub(crate) fn headline(&self) -> String {
+        let anomalies = match self.sums.count {
+            0 => return "No anomalies".into(),
+            1 => "1 anomaly".into(),
+            many => format!("{} anomalies", count(many)),
+        };
+        let functions = counted(self.functions.len() as u64, "function");
+        let paths = counted(self.functions.iter().map(|own| own.call_paths.len() as u64).sum(), "call path");
+        let finder = self
+            .detector
+            .map_or("Chimbuko".into(), |detector| format!("the {detector:?} detector").to_lowercase());
+        format!("{anomalies} in {functions}, along {paths}, found by {finder}")
+    }
+
     pub(crate) fn of(describer: &Describer, selection: &Selection) -> Result<Self> {
         let filter = Filter::new(describer.run, describer.detection, selection)?;
         let totals = Totals::of(describer, &filter, selection.bins);

@@ -6,13 +6,17 @@ use super::finding::{Claim, Finding, Wording};
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::anomalies::{Detection, Settings};
 use crate::analysis::comparison::{Changes, Flame, PathChange, changes, check};
-use crate::analysis::words::{count, percent};
+use crate::analysis::words::{count, counted, percent};
 use crate::error::Result;
 use crate::model::{Run, TimeUnit};
 use crate::progress::Step;
 
 /// How many changes get a finding. The table has all.
 const WORDED_CHANGES: usize = 3;
+
+/// What is said in place of a table of changes.
+pub(crate) const UNCHANGED: &str =
+    "No call path changed by more than the threshold and the scatter of its calls.";
 
 /// The result of `ranklens compare`. Pairs are (first run, second run).
 #[derive(Clone, Debug, Serialize)]
@@ -50,12 +54,33 @@ pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
         changes(runs, detections.each_ref().map(|own| &*own.table), threshold);
     let anomalies =
         [0, 1].map(|side| detections[side].sums().scaled(runs[side].time_unit().size_in(time_unit)));
-    let changed = paths.iter().filter(|path| path.verdict != "same").take(WORDED_CHANGES);
-    let findings = changed.map(|path| Finding::of(Claim::Change(path.clone()), time_unit)).collect();
-    Ok(Comparison { identical, time_unit, durations, ranks, anomalies, findings, paths, flames })
+    let found =
+        Comparison { identical, time_unit, durations, ranks, anomalies, findings: Vec::new(), paths, flames };
+    let word = |path: &PathChange| Finding::of(Claim::Change(path.clone()), time_unit);
+    Ok(Comparison { findings: found.changes().take(WORDED_CHANGES).map(word).collect(), ..found })
 }
 
 impl Comparison {
+    pub(crate) fn headline(&self) -> String {
+        if self.identical {
+            return "The two runs hold exactly the same entities".into();
+        }
+        let [before, after] = self.durations.map(|time| self.time_unit.duration(time));
+        format!("From {before} on {} to {after} on {}", counted(self.ranks[0], "rank"), count(self.ranks[1]))
+    }
+
+    pub(crate) fn anomalies_in_words(&self) -> String {
+        let in_words =
+            |sums: Sums| format!("{} ({})", count(sums.count), self.time_unit.duration(sums.severity));
+        let [before, after] = self.anomalies.map(in_words);
+        format!("Anomalies went from {before} to {after}.")
+    }
+
+    /// The paths that really changed, the most first.
+    pub(crate) fn changes(&self) -> impl Iterator<Item = &PathChange> {
+        self.paths.iter().filter(|path| path.verdict != "same")
+    }
+
     /// Whether a path got slower, or a new one takes more than `threshold` of the whole.
     pub(crate) fn is_worse(&self, threshold: f64) -> bool {
         let whole: f64 = self.paths.iter().map(|path| path.times[0]).sum();

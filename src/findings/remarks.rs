@@ -43,13 +43,7 @@ impl Wording for Remark {
             Self::Unfinished(threads) => unfinished(threads),
             Self::MostTime(top) => most_time(top, unit),
             Self::Balance(found) => balance(found, unit),
-            Self::BusyPair { pair, mean } => format!(
-                "{} sends {} {} messages, {:.1} times the mean of all pairs.",
-                shorten(&pair.from),
-                shorten(&pair.to),
-                count(pair.count),
-                pair.count as f64 / mean
-            ),
+            Self::BusyPair { pair, mean } => busy_pair(pair, *mean),
             Self::LeftOut(Omission::LargeRun) => {
                 "This run is large, so its anomalies and waits are left out; --all adds them.".into()
             }
@@ -77,6 +71,17 @@ fn unfinished(threads: &[Unfinished]) -> String {
         text += " --json lists the others.";
     }
     text
+}
+
+fn busy_pair(pair: &MessagePair, mean: f64) -> String {
+    let (from, to, number) = (shorten(&pair.from), shorten(&pair.to), count(pair.count));
+    // The target of a get sends nothing.
+    let traffic = match pair.one_sided {
+        0 => format!("{from} sends {to} {number} messages"),
+        all if all == pair.count => format!("{number} one-sided accesses move data from {from} to {to}"),
+        _ => format!("{number} messages and one-sided accesses move data from {from} to {to}"),
+    };
+    format!("{traffic}, {:.1} times the mean of all pairs.", pair.count as f64 / mean)
 }
 
 fn most_time(top: &StateProfile, unit: TimeUnit) -> String {

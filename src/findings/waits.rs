@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::finding::{Claim, Finding, Wording};
+use super::headline::Headline;
+use super::patterns::meaning;
 use crate::analysis::anomalies::Detection;
 use crate::analysis::waits;
 use crate::analysis::waits::causes::OutOfReach;
@@ -23,20 +26,27 @@ const LEAST_SHARE: f64 = 0.1;
 /// How many of the worst anomalies are told whom they waited for. No table or report lists more.
 const EXPLAINED_ANOMALIES: usize = 20_000;
 
+/// Introduces the calls that cannot be judged.
+pub(crate) const WHY_UNJUDGED: &str = "These calls may have waited, but the input does not show for whom.";
+
 /// A run's waiting. Times are summed over the ranks.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Waits {
     /// What the times count.
     pub time_unit: TimeUnit,
+    /// How much was waited, and how much cannot be judged if that limits the answer, in one sentence.
+    pub headline: String,
     /// All waiting.
     pub total: f64,
     /// The waiting of each pattern. `wrong_order` is a part of `late_sender`.
     pub patterns: BTreeMap<&'static str, f64>,
+    /// What each pattern that occurred means, in words.
+    pub meanings: BTreeMap<&'static str, &'static str>,
     /// The time in MPI calls that may have waited, for partners that the input does not show.
     pub unjudged: f64,
     /// That time by function, the most first.
-    pub unjudged_calls: Vec<(String, f64)>,
+    pub unjudged_calls: Vec<UnjudgedCalls>,
     /// The POP efficiencies.
     pub efficiency: Efficiency,
     /// What stands out, in sentences.
@@ -49,12 +59,45 @@ pub struct Waits {
     pub critical_path: Vec<Critical>,
     /// What was repaired or lost while reading.
     pub problems: Vec<Problem>,
+    /// Whether the headline tells of `unjudged`.
+    #[serde(skip)]
+    pub(crate) is_limited: bool,
     /// The critical path, as (container, start, end).
     #[serde(skip)]
     pub(crate) stretches: Vec<(u32, f64, f64)>,
     /// For the anomalies that waited, by number: for whom, in words.
     #[serde(skip)]
     pub(super) explanations: HashMap<u64, String>,
+}
+
+/// The calls of one function that cannot be judged.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct UnjudgedCalls {
+    /// The MPI function.
+    pub function: String,
+    /// The time in them that may have been waiting.
+    pub time: f64,
+}
+
+/// All ranks' waiting of one pattern at one place.
+pub(crate) struct WaitingPlace<'a> {
+    pub time: f64,
+    /// That of the rank which waited longest.
+    pub most: &'a Waiting,
+}
+
+impl Waits {
+    /// The most first.
+    pub(crate) fn places(&self) -> Vec<WaitingPlace<'_>> {
+        let mut places = IndexMap::new();
+        for own in &self.waiting {
+            let place = places.entry((own.pattern, &own.at.place));
+            place.or_insert(WaitingPlace { time: 0.0, most: own }).time += own.time;
+        }
+        places.sort_by(|_, a, _, b| b.time.total_cmp(&a.time));
+        places.into_values().collect()
+    }
 }
 
 pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
@@ -72,14 +115,24 @@ pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
     let word = |holdup| Finding::of(Claim::Waiting(Waited::at(holdup, &account, run, detection)), unit);
     let explain =
         |(number, blame): (u64, &Option<Blame>)| Some((number, blame_in_words(blame.as_ref()?, unit)));
+    let unjudged = account.unjudged.iter().fold(0.0, |sum, (_, time)| sum + time);
+    let unjudged_calls = Vec::from_iter(
+        account.unjudged.iter().cloned().map(|(function, time)| UnjudgedCalls { function, time }),
+    );
+    let headline =
+        Headline { waited: account.total, unjudged, calls: &unjudged_calls, run: account.lifetimes };
+    let occurred = account.patterns.iter().filter(|&(_, &time)| time > 0.0);
     Ok(Waits {
+        headline: headline.text(unit),
+        is_limited: headline.is_limited(),
         time_unit: unit,
         findings: notable.map(word).collect(),
         explanations: numbers.into_iter().zip(&account.blames).filter_map(explain).collect(),
         total: account.total,
+        meanings: occurred.map(|(&pattern, _)| (pattern, meaning(pattern))).collect(),
         patterns: account.patterns,
-        unjudged: account.unjudged.iter().fold(0.0, |sum, (_, time)| sum + time),
-        unjudged_calls: account.unjudged,
+        unjudged,
+        unjudged_calls,
         efficiency: account.efficiency,
         waiting: account.waiting,
         causes: account.causes,

@@ -43,7 +43,7 @@ pub(crate) use seam::Seam;
 pub(crate) use settled::{
     CallId, CallTable, Member, Message, OperationCalls, Settled, Spot, Stages, ThreadCalls, Ties,
 };
-pub(crate) use spelling::{bare, common_name};
+pub(crate) use spelling::bare;
 pub use time_unit::TimeUnit;
 pub(crate) use tracks::{Events, States, Tables, TrackKey, Variables, select};
 

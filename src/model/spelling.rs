@@ -1,18 +1,24 @@
 //! The ways in which tracers write the name of one function.
 
-use super::COMPUTATION;
+use super::{COMPUTATION, MpiFunction, NameId, Names};
 
 /// A name without the source location that TAU appends.
 pub(crate) fn bare(name: &str) -> &str {
     name.split_once(" [{").map_or(name, |(bare, _)| bare).trim_end()
 }
 
-/// Tracers spell one function as `MPI_Send`, `PMPI_Send` or `MPI_Send() [{file}]`.
-pub(crate) fn common_name(name: &str) -> &str {
-    let name = bare(name).trim_end_matches("()");
-    if name == "computing" {
-        COMPUTATION
-    } else {
-        name.strip_prefix('P').filter(|rest| rest.starts_with("MPI_")).unwrap_or(name)
+impl Names {
+    /// The same for all tracers, which write `MPI_Send`, `PMPI_Send`, `mpi_send_` or `MPI_Send() [{file}]`.
+    pub fn common_spelling(&self, name: NameId) -> String {
+        let text = self.text(name);
+        let word = bare(&text).trim_end_matches("()");
+        match word.split_once('_').filter(|_| MpiFunction::named(word.as_bytes()).is_some()) {
+            Some((_, rest)) => {
+                let (initial, rest) = rest.trim_end_matches('_').split_at(1);
+                format!("MPI_{}{}", initial.to_ascii_uppercase(), rest.to_ascii_lowercase())
+            }
+            None if word == "computing" => COMPUTATION.into(),
+            None => word.into(),
+        }
     }
 }

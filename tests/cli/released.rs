@@ -1,4 +1,4 @@
-//! What the first release promised: its flags, its JSON keys and its files. The lists are in tests/released.
+//! What the first release promised: its flags, its JSON keys, its routes and its files. The lists are in tests/released.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::chimbuko::record;
 use crate::mpi::Bench;
 use crate::program::{EXAMPLE, ranklens, ranklens_on};
+use crate::server::Server;
 
 const RECORDING: &str = "tests/formats/recording-1";
 
@@ -91,6 +92,22 @@ fn every_released_json_key_is_still_there() {
             for key in keys.split(' ').map(|key| format!("{}.{key}", path.trim_end_matches('.'))) {
                 assert!(printed.contains(&key), "{key} is gone from {commands:#?}");
             }
+        }
+    }
+}
+
+#[test]
+fn every_released_route_still_answers_with_its_keys() {
+    for block in include_str!("../released/routes.txt").split("\n\n") {
+        let mut lines = without_comments(block);
+        let Some(arguments) = lines.next() else { continue };
+        let server = Server::of(arguments.strip_prefix("$ ranklens view ").unwrap().split(' '));
+        assert!(server.get("").starts_with("<!doctype html>"));
+        for line in lines {
+            let (mut words, mut answered) = (line.split(' '), BTreeSet::new());
+            let route = format!("api/{}", words.next().unwrap());
+            add_keys(&server.json(&route), "", &mut answered);
+            words.for_each(|key| assert!(answered.contains(&format!(".{key}")), "{route} has lost {key}"));
         }
     }
 }

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { after, test } from "node:test";
-import { FORMS, launch, visit } from "./browser.js";
+import { FORMS, launch, scratch, visit } from "./browser.js";
 import { STENCIL } from "./inputs.js";
 
 const browser = await launch();
@@ -20,6 +22,17 @@ for (const [form, open] of Object.entries(FORMS)) {
       await page.settled();
       assert.equal(page.state().run, "2");
     }));
+
+  test(`waits say what cannot be judged, ${form}`, async () => {
+    const trace = join(scratch, "unjudged.json");
+    const receive = (rank) => ({ ph: "X", name: "MPI_Recv", pid: rank, tid: 0, ts: 0, dur: 2e6 });
+    writeFileSync(trace, JSON.stringify([receive(0), receive(1)]));
+    await visit(browser, await open([trace]), async (page) => {
+      await page.tab("Waits");
+      await page.shows(/^Whether the ranks waited is unknown: 4.00 s in MPI_Recv cannot be judged/, "main h2");
+      await page.shows(/MPI_Recv4.00 s/, "section:has(h2:text-is('Not judged')) tbody");
+    });
+  });
 
   test(`waits lead to their cause and to the critical path, ${form}`, async () =>
     visit(browser, await open([STENCIL, "tests/formats/recording-1"]), async (page) => {

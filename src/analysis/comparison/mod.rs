@@ -9,9 +9,7 @@ use serde::Serialize;
 use self::fingerprint::fingerprint;
 use super::frames::{Frames, NamedTree};
 use crate::error::{Error, Result};
-use crate::model::{
-    AnomalyTable, CallTree, Frame, Location, Names, PathId, ProblemKind, Run, TimeUnit, common_name,
-};
+use crate::model::{AnomalyTable, CallTree, Frame, Location, Names, PathId, ProblemKind, Run, TimeUnit};
 
 /// A change is real beyond this many standard errors.
 const SURE: f64 = 3.0;
@@ -97,7 +95,7 @@ fn measure(
     let (own, mut common, mut all) =
         (&anomalies.tree, vec![PathId::ROOT], HashMap::<PathId, Moments>::default());
     for path in own.paths() {
-        let name = names.intern(common_name(&run.catalog.names.text(own[path].name)).as_bytes());
+        let name = names.intern(run.catalog.names.common_spelling(own[path].name).as_bytes());
         common.push(tree.intern(Frame {
             caller: common[own[path].caller.index()],
             name,

@@ -18,6 +18,8 @@ pub struct MessagePair {
     pub count: u64,
     /// How many of them were paired by inference.
     pub inferred: u64,
+    /// How many of them are one-sided accesses. The data of a get goes from its target to its origin.
+    pub one_sided: u64,
     /// Their total size, if the input gives any.
     pub bytes: Option<u64>,
 }
@@ -26,6 +28,7 @@ pub struct MessagePair {
 pub(crate) struct Traffic {
     pub count: u64,
     pub inferred: u64,
+    pub one_sided: u64,
     pub bytes: Option<u64>,
 }
 
@@ -33,6 +36,7 @@ impl Traffic {
     pub fn add(&mut self, other: Self) {
         self.count += other.count;
         self.inferred += other.inferred;
+        self.one_sided += other.one_sided;
         if let Some(bytes) = other.bytes {
             self.bytes = Some(bytes.saturating_add(self.bytes.unwrap_or(0)));
         }
@@ -45,8 +49,9 @@ pub(crate) struct Matrix(HashMap<(ContainerId, ContainerId), Traffic>);
 impl Matrix {
     pub fn of(blocks: &[Links]) -> Self {
         let matrices = blocks.par_iter().fold(Self::default, |mut matrix, links| {
-            for link in links.iter() {
-                let one = Traffic { count: 1, inferred: links.inferred.into(), bytes: link.bytes };
+            for (row, link) in links.iter().enumerate() {
+                let one_sided = links.envelopes.get(row).is_some_and(|own| own.is_one_sided).into();
+                let one = Traffic { count: 1, inferred: links.inferred.into(), one_sided, bytes: link.bytes };
                 matrix.0.entry((link.from, link.to)).or_default().add(one);
             }
             matrix
@@ -78,11 +83,12 @@ pub(crate) fn traffic(run: &Run) -> Vec<((ContainerId, ContainerId), Traffic)> {
 }
 
 pub(crate) fn message_pairs(matrix: Matrix, paths: &ContainerPaths) -> Vec<MessagePair> {
-    let describe = |((from, to), Traffic { count, inferred, bytes })| MessagePair {
+    let describe = |((from, to), Traffic { count, inferred, one_sided, bytes })| MessagePair {
         from: paths.of(from),
         to: paths.of(to),
         count,
         inferred,
+        one_sided,
         bytes,
     };
     matrix.sorted().into_par_iter().map(describe).collect()

@@ -9,9 +9,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::total::ratio;
-use crate::model::{
-    ContainerId, ContainerPaths, MpiFunction, NameId, Renaming, Run, States, TrackKey, TypeId,
-};
+use crate::model::{ContainerId, ContainerPaths, Functions, NameId, Renaming, Run, States, TrackKey, TypeId};
 
 /// The time of all states of one type and value.
 #[derive(Clone, Debug, Serialize)]
@@ -193,10 +191,10 @@ fn stored_profile(run: &Run) -> impl Iterator<Item = StateProfile> {
 }
 
 fn balance(run: &Run, tallies: &Tallies, paths: &ContainerPaths) -> Option<Balance> {
+    let functions = Functions::of(&run.catalog.names);
     let mut in_mpi: BTreeMap<ContainerId, f64> = BTreeMap::new();
     for (track, tallies) in &tallies.0 {
-        let calls =
-            tallies.iter().filter(|(value, _)| MpiFunction::named(&run.catalog.names[**value]).is_some());
+        let calls = tallies.iter().filter(|(value, _)| functions.get(**value).is_some());
         if let Some(time) = calls.map(|(_, tally)| tally.exclusive).reduce(|a, b| a + b) {
             // Two types of one container describe the same time twice.
             let known = in_mpi.entry(track.container).or_default();

@@ -6,7 +6,7 @@ mod critical_path;
 pub(crate) mod efficiency;
 mod ideal;
 mod intervals;
-mod kind;
+pub(crate) mod kind;
 mod namer;
 mod needs;
 pub(crate) mod report;

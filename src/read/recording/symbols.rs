@@ -18,7 +18,10 @@ const DAMAGED: &ProblemKind = &ProblemKind { name: "damaged-symbols", action: "d
 const RESTORED: &ProblemKind =
     &ProblemKind { name: "missing-symbols", action: "took them from that file, which is unchanged" };
 
-const MPI_LIBRARIES: [&str; 4] = ["libmpi", "libfmpich", "libopen-pal", "libasan"];
+/// How the names of MPI's own files begin. A program may have a `libmpi_utils.so` of its own.
+const MPI_LIBRARIES: &str = "libmpi. libmpi- libmpi++ libmpich libmpicxx libmpifort libmpi_abi libmpi_cxx \
+    libmpi_java libmpi_mpifh libmpi_usempi libmpi_f77 libmpi_f90 libmpi_cray libmpi_gnu libmpi_intel \
+    libmpi_nvidia libmpi_aocc libmpi_ibm libmpi_mt. libmpi_ilp64 libfmpich libopen-pal libasan";
 
 /// A function, and the place in it from which it calls on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,14 +52,14 @@ pub(super) fn own_frames<'a>(
     log: &'a Log,
     site: &'a Site,
 ) -> impl DoubleEndedIterator<Item = (&'a Module, u64)> {
-    let is_in = |frame: &(usize, u64), prefixes: &[&str]| {
-        prefixes.iter().any(|prefix| file_name(&log.modules[frame.0]).starts_with(prefix))
+    let is_in = |frame: &(usize, u64), prefixes: &str| {
+        prefixes.split(' ').any(|prefix| file_name(&log.modules[frame.0]).starts_with(prefix))
     };
-    let is_start_up = |frame: &(usize, u64)| is_in(frame, &["libc.so", "libc-", "libpthread"]);
+    let is_start_up = |frame: &(usize, u64)| is_in(frame, "libc.so libc- libpthread");
     let outermost = site.frames.iter().rev().take(4).rposition(is_start_up).map_or(0, |at| at + 1);
     let frames = site.frames[..site.frames.len() - outermost].iter();
     frames
-        .filter(move |frame| !is_in(frame, &MPI_LIBRARIES))
+        .filter(move |frame| !is_in(frame, MPI_LIBRARIES))
         .map(|&(module, offset)| (&log.modules[module], offset))
 }
 

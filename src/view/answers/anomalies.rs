@@ -14,6 +14,7 @@ use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::frames::{Frames, fold};
 use crate::analysis::words::count;
 use crate::error::Result;
+use crate::findings::anomalies::ranked_paths;
 use crate::model::ContainerId;
 use crate::view::Subject;
 use crate::view::report::Store;
@@ -136,12 +137,8 @@ pub(super) fn paths(subject: &Subject, params: &Params) -> Result<Value> {
     let describer = subject.inquiry.plain_describer();
     let (selection, filter) = select(&describer, params)?;
     let (sums, functions, _) = describer.hierarchy(&filter, selection.bins);
-    let mut paths: Vec<(&String, &PathAnomalies)> = functions
-        .iter()
-        .flat_map(|function| function.call_paths.iter().map(|path| (&function.name, path)))
-        .collect();
-    paths.sort_by(|a, b| b.1.sums.severity.total_cmp(&a.1.sums.severity));
-    let describe = |(function, path): &(&String, &PathAnomalies)| {
+    let paths = ranked_paths(&functions);
+    let describe = |(function, path): &(&str, &PathAnomalies)| {
         with_sums(path.sums, json!({"id": path.id, "function": function, "frames": folded(&path.frames)}))
     };
     let worst = describer.worst(WORST, |anomaly| filter.keeps(anomaly));

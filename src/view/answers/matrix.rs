@@ -38,7 +38,9 @@ pub(super) fn matrix(Subject { run, .. }: &Subject, params: &Params) -> Result<V
         }
     }
     let mut cells = Vec::from_iter(
-        cells.into_iter().map(|((from, to), traffic)| (from, to, traffic.count, traffic.bytes)),
+        cells
+            .into_iter()
+            .map(|((from, to), traffic)| (from, to, traffic.count, traffic.bytes, traffic.one_sided)),
     );
     cells.sort_unstable();
     let axis = |range: std::ops::Range<usize>| {

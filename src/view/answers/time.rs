@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::unknown;
 use crate::error::Result;
-use crate::findings::comparison::compare;
+use crate::findings::comparison::{UNCHANGED, compare};
+use crate::findings::patterns::{label, legend};
+use crate::findings::waits::WHY_UNJUDGED;
 use crate::view::{Study, Subject};
 
 const ROWS: usize = 100;
@@ -26,7 +28,15 @@ pub(super) fn waits(subject: &Subject) -> Result<Value> {
     }
     let ranks = ranks.iter().map(|((rank, name), times)| json!({"rank": rank, "name": name, "times": times}));
     Ok(json!({
+        "headline": waits.headline,
         "total": waits.total,
+        "unjudged": waits.is_limited.then(|| json!({
+            "time": waits.unjudged,
+            "reason": WHY_UNJUDGED,
+            "calls": rows(&waits.unjudged_calls, |own| json!([own.function, own.time])),
+        })),
+        "labels": BTreeMap::from_iter(waits.patterns.keys().map(|pattern| (pattern, label(pattern)))),
+        "legend": legend(waits.waiting.iter().map(|own| own.pattern)),
         "efficiency": waits.efficiency,
         "findings": waits.findings,
         "ranks": Value::from_iter(ranks),
@@ -50,14 +60,16 @@ pub(super) fn comparison(study: &Study) -> Result<Value> {
         return Err(unknown("second run"));
     };
     let found = compare([&first.run, &second.run], THRESHOLD)?;
-    let changes = found.paths.iter().filter(|path| path.verdict != "same");
     Ok(json!({
         "runs": [first.name, second.name],
+        "headline": found.headline(),
+        "findings": found.findings,
+        "unchanged": UNCHANGED,
         "identical": found.identical,
         "time_unit": found.time_unit,
         "durations": found.durations,
         "anomalies": found.anomalies,
         "flames": found.flames,
-        "changes": rows(changes, |path| json!([path.frames.brief(4), path.verdict, path.times, path.scatter])),
+        "changes": rows(found.changes(), |path| json!([path.frames.brief(4), path.verdict, path.times, path.scatter])),
     }))
 }

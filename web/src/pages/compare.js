@@ -1,5 +1,5 @@
 import { ask } from "ranklens/api.js";
-import { card, figures, h, hint, svg, table } from "ranklens/dom.js";
+import { card, figures, findingList, hint, svg, table } from "ranklens/dom.js";
 import { drawingCard, picture } from "ranklens/figure.js";
 import { count, duration, setTimeUnit, shorten } from "ranklens/format.js";
 import { inkOn, mix, theme } from "ranklens/palette.js";
@@ -58,8 +58,9 @@ function flameGraph(flames) {
 
 /** @type {import("ranklens/main.js").Page["render"]} */
 export async function render(_state, show) {
-  const { runs, identical, time_unit, durations, anomalies, flames, changes } = await ask("comparison", { run: 0 });
-  setTimeUnit(time_unit);
+  const comparison = await ask("comparison", { run: 0 });
+  const { runs, headline, findings, unchanged, durations, anomalies, flames, changes } = comparison;
+  setTimeUnit(comparison.time_unit);
   const rows = table(
     ["*call path", "", ">before", ">after", ">scatter"],
     changes,
@@ -75,7 +76,7 @@ export async function render(_state, show) {
     [anomalies.map((/** @type {any} */ sums) => count(sums.count)).join(" → "), "anomalies"],
   ]);
   await show(
-    h("section", {}, numbers, hint(identical && "The two runs hold exactly the same entities.")),
+    card(headline, numbers, findingList(findings)),
     drawingCard(
       "Differential flame graph",
       flameGraph(flames),
@@ -83,6 +84,6 @@ export async function render(_state, show) {
         "Width is the time of both runs together. Orange got slower by itself, blue faster, and grey is within 10% or the scatter.",
       ),
     ),
-    card("Changes in exclusive time per rank", changes.length ? rows : hint("None.")),
+    card("Changes in exclusive time per rank", changes.length ? rows : hint(unchanged)),
   );
 }

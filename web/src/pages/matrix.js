@@ -20,13 +20,14 @@ const nameOf = ({ first, last }) => (first === last ? first : `${first} to ${las
 
 /** @type {import("ranklens/main.js").Page["render"]} */
 export async function render(state, show) {
-  /** @type {{group: number, senders: Group[], receivers: Group[], cells: [number, number, number, number | null][]}} */
+  /** @type {{group: number, senders: Group[], receivers: Group[], cells: [number, number, number, number | null, number][]}} */
   const { group, senders, receivers, cells } = await ask("matrix", {
     senders: state.senders,
     receivers: state.receivers,
     size: state.size,
   });
   const hasSizes = cells.some((cell) => cell[3] !== null);
+  const hasOneSided = cells.some((cell) => cell[4] > 0);
   const measure = hasSizes && state.measure === "bytes" ? "bytes" : "messages";
   const valueOf = (/** @type {typeof cells[0]} */ cell) => (measure === "bytes" ? (cell[3] ?? 0) : cell[2]);
   const canZoom = group > 1 && !reportNotes;
@@ -39,19 +40,25 @@ export async function render(state, show) {
   const chart = chartCard("Communication matrix", 600, below);
   const busiest = [...cells].sort((a, b) => valueOf(b) - valueOf(a)).slice(0, 100);
   const rows = table(
-    ["~sender", "~receiver", ">messages", hasSizes ? ">size" : ""],
+    ["~sender", "~receiver", ">messages", hasOneSided ? ">of them one-sided" : "", hasSizes ? ">size" : ""],
     busiest,
-    ([from, to, number, bytes]) => [nameOf(senders[from]), nameOf(receivers[to]), count(number), size(bytes)],
+    ([from, to, number, bytes, oneSided]) => [
+      nameOf(senders[from]),
+      nameOf(receivers[to]),
+      count(number),
+      hasOneSided ? count(oneSided) : "",
+      size(bytes),
+    ],
   );
   await show(columns(chart.card, card("The busiest pairs", rows)));
 
   const [z, text] = [null, ""].map((empty) => senders.map(() => Array(receivers.length).fill(empty)));
   for (const cell of cells) {
-    const [from, to, number, bytes] = cell;
+    const [from, to, number, bytes, oneSided] = cell;
     z[from][to] = valueOf(cell);
     text[from][to] = plain(
       `${nameOf(senders[from])} → ${nameOf(receivers[to])}`,
-      `${counted(number, "message")} ${size(bytes)}`,
+      `${counted(number, "message")} ${oneSided ? `(${count(oneSided)} one-sided) ` : ""}${size(bytes)}`,
     );
   }
   const gap = senders.length > 48 ? 0 : 1;

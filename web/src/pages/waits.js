@@ -1,5 +1,5 @@
 import { ask } from "ranklens/api.js";
-import { bar, card, columns, figures, findingList, h, hint, link, table } from "ranklens/dom.js";
+import { bar, card, columns, figures, findingList, hint, link, table } from "ranklens/dom.js";
 import { chartCard, plain, rankAxis } from "ranklens/figure.js";
 import { duration, percent, unitOf } from "ranklens/format.js";
 import { series, theme } from "ranklens/palette.js";
@@ -10,14 +10,23 @@ export const ignoresSelection = true;
 /** @param {any} run */
 export const applies = (run) => run.has_waits;
 
-const words = (/** @type {string} */ key) => key.replaceAll("_", " ").replace("nxn", "N × N");
+/** @param {{time: number, reason: string, calls: [string, number][]}} unjudged */
+function unjudgedCard({ time: whole, reason, calls }) {
+  const list = table(["~function", "time"], calls, ([name, time]) => [name, bar(time / whole, duration(time))]);
+  list.style.maxHeight = "180px";
+  return card("Not judged", hint(reason), list);
+}
 
 /** @type {import("ranklens/main.js").Page["render"]} */
 export async function render(_state, show) {
   const waits = await ask("waits");
+  const words = (/** @type {string} */ key) => waits.labels[key] ?? key;
   const efficiencies = Object.entries(waits.efficiency).map(
-    ([key, share]) => /** @type {[string, string]} */ ([percent(share), `${words(key)} efficiency`]),
+    ([key, share]) => /** @type {[string, string]} */ ([percent(share), `${key.replace("_", " ")} efficiency`]),
   );
+  /** @type {[string, string][]} */
+  const times = [[duration(waits.total), waits.unjudged ? "seen waiting" : "waited"]];
+  if (waits.unjudged) times.push([duration(waits.unjudged.time), "not judged"]);
   const causes = table(
     ["rank", "~delayed in", "waiting caused", ">through others"],
     waits.causes,
@@ -45,10 +54,11 @@ export async function render(_state, show) {
     hint("Above the line: each rank's own waiting. Below: the waiting that it caused."),
   );
   await show(
-    h("section", {}, figures([[duration(waits.total), "waited"], ...efficiencies]), findingList(waits.findings)),
+    card(waits.headline, figures([...times, ...efficiencies]), findingList(waits.findings)),
+    ...(waits.unjudged ? [unjudgedCard(waits.unjudged)] : []),
     columns(card("Causes", causes), chart.card),
     columns(
-      card("Waiting", waiting),
+      card("Waiting", waiting, ...waits.legend.map(hint)),
       card(
         "Critical path",
         link("Show it on the timeline →", { page: "timeline", critical: "on", from: null, to: null }),
