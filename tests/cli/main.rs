@@ -12,6 +12,7 @@ mod diff;
 mod dump;
 mod follow;
 mod help;
+mod imports;
 mod inputs;
 mod invalid_json;
 mod layers;

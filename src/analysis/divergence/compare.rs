@@ -208,6 +208,9 @@ fn sites(pair: &Pair, run: usize, alignment: &Alignment, odd: &[HashSet<u32>; 2]
         let known = by_place.entry(Place::of(pair.graphs[side], site)).or_insert((0, first));
         *known = (known.0 + count, known.1.min(first));
     }
+    let inferred = pair.graphs.iter().any(|graph| {
+        graph.events.iter().any(|event| event.kind == Kind::Receive && graph.is_wildcard(event).is_none())
+    });
     let describe = |(place, (count, (kind, time, index))): (Place, (u64, First))| {
         let difference = &alignment.differences[index];
         let (side, chain, call, events) = locate(pair, difference);
@@ -226,7 +229,6 @@ fn sites(pair: &Pair, run: usize, alignment: &Alignment, odd: &[HashSet<u32>; 2]
             [Some(a), Some(b)] => format!("{who} {a} in run 1, and {b} in run {}", run + 1),
             [a, b] => format!("{who} {} only in run {}", a.or(b).unwrap_or_default(), numbers[side]),
         };
-        let inferred = pair.graphs.iter().any(|graph| graph.run.recording.is_none());
         let (call_stack, excerpt) =
             (call_stack(pair.graphs[side], chain, call), excerpt(pair, run, events, odd));
         (time, Site { kind, place, count, inferred, runs: 1, first, call_stack, times: Vec::new(), excerpt })
