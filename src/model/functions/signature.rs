@@ -62,7 +62,7 @@ pub(crate) enum Access {
 }
 
 /// Where a function first appeared. Nothing older than MPI 3 is told apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Since {
     Mpi3,
     /// Open MPI 4 has the persistent collectives of MPI 4, with the prefix `MPIX_`.
@@ -126,7 +126,8 @@ impl Signature {
             forms.push(plain.persistent(format!("MPI_{name}_init"), Since::Mpi4));
         }
         if marked.contains('*') {
-            let large = |form| Self { since: Since::Mpi4, has_large_counts: true, ..form };
+            let large =
+                |form: Self| Self { since: form.since.max(Since::Mpi4), has_large_counts: true, ..form };
             forms.extend(forms.clone().into_iter().map(large));
         }
         if marked.contains('+') {

@@ -2,8 +2,8 @@
 
 use itertools::iproduct;
 
+use super::MpiFunction;
 use super::table::{FILE, LOCAL, UNFOLLOWED, WINDOW};
-use super::{MpiFunction, Quirk};
 
 /// With their names in lower case, without a prefix.
 pub(super) fn all() -> impl Iterator<Item = (String, MpiFunction)> {
@@ -20,11 +20,6 @@ const HANDLES: &str = "comm errhandler file group info message op request sessio
 
 /// By their prefixes.
 const FAMILIES: &[(MpiFunction, &str, &str)] = &[
-    (
-        LOCAL.with(Quirk::EmptiesBuffer),
-        "",
-        "buffer_flush comm_detach_buffer comm_flush_buffer session_detach_buffer session_flush_buffer",
-    ),
     (UNFOLLOWED, "", "parrived"),
     // Our name for a call of which the input does not say which it is.
     (LOCAL, "", "unknown"),

@@ -17,7 +17,7 @@ use super::layout::Layout;
 use super::log::{BATCH, Header, Log};
 use super::stacks::{self, Level, Nester};
 use crate::error::{Error, Result};
-use crate::model::{Problems, Run, States, Tables};
+use crate::model::{Pattern, Problems, Run, States, Tables};
 use crate::read::Sink;
 use crate::read::doubts::{SEVERAL_CLOCKS, has_several_hosts};
 use crate::read::feed::PATIENCE;
@@ -63,7 +63,9 @@ impl Thread {
     }
 
     fn has_finalized(&self) -> bool {
-        self.nester.previous.is_some_and(|(site, _)| self.log.sites[site as usize].call == "MPI_Finalize")
+        self.nester
+            .previous
+            .is_some_and(|(site, _)| self.log.sites[site as usize].pattern() == Some(Pattern::Finalize))
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::model::{Place, ProblemKind, Problems};
+use crate::model::{MpiFunction, Pattern, Place, ProblemKind, Problems};
 use crate::read::Input;
 
 pub(crate) const MAGIC: &[u8] = b"ranklens-rec";
@@ -124,10 +124,18 @@ pub(crate) struct Module {
 
 pub(crate) struct Site {
     pub call: String,
+    /// None if the name is damaged, or that of a function which only a later ranklens knows.
+    pub function: Option<MpiFunction>,
     /// Return addresses as (module, offset), the innermost first.
     pub frames: Vec<(usize, u64)>,
     /// The outermost frames were too many to keep.
     pub is_cut: bool,
+}
+
+impl Site {
+    pub fn pattern(&self) -> Option<Pattern> {
+        self.function?.pattern
+    }
 }
 
 /// Times are nanoseconds of the thread's clock.
@@ -289,7 +297,8 @@ impl Log {
                     ))
                 };
                 let frames = (0..depth).map(frame).collect::<Option<_>>()?;
-                self.sites.push(Site { call, frames, is_cut: false });
+                let function = MpiFunction::named(call.as_bytes());
+                self.sites.push(Site { call, function, frames, is_cut: false });
             }
             Tag::Cut => self.sites.last_mut()?.is_cut = true,
             Tag::Name => {
@@ -345,7 +354,7 @@ impl Log {
     }
 
     pub fn has_finalized(&self) -> bool {
-        !self.calls.is_empty() && self.name_of(self.calls.len() - 1) == "MPI_Finalize"
+        !self.calls.is_empty() && self.site_of(self.calls.len() - 1).pattern() == Some(Pattern::Finalize)
     }
 
     pub fn facts_of(&self, call: usize) -> &[Fact] {
@@ -353,7 +362,11 @@ impl Log {
             ..self.calls.get(call + 1).map_or(self.facts.len(), |next| next.facts as usize)]
     }
 
+    pub fn site_of(&self, call: usize) -> &Site {
+        &self.sites[self.calls[call].site as usize]
+    }
+
     pub fn name_of(&self, call: usize) -> &str {
-        &self.sites[self.calls[call].site as usize].call
+        &self.site_of(call).call
     }
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::io;
 
 use super::builder::Builder;
-use super::log::{DEEPEST_STACK, Fact, Log, Tag};
+use super::log::{DEEPEST_STACK, Fact, Log, Site, Tag};
 use super::replay::{CallRef, Posting, Purpose, Replay};
 use super::stacks::Level;
 use crate::model::{
-    Act, Location, NameId, Names, Operation, Place, ProblemKind, Problems, RecordingFacts, Run, Unfinished,
+    Act, Location, NameId, Names, Operation, Place, ProblemKind, Problems, RecordingFacts, Role, Run,
+    Unfinished,
 };
 
 const UNFINISHED: &ProblemKind =
@@ -108,7 +109,7 @@ pub(super) fn remarks(
                     format!(
                         "in {}{}",
                         describe(last),
-                        awaited(replay, last, log.name_of(last.call as usize))
+                        awaited(replay, last, log.site_of(last.call as usize))
                     ),
                 ),
                 (false, "") => (None, format!("outside MPI, after {}", describe(last))),
@@ -142,10 +143,9 @@ pub(super) fn remarks(
 }
 
 /// What a call that never returned was waiting for.
-fn awaited(replay: &Replay, stuck: CallRef, name: &str) -> String {
-    let is_awaited = |posting: &&Posting| {
-        posting.ended.is_none() && (posting.began == stuck || name.starts_with("MPI_Wait"))
-    };
+fn awaited(replay: &Replay, stuck: CallRef, site: &Site) -> String {
+    let completes = site.function.is_some_and(|function| function.role == Role::Complete);
+    let is_awaited = |posting: &&Posting| posting.ended.is_none() && (posting.began == stuck || completes);
     let describe = |posting: &Posting| {
         let tag = if posting.tag < 0 { String::new() } else { format!(" with tag {}", posting.tag) };
         let peer = posting.peer.map_or("any rank".into(), |peer| format!("rank {peer}"));

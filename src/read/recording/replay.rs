@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::communicators::{Communicator, communicators};
 use super::log::{Fact, Log, Tag};
 use super::requests::{Indices, Requests, User};
-use crate::model::{Act, MpiFunction, Pattern, Volume, Wildcard};
+use crate::model::{Act, Pattern, Volume, Wildcard};
 
 const ANY: i64 = -1;
 const NOBODY: i64 = -2;
@@ -265,8 +265,7 @@ impl Replay {
     fn join(&mut self, number: i64, root: i64, call: &mut Current) {
         let Some(communicator) = self.communicators.get(&number) else { return };
         call.object = Some(number);
-        let function = MpiFunction::named(call.log.name_of(call.at.call as usize).as_bytes());
-        let pattern = function.and_then(|function| function.pattern).unwrap_or(Pattern::Loose);
+        let pattern = call.log.site_of(call.at.call as usize).pattern().unwrap_or(Pattern::Loose);
         let turn = *self.turns.entry(communicator.identity).and_modify(|turn| *turn += 1).or_default();
         // Across two groups, the others of the root's group take no part.
         if root == NOBODY && matches!(pattern, Pattern::OneToAll | Pattern::AllToOne) {
