@@ -26,6 +26,7 @@ mod program;
 mod record;
 mod record_folder;
 mod record_jobs;
+mod record_waits;
 mod released;
 mod released_rust;
 mod report;

@@ -129,6 +129,18 @@ fn a_member_that_came_after_the_call_had_ended_is_not_blamed() {
 }
 
 #[test]
+fn a_member_that_is_held_by_one_that_it_does_not_need_is_not_blamed() {
+    let found = waits(
+        "a MPI_Scan 0 1; a MPI_Barrier 1 12; b MPI_Scan 0 10; b MPI_Barrier 11 12; c work 0 9; c MPI_Scan 9 10; c MPI_Barrier 10 12",
+    );
+    assert_eq!(found["patterns"]["late_relay"], 9.0);
+    assert_eq!(column(&found, "causes", &["container", "place"])[0], json!(["gamma", "work"]));
+    // A collective that takes this long by itself may only happen to end soon after.
+    let slow = waits("a MPI_Scan 0 10; b MPI_Scan 0 10; c work 0 9; c MPI_Scan 9 19");
+    assert_eq!([&slow["total"], &slow["unjudged"]], [0.0, 20.0]);
+}
+
+#[test]
 fn a_cut_end_costs_only_the_collectives_in_it() {
     let whole = "a MPI_Allreduce 1 6; b MPI_Allreduce 5 6; a MPI_Allreduce 7 9";
     let cut = ranklens("waits --json -", trace_of(whole)).json();
@@ -145,30 +157,6 @@ fn a_cut_end_costs_only_the_collectives_in_it() {
     };
     let uncut = in_reductions(0);
     assert!([10, 37, 60].map(in_reductions).iter().all(|&cut| cut <= uncut && cut > 0.8 * uncut));
-}
-
-#[test]
-#[ignore = "needs MPI"]
-fn the_late_rank_is_blamed_and_no_victim_or_bystander() {
-    let bench = Bench::new();
-    bench.compile(OPEN_MPI, "tests/programs/bystanders.c");
-    for (case, pattern, victims) in [
-        ("grid", "wait_at_nxn", 3.0),
-        ("nothing", "wait_at_barrier", 3.0),
-        ("split", "wait_at_new_communicator", 3.0),
-        ("fence", "wait_at_window", 3.0),
-        ("file", "wait_at_file", 3.0),
-        ("buffered", "late_receiver", 1.0),
-        ("matched", "late_receiver", 1.0),
-        ("sparse", "early_reduce", 1.0),
-    ] {
-        bench.record("", OPEN_MPI, 4, &format!("./app {case}")).ok();
-        let found = bench.json("waits --strict run");
-        assert_all_is_charged(&found);
-        let (cause, planted) = (&found["causes"][0], 0.3 * victims);
-        assert!(cause["rank"] == 1 && cause["cost"].as_f64() > Some(0.75 * planted), "{case}: {cause}");
-        assert!(found["patterns"][pattern].as_f64() > Some(0.75 * planted), "{case}: {}", found["patterns"]);
-    }
 }
 
 #[test]

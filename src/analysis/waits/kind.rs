@@ -21,11 +21,13 @@ pub(crate) enum Kind {
     LatePost,
     EarlyWait,
     Lock,
+    /// A member of a collective waits for one that its result does not need, as for its parent in a tree.
+    LateRelay,
 }
 
 impl Kind {
     /// In the order of the variants.
-    pub const NAMES: [&str; Self::Lock as usize + 1] = [
+    pub const NAMES: [&str; Self::LateRelay as usize + 1] = [
         "late_sender",
         "wrong_order",
         "late_receiver",
@@ -43,6 +45,7 @@ impl Kind {
         "late_post",
         "early_wait",
         "wait_for_lock",
+        "late_relay",
     ];
 
     pub fn name(self) -> &'static str {

@@ -15,7 +15,7 @@ pub(super) struct Wait {
     /// The thread that came late.
     pub culprit: u32,
     pub kind: Kind,
-    /// For [`Kind::ReceiverAfterSender`], the kind and the end of the first part.
+    /// For [`Kind::ReceiverAfterSender`] and [`Kind::LateRelay`], the kind and the end of the first part.
     pub first_part: Option<(Kind, f64)>,
 }
 
@@ -49,6 +49,10 @@ fn wait_of(mpi: &Mpi, call: CallId, needs: &[Need]) -> Option<Wait> {
         needs.iter().map(wait).filter(|own| own.until > mpi.enter(call) && own.culprit != call.thread);
     let longest_first = |a: &Wait, b: &Wait| b.until.total_cmp(&a.until).then(a.kind.cmp(&b.kind));
     let longest = waits.clone().min_by(longest_first)?;
+    if longest.kind == Kind::LateRelay {
+        let first = waits.filter(|own| own.kind != Kind::LateRelay).min_by(longest_first);
+        return Some(Wait { first_part: first.map(|first| (first.kind, first.until)), ..longest });
+    }
     if longest.kind != Kind::LateReceiver {
         return Some(longest);
     }

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::latecomers::Timing;
 use super::{Collector, Need, ending_call};
 use crate::analysis::waits::kind::Kind;
-use crate::model::{CallId, Collective, Member, NameId, Pattern, Quirk};
+use crate::model::{CallId, Collective, Member, NameId, Pattern, Quirk, TimeUnit};
 use crate::settle::Mpi;
 
 /// A collective that no member left before all had come.
@@ -25,6 +25,9 @@ struct Arrival<'a> {
     /// Whoever came later than this was not waited for.
     deadline: f64,
 }
+
+/// In microseconds. Within less, a member may well come by chance while a message is on its way.
+const LEAST_RELAY_WAIT: f64 = 100.0;
 
 struct Instance<'a> {
     /// The index of its first member among all.
@@ -200,8 +203,22 @@ impl Collector<'_> {
             // The algorithm may make a member wait for one that its result does not need.
             let known_until = culprit.map_or(f64::MIN, |culprit| culprit.time).max(self.mpi.enter(waiter));
             let last_during = last_until(&instance.arrivals, self.mpi.leave(waiter));
-            self.set_judged(waiter, is_whole && last_during.is_none_or(|own| own.time <= known_until));
+            let unneeded = last_during.filter(|own| own.time > known_until);
+            let relay = unneeded.filter(|own| self.has_held(own, waiter, known_until));
+            if let Some(relay) = relay {
+                self.add(waiter, relay.call, Kind::LateRelay);
+            }
+            self.set_judged(waiter, is_whole && (unneeded.is_none() || relay.is_some()));
         }
+    }
+
+    /// No input shows the algorithm. But a call that stood for longer before a member came than the collective
+    /// then took, for either of them, has waited for that member.
+    fn has_held(&self, late: &Arrival, waiter: CallId, known_until: f64) -> bool {
+        let (mpi, least) =
+            (self.mpi, LEAST_RELAY_WAIT * TimeUnit::Microseconds.size_in(self.run.time_unit()));
+        let own_part = late.waiter.map_or(0.0, |call| mpi.leave(call) - mpi.enter(call));
+        late.time - known_until > least.max(own_part + mpi.leave(waiter) - late.time)
     }
 
     fn has_all_members(&self, instance: &Instance) -> bool {
