@@ -1,6 +1,7 @@
 """Times `ranklens waits` beside the full `dump`, on given Paje traces and on one grown from a recording."""
 
 import argparse
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -8,6 +9,13 @@ from pathlib import Path
 from benchmarks.grow import grow
 from benchmarks.measure import PROJECT, best, build, print_table
 from benchmarks.mpi import compiled, mpirun
+
+
+def remove_extra_fields(trace: Path) -> None:
+    """Makes a converted run a plain trace, since the facts of one run do not fit a grown one."""
+    lines = trace.read_text().splitlines(keepends=True)
+    shown = "".join(line for line in lines if "_hidden" not in line and not line.startswith("% ranklens"))
+    trace.write_text(re.sub(r' "\{.*\}"$', "", shown, flags=re.MULTILINE))
 
 
 def main() -> None:
@@ -21,6 +29,7 @@ def main() -> None:
             [ranklens, "record", "-o", scratch / "run", *mpirun(8), program], check=True, capture_output=True
         )
         subprocess.run([ranklens, "convert", scratch / "run", "--to", "paje", "-o", scratch / "small"], check=True)
+        remove_extra_fields(scratch / "small")
         for trace in [*parser.parse_args().traces, grow(scratch / "small", scratch / "recorded", 741)]:
             costs = best({command: [ranklens, command, trace] for command in ("dump", "waits")}, 3)
             dump, waits = costs.values()

@@ -13,7 +13,7 @@ use crate::analysis::anomalies::selection::Selection;
 use crate::analysis::anomalies::{Detection, Settings};
 use crate::analysis::counters::{Fitting, Solver};
 pub use crate::cli::run_with_cluster;
-use crate::convert::Conversion;
+use crate::convert::{Conversion, Converted};
 use crate::error::{Error, Result};
 use crate::findings::counters::{Counters, analyse, compare_all};
 use crate::findings::inquiry::Inquiry;
@@ -84,8 +84,11 @@ fn unit_named(name: Option<&str>) -> Result<Option<TimeUnit>> {
 
 /// An answer that goes with warnings, as the program prints them.
 fn with_warnings(answer: impl Serialize, problems: &[Problem]) -> Result<String> {
-    let warnings = Vec::from_iter(problems.iter().map(Problem::to_string));
-    Ok(serde_json::to_string(&(answer, warnings)).expect("plain data"))
+    with_words(answer, problems.iter().map(Problem::to_string))
+}
+
+fn with_words(answer: impl Serialize, warnings: impl IntoIterator<Item = String>) -> Result<String> {
+    Ok(serde_json::to_string(&(answer, Vec::from_iter(warnings))).expect("plain data"))
 }
 
 /// A run in memory.
@@ -157,7 +160,9 @@ pub fn answer(request: &str, loaded: &[Loaded]) -> Result<String> {
         }
         Request::Convert(conversion) => {
             let converter = conversion.checked(&sources)?;
-            with_warnings(converter.of_run(runs[0].clone(), &loaded[0].name, false).map(drop)?, &[])
+            // Its problems were told when it was opened.
+            let Converted { loss, .. } = converter.of_run(runs[0].clone(), &loaded[0].name, false)?;
+            with_words((), loss)
         }
         Request::Page(settings, counters, target) => {
             let subjects =
@@ -201,7 +206,8 @@ pub fn answer_on_cluster(
         }
         Request::Convert(conversion) => {
             let converter = conversion.checked(paths)?;
-            with_warnings((), &converter.on_cluster(&paths[0], strict, unit, workers)?.to_list())
+            let Converted { problems, loss } = converter.on_cluster(&paths[0], strict, unit, workers)?;
+            with_words((), problems.iter().map(Problem::to_string).chain(loss))
         }
         _ => Err(Error::Usage("this needs the run in memory; open it without a client".into())),
     }

@@ -10,12 +10,12 @@ use crate::analysis::anomalies::{Detection, Settings};
 use crate::analysis::cut::Cut;
 use crate::analysis::events::EventGraph;
 use crate::error::{Error, Result};
-use crate::model::{Problems, Run, TimeUnit};
+use crate::model::{Collective, Problem, Run, TimeUnit};
 use crate::pieces::{Job, Local, Workers};
 use crate::progress::Step;
 use crate::read::{self, Input};
 use crate::settle::Mpi;
-use crate::write::{self, FileTarget, Folder, FolderTarget, UserFields};
+use crate::write::{self, FileTarget, Folder, FolderTarget, UserFields, losses};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -58,6 +58,13 @@ impl Conversion {
     }
 }
 
+pub(crate) struct Converted {
+    /// Those of the source.
+    pub problems: Vec<Problem>,
+    /// What the format could not hold, in a sentence.
+    pub loss: Option<String>,
+}
+
 enum Target {
     Tables(FolderTarget),
     Trace(FileTarget),
@@ -80,13 +87,14 @@ impl Converter<'_> {
         strict: bool,
         unit: Option<TimeUnit>,
         workers: &mut dyn Workers,
-    ) -> Result<Problems> {
+    ) -> Result<Converted> {
         let Target::Tables(target) = &self.target else {
             return Err(Error::Usage("a cluster converts only to parquet or csv".into()));
         };
         let (folder, _step) = (self.folder(target)?, Step::open_ended("converting"));
         Job::on_cluster(source, strict, unit, workers)?
             .convert(folder, self.cut, false)?
+            .map(|run| self.converted(&run))
             .map_err(Error::Input)
     }
 
@@ -97,7 +105,7 @@ impl Converter<'_> {
         strict: bool,
         unit: Option<TimeUnit>,
         tell: impl Fn(&str),
-    ) -> Result<Problems> {
+    ) -> Result<Converted> {
         let name = Input::name_of(source);
         let read_whole = |path: &Path| {
             let _step = read::progress_of(&[path.into()]);
@@ -128,7 +136,7 @@ impl Converter<'_> {
             }
         }
         match self.in_pieces(&path, &name, strict, unit, target) {
-            Ok(Some(Ok(problems))) => return Ok(problems),
+            Ok(Some(Ok(run))) => return Ok(self.converted(&run)),
             Ok(Some(Err(cause))) => tell(&format!("The whole run is read into memory, since {cause}.")),
             // Reading it whole either copes, as with disorder, or gives the error again.
             Ok(None) | Err(Error::Input(_)) => {}
@@ -145,7 +153,7 @@ impl Converter<'_> {
         strict: bool,
         unit: Option<TimeUnit>,
         target: &FolderTarget,
-    ) -> Result<Option<Result<Problems, String>>> {
+    ) -> Result<Option<Result<Run, String>>> {
         let _step = Step::open_ended("converting");
         // `/tmp` is often small, or is memory.
         let mut workers = Local::new(target.scratch()?)?;
@@ -153,13 +161,26 @@ impl Converter<'_> {
         job.map(|job| job.convert(self.folder(target)?, self.cut, true)).transpose()
     }
 
-    pub fn of_run(&self, mut run: Run, name: &str, strict: bool) -> Result<Problems> {
+    pub fn of_run(&self, mut run: Run, name: &str, strict: bool) -> Result<Converted> {
         run.problems.refuse_if_strict(strict, name)?;
         match &self.target {
             Target::Tables(target) => self.write_tables(&mut run, target),
             Target::Trace(target) => self.write_trace(&mut run, name, target),
         }?;
-        Ok(run.problems)
+        Ok(self.converted(&run))
+    }
+
+    fn converted(&self, run: &Run) -> Converted {
+        let (name, lost) = match self.format {
+            Format::Parquet => ("Parquet", losses::lost_in_parquet(run)),
+            Format::Csv => ("CSV", losses::lost_in_csv(run)),
+            Format::Paje => ("Paje", losses::lost_in_paje(run)),
+            Format::Chrome => ("Chrome JSON", losses::lost_in_chrome(run)),
+            Format::Graphml => ("GraphML", losses::lost_in_graphml(run)),
+        };
+        let loss =
+            (!lost.is_empty()).then(|| format!("the copy in {name} lacks the run's {}.", lost.join("; ")));
+        Converted { problems: run.problems(), loss }
     }
 
     fn write_tables(&self, run: &mut Run, target: &FolderTarget) -> Result<()> {
@@ -167,12 +188,13 @@ impl Converter<'_> {
         let (mut detection, mut fields) = (Detection::new(run, &Settings::default())?, UserFields::default());
         fields.add(&run.tables);
         if !run.tables.roots.is_empty() {
-            // No table has the roots alone.
-            run.tables.collectives = Mpi::of(run).ties.members.iter().map(|member| member.part).collect();
+            state_collectives(run);
         }
+        number_within_communicators(&mut run.tables.collectives);
         if let Some(scissors) = scissors {
             detection = detection.cut(run, &scissors);
-            scissors.cut_run(run);
+            scissors.cut_tables(&mut run.tables);
+            scissors.cut_catalog(&mut run.catalog);
         }
         folder.finish(run, &fields, &detection)
     }
@@ -182,7 +204,11 @@ impl Converter<'_> {
             let cause = "a database holds anomalies and no trace; convert it to parquet or csv";
             return Err(Error::input(name, cause));
         }
-        self.cut.scissors(&run.catalog)?.iter().for_each(|scissors| scissors.cut_run(run));
+        let scissors = self.cut.scissors(&run.catalog)?;
+        if scissors.is_some() || !run.tables.roots.is_empty() {
+            state_collectives(run);
+        }
+        scissors.iter().for_each(|scissors| scissors.cut_run(run));
         let _step = Step::open_ended("writing");
         match self.format {
             Format::Paje => target.write(|out| write::write_paje(out, run)),
@@ -192,5 +218,22 @@ impl Converter<'_> {
                 target.write(|out| write::write_graphml(out, &graph))
             }
         }
+    }
+}
+
+/// Writes out the collectives that were inferred. A copy cannot infer them again without their roots, which no
+/// format has alone, nor from a cut, whose ranks may begin at different calls.
+fn state_collectives(run: &mut Run) {
+    run.tables.collectives = Mpi::of(run).ties.members.iter().map(|member| member.part).collect();
+    run.settled = Default::default();
+}
+
+/// Gives instances the numbers that they have in the pieces of a run, which know nothing of each other.
+fn number_within_communicators(parts: &mut [Collective]) {
+    let mut counts = foldhash::HashMap::<u32, u32>::default();
+    for members in parts.chunk_by_mut(|a, b| a.instance == b.instance) {
+        let count = counts.entry(members[0].communicator).or_default();
+        members.iter_mut().for_each(|member| member.instance = *count);
+        *count += 1;
     }
 }

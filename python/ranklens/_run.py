@@ -17,7 +17,19 @@ if TYPE_CHECKING:
     from distributed import Client
 
 TableName = Literal[
-    "containers", "types", "states", "links", "events", "variables", "collectives", "choices", "call_paths", "anomalies"
+    "containers",
+    "types",
+    "states",
+    "links",
+    "events",
+    "variables",
+    "collectives",
+    "choices",
+    "polls",
+    "operations",
+    "communicators",
+    "call_paths",
+    "anomalies",
 ]
 Detector = Literal["robust", "sstd", "hbos", "copod"]
 Ranks = int | str | Iterable[int] | None

@@ -67,7 +67,8 @@ def assert_same_as_in_one_process(path, client, scratch):
     for cut in [{"start": 1e-5, "end": 50}, {}]:
         here.convert("parquet", scratch / "here", force=True, **cut)
         there.convert("parquet", scratch / "there", force=True, **cut)
-        for table in ["containers", "states", "links", "events", "variables", "collectives", "choices", "anomalies"]:
+        facts = ["collectives", "choices", "polls", "operations", "communicators"]
+        for table in ["containers", "states", "links", "events", "variables", *facts, "anomalies"]:
             assert rows(scratch / "there", table) == rows(scratch / "here", table), table
     converted = ranklens.open(scratch / "there")
     assert converted.summary().to_dict() | {"format": 0} == here.summary().to_dict() | {"format": 0}

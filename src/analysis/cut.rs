@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::ranks::Ranks;
 use crate::error::{Error, Result};
-use crate::model::{Anomaly, Catalog, ContainerId, Kind, Links, Run, Tables, TypeId, number_instances};
+use crate::model::{
+    Act, Anomaly, Catalog, ContainerId, Kind, Links, Operation, Run, Tables, TypeId, number_instances,
+};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -32,6 +34,8 @@ pub(crate) struct Scissors {
     from: f64,
     to: f64,
     containers: Vec<bool>,
+    /// For each container.
+    ranks: Vec<Option<u32>>,
     types: Vec<bool>,
 }
 
@@ -53,8 +57,14 @@ impl Cut {
         }
         let containers = Ranks::choose(self.rank.as_ref(), catalog)?;
         let cuts = self.start.or(self.end).is_some() || self.rank.is_some() || !self.types.is_empty();
-        Ok(cuts.then_some(Scissors { from, to, containers, types }))
+        let ranks = catalog.containers.iter().map(|own| own.rank).collect();
+        Ok(cuts.then_some(Scissors { from, to, containers, ranks, types }))
     }
+}
+
+/// What never ended is still under way in every later window.
+fn until(end: f64) -> f64 {
+    if end.is_nan() { f64::INFINITY } else { end }
 }
 
 impl Scissors {
@@ -72,9 +82,13 @@ impl Scissors {
 
     pub fn cut_run(&self, run: &mut Run) {
         self.cut_tables(&mut run.tables);
+        self.cut_catalog(&mut run.catalog);
         number_instances(&mut run.tables.collectives);
         run.settled = Default::default();
-        self.clip(run.catalog.containers.iter_mut().flat_map(|own| [&mut own.start, &mut own.end]));
+    }
+
+    pub fn cut_catalog(&self, catalog: &mut Catalog) {
+        self.clip(catalog.containers.iter_mut().flat_map(|own| [&mut own.start, &mut own.end]));
     }
 
     pub fn cut_tables(&self, tables: &mut Tables) {
@@ -97,16 +111,55 @@ impl Scissors {
                 self.keeps(links.from[row], links.start[row], links.start[row])
                     && self.keeps(links.to[row], links.end[row], links.end[row])
             };
-            let mut kept = Links::new(links.key);
-            kept.inferred = links.inferred;
-            kept.copy(links, (0..links.len()).filter(is_kept));
+            let (whole, broken): (Vec<_>, Vec<_>) = (0..links.len()).partition(is_kept);
+            let ends = broken.into_iter().filter_map(|row| self.ends_of(links, row)).flatten();
+            tables.operations.extend(ends.filter(|own| self.keeps_operation(own)));
+            let mut kept = links.blank();
+            kept.copy(links, whole);
             *links = kept;
             links.len() > 0
         });
         tables.choices.retain(|choice| self.keeps(choice.container, choice.time, choice.time));
         tables.polls.retain(|poll| self.keeps(poll.container, poll.time, poll.time));
-        tables.operations.retain(|own| self.keeps(own.container, own.start, own.end));
-        tables.collectives.retain(|part| self.keeps(part.container, part.start, part.end));
+        self.clip(tables.polls.iter_mut().map(|poll| &mut poll.since));
+        tables.operations.retain(|own| self.keeps_operation(own));
+        tables.collectives.retain(|part| self.keeps(part.container, part.start, until(part.end)));
+        tables.leave_open_after(self.to);
+    }
+
+    fn keeps_operation(&self, own: &Operation) -> bool {
+        self.keeps(own.container, own.start, until(own.end))
+    }
+
+    /// The send and the receive of a message. Where the cut parts them, what is kept stays as an operation
+    /// without a partner, so that its call is known to have waited for more than the cut shows.
+    fn ends_of(&self, links: &Links, row: usize) -> Option<[Operation; 2]> {
+        let (link, envelope) = (links.get(row), links.envelopes.get(row).filter(|own| !own.is_one_sided)?);
+        let begun = |act, container, time, peer: ContainerId| Operation {
+            peer: self.ranks[peer.index()],
+            communicator: envelope.communicator,
+            tag: envelope.tag,
+            bytes: link.bytes.unwrap_or(0),
+            ..Operation::new(act, container, time)
+        };
+        // One whose completion is unknown must not be under way for ever.
+        let send = Operation {
+            finisher: envelope.finisher,
+            end: if envelope.send_done.is_nan() && link.end < self.from {
+                link.start
+            } else {
+                envelope.send_done
+            },
+            ..begun(Act::Send, link.from, link.start, link.to)
+        };
+        let receive = Operation {
+            finisher: link.to,
+            chosen: envelope.chosen,
+            end: link.end,
+            wildcard: envelope.wildcard,
+            ..begun(Act::Receive, envelope.poster, envelope.posted, link.from)
+        };
+        Some([send, receive])
     }
 
     /// The anomalies of a trace come with the type of their track.

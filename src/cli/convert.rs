@@ -24,12 +24,13 @@ pub(super) struct Arguments {
 
 pub(super) fn run(Arguments { source, cluster, conversion }: &Arguments, connect: Connect) -> Result<()> {
     let converter = conversion.checked(std::slice::from_ref(&source.run))?;
-    let problems = match cluster.workers(connect)? {
+    let converted = match cluster.workers(connect)? {
         Some(mut workers) => {
             converter.on_cluster(&source.run, source.strict, source.unit.time_unit, &mut *workers)?
         }
         None => converter.here(&source.run, source.strict, source.unit.time_unit, terminal::tell)?,
     };
-    terminal::warn_of(&problems.to_list());
+    terminal::warn_of(&converted.problems);
+    converted.loss.into_iter().for_each(terminal::warn);
     Ok(())
 }

@@ -230,10 +230,10 @@ fn dump_other(arguments: &Arguments, hierarchies: &Hierarchies, run: Run, out: O
     run.problems.refuse_if_strict(arguments.strict, run.format)?;
     terminal::warn_of(&run.problems());
     hierarchies.write(&run.catalog)?;
-    write_listings(arguments, &Reading { run, instants: Vec::new() }, out)
+    write_listings(arguments, &Reading { run, instants: Vec::new(), hidden: Vec::new() }, out)
 }
 
-fn write_listings(arguments: &Arguments, Reading { run, instants }: &Reading, out: Out) -> Result<()> {
+fn write_listings(arguments: &Arguments, Reading { run, instants, .. }: &Reading, out: Out) -> Result<()> {
     let (catalog, row_options) = (&run.catalog, arguments.row_options());
     let out = &mut BufWriter::new(out);
     if let Some(name) = &arguments.probabilistic {

@@ -12,6 +12,12 @@ pub(crate) struct LinkRef {
 }
 
 impl LinkRef {
+    pub fn all(blocks: &[Links]) -> impl Iterator<Item = Self> {
+        (0..)
+            .zip(blocks)
+            .flat_map(|(block, links)| (0..links.len() as u32).map(move |row| Self { block, row }))
+    }
+
     #[inline]
     pub fn get(self, run: &Run) -> Link {
         run.tables.links[self.block as usize].get(self.row as usize)

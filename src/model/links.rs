@@ -22,6 +22,8 @@ pub(crate) struct Links {
     pub key: TrackKey,
     /// The ends were paired by us, not by the input.
     pub inferred: bool,
+    /// Each leads to the state that it starts, as a launch does to its kernel. A message ends the wait for it.
+    pub starts_state: bool,
     pub start: Vec<f64>,
     pub end: Vec<f64>,
     pub value: Vec<NameId>,
@@ -38,6 +40,11 @@ pub(crate) struct Links {
 impl Links {
     pub fn new(key: TrackKey) -> Self {
         Self { key, ..Self::default() }
+    }
+
+    /// A block for rows like its own.
+    pub fn blank(&self) -> Self {
+        Self { inferred: self.inferred, starts_state: self.starts_state, ..Self::new(self.key) }
     }
 
     pub fn len(&self) -> usize {

@@ -1,10 +1,10 @@
-//! What a Parquet folder says beside its tables.
+//! What a converted run says beside its rows.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{RecordingFacts, Run, TimeUnit};
+use super::{Catalog, Place, ProblemKind, Problems, RecordingFacts, Run, Tables, TimeUnit, label};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -30,7 +30,12 @@ pub(crate) struct StoredDatabase {
 
 impl Manifest {
     pub const FILE: &str = "ranklens.json";
-    pub const VERSION: u32 = 1;
+    pub const VERSION: u32 = 2;
+
+    /// Whether a folder of some version has one of today's tables.
+    pub fn has_table(version: u32, table: &str) -> bool {
+        version >= 2 || !["polls", "operations", "communicators"].contains(&table)
+    }
 
     pub fn of(run: &Run) -> Self {
         let database = run.database.as_ref().map(|database| StoredDatabase {
@@ -55,6 +60,27 @@ impl Manifest {
                 .collect(),
             recording: run.recording.clone(),
             database,
+        }
+    }
+
+    /// The run without its rows, and without its database.
+    pub fn into_outline(self, format: &'static str, mut catalog: Catalog) -> Run {
+        catalog.time_unit = match self.time_unit {
+            Some(unit) => unit,
+            None if self.has_logical_time => TimeUnit::Logical,
+            None => TimeUnit::guess(&catalog),
+        };
+        let mut problems = Problems::default();
+        for (name, count, place, cause, action) in self.problems {
+            let kind = ProblemKind { name: label(&name), action: label(&action) };
+            problems.note_many(&kind, count, Place::File(place, None), || cause);
+        }
+        Run {
+            origin: self.origin,
+            // Tables that were made of tables may have begun as Paje.
+            is_unit_open: ["paje", "parquet"].contains(&self.source_format.as_str()),
+            recording: self.recording,
+            ..Run::new(format, catalog, Tables::default(), problems)
         }
     }
 }

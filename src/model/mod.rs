@@ -11,12 +11,14 @@ mod links;
 mod manifest;
 mod mpi;
 mod names;
+mod nanoseconds;
 mod operations;
 mod paths;
 mod problems;
 mod seam;
 mod settled;
 mod spelling;
+mod stored;
 mod time_unit;
 mod tracks;
 
@@ -35,6 +37,7 @@ pub(crate) use manifest::Manifest;
 pub(crate) use mpi::{Choice, Collective, Envelope, Pattern, Volume, Wildcard, number_instances};
 pub use mpi::{RecordingFacts, Unfinished};
 pub(crate) use names::{Label, NameId, Names, Texts, deserialize_label, label};
+pub(crate) use nanoseconds::NanosecondClock;
 pub(crate) use operations::{Act, Communicator, Operation, Poll};
 pub(crate) use paths::ContainerPaths;
 pub use problems::Problem;
@@ -44,6 +47,7 @@ pub(crate) use settled::{
     CallId, CallTable, Member, Message, OperationCalls, Settled, Spot, Stages, ThreadCalls, Ties,
 };
 pub(crate) use spelling::bare;
+pub(crate) use stored::{Cells, EXTRA_FIELD, Fact, Getter, HIDDEN_ROW, Stored};
 pub use time_unit::TimeUnit;
 pub(crate) use tracks::{Events, States, Tables, TrackKey, Variables, select};
 

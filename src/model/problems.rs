@@ -113,7 +113,7 @@ impl Problems {
         let Some(tally) = self.0.iter_mut().find(|tally| tally.kind == *kind) else {
             return self.0.push(Tally { kind: *kind, count, place, cause: cause() });
         };
-        tally.count += count;
+        tally.count = tally.count.saturating_add(count);
         if place < tally.place {
             (tally.place, tally.cause) = (place, cause());
         }

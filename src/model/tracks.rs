@@ -41,6 +41,15 @@ impl Tables {
         tracks.chain(points).chain(facts).sum()
     }
 
+    /// For a run that is cut at a time: what would have been completed later never is.
+    pub fn leave_open_after(&mut self, time: f64) {
+        let sends =
+            self.links.iter_mut().flat_map(|links| &mut links.envelopes).map(|own| &mut own.send_done);
+        let parts = self.collectives.iter_mut().map(|part| &mut part.end);
+        let operations = self.operations.iter_mut().map(|own| &mut own.end);
+        sends.chain(parts).chain(operations).filter(|end| **end > time).for_each(|end| *end = f64::NAN);
+    }
+
     /// The order of the tracks must not depend on how they were read.
     pub fn sort_tracks(&mut self) {
         self.states.sort_by_key(|track| track.key);

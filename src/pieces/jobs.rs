@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::findings::anomalies::Anomalies;
 use crate::findings::remarks::Omission;
 use crate::findings::summary::{Summary, outline_of};
-use crate::model::{Problems, TimeUnit};
+use crate::model::{Problems, Run, TimeUnit};
 use crate::read::pieces::{Pieces, shortfall};
 use crate::write::Folder;
 
@@ -122,7 +122,7 @@ impl<'a> Job<'a> {
     }
 
     /// With `exactly`, gives up and returns why if reading the run whole would give other tables.
-    pub fn convert(mut self, folder: Folder, cut: &Cut, exactly: bool) -> Result<Result<Problems, String>> {
+    pub fn convert(mut self, folder: Folder, cut: &Cut, exactly: bool) -> Result<Result<Run, String>> {
         self.pieces.keeps_fields = true;
         let mut job = self.survey(false)?;
         let obstacle =
@@ -144,7 +144,7 @@ impl<'a> Job<'a> {
             (job.brief.detection(&all, BTreeMap::new()), job.brief);
         scissors.iter().for_each(|scissors| scissors.cut_run(&mut run));
         folder.finish(&run, &fields, &detection)?;
-        Ok(Ok(run.problems))
+        Ok(Ok(run))
     }
 }
 

@@ -24,6 +24,7 @@ pub(crate) mod pieces;
 mod plan;
 mod problems;
 pub(crate) mod recording;
+mod stored;
 mod whole;
 
 use std::path::{Path, PathBuf};

@@ -9,7 +9,7 @@ use arrow_array::{ArrayRef, BooleanArray, Float32Array, Float64Array, Int64Array
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{FieldColumn, NameId, Names, Renaming, Tables};
+use crate::model::{Catalog, FieldColumn, Getter, NameId, Names, Renaming, Stored, Tables};
 
 /// User-defined fields, each with which of a row's fields of that name it is.
 pub(super) type Fields = IndexSet<(NameId, usize)>;
@@ -100,6 +100,23 @@ impl Batch {
         self.real("start", |row| start[row])
             .real("end", |row| end[row])
             .real("duration", |row| end[row] - start[row])
+    }
+
+    /// A column for each field of `T`.
+    pub fn stored<'a, T: Stored>(
+        &mut self,
+        catalog: &Catalog,
+        of: impl Fn(usize) -> Option<&'a T>,
+    ) -> &mut Self {
+        for (name, getter) in T::FIELDS {
+            match getter {
+                Getter::Real(get) => self.real(name, |row| of(row).map_or(f64::NAN, get)),
+                Getter::Whole(get) => self.whole(name, |row| get(of(row)?)),
+                Getter::Flag(get) => self.flag(name, |row| get(of(row)?)),
+                Getter::Text(get) => self.text(name, |row| get(of(row)?, catalog)),
+            };
+        }
+        self
     }
 
     pub fn fields(&mut self, fields: &Fields, column: &FieldColumn, names: &Names) {

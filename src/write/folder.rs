@@ -95,8 +95,12 @@ fn files_of(folder: &Path, as_parquet: bool) -> Vec<PathBuf> {
 /// have been edited, so it goes only where its name is needed.
 fn earlier_files(folder: &Path, as_parquet: bool) -> Vec<PathBuf> {
     let manifest = fs::read(folder.join(Manifest::FILE)).unwrap_or_default();
-    let has_manifest = serde_json::from_slice::<Manifest>(&manifest).is_ok();
-    let parquet = files_of(folder, true).into_iter().filter(|_| has_manifest);
+    let manifest = serde_json::from_slice::<Manifest>(&manifest).ok();
+    let is_listed = |path: &PathBuf| {
+        let table = path.file_stem().unwrap_or_default().to_string_lossy();
+        manifest.as_ref().is_some_and(|manifest| Manifest::has_table(manifest.format_version, &table))
+    };
+    let parquet = files_of(folder, true).into_iter().filter(is_listed);
     let is_plain = |path: &PathBuf| path.symlink_metadata().is_ok_and(|found| found.is_file());
     let csv = table_names().zip(files_of(folder, false)).filter(|(table, path)| {
         !as_parquet && is_plain(path) && has_our_columns(path, table).unwrap_or(false)

@@ -8,13 +8,14 @@ use arrow_array::RecordBatch;
 use super::columns::{Batch, UserFields, fields_of};
 use crate::analysis::anomalies::Detection;
 use crate::model::{
-    Anomaly, Catalog, Choice, Collective, ContainerId, ContainerPaths, Envelope, Events, Links, Location,
-    NameId, PathId, States, Tables, TrackKey, Variables,
+    Anomaly, Catalog, ContainerId, ContainerPaths, Events, Fact, Links, NameId, PathId, States, Tables,
+    TrackKey, Variables,
 };
 
 /// The tables of which each batch or piece of a run has its own rows.
-pub(crate) const OF_ROWS: [&str; 6] = ["states", "links", "events", "variables", "collectives", "choices"];
-pub(crate) const OTHERS: [&str; 4] = ["containers", "types", "call_paths", "anomalies"];
+pub(crate) const OF_ROWS: [&str; 8] =
+    ["states", "links", "events", "variables", "collectives", "choices", "polls", "operations"];
+pub(crate) const OTHERS: [&str; 5] = ["containers", "types", "communicators", "call_paths", "anomalies"];
 const BATCH_ROWS: usize = 1 << 14;
 
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(RecordBatch) -> io::Result<()>;
@@ -59,6 +60,10 @@ impl<'a> Tabulator<'a> {
         match table {
             "containers" => write_list(self.catalog.containers.len(), |batch| self.containers(batch), sink),
             "types" => write_list(self.catalog.types.len(), |batch| self.types(batch), sink),
+            "communicators" => {
+                let all = Vec::from_iter(self.catalog.communicators.clone());
+                write_list(all.len(), |batch| _ = batch.stored(self.catalog, |row| all.get(row)), sink)
+            }
             "call_paths" => {
                 write_list(detection.table.tree.len() - 1, |batch| self.call_paths(detection, batch), sink)
             }
@@ -76,7 +81,7 @@ impl<'a> Tabulator<'a> {
 
     /// `table` is one of [`OF_ROWS`].
     pub fn write_rows(&self, table: &str, tables: &Tables, sink: Sink) -> io::Result<()> {
-        let Tables { states, links, events, variables, collectives, choices, .. } = tables;
+        let Tables { states, links, events, variables, .. } = tables;
         match table {
             "states" => {
                 write(states, States::default(), States::len, |own, batch| self.states(own, batch), sink)
@@ -92,11 +97,18 @@ impl<'a> Tabulator<'a> {
                 |own, batch| self.variables(own, batch),
                 sink,
             ),
-            "collectives" => {
-                write_list(collectives.len(), |batch| self.collectives(collectives, batch), sink)
-            }
-            _ => write_list(choices.len(), |batch| self.choices(choices, batch), sink),
+            "collectives" => self.write_facts(&tables.collectives, sink),
+            "choices" => self.write_facts(&tables.choices, sink),
+            "polls" => self.write_facts(&tables.polls, sink),
+            _ => self.write_facts(&tables.operations, sink),
         }
+    }
+
+    fn write_facts(&self, facts: &[impl Fact], sink: Sink) -> io::Result<()> {
+        let fill = |batch: &mut Batch| {
+            self.container(batch, |row| facts[row].container()).stored(self.catalog, |row| facts.get(row));
+        };
+        write_list(facts.len(), fill, sink)
     }
 
     fn name(&self, name: NameId) -> Option<Cow<'a, str>> {
@@ -117,33 +129,19 @@ impl<'a> Tabulator<'a> {
             .whole("type_id", |_| Some(key.type_id.0))
     }
 
-    fn location<'b>(&self, batch: &'b mut Batch, of: impl Fn(usize) -> Location) -> &'b mut Batch {
-        batch
-            .text("file", |row| self.name(Some(of(row)).filter(|own| own.is_known())?.file))
-            .whole("line", |row| Some(of(row).line).filter(|&line| line > 0))
-    }
-
     fn containers(&self, batch: &mut Batch) {
         let Catalog { containers: all, container_fields: fields, names, .. } = self.catalog;
-        self.container(batch, |row| ContainerId(row as u32))
-            .whole("parent_id", |row| Some(all[row].parent?.0))
-            .text("name", |row| self.name(all[row].name))
-            .text("type", |row| self.name(self.catalog[all[row].type_id].name))
-            .whole("type_id", |row| Some(all[row].type_id.0))
-            .real("start", |row| all[row].start)
-            .real("end", |row| all[row].end)
-            .whole("thread", |row| all[row].thread)
-            .text("host", |row| self.name(all[row].host?))
+        batch
+            .text("container", |row| self.paths.get(row))
+            .whole("container_id", Some)
+            .stored(self.catalog, |row| all.get(row))
             .fields(&fields_of(fields, all.len()).collect(), fields, names);
     }
 
     fn types(&self, batch: &mut Batch) {
-        let types = &self.catalog.types;
         batch
             .whole("type_id", Some)
-            .whole("parent_id", |row| Some(types[row].parent?.0))
-            .text("name", |row| self.name(types[row].name))
-            .text("kind", |row| Some(types[row].kind.name()))
+            .stored(self.catalog, |row| self.catalog.types.get(row))
             .text("time_unit", |_| Some(self.catalog.time_unit.name()));
     }
 
@@ -152,12 +150,9 @@ impl<'a> Tabulator<'a> {
             .text("value", |row| self.name(states.value[row]))
             .span(&states.start, &states.end)
             .whole("depth", |row| Some(states.depth[row]))
-            .whole("position", |row| Some(states.seam.position(row)));
-        self.location(batch, |row| states.location_of(row)).fields(
-            &self.fields.states,
-            &states.fields,
-            &self.catalog.names,
-        );
+            .whole("position", |row| Some(states.seam.position(row)))
+            .stored(self.catalog, |row| states.location.get(row))
+            .fields(&self.fields.states, &states.fields, &self.catalog.names);
     }
 
     fn events(&self, events: &Events, batch: &mut Batch) {
@@ -175,8 +170,6 @@ impl<'a> Tabulator<'a> {
     }
 
     fn links(&self, links: &Links, batch: &mut Batch) {
-        let envelope = |row: usize| links.envelopes.get(row);
-        let time = |row, of: fn(&Envelope) -> f64| envelope(row).map_or(f64::NAN, of);
         self.track(batch, links.key)
             .text("value", |row| self.name(links.value[row]))
             .span(&links.start, &links.end)
@@ -187,31 +180,9 @@ impl<'a> Tabulator<'a> {
             .text("key", |row| Some(String::from_utf8_lossy(&links.keys[row])))
             .whole("bytes", |row| links.get(row).bytes)
             .flag("inferred", |_| Some(links.inferred))
-            .whole("tag", |row| Some(envelope(row)?.tag))
-            .whole("communicator", |row| Some(envelope(row)?.communicator))
-            .flag("any_source", |row| Some(envelope(row)?.wildcard?.source))
-            .flag("any_tag", |row| Some(envelope(row)?.wildcard?.tag))
-            .real("posted", |row| time(row, |own| own.posted))
-            .real("chosen", |row| time(row, |own| own.chosen))
-            .real("send_done", |row| time(row, |own| own.send_done))
+            .stored(self.catalog, |row| links.envelopes.get(row))
+            .flag("starts_state", |_| Some(links.starts_state))
             .fields(&self.fields.links, &links.fields, &self.catalog.names);
-    }
-
-    fn collectives(&self, parts: &[Collective], batch: &mut Batch) {
-        self.container(batch, |row| parts[row].container)
-            .real("start", |row| parts[row].start)
-            .real("end", |row| parts[row].end)
-            .whole("instance", |row| Some(parts[row].instance))
-            .whole("communicator", |row| Some(parts[row].communicator))
-            .whole("member", |row| Some(parts[row].member))
-            .text("pattern", |row| Some(format!("{:?}", parts[row].pattern)))
-            .flag("is_root", |row| Some(parts[row].is_root));
-    }
-
-    fn choices(&self, choices: &[Choice], batch: &mut Batch) {
-        self.container(batch, |row| choices[row].container)
-            .real("time", |row| choices[row].time)
-            .whole("request", |row| choices[row].index);
     }
 
     fn call_paths(&self, detection: &Detection, batch: &mut Batch) {
@@ -220,8 +191,8 @@ impl<'a> Tabulator<'a> {
             .whole("path_id", |row| Some(row + 1))
             .whole("parent_id", |row| Some(tree[path(row)].caller.0).filter(|&caller| caller > 0))
             .text("function", |row| self.name(tree[path(row)].name))
-            .text("call_path", |row| path_label(detection, path(row)));
-        self.location(batch, |row| tree[path(row)].location);
+            .text("call_path", |row| path_label(detection, path(row)))
+            .stored(self.catalog, |row| Some(&tree[path(row)].location));
     }
 
     fn anomalies(&self, detection: &Detection, block: &[Anomaly], first: u64, batch: &mut Batch) {

@@ -301,6 +301,6 @@ fn corpus_files_give_every_slice() {
             text.matches(r#""ph":"X""#).count(),
             "{path:?}"
         );
-        crate::convert::assert_round_trips(&path);
+        crate::copies::assert_round_trips(&path);
     }
 }

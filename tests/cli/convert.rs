@@ -3,39 +3,11 @@
 use std::fs;
 use std::path::Path;
 
-use serde_json::Value;
-
+use crate::copies::{assert_round_trips, converted};
 use crate::mpi::Bench;
 use crate::otf2::table;
-use crate::program::{EXAMPLE, corpus, ranklens_on};
+use crate::program::{EXAMPLE, corpus};
 use crate::traces::{random, steps, with_body};
-
-fn converted(source: &Path, flags: &str, target: &Path) {
-    ranklens_on(&format!("convert --force --to {flags} -o {}", target.display()), source).ok();
-}
-
-fn answer(command: &str, path: &Path) -> Value {
-    let mut answer = ranklens_on(&format!("{command} --json"), path).json();
-    answer["format"] = Value::Null;
-    answer
-}
-
-/// Parquet gives the same answers; Paje and Chrome JSON the same rows, and pj_dump takes the former.
-pub fn assert_round_trips(source: &Path) {
-    let (bench, summary) = (Bench::new(), answer("summary", source));
-    converted(source, "parquet", &bench.path("tables"));
-    assert!(answer("summary", &bench.path("tables")) == summary, "{source:?}");
-    assert!(answer("anomalies", &bench.path("tables")) == answer("anomalies", source), "{source:?}");
-    for format in ["paje", "chrome"].into_iter().filter(|_| summary["database"].is_null()) {
-        converted(source, format, &bench.path(format));
-        let again = answer("summary", &bench.path(format));
-        for kind in ["states", "links", "events"] {
-            assert_eq!(again["counts"][kind], summary["counts"][kind], "{kind} of {source:?} as {format}");
-        }
-    }
-    let peer = bench.shell("! test -e paje || ! command -v pj_dump || pj_dump -q paje");
-    assert_eq!(peer.status, Some(0), "{source:?}: {}", peer.out);
-}
 
 #[test]
 fn random_traces_round_trip_with_their_fields() {
@@ -82,21 +54,8 @@ fn a_trace_of_many_batches_gives_the_tables_that_it_gives_when_read_whole() {
 }
 
 #[test]
-fn a_recording_keeps_its_races_as_parquet_and_its_events_as_graphml() {
-    let (bench, recording) = (Bench::new(), Path::new("tests/formats/recording-1"));
-    assert_round_trips(recording);
-    converted(recording, "parquet", &bench.path("tables"));
-    assert!(
-        ["races", "waits"]
-            .iter()
-            .all(|command| answer(command, &bench.path("tables")) == answer(command, recording))
-    );
-    let stored = Path::new("tests/formats/parquet-1");
-    assert!(
-        ["summary", "races", "waits"]
-            .iter()
-            .all(|command| answer(command, stored) == answer(command, recording))
-    );
+fn event_graphs_differ_as_their_recordings_do() {
+    let bench = Bench::new();
     for run in [1, 2] {
         converted(
             Path::new(&format!("examples/runs/amg/run-{run}")),
@@ -125,25 +84,6 @@ fn a_cut_keeps_what_was_asked_for_at_full_precision() {
     assert_eq!(table(&bench.path("part"), "variables")[0]["value"], "0.1");
     converted(Path::new(EXAMPLE), "parquet --rank 0-1", &bench.path("part"));
     assert_eq!(bench.json("summary part")["counts"]["links"], 300);
-}
-
-#[test]
-fn messages_come_back_from_chrome_json_between_the_same_ranks_at_the_same_times() {
-    let bench = Bench::new();
-    let messages = |source: &Path| {
-        converted(source, "csv", &bench.path("tables"));
-        let nanoseconds = |time: &str| (time.parse::<f64>().unwrap() * 1e9).round() as i64;
-        let rank = |path: &str| path["rank-".len()..][..1].to_owned();
-        let mut found = Vec::from_iter(table(&bench.path("tables"), "links").iter().map(|link| {
-            let ranks = [rank(&link["sender"]), rank(&link["receiver"])];
-            (ranks, [nanoseconds(&link["start"]), nanoseconds(&link["end"])])
-        }));
-        found.sort();
-        found
-    };
-    converted(Path::new(EXAMPLE), "chrome", &bench.path("chrome"));
-    let (before, after) = (messages(Path::new(EXAMPLE)), messages(&bench.path("chrome")));
-    assert!(!before.is_empty() && before == after);
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod anomalies;
 mod chimbuko;
 mod chrome;
 mod convert;
+mod copies;
 mod corpus_chimbuko;
 mod corpus_paje;
 mod counters;

@@ -86,7 +86,7 @@ fn corpus_archives_agree_with_otf2_print() {
     assert!(archives.len() >= 14);
     for archive in archives {
         assert_agrees(&archive);
-        crate::convert::assert_round_trips(&archive);
+        crate::copies::assert_round_trips(&archive);
     }
 }
 

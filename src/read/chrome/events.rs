@@ -8,8 +8,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::model::{NameId, Names, Texts};
+use crate::model::{EXTRA_FIELD, HIDDEN_ROW, NameId, Names, Place, Texts};
 use crate::read::json::Collector;
+use crate::read::stored::HiddenRow;
 
 /// Beyond this many nanoseconds, differences of times could overflow.
 const LARGEST: i64 = 1 << 62;
@@ -50,6 +51,9 @@ pub(super) struct Event<'a> {
     flow_in: Option<&'a RawValue>,
     flow_out: Option<&'a RawValue>,
     args: Option<&'a RawValue>,
+    /// The extra field of a counter that we wrote, whose `args` may hold only numbers.
+    #[serde(rename = "ranklens")]
+    extra: Option<&'a RawValue>,
 }
 
 /// Times are nanoseconds.
@@ -88,6 +92,7 @@ pub(super) struct Events<const FIELDS: bool> {
     pub threads: Threads,
     pub labels: Vec<((NameId, Option<NameId>), String)>,
     pub arguments: Texts,
+    pub hidden: Vec<HiddenRow>,
 }
 
 /// A number or a string, without its quotes.
@@ -98,7 +103,7 @@ fn plain(value: Option<&RawValue>) -> &str {
 }
 
 /// A string's content. Any other value stands for itself, as does half a surrogate pair.
-fn text_of(value: &RawValue) -> Cow<'_, str> {
+pub(super) fn text_of(value: &RawValue) -> Cow<'_, str> {
     let json = value.get();
     let Some(content) = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
         return json.into();
@@ -177,11 +182,15 @@ impl<const FIELDS: bool> Collector for Events<FIELDS> {
     type Record<'a> = Event<'a>;
     const COMMON_KEY: Option<&str> = Some(PHASE_KEY);
 
-    fn take(&mut self, event: Event, _: &[u8], _: u64) -> Result<(), String> {
+    fn take(&mut self, event: Event, _: &[u8], offset: u64) -> Result<(), String> {
         let phase = event.phase()?;
         let [process, thread] = [event.pid, event.tid].map(|id| self.names.intern(plain(id).as_bytes()));
         let name = event.name.map(text_of).unwrap_or_default();
-        if phase == b'M' {
+        if phase == b'M' && name == HIDDEN_ROW {
+            let json = event.args.map_or("", RawValue::get).into();
+            self.hidden.push(HiddenRow { place: Place::Byte(offset), json });
+            return Ok(());
+        } else if phase == b'M' {
             let label = event.arguments().get("name").map(|label| text_of(label).into_owned());
             let key = [("process_name", None), ("thread_name", Some(thread))]
                 .into_iter()
@@ -203,8 +212,7 @@ impl<const FIELDS: bool> Collector for Events<FIELDS> {
             _ => {}
         }
         if let Some(args) = event.args.filter(|_| FIELDS) {
-            self.arguments.push(args.get().as_bytes());
-            row.arguments = std::num::NonZeroU32::new(self.arguments.len() as u32);
+            row.arguments = self.keep(args.get());
         }
         let thread = (!matches!(phase, b'b' | b'e' | b'n')).then_some(thread);
         let rows = self.threads.entry((process, thread)).or_default();
@@ -217,7 +225,21 @@ impl<const FIELDS: bool> Collector for Events<FIELDS> {
 }
 
 impl<const FIELDS: bool> Events<FIELDS> {
-    fn take_counter(&mut self, event: &Event, name: &str, process: NameId, row: Row) -> Result<(), String> {
+    fn keep(&mut self, arguments: &str) -> Option<std::num::NonZeroU32> {
+        self.arguments.push(arguments.as_bytes());
+        std::num::NonZeroU32::new(self.arguments.len() as u32)
+    }
+
+    fn take_counter(
+        &mut self,
+        event: &Event,
+        name: &str,
+        process: NameId,
+        mut row: Row,
+    ) -> Result<(), String> {
+        if let Some(extra) = event.extra.filter(|_| FIELDS) {
+            row.arguments = self.keep(&format!(r#"{{"{EXTRA_FIELD}":{extra}}}"#));
+        }
         let mut outcome = Err("its `args` hold no number");
         for (series, value) in event.arguments() {
             let Some(value) = plain(Some(value)).parse::<f64>().ok().filter(|value| value.is_finite()) else {
@@ -248,6 +270,7 @@ impl<const FIELDS: bool> Events<FIELDS> {
             };
             self.threads.entry(key(thread)).or_default().extend(rows.into_iter().map(moved));
         }
+        self.hidden.extend(other.hidden);
         self.labels.extend(other.labels.into_iter().map(|(thread, label)| (key(thread), label)));
     }
 }

@@ -1,5 +1,6 @@
 //! Chrome's trace events, as PyTorch, rocprof and DFTracer write them.
 
+mod copy;
 mod events;
 mod flows;
 mod header;
@@ -17,6 +18,7 @@ use self::events::Events;
 use self::header::{Facts, header_length};
 use super::format::{Claim, Format, Unsettled};
 use super::input::Files;
+use super::stored::{has_mark, note_lost_facts};
 use super::{Input, json};
 use crate::error::{Error, Result};
 use crate::model::{
@@ -48,6 +50,14 @@ impl Format for Chrome {
     }
 
     fn read_folder(&self, files: Files) -> Result<Unsettled> {
+        if let [only] = &files.paths[..]
+            && let mut input = Input::open(only)?
+            && has_mark(input.peek()?)
+        {
+            let mut run = read_copy(input)?;
+            run.problems.merge(files.problems);
+            return Ok(run.into());
+        }
         let read = if files.keeps_fields { read_all::<true> } else { read_all::<false> };
         read(&files.paths, files.problems).map(Unsettled::from)
     }
@@ -71,8 +81,18 @@ fn read_file<const FIELDS: bool>(mut input: Input) -> Result<File<FIELDS>> {
     Ok(File { name: input.name, events, facts, problems })
 }
 
-fn read(input: Input) -> Result<Run> {
-    if input.keeps_fields {
+fn read_copy(input: Input) -> Result<Run> {
+    let mut file = read_file(input)?;
+    copy::restore(&file).or_else(|misfit| {
+        note_lost_facts(misfit, &mut file.problems);
+        into_run(vec![file])
+    })
+}
+
+fn read(mut input: Input) -> Result<Run> {
+    if has_mark(input.peek()?) {
+        read_copy(input)
+    } else if input.keeps_fields {
         into_run(vec![read_file::<true>(input)?])
     } else {
         into_run(vec![read_file::<false>(input)?])
@@ -150,6 +170,7 @@ fn into_run<const FIELDS: bool>(mut files: Vec<File<FIELDS>>) -> Result<Run> {
         catalog.time_unit = TimeUnit::Logical;
     }
     let mut links = Links::new(catalog.track(ContainerId::ROOT, "Flow", Kind::Link));
+    links.starts_state = true;
     for File { events, facts: Facts { rank, base, .. }, problems: found, .. } in files {
         problems.merge(found);
         let top = rank.map_or(ContainerId::ROOT, |rank| {

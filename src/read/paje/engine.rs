@@ -9,10 +9,11 @@ use super::matching::LinkShard;
 use super::problems::{BEYOND_PJ_DUMP, INFERRED_LINK, UNMATCHED_END, UNMATCHED_START, quoted};
 use super::registry::Registry;
 use super::settle::Settler;
-use super::{Options, Reading, Rules, infer, lifetimes};
+use super::{Options, Reading, Rules, copy, infer, lifetimes};
 use crate::error::{Error, Result};
 use crate::model::{Catalog, Kind, LooseEnd, Place, Problems, Run, Side, Tables, TimeUnit};
 use crate::read::lines::Batch;
+use crate::read::stored::HiddenRow;
 use crate::read::{Input, Sink};
 
 /// When tracks are simulated.
@@ -98,6 +99,7 @@ struct Engine<'a> {
     links: LinkBlocks,
     times: Times,
     instants: Vec<f64>,
+    hidden: Vec<HiddenRow>,
 }
 
 impl<'a> Engine<'a> {
@@ -123,6 +125,7 @@ impl<'a> Engine<'a> {
             links: LinkBlocks::default(),
             times: Times::default(),
             instants: Vec::new(),
+            hidden: Vec::new(),
         }
     }
 
@@ -144,6 +147,9 @@ impl<'a> Engine<'a> {
         catalog.time_unit = self.stated_unit.unwrap_or_else(|| TimeUnit::guess(catalog));
 
         let chunks = &*chunks;
+        if self.options.hidden_rows {
+            copy::collect_hidden_rows(chunks, &catalog.names, &mut self.hidden);
+        }
         let context = Context { registry: &self.settler.registry, options: self.options };
         let play = || {
             self.lane_shards.par_iter_mut().for_each(|shard| shard.append(chunks, context));
@@ -240,7 +246,7 @@ impl<'a> Engine<'a> {
         self.instants.par_sort_unstable_by(f64::total_cmp);
         self.instants.dedup();
         let run = Run { is_unit_open: true, ..Run::new("paje", registry.catalog, tables, problems) };
-        Ok(Reading { run, instants: self.instants })
+        Ok(Reading { run, instants: self.instants, hidden: self.hidden })
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::infer::may_pair;
-use super::{Options, read, stream};
+use super::{Options, copy, read, stream};
 use crate::error::Result;
 use crate::model::{Catalog, Problems, Run, Tables};
 use crate::read::Sink;
@@ -13,6 +13,7 @@ use crate::read::format::{Claim, Followed, Format, Unsettled};
 use crate::read::input::{Files, Input};
 use crate::read::plan::{Piece, Plan, Planner};
 use crate::read::problems::{note_shortfall, refuse_if_empty};
+use crate::read::stored::has_mark;
 
 pub(in crate::read) struct Paje;
 
@@ -28,10 +29,10 @@ impl Format for Paje {
         files
     }
 
-    fn read_file(&self, input: Input) -> Result<Unsettled> {
+    fn read_file(&self, mut input: Input) -> Result<Unsettled> {
         let name = input.name.clone();
         let options = Options { user_fields: input.keeps_fields, ..Options::default() };
-        let run = read(input, &options)?.run;
+        let run = if has_mark(input.peek()?) { copy::read(input)? } else { read(input, &options)?.run };
         refuse_if_empty(&run, &name)?;
         Ok(run.into())
     }
@@ -63,8 +64,12 @@ impl Plan for OnePiece {
     fn read(&mut self, piece: Piece, run: &mut Run, sink: Sink) -> Result<Tables> {
         let mut input = Input::open(&self.0)?;
         input.name = piece.name.into();
+        let is_copy = has_mark(input.peek()?);
         *run = stream(input, &Options { user_fields: piece.keeps_fields, ..Options::streaming() }, sink)?.run;
         refuse_if_empty(run, piece.name)?;
+        if is_copy {
+            note_shortfall(&mut run.problems, "it has facts in the extra fields that `convert` writes");
+        }
         if run.tables.loose_ends.iter().any(may_pair) || run.tables.links.iter().any(|links| links.inferred) {
             note_shortfall(&mut run.problems, "SMPI gave the two ends of some messages different keys");
         }

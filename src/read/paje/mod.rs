@@ -5,6 +5,7 @@
 //! and pair links ([`matching`]); and the pairs are put in order ([`link_blocks`]). At the end,
 //! each track is played by itself ([`simulate`]).
 
+mod copy;
 mod decode;
 mod decoded;
 mod definitions;
@@ -33,6 +34,7 @@ mod used_keys;
 pub(super) use format::Paje;
 pub(crate) use problems::pj_dump_refuses;
 
+use super::stored::HiddenRow;
 use super::{Input, Sink};
 use crate::error::Result;
 use crate::model::{Run, TimeUnit};
@@ -65,6 +67,8 @@ pub(crate) struct Options {
     pub stop_at: Option<f64>,
     /// Collect [`Reading::instants`].
     pub instants: bool,
+    /// Collect [`Reading::hidden`], which needs `user_fields`.
+    pub hidden_rows: bool,
     /// Goes over what the trace says or suggests.
     pub time_unit: Option<TimeUnit>,
     /// Bytes in a batch.
@@ -85,6 +89,7 @@ impl Default for Options {
             flatten: false,
             stop_at: None,
             instants: false,
+            hidden_rows: false,
             time_unit: None,
             batch_size: 4 << 20,
             chunk_size: None,
@@ -103,6 +108,8 @@ pub(crate) struct Reading {
     pub run: Run,
     /// The distinct times of all lines, ascending.
     pub instants: Vec<f64>,
+    /// What a trace that `convert` wrote says beside its rows.
+    pub hidden: Vec<HiddenRow>,
 }
 
 pub(crate) fn read(input: Input, options: &Options) -> Result<Reading> {

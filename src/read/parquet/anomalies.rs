@@ -8,15 +8,16 @@ use rayon::prelude::*;
 
 use super::rows::Table;
 use crate::error::Result;
-use crate::model::{Anomaly, CallTree, Catalog, ContainerId, Frame, PathId};
+use crate::model::{Anomaly, CallTree, Catalog, Cells, ContainerId, Frame, Location, PathId, Stored};
 
 const COLUMNS: [&str; 7] = ["container_id", "path_id", "start", "duration", "severity", "usual", "score"];
 
 pub(super) fn read_tree(folder: &Path, catalog: &mut Catalog) -> Result<CallTree> {
-    let (mut tree, names) = (CallTree::default(), &mut catalog.names);
+    let mut tree = CallTree::default();
     Table::open(folder, "call_paths")?.rows("line", |row| {
         let caller = PathId(row.below("parent_id", tree.len()).unwrap_or(0));
-        tree.intern(Frame { caller, name: row.name("function", names)?, location: row.location(names) });
+        let name = row.name("function", &mut catalog.names)?;
+        tree.intern(Frame { caller, name, location: Location::read(&row, catalog)? });
         Some(())
     })?;
     Ok(tree)

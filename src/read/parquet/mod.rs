@@ -15,11 +15,9 @@ use super::Sink;
 use super::format::{Claim, Format, Unsettled};
 use super::input::{Files, Input};
 use super::plan::{Piece, Plan, Planner, group, size_of};
+use super::stored::CatalogDraft;
 use crate::error::{Error, Result};
-use crate::model::{
-    AnomalyTable, Catalog, Container, Database, FunctionTotals, Kind, Manifest, Place, ProblemKind, Problems,
-    Run, Tables, TimeUnit, TypeId, label,
-};
+use crate::model::{AnomalyTable, Catalog, Database, FunctionTotals, Manifest, Run, Tables};
 
 pub(super) struct Parquet;
 
@@ -51,6 +49,7 @@ impl Format for Parquet {
 #[derive(Serialize, Deserialize)]
 struct ByRows {
     folder: PathBuf,
+    version: u32,
     /// For each piece, the row groups of a database's anomalies, or else containers.
     groups: Vec<Vec<usize>>,
 }
@@ -71,7 +70,9 @@ impl Plan for ByRows {
 
 impl ByRows {
     fn of(folder: &Path, least: usize) -> Result<(Self, Run)> {
-        let run = outline(folder)?;
+        let manifest = read_manifest(&folder.join(Manifest::FILE))?;
+        let version = manifest.format_version;
+        let run = outline(folder, manifest)?;
         let (table, count) = match run.database {
             Some(_) => ("anomalies", Table::open(folder, "anomalies")?.builder.metadata().num_row_groups()),
             None => ("states", run.catalog.containers.len()),
@@ -79,14 +80,14 @@ impl ByRows {
         let share = size_of(&folder.join(table).with_extension("parquet")) / count.max(1) as u64;
         let mut groups = group(Vec::from_iter(0..count).chunks(1), |_| share.max(1), least);
         groups.resize(groups.len().max(1), Vec::new());
-        Ok((Self { folder: folder.into(), groups }, run))
+        Ok((Self { folder: folder.into(), version, groups }, run))
     }
 
     fn read_some(&self, units: &[usize], Run { catalog, database, .. }: &mut Run) -> Result<Tables> {
         let Some(database) = database else {
             let is_some = units.len() < catalog.containers.len();
             let ids = is_some.then(|| units[0] as i64..(units[0] + units.len()) as i64);
-            return tables::read_tables(&self.folder, catalog, ids);
+            return tables::Selection { folder: &self.folder, version: self.version, ids }.read(catalog);
         };
         let table = Arc::make_mut(&mut database.anomalies);
         table.blocks =
@@ -110,15 +111,10 @@ fn read_manifest(path: &Path) -> Result<Manifest> {
 }
 
 /// The run without its rows.
-fn outline(folder: &Path) -> Result<Run> {
-    let Manifest {
-        source_format, origin, has_logical_time, time_unit, recording, problems, database, ..
-    } = read_manifest(&folder.join(Manifest::FILE))?;
-    let mut run = Run::new("parquet", read_catalog(folder)?, Tables::default(), Problems::default());
-    for (name, count, place, cause, action) in problems {
-        let kind = ProblemKind { name: label(&name), action: label(&action) };
-        run.problems.note_many(&kind, count, Place::File(place, None), || cause);
-    }
+fn outline(folder: &Path, mut manifest: Manifest) -> Result<Run> {
+    let catalog = read_catalog(folder, manifest.format_version)?;
+    let database = manifest.database.take();
+    let mut run = manifest.into_outline("parquet", catalog);
     if let Some(stored) = database {
         let totals = |(name, count, exclusive, inclusive): (String, _, _, _)| FunctionTotals {
             name: run.catalog.names.intern(name.as_bytes()),
@@ -137,45 +133,16 @@ fn outline(folder: &Path) -> Result<Run> {
             store: None,
         });
     }
-    run.catalog.time_unit = match time_unit {
-        Some(unit) => unit,
-        None if has_logical_time => TimeUnit::Logical,
-        None => TimeUnit::guess(&run.catalog),
-    };
-    // Tables that were made of tables may have begun as Paje.
-    let is_unit_open = ["paje", "parquet"].contains(&source_format.as_str());
-    Ok(Run { origin, is_unit_open, recording, ..run })
+    Ok(run)
 }
 
-fn read_catalog(folder: &Path) -> Result<Catalog> {
-    let mut catalog = Catalog::default();
-    Table::open(folder, "types")?.rows("kind", |row| {
-        let kinds = [Kind::Container, Kind::State, Kind::Event, Kind::Variable, Kind::Link];
-        let kind = kinds.into_iter().find(|kind| Some(kind.name()) == row.text("kind"))?;
-        if row.whole::<u32>("type_id")? > 0 {
-            catalog.named_type(row.text("name")?, kind, TypeId(row.below("parent_id", catalog.types.len())?));
-        }
-        Some(())
-    })?;
-    let root = catalog.containers.remove(0);
-    Table::open(folder, "containers")?.rows("host", |row| {
-        let (name, id) = (row.name("name", &mut catalog.names)?, catalog.containers.len());
-        let container = Container {
-            clock: None,
-            name,
-            alias: name,
-            type_id: TypeId(row.below("type_id", catalog.types.len())?),
-            parent: if id == 0 { None } else { Some(row.container("parent_id", &catalog)?) },
-            start: row.time("start")?,
-            end: row.time("end")?,
-            rank: row.whole("rank"),
-            thread: row.whole("thread"),
-            host: row.name("host", &mut catalog.names),
-        };
-        catalog.add_container(container);
-        row.add_fields(&mut catalog.container_fields, id, &mut catalog.names);
-        Some(())
-    })?;
-    catalog.containers.extend(catalog.containers.is_empty().then_some(root));
-    Ok(catalog)
+fn read_catalog(folder: &Path, version: u32) -> Result<Catalog> {
+    let mut draft = CatalogDraft::default();
+    Table::open(folder, "types")?.plain_rows(|row| draft.add_type(&row))?;
+    let last = if version == 1 { "host" } else { "clock_doubt" };
+    Table::open(folder, "containers")?.rows(last, |row| draft.add_container(&row))?;
+    if Manifest::has_table(version, "communicators") {
+        Table::open(folder, "communicators")?.plain_rows(|row| draft.add_communicator(&row))?;
+    }
+    draft.finish().ok_or_else(|| Table::changed(&folder.join("containers.parquet")))
 }

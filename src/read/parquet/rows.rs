@@ -10,7 +10,8 @@ use parquet::arrow::arrow_reader::{ArrowPredicateFn, ParquetRecordBatchReaderBui
 use parquet::file::statistics::Statistics;
 
 use crate::error::{Error, Result};
-use crate::model::{Catalog, ContainerId, FieldColumn, Location, NameId, Names, TrackKey, TypeId};
+use crate::model::{Cells, FieldColumn, Names};
+use crate::read::stored::StoredRow;
 
 /// Columns that repeat what others say.
 const REDUNDANT: [&str; 5] = ["container", "rank", "type", "sender", "receiver"];
@@ -84,6 +85,11 @@ impl Table {
         Ok(())
     }
 
+    /// For a table without user-defined fields.
+    pub fn plain_rows(self, take: impl FnMut(Row) -> Option<()>) -> Result<()> {
+        self.rows("", take)
+    }
+
     /// The columns after `last` are user-defined fields.
     pub fn rows(self, last: &str, mut take: impl FnMut(Row) -> Option<()>) -> Result<()> {
         self.batches(|batch| {
@@ -123,7 +129,6 @@ impl<'a> Column<'a> {
     }
 }
 
-/// A column that is missing, null or of another type gives None.
 #[derive(Clone, Copy)]
 pub(super) struct Row<'a> {
     columns: &'a foldhash::HashMap<&'a str, Column<'a>>,
@@ -131,55 +136,32 @@ pub(super) struct Row<'a> {
     row: usize,
 }
 
-impl<'a> Row<'a> {
+impl Cells for Row<'_> {
     #[inline]
-    pub fn real(self, name: &str) -> Option<f64> {
+    fn real(&self, name: &str) -> Option<f64> {
         let Column::Real(array) = self.columns.get(name)? else { return None };
         array.is_valid(self.row).then(|| array.value(self.row))
     }
 
-    pub fn time(self, name: &str) -> Option<f64> {
-        self.real(name).filter(|time| time.is_finite())
-    }
-
     #[inline]
-    pub fn whole<N: TryFrom<i64>>(self, name: &str) -> Option<N> {
+    fn whole<N: TryFrom<i64>>(&self, name: &str) -> Option<N> {
         let Column::Whole(array) = self.columns.get(name)? else { return None };
         array.is_valid(self.row).then(|| array.value(self.row))?.try_into().ok()
     }
 
-    pub fn below(self, name: &str, count: usize) -> Option<u32> {
-        self.whole(name).filter(|&id: &u32| (id as usize) < count)
-    }
-
-    pub fn flag(self, name: &str) -> Option<bool> {
+    fn flag(&self, name: &str) -> Option<bool> {
         let Column::Flag(array) = self.columns.get(name)? else { return None };
         array.is_valid(self.row).then(|| array.value(self.row))
     }
 
     #[inline]
-    pub fn text(self, name: &str) -> Option<&'a str> {
+    fn text(&self, name: &str) -> Option<&str> {
         self.columns.get(name)?.text(self.row)
     }
+}
 
-    pub fn name(self, name: &str, names: &mut Names) -> Option<NameId> {
-        Some(names.intern(self.text(name)?.as_bytes()))
-    }
-
-    pub fn location(self, names: &mut Names) -> Location {
-        Location { file: self.name("file", names).unwrap_or_default(), line: self.whole("line").unwrap_or(0) }
-    }
-
-    pub fn container(self, name: &str, catalog: &Catalog) -> Option<ContainerId> {
-        self.below(name, catalog.containers.len()).map(ContainerId)
-    }
-
-    pub fn key(self, catalog: &Catalog) -> Option<TrackKey> {
-        let type_id = TypeId(self.below("type_id", catalog.types.len())?);
-        Some(TrackKey { container: self.container("container_id", catalog)?, type_id })
-    }
-
-    pub fn add_fields(self, fields: &mut FieldColumn, row: usize, names: &mut Names) {
+impl<'a> StoredRow for Row<'a> {
+    fn add_fields(&self, fields: &mut FieldColumn, row: usize, names: &mut Names) {
         for (title, column) in self.fields {
             let named =
                 |value: &'a str| (names.intern(title.trim_end_matches('_').as_bytes()), value.as_bytes());

@@ -15,7 +15,9 @@ use crate::model::{Clock, Place, ProblemKind, Run, TimeUnit};
 const SKEW: &ProblemKind = &ProblemKind { name: "clock-skew", action: "aligned the clocks by the messages" };
 
 pub(super) fn repair(run: &mut Run) {
-    if run.time_unit().is_logical() || !Evidence::of(run).is_contradicted() {
+    // A converted run brings the problems of its source along.
+    let was_repaired = run.problems.count(SKEW) > 0;
+    if was_repaired || run.time_unit().is_logical() || !Evidence::of(run).is_contradicted() {
         return;
     }
     let start = run.span().0;

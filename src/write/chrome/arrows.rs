@@ -9,15 +9,14 @@ use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 
-use super::clock::Clock;
-use crate::model::{ContainerId, Link, NameId, Run, Side, Spot, States, TrackKey};
+use crate::model::{ContainerId, LinkRef, NanosecondClock, Run, Side, States, TrackKey};
 use crate::settle::Mpi;
 
-/// One end of an arrow. Times are those of [`Clock::nanoseconds`].
+/// One end of an arrow. Times are those of [`NanosecondClock::nanoseconds`].
 pub(super) struct End {
     /// The same for both ends of an arrow.
     pub id: usize,
-    pub name: NameId,
+    pub link: LinkRef,
     pub side: Side,
     pub container: ContainerId,
     /// The track of states that it is drawn on, if the container has any.
@@ -39,26 +38,24 @@ struct Anchor {
 
 struct Placer<'a> {
     run: &'a Run,
-    clock: Clock,
+    clock: NanosecondClock,
     calls: Mpi<'a>,
     /// For each thread of `calls`, its [`sorted_ends`].
     state_ends: Vec<Vec<f64>>,
 }
 
 /// Both ends of every link, with the departure first.
-pub(super) fn place_arrows(run: &Run, clock: Clock) -> Vec<End> {
+pub(super) fn place_arrows(run: &Run, clock: NanosecondClock) -> Vec<End> {
     let calls = Mpi::of(run);
     let state_ends = calls.threads.iter().map(|thread| sorted_ends(thread.states)).collect();
     let placer = Placer { run, clock, calls, state_ends };
-    let links = run.tables.links.iter().flat_map(|links| links.iter());
-    let links = links.zip(placer.calls.ties.messages.iter().flatten()).enumerate();
-    links.flat_map(|(id, (link, calls))| placer.arrow(id, &link, [calls.send, calls.receive])).collect()
+    LinkRef::all(&run.tables.links).enumerate().flat_map(|(id, link)| placer.arrow(id, link)).collect()
 }
 
 impl Placer<'_> {
-    fn arrow(&self, id: usize, link: &Link, [send, receive]: [Spot; 2]) -> [End; 2] {
-        let Anchor { end: mut departure, room: sending } = self.anchor(id, link, Side::Start, send);
-        let Anchor { end: mut arrival, room: receiving } = self.anchor(id, link, Side::End, receive);
+    fn arrow(&self, id: usize, link: LinkRef) -> [End; 2] {
+        let Anchor { end: mut departure, room: sending } = self.anchor(id, link, Side::Start);
+        let Anchor { end: mut arrival, room: receiving } = self.anchor(id, link, Side::End);
         // Perfetto drops an arrow that ends before it starts. The departure yields within its call,
         // and the arrival as far as it must.
         departure.drawn = departure.drawn.min(arrival.drawn).max(*sending.start());
@@ -71,25 +68,27 @@ impl Placer<'_> {
         [departure, arrival]
     }
 
-    fn anchor(&self, id: usize, link: &Link, side: Side, spot: Spot) -> Anchor {
-        let (container, time) = match side {
-            Side::Start => (link.from, link.start),
-            Side::End => (link.to, link.end),
+    fn anchor(&self, id: usize, at: LinkRef, side: Side) -> Anchor {
+        let (link, message) = (at.get(self.run), self.calls.message(at));
+        let (container, time, spot) = match side {
+            Side::Start => (link.from, link.start, message.send),
+            Side::End => (link.to, link.end, message.receive),
         };
         let thread = self.calls.thread_of(container);
         let states = &self.calls.threads[thread].states;
         let exact = self.clock.nanoseconds(time);
         let call = spot.call().map(|call| self.calls.thread(call).rows[call.number as usize] as usize);
+        let ends_a_wait = side == Side::End && !self.run.tables.links[at.block as usize].starts_state;
         let room = match call {
             Some(row) => {
                 inside(self.clock.nanoseconds(states.start[row]), self.clock.nanoseconds(states.end[row]))
             }
-            None if self.finishes_a_state(thread, time, side) => exact - 1..=exact - 1,
+            None if self.finishes_a_state(thread, time, ends_a_wait) => exact - 1..=exact - 1,
             None => exact..=exact,
         };
         let end = End {
             id,
-            name: link.value,
+            link: at,
             side,
             container,
             track: (states.len() > 0).then_some(states.key),
@@ -102,11 +101,9 @@ impl Placer<'_> {
     }
 
     /// Whether an end outside MPI calls belongs to a state that finishes with it. Where another
-    /// begins, an arrival ends the wait for it, and a departure starts the work of sending. Only in
-    /// Chrome JSON does a flow lead to the slice that it starts, such as a kernel.
-    fn finishes_a_state(&self, thread: usize, time: f64, side: Side) -> bool {
+    /// begins, an arrival mostly ends the wait for it, and a departure starts the work of sending.
+    fn finishes_a_state(&self, thread: usize, time: f64, ends_a_wait: bool) -> bool {
         let has = |times: &[f64]| times.binary_search_by(|own| own.total_cmp(&time)).is_ok();
-        let ends_a_wait = side == Side::End && self.run.format != "chrome";
         has(&self.state_ends[thread]) && (ends_a_wait || !has(&self.calls.threads[thread].states.start))
     }
 }

@@ -1,9 +1,9 @@
-//! From a run's times to those of Chrome JSON.
+//! From a run's times to whole nanoseconds from about 0, as viewers want them, and back.
 
-use crate::model::{Run, TimeUnit};
+use super::{Run, TimeUnit};
 
 #[derive(Clone, Copy)]
-pub(super) struct Clock {
+pub(crate) struct NanosecondClock {
     /// The run's time at the file's 0.
     zero: f64,
     nanoseconds_per_unit: f64,
@@ -11,7 +11,7 @@ pub(super) struct Clock {
     pub base: i64,
 }
 
-impl Clock {
+impl NanosecondClock {
     pub fn of(run: &Run) -> Self {
         /// Perfetto reads times as floats, which lose nanoseconds not far beyond this many.
         const LATEST_START: f64 = 1e14;
@@ -33,11 +33,7 @@ impl Clock {
         ((time - self.zero) * self.nanoseconds_per_unit).round().clamp(-LARGEST, LARGEST) as i64
     }
 
-    pub fn microseconds(self, time: f64) -> f64 {
-        microseconds(self.nanoseconds(time))
+    pub fn time(self, nanoseconds: i64) -> f64 {
+        self.zero + nanoseconds as f64 / self.nanoseconds_per_unit
     }
-}
-
-pub(super) fn microseconds(nanoseconds: i64) -> f64 {
-    nanoseconds as f64 / 1e3
 }
