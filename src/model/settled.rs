@@ -96,6 +96,8 @@ pub(crate) struct OperationCalls {
     pub ended: Option<CallId>,
     /// For one that awaits a signal, the index of the operation that gave it.
     pub signal: Option<u32>,
+    /// For a receive that was never completed, the index of the send that it has taken.
+    pub taken: Option<u32>,
 }
 
 /// The calls that belong to each row of the tables.

@@ -96,8 +96,13 @@ impl<'a> Calls<'a> {
     }
 
     #[inline]
+    pub fn function(&self, call: CallId) -> MpiFunction {
+        self.thread(call).function(call.number as usize)
+    }
+
+    #[inline]
     pub fn quirk(&self, call: CallId) -> Quirk {
-        self.thread(call).function(call.number as usize).quirk
+        self.function(call).quirk
     }
 
     pub(super) fn cut_off(&self) -> &[CallId] {

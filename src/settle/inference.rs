@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::calls::{Calls, Thread};
-use crate::model::{CallId, Collective, NameId, Pattern, Role, Tables};
+use crate::model::{CallId, Collective, MpiFunction, NameId, Pattern, Role, Tables};
 
 #[derive(Default)]
 pub(super) struct Inferred {
@@ -79,7 +79,9 @@ fn callers_by_function<'a>(
     let by_function = |thread: &Thread| {
         let mut found: BTreeMap<NameId, Vec<usize>> = BTreeMap::new();
         for call in 0..thread.rows.len() {
-            if matches!(thread.role(call), Role::Collective(pattern) if is_wanted(pattern)) {
+            // Nothing tells which call completes an immediate one.
+            let MpiFunction { role, is_immediate, .. } = thread.function(call);
+            if !is_immediate && matches!(role, Role::Collective(pattern) if is_wanted(pattern)) {
                 found.entry(thread.name(call)).or_default().push(call);
             }
         }

@@ -54,8 +54,13 @@ fn tie(run: &Run, calls: &Calls) -> Ties {
     let (messages, stages) = tables.links.par_iter().map(|links| of_links(links, locator)).unzip();
     let parts = tables.collectives.par_iter().chain(&calls.table.inferred);
     let mut operations: Vec<_> = tables.operations.par_iter().map(|own| of_operation(own, locator)).collect();
-    for (giver, taker) in signals(run) {
+    for (giver, taker) in partners(run, Act::gives_signal, Act::awaits) {
         operations[taker].signal = Some(giver as u32);
+    }
+    for (send, receive) in
+        partners(run, |act| act == Act::Send, |act| (act == Act::Receive).then_some(Act::Send))
+    {
+        operations[receive].taken = Some(send as u32);
     }
     Ties {
         messages,
@@ -129,18 +134,18 @@ fn of_operation(operation: &Operation, locator: &Locator) -> OperationCalls {
     } else {
         locator.spot_if_any(operation.finisher, operation.end, Deed::Ending)
     };
-    OperationCalls { began, ended: ended.and_then(Spot::call), signal: None }
+    OperationCalls { began, ended: ended.and_then(Spot::call), signal: None, taken: None }
 }
 
-/// The indices of each operation that gives a signal, and of the one that awaits it.
-fn signals(run: &Run) -> Vec<(usize, usize)> {
+/// The indices of each operation that gives something, and of the one that awaits it.
+fn partners(run: &Run, gives: fn(Act) -> bool, awaits: fn(Act) -> Option<Act>) -> Vec<(usize, usize)> {
     let operations = run.tables.operations.iter().enumerate();
     let rank = |own: &Operation| run.catalog[own.container].rank;
-    let givers = operations.clone().filter(|(_, own)| own.act.gives_signal());
+    let givers = operations.clone().filter(|(_, own)| gives(own.act) && own.peer.is_some());
     let givers =
         givers.map(|(index, own)| ((own.act, rank(own), own.peer, own.communicator, own.tag), index));
     let takers = operations.filter_map(|(index, own)| {
-        Some(((own.act.awaits()?, own.peer, rank(own), own.communicator, own.tag), index))
+        Some(((awaits(own.act)?, own.peer, rank(own), own.communicator, own.tag), index))
     });
     pair_in_order(givers, takers).pairs
 }

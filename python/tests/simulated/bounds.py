@@ -66,7 +66,10 @@ def with_cut_end(threads, waits, deaths):
 
     def is_whole(call):
         messages = (operation.message for operation in call.ended.values() if operation.message)
-        return call.end <= first and all(message.revealed <= first for message in messages)
+        # A probe is tied to its message by the receive that follows.
+        found = (operation.receive.message for operation in call.ended.values() if operation.receive)
+        known = [call.end, *(own.revealed for own in messages), *(own.received for own in found)]
+        return max(known) <= first
 
     for wait in waits:
         if is_whole(wait.call):
@@ -81,6 +84,9 @@ def with_cut_end(threads, waits, deaths):
 
 def _possible_patterns(call):
     patterns = {need.pattern for need in call.needs()} - {None}
+    # Its probe has waited, but on a wrong clock the message may seem to come later.
+    if call.name == "MPI_Mrecv":
+        patterns.add("late_sender")
     if "late_sender" in patterns:
         patterns.add("wrong_order")
     if {"late_sender", "late_receiver"} <= patterns:

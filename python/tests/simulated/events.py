@@ -35,6 +35,8 @@ class Message:
     accepted: Moment = field(default_factory=Moment)
     # The end of the call that showed who took it, if a wildcard did.
     revealed: int = 0
+    # The end of the call that received it.
+    received: int = 0
 
 
 @dataclass(eq=False)

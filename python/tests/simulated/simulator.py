@@ -119,6 +119,7 @@ class Simulation:
         yield from self.block(call)
         for receive in (own.receive for own in call.ended.values() if own.receive):
             thread.probed = receive.message
+            receive.message.received = call.end
             if receive.removes and ANY in (receive.source, receive.tag):
                 receive.message.revealed = call.end
 

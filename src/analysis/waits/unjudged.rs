@@ -32,8 +32,9 @@ fn of_thread((thread, found): (&Thread, &Found)) -> HashMap<NameId, f64> {
 
 fn may_wait(function: MpiFunction) -> bool {
     match function.role {
-        Role::Send { is_blocking } => is_blocking && function.quirk != Quirk::Buffers,
-        Role::PostsReceive | Role::Collective(Pattern::Init) => false,
+        _ if function.is_immediate => false,
+        Role::Send { .. } => function.quirk != Quirk::Buffers,
+        Role::Collective(Pattern::Init) => false,
         Role::Local => {
             matches!(function.quirk, Quirk::Polls | Quirk::MakesCommunicator | Quirk::EmptiesBuffer)
         }

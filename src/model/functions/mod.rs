@@ -67,6 +67,8 @@ pub(crate) struct MpiFunction {
     /// That of the collective which it runs, or prepares as a persistent one.
     pub pattern: Option<Pattern>,
     pub quirk: Quirk,
+    /// It only begins its work, and returns a request.
+    pub is_immediate: bool,
 }
 
 /// What bindings add to a name: for large counts, and for Fortran.
@@ -75,7 +77,9 @@ const SUFFIXES: [&str; 6] = ["_f08ts", "_f08", "_fts", "_f", "_cptr", "_c"];
 /// By their names in lower case, without a prefix.
 static FUNCTIONS: LazyLock<HashMap<String, MpiFunction>> = LazyLock::new(|| {
     let recorded = Signature::all().filter_map(|signature| {
-        Some((signature.name.strip_prefix("MPI_")?.to_lowercase(), signature.function))
+        let is_immediate = signature.has("request") || signature.effect == Effect::Start;
+        let function = MpiFunction { is_immediate, ..signature.function };
+        Some((signature.name.strip_prefix("MPI_")?.to_lowercase(), function))
     });
     recorded.chain(unrecorded::all()).collect()
 });
@@ -83,7 +87,7 @@ static FUNCTIONS: LazyLock<HashMap<String, MpiFunction>> = LazyLock::new(|| {
 impl MpiFunction {
     const fn of(role: Role) -> Self {
         let pattern = if let Role::Collective(pattern) = role { Some(pattern) } else { None };
-        Self { role, pattern, quirk: Quirk::None }
+        Self { role, pattern, quirk: Quirk::None, is_immediate: false }
     }
 
     const fn with(self, quirk: Quirk) -> Self {

@@ -64,11 +64,13 @@ pub(super) struct Fit {
     pub line: Line,
     /// The round trip that it rests on. Infinite if all orders go one way.
     pub doubt: f64,
+    /// How far it may be off at the two ends of the run. Tight orders within one phase tell nothing of drift.
+    pub slip: f64,
     /// The largest lead, either way.
     pub size: f64,
 }
 
-pub(super) fn fit(bounds: &[Bound]) -> Fit {
+pub(super) fn fit(bounds: &[Bound], (start, end): (f64, f64)) -> Fit {
     let is_contradicted = bounds.iter().any(|bound| bound.order.slack() < 0.0);
     let (line, doubt) = match RoundTrip::tightest(bounds, 0.0) {
         Some(trip) if !is_contradicted => (Line::default(), trip.length()),
@@ -81,7 +83,19 @@ pub(super) fn fit(bounds: &[Bound]) -> Fit {
         None => (least_shift(bounds), f64::INFINITY),
     };
     let size = bounds.iter().map(|bound| line.at(bound.time()).abs()).fold(0.0, f64::max);
-    Fit { line, doubt, size }
+    Fit { line, doubt, slip: slip_at(start, bounds, line) + slip_at(end, bounds, line), size }
+}
+
+/// The room that the bounds leave around a line at a time, if the further ones count for less.
+fn slip_at(time: f64, bounds: &[Bound], line: Line) -> f64 {
+    let room = |is_outward: bool| {
+        let offset = if is_outward { line.offset } else { -line.offset };
+        let one_way = bounds.iter().filter(|bound| bound.is_outward == is_outward);
+        let rooms = one_way
+            .map(|own| (own.slack(line.drift) - offset).abs() + STEEPEST_DRIFT * (own.time() - time).abs());
+        rooms.fold(f64::INFINITY, f64::min)
+    };
+    room(true) + room(false)
 }
 
 /// What an order in each direction says of the lead, if the clocks drift by so much.

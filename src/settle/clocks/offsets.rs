@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::evidence::{Evidence, Order};
@@ -51,10 +52,13 @@ pub(super) fn estimate(evidence: &Evidence) -> Corrections {
                 .push(Bound { order, is_outward: from < to });
         }
     }
-    let mut relations: Vec<_> =
-        by_pair.into_par_iter().map(|(clocks, bounds)| (clocks, fit(&bounds))).collect();
+    let relate = |(clocks, bounds): ([Clock; 2], Vec<Bound>)| {
+        let first = &evidence.run.catalog[clocks[0]];
+        (clocks, fit(&bounds, (first.start, first.end)))
+    };
+    let mut relations: Vec<_> = by_pair.into_par_iter().map(relate).collect();
     // Of relations in one direction, those that call for a correction come first.
-    relations.sort_by(|(_, a), (_, b)| a.doubt.total_cmp(&b.doubt).then(b.size.total_cmp(&a.size)));
+    relations.sort_by(|(_, a), (_, b)| a.slip.total_cmp(&b.slip).then(b.size.total_cmp(&a.size)));
     let tree = spanning_tree(relations, clocks.len());
     let largest = tree.iter().map(|(_, fit)| fit.size).fold(0.0, f64::max);
     Corrections { by_clock: corrections_along(&tree), largest, clocks }
@@ -108,15 +112,17 @@ fn extremes<Group: Ord>(
     groups
 }
 
-/// Sets each clock of a meeting against the one whose last member stayed shortest, and so came last.
+/// Sets each clock of a meeting against two. The one that came last gives the tightest orders, but changes
+/// from one meeting to the next. The first gives pairs that are seen throughout the run.
 fn orders_in(parts: &[Collective], clock: impl Fn(ContainerId) -> Clock) -> Vec<Order> {
     let by_clock = extremes(parts, clock);
     let stay = |own: &Extremes| own.first_out.end - own.last_in.start;
-    let Some(&last) = by_clock.values().min_by(|a, b| stay(a).total_cmp(&stay(b))) else { return Vec::new() };
-    let both_ways = |own: Extremes| {
-        [Order::between(last.last_in, own.first_out), Order::between(own.last_in, last.first_out)]
+    let last = by_clock.values().min_by(|a, b| stay(a).total_cmp(&stay(b)));
+    let hubs = last.into_iter().chain(by_clock.values().next());
+    let both_ways = |(hub, own): (&Extremes, &Extremes)| {
+        [Order::between(hub.last_in, own.first_out), Order::between(own.last_in, hub.first_out)]
     };
-    by_clock.into_values().flat_map(both_ways).collect()
+    hubs.cartesian_product(by_clock.values()).flat_map(both_ways).collect()
 }
 
 /// Kruskal's, of relations that are in order of preference.
@@ -140,7 +146,7 @@ fn spanning_tree(mut relations: Vec<Relation>, containers: usize) -> Vec<Relatio
 /// Each clock's lead over the first clock of its tree.
 fn corrections_along(tree: &[Relation]) -> HashMap<Clock, Correction> {
     let mut neighbours: BTreeMap<Clock, Vec<(Clock, Correction)>> = BTreeMap::new();
-    for &([first, second], Fit { line, doubt, size }) in tree {
+    for &([first, second], Fit { line, doubt, size, .. }) in tree {
         // Clocks that needed no correction are trusted, as they are in a run that needs none at all.
         let doubt = if size > 0.0 { doubt } else { 0.0 };
         neighbours.entry(first).or_default().push((second, Correction { line, doubt }));

@@ -3,9 +3,9 @@
 use rayon::prelude::*;
 
 use super::latecomers::Timing;
-use super::{Collector, Need, Needs};
+use super::{Collector, Need, Needs, is_probe};
 use crate::analysis::waits::kind::Kind;
-use crate::model::{Act, CallId, LinkRef, Quirk, Role, Run, Side, links_by_container};
+use crate::model::{CallId, LinkRef, Quirk, Role, Run, Side, links_by_container};
 use crate::settle::{Mpi, Thread};
 
 /// A call that could not end before a message's receive was posted.
@@ -48,17 +48,6 @@ impl Collector<'_> {
         let is_part = |&call: &CallId| mpi.role(call).sends() || mpi.role(call) == Role::Complete;
         for call in sends.filter(|&call| mpi.role(call).sends()).chain(completions.filter(is_part)) {
             self.set_judged(call, true);
-        }
-    }
-
-    /// Whom a call waited for cannot be told if one of its messages has no other end.
-    pub(super) fn doubt_unmatched(&mut self) {
-        for (operation, calls) in self.run.tables.operations.iter().zip(&self.mpi.ties.operations) {
-            if let (Act::Send | Act::Receive, Some(call)) =
-                (operation.act, calls.ended.or(calls.began.call()))
-            {
-                self.set_judged(call, false);
-            }
         }
     }
 }
@@ -113,10 +102,7 @@ impl Receiver<'_> {
     /// The probe that found a message. Where the input does not name it, it is the call before the receive.
     fn probe(&self, chosen: Option<CallId>, posted: Option<CallId>, send: CallId) -> Option<CallId> {
         let mpi = self.mpi;
-        let is_probe = |&call: &CallId| match mpi.role(call) {
-            Role::Local => mpi.quirk(call) == Quirk::Polls,
-            role => role == Role::Probe,
-        };
+        let is_probe = |&call: &CallId| is_probe(mpi, call);
         chosen.filter(is_probe).or_else(|| {
             let posted = posted?;
             let mut earlier = (0..posted.number).rev().map(|number| CallId { number, ..posted });

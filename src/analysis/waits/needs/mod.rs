@@ -6,6 +6,7 @@ mod locks;
 mod messages;
 mod polls;
 mod signals;
+mod unreceived;
 
 use std::ops::RangeInclusive;
 
@@ -14,7 +15,7 @@ use rayon::prelude::*;
 pub(super) use self::collectives::Meeting;
 use self::latecomers::Timing;
 use super::kind::Kind;
-use crate::model::{CallId, Role, Run};
+use crate::model::{CallId, Quirk, Role, Run};
 use crate::settle::Mpi;
 
 /// A call cannot end before its partner has begun.
@@ -54,7 +55,7 @@ pub(super) fn find(run: &Run, mpi: &Mpi) -> Vec<Needs> {
     collector.add_collectives();
     collector.add_signals();
     collector.add_locks();
-    collector.doubt_unmatched();
+    collector.add_unreceived();
     collector.sort();
     collector.admit_latecomers();
     collector.add_spinning();
@@ -114,11 +115,19 @@ impl Collector<'_> {
     }
 }
 
+fn is_probe(mpi: &Mpi, call: CallId) -> bool {
+    match mpi.role(call) {
+        Role::Local => mpi.quirk(call) == Quirk::Polls,
+        role => role == Role::Probe,
+    }
+}
+
 fn last_call(mpi: &Mpi, of: CallId) -> CallId {
     CallId { number: mpi.thread(of).rows.len() as u32 - 1, ..of }
 }
 
 /// The call that completed something, or else the one that began it, if the job ended within that.
 fn ending_call(mpi: &Mpi, began: CallId, ended: Option<CallId>) -> Option<CallId> {
-    ended.or((began == last_call(mpi, began)).then_some(began))
+    let is_stuck = began == last_call(mpi, began) && !mpi.function(began).is_immediate;
+    ended.or(is_stuck.then_some(began))
 }
