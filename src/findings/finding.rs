@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{counters, divergence, races, remarks, waits};
+use super::{caveats, counters, divergence, races, remarks, waits};
 use crate::analysis::anomalies::leads::Lead;
 use crate::analysis::comparison::PathChange;
 use crate::model::TimeUnit;
@@ -28,6 +28,7 @@ pub struct Finding {
 #[derive(Clone, Debug)]
 pub(super) enum Claim {
     Waiting(waits::Waited),
+    Caveat(caveats::Caveat),
     Difference(divergence::Difference),
     Race(races::Race),
     Anomalies(Box<Lead>),
@@ -55,6 +56,7 @@ impl Claim {
     fn wording(&self) -> &dyn Wording {
         match self {
             Self::Waiting(claim) => claim,
+            Self::Caveat(claim) => claim,
             Self::Difference(claim) => claim,
             Self::Race(claim) => claim,
             Self::Anomalies(claim) => &**claim,

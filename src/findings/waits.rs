@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::caveats::caveats;
 use super::finding::{Claim, Finding, Wording};
 use super::headline::Headline;
 use super::patterns::meaning;
@@ -112,7 +113,8 @@ pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
         detection.worst(EXPLAINED_ANOMALIES, |_| true).into_iter().filter_map(span).unzip();
     let (account, unit) = (waits::analyse(run, &detection.named, &asked)?, run.time_unit());
     let notable = account.holdups.iter().filter(|holdup| holdup.time > account.lifetimes * NOTABLE);
-    let word = |holdup| Finding::of(Claim::Waiting(Waited::at(holdup, &account, run, detection)), unit);
+    let waited = notable.map(|holdup| Claim::Waiting(Waited::at(holdup, &account, run, detection)));
+    let claims = waited.chain(caveats(&account).map(Claim::Caveat));
     let explain =
         |(number, blame): (u64, &Option<Blame>)| Some((number, blame_in_words(blame.as_ref()?, unit)));
     let unjudged = account.unjudged.iter().fold(0.0, |sum, (_, time)| sum + time);
@@ -126,7 +128,7 @@ pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
         headline: headline.text(unit),
         is_limited: headline.is_limited(),
         time_unit: unit,
-        findings: notable.map(word).collect(),
+        findings: claims.map(|claim| Finding::of(claim, unit)).collect(),
         explanations: numbers.into_iter().zip(&account.blames).filter_map(explain).collect(),
         total: account.total,
         meanings: occurred.map(|(&pattern, _)| (pattern, meaning(pattern))).collect(),

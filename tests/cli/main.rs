@@ -3,6 +3,7 @@
 mod anomalies;
 mod chimbuko;
 mod chrome;
+mod clocks;
 mod convert;
 mod copies;
 mod corpus_chimbuko;

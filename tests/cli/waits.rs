@@ -21,7 +21,7 @@ fn assert_all_is_charged(waits: &Value) {
 }
 
 /// Each line of `script` is a container, a state, its start and end, and maybe `>key` or `<key`.
-fn trace_of(script: &str) -> String {
+pub fn trace_of(script: &str) -> String {
     let mut lines = Vec::new();
     for line in script.split("; ") {
         let words = Vec::from_iter(line.split(' '));

@@ -43,6 +43,8 @@ pub(super) struct Charges {
     pub origins: Vec<Vec<Delay>>,
     /// For each wait, the activity of its call.
     pub places: Vec<Vec<Activity>>,
+    /// The time waited in each activity.
+    pub by_place: HashMap<Activity, f64>,
     /// The activities in which most was waited, with those times.
     pub worst_places: Vec<(Activity, f64)>,
     pub out_of_reach: OutOfReach,
@@ -107,6 +109,7 @@ struct Charger<'a> {
 pub(super) fn charge(study: &Study) -> Charges {
     let Intervals { list, reach } = intervals(study);
     let places: Vec<_> = (0..study.found.len()).into_par_iter().map(|thread| places(study, thread)).collect();
+    let by_place = by_place(study, &places);
     let mut charger = Charger {
         study,
         inherited: for_each_wait(study, Cost::default()),
@@ -116,7 +119,8 @@ pub(super) fn charge(study: &Study) -> Charges {
         charges: Charges {
             costs: HashMap::default(),
             origins: for_each_wait(study, Delay::default()),
-            worst_places: worst_places(study, &places),
+            worst_places: largest_first(by_place.clone()).into_iter().take(WORST).collect(),
+            by_place,
             places,
             out_of_reach: OutOfReach { reach, ..OutOfReach::default() },
         },
@@ -135,14 +139,14 @@ fn places(study: &Study, thread: usize) -> Vec<Activity> {
     study.found[thread].waits.iter().map(|wait| activities.get(activities.before(wait.until))).collect()
 }
 
-fn worst_places(study: &Study, places: &[Vec<Activity>]) -> Vec<(Activity, f64)> {
+fn by_place(study: &Study, places: &[Vec<Activity>]) -> HashMap<Activity, f64> {
     let mut times = HashMap::<Activity, f64>::default();
     for (thread, (found, places)) in study.found.iter().zip(places).enumerate() {
         for (index, (wait, &place)) in found.waits.iter().zip(places).enumerate() {
             *times.entry(place).or_default() += wait.until - study.enter(thread, index);
         }
     }
-    largest_first(times).into_iter().take(WORST).collect()
+    times
 }
 
 impl<'a> Charger<'a> {

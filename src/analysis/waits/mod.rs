@@ -3,6 +3,7 @@
 mod activities;
 pub(crate) mod causes;
 mod critical_path;
+mod doubts;
 pub(crate) mod efficiency;
 mod ideal;
 mod intervals;

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::activities::Activity;
 use super::causes::{Charges, Delay, OutOfReach};
 use super::critical_path;
+use super::doubts::{Doubts, doubts};
 use super::efficiency::Efficiency;
 use super::kind::Kind;
 use super::namer::Namer;
@@ -26,6 +27,7 @@ pub(crate) struct Account {
     pub patterns: BTreeMap<&'static str, f64>,
     /// The time in calls that may have waited for partners which the input does not show, by function.
     pub unjudged: Vec<(String, f64)>,
+    pub doubts: Doubts,
     pub out_of_reach: OutOfReach,
     pub efficiency: Efficiency,
     pub waiting: Vec<Waiting>,
@@ -143,29 +145,10 @@ pub(super) fn report(
     stretches: &[(usize, f64, f64)],
     asked: &[CallSpan],
 ) -> Account {
-    let (mut waiting, mut by_place) = (HashMap::<_, f64>::default(), HashMap::<_, f64>::default());
-    let mut patterns = BTreeMap::from(Kind::NAMES.map(|name| (name, 0.0)));
-    for (thread, found) in study.found.iter().enumerate() {
-        for (index, wait) in found.waits.iter().enumerate() {
-            let place = charges.places[thread][index];
-            let mut since = study.enter(thread, index);
-            for (kind, until) in wait.first_part.into_iter().chain([(wait.kind, wait.until)]) {
-                *waiting.entry((place, kind, thread as u32)).or_default() +=
-                    until - std::mem::replace(&mut since, until);
-            }
-        }
-    }
-    let waiting = largest_first(waiting);
-    for &((place, kind, _), time) in &waiting {
-        *by_place.entry(place).or_default() += time;
-        [kind]
-            .into_iter()
-            .chain((kind == Kind::WrongOrder).then_some(Kind::LateSender))
-            .for_each(|kind| *patterns.entry(kind.name()).or_default() += time);
-    }
+    let (waiting, by_place) = (waiting(study, &charges), &charges.by_place);
     let lifetimes: f64 =
         study.activities.iter().map(|own| own.edges[own.edges.len() - 1] - own.edges[0]).sum();
-    let critical = critical_path::profile(study, stretches, &by_place).into_iter();
+    let critical = critical_path::profile(study, stretches, by_place).into_iter();
     let shown = by_place.keys().copied().chain(charges.costs.keys().map(|delay| delay.1));
     let namer = Namer::new(study, named, shown.chain(critical.clone().map(|share| share.0)));
     let causes = largest_first(charges.costs.iter().map(|(&delay, cost)| (delay, cost.direct + cost.spread)));
@@ -187,10 +170,11 @@ pub(super) fn report(
     Account {
         total: waiting.iter().fold(0.0, |sum, entry| sum + entry.1),
         lifetimes,
-        patterns,
+        patterns: patterns(&waiting),
         unjudged: (unjudged(study).into_iter())
             .map(|(function, time)| (study.run.catalog.names.text(function).into(), time))
             .collect(),
+        doubts: doubts(study),
         out_of_reach: charges.out_of_reach,
         efficiency,
         holdups: charges.worst_places.iter().enumerate().map(holdup).collect(),
@@ -213,6 +197,34 @@ pub(super) fn report(
             .collect(),
         blames: blames(study, &charges, &namer, asked),
     }
+}
+
+/// A place, a pattern and a thread.
+type Waiter = (Activity, Kind, u32);
+
+fn waiting(study: &Study, charges: &Charges) -> Vec<(Waiter, f64)> {
+    let mut times = HashMap::<Waiter, f64>::default();
+    for (thread, found) in study.found.iter().enumerate() {
+        for (index, wait) in found.waits.iter().enumerate() {
+            let (place, mut since) = (charges.places[thread][index], study.enter(thread, index));
+            for (kind, until) in wait.first_part.into_iter().chain([(wait.kind, wait.until)]) {
+                *times.entry((place, kind, thread as u32)).or_default() += until - since;
+                since = until;
+            }
+        }
+    }
+    largest_first(times)
+}
+
+fn patterns(waiting: &[(Waiter, f64)]) -> BTreeMap<&'static str, f64> {
+    let mut patterns = BTreeMap::from(Kind::NAMES.map(|name| (name, 0.0)));
+    for &((_, kind, _), time) in waiting {
+        *patterns.entry(kind.name()).or_default() += time;
+        if kind == Kind::WrongOrder {
+            *patterns.entry(Kind::LateSender.name()).or_default() += time;
+        }
+    }
+    patterns
 }
 
 fn blames(study: &Study, charges: &Charges, namer: &Namer, asked: &[CallSpan]) -> Vec<Option<Blame>> {
