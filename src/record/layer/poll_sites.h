@@ -21,6 +21,8 @@ struct place {
 
 struct places {
   struct place *slots[PLACE_SLOTS];
+  /* A spin comes to this one again. */
+  const struct place *latest;
   int count;
   /* Some return address was not found, as where the processor signs them. Such places must soon be forgotten. */
   int are_doubtful;
@@ -82,7 +84,9 @@ static __attribute__((noinline)) int64_t site_of_poll(struct places *places, str
   if (places->count == PLACE_SLOTS / 2) forget_places(places);
   size_t slot = mix(mix((uintptr_t)call, frame.base), frame.caller) % PLACE_SLOTS;
   for (; places->slots[slot]; slot = (slot + 1) % PLACE_SLOTS) {
-    if (is_here(places->slots[slot], call, frame)) return places->slots[slot]->site;
+    if (!is_here(places->slots[slot], call, frame)) continue;
+    places->latest = places->slots[slot];
+    return places->latest->site;
   }
   int64_t site = site_number(sites, stream, call);
   places->slots[slot] = survey_place(places, call, frame, site);

@@ -31,6 +31,8 @@ static inline int64_t polled_requests(const struct thread *thread, int count) {
 
 /* Always inlined, so that a poll has one stack, and so one site, whether it fails or not. */
 static inline __attribute__((always_inline)) int64_t poll_site(struct thread *thread, const char *call) {
+  const struct place *latest = thread->places.latest;
+  if (latest && is_here(latest, call, thread->frame)) return latest->site;
   return site_of_poll(&thread->places, &thread->sites, &thread->stream, call, thread->frame);
 }
 
