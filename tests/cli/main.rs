@@ -26,6 +26,7 @@ mod outputs;
 mod peer_pj_dump;
 mod program;
 mod record;
+mod record_facts;
 mod record_folder;
 mod record_jobs;
 mod record_waits;

@@ -93,7 +93,12 @@ impl Bench {
         command.env("RANKLENS_CACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/layers"));
         command.envs([("OMP_NUM_THREADS", "1"), ("OPENBLAS_NUM_THREADS", "1")]);
         // conda-forge's wrappers would look for its own compiler.
-        command.envs([("OMPI_CC", "gcc"), ("MPICH_CC", "gcc")]);
+        command.envs([
+            ("OMPI_CC", "gcc"),
+            ("MPICH_CC", "gcc"),
+            ("OMPI_FC", "gfortran"),
+            ("MPICH_FC", "gfortran"),
+        ]);
         // Both launchers obey this, so a job that hangs fails its test.
         command.env("MPIEXEC_TIMEOUT", "300");
         command
@@ -108,9 +113,13 @@ impl Bench {
 
     /// Makes `./app` from a C file of the project.
     pub fn compile(&self, mpi: &str, source: &str) -> &Self {
+        self.compile_with(mpi, "mpicc", &format!("-O1 -pthread $PROJECT/{source}"))
+    }
+
+    pub fn compile_with(&self, mpi: &str, compiler: &str, arguments: &str) -> &Self {
         let search =
             if NEWER.contains(&mpi) { format!("-Wl,-rpath,{}/lib", prefix(mpi)) } else { String::new() };
-        self.shell(&format!("{} {search} -g -O1 -pthread $PROJECT/{source} -o app", tool(mpi, "mpicc"))).ok();
+        self.shell(&format!("{} {search} -g {arguments} -o app", tool(mpi, compiler))).ok();
         self
     }
 

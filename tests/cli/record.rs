@@ -392,7 +392,7 @@ fn a_recording_of_each_format_opens_whole() {
         (&json!(24), json!(12), json!(30))
     );
     let summary = open(2);
-    assert_eq!((&summary["counts"]["links"], calls(&summary, "flush")), (&json!(1), json!(2)));
+    assert_eq!((&summary["counts"]["links"], calls(&summary, "MPI_Win_fence")), (&json!(11), json!(6)));
 }
 
 /// A thread of a lone rank. Each record is its code and its numbers, none above 63.

@@ -1,5 +1,7 @@
-/* On three ranks, the last accesses the window of the first in every way, and a file. Each access has its own size. */
+/* On three ranks, the last accesses the window of the first in every way, and a file. Each access has its own size.
+ * tests/formats/recording-2 is a run of this under Open MPI 4.1. */
 #include <mpi.h>
+#include <unistd.h>
 
 enum { TARGET = 0, ORIGIN = 2 };
 /* The window's group is the world backwards. */
@@ -53,6 +55,7 @@ static void in_epochs(void) {
       if (epoch == 0) MPI_Win_wait(win);
       while (epoch == 1 && !is_over) MPI_Win_test(win, &is_over);
     } else {
+      usleep(10000);
       MPI_Win_start(peers, 0, win);
       MPI_Win_complete(win);
     }
@@ -81,9 +84,11 @@ int main(int argc, char **argv) {
   MPI_Win_allocate(128 * sizeof(int), sizeof(int), MPI_INFO_NULL, backwards, &memory, &win);
   between_fences();
   if (rank == ORIGIN) under_locks();
-  /* Nobody sends anything. */
+  /* Nobody has sent anything yet. */
   for (int i = 0, is_found; i < 5; i++) MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &is_found, MPI_STATUS_IGNORE);
   MPI_Allreduce(data, result, 9, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  if (rank == 1) MPI_Send(data, 10, MPI_INT, 0, 0, MPI_COMM_WORLD);
+  if (rank == 0) MPI_Recv(result, 10, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   in_epochs();
   MPI_Win_free(&win);
   if (rank == ORIGIN) in_a_file();

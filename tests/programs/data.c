@@ -11,8 +11,14 @@
 #define PERSISTENT(name) MPI_##name##_init
 #endif
 
+/* To look at either is to crash, where a type is a pointer. Open MPI does look at the types of non-blocking forms. */
+static void *volatile no_array = (void *)8;
+static MPI_Datatype no_type;
+
 #define FORMS(name, immediate, ...)                       \
+  no_type = (MPI_Datatype)8;                              \
   MPI_##name(__VA_ARGS__);                                \
+  no_type = MPI_DATATYPE_NULL;                            \
   MPI_##immediate(__VA_ARGS__, &request);                 \
   MPI_Wait(&request, MPI_STATUS_IGNORE);                  \
   PERSISTENT(name)(__VA_ARGS__, MPI_INFO_NULL, &request); \
@@ -21,7 +27,6 @@
   MPI_Request_free(&request)
 
 #define WORLD MPI_COMM_WORLD
-#define NO_TYPE MPI_DATATYPE_NULL
 
 static int rank, in[64], out[64];
 static MPI_Request request;
@@ -32,25 +37,28 @@ static void with_roots(void) {
   FORMS(Reduce, Ireduce, rank == 2 ? MPI_IN_PLACE : out, in, 3, MPI_INT, MPI_SUM, 2, WORLD);
   if (rank == 0) {
     FORMS(Gather, Igather, out, 1, MPI_INT, in, 1, MPI_INT, 0, WORLD);
-    FORMS(Gatherv, Igatherv, MPI_IN_PLACE, 99, NO_TYPE, in, rising, places, MPI_INT, 0, WORLD);
-    FORMS(Scatter, Iscatter, out, 2, MPI_INT, MPI_IN_PLACE, 99, NO_TYPE, 0, WORLD);
+    FORMS(Gatherv, Igatherv, MPI_IN_PLACE, 99, no_type, in, rising, places, MPI_INT, 0, WORLD);
+    FORMS(Scatter, Iscatter, out, 2, MPI_INT, MPI_IN_PLACE, 99, no_type, 0, WORLD);
     FORMS(Scatterv, Iscatterv, out, rising, places, MPI_SHORT, in, 1, MPI_SHORT, 0, WORLD);
   } else {
-    FORMS(Gather, Igather, out, 1, MPI_INT, NULL, 99, NO_TYPE, 0, WORLD);
-    FORMS(Gatherv, Igatherv, out, rank + 1, MPI_INT, NULL, NULL, NULL, NO_TYPE, 0, WORLD);
-    FORMS(Scatter, Iscatter, NULL, 99, NO_TYPE, in, 2, MPI_INT, 0, WORLD);
-    FORMS(Scatterv, Iscatterv, NULL, NULL, NULL, NO_TYPE, in, rank + 1, MPI_SHORT, 0, WORLD);
+    FORMS(Gather, Igather, out, 1, MPI_INT, NULL, 99, no_type, 0, WORLD);
+    FORMS(Gatherv, Igatherv, out, rank + 1, MPI_INT, NULL, no_array, no_array, no_type, 0, WORLD);
+    FORMS(Scatter, Iscatter, NULL, 99, no_type, in, 2, MPI_INT, 0, WORLD);
+    FORMS(Scatterv, Iscatterv, NULL, no_array, no_array, no_type, in, rank + 1, MPI_SHORT, 0, WORLD);
   }
 }
 
 static void without_roots(void) {
   const int mine[] = {rank + 1, rank + 1, rank + 1}, ones[] = {1, 1, 1};
   const MPI_Datatype types[] = {MPI_CHAR, MPI_SHORT, MPI_INT}, my_types[] = {types[rank], types[rank], types[rank]};
+  const MPI_Datatype shorts[] = {MPI_SHORT, MPI_SHORT, MPI_SHORT};
   FORMS(Allreduce, Iallreduce, MPI_IN_PLACE, in, 5, MPI_INT, MPI_SUM, WORLD);
   FORMS(Allgather, Iallgather, out, 1, MPI_INT, in, 1, MPI_INT, WORLD);
-  FORMS(Allgatherv, Iallgatherv, MPI_IN_PLACE, 99, NO_TYPE, in, rising, places, MPI_INT, WORLD);
-  FORMS(Alltoall, Ialltoall, MPI_IN_PLACE, 99, NO_TYPE, in, 2, MPI_INT, WORLD);
+  FORMS(Allgatherv, Iallgatherv, MPI_IN_PLACE, 99, no_type, in, rising, places, MPI_INT, WORLD);
+  FORMS(Alltoall, Ialltoall, MPI_IN_PLACE, 99, no_type, in, 2, MPI_INT, WORLD);
   FORMS(Alltoallv, Ialltoallv, out, rising, places, MPI_INT, in, mine, places, MPI_INT, WORLD);
+  FORMS(Alltoallv, Ialltoallv, MPI_IN_PLACE, no_array, no_array, no_type, in, ones, places, MPI_INT, WORLD);
+  FORMS(Alltoallw, Ialltoallw, MPI_IN_PLACE, no_array, no_array, no_array, in, ones, places, shorts, WORLD);
   FORMS(Alltoallw, Ialltoallw, out, ones, places, types, in, ones, places, my_types, WORLD);
   FORMS(Reduce_scatter, Ireduce_scatter, out, in, rising, MPI_INT, MPI_SUM, WORLD);
   FORMS(Reduce_scatter_block, Ireduce_scatter_block, out, in, 2, MPI_INT, MPI_SUM, WORLD);
@@ -65,6 +73,18 @@ static void across_groups(void) {
   MPI_Intercomm_create(group, 0, WORLD, rank == 2 ? 0 : 2, 0, &across);
   FORMS(Gather, Igather, out, 3, MPI_INT, in, 3, MPI_INT, rank == 2 ? MPI_ROOT : 0, across);
   FORMS(Allgather, Iallgather, out, 1, MPI_INT, in, 1, MPI_INT, across);
+  FORMS(Reduce_scatter_block, Ireduce_scatter_block, out, in, rank == 2 ? 2 : 1, MPI_INT, MPI_SUM, across);
+  /* Rank 1 is the root, and rank 0 stands by. */
+  int root = (int[]){MPI_PROC_NULL, MPI_ROOT, 1}[rank];
+  FORMS(Bcast, Ibcast, in, 5, MPI_INT, root, across);
+  FORMS(Reduce, Ireduce, out, in, 6, MPI_INT, MPI_SUM, root, across);
+  if (rank == 1) {
+    FORMS(Gatherv, Igatherv, NULL, 99, no_type, in, rising, places, MPI_INT, root, across);
+    FORMS(Scatterv, Iscatterv, out, rising, places, MPI_SHORT, NULL, 99, no_type, root, across);
+  } else {
+    FORMS(Gatherv, Igatherv, out, 1, rank ? MPI_INT : no_type, NULL, no_array, no_array, no_type, root, across);
+    FORMS(Scatterv, Iscatterv, NULL, no_array, no_array, no_type, in, 1, rank ? MPI_SHORT : no_type, root, across);
+  }
 }
 
 static void among_neighbours(void) {
@@ -97,9 +117,9 @@ static int expects_errors(void) {
   MPI_Comm comm;
   MPI_Comm_dup(WORLD, &comm);
   MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-  return MPI_Bcast(in, 1, NO_TYPE, 0, comm) != MPI_SUCCESS &&
+  return MPI_Bcast(in, 1, MPI_DATATYPE_NULL, 0, comm) != MPI_SUCCESS &&
          MPI_Gather(out, 1, MPI_INT, in, 1, MPI_INT, 77, comm) != MPI_SUCCESS &&
-         MPI_Allgather(out, 1, NO_TYPE, in, 1, NO_TYPE, comm) != MPI_SUCCESS;
+         MPI_Allgather(out, 1, MPI_DATATYPE_NULL, in, 1, MPI_DATATYPE_NULL, comm) != MPI_SUCCESS;
 }
 
 int main(int argc, char **argv) {

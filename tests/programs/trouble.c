@@ -22,6 +22,10 @@ int main(int argc, char **argv) {
   if (strcmp(argv[1], "deadlock") == 0) {
     MPI_Recv(&value, 1, MPI_INT, 1 - rank, 42, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   }
+  if (strcmp(argv[1], "polling") == 0 && rank == 0) {
+    for (int i = 0; i < 1000; i++) MPI_Iprobe(1, 42, MPI_COMM_WORLD, &value, MPI_STATUS_IGNORE);
+    raise(SIGKILL);
+  }
   if (strcmp(argv[1], "overrun") == 0) MPI_Waitall(argc, calloc(1, sizeof(MPI_Request)), MPI_STATUSES_IGNORE);
   MPI_Finalize();
   if (rank == 0) puts("done");
