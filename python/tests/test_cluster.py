@@ -46,9 +46,13 @@ def runs(tmp_path_factory):
 def without_waits(anomalies):
     """Only one process pairs the messages, and says whom a call waited for."""
     findings = [own["text"].split(", at ")[0] for own in anomalies["findings"]]
-    problems = [own for own in anomalies["problems"] if own["kind"] != "unmatched-message"]
+    problems = [own for own in anomalies["problems"] if own["kind"] not in ("unmatched-message", "read-in-pieces")]
     worst = [own | {"waited_for": None} for own in anomalies["worst"]]
     return anomalies | {"worst": worst, "findings": findings, "problems": problems}
+
+
+def problem_kinds(result):
+    return {own["kind"] for own in result.to_dict()["problems"]}
 
 
 def rows(folder, table):
@@ -85,7 +89,11 @@ def test_corpus_archives_and_shards_give_the_results_of_one_process(client, tmp_
     anchors = sorted((CORPUS / "otf2").rglob("*.otf2"))
     assert anchors
     for path in [*anchors, CORPUS / "chimbuko/xgc/provdb.0.unqlite.xz"]:
-        assert_same_as_in_one_process(path, client, tmp_path)
+        if "clock-skew" in problem_kinds(ranklens.open(path).summary()):
+            there = ranklens.open(path, client=client)
+            assert "read-in-pieces" in problem_kinds(there.summary()) & problem_kinds(there.anomalies())
+        else:
+            assert_same_as_in_one_process(path, client, tmp_path)
 
 
 class DieOnce(WorkerPlugin):

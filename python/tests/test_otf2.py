@@ -7,11 +7,12 @@ import ranklens
 from otf2.enums import GroupType, LocationGroupType, Paradigm
 
 TAG, SIZE, MESSAGE, REQUEST = 3, 64, 11, 12
+NO_MESSAGE = 2**64 - 1
 
 
 @pytest.fixture
 def run(tmp_path):
-    """Rank 1 probes twice for messages that are 40 and 30 ms late, and has a GPU. Rank 0 ends 20 ms late."""
+    """Rank 1 probes for messages that are 40, 30 and 2 ms late, and has a GPU. Rank 0 ends 20 ms late."""
     with otf2.writer.open(str(tmp_path / "run"), timer_resolution=1000) as archive:
         define = archive.definitions
         node = define.system_tree_node("node")
@@ -27,7 +28,7 @@ def run(tmp_path):
                 record(writer.handle, None, end, *fields)
             writer.leave(end, define.region(name))
 
-        for time in (50, 90):
+        for time in (50, 90, 97):
             call(sender, "MPI_Send", time, time, _otf2.EvtWriter_MpiSend, 1, world, TAG, SIZE)
         call(sender, "MPI_Finalize", 120, 121)
         call(receiver, "MPI_Mprobe", 10, 51, _otf2.EvtWriter_MpiProbe, 0, world, TAG, MESSAGE)
@@ -35,6 +36,9 @@ def run(tmp_path):
         call(receiver, "MPI_Mprobe", 60, 91, _otf2.EvtWriter_MpiProbe, 0, world, TAG, MESSAGE)
         call(receiver, "MPI_Imrecv", 92, 93, _otf2.EvtWriter_MpiImrecvRequest, MESSAGE, REQUEST)
         call(receiver, "MPI_Wait", 94, 95, _otf2.EvtWriter_MpiImrecv, REQUEST, SIZE)
+        call(receiver, "MPI_Probe", 95, 98, _otf2.EvtWriter_MpiProbe, 0, world, TAG, NO_MESSAGE)
+        call(receiver, "MPI_Waitall", 98, 99)
+        call(receiver, "MPI_Recv", 99, 100, _otf2.EvtWriter_MpiRecv, 0, world, TAG, SIZE)
         call(receiver, "MPI_Finalize", 100, 121)
         context = define.location_group(
             "context",
@@ -47,9 +51,9 @@ def run(tmp_path):
 
 
 def test_matched_receives_have_their_messages_and_waits(run):
-    assert run.table("links")["bytes"].to_pylist() == [SIZE, SIZE]
+    assert run.table("links")["bytes"].to_pylist() == [SIZE] * 3
     patterns = run.waits().patterns
-    assert (patterns["late_sender"], patterns["wait_at_finalize"]) == pytest.approx((0.07, 0.02))
+    assert (patterns["late_sender"], patterns["wait_at_finalize"]) == pytest.approx((0.072, 0.02))
 
 
 def test_a_stream_has_the_rank_that_made_its_context(run):

@@ -65,7 +65,7 @@ pub(crate) struct Operation {
     /// Negative for any. Once settled, a signal has its number among those of its channel here.
     pub tag: i32,
     pub bytes: u64,
-    /// The place in the target's window.
+    /// The place in the target's window, or [`Self::UNKNOWN_PLACE`].
     pub displacement: u64,
     /// A time in the call that began it.
     pub start: f64,
@@ -78,6 +78,9 @@ pub(crate) struct Operation {
 }
 
 impl Operation {
+    /// Tables show it as -1.
+    pub const UNKNOWN_PLACE: u64 = u64::MAX;
+
     /// One that begins and ends at a time, and of which nothing more is known yet.
     pub fn new(act: Act, container: ContainerId, time: f64) -> Self {
         Self {
@@ -114,6 +117,11 @@ pub(crate) struct Poll {
     /// The same for polls of one thread that look for the same thing, or 0 if they looked for several.
     pub what: u64,
     pub has_succeeded: bool,
+}
+
+impl Poll {
+    /// `what` stays below this, so that tables and JSON keep it exact.
+    pub const WHATS: u64 = 1 << 53;
 }
 
 /// A communicator, a window or a file.

@@ -7,6 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Int64Type, UInt32Type};
 use rayon::prelude::*;
 
+use super::open_calls::{OpenCall, OpenCalls};
 use super::whole::settled;
 use crate::model::{Catalog, ContainerId, Kind, NameId, Place, ProblemKind, Problems, Run, States, Tables};
 
@@ -15,8 +16,6 @@ const BAD_NESTING: &ProblemKind = &ProblemKind {
     action: "ended the calls within it too, or ignored a leave without an enter",
 };
 const NEVER_LEFT: &ProblemKind = &ProblemKind { name: "never-left", action: "ended it with its thread" };
-/// How far out a leave looks for its enter.
-const REACH: usize = 64;
 
 /// Nanoseconds, whether it enters, and the function.
 type Event = (i64, bool, NameId);
@@ -62,23 +61,27 @@ pub(crate) fn read_events(batches: &[RecordBatch]) -> Run {
 fn nest(mut events: Vec<Event>, origin: i64, rank: u32) -> (States, Problems) {
     events.sort_by_key(|event| event.0);
     let (mut states, mut problems, mut open, mut time) =
-        (States::default(), Problems::default(), Vec::new(), 0.0);
+        (States::default(), Problems::default(), OpenCalls::default(), 0.0);
     for (nanoseconds, enters, name) in events {
         time = (nanoseconds - origin) as f64 / 1e9;
         if enters {
-            open.push(states.push(time, time, name, open.len() as u32));
+            let row = states.push(time, time, name, open.depth() as u32);
+            open.enter(OpenCall { row, name });
             continue;
         }
-        let within = open.iter().rev().take(REACH).position(|&row| states.value[row] == name);
-        if within != Some(0) {
+        if !open.is_innermost(name) {
             problems.note(BAD_NESTING, Place::Rank(rank), || {
                 format!("at time {time}, a call is left that is not the innermost")
             });
         }
-        open.drain(open.len() - within.map_or(0, |within| within + 1)..)
-            .for_each(|row| states.end[row] = time);
+        let Some(row) = open.leave(name) else { continue };
+        states.end[row] = time;
+        while let Some(within) = open.innermost().filter(|call| call.row > row) {
+            open.leave(within.name);
+            states.end[within.row] = time;
+        }
     }
-    for row in open {
+    for row in open.rows() {
         states.end[row] = time;
         problems.note(NEVER_LEFT, Place::Rank(rank), || "a call is entered and never left".into());
     }

@@ -17,6 +17,7 @@ mod json;
 mod limits;
 mod lines;
 mod list;
+mod open_calls;
 mod otf2;
 pub(crate) mod paje;
 mod parquet;

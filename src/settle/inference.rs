@@ -23,14 +23,13 @@ struct Caller<'a> {
 
 pub(super) fn collectives(calls: &Calls, tables: &Tables) -> Inferred {
     let stated = &tables.collectives;
-    let is_wanted: fn(Pattern) -> bool = if stated.is_empty() {
-        |_| true
-    } else if stated.iter().all(|part| part.pattern != Pattern::Finalize) {
-        // OTF2 has no record for it.
-        |pattern| pattern == Pattern::Finalize
-    } else {
+    // OTF2 may have no records for these two.
+    let mut unstated = vec![Pattern::Init, Pattern::Finalize];
+    unstated.retain(|&pattern| stated.iter().all(|part| part.pattern != pattern));
+    if unstated.is_empty() {
         return Inferred::default();
-    };
+    }
+    let is_wanted = |pattern| stated.is_empty() || unstated.contains(&pattern);
     let mut inferred = Inferred::default();
     let mut instance = stated.last().map_or(0, |last| last.instance + 1);
     for callers in callers_by_function(calls, is_wanted).into_values() {
@@ -74,7 +73,7 @@ impl Caller<'_> {
 
 fn callers_by_function<'a>(
     calls: &'a Calls,
-    is_wanted: fn(Pattern) -> bool,
+    is_wanted: impl Fn(Pattern) -> bool + Sync,
 ) -> BTreeMap<NameId, Vec<Caller<'a>>> {
     let by_function = |thread: &Thread| {
         let mut found: BTreeMap<NameId, Vec<usize>> = BTreeMap::new();

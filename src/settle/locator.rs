@@ -40,6 +40,13 @@ impl Deed {
                     || function.quirk == Quirk::Polls
             }
             Self::Completion => function.role.receives(),
+            Self::Joining(Pattern::Loose) => {
+                function.role == Role::Collective(Pattern::Loose)
+                    || matches!(
+                        function.quirk,
+                        Quirk::MakesCommunicator | Quirk::CollectiveOnWindow | Quirk::CollectiveOnFile
+                    )
+            }
             Self::Joining(pattern) => function.role == Role::Collective(pattern),
             Self::Beginning | Self::Ending => true,
         }

@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use crate::mpi::{Bench, OPEN_MPI, launcher, line_of};
-use crate::program::{EXAMPLE, ranklens, ranklens_on};
+use crate::program::{EXAMPLE, items, ranklens, ranklens_on};
 use crate::traces::{steps, with_body};
 
 struct Follower(Child, Lines<BufReader<ChildStdout>>);
@@ -51,6 +51,16 @@ fn a_growing_trace_is_followed_through_half_written_lines_to_its_end() {
     assert_eq!(follower.next("anomaly")["start"], 1300.0);
     let summary = follower.summary();
     assert_eq!((&summary["count"], &summary["problems"]), (&2.into(), &serde_json::json!([])));
+}
+
+#[test]
+fn following_says_that_it_leaves_clocks_as_they_are() {
+    let calls = "12 5 S a MPI_Send\n15 5 L 0 m a k\n13 6 S a\n12 1 S b MPI_Recv\n16 2 L 0 m b k\n13 2 S b\n";
+    let kinds = |problems: &Value| Vec::from_iter(items(problems, "kind").into_iter().map(Value::to_string));
+    let whole = ranklens("summary --json -", with_body(calls)).json();
+    assert!(kinds(&whole["problems"]).contains(&r#""clock-skew""#.into()), "{whole}");
+    let followed = ranklens("anomalies --follow --json -", with_body(calls)).json();
+    assert!(kinds(&followed["problems"]).contains(&r#""unaligned-clocks""#.into()), "{followed}");
 }
 
 #[test]

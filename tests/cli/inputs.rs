@@ -147,3 +147,13 @@ fn a_closed_pipe_ends_the_program_quietly() {
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty());
 }
+
+#[test]
+fn a_cut_collective_is_reported_also_where_a_trace_is_read_in_batches() {
+    let (trace, folder) = (fs::read_to_string(EXAMPLE).unwrap(), tempfile::tempdir().unwrap());
+    let convert = format!("convert - --to csv --force -o {}", folder.path().join("tables").display());
+    assert_eq!(ranklens(&convert, &trace).err, "");
+    let lines = Vec::from_iter(trace.lines());
+    let said = ranklens(&convert, lines[..lines.len() - 37].join("\n") + "\n").err;
+    assert!(said.contains("cut-collective"), "{said}");
+}

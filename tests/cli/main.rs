@@ -22,6 +22,7 @@ mod mpi;
 mod names;
 mod one_sided;
 mod otf2;
+mod otf2_mpi;
 mod outputs;
 mod peer_pj_dump;
 mod program;

@@ -18,65 +18,102 @@ pub fn table(folder: &Path, name: &str) -> Vec<BTreeMap<String, String>> {
         .collect()
 }
 
-/// Every enter, leave, send and receive, as (tick, what), must be the same for both.
-fn assert_agrees(archive: &Path) {
-    let anchor = archive
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .find(|path| path.extension().is_some_and(|own| own == "otf2"))
-        .unwrap();
+/// An enter, a leave, a send or a receive.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Event {
+    what: String,
+    tick: i64,
+}
+
+/// The events of each location that has any, and the ticks per second.
+fn printed_events(archive: &Path) -> (Vec<Vec<Event>>, f64) {
+    let mut paths = archive.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let anchor = paths.find(|path| path.extension().is_some_and(|own| own == "otf2")).unwrap();
     let printed = run(Command::new("otf2-print").arg("-A").arg(&anchor), "").ok();
     let after = |line: &str, label: &str| {
         line.split_once(label).unwrap().1.split([',', ' ', '\n']).next().unwrap().parse::<i64>().unwrap()
     };
-    let (rate, offset) = (after(&printed, "Ticks per Seconds: ") as f64, after(&printed, "Global Offset: "));
-    let (mut calls, mut sends, mut receives) = (Vec::new(), Vec::new(), Vec::new());
+    let offset = after(&printed, "Global Offset: ");
+    let mut locations = BTreeMap::<u64, Vec<Event>>::new();
     for line in printed.lines() {
         let words = Vec::from_iter(line.split_whitespace());
-        let tick = || words[2].parse::<i64>().unwrap() - offset;
-        let message = || (tick(), format!("{} {}", after(line, "Tag: "), after(line, "Length: ")));
-        match words.first().copied() {
-            Some(kind @ ("ENTER" | "LEAVE")) => calls.push((
-                tick(),
-                format!("{kind} {}", line.split_once('"').unwrap().1.rsplit_once('"').unwrap().0),
-            )),
-            Some("MPI_SEND" | "MPI_ISEND") => sends.push(message()),
-            Some("MPI_RECV" | "MPI_IRECV") => receives.push(message()),
-            _ => {}
-        }
+        let message = |kind| format!("{kind} {} {}", after(line, "Tag: "), after(line, "Length: "));
+        let what = match words.first().copied() {
+            Some(kind @ ("ENTER" | "LEAVE")) => {
+                format!("{kind} {}", line.split_once('"').unwrap().1.rsplit_once('"').unwrap().0)
+            }
+            Some("MPI_SEND" | "MPI_ISEND") => message("SEND"),
+            Some("MPI_RECV" | "MPI_IRECV") => message("RECEIVE"),
+            _ => continue,
+        };
+        let tick = words[2].parse::<i64>().unwrap() - offset;
+        locations.entry(words[1].parse().unwrap()).or_default().push(Event { what, tick });
     }
+    (locations.into_values().collect(), after(&printed, "Ticks per Seconds: ") as f64)
+}
+
+/// In the same order of locations.
+fn our_events(archive: &Path, rate: f64) -> Vec<Vec<Event>> {
     let out = tempfile::tempdir().unwrap();
     ranklens_on(&format!("convert --to csv -o {}", out.path().display()), archive).ok();
-    let tick = |time: &String| (time.parse::<f64>().unwrap() * rate).round() as i64;
-    let ends = |row: &BTreeMap<String, String>| {
-        [("start", "ENTER"), ("end", "LEAVE")].map(|(column, kind)| {
-            (tick(&row[column]), format!("{kind} {}", row["value"].trim_start_matches('\'')))
-        })
+    let mut containers = BTreeMap::<u32, Vec<Event>>::new();
+    let mut add = |container: &str, time: &str, what| {
+        let tick = (time.parse::<f64>().unwrap() * rate).round() as i64;
+        containers.entry(container.parse().unwrap()).or_default().push(Event { what, tick });
     };
-    let mut ours = Vec::from_iter(table(out.path(), "states").iter().flat_map(ends));
-    let links = table(out.path(), "links");
-    let [mut started, mut ended] = ["start", "end"].map(|column| {
-        Vec::from_iter(
-            links.iter().map(|row| (tick(&row[column]), format!("{} {}", row["tag"], row["bytes"]))),
-        )
-    });
-    [&mut calls, &mut ours, &mut sends, &mut receives, &mut started, &mut ended]
-        .into_iter()
-        .for_each(|list| list.sort());
-    // A region that is never left has an end only for us.
-    let entered = |list: &[(i64, String)]| list.iter().filter(|call| call.1.starts_with("ENTER")).count();
-    assert_eq!(
-        (calls.iter().find(|call| ours.binary_search(call).is_err()), entered(&calls)),
-        (None, entered(&ours)),
-        "{archive:?}"
-    );
-    assert!(
-        ended == receives && started.iter().all(|send| sends.binary_search(send).is_ok()),
-        "{archive:?}: {} of {}",
-        ended.len(),
-        receives.len()
-    );
+    for row in table(out.path(), "states") {
+        let name = row["value"].trim_start_matches('\'');
+        add(&row["container_id"], &row["start"], format!("ENTER {name}"));
+        add(&row["container_id"], &row["end"], format!("LEAVE {name}"));
+    }
+    for row in table(out.path(), "links") {
+        add(&row["sender_id"], &row["start"], format!("SEND {} {}", row["tag"], row["bytes"]));
+        add(&row["receiver_id"], &row["end"], format!("RECEIVE {} {}", row["tag"], row["bytes"]));
+    }
+    containers.into_values().collect()
+}
+
+/// How many ticks later we have each event of a location than `otf2-print` has.
+fn shifts(mut theirs: Vec<Event>, mut ours: Vec<Event>) -> Vec<i64> {
+    theirs.sort();
+    ours.sort();
+    let mut shifts = Vec::new();
+    for printed in theirs.chunk_by(|a, b| a.what == b.what) {
+        let what = &printed[0].what;
+        let start = ours.partition_point(|event| event.what < *what);
+        let own = Vec::from_iter(ours.drain(start..ours.partition_point(|event| event.what <= *what)));
+        // A send without a receive makes no link, and a region that is never left has an end only for us.
+        let is_excused = what.starts_with(if own.is_empty() { "SEND" } else { "LEAVE" });
+        assert!(
+            own.len() == printed.len() || is_excused && (own.is_empty() || own.len() > printed.len()),
+            "{what}"
+        );
+        shifts.extend(own.iter().zip(printed).map(|(own, printed)| own.tick - printed.tick));
+    }
+    assert_eq!(ours.iter().find(|event| !event.what.starts_with("LEAVE")), None);
+    shifts
+}
+
+/// Every event must be the same for both, but for a correction of the clocks that we have stated.
+fn assert_agrees(archive: &Path) {
+    let (theirs, rate) = printed_events(archive);
+    let ours = our_events(archive, rate);
+    assert_eq!(theirs.len(), ours.len(), "{archive:?}");
+    let summary = ranklens_on("summary --json", archive).json();
+    let skew = summary["problems"].as_array().unwrap().iter().find(|problem| problem["kind"] == "clock-skew");
+    let stated = |label: &str| {
+        let Some(skew) = skew else { return 0 };
+        let figure = skew["cause"].as_str().unwrap().split_once(label).unwrap().1.split(' ').next().unwrap();
+        ((figure.parse::<f64>().unwrap() + 0.1) * 1e-6 * rate) as i64
+    };
+    let (apart, doubt) = (stated("up to "), stated("within "));
+    for shifts in theirs.into_iter().zip(ours).map(|(theirs, ours)| shifts(theirs, ours)) {
+        let (least, most) = (shifts.iter().min().unwrap(), shifts.iter().max().unwrap());
+        assert!(
+            most - least <= doubt && least.abs().max(*most) <= apart + doubt,
+            "{archive:?}: {least} to {most}"
+        );
+    }
 }
 
 #[test]
@@ -165,6 +202,17 @@ fn regions_beyond_a_limit_are_skipped_and_counted() {
             json!([states, "too-deep", skipped])
         );
     }
+}
+
+#[test]
+fn a_leave_finds_its_region_however_far_out_that_is() {
+    let events = [ENTER[1].into(), ENTER[0].repeat(5000), at_time(1), LEAVE[1].into(), LEAVE[0].repeat(5000)];
+    let summary =
+        ranklens_on("summary --json", crate::damage::folder_of(&archive(&[events.concat()]))).json();
+    assert_eq!(
+        json!([items(&summary["problems"], "kind"), items(&summary["problems"], "count")]),
+        json!([["bad-nesting"], [1]])
+    );
 }
 
 #[test]

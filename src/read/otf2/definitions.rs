@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::codes::{global, local};
 use super::records::Fields;
+use crate::model::Communicator;
 
 const COMM_LOCATIONS: u8 = 4;
 const COMM_SELF: u8 = 6;
@@ -31,6 +32,15 @@ pub(super) struct Node {
     pub parent: u64,
 }
 
+/// A file that a process has open.
+pub(super) struct Handle {
+    pub name: u64,
+    pub file: u64,
+    pub communicator: u64,
+    /// The handle of the library above, on whose behalf it was opened.
+    pub parent: u64,
+}
+
 /// A metric's member, and the instance that measures it for another place, if any.
 pub(super) type Series = (u64, Option<u64>);
 
@@ -52,6 +62,10 @@ pub(super) struct Definitions {
     pub metric_names: BTreeMap<u64, u64>,
     /// For each class, and each instance of one.
     pub metrics: HashMap<u64, Vec<Series>>,
+    /// Their communicators.
+    pub windows: BTreeMap<u64, u64>,
+    pub file_names: HashMap<u64, u64>,
+    pub handles: BTreeMap<u64, Handle>,
     groups: HashMap<u64, Group>,
     /// An inter-communicator has a second.
     groups_of_communicators: HashMap<u64, (u64, Option<u64>)>,
@@ -102,6 +116,17 @@ impl Definitions {
                 let [id, _name, group] = fields.array()?;
                 self.groups_of_communicators.insert(id, (group, None));
             }
+            global::WINDOW => {
+                let [id, _name, communicator] = fields.array()?;
+                self.windows.insert(id, communicator);
+            }
+            global::FILE => _ = self.file_names.insert(fields.number()?, fields.number()?),
+            global::HANDLE => {
+                let [id, name, file] = fields.array()?;
+                let _paradigm = fields.byte()?;
+                let [_flags, communicator, parent] = fields.array()?;
+                self.handles.insert(id, Handle { name, file, communicator, parent });
+            }
             global::INTER_COMMUNICATOR => {
                 let [id, _name, first, second] = fields.array()?;
                 self.groups_of_communicators.insert(id, (first, Some(second)));
@@ -134,6 +159,33 @@ impl Definitions {
             .zip(0..)
             .filter_map(|(location, rank)| Some((self.locations.get(location)?.parent, rank)))
             .collect()
+    }
+
+    pub fn communicators(&self) -> impl Iterator<Item = u64> {
+        self.groups_of_communicators.keys().copied()
+    }
+
+    pub fn is_communicator(&self, id: u64) -> bool {
+        self.groups_of_communicators.contains_key(&id)
+    }
+
+    /// None for a communicator that is not MPI's.
+    pub fn describe(&self, communicator: u64) -> Option<Communicator> {
+        let size_of = |group: u64| {
+            let group = self.groups.get(&group).filter(|group| group.paradigm == MPI)?;
+            Some(if group.kind == COMM_SELF { 1 } else { group.members.len() as u32 })
+        };
+        let &(first, second) = self.groups_of_communicators.get(&communicator)?;
+        let size = size_of(first)? + second.map_or(Some(0), size_of)?;
+        Some(Communicator { size, is_between_groups: second.is_some(), file: None })
+    }
+
+    pub fn world_ranks_of(&self, group: u64) -> impl Iterator<Item = u32> {
+        let group = self.groups.get(&group).filter(|group| group.paradigm == MPI);
+        group.into_iter().flat_map(|group| {
+            let members = (0..).zip(&group.members);
+            members.map(|(place, &member)| if group.kind == COMM_LOCATIONS { place } else { member as u32 })
+        })
     }
 
     pub fn is_inter_communicator(&self, communicator: u64) -> bool {
@@ -187,9 +239,12 @@ impl Definitions {
 }
 
 pub(super) const REGIONS: u8 = 3;
+pub(super) const GROUPS: u8 = 4;
 pub(super) const METRICS: u8 = 5;
 pub(super) const COMMUNICATORS: u8 = 6;
+pub(super) const WINDOWS: u8 = 8;
 pub(super) const CONTEXTS: u8 = 10;
+pub(super) const HANDLES: u8 = 13;
 
 #[derive(Default)]
 pub(super) struct Local {

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-
-use super::Archive;
 use super::codes::event::*;
-use super::definitions::{COMMUNICATORS, CONTEXTS, Local, METRICS, REGIONS, Series};
+use super::deeds::{Call, Decoder, Fact, Moment};
+use super::definitions::{CONTEXTS, Local, METRICS, REGIONS, Series};
 use super::records::Fields;
-use crate::model::{Events, NameId, Pattern, Place, ProblemKind, Problems, States, Variables};
+use super::{Archive, Thread};
+use crate::model::{Events, NameId, Place, Poll, ProblemKind, Problems, States, Variables};
 use crate::read::limits::{DEEPEST_CALL, MOST_LANES};
+use crate::read::open_calls::{OpenCall, OpenCalls};
 
 const UNKNOWN_RECORD: &ProblemKind = &ProblemKind { name: "unknown-record", action: "skipped it" };
 const BAD_NESTING: &ProblemKind = &ProblemKind {
@@ -19,14 +19,17 @@ const BAD_NESTING: &ProblemKind = &ProblemKind {
 const NEVER_LEFT: &ProblemKind = &ProblemKind { name: "never-left", action: "ended it with its location" };
 const UNSORTED: &ProblemKind =
     &ProblemKind { name: "unsorted", action: "gave it the time of the event before" };
-
-const UNPROBED: &ProblemKind =
-    &ProblemKind { name: "unprobed-message", action: "kept the call, and no message" };
+const FLUSHED: &ProblemKind = &ProblemKind {
+    name: "buffer-flush",
+    action: "gave that time a state of its own; a larger buffer, as with SCOREP_TOTAL_MEMORY, avoids it",
+};
 const TOO_DEEP: &ProblemKind = &ProblemKind { name: "too-deep", action: "skipped the region" };
 
+/// The state in which the tracer has stopped the program, to write its buffer.
+pub(super) const FLUSH: &str = "the tracer's buffer flush";
+
 /// The records that become point events, by their codes.
-pub(super) const FAMILIES: [(std::ops::RangeInclusive<u8>, &str); 10] = [
-    (10..=10, "buffer flush"),
+pub(super) const FAMILIES: [(std::ops::RangeInclusive<u8>, &str); 9] = [
     (11..=11, "measurement on or off"),
     (24..=30, "OpenMP"),
     (32..=34, "parameter"),
@@ -38,27 +41,6 @@ pub(super) const FAMILIES: [(std::ops::RangeInclusive<u8>, &str); 10] = [
     (87..=88, "communicator"),
 ];
 
-/// One end of a message. `peer` is a rank of the communicator.
-#[derive(Clone, Copy)]
-pub(super) struct End {
-    pub posted: f64,
-    /// NaN until it is complete.
-    pub done: f64,
-    pub bytes: u64,
-    pub peer: u32,
-    pub communicator: u32,
-    pub tag: i32,
-    pub is_cancelled: bool,
-}
-
-pub(super) struct Part {
-    pub start: f64,
-    pub end: f64,
-    pub pattern: Pattern,
-    pub communicator: u64,
-    pub root: u64,
-}
-
 #[derive(Default)]
 pub(super) struct Played {
     pub states: States,
@@ -66,63 +48,45 @@ pub(super) struct Played {
     pub further: Vec<States>,
     pub events: Events,
     pub variables: BTreeMap<Series, Variables>,
-    pub sends: Vec<End>,
-    pub receives: Vec<End>,
-    pub parts: Vec<Part>,
+    pub facts: Vec<Fact>,
+    pub polls: Vec<Poll>,
     pub problems: Problems,
     pub span: Option<(f64, f64)>,
 }
 
 pub(super) struct Player<'a> {
     archive: &'a Archive,
-    local: Local,
+    local: &'a Local,
     /// The names of the location's first region ids, to spare two lookups per call.
     names: Vec<Option<NameId>>,
     played: Played,
-    open: Vec<usize>,
+    open: OpenCalls,
     /// How many regions are open beyond the limit of depth.
     skipped: u64,
     /// For each region that was left out of turn: its row, and those entered while it was open.
     overlapping: Vec<std::ops::Range<usize>>,
-    pending_sends: HashMap<u64, usize>,
-    /// When each request was made.
-    requested: HashMap<u64, f64>,
-    /// What matched probes have found, by message, and by the request that is to receive it.
-    probed: HashMap<u64, End>,
-    receiving: HashMap<u64, End>,
-    collective_start: f64,
-}
-
-fn pattern_of(operation: u8) -> Pattern {
-    match operation {
-        0 => Pattern::Barrier,
-        1 | 4 | 5 => Pattern::OneToAll,
-        2 | 3 | 12 => Pattern::AllToOne,
-        6..=11 | 13 | 16 => Pattern::AllToAll,
-        14 | 15 => Pattern::Scan,
-        _ => Pattern::Loose,
-    }
+    /// A flush that has begun at the latest time, which is when it gets its place among the states.
+    flush: Option<std::ops::Range<f64>>,
+    decoder: Decoder<'a>,
 }
 
 impl<'a> Player<'a> {
-    pub fn new(archive: &'a Archive, local: Local) -> Self {
-        let names = (0..archive.regions.len().min(1024) as u64)
+    pub fn new(archive: &'a Archive, local: &'a Local, thread: &Thread) -> Self {
+        /// Later ids are looked up, with the same result.
+        const REMEMBERED_REGIONS: usize = 1024;
+        let names = (0..archive.regions.len().min(REMEMBERED_REGIONS) as u64)
             .map(|own| archive.regions.get(&local.global(REGIONS, own)).copied())
             .collect();
-        let (played, open, pending_sends, requested) = Default::default();
         Self {
             archive,
             local,
             names,
-            played,
-            open,
+            played: Played::default(),
+            open: OpenCalls::default(),
             skipped: 0,
             overlapping: Vec::new(),
-            pending_sends,
-            requested,
-            probed: HashMap::default(),
-            receiving: HashMap::default(),
-            collective_start: 0.0,
+            flush: None,
+            decoder: Decoder::new(archive, local, thread),
         }
     }
 
@@ -139,33 +103,27 @@ impl<'a> Player<'a> {
         }
     }
 
-    fn end(&self, fields: &mut Fields, time: f64) -> Option<End> {
-        let (peer, communicator) =
-            (fields.number()? as u32, self.local.global(COMMUNICATORS, fields.number()?) as u32);
-        Some(End {
-            posted: time,
-            done: time,
-            peer,
-            communicator,
-            tag: fields.number()? as i32,
-            bytes: fields.number()?,
-            is_cancelled: false,
-        })
+    #[inline]
+    fn seconds(&self, tick: u64) -> f64 {
+        let definitions = &self.archive.definitions;
+        self.local.corrected(tick).wrapping_sub(definitions.first_tick) as i64 as f64
+            / definitions.ticks_per_second as f64
     }
 
     #[inline]
     pub fn take(&mut self, code: u8, tick: u64, mut fields: Fields) -> Option<()> {
-        let definitions = &self.archive.definitions;
-        let time = self.local.corrected(tick).wrapping_sub(definitions.first_tick) as i64 as f64
-            / definitions.ticks_per_second as f64;
+        let time = self.seconds(tick);
         let span = self.played.span.get_or_insert((time, time));
         if time < span.1 {
             self.played.problems.note(UNSORTED, Place::End, || format!("time goes back to {time}"));
         }
         span.1 = span.1.max(time);
         let time = span.1;
+        if let Some(flush) = self.flush.take_if(|flush| flush.start < time) {
+            self.add_flush(flush.start, flush.end.min(time));
+        }
         match code {
-            ENTER | CONTEXT_ENTER if self.open.len() >= DEEPEST_CALL => {
+            ENTER | CONTEXT_ENTER if self.open.depth() >= DEEPEST_CALL => {
                 self.skipped += 1;
                 self.played
                     .problems
@@ -174,105 +132,102 @@ impl<'a> Player<'a> {
             LEAVE | CONTEXT_LEAVE if self.skipped > 0 => self.skipped -= 1,
             ENTER | CONTEXT_ENTER => {
                 let name = self.region(code, fields.number()?)?;
-                self.open.push(self.played.states.push(time, time, name, self.open.len() as u32));
+                let row = self.played.states.push(time, time, name, self.open.depth() as u32);
+                self.open.enter(OpenCall { row, name });
             }
-            LEAVE | CONTEXT_LEAVE => {
-                let (name, states) = (self.region(code, fields.number()?)?, &mut self.played.states);
-                let within = self.open.iter().rev().take(64).position(|&row| states.value[row] == name);
-                if within != Some(0) {
-                    self.played.problems.note(BAD_NESTING, Place::End, || {
-                        format!("at time {time}, a region is left that is not the innermost")
-                    });
-                }
-                if let Some(within) = within {
-                    let row = self.open.remove(self.open.len() - 1 - within);
-                    states.end[row] = time;
-                    self.overlapping.extend((within > 0).then_some(row..states.len()));
-                }
-            }
+            LEAVE | CONTEXT_LEAVE => self.leave(self.region(code, fields.number()?)?, time),
             _ => return self.take_other(code, time, fields),
         }
         Some(())
     }
 
+    #[inline]
+    fn leave(&mut self, name: NameId, time: f64) {
+        let is_in_turn = self.open.is_innermost(name);
+        if !is_in_turn {
+            self.played.problems.note(BAD_NESTING, Place::End, || {
+                format!("at time {time}, a region is left that is not the innermost")
+            });
+        }
+        let Some(row) = self.open.leave(name) else { return };
+        self.played.states.end[row] = time;
+        if !is_in_turn {
+            self.overlapping.push(row..self.played.states.len());
+        }
+    }
+
+    /// The event that filled the buffer follows the flush's record, and has the time before the flush. So
+    /// the flush lies in the region that is open once time has moved on.
+    #[cold]
+    fn add_flush(&mut self, start: f64, end: f64) {
+        self.played.states.push(start, end, self.archive.flush, self.open.depth() as u32);
+        self.played.problems.note(FLUSHED, Place::End, || {
+            format!(
+                "at time {start}, the tracer stopped the program for {:.3} ms to write its buffer",
+                (end - start) * 1e3
+            )
+        });
+    }
+
+    fn moment(&self, time: f64) -> Moment {
+        let call = self.open.innermost().and_then(|OpenCall { row, name }| {
+            let function = self.archive.functions.get(name)?;
+            Some(Call { row, name, function, entered: self.played.states.start[row] })
+        });
+        Moment { time, call }
+    }
+
     fn take_other(&mut self, code: u8, time: f64, mut fields: Fields) -> Option<()> {
+        let (at, fields) = (self.moment(time), &mut fields);
         match code {
-            ATTRIBUTES | REQUEST_TEST => {}
-            SEND | ISEND => {
-                let send = self.end(&mut fields, time)?;
-                if code == ISEND {
-                    self.pending_sends.insert(fields.number()?, self.played.sends.len());
-                }
-                self.played.sends.push(End { done: if code == SEND { time } else { f64::NAN }, ..send });
+            ATTRIBUTES => Some(()),
+            SEND..=REQUEST_CANCELLED | PROBE..=IMRECV => self.decoder.take_message(code, at, fields),
+            COLLECTIVE_BEGIN | COLLECTIVE_END | COLLECTIVE_REQUEST | COLLECTIVE_COMPLETE => {
+                self.decoder.take_collective(code, at, fields)
             }
-            ISEND_COMPLETE | REQUEST_CANCELLED => {
-                if let Some(send) = self.pending_sends.remove(&fields.number()?) {
-                    (self.played.sends[send].done, self.played.sends[send].is_cancelled) =
-                        (time, code == REQUEST_CANCELLED);
-                }
+            METRIC => self.take_metric(time, fields),
+            BUFFER_FLUSH => {
+                let stop = self.seconds(fields.full()?);
+                self.flush = (stop > time).then_some(time..stop);
+                Some(())
             }
-            IRECV_REQUEST | COLLECTIVE_REQUEST => _ = self.requested.insert(fields.number()?, time),
-            RECV | IRECV => {
-                let receive = self.end(&mut fields, time)?;
-                let posted = if code == IRECV { self.requested.remove(&fields.number()?) } else { None };
-                self.played.receives.push(End { posted: posted.unwrap_or(time), ..receive });
-            }
-            PROBE => {
-                // The message's id stands where other records have its size.
-                let found = self.end(&mut fields, time)?;
-                self.probed.insert(found.bytes, found);
-            }
-            IMRECV_REQUEST => {
-                let [message, request] = fields.array()?;
-                self.receiving.extend(self.probed.remove(&message).map(|found| (request, found)));
-            }
-            MRECV | IMRECV => {
-                let [id, bytes] = fields.array()?;
-                match if code == MRECV { self.probed.remove(&id) } else { self.receiving.remove(&id) } {
-                    Some(found) => self.played.receives.push(End { done: time, bytes, ..found }),
-                    None => self.played.problems.note(UNPROBED, Place::End, || {
-                        format!("at time {time}, a message is received that this location has not probed")
-                    }),
+            _ => {
+                self.add_point(code, time);
+                match code {
+                    RMA_COLLECTIVE_END
+                    | RMA_GROUP_SYNC
+                    | RMA_REQUEST_LOCK
+                    | RMA_ACQUIRE_LOCK
+                    | RMA_RELEASE_LOCK
+                    | RMA_PUT..=RMA_ATOMIC => self.decoder.take_one_sided(code, at, fields),
+                    IO_CREATE_HANDLE | IO_DESTROY_HANDLE | IO_BEGIN..=IO_CANCELLED => {
+                        self.decoder.take_io(code, at, fields)
+                    }
+                    _ => Some(()),
                 }
             }
-            COLLECTIVE_BEGIN => self.collective_start = time,
-            COLLECTIVE_END | COLLECTIVE_COMPLETE => {
-                let (pattern, communicator, root) = (
-                    pattern_of(fields.byte()?),
-                    self.local.global(COMMUNICATORS, fields.number()?),
-                    fields.number()?,
-                );
-                // There a member needs only the other group, which no pattern says.
-                let is_between = self.archive.definitions.is_inter_communicator(communicator);
-                let pattern = if is_between { Pattern::Loose } else { pattern };
-                let request = (code == COLLECTIVE_COMPLETE)
-                    .then(|| fields.number().and(fields.number()).and(fields.number()))
-                    .flatten();
-                let start = request
-                    .map_or(self.collective_start, |request| self.requested.remove(&request).unwrap_or(time));
-                self.played.parts.push(Part { start, end: time, pattern, communicator, root });
-            }
-            METRIC => {
-                let members =
-                    self.archive.definitions.metrics.get(&self.local.global(METRICS, fields.number()?))?;
-                for &member in members.iter().take(fields.byte()?.into()) {
-                    let value = match (fields.byte()?, fields.number()?) {
-                        (10, bits) => f64::from_bits(bits),
-                        (5..=8, signed) => signed as i64 as f64,
-                        (_, unsigned) => unsigned as f64,
-                    };
-                    self.played.variables.entry(member).or_default().set(time, value);
-                }
-            }
-            _ => match FAMILIES.iter().position(|(codes, _)| codes.contains(&code)) {
-                Some(family) => self.played.events.push(time, self.archive.families[family]),
-                None => self
-                    .played
-                    .problems
-                    .note(UNKNOWN_RECORD, Place::End, || format!("an event has the code {code}")),
-            },
+        }
+    }
+
+    fn take_metric(&mut self, time: f64, fields: &mut Fields) -> Option<()> {
+        let members = self.archive.definitions.metrics.get(&self.local.global(METRICS, fields.number()?))?;
+        for &member in members.iter().take(fields.byte()?.into()) {
+            let value = match (fields.byte()?, fields.number()?) {
+                (10, bits) => f64::from_bits(bits),
+                (5..=8, signed) => signed as i64 as f64,
+                (_, unsigned) => unsigned as f64,
+            };
+            self.played.variables.entry(member).or_default().set(time, value);
         }
         Some(())
+    }
+
+    fn add_point(&mut self, code: u8, time: f64) {
+        let Played { events, problems, .. } = &mut self.played;
+        match FAMILIES.iter().position(|(codes, _)| codes.contains(&code)) {
+            Some(family) => events.push(time, self.archive.families[family]),
+            None => problems.note(UNKNOWN_RECORD, Place::End, || format!("an event has the code {code}")),
+        }
     }
 
     fn set_overlaps_apart(&mut self) {
@@ -303,8 +258,8 @@ impl<'a> Player<'a> {
 
     pub fn finish(mut self) -> Played {
         let end = self.played.span.unwrap_or_default().1;
-        self.open.iter().for_each(|&row| self.played.states.end[row] = end);
-        if let count @ 1.. = self.open.len() as u64 {
+        self.open.rows().for_each(|row| self.played.states.end[row] = end);
+        if let count @ 1.. = self.open.depth() as u64 {
             self.played
                 .problems
                 .note_many(NEVER_LEFT, count, Place::End, || "a region is entered and never left".into());
@@ -313,6 +268,6 @@ impl<'a> Player<'a> {
             self.set_overlaps_apart();
         }
         self.played.variables.values_mut().for_each(|steps| steps.close(end));
-        self.played
+        Played { facts: self.decoder.facts, polls: self.decoder.polls.finish(), ..self.played }
     }
 }

@@ -57,8 +57,7 @@ struct ByProcesses {
 impl Plan for ByProcesses {
     fn new(files: Files, least: usize) -> Result<Option<(Self, Run)>> {
         let [anchor] = &files.paths[..] else { return Ok(None) };
-        let (archive, run, mut threads) = outline(anchor)?;
-        threads.sort_by_key(|thread| thread.process);
+        let (archive, run, threads) = outline(anchor)?;
         let processes = threads.chunk_by(|a, b| a.process == b.process);
         let groups = group(processes, |thread| size_of(&archive.path(thread.location, "evt")), least);
         Ok(Some((Self { anchor: anchor.clone(), groups }, run)))

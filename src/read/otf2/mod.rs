@@ -1,10 +1,13 @@
 //! OTF2 archives, as Score-P and EZTrace write them.
 
 mod codes;
+mod deeds;
 mod definitions;
 mod events;
 mod format;
-mod messages;
+mod objects;
+mod polls;
+mod process;
 mod records;
 
 use std::path::{Path, PathBuf};
@@ -14,15 +17,22 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use self::definitions::{Definitions, Local};
-use self::events::{FAMILIES, Played, Player};
+use self::events::{FAMILIES, FLUSH, Played, Player};
 pub(super) use self::format::Otf2;
+use self::objects::Objects;
+use self::process::Communication;
 use self::records::{Fields, read_records};
 use super::Input;
 use super::problems::UNREADABLE_FILE;
 use crate::error::{Error, Result};
 use crate::folders::entries;
-use crate::model::{Catalog, ContainerId, Kind, NameId, Place, Problems, Run, States, Tables, Variables};
+use crate::model::{
+    Act, Catalog, ContainerId, Functions, Kind, NameId, Place, ProblemKind, Problems, Run, States, Tables,
+    Variables,
+};
 use crate::read::limits::DEEPEST_TREE;
+
+const DEEP_TREE: &ProblemKind = &ProblemKind { name: "too-deep", action: "put the node at the top" };
 
 /// A location, and the process that it is part of.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -38,7 +48,14 @@ struct Archive {
     /// Of events, and of definitions.
     chunk_sizes: [usize; 2],
     definitions: Definitions,
+    /// By process.
+    ranks: HashMap<u64, u32>,
+    objects: Objects,
     regions: HashMap<u64, NameId>,
+    functions: Functions,
+    /// What the functions of post and start do.
+    epoch_acts: HashMap<NameId, Act>,
+    flush: NameId,
     families: [NameId; FAMILIES.len()],
 }
 
@@ -64,11 +81,13 @@ fn chunk_sizes(anchor: &[u8]) -> Result<[usize; 2], &'static str> {
     }
 }
 
-/// The run without its rows and their times.
+/// The run without its rows and their times. The threads are in order of process.
 fn outline(anchor: &Path) -> Result<(Archive, Run, Vec<Thread>)> {
     let mut catalog = Catalog::default();
-    let (archive, problems) = Archive::open(anchor, &mut catalog)?;
-    let threads = add_containers(&mut catalog, &archive.definitions);
+    let (archive, mut problems) = Archive::open(anchor, &mut catalog)?;
+    let mut threads = add_containers(&mut catalog, &archive, &mut problems);
+    threads.sort_by_key(|thread| thread.process);
+    catalog.communicators = archive.objects.described.clone();
     catalog.message_track();
     let run =
         Run { origin: archive.definitions.origin, ..Run::new("otf2", catalog, Tables::default(), problems) };
@@ -92,16 +111,27 @@ impl Archive {
         if definitions.ticks_per_second == 0 || definitions.locations.is_empty() {
             return Err(Error::input(global.display(), "it defines no clock or no location; it may be cut"));
         }
-        let regions = definitions
+        let regions: HashMap<u64, NameId> = definitions
             .regions
             .iter()
             .map(|(&id, &name)| (id, catalog.names.intern(definitions.text(name).as_bytes())))
             .collect();
         let families = FAMILIES.map(|(_, name)| catalog.names.intern(name.as_bytes()));
-        Ok((
-            Self { folder: global.with_extension(""), chunk_sizes, definitions, regions, families },
-            problems,
-        ))
+        let flush = catalog.names.intern(FLUSH.as_bytes());
+        let epoch_act = |&name: &NameId| Some((name, deeds::epoch_act_of(&catalog.names.text(name))?));
+        let archive = Self {
+            folder: global.with_extension(""),
+            chunk_sizes,
+            ranks: definitions.ranks(),
+            objects: Objects::of(&definitions),
+            definitions,
+            functions: Functions::of(&catalog.names),
+            epoch_acts: regions.values().filter_map(epoch_act).collect(),
+            regions,
+            flush,
+            families,
+        };
+        Ok((archive, problems))
     }
 
     fn path(&self, location: u64, extension: &str) -> PathBuf {
@@ -110,51 +140,56 @@ impl Archive {
 
     /// The rows of some whole processes.
     fn read(&self, threads: &[Thread], Run { catalog, problems, .. }: &mut Run) -> Tables {
-        let definitions = &self.definitions;
-        let ranks = definitions.ranks();
-        let play = |thread: &Thread| {
-            let mut played = self.play(thread.location);
-            (messages::operations(definitions, &ranks, thread, &mut played), played)
-        };
-        let (raw_operations, played): (Vec<_>, Vec<_>) = threads.par_iter().with_max_len(1).map(play).unzip();
-        let mut tables = Tables {
-            collectives: messages::collectives(definitions, threads, &played),
-            raw_operations,
-            ..Tables::default()
-        };
-        for (&Thread { container, .. }, played) in threads.iter().zip(played) {
-            let Played { mut states, further, mut events, variables, span, problems: found, .. } = played;
-            (states.key, events.key) = (
-                catalog.track(container, "Call", Kind::State),
-                catalog.track(container, "Record", Kind::Event),
-            );
-            tables.states.extend((states.len() > 0).then_some(states));
-            for (lane, states) in (2..).zip(further) {
-                tables.states.push(States {
-                    key: catalog.track(container, &format!("Call {lane}"), Kind::State),
-                    ..states
-                });
-            }
-            tables.events.extend((events.len() > 0).then_some(events));
-            let mut namesakes = HashMap::<_, u32>::default();
-            for ((member, _), steps) in variables {
-                let name =
-                    definitions.text(definitions.metric_names.get(&member).copied().unwrap_or(u64::MAX));
-                let number = namesakes.entry(name.clone()).and_modify(|number| *number += 1).or_insert(1);
-                let name = if *number == 1 { name } else { format!("{name} ({number})").into() };
-                tables
-                    .variables
-                    .push(Variables { key: catalog.track(container, &name, Kind::Variable), ..steps });
-            }
-            span.into_iter().for_each(|span| catalog.widen(container, span));
-            problems.merge(found);
+        let processes = Vec::from_iter(threads.chunk_by(|a, b| a.process == b.process));
+        let read = processes.into_par_iter().with_max_len(1).map(|threads| self.read_process(threads));
+        let (played, communication): (Vec<_>, Vec<_>) = read.unzip();
+        let mut tables = Tables::default();
+        for (thread, mut played) in threads.iter().zip(played.into_iter().flatten()) {
+            problems.merge(std::mem::take(&mut played.problems));
+            self.add_rows(thread.container, played, catalog, &mut tables);
+        }
+        for own in communication {
+            tables.raw_operations.push(own.operations);
+            tables.collectives.extend(own.collectives);
+            problems.merge(own.problems);
         }
         tables.sort_tracks();
         tables
     }
 
-    fn play(&self, location: u64) -> Played {
-        let [definitions, events] = ["def", "evt"].map(|extension| self.path(location, extension));
+    fn read_process(&self, threads: &[Thread]) -> (Vec<Played>, Communication) {
+        let mut played: Vec<_> = threads.par_iter().with_max_len(1).map(|thread| self.play(thread)).collect();
+        let facts = threads.iter().zip(&mut played);
+        let facts = facts.map(|(thread, played)| (thread.container, std::mem::take(&mut played.facts)));
+        let communication = process::follow(self, threads[0].process, facts.collect());
+        (played, communication)
+    }
+
+    fn add_rows(&self, container: ContainerId, played: Played, catalog: &mut Catalog, tables: &mut Tables) {
+        let Played { mut states, further, mut events, variables, polls, span, .. } = played;
+        states.key = catalog.track(container, "Call", Kind::State);
+        events.key = catalog.track(container, "Record", Kind::Event);
+        tables.states.extend((states.len() > 0).then_some(states));
+        for (lane, states) in (2..).zip(further) {
+            let key = catalog.track(container, &format!("Call {lane}"), Kind::State);
+            tables.states.push(States { key, ..states });
+        }
+        tables.events.extend((events.len() > 0).then_some(events));
+        let (definitions, mut namesakes) = (&self.definitions, HashMap::<_, u32>::default());
+        for ((member, _), steps) in variables {
+            let name = definitions.text(definitions.metric_names.get(&member).copied().unwrap_or(u64::MAX));
+            let number = namesakes.entry(name.clone()).and_modify(|number| *number += 1).or_insert(1);
+            let name = if *number == 1 { name } else { format!("{name} ({number})").into() };
+            tables
+                .variables
+                .push(Variables { key: catalog.track(container, &name, Kind::Variable), ..steps });
+        }
+        tables.polls.extend(polls);
+        span.into_iter().for_each(|span| catalog.widen(container, span));
+    }
+
+    fn play(&self, thread: &Thread) -> Played {
+        let [definitions, events] = ["def", "evt"].map(|extension| self.path(thread.location, extension));
         let (mut local, mut problems) = (Local::default(), Problems::default());
         let mut note = |path: &Path, outcome: Result<Problems>| match outcome {
             Ok(found) => problems.merge(found),
@@ -165,7 +200,7 @@ impl Archive {
             let take = |code, _, fields: Fields| local.take(code, fields);
             note(&definitions, read_records(&definitions, self.chunk_sizes[1], false, take));
         }
-        let mut player = Player::new(self, local);
+        let mut player = Player::new(self, &local, thread);
         let take = |code, tick, fields: Fields| player.take(code, tick, fields);
         note(&events, read_records(&events, self.chunk_sizes[0], true, take));
         let mut played = player.finish();
@@ -175,15 +210,18 @@ impl Archive {
 }
 
 /// Adds the system tree, the processes and the locations.
-fn add_containers(catalog: &mut Catalog, definitions: &Definitions) -> Vec<Thread> {
-    let ranks = definitions.ranks();
+fn add_containers(catalog: &mut Catalog, archive: &Archive, problems: &mut Problems) -> Vec<Thread> {
+    let Archive { definitions, ranks, .. } = archive;
     catalog.forget_span();
     let (mut nodes, mut processes, mut threads) =
-        (HashMap::default(), HashMap::default(), HashMap::<u64, u32>::default());
+        (HashMap::default(), HashMap::<u64, ContainerId>::default(), HashMap::<u64, u32>::default());
     let parent = |known: &HashMap<u64, ContainerId>, id| known.get(&id).copied().unwrap_or(ContainerId::ROOT);
     for (&id, (node, class)) in &definitions.system_tree {
         let above = Some(parent(&nodes, node.parent))
             .filter(|&above| catalog.lineage(above).count() < DEEPEST_TREE - 2);
+        if above.is_none() {
+            problems.note(DEEP_TREE, Place::End, || "containers would be nested over 1,000 deep".into());
+        }
         let container = catalog.add_typed_child(
             above.unwrap_or(ContainerId::ROOT),
             &definitions.text(*class),
@@ -198,6 +236,10 @@ fn add_containers(catalog: &mut Catalog, definitions: &Definitions) -> Vec<Threa
             "Process",
             &definitions.text(process.name),
         );
+        // A GPU's context is a part of the process that made it, and has its clock.
+        if let Some(&creator) = definitions.creators.get(&id).and_then(|creator| processes.get(creator)) {
+            catalog[container].host = catalog[creator].host;
+        }
         catalog[container].rank =
             ranks.get(&id).or_else(|| ranks.get(definitions.creators.get(&id)?)).copied();
         processes.insert(id, container);

@@ -56,7 +56,11 @@ impl<'a> Fields<'a> {
     }
 
     pub fn array<const N: usize>(&mut self) -> Option<[u64; N]> {
-        self.list(N as u64)?.try_into().ok()
+        let mut numbers = [0; N];
+        for number in &mut numbers {
+            *number = self.number()?;
+        }
+        Some(numbers)
     }
 
     pub fn list(&mut self, count: u64) -> Option<Vec<u64>> {

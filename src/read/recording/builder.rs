@@ -144,8 +144,7 @@ impl Builder<'_> {
             time: self.enter(at),
             since: seconds(leave.saturating_sub(span).min(enter), self.origin),
             failures: failures.max(0) as u64,
-            // Tables and JSON keep numbers of this size exact.
-            what: (what as u64) % (1 << 53),
+            what: (what as u64) % Poll::WHATS,
             has_succeeded: tag == Tag::Spun,
         }
     }
