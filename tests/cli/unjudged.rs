@@ -15,8 +15,10 @@ fn the_headline_adds_what_cannot_be_judged() {
     let headline = "The ranks waited 2.00 s in all; another 4.00 s in MPI_Recv cannot be judged";
     let text = ranklens("waits -", &trace).ok();
     assert!(text.starts_with(headline) && text.contains("Not judged"), "{text}");
+    assert!(text.contains("late sender: a receive waited for its send to start"), "{text}");
     let waits = ranklens("waits --json -", &trace).json();
     assert_eq!(waits["headline"], headline);
+    assert_eq!(waits["meanings"], json!({"late_sender": "a receive waited for its send to start"}));
     assert_eq!(waits["unjudged_calls"], json!([{"function": "MPI_Recv", "time": 4.0}]));
 }
 

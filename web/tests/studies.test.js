@@ -8,6 +8,22 @@ import { STENCIL } from "./inputs.js";
 const browser = await launch();
 after(() => browser.close());
 
+test("a function's colour on the timeline does not follow from its name", async () => {
+  const colours = [];
+  for (const name of ["labourer", "mpi_worker"]) {
+    const trace = join(scratch, "named.json");
+    const call = (called, ts, dur) => ({ ph: "X", name: called, pid: 0, tid: 0, ts, dur });
+    writeFileSync(trace, JSON.stringify([call(name, 0, 9e6), call("MPI_Barrier", 9e6, 1e6)]));
+    await visit(browser, await FORMS.served([trace]), async (page) => {
+      await page.shows(/MPI calls take 10% /);
+      await page.tab("Timeline");
+      colours.push(await page.locator(`button[title=${name}] > *`).first().getAttribute("style"));
+    });
+  }
+  assert.match(colours[0], /background/);
+  assert.equal(colours[1], colours[0]);
+});
+
 for (const [form, open] of Object.entries(FORMS)) {
   test(`several runs show their racing lines, ${form}`, async () =>
     visit(browser, await open(["examples/runs/amg"]), async (page) => {
@@ -39,6 +55,7 @@ for (const [form, open] of Object.entries(FORMS)) {
       await page.follow("See the causes");
       await page.shows(/rank-5computing/, "section:has(h2:text-is('Causes')) tbody tr:first-child");
       assert.ok((await page.traces()).find(({ name }) => name === "caused").y[5] < 0);
+      await page.shows(/late sender: a receive waited for its send/);
       const pixels = () => page.locator(".timeline canvas").evaluate((canvas) => canvas.toDataURL());
       await page.follow("Show it on the timeline");
       const withPath = await pixels();

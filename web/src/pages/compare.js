@@ -24,7 +24,9 @@ function flameGraph(flames) {
     above.next += width;
     placed.push({ depth, next: x });
     const strength = 0.45 + (0.55 * Math.abs(after - before)) / Math.max(after, before, 1e-300);
-    const fill = verdict === "same" ? line : mix(line, after > before ? "#d55e00" : "#0072b2", strength);
+    // A caller that is in one run only may have no time of its own.
+    const fill =
+      verdict === "same" || after === before ? line : mix(line, after > before ? "#d55e00" : "#0072b2", strength);
     return (
       depth < DEEPEST &&
       svg(
