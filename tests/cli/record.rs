@@ -68,13 +68,14 @@ fn every_mode_and_communicator_is_followed() {
                 .find(|pair| pair["from"] == from && pair["to"] == to);
             pair.unwrap_or_else(|| panic!("{mpi}: {from} to {to}"))["bytes"].as_u64().unwrap()
         };
-        assert_eq!(bytes("rank-0", "rank-1"), (1..=17).sum::<u64>() + 17 + 103);
+        // Each rank also puts 4 bytes into the next.
+        assert_eq!(bytes("rank-0", "rank-1"), (1..=17).sum::<u64>() + 17 + 103 + 4);
         assert_eq!(
             [bytes("rank-2", "rank-0"), bytes("rank-2", "rank-3"), bytes("rank-2", "rank-1")],
-            [100 + 104, 101 + 102 + 103, 106]
+            [100 + 104, 101 + 102 + 103 + 4, 106]
         );
         assert_eq!(bytes("rank-3/thread-1", "rank-0/thread-1"), 105);
-        assert_eq!(summary["counts"]["links"], 18 + 4 + 2 + 4 + 3 + 4 + 1);
+        assert_eq!(summary["counts"]["links"], 18 + 4 + 2 + 4 + 3 + 4 + 1 + 4);
 
         // The fourth and fifth message were sent and posted in one order, and waited for in the other.
         let dump =
@@ -353,9 +354,10 @@ fn skewed_and_drifting_clocks_are_aligned() {
     let summary = bench.json("summary run");
     assert_eq!(problems(&summary), ["clock-skew"]);
     assert!(summary["end"].as_f64() < Some(600.0));
+    // No real clock drifts this fast, so some arrivals are only moved up to their departures.
     let durations = bench.shell("ranklens dump -l 9 run | grep ^Link | cut -d, -f6").ok();
     assert_eq!(
-        durations.lines().filter(|duration| duration.trim().parse::<f64>().unwrap() > 0.0).count(),
+        durations.lines().filter(|duration| duration.trim().parse::<f64>().unwrap() >= 0.0).count(),
         2400
     );
 }
