@@ -223,14 +223,41 @@ fn a_cut_copy_keeps_the_waits_of_its_first_part() {
 
 #[test]
 fn a_message_that_a_cut_parts_leaves_its_call_unjudged() {
-    let bench = Bench::new();
-    converted(Path::new("examples/runs/amg/run-1"), "csv", &bench.path("whole"));
+    let (bench, source) = (Bench::new(), Path::new("examples/runs/amg/run-1"));
+    converted(source, "csv", &bench.path("whole"));
     let links = table(&bench.path("whole"), "links");
     let count = |side: &str| links.iter().filter(|link| link[side] == "rank-0").count();
-    converted(Path::new("examples/runs/amg/run-1"), "csv --rank 0", &bench.path("part"));
+    converted(source, "csv --rank 0", &bench.path("part"));
     let operations = table(&bench.path("part"), "operations");
     let kept = |act: &str| operations.iter().filter(|own| own["act"] == act).count();
     assert!(count("sender") > 0 && [kept("Send"), kept("Receive")] == [count("sender"), count("receiver")]);
+    converted(source, "parquet --rank 0", &bench.path("tables"));
+    let waits = bench.json("waits tables");
+    assert!(waiting(&waits) == 0.0 && waits["unjudged"].as_f64() > Some(0.0), "{waits}");
+}
+
+#[test]
+fn a_window_is_the_same_in_every_format_and_has_no_waits_that_the_run_lacks() {
+    let (bench, whole) = (Bench::new(), answer("waits", Path::new(SAMPLE)).unwrap());
+    for (start, end) in [(0.0009, 0.0012), (0.0011, 0.02), (0.01, 0.0335)] {
+        let [tables, paje, chrome] = ["parquet", "paje", "chrome"].map(|format| {
+            converted(
+                Path::new(SAMPLE),
+                &format!("{format} --start {start} --end {end}"),
+                &bench.path(format),
+            );
+            answer("waits", &bench.path(format)).unwrap()
+        });
+        assert!(tables == paje && tables == chrome, "from {start} to {end}");
+        for (pattern, time) in tables["patterns"].as_object().unwrap() {
+            let most = whole["patterns"][pattern].as_f64().unwrap() + 1e-12;
+            assert!(time.as_f64().unwrap() <= most, "{pattern} from {start} to {end}");
+        }
+        converted(&bench.path("parquet"), "csv", &bench.path("csv"));
+        let facts = ["operations", "collectives"].map(|name| table(&bench.path("csv"), name)).concat();
+        let ends = Vec::from_iter(facts.iter().filter_map(|own| own["end"].parse::<f64>().ok()));
+        assert!(!ends.is_empty() && ends.iter().all(|time| (start..=end).contains(time)));
+    }
 }
 
 #[test]
