@@ -79,7 +79,9 @@ fn corpus_causes_lead_with_the_ranks_that_scalasca_charges_most() {
     for (name, result) in serde_json::from_slice::<Value>(&results).unwrap().as_object().unwrap() {
         let theirs: Vec<f64> = serde_json::from_value(result["delay_cost_by_location"].clone()).unwrap();
         let mut ours = vec![0.0; theirs.len()];
-        for cause in ranklens_on("waits --json", corpus("otf2").join(name)).json()["causes"].as_array().unwrap() {
+        for cause in
+            ranklens_on("waits --json", corpus("otf2").join(name)).json()["causes"].as_array().unwrap()
+        {
             ours[cause["rank"].as_u64().unwrap() as usize] += cause["cost"].as_f64().unwrap();
         }
         let leaders = theirs.iter().filter(|&&cost| cost > 0.1 * theirs.iter().sum::<f64>()).count();
