@@ -34,7 +34,7 @@ pub(super) struct DiffArguments {
     matching: RankMatching,
 }
 
-/// Predict from one run which receives could have got another message
+/// Predict from one run which receives, polls and atomics race
 #[derive(Args)]
 #[command(after_help = "Example:\n  ranklens races --check run")]
 pub(super) struct RacesArguments {
@@ -42,7 +42,7 @@ pub(super) struct RacesArguments {
     source: Source,
     #[command(flatten)]
     presentation: Presentation,
-    /// Exit with status 3 if any could
+    /// Exit with status 3 if any does
     #[arg(long)]
     check: bool,
 }
@@ -85,19 +85,11 @@ pub(super) fn run_diff(
 }
 
 pub(super) fn describe(page: &mut Page, found: &Divergence, top: usize) {
-    if found.sites.is_empty() {
-        return page.heading("The runs communicate identically");
-    }
-    let unpaired = if found.unpaired_messages > 0 {
-        format!(", and only one run has {}", counted(found.unpaired_messages, "message"))
-    } else {
-        String::new()
-    };
-    page.heading(&format!(
-        "The runs differ: {} got another message{unpaired}",
-        counted(found.differing_receives, "receive")
-    ));
+    page.heading(&found.headline);
     found.findings.iter().for_each(|finding| page.paragraph(&finding.text));
+    if found.sites.is_empty() {
+        return;
+    }
     sites(page, &found.sites, top);
     let jumps = Vec::from_iter(found.slices.iter().enumerate().filter(|(_, slice)| slice.jumps));
     if !jumps.is_empty() {
@@ -156,20 +148,9 @@ pub(super) fn run_races(
 }
 
 pub(super) fn describe_races(page: &mut Page, races: &Races, top: usize) {
-    let racing = races.sites.iter().map(|site| site.count).sum();
-    page.heading(&match races.wildcard_receives {
-        Some(all) => format!(
-            "{} of {} could have got another message",
-            count(racing),
-            counted(all, "wildcard receive")
-        ),
-        None => format!(
-            "This input has no wildcard flags; {} would have had a choice",
-            counted(racing, "receive")
-        ),
-    });
+    page.heading(&races.headline());
     races.findings.iter().for_each(|finding| page.paragraph(&finding.text));
-    if racing > 0 {
+    if !races.sites.is_empty() {
         sites(page, &races.sites, top);
     }
 }

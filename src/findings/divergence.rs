@@ -1,11 +1,15 @@
 //! The answer of `ranklens diff`.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::finding::{Claim, Finding, Wording};
 use crate::analysis::divergence::kernels::Slice;
-use crate::analysis::divergence::sites::Site;
-use crate::analysis::divergence::{Cause, Channel, Differences, OtherSize, RankMatching, differences};
+use crate::analysis::divergence::sites::{Racer, Site};
+use crate::analysis::divergence::{
+    Cause, Channel, Differences, OtherSize, RankMatching, Unseen, differences,
+};
 use crate::analysis::words::counted;
 use crate::error::Result;
 use crate::model::{Run, TimeUnit};
@@ -27,6 +31,8 @@ pub struct Divergence {
     pub findings: Vec<Finding>,
     /// The causes, the earliest first, and then the consequences.
     pub sites: Vec<Site>,
+    /// What the inputs do not show, and where the runs may differ unnoticed.
+    pub unseen: Vec<&'static str>,
     /// For each rank of the first run, its rank in the second, or `None` if that is undecidable.
     pub rank_map: Vec<Option<u32>>,
     /// For the method `meta-score`, up to 256 ranks: the distances of those that pass its filter.
@@ -37,6 +43,9 @@ pub struct Divergence {
     pub sliced_by: &'static str,
     /// The kernel distances.
     pub slices: Vec<Slice>,
+    /// The answer in one line.
+    #[serde(skip)]
+    pub(crate) headline: String,
     #[serde(skip)]
     pub(crate) channels: Vec<Channel>,
     #[serde(skip)]
@@ -56,6 +65,8 @@ impl Divergence {
         let word = |claim| Finding::of(Claim::Difference(claim), found.time_unit);
         Self {
             findings: claims(&found).into_iter().map(word).collect(),
+            headline: headline(&found),
+            unseen: unseen_in_words(&found.unseen),
             differing_receives: found.differing_receives,
             unpaired_messages: found.unpaired_messages,
             time_unit: found.time_unit,
@@ -71,12 +82,53 @@ impl Divergence {
     }
 }
 
+fn headline(found: &Differences) -> String {
+    let mut counts = Vec::new();
+    if found.differing_receives > 0 {
+        counts.push(format!("{} got another message", counted(found.differing_receives, "receive")));
+    }
+    if found.unpaired_messages > 0 {
+        counts.push(format!("only one run has {}", counted(found.unpaired_messages, "message")));
+    }
+    match found.sites.len() as u64 {
+        0 if found.unseen.is_empty() => "The runs communicate identically".into(),
+        0 => "No difference shows in what could be compared".into(),
+        _ if found.other_size.is_some() => "The runs have different numbers of ranks".into(),
+        sites if counts.is_empty() => format!("The runs differ at {}", counted(sites, "site")),
+        _ => format!("The runs differ: {}", counts.join(", and ")),
+    }
+}
+
+pub(super) fn unseen_in_words(unseen: &BTreeSet<Unseen>) -> Vec<&'static str> {
+    let in_words = |unseen: &Unseen| match unseen {
+        Unseen::CutEnd => "what ranks did after their traces end, short of MPI_Finalize",
+        Unseen::Unfollowed => "what some calls communicated, since they were not followed",
+        Unseen::Wildcards => "which receives were wildcards",
+        Unseen::Polls => "which polls failed",
+        Unseen::FailedPolls => "where polls failed, or what they looked for",
+        Unseen::UntriedPolls => "what the program does when a poll fails that never did in this run",
+        Unseen::Envelopes => "the tags or sizes of messages",
+        Unseen::Fetched => "what atomics or racing gets returned",
+        Unseen::Places => "which places of windows were accessed, and so which accesses race",
+        Unseen::Addresses => "which places of dynamic windows were accessed",
+        Unseen::LateEvents => {
+            "whether ranks that begin alike differ later, as only their early events are matched"
+        }
+    };
+    unseen.iter().map(in_words).collect()
+}
+
+pub(super) fn cannot_tell(unseen: &[&str]) -> String {
+    format!("From this input, ranklens cannot tell {}.", unseen.join("; nor "))
+}
+
 #[derive(Clone, Debug)]
 pub(super) enum Difference {
     OtherSize(OtherSize),
     Cause { site: Box<Site>, is_first: bool },
     MoreCauses(usize),
     Consequences { differences: u64, sites: usize, causes: usize },
+    Unseen(Vec<&'static str>),
 }
 
 fn claims(found: &Differences) -> Vec<Difference> {
@@ -97,6 +149,9 @@ fn claims(found: &Differences) -> Vec<Difference> {
             causes: causes.len(),
         });
     }
+    if !found.unseen.is_empty() {
+        claims.push(Difference::Unseen(unseen_in_words(&found.unseen)));
+    }
     claims
 }
 
@@ -111,6 +166,7 @@ impl Wording for Difference {
                 "The runs have different numbers of ranks: {ranks_of_first} in run 1, and {ranks} in run {run}. What differs between these two is taken to follow from that."
             ),
             Self::Cause { ref site, is_first } => cause_in_words(site, is_first, unit),
+            Self::Unseen(ref unseen) => cannot_tell(unseen),
             Self::MoreCauses(more) => format!("The sites have {}.", counted(more as u64, "more cause")),
             Self::Consequences { differences, sites, causes } => format!(
                 "The other {}, at {}, {} from {}.",
@@ -138,12 +194,16 @@ fn range_of_times(site: &Site) -> Option<(f64, f64)> {
 fn cause_in_words(site: &Site, is_first: bool, unit: TimeUnit) -> String {
     let what = match (site.kind, site.inferred) {
         (Cause::Race, false) => "a race",
-        (Cause::Race, true) => "what looks like a race (the input has no wildcard flags)",
+        (Cause::Race, true) => match site.racer {
+            Some(Racer::Receive) => "what looks like a race (the input has no wildcard flags)",
+            Some(Racer::Access) => "what looks like a race (the input does not show what was read)",
+            _ => "what looks like a race (the input does not show all that it decided)",
+        },
         (Cause::Program, false) => "a choice of the program's own",
         (Cause::Program, true) => {
             "what looks like a choice of the program's own (the input shows no race before it)"
         }
-        _ => "a receive of which the input cannot tell whether it raced",
+        _ => "something of which the input cannot tell whether it raced",
     };
     let opening = if is_first { "The runs first differ through" } else { "They also differ through" };
     let mut text = format!(

@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
+use super::divergence::{cannot_tell, unseen_in_words};
 use super::finding::{Claim, Finding, Wording};
 use crate::analysis::divergence::races::{Prediction, predict};
-use crate::analysis::divergence::sites::Site;
-use crate::analysis::words::counted;
+use crate::analysis::divergence::sites::{Racer, Site};
+use crate::analysis::words::{count, counted};
 use crate::error::Result;
 use crate::model::{Problem, Run, TimeUnit};
 
@@ -20,8 +21,10 @@ pub struct Races {
     pub wildcard_receives: Option<u64>,
     /// What stands out, in sentences.
     pub findings: Vec<Finding>,
-    /// The sites of the receives that had a choice, the most first.
+    /// The sites of the receives, polls and one-sided accesses that race, the most often first.
     pub sites: Vec<Site>,
+    /// What the input does not show, and where there may be further races.
+    pub unseen: Vec<&'static str>,
     /// What was repaired or lost while reading.
     pub problems: Vec<Problem>,
 }
@@ -31,14 +34,47 @@ pub struct Races {
 /// # Errors
 /// If the run has no messages and no MPI calls.
 pub fn find_races(run: &Run) -> Result<Races> {
-    let Prediction { wildcard_receives, sites } = predict(run, run.format)?;
-    let word = |site: &Site| Finding::of(Claim::Race(Race(Box::new(site.clone()))), run.time_unit());
-    let findings = sites.iter().take(WORDED_SITES).map(word).collect();
-    Ok(Races { wildcard_receives, findings, sites, problems: run.problems() })
+    let Prediction { wildcard_receives, sites, unseen } = predict(run)?;
+    let unseen = unseen_in_words(&unseen);
+    let mut claims =
+        Vec::from_iter(sites.iter().take(WORDED_SITES).map(|site| Race::Site(Box::new(site.clone()))));
+    claims.extend((!unseen.is_empty()).then(|| Race::Unseen(unseen.clone())));
+    let findings = claims.into_iter().map(|claim| Finding::of(Claim::Race(claim), run.time_unit())).collect();
+    Ok(Races { wildcard_receives, findings, sites, unseen, problems: run.problems() })
+}
+
+impl Races {
+    /// The answer in one line.
+    pub(crate) fn headline(&self) -> String {
+        let total = |racer| -> u64 {
+            self.sites.iter().filter(|site| site.racer == Some(racer)).map(|site| site.count).sum()
+        };
+        let receives = total(Racer::Receive);
+        let mut parts = vec![match self.wildcard_receives {
+            Some(all) => {
+                format!(
+                    "{} of {} could have got another message",
+                    count(receives),
+                    counted(all, "wildcard receive")
+                )
+            }
+            None => format!(
+                "This input has no wildcard flags, so it cannot tell what races; {} would have had a choice",
+                counted(receives, "receive")
+            ),
+        }];
+        for (racer, noun) in [(Racer::Poll, "poll"), (Racer::Access, "one-sided read")] {
+            parts.extend((total(racer) > 0).then(|| format!("{} raced", counted(total(racer), noun))));
+        }
+        parts.join("; ")
+    }
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Race(Box<Site>);
+pub(super) enum Race {
+    Site(Box<Site>),
+    Unseen(Vec<&'static str>),
+}
 
 impl Wording for Race {
     fn topic(&self) -> &'static str {
@@ -46,14 +82,21 @@ impl Wording for Race {
     }
 
     fn text(&self, _: TimeUnit) -> String {
-        let Self(site) = self;
-        let condition =
-            if site.inferred { ", if they are wildcards, which this input does not tell" } else { "" };
-        format!(
-            "{}: {} could have got another message{condition}. {}.",
-            site.place.in_words(),
-            counted(site.count, "receive"),
-            site.first
-        )
+        let site = match self {
+            Self::Site(site) => site,
+            Self::Unseen(unseen) => return cannot_tell(unseen),
+        };
+        let (noun, what) = match site.racer {
+            Some(Racer::Poll) => {
+                ("poll", "failed and let the program do something else first, so timing sets the order")
+            }
+            Some(Racer::Access) => ("one-sided read", "could have returned another value"),
+            _ if site.inferred => (
+                "receive",
+                "could have got another message, if they are wildcards, which this input does not tell",
+            ),
+            _ => ("receive", "could have got another message"),
+        };
+        format!("{}: {} {what}. {}.", site.place.in_words(), counted(site.count, noun), site.first)
     }
 }

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::model::{Place, ProblemKind, Problems};
 use crate::progress::count_read;
 
-pub(super) const CUT_OFF: &ProblemKind = &ProblemKind { name: "cut-off", action: "kept what came before" };
+pub(super) const CUT_OFF: &ProblemKind = ProblemKind::CUT_OFF;
 
 type Stream = Box<dyn Read + Send>;
 

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::mpi::{Bench, OPEN_MPI, line_of};
-use crate::program::{corpus, items, ranklens, ranklens_on, unpacked};
+use crate::program::{EXAMPLE, corpus, items, ranklens, ranklens_on, unpacked};
 
 /// GraphML of ranks whose events are `>2` (send to rank 2), `<2` (receive from it), or a collective's name.
 fn graphml(ranks: &[impl AsRef<str>]) -> String {
@@ -90,6 +90,67 @@ fn a_barrier_hides_no_cause_but_a_reduction_carries_one() {
 }
 
 #[test]
+fn a_cause_is_not_taken_for_the_effect_of_a_race_that_comes_after_it() {
+    let first = graphml(&[">1 <1 <2 >3", "<0 >0", ">0", "<0"]);
+    let second = graphml(&["<2 <1 >2 >3", ">0", ">0 <0", "<0"]);
+    for runs in [[first.clone(), second.clone()], [second, first]] {
+        assert_eq!(kinds(&diff_of("", &runs))[0], "program MPI_Send");
+    }
+}
+
+#[test]
+fn a_scan_carries_news_only_upwards() {
+    let run = |[accesses, receives, sends]: [&str; 3]| {
+        graphml(&[
+            format!(">1 Scan {accesses}"),
+            format!("{receives} Scan"),
+            format!(">1 Scan {sends}"),
+            "Scan <2".into(),
+            "Scan <2".into(),
+        ])
+    };
+    let found = diff_of("", &[run(["Put Get", "<0 <2", ">3 >4"]), run(["Get Put", "<2 <0", ">4 >3"])]);
+    let mut kinds = kinds(&found);
+    kinds.sort();
+    assert_eq!(kinds, ["consequence MPI_Send", "program MPI_Get", "program MPI_Put", "race MPI_Recv"]);
+}
+
+#[test]
+fn a_message_that_is_taken_at_another_point_is_a_difference() {
+    let found = diff_of("", &[graphml(&[">1 <1", ">0 <0"]), graphml(&["<1 >1", ">0 <0"])]);
+    assert_eq!(kinds(&found), ["unknown MPI_Send"]);
+}
+
+#[test]
+fn a_cut_end_is_no_difference_and_is_named() {
+    let whole = fs::read_to_string(EXAMPLE).unwrap();
+    let lines = Vec::from_iter(whole.split_inclusive('\n'));
+    let folder = tempfile::tempdir().unwrap();
+    let cut = folder.path().join("cut.trace");
+    for kept in [lines.len() - 37, lines.len() / 2, lines.len() / 3 + 1] {
+        fs::write(&cut, lines[..kept].concat()).unwrap();
+        for runs in [format!("{EXAMPLE} {}", cut.display()), format!("{} {EXAMPLE}", cut.display())] {
+            let found = ranklens(&format!("diff --json {runs}"), "").json();
+            assert_eq!((&found["sites"], &found["unpaired_messages"]), (&json!([]), &json!(0)), "{kept}");
+            assert!(found["unseen"][0].as_str().unwrap().contains("after their traces end"));
+        }
+    }
+}
+
+#[test]
+fn only_what_was_seen_is_called_identical() {
+    let itself = |run: &str| ranklens(&format!("diff --check {run} {run}"), "").ok();
+    assert!(itself("examples/runs/amg/run-1").contains("communicate identically"));
+    let text = itself(EXAMPLE);
+    assert!(
+        !text.contains("identically") && text.contains("cannot tell which receives were wildcards"),
+        "{text}"
+    );
+    let races = ranklens("races -", graphml(&["Iprobe <1", ">0 Put"])).ok().replace("\n   ", "");
+    assert!(races.contains("which polls failed") && races.contains("were not followed"), "{races}");
+}
+
+#[test]
 fn ranks_that_cannot_be_told_apart_are_not_guessed() {
     let ring = graphml(&Vec::from_iter(
         (0..5).map(|rank| format!(">{} <{} ", (rank + 1) % 5, (rank + 4) % 5).repeat(4)),
@@ -98,6 +159,8 @@ fn ranks_that_cannot_be_told_apart_are_not_guessed() {
         diff_of("--match-ranks", &[ring.clone(), ring])["rank_map"],
         json!([null, null, null, null, null])
     );
+    let long = graphml(&[">1 <1 ".repeat(40), ">0 <0 ".repeat(40)]);
+    assert!(diff_of("--match-ranks", &[long.clone(), long])["unseen"].to_string().contains("early events"));
     let race = |order: &str| graphml(&[order, ">0 >0", ">0 >0", ">0 >0"]);
     assert_eq!(
         diff_of("--match-ranks", &[race("<1 <2 <3 <1 <3 <2"), race("<3 <1 <2 <3 <1 <2")])["rank_map"],
@@ -208,7 +271,7 @@ fn corpus_pairs_give_their_counts_and_their_ranks() {
     }
 }
 
-fn causes(found: &Value) -> Vec<(String, u64)> {
+pub fn causes(found: &Value) -> Vec<(String, u64)> {
     let sites = found["sites"].as_array().unwrap().iter().filter(|site| site["kind"] != "consequence");
     let mut causes = Vec::from_iter(
         sites.map(|site| (site["kind"].as_str().unwrap().into(), site["line"].as_u64().unwrap())),
@@ -313,21 +376,19 @@ fn a_poll_is_a_race_only_where_its_failure_changes_what_a_rank_does() {
 
 #[test]
 #[ignore = "needs MUMPS"]
-fn the_racing_receives_of_mumps_are_named() {
+fn each_first_departure_of_mumps_is_blamed_on_its_race() {
     let bench = Bench::new();
     bench.write_laplacian();
     let command = format!(
-        "ranklens record -o run --runs 3 --shake -- sh -c '{} /usr/lib/mumps/dsimpletest < matrix'",
-        crate::mpi::launcher(OPEN_MPI, 8)
+        "ranklens record -o run --runs 5 --shake -- sh -c '{} /usr/lib/mumps/dsimpletest < matrix'",
+        crate::mpi::launcher(OPEN_MPI, 3)
     );
     bench.shell(&command.replace("record", "record --mpicc mpicc.openmpi")).ok();
+    let checked = bench.shell("python3 $PROJECT/evaluation/blame.py run");
+    assert!(checked.out.starts_with("10 pairs") && checked.out.ends_with(" 0 wrong\n"), "{checked:?}");
     let found = bench.json("diff run");
     assert_eq!(found["sites"][0]["kind"], "race");
-    assert!(
-        items(&found["sites"], "function")[0].as_str().unwrap().contains("mumps"),
-        "{}",
-        found["sites"][0]
-    );
+    assert!(found["sites"][0]["call_stack"].to_string().contains("mumps"), "{}", found["sites"][0]);
 }
 
 #[test]
@@ -339,6 +400,9 @@ fn runs_of_different_sizes_are_called_that() {
     bench.record("", OPEN_MPI, 3, "./app 3").ok();
     let found = bench.json("diff small run");
     let [only] = &items(&found["findings"], "text")[..] else { panic!("{}", found["findings"]) };
+    assert!(
+        bench.shell("ranklens diff small run").ok().starts_with("The runs have different numbers of ranks")
+    );
     assert!(only.as_str().unwrap().contains("different numbers of ranks: 2 in run 1, and 3 in run 2"));
     assert!(items(&found["sites"], "kind").iter().all(|kind| *kind == "consequence"));
 }

@@ -39,6 +39,12 @@ for (const [form, open] of Object.entries(FORMS)) {
       assert.equal(page.state().run, "2");
     }));
 
+  test(`runs without a difference say what could not be compared, ${form}`, async () =>
+    visit(browser, await open([STENCIL, STENCIL]), async (page) => {
+      await page.tab("Differences");
+      await page.shows(/No difference shows.*cannot tell which receives were wildcards/);
+    }));
+
   test(`waits say what cannot be judged, ${form}`, async () => {
     const trace = join(scratch, "unjudged.json");
     const receive = (rank) => ({ ph: "X", name: "MPI_Recv", pid: rank, tid: 0, ts: 0, dur: 2e6 });

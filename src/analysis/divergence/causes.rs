@@ -1,13 +1,18 @@
 //! Tells causes from consequences.
 //!
-//! A thread is affected once it has received differently, or has heard from one that is affected.
-//! A barrier carries no data, and so affects nobody.
+//! 1. A race is known by its own evidence, whatever came before it.
+//! 2. News of each difference spreads along happened-before. What no news has reached is a cause.
+//! 3. The rest are consequences only if a cause is found to have happened before them. So none lacks one.
+
+use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::align::{Alignment, Difference, Pair, Stream, call_of_choice};
-use crate::analysis::events::{EventGraph, NONE};
+use super::align::Alignment;
+use super::difference::{Difference, Mark, Stream, Subject};
+use super::pair::Pair;
+use crate::analysis::events::{Event, EventGraph, NONE, Phase};
 use crate::model::Pattern;
 
 /// Why runs differ at a site.
@@ -15,7 +20,7 @@ use crate::model::Pattern;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Cause {
-    /// A wildcard, a poll, or a call such as `MPI_Waitany`, came out differently.
+    /// A wildcard, a poll, an atomic, or a call such as `MPI_Waitany`, came out differently.
     Race,
     /// The program acted differently, with no race before it.
     Program,
@@ -25,88 +30,320 @@ pub enum Cause {
     Consequence,
 }
 
-/// The first event of a choice's call or after it.
-pub(super) fn event_of_choice(graph: &EventGraph, choice: u32) -> Option<usize> {
-    let (chain, call) = call_of_choice(graph, choice);
-    let range = graph.chains[chain as usize].clone();
-    let at = range.start
-        + graph.events[range.clone()]
-            .partition_point(|event| call.is_some_and(|call| (event.call as usize) < call));
-    range.contains(&at).then_some(at)
+#[derive(Clone, Copy)]
+pub(super) struct Verdict {
+    pub difference: Difference,
+    pub cause: Cause,
+    /// It is a suspect, which explains what nothing else does.
+    pub is_suspected: bool,
+    /// In how many of the two runs another cause happened before it.
+    pub preceded: u8,
 }
 
-/// For each event, whether its thread was affected when it came to it.
-pub(super) fn affected(graph: &EventGraph, side: usize, differences: &[Difference]) -> Vec<bool> {
-    let (mut starts_here, mut affected) = (vec![false; graph.events.len()], vec![false; graph.events.len()]);
-    let mut starts_before = starts_here.clone();
-    for difference in differences {
-        match (difference.stream, difference.at[side]) {
-            (Stream::Receive, Some(at)) => starts_here[at as usize] = true,
-            (Stream::Poll, Some(at)) => starts_before[at as usize] = true,
-            (Stream::Choice, Some(choice)) => {
-                event_of_choice(graph, choice).into_iter().for_each(|at| starts_before[at] = true)
-            }
-            _ => {}
+pub(super) fn judge(pair: &Pair, alignment: &Alignment) -> Vec<Verdict> {
+    if alignment.differences.is_empty() {
+        return Vec::new();
+    }
+    let races = Races::new(pair, alignment);
+    let verdict = |&difference: &Difference| {
+        let cause = if races.is_evident(&difference) { Cause::Race } else { Cause::Consequence };
+        Verdict { difference, cause, is_suspected: false, preceded: 0 }
+    };
+    let mut verdicts = Vec::from_iter(alignment.differences.iter().map(verdict));
+
+    let of_side = |side| news_before(pair.graph(side), side, &verdicts, alignment);
+    let news: [Vec<News>; 2] = rayon::join(|| of_side(0), || of_side(1)).into();
+    let mut guilty = BTreeSet::new();
+    for index in 0..verdicts.len() {
+        let Verdict { difference, cause, .. } = verdicts[index];
+        let known = Vec::from_iter(difference.sides().map(|(side, _)| news[side][index]));
+        if cause == Cause::Race || follows_posting(&verdicts, index) || follows(difference.stream, &known) {
+            continue;
+        }
+        let own_cause = cause_of_its_own(pair, &difference);
+        match known.iter().find_map(|news| news.suspect).filter(|_| own_cause != Cause::Race) {
+            Some(suspect) => _ = guilty.insert(suspect),
+            None => verdicts[index].cause = own_cause,
         }
     }
-    graph.spread(
-        |a: bool, b| a || b,
-        |pattern| pattern != Pattern::Barrier,
-        |at, _, is_affected| {
-            affected[at] = *is_affected || starts_before[at];
-            *is_affected = affected[at] || starts_here[at];
-        },
-    );
-    affected
+    verdicts.extend(guilty.into_iter().map(|suspect| Verdict {
+        difference: alignment.suspects[suspect as usize],
+        cause: Cause::Race,
+        is_suspected: true,
+        preceded: 0,
+    }));
+    trace_to_causes(pair, &mut verdicts);
+    verdicts
 }
 
-pub(super) fn classify(pair: &Pair, Alignment { differences, counterparts }: &Alignment) -> Vec<Cause> {
-    let study = |side: usize| -> (Vec<bool>, HashMap<u32, u32>) {
-        let graph = pair.graphs[side];
-        let receives = differences
-            .iter()
-            .filter(|difference| difference.stream == Stream::Receive)
-            .filter_map(|difference| difference.at[side]);
-        let open = receives
-            .map(|at| &graph.events[at as usize])
-            .filter(|event| graph.is_wildcard(event) != Some(false));
-        let mut chains = Vec::from_iter(open.map(|event| event.chain));
-        chains.sort_unstable();
-        chains.dedup();
-        (affected(graph, side, differences), graph.alternatives(&chains))
-    };
-    let sides: [_; 2] = rayon::join(|| study(0), || study(1)).into();
-    let cause = |difference: &Difference| {
-        let any = |holds: &dyn Fn(usize, u32) -> bool| {
-            (0..2).any(|side| difference.at[side].is_some_and(|at| holds(side, at)))
+/// What shows that a difference is a race.
+struct Races<'p> {
+    pair: &'p Pair<'p>,
+    alignment: &'p Alignment,
+    /// For each run, the receives that had a choice.
+    alternatives: [HashMap<u32, u32>; 2],
+}
+
+impl<'p> Races<'p> {
+    fn new(pair: &'p Pair<'p>, alignment: &'p Alignment) -> Self {
+        let of_side = |side: usize| {
+            let open = alignment.differences.iter().filter(|own| has_other_sender_by_wildcard(pair, own));
+            let chains = BTreeSet::from_iter(open.filter_map(|own| Some(own.marks[side]?.chain)));
+            pair.graph(side).alternatives(&Vec::from_iter(chains))
         };
-        let event = |side: usize, at: u32| &pair.graphs[side].events[at as usize];
-        if matches!(difference.stream, Stream::Choice | Stream::Poll) {
-            return Cause::Race;
+        Self { pair, alignment, alternatives: rayon::join(|| of_side(0), || of_side(1)).into() }
+    }
+
+    fn is_evident(&self, difference: &Difference) -> bool {
+        match difference.stream {
+            Stream::Choice | Stream::Access => true,
+            // A poll cannot find a message that its run does not have.
+            Stream::Poll => {
+                let (side, found) = difference.leading();
+                let send = found.send(self.pair.graph(side));
+                send.is_none_or(|send| self.alignment.counterparts[side][send as usize] != NONE)
+            }
+            Stream::Receive => {
+                has_other_sender_by_wildcard(self.pair, difference)
+                    && difference.sides().any(|(side, mark)| self.alternatives[side].contains_key(&mark.at))
+            }
+            Stream::Action | Stream::Order => false,
         }
-        let follows = any(&|side, at| sides[side].0[at as usize]);
-        if difference.stream == Stream::Action {
-            return if follows { Cause::Consequence } else { Cause::Program };
+    }
+}
+
+/// Whether one receive of the program, which may take any sender, took another in each run.
+fn has_other_sender_by_wildcard(pair: &Pair, difference: &Difference) -> bool {
+    let describe = |side: usize| {
+        let (graph, mark) = (pair.graph(side), difference.present(side)?);
+        let event = pair.event(side, mark.at);
+        let sender = graph.peer(event).filter(|_| graph.is_wildcard(event) != Some(false))?;
+        // Without flags, the call that posted it is not known either.
+        let call = graph.deciding_call(event).filter(|_| graph.is_wildcard(event).is_some());
+        let site = call.map(|call| pair.sides[side].site_key(mark.chain, call as u32));
+        Some((pair.sides[side].labels[sender as usize], site))
+    };
+    difference.stream == Stream::Receive
+        && describe(0).zip(describe(1)).is_some_and(|((sender, site), (other_sender, other_site))| {
+            sender != other_sender && site.zip(other_site).is_none_or(|(a, b)| pair.may_be_one_site(0, a, b))
+        })
+}
+
+/// What a difference is that follows from no other.
+fn cause_of_its_own(pair: &Pair, difference: &Difference) -> Cause {
+    if difference.stream == Stream::Poll {
+        return Cause::Race;
+    }
+    // Another thread of the rank may have been quicker to take the message.
+    let has_siblings = |graph: &EventGraph, chain: u32| {
+        graph.home(chain) != chain
+            || (chain as usize + 1 < graph.chains.len() && graph.home(chain + 1) == chain)
+    };
+    let is_doubtful = |(side, mark): (usize, Mark)| {
+        let graph = pair.graph(side);
+        let lacks_flag = mark.send(graph).is_some() && graph.is_wildcard(pair.event(side, mark.at)).is_none();
+        lacks_flag || has_siblings(graph, mark.chain)
+    };
+    if difference.stream != Stream::Action && difference.sides().any(is_doubtful) {
+        Cause::Unknown
+    } else if has_other_sender_by_wildcard(pair, difference) {
+        Cause::Race
+    } else {
+        Cause::Program
+    }
+}
+
+/// Whether a receive was posted after the one before it in the list, which may have taken its message.
+fn follows_posting(verdicts: &[Verdict], index: usize) -> bool {
+    let chains = |verdict: &Verdict| {
+        let Difference { stream, marks } = verdict.difference;
+        (stream == Stream::Receive).then(|| marks.map(|mark| mark.map(|mark| mark.chain)))
+    };
+    index > 0 && chains(&verdicts[index]).is_some_and(|own| chains(&verdicts[index - 1]) == Some(own))
+}
+
+/// What a thread knows of the differences so far.
+#[derive(Clone, Copy, Default)]
+struct News {
+    /// It has got something else, or has heard from a thread that differs.
+    has_heard: bool,
+    /// It has done something else.
+    has_acted: bool,
+    /// It has gone another way, if only in the order of what it does.
+    has_parted: bool,
+    /// The index of the last suspect that it has met or heard of.
+    suspect: Option<u32>,
+}
+
+impl News {
+    fn differs(self) -> bool {
+        self.has_heard || self.has_acted || self.has_parted
+    }
+
+    fn hear(self, other: Self) -> Self {
+        Self { has_heard: self.has_heard || other.differs(), suspect: self.suspect.or(other.suspect), ..self }
+    }
+}
+
+/// `known` has the news before a difference, in each run that has it.
+fn follows(stream: Stream, known: &[News]) -> bool {
+    match stream {
+        // A thread that has only acted differently may have a further reason of its own.
+        Stream::Action | Stream::Order => {
+            known.iter().all(|news| news.differs()) && known.iter().any(|news| news.has_heard)
         }
-        let sender = |side: usize| {
-            difference.at[side]
-                .and_then(|at| Some(pair.labels[side][pair.graphs[side].peer(event(side, at))? as usize]))
-        };
-        let has_other_sender = sender(0).zip(sender(1)).is_some_and(|(a, b)| a != b);
-        if has_other_sender && any(&|side, at| sides[side].1.contains_key(&at)) {
-            Cause::Race
-        } else if follows || any(&|side, at| counterparts[side][event(side, at).partner as usize] == NONE) {
-            Cause::Consequence
-        } else if any(&|side, at| pair.graphs[side].is_wildcard(event(side, at)).is_none()) {
-            Cause::Unknown
-        } else if has_other_sender
-            && !any(&|side, at| pair.graphs[side].is_wildcard(event(side, at)) == Some(true))
-        {
-            Cause::Program
-        } else {
-            // It took what was there to take: the sender sent in another order.
-            Cause::Consequence
+        _ => known.iter().any(|news| news.has_heard || news.has_acted),
+    }
+}
+
+/// For each difference, the news before it in one run.
+fn news_before(graph: &EventGraph, side: usize, verdicts: &[Verdict], alignment: &Alignment) -> Vec<News> {
+    #[derive(Clone, Copy)]
+    enum Source {
+        Suspect(u32),
+        Difference(usize),
+        Parting,
+    }
+    let suspects = (0..).zip(&alignment.suspects).filter_map(|(index, own)| {
+        Some((Point::of(graph, own.stream, own.marks[side]?, true), Source::Suspect(index)))
+    });
+    let differences = points(graph, side, verdicts).map(|(point, index)| (point, Source::Difference(index)));
+    let partings = alignment.partings[side]
+        .iter()
+        .map(|&mark| (Point::of(graph, Stream::Order, mark, false), Source::Parting));
+    let route = Route::new(graph, suspects.chain(differences).chain(partings));
+
+    // A barrier carries no data, but may tell that a window or a file has some.
+    let has_shared_data = graph.has_operations();
+    let mut before = vec![News::default(); verdicts.len()];
+    let visit = |source, news: &mut News| match source {
+        Source::Suspect(index) => news.suspect = Some(index),
+        Source::Parting => news.has_parted = true,
+        Source::Difference(index) => {
+            before[index] = *news;
+            match verdicts[index].difference.stream {
+                Stream::Action | Stream::Order => news.has_acted = true,
+                _ => news.has_heard = true,
+            }
         }
     };
-    differences.iter().map(cause).collect()
+    route.walk(News::hear, |pattern| has_shared_data || pattern != Pattern::Barrier, visit);
+    before
+}
+
+/// Counts what precedes each cause, and takes back each consequence that no cause happened before.
+fn trace_to_causes(pair: &Pair, verdicts: &mut [Verdict]) {
+    /// What has happened before.
+    #[derive(Clone, Copy, Default)]
+    struct Past {
+        has_cause: bool,
+        /// Also where the cause is that something is absent, or lies in the other run.
+        is_explained: bool,
+    }
+    let join = |a: Past, b: Past| Past {
+        has_cause: a.has_cause || b.has_cause,
+        is_explained: a.is_explained || b.is_explained,
+    };
+    let routes = [0, 1].map(|side| Route::new(pair.graph(side), points(pair.graph(side), side, verdicts)));
+    let mut is_explained = Vec::from_iter(verdicts.iter().map(|own| own.cause != Cause::Consequence));
+    let mut is_preceded = vec![[false; 2]; verdicts.len()];
+    let mut left = usize::MAX;
+    // What is explained in one run may explain more in the other.
+    loop {
+        for (side, route) in routes.iter().enumerate() {
+            let visit = |index: usize, past: &mut Past| {
+                let is_present = verdicts[index].difference.present(side).is_some();
+                is_preceded[index][side] = is_present && past.has_cause;
+                is_explained[index] |= is_present && past.is_explained;
+                past.is_explained |= is_explained[index];
+                past.has_cause |= is_present && verdicts[index].cause != Cause::Consequence;
+            };
+            route.walk(join, |_| true, visit);
+        }
+        for index in 1..verdicts.len() {
+            is_explained[index] |= is_explained[index - 1] && follows_posting(verdicts, index);
+        }
+        let unexplained = is_explained.iter().filter(|is_explained| !**is_explained).count();
+        if std::mem::replace(&mut left, unexplained) == unexplained || unexplained == 0 {
+            break;
+        }
+    }
+    for ((verdict, is_explained), is_preceded) in verdicts.iter_mut().zip(is_explained).zip(is_preceded) {
+        verdict.cause = if is_explained { verdict.cause } else { Cause::Unknown };
+        verdict.preceded = is_preceded.into_iter().map(u8::from).sum();
+    }
+}
+
+/// Where a difference takes effect on its thread. Points sort in program order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Point {
+    chain: u32,
+    at: u32,
+    phase: Phase,
+    stream: Stream,
+    call: u32,
+}
+
+impl Point {
+    fn of(graph: &EventGraph, stream: Stream, mark: Mark, is_race: bool) -> Self {
+        let Mark { subject, chain, at, call } = mark;
+        let (at, phase) = match (stream, subject) {
+            (_, Subject::Missed) => (graph.first_from(chain, call).min(at), Phase::Before),
+            (Stream::Poll | Stream::Receive | Stream::Access, Subject::Event | Subject::Found) => {
+                // What a probe found may change what the thread does before it receives that.
+                let event = &graph.events[at as usize];
+                let probe = Some(graph.learning_call(event)).filter(|&call| is_race && call != event.call);
+                let first = probe.map(|call| graph.first_from(chain, call)).filter(|&first| first < at);
+                first.map_or((at, Phase::After), |first| (first, Phase::Before))
+            }
+            _ => (at, Phase::Before),
+        };
+        Self { chain, at, phase, stream, call }
+    }
+}
+
+/// Those of the differences in one run, each with its index.
+fn points(graph: &EventGraph, side: usize, verdicts: &[Verdict]) -> impl Iterator<Item = (Point, usize)> {
+    verdicts.iter().enumerate().filter_map(move |(index, Verdict { difference, cause, .. })| {
+        Some((Point::of(graph, difference.stream, difference.marks[side]?, *cause == Cause::Race), index))
+    })
+}
+
+/// Points of one run, to be visited each after those that happened before it.
+struct Route<'g, T> {
+    graph: &'g EventGraph<'g>,
+    /// For each chain, in program order.
+    stops: Vec<Vec<(Point, T)>>,
+}
+
+impl<'g, T: Copy> Route<'g, T> {
+    fn new(graph: &'g EventGraph<'g>, all: impl Iterator<Item = (Point, T)>) -> Self {
+        let mut stops = vec![Vec::new(); graph.chains.len()];
+        all.for_each(|stop| stops[stop.0.chain as usize].push(stop));
+        stops.iter_mut().for_each(|own| own.sort_by_key(|stop| stop.0));
+        Self { graph, stops }
+    }
+
+    /// See [`EventGraph::spread`].
+    fn walk<K: Copy + Default>(
+        &self,
+        hear: impl Fn(K, K) -> K,
+        carry: impl Fn(Pattern) -> bool,
+        mut visit: impl FnMut(T, &mut K),
+    ) {
+        let mut ahead = Vec::from_iter(self.stops.iter().map(Vec::as_slice));
+        let at_event = |at, phase, event: &Event, known: &mut K| {
+            let own = &mut ahead[event.chain as usize];
+            while let [(point, stop), rest @ ..] = *own
+                && (point.at, point.phase) <= (at, phase)
+            {
+                visit(*stop, known);
+                *own = rest;
+            }
+        };
+        let at_ends = self.graph.spread(hear, carry, at_event);
+        for (rest, mut known) in ahead.into_iter().zip(at_ends) {
+            rest.iter().for_each(|(_, stop)| visit(*stop, &mut known));
+        }
+    }
 }

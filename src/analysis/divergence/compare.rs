@@ -1,18 +1,24 @@
 //! Compares one run with the first, and groups the differences by call site.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::align::{Alignment, Difference, Pair, Stream, actions, call_of_choice, choices, hash};
-use super::causes::{Cause, classify, event_of_choice};
+use super::align::{Alignment, align, chosen_requests, differing_events};
+use super::causes::{Cause, Verdict, judge};
+use super::difference::{Difference, Mark, Stream, Subject};
 use super::excerpt::excerpt;
-use super::sites::{Place, Site, call_stack, chain_name, deed};
-use super::{Method, RankMatching, meta_score, polls, rank_match};
+use super::pair::{Detail, Pair, Side, by_identity, has_address};
+use super::sequences::hash;
+use super::sites::{Place, Racer, Site, chain_name, deed};
+use super::{Method, RankMatching, meta_score, rank_match};
+use crate::analysis::events::unseen::Unseen;
 use crate::analysis::events::{EventGraph, Kind, NONE};
 use crate::analysis::words::capital;
-use crate::model::ContainerPaths;
+use crate::model::Act;
 
 /// An edge of the meta-process graph of the first run.
 #[derive(Clone, Debug, Serialize)]
@@ -28,9 +34,10 @@ pub(crate) struct Channel {
 pub(crate) struct Comparison {
     pub differing_receives: u64,
     pub unpaired_messages: u64,
-    /// With the logical time of each one's first difference.
-    pub sites: Vec<(u32, Site)>,
-    pub behaviour: u64,
+    pub sites: Vec<(Precedence, Site)>,
+    pub unseen: BTreeSet<Unseen>,
+    /// None if it is that of the first run.
+    pub behaviour: Option<u64>,
     pub ranks: usize,
     pub rank_map: Vec<Option<u32>>,
     pub rank_distances: Vec<Vec<Option<f64>>>,
@@ -38,200 +45,238 @@ pub(crate) struct Comparison {
     pub channels: Vec<Channel>,
 }
 
-/// Equal for runs that do not differ.
-fn behaviour(graph: &EventGraph, labels: &[u32]) -> u64 {
-    let choices = choices(graph);
-    let of_chain = |chain: usize| {
-        let received = graph.posted(chain).into_iter().map(|at| &graph.events[at as usize]);
-        let received = received.fold(0, |sum, event| {
-            hash((
-                sum,
-                graph.peer(event).map(|peer| labels[peer as usize]),
-                graph.envelope(event).map(|envelope| envelope.tag),
-            ))
-        });
-        let chosen = choices[chain]
-            .iter()
-            .fold(0, |sum, &choice| hash((sum, graph.run.tables.choices[choice as usize].index)));
-        hash((labels[chain], actions(graph, chain, labels).1, received, chosen))
+/// How early a difference is. The least of a site stands for it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Precedence {
+    pub is_consequence: bool,
+    /// See [`Verdict::preceded`].
+    pub preceded: u8,
+    pub cause: Cause,
+    /// The logical time, in the run where that is less.
+    pub time: u32,
+}
+
+/// `run` counts from 0, which is the first run itself.
+pub(crate) fn compare<'g>(
+    graphs: [&'g EventGraph<'g>; 2],
+    run: usize,
+    matching: &RankMatching,
+) -> Comparison {
+    let (ranks, mut unseen) = (rank_count(graphs[1]), unseen(graphs[1]));
+    if run == 0 {
+        let behaviour = behaviour(&Side::new(graphs[0], (0..graphs[0].chains.len() as u32).collect()), &[]);
+        return Comparison { behaviour: Some(behaviour), ranks, unseen, ..Comparison::default() };
+    }
+    let (forth, rank_distances) = match matching.method {
+        _ if !matching.match_ranks => (by_identity(graphs), Vec::new()),
+        Method::Peers => {
+            let matched = rank_match::match_chains(graphs);
+            unseen.extend(matched.has_hit_horizon.then_some(Unseen::LateEvents));
+            (matched.forth, Vec::new())
+        }
+        Method::MetaScore => meta_score::nearest(graphs, matching.score, matching.distance),
     };
-    (0..graph.chains.len()).map(of_chain).fold(0, u64::wrapping_add)
+    let pair = Pair::new(graphs, &forth, matching.match_ranks);
+    let alignment = align(&pair);
+    unseen.extend(alignment.has_racing_accesses.then_some(Unseen::Fetched));
+    let mut verdicts = judge(&pair, &alignment);
+    if differ_in_size(ranks, rank_count(graphs[0])) {
+        verdicts.iter_mut().for_each(|verdict| verdict.cause = Cause::Consequence);
+    }
+    let differing = differing_events(&pair, &alignment.differences);
+    let is_swapped = |own: &&Difference| {
+        let took = |side: usize| own.present(side).and_then(|mark| mark.send(graphs[side]));
+        own.stream == Stream::Receive && took(0).and(took(1)).is_some()
+    };
+    Comparison {
+        ranks,
+        unseen,
+        differing_receives: alignment.differences.iter().filter(is_swapped).count() as u64,
+        unpaired_messages: unpaired_messages(&pair, &alignment),
+        sites: sites(&pair, run, &verdicts, &differing),
+        behaviour: (!verdicts.is_empty()).then(|| behaviour(&pair.sides[1], &alignment.differences)),
+        rank_map: rank_map(graphs, &forth),
+        rank_distances,
+        channels: if run == 1 { channels(graphs[0], &differing[0]) } else { Vec::new() },
+    }
 }
 
 pub(super) fn differ_in_size(ranks: usize, others: usize) -> bool {
     ranks != others && ranks.min(others) > 0
 }
 
-/// 0 if the run does not name its ranks.
+/// Where a run does not name its ranks, those that call `MPI_Init`, which may be none.
 fn rank_count(graph: &EventGraph) -> usize {
-    let ranks = graph.run.catalog.containers.iter().filter_map(|container| container.rank);
-    HashSet::from_iter(ranks).len()
+    let named =
+        HashSet::from_iter(graph.run.catalog.containers.iter().filter_map(|container| container.rank));
+    if named.is_empty() { graph.lifetimes().iter().filter(|own| own.has_init).count() } else { named.len() }
 }
 
-fn by_identity(graphs: [&EventGraph; 2]) -> Vec<Option<u32>> {
-    let [a, b] = graphs.map(|graph| {
-        let (catalog, paths, mut seen) =
-            (&graph.run.catalog, ContainerPaths::new(&graph.run.catalog), HashMap::<_, u32>::default());
-        let identity = |id: crate::model::ContainerId| {
-            (catalog[id].rank.ok_or_else(|| paths.of(id)), catalog[id].thread.unwrap_or(0))
-        };
-        let identities = graph.calls.threads.iter().map(|thread| identity(thread.container));
-        Vec::from_iter(identities.map(|identity| {
-            (identity.clone(), *seen.entry(identity).and_modify(|count| *count += 1).or_insert(0))
-        }))
-    });
-    let second: HashMap<_, u32> = b.into_iter().zip(0..).collect();
-    a.iter().map(|identity| second.get(identity).copied()).collect()
+fn unseen(graph: &EventGraph) -> BTreeSet<Unseen> {
+    let (mut unseen, detail) = (graph.unseen(), Detail::of(graph));
+    unseen.extend((!(detail.tags && detail.bytes)).then_some(Unseen::Envelopes));
+    unseen.extend((!graph.run.tables.loose_ends.is_empty()).then_some(Unseen::Unfollowed));
+    for event in graph.events.iter().filter(|_| detail.operations) {
+        unseen.extend((graph.act(event) == Some(Act::Fetch)).then_some(Unseen::Fetched));
+        unseen.extend(has_address(graph, event).then_some(Unseen::Addresses));
+    }
+    unseen
 }
 
-/// The second run's chains take their matches' numbers. With `pairs_the_rest`, chains that could
-/// not be told apart are paired in order, since any pairing of them is as good as another.
-fn labels(forth: &[Option<u32>], chains: usize, pairs_the_rest: bool) -> [Vec<u32>; 2] {
-    let mut second = vec![NONE; chains];
-    (0..)
-        .zip(forth)
-        .for_each(|(chain, other)| other.iter().for_each(|&other| second[other as usize] = chain));
-    let used = HashSet::from_iter(second.iter().copied());
-    let mut spare =
-        (if pairs_the_rest { 0 } else { forth.len() as u32 }..).filter(|label| !used.contains(label));
-    second.iter_mut().filter(|label| **label == NONE).for_each(|label| *label = spare.next().unwrap_or(NONE));
-    [Vec::from_iter(0..forth.len() as u32), second]
+/// Equal for runs that do not differ. `differences` are those from the first run.
+fn behaviour(side: &Side, differences: &[Difference]) -> u64 {
+    let (graph, detail, requests) = (side.graph, Detail::of(side.graph), chosen_requests(side.graph));
+    let of_receive = |at: u32| {
+        let event = &graph.events[at as usize];
+        let sender = graph.peer(event).map(|peer| side.labels[peer as usize]);
+        hash((sender, graph.tag(event)))
+    };
+    let of_chain = |chain: usize| {
+        let actions = side.actions(chain, detail).into_iter().map(|at| side.token(at, detail));
+        let receives = graph.posted(chain).into_iter().map(of_receive);
+        let requests = requests[chain].iter().map(|&(_, request)| u64::from(request));
+        actions.chain(receives).chain(requests).fold(hash(side.labels[chain]), |sum, own| hash((sum, own)))
+    };
+    // Some differences, as those of polls, show in none of these sequences.
+    let places = differences.iter().map(|own| hash((own.stream, own.marks[0].map(|mark| mark.at))));
+    let of_chains = (0..graph.chains.len()).into_par_iter().map(of_chain).reduce(|| 0, u64::wrapping_add);
+    places.fold(of_chains, u64::wrapping_add)
 }
 
-/// `run` counts from 0, which is the first run itself.
-pub(crate) fn compare(graphs: [&EventGraph; 2], run: usize, matching: &RankMatching) -> Comparison {
-    if run == 0 {
-        let behaviour = behaviour(graphs[0], &Vec::from_iter(0..graphs[0].chains.len() as u32));
-        return Comparison { behaviour, ranks: rank_count(graphs[0]), ..Comparison::default() };
+fn rank_map(graphs: [&EventGraph; 2], forth: &[Option<u32>]) -> Vec<Option<u32>> {
+    let rank = |side: usize, chain: u32| graphs[side].rank(chain).unwrap_or(chain);
+    let mut map = BTreeMap::new();
+    for (chain, other) in (0..).zip(forth) {
+        map.entry(rank(0, chain)).or_insert(other.map(|other| rank(1, other)));
     }
-    let (forth, rank_distances) = match matching.method {
-        _ if !matching.match_ranks => (by_identity(graphs), Vec::new()),
-        Method::Peers => (rank_match::match_chains(graphs), Vec::new()),
-        Method::MetaScore => meta_score::nearest(graphs, matching.score, matching.distance),
-    };
-    let pair = Pair { graphs, labels: labels(&forth, graphs[1].chains.len(), matching.match_ranks) };
-    let mut alignment = pair.align();
-    alignment.differences.extend(polls::races(&pair, &alignment));
-    let rank = |side: usize, chain: u32| {
-        graphs[side].run.catalog[graphs[side].calls.threads[chain as usize].container].rank.unwrap_or(chain)
-    };
-    let mut rank_map = BTreeMap::new();
-    (0..).zip(&forth).for_each(|(chain, other)| {
-        _ = rank_map.entry(rank(0, chain)).or_insert(other.map(|other| rank(1, other)))
-    });
-    let is_unpaired = |side: usize, at: usize| {
-        graphs[side].events[at].kind == Kind::Send && alignment.counterparts[side][at] == NONE
-    };
-    let is_swapped = |difference: &&Difference| {
-        difference.stream == Stream::Receive && difference.at.iter().all(Option::is_some)
-    };
-    let of_events = alignment
-        .differences
-        .iter()
-        .filter(|difference| matches!(difference.stream, Stream::Action | Stream::Receive));
-    let odd =
-        [0, 1].map(|side| HashSet::from_iter(of_events.clone().filter_map(|difference| difference.at[side])));
-    let (ranks, mut sites) = (rank_count(graphs[1]), sites(&pair, run, &alignment, &odd));
-    if differ_in_size(ranks, rank_count(graphs[0])) {
-        sites.iter_mut().for_each(|(_, site)| site.kind = Cause::Consequence);
-    }
-    Comparison {
-        ranks,
-        differing_receives: alignment.differences.iter().filter(is_swapped).count() as u64,
-        unpaired_messages: (0..2)
-            .map(|side| (0..graphs[side].events.len()).filter(|&at| is_unpaired(side, at)).count() as u64)
-            .sum(),
-        sites,
-        behaviour: behaviour(graphs[1], &pair.labels[1]),
-        rank_map: rank_map.into_values().collect(),
-        rank_distances,
-        channels: if run == 1 { channels(graphs[0], &odd[0]) } else { Vec::new() },
-    }
+    map.into_values().collect()
 }
 
-fn channels(graph: &EventGraph, odd: &HashSet<u32>) -> Vec<Channel> {
-    let mut counts: HashMap<(u32, u32), (u64, u64)> = HashMap::default();
-    for (at, event) in (0..).zip(&graph.events).filter(|(_, event)| event.kind == Kind::Receive) {
-        let (messages, differing) =
-            counts.entry((graph.events[event.partner as usize].chain, event.chain)).or_default();
-        (*messages, *differing) = (*messages + 1, *differing + u64::from(odd.contains(&at)));
+fn unpaired_messages(pair: &Pair, alignment: &Alignment) -> u64 {
+    let of_side = |side: usize| {
+        let graph = pair.graph(side);
+        let events = graph.events.iter().zip(&alignment.counterparts[side]);
+        events.filter(|&(event, &other)| other == NONE && graph.addressee(event).is_some()).count() as u64
+    };
+    of_side(0) + of_side(1)
+}
+
+fn channels(graph: &EventGraph, differing: &[bool]) -> Vec<Channel> {
+    let mut channels: HashMap<(u32, u32), Channel> = HashMap::default();
+    for (event, &differs) in graph.events.iter().zip(differing).filter(|(own, _)| own.kind == Kind::Receive) {
+        let (from, to) = (graph.events[event.partner as usize].chain, event.chain);
+        let channel = channels.entry((from, to)).or_insert(Channel { from, to, messages: 0, differing: 0 });
+        channel.messages += 1;
+        channel.differing += u64::from(differs);
     }
-    let mut channels =
-        Vec::from_iter(counts.into_iter().map(|((from, to), (messages, differing))| Channel {
-            from,
-            to,
-            messages,
-            differing,
-        }));
-    channels.sort_unstable_by_key(|channel| {
-        (std::cmp::Reverse((channel.differing, channel.messages)), channel.from, channel.to)
-    });
+    let mut channels = Vec::from_iter(channels.into_values());
+    channels.sort_unstable_by_key(|own| (Reverse((own.differing, own.messages)), own.from, own.to));
     channels
 }
 
-/// A difference's run, chain and deciding call, and its event in each run.
-fn locate(pair: &Pair, difference: &Difference) -> (usize, u32, Option<usize>, [Option<usize>; 2]) {
-    let is_poll = difference.stream == Stream::Poll;
-    let has_failed = |at: u32| is_poll && pair.graphs[0].events[at as usize].kind != Kind::Receive;
-    let side = usize::from(difference.at[0].is_none_or(has_failed));
-    let (graph, at) = (pair.graphs[side], difference.at[side].expect("one run has it"));
-    if difference.stream == Stream::Choice {
-        let (chain, call) = call_of_choice(graph, at);
-        return (
-            side,
-            chain,
-            call,
-            [0, 1].map(|side| event_of_choice(pair.graphs[side], difference.at[side]?)),
-        );
-    }
-    let event = &graph.events[at as usize];
-    let call = if is_poll { polls::poll_before(graph, at) } else { graph.deciding_call(event) };
-    (side, event.chain, call, difference.at.map(|at| at.map(|at| at as usize)))
+/// The differences of a site.
+#[derive(Clone, Copy)]
+struct Tally {
+    count: u64,
+    /// The precedence and the index of the earliest.
+    first: (Precedence, usize),
 }
 
-fn sites(pair: &Pair, run: usize, alignment: &Alignment, odd: &[HashSet<u32>; 2]) -> Vec<(u32, Site)> {
-    // For each site of each run: its count, and the cause, time and index of its first difference.
-    type First = (Cause, u32, usize);
-    let mut found: BTreeMap<(usize, Option<usize>), (u64, First)> = BTreeMap::new();
-    for (index, (difference, cause)) in
-        alignment.differences.iter().zip(classify(pair, alignment)).enumerate()
-    {
-        let (side, chain, call, events) = locate(pair, difference);
-        let first = (cause, events[side].map_or(u32::MAX, |at| pair.graphs[side].events[at].time), index);
-        let known = found
-            .entry((side, call.map(|call| pair.graphs[side].site_of(chain, call))))
-            .or_insert((0, first));
-        *known = (known.0 + 1, known.1.min(first));
+impl Tally {
+    fn add(&mut self, other: Self) {
+        self.count += other.count;
+        self.first = self.first.min(other.first);
     }
-    let mut by_place: BTreeMap<Place, (u64, First)> = BTreeMap::new();
-    for ((side, site), (count, first)) in found {
-        let known = by_place.entry(Place::of(pair.graphs[side], site)).or_insert((0, first));
-        *known = (known.0 + count, known.1.min(first));
-    }
-    let inferred = pair.graphs.iter().any(|graph| {
-        graph.events.iter().any(|event| event.kind == Kind::Receive && graph.is_wildcard(event).is_none())
-    });
-    let describe = |(place, (count, (kind, time, index))): (Place, (u64, First))| {
-        let difference = &alignment.differences[index];
-        let (side, chain, call, events) = locate(pair, difference);
-        let deeds = [0, 1].map(|own| {
-            let (graph, at) = (pair.graphs[own], difference.at[own]? as usize);
-            Some(match difference.stream {
-                Stream::Choice => format!("completed request {}", graph.run.tables.choices[at].index?),
-                Stream::Poll if own != side => {
-                    format!("found nothing and {}", deed(graph, &graph.events[at]))
-                }
-                _ => deed(graph, &graph.events[at]),
-            })
-        });
-        let (who, numbers) = (capital(&chain_name(pair.graphs[side], chain)), [1, run + 1]);
-        let first = match deeds {
-            [Some(a), Some(b)] => format!("{who} {a} in run 1, and {b} in run {}", run + 1),
-            [a, b] => format!("{who} {} only in run {}", a.or(b).unwrap_or_default(), numbers[side]),
+}
+
+fn sites(
+    pair: &Pair,
+    run: usize,
+    verdicts: &[Verdict],
+    differing: &[Vec<bool>; 2],
+) -> Vec<(Precedence, Site)> {
+    let mut by_site: HashMap<(usize, Option<usize>), Tally> = HashMap::default();
+    for (index, &Verdict { difference, cause, preceded, .. }) in verdicts.iter().enumerate() {
+        let (side, mark) = difference.leading();
+        let graph = pair.graph(side);
+        let time_of = |(side, mark): (usize, Mark)| {
+            mark.nearest_event(pair.graph(side)).map(|at| pair.graph(side).events[at].time)
         };
-        let (call_stack, excerpt) =
-            (call_stack(pair.graphs[side], chain, call), excerpt(pair, run, events, odd));
-        (time, Site { kind, place, count, inferred, runs: 1, first, call_stack, times: Vec::new(), excerpt })
+        let time = difference.sides().filter_map(time_of).min().unwrap_or(u32::MAX);
+        let precedence = Precedence { is_consequence: cause == Cause::Consequence, preceded, cause, time };
+        let own = Tally { count: 1, first: (precedence, index) };
+        let site = mark.deciding_call(graph).map(|call| graph.site_of(mark.chain, call));
+        by_site.entry((side, site)).and_modify(|tally| tally.add(own)).or_insert(own);
+    }
+    let mut by_place: BTreeMap<Place, Tally> = BTreeMap::new();
+    for ((side, site), own) in by_site {
+        by_place.entry(Place::of(pair.graph(side), site)).and_modify(|tally| tally.add(own)).or_insert(own);
+    }
+    let may_hide_races = pair.sides.iter().any(|side| side.graph.may_hide_races());
+    let describe = |Tally { count, first: (precedence, index) }| {
+        let Verdict { difference, cause, is_suspected, .. } = verdicts[index];
+        let (side, mark) = difference.leading();
+        let graph = pair.graph(side);
+        let site = Site {
+            kind: cause,
+            count,
+            inferred: is_suspected || may_hide_races,
+            racer: racer(difference.stream).filter(|_| cause == Cause::Race),
+            first: in_words(pair, run, &verdicts[index]),
+            excerpt: excerpt(pair, run, &difference, differing),
+            ..Site::at(graph, mark.chain, mark.deciding_call(graph))
+        };
+        (precedence, site)
     };
-    by_place.into_iter().map(describe).collect()
+    by_place.into_values().map(describe).collect()
+}
+
+fn racer(stream: Stream) -> Option<Racer> {
+    match stream {
+        Stream::Receive => Some(Racer::Receive),
+        Stream::Poll => Some(Racer::Poll),
+        Stream::Choice => Some(Racer::Completion),
+        Stream::Access => Some(Racer::Access),
+        Stream::Action | Stream::Order => None,
+    }
+}
+
+fn in_words(pair: &Pair, run: usize, Verdict { difference, is_suspected, .. }: &Verdict) -> String {
+    let (side, mark) = difference.leading();
+    let (who, later) = (capital(&chain_name(pair.graph(side), mark.chain)), run + 1);
+    let own = outcome(pair.graph(side), mark);
+    match (difference.stream, difference.marks) {
+        (Stream::Access, _) if *is_suspected => {
+            format!(
+                "{who} {own}, in no fixed order with another rank's write, and the runs differ after that"
+            )
+        }
+        (Stream::Poll, _) if *is_suspected => {
+            let [sooner, other] = if side == 0 { [1, later] } else { [later, 1] };
+            format!("{who} {own} sooner in run {sooner} than in run {other}, and the runs differ after that")
+        }
+        (Stream::Access, _) => {
+            format!(
+                "{who} {own}, on one side of another rank's write in run 1, and on the other in run {later}"
+            )
+        }
+        _ => match [0, 1].map(|side| difference.present(side).map(|mark| outcome(pair.graph(side), mark))) {
+            [Some(a), Some(b)] if a == b => {
+                format!("{who} {a} in runs 1 and {later}, but with another communicator, root or size")
+            }
+            [Some(a), Some(b)] => format!("{who} {a} in run 1, and {b} in run {later}"),
+            _ => format!("{who} {own} only in run {}", [1, later][side]),
+        },
+    }
+}
+
+fn outcome(graph: &EventGraph, mark: Mark) -> String {
+    let next = mark.nearest_event(graph).map(|at| deed(graph, &graph.events[at]));
+    match (mark.subject, next) {
+        (Subject::Request(index), _) => format!("completed request {index}"),
+        (Subject::Succeeded, _) => "found what it polled for".into(),
+        (Subject::Missed, Some(next)) => format!("found nothing and {next}"),
+        (Subject::Missed, None) => "found nothing".into(),
+        (_, own) => own.unwrap_or_default(),
+    }
 }

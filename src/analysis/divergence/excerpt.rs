@@ -1,14 +1,16 @@
 //! The events of two runs around one difference, to be drawn side by side.
 
-use foldhash::HashSet;
 use serde::Serialize;
 
-use super::align::Pair;
+use super::difference::Difference;
+use super::pair::Pair;
 use super::sites::{chain_name, deed};
-use crate::analysis::events::Kind;
+use crate::model::Act;
 
 const BEFORE: usize = 4;
 const AFTER: usize = 8;
+/// Their arrows point at the thread.
+const INWARD: [Act; 4] = [Act::Receive, Act::TakeFromNeighbour, Act::Get, Act::Wait];
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Excerpt {
@@ -29,39 +31,39 @@ struct Row {
     is_focus: bool,
 }
 
-/// `focus` has an event of each run that has one, and `odd` all events that differ.
+/// `differing` marks all events that differ.
 pub(super) fn excerpt(
     pair: &Pair,
     run: usize,
-    focus: [Option<usize>; 2],
-    odd: &[HashSet<u32>; 2],
+    difference: &Difference,
+    differing: &[Vec<bool>; 2],
 ) -> Option<Excerpt> {
-    let known = focus.iter().position(Option::is_some)?;
-    let chain = pair.graphs[known].events[focus[known]?].chain;
-    let (label, position) =
-        (pair.labels[known][chain as usize], focus[known]? - pair.graphs[known].chains[chain as usize].start);
-    let side = |side: usize| {
-        let graph = pair.graphs[side];
-        let Some(range) =
-            pair.labels[side].iter().position(|&own| own == label).map(|chain| graph.chains[chain].clone())
-        else {
-            return Vec::new();
-        };
-        let middle = focus[side].unwrap_or(range.start + position);
+    let (known, leading) = difference.leading();
+    let position =
+        leading.nearest_event(pair.graph(known))? - pair.graph(known).chains[leading.chain as usize].start;
+    let chains = pair.threads[pair.sides[known].labels[leading.chain as usize] as usize];
+    let rows = |side: usize| {
+        let graph = pair.graph(side);
+        let range = graph.chains[chains[side]?].clone();
+        let middle = difference.marks[side].map_or(range.start + position, |mark| mark.at as usize);
         let row = |at: usize| {
             let event = &graph.events[at];
+            let peer = graph.peer(event).or_else(|| graph.target(graph.operation(event)?));
             Row {
                 call: String::from_utf8_lossy(graph.call_name(event)).into(),
                 deed: deed(graph, event),
-                peer: graph
-                    .peer(event)
-                    .map(|peer| (pair.labels[side][peer as usize], chain_name(graph, peer))),
-                is_send: event.kind == Kind::Send,
-                differs: odd[side].contains(&(at as u32)),
-                is_focus: Some(at) == focus[side],
+                peer: peer.map(|peer| (pair.sides[side].labels[peer as usize], chain_name(graph, peer))),
+                is_send: graph.act(event).is_some_and(|act| !INWARD.contains(&act)),
+                differs: differing[side][at],
+                is_focus: at == middle && difference.present(side).is_some(),
             }
         };
-        (middle.saturating_sub(BEFORE).max(range.start)..(middle + AFTER).min(range.end)).map(row).collect()
+        Some(
+            (middle.saturating_sub(BEFORE).max(range.start)..(middle + AFTER).min(range.end))
+                .map(row)
+                .collect(),
+        )
     };
-    Some(Excerpt { run, sides: [side(0), side(1)], thread: chain_name(pair.graphs[known], chain) })
+    let sides = [0, 1].map(|side| rows(side).unwrap_or_default());
+    Some(Excerpt { run, sides, thread: chain_name(pair.graph(known), leading.chain) })
 }

@@ -5,12 +5,14 @@ use std::cmp::Ordering;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::align::hash;
+use super::sequences::hash;
 use crate::analysis::events::{EventGraph, Kind};
 use crate::model::Pattern;
 
 const ROUNDS: usize = 5;
+/// With more collectives, a slice takes several, so that a chart can show all.
 const MOST_SLICES: u32 = 200;
+/// How many slices there are by logical time.
 const WINDOWS: u32 = 16;
 
 /// The distances between all pairs of runs in one slice: (1, 2), (1, 3), … (2, 3) and so on.
@@ -55,8 +57,8 @@ pub(crate) type Features = Vec<Vec<Vec<u64>>>;
 
 /// Edges count within a slice, and in both directions.
 pub(super) fn features(graph: &EventGraph, slice_of: &[u32], slices: usize) -> Features {
-    let first = Vec::from_iter(graph.events.iter().map(|event| hash(event.time)));
-    let refined = |labels: &Vec<u64>| {
+    let mut labels = Vec::from_iter(graph.events.iter().map(|event| hash(event.time)));
+    let refined = |labels: &[u64]| -> Vec<u64> {
         let relabel = |(at, event): (usize, &crate::analysis::events::Event)| {
             let along = [at.wrapping_sub(1), at + 1]
                 .into_iter()
@@ -66,15 +68,20 @@ pub(super) fn features(graph: &EventGraph, slice_of: &[u32], slices: usize) -> F
                 .filter(|&other| slice_of[other] == slice_of[at]);
             hash((labels[at], neighbours.fold(0, |sum: u64, other| sum.wrapping_add(labels[other]))))
         };
-        Some(graph.events.par_iter().enumerate().map(relabel).collect())
+        graph.events.par_iter().enumerate().map(relabel).collect()
     };
-    let sorted = |labels: Vec<u64>| {
+    let sorted = |labels: &[u64]| {
         let mut lists = vec![Vec::new(); slices];
-        labels.into_iter().zip(slice_of).for_each(|(label, &slice)| lists[slice as usize].push(label));
+        labels.iter().zip(slice_of).for_each(|(&label, &slice)| lists[slice as usize].push(label));
         lists.par_iter_mut().for_each(|list| list.sort_unstable());
         lists
     };
-    std::iter::successors(Some(first), refined).take(ROUNDS + 1).map(sorted).collect()
+    let mut rounds = vec![sorted(&labels)];
+    for _ in 0..ROUNDS {
+        labels = refined(&labels);
+        rounds.push(sorted(&labels));
+    }
+    rounds
 }
 
 /// The squared distance between the counts of the labels in two sorted lists.

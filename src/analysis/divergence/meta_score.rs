@@ -4,7 +4,7 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::align::hash;
+use super::sequences::hash;
 use crate::analysis::events::{EventGraph, Kind};
 
 /// The form of the tree score.
@@ -95,10 +95,9 @@ fn distance(a: &[Large], b: &[Large], kind: Distance) -> Large {
 }
 
 /// The sequence of a chain's calls.
-pub(super) fn signature(graph: &EventGraph, chain: usize, length: usize) -> u64 {
+fn signature(graph: &EventGraph, chain: usize) -> u64 {
     graph.events[graph.chains[chain].clone()]
         .iter()
-        .take(length)
         .fold(0, |sum, event| hash((sum, event.kind, graph.call_name(event))))
 }
 
@@ -108,12 +107,12 @@ pub(super) fn nearest(
     score: Score,
     kind: Distance,
 ) -> (Vec<Option<u32>>, Vec<Vec<Option<f64>>>) {
+    /// The table of distances grows with the square of the ranks. The matches do not depend on it.
     const MOST_REPORTED: usize = 256;
     let latest = graphs[0].events.iter().map(|event| event.time).max().unwrap_or(0);
     let scores = graphs.map(|graph| scores(graph, score, latest));
-    let signatures = graphs.map(|graph| {
-        Vec::from_iter((0..graph.chains.len()).map(|chain| signature(graph, chain, usize::MAX)))
-    });
+    let signatures =
+        graphs.map(|graph| Vec::from_iter((0..graph.chains.len()).map(|chain| signature(graph, chain))));
     let of_chain = |chain: usize| {
         let vector = |side: usize, chain: usize| &scores[side][graphs[side].chains[chain].clone()];
         let to = |other: usize| {

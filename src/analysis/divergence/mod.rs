@@ -1,30 +1,38 @@
 //! Where runs communicate differently, and which source line is to blame.
 
+mod accesses;
+mod actions;
 mod align;
 mod causes;
 mod compare;
+mod difference;
 mod excerpt;
+mod interleaving;
 pub(crate) mod kernels;
 pub(crate) mod meta_score;
-mod polls;
+mod pair;
 pub(crate) mod races;
 mod rank_match;
+mod sequences;
 pub(crate) mod sites;
 #[cfg(test)]
 mod tests;
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use self::causes::Cause;
+use self::compare::Precedence;
 pub(crate) use self::compare::{Channel, Comparison, compare};
 use self::kernels::{Slice, Slicing};
 use self::meta_score::{Distance, Score};
 use self::sites::{Place, Site, Times};
 use super::events::EventGraph;
+pub(crate) use super::events::unseen::Unseen;
 use crate::error::{Error, Result};
 use crate::model::{ProblemKind, Run, TimeUnit};
 use crate::progress::Step;
@@ -64,6 +72,7 @@ pub(crate) struct Differences {
     pub other_size: Option<OtherSize>,
     /// The causes, the earliest first, and then the consequences.
     pub sites: Vec<Site>,
+    pub unseen: BTreeSet<Unseen>,
     pub rank_map: Vec<Option<u32>>,
     pub rank_distances: Vec<Vec<Option<f64>>>,
     pub groups: Vec<Vec<usize>>,
@@ -107,12 +116,10 @@ pub(crate) fn differences(runs: &[&Run], matching: &RankMatching) -> Result<Diff
             .collect()
     };
     let (comparisons, distances): (_, Vec<_>) = rayon::join(compare_all, distances);
-    let chain_names =
-        (0..graphs[0].chains.len().min(4096) as u32).map(|chain| sites::chain_name(&graphs[0], chain));
     let units = Vec::from_iter(runs.iter().map(|run| run.time_unit()));
     let found =
         conclude(comparisons, || graphs.par_iter().map(sites::times).collect(), &units, slicing, &distances);
-    Ok(Differences { chain_names: chain_names.collect(), ..found })
+    Ok(Differences { chain_names: sites::chain_names(&graphs[0]), ..found })
 }
 
 pub(crate) fn check_count(runs: usize) -> Result<()> {
@@ -135,10 +142,9 @@ pub(crate) fn conclude(
     slicing: Slicing,
     distances: &[kernels::Distances],
 ) -> Differences {
-    let mut groups: IndexMap<u64, Vec<usize>> = IndexMap::new();
+    let mut groups: IndexMap<Option<u64>, Vec<usize>> = IndexMap::new();
     for (found, run) in comparisons.iter().zip(1..) {
-        let behaviour = if found.sites.is_empty() { comparisons[0].behaviour } else { found.behaviour };
-        groups.entry(behaviour).or_default().push(run);
+        groups.entry(found.behaviour.or(comparisons[0].behaviour)).or_default().push(run);
     }
     groups.sort_by_key(|_, runs| Reverse(runs.len()));
 
@@ -156,6 +162,7 @@ pub(crate) fn conclude(
     let sum = |count: fn(&Comparison) -> u64| comparisons.iter().map(count).sum();
     let (differing_receives, unpaired_messages) =
         (sum(|found| found.differing_receives), sum(|found| found.unpaired_messages));
+    let unseen = comparisons.iter().flat_map(|found| &found.unseen).copied().collect();
     let Comparison { rank_map, rank_distances, channels, .. } = comparisons.swap_remove(1);
     let groups = groups.into_values().collect();
     Differences {
@@ -164,6 +171,7 @@ pub(crate) fn conclude(
         time_unit,
         other_size,
         sites,
+        unseen,
         rank_map,
         rank_distances,
         groups,
@@ -174,20 +182,22 @@ pub(crate) fn conclude(
     }
 }
 
-/// Each site comes with the logical time of its first difference.
-fn merged(all: impl Iterator<Item = (u32, Site)>) -> Vec<Site> {
-    let mut sites: IndexMap<Place, (u32, Site)> = IndexMap::new();
-    for (time, site) in all {
-        let known =
-            sites.entry(site.place.clone()).or_insert((time, Site { count: 0, runs: 0, ..site.clone() }));
-        let (count, runs) = (known.1.count + site.count, known.1.runs + 1);
-        if (site.kind, time) < (known.1.kind, known.0) {
-            *known = (time, site);
+/// A cause that no other precedes comes first, and of those the one that most runs share.
+fn merged(all: impl Iterator<Item = (Precedence, Site)>) -> Vec<Site> {
+    let mut sites: IndexMap<Place, (Precedence, Site)> = IndexMap::new();
+    for (precedence, site) in all {
+        let Some((known_precedence, known)) = sites.get_mut(&site.place) else {
+            sites.insert(site.place.clone(), (precedence, site));
+            continue;
+        };
+        let (count, runs) = (known.count + site.count, known.runs + 1);
+        if precedence < *known_precedence {
+            (*known_precedence, *known) = (precedence, site);
         }
-        (known.1.count, known.1.runs) = (count, runs);
+        (known.count, known.runs) = (count, runs);
     }
-    sites.sort_by_key(|_, (time, site)| {
-        (site.kind == Cause::Consequence, Reverse(site.runs), *time, site.kind)
+    sites.sort_by_key(|_, (own, site)| {
+        (own.is_consequence, own.preceded, Reverse(site.runs), own.time, own.cause)
     });
     sites.into_values().map(|(_, site)| site).collect()
 }

@@ -1,9 +1,14 @@
-//! Which wildcard receives of one run could have got another message.
+//! What in one run could have come out differently: wildcard receives, polls and one-sided accesses.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashSet;
 
 use super::causes::Cause;
-use super::sites::{Place, Site, call_stack, chain_name, deed};
+use super::sites::{Racer, Site, chain_name, deed};
+use crate::analysis::events::polls::Outcome;
+use crate::analysis::events::unseen::Unseen;
 use crate::analysis::events::{EventGraph, Kind};
 use crate::analysis::words::capital;
 use crate::error::Result;
@@ -13,53 +18,120 @@ use crate::progress::Step;
 pub(crate) struct Prediction {
     /// How many receives take any sender, or `None` if the input does not tell.
     pub wildcard_receives: Option<u64>,
-    /// The sites of the receives that had a choice, the most first.
+    /// The sites that race, the most often first.
     pub sites: Vec<Site>,
+    pub unseen: BTreeSet<Unseen>,
 }
 
-/// `name` stands for the run in a refusal.
-pub(crate) fn predict(run: &Run, name: &str) -> Result<Prediction> {
+/// One call that could have come out differently. They sort by how early they are.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Race {
+    /// The logical time.
+    time: u32,
+    chain: u32,
+    call: Option<usize>,
+    racer: Racer,
+    /// The event that raced, or that followed a failed poll. It may be the end of the chain.
+    event: u32,
+    /// The send or the write that it raced with, or the call that followed a failed poll.
+    rival: u32,
+}
+
+pub(crate) fn predict(run: &Run) -> Result<Prediction> {
     let _step = Step::open_ended("finding races");
-    let graph = EventGraph::new(run, name)?;
+    let graph = EventGraph::new(run, "the run")?;
     let receives = graph.events.iter().filter(|event| event.kind == Kind::Receive);
-    let wildcard_receives: Option<u64> =
-        receives.clone().map(|event| graph.is_wildcard(event).map(u64::from)).sum();
-    let mut chains = Vec::from_iter(
-        receives.filter(|event| graph.is_wildcard(event) != Some(false)).map(|event| event.chain),
-    );
+    let wildcard_receives = receives.clone().map(|event| graph.is_wildcard(event).map(u64::from)).sum();
+    let open = receives.filter(|event| graph.is_wildcard(event) != Some(false));
+    let mut chains = Vec::from_iter(open.map(|event| event.chain));
     chains.dedup();
-    // For each site: its count, and the time, receive and other send of its first race.
-    type First = (u32, u32, u32);
-    let mut by_site: BTreeMap<Option<usize>, (u64, First)> = BTreeMap::new();
-    for (receive, other) in graph.alternatives(&chains) {
-        let event = &graph.events[receive as usize];
-        let (site, example) = (
-            graph.deciding_call(event).map(|call| graph.site_of(event.chain, call)),
-            (event.time, receive, other),
-        );
-        let (count, first) = by_site.entry(site).or_insert((0, example));
-        (*count, *first) = (*count + 1, example.min(*first));
-    }
-    let describe = |(site, (count, (_, receive, other))): (_, (u64, First))| {
-        let (event, other) =
-            (&graph.events[receive as usize], chain_name(&graph, graph.events[other as usize].chain));
-        Site {
-            kind: if wildcard_receives.is_some() { Cause::Race } else { Cause::Unknown },
-            place: Place::of(&graph, site),
-            count,
-            inferred: wildcard_receives.is_none(),
-            runs: 1,
-            first: format!(
-                "{} {}, and could have taken one of {other}",
-                capital(&chain_name(&graph, event.chain)),
-                deed(&graph, event)
-            ),
-            call_stack: call_stack(&graph, event.chain, graph.deciding_call(event)),
-            times: Vec::new(),
-            excerpt: None,
+
+    let of_event = |racer, (at, rival): (u32, u32)| {
+        let event = &graph.events[at as usize];
+        Race {
+            time: event.time,
+            chain: event.chain,
+            call: graph.deciding_call(event),
+            racer,
+            event: at,
+            rival,
         }
     };
-    let mut sites = Vec::from_iter(by_site.into_iter().map(describe));
-    sites.sort_by_key(|site| std::cmp::Reverse(site.count));
-    Ok(Prediction { wildcard_receives, sites })
+    let receives = graph.alternatives(&chains).into_iter().map(|own| of_event(Racer::Receive, own));
+    let accesses = graph.racing_accesses().into_iter().map(|own| of_event(Racer::Access, own));
+    let mut by_site: BTreeMap<(Option<usize>, Racer), (u64, Race)> = BTreeMap::new();
+    for race in receives.chain(accesses).chain(abandoned_polls(&graph)) {
+        let site = race.call.map(|call| graph.site_of(race.chain, call));
+        let (count, first) = by_site.entry((site, race.racer)).or_insert((0, race));
+        *count += 1;
+        *first = race.min(*first);
+    }
+    let mut sites =
+        Vec::from_iter(by_site.into_values().map(|(count, first)| describe(&graph, count, first)));
+    sites.sort_by_key(|site| Reverse(site.count));
+    Ok(Prediction { wildcard_receives, sites, unseen: unseen(&graph) })
+}
+
+/// The polls after whose failure their thread went on to something else. Failures in a row count once.
+fn abandoned_polls(graph: &EventGraph) -> Vec<Race> {
+    let (mut races, mut seen) = (Vec::new(), HashSet::default());
+    for (chain, attempts) in (0..).zip(&graph.attempts) {
+        for attempt in attempts.iter().filter(|attempt| attempt.is_own_call) {
+            let (Outcome::GaveUp { next }, call) = (attempt.outcome, attempt.call as usize) else { continue };
+            if seen.insert((chain, next, graph.site_of(chain, call))) {
+                let event = graph.first_from(chain, next);
+                let own = graph.events.get(event as usize).filter(|event| event.chain == chain);
+                let time = own.map_or(u32::MAX, |event| event.time);
+                races.push(Race { time, chain, call: Some(call), racer: Racer::Poll, event, rival: next });
+            }
+        }
+    }
+    races
+}
+
+fn describe(graph: &EventGraph, count: u64, Race { chain, call, racer, event, rival, .. }: Race) -> Site {
+    let who = capital(&chain_name(graph, chain));
+    let own = || &graph.events[event as usize];
+    let other = || chain_name(graph, graph.events[rival as usize].chain);
+    let first = match racer {
+        Racer::Receive => format!("{who} {}, and could have taken one of {}", deed(graph, own()), other()),
+        Racer::Access => {
+            format!("{who} {}, in no fixed order with a write of {}", deed(graph, own()), other())
+        }
+        Racer::Poll | Racer::Completion => {
+            let next = Site::at(graph, chain, Some(rival as usize)).place;
+            let position = next.position().map_or(String::new(), |position| format!(" at {position}"));
+            format!("{who} found nothing, and went on to {}{position}", next.call)
+        }
+    };
+    let inferred = racer == Racer::Receive && graph.is_wildcard(own()).is_none();
+    Site {
+        kind: if inferred { Cause::Unknown } else { Cause::Race },
+        count,
+        inferred,
+        first,
+        racer: Some(racer),
+        ..Site::at(graph, chain, call)
+    }
+}
+
+fn unseen(graph: &EventGraph) -> BTreeSet<Unseen> {
+    let mut unseen = graph.unseen();
+    let attempts = graph.attempts.iter().flatten();
+    if attempts.clone().any(|own| !own.is_own_call || own.outcome == Outcome::Unclear) {
+        unseen.insert(Unseen::FailedPolls);
+    } else if !unseen.contains(&Unseen::Polls) && has_untried_polls(graph) {
+        unseen.insert(Unseen::UntriedPolls);
+    }
+    unseen
+}
+
+/// Whether some site's polls all succeeded at once.
+fn has_untried_polls(graph: &EventGraph) -> bool {
+    let polls = graph.run.tables.polls.iter().zip(&graph.calls.ties.polls);
+    let failed = polls.filter(|(poll, _)| poll.failures > 0).filter_map(|(_, spot)| spot.call());
+    let failed = HashSet::from_iter(failed.map(|call| graph.site_of(call.thread, call.number as usize)));
+    (0..).zip(&graph.attempts).any(|(chain, attempts)| {
+        attempts.iter().any(|attempt| !failed.contains(&graph.site_of(chain, attempt.call as usize)))
+    })
 }

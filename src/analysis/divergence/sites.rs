@@ -3,12 +3,13 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::align::chosen_requests;
 use super::causes::Cause;
 use super::excerpt::Excerpt;
 use crate::analysis::events::{Event, EventGraph, Kind};
 use crate::analysis::frames::located;
 use crate::analysis::words::{bytes, shorten};
-use crate::model::{ContainerPaths, Frame, PathId};
+use crate::model::{Act, ContainerPaths, Frame, Operation, PathId};
 
 /// A place in the program, the same in every run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -58,14 +59,14 @@ impl Place {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Site {
-    /// The strongest cause among its differences.
+    /// That of its earliest cause, if it has one.
     pub kind: Cause,
     /// Where it is.
     #[serde(flatten)]
     pub place: Place,
-    /// How many differences it has, or how many of its receives could have got another message.
+    /// How many differences it has, or how many of its receives, polls or accesses race.
     pub count: u64,
-    /// The input has no wildcard flags, so the kind is inferred.
+    /// The input does not show all that decides the kind, so that is inferred.
     pub inferred: bool,
     /// How many runs differ from the first here.
     pub runs: u64,
@@ -75,11 +76,42 @@ pub struct Site {
     pub call_stack: Vec<String>,
     /// For a race, each run's time in the calls that chose and completed its messages.
     pub times: Vec<f64>,
+    /// What races there, if anything does.
+    pub(crate) racer: Option<Racer>,
     #[serde(skip)]
     pub(crate) excerpt: Option<Excerpt>,
 }
 
-pub(super) fn call_stack(graph: &EventGraph, chain: u32, call: Option<usize>) -> Vec<String> {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Racer {
+    Receive,
+    Poll,
+    /// A call such as `MPI_Waitany`.
+    Completion,
+    /// A one-sided one.
+    Access,
+}
+
+impl Site {
+    /// The site of a call, of which nothing is said yet.
+    pub(super) fn at(graph: &EventGraph, chain: u32, call: Option<usize>) -> Self {
+        Self {
+            kind: Cause::Unknown,
+            place: Place::of(graph, call.map(|call| graph.site_of(chain, call))),
+            count: 0,
+            inferred: false,
+            runs: 1,
+            first: String::new(),
+            call_stack: call_stack(graph, chain, call),
+            times: Vec::new(),
+            racer: None,
+            excerpt: None,
+        }
+    }
+}
+
+fn call_stack(graph: &EventGraph, chain: u32, call: Option<usize>) -> Vec<String> {
     let thread = &graph.calls.threads[chain as usize];
     let frame = |row: usize| Frame {
         caller: PathId::ROOT,
@@ -92,19 +124,33 @@ pub(super) fn call_stack(graph: &EventGraph, chain: u32, call: Option<usize>) ->
     stack
 }
 
-pub(crate) fn chain_name(graph: &EventGraph, chain: u32) -> String {
+pub(super) fn chain_name(graph: &EventGraph, chain: u32) -> String {
     let id = graph.calls.threads[chain as usize].container;
-    match (graph.run.catalog[id].rank, graph.run.catalog[id].thread) {
-        (Some(rank), None | Some(0)) => format!("rank {rank}"),
-        (Some(rank), Some(thread)) => format!("rank {rank}, thread {thread}"),
-        _ => ContainerPaths::new(&graph.run.catalog).of(id),
-    }
+    rank_name(graph, chain).unwrap_or_else(|| ContainerPaths::new(&graph.run.catalog).of(id))
+}
+
+pub(super) fn chain_names(graph: &EventGraph) -> Vec<String> {
+    let paths = ContainerPaths::new(&graph.run.catalog);
+    let threads = (0..).zip(&graph.calls.threads);
+    threads.map(|(chain, own)| rank_name(graph, chain).unwrap_or_else(|| paths.of(own.container))).collect()
+}
+
+fn rank_name(graph: &EventGraph, chain: u32) -> Option<String> {
+    let container = &graph.run.catalog[graph.calls.threads[chain as usize].container];
+    Some(match (container.rank?, container.thread) {
+        (rank, None | Some(0)) => format!("rank {rank}"),
+        (rank, Some(thread)) => format!("rank {rank}, thread {thread}"),
+    })
 }
 
 /// What a thread did, such as `sent 8 B with tag 3 to rank 2`.
 pub(super) fn deed(graph: &EventGraph, event: &Event) -> String {
+    if let Some(words) = graph.operation(event).and_then(operation_in_words) {
+        return words;
+    }
     let Some(peer) = graph.peer(event) else {
-        return format!("called {}", String::from_utf8_lossy(graph.call_name(event)));
+        let verb = if event.kind == Kind::Completion { "completed a collective in" } else { "called" };
+        return format!("{verb} {}", String::from_utf8_lossy(graph.call_name(event)));
     };
     let tag = graph.envelope(event).map_or(String::new(), |envelope| format!(" with tag {}", envelope.tag));
     if event.kind == Kind::Send {
@@ -122,6 +168,35 @@ pub(super) fn deed(graph: &EventGraph, event: &Event) -> String {
     format!("took message {number} of {}", chain_name(graph, peer))
 }
 
+/// None where the name of its call says more.
+fn operation_in_words(operation: &Operation) -> Option<String> {
+    let Operation { act, tag, displacement, .. } = *operation;
+    let size = bytes(operation.bytes);
+    let peer = |otherwise: &str| operation.peer.map_or(otherwise.into(), |rank| format!("rank {rank}"));
+    let place = match displacement {
+        Operation::UNKNOWN_PLACE => peer("a window"),
+        _ => format!("displacement {displacement} of {}", peer("a window")),
+    };
+    Some(match act {
+        Act::Send => format!("sent {size} with tag {tag} to {}, which nobody received", peer("a rank")),
+        Act::Receive if operation.has_ended() => format!("took a message of {}", peer("some rank")),
+        Act::Receive => format!("got no message from {}", peer("any rank")),
+        Act::GiveToNeighbour => format!("gave {size} to {}", peer("a neighbour")),
+        Act::Put => format!("put {size} at {place}"),
+        Act::Get => format!("got {size} from {place}"),
+        Act::Accumulate => format!("accumulated {size} at {place}"),
+        Act::Fetch => format!("fetched atomically from {place}"),
+        Act::Flush => format!("flushed {}", peer("all ranks")),
+        Act::SharedLock => format!("took a shared lock on {}", peer("all ranks")),
+        Act::ExclusiveLock => format!("took an exclusive lock on {}", peer("all ranks")),
+        Act::Post => format!("opened its window to {}", peer("a rank")),
+        Act::Start => format!("began an epoch at {}", peer("a rank")),
+        Act::Read => format!("read {size} from a file"),
+        Act::Write => format!("wrote {size} to a file"),
+        Act::TakeFromNeighbour | Act::Complete | Act::Wait => return None,
+    })
+}
+
 /// For each site, the time in the calls that chose or completed its receives, or made its choices.
 pub(crate) type Times = Option<IndexMap<Place, f64>>;
 
@@ -133,9 +208,8 @@ pub(crate) fn times(graph: &EventGraph) -> Times {
             [chosen, event.call as usize].map(|call| (event.chain, call, graph.site_of(event.chain, chosen))),
         )
     });
-    let choices = super::align::choices(graph).into_iter().flatten().filter_map(|choice| {
-        let (chain, call) = super::align::call_of_choice(graph, choice);
-        Some((chain, call?, graph.site_of(chain, call?)))
+    let choices = (0..).zip(chosen_requests(graph)).flat_map(|(chain, own)| {
+        own.into_iter().map(move |(call, _)| (chain, call as usize, graph.site_of(chain, call as usize)))
     });
     let mut calls = Vec::from_iter(
         receives

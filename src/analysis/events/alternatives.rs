@@ -5,93 +5,126 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
+use super::clocks::{Batch, LANES};
 use super::{EventGraph, Kind};
-
-/// How many ranks' clocks one pass carries. Whole vector clocks would not fit for thousands.
-const WIDTH: usize = 16;
 
 /// A communicator, and a tag or any.
 type Class = (u32, Option<i32>);
+
+/// A message, as its receiver might take it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Offer {
+    /// The receiver's first event that did not happen before the send.
+    since: u32,
+    sender: u32,
+    send: u32,
+}
+
+/// What one chain was sent.
+struct Inbox {
+    /// For each of its events that is a receive, [`Offer::since`].
+    since: Vec<u32>,
+    never_received: Vec<Offer>,
+}
+
+/// The messages of one class that are still to be taken.
+#[derive(Default)]
+struct Pending {
+    /// Only a sender's earliest can be.
+    by_sender: HashMap<u32, Offer>,
+    offers: BTreeSet<Offer>,
+    /// A receive is matched before any later one completes whose message it could have taken.
+    first_completed: Option<u32>,
+}
+
+impl Pending {
+    fn add(&mut self, offer: Offer, receive: Option<u32>) {
+        self.first_completed = self.first_completed.into_iter().chain(receive).min();
+        let earliest = self.by_sender.entry(offer.sender).or_insert(offer);
+        if offer.send <= earliest.send {
+            self.offers.remove(earliest);
+            *earliest = offer;
+            self.offers.insert(offer);
+        }
+    }
+
+    /// The send of another sender that need not have waited for this receive.
+    fn rival(&self, receive: u32, sender: u32) -> Option<u32> {
+        let matched = self.first_completed.map_or(receive, |first| first.min(receive));
+        let other = self.offers.iter().find(|offer| offer.sender != sender)?;
+        (other.since <= matched).then_some(other.send)
+    }
+}
 
 impl EventGraph<'_> {
     /// For each receive of these chains that is or may be a wildcard: the send of another
     /// message that it could have got.
     pub(crate) fn alternatives(&self, chains: &[u32]) -> HashMap<u32, u32> {
-        let of_batch = |batch: &[u32]| {
-            let mut lanes = vec![usize::MAX; self.chains.len()];
-            batch.iter().enumerate().for_each(|(lane, &chain)| lanes[chain as usize] = lane);
-            // For each receive: how many of its thread's events came before its message was sent.
-            let mut preceding =
-                Vec::from_iter(batch.iter().map(|&chain| vec![0; self.chains[chain as usize].len()]));
-            let join = |a: [u32; WIDTH], b: [u32; WIDTH]| std::array::from_fn(|lane| a[lane].max(b[lane]));
-            self.spread(
-                join,
-                |_| true,
-                |at, event, clock| {
-                    if let Some(own) = clock.get_mut(lanes[event.chain as usize]) {
-                        *own = at as u32 + 1;
-                    }
-                    if let Some(peer) = self
-                        .peer(event)
-                        .filter(|&peer| event.kind == Kind::Send && lanes[peer as usize] < WIDTH)
-                    {
-                        let lane = lanes[peer as usize];
-                        preceding[lane][event.partner as usize - self.chains[peer as usize].start] =
-                            clock[lane];
-                    }
-                },
-            );
-            Vec::from_iter(
-                batch
-                    .iter()
-                    .zip(preceding)
-                    .flat_map(|(&chain, preceding)| self.of_chain(chain as usize, &preceding)),
-            )
+        let of_batch = |chains: &[u32]| {
+            let inboxes = chains.iter().zip(self.inboxes(chains));
+            Vec::from_iter(inboxes.flat_map(|(&chain, inbox)| self.rivals(chain as usize, &inbox)))
         };
-        chains.par_chunks(WIDTH).flat_map_iter(of_batch).collect()
+        chains.par_chunks(LANES).flat_map_iter(of_batch).collect()
     }
 
-    /// Goes backwards through the receives, keeping each sender's earliest message that is still to be taken.
-    fn of_chain(&self, chain: usize, preceding: &[u32]) -> Vec<(u32, u32)> {
-        #[derive(Default)]
-        struct Later {
-            /// By sender: the send, and the events before it.
-            first_of: HashMap<u32, (u32, u32)>,
-            candidates: BTreeSet<(u32, u32, u32)>,
-            /// A receive is matched before any later one completes whose message it could have taken.
-            first_completed: Option<u32>,
-        }
-        let (mut classes, mut found) = (HashMap::<Class, Later>::default(), Vec::new());
-        for receive in self.posted(chain).into_iter().rev() {
-            let event = &self.events[receive as usize];
-            let (envelope, sender) = (self.envelope(event), self.events[event.partner as usize].chain);
-            let (communicator, tag) =
-                envelope.map_or((0, 0), |envelope| (envelope.communicator, envelope.tag));
-            let wildcard = envelope.and_then(|envelope| envelope.wildcard);
-            if let Some(later) =
-                classes.get(&(communicator, wildcard.is_none_or(|open| !open.tag).then_some(tag)))
-            {
-                let matched = later.first_completed.map_or(receive, |first| first.min(receive));
-                let other = later
-                    .candidates
-                    .iter()
-                    .find(|candidate| candidate.1 != sender)
-                    .filter(|candidate| candidate.0 <= matched);
-                found.extend(
-                    other
-                        .filter(|_| wildcard.is_none_or(|open| open.source))
-                        .map(|candidate| (receive, candidate.2)),
-                );
+    fn inboxes(&self, chains: &[u32]) -> Vec<Inbox> {
+        let empty = |&chain: &u32| Inbox {
+            since: vec![0; self.chains[chain as usize].len()],
+            never_received: Vec::new(),
+        };
+        let (batch, mut inboxes) = (Batch::new(self, chains), Vec::from_iter(chains.iter().map(empty)));
+        batch.sweep(self, |at, event, clock| {
+            if event.kind == Kind::Send {
+                let receiver = self.events[event.partner as usize].chain;
+                if let Some(lane) = batch.lane(receiver) {
+                    let position = event.partner as usize - self.chains[receiver as usize].start;
+                    inboxes[lane].since[position] = clock[lane];
+                }
+            } else if let Some(lane) = self.addressee(event).and_then(|to| batch.lane(to)) {
+                inboxes[lane].never_received.push(Offer {
+                    since: clock[lane],
+                    sender: event.chain,
+                    send: at,
+                });
             }
-            let message = (event.partner, preceding[receive as usize - self.chains[chain].start]);
-            for class in [(communicator, Some(tag)), (communicator, None)] {
-                let later = classes.entry(class).or_default();
-                later.first_completed =
-                    Some(later.first_completed.map_or(receive, |first| first.min(receive)));
-                let first = later.first_of.entry(sender).or_insert(message);
-                later.candidates.remove(&(first.1, sender, first.0));
-                *first = message.min(*first);
-                later.candidates.insert((first.1, sender, first.0));
+        });
+        inboxes
+    }
+
+    /// The two classes that a message is in: that of its tag, and that of any.
+    fn classes(&self, send: u32) -> [Class; 2] {
+        let event = &self.events[send as usize];
+        let communicator = self.communicator(event).unwrap_or(0);
+        [(communicator, self.tag(event).or(Some(0))), (communicator, None)]
+    }
+
+    /// Goes backwards through a chain's receives.
+    fn rivals(&self, chain: usize, inbox: &Inbox) -> Vec<(u32, u32)> {
+        let (mut pending, mut found) = (HashMap::<Class, Pending>::default(), Vec::new());
+        let (receives, unmatched): (Vec<u32>, Vec<u32>) =
+            self.posted(chain).into_iter().partition(|&at| self.events[at as usize].kind == Kind::Receive);
+        // A receive that never ended may hold any of these messages.
+        for &offer in inbox.never_received.iter().filter(|_| unmatched.is_empty()) {
+            for class in self.classes(offer.send) {
+                pending.entry(class).or_default().add(offer, None);
+            }
+        }
+        for &receive in receives.iter().rev() {
+            let event = &self.events[receive as usize];
+            let offer = Offer {
+                since: inbox.since[receive as usize - self.chains[chain].start],
+                sender: self.events[event.partner as usize].chain,
+                send: event.partner,
+            };
+            let classes @ [of_tag, of_any] = self.classes(receive);
+            let wildcard = self.envelope(event).and_then(|envelope| envelope.wildcard);
+            if wildcard.is_none_or(|open| open.source) {
+                let class = if wildcard.is_some_and(|open| open.tag) { of_any } else { of_tag };
+                let rival = pending.get(&class).and_then(|later| later.rival(receive, offer.sender));
+                found.extend(rival.map(|send| (receive, send)));
+            }
+            for class in classes {
+                pending.entry(class).or_default().add(offer, Some(receive));
             }
         }
         found

@@ -1,20 +1,26 @@
 //! The event graph: a chain of communication events per thread, joined by messages and collectives.
 
-pub(crate) mod alternatives;
+pub(crate) mod accesses;
+mod alternatives;
+mod chain;
+mod clocks;
 mod order;
+pub(crate) mod polls;
+pub(crate) mod unseen;
 
 use std::ops::Range;
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
-use indexmap::IndexMap;
+use indexmap::IndexSet;
 use rayon::prelude::*;
 
-pub(crate) use self::order::Step;
+use self::chain::Rows;
+use self::order::Dependencies;
+pub(crate) use self::order::{Phase, Step};
+use self::polls::Attempt;
 use crate::error::{Error, Result};
-use crate::model::{
-    CallId, Collective, Envelope, LinkRef, Location, Member, NameId, Pattern, Role, Run, Side, Spot,
-    links_by_container,
-};
+use crate::model::{Act, Collective, Envelope, LinkRef, Location, NameId, Operation, Role, Run, Spot};
 use crate::settle::{Mpi, Thread};
 
 pub(crate) const NONE: u32 = u32::MAX;
@@ -23,6 +29,8 @@ pub(crate) const NONE: u32 = u32::MAX;
 pub(crate) enum Kind {
     Send,
     Collective,
+    /// An access to a window or a file, a lock, a signal, or a send or a receive that never matched.
+    Operation,
     Receive,
     /// The end of a non-blocking collective.
     Completion,
@@ -38,7 +46,7 @@ pub(crate) struct Event {
     pub chain: u32,
     /// The index of its call in its thread, or [`NONE`].
     pub call: u32,
-    /// The other end of a message, or the index of a collective's part.
+    /// The other end of a message, or the index of a collective's part or of an operation.
     pub partner: u32,
     pub link: LinkRef,
     /// ANACIN-X's logical time, which only messages advance across ranks.
@@ -62,9 +70,14 @@ pub(crate) struct EventGraph<'a> {
     pub chains: Vec<Range<usize>>,
     /// An order in which all could have happened.
     pub steps: Vec<Step>,
+    /// For each chain, its polls. They are no events, since their number is a matter of timing.
+    pub attempts: Vec<Vec<Attempt>>,
     pub sites: Vec<Site>,
     /// For each call of each thread, the index of its site.
     call_sites: Vec<Vec<u32>>,
+    /// The first chain of each rank.
+    homes: HashMap<u32, u32>,
+    dependencies: Dependencies,
 }
 
 impl<'a> EventGraph<'a> {
@@ -76,44 +89,106 @@ impl<'a> EventGraph<'a> {
                 "this run has no messages and no MPI calls; `ranklens record` captures them",
             ));
         }
-        let (sends, receives) =
-            rayon::join(|| links_by_container(run, Side::Start), || links_by_container(run, Side::End));
-        let mut parts = vec![Vec::new(); calls.threads.len()];
-        (0..)
-            .zip(&calls.ties.members)
-            .for_each(|(index, member)| parts[member.began.thread as usize].push(index));
-        let of_thread = |(index, thread): (usize, &Thread)| {
-            chain(
-                run,
-                &calls,
-                index,
-                [&sends, &receives].map(|links| &links[thread.container.index()][..]),
-                &parts[index],
-            )
-        };
-        let (mut events, mut chains) = (Vec::new(), Vec::new());
-        for chain in calls.threads.par_iter().enumerate().map(of_thread).collect::<Vec<_>>() {
-            chains.push(events.len()..events.len() + chain.len());
-            events.extend(chain);
+        let rows = Rows::of_threads(run, &calls);
+        let of_thread = |rows: &Rows| (chain::events(run, &calls, rows), polls::attempts(run, &calls, rows));
+        let (lists, attempts): (Vec<_>, _) = rows.par_iter().map(of_thread).unzip();
+        drop(rows);
+        let (mut events, mut chains) = (Vec::with_capacity(lists.iter().map(Vec::len).sum()), Vec::new());
+        for list in lists {
+            chains.push(events.len()..events.len() + list.len());
+            events.extend(list);
         }
         join_messages(run, &mut events);
-        let mut sites: IndexMap<Site, (), RandomState> = IndexMap::default();
+
+        let mut sites: IndexSet<Site, RandomState> = IndexSet::default();
         let call_sites = calls
             .threads
             .iter()
-            .map(|thread| sites_of(thread).map(|site| sites.insert_full(site, ()).0 as u32).collect())
+            .map(|thread| sites_of(thread).map(|site| sites.insert_full(site).0 as u32).collect())
             .collect();
+        let mut homes = HashMap::default();
+        for (chain, thread) in (0..).zip(&calls.threads) {
+            if let Some(rank) = run.catalog[thread.container].rank {
+                homes.entry(rank).or_insert(chain);
+            }
+        }
         let mut graph = Self {
+            dependencies: Dependencies::of(&calls, &events),
             run,
             calls,
             events,
             chains,
             steps: Vec::new(),
-            sites: sites.into_keys().collect(),
+            attempts,
+            sites: sites.into_iter().collect(),
             call_sites,
+            homes,
         };
         graph.order();
         Ok(graph)
+    }
+
+    pub fn rank(&self, chain: u32) -> Option<u32> {
+        self.run.catalog[self.calls.threads[chain as usize].container].rank
+    }
+
+    /// The first chain of a chain's rank, which stands for the rank.
+    #[inline]
+    pub fn home(&self, chain: u32) -> u32 {
+        match self.rank(chain) {
+            // Chains are in order of rank, and most ranks have only one.
+            Some(rank) if chain > 0 && self.rank(chain - 1) == Some(rank) => self.homes[&rank],
+            _ => chain,
+        }
+    }
+
+    /// The home of an operation's peer, if it has one and that was recorded.
+    pub fn target(&self, operation: &Operation) -> Option<u32> {
+        self.homes.get(&operation.peer?).copied()
+    }
+
+    #[inline]
+    pub fn operation(&self, event: &Event) -> Option<&'a Operation> {
+        (event.kind == Kind::Operation).then(|| &self.run.tables.operations[event.partner as usize])
+    }
+
+    #[inline]
+    pub fn act(&self, event: &Event) -> Option<Act> {
+        match event.kind {
+            Kind::Send => Some(Act::Send),
+            Kind::Receive => Some(Act::Receive),
+            _ => self.operation(event).map(|operation| operation.act),
+        }
+    }
+
+    /// The home of the rank that a send goes to, whether it was received or not.
+    #[inline]
+    pub fn addressee(&self, event: &Event) -> Option<u32> {
+        match event.kind {
+            Kind::Send => Some(self.home(self.events[event.partner as usize].chain)),
+            Kind::Operation => self.target(self.operation(event).filter(|own| own.act == Act::Send)?),
+            _ => None,
+        }
+    }
+
+    /// That of a message, matched or not, if the input tells.
+    #[inline]
+    pub fn tag(&self, event: &Event) -> Option<i32> {
+        match self.operation(event) {
+            Some(operation) => Some(operation.tag),
+            None => Some(self.envelope(event)?.tag),
+        }
+    }
+
+    /// The communicator, window or file of an event, if the input tells.
+    pub fn communicator(&self, event: &Event) -> Option<u32> {
+        let of_message = || Some(self.envelope(event)?.communicator);
+        let of_part = || Some(self.part(event)?.communicator);
+        of_message().or_else(of_part).or_else(|| Some(self.operation(event)?.communicator))
+    }
+
+    pub fn role(&self, event: &Event) -> Option<Role> {
+        (event.call != NONE).then(|| self.calls.threads[event.chain as usize].role(event.call as usize))
     }
 
     pub fn envelope(&self, event: &Event) -> Option<&'a Envelope> {
@@ -141,10 +216,28 @@ impl<'a> EventGraph<'a> {
 
     /// The call that decided an event. For a receive that is where it was posted or probed.
     pub fn deciding_call(&self, event: &Event) -> Option<usize> {
+        let decided = match event.kind {
+            Kind::Receive => self.calls.stages(event.link).map(|stages| stages.chosen),
+            Kind::Operation => Some(self.calls.ties.operations[event.partner as usize].began),
+            _ => None,
+        };
+        let decided = decided.and_then(Spot::call).filter(|call| call.thread == event.chain);
+        decided.map(|call| call.number as usize).or((event.call != NONE).then_some(event.call as usize))
+    }
+
+    /// The call in which the thread learnt of an event: a probe, or else the event's own.
+    #[inline]
+    pub fn learning_call(&self, event: &Event) -> u32 {
         let stages = (event.kind == Kind::Receive).then(|| self.calls.stages(event.link)).flatten();
-        let chosen = stages.and_then(|stages| stages.chosen.call()).filter(|call| call.thread == event.chain);
-        let chosen = chosen.map(|call| call.number as usize);
-        chosen.or((event.call != NONE).then_some(event.call as usize))
+        let probe =
+            stages.filter(|stages| stages.chosen != stages.posted).and_then(|stages| stages.chosen.call());
+        probe.filter(|call| call.thread == event.chain).map_or(event.call, |call| call.number)
+    }
+
+    /// A chain's first event in a call or after it, or else the chain's end.
+    pub fn first_from(&self, chain: u32, call: u32) -> u32 {
+        let range = self.chains[chain as usize].clone();
+        (range.start + self.events[range].partition_point(|event| event.call < call)) as u32
     }
 
     pub fn site_of(&self, chain: u32, call: usize) -> usize {
@@ -156,18 +249,20 @@ impl<'a> EventGraph<'a> {
         if event.call == NONE { b"" } else { &self.run.catalog.names[thread.name(event.call as usize)] }
     }
 
-    /// A chain's receives in the order of posting, which is the order in which MPI matches them.
+    /// A chain's receives, matched or not, in the order of posting, in which MPI matches them.
     pub fn posted(&self, chain: usize) -> Vec<u32> {
-        let mut receives = Vec::from_iter(
-            self.chains[chain]
-                .clone()
-                .filter(|&at| self.events[at].kind == Kind::Receive)
-                .map(|at| at as u32),
-        );
-        let posted =
-            |at: u32| self.envelope(&self.events[at as usize]).map_or(0.0, |envelope| envelope.posted);
-        receives.sort_by(|&a, &b| posted(a).total_cmp(&posted(b)));
-        receives
+        let with_time = |at: usize| {
+            let event = &self.events[at];
+            let time = match self.operation(event) {
+                Some(operation) => operation.start,
+                None => self.envelope(event).map_or(0.0, |envelope| envelope.posted),
+            };
+            (time, at as u32)
+        };
+        let is_receive = |&at: &usize| self.act(&self.events[at]) == Some(Act::Receive);
+        let mut receives = Vec::from_iter(self.chains[chain].clone().filter(is_receive).map(with_time));
+        receives.sort_by(|a, b| a.0.total_cmp(&b.0));
+        receives.into_iter().map(|(_, at)| at).collect()
     }
 }
 
@@ -184,63 +279,6 @@ fn sites_of<'t>(thread: &'t Thread) -> impl Iterator<Item = Site> + 't {
             location: states.location_of(row as usize),
         }
     })
-}
-
-fn chain(
-    run: &Run,
-    calls: &Mpi,
-    index: usize,
-    [sends, receives]: [&[LinkRef]; 2],
-    parts: &[u32],
-) -> Vec<Event> {
-    let (thread, mut placed) = (&calls.threads[index], Vec::new());
-    let mut is_used = vec![false; thread.rows.len()];
-    let blank = Event {
-        kind: Kind::Call,
-        completes: false,
-        chain: index as u32,
-        call: NONE,
-        partner: NONE,
-        link: LinkRef::default(),
-        time: 0,
-    };
-    let mut add = |spot: Spot, time: f64, event: Event| {
-        let call = spot.call().map_or(NONE, |call| call.number);
-        if call != NONE {
-            is_used[call as usize] = true;
-        }
-        placed.push((spot, time, Event { call, ..event }));
-    };
-    for &link in sends.iter().filter(|link| link.is_message(run)) {
-        add(calls.message(link).send, link.time(run, Side::Start), Event { kind: Kind::Send, link, ..blank });
-    }
-    for &link in receives.iter().filter(|link| link.is_message(run)) {
-        add(
-            calls.message(link).receive,
-            link.time(run, Side::End),
-            Event { kind: Kind::Receive, link, ..blank },
-        );
-    }
-    for &partner in parts {
-        let Member { part, began, ended } = calls.ties.members[partner as usize];
-        let completes = ended == Some(began);
-        add(began, part.start, Event { kind: Kind::Collective, completes, partner, ..blank });
-        if let Some(ended) = ended.filter(|ended| !completes && ended.thread == began.thread) {
-            add(ended, part.end, Event { kind: Kind::Completion, completes: true, partner, ..blank });
-        }
-    }
-    // With calls of no length, it cannot be told which of them are still without a message.
-    let communicates = |call: usize| match thread.role(call) {
-        Role::Collective(pattern) => pattern != Pattern::Loose,
-        Role::Window | Role::File => true,
-        role => run.time_unit().is_logical() || (role.sends() && sends.is_empty()),
-    };
-    for call in (0..thread.rows.len()).filter(|&call| !is_used[call] && communicates(call)) {
-        let spot = Spot::within(CallId { thread: index as u32, number: call as u32 });
-        placed.push((spot, thread.enter(call), Event { call: call as u32, ..blank }));
-    }
-    placed.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)).then(a.2.kind.cmp(&b.2.kind)));
-    placed.into_iter().map(|(_, _, event)| event).collect()
 }
 
 fn join_messages(run: &Run, events: &mut [Event]) {

@@ -14,8 +14,6 @@ use crate::model::{
 
 const UNFINISHED: &ProblemKind =
     &ProblemKind { name: "unfinished", action: "ended its open calls with the run" };
-const UNFOLLOWED: &ProblemKind =
-    &ProblemKind { name: "unfollowed-communication", action: "kept the call, and no message" };
 const UNRECEIVED: &ProblemKind =
     &ProblemKind { name: "unreceived-message", action: "kept the call, and no message" };
 const UNSENT: &ProblemKind = &ProblemKind { name: "unsent-message", action: "kept the call, and no message" };
@@ -78,7 +76,7 @@ pub(super) fn remarks(
 
     for &at in ranks.iter().flat_map(|replay| &replay.unfollowed) {
         *facts.unfollowed.entry(logs[at.log as usize].name_of(at.call as usize).into()).or_default() += 1;
-        problems.note(UNFOLLOWED, place(at), || {
+        problems.note(ProblemKind::UNFOLLOWED, place(at), || {
             format!("{} communicates in a way that is not followed", describe(at))
         });
     }

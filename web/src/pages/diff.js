@@ -123,7 +123,7 @@ function siteCard({ site, source }) {
 /** @type {import("ranklens/main.js").Page["render"]} */
 export async function render(state, show) {
   const diff = await ask("diff", { run: 0 });
-  if (diff.sites.length === 0) return show(card("The runs communicate identically", hint(diff.runs.join(", "))));
+  if (diff.sites.length === 0) return show(card(diff.headline, findingList(diff.findings), hint(diff.runs.join(", "))));
   const chosen = diff.sites[state.site] ?? diff.sites[0];
   const rows = table(
     ["kind", "call", "~function", "~place", ">count", ">runs"],
@@ -153,9 +153,11 @@ export async function render(state, show) {
     diff.channel_count > diff.channels.length
       ? ` The first ${count(diff.channels.length)} of ${count(diff.channel_count)} are drawn.`
       : "";
+  const shown =
+    diff.site_count > diff.sites.length && `${count(diff.sites.length)} of ${count(diff.site_count)} are shown.`;
   await show(
     h("section", {}, numbers, findingList(diff.findings)),
-    columns(card("Sites, causes first", rows), stack(siteCard(chosen))),
+    columns(card("Sites, causes first", rows, hint(shown)), stack(siteCard(chosen))),
     chosen.excerpt && drawingCard("The two runs around its first difference", sideBySide(chosen.excerpt, diff.runs)),
     columns(
       drawingCard(

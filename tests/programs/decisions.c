@@ -1,0 +1,166 @@
+/* Usage: decisions SCENE early|late|killed SHIFT, on 3 ranks. Rank r plays the part (r + SHIFT) % 3.
+ * Files, which MPI does not see, decide each race: one way for `early`, and the other for `late`. */
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int part, shift, is_late, is_killed, data[8];
+
+static int rank_of(int other) { return (other + 3 - shift) % 3; }
+
+static void give_sign(const char *name) { fclose(fopen(name, "w")); }
+
+static void await_sign(const char *name) {
+  while (access(name, F_OK)) usleep(1000);
+}
+
+static void tell(int other, int count) { MPI_Send(data, count, MPI_INT, rank_of(other), 0, MPI_COMM_WORLD); }
+
+static void hear(int other) { MPI_Recv(data, 8, MPI_INT, rank_of(other), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); }
+
+/* One sender's timing decides which of two communicators is served first. A harmless race follows. */
+static void turns(void) {
+  MPI_Comm comms[2] = {MPI_COMM_NULL, MPI_COMM_WORLD};
+  MPI_Comm_dup(MPI_COMM_WORLD, &comms[0]);
+  if (part == 1 && is_late) await_sign("tried.sign");
+  for (int turn = 1; part == 1 && turn >= 0; turn--) MPI_Send(data, 1, MPI_INT, rank_of(0), 0, comms[turn]);
+  for (int taken = 0, tries = 0, found; part == 0 && taken < 2; taken += found, tries++) {
+    do {
+      MPI_Iprobe(rank_of(1), 0, comms[tries % 2], &found, MPI_STATUS_IGNORE); /* in turn */
+    } while (!found && (tries > 0 || !is_late));
+    give_sign("tried.sign");
+    if (found) MPI_Recv(data, 1, MPI_INT, rank_of(1), 0, comms[tries % 2], MPI_STATUS_IGNORE);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (part == is_late) await_sign("taken.sign");
+  if (part < 2) tell(2, 1);
+  for (int i = 0; part == 2 && i < 2; i++) {
+    MPI_Recv(data, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* harmless */
+    give_sign("taken.sign");
+  }
+}
+
+/* A loop that only waits, with naps, and with its first poll on a line of its own. */
+static void spin(void) {
+  MPI_Request request;
+  int found = 0;
+  if (part == 1 && is_late) await_sign("tried.sign");
+  if (part == 1) tell(0, 1);
+  if (part == 0) {
+    MPI_Irecv(data, 1, MPI_INT, rank_of(1), 0, MPI_COMM_WORLD, &request);
+    MPI_Test(&request, &found, MPI_STATUS_IGNORE);
+    for (; !found; give_sign("tried.sign"), usleep(2000)) MPI_Test(&request, &found, MPI_STATUS_IGNORE);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (part == 0 && is_killed) _exit(1);
+  if (part == 0) tell(2, 1);
+  if (part == 2) hear(0);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* Whether a send was complete when it was tested shows only later, and on another rank. */
+static void memory(void) {
+  MPI_Request request;
+  int done = 0;
+  if (part == 0) {
+    MPI_Issend(data, 1, MPI_INT, rank_of(1), 0, MPI_COMM_WORLD, &request);
+    do {
+      MPI_Test(&request, &done, MPI_STATUS_IGNORE); /* remembered */
+    } while (!done && !is_late);
+    give_sign("tried.sign");
+    if (!done) MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
+  if (part == 1 && is_late) await_sign("tried.sign");
+  if (part == 1) hear(0);
+  MPI_Bcast(&done, 1, MPI_INT, rank_of(0), MPI_COMM_WORLD);
+  if (part == 1) tell(2, 1 + done);
+  if (part == 2) hear(1);
+}
+
+static void draw(MPI_Win window, int place, int *ticket) {
+  static const int one = 1;
+  MPI_Fetch_and_op(&one, ticket, MPI_INT, rank_of(0), place, MPI_SUM, window); /* ticket */
+}
+
+static void draw_under_lock(MPI_Win window, int place) {
+  MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank_of(0), 0, window);
+  draw(window, place, data);
+  MPI_Win_unlock(rank_of(0), window);
+}
+
+/* Two ranks draw tickets, and nothing but the tickets differs. */
+static void tickets(MPI_Win window) {
+  if (part == 1 + is_late) await_sign("drawn.sign");
+  if (part > 0) draw_under_lock(window, 0);
+  if (part > 0) give_sign("drawn.sign");
+}
+
+/* They draw within one epoch, so that no time shows who was first. The ticket is the size of a message. */
+static void shares(MPI_Win window) {
+  int ticket = 0;
+  MPI_Win_fence(0, window);
+  if (part == 1 + is_late) await_sign("drawn.sign");
+  if (part > 0) draw(window, 0, &ticket);
+  if (part > 0) give_sign("drawn.sign");
+  MPI_Win_fence(0, window);
+  if (part > 0) tell(0, ticket);
+  for (int other = 1; part == 0 && other < 3; other++) hear(other);
+}
+
+/* Each draw has a place of its own, or follows the other's by a message, a barrier or a fence. */
+static void orderly(MPI_Win window) {
+  if (part > 0) draw_under_lock(window, part);
+  if (part == 2) hear(1);
+  if (part > 0) draw_under_lock(window, 0);
+  if (part == 1) tell(2, 1);
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (part == 1) draw_under_lock(window, 0);
+  for (int drawer = 2; drawer > 0; drawer--) {
+    MPI_Win_fence(0, window);
+    if (part == drawer) draw(window, 0, data);
+  }
+  MPI_Win_fence(0, window);
+}
+
+/* One rank acts differently of its own accord, in ways that no received message shows. */
+static void whims(MPI_Win window) {
+  MPI_File file;
+  if (part != 1) return;
+  MPI_Win_lock(is_late ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, rank_of(0), 0, window); /* whim */
+  MPI_Put(data, 1, MPI_INT, rank_of(0), is_late, 1, MPI_INT, window);                  /* whim */
+  MPI_Win_unlock(rank_of(0), window);
+  MPI_File_open(MPI_COMM_SELF, "output", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+  MPI_File_write(file, data, 1 + is_late, MPI_INT, MPI_STATUS_IGNORE); /* whim */
+  MPI_File_close(&file);
+  MPI_Send(data, 0, MPI_INT, rank_of(2), 7 + is_late, MPI_COMM_WORLD); /* whim */
+}
+
+static void with_window(void (*scene)(MPI_Win)) {
+  MPI_Win window;
+  int *cells;
+  MPI_Win_allocate(4 * sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &cells, &window);
+  memset(cells, 0, 4 * sizeof(int));
+  MPI_Barrier(MPI_COMM_WORLD);
+  scene(window);
+  MPI_Win_free(&window);
+}
+
+int main(int argc, char **argv) {
+  const char *scene = argv[1];
+  is_late = !strcmp(argv[2], "late");
+  is_killed = !strcmp(argv[2], "killed");
+  shift = atoi(argv[3]);
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &part);
+  part = (part + shift) % 3;
+  if (!strcmp(scene, "turns")) turns();
+  if (!strcmp(scene, "spin")) spin();
+  if (!strcmp(scene, "memory")) memory();
+  if (!strcmp(scene, "tickets")) with_window(tickets);
+  if (!strcmp(scene, "shares")) with_window(shares);
+  if (!strcmp(scene, "orderly")) with_window(orderly);
+  if (!strcmp(scene, "whims")) with_window(whims);
+  return MPI_Finalize();
+}
