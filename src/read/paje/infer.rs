@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use crate::model::{Catalog, ContainerId, Link, Links, LooseEnd, Side, Tables, TrackKey};
+use crate::model::{Catalog, ContainerId, Functions, Link, Links, LooseEnd, Role, Side, Tables, TrackKey};
 use crate::settle::matching::{Pairing, pair_in_order};
 
 /// The fields of a key; `None` is a wildcard.
@@ -44,11 +44,11 @@ struct Exchanges(HashSet<(ContainerId, Side, u64)>);
 
 impl Exchanges {
     fn new(catalog: &Catalog, tables: &Tables) -> Self {
-        let names = ["PMPI_Sendrecv", "MPI_Sendrecv", "PMPI_Sendrecv_replace", "MPI_Sendrecv_replace"];
-        let names: Vec<_> = names.iter().filter_map(|name| catalog.names.find(name.as_bytes())).collect();
+        let functions = Functions::of(&catalog.names);
+        let is_exchange = |name| functions.get(name).is_some_and(|function| function.role == Role::Exchange);
         let mut instants = HashSet::default();
         for states in &tables.states {
-            for row in (0..states.len()).filter(|&row| names.contains(&states.value[row])) {
+            for row in (0..states.len()).filter(|&row| is_exchange(states.value[row])) {
                 instants.insert((states.key.container, Side::Start, states.start[row].to_bits()));
                 instants.insert((states.key.container, Side::End, states.end[row].to_bits()));
             }
