@@ -79,7 +79,7 @@ fn every_mode_and_communicator_is_followed() {
 
         // The fourth and fifth message were sent and posted in one order, and waited for in the other.
         let dump =
-            bench.shell("ranklens dump -l 9 run | grep ^Link | grep 'rank-0, rank-1' | cut -d, -f4,5").ok();
+            bench.shell("ranklens dump -l 9 run | grep ^Link | grep 'rank-0, rank-1' | cut -d, -f4,5 | LC_ALL=C sort -n").ok();
         let times = Vec::from_iter(
             dump.lines()
                 .map(|row| Vec::from_iter(row.split(',').map(|time| time.trim().parse::<f64>().unwrap()))),
