@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::latecomers::Timing;
-use super::{Collector, Need, ending_call};
+use super::{Collector, Need, ending_call, last_call};
 use crate::analysis::waits::kind::Kind;
 use crate::model::{CallId, Collective, Member, NameId, Pattern, Quirk, TimeUnit};
 use crate::settle::Mpi;
@@ -218,7 +218,9 @@ impl Collector<'_> {
         let (mpi, least) =
             (self.mpi, LEAST_RELAY_WAIT * TimeUnit::Microseconds.size_in(self.run.time_unit()));
         let own_part = late.waiter.map_or(0.0, |call| mpi.leave(call) - mpi.enter(call));
-        late.time - known_until > least.max(own_part + mpi.leave(waiter) - late.time)
+        // A call in which the job ended has an end that tells nothing.
+        let has_returned = waiter != last_call(mpi, waiter);
+        has_returned && late.time - known_until > least.max(own_part + mpi.leave(waiter) - late.time)
     }
 
     fn has_all_members(&self, instance: &Instance) -> bool {
