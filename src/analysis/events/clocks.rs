@@ -3,7 +3,7 @@
 use super::{Event, EventGraph, Phase};
 
 /// How many chains' clocks one pass carries. No answer depends on it.
-pub(super) const LANES: usize = 16;
+pub(super) const LANES: usize = 32;
 
 /// For each chain of a batch, the index that follows the latest of its events that happened before.
 pub(super) type Clock = [u32; LANES];
