@@ -189,11 +189,7 @@ static void lock(void) {
 static void for_a_lock(void) {
   if (rank == LATE) lock();
   dawdle();
-  if (rank == 0) {
-    lock();
-    /* Holders are ordered by the ends of their unlocks, and rank 1 may lose its core within its own. */
-    usleep(DELAY / 2);
-  }
+  if (rank == 0) lock();
   if (rank == 0 || rank == LATE) MPI_Win_unlock(3, window);
 }
 

@@ -1,5 +1,5 @@
 //! An epoch under a lock needs the end of the conflicting epoch before it. No input says when a lock was
-//! granted, so epochs are taken to hold it in the order in which they ended.
+//! granted, so epochs are taken to hold it in the order in which they let go of it.
 
 use foldhash::HashMap;
 
@@ -16,6 +16,8 @@ struct Epoch {
     /// If the job ended before that, the last call of the thread.
     unlock: CallId,
     has_ended: bool,
+    /// When it let go: at the end of its unlock, unless that is known to have been sooner.
+    release: f64,
 }
 
 /// What an epoch has held, as later ones look for it.
@@ -26,6 +28,10 @@ enum Held {
 }
 
 impl Epoch {
+    fn lock_id(&self) -> (u32, Option<u32>) {
+        (self.window, self.target)
+    }
+
     fn conflicts(&self) -> Vec<Held> {
         let shared =
             [Held::Shared(self.target), Held::Shared(None)].into_iter().filter(|_| self.is_exclusive);
@@ -63,7 +69,7 @@ impl Collector<'_> {
         }
     }
 
-    /// In the order in which they ended.
+    /// In the order in which they let go.
     fn epochs(&self) -> Vec<Epoch> {
         let operations = self.run.tables.operations.iter().zip(&self.mpi.ties.operations);
         let epochs = operations.filter(|(own, _)| own.act.is_lock()).filter_map(|(own, calls)| {
@@ -74,11 +80,30 @@ impl Collector<'_> {
                 lock: calls.began.call()?,
                 unlock: calls.ended.unwrap_or(last_call(self.mpi, calls.began.call()?)),
                 has_ended: calls.ended.is_some(),
+                release: calls.ended.map_or(f64::INFINITY, |unlock| self.mpi.leave(unlock)),
             })
         });
         let mut epochs = Vec::from_iter(epochs);
-        let end = |epoch: &Epoch| if epoch.has_ended { self.mpi.leave(epoch.unlock) } else { f64::INFINITY };
-        epochs.sort_by(|a, b| end(a).total_cmp(&end(b)));
+        let unlocking = |epoch: &Epoch| self.mpi.enter(epoch.unlock);
+        epochs.sort_by(|a, b| a.lock_id().cmp(&b.lock_id()).then(unlocking(a).total_cmp(&unlocking(b))));
+        for next in 1..epochs.len() {
+            if self.has_let_in(&epochs[next - 1], &epochs[next]) {
+                epochs[next - 1].release = unlocking(&epochs[next - 1]);
+            }
+        }
+        epochs.sort_by(|a, b| a.release.total_cmp(&b.release));
         epochs
+    }
+
+    /// An unlock may return only after the next holder's, if it loses its core. That holder then stood in an
+    /// earlier call when the unlock began, and for longer than the unlock could have waited for it.
+    fn has_let_in(&self, holder: &Epoch, next: &Epoch) -> bool {
+        let (mpi, unlocking) = (self.mpi, self.mpi.enter(holder.unlock));
+        let lead = mpi.enter(next.unlock) - unlocking;
+        let mut calls = (next.lock.number..next.unlock.number).map(|number| CallId { number, ..next.lock });
+        holder.has_ended
+            && holder.lock_id() == next.lock_id()
+            && next.lock.thread == next.unlock.thread
+            && calls.any(|call| unlocking - mpi.enter(call) > lead && unlocking < mpi.leave(call))
     }
 }
