@@ -41,7 +41,7 @@ impl Destination {
         let locked = fs::create_dir_all(target.path())
             .map_err(Error::from)
             .and_then(|()| Lock::take(target.path(), job, rank, || prepare(&target)));
-        let lock = locked.map_err(|error| naming(name, error))?.ok_or_else(|| occupied(name))?;
+        let lock = locked.map_err(|error| error.naming(name))?.ok_or_else(|| occupied(name))?;
         let folder = Some(target.path().join(STAGED)).filter(|staged| staged.is_dir());
         Ok(Self { folder: folder.unwrap_or_else(|| target.path().into()), target, lock })
     }
@@ -63,7 +63,8 @@ impl Destination {
     /// Readies the place, relative to the folder, into which one command records its jobs.
     pub fn place(&self, relative: &Path) -> Result<PathBuf> {
         let place = self.folder.join(relative).components().collect::<PathBuf>();
-        fs::create_dir_all(place.join(CLAIMS)).map_err(|error| naming(self.target.name(), error.into()))?;
+        fs::create_dir_all(place.join(CLAIMS))
+            .map_err(|error| Error::from(error).naming(self.target.name()))?;
         Ok(place)
     }
 
@@ -72,7 +73,7 @@ impl Destination {
         let is_replacement = self.is_replacement();
         let Self { target, lock, folder } = self;
         if is_replacement && !has_succeeded {
-            File::create(folder.join(FAILED)).map_err(|error| naming(target.name(), error.into()))?;
+            File::create(folder.join(FAILED)).map_err(|error| Error::from(error).naming(target.name()))?;
         }
         let finish = || {
             tidy_all(&folder)?;
@@ -80,7 +81,7 @@ impl Destination {
             let jobs = jobs_in(&if is_withheld { target.name().join(STAGED) } else { target.name().into() });
             Ok(Closed { jobs, is_withheld })
         };
-        lock.release(finish).map_err(|error| naming(target.name(), error))
+        lock.release(finish).map_err(|error| error.naming(target.name()))
     }
 }
 
@@ -88,17 +89,14 @@ fn occupied(folder: &Path) -> Error {
     Error::Usage(format!("another job is being recorded into {}; choose another folder", folder.display()))
 }
 
-fn naming(name: &Path, error: Error) -> Error {
-    match error {
-        Error::Output(error) => io::Error::new(error.kind(), format!("{}: {error}", name.display())).into(),
-        other => other,
-    }
+fn is_named_as_ours(file: &Path) -> bool {
+    rank_of_file(file).is_some() || is_symbols_file(file)
 }
 
 /// The files in and below a folder that have the names of ours.
 fn named_as_ours(folder: &Path) -> Vec<PathBuf> {
     let files = places(folder).into_iter().flat_map(|place| entries(&place));
-    files.filter(|file| rank_of_file(file).is_some() || is_symbols_file(file)).collect()
+    files.filter(|file| is_named_as_ours(file)).collect()
 }
 
 fn is_ours(file: &PathBuf) -> bool {
@@ -197,7 +195,7 @@ pub(crate) fn tidy(place: &Path) -> io::Result<()> {
     let [first, second] = [1, 2].map(|number| place.join(format!("{RUN_PREFIX}{number}")));
     if Job::in_folder(&second).is_some() {
         fs::create_dir_all(&first)?;
-        for file in entries(place).filter(|file| rank_of_file(file).is_some() || is_symbols_file(file)) {
+        for file in entries(place).filter(|file| is_named_as_ours(file)) {
             fs::rename(&file, first.join(file.file_name().expect("it is an entry")))?;
         }
     }

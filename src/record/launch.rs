@@ -103,8 +103,8 @@ impl Launch<'_> {
     }
 
     pub fn run(&self, relay: &mut Relay) -> Result<Ending> {
-        let agent = self.recorder.agent();
-        let ours = [agent.clone().into_os_string(), self.settings()];
+        let (agent, settings) = (self.recorder.agent(), self.settings());
+        let ours = [agent.clone().into_os_string(), settings.clone()];
         // An agent of the user's own comes after ours.
         let agents = [FORK_AGENT, EXEC_AGENT].map(|name| {
             let words = Vec::from_iter(ours.iter().cloned().chain(env::var_os(name)));
@@ -112,9 +112,9 @@ impl Launch<'_> {
         });
         rewind_input().ok();
         let mut child = Command::new(&agent)
-            .arg(self.settings())
+            .arg(&settings)
             .args(self.command)
-            .env(SETTINGS, self.settings())
+            .env(SETTINGS, &settings)
             .envs(agents)
             .spawn()
             .map_err(|error| Error::input(agent.display(), error))?;

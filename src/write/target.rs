@@ -83,7 +83,7 @@ impl Guard {
     }
 
     fn naming(&self, error: io::Error) -> Error {
-        io::Error::new(error.kind(), format!("{}: {error}", self.name.display())).into()
+        Error::from(error).naming(&self.name)
     }
 }
 
