@@ -57,14 +57,21 @@ fn emptying_calls((index, thread): (usize, &Thread)) -> Vec<CallId> {
     numbers.map(|number| CallId { thread: index as u32, number: number as u32 }).collect()
 }
 
+/// Some tracers draw links between the members of a collective.
+fn joins_members(mpi: &Mpi, link: LinkRef) -> bool {
+    let message = mpi.message(link);
+    let ends = [message.receive, message.send];
+    ends.iter().all(|end| end.call().is_some_and(|call| matches!(mpi.role(call), Role::Collective(_))))
+}
+
 impl Receiver<'_> {
     /// Goes backwards, to know whether a message that was sent earlier is received later.
     fn take_all(&mut self, links: &[LinkRef]) {
-        let run = self.run;
+        let (run, mpi) = (self.run, self.mpi);
         let mut earliest_of_later = f64::INFINITY;
         for together in links.chunk_by(|a, b| a.time(run, Side::End) == b.time(run, Side::End)).rev() {
             let mut earliest = earliest_of_later;
-            for &link in together.iter().filter(|link| link.is_message(run)) {
+            for &link in together.iter().filter(|&&link| link.is_message(run) && !joins_members(mpi, link)) {
                 let sent = link.time(run, Side::Start);
                 self.take(link, if earliest_of_later < sent { Kind::WrongOrder } else { Kind::LateSender });
                 earliest = earliest.min(sent);
