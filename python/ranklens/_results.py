@@ -152,7 +152,8 @@ class Waits(Result):
 
     @property
     def causes(self) -> pa.Table:
-        return _table(self._data["causes"], "container:text rank:int place:text frames:texts cost:real spread:real")
+        columns = "container:text rank:int place:text frames:texts cost:real spread:real may_have_waited:bool"
+        return _table(self._data["causes"], columns)
 
     @property
     def critical_path(self) -> pa.Table:

@@ -9,7 +9,7 @@ use crate::analysis::words::percent;
 use crate::error::Result;
 use crate::findings::inquiry::find_waits;
 use crate::findings::patterns::{label, legend};
-use crate::findings::waits::{WHY_UNJUDGED, WaitingPlace, Waits};
+use crate::findings::waits::{WHY_UNJUDGED, WaitingPlace, Waits, legend_of_causes, marked_place};
 
 /// Tell who waited for whom, what caused it, and what is on the critical path
 #[derive(Args)]
@@ -36,7 +36,7 @@ pub(super) fn describe(page: &mut Page, waits: &Waits, top: usize) {
         let rows = waits.causes.iter().take(top).map(|cause| {
             [
                 cause.who.container.clone(),
-                cause.at.place.clone(),
+                marked_place(cause),
                 unit.duration(cause.cost),
                 percent(cause.cost / waits.total),
                 unit.duration(cause.spread),
@@ -44,6 +44,9 @@ pub(super) fn describe(page: &mut Page, waits: &Waits, top: usize) {
         });
         page.table(["rank", "delayed in", ">waiting caused", ">share", ">through others"], rows);
         page.more(waits.causes.len(), top, "other cause");
+        legend_of_causes(&waits.causes[..top.min(waits.causes.len())])
+            .iter()
+            .for_each(|line| page.line(line));
 
         page.heading("Waiting");
         let places = waits.places();

@@ -1,32 +1,45 @@
-//! What limits the answer of `waits`, although the input shows all partners.
+//! What limits the answer of `waits`, beyond the calls that cannot be judged.
 
 use super::finding::Wording;
 use crate::analysis::waits::report::Account;
-use crate::analysis::words::percent;
-use crate::model::TimeUnit;
+use crate::analysis::words::{counted, percent};
+use crate::model::{Run, TimeUnit};
 
 /// A doubt limits the answer if it has both this share of the run, and that of the waiting.
 const LEAST_OF_RUN: f64 = 0.01;
 const LEAST_OF_WAITING: f64 = 0.2;
 
 #[derive(Clone, Debug)]
-pub(super) struct Caveat {
-    reason: Reason,
+pub(super) enum Caveat {
+    Clocks(Doubt),
+    Polls(Doubt),
+    /// The job ended while so many threads were in MPI.
+    Stuck(u64),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Doubt {
     time: f64,
     share_of_run: f64,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Reason {
-    Clocks,
-    Polls,
+pub(super) fn caveats(run: &Run, account: &Account) -> impl Iterator<Item = Caveat> {
+    let least = f64::max(LEAST_OF_RUN * account.lifetimes, LEAST_OF_WAITING * account.total);
+    let doubt = |time: f64| (time > least).then(|| Doubt { time, share_of_run: time / account.lifetimes });
+    let unfinished = run.recording.iter().flat_map(|facts| &facts.unfinished);
+    let stuck = unfinished.filter(|thread| thread.call.is_some()).count() as u64;
+    let all = [
+        (stuck > 0).then_some(Caveat::Stuck(stuck)),
+        doubt(account.clock_doubt).map(Caveat::Clocks),
+        doubt(account.between_polls).map(Caveat::Polls),
+    ];
+    all.into_iter().flatten()
 }
 
-pub(super) fn caveats(account: &Account) -> impl Iterator<Item = Caveat> {
-    let least = f64::max(LEAST_OF_RUN * account.lifetimes, LEAST_OF_WAITING * account.total);
-    let doubts = [(Reason::Clocks, account.doubts.by_clocks), (Reason::Polls, account.doubts.between_polls)];
-    let limiting = doubts.into_iter().filter(move |&(_, time)| time > least);
-    limiting.map(|(reason, time)| Caveat { reason, time, share_of_run: time / account.lifetimes })
+impl Doubt {
+    fn text(self, unit: TimeUnit) -> String {
+        format!("{} ({} of the run)", unit.duration(self.time), percent(self.share_of_run))
+    }
 }
 
 impl Wording for Caveat {
@@ -35,16 +48,20 @@ impl Wording for Caveat {
     }
 
     fn text(&self, unit: TimeUnit) -> String {
-        let time = format!("{} ({} of the run)", unit.duration(self.time), percent(self.share_of_run));
-        match self.reason {
-            Reason::Clocks => {
-                format!(
-                    "The ranks' clocks could be aligned only roughly, so the waiting may be off by {time}."
-                )
-            }
-            Reason::Polls => format!(
-                "Ranks spent {time} between polls that found nothing. That counts as work, but is waiting \
-                 if they only paused there."
+        match *self {
+            Self::Clocks(doubt) => format!(
+                "The ranks' clocks could be aligned only roughly, so the waiting may be off by {}.",
+                doubt.text(unit)
+            ),
+            Self::Polls(doubt) => format!(
+                "Ranks spent {} between polls that found nothing. That counts as work, but is waiting \
+                 if they only paused there.",
+                doubt.text(unit)
+            ),
+            Self::Stuck(calls) => format!(
+                "The job ended within {}. Nothing tells how long after the last record that was, so any \
+                 waiting from then on is missing here.",
+                counted(calls, "MPI call")
             ),
         }
     }

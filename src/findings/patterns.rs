@@ -14,6 +14,7 @@ const MEANINGS: [(&str, &str); Kind::NAMES.len()] = [
     ("early_reduce", "the root waited for the last rank to bring its data"),
     ("early_scan", "a rank waited in a scan for the ranks below it"),
     ("late_relay", "a rank was held in a collective by a late one, though it needed none of its data"),
+    ("late_progress", "a call stood until a partner, which had begun its part, came back into MPI"),
     ("wait_at_finalize", "ranks had finished, and waited for the last to finish"),
     ("wait_at_new_communicator", "ranks waited for the last to join in making a communicator"),
     ("wait_at_window", "ranks waited for the last to reach a fence, or to make or free a window"),

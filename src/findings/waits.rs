@@ -20,12 +20,15 @@ use crate::error::Result;
 use crate::model::{Place, Problem, ProblemKind, Run, TimeUnit};
 
 /// Waiting at one place is a finding above this share of the run.
-const NOTABLE: f64 = 0.001;
+const NOTABLE: f64 = 0.01;
 /// A finding names this many delays at most, each with at least [`LEAST_SHARE`] of its waiting.
 const NAMED_DELAYS: usize = 2;
 const LEAST_SHARE: f64 = 0.1;
 /// How many of the worst anomalies are told whom they waited for. No table or report lists more.
 const EXPLAINED_ANOMALIES: usize = 20_000;
+
+/// Said of a rank that was late, but may be a victim.
+const MAY_HAVE_WAITED: &str = "may itself have waited, for a partner that the input does not show";
 
 /// Introduces the calls that cannot be judged.
 pub(crate) const WHY_UNJUDGED: &str = "These calls may have waited, but the input does not show for whom.";
@@ -81,6 +84,16 @@ pub struct UnjudgedCalls {
     pub time: f64,
 }
 
+/// The place of a cause, for a table.
+pub(crate) fn marked_place(cause: &WaitCause) -> String {
+    format!("{}{}", cause.at.place, if cause.may_have_waited { " (?)" } else { "" })
+}
+
+/// Explains the mark, if one of these causes has it.
+pub(crate) fn legend_of_causes(causes: &[WaitCause]) -> Option<String> {
+    causes.iter().any(|cause| cause.may_have_waited).then(|| format!("(?): the rank {MAY_HAVE_WAITED}"))
+}
+
 /// All ranks' waiting of one pattern at one place.
 pub(crate) struct WaitingPlace<'a> {
     pub time: f64,
@@ -114,7 +127,7 @@ pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
     let (account, unit) = (waits::analyse(run, &detection.named, &asked)?, run.time_unit());
     let notable = account.holdups.iter().filter(|holdup| holdup.time > account.lifetimes * NOTABLE);
     let waited = notable.map(|holdup| Claim::Waiting(Waited::at(holdup, &account, run, detection)));
-    let claims = waited.chain(caveats(&account).map(Claim::Caveat));
+    let claims = waited.chain(caveats(run, &account).map(Claim::Caveat));
     let explain =
         |(number, blame): (u64, &Option<Blame>)| Some((number, blame_in_words(blame.as_ref()?, unit)));
     let unjudged = account.unjudged.iter().fold(0.0, |sum, (_, time)| sum + time);
@@ -176,6 +189,7 @@ struct Delay {
     share: f64,
     /// The worst anomaly among its calls, as a multiple of the usual time.
     slowdown: Option<f64>,
+    may_have_waited: bool,
 }
 
 impl Waited {
@@ -187,6 +201,7 @@ impl Waited {
                 place: cause.at.place.clone(),
                 share: time / holdup.time,
                 slowdown: slowdown(cause, detection),
+                may_have_waited: cause.may_have_waited,
             }
         };
         let large = holdup.shares.iter().filter(|&&(_, time)| time >= holdup.time * LEAST_SHARE);
@@ -215,7 +230,15 @@ impl Wording for Waited {
     fn text(&self, unit: TimeUnit) -> String {
         let (time, share) = (unit.duration(self.time), percent(self.share_of_run));
         let mut text = format!("Ranks waited {time} ({share} of the run) in {}.", self.place);
-        for Delay { who, place, share, slowdown } in &self.delays {
+        for Delay { who, place, share, slowdown, may_have_waited } in &self.delays {
+            if *may_have_waited {
+                text += &format!(
+                    " {} of it came through {}, in {place}, where it {MAY_HAVE_WAITED}.",
+                    percent(*share),
+                    name(who)
+                );
+                continue;
+            }
             text += &format!(" {} caused {} of it, in {place}", capital(&name(who)), percent(*share));
             if let Some(slowdown) = slowdown {
                 text += &format!(", up to {slowdown:.0} times slower than usual");

@@ -52,7 +52,7 @@ fn waits_are_those_that_were_planted() {
         ("other_thread", json!({"late_sender": 186, "wrong_order": 186}), 0),
         ("cancels", json!({"late_sender": 40}), 0),
         ("spin", json!({"late_sender": 9 * 9 + 4}), 0),
-        ("nonblocking", json!({"wait_at_nxn": 80, "wait_at_barrier": 2 * 30}), 2),
+        ("nonblocking", json!({"wait_at_nxn": 80, "late_progress": 10, "wait_at_barrier": 2 * 30}), 2),
         ("fence", json!({"wait_at_window": 2 * 90}), 2),
         ("post_and_start", json!({"late_post": 40, "early_wait": 140}), 0),
         ("locks", json!({"wait_for_lock": 80}), 0),

@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use crate::mpi::{Bench, all};
+use crate::mpi::{Bench, OPEN_MPI, all};
 
 /// That of `delays.c`, in seconds.
 const DELAY: f64 = 0.2;
 
 /// Each function of `delays.c`, with the pattern in which ranks wait there, and those ranks.
 /// Where there are two patterns, the library's algorithm decides.
-const CASES: [(&str, &str, &[u64]); 21] = [
+const CASES: [(&str, &str, &[u64]); 23] = [
     ("in_a_grid", "wait_at_nxn", &[0, 2, 3]),
     ("mpi_worker", "wait_at_nxn", &[0, 2, 3]),
     ("after_a_broadcast", "wait_at_barrier late_relay", &[0, 2, 3]),
@@ -31,6 +31,8 @@ const CASES: [(&str, &str, &[u64]); 21] = [
     ("for_a_target", "late_post", &[0]),
     ("for_an_origin", "early_wait", &[0]),
     ("for_a_lock", "wait_for_lock", &[0]),
+    ("overlapping_a_message", "late_progress", &[0]),
+    ("overlapping_a_sum", "late_progress", &[0]),
 ];
 
 /// The items of a list whose call paths lead through a function.
@@ -64,5 +66,22 @@ fn each_planted_delay_has_its_pattern_its_victims_and_its_culprit() {
             assert!(causes[0]["rank"] == 1 && place.starts_with("computation"), "{mpi} {case}: {causes:?}");
             assert!(cost > victims.len() as f64 * DELAY / 2.0, "{mpi} {case}: {causes:?}");
         }
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_delay_that_passes_through_a_new_thread_is_blamed_on_nobody_else() {
+    let bench = Bench::new();
+    bench.compile(OPEN_MPI, "tests/programs/handover.c");
+    for (arguments, least) in [("", 0.5), ("receives", 0.25)] {
+        bench.record("", OPEN_MPI, 3, &format!("./app {arguments}")).ok();
+        let waits = bench.json("waits run");
+        let sure = waits["causes"].as_array().unwrap().iter().filter(|own| own["may_have_waited"] == false);
+        let large = Vec::from_iter(sure.filter(|own| own["cost"].as_f64() > Some(0.2)));
+        assert!(
+            large.len() == 1 && large[0]["rank"] == 1 && large[0]["cost"].as_f64() > Some(least),
+            "{large:?}"
+        );
     }
 }

@@ -122,6 +122,38 @@ fn a_finding_gives_each_delay_its_own_share() {
 }
 
 #[test]
+fn a_delay_that_held_up_both_ranks_is_not_blamed_again() {
+    let released = "a work 0 100; a MPI_Send 100 101 >y; a MPI_Send 101 102 >x; b MPI_Recv 0 102 <x; c MPI_Recv 0 101 <y";
+    let found = waits(&format!("{released}; b MPI_Recv 102 113 <z; c solve 101 112; c MPI_Send 112 113 >z"));
+    assert_eq!(
+        column(&found, "causes", &["place", "cost"]).as_array().unwrap()[..2],
+        [json!(["work", 200.0]), json!(["solve", 10.0])]
+    );
+}
+
+#[test]
+fn work_that_both_do_before_they_branch_is_no_delay() {
+    let both = "a MPI_Barrier 0 1; b MPI_Barrier 0 1";
+    let found = waits(&format!("{both}; a MPI_Recv 100 131 <x; b MPI_Irecv 99 100; b MPI_Send 130 131 >x"));
+    assert_eq!(found["causes"][0]["place"], "computation before MPI_Send");
+    assert!(found["causes"][0]["cost"].as_f64() > Some(29.0), "{found}");
+}
+
+#[test]
+fn a_rank_that_may_have_waited_is_not_called_the_cause() {
+    let found = waits("a MPI_Recv 0 11 <x; b MPI_Bcast 0 10; b MPI_Send 10 11 >x");
+    assert_eq!(column(&found, "causes", &["place", "may_have_waited"]), json!([["MPI_Bcast", true]]));
+    let text = found["findings"][0]["text"].as_str().unwrap();
+    assert!(text.contains("may itself have waited") && !text.contains("caused"), "{text}");
+}
+
+#[test]
+fn calls_that_cannot_be_one_barrier_are_not_judged() {
+    let found = waits("a MPI_Barrier 1 5; b MPI_Barrier 4 5; c MPI_Barrier 9 10");
+    assert_eq!([&found["total"], &found["unjudged"]], [0.0, 6.0]);
+}
+
+#[test]
 fn a_member_that_came_after_the_call_had_ended_is_not_blamed() {
     let found =
         waits("a MPI_Alltoallv 0 4; b work 0 3; b MPI_Alltoallv 3 4; c work 0 9; c MPI_Alltoallv 9 10");
@@ -148,7 +180,7 @@ fn a_cut_end_costs_only_the_collectives_in_it() {
     ranklens("waits --strict -", trace_of(whole)).fails_with(1, "cut-collective");
     // Here b went on without the second, so the two were not in one communicator.
     let apart = waits(&format!("{whole}; b MPI_Barrier 10 11"));
-    assert_eq!([&apart["total"], &apart["unjudged"]], [0.0, 8.0]);
+    assert_eq!([&apart["total"], &apart["unjudged"]], [0.0, 9.0]);
 
     let example = fs::read_to_string(EXAMPLE).unwrap();
     let in_reductions = |dropped: usize| {

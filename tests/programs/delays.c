@@ -1,4 +1,4 @@
-/* On 4 ranks. In each case rank 1 is 0.2 s late, and all waiting is its doing. */
+/* On 4 ranks. In each case rank 1 is 0.2 s late or more, and all waiting is its doing. */
 #include <mpi.h>
 #include <unistd.h>
 #ifdef OPEN_MPI
@@ -193,12 +193,35 @@ static void for_a_lock(void) {
   if (rank == 0 || rank == LATE) MPI_Win_unlock(3, window);
 }
 
+/* The data has gaps, so no library can fetch it without rank 1's help. */
+static void overlapping_a_message(void) {
+  MPI_Datatype every_other;
+  MPI_Type_vector(LARGE / 16, 8, 16, MPI_BYTE, &every_other);
+  MPI_Type_commit(&every_other);
+  MPI_Barrier(WORLD);
+  if (rank == 0) MPI_Recv(data, 1, every_other, LATE, 0, WORLD, MPI_STATUS_IGNORE);
+  if (rank == LATE) {
+    MPI_Isend(data, 1, every_other, 0, 0, WORLD, &request);
+    usleep(DELAY);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
+}
+
+static void overlapping_a_sum(void) {
+  MPI_Barrier(WORLD);
+  /* Otherwise rank 1 might come last, and finish its part at once. */
+  if (rank != LATE) usleep(DELAY / 8);
+  MPI_Iallreduce(MPI_IN_PLACE, data, LARGE / 16, MPI_BYTE, MPI_BOR, WORLD, &request);
+  if (rank == LATE) usleep(2 * DELAY);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void (*const cases[])(void) = {
     in_a_grid,          mpi_worker,         after_an_empty_sum,     across_groups,      in_a_persistent_sum,
     in_a_sparse_gather, among_neighbours,   in_a_split,             in_a_duplication,   opening_a_file,
     sizing_a_file,      detaching_a_buffer, after_a_matching_probe, spinning_on_a_test, spinning_on_a_probe,
     at_a_fence,         for_a_target,       for_an_origin,          for_a_lock,         after_a_broadcast,
-    after_another_broadcast,
+    after_another_broadcast, overlapping_a_message, overlapping_a_sum,
 };
 
 int main(int argc, char **argv) {

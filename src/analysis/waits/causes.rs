@@ -8,8 +8,10 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
+use smallvec::{SmallVec, smallvec};
 
 use super::activities::Activity;
+use super::excess::Excess;
 use super::intervals::{Interval, Intervals, intervals};
 use super::{Study, largest_first};
 
@@ -24,6 +26,8 @@ pub(super) struct Cost {
     pub spread: f64,
     /// The part of both that was waited at each of [`Charges::worst_places`].
     pub at_worst: [f64; WORST],
+    /// For a delay, the most of one wait that it explains.
+    pub largest: f64,
 }
 
 impl Cost {
@@ -62,9 +66,14 @@ pub(crate) struct OutOfReach {
 /// What has the largest share in a wait.
 #[derive(Clone, Copy)]
 enum Lead {
-    Work(Activity),
-    /// The index of an earlier wait of the culprit.
-    Wait(u32),
+    Work(Delay),
+    Wait(WaitId),
+}
+
+#[derive(Clone, Copy)]
+struct WaitId {
+    thread: u32,
+    index: u32,
 }
 
 /// What one of the two threads did in an interval.
@@ -73,27 +82,12 @@ struct Stretch {
     time: Range<f64>,
     /// The index of its last activity.
     last: usize,
+    /// How many waits the thread has had by its end.
+    waits: usize,
 }
 
-/// By activity, how much longer the culprit worked than the waiter.
-struct Excess {
-    times: Vec<f64>,
-    touched: Vec<Activity>,
-}
-
-impl Excess {
-    fn add(&mut self, activity: Activity, time: f64) {
-        if self.times[activity.0 as usize] == 0.0 {
-            self.touched.push(activity);
-        }
-        self.times[activity.0 as usize] += time;
-    }
-
-    fn take_above(&mut self, least: f64) -> smallvec::SmallVec<[(Activity, f64); 8]> {
-        let taken = self.touched.drain(..).map(|own| (own, std::mem::take(&mut self.times[own.0 as usize])));
-        taken.filter(|&(_, time)| time > least).collect()
-    }
-}
+/// A thread's own stretch, and maybe that of its parent before the fork.
+type Past = SmallVec<[Stretch; 2]>;
 
 struct Charger<'a> {
     study: &'a Study<'a>,
@@ -113,9 +107,9 @@ pub(super) fn charge(study: &Study) -> Charges {
     let mut charger = Charger {
         study,
         inherited: for_each_wait(study, Cost::default()),
-        leads: for_each_wait(study, Lead::Work(Activity::default())),
+        leads: for_each_wait(study, Lead::Work(Delay::default())),
         pending: places.iter().map(Vec::len).collect(),
-        excess: Excess { times: vec![0.0; 2 * study.tree.len()], touched: Vec::new() },
+        excess: Excess::new(2 * study.tree.len()),
         charges: Charges {
             costs: HashMap::default(),
             origins: for_each_wait(study, Delay::default()),
@@ -149,36 +143,37 @@ fn by_place(study: &Study, places: &[Vec<Activity>]) -> HashMap<Activity, f64> {
     times
 }
 
-impl<'a> Charger<'a> {
+impl Charger<'_> {
     fn share(&mut self, interval: &Interval) {
         let (thread, index) = (interval.thread as usize, interval.index as usize);
         self.pending[thread] = index;
         let due = self.due(thread, index);
-        let [late, waiting] = self.stretches(interval);
-        self.add_work(&late, 1.0);
-        self.add_work(&waiting, -1.0);
-        let mut delays = self.excess.take_above(due.direct * ROUNDING);
-        let earlier_waits = self.waits_in(&late);
+        let [late, waiting] = self.pasts(interval);
+        late.iter().for_each(|stretch| self.add_work(stretch, 1.0));
+        waiting.iter().for_each(|stretch| self.add_work(stretch, -1.0));
+        let mut delays = self.excess.take_above(self.study, due.direct * ROUNDING);
+        let study = self.study;
+        let earlier_waits = late.iter().flat_map(|stretch| waits_in(study, stretch));
         let waited: f64 = earlier_waits.clone().map(|(_, time)| time).sum();
         if delays.is_empty() && waited <= 0.0 {
-            delays.push((self.study.activities[late.thread].get(late.last), 1.0));
+            let Stretch { thread, last, .. } = late[0];
+            delays.push(((thread as u32, study.activities[thread].get(last)), 1.0));
         }
 
         let whole = waited + delays.iter().map(|&(_, time)| time).sum::<f64>();
-        for &(activity, time) in &delays {
-            self.charges
-                .costs
-                .entry((late.thread as u32, activity))
-                .or_default()
-                .add_share(due, time / whole);
+        for &(delay, time) in &delays {
+            let cost = self.charges.costs.entry(delay).or_default();
+            cost.add_share(due, time / whole);
+            cost.largest = cost.largest.max(time.min(due.direct));
         }
         let passed_on = Cost { direct: 0.0, spread: due.direct + due.spread, ..due };
         for (earlier, time) in earlier_waits.clone() {
-            self.inherited[late.thread][earlier].add_share(passed_on, time / whole);
+            self.inherited[earlier.thread as usize][earlier.index as usize]
+                .add_share(passed_on, time / whole);
         }
 
-        let work = delays.iter().map(|&(activity, time)| (Lead::Work(activity), time));
-        let shares = work.chain(earlier_waits.map(|(earlier, time)| (Lead::Wait(earlier as u32), time)));
+        let work = delays.iter().map(|&(delay, time)| (Lead::Work(delay), time));
+        let shares = work.chain(earlier_waits.map(|(earlier, time)| (Lead::Wait(earlier), time)));
         if let Some((lead, _)) = shares.max_by(|a, b| a.1.total_cmp(&b.1)) {
             self.leads[thread][index] = lead;
         }
@@ -196,55 +191,77 @@ impl<'a> Charger<'a> {
     }
 
     /// The culprit's up to its arrival, and the waiter's up to its own.
-    fn stretches(&mut self, &Interval { since, until, thread, index }: &Interval) -> [Stretch; 2] {
-        let (study, out_of_reach) = (self.study, &mut self.charges.out_of_reach);
+    fn pasts(&mut self, &Interval { since, until, thread, index }: &Interval) -> [Past; 2] {
+        let (study, reach) = (self.study, self.charges.out_of_reach.reach);
         let culprit = study.found[thread as usize].waits[index as usize].culprit;
         let enter = study.enter(thread as usize, index as usize);
-        let stretches = [(culprit as usize, until), (thread as usize, enter)].map(|(thread, end)| Stretch {
-            thread,
-            time: since..end,
-            last: study.activities[thread].before(end),
-        });
-        let horizons = stretches.iter().filter_map(|own| {
-            Some(study.activities[own.thread].edges[own.last.checked_sub(out_of_reach.reach)?])
-        });
-        let start = horizons.fold(since, f64::max);
+        let mut pasts = [self.past(culprit as usize, since..until), self.past(thread as usize, since..enter)];
+        let horizon = |own: &Stretch| Some(study.activities[own.thread].edges[own.last.checked_sub(reach)?]);
+        let start = pasts.iter().flatten().filter_map(horizon).fold(since, f64::max);
         if start > since {
-            out_of_reach.count += 1;
-            out_of_reach.time += until - enter;
+            self.charges.out_of_reach.count += 1;
+            self.charges.out_of_reach.time += until - enter;
+            pasts.iter_mut().flatten().for_each(|own| own.time.start = own.time.start.max(start));
         }
-        stretches.map(|own| Stretch { time: start..own.time.end, ..own })
+        pasts
+    }
+
+    fn past(&self, thread: usize, time: Range<f64>) -> Past {
+        let study = self.study;
+        let stretch = |thread: usize, time: Range<f64>, waits| Stretch {
+            thread,
+            last: study.activities[thread].before(time.end),
+            time,
+            waits,
+        };
+        let Some(fork) = study.forks[thread].filter(|fork| fork.time > time.start) else {
+            return smallvec![stretch(thread, time, self.pending[thread])];
+        };
+        let of_parent = &study.found[fork.parent].waits[..self.pending[fork.parent]];
+        let waits_of_parent = of_parent.partition_point(|wait| wait.until <= fork.time);
+        smallvec![
+            stretch(thread, fork.time..time.end, self.pending[thread]),
+            stretch(fork.parent, time.start..fork.time, waits_of_parent)
+        ]
     }
 
     /// Adds the time of a stretch's activities, without their waiting.
     fn add_work(&mut self, stretch: &Stretch, sign: f64) {
-        let activities = &self.study.activities[stretch.thread];
-        let unseen = activities.before_start(stretch.time.start.max(self.study.run.span().0));
-        for (activity, time) in
-            activities.within(stretch.time.start, stretch.time.end, stretch.last).chain(unseen)
+        let (activities, thread) = (&self.study.activities[stretch.thread], stretch.thread as u32);
+        for (index, time) in activities.within(stretch.time.start, stretch.time.end, stretch.last) {
+            self.excess.add(
+                (thread, activities.get(index)),
+                activities.get(index.wrapping_sub(1)),
+                sign * time,
+            );
+        }
+        if let Some((activity, time)) =
+            activities.before_start(stretch.time.start.max(self.study.run.span().0))
         {
-            self.excess.add(activity, sign * time);
+            self.excess.add((thread, activity), Activity::default(), sign * time);
         }
-        for (earlier, time) in self.waits_in(stretch) {
-            self.excess.add(self.charges.places[stretch.thread][earlier], -sign * time);
+        for (earlier, time) in waits_in(self.study, stretch) {
+            let place = self.charges.places[stretch.thread][earlier.index as usize];
+            self.excess.add((thread, place), Activity::default(), -sign * time);
         }
-    }
-
-    /// The indices of a stretch's waits, the latest first, with their times in it.
-    fn waits_in(&self, stretch: &Stretch) -> impl Iterator<Item = (usize, f64)> + Clone + use<'a> {
-        let (study, thread, start) = (self.study, stretch.thread, stretch.time.start);
-        let waits = study.found[thread].waits[..self.pending[thread]].iter().enumerate().rev();
-        let recent = waits.take_while(move |(_, wait)| wait.until > start);
-        recent.map(move |(index, wait)| (index, wait.until - study.enter(thread, index).max(start)))
     }
 
     /// The origins of all earlier waits must be known.
     fn trace_origin(&mut self, interval: &Interval) {
         let (thread, index) = (interval.thread as usize, interval.index as usize);
-        let culprit = self.study.found[thread].waits[index].culprit;
         self.charges.origins[thread][index] = match self.leads[thread][index] {
-            Lead::Work(activity) => (culprit, activity),
-            Lead::Wait(earlier) => self.charges.origins[culprit as usize][earlier as usize],
+            Lead::Work(delay) => delay,
+            Lead::Wait(earlier) => self.charges.origins[earlier.thread as usize][earlier.index as usize],
         };
     }
+}
+
+/// A stretch's waits, the latest first, with their times in it.
+fn waits_in(study: &Study, stretch: &Stretch) -> impl Iterator<Item = (WaitId, f64)> + Clone {
+    let (thread, start) = (stretch.thread, stretch.time.start);
+    let waits = study.found[thread].waits[..stretch.waits].iter().enumerate().rev();
+    waits.take_while(move |(_, wait)| wait.until > start).map(move |(index, wait)| {
+        let id = WaitId { thread: thread as u32, index: index as u32 };
+        (id, wait.until - study.enter(thread, index).max(start))
+    })
 }

@@ -49,7 +49,7 @@ pub(super) fn profile(
         let activities = &study.activities[thread];
         activities
             .within(from, to, activities.before(to))
-            .for_each(|(activity, time)| times[activity.0 as usize] += time);
+            .for_each(|(index, time)| times[activities.get(index).0 as usize] += time);
     };
     let (mut on_path, mut overall) = (vec![0.0; 2 * study.tree.len()], vec![0.0; 2 * study.tree.len()]);
     stretches.iter().for_each(|&(thread, from, to)| add(&mut on_path, thread, from, to));

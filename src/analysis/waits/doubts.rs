@@ -1,18 +1,36 @@
 //! The time that may have been waiting, or not, although all partners are known.
 
+use foldhash::HashMap;
+
 use super::Study;
+use super::causes::Delay;
 use crate::model::CallId;
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Doubts {
+/// A thread may have waited for another of its rank, if it went on within this share of that one's last wait.
+const JOINING: f64 = 0.1;
+
+pub(super) struct Doubts {
     /// How far the waiting may be off, since the partners' clocks were aligned and not equal.
     pub by_clocks: f64,
     /// The time outside MPI from one poll that found nothing to the next. It may be work, or a pause.
-    pub between_polls: f64,
+    pub between_polls: Vec<(Delay, f64)>,
+    /// The time outside MPI that ended soon after a thread of the same rank, which had waited, did.
+    pub joining: Vec<(Delay, f64)>,
 }
 
 pub(super) fn doubts(study: &Study) -> Doubts {
-    Doubts { by_clocks: by_clocks(study), between_polls: between_polls(study) }
+    Doubts {
+        by_clocks: by_clocks(study),
+        between_polls: between_polls(study),
+        joining: (0..study.found.len()).filter_map(|thread| joining(study, thread)).collect(),
+    }
+}
+
+/// For each activity of a thread, its time in any of these.
+pub(super) fn by_delay(times: impl Iterator<Item = (Delay, f64)>) -> HashMap<Delay, f64> {
+    let mut sums = HashMap::default();
+    times.for_each(|(delay, time)| *sums.entry(delay).or_default() += time);
+    sums
 }
 
 fn by_clocks(study: &Study) -> f64 {
@@ -33,13 +51,26 @@ fn by_clocks(study: &Study) -> f64 {
     sum
 }
 
-fn between_polls(study: &Study) -> f64 {
+fn between_polls(study: &Study) -> Vec<(Delay, f64)> {
     let mpi = &study.calls;
     let polls = study.run.tables.polls.iter().zip(&mpi.ties.polls);
     let gaps = polls.filter_map(|(poll, spot)| {
         let call = spot.call()?;
         let before = call.number.checked_sub(1).map(|number| mpi.leave(CallId { number, ..call }));
-        Some((mpi.enter(call) - before.unwrap_or(poll.since).max(poll.since)).max(0.0))
+        let gap = mpi.enter(call) - before.unwrap_or(poll.since).max(poll.since);
+        let activities = &study.activities[call.thread as usize];
+        (gap > 0.0).then(|| ((call.thread, activities.get(activities.before(mpi.enter(call)))), gap))
     });
-    gaps.fold(0.0, |sum, gap| sum + gap)
+    gaps.collect()
+}
+
+fn joining(study: &Study, thread: usize) -> Option<(Delay, f64)> {
+    let parent = study.forks[thread]?.parent;
+    let last = study.found[thread].waits.len().checked_sub(1)?;
+    let (until, end) = (study.found[thread].waits[last].until, *study.activities[thread].edges.last()?);
+    let (activities, index) = (&study.activities[parent], study.activities[parent].before(end));
+    let waited = until - study.enter(thread, last).max(activities.edges[index]);
+    let pause = activities.edges.get(index + 1)? - end;
+    let has_joined = study.is_computation(activities.get(index)) && (0.0..JOINING * waited).contains(&pause);
+    has_joined.then_some(((parent as u32, activities.get(index)), waited))
 }

@@ -1,11 +1,11 @@
 //! For each wait, the time in which its causes lie: since the two threads were last in step. That is when
-//! one stopped waiting for the other, or a collective of both.
+//! one stopped waiting for the other, a collective of both, or when a third set both going.
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::Study;
-use super::needs::Meeting;
+use super::ancestry::Ancestry;
 
 /// Threads that are seldom in step would cost quadratic time. So all waits together look back over this
 /// many activities, and each over at least [`LEAST_REACH`].
@@ -40,20 +40,34 @@ pub(super) fn intervals(study: &Study) -> Intervals {
     });
     let reach = LEAST_REACH.max(BUDGET / list.len().max(1));
 
-    let mut last_waits = HashMap::default();
+    let (mut last_waits, mut ancestry) = (HashMap::default(), Ancestry::new(study));
     for interval in &mut list {
-        let culprit = study.found[interval.thread as usize].waits[interval.index as usize].culprit;
-        let pair = [interval.thread.min(culprit), interval.thread.max(culprit)];
-        let waited = last_waits.insert(pair, interval.until).filter(|&time| time < interval.until);
-        let waited = waited.unwrap_or(f64::NEG_INFINITY);
-        let meetings = pair.map(|thread| &study.found[thread as usize].needs.meetings[..]);
-        interval.since = last_met(meetings, waited..interval.until, reach).unwrap_or(waited);
+        let (thread, until) = (interval.thread as usize, interval.until);
+        let culprit = study.found[thread].waits[interval.index as usize].culprit as usize;
+        let pair = [thread.min(culprit), thread.max(culprit)];
+        let waited = last_waits.insert(pair, until);
+        let in_step =
+            [waited, ancestry.parting(study, pair)].into_iter().flatten().filter(|&time| time < until);
+        let since = in_step.fold(f64::NEG_INFINITY, f64::max);
+        interval.since = last_met(study, pair, since..until, reach)
+            .or_else(|| parents_last_met(study, pair, since, reach))
+            .unwrap_or(since);
+        ancestry.add_wait(study, [thread, culprit], until);
     }
     Intervals { list, reach }
 }
 
+/// For threads of which one has appeared late.
+fn parents_last_met(study: &Study, pair: [usize; 2], since: f64, reach: usize) -> Option<f64> {
+    let forks = pair.iter().filter_map(|&thread| study.forks[thread]);
+    let first_fork = forks.map(|fork| fork.time).reduce(f64::min)?;
+    let parents = pair.map(|thread| study.forks[thread].map_or(thread, |fork| fork.parent));
+    last_met(study, parents, since..first_fork, reach)
+}
+
 /// When two threads last met within a time. A meeting with others says nothing about these two.
-fn last_met(meetings: [&[Meeting]; 2], within: std::ops::Range<f64>, reach: usize) -> Option<f64> {
+fn last_met(study: &Study, pair: [usize; 2], within: std::ops::Range<f64>, reach: usize) -> Option<f64> {
+    let meetings = pair.map(|thread| &study.found[thread].needs.meetings);
     let [mut first, mut second] =
         meetings.map(|own| &own[..own.partition_point(|meeting| meeting.time < within.end)]);
     // Each meeting is an activity, so one further back is out of reach.

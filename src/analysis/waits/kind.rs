@@ -23,11 +23,13 @@ pub(crate) enum Kind {
     Lock,
     /// A member of a collective waits for one that its result does not need, as for its parent in a tree.
     LateRelay,
+    /// A call waits for a partner that has begun its part to come back into MPI.
+    LateProgress,
 }
 
 impl Kind {
     /// In the order of the variants.
-    pub const NAMES: [&str; Self::LateRelay as usize + 1] = [
+    pub const NAMES: [&str; Self::LateProgress as usize + 1] = [
         "late_sender",
         "wrong_order",
         "late_receiver",
@@ -46,7 +48,17 @@ impl Kind {
         "early_wait",
         "wait_for_lock",
         "late_relay",
+        "late_progress",
     ];
+
+    pub fn is_for_sender(self) -> bool {
+        matches!(self, Self::LateSender | Self::WrongOrder)
+    }
+
+    /// The others arise from how a library works, and are told only from the times.
+    pub fn is_by_the_standard(self) -> bool {
+        !matches!(self, Self::LateRelay | Self::LateProgress)
+    }
 
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize]

@@ -1,10 +1,13 @@
 //! Who waited for whom, what caused it, and what is on the critical path.
 
 mod activities;
+mod ancestry;
 pub(crate) mod causes;
 mod critical_path;
 mod doubts;
 pub(crate) mod efficiency;
+mod excess;
+mod forks;
 mod ideal;
 mod intervals;
 pub(crate) mod kind;
@@ -18,12 +21,13 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use self::activities::Activities;
+use self::activities::{Activities, Activity};
+use self::forks::{Fork, forks};
 use self::report::{Account, CallSpan};
 use self::states::Found;
 use super::frames::NamedTree;
 use crate::error::{Error, Result};
-use crate::model::{CallTree, Run};
+use crate::model::{COMPUTATION, CallTree, Run};
 use crate::progress::Step;
 use crate::settle::Mpi;
 
@@ -34,9 +38,16 @@ struct Study<'a> {
     calls: Mpi<'a>,
     found: Vec<Found>,
     activities: Vec<Activities>,
+    forks: Vec<Option<Fork>>,
 }
 
 impl Study<'_> {
+    /// Whether nothing but the next call tells what an activity is.
+    fn is_computation(&self, activity: Activity) -> bool {
+        activity.is_gap()
+            || self.run.catalog.names[self.tree[activity.path()].name] == *COMPUTATION.as_bytes()
+    }
+
     /// When a wait began.
     #[inline]
     fn enter(&self, thread: usize, wait: usize) -> f64 {
@@ -64,8 +75,9 @@ pub(crate) fn analyse(run: &Run, named: &Arc<NamedTree>, asked: &[CallSpan]) -> 
     let of_threads = || {
         calls.threads.par_iter().map(|thread| Activities::new(thread, tree, span(thread.container))).collect()
     };
-    let (found, activities) = step.part(rayon::join(|| states::find(run, &calls), of_threads));
-    let study = Study { run, tree, calls, found, activities };
+    let (found, activities): (_, Vec<_>) = step.part(rayon::join(|| states::find(run, &calls), of_threads));
+    let forks = forks(run, &calls, &activities);
+    let study = Study { run, tree, calls, found, activities, forks };
     let (charges, (efficiency, stretches)) = rayon::join(
         || step.part(causes::charge(&study)),
         || (efficiency::efficiency(&study), critical_path::stretches(&study)),

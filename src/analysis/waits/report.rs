@@ -10,11 +10,11 @@ use serde::Serialize;
 use super::activities::Activity;
 use super::causes::{Charges, Delay, OutOfReach};
 use super::critical_path;
-use super::doubts::{Doubts, doubts};
+use super::doubts::{by_delay, doubts};
 use super::efficiency::Efficiency;
 use super::kind::Kind;
 use super::namer::Namer;
-use super::unjudged::unjudged;
+use super::unjudged::{by_function, unjudged};
 use super::{Study, largest_first};
 use crate::analysis::frames::{Frames, NamedTree};
 use crate::model::{ContainerId, PathId};
@@ -27,7 +27,10 @@ pub(crate) struct Account {
     pub patterns: BTreeMap<&'static str, f64>,
     /// The time in calls that may have waited for partners which the input does not show, by function.
     pub unjudged: Vec<(String, f64)>,
-    pub doubts: Doubts,
+    /// How far the waiting may be off, since the partners' clocks were aligned and not equal.
+    pub clock_doubt: f64,
+    /// The time outside MPI from one poll that found nothing to the next.
+    pub between_polls: f64,
     pub out_of_reach: OutOfReach,
     pub efficiency: Efficiency,
     pub waiting: Vec<Waiting>,
@@ -119,6 +122,8 @@ pub struct WaitCause {
     pub cost: f64,
     /// The part of that which spread through other ranks' waiting.
     pub spread: f64,
+    /// The rank may itself have waited there, for a partner that the input does not show.
+    pub may_have_waited: bool,
     /// The calls that were late. `None` for time outside all calls.
     #[serde(skip)]
     pub(crate) calls: Option<(ContainerId, PathId)>,
@@ -152,11 +157,21 @@ pub(super) fn report(
     let shown = by_place.keys().copied().chain(charges.costs.keys().map(|delay| delay.1));
     let namer = Namer::new(study, named, shown.chain(critical.clone().map(|share| share.0)));
     let causes = largest_first(charges.costs.iter().map(|(&delay, cost)| (delay, cost.direct + cost.spread)));
+    let (unjudged, doubts) = (unjudged(study), doubts(study));
+    let outside_mpi = doubts.between_polls.iter().chain(&doubts.joining).copied();
+    let unclear = by_delay(unjudged.iter().map(|own| (own.at, own.time)).chain(outside_mpi));
+    let may_have_waited = |delay: Delay| {
+        let cost = &charges.costs[&delay];
+        // It may have held up all others at once.
+        let least_length = cost.largest.max(cost.direct / study.found.len() as f64);
+        unclear.get(&delay).is_some_and(|&time| time >= least_length / 2.0)
+    };
     let cause = |(delay, cost): (Delay, f64)| WaitCause {
         who: namer.who(delay.0),
         at: namer.at(delay.1),
         cost,
         spread: charges.costs[&delay].spread,
+        may_have_waited: may_have_waited(delay),
         calls: (!delay.1.is_gap()).then(|| (namer.container(delay.0), delay.1.path())),
     };
     let holdup = |(worst, &(place, time)): (usize, &(Activity, f64))| {
@@ -171,10 +186,11 @@ pub(super) fn report(
         total: waiting.iter().fold(0.0, |sum, entry| sum + entry.1),
         lifetimes,
         patterns: patterns(&waiting),
-        unjudged: (unjudged(study).into_iter())
+        unjudged: (by_function(&unjudged).into_iter())
             .map(|(function, time)| (study.run.catalog.names.text(function).into(), time))
             .collect(),
-        doubts: doubts(study),
+        clock_doubt: doubts.by_clocks,
+        between_polls: doubts.between_polls.iter().fold(0.0, |sum, (_, time)| sum + time),
         out_of_reach: charges.out_of_reach,
         efficiency,
         holdups: charges.worst_places.iter().enumerate().map(holdup).collect(),
@@ -206,10 +222,11 @@ fn waiting(study: &Study, charges: &Charges) -> Vec<(Waiter, f64)> {
     let mut times = HashMap::<Waiter, f64>::default();
     for (thread, found) in study.found.iter().enumerate() {
         for (index, wait) in found.waits.iter().enumerate() {
-            let (place, mut since) = (charges.places[thread][index], study.enter(thread, index));
-            for (kind, until) in wait.first_part.into_iter().chain([(wait.kind, wait.until)]) {
-                *times.entry((place, kind, thread as u32)).or_default() += until - since;
-                since = until;
+            let (place, thread) = (charges.places[thread][index], thread as u32);
+            let mut parts = found.parts(&study.calls, thread, *wait).peekable();
+            while let Some(part) = parts.next() {
+                let since = parts.peek().map_or(study.enter(thread as usize, index), |earlier| earlier.until);
+                *times.entry((place, part.kind, thread)).or_default() += part.until - since;
             }
         }
     }

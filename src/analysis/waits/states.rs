@@ -1,5 +1,7 @@
 //! The wait states: the calls that could not end because another thread had not arrived.
 
+use std::iter::successors;
+
 use rayon::prelude::*;
 
 use super::kind::Kind;
@@ -14,9 +16,8 @@ pub(super) struct Wait {
     pub call: u32,
     /// The thread that came late.
     pub culprit: u32,
+    /// That of its last [part](Found::parts).
     pub kind: Kind,
-    /// For [`Kind::ReceiverAfterSender`] and [`Kind::LateRelay`], the kind and the end of the first part.
-    pub first_part: Option<(Kind, f64)>,
 }
 
 /// Of one thread.
@@ -29,38 +30,38 @@ pub(super) struct Found {
 pub(super) fn find(run: &Run, mpi: &Mpi) -> Vec<Found> {
     let of_thread = |(thread, needs): (usize, Needs)| {
         let by_call = needs.list.chunk_by(|a, b| a.call == b.call);
-        let waits = by_call
-            .filter_map(|own| wait_of(mpi, CallId { thread: thread as u32, number: own[0].call }, own));
+        let waits = by_call.filter_map(|own| wait_for(mpi, thread as u32, own, |_| true));
         Found { waits: waits.collect(), needs }
     };
     needs::find(run, mpi).into_par_iter().enumerate().map(of_thread).collect()
 }
 
-/// A call that needs several partners waits for the last.
-fn wait_of(mpi: &Mpi, call: CallId, needs: &[Need]) -> Option<Wait> {
+impl Found {
+    /// The stretches of a wait that have patterns of their own, the last first.
+    pub fn parts(&self, mpi: &Mpi, thread: u32, wait: Wait) -> impl Iterator<Item = Wait> {
+        successors(Some(wait), move |part| {
+            let is_earlier = match part.kind {
+                Kind::ReceiverAfterSender => Kind::is_for_sender,
+                Kind::LateRelay | Kind::LateProgress => Kind::is_by_the_standard,
+                _ => return None,
+            };
+            wait_for(mpi, thread, self.needs.of_call(part.call), is_earlier)
+        })
+    }
+}
+
+/// A call that needs several partners waits for the last. Only the needs of some kinds count.
+fn wait_for(mpi: &Mpi, thread: u32, needs: &[Need], counts: impl Fn(Kind) -> bool) -> Option<Wait> {
+    let call = CallId { thread, number: needs.first()?.call };
     let wait = |need: &Need| Wait {
         until: mpi.enter(need.partner).min(mpi.leave(call)),
         call: call.number,
         culprit: need.partner.thread,
         kind: need.kind,
-        first_part: None,
     };
-    let waits =
-        needs.iter().map(wait).filter(|own| own.until > mpi.enter(call) && own.culprit != call.thread);
-    let longest_first = |a: &Wait, b: &Wait| b.until.total_cmp(&a.until).then(a.kind.cmp(&b.kind));
-    let longest = waits.clone().min_by(longest_first)?;
-    if longest.kind == Kind::LateRelay {
-        let first = waits.filter(|own| own.kind != Kind::LateRelay).min_by(longest_first);
-        return Some(Wait { first_part: first.map(|first| (first.kind, first.until)), ..longest });
-    }
-    if longest.kind != Kind::LateReceiver {
-        return Some(longest);
-    }
-    let for_senders = waits.filter(|own| matches!(own.kind, Kind::LateSender | Kind::WrongOrder));
-    Some(match for_senders.min_by(longest_first) {
-        Some(first) => {
-            Wait { kind: Kind::ReceiverAfterSender, first_part: Some((first.kind, first.until)), ..longest }
-        }
-        None => longest,
-    })
+    let waits = needs.iter().filter(|need| counts(need.kind)).map(wait);
+    let mut waits = waits.filter(|own| own.until > mpi.enter(call) && own.culprit != call.thread);
+    let longest = waits.clone().min_by(|a, b| b.until.total_cmp(&a.until).then(a.kind.cmp(&b.kind)))?;
+    let follows_a_sender = longest.kind == Kind::LateReceiver && waits.any(|own| own.kind.is_for_sender());
+    Some(if follows_a_sender { Wait { kind: Kind::ReceiverAfterSender, ..longest } } else { longest })
 }

@@ -3,31 +3,46 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::states::Found;
+use super::activities::Activity;
+use super::causes::Delay;
 use super::{Study, largest_first};
 use crate::model::{MpiFunction, NameId, Pattern, Quirk, Role};
-use crate::settle::Thread;
 
-/// By function, the most first.
-pub(super) fn unjudged(study: &Study) -> Vec<(NameId, f64)> {
-    let of_threads: Vec<_> = study.calls.threads.par_iter().zip(&study.found).map(of_thread).collect();
-    let mut times = HashMap::<NameId, f64>::default();
-    for (function, time) in of_threads.into_iter().flatten() {
-        *times.entry(function).or_default() += time;
-    }
-    largest_first(times.into_iter().filter(|&(_, time)| time > 0.0))
+/// That of one thread on one call path.
+pub(super) struct Unjudged {
+    pub at: Delay,
+    pub function: NameId,
+    pub time: f64,
 }
 
-fn of_thread((thread, found): (&Thread, &Found)) -> HashMap<NameId, f64> {
-    let (mut times, mut waits) = (HashMap::<NameId, f64>::default(), found.waits.iter().peekable());
+pub(super) fn unjudged(study: &Study) -> Vec<Unjudged> {
+    (0..study.found.len()).into_par_iter().flat_map_iter(|thread| of_thread(study, thread)).collect()
+}
+
+/// The most first.
+pub(super) fn by_function(all: &[Unjudged]) -> Vec<(NameId, f64)> {
+    let mut times = HashMap::<NameId, f64>::default();
+    all.iter().for_each(|own| *times.entry(own.function).or_default() += own.time);
+    largest_first(times)
+}
+
+fn of_thread(study: &Study, index: usize) -> impl Iterator<Item = Unjudged> {
+    let (thread, found, activities) =
+        (&study.calls.threads[index], &study.found[index], &study.activities[index]);
+    let (mut times, mut waits) =
+        (HashMap::<(Activity, NameId), f64>::default(), found.waits.iter().peekable());
+    let mut activity = 0;
     for (call, &is_judged) in found.needs.is_judged.iter().enumerate() {
         let wait = waits.next_if(|wait| wait.call as usize == call);
         if !is_judged && may_wait(thread.function(call)) {
-            let known_until = wait.map_or(thread.enter(call), |wait| wait.until);
-            *times.entry(thread.name(call)).or_default() += thread.leave(call) - known_until;
+            let (known_until, leave) =
+                (wait.map_or(thread.enter(call), |wait| wait.until), thread.leave(call));
+            activity += activities.edges[activity + 1..].iter().take_while(|&&edge| edge < leave).count();
+            *times.entry((activities.get(activity), thread.name(call))).or_default() += leave - known_until;
         }
     }
-    times
+    let times = largest_first(times).into_iter().filter(|&(_, time)| time > 0.0);
+    times.map(move |((activity, function), time)| Unjudged { at: (index as u32, activity), function, time })
 }
 
 fn may_wait(function: MpiFunction) -> bool {

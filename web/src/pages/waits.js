@@ -56,7 +56,7 @@ export async function render(_state, show) {
   await show(
     card(waits.headline, figures([...times, ...efficiencies]), findingList(waits.findings)),
     ...(waits.unjudged ? [unjudgedCard(waits.unjudged)] : []),
-    columns(card("Causes", causes), chart.card),
+    columns(card("Causes", causes, ...waits.legend_of_causes.map(hint)), chart.card),
     columns(
       card("Waiting", waiting, ...waits.legend.map(hint)),
       card(

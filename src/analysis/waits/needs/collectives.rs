@@ -3,9 +3,10 @@
 use foldhash::HashSet;
 
 use super::latecomers::Timing;
-use super::{Collector, Need, ending_call, last_call};
+use super::progress::Peer;
+use super::{Collector, Need, ending_call, has_returned};
 use crate::analysis::waits::kind::Kind;
-use crate::model::{CallId, Collective, Member, NameId, Pattern, Quirk, TimeUnit};
+use crate::model::{CallId, Collective, Member, NameId, Pattern, Quirk};
 use crate::settle::Mpi;
 
 /// A collective that no member left before all had come.
@@ -26,8 +27,9 @@ struct Arrival<'a> {
     deadline: f64,
 }
 
-/// In microseconds. Within less, a member may well come by chance while a message is on its way.
-const LEAST_RELAY_WAIT: f64 = 100.0;
+/// If a member left a meeting before the last came by this share of the time between the first and the last, the
+/// calls belong to different communicators, or the clocks are too far off.
+const IMPOSSIBLE: f64 = 0.1;
 
 struct Instance<'a> {
     /// The index of its first member among all.
@@ -149,13 +151,14 @@ impl Collector<'_> {
     pub(super) fn add_collectives(&mut self) {
         let skipping = self.skipping_functions();
         for instance in instances(self.mpi, self.timing) {
-            if let Some(kind) = instance.kind {
+            if let Some(kind) = instance.kind.filter(|_| !self.is_impossible(&instance)) {
                 let skips_empty_members = match kind {
                     Kind::AllToAll => skipping.contains(&instance.function),
                     Kind::LateBroadcast | Kind::EarlyReduce => instance.may_skip_members,
                     _ => false,
                 };
                 self.add_needs(&instance, kind, skips_empty_members);
+                self.add_peers(&instance);
             }
             if instance.is_meeting() {
                 let meeting = Meeting { time: instance.last().time, instance: instance.last().part.instance };
@@ -215,16 +218,41 @@ impl Collector<'_> {
     /// No input shows the algorithm. But a call that stood for longer before a member came than the collective
     /// then took, for either of them, has waited for that member.
     fn has_held(&self, late: &Arrival, waiter: CallId, known_until: f64) -> bool {
-        let (mpi, least) =
-            (self.mpi, LEAST_RELAY_WAIT * TimeUnit::Microseconds.size_in(self.run.time_unit()));
+        let mpi = self.mpi;
         let own_part = late.waiter.map_or(0.0, |call| mpi.leave(call) - mpi.enter(call));
-        // A call in which the job ended has an end that tells nothing.
-        let has_returned = waiter != last_call(mpi, waiter);
-        has_returned && late.time - known_until > least.max(own_part + mpi.leave(waiter) - late.time)
+        has_returned(mpi, waiter)
+            && self.timing.is_long(waiter, known_until)
+            && late.time - known_until > own_part + mpi.leave(waiter) - late.time
+    }
+
+    /// In a non-blocking collective, a member may wait for the last that came back to complete it.
+    fn add_peers(&mut self, instance: &Instance) {
+        let mpi = self.mpi;
+        let completions =
+            instance.members.iter().filter_map(|own| own.waiter.filter(|&call| call != own.call));
+        let mut completions = Vec::from_iter(completions);
+        completions.sort_by(|&a, &b| mpi.enter(a).total_cmp(&mpi.enter(b)));
+        for &waiter in completions.iter().filter(|&&call| self.timing.is_long(call, mpi.enter(call))) {
+            let begun = completions.partition_point(|&other| mpi.enter(other) < mpi.leave(waiter));
+            let peer = |&last: &CallId| Peer { waiter, thread: last.thread, done: mpi.leave(last) };
+            self.peers.extend(completions[..begun].last().map(peer));
+        }
+    }
+
+    fn is_impossible(&self, instance: &Instance) -> bool {
+        let communicator = self.run.catalog.communicators.get(&instance.last().part.communicator);
+        let (first, last) = (instance.arrivals[0].time, instance.last().time);
+        matches!(instance.kind, Some(Kind::Barrier | Kind::AllToAll))
+            && !instance.may_skip_members
+            && instance.members.iter().any(|member| last - member.deadline > IMPOSSIBLE * (last - first))
+            && communicator.is_none_or(|own| !own.is_between_groups)
     }
 
     fn has_all_members(&self, instance: &Instance) -> bool {
         let communicator = self.run.catalog.communicators.get(&instance.last().part.communicator);
-        communicator.is_none_or(|own| own.is_between_groups || instance.members.len() >= own.size as usize)
+        match communicator {
+            Some(own) => own.is_between_groups || instance.members.len() >= own.size as usize,
+            None => instance.members.len() > 1,
+        }
     }
 }

@@ -10,17 +10,19 @@ use crate::settle::Mpi;
 const TRANSFER: f64 = 10.0;
 /// Clocks that nothing contradicts may still be off. A partner may be late by this share of what it explains.
 const LATENESS: f64 = 0.01;
+/// In microseconds. Within less, a partner may well come by chance while a message is on its way.
+const LONG: f64 = 100.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct Timing<'a> {
     run: &'a Run,
     mpi: &'a Mpi<'a>,
-    transfer: f64,
+    microsecond: f64,
 }
 
 impl<'a> Timing<'a> {
     pub fn new(run: &'a Run, mpi: &'a Mpi<'a>) -> Self {
-        Self { run, mpi, transfer: TRANSFER * TimeUnit::Microseconds.size_in(run.time_unit()) }
+        Self { run, mpi, microsecond: TimeUnit::Microseconds.size_in(run.time_unit()) }
     }
 
     /// Whether a partner came in time to hold a call, of which others explain the part up to some time.
@@ -28,12 +30,18 @@ impl<'a> Timing<'a> {
     pub fn is_in_time(&self, call: CallId, partner: CallId, explained_until: f64) -> bool {
         let leave = self.mpi.leave(call);
         let (lateness, unexplained) =
-            (self.mpi.enter(partner) - leave, leave - explained_until - self.transfer);
+            (self.mpi.enter(partner) - leave, leave - explained_until - TRANSFER * self.microsecond);
         let is_in_doubt = || {
             let [own, other] = [call, partner].map(|call| &self.run.catalog[self.mpi.thread(call).container]);
             own.clock_doubt(other).is_some_and(|doubt| lateness <= doubt.max(LATENESS * unexplained))
         };
         lateness < 0.0 || (lateness < unexplained && is_in_doubt())
+    }
+
+    /// Whether a call went on for so long after some time that the library's own ways may be the reason.
+    #[inline]
+    pub fn is_long(&self, call: CallId, explained_until: f64) -> bool {
+        self.mpi.leave(call) - explained_until > LONG * self.microsecond
     }
 
     /// Whether a partner may have begun while a call was under way.
@@ -58,8 +66,7 @@ impl Collector<'_> {
     pub(super) fn admit_latecomers(&mut self) {
         let mut latecomers = std::mem::take(&mut self.latecomers);
         latecomers.retain(|&(waiter, late)| {
-            let arrivals = self.needs_of(waiter).iter().map(|need| self.mpi.enter(need.partner));
-            self.timing.is_in_time(waiter, late.partner, arrivals.fold(self.mpi.enter(waiter), f64::max))
+            self.timing.is_in_time(waiter, late.partner, self.explained_until(waiter))
         });
         self.add_sorted(latecomers);
     }

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::latecomers::Timing;
+use super::progress::Peer;
 use super::{Collector, Need, Needs, is_probe};
 use crate::analysis::waits::kind::Kind;
 use crate::model::{CallId, LinkRef, Quirk, Role, Run, Side, links_by_container};
@@ -23,6 +24,7 @@ struct Receiver<'a> {
     emptying: &'a [Vec<CallId>],
     needs: Needs,
     late_receivers: Vec<LateReceiver>,
+    peers: Vec<Peer>,
 }
 
 impl Collector<'_> {
@@ -32,12 +34,14 @@ impl Collector<'_> {
         let emptying: &Vec<_> = &mpi.threads.par_iter().enumerate().map(emptying_calls).collect();
         let of_thread = |thread: &Thread| {
             let needs = Needs { is_judged: vec![false; thread.rows.len()], ..Needs::default() };
-            let mut receiver = Receiver { run, mpi, timing, emptying, needs, late_receivers: Vec::new() };
+            let mut receiver =
+                Receiver { run, mpi, timing, emptying, needs, late_receivers: Vec::new(), peers: Vec::new() };
             receiver.take_all(&receives[thread.container.index()]);
-            (receiver.needs, receiver.late_receivers)
+            (receiver.needs, (receiver.late_receivers, receiver.peers))
         };
-        let late_receivers: Vec<_>;
-        (self.threads, late_receivers) = mpi.threads.par_iter().map(of_thread).unzip();
+        let (late_receivers, peers): (Vec<_>, Vec<_>);
+        (self.threads, (late_receivers, peers)) = mpi.threads.par_iter().map(of_thread).unzip();
+        self.peers = peers.concat();
         for LateReceiver { sender, posted } in late_receivers.into_iter().flatten() {
             self.add_holder(sender, posted, Kind::LateReceiver);
             self.set_judged(sender, true);
@@ -94,6 +98,9 @@ impl Receiver<'_> {
             self.needs.list.push(Need { call: waiter.number, partner: send, kind, members: None });
             self.needs.is_judged[waiter.number as usize] = true;
         }
+        if let Some(stages) = stages {
+            self.add_peers(send, receive, stages.send_done);
+        }
         // A matched probe only reserves the message, which leaves when it is received.
         let posted = if mpi.role(receive) == Role::Receive { receive } else { posted? };
         let sender = match mpi.role(send) {
@@ -104,6 +111,19 @@ impl Receiver<'_> {
         self.late_receivers
             .extend(self.timing.may_hold(sender, posted).then_some(LateReceiver { sender, posted }));
         Some(())
+    }
+
+    /// Either side may stand while the other is away.
+    fn add_peers(&mut self, send: CallId, receive: CallId, send_done: Option<CallId>) {
+        let mpi = self.mpi;
+        if self.timing.is_long(receive, mpi.enter(receive).max(mpi.enter(send))) {
+            let completion = send_done.filter(|_| mpi.quirk(send) != Quirk::Buffers);
+            let done = completion.map_or(f64::INFINITY, |call| mpi.leave(call));
+            self.peers.push(Peer { waiter: receive, thread: send.thread, done });
+        }
+        if let Some(waiter) = send_done.filter(|&call| self.timing.is_long(call, mpi.enter(call))) {
+            self.peers.push(Peer { waiter, thread: receive.thread, done: mpi.leave(receive) });
+        }
     }
 
     /// The probe that found a message. Where the input does not name it, it is the call before the receive.

@@ -5,6 +5,7 @@ mod latecomers;
 mod locks;
 mod messages;
 mod polls;
+mod progress;
 mod signals;
 mod unreceived;
 
@@ -14,6 +15,7 @@ use rayon::prelude::*;
 
 pub(super) use self::collectives::Meeting;
 use self::latecomers::Timing;
+use self::progress::Peer;
 use super::kind::Kind;
 use crate::model::{CallId, Quirk, Role, Run};
 use crate::settle::Mpi;
@@ -39,6 +41,13 @@ pub(super) struct Needs {
     pub meetings: Vec<Meeting>,
 }
 
+impl Needs {
+    pub fn of_call(&self, call: u32) -> &[Need] {
+        let up_to_it = &self.list[..self.list.partition_point(|need| need.call <= call)];
+        &up_to_it[up_to_it.partition_point(|need| need.call < call)..]
+    }
+}
+
 struct Collector<'a> {
     run: &'a Run,
     mpi: &'a Mpi<'a>,
@@ -46,18 +55,27 @@ struct Collector<'a> {
     threads: Vec<Needs>,
     /// The needs whose partners seem to have come just too late, with their calls.
     latecomers: Vec<(CallId, Need)>,
+    peers: Vec<Peer>,
 }
 
 pub(super) fn find(run: &Run, mpi: &Mpi) -> Vec<Needs> {
-    let mut collector =
-        Collector { run, mpi, timing: Timing::new(run, mpi), threads: Vec::new(), latecomers: Vec::new() };
+    let mut collector = Collector {
+        run,
+        mpi,
+        timing: Timing::new(run, mpi),
+        threads: Vec::new(),
+        latecomers: Vec::new(),
+        peers: Vec::new(),
+    };
     collector.begin_with_messages();
     collector.add_collectives();
     collector.add_signals();
     collector.add_locks();
     collector.add_unreceived();
+    collector.add_peers_of_operations();
     collector.sort();
     collector.admit_latecomers();
+    collector.add_progress();
     collector.add_spinning();
     collector.threads
 }
@@ -85,9 +103,13 @@ impl Collector<'_> {
 
     /// The needs must be sorted.
     fn needs_of(&self, call: CallId) -> &[Need] {
-        let needs = &self.threads[call.thread as usize].list;
-        let up_to_it = &needs[..needs.partition_point(|need| need.call <= call.number)];
-        &up_to_it[up_to_it.partition_point(|need| need.call < call.number)..]
+        self.threads[call.thread as usize].of_call(call.number)
+    }
+
+    /// When the last partner came that is known so far, or else the call began.
+    fn explained_until(&self, call: CallId) -> f64 {
+        let arrivals = self.needs_of(call).iter().map(|need| self.mpi.enter(need.partner));
+        arrivals.fold(self.mpi.enter(call), f64::max)
     }
 
     /// Adds needs that explain their calls to those that are sorted.
@@ -126,8 +148,13 @@ fn last_call(mpi: &Mpi, of: CallId) -> CallId {
     CallId { number: mpi.thread(of).rows.len() as u32 - 1, ..of }
 }
 
+/// The end of a call in which the job ended tells nothing.
+fn has_returned(mpi: &Mpi, call: CallId) -> bool {
+    call != last_call(mpi, call)
+}
+
 /// The call that completed something, or else the one that began it, if the job ended within that.
 fn ending_call(mpi: &Mpi, began: CallId, ended: Option<CallId>) -> Option<CallId> {
-    let is_stuck = began == last_call(mpi, began) && !mpi.function(began).is_immediate;
+    let is_stuck = !has_returned(mpi, began) && !mpi.function(began).is_immediate;
     ended.or(is_stuck.then_some(began))
 }
