@@ -187,14 +187,20 @@ fn the_sample_of_format_2_keeps_its_accesses_polls_and_bytes() {
 fn failed_polls_are_counted_at_their_sites_and_only_a_spin_is_waiting() {
     const SOURCE: &str = "tests/programs/spins.c";
     const DELAY: f64 = 0.2;
-    let spins = ["at_one_site", "at_two_sites", "among_null_requests", "for_some"];
+    let spins = [
+        "at_one_site",
+        "at_two_sites",
+        "among_null_requests",
+        "for_some",
+        "between_sleeps",
+        "between_short_sleeps",
+    ];
+    let others = ["between_work", "between_long_sleeps", "between_work_and_sleeps"];
     let bench = Bench::new();
     for mpi in all() {
         let printed = bench.compile(mpi, SOURCE).record("", mpi, 2, &format!("./app {}", DELAY * 1e3)).ok();
         let (tables, waits) = (Tables::of(&bench, "--strict run"), bench.json("waits run"));
-        for (way, count) in
-            spins.into_iter().chain(["between_work", "between_sleeps"]).zip_eq(printed.lines())
-        {
+        for (way, count) in spins.into_iter().chain(others).zip_eq(printed.lines()) {
             assert_eq!(
                 tables.failures("rank-0", way).values().sum::<u64>().to_string(),
                 count,

@@ -9,7 +9,7 @@ const DELAY: f64 = 0.2;
 
 /// Each function of `delays.c`, with the pattern in which ranks wait there, and those ranks.
 /// Where there are two patterns, the library's algorithm decides.
-const CASES: [(&str, &str, &[u64]); 23] = [
+const CASES: [(&str, &str, &[u64]); 25] = [
     ("in_a_grid", "wait_at_nxn", &[0, 2, 3]),
     ("mpi_worker", "wait_at_nxn", &[0, 2, 3]),
     ("after_a_broadcast", "wait_at_barrier late_relay", &[0, 2, 3]),
@@ -21,6 +21,8 @@ const CASES: [(&str, &str, &[u64]); 23] = [
     ("among_neighbours", "wait_for_neighbour", &[0, 2]),
     ("in_a_split", "wait_at_new_communicator", &[0, 2, 3]),
     ("in_a_duplication", "wait_at_new_communicator", &[0, 2, 3]),
+    ("in_a_group", "wait_at_new_communicator", &[0, 2]),
+    ("joining_two_groups", "wait_at_new_communicator", &[0, 2, 3]),
     ("opening_a_file", "wait_at_file", &[0, 2, 3]),
     ("sizing_a_file", "wait_at_file", &[0, 2, 3]),
     ("detaching_a_buffer", "late_receiver", &[0]),

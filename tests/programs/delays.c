@@ -104,6 +104,20 @@ static void in_a_duplication(void) {
   MPI_Comm_dup(WORLD, &row);
 }
 
+/* Rank 3 is no member. */
+static void in_a_group(void) {
+  MPI_Group world, group;
+  MPI_Comm_group(WORLD, &world);
+  MPI_Group_excl(world, 1, (int[]){3}, &group);
+  dawdle();
+  if (rank != 3) MPI_Comm_create_group(WORLD, group, 7, &row);
+}
+
+static void joining_two_groups(void) {
+  dawdle();
+  MPI_Intercomm_create(column, 0, WORLD, 1 - rank % 2, 0, &row);
+}
+
 static void opening_a_file(void) {
   dawdle();
   MPI_File_open(WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
@@ -222,6 +236,7 @@ static void (*const cases[])(void) = {
     sizing_a_file,      detaching_a_buffer, after_a_matching_probe, spinning_on_a_test, spinning_on_a_probe,
     at_a_fence,         for_a_target,       for_an_origin,          for_a_lock,         after_a_broadcast,
     after_another_broadcast, overlapping_a_message, overlapping_a_sum,
+    in_a_group, joining_two_groups,
 };
 
 int main(int argc, char **argv) {

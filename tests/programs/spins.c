@@ -3,9 +3,10 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
-enum { WAYS = 6, REQUESTS = 100 };
+enum { WAYS = 9, REQUESTS = 100 };
 
 static int failures;
 
@@ -41,19 +42,36 @@ static void for_some(MPI_Request *request) {
   for (int done = 0, index; !done; failures += !done) MPI_Testsome(1, request, &done, &index, &status);
 }
 
+static void between_sleeps(MPI_Request *request) {
+  while (!test(request)) usleep(2000);
+}
+
+static void between_short_sleeps(MPI_Request *request) {
+  while (!test(request)) usleep(50);
+}
+
 static void between_work(MPI_Request *request) {
   while (!test(request)) {
     for (double end = MPI_Wtime() + 0.002; MPI_Wtime() < end;) continue;
   }
 }
 
-static void between_sleeps(MPI_Request *request) {
-  while (!test(request)) usleep(2000);
+static void between_long_sleeps(MPI_Request *request) {
+  while (!test(request)) usleep(30000);
+}
+
+/* It uses the processor for over half of the longest gap that can be a nap, also on a busy machine. */
+static void between_work_and_sleeps(MPI_Request *request) {
+  while (!test(request)) {
+    for (clock_t end = clock() + CLOCKS_PER_SEC * 11 / 1000; clock() < end;) continue;
+    usleep(50);
+  }
 }
 
 int main(int argc, char **argv) {
-  void (*const ways[WAYS])(MPI_Request *) = {at_one_site, at_two_sites, among_null_requests,
-                                             for_some,    between_work, between_sleeps};
+  void (*const ways[WAYS])(MPI_Request *) = {
+      at_one_site,          at_two_sites, among_null_requests, for_some,               between_sleeps,
+      between_short_sleeps, between_work, between_long_sleeps, between_work_and_sleeps};
   int rank, delay = argc > 1 ? atoi(argv[1]) : 100;
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);

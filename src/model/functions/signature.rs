@@ -22,11 +22,13 @@ pub(crate) enum Effect {
     Inspect,
     /// A collective without data, on a communicator, a window or a file.
     Join,
+    /// A collective of the members of the communicator that it makes.
+    JoinMade,
     Move(Flow),
     Access(Access),
     /// It communicates in a way that ranklens does not follow.
     Unfollowed,
-    /// It may take time, or make a communicator.
+    /// It may take time.
     None,
 }
 

@@ -3,7 +3,7 @@
 use super::Quirk::{self, Buffers, EmptiesBuffer, MaySkipMembers, Polls};
 use super::signature::Access::{self, *};
 use super::signature::Effect::{
-    self, Cancel, Complete, Finalize, Free, Generalize, Initialize, Inspect, Join, Move, Probe,
+    self, Cancel, Complete, Finalize, Free, Generalize, Initialize, Inspect, Join, JoinMade, Move, Probe,
     ReceiveMatched, Start, Transfer, Unfollowed,
 };
 use super::signature::Flow::*;
@@ -42,6 +42,8 @@ const SCAN: MpiFunction = MpiFunction::of(Role::Collective(Pattern::Scan));
 const NEIGHBOURS: MpiFunction = MpiFunction::of(Role::Collective(Pattern::Loose));
 const MAKE_COMMUNICATOR: MpiFunction = LOCAL.with(Quirk::MakesCommunicator);
 pub(super) const UNFOLLOWED: MpiFunction = MpiFunction::of(Role::Unfollowed);
+/// Only a recording shows its members, and only once it has returned.
+const MAKE_FROM_GROUPS: MpiFunction = UNFOLLOWED.with(Quirk::MakesCommunicator);
 pub(super) const WINDOW: MpiFunction = MpiFunction::of(Role::Window);
 pub(super) const FILE: MpiFunction = MpiFunction::of(Role::File);
 const ON_WINDOW: MpiFunction = WINDOW.with(Quirk::CollectiveOnWindow);
@@ -139,10 +141,10 @@ pub(super) const ROWS: &[Row] = &[
     row(MAKE_COMMUNICATOR, Join, "Cart_create Graph_create", "comm 4 made"),
     row(MAKE_COMMUNICATOR, Join, "Dist_graph_create", "comm 7 made"),
     row(MAKE_COMMUNICATOR, Join, "Dist_graph_create_adjacent", "comm 8 made"),
-    row(UNFOLLOWED, Effect::None, "Comm_create_group", "comm 2 made"),
-    row(UNFOLLOWED, Effect::None, "Comm_create_from_group!", "4 made"),
-    row(UNFOLLOWED, Effect::None, "Intercomm_create", "5 made"),
-    row(UNFOLLOWED, Effect::None, "Intercomm_create_from_groups!", "7 made"),
+    row(MAKE_FROM_GROUPS, JoinMade, "Comm_create_group", "comm 2 made"),
+    row(MAKE_FROM_GROUPS, JoinMade, "Comm_create_from_group!", "4 made"),
+    row(MAKE_FROM_GROUPS, JoinMade, "Intercomm_create", "5 made"),
+    row(MAKE_FROM_GROUPS, JoinMade, "Intercomm_create_from_groups!", "7 made"),
     row(UNFOLLOWED, Effect::None, "Comm_disconnect", "1"),
 
     row(UNFOLLOWED, Unfollowed, "Comm_join", "2"),

@@ -7,6 +7,7 @@ static __attribute__((noinline)) uint64_t begin_poll(struct thread *thread) {
   uint64_t began = now();
   if (!streak->sum_count) {
     if (thread->places.are_doubtful) forget_places(&thread->places);
+    forget_usage(streak);
     return began;
   }
   if (is_spinning(streak, all, began - all->end)) began = all->end;

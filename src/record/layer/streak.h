@@ -5,7 +5,11 @@
 enum {
   /* A shorter gap between two polls is the loop around them. */
   SPIN_GAP = 1000,
-  /* Only a longer gap is worth two system calls, to learn whether the thread was preempted. */
+  /* Timer slack makes no sleep shorter. Only from here on is a gap worth two system calls, to learn what it was. */
+  SHORTEST_NAP = 50000,
+  /* A longer sleep is the program's own choice of pace. */
+  LONGEST_NAP = 20000000,
+  /* A shorter gap is not put down to preemption. */
   SUSPECT_GAP = 100000,
   /* The processor time that losing a core and getting it back may cost; a virtual machine takes half of this. */
   SWITCH_COST = 150000,
@@ -35,15 +39,25 @@ struct streak {
   /* In the order of their first polls. So, laid end to end, none begins before its first poll did. */
   struct sum sums[MOST_SUMS];
   int sum_count, latest;
-  /* The last reading, and the time polled by then, which is 0 if there is none. */
+  /* The last reading, and the time polled since. They outlast a streak that is written in parts. */
+  int has_usage;
   struct usage usage;
-  uint64_t polled_at_usage;
+  int64_t polled_since_usage;
+  /* When the gap that was judged last began. */
+  uint64_t judged_gap;
 };
 
-static struct usage read_usage(void) {
+static void read_usage(struct streak *streak) {
   struct rusage usage = {0};
   getrusage(RUSAGE_THREAD, &usage);
-  return (struct usage){clock_time(CLOCK_THREAD_CPUTIME_ID), usage.ru_nvcsw};
+  streak->usage = (struct usage){clock_time(CLOCK_THREAD_CPUTIME_ID), usage.ru_nvcsw};
+  streak->has_usage = 1;
+  streak->polled_since_usage = 0;
+}
+
+static inline void forget_usage(struct streak *streak) {
+  streak->has_usage = 0;
+  streak->polled_since_usage = 0;
 }
 
 /* The time from the first poll's start up to `time` that was the program's own. */
@@ -55,18 +69,36 @@ static inline int is_mostly_polling(const struct streak *streak, const struct un
   return time_not_polled(streak, all, time) <= all->time;
 }
 
-/* Whether a spinning thread has neither worked nor slept in the gap since its last poll. */
-static __attribute__((noinline)) int was_preempted(const struct streak *streak, const struct unwritten *all,
-                                                   uint64_t gap) {
-  if (!streak->polled_at_usage || !is_mostly_polling(streak, all, all->end)) return 0;
-  struct usage usage = read_usage();
-  int64_t polled = (int64_t)(all->time - streak->polled_at_usage);
-  int64_t worked = (int64_t)(usage.processor_time - streak->usage.processor_time) - polled;
-  return usage.sleeps == streak->usage.sleeps && worked < SWITCH_COST && worked < (int64_t)gap / 8;
+static inline int is_nap(uint64_t gap, int64_t worked) { return gap <= LONGEST_NAP && worked < (int64_t)gap / 2; }
+
+/* A thread that works between its polls would have worked on, had it kept its core. */
+static inline int is_preempted_spin(const struct streak *streak, const struct unwritten *all, uint64_t gap,
+                                    int64_t worked) {
+  if (gap < SUSPECT_GAP || all->time < USAGE_PERIOD || !is_mostly_polling(streak, all, all->end)) return 0;
+  return worked < SWITCH_COST && worked < (int64_t)gap / 8;
 }
 
-static inline int is_spinning(const struct streak *streak, const struct unwritten *all, uint64_t gap) {
-  return gap < SPIN_GAP || (gap >= SUSPECT_GAP && was_preempted(streak, all, gap));
+/* Whether the thread only napped, or was preempted, in the gap since its last poll. Without an earlier reading
+ * that is unknown, and this one serves the next gap. */
+static __attribute__((noinline)) int was_idle(struct streak *streak, const struct unwritten *all, uint64_t gap) {
+  /* A poll of null requests does not end a gap of the program's own. */
+  if (streak->judged_gap == all->end) return 0;
+  streak->judged_gap = all->end;
+  int is_known = streak->has_usage;
+  struct usage before = streak->usage;
+  int64_t polled = streak->polled_since_usage;
+  read_usage(streak);
+  if (!is_known) return 0;
+  int64_t worked = (int64_t)(streak->usage.processor_time - before.processor_time) - polled;
+  int has_slept = streak->usage.sleeps != before.sleeps;
+  if (!(has_slept ? is_nap(gap, worked) : is_preempted_spin(streak, all, gap, worked))) return 0;
+  /* The gap will be added to the poll, but lies before the reading. */
+  streak->polled_since_usage = -(int64_t)gap;
+  return 1;
+}
+
+static inline int is_spinning(struct streak *streak, const struct unwritten *all, uint64_t gap) {
+  return gap < SPIN_GAP || (gap >= SHORTEST_NAP && was_idle(streak, all, gap));
 }
 
 /* Writing moves all polls up to the last one. Whether one more, from `began`, would move them too far.
@@ -91,12 +123,11 @@ static inline struct sum *sum_of_site(struct streak *streak, int64_t site, int64
 /* Gives the latest site the time from `began` until now. */
 static inline void add_time(struct streak *streak, struct unwritten *all, uint64_t began) {
   uint64_t ended = now();
-  int is_usage_old = all->time + (ended - began) - streak->polled_at_usage >= USAGE_PERIOD;
-  if (is_usage_old && is_mostly_polling(streak, all, began)) {
-    streak->usage = read_usage();
+  streak->polled_since_usage += (int64_t)(ended - began);
+  if (streak->polled_since_usage >= USAGE_PERIOD && is_mostly_polling(streak, all, began)) {
+    read_usage(streak);
     /* A system call is where a thread is most often preempted. */
     ended = now();
-    streak->polled_at_usage = all->time + (ended - began);
   }
   streak->sums[streak->latest].time += ended - began;
   all->end = ended;
@@ -108,7 +139,6 @@ static inline void clear_streak(struct streak *streak, struct unwritten *all) {
   __atomic_thread_fence(__ATOMIC_RELEASE);
   *all = (struct unwritten){0};
   streak->sum_count = 0;
-  streak->polled_at_usage = 0;
 }
 
 static __attribute__((noinline)) void write_streak(struct streak *streak, struct stream *stream) {

@@ -30,6 +30,7 @@ pub(super) fn before(function: &Signature) -> String {
         | Effect::Generalize
         | Effect::Complete
         | Effect::Inspect
+        | Effect::JoinMade
         | Effect::None => String::new(),
     }
 }
@@ -46,6 +47,9 @@ pub(super) fn after(function: &Signature) -> String {
         Effect::Complete => completed(function, "TAG_DONE"),
         Effect::Inspect => completed(function, "TAG_SEEN"),
         Effect::Join | Effect::None => made(function).into(),
+        Effect::JoinMade => {
+            format!("if ({} != UNKNOWN_COMMUNICATOR) joins(thread, *made, NOBODY)", made(function))
+        }
         _ => String::new(),
     };
     if !function.has("request") {
