@@ -12,7 +12,7 @@ use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::selection::Selection;
 use crate::analysis::anomalies::{Detection, Settings};
 use crate::error::Result;
-use crate::model::{Functions, PathId, Run};
+use crate::model::{PathId, Run};
 
 /// How many findings with time at stake a summary opens with.
 const DIGESTED: usize = 4;
@@ -86,7 +86,7 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
     }
 
     fn mpi_paths(&self) -> impl Iterator<Item = PathId> {
-        let (tree, functions) = (&self.detection.table.tree, Functions::of(&self.run.catalog.names));
+        let (tree, functions) = (&self.detection.table.tree, self.run.functions());
         tree.paths().filter(move |&path| functions.get(tree[path].name).is_some())
     }
 

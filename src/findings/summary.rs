@@ -101,7 +101,7 @@ impl Summary {
 pub(crate) fn outline(run: &Run) -> Summary {
     let _step = Step::open_ended("summing up");
     let mut contents = Contents::default();
-    contents.add(&run.tables);
+    contents.add(&run.catalog.names, &run.tables);
     outline_of(run, contents)
 }
 

@@ -30,7 +30,9 @@ pub(crate) use calls::{COMPUTATION, Call, CallTree, Frame, Location, PathId};
 pub(crate) use catalog::{Catalog, Clock, Container, ContainerId, Kind, Renaming, Type, TypeId, preorder};
 pub(crate) use counters::{Architecture, CounterTable, Region};
 pub(crate) use fields::FieldColumn;
-pub(crate) use functions::{Access, Effect, Flow, Functions, MpiFunction, Quirk, Role, Signature, Since};
+pub(crate) use functions::{
+    Access, Effect, Flow, Functions, MpiFunction, Namesakes, Quirk, Role, Signature, Since,
+};
 pub(crate) use link_index::{LinkRef, links_by_container};
 pub(crate) use links::{Link, Links, LooseEnd, Side};
 pub(crate) use manifest::Manifest;
@@ -50,6 +52,8 @@ pub(crate) use spelling::bare;
 pub(crate) use stored::{Cells, EXTRA_FIELD, Fact, Getter, HIDDEN_ROW, Stored};
 pub use time_unit::TimeUnit;
 pub(crate) use tracks::{Events, States, Tables, TrackKey, Variables, select};
+
+use std::borrow::Cow;
 
 use crate::error::{Error, Result};
 
@@ -90,6 +94,13 @@ pub(crate) struct Outline {
 }
 
 impl Run {
+    pub(crate) fn functions(&self) -> Cow<'_, Functions> {
+        match self.settled.calls.get() {
+            Some(calls) => Cow::Borrowed(&calls.functions),
+            None => Cow::Owned(Functions::of(&self.catalog, &self.tables.states)),
+        }
+    }
+
     pub(crate) fn new(
         format: &'static str,
         catalog: Catalog,

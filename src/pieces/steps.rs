@@ -163,9 +163,9 @@ fn with_ends(outputs: [Vec<u8>; TARGETS], ends: BTreeMap<usize, Vec<Operation>>)
 
 fn survey(mut pieces: Pieces, piece: usize, for_summary: bool) -> Result<Vec<Vec<u8>>> {
     let (mut contents, mut learner, mut fields): (Contents, Learner, UserFields) = Default::default();
-    let mut rest = pieces.read(piece, &mut |_, tables| {
+    let mut rest = pieces.read(piece, &mut |catalog, tables| {
         if for_summary {
-            contents.add(&tables);
+            contents.add(&catalog.names, &tables);
         } else {
             rayon::join(|| learner.learn(&tables.states), || fields.add(&tables));
         }

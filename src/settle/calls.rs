@@ -111,7 +111,7 @@ impl<'a> Calls<'a> {
 }
 
 fn tabulate(run: &Run) -> CallTable {
-    let functions = Functions::of(&run.catalog.names);
+    let functions = Functions::of(&run.catalog, &run.tables.states);
     let threads = threads(run, &functions);
     let mut thread_of_container = vec![u32::MAX; run.catalog.containers.len()];
     for (index, thread) in (0..).zip(&threads) {

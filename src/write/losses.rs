@@ -1,6 +1,6 @@
 //! What a format cannot hold of a run. Only what the run has is listed.
 
-use crate::model::{Envelope, FieldColumn, Functions, Links, Run, Tables};
+use crate::model::{Envelope, FieldColumn, Links, Run, Tables};
 
 type Losses = Vec<&'static str>;
 
@@ -47,7 +47,7 @@ pub(crate) fn lost_in_chrome(run: &Run) -> Losses {
 pub(crate) fn lost_in_graphml(run: &Run) -> Losses {
     let Tables { states, events, variables, links, collectives, choices, polls, operations, .. } =
         &run.tables;
-    let functions = Functions::of(&run.catalog.names);
+    let functions = run.functions();
     let envelopes = || links.iter().flat_map(|own| &own.envelopes);
     let has_wildcard = |own: &Envelope| own.wildcard.is_some();
     those_present([

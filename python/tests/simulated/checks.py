@@ -17,7 +17,18 @@ from .truth import PATTERNS, all_calls, true_traffic, true_waits, useful_time
 NANOSECOND = 1e-9
 MOST_SKEW, MOST_DRIFT = 5 * 10**9, 3e-4
 # Names that a user may choose, and that look like MPI's or like ours.
-MISLEADING_NAMES = ["mpi_worker", "MPI_Helper", "__mpi_utils_MOD_solve", "mpi_wait_for_all", "barrier", "my_MPI_Recv"]
+MISLEADING_NAMES = [
+    "mpi_pack",
+    "mpi_worker",
+    "mpi_send<double>",
+    "MPI_ADDRESS",
+    "MPI_Helper",
+    "mpi_comm_free_",
+    "__mpi_utils_MOD_solve",
+    "mpi_wait_for_all",
+    "barrier",
+    "my_MPI_Recv",
+]
 
 
 @dataclass

@@ -94,8 +94,9 @@ fn measure(
 ) -> HashMap<PathId, Moments> {
     let (own, mut common, mut all) =
         (&anomalies.tree, vec![PathId::ROOT], HashMap::<PathId, Moments>::default());
+    let functions = run.functions();
     for path in own.paths() {
-        let name = names.intern(run.catalog.names.common_spelling(own[path].name).as_bytes());
+        let name = names.intern(run.catalog.names.common_spelling(own[path].name, &functions).as_bytes());
         common.push(tree.intern(Frame {
             caller: common[own[path].caller.index()],
             name,

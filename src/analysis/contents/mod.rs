@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use self::messages::Matrix;
 use self::profile::Tallies;
-use crate::model::{Renaming, Tables};
+use crate::model::{Names, Renaming, Tables};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Contents {
@@ -18,8 +18,8 @@ pub(crate) struct Contents {
 }
 
 impl Contents {
-    pub fn add(&mut self, tables: &Tables) {
-        rayon::join(|| self.tallies.add(&tables.states), || self.traffic.add(&tables.links));
+    pub fn add(&mut self, names: &Names, tables: &Tables) {
+        rayon::join(|| self.tallies.add(names, &tables.states), || self.traffic.add(&tables.links));
         self.events += tables.events.iter().map(|track| track.len() as u64).sum::<u64>();
         self.variables += tables.variables.iter().map(|track| track.len() as u64).sum::<u64>();
     }

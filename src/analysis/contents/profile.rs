@@ -9,7 +9,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::total::ratio;
-use crate::model::{ContainerId, ContainerPaths, Functions, NameId, Renaming, Run, States, TrackKey, TypeId};
+use crate::model::{
+    ContainerId, ContainerPaths, Functions, NameId, Names, Namesakes, Renaming, Run, States, TrackKey, TypeId,
+};
 
 /// The time of all states of one type and value.
 #[derive(Clone, Debug, Serialize)]
@@ -73,6 +75,8 @@ struct Tally {
     count: u64,
     exclusive: f64,
     inclusive: f64,
+    /// It is named after one of MPI's functions, and is the program's own.
+    is_namesake: bool,
 }
 
 impl Tally {
@@ -80,6 +84,7 @@ impl Tally {
         self.count += other.count;
         self.exclusive += other.exclusive;
         self.inclusive += other.inclusive;
+        self.is_namesake |= other.is_namesake;
     }
 }
 
@@ -88,8 +93,8 @@ impl Tally {
 pub(crate) struct Tallies(BTreeMap<TrackKey, IndexMap<NameId, Tally, RandomState>>);
 
 impl Tallies {
-    pub fn add(&mut self, tracks: &[States]) {
-        let fresh: Vec<_> = tracks.par_iter().with_max_len(1).map(tally).collect();
+    pub fn add(&mut self, names: &Names, tracks: &[States]) {
+        let fresh: Vec<_> = tracks.par_iter().with_max_len(1).map(|states| tally(names, states)).collect();
         tracks.iter().zip(fresh).for_each(|(track, values)| self.add_track(track.key, values));
     }
 
@@ -113,7 +118,7 @@ impl Tallies {
 }
 
 /// Each value of a track with its tally, in order of first use.
-fn tally(states: &States) -> Vec<(NameId, Tally)> {
+fn tally(names: &Names, states: &States) -> Vec<(NameId, Tally)> {
     let mut tallies: Vec<(NameId, Tally)> = Vec::new();
     // For each value: its place in `tallies`, and the depth and row of its outermost open state.
     let mut places: HashMap<NameId, (usize, usize, usize)> = HashMap::default();
@@ -131,9 +136,12 @@ fn tally(states: &States) -> Vec<(NameId, Tally)> {
         }
         if !states.is_open(row) {
             let inclusive = if is_outermost { states.end[row] - states.start[row] } else { 0.0 };
-            tallies[*place].1.add(Tally { count: 1, exclusive, inclusive });
+            tallies[*place].1.add(Tally { count: 1, exclusive, inclusive, is_namesake: false });
         }
         ancestors.push(row);
+    }
+    for name in Namesakes::among(names, places.keys().copied()).own_in(states) {
+        tallies[places[&name].0].1.is_namesake = true;
     }
     tallies
 }
@@ -191,7 +199,8 @@ fn stored_profile(run: &Run) -> impl Iterator<Item = StateProfile> {
 }
 
 fn balance(run: &Run, tallies: &Tallies, paths: &ContainerPaths) -> Option<Balance> {
-    let functions = Functions::of(&run.catalog.names);
+    let namesakes = tallies.0.values().flatten().filter(|(_, tally)| tally.is_namesake);
+    let functions = Functions::by_name(&run.catalog).without(namesakes.map(|(&name, _)| name));
     let mut in_mpi: BTreeMap<ContainerId, f64> = BTreeMap::new();
     for (track, tallies) in &tallies.0 {
         let calls = tallies.iter().filter(|(value, _)| functions.get(**value).is_some());

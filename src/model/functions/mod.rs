@@ -1,5 +1,6 @@
 //! MPI's functions, and what each does. A name that the standard does not have is the program's own.
 
+mod namesakes;
 mod signature;
 mod table;
 mod unrecorded;
@@ -7,9 +8,11 @@ mod unrecorded;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 
+pub(crate) use self::namesakes::Namesakes;
 pub(crate) use self::signature::{Access, Effect, Flow, Signature, Since};
-use super::{NameId, Names, Pattern};
+use super::{Catalog, NameId, Pattern, States};
 
 /// What a call does for messages and collectives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +54,7 @@ pub(crate) enum Quirk {
     Polls,
     /// Each member has a count of its own, and one without data need not be waited for.
     MaySkipMembers,
-    /// All members of the parent communicator call it.
+    /// All members of the parent communicator call it, or else those of the new one.
     MakesCommunicator,
     CollectiveOnWindow,
     CollectiveOnFile,
@@ -96,32 +99,79 @@ impl MpiFunction {
 
     /// Takes a name as any tracer spells it, such as `PMPI_Send`, `mpi_send_` or `MPI_Send()`.
     pub fn named(name: &[u8]) -> Option<Self> {
-        let after = |prefix: &str| {
-            let (start, rest) = name.split_at_checked(prefix.len())?;
-            start.eq_ignore_ascii_case(prefix.as_bytes()).then_some(rest)
-        };
-        let rest = ["mpi_", "pmpi_", "mpix_", "pmpix_"].into_iter().find_map(after)?;
-        let length =
-            rest.iter().take_while(|letter| letter.is_ascii_alphanumeric() || **letter == b'_').count();
-        // A module or a class may have any name.
-        if rest[length..].starts_with(b"::") {
-            return None;
-        }
-        let word = str::from_utf8(&rest[..length]).ok()?.to_ascii_lowercase();
-        let bare = SUFFIXES
-            .iter()
-            .fold(word.trim_end_matches('_'), |word, suffix| word.strip_suffix(suffix).unwrap_or(word));
-        FUNCTIONS.get(bare).copied()
+        Spelling::of(name).map(|spelling| spelling.function)
     }
 }
+
+/// A name that may stand for one of MPI's functions.
+#[derive(Clone, Copy)]
+struct Spelling {
+    function: MpiFunction,
+    /// The same for all spellings of the function.
+    key: &'static str,
+    /// As in the C binding, so that no function of a program can have it.
+    is_reserved: bool,
+}
+
+impl Spelling {
+    fn of(name: &[u8]) -> Option<Self> {
+        let split = |prefix: &str| {
+            name.split_at_checked(prefix.len())
+                .filter(|(start, _)| start.eq_ignore_ascii_case(prefix.as_bytes()))
+        };
+        let (prefix, rest) = ["mpi_", "pmpi_", "mpix_", "pmpix_"].into_iter().find_map(split)?;
+        let length =
+            rest.iter().take_while(|letter| letter.is_ascii_alphanumeric() || **letter == b'_').count();
+        let (word, rest) = rest.split_at(length);
+        // A module, a class or a template may have any name.
+        if rest.starts_with(b"::") || rest.starts_with(b"<") {
+            return None;
+        }
+        let lower = str::from_utf8(word).ok()?.to_ascii_lowercase();
+        let bare = SUFFIXES
+            .iter()
+            .fold(lower.trim_end_matches('_'), |word, suffix| word.strip_suffix(suffix).unwrap_or(word));
+        let (key, &function) = FUNCTIONS.get_key_value(bare)?;
+        let is_reserved = !prefix.iter().any(u8::is_ascii_lowercase)
+            && word.iter().rposition(u8::is_ascii_uppercase) == Some(0)
+            && !word.ends_with(b"_");
+        Some(Self { function, key, is_reserved })
+    }
+}
+
+/// A type that EZTrace 1 defines along with its states for MPI. Unlike their aliases, every copy keeps it.
+const EZTRACE_LINKS: &str = "MPI point to point communication";
+/// Its names for three of these states, and the functions that their aliases name.
+const EZTRACE_STATES: [(&str, &str); 3] =
+    [("Sending", "MPI_Send"), ("Receiving", "MPI_Recv"), ("SendRecv", "MPI_Sendrecv")];
 
 /// Which of a run's names are MPI's functions.
 #[derive(Clone, Debug)]
 pub(crate) struct Functions(Vec<Option<MpiFunction>>);
 
 impl Functions {
-    pub fn of(names: &Names) -> Self {
-        Self(names.ids().map(|name| MpiFunction::named(&names[name])).collect())
+    pub fn of(catalog: &Catalog, tracks: &[States]) -> Self {
+        let namesakes = Namesakes::among(&catalog.names, catalog.names.ids());
+        let own: Vec<_> = tracks.par_iter().flat_map_iter(|states| namesakes.own_in(states)).collect();
+        Self::by_name(catalog).without(own)
+    }
+
+    /// For where no states are at hand. It takes a function of the program's for the one that it is named after.
+    pub fn by_name(Catalog { names, types, .. }: &Catalog) -> Self {
+        let mut functions = Vec::from_iter(names.ids().map(|name| MpiFunction::named(&names[name])));
+        if types.iter().any(|own| &names[own.name] == EZTRACE_LINKS.as_bytes()) {
+            for (state, function) in EZTRACE_STATES {
+                if let Some(name) = names.find(state.as_bytes()) {
+                    functions[name.0 as usize] = MpiFunction::named(function.as_bytes());
+                }
+            }
+        }
+        Self(functions)
+    }
+
+    pub fn without(mut self, own: impl IntoIterator<Item = NameId>) -> Self {
+        own.into_iter().for_each(|name| self.0[name.0 as usize] = None);
+        self
     }
 
     #[inline]
@@ -141,8 +191,15 @@ mod tests {
         {
             assert_eq!(role(name), Some(Role::Receive), "{name}");
         }
-        for name in ["mpi_worker", "MPI_Send_halo", "mpi_utils::solve", "mpi_barrier::enter", "MPI_", "recv"]
-        {
+        for name in [
+            "mpi_worker",
+            "MPI_Send_halo",
+            "mpi_utils::solve",
+            "mpi_barrier::enter",
+            "mpi_send<double>",
+            "MPI_",
+            "recv",
+        ] {
             assert_eq!(role(name), None, "{name}");
         }
         assert_eq!(["MPI_Test_cancelled", "MPIX_Bcast_init"].map(role), [Some(Role::Local); 2]);

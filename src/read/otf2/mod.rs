@@ -125,7 +125,7 @@ impl Archive {
             ranks: definitions.ranks(),
             objects: Objects::of(&definitions),
             definitions,
-            functions: Functions::of(&catalog.names),
+            functions: Functions::by_name(catalog),
             epoch_acts: regions.values().filter_map(epoch_act).collect(),
             regions,
             flush,

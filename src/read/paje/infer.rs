@@ -44,7 +44,7 @@ struct Exchanges(HashSet<(ContainerId, Side, u64)>);
 
 impl Exchanges {
     fn new(catalog: &Catalog, tables: &Tables) -> Self {
-        let functions = Functions::of(&catalog.names);
+        let functions = Functions::of(catalog, &tables.states);
         let is_exchange = |name| functions.get(name).is_some_and(|function| function.role == Role::Exchange);
         let mut instants = HashSet::default();
         for states in &tables.states {
