@@ -121,10 +121,11 @@ fn a_binding_and_a_call_with_inner_calls_stay_calls() {
     }
 }
 
-/// Rank 0 waits 90 for a message, and then 40 at a barrier, whose members are linked.
+/// Rank 0 waits 90 for a message, partly in an inner state, and then 40 at a barrier, whose members are linked.
 const AS_EZTRACE: &str = "5 STV_MPI_Send S Sending \"1 0 0\"; 5 STV_MPI_Recv S Receiving \"0 0 1\"; \
     4 L_MPI_Coll 0 P P \"MPI collective communication\"; 4 L_MPI_P2P 0 P P \"MPI point to point communication\"; \
-    12 10 S a STV_MPI_Recv; 12 100 S b STV_MPI_Send; 15 100 L_MPI_P2P 0 m b k; 13 101 S b; \
+    12 10 S a STV_MPI_Recv; 12 95 S a synchronization; 13 101 S a; \
+    12 100 S b STV_MPI_Send; 15 100 L_MPI_P2P 0 m b k; 13 101 S b; \
     16 102 L_MPI_P2P 0 m a k; 13 102 S a; 12 110 S a MPI_Barrier; 15 110 L_MPI_Coll 0 c a ab; \
     12 150 S b MPI_Barrier; 15 150 L_MPI_Coll 0 c b ba; 16 151 L_MPI_Coll 0 c a ba; 16 151 L_MPI_Coll 0 c b ab; \
     13 151 S a; 13 151 S b";

@@ -1,5 +1,6 @@
 //! What a thread was doing at each moment: the innermost call, or the gap before the next.
 
+use super::states::Wait;
 use crate::model::{CallTree, PathId};
 use crate::settle::Thread;
 
@@ -28,10 +29,16 @@ pub(super) struct Activities {
 }
 
 impl Activities {
-    pub fn new(thread: &Thread, tree: &CallTree, (start, end): (f64, f64)) -> Self {
+    pub fn new(thread: &Thread, waits: &[Wait], tree: &CallTree, (start, end): (f64, f64)) -> Self {
         let (states, mut all) = (thread.states, Self { edges: vec![start], activities: Vec::new() });
         let mut paths = vec![PathId::ROOT; states.len()];
         tree.calls(states, |call| paths[call.row] = call.path);
+        // A wait lies in one activity, whatever a tracer shows within its call meanwhile.
+        for wait in waits {
+            let call = thread.rows[wait.call as usize] as usize;
+            let inner = (call + 1..states.len()).take_while(|&row| states.start[row] < wait.until);
+            inner.for_each(|row| paths[row] = paths[call]);
+        }
         let mut until = |time: f64, activity| {
             if all.edges.last().is_some_and(|&last| time > last) {
                 all.edges.push(time);

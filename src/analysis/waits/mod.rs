@@ -29,7 +29,7 @@ use super::frames::NamedTree;
 use crate::error::{Error, Result};
 use crate::model::{COMPUTATION, CallTree, Run};
 use crate::progress::Step;
-use crate::settle::Mpi;
+use crate::settle::{Mpi, Thread};
 
 /// What the stages share. Lists have an entry for each thread.
 struct Study<'a> {
@@ -70,12 +70,10 @@ pub(crate) fn analyse(run: &Run, named: &Arc<NamedTree>, asked: &[CallSpan]) -> 
     } else if calls.threads.iter().all(|thread| thread.rows.is_empty()) {
         return Err(Error::Input("waits needs MPI calls, and this run has no state named like one; `ranklens record` captures them".into()));
     }
-    let span =
-        |container: crate::model::ContainerId| (run.catalog[container].start, run.catalog[container].end);
-    let of_threads = || {
-        calls.threads.par_iter().map(|thread| Activities::new(thread, tree, span(thread.container))).collect()
-    };
-    let (found, activities): (_, Vec<_>) = step.part(rayon::join(|| states::find(run, &calls), of_threads));
+    let span = |thread: &Thread| (run.catalog[thread.container].start, run.catalog[thread.container].end);
+    let found = states::find(run, &calls);
+    let of_thread = |(thread, found): (_, &Found)| Activities::new(thread, &found.waits, tree, span(thread));
+    let activities: Vec<_> = step.part(calls.threads.par_iter().zip(&found).map(of_thread).collect());
     let forks = forks(run, &calls, &activities);
     let study = Study { run, tree, calls, found, activities, forks };
     let (charges, (efficiency, stretches)) = rayon::join(
