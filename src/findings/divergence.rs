@@ -108,7 +108,12 @@ pub(super) fn unseen_in_words(unseen: &BTreeSet<Unseen>) -> Vec<&'static str> {
         Unseen::FailedPolls => "where polls failed, or what they looked for",
         Unseen::UntriedPolls => "what the program does when a poll fails that never did in this run",
         Unseen::Envelopes => "the tags or sizes of messages",
-        Unseen::Fetched => "what atomics or racing gets returned",
+        Unseen::Fetched => "what atomics returned, or what racing accesses read or left",
+        Unseen::Overlaps => {
+            "whether some unordered one-sided accesses overlap, as with datatypes that have gaps"
+        }
+        Unseen::Turns => "what a loop did between its polls, which failed more often in one run",
+        Unseen::PollOrder => "whether it matters that a loop's polls succeeded in another order",
         Unseen::Places => "which places of windows were accessed, and so which accesses race",
         Unseen::Addresses => "which places of dynamic windows were accessed",
         Unseen::LateEvents => {
@@ -196,7 +201,9 @@ fn cause_in_words(site: &Site, is_first: bool, unit: TimeUnit) -> String {
         (Cause::Race, false) => "a race",
         (Cause::Race, true) => match site.racer {
             Some(Racer::Receive) => "what looks like a race (the input has no wildcard flags)",
-            Some(Racer::Access) => "what looks like a race (the input does not show what was read)",
+            Some(Racer::Access) => {
+                "what looks like a race (the input does not show what was read or written)"
+            }
             _ => "what looks like a race (the input does not show all that it decided)",
         },
         (Cause::Program, false) => "a choice of the program's own",

@@ -63,7 +63,7 @@ impl Races {
                 counted(receives, "receive")
             ),
         }];
-        for (racer, noun) in [(Racer::Poll, "poll"), (Racer::Access, "one-sided read")] {
+        for (racer, noun) in [(Racer::Poll, "poll"), (Racer::Access, "one-sided call")] {
             parts.extend((total(racer) > 0).then(|| format!("{} raced", counted(total(racer), noun))));
         }
         parts.join("; ")
@@ -88,9 +88,9 @@ impl Wording for Race {
         };
         let (noun, what) = match site.racer {
             Some(Racer::Poll) => {
-                ("poll", "failed and let the program do something else first, so timing sets the order")
+                ("poll", "failed and let the program do something else first, so timing sets what it does")
             }
-            Some(Racer::Access) => ("one-sided read", "could have returned another value"),
+            Some(Racer::Access) => ("one-sided call", "could have returned or left another value"),
             _ if site.inferred => (
                 "receive",
                 "could have got another message, if they are wildcards, which this input does not tell",

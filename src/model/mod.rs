@@ -40,7 +40,7 @@ pub(crate) use mpi::{Choice, Collective, Envelope, Pattern, Volume, Wildcard, nu
 pub use mpi::{RecordingFacts, Unfinished};
 pub(crate) use names::{Label, NameId, Names, Texts, deserialize_label, label};
 pub(crate) use nanoseconds::NanosecondClock;
-pub(crate) use operations::{Act, Communicator, Operation, Poll};
+pub(crate) use operations::{Act, Communicator, Operation, Operator, Poll};
 pub(crate) use paths::ContainerPaths;
 pub use problems::Problem;
 pub(crate) use problems::{Place, ProblemKind, Problems};

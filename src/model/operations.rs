@@ -29,6 +29,39 @@ pub(crate) enum Act {
     ExclusiveLock,
     Read,
     Write,
+    /// A rank makes its part of a window. Its `bytes` are the unit of the displacements there.
+    Expose,
+}
+
+/// How an atomic access joins its data with what it finds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Operator {
+    Replace,
+    Sum,
+    Prod,
+    Min,
+    Max,
+    Minloc,
+    Maxloc,
+    Land,
+    Lor,
+    Lxor,
+    Band,
+    Bor,
+    Bxor,
+}
+
+impl Operator {
+    /// Their order gives their codes in a recording, from 1, and must never change.
+    pub const ALL: [Self; 13] = {
+        use Operator::*;
+        [Replace, Sum, Prod, Min, Max, Minloc, Maxloc, Land, Lor, Lxor, Band, Bor, Bxor]
+    };
+
+    /// Whether two uses leave the same in either order, but for rounding.
+    pub fn commutes(self) -> bool {
+        self != Self::Replace
+    }
 }
 
 impl Act {
@@ -67,6 +100,9 @@ pub(crate) struct Operation {
     pub bytes: u64,
     /// The place in the target's window, or [`Self::UNKNOWN_PLACE`].
     pub displacement: u64,
+    /// Its bytes in the target's window are not one block from the displacement on.
+    pub has_gaps: bool,
+    pub operator: Option<Operator>,
     /// A time in the call that began it.
     pub start: f64,
     /// A time in the call that chose a receive's message. For all else, `start`.
@@ -92,6 +128,8 @@ impl Operation {
             tag: 0,
             bytes: 0,
             displacement: 0,
+            has_gaps: false,
+            operator: None,
             start: time,
             chosen: time,
             end: time,

@@ -275,6 +275,8 @@ impl Stored for Operation {
         ("any_tag", Flag(|own| Some(own.wildcard?.tag))),
         ("chosen", Real(|own| own.chosen)),
         ("finisher_id", Whole(|own| Some(own.finisher.0.into()))),
+        ("has_gaps", Flag(|own| Some(own.has_gaps))),
+        ("operator", Text(|own, _| variant_name(own.operator?))),
     ];
 
     fn read(cells: &impl Cells, catalog: &mut Catalog) -> Option<Self> {
@@ -287,6 +289,8 @@ impl Stored for Operation {
             tag: cells.whole("tag")?,
             bytes: cells.whole("bytes")?,
             displacement: cells.whole::<i64>("displacement")?.cast_unsigned(),
+            has_gaps: cells.flag("has_gaps").unwrap_or(false),
+            operator: variant(cells, "operator"),
             start: cells.time("start")?,
             chosen: cells.time("chosen")?,
             end: cells.time("end").unwrap_or(f64::NAN),

@@ -107,3 +107,44 @@ fn locks_accesses_files_and_lost_messages_are_compared() {
         "Rank 1 put 4 B at displacement 0 of rank 0 in run 1, and put 4 B at displacement 1 of rank 0 in run 2"
     );
 }
+
+#[test]
+#[ignore = "needs MPI"]
+fn accesses_race_where_their_bytes_overlap_and_their_order_matters() {
+    let bench = staged("pairs");
+    bench.shell("ranklens convert early -o copy.trace").ok();
+    for command in ["races early", "races late", "races copy.trace", "diff early late"] {
+        let mut found = causes(&bench.json(command));
+        found.sort();
+        assert_eq!(found, ["overlaps", "overwrites", "replaces", "mixes"].map(race), "{command}");
+    }
+    assert_eq!(bench.json("races early")["unseen"], json!([]));
+    record(&bench, "combs", "combs early 0").ok();
+    for command in ["races combs", "diff combs combs"] {
+        let found = bench.json(command);
+        assert!(found["sites"] == json!([]) && cannot_tell(&found, "accesses overlap"), "{found}");
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_spin_on_two_requests_races_only_if_it_works_on_the_first() {
+    let bench = staged("both");
+    for run in ["early", "late"] {
+        assert_eq!(bench.json(&format!("races {run}"))["sites"], json!([]), "{run}");
+    }
+    let found = bench.json("diff early late");
+    assert!(found["sites"] == json!([]) && cannot_tell(&found, "in another order"), "{found}");
+    record(&bench, "handled", "handled early 0").ok();
+    assert_eq!(causes(&bench.json("races handled")), [race("other of two")]);
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_loop_that_computes_between_its_polls_races() {
+    let bench = staged("busy");
+    assert_eq!(causes(&bench.json("races early")), [race("between work")]);
+    let found = bench.json("diff early late");
+    assert!(found["sites"] == json!([]) && cannot_tell(&found, "between its polls"), "{found}");
+    assert_eq!(bench.json("diff late late")["unseen"], json!([]));
+}

@@ -49,7 +49,8 @@ impl<'a> Tables<'a> {
             let sizes = sizes.map(|(mark, name)| format!("{mark}{}", row[name])).join("");
             format!("{}{}{sizes}", row["act"], peer.unwrap_or_default())
         };
-        self.of_thread("operations", thread).iter().map(describe).collect()
+        let rows = self.of_thread("operations", thread);
+        rows.iter().filter(|row| row["act"] != "Expose").map(describe).collect()
     }
 
     fn files(&self) -> Vec<String> {
@@ -135,9 +136,11 @@ fn each_form_of_each_collective_has_its_bytes_and_ignored_arguments_are_not_read
 /// What `accesses.c` does, on three ranks.
 #[track_caller]
 fn assert_has_all_accesses(tables: &Tables, label: &str) {
+    // The sample's recorder did not tell `MPI_NO_OP` from other operators.
+    let peek = if label == "the sample" { "Fetch" } else { "Get" };
     let origin = [
         "Put>0 4@10, Get>0 8@20, Accumulate>0 12@30",
-        "ExclusiveLock>0, Fetch>0 16@40, Flush>0, Fetch>0 2@50, Fetch>0 8@60",
+        &format!("ExclusiveLock>0, {peek}>0 16@40, Flush>0, Fetch>0 2@50, Fetch>0 8@60"),
         "SharedLock, Put>0 20@70, Get>0 24@80, Accumulate>0 28@90, Fetch>0 32@100, Flush",
         "Start>0, Complete>0, Start>0, Complete>0",
         "Write 11, Write 12@100, Write 13@200, Read 14, Read 15@5",

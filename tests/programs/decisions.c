@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static int part, shift, is_late, is_killed, data[8];
@@ -42,16 +43,17 @@ static void turns(void) {
   }
 }
 
-/* A loop that only waits, with naps, and with its first poll on a line of its own. */
+/* A loop that only waits, with its first poll on a line of its own. */
 static void spin(void) {
   MPI_Request request;
   int found = 0;
-  if (part == 1 && is_late) await_sign("tried.sign");
+  if (part == 1 && is_late) await_sign("tried.sign"), usleep(100000);
   if (part == 1) tell(0, 1);
   if (part == 0) {
     MPI_Irecv(data, 1, MPI_INT, rank_of(1), 0, MPI_COMM_WORLD, &request);
     MPI_Test(&request, &found, MPI_STATUS_IGNORE);
-    for (; !found; give_sign("tried.sign"), usleep(2000)) MPI_Test(&request, &found, MPI_STATUS_IGNORE);
+    give_sign("tried.sign");
+    while (!found) MPI_Test(&request, &found, MPI_STATUS_IGNORE);
   }
   MPI_Barrier(MPI_COMM_WORLD);
   if (part == 0 && is_killed) _exit(1);
@@ -137,11 +139,74 @@ static void whims(MPI_Win window) {
   MPI_Send(data, 0, MPI_INT, rank_of(2), 7 + is_late, MPI_COMM_WORLD); /* whim */
 }
 
+/* Two ranks access rank 0 in no fixed order. Each pair of accesses has cells of its own. */
+static void pairs(MPI_Win window) {
+  int target = rank_of(0), *result = data + 4;
+  if (part == 0) return;
+  if (part == 1 + is_late) await_sign("accessed.sign");
+  MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, window);
+  if (part == 1) MPI_Put(data, 4, MPI_INT, target, 0, 4, MPI_INT, window);
+  if (part == 2) MPI_Get(result, 1, MPI_INT, target, 3, 1, MPI_INT, window);      /* overlaps */
+  if (part == 2) MPI_Get(result + 1, 1, MPI_INT, target, 4, 1, MPI_INT, window);  /* lies beside it */
+  MPI_Put(&part, 1, MPI_INT, target, 5, 1, MPI_INT, window);                      /* overwrites */
+  MPI_Accumulate(&part, 1, MPI_INT, target, 6, 1, MPI_INT, MPI_SUM, window);      /* commutes */
+  MPI_Accumulate(&part, 1, MPI_INT, target, 7, 1, MPI_INT, MPI_REPLACE, window);  /* replaces */
+  MPI_Op mixed = part == 1 ? MPI_SUM : MPI_MAX;
+  MPI_Accumulate(&part, 1, MPI_INT, target, 8, 1, MPI_INT, mixed, window);        /* mixes */
+  MPI_Fetch_and_op(data, result + 2, MPI_INT, target, 9, MPI_NO_OP, window);      /* only reads */
+  MPI_Win_unlock(target, window);
+  give_sign("accessed.sign");
+}
+
+/* Two ranks put at one displacement, into alternate cells. */
+static void combs(MPI_Win window) {
+  MPI_Datatype comb;
+  MPI_Type_create_indexed_block(2, 1, (int[]){part, part + 2}, MPI_INT, &comb);
+  MPI_Type_commit(&comb);
+  MPI_Win_fence(0, window);
+  if (part > 0) MPI_Put(data, 2, MPI_INT, rank_of(0), 0, 1, comb, window);
+  MPI_Win_fence(0, window);
+  MPI_Type_free(&comb);
+}
+
+static void work(double seconds) {
+  for (clock_t start = clock(); clock() - start < seconds * CLOCKS_PER_SEC;) continue;
+}
+
+/* A loop tests two requests in turn until it has both, and spends `handling` on each as it comes. */
+static void both(double handling) {
+  MPI_Request requests[2];
+  int has[2] = {0, 0};
+  if (part == 2 - is_late) await_sign("sent.sign");
+  if (part > 0) usleep(100000), tell(0, 1), give_sign("sent.sign");
+  if (part != 0) return;
+  for (int i = 0; i < 2; i++) MPI_Irecv(data + i, 1, MPI_INT, rank_of(1 + i), 0, MPI_COMM_WORLD, requests + i);
+  while (!has[0] || !has[1]) {
+    int had = has[0] + has[1];
+    MPI_Test(requests, has, MPI_STATUS_IGNORE);         /* one of two */
+    MPI_Test(requests + 1, has + 1, MPI_STATUS_IGNORE); /* other of two */
+    if (handling > 0 && has[0] + has[1] > had) work(handling);
+  }
+}
+
+/* A loop computes until its message has come, which is sent after 5 turns, or 50. */
+static void busy(void) {
+  MPI_Request request;
+  if (part == 1) await_sign("tried.sign");
+  if (part == 1) tell(0, 1);
+  if (part == 0) MPI_Irecv(data, 1, MPI_INT, rank_of(1), 0, MPI_COMM_WORLD, &request);
+  for (int turn = 0, found = 0; part == 0 && !found; turn++) {
+    MPI_Test(&request, &found, MPI_STATUS_IGNORE); /* between work */
+    work(0.005);
+    if (turn == (is_late ? 50 : 5)) give_sign("tried.sign");
+  }
+}
+
 static void with_window(void (*scene)(MPI_Win)) {
   MPI_Win window;
   int *cells;
-  MPI_Win_allocate(4 * sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &cells, &window);
-  memset(cells, 0, 4 * sizeof(int));
+  MPI_Win_allocate(10 * sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &cells, &window);
+  memset(cells, 0, 10 * sizeof(int));
   MPI_Barrier(MPI_COMM_WORLD);
   scene(window);
   MPI_Win_free(&window);
@@ -162,5 +227,10 @@ int main(int argc, char **argv) {
   if (!strcmp(scene, "shares")) with_window(shares);
   if (!strcmp(scene, "orderly")) with_window(orderly);
   if (!strcmp(scene, "whims")) with_window(whims);
+  if (!strcmp(scene, "pairs")) with_window(pairs);
+  if (!strcmp(scene, "combs")) with_window(combs);
+  if (!strcmp(scene, "both")) both(0);
+  if (!strcmp(scene, "handled")) both(0.02);
+  if (!strcmp(scene, "busy")) busy();
   return MPI_Finalize();
 }

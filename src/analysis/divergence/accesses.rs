@@ -1,22 +1,26 @@
 //! Racing one-sided accesses in two runs. No input has their results, but times may show their order.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::actions::Counterparts;
 use super::difference::{Difference, Mark, Stream};
 use super::pair::Pair;
 use crate::analysis::events::EventGraph;
-use crate::analysis::events::accesses::{Access, Cell};
+use crate::analysis::events::accesses::{Access, Manner, Memory};
+use crate::analysis::events::overlaps::{Cell, Overlaps};
+use crate::analysis::events::unseen::Unseen;
 use crate::model::Act;
 
 #[derive(Default)]
 pub(super) struct Races {
-    /// The reads that came before a write in one run, and after it in the other.
+    /// The accesses that came before a write in one run, and after it in the other.
     pub reordered: Vec<Difference>,
-    /// The other reads that race.
+    /// The others that race.
     pub suspects: Vec<Difference>,
+    pub unseen: Vec<Unseen>,
 }
 
 /// When an access began, and when it had surely taken effect.
@@ -27,61 +31,72 @@ struct Span {
 }
 
 /// An access that both runs have.
+#[derive(Clone, Copy)]
 struct Shared {
-    access: Access,
     events: [u32; 2],
     spans: [Span; 2],
 }
 
 pub(super) fn compare(pair: &Pair, counterparts: &Counterparts) -> Races {
     let racing = [0, 1].map(|side| pair.graph(side).racing_accesses());
-    if racing.iter().all(|reads| reads.is_empty()) {
-        return Races::default();
+    let mut unseen = Vec::from_iter(racing.iter().any(|own| own.has_doubtful).then_some(Unseen::Overlaps));
+    if racing.iter().all(|own| own.rivals.is_empty()) {
+        return Races { unseen, ..Races::default() };
     }
-    let mut reordered = BTreeSet::new();
-    for mut accesses in shared_by_cell(pair, counterparts).into_values() {
-        reordered.extend(overtaken(&mut accesses, 0));
-        reordered.extend(overtaken(&mut accesses, 1));
+    unseen.push(Unseen::Fetched);
+    let (cells, mut reordered) = (shared_by_cell(pair, counterparts, &racing[0].overlaps), BTreeSet::new());
+    for (cell, manners) in &cells {
+        let facing = cells.get(&cell.facing()).into_iter().flatten();
+        for ((own, accesses), (other, writes)) in itertools::iproduct!(manners, facing) {
+            if own.depends_on(*other) {
+                reordered.extend((0..2).flat_map(|side| overtaken(accesses, writes, side)));
+            }
+        }
     }
     // Clocks may err, but cannot make a race where the program orders the two.
-    reordered.retain(|events| (0..2).any(|side| racing[side].contains_key(&events[side])));
+    reordered.retain(|events| (0..2).any(|side| racing[side].rivals.contains_key(&events[side])));
 
     let mark = |side: usize, at: u32| Some(Mark::of_event(pair.graph(side), at));
     let difference = |marks| Difference { stream: Stream::Access, marks };
-    let first = racing[0].keys().map(|&at| difference([mark(0, at), None]));
-    let second = racing[1].keys().map(|&at| difference([None, mark(1, at)]));
+    let first = racing[0].rivals.keys().map(|&at| difference([mark(0, at), None]));
+    let second = racing[1].rivals.keys().map(|&at| difference([None, mark(1, at)]));
     Races {
         reordered: reordered.into_iter().map(|[a, b]| difference([mark(0, a), mark(1, b)])).collect(),
         suspects: first.chain(second).collect(),
+        unseen,
     }
 }
 
-fn shared_by_cell(pair: &Pair, counterparts: &Counterparts) -> HashMap<Cell, Vec<Shared>> {
+type ByCell = HashMap<Cell, BTreeMap<Manner, Vec<Shared>>>;
+
+/// `overlaps` are those of the first run.
+fn shared_by_cell(pair: &Pair, counterparts: &Counterparts, overlaps: &Overlaps) -> ByCell {
     let completions = [0, 1].map(|side| Completions::of(pair.graph(side)));
     let shared = |(at, &other): (u32, &u32)| {
-        let access = pair.graph(0).access(pair.event(0, at))?;
+        let Access { manner, .. } = pair.graph(0).access(pair.event(0, at))?;
         let spans = [completions[0].span(at)?, completions[1].span(other)?];
-        Some(Shared { access, events: [at, other], spans })
+        Some((manner, Shared { events: [at, other], spans }))
     };
-    let mut by_cell: HashMap<Cell, Vec<Shared>> = HashMap::default();
-    for own in (0..).zip(&counterparts[0]).filter_map(shared) {
-        by_cell.entry(own.access.cell).or_default().push(own);
+    let mut by_cell = ByCell::default();
+    for (manner, own) in (0..).zip(&counterparts[0]).filter_map(shared) {
+        for cell in overlaps.cells(own.events[0]) {
+            by_cell.entry(cell).or_default().entry(manner).or_default().push(own);
+        }
     }
     by_cell
 }
 
-/// The reads that began after a write was done in this run, and were done before it began in the other.
-fn overtaken(accesses: &mut [Shared], side: usize) -> Vec<[u32; 2]> {
-    accesses.sort_by(|a, b| a.spans[side].start.total_cmp(&b.spans[side].start));
-    let mut writes = Vec::from_iter(accesses.iter().filter(|own| own.access.writes).map(|own| own.spans));
-    writes.sort_by(|a, b| a[side].done.total_cmp(&b[side].done));
-    let (mut writes, mut latest_start, mut found) = (writes.into_iter().peekable(), f64::MIN, Vec::new());
-    for read in accesses.iter().filter(|own| own.access.reads) {
-        while let Some(write) = writes.next_if(|write| write[side].done < read.spans[side].start) {
+/// The accesses that began after a write was done in this run, and were done before it began in the other.
+fn overtaken(accesses: &[Shared], writes: &[Shared], side: usize) -> Vec<[u32; 2]> {
+    let accesses = accesses.iter().sorted_by(|a, b| a.spans[side].start.total_cmp(&b.spans[side].start));
+    let writes = writes.iter().map(|own| own.spans).sorted_by(|a, b| a[side].done.total_cmp(&b[side].done));
+    let (mut writes, mut latest_start, mut found) = (writes.peekable(), f64::MIN, Vec::new());
+    for access in accesses {
+        while let Some(write) = writes.next_if(|write| write[side].done < access.spans[side].start) {
             latest_start = latest_start.max(write[1 - side].start);
         }
-        if read.spans[1 - side].done < latest_start {
-            found.push(read.events);
+        if access.spans[1 - side].done < latest_start {
+            found.push(access.events);
         }
     }
     found
@@ -114,8 +129,8 @@ impl<'g> Completions<'g> {
     /// None for what is no access.
     fn span(&self, at: u32) -> Option<Span> {
         let event = self.graph.events.get(at as usize)?;
-        let (Cell { window, target, .. }, start) =
-            (self.graph.access(event)?.cell, self.graph.operation(event)?.start);
+        let (Memory { window, target }, start) =
+            (self.graph.access(event)?.memory, self.graph.operation(event)?.start);
         let next = |target: Option<u32>| {
             let times = self.times.get(&(event.chain, window, target))?;
             times.get(times.partition_point(|&end| end <= start)).copied()

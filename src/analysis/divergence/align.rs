@@ -9,6 +9,7 @@ use super::actions::{self, Actions, BEYOND, Counterparts};
 use super::difference::{Difference, Mark, Stream, Subject};
 use super::pair::Pair;
 use super::{accesses, interleaving};
+use crate::analysis::events::unseen::Unseen;
 use crate::analysis::events::{EventGraph, NONE};
 
 pub(super) struct Alignment {
@@ -20,8 +21,8 @@ pub(super) struct Alignment {
     /// For each run, where each thread first went another way.
     pub partings: [Vec<Mark>; 2],
     pub counterparts: Counterparts,
-    /// Whether the result of a one-sided access depends on a race.
-    pub has_racing_accesses: bool,
+    /// What races may have decided, without a sign.
+    pub unseen: Vec<Unseen>,
 }
 
 pub(super) fn align(pair: &Pair) -> Alignment {
@@ -34,10 +35,11 @@ pub(super) fn align(pair: &Pair) -> Alignment {
         Some(interleaving::compare(pair, [chains[0]?, chains[1]?], actions, &counterparts))
     };
     let (mut suspects, mut partings) = (Vec::new(), [Vec::new(), Vec::new()]);
-    let mut other_orders = Vec::new();
+    let (mut other_orders, mut unseen) = (Vec::new(), Vec::new());
     for found in pair.threads.par_iter().zip(&threads).filter_map(of_thread).collect::<Vec<_>>() {
         differences.extend(found.differences);
         suspects.extend(found.suspects);
+        unseen.extend(found.unseen);
         other_orders.extend(found.other_order);
         for (side, mark) in found.parting.into_iter().flatten().enumerate() {
             partings[side].push(mark);
@@ -45,14 +47,14 @@ pub(super) fn align(pair: &Pair) -> Alignment {
     }
     differences.extend(requests(pair));
     let races = accesses::compare(pair, &counterparts);
-    let has_racing_accesses = !(races.reordered.is_empty() && races.suspects.is_empty());
+    unseen.extend(races.unseen);
     differences.extend(races.reordered);
     suspects.extend(races.suspects);
     // The same messages went to the same receives, so that is worth a word only where nothing else is.
     if differences.is_empty() {
         differences = other_orders;
     }
-    Alignment { differences, suspects, partings, counterparts, has_racing_accesses }
+    Alignment { differences, suspects, partings, counterparts, unseen }
 }
 
 /// For each event of each run, whether it is one side of a difference.

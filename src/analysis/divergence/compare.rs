@@ -78,7 +78,7 @@ pub(crate) fn compare<'g>(
     };
     let pair = Pair::new(graphs, &forth, matching.match_ranks);
     let alignment = align(&pair);
-    unseen.extend(alignment.has_racing_accesses.then_some(Unseen::Fetched));
+    unseen.extend(&alignment.unseen);
     let mut verdicts = judge(&pair, &alignment);
     if differ_in_size(ranks, rank_count(graphs[0])) {
         verdicts.iter_mut().for_each(|verdict| verdict.cause = Cause::Consequence);

@@ -11,6 +11,7 @@ use super::pair::Pair;
 use super::sequences::{edits, hash};
 use crate::analysis::events::Kind;
 use crate::analysis::events::polls::{Attempt, Outcome};
+use crate::analysis::events::unseen::Unseen;
 use crate::model::Role;
 
 #[derive(Default)]
@@ -21,6 +22,7 @@ pub(super) struct Interleaving {
     pub parting: Option<[Mark; 2]>,
     /// The parting, if there the thread only took a message at another point.
     pub other_order: Option<Difference>,
+    pub unseen: Vec<Unseen>,
 }
 
 /// An action, or something that the thread got.
@@ -59,11 +61,17 @@ pub(super) fn compare(
             .suspects
             .extend((0..=common).filter_map(|position| thread.suspect(position, position == common)));
     }
+    let mut spins = Vec::new();
     if has_failures && has_parted {
         let [a, b] = [a, b].map(|doings| Vec::from_iter(doings.iter().map(|doing| doing.token)));
         let starts = edits([&a, &b]).into_iter().map(|[a, b]| [a.start, b.start]);
-        found.differences.extend(starts.filter_map(|positions| thread.differing_poll(positions)));
+        for (difference, is_spin) in starts.filter_map(|positions| thread.differing_poll(positions)) {
+            if is_spin { &mut spins } else { &mut found.differences }.push(difference);
+        }
     }
+    found.unseen.extend((!spins.is_empty()).then_some(Unseen::PollOrder));
+    found.unseen.extend((!thread.turns(0).eq(thread.turns(1))).then_some(Unseen::Turns));
+    found.suspects.extend(spins);
     found.other_order = has_parted.then(|| thread.other_order(common)).flatten();
     found
 }
@@ -105,6 +113,11 @@ impl Thread<'_> {
         &self.pair.graph(side).attempts[self.chains[side] as usize]
     }
 
+    /// How often each loop turned that worked between its polls.
+    fn turns(&self, side: usize) -> impl Iterator<Item = u64> {
+        self.attempts(side).iter().filter(|own| own.outcome == Outcome::Worked).map(|own| own.failures)
+    }
+
     /// The polls after the doing before this position, up to the one at it.
     fn polls_before(&self, side: usize, position: usize) -> &[Attempt] {
         let attempts = self.attempts(side);
@@ -135,21 +148,23 @@ impl Thread<'_> {
             || self.pair.may_be_one_site(side, self.site(side, success), self.site(1 - side, failure))
     }
 
-    /// The poll that gave one run its doing at these positions, and that the other run gave up.
-    fn differing_poll(&self, positions: [usize; 2]) -> Option<Difference> {
+    /// The poll that gave one run its doing at these positions, and that the other run gave up. With it,
+    /// whether both only went on polling.
+    fn differing_poll(&self, positions: [usize; 2]) -> Option<(Difference, bool)> {
         (0..2).find_map(|side| {
             let (other, doing) = (1 - side, self.doings[side].get(positions[side])?);
             let success = self.polls_before(side, positions[side]).last();
             let success = success.filter(|last| last.outcome == Outcome::Found && last.call == doing.call)?;
             let failure = self.polls_before(other, positions[other]).iter().rfind(|attempt| {
-                matches!(attempt.outcome, Outcome::GaveUp { .. } | Outcome::Awaited)
+                matches!(attempt.outcome, Outcome::GaveUp { .. } | Outcome::Awaited | Outcome::InTurn)
                     && self.is_same_poll(side, success, attempt)
             })?;
             let found =
                 Mark { subject: Subject::Found, call: success.call, ..self.mark(side, positions[side]) };
             let missed =
                 Mark { subject: Subject::Missed, call: failure.call, ..self.mark(other, positions[other]) };
-            Some(poll_difference(side, found, missed))
+            let is_spin = failure.outcome == Outcome::InTurn && success.polls_on;
+            Some((poll_difference(side, found, missed), is_spin))
         })
     }
 
@@ -164,7 +179,8 @@ impl Thread<'_> {
         };
         (0..2).find_map(|side| {
             let other = 1 - side;
-            let failure = polls[other].iter().rfind(|attempt| attempt.outcome != Outcome::Found)?;
+            let failure =
+                polls[other].iter().rfind(|own| !matches!(own.outcome, Outcome::Found | Outcome::InTurn))?;
             // Such a failure may have been a mere spin, and has no count.
             let is_sooner =
                 if failure.outcome == Outcome::Unclear { is_parting } else { luck(side) > luck(other) };

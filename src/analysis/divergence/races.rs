@@ -10,7 +10,7 @@ use super::sites::{Racer, Site, chain_name, deed};
 use crate::analysis::events::polls::Outcome;
 use crate::analysis::events::unseen::Unseen;
 use crate::analysis::events::{EventGraph, Kind};
-use crate::analysis::words::capital;
+use crate::analysis::words::{capital, counted};
 use crate::error::Result;
 use crate::model::Run;
 use crate::progress::Step;
@@ -35,6 +35,8 @@ struct Race {
     event: u32,
     /// The send or the write that it raced with, or the call that followed a failed poll.
     rival: u32,
+    /// For a loop that worked between its polls, how many failed.
+    turns: Option<u64>,
 }
 
 pub(crate) fn predict(run: &Run) -> Result<Prediction> {
@@ -55,10 +57,13 @@ pub(crate) fn predict(run: &Run) -> Result<Prediction> {
             racer,
             event: at,
             rival,
+            turns: None,
         }
     };
     let receives = graph.alternatives(&chains).into_iter().map(|own| of_event(Racer::Receive, own));
-    let accesses = graph.racing_accesses().into_iter().map(|own| of_event(Racer::Access, own));
+    let (racing, mut unseen) = (graph.racing_accesses(), unseen(&graph));
+    unseen.extend(racing.has_doubtful.then_some(Unseen::Overlaps));
+    let accesses = racing.rivals.into_iter().map(|own| of_event(Racer::Access, own));
     let mut by_site: BTreeMap<(Option<usize>, Racer), (u64, Race)> = BTreeMap::new();
     for race in receives.chain(accesses).chain(abandoned_polls(&graph)) {
         let site = race.call.map(|call| graph.site_of(race.chain, call));
@@ -69,7 +74,7 @@ pub(crate) fn predict(run: &Run) -> Result<Prediction> {
     let mut sites =
         Vec::from_iter(by_site.into_values().map(|(count, first)| describe(&graph, count, first)));
     sites.sort_by_key(|site| Reverse(site.count));
-    Ok(Prediction { wildcard_receives, sites, unseen: unseen(&graph) })
+    Ok(Prediction { wildcard_receives, sites, unseen })
 }
 
 /// The polls after whose failure their thread went on to something else. Failures in a row count once.
@@ -77,28 +82,48 @@ fn abandoned_polls(graph: &EventGraph) -> Vec<Race> {
     let (mut races, mut seen) = (Vec::new(), HashSet::default());
     for (chain, attempts) in (0..).zip(&graph.attempts) {
         for attempt in attempts.iter().filter(|attempt| attempt.is_own_call) {
-            let (Outcome::GaveUp { next }, call) = (attempt.outcome, attempt.call as usize) else { continue };
+            let (next, turns) = match attempt.outcome {
+                Outcome::GaveUp { next } => (next, None),
+                Outcome::Worked => (attempt.call, Some(attempt.failures)),
+                _ => continue,
+            };
+            let call = attempt.call as usize;
             if seen.insert((chain, next, graph.site_of(chain, call))) {
                 let event = graph.first_from(chain, next);
                 let own = graph.events.get(event as usize).filter(|event| event.chain == chain);
                 let time = own.map_or(u32::MAX, |event| event.time);
-                races.push(Race { time, chain, call: Some(call), racer: Racer::Poll, event, rival: next });
+                races.push(Race {
+                    time,
+                    chain,
+                    call: Some(call),
+                    racer: Racer::Poll,
+                    event,
+                    rival: next,
+                    turns,
+                });
             }
         }
     }
     races
 }
 
-fn describe(graph: &EventGraph, count: u64, Race { chain, call, racer, event, rival, .. }: Race) -> Site {
+fn describe(graph: &EventGraph, count: u64, race: Race) -> Site {
+    let Race { chain, call, racer, event, rival, turns, .. } = race;
     let who = capital(&chain_name(graph, chain));
     let own = || &graph.events[event as usize];
     let other = || chain_name(graph, graph.events[rival as usize].chain);
-    let first = match racer {
-        Racer::Receive => format!("{who} {}, and could have taken one of {}", deed(graph, own()), other()),
-        Racer::Access => {
+    let first = match (racer, turns) {
+        (_, Some(turns)) => format!(
+            "{who} found nothing {}, and was in its own code for most of that time",
+            counted(turns, "time")
+        ),
+        (Racer::Receive, _) => {
+            format!("{who} {}, and could have taken one of {}", deed(graph, own()), other())
+        }
+        (Racer::Access, _) => {
             format!("{who} {}, in no fixed order with a write of {}", deed(graph, own()), other())
         }
-        Racer::Poll | Racer::Completion => {
+        (Racer::Poll | Racer::Completion, _) => {
             let next = Site::at(graph, chain, Some(rival as usize)).place;
             let position = next.position().map_or(String::new(), |position| format!(" at {position}"));
             format!("{who} found nothing, and went on to {}{position}", next.call)

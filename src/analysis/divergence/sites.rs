@@ -193,7 +193,7 @@ fn operation_in_words(operation: &Operation) -> Option<String> {
         Act::Start => format!("began an epoch at {}", peer("a rank")),
         Act::Read => format!("read {size} from a file"),
         Act::Write => format!("wrote {size} to a file"),
-        Act::TakeFromNeighbour | Act::Complete | Act::Wait => return None,
+        Act::TakeFromNeighbour | Act::Complete | Act::Wait | Act::Expose => return None,
     })
 }
 

@@ -1,44 +1,69 @@
-//! One-sided accesses that race: one reads a place that another origin writes, and nothing orders the two.
-//! A lock orders nothing, since who gets it first is the race.
+//! One-sided accesses that race: two origins touch the same bytes, nothing orders them, and their order
+//! decides what one reads or what both leave. A lock orders nothing, since who gets it first is the race.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use foldhash::HashMap;
 
 use super::clocks::{Batch, LANES};
+use super::overlaps::{Cell, Overlaps};
 use super::{Event, EventGraph};
-use crate::model::{Act, Operation};
+use crate::model::{Act, Operation, Operator};
 
-/// A place in a window.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Cell {
+/// What an access does to its bytes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Manner {
+    reads: bool,
+    writes: bool,
+    operator: Option<Operator>,
+}
+
+impl Manner {
+    /// Whether it matters to this access if the other comes before it or after it.
+    pub fn depends_on(self, other: Self) -> bool {
+        let commutes = self.operator == other.operator && self.operator.is_some_and(Operator::commutes);
+        other.writes && (self.reads || !commutes)
+    }
+}
+
+/// One rank's part of a window.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Memory {
     pub window: u32,
     pub target: u32,
-    displacement: u64,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Access {
-    pub cell: Cell,
-    pub reads: bool,
-    pub writes: bool,
+    pub memory: Memory,
+    pub manner: Manner,
 }
 
-/// How some cells are used.
 #[derive(Default)]
-struct Use {
-    reads: usize,
-    writes: usize,
-    /// Their chains, in rising order.
-    origins: Vec<u32>,
+pub(crate) struct RacingAccesses {
+    /// For each access that races, a write of another origin that it races with.
+    pub rivals: BTreeMap<u32, u32>,
+    /// Whether further ones race if they overlap, which the input does not tell.
+    pub has_doubtful: bool,
+    /// Those that are known.
+    pub overlaps: Overlaps,
 }
 
-/// What the chains of a batch have done to a cell so far.
+/// Who may race.
+#[derive(Default)]
+struct Candidates {
+    accesses: usize,
+    /// In rising order.
+    chains: Vec<u32>,
+}
+
+/// What one chain has done to a cell so far, in one manner.
 #[derive(Default)]
 struct History {
-    last_write: Option<u32>,
+    last: u32,
     /// In program order, without those that are known to race.
-    reads: Vec<u32>,
+    open: Vec<u32>,
 }
 
 impl EventGraph<'_> {
@@ -51,70 +76,120 @@ impl EventGraph<'_> {
             Act::Put | Act::Accumulate => (false, true),
             _ => return None,
         };
-        let (window, displacement) = (operation.communicator, operation.displacement);
-        Some(Access { cell: Cell { window, target: operation.peer?, displacement }, reads, writes })
+        Some(Access {
+            memory: Memory { window: operation.communicator, target: operation.peer? },
+            manner: Manner { reads, writes, operator: operation.operator },
+        })
     }
 
-    /// For each access whose result depends on a race, a write of another origin that it races with.
-    pub(crate) fn racing_accesses(&self) -> BTreeMap<u32, u32> {
-        let (shared, mut rivals) = (self.shared_cells(), BTreeMap::new());
-        for chains in shared.origins.chunks(LANES) {
-            for (read, write) in self.contests(chains) {
-                rivals.entry(read).or_insert(write);
-            }
+    pub(crate) fn racing_accesses(&self) -> RacingAccesses {
+        let operations = &self.run.tables.operations;
+        if operations.is_empty() {
+            return RacingAccesses::default();
+        }
+        let exposures = operations.iter().filter(|own| own.act == Act::Expose).filter_map(|own| {
+            let target = self.run.catalog[own.container].rank?;
+            Some((Memory { window: own.communicator, target }, own.bytes))
+        });
+        let units = HashMap::from_iter(exposures);
+        let (mut surely, mut at_most) = (Vec::new(), Vec::new());
+        for (at, event) in (0..).zip(&self.events) {
+            let Some((Access { memory, .. }, own)) = self.access(event).zip(self.operation(event)) else {
+                continue;
+            };
+            let [least, most] = bounds(own, units.get(&memory).copied());
+            surely.push((at, memory, least));
+            at_most.push((at, memory, most));
+        }
+        let overlaps = Overlaps::of(&surely);
+        let rivals = self.rival_writes(&overlaps);
+        let has_doubtful =
+            surely != at_most && self.rival_writes(&Overlaps::of(&at_most)).len() > rivals.len();
+        RacingAccesses { rivals, has_doubtful, overlaps }
+    }
+
+    fn rival_writes(&self, overlaps: &Overlaps) -> BTreeMap<u32, u32> {
+        let (candidates, mut rivals) = (self.candidates(overlaps), BTreeMap::new());
+        for chains in candidates.chains.chunks(LANES) {
+            self.add_rivals(overlaps, chains, &mut rivals);
             // With a counter that all ranks share, one pass finds all.
-            if rivals.len() == shared.reads {
+            if rivals.len() == candidates.accesses {
                 break;
             }
         }
         rivals
     }
 
-    /// The use of the cells that several chains use, and that are both read and written.
-    fn shared_cells(&self) -> Use {
-        let mut shared = Use::default();
-        if self.run.tables.operations.is_empty() {
-            return shared;
-        }
-        let mut uses: HashMap<Cell, Use> = HashMap::default();
-        for (event, access) in self.events.iter().filter_map(|event| Some((event, self.access(event)?))) {
-            let own = uses.entry(access.cell).or_default();
-            own.reads += usize::from(access.reads);
-            own.writes += usize::from(access.writes);
-            own.origins.extend((own.origins.last() != Some(&event.chain)).then_some(event.chain));
-        }
-        for own in uses.into_values().filter(|own| own.reads > 0 && own.writes > 0 && own.origins.len() > 1) {
-            shared.reads += own.reads;
-            shared.writes += own.writes;
-            shared.origins.extend(own.origins);
-        }
-        shared.origins.sort_unstable();
-        shared.origins.dedup();
-        shared
+    /// Each access that has a place, with its chain and its manner.
+    fn manners(&self) -> impl Iterator<Item = (u32, u32, Manner)> {
+        (0..).zip(&self.events).filter_map(|(at, event)| Some((at, event.chain, self.access(event)?.manner)))
     }
 
-    /// The racing reads and writes, of which the one that the sweep meets first is of these chains.
-    fn contests(&self, chains: &[u32]) -> Vec<(u32, u32)> {
-        let (batch, mut found) = (Batch::new(self, chains), Vec::new());
-        let mut histories: HashMap<Cell, BTreeMap<usize, History>> = HashMap::default();
+    /// The accesses that would race if nothing were ordered, and the chains on either side of that.
+    fn candidates(&self, overlaps: &Overlaps) -> Candidates {
+        // For each manner in which a cell is used, the first and the last chain that does so.
+        let mut uses: HashMap<Cell, BTreeMap<Manner, [u32; 2]>> = HashMap::default();
+        for (at, chain, manner) in self.manners() {
+            for cell in overlaps.cells(at) {
+                uses.entry(cell).or_default().entry(manner).or_insert([chain; 2])[1] = chain;
+            }
+        }
+        let (mut accesses, mut chains) = (0, BTreeSet::new());
+        for (at, chain, own) in self.manners() {
+            let facing = overlaps.cells(at).into_iter().filter_map(|cell| uses.get(&cell.facing())).flatten();
+            let (mut depends, mut decides) = (false, false);
+            for (&other, _) in facing.filter(|(_, users)| **users != [chain; 2]) {
+                depends |= own.depends_on(other);
+                decides |= other.depends_on(own);
+            }
+            accesses += usize::from(depends);
+            chains.extend((depends || decides).then_some(chain));
+        }
+        Candidates { accesses, chains: chains.into_iter().collect() }
+    }
+
+    /// Adds the racing pairs of which the one that the sweep meets first is of these chains.
+    fn add_rivals(&self, overlaps: &Overlaps, chains: &[u32], rivals: &mut BTreeMap<u32, u32>) {
+        let batch = Batch::new(self, chains);
+        let mut histories: HashMap<Cell, BTreeMap<(usize, Manner), History>> = HashMap::default();
         batch.sweep(self, |at, event, clock| {
-            let Some(access) = self.access(event) else { return };
-            let mut rival = None;
-            for (&lane, history) in histories.get_mut(&access.cell).into_iter().flatten() {
-                let is_unordered = |earlier: &u32| *earlier >= clock[lane];
-                rival = rival.or(history.last_write.filter(is_unordered));
-                if access.writes {
-                    let ordered = history.reads.partition_point(|read| !is_unordered(read));
-                    found.extend(history.reads.drain(ordered..).map(|read| (read, at)));
+            let Some(Access { manner, .. }) = self.access(event) else { return };
+            let cells = overlaps.cells(at);
+            for cell in &cells {
+                for (&(lane, other), history) in histories.get_mut(&cell.facing()).into_iter().flatten() {
+                    if history.last < clock[lane] {
+                        continue;
+                    }
+                    if manner.depends_on(other) {
+                        rivals.entry(at).or_insert(history.last);
+                    }
+                    if other.depends_on(manner) {
+                        let ordered = history.open.partition_point(|&earlier| earlier < clock[lane]);
+                        history.open.drain(ordered..).for_each(|own| _ = rivals.entry(own).or_insert(at));
+                    }
                 }
             }
-            found.extend(rival.filter(|_| access.reads).map(|write| (at, write)));
-            if let Some(lane) = batch.lane(event.chain) {
-                let own = histories.entry(access.cell).or_default().entry(lane).or_default();
-                own.last_write = access.writes.then_some(at).or(own.last_write);
-                own.reads.extend((access.reads && rival.is_none()).then_some(at));
+            let Some(lane) = batch.lane(event.chain) else { return };
+            let is_open = !rivals.contains_key(&at);
+            for cell in cells {
+                let own = histories.entry(cell).or_default().entry((lane, manner)).or_default();
+                own.last = at;
+                own.open.extend(is_open.then_some(at));
             }
         });
-        found
+    }
+}
+
+/// What an access surely touches, and what it may. That is in bytes, or in units where their size is unknown.
+fn bounds(access: &Operation, unit: Option<u64>) -> [Range<u64>; 2] {
+    const ALL: Range<u64> = 0..u64::MAX;
+    let lacks_operator = access.act == Act::Accumulate && access.operator.is_none();
+    let start = access.displacement.saturating_mul(unit.unwrap_or(1));
+    let bytes = start..start.saturating_add(access.bytes);
+    match unit {
+        _ if access.bytes == 0 => [0..0, 0..0],
+        _ if access.has_gaps || lacks_operator => [0..0, ALL],
+        Some(_) => [bytes.clone(), bytes],
+        None => [start..start.saturating_add(1), ALL],
     }
 }

@@ -114,6 +114,10 @@ impl Chain<'_> {
         for &index in &self.rows.operations {
             let operation = &self.run.tables.operations[index as usize];
             let calls = self.calls.ties.operations[index as usize];
+            // Its call is an event already, as a collective.
+            if operation.act == Act::Expose {
+                continue;
+            }
             let (spot, time) = if matches!(operation.act, Act::Receive | Act::TakeFromNeighbour) {
                 let ended = calls.ended.filter(|ended| ended.thread == thread);
                 (ended.map_or(last, Spot::within), f64::INFINITY)

@@ -5,6 +5,7 @@ mod alternatives;
 mod chain;
 mod clocks;
 mod order;
+pub(crate) mod overlaps;
 pub(crate) mod polls;
 pub(crate) mod unseen;
 

@@ -24,10 +24,16 @@ pub(crate) enum Unseen {
     UntriedPolls,
     /// The tags or the sizes of messages.
     Envelopes,
-    /// What atomics returned, and gets that race.
+    /// What atomics returned, and what racing accesses read or left.
     Fetched,
     /// The places in any window.
     Places,
+    /// Whether some accesses that nothing orders touch the same bytes.
+    Overlaps,
+    /// What a loop computed that polled more often in one run.
+    Turns,
+    /// Whether it matters which of a loop's polls succeeded first.
+    PollOrder,
     /// The places in dynamic windows.
     Addresses,
     /// What ranks that are to be matched do after their early events.
@@ -83,7 +89,11 @@ impl EventGraph<'_> {
 
     /// Whether it has operations on windows, files or neighbours.
     pub(crate) fn has_operations(&self) -> bool {
-        self.run.tables.operations.iter().any(|operation| !matches!(operation.act, Act::Send | Act::Receive))
+        self.run
+            .tables
+            .operations
+            .iter()
+            .any(|operation| !matches!(operation.act, Act::Send | Act::Receive | Act::Expose))
     }
 
     fn has_unfollowed_calls(&self) -> bool {

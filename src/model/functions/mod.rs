@@ -72,6 +72,8 @@ pub(crate) struct MpiFunction {
     pub quirk: Quirk,
     /// It only begins its work, and returns a request.
     pub is_immediate: bool,
+    /// What it does to a window or a file.
+    pub access: Option<Access>,
 }
 
 /// What bindings add to a name: for large counts, and for Fortran.
@@ -81,7 +83,8 @@ const SUFFIXES: [&str; 6] = ["_f08ts", "_f08", "_fts", "_f", "_cptr", "_c"];
 static FUNCTIONS: LazyLock<HashMap<String, MpiFunction>> = LazyLock::new(|| {
     let recorded = Signature::all().filter_map(|signature| {
         let is_immediate = signature.has("request") || signature.effect == Effect::Start;
-        let function = MpiFunction { is_immediate, ..signature.function };
+        let access = if let Effect::Access(access) = signature.effect { Some(access) } else { None };
+        let function = MpiFunction { is_immediate, access, ..signature.function };
         Some((signature.name.strip_prefix("MPI_")?.to_lowercase(), function))
     });
     recorded.chain(unrecorded::all()).collect()
@@ -90,7 +93,7 @@ static FUNCTIONS: LazyLock<HashMap<String, MpiFunction>> = LazyLock::new(|| {
 impl MpiFunction {
     const fn of(role: Role) -> Self {
         let pattern = if let Role::Collective(pattern) = role { Some(pattern) } else { None };
-        Self { role, pattern, quirk: Quirk::None, is_immediate: false }
+        Self { role, pattern, quirk: Quirk::None, is_immediate: false, access: None }
     }
 
     const fn with(self, quirk: Quirk) -> Self {

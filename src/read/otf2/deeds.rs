@@ -6,7 +6,7 @@ use super::objects::Object;
 use super::polls::Polls;
 use super::records::Fields;
 use super::{Archive, Thread};
-use crate::model::{Act, MpiFunction, NameId, Pattern, Quirk, Volume};
+use crate::model::{Access, Act, MpiFunction, Pattern, Quirk, Volume};
 
 /// OTF2's word for no value.
 const UNDEFINED: u64 = u64::MAX;
@@ -15,7 +15,6 @@ const UNDEFINED: u64 = u64::MAX;
 #[derive(Clone, Copy)]
 pub(super) struct Call {
     pub row: usize,
-    pub name: NameId,
     pub function: MpiFunction,
     pub entered: f64,
 }
@@ -126,17 +125,14 @@ fn pattern_of(operation: u8) -> Pattern {
 }
 
 /// The four steps of post and start share one record, so only its function tells them apart.
-pub(super) fn epoch_act_of(function: &str) -> Option<Act> {
-    const STEPS: [(&str, Act); 5] = [
-        ("_win_post", Act::Post),
-        ("_win_start", Act::Start),
-        ("_win_complete", Act::Complete),
-        ("_win_wait", Act::Wait),
-        ("_win_test", Act::Wait),
-    ];
-    MpiFunction::named(function.as_bytes())?;
-    let function = function.to_ascii_lowercase();
-    STEPS.into_iter().find(|(name, _)| function.contains(name)).map(|(_, act)| act)
+fn epoch_act_of(call: Call) -> Option<Act> {
+    match call.function.access? {
+        Access::Post => Some(Act::Post),
+        Access::Start => Some(Act::Start),
+        Access::Complete => Some(Act::Complete),
+        Access::Wait => Some(Act::Wait),
+        _ => None,
+    }
 }
 
 pub(super) struct Decoder<'a> {
@@ -297,7 +293,7 @@ impl<'a> Decoder<'a> {
     /// A step of post and start. `MPI_Win_test` may have failed to take it.
     fn synchronise(&mut self, at: Moment, window: Object, has_succeeded: bool, group: u64) {
         let archive = self.archive;
-        let Some(&act) = at.call.and_then(|call| archive.epoch_acts.get(&call.name)) else { return };
+        let Some(act) = at.call.and_then(epoch_act_of) else { return };
         self.note_poll(at, !u64::from(window.id), has_succeeded);
         if !has_succeeded && act == Act::Wait {
             return;

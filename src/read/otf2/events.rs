@@ -172,7 +172,7 @@ impl<'a> Player<'a> {
     fn moment(&self, time: f64) -> Moment {
         let call = self.open.innermost().and_then(|OpenCall { row, name }| {
             let function = self.archive.functions.get(name)?;
-            Some(Call { row, name, function, entered: self.played.states.start[row] })
+            Some(Call { row, function, entered: self.played.states.start[row] })
         });
         Moment { time, call }
     }

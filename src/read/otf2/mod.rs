@@ -27,7 +27,7 @@ use super::problems::UNREADABLE_FILE;
 use crate::error::{Error, Result};
 use crate::folders::entries;
 use crate::model::{
-    Act, Catalog, ContainerId, Functions, Kind, NameId, Place, ProblemKind, Problems, Run, States, Tables,
+    Catalog, ContainerId, Functions, Kind, NameId, Place, ProblemKind, Problems, Run, States, Tables,
     Variables,
 };
 use crate::read::limits::DEEPEST_TREE;
@@ -53,8 +53,6 @@ struct Archive {
     objects: Objects,
     regions: HashMap<u64, NameId>,
     functions: Functions,
-    /// What the functions of post and start do.
-    epoch_acts: HashMap<NameId, Act>,
     flush: NameId,
     families: [NameId; FAMILIES.len()],
 }
@@ -118,7 +116,6 @@ impl Archive {
             .collect();
         let families = FAMILIES.map(|(_, name)| catalog.names.intern(name.as_bytes()));
         let flush = catalog.names.intern(FLUSH.as_bytes());
-        let epoch_act = |&name: &NameId| Some((name, deeds::epoch_act_of(&catalog.names.text(name))?));
         let archive = Self {
             folder: global.with_extension(""),
             chunk_sizes,
@@ -126,7 +123,6 @@ impl Archive {
             objects: Objects::of(&definitions),
             definitions,
             functions: Functions::by_name(catalog),
-            epoch_acts: regions.values().filter_map(epoch_act).collect(),
             regions,
             flush,
             families,

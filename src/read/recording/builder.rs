@@ -130,8 +130,8 @@ impl Builder<'_> {
                 wildcard: Some(wildcard),
                 ..send
             }),
-            Purpose::Access { act, bytes, displacement } => {
-                Some(Operation { act, bytes, displacement, ..send })
+            Purpose::Access { act, bytes, displacement, operator, has_gaps } => {
+                Some(Operation { act, bytes, displacement, operator, has_gaps, ..send })
             }
             Purpose::Collective { .. } | Purpose::Cancelled => None,
         }

@@ -6,14 +6,14 @@ use itertools::Itertools;
 use super::communicators::{Communicator, communicators};
 use super::log::{Fact, Log, Tag};
 use super::requests::{Indices, Requests, User};
-use crate::model::{Act, Pattern, Volume, Wildcard};
+use crate::model::{Act, Operator, Pattern, Volume, Wildcard};
 
 const ANY: i64 = -1;
 const NOBODY: i64 = -2;
 const MYSELF: i64 = -3;
 
 /// The kinds of access by their codes. None unlocks.
-const ACTS: [Option<Act>; 16] = [
+const ACTS: [Option<Act>; 17] = [
     Some(Act::Put),
     Some(Act::Get),
     Some(Act::Accumulate),
@@ -30,6 +30,7 @@ const ACTS: [Option<Act>; 16] = [
     Some(Act::GiveToNeighbour),
     Some(Act::TakeFromNeighbour),
     Some(Act::Flush),
+    Some(Act::Expose),
 ];
 
 /// A call of one of all the logs.
@@ -60,6 +61,8 @@ pub(super) enum Purpose {
         act: Act,
         bytes: u64,
         displacement: u64,
+        operator: Option<Operator>,
+        has_gaps: bool,
     },
     Cancelled,
 }
@@ -118,6 +121,9 @@ struct Current<'a> {
     probe: Option<Posting>,
     /// The communicator, window or file that accesses refer to.
     object: Option<i64>,
+    /// Those of its access.
+    operator: Option<Operator>,
+    has_gaps: bool,
 }
 
 /// `first` is the index of the rank's first log among all.
@@ -158,6 +164,8 @@ impl Replay {
             templates: has(facts, &[Tag::Persistent]).then(Vec::new),
             probe: None,
             object: None,
+            operator: None,
+            has_gaps: false,
         };
         for &fact in facts {
             self.take_fact(fact, &mut call);
@@ -191,6 +199,10 @@ impl Replay {
                 }
             }
             Tag::Object => call.object = self.objects.get(&first).copied(),
+            Tag::Manner => {
+                call.operator = Operator::ALL.get((first as usize).wrapping_sub(1)).copied();
+                call.has_gaps = second != 0;
+            }
             Tag::Access => _ = self.access(numbers, call),
             Tag::Probe => call.probe = self.message(Tag::Receive, numbers, call.at),
             Tag::Got => self.take_status(first, second, call),
@@ -312,7 +324,9 @@ impl Replay {
             call.held.extend(self.locks.remove(&(object, peer)));
             return Some(());
         };
-        let purpose = Purpose::Access { act, bytes: bytes as u64, displacement: displacement as u64 };
+        let (bytes, displacement) = (bytes as u64, displacement as u64);
+        let purpose =
+            Purpose::Access { act, bytes, displacement, operator: call.operator, has_gaps: call.has_gaps };
         let posting = Posting { purpose, communicator: object, peer, tag: 0, began: call.at, ended: None };
         match act {
             Act::SharedLock | Act::ExclusiveLock => {

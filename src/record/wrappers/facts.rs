@@ -97,7 +97,9 @@ fn made(function: &Signature) -> &'static str {
     match (first_of(function, &["made", "window", "file"]), function.has("comm")) {
         (Some("made"), true) => "number_communicator(thread, *made, communicator(thread, comm))",
         (Some("made"), false) => "communicator(thread, *made)",
-        (Some("window"), true) => "HANDLE(TAG_OPENED, *window)",
+        (Some("window"), true) if function.has("unit") => "exposes(thread, *window, unit)",
+        // The displacements of a dynamic window are addresses.
+        (Some("window"), true) => "exposes(thread, *window, 1)",
         (Some("file"), true) => "HANDLE(TAG_OPENED, *file); names_file(thread, path)",
         _ => "",
     }
@@ -137,9 +139,10 @@ fn accesses_window(function: &Signature, kind: Access) -> String {
     match first_of(function, &["displacement", "target", "group"]) {
         Some("displacement") => {
             let count = first_of(function, &["count"]).unwrap_or("1");
-            format!("accesses_target(thread, {kind}, win, target, bytes_of({count}, type), displacement)")
+            let operator = first_of(function, &["operator"]).unwrap_or("MPI_OP_NULL");
+            format!("accesses_data(thread, {kind}, win, target, displacement, {count}, type, {operator})")
         }
-        Some("target") => format!("accesses_target(thread, {kind}, win, target, 0, 0)"),
+        Some("target") => format!("accesses_target(thread, {kind}, win, target)"),
         Some(_) => format!("accesses_group(thread, {kind}, win, group)"),
         None => format!("accesses_window(thread, {kind}, win, {peers})"),
     }

@@ -56,15 +56,17 @@ fn wrapper_name(function: &Signature) -> String {
 fn c_type(function: &Signature, parameter: &str) -> &'static str {
     match parameter {
         "count" | "sendcount" | "recvcount" if function.has_large_counts => "MPI_Count",
+        "unit" if function.has_large_counts => "MPI_Aint",
         "sendcounts" | "recvcounts" if function.has_large_counts => "const MPI_Count *",
         "count" | "sendcount" | "recvcount" | "n" | "tag" | "wanted" | "lock" => "int",
-        "to" | "from" | "root" | "target" => "int",
+        "to" | "from" | "root" | "target" | "unit" => "int",
         "sendcounts" | "recvcounts" => "const int *",
         "flag" | "index" | "done" => "int *",
         "sendbuf" | "recvbuf" => "const void *",
         "type" | "sendtype" | "recvtype" => "MPI_Datatype",
         "sendtypes" | "recvtypes" => "const MPI_Datatype *",
         "displacement" => "MPI_Aint",
+        "operator" => "MPI_Op",
         "offset" => "MPI_Offset",
         "path" => "const char *",
         "group" => "MPI_Group",
