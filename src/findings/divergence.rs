@@ -106,12 +106,15 @@ pub(super) fn unseen_in_words(unseen: &BTreeSet<Unseen>) -> Vec<&'static str> {
         Unseen::Wildcards => "which receives were wildcards",
         Unseen::Polls => "which polls failed",
         Unseen::FailedPolls => "where polls failed, or what they looked for",
-        Unseen::UntriedPolls => "what the program does when a poll fails that never did in this run",
+        Unseen::UntriedPolls => {
+            "what the program does when a poll keeps failing that succeeded at once, or nearly so, in this run"
+        }
         Unseen::Envelopes => "the tags or sizes of messages",
         Unseen::Fetched => "what atomics returned, or what racing accesses read or left",
         Unseen::Overlaps => {
-            "whether some unordered one-sided accesses overlap, as with datatypes that have gaps"
+            "whether some unordered one-sided accesses overlap, as with datatypes that have gaps, or a rank's own loads and stores"
         }
+        Unseen::SharedPointers => "in which order ranks moved a file's shared pointer",
         Unseen::Turns => "what a loop did between its polls, which failed more often in one run",
         Unseen::PollOrder => "whether it matters that a loop's polls succeeded in another order",
         Unseen::Places => "which places of windows were accessed, and so which accesses race",

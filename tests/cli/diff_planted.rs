@@ -73,7 +73,7 @@ fn a_spin_is_no_race_and_a_killed_job_no_difference() {
 #[test]
 #[ignore = "needs MPI"]
 fn a_race_whose_result_is_not_seen_is_named_where_nothing_else_explains_a_difference() {
-    for (scene, mark) in [("memory", "remembered"), ("shares", "ticket")] {
+    for (scene, mark) in [("memory", "remembered"), ("shares", "ticket"), ("loads", "to load")] {
         let found = staged(scene).json("diff early late");
         assert_eq!(causes(&found), [race(mark)], "{scene}");
         assert_eq!(found["sites"][0]["inferred"], true);
@@ -112,7 +112,7 @@ fn locks_accesses_files_and_lost_messages_are_compared() {
 #[ignore = "needs MPI"]
 fn accesses_race_where_their_bytes_overlap_and_their_order_matters() {
     let bench = staged("pairs");
-    bench.shell("ranklens convert early -o copy.trace").ok();
+    bench.shell("ranklens convert early --to paje -o copy.trace").ok();
     for command in ["races early", "races late", "races copy.trace", "diff early late"] {
         let mut found = causes(&bench.json(command));
         found.sort();
@@ -147,4 +147,16 @@ fn a_loop_that_computes_between_its_polls_races() {
     let found = bench.json("diff early late");
     assert!(found["sites"] == json!([]) && cannot_tell(&found, "between its polls"), "{found}");
     assert_eq!(bench.json("diff late late")["unseen"], json!([]));
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_poll_that_can_find_nothing_is_no_race_and_a_shared_file_pointer_is_not_seen() {
+    let bench = staged("checks");
+    for command in ["races early", "diff early late"] {
+        let found = bench.json(command);
+        assert!(found["sites"] == json!([]) && cannot_tell(&found, "shared pointer"), "{found}");
+    }
+    record(&bench, "null", "null early 0").ok();
+    assert_eq!(bench.json("races null")["findings"], json!([]));
 }

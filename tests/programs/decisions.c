@@ -202,6 +202,45 @@ static void busy(void) {
   }
 }
 
+/* A rank reads its own window while another puts into it. What it finds is the size of a message. */
+static void loads(MPI_Win window) {
+  int *cells, has_cells;
+  MPI_Win_get_attr(window, MPI_WIN_BASE, &cells, &has_cells);
+  if (part == 2) return;
+  if (part == is_late) await_sign("accessed.sign");
+  MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank_of(0), 0, window); /* to load */
+  if (part == 1) MPI_Put(&part, 1, MPI_INT, rank_of(0), 0, 1, MPI_INT, window);
+  int found = cells[0];
+  MPI_Win_unlock(rank_of(0), window);
+  give_sign("accessed.sign");
+  if (part == 0) tell(1, found);
+  if (part == 1) hear(0);
+}
+
+/* No probe can find anything: nobody sends tag 99, and the answer follows the question. All append to a file. */
+static void checks(void) {
+  MPI_File file;
+  int found;
+  if (part == 0) {
+    MPI_Iprobe(MPI_ANY_SOURCE, 99, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    hear(2);
+    MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    tell(1, 1), hear(1);
+  }
+  if (part == 1) hear(0), tell(0, 1);
+  if (part == 2) tell(0, 1);
+  MPI_File_open(MPI_COMM_WORLD, "output", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+  MPI_File_write_shared(file, &part, 1, MPI_INT, MPI_STATUS_IGNORE);
+  MPI_File_close(&file);
+}
+
+/* A test of a null request is the only poll. */
+static void null(void) {
+  MPI_Request none = MPI_REQUEST_NULL;
+  MPI_Test(&none, data, MPI_STATUS_IGNORE);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static void with_window(void (*scene)(MPI_Win)) {
   MPI_Win window;
   int *cells;
@@ -230,7 +269,10 @@ int main(int argc, char **argv) {
   if (!strcmp(scene, "pairs")) with_window(pairs);
   if (!strcmp(scene, "combs")) with_window(combs);
   if (!strcmp(scene, "both")) both(0);
-  if (!strcmp(scene, "handled")) both(0.02);
+  if (!strcmp(scene, "handled")) both(0.2);
   if (!strcmp(scene, "busy")) busy();
+  if (!strcmp(scene, "loads")) with_window(loads);
+  if (!strcmp(scene, "checks")) checks();
+  if (!strcmp(scene, "null")) null();
   return MPI_Finalize();
 }

@@ -40,10 +40,10 @@ struct Shared {
 pub(super) fn compare(pair: &Pair, counterparts: &Counterparts) -> Races {
     let racing = [0, 1].map(|side| pair.graph(side).racing_accesses());
     let mut unseen = Vec::from_iter(racing.iter().any(|own| own.has_doubtful).then_some(Unseen::Overlaps));
-    if racing.iter().all(|own| own.rivals.is_empty()) {
+    if racing.iter().all(|own| own.rivals.is_empty() && own.local.is_empty()) {
         return Races { unseen, ..Races::default() };
     }
-    unseen.push(Unseen::Fetched);
+    unseen.extend(racing.iter().any(|own| !own.rivals.is_empty()).then_some(Unseen::Fetched));
     let (cells, mut reordered) = (shared_by_cell(pair, counterparts, &racing[0].overlaps), BTreeSet::new());
     for (cell, manners) in &cells {
         let facing = cells.get(&cell.facing()).into_iter().flatten();
@@ -58,8 +58,8 @@ pub(super) fn compare(pair: &Pair, counterparts: &Counterparts) -> Races {
 
     let mark = |side: usize, at: u32| Some(Mark::of_event(pair.graph(side), at));
     let difference = |marks| Difference { stream: Stream::Access, marks };
-    let first = racing[0].rivals.keys().map(|&at| difference([mark(0, at), None]));
-    let second = racing[1].rivals.keys().map(|&at| difference([None, mark(1, at)]));
+    let first = racing[0].rivals.keys().chain(&racing[0].local).map(|&at| difference([mark(0, at), None]));
+    let second = racing[1].rivals.keys().chain(&racing[1].local).map(|&at| difference([None, mark(1, at)]));
     Races {
         reordered: reordered.into_iter().map(|[a, b]| difference([mark(0, a), mark(1, b)])).collect(),
         suspects: first.chain(second).collect(),

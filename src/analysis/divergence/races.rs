@@ -80,8 +80,9 @@ pub(crate) fn predict(run: &Run) -> Result<Prediction> {
 /// The polls after whose failure their thread went on to something else. Failures in a row count once.
 fn abandoned_polls(graph: &EventGraph) -> Vec<Race> {
     let (mut races, mut seen) = (Vec::new(), HashSet::default());
+    let futile = graph.futile_probes();
     for (chain, attempts) in (0..).zip(&graph.attempts) {
-        for attempt in attempts.iter().filter(|attempt| attempt.is_own_call) {
+        for attempt in attempts.iter().filter(|own| own.is_own_call && !futile.contains(&(chain, own.call))) {
             let (next, turns) = match attempt.outcome {
                 Outcome::GaveUp { next } => (next, None),
                 Outcome::Worked => (attempt.call, Some(attempt.failures)),
@@ -151,12 +152,15 @@ fn unseen(graph: &EventGraph) -> BTreeSet<Unseen> {
     unseen
 }
 
-/// Whether some site's polls all succeeded at once.
+/// Whether some site's polls all succeeded within a few tries, which may be all that the program makes.
 fn has_untried_polls(graph: &EventGraph) -> bool {
+    const FEW_TRIES: u64 = 16;
     let polls = graph.run.tables.polls.iter().zip(&graph.calls.ties.polls);
-    let failed = polls.filter(|(poll, _)| poll.failures > 0).filter_map(|(_, spot)| spot.call());
-    let failed = HashSet::from_iter(failed.map(|call| graph.site_of(call.thread, call.number as usize)));
-    (0..).zip(&graph.attempts).any(|(chain, attempts)| {
-        attempts.iter().any(|attempt| !failed.contains(&graph.site_of(chain, attempt.call as usize)))
-    })
+    let spins = polls.filter(|(poll, _)| poll.failures > FEW_TRIES).filter_map(|(_, spot)| spot.call());
+    let mut tried = HashSet::from_iter(spins.map(|call| graph.site_of(call.thread, call.number as usize)));
+    let attempts = (0..).zip(&graph.attempts).flat_map(|(chain, attempts)| {
+        attempts.iter().map(move |attempt| (graph.site_of(chain, attempt.call as usize), attempt.outcome))
+    });
+    tried.extend(attempts.clone().filter(|(_, outcome)| *outcome != Outcome::Found).map(|(site, _)| site));
+    attempts.clone().any(|(site, _)| !tried.contains(&site))
 }

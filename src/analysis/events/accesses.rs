@@ -11,6 +11,8 @@ use super::overlaps::{Cell, Overlaps};
 use super::{Event, EventGraph};
 use crate::model::{Act, Operation, Operator};
 
+const ALL: Range<u64> = 0..u64::MAX;
+
 /// What an access does to its bytes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Manner {
@@ -46,6 +48,8 @@ pub(crate) struct RacingAccesses {
     pub rivals: BTreeMap<u32, u32>,
     /// Whether further ones race if they overlap, which the input does not tell.
     pub has_doubtful: bool,
+    /// Those of them that are locks for a rank's own loads and stores.
+    pub local: Vec<u32>,
     /// Those that are known.
     pub overlaps: Overlaps,
 }
@@ -74,6 +78,8 @@ impl EventGraph<'_> {
             Act::Fetch => (true, true),
             Act::Get => (true, false),
             Act::Put | Act::Accumulate => (false, true),
+            // A rank's loads and stores are not seen, but the lock that it takes for them is.
+            act if act.is_lock() && operation.peer == self.rank(event.chain) => (true, true),
             _ => return None,
         };
         Some(Access {
@@ -97,15 +103,30 @@ impl EventGraph<'_> {
             let Some((Access { memory, .. }, own)) = self.access(event).zip(self.operation(event)) else {
                 continue;
             };
-            let [least, most] = bounds(own, units.get(&memory).copied());
+            let [least, most] = match own.act.is_lock() {
+                true if self.guards_calls(at, own) => continue,
+                true => [0..0, ALL],
+                false => bounds(own, units.get(&memory).copied()),
+            };
             surely.push((at, memory, least));
             at_most.push((at, memory, most));
         }
         let overlaps = Overlaps::of(&surely);
         let rivals = self.rival_writes(&overlaps);
-        let has_doubtful =
-            surely != at_most && self.rival_writes(&Overlaps::of(&at_most)).len() > rivals.len();
-        RacingAccesses { rivals, has_doubtful, overlaps }
+        let mut doubtful =
+            if surely == at_most { BTreeMap::new() } else { self.rival_writes(&Overlaps::of(&at_most)) };
+        doubtful.retain(|at, _| !rivals.contains_key(at));
+        let is_lock = |&at: &u32| self.act(&self.events[at as usize]).is_some_and(Act::is_lock);
+        let local = doubtful.keys().copied().filter(is_lock).collect();
+        RacingAccesses { rivals, has_doubtful: !doubtful.is_empty(), local, overlaps }
+    }
+
+    /// Whether a one-sided call is the first thing that a thread does under this lock.
+    fn guards_calls(&self, at: u32, lock: &Operation) -> bool {
+        let chain = self.events[at as usize].chain;
+        let next = self.events.get(at as usize + 1).filter(|next| next.chain == chain);
+        next.and_then(|next| self.operation(next))
+            .is_some_and(|own| own.communicator == lock.communicator && own.start < lock.end)
     }
 
     fn rival_writes(&self, overlaps: &Overlaps) -> BTreeMap<u32, u32> {
@@ -182,7 +203,6 @@ impl EventGraph<'_> {
 
 /// What an access surely touches, and what it may. That is in bytes, or in units where their size is unknown.
 fn bounds(access: &Operation, unit: Option<u64>) -> [Range<u64>; 2] {
-    const ALL: Range<u64> = 0..u64::MAX;
     let lacks_operator = access.act == Act::Accumulate && access.operator.is_none();
     let start = access.displacement.saturating_mul(unit.unwrap_or(1));
     let bytes = start..start.saturating_add(access.bytes);

@@ -7,6 +7,7 @@ mod clocks;
 mod order;
 pub(crate) mod overlaps;
 pub(crate) mod polls;
+mod probes;
 pub(crate) mod unseen;
 
 use std::ops::Range;

@@ -165,15 +165,32 @@ impl Polls<'_> {
         self.rows.get(&call).map_or(self.thread.enter(call as usize), |poll| poll.since)
     }
 
-    /// Whether `next` is a poll that follows a call at the pace of its loop.
-    fn polls_on(&self, call: u32, next: u32) -> bool {
+    /// Whether `next` is a poll, and the loop keeps its pace after a success.
+    fn polls_on(&self, success: u32, next: u32) -> bool {
+        /// The work on a success may come after the other polls of its turn.
+        const WATCHED_CALLS: usize = 4;
         let turn = |call: u32| {
             let poll = self.rows.get(&call).filter(|poll| poll.failures > 0)?;
             Some((self.thread.leave(call as usize) - poll.since) / poll.failures as f64)
         };
-        let turns = [call.saturating_sub(1), next].into_iter().filter_map(turn);
-        let pause = self.since(next) - self.thread.leave(call as usize);
-        self.is_poll(next) && (pause - 2.0 * turns.fold(0.0, f64::max)) * self.seconds < WORK_ON_SUCCESS
+        let turn = [success, success.saturating_sub(1), next].into_iter().find_map(turn).unwrap_or(0.0);
+        let is_work = |pause: f64| (pause - 2.0 * turn) * self.seconds > WORK_ON_SUCCESS;
+        let (ended, mut polling) = (self.thread.leave(success as usize), 0.0);
+        for call in (next..self.thread.rows.len() as u32).take(WATCHED_CALLS) {
+            polling += self.length(call);
+            let own = self.thread.leave(call as usize) - ended - polling;
+            if own > polling && is_work(own) {
+                return false;
+            }
+            if self.failed(call).is_none() {
+                break;
+            }
+        }
+        self.is_poll(next) && !is_work(self.since(next) - ended)
+    }
+
+    fn length(&self, call: u32) -> f64 {
+        self.thread.leave(call as usize) - self.thread.enter(call as usize)
     }
 
     /// What tells a success from others.
@@ -215,10 +232,11 @@ impl Polls<'_> {
             }
         }
         let (turns, call) = by_stack.into_values().max().filter(|&(turns, _)| turns > 1)?;
-        let length = |&call: &u32| self.thread.leave(call as usize) - self.thread.enter(call as usize);
-        let polling: f64 = calls.iter().map(length).sum();
+        let polling: f64 = calls.iter().map(|&call| self.length(call)).sum();
         let own = self.thread.leave(*calls.last()? as usize) - self.since(calls[0]) - polling;
-        Some(Loop { call, turns, works: own > polling && own * self.seconds > WORK_PER_TURN * turns as f64 })
+        // A recorder cannot tell whether the first gap was a nap.
+        let is_mostly_own = own - own / turns as f64 > polling;
+        Some(Loop { call, turns, works: is_mostly_own && own * self.seconds > WORK_PER_TURN * turns as f64 })
     }
 
     /// The turns of the loops that work, by their calls. A spin that loses its core looks the same, so

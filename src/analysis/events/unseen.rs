@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::polls::Outcome;
 use super::{EventGraph, Kind};
-use crate::model::{Act, Operation, Pattern, ProblemKind, Role};
+use crate::model::{Act, Operation, Pattern, ProblemKind, Quirk, Role};
 
 /// Something that limits an answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -20,7 +21,7 @@ pub(crate) enum Unseen {
     Polls,
     /// Where polls failed, or what they looked for.
     FailedPolls,
-    /// What the program does when polls fail that never did.
+    /// What the program does when polls keep failing that hardly did.
     UntriedPolls,
     /// The tags or the sizes of messages.
     Envelopes,
@@ -30,6 +31,8 @@ pub(crate) enum Unseen {
     Places,
     /// Whether some accesses that nothing orders touch the same bytes.
     Overlaps,
+    /// In which order threads moved the shared pointer of a file.
+    SharedPointers,
     /// What a loop computed that polled more often in one run.
     Turns,
     /// Whether it matters which of a loop's polls succeeded first.
@@ -56,6 +59,7 @@ impl EventGraph<'_> {
             (Unseen::Wildcards, self.lacks_wildcard_flags()),
             (Unseen::Polls, self.lacks_failed_polls()),
             (Unseen::Places, self.lacks_places()),
+            (Unseen::SharedPointers, self.shares_file_pointers()),
         ];
         all.into_iter().filter_map(|(unseen, holds)| holds.then_some(unseen)).collect()
     }
@@ -67,6 +71,23 @@ impl EventGraph<'_> {
 
     pub(crate) fn lacks_places(&self) -> bool {
         self.run.tables.operations.iter().any(|operation| operation.displacement == Operation::UNKNOWN_PLACE)
+    }
+
+    /// Whether several threads move one.
+    fn shares_file_pointers(&self) -> bool {
+        let moves = self.events.iter().filter(|event| {
+            self.role(event) == Some(Role::File)
+                && self.calls.threads[event.chain as usize].function(event.call as usize).quirk
+                    == Quirk::SharesPointer
+        });
+        let mut movers = HashMap::default();
+        moves
+            .into_iter()
+            .any(|event| *movers.entry(self.communicator(event)).or_insert(event.chain) != event.chain)
+    }
+
+    pub(super) fn may_lack_sends(&self) -> bool {
+        self.unseen().iter().any(|own| matches!(own, Unseen::CutEnd | Unseen::Unfollowed))
     }
 
     fn wildcard_flags(&self) -> impl Iterator<Item = bool> {

@@ -58,6 +58,8 @@ pub(crate) enum Quirk {
     MakesCommunicator,
     CollectiveOnWindow,
     CollectiveOnFile,
+    /// It moves the pointer that all members of a file share, in no fixed order.
+    SharesPointer,
     /// It leaves its message in the program's buffer.
     Buffers,
     /// It returns once the messages in that buffer have gone.

@@ -46,6 +46,7 @@ pub(super) const UNFOLLOWED: MpiFunction = MpiFunction::of(Role::Unfollowed);
 const MAKE_FROM_GROUPS: MpiFunction = UNFOLLOWED.with(Quirk::MakesCommunicator);
 pub(super) const WINDOW: MpiFunction = MpiFunction::of(Role::Window);
 pub(super) const FILE: MpiFunction = MpiFunction::of(Role::File);
+const SHARED_FILE: MpiFunction = FILE.with(Quirk::SharesPointer);
 const ON_WINDOW: MpiFunction = WINDOW.with(Quirk::CollectiveOnWindow);
 const ON_FILE: MpiFunction = FILE.with(Quirk::CollectiveOnFile);
 
@@ -189,9 +190,11 @@ pub(super) const ROWS: &[Row] = &[
 
     row(ON_FILE, Effect::Access(Read), "File_read_all* File_read_ordered*", "fh 1 count type 1"),
     row(ON_FILE, Effect::Access(Read), "File_read_at_all*", "fh offset 1 count type 1"),
-    row(FILE, Effect::Access(Read), "File_read* File_read_shared*", "fh 1 count type 1"),
+    row(FILE, Effect::Access(Read), "File_read*", "fh 1 count type 1"),
+    row(SHARED_FILE, Effect::Access(Read), "File_read_shared*", "fh 1 count type 1"),
+    row(SHARED_FILE, Effect::Access(Read), "File_iread_shared*", "fh 1 count type request"),
     row(FILE, Effect::Access(Read), "File_read_at*", "fh offset 1 count type 1"),
-    row(FILE, Effect::Access(Read), "File_iread* File_iread_all* File_iread_shared*", "fh 1 count type request"),
+    row(FILE, Effect::Access(Read), "File_iread* File_iread_all*", "fh 1 count type request"),
     row(FILE, Effect::Access(Read), "File_iread_at* File_iread_at_all*", "fh offset 1 count type request"),
     row(FILE, Effect::Access(Read), "File_read_all_begin* File_read_ordered_begin*", "fh 1 count type"),
     row(FILE, Effect::Access(Read), "File_read_at_all_begin*", "fh offset 1 count type"),
@@ -199,9 +202,11 @@ pub(super) const ROWS: &[Row] = &[
 
     row(ON_FILE, Effect::Access(Write), "File_write_all* File_write_ordered*", "fh 1 count type 1"),
     row(ON_FILE, Effect::Access(Write), "File_write_at_all*", "fh offset 1 count type 1"),
-    row(FILE, Effect::Access(Write), "File_write* File_write_shared*", "fh 1 count type 1"),
+    row(FILE, Effect::Access(Write), "File_write*", "fh 1 count type 1"),
+    row(SHARED_FILE, Effect::Access(Write), "File_write_shared*", "fh 1 count type 1"),
+    row(SHARED_FILE, Effect::Access(Write), "File_iwrite_shared*", "fh 1 count type request"),
     row(FILE, Effect::Access(Write), "File_write_at*", "fh offset 1 count type 1"),
-    row(FILE, Effect::Access(Write), "File_iwrite* File_iwrite_all* File_iwrite_shared*",
+    row(FILE, Effect::Access(Write), "File_iwrite* File_iwrite_all*",
         "fh 1 count type request"),
     row(FILE, Effect::Access(Write), "File_iwrite_at* File_iwrite_at_all*", "fh offset 1 count type request"),
     row(FILE, Effect::Access(Write), "File_write_all_begin* File_write_ordered_begin*", "fh 1 count type"),

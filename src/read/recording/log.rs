@@ -70,6 +70,11 @@ struct UnwrittenPolls {
 }
 
 impl Header {
+    /// Whether failed polls have records of their own.
+    pub fn counts_polls(&self) -> bool {
+        self.size > HEADER_SIZES[0]
+    }
+
     /// None for a file that is out of reach, or has no whole header yet.
     pub fn of_file(path: &Path) -> Option<Self> {
         let mut bytes = Vec::new();

@@ -149,6 +149,14 @@ fn has(facts: &[Fact], tags: &[Tag]) -> bool {
     facts.iter().any(|fact| tags.contains(&fact.0))
 }
 
+/// Polls of null requests leave the same mark as failed ones.
+fn follows_failures(call: &Current) -> bool {
+    let previous = (call.at.call as usize).checked_sub(1).map(|previous| call.log.facts_of(previous));
+    !call.log.header.counts_polls()
+        || has(call.facts, &[Tag::Spun])
+        || previous.is_some_and(|facts| has(facts, &[Tag::Missed]))
+}
+
 impl Replay {
     fn take_call(&mut self, log: &Log, at: CallRef) {
         let (facts, times) = (log.facts_of(at.call as usize), log.calls[at.call as usize]);
@@ -207,7 +215,7 @@ impl Replay {
             Tag::Probe => call.probe = self.message(Tag::Receive, numbers, call.at),
             Tag::Got => self.take_status(first, second, call),
             Tag::Choice => self.choices.push((call.at, Some(first as u32))),
-            Tag::Polled => self.choices.push((call.at, None)),
+            Tag::Polled if follows_failures(call) => self.choices.push((call.at, None)),
             Tag::Missed | Tag::Spun => self.polls.push((call.at, fact)),
             Tag::Unfollowed => self.unfollowed.push(call.at),
             _ => self.take_request(tag, first, [second, third], call),
