@@ -157,6 +157,8 @@ fn a_poll_that_can_find_nothing_is_no_race_and_a_shared_file_pointer_is_not_seen
         let found = bench.json(command);
         assert!(found["sites"] == json!([]) && cannot_tell(&found, "shared pointer"), "{found}");
     }
+    record(&bench, "lucky", "lucky early 0").ok();
+    assert!(cannot_tell(&bench.json("races lucky"), "keeps failing"));
     record(&bench, "null", "null early 0").ok();
     assert_eq!(bench.json("races null")["findings"], json!([]));
 }

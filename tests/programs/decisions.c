@@ -43,7 +43,7 @@ static void turns(void) {
   }
 }
 
-/* A loop that only waits, with its first poll on a line of its own. */
+/* A loop that only waits, with naps if it is late, and with its first poll on a line of its own. */
 static void spin(void) {
   MPI_Request request;
   int found = 0;
@@ -53,7 +53,7 @@ static void spin(void) {
     MPI_Irecv(data, 1, MPI_INT, rank_of(1), 0, MPI_COMM_WORLD, &request);
     MPI_Test(&request, &found, MPI_STATUS_IGNORE);
     give_sign("tried.sign");
-    while (!found) MPI_Test(&request, &found, MPI_STATUS_IGNORE);
+    for (; !found; is_late && usleep(1000)) MPI_Test(&request, &found, MPI_STATUS_IGNORE);
   }
   MPI_Barrier(MPI_COMM_WORLD);
   if (part == 0 && is_killed) _exit(1);
@@ -241,6 +241,16 @@ static void null(void) {
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* A probe is tried a few times, for a message that has been sent. */
+static void lucky(void) {
+  if (part == 1) tell(0, 1), give_sign("sent.sign");
+  if (part != 0) return;
+  await_sign("sent.sign");
+  for (int tries = 0, found = 0; tries < 10 && !found; tries++)
+    MPI_Iprobe(rank_of(1), 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+  hear(1);
+}
+
 static void with_window(void (*scene)(MPI_Win)) {
   MPI_Win window;
   int *cells;
@@ -274,5 +284,6 @@ int main(int argc, char **argv) {
   if (!strcmp(scene, "loads")) with_window(loads);
   if (!strcmp(scene, "checks")) checks();
   if (!strcmp(scene, "null")) null();
+  if (!strcmp(scene, "lucky")) lucky();
   return MPI_Finalize();
 }
