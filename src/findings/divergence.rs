@@ -17,6 +17,8 @@ use crate::model::{Run, TimeUnit};
 /// How many causes get a finding of their own. The others are counted.
 const WORDED_CAUSES: usize = 4;
 
+pub(super) const CUT_END: &str = "what ranks did after their traces end, short of MPI_Finalize";
+
 /// The result of `ranklens diff`. Each later run is compared with the first, and counts are summed.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -91,7 +93,7 @@ fn headline(found: &Differences) -> String {
         counts.push(format!("only one run has {}", counted(found.unpaired_messages, "message")));
     }
     match found.sites.len() as u64 {
-        0 if found.unseen.is_empty() => "The runs communicate identically".into(),
+        0 if found.unseen.is_empty() => "The runs communicate identically in calls, peers, tags and sizes; data and operators are not compared".into(),
         0 => "No difference shows in what could be compared".into(),
         _ if found.other_size.is_some() => "The runs have different numbers of ranks".into(),
         sites if counts.is_empty() => format!("The runs differ at {}", counted(sites, "site")),
@@ -101,7 +103,7 @@ fn headline(found: &Differences) -> String {
 
 pub(super) fn unseen_in_words(unseen: &BTreeSet<Unseen>) -> Vec<&'static str> {
     let in_words = |unseen: &Unseen| match unseen {
-        Unseen::CutEnd => "what ranks did after their traces end, short of MPI_Finalize",
+        Unseen::CutEnd => CUT_END,
         Unseen::Unfollowed => "what some calls communicated, since they were not followed",
         Unseen::Wildcards => "which receives were wildcards",
         Unseen::Polls => "which polls failed",
@@ -109,6 +111,10 @@ pub(super) fn unseen_in_words(unseen: &BTreeSet<Unseen>) -> Vec<&'static str> {
         Unseen::UntriedPolls => {
             "what the program does when a poll keeps failing that succeeded at once, or nearly so, in this run"
         }
+        Unseen::Requests => {
+            "which requests calls such as MPI_Waitany were given, and so whether all had a choice"
+        }
+        Unseen::Collectives => "the communicators or sizes of collectives",
         Unseen::Envelopes => "the tags or sizes of messages",
         Unseen::Fetched => "what atomics returned, or what racing accesses read or left",
         Unseen::Overlaps => {
@@ -140,8 +146,12 @@ pub(super) enum Difference {
 }
 
 fn claims(found: &Differences) -> Vec<Difference> {
-    let (causes, consequences): (Vec<&Site>, Vec<&Site>) =
-        found.sites.iter().partition(|site| site.kind != Cause::Consequence);
+    // What another number of ranks explains follows from no site.
+    let (causes, consequences): (Vec<&Site>, Vec<&Site>) = found
+        .sites
+        .iter()
+        .filter(|site| site.count > site.from_size)
+        .partition(|site| site.kind != Cause::Consequence);
     let mut claims = Vec::from_iter(found.other_size.map(Difference::OtherSize));
     for (index, &site) in causes.iter().take(WORDED_CAUSES).enumerate() {
         claims.push(Difference::Cause { site: Box::new(site.clone()), is_first: index == 0 });
@@ -149,7 +159,7 @@ fn claims(found: &Differences) -> Vec<Difference> {
     if causes.len() > WORDED_CAUSES {
         claims.push(Difference::MoreCauses(causes.len() - WORDED_CAUSES));
     }
-    let differences = consequences.iter().map(|site| site.count).sum();
+    let differences = consequences.iter().map(|site| site.count - site.from_size).sum();
     if differences > 0 && !causes.is_empty() {
         claims.push(Difference::Consequences {
             differences,
@@ -204,6 +214,7 @@ fn cause_in_words(site: &Site, is_first: bool, unit: TimeUnit) -> String {
         (Cause::Race, false) => "a race",
         (Cause::Race, true) => match site.racer {
             Some(Racer::Receive) => "what looks like a race (the input has no wildcard flags)",
+            Some(Racer::Threads) => "what looks like a race (the input does not show what orders threads)",
             Some(Racer::Access) => {
                 "what looks like a race (the input does not show what was read or written)"
             }
@@ -220,7 +231,7 @@ fn cause_in_words(site: &Site, is_first: bool, unit: TimeUnit) -> String {
         "{opening} {what}: {}. {}. This site has {}",
         site.place.in_words(),
         site.first,
-        counted(site.count, "difference")
+        counted(site.count - site.from_size, "difference")
     );
     if let Some((least, most)) = range_of_times(site)
         && unit.duration(least) != unit.duration(most)

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::divergence::{cannot_tell, unseen_in_words};
+use super::divergence::{CUT_END, cannot_tell, unseen_in_words};
 use super::finding::{Claim, Finding, Wording};
 use crate::analysis::divergence::races::{Prediction, predict};
 use crate::analysis::divergence::sites::{Racer, Site};
@@ -21,7 +21,7 @@ pub struct Races {
     pub wildcard_receives: Option<u64>,
     /// What stands out, in sentences.
     pub findings: Vec<Finding>,
-    /// The sites of the receives, polls and one-sided accesses that race, the most often first.
+    /// The sites of the receives, polls, completions and one-sided accesses that race, the most often first.
     pub sites: Vec<Site>,
     /// What the input does not show, and where there may be further races.
     pub unseen: Vec<&'static str>,
@@ -63,8 +63,18 @@ impl Races {
                 counted(receives, "receive")
             ),
         }];
+        if self.wildcard_receives > Some(0) && self.unseen.contains(&CUT_END) {
+            parts[0] += " of those sent before the traces end";
+        }
         for (racer, noun) in [(Racer::Poll, "poll"), (Racer::Access, "one-sided call")] {
             parts.extend((total(racer) > 0).then(|| format!("{} raced", counted(total(racer), noun))));
+        }
+        let named = self.sites.iter().filter(|site| site.racer == Some(Racer::Completion));
+        for (inferred, verb) in [(false, "had"), (true, "may have had")] {
+            let calls = named.clone().filter(|site| site.inferred == inferred).map(|site| site.count).sum();
+            parts.extend(
+                (calls > 0).then(|| format!("{} {verb} a choice of requests", counted(calls, "call"))),
+            );
         }
         parts.join("; ")
     }
@@ -91,6 +101,10 @@ impl Wording for Race {
                 ("poll", "failed and let the program do something else first, so timing sets what it does")
             }
             Some(Racer::Access) => ("one-sided call", "could have returned or left another value"),
+            Some(Racer::Completion) if site.inferred => {
+                ("call", "could have returned another request, if given it, which this input does not tell")
+            }
+            Some(Racer::Completion) => ("call", "could have returned other requests"),
             _ if site.inferred => (
                 "receive",
                 "could have got another message, if they are wildcards, which this input does not tell",

@@ -46,6 +46,9 @@ enum Attribute {
     EventType,
     LogicalTime,
     Process,
+    /// Ours, for a process that is a thread of a rank.
+    Owner,
+    Thread,
     Function,
     Stack,
 }
@@ -73,6 +76,8 @@ enum Role {
 struct Vertex {
     role: Role,
     rank: Option<u32>,
+    owner: Option<u32>,
+    thread: Option<u32>,
     time: f64,
     name: Option<NameId>,
     /// The name that its event type suggests.
@@ -176,6 +181,8 @@ impl Graph {
             b"event_type" => Attribute::EventType,
             b"logical_time" => Attribute::LogicalTime,
             b"process_id" => Attribute::Process,
+            b"mpi_rank" => Attribute::Owner,
+            b"mpi_thread" => Attribute::Thread,
             b"mpi_function" => Attribute::Function,
             b"callstack" => Attribute::Stack,
             _ => return None,
@@ -212,6 +219,8 @@ impl Graph {
             _ if text.is_empty() => {}
             Attribute::LogicalTime => vertex.time = number().unwrap_or(0.0),
             Attribute::Process => vertex.rank = number().map(|rank| rank as u32),
+            Attribute::Owner => vertex.owner = number().map(|rank| rank as u32),
+            Attribute::Thread => vertex.thread = number().map(|thread| thread as u32),
             Attribute::Function => vertex.name = Some(names.intern(text)),
             Attribute::EventType => {
                 let is = |word: &str| text.eq_ignore_ascii_case(word.as_bytes());
@@ -332,12 +341,13 @@ fn into_run(Graph { mut catalog, mut vertices, edges, problems, .. }: Graph) -> 
         vertices.iter().any(|vertex| vertex.location.is_known()),
     );
     for chain in order.chunk_by(|&a, &b| ranks[a] == ranks[b]) {
-        let container = catalog.add_child(
-            ContainerId::ROOT,
-            rank_type,
-            &format!("rank-{}", ranks[chain[0]].unwrap_or(0)),
-        );
-        catalog[container].rank = ranks[chain[0]];
+        let Vertex { rank, owner, thread, .. } = vertices[chain[0]];
+        let (rank, thread) = (owner.or(rank), thread.filter(|&thread| thread > 0));
+        let suffix = thread.map_or(String::new(), |thread| format!("-thread-{thread}"));
+        let container =
+            catalog.add_child(ContainerId::ROOT, rank_type, &format!("rank-{}{suffix}", rank.unwrap_or(0)));
+        catalog[container].rank = rank;
+        catalog[container].thread = thread;
         let mut states = States { key: TrackKey { container, type_id }, ..States::default() };
         for &index in chain {
             let vertex = &mut vertices[index];

@@ -22,6 +22,11 @@ pub(crate) fn write_graphml(out: &mut dyn Write, graph: &EventGraph) -> io::Resu
     for (name, kind) in keys {
         writeln!(out, r#"  <key id="{name}" for="node" attr.name="{name}" attr.type="{kind}"/>"#)?;
     }
+    // A process is one chain, so threads must name their ranks.
+    let has_threads = (0..graph.chains.len() as u32).any(|chain| graph.home(chain) != chain);
+    for name in ["mpi_rank", "mpi_thread"].into_iter().filter(|_| has_threads) {
+        writeln!(out, r#"  <key id="{name}" for="node" attr.name="{name}" attr.type="int"/>"#)?;
+    }
     writeln!(out, r#"  <graph id="G" edgedefault="directed">"#)?;
     let unit = graph.run.time_unit();
     for (id, event) in graph.events.iter().enumerate() {
@@ -40,8 +45,12 @@ pub(crate) fn write_graphml(out: &mut dyn Write, graph: &EventGraph) -> io::Resu
         } else {
             thread.enter(event.call as usize).midpoint(thread.leave(event.call as usize))
         };
-        let function = escape(String::from_utf8_lossy(graph.call_name(event)).replace(char::is_control, " "))
-            .into_owned();
+        // A receive that never ended lies in no call, and is named for the one that posted it.
+        let name = match graph.deciding_call(event).filter(|_| event.call == NONE) {
+            Some(call) => &graph.run.catalog.names[thread.name(call)],
+            None => graph.call_name(event),
+        };
+        let function = escape(String::from_utf8_lossy(name).replace(char::is_control, " ")).into_owned();
         write!(out, r#"    <node id="n{id}">"#)?;
         // A chain's index is its rank, unless ranks have several threads.
         for ((key, _), value) in keys.iter().zip([
@@ -55,6 +64,10 @@ pub(crate) fn write_graphml(out: &mut dyn Write, graph: &EventGraph) -> io::Resu
             if !(*key == "wall_time" && unit.is_logical()) {
                 write!(out, r#"<data key="{key}">{value}</data>"#)?;
             }
+        }
+        if let Some(rank) = graph.rank(event.chain).filter(|_| has_threads) {
+            let thread = graph.run.catalog[thread.container].thread.unwrap_or(0);
+            write!(out, r#"<data key="mpi_rank">{rank}</data><data key="mpi_thread">{thread}</data>"#)?;
         }
         writeln!(out, "</node>")?;
     }

@@ -11,6 +11,7 @@ mod corpus_paje;
 mod counters;
 mod damage;
 mod diff;
+mod diff_choices;
 mod diff_planted;
 mod dump;
 mod follow;

@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use super::difference::{Difference, Mark, Stream};
 use super::pair::Pair;
 use super::sequences::{Hunk, agreeing, hunks};
-use crate::analysis::events::NONE;
+use crate::analysis::events::{Kind, NONE};
+use crate::model::{Act, Role};
 
 /// Stands for a counterpart that would lie beyond the cut end of the other run.
 pub(super) const BEYOND: u32 = NONE - 1;
@@ -37,6 +38,9 @@ impl Actions {
             beyond: Default::default(),
         };
         let is_cut = [0, 1].map(|side| chains[side].is_some_and(|chain| pair.sides[side].is_cut[chain]));
+        if pair.is_mixed || pair.drops_half_messages.contains(&true) {
+            own.leave_out_half_messages(pair);
+        }
         for cut in (0..2).filter(|&side| pair.drops_half_messages[side]) {
             own.leave_out_lost_sends(pair, cut);
         }
@@ -53,6 +57,24 @@ impl Actions {
             own.leave_out_overhang();
         }
         own
+    }
+
+    /// A run without envelopes has at most the call of a message whose other end is missing.
+    fn leave_out_half_messages(&mut self, pair: &Pair) {
+        for side in 0..2 {
+            let graph = pair.graph(side);
+            let is_half = |at: &mut u32| {
+                let event = pair.event(side, *at);
+                match event.kind {
+                    Kind::Call => graph
+                        .role(event)
+                        .is_some_and(|role| role.sends() || role.receives() || role == Role::PostsReceive),
+                    Kind::Operation => pair.is_mixed && graph.act(event) == Some(Act::Send),
+                    _ => false,
+                }
+            };
+            self.beyond[side].extend(self.events[side].extract_if(.., is_half));
+        }
     }
 
     /// A run that is cut may have lost a send with its receive.

@@ -3,14 +3,15 @@
 //! What a thread does (sends, collectives, accesses), what it gets (receives, in order of posting) and what
 //! `MPI_Waitany` gives it are aligned apart, so that a difference in one does not disturb the others.
 
+use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::actions::{self, Actions, BEYOND, Counterparts};
 use super::difference::{Difference, Mark, Stream, Subject};
 use super::pair::Pair;
-use super::{accesses, interleaving};
+use super::{accesses, choices, interleaving, threads};
 use crate::analysis::events::unseen::Unseen;
-use crate::analysis::events::{EventGraph, NONE};
+use crate::analysis::events::{Kind, NONE};
 
 pub(super) struct Alignment {
     /// A thread's differing receives follow each other, in order of posting.
@@ -29,7 +30,9 @@ pub(super) fn align(pair: &Pair) -> Alignment {
     let threads: Vec<_> = pair.threads.par_iter().map(|&chains| Actions::of(pair, chains)).collect();
     let counterparts = actions::counterparts(pair, &threads);
     let mut differences = actions::differences(pair, &threads);
-    differences.par_extend(pair.threads.par_iter().flat_map_iter(|&own| receives(pair, own, &counterparts)));
+    let cancels = choices::cancels(pair, &counterparts);
+    let of_thread = |&chains: &_| receives(pair, chains, &counterparts, &cancels.receives);
+    differences.par_extend(pair.threads.par_iter().flat_map_iter(of_thread));
 
     let of_thread = |(chains, actions): (&[Option<usize>; 2], &Actions)| {
         Some(interleaving::compare(pair, [chains[0]?, chains[1]?], actions, &counterparts))
@@ -45,7 +48,9 @@ pub(super) fn align(pair: &Pair) -> Alignment {
             partings[side].push(mark);
         }
     }
-    differences.extend(requests(pair));
+    differences.extend(choices::requests(pair));
+    differences.extend(cancels.differences);
+    suspects.extend(threads::shared_receives(pair));
     let races = accesses::compare(pair, &counterparts);
     unseen.extend(races.unseen);
     differences.extend(races.reordered);
@@ -69,11 +74,23 @@ pub(super) fn differing_events(pair: &Pair, differences: &[Difference]) -> [Vec<
 }
 
 /// The n-th receive faces the n-th, once those of the surplus whose message the other run lacks are left out.
-fn receives(pair: &Pair, chains: [Option<usize>; 2], counterparts: &Counterparts) -> Vec<Difference> {
+/// So are those that `MPI_Cancel` has `settled`.
+fn receives(
+    pair: &Pair,
+    chains: [Option<usize>; 2],
+    counterparts: &Counterparts,
+    settled: &[HashSet<u32>; 2],
+) -> Vec<Difference> {
     let send = |side: usize, receive: u32| Mark::of_event(pair.graph(side), receive).send(pair.graph(side));
     let counterpart = |side: usize, receive: u32| Some(counterparts[side][send(side, receive)? as usize]);
     let lists = [0, 1].map(|side| {
         let mut list = chains[side].map(|chain| pair.graph(side).posted(chain)).unwrap_or_default();
+        list.retain(|receive| !settled[side].contains(receive));
+        if pair.is_mixed {
+            // The other run shows only where receives were completed.
+            list.retain(|&receive| pair.event(side, receive).kind == Kind::Receive);
+            list.sort_unstable();
+        }
         if pair.drops_half_messages[1 - side] {
             list.retain(|&receive| counterpart(side, receive) != Some(BEYOND));
         }
@@ -115,28 +132,4 @@ fn request(pair: &Pair, side: usize, at: u32) -> Option<(Option<u32>, i32)> {
     let operation = pair.graph(side).operation(pair.event(side, at))?;
     let sender = pair.graph(side).target(operation).map(|chain| pair.sides[side].labels[chain as usize]);
     Some((sender, operation.tag))
-}
-
-/// For each chain, its calls such as `MPI_Waitany`, each with a request that it returned.
-pub(super) fn chosen_requests(graph: &EventGraph) -> Vec<Vec<(u32, u32)>> {
-    let mut lists = vec![Vec::new(); graph.chains.len()];
-    for (choice, spot) in graph.run.tables.choices.iter().zip(&graph.calls.ties.choices) {
-        lists[spot.thread as usize].extend(spot.call().map(|call| call.number).zip(choice.index));
-    }
-    lists
-}
-
-/// The n-th request that a thread was given faces the n-th.
-fn requests(pair: &Pair) -> Vec<Difference> {
-    let (lists, mut found) = ([0, 1].map(|side| chosen_requests(pair.graph(side))), Vec::new());
-    for &chains in &pair.threads {
-        let [Some(a), Some(b)] = chains else { continue };
-        for (first, second) in lists[0][a].iter().zip(&lists[1][b]).filter(|(a, b)| a.1 != b.1) {
-            let mark = |side: usize, chain: usize, &(call, request): &(u32, u32)| {
-                Some(Mark::of_call(pair.graph(side), Subject::Request(request), chain as u32, call))
-            };
-            found.push(Difference { stream: Stream::Choice, marks: [mark(0, a, first), mark(1, b, second)] });
-        }
-    }
-    found
 }

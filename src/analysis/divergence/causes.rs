@@ -12,8 +12,12 @@ use serde::{Deserialize, Serialize};
 use super::align::Alignment;
 use super::difference::{Difference, Mark, Stream, Subject};
 use super::pair::Pair;
+use super::threads::{family, has_other_sending_thread, has_siblings};
 use crate::analysis::events::{Event, EventGraph, NONE, Phase};
 use crate::model::Pattern;
+
+/// How many threads of a rank are asked whether they knew of a difference, so that the work stays linear.
+const ASKED_THREADS: usize = 16;
 
 /// Why runs differ at a site.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -72,8 +76,110 @@ pub(super) fn judge(pair: &Pair, alignment: &Alignment) -> Vec<Verdict> {
         is_suspected: true,
         preceded: 0,
     }));
+    let untraced = verdicts.clone();
     trace_to_causes(pair, &mut verdicts);
+    let own_postings = own_postings(pair, &untraced, &verdicts);
+    if !own_postings.is_empty() {
+        verdicts = untraced;
+        let partings = [0, 1].map(|side| {
+            let both = alignment.partings[side].iter().zip(&alignment.partings[1 - side]);
+            HashMap::from_iter(both.map(|(own, other)| ((own.chain, own.at), *other)))
+        });
+        for index in own_postings {
+            // The run that lacks the receive lacks it where the thread went another way.
+            let difference = &mut verdicts[index].difference;
+            let (side, mark) = difference.leading();
+            if let Some(&other) = partings[side].get(&(mark.chain, mark.at))
+                && difference.present(1 - side).is_none()
+            {
+                difference.marks[1 - side] = Some(Mark { subject: Subject::Absent, ..other });
+            }
+            verdicts[index].cause = cause_of_its_own(pair, &verdicts[index].difference);
+        }
+        trace_to_causes(pair, &mut verdicts);
+    }
+    doubt_what_siblings_knew(pair, &mut verdicts);
     verdicts
+}
+
+/// A receive takes effect where it ends, so one that the program posted differently may seem to follow from
+/// its own effects. These are the unexplained ones that no difference happened before the posting of.
+fn own_postings(pair: &Pair, untraced: &[Verdict], traced: &[Verdict]) -> Vec<usize> {
+    let asks_otherwise = |difference: &Difference| {
+        let named = [0, 1].map(|side| {
+            let (graph, event) = (pair.graph(side), pair.event(side, difference.present(side)?.at));
+            let sender = graph.peer(event).filter(|_| graph.is_wildcard(event) == Some(false));
+            Some(sender.map(|sender| pair.sides[side].labels[graph.home(sender) as usize]))
+        });
+        difference.stream == Stream::Receive && !named.contains(&Some(None)) && named[0] != named[1]
+    };
+    let is_candidate = |&index: &usize| {
+        (untraced[index].cause, traced[index].cause) == (Cause::Consequence, Cause::Unknown)
+            && !follows_posting(traced, index)
+            && asks_otherwise(&traced[index].difference)
+    };
+    let mut candidates = Vec::from_iter((0..traced.len()).filter(is_candidate));
+    let posting = |graph: &EventGraph, mark: Mark| {
+        Vec::from_iter(mark.deciding_call(graph).map(|call| Point::ahead_of(graph, mark.chain, call as u32)))
+    };
+    let informed = informed(pair, traced, &candidates, posting);
+    candidates.retain(|index| !informed.contains(index));
+    candidates
+}
+
+/// What another thread of the rank knew by then may have come through memory, so the program need not have
+/// chosen by itself.
+fn doubt_what_siblings_knew(pair: &Pair, verdicts: &mut [Verdict]) {
+    let is_candidate = |&index: &usize| {
+        let Verdict { difference, cause, .. } = verdicts[index];
+        cause == Cause::Program
+            && difference.sides().any(|(side, own)| has_siblings(pair.graph(side), own.chain))
+    };
+    let candidates = Vec::from_iter((0..verdicts.len()).filter(is_candidate));
+    let siblings_then = |graph: &EventGraph, mark: Mark| {
+        let Some(call) = mark.deciding_call(graph) else { return Vec::new() };
+        let time = graph.calls.threads[mark.chain as usize].enter(call);
+        let point = |chain: u32| {
+            let thread = &graph.calls.threads[chain as usize];
+            let next = thread.rows.partition_point(|&row| thread.states.end[row as usize] <= time);
+            Point::ahead_of(graph, chain, next as u32)
+        };
+        family(graph, mark.chain)
+            .filter(|&chain| chain != mark.chain)
+            .take(ASKED_THREADS)
+            .map(point)
+            .collect()
+    };
+    for index in informed(pair, verdicts, &candidates, siblings_then) {
+        verdicts[index].cause = Cause::Unknown;
+        verdicts[index].preceded = 2;
+    }
+}
+
+/// Those of the candidates that have a point to ask at which some difference happened before.
+fn informed(
+    pair: &Pair,
+    verdicts: &[Verdict],
+    candidates: &[usize],
+    points_to_ask: impl Fn(&EventGraph, Mark) -> Vec<Point>,
+) -> BTreeSet<usize> {
+    let mut informed = BTreeSet::new();
+    for side in (0..2).filter(|_| !candidates.is_empty()) {
+        let graph = pair.graph(side);
+        let questions = candidates.iter().flat_map(|&index| {
+            let points = verdicts[index].difference.present(side).map(|mark| points_to_ask(graph, mark));
+            points.into_iter().flatten().map(move |point| (point, Some(index)))
+        });
+        let present =
+            points(graph, side, verdicts).filter(|own| verdicts[own.1].difference.present(side).is_some());
+        let visit = |question: Option<usize>, knows: &mut bool| match question {
+            Some(index) => informed.extend(knows.then_some(index)),
+            None => *knows = true,
+        };
+        let route = Route::new(graph, questions.chain(present.map(|(point, _)| (point, None))));
+        route.walk(|a, b| a || b, |_| true, visit);
+    }
+    informed
 }
 
 /// What shows that a difference is a race.
@@ -134,11 +240,10 @@ fn cause_of_its_own(pair: &Pair, difference: &Difference) -> Cause {
     if difference.stream == Stream::Poll {
         return Cause::Race;
     }
+    if has_other_sending_thread(pair, difference) {
+        return Cause::Race;
+    }
     // Another thread of the rank may have been quicker to take the message.
-    let has_siblings = |graph: &EventGraph, chain: u32| {
-        graph.home(chain) != chain
-            || (chain as usize + 1 < graph.chains.len() && graph.home(chain + 1) == chain)
-    };
     let is_doubtful = |(side, mark): (usize, Mark)| {
         let graph = pair.graph(side);
         let lacks_flag = mark.send(graph).is_some() && graph.is_wildcard(pair.event(side, mark.at)).is_none();
@@ -285,6 +390,11 @@ struct Point {
 }
 
 impl Point {
+    /// Before all that takes effect in a call or after it.
+    fn ahead_of(graph: &EventGraph, chain: u32, call: u32) -> Self {
+        Self { chain, at: graph.first_from(chain, call), phase: Phase::Before, stream: Stream::Poll, call: 0 }
+    }
+
     fn of(graph: &EventGraph, stream: Stream, mark: Mark, is_race: bool) -> Self {
         let Mark { subject, chain, at, call } = mark;
         let (at, phase) = match (stream, subject) {

@@ -7,18 +7,19 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::align::{Alignment, align, chosen_requests, differing_events};
+use super::align::{Alignment, align, differing_events};
 use super::causes::{Cause, Verdict, judge};
 use super::difference::{Difference, Mark, Stream, Subject};
 use super::excerpt::excerpt;
 use super::pair::{Detail, Pair, Side, by_identity, has_address};
 use super::sequences::hash;
 use super::sites::{Place, Racer, Site, chain_name, deed};
+use super::threads::has_other_sending_thread;
 use super::{Method, RankMatching, meta_score, rank_match};
 use crate::analysis::events::unseen::Unseen;
 use crate::analysis::events::{EventGraph, Kind, NONE};
 use crate::analysis::words::capital;
-use crate::model::Act;
+use crate::model::{Act, CallId, Pattern, Role};
 
 /// An edge of the meta-process graph of the first run.
 #[derive(Clone, Debug, Serialize)]
@@ -116,6 +117,11 @@ fn unseen(graph: &EventGraph) -> BTreeSet<Unseen> {
     let (mut unseen, detail) = (graph.unseen(), Detail::of(graph));
     unseen.extend((!(detail.tags && detail.bytes)).then_some(Unseen::Envelopes));
     unseen.extend((!graph.run.tables.loose_ends.is_empty()).then_some(Unseen::Unfollowed));
+    let is_collective =
+        |role| matches!(role, Role::Collective(own) if own != Pattern::Init && own != Pattern::Finalize);
+    let lacks_collectives = graph.run.tables.collectives.is_empty()
+        && graph.events.iter().any(|event| graph.role(event).is_some_and(is_collective));
+    unseen.extend(lacks_collectives.then_some(Unseen::Collectives));
     for event in graph.events.iter().filter(|_| detail.operations) {
         unseen.extend((graph.act(event) == Some(Act::Fetch)).then_some(Unseen::Fetched));
         unseen.extend(has_address(graph, event).then_some(Unseen::Addresses));
@@ -125,7 +131,7 @@ fn unseen(graph: &EventGraph) -> BTreeSet<Unseen> {
 
 /// Equal for runs that do not differ. `differences` are those from the first run.
 fn behaviour(side: &Side, differences: &[Difference]) -> u64 {
-    let (graph, detail, requests) = (side.graph, Detail::of(side.graph), chosen_requests(side.graph));
+    let (graph, detail, requests) = (side.graph, Detail::of(side.graph), side.graph.chosen_requests());
     let of_receive = |at: u32| {
         let event = &graph.events[at as usize];
         let sender = graph.peer(event).map(|peer| side.labels[peer as usize]);
@@ -217,11 +223,15 @@ fn sites(
         let Verdict { difference, cause, is_suspected, .. } = verdicts[index];
         let (side, mark) = difference.leading();
         let graph = pair.graph(side);
+        let is_of_threads = cause == Cause::Race
+            && difference.stream == Stream::Receive
+            && (is_suspected || has_other_sending_thread(pair, &difference));
+        let racer = if is_of_threads { Some(Racer::Threads) } else { racer(difference.stream) };
         let site = Site {
             kind: cause,
             count,
-            inferred: is_suspected || may_hide_races,
-            racer: racer(difference.stream).filter(|_| cause == Cause::Race),
+            inferred: is_suspected || is_of_threads || may_hide_races,
+            racer: racer.filter(|_| cause == Cause::Race),
             first: in_words(pair, run, &verdicts[index]),
             excerpt: excerpt(pair, run, &difference, differing),
             ..Site::at(graph, mark.chain, mark.deciding_call(graph))
@@ -251,6 +261,9 @@ fn in_words(pair: &Pair, run: usize, Verdict { difference, is_suspected, .. }: &
                 "{who} {own}, in no fixed order with another rank's write, and the runs differ after that"
             )
         }
+        (Stream::Receive, _) if *is_suspected => {
+            format!("{who} {own}, as another thread of its rank could have, and the runs differ after that")
+        }
         (Stream::Poll, _) if *is_suspected => {
             let [sooner, other] = if side == 0 { [1, later] } else { [later, 1] };
             format!("{who} {own} sooner in run {sooner} than in run {other}, and the runs differ after that")
@@ -273,7 +286,19 @@ fn in_words(pair: &Pair, run: usize, Verdict { difference, is_suspected, .. }: &
 fn outcome(graph: &EventGraph, mark: Mark) -> String {
     let next = mark.nearest_event(graph).map(|at| deed(graph, &graph.events[at]));
     match (mark.subject, next) {
-        (Subject::Request(index), _) => format!("completed request {index}"),
+        (Subject::Request(index), _) => {
+            let returned =
+                graph.run.tables.choices.iter().zip(&graph.calls.ties.choices).filter(|(own, spot)| {
+                    own.index.is_some()
+                        && spot.call() == Some(CallId { thread: mark.chain, number: mark.call })
+                });
+            match returned.count() {
+                0 | 1 => format!("completed request {index}"),
+                all => format!("completed request {index} and {} more", all - 1),
+            }
+        }
+        (Subject::Cancel { is_in_time: true }, _) => "cancelled a receive".into(),
+        (Subject::Cancel { is_in_time: false }, _) => "was too late to cancel a receive".into(),
         (Subject::Succeeded, _) => "found what it polled for".into(),
         (Subject::Missed, Some(next)) => format!("found nothing and {next}"),
         (Subject::Missed, None) => "found nothing".into(),

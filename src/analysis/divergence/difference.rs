@@ -7,7 +7,7 @@ use crate::analysis::events::{EventGraph, Kind, NONE};
 pub(super) enum Stream {
     /// A poll succeeded in one run, and failed in the other.
     Poll,
-    /// The request that a call such as `MPI_Waitany` returned.
+    /// The request that a call such as `MPI_Waitany` returned, or whether `MPI_Cancel` came in time.
     Choice,
     /// The order of one-sided accesses to one place.
     Access,
@@ -25,6 +25,9 @@ pub(super) enum Subject {
     /// Only the other run has it.
     Absent,
     Request(u32),
+    Cancel {
+        is_in_time: bool,
+    },
     /// A poll found the event.
     Found,
     /// A poll found something that is no event, as that a send was complete.

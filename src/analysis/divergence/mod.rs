@@ -4,6 +4,7 @@ mod accesses;
 mod actions;
 mod align;
 mod causes;
+mod choices;
 mod compare;
 mod difference;
 mod excerpt;
@@ -17,6 +18,7 @@ mod sequences;
 pub(crate) mod sites;
 #[cfg(test)]
 mod tests;
+mod threads;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -149,6 +151,10 @@ pub(crate) fn conclude(
     groups.sort_by_key(|_, runs| Reverse(runs.len()));
 
     let (time_unit, other_size) = (TimeUnit::common(units), other_size(&comparisons));
+    let ranks = comparisons[0].ranks;
+    for found in comparisons.iter_mut().filter(|found| compare::differ_in_size(found.ranks, ranks)) {
+        found.sites.iter_mut().for_each(|(_, site)| site.from_size = site.count);
+    }
     let mut sites =
         merged(comparisons.iter_mut().flat_map(|comparison| std::mem::take(&mut comparison.sites)));
     if sites.iter().any(|site| site.kind == Cause::Race)
@@ -190,11 +196,11 @@ fn merged(all: impl Iterator<Item = (Precedence, Site)>) -> Vec<Site> {
             sites.insert(site.place.clone(), (precedence, site));
             continue;
         };
-        let (count, runs) = (known.count + site.count, known.runs + 1);
+        let sums = (known.count + site.count, known.from_size + site.from_size, known.runs + 1);
         if precedence < *known_precedence {
             (*known_precedence, *known) = (precedence, site);
         }
-        (known.count, known.runs) = (count, runs);
+        (known.count, known.from_size, known.runs) = sums;
     }
     sites.sort_by_key(|_, (own, site)| {
         (own.is_consequence, own.preceded, Reverse(site.runs), own.time, own.cause)

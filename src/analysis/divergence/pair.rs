@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::sequences::hash;
+use super::threads::match_by_deeds;
 use crate::analysis::events::{Event, EventGraph, Kind, NONE};
 use crate::model::{Act, ContainerId, ContainerPaths};
 
@@ -76,10 +77,9 @@ impl<'g> Side<'g> {
         Some(self.labels[self.graph.addressee(event)? as usize])
     }
 
-    fn drops_half_messages(&self) -> bool {
+    fn lacks_half_messages(&self) -> bool {
         let tables = &self.graph.run.tables;
-        self.is_cut.contains(&true)
-            && (!tables.loose_ends.is_empty() || tables.links.iter().all(|links| links.envelopes.is_empty()))
+        !tables.loose_ends.is_empty() || tables.links.iter().all(|links| links.envelopes.is_empty())
     }
 
     /// What a thread does of its own accord, as opposed to what it gets.
@@ -124,6 +124,8 @@ pub(super) struct Pair<'g> {
     pub detail: Detail,
     /// The chains of each label.
     pub threads: Vec<[Option<usize>; 2]>,
+    /// Only one run has envelopes. The other does not show where receives were posted, nor half messages.
+    pub is_mixed: bool,
     /// For each run, whether any chain is cut.
     pub has_cut: [bool; 2],
     /// For each run: it has been cut, and keeps no row for a message of which one end is lost.
@@ -143,10 +145,15 @@ impl<'g> Pair<'g> {
                 threads[label as usize][side] = Some(chain);
             }
         }
+        let details = graphs.map(Detail::of);
+        let is_mixed = details[0].tags != details[1].tags;
+        let has_cut = sides.each_ref().map(|side| side.is_cut.contains(&true));
         Self {
-            detail: Detail::of(graphs[0]).shared_with(Detail::of(graphs[1])),
-            has_cut: sides.each_ref().map(|side| side.is_cut.contains(&true)),
-            drops_half_messages: sides.each_ref().map(Side::drops_half_messages),
+            detail: details[0].shared_with(details[1]),
+            is_mixed,
+            has_cut,
+            drops_half_messages: [0, 1]
+                .map(|side| has_cut[side] && (is_mixed || sides[side].lacks_half_messages())),
             sides,
             threads,
         }
@@ -187,7 +194,8 @@ fn labels_of_second(forth: &[Option<u32>], chains: usize, pairs_the_rest: bool) 
     labels
 }
 
-/// For each chain of the first run, the one of the second with the same rank, or else path, and thread.
+/// For each chain of the first run, the one of the second with the same rank, or else path. The threads
+/// of a rank are matched by what they do.
 pub(super) fn by_identity(graphs: [&EventGraph; 2]) -> Vec<Option<u32>> {
     let [first, second] = graphs.map(|graph| {
         let (catalog, paths) = (&graph.run.catalog, ContainerPaths::new(&graph.run.catalog));
@@ -200,5 +208,7 @@ pub(super) fn by_identity(graphs: [&EventGraph; 2]) -> Vec<Option<u32>> {
         Vec::from_iter(graph.calls.threads.iter().map(|thread| thread.container).map(identity))
     });
     let second: HashMap<_, u32> = second.into_iter().zip(0..).collect();
-    first.iter().map(|identity| second.get(identity).copied()).collect()
+    let mut forth = Vec::from_iter(first.iter().map(|identity| second.get(identity).copied()));
+    match_by_deeds(graphs, &mut forth);
+    forth
 }

@@ -1,4 +1,4 @@
-//! What in one run could have come out differently: wildcard receives, polls and one-sided accesses.
+//! What in one run could have come out differently: wildcard receives, polls, completions and one-sided accesses.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use super::causes::Cause;
 use super::sites::{Racer, Site, chain_name, deed};
 use crate::analysis::events::polls::Outcome;
+use crate::analysis::events::requests::{Chooser, Evidence};
 use crate::analysis::events::unseen::Unseen;
 use crate::analysis::events::{EventGraph, Kind};
 use crate::analysis::words::{capital, counted};
@@ -73,8 +74,46 @@ pub(crate) fn predict(run: &Run) -> Result<Prediction> {
     }
     let mut sites =
         Vec::from_iter(by_site.into_values().map(|(count, first)| describe(&graph, count, first)));
+    let (completions, has_open_requests) = completions(&graph);
+    sites.extend(completions);
     sites.sort_by_key(|site| Reverse(site.count));
+    unseen.extend(has_open_requests.then_some(Unseen::Requests));
     Ok(Prediction { wildcard_receives, sites, unseen })
+}
+
+/// The sites of calls such as `MPI_Waitany` that had a choice, and whether others may have had one.
+fn completions(graph: &EventGraph) -> (Vec<Site>, bool) {
+    let chosen = graph.chosen_requests();
+    let chains = Vec::from_iter((0..).zip(&chosen).filter(|(_, own)| !own.is_empty()).map(|own| own.0));
+    if chains.is_empty() {
+        let names = ["mpi_waitany", "mpi_waitsome", "mpi_testany", "mpi_testsome"];
+        return (Vec::new(), graph.run.tables.polls.is_empty() && !graph.sites_named(&names).is_empty());
+    }
+    let mut by_site = BTreeMap::<usize, Vec<Chooser>>::new();
+    for own in graph.choosers(&chains, &chosen) {
+        by_site.entry(graph.site_of(own.chain, own.call as usize)).or_default().push(own);
+    }
+    let describe = |all: &Vec<Chooser>| {
+        let likely = all.iter().filter(|own| own.evidence != Evidence::Open);
+        let sure = likely.clone().filter(|own| own.evidence != Evidence::LaterChoice);
+        let Chooser { chain, call, index, evidence } = *sure.clone().chain(likely.clone()).next()?;
+        let inferred = evidence == Evidence::LaterChoice;
+        let other = match evidence {
+            Evidence::Several => "with others, which could have come later",
+            _ => "while another could have been complete",
+        };
+        Some(Site {
+            kind: if inferred { Cause::Unknown } else { Cause::Race },
+            count: if inferred { likely.count() } else { sure.count() } as u64,
+            inferred,
+            first: format!("{} completed request {index} {other}", capital(&chain_name(graph, chain))),
+            racer: Some(Racer::Completion),
+            ..Site::at(graph, chain, Some(call as usize))
+        })
+    };
+    let sites = Vec::from_iter(by_site.values().filter_map(describe));
+    let has_unnamed = sites.len() < by_site.len();
+    (sites, has_unnamed)
 }
 
 /// The polls after whose failure their thread went on to something else. Failures in a row count once.
@@ -118,7 +157,7 @@ fn describe(graph: &EventGraph, count: u64, race: Race) -> Site {
             "{who} found nothing {}, and was in its own code for most of that time",
             counted(turns, "time")
         ),
-        (Racer::Receive, _) => {
+        (Racer::Receive | Racer::Threads, _) => {
             format!("{who} {}, and could have taken one of {}", deed(graph, own()), other())
         }
         (Racer::Access, _) => {

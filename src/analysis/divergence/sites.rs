@@ -3,7 +3,6 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::align::chosen_requests;
 use super::causes::Cause;
 use super::excerpt::Excerpt;
 use crate::analysis::events::{Event, EventGraph, Kind};
@@ -78,6 +77,9 @@ pub struct Site {
     pub times: Vec<f64>,
     /// What races there, if anything does.
     pub(crate) racer: Option<Racer>,
+    /// How many of its differences are those of runs with another number of ranks.
+    #[serde(skip)]
+    pub(crate) from_size: u64,
     #[serde(skip)]
     pub(crate) excerpt: Option<Excerpt>,
 }
@@ -89,6 +91,8 @@ pub(crate) enum Racer {
     Poll,
     /// A call such as `MPI_Waitany`.
     Completion,
+    /// Threads of one rank, which send or receive on one channel.
+    Threads,
     /// A one-sided one.
     Access,
 }
@@ -106,6 +110,7 @@ impl Site {
             call_stack: call_stack(graph, chain, call),
             times: Vec::new(),
             racer: None,
+            from_size: 0,
             excerpt: None,
         }
     }
@@ -208,7 +213,7 @@ pub(crate) fn times(graph: &EventGraph) -> Times {
             [chosen, event.call as usize].map(|call| (event.chain, call, graph.site_of(event.chain, chosen))),
         )
     });
-    let choices = (0..).zip(chosen_requests(graph)).flat_map(|(chain, own)| {
+    let choices = (0..).zip(graph.chosen_requests()).flat_map(|(chain, own)| {
         own.into_iter().map(move |(call, _)| (chain, call as usize, graph.site_of(chain, call as usize)))
     });
     let mut calls = Vec::from_iter(

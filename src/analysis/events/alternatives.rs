@@ -21,9 +21,9 @@ struct Offer {
 }
 
 /// What one chain was sent.
-struct Inbox {
+pub(super) struct Inbox {
     /// For each of its events that is a receive, [`Offer::since`].
-    since: Vec<u32>,
+    pub since: Vec<u32>,
     never_received: Vec<Offer>,
 }
 
@@ -67,7 +67,7 @@ impl EventGraph<'_> {
         chains.par_chunks(LANES).flat_map_iter(of_batch).collect()
     }
 
-    fn inboxes(&self, chains: &[u32]) -> Vec<Inbox> {
+    pub(super) fn inboxes(&self, chains: &[u32]) -> Vec<Inbox> {
         let empty = |&chain: &u32| Inbox {
             since: vec![0; self.chains[chain as usize].len()],
             never_received: Vec::new(),
@@ -98,19 +98,42 @@ impl EventGraph<'_> {
         [(communicator, self.tag(event).or(Some(0))), (communicator, None)]
     }
 
+    /// The messages that nobody received, each with the position in `posted` of the first receive that never
+    /// ended and may hold it, or else the end. Only earlier receives could have got it. They are in that order.
+    fn unclaimed(&self, posted: &[u32], inbox: &Inbox) -> Vec<(usize, Offer)> {
+        let mut holders = HashMap::default();
+        for (position, &at) in posted.iter().enumerate() {
+            if let Some(own) = self.operation(&self.events[at as usize]) {
+                let class = (own.communicator, Some(own.tag).filter(|&tag| tag >= 0));
+                holders.entry((class, own.peer)).or_insert(position);
+            }
+        }
+        let with_holder = |&offer: &Offer| {
+            let senders = [self.rank(offer.sender), None];
+            let fitting =
+                self.classes(offer.send).into_iter().flat_map(|class| senders.map(|own| (class, own)));
+            (fitting.filter_map(|key| holders.get(&key).copied()).min().unwrap_or(posted.len()), offer)
+        };
+        let mut offers = Vec::from_iter(inbox.never_received.iter().map(with_holder));
+        offers.sort_unstable();
+        offers
+    }
+
     /// Goes backwards through a chain's receives.
     fn rivals(&self, chain: usize, inbox: &Inbox) -> Vec<(u32, u32)> {
         let (mut pending, mut found) = (HashMap::<Class, Pending>::default(), Vec::new());
-        let (receives, unmatched): (Vec<u32>, Vec<u32>) =
-            self.posted(chain).into_iter().partition(|&at| self.events[at as usize].kind == Kind::Receive);
-        // A receive that never ended may hold any of these messages.
-        for &offer in inbox.never_received.iter().filter(|_| unmatched.is_empty()) {
-            for class in self.classes(offer.send) {
-                pending.entry(class).or_default().add(offer, None);
+        let posted = self.posted(chain);
+        let mut unclaimed = self.unclaimed(&posted, inbox);
+        for (position, &receive) in posted.iter().enumerate().rev() {
+            while let Some((_, offer)) = unclaimed.pop_if(|(holder, _)| *holder > position) {
+                for class in self.classes(offer.send) {
+                    pending.entry(class).or_default().add(offer, None);
+                }
             }
-        }
-        for &receive in receives.iter().rev() {
             let event = &self.events[receive as usize];
+            if event.kind != Kind::Receive {
+                continue;
+            }
             let offer = Offer {
                 since: inbox.since[receive as usize - self.chains[chain].start],
                 sender: self.events[event.partner as usize].chain,

@@ -8,6 +8,7 @@ mod order;
 pub(crate) mod overlaps;
 pub(crate) mod polls;
 mod probes;
+pub(crate) mod requests;
 pub(crate) mod unseen;
 
 use std::ops::Range;
@@ -225,6 +226,12 @@ impl<'a> EventGraph<'a> {
         };
         let decided = decided.and_then(Spot::call).filter(|call| call.thread == event.chain);
         decided.map(|call| call.number as usize).or((event.call != NONE).then_some(event.call as usize))
+    }
+
+    /// The call that posted a receive which got a message, if its own thread did.
+    pub fn posting_call(&self, event: &Event) -> Option<u32> {
+        let stages = (event.kind == Kind::Receive).then(|| self.calls.stages(event.link))??;
+        stages.posted.call().filter(|call| call.thread == event.chain).map(|call| call.number)
     }
 
     /// The call in which the thread learnt of an event: a probe, or else the event's own.

@@ -23,6 +23,10 @@ pub(crate) enum Unseen {
     FailedPolls,
     /// What the program does when polls keep failing that hardly did.
     UntriedPolls,
+    /// Which requests a call such as `MPI_Waitany` was given.
+    Requests,
+    /// The communicators and the sizes of collectives.
+    Collectives,
     /// The tags or the sizes of messages.
     Envelopes,
     /// What atomics returned, and what racing accesses read or left.
