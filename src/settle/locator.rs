@@ -1,9 +1,11 @@
 //! Finds the call that a time belongs to. Calls may touch, and any number of no length may share an
 //! instant, so what is looked for decides among them.
 
+use std::iter::repeat_with;
 use std::sync::OnceLock;
 
 use super::calls::{Calls, Thread};
+use super::time_index::TimeIndex;
 use crate::model::{CallId, ContainerId, Pattern, Quirk, Role, Spot};
 
 /// What happened at the time.
@@ -60,13 +62,20 @@ impl Deed {
 
 pub(super) struct Locator<'a> {
     calls: &'a Calls<'a>,
+    /// For each thread, once it is needed.
+    indices: Vec<OnceLock<TimeIndex>>,
     /// For each thread and deed, the calls that suit it. They are listed only where calls touch.
     suitable: Vec<[OnceLock<Vec<u32>>; Deed::COUNT]>,
 }
 
 impl<'a> Locator<'a> {
     pub fn new(calls: &'a Calls<'a>) -> Self {
-        Self { calls, suitable: calls.threads.iter().map(|_| Default::default()).collect() }
+        let threads = calls.threads.len();
+        Self {
+            calls,
+            indices: repeat_with(OnceLock::new).take(threads).collect(),
+            suitable: repeat_with(Default::default).take(threads).collect(),
+        }
     }
 
     #[inline]
@@ -74,14 +83,14 @@ impl<'a> Locator<'a> {
         let index = self.calls.thread_of(container);
         let thread = &self.calls.threads[index];
         let id = |call: usize| CallId { thread: index as u32, number: call as u32 };
-        let first = thread.rows.partition_point(|&row| thread.states.end[row as usize] < time);
+        let first = self.indices[index].get_or_init(|| TimeIndex::new(thread)).ended_before(thread, time);
         let touches = |call: usize| call < thread.rows.len() && thread.enter(call) <= time;
         if !touches(first) {
             Spot::before(id(first))
         } else if !touches(first + 1) {
             Spot::within(id(first))
         } else {
-            Spot::within(id(self.among_touching(index, time, deed).unwrap_or(first)))
+            Spot::within(id(self.among_touching(index, first, time, deed).unwrap_or(first)))
         }
     }
 
@@ -90,12 +99,13 @@ impl<'a> Locator<'a> {
         (!time.is_nan()).then(|| self.spot(container, time, deed))
     }
 
-    fn among_touching(&self, index: usize, time: f64, deed: Deed) -> Option<usize> {
+    /// The calls from `first` on may touch the time.
+    fn among_touching(&self, index: usize, first: usize, time: f64, deed: Deed) -> Option<usize> {
         let thread = &self.calls.threads[index];
         let suitable = self.suitable[index][deed.index()].get_or_init(|| {
             (0..thread.rows.len() as u32).filter(|&call| deed.suits(thread, call as usize)).collect()
         });
-        let first = suitable.partition_point(|&call| thread.leave(call as usize) < time);
+        let first = suitable.partition_point(|&call| (call as usize) < first);
         let mut touching = suitable[first..]
             .iter()
             .map(|&call| call as usize)

@@ -7,6 +7,7 @@ mod inference;
 mod locator;
 pub(crate) mod matching;
 mod ties;
+mod time_index;
 
 pub(crate) use self::calls::{Calls, Thread};
 pub(crate) use self::ties::Mpi;

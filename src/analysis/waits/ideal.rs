@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -55,11 +56,15 @@ pub(super) fn savings(study: &Study, calls: &[Range<usize>]) -> Vec<f64> {
     };
     let mut queue =
         BinaryHeap::from_iter((0..calls.len()).filter_map(|thread| due(thread, calls[thread].start)));
-    while let Some(Due { leave, thread }) = queue.pop() {
+    while let Some(mut first) = queue.peek_mut() {
+        let Due { leave, thread } = *first;
         let number = replay.savings[thread].len() - 1;
         let ideal_leave = replay.leave(CallId { thread: thread as u32, number: number as u32 });
         replay.savings[thread].push((leave - ideal_leave).max(0.0));
-        queue.extend(due(thread, number + 1));
+        match due(thread, number + 1) {
+            Some(next) => *first = next,
+            None => drop(PeekMut::pop(first)),
+        }
     }
     replay.savings.iter().map(|own| own[own.len() - 1]).collect()
 }

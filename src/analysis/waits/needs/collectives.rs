@@ -98,7 +98,9 @@ impl<'a> Instance<'a> {
         // Of those that came at once, the lowest member is the last.
         let mut arrivals = Vec::from_iter(members.iter().rev().copied());
         arrivals.sort_by(|a, b| a.time.total_cmp(&b.time));
-        members.iter_mut().for_each(|member| member.extend_deadline(mpi, timing, &arrivals));
+        for member in members.iter_mut().filter(|own| own.deadline < arrivals[arrivals.len() - 1].time) {
+            member.extend_deadline(mpi, timing, &arrivals);
+        }
         Some(Self {
             first,
             function: mpi.thread(leader.call).name(leader.call.number as usize),
@@ -137,7 +139,8 @@ impl<'a> Instance<'a> {
 }
 
 fn last_until<'a>(arrivals: &[Arrival<'a>], deadline: f64) -> Option<Arrival<'a>> {
-    arrivals[..arrivals.partition_point(|own| own.time <= deadline)].last().copied()
+    let very_last = arrivals.last().filter(|own| own.time <= deadline);
+    very_last.or_else(|| arrivals[..arrivals.partition_point(|own| own.time <= deadline)].last()).copied()
 }
 
 fn instances<'a>(mpi: &'a Mpi, timing: Timing<'a>) -> impl Iterator<Item = Instance<'a>> {

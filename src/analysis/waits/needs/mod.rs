@@ -43,8 +43,8 @@ pub(super) struct Needs {
 
 impl Needs {
     pub fn of_call(&self, call: u32) -> &[Need] {
-        let up_to_it = &self.list[..self.list.partition_point(|need| need.call <= call)];
-        &up_to_it[up_to_it.partition_point(|need| need.call < call)..]
+        let from_it = &self.list[self.list.partition_point(|need| need.call < call)..];
+        &from_it[..from_it.iter().take_while(|need| need.call == call).count()]
     }
 }
 

@@ -42,21 +42,26 @@ impl Collector<'_> {
 
     /// The needs must be sorted, and are so again afterwards.
     pub(super) fn add_progress(&mut self) {
-        let peers = std::mem::take(&mut self.peers);
-        let need = |peer: &Peer| {
-            let (call, partner) = (peer.waiter.number, self.comeback(peer)?);
-            Some((peer.waiter, Need { call, partner, kind: Kind::LateProgress, members: None }))
-        };
-        self.add_sorted(peers.par_iter().filter_map(need).collect());
+        let mut peers = std::mem::take(&mut self.peers);
+        peers.par_sort_unstable_by_key(|peer| (peer.waiter, peer.thread));
+        let collector = &*self;
+        let by_call = peers.par_chunk_by(|a, b| a.waiter == b.waiter).flat_map_iter(|own| {
+            let (waiter, since) = (own[0].waiter, collector.explained_until(own[0].waiter));
+            let comebacks = own.iter().filter_map(move |peer| collector.comeback(peer, since));
+            comebacks.map(move |partner| {
+                (waiter, Need { call: waiter.number, partner, kind: Kind::LateProgress, members: None })
+            })
+        });
+        self.add_sorted(by_call.collect());
     }
 
-    /// The call with which a peer came back, after it was away for most of the time that nothing explains.
-    fn comeback(&self, &Peer { waiter, thread, done }: &Peer) -> Option<CallId> {
+    /// The call with which a peer came back, after it was away for most of the time since the last known partner came.
+    fn comeback(&self, &Peer { waiter, thread, done }: &Peer, since: f64) -> Option<CallId> {
         let (mpi, peer) = (self.mpi, &self.mpi.threads[thread as usize]);
         // Otherwise a partner that the input does not show may be the reason.
         let has_all_partners = self.threads[waiter.thread as usize].is_judged[waiter.number as usize]
             || mpi.role(waiter) == Role::Window;
-        let (since, leave) = (self.explained_until(waiter), mpi.leave(waiter));
+        let leave = mpi.leave(waiter);
         if !(has_all_partners && has_returned(mpi, waiter) && self.timing.is_long(waiter, since)) {
             return None;
         }
