@@ -1,11 +1,10 @@
 //! Finds the call that a time belongs to. Calls may touch, and any number of no length may share an
 //! instant, so what is looked for decides among them.
 
-use std::iter::repeat_with;
 use std::sync::OnceLock;
 
 use super::calls::{Calls, Thread};
-use super::time_index::TimeIndex;
+use super::search::ended_before;
 use crate::model::{CallId, ContainerId, Pattern, Quirk, Role, Spot};
 
 /// What happened at the time.
@@ -62,20 +61,13 @@ impl Deed {
 
 pub(super) struct Locator<'a> {
     calls: &'a Calls<'a>,
-    /// For each thread, once it is needed.
-    indices: Vec<OnceLock<TimeIndex>>,
     /// For each thread and deed, the calls that suit it. They are listed only where calls touch.
     suitable: Vec<[OnceLock<Vec<u32>>; Deed::COUNT]>,
 }
 
 impl<'a> Locator<'a> {
     pub fn new(calls: &'a Calls<'a>) -> Self {
-        let threads = calls.threads.len();
-        Self {
-            calls,
-            indices: repeat_with(OnceLock::new).take(threads).collect(),
-            suitable: repeat_with(Default::default).take(threads).collect(),
-        }
+        Self { calls, suitable: calls.threads.iter().map(|_| Default::default()).collect() }
     }
 
     #[inline]
@@ -83,7 +75,7 @@ impl<'a> Locator<'a> {
         let index = self.calls.thread_of(container);
         let thread = &self.calls.threads[index];
         let id = |call: usize| CallId { thread: index as u32, number: call as u32 };
-        let first = self.indices[index].get_or_init(|| TimeIndex::new(thread)).ended_before(thread, time);
+        let first = ended_before(thread, index, time);
         let touches = |call: usize| call < thread.rows.len() && thread.enter(call) <= time;
         if !touches(first) {
             Spot::before(id(first))

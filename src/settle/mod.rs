@@ -6,8 +6,8 @@ mod clocks;
 mod inference;
 mod locator;
 pub(crate) mod matching;
+mod search;
 mod ties;
-mod time_index;
 
 pub(crate) use self::calls::{Calls, Thread};
 pub(crate) use self::ties::Mpi;

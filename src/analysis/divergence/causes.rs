@@ -17,6 +17,7 @@ use crate::analysis::events::{Event, EventGraph, NONE, Phase};
 use crate::model::Pattern;
 
 /// How many threads of a rank are asked whether they knew of a difference, so that the work stays linear.
+/// Where it has more, one may have.
 const ASKED_THREADS: usize = 16;
 
 /// Why runs differ at a site.
@@ -144,13 +145,15 @@ fn doubt_what_siblings_knew(pair: &Pair, verdicts: &mut [Verdict]) {
             let next = thread.rows.partition_point(|&row| thread.states.end[row as usize] <= time);
             Point::ahead_of(graph, chain, next as u32)
         };
-        family(graph, mark.chain)
-            .filter(|&chain| chain != mark.chain)
-            .take(ASKED_THREADS)
-            .map(point)
-            .collect()
+        family(graph, mark.chain).filter(|&chain| chain != mark.chain).map(point).collect()
     };
-    for index in informed(pair, verdicts, &candidates, siblings_then) {
+    let has_unasked = |&index: &usize| {
+        let mut sides = verdicts[index].difference.sides();
+        sides.any(|(side, own)| family(pair.graph(side), own.chain).nth(ASKED_THREADS + 1).is_some())
+    };
+    let (mut doubted, asked): (Vec<_>, Vec<_>) = candidates.into_iter().partition(has_unasked);
+    doubted.extend(informed(pair, verdicts, &asked, siblings_then));
+    for index in doubted {
         verdicts[index].cause = Cause::Unknown;
         verdicts[index].preceded = 2;
     }
