@@ -4,7 +4,7 @@
 use std::sync::OnceLock;
 
 use super::calls::{Calls, Thread};
-use super::search::ended_before;
+use super::search::Search;
 use crate::model::{CallId, ContainerId, Pattern, Quirk, Role, Spot};
 
 /// What happened at the time.
@@ -61,13 +61,18 @@ impl Deed {
 
 pub(super) struct Locator<'a> {
     calls: &'a Calls<'a>,
+    search: Search,
     /// For each thread and deed, the calls that suit it. They are listed only where calls touch.
     suitable: Vec<[OnceLock<Vec<u32>>; Deed::COUNT]>,
 }
 
 impl<'a> Locator<'a> {
     pub fn new(calls: &'a Calls<'a>) -> Self {
-        Self { calls, suitable: calls.threads.iter().map(|_| Default::default()).collect() }
+        Self {
+            calls,
+            search: Search::new(),
+            suitable: calls.threads.iter().map(|_| Default::default()).collect(),
+        }
     }
 
     #[inline]
@@ -75,7 +80,7 @@ impl<'a> Locator<'a> {
         let index = self.calls.thread_of(container);
         let thread = &self.calls.threads[index];
         let id = |call: usize| CallId { thread: index as u32, number: call as u32 };
-        let first = ended_before(thread, index, time);
+        let first = self.search.ended_before(thread, index, time);
         let touches = |call: usize| call < thread.rows.len() && thread.enter(call) <= time;
         if !touches(first) {
             Spot::before(id(first))

@@ -1,24 +1,29 @@
 //! Finds a thread's call by time. Rows come nearly in order, so each search starts where the last one ended.
 
-use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::calls::Thread;
 
 /// Threads beyond so many share their places, which only makes a search longer.
 const PLACES: usize = 1024;
 
-thread_local! {
-    static LAST_FOUND: [Cell<usize>; PLACES] = const { [const { Cell::new(0) }; PLACES] };
-}
+/// The places last found by each of our workers. Thread-local storage would keep Python from loading the library.
+pub(super) struct Search(Vec<AtomicUsize>);
 
-/// How many calls of the thread with this index have ended before a time.
-#[inline]
-pub(super) fn ended_before(thread: &Thread, index: usize, time: f64) -> usize {
-    LAST_FOUND.with(|places| {
-        let place = &places[index % PLACES];
-        place.set(partition_near(thread.rows, place.get(), |row| thread.states.end[row as usize] < time));
-        place.get()
-    })
+impl Search {
+    pub fn new() -> Self {
+        Self((0..PLACES * rayon::current_num_threads()).map(|_| AtomicUsize::new(0)).collect())
+    }
+
+    /// How many calls of the thread with this index have ended before a time.
+    #[inline]
+    pub fn ended_before(&self, thread: &Thread, index: usize, time: f64) -> usize {
+        let place = &self.0[PLACES * rayon::current_thread_index().unwrap_or(0) + index % PLACES];
+        let found =
+            partition_near(thread.rows, place.load(Relaxed), |row| thread.states.end[row as usize] < time);
+        place.store(found, Relaxed);
+        found
+    }
 }
 
 /// As `partition_point`, in a time that grows with the distance from a guess.
