@@ -3,7 +3,7 @@
 use super::finding::Wording;
 use crate::analysis::waits::report::Account;
 use crate::analysis::words::{counted, percent};
-use crate::model::{Run, TimeUnit};
+use crate::model::{ProblemKind, Run, TimeUnit};
 
 /// A doubt limits the answer if it has both this share of the run, and that of the waiting.
 const LEAST_OF_RUN: f64 = 0.01;
@@ -15,6 +15,8 @@ pub(super) enum Caveat {
     Polls(Doubt),
     /// The job ended while so many threads were in MPI.
     Stuck(u64),
+    /// The input has nothing of so many ranks.
+    Lacking(u64),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +30,9 @@ pub(super) fn caveats(run: &Run, account: &Account) -> impl Iterator<Item = Cave
     let doubt = |time: f64| (time > least).then(|| Doubt { time, share_of_run: time / account.lifetimes });
     let unfinished = run.recording.iter().flat_map(|facts| &facts.unfinished);
     let stuck = unfinished.filter(|thread| thread.call.is_some()).count() as u64;
+    let lacking = run.problems.count(ProblemKind::MISSING_RANK);
     let all = [
+        (lacking > 0).then_some(Caveat::Lacking(lacking)),
         (stuck > 0).then_some(Caveat::Stuck(stuck)),
         doubt(account.clock_doubt).map(Caveat::Clocks),
         doubt(account.between_polls).map(Caveat::Polls),
@@ -58,6 +62,9 @@ impl Wording for Caveat {
                  if they only paused there.",
                 doubt.text(unit)
             ),
+            Self::Lacking(ranks) => {
+                format!("The run lacks {}, where the true cause may lie.", counted(ranks, "rank"))
+            }
             Self::Stuck(calls) => format!(
                 "The job ended within {}. Nothing tells how long after the last record that was, so any \
                  waiting from then on is missing here.",

@@ -15,7 +15,7 @@ use crate::analysis::waits;
 use crate::analysis::waits::causes::OutOfReach;
 use crate::analysis::waits::efficiency::Efficiency;
 use crate::analysis::waits::report::{Account, Blame, CallSpan, Critical, Holdup, WaitCause, Waiting, Who};
-use crate::analysis::words::{capital, counted, percent};
+use crate::analysis::words::{capital, percent};
 use crate::error::Result;
 use crate::model::{Place, Problem, ProblemKind, Run, TimeUnit};
 
@@ -126,7 +126,7 @@ pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
         detection.worst(EXPLAINED_ANOMALIES, |_| true).into_iter().filter_map(span).unzip();
     let (account, unit) = (waits::analyse(run, &detection.named, &asked)?, run.time_unit());
     let notable = account.holdups.iter().filter(|holdup| holdup.time > account.lifetimes * NOTABLE);
-    let waited = notable.map(|holdup| Claim::Waiting(Waited::at(holdup, &account, run, detection)));
+    let waited = notable.map(|holdup| Claim::Waiting(Waited::at(holdup, &account, detection)));
     let claims = waited.chain(caveats(run, &account).map(Claim::Caveat));
     let explain =
         |(number, blame): (u64, &Option<Blame>)| Some((number, blame_in_words(blame.as_ref()?, unit)));
@@ -177,8 +177,6 @@ pub(super) struct Waited {
     time: f64,
     share_of_run: f64,
     delays: Vec<Delay>,
-    /// Ranks of which the input has nothing.
-    missing_ranks: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -193,7 +191,7 @@ struct Delay {
 }
 
 impl Waited {
-    fn at(holdup: &Holdup, account: &Account, run: &Run, detection: &Detection) -> Self {
+    fn at(holdup: &Holdup, account: &Account, detection: &Detection) -> Self {
         let delay = |&(cause, time): &(usize, f64)| {
             let cause = &account.causes[cause];
             Delay {
@@ -210,7 +208,6 @@ impl Waited {
             time: holdup.time,
             share_of_run: holdup.time / account.lifetimes,
             delays: large.take(NAMED_DELAYS).map(delay).collect(),
-            missing_ranks: run.problems.count(ProblemKind::MISSING_RANK),
         }
     }
 }
@@ -244,12 +241,6 @@ impl Wording for Waited {
                 text += &format!(", up to {slowdown:.0} times slower than usual");
             }
             text += ".";
-        }
-        if self.missing_ranks > 0 {
-            text += &format!(
-                " The run lacks {}, where the true cause may lie.",
-                counted(self.missing_ranks, "rank")
-            );
         }
         text
     }

@@ -31,7 +31,7 @@ pub(crate) use catalog::{Catalog, Clock, Container, ContainerId, Kind, Renaming,
 pub(crate) use counters::{Architecture, CounterTable, Region};
 pub(crate) use fields::FieldColumn;
 pub(crate) use functions::{
-    Access, Effect, Flow, Functions, MpiFunction, Namesakes, Quirk, Role, Signature, Since,
+    Access, Decision, Effect, Flow, Functions, MpiFunction, Namesakes, Quirk, Role, Signature, Since,
 };
 pub(crate) use link_index::{LinkRef, links_by_container};
 pub(crate) use links::{Link, Links, LooseEnd, Side};

@@ -105,6 +105,11 @@ impl<'a> Calls<'a> {
         self.function(call).quirk
     }
 
+    /// None for a function of the program's own.
+    pub fn function_of(&self, name: NameId) -> Option<MpiFunction> {
+        self.table.functions.get(name)
+    }
+
     pub(super) fn cut_off(&self) -> &[CallId] {
         &self.table.cut_off
     }

@@ -245,8 +245,7 @@ fn files_of_two_jobs_are_told_apart_and_a_missing_rank_is_not_the_programs_fault
     for command in ["diff", "compare"] {
         bench.shell(&format!("ranklens {command} run/run-2 cut")).fails_with(1, "(damaged-events); ");
     }
-    let waits = bench.json("waits lacking");
-    assert!(waits["findings"][0]["text"].as_str().unwrap().contains("The run lacks 1 rank"));
+    assert!(bench.json("waits lacking")["findings"].to_string().contains("The run lacks 1 rank"));
 }
 
 #[test]

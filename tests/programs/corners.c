@@ -104,7 +104,10 @@ static void empty(void) {
 static void truncated(void) {
   int index, count;
   MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-  send(0), post(MPI_ANY_SOURCE, 0, 0, 0), post(MPI_ANY_SOURCE, 1, 99, 1), send(1);
+  post(MPI_ANY_SOURCE, 0, 0, 0), post(MPI_ANY_SOURCE, 1, 99, 1);
+  /* MPICH 5 returns something else for a message that came before its receive, also unrecorded. */
+  MPI_Barrier(WORLD);
+  send(0), send(1);
   assert(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE) == (rank == 1 ? MPI_ERR_IN_STATUS : MPI_SUCCESS));
   MPI_Wait(&requests[1], IGNORE);
   send(0), post(MPI_ANY_SOURCE, 0, 1, 0);

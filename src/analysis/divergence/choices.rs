@@ -7,7 +7,7 @@ use super::actions::{BEYOND, Counterparts};
 use super::difference::{Difference, Mark, Stream, Subject};
 use super::pair::Pair;
 use crate::analysis::events::{EventGraph, Kind};
-use crate::model::Role;
+use crate::model::{Decision, Role};
 
 /// The n-th request that a thread was given faces the n-th. A call that had no choice in either run only
 /// shows a difference that lies elsewhere, and is left out.
@@ -49,7 +49,7 @@ pub(super) struct Cancels {
 /// A cancelled receive is in no table. It shows as a call that posted nothing, while in the other run a
 /// receive from that site outlived the same `MPI_Cancel`.
 pub(super) fn cancels(pair: &Pair, counterparts: &Counterparts) -> Cancels {
-    let sites = [0, 1].map(|side| pair.graph(side).sites_named(&["mpi_cancel"]));
+    let sites = [0, 1].map(|side| pair.graph(side).sites_deciding(Decision::WhetherCancelled));
     let mut found = Cancels::default();
     for &chains in pair.threads.iter().filter(|_| sites.iter().all(|own| !own.is_empty())) {
         let [Some(a), Some(b)] = chains else { continue };

@@ -13,7 +13,7 @@ use crate::analysis::events::unseen::Unseen;
 use crate::analysis::events::{EventGraph, Kind};
 use crate::analysis::words::{capital, counted};
 use crate::error::Result;
-use crate::model::Run;
+use crate::model::{Decision, Run};
 use crate::progress::Step;
 
 pub(crate) struct Prediction {
@@ -86,8 +86,10 @@ fn completions(graph: &EventGraph) -> (Vec<Site>, bool) {
     let chosen = graph.chosen_requests();
     let chains = Vec::from_iter((0..).zip(&chosen).filter(|(_, own)| !own.is_empty()).map(|own| own.0));
     if chains.is_empty() {
-        let names = ["mpi_waitany", "mpi_waitsome", "mpi_testany", "mpi_testsome"];
-        return (Vec::new(), graph.run.tables.polls.is_empty() && !graph.sites_named(&names).is_empty());
+        return (
+            Vec::new(),
+            graph.run.tables.polls.is_empty() && !graph.sites_deciding(Decision::WhichComplete).is_empty(),
+        );
     }
     let mut by_site = BTreeMap::<usize, Vec<Chooser>>::new();
     for own in graph.choosers(&chains, &chosen) {

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::clocks::LANES;
 use super::{EventGraph, Kind, NONE};
-use crate::model::{CallId, Spot};
+use crate::model::{CallId, Decision, Spot};
 
 /// What shows that a call had a choice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +72,7 @@ impl EventGraph<'_> {
 
     /// Those of these chains. `chosen` is [`Self::chosen_requests`].
     pub(crate) fn choosers(&self, chains: &[u32], chosen: &[Vec<(u32, u32)>]) -> Vec<Chooser> {
-        let cancels = self.sites_named(&["mpi_cancel"]);
+        let cancels = self.sites_deciding(Decision::WhetherCancelled);
         let of_batch = |chains: &[u32]| {
             let of_chain = |(&chain, inbox): (&u32, super::alternatives::Inbox)| {
                 let mut requests = self.requests(chain, &inbox.since);
@@ -86,13 +86,12 @@ impl EventGraph<'_> {
         chains.par_chunks(LANES).flat_map_iter(of_batch).collect()
     }
 
-    /// The sites, in order, of the functions whose names begin so, in any case.
-    pub(crate) fn sites_named(&self, names: &[&str]) -> Vec<usize> {
-        let is_named = |&site: &usize| {
-            let own = self.run.catalog.names[self.sites[site].call].to_ascii_lowercase();
-            names.iter().any(|name| own.starts_with(name.as_bytes()))
+    /// The sites, in order, of the functions in which timing decides this.
+    pub(crate) fn sites_deciding(&self, decision: Decision) -> Vec<usize> {
+        let decides = |&site: &usize| {
+            self.calls.function_of(self.sites[site].call).is_some_and(|own| own.decision == Some(decision))
         };
-        (0..self.sites.len()).filter(is_named).collect()
+        (0..self.sites.len()).filter(decides).collect()
     }
 
     /// A chain's calls at any of these sites, which are in order.

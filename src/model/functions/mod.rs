@@ -76,6 +76,14 @@ pub(crate) struct MpiFunction {
     pub is_immediate: bool,
     /// What it does to a window or a file.
     pub access: Option<Access>,
+    pub decision: Option<Decision>,
+}
+
+/// What timing decides about the requests of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Decision {
+    WhichComplete,
+    WhetherCancelled,
 }
 
 /// What bindings add to a name: for large counts, and for Fortran.
@@ -86,7 +94,8 @@ static FUNCTIONS: LazyLock<HashMap<String, MpiFunction>> = LazyLock::new(|| {
     let recorded = Signature::all().filter_map(|signature| {
         let is_immediate = signature.has("request") || signature.effect == Effect::Start;
         let access = if let Effect::Access(access) = signature.effect { Some(access) } else { None };
-        let function = MpiFunction { is_immediate, access, ..signature.function };
+        let function =
+            MpiFunction { is_immediate, access, decision: signature.decision(), ..signature.function };
         Some((signature.name.strip_prefix("MPI_")?.to_lowercase(), function))
     });
     recorded.chain(unrecorded::all()).collect()
@@ -95,7 +104,7 @@ static FUNCTIONS: LazyLock<HashMap<String, MpiFunction>> = LazyLock::new(|| {
 impl MpiFunction {
     const fn of(role: Role) -> Self {
         let pattern = if let Role::Collective(pattern) = role { Some(pattern) } else { None };
-        Self { role, pattern, quirk: Quirk::None, is_immediate: false, access: None }
+        Self { role, pattern, quirk: Quirk::None, is_immediate: false, access: None, decision: None }
     }
 
     const fn with(self, quirk: Quirk) -> Self {

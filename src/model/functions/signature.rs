@@ -1,7 +1,7 @@
 //! A function that communicates, as a C program calls it.
 
 use super::table::{ROWS, Row};
-use super::{MpiFunction, Quirk, Role};
+use super::{Decision, MpiFunction, Quirk, Role};
 
 /// What a call does with its parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +102,14 @@ impl Signature {
     /// Whether its request can be started many times.
     pub fn is_persistent(&self) -> bool {
         self.name.ends_with("_init")
+    }
+
+    pub(super) fn decision(&self) -> Option<Decision> {
+        match self.effect {
+            Effect::Cancel => Some(Decision::WhetherCancelled),
+            Effect::Complete if self.has("index") => Some(Decision::WhichComplete),
+            _ => None,
+        }
     }
 
     pub fn polls(&self) -> bool {
