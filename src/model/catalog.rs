@@ -1,5 +1,5 @@
-//! What a run's rows refer to: names, the tree of types, the tree of containers, communicators and
-//! the unit of time.
+//! What a run's rows refer to: names, the tree of types, the tree of containers, communicators,
+//! sampled stacks and the unit of time.
 
 use std::collections::BTreeMap;
 use std::iter::successors;
@@ -8,7 +8,7 @@ use std::ops::{Index, IndexMut};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Communicator, FieldColumn, NameId, Names, TimeUnit};
+use super::{Communicator, FieldColumn, NameId, Names, Setup, Stacks, TimeUnit};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct TypeId(pub u32);
@@ -73,6 +73,8 @@ pub(crate) struct Container {
     pub rank: Option<u32>,
     pub thread: Option<u32>,
     pub host: Option<NameId>,
+    /// The cores of its host on which it may run, such as `0-3,8`.
+    pub cores: Option<NameId>,
     /// None unless the run's clocks were aligned.
     pub clock: Option<Clock>,
 }
@@ -107,6 +109,8 @@ pub(crate) struct Catalog {
     pub container_fields: FieldColumn,
     /// Those of which the input tells.
     pub communicators: BTreeMap<u32, Communicator>,
+    pub stacks: Stacks,
+    pub setup: Setup,
     pub time_unit: TimeUnit,
     /// The first type of each name, kind and parent, among as many as have been indexed.
     #[serde(skip)]
@@ -126,6 +130,8 @@ impl Default for Catalog {
             containers: vec![root],
             container_fields: FieldColumn::default(),
             communicators: BTreeMap::new(),
+            stacks: Stacks::default(),
+            setup: Setup::default(),
             time_unit: TimeUnit::default(),
             known_types: Default::default(),
         }
@@ -183,6 +189,7 @@ impl Catalog {
                 self.type_of(name, theirs.kind, parent.unwrap_or_default())
             });
         }
+        self.stacks.absorb(&other.stacks, |name| renaming.name(name));
         other.container_ids().for_each(|id| self.widen(id, (other[id].start, other[id].end)));
         renaming
     }
@@ -268,9 +275,9 @@ impl Catalog {
         owners
     }
 
-    /// How many names, types and containers it has in all.
+    /// How many names, types, containers and stacks it has in all.
     pub fn size(&self) -> usize {
-        self.names.ids().len() + self.types.len() + self.containers.len()
+        self.names.ids().len() + self.types.len() + self.containers.len() + self.stacks.len()
     }
 
     pub fn container_ids(&self) -> impl Iterator<Item = ContainerId> + use<> {

@@ -15,6 +15,7 @@ mod nanoseconds;
 mod operations;
 mod paths;
 mod problems;
+mod samples;
 mod seam;
 mod settled;
 mod spelling;
@@ -44,6 +45,11 @@ pub(crate) use operations::{Act, Communicator, Operation, Operator, Poll};
 pub(crate) use paths::ContainerPaths;
 pub use problems::Problem;
 pub(crate) use problems::{Place, ProblemKind, Problems};
+#[allow(unused_imports)]
+pub(crate) use samples::{
+    Count, Owner, Phase, Sample, SampleSource, Sampling, Setup, StackFrame, StackId, Stacks, Stretch,
+    ThreadState,
+};
 pub(crate) use seam::Seam;
 pub(crate) use settled::{
     CallId, CallTable, Member, Message, OperationCalls, Settled, Spot, Stages, ThreadCalls, Ties,

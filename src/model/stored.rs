@@ -116,6 +116,7 @@ impl Stored for Container {
         ("host", Text(|own, catalog| Some(catalog.names.text(own.host?)))),
         ("clock", Whole(|own| Some(own.clock?.number.into()))),
         ("clock_doubt", Real(|own| own.clock.map_or(f64::NAN, |clock| clock.doubt))),
+        ("cores", Text(|own, catalog| Some(catalog.names.text(own.cores?)))),
     ];
 
     /// It is to follow the containers that `catalog` has. Its parent may come later still.
@@ -133,6 +134,7 @@ impl Stored for Container {
             rank: cells.whole("rank"),
             thread: cells.whole("thread"),
             host: cells.name("host", &mut catalog.names),
+            cores: cells.name("cores", &mut catalog.names),
             clock: clock.map(|(number, doubt)| Clock { number, doubt }),
         })
     }

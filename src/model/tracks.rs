@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Choice, Collective, ContainerId, FieldColumn, Links, Location, LooseEnd, NameId, Operation, Poll, Seam,
-    TypeId,
+    Choice, Collective, ContainerId, Count, FieldColumn, Links, Location, LooseEnd, NameId, Operation, Phase,
+    Poll, Sample, Seam, Stretch, TypeId,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -27,6 +27,11 @@ pub(crate) struct Tables {
     pub polls: Vec<Poll>,
     /// All but the sends and receives that have become links.
     pub operations: Vec<Operation>,
+    /// This table and the next three are in order of container, and then of time.
+    pub samples: Vec<Sample>,
+    pub stretches: Vec<Stretch>,
+    pub counts: Vec<Count>,
+    pub phases: Vec<Phase>,
     /// What a reader hands to `crate::settle`, in lists of any size. Nothing stays here.
     pub raw_operations: Vec<Vec<Operation>>,
     /// For an input without `collectives`: the starts of the calls that are known to be roots, in order.
@@ -38,7 +43,8 @@ impl Tables {
         let tracks = self.states.iter().map(States::len).chain(self.links.iter().map(Links::len));
         let points = self.events.iter().map(Events::len).chain(self.variables.iter().map(Variables::len));
         let facts = [self.collectives.len(), self.choices.len(), self.polls.len(), self.operations.len()];
-        tracks.chain(points).chain(facts).sum()
+        let sampled = [self.samples.len(), self.stretches.len(), self.counts.len(), self.phases.len()];
+        tracks.chain(points).chain(facts).chain(sampled).sum()
     }
 
     /// For a run that is cut at a time: what would have been completed later never is.

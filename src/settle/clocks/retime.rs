@@ -33,6 +33,14 @@ pub(super) fn retime(run: &mut Run, corrected: impl Fn(ContainerId, f64) -> f64 
         one(poll.container, &mut poll.since);
     }
     tables.choices.iter_mut().for_each(|choice| one(choice.container, &mut choice.time));
+    tables.samples.par_iter_mut().for_each(|sample| one(sample.container, &mut sample.time));
+    tables.counts.par_iter_mut().for_each(|count| one(count.container, &mut count.time));
+    tables.stretches.par_iter_mut().for_each(|own| {
+        correct(own.container, &mut [&mut own.start, &mut own.end].into_iter());
+    });
+    for phase in &mut tables.phases {
+        correct(phase.container, &mut [&mut phase.start, &mut phase.end].into_iter());
+    }
     tables.roots.iter_mut().for_each(|(container, time)| one(*container, time));
     tables.loose_ends.iter_mut().for_each(|end| one(end.container, &mut end.time));
     for id in run.catalog.container_ids() {

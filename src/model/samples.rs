@@ -1,0 +1,201 @@
+//! What sampling adds to a run. Samples are not calls, so they have tables of their own.
+#![allow(dead_code)]
+
+use std::iter::successors;
+use std::ops::Index;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+
+use super::{ContainerId, Location, NameId};
+
+/// What a thread was doing at one instant, taken to hold for some time up to it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Sample {
+    pub time: f64,
+    /// The time that it stands for. Over many samples of a thread, the weights add up to its lifetime.
+    pub weight: f64,
+    pub container: ContainerId,
+    pub stack: StackId,
+    pub state: ThreadState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
+pub(crate) enum ThreadState {
+    Running,
+    /// On the processor, in a system call or a page fault.
+    Kernel,
+    /// Off the processor, as in a sleep, a write or a lock.
+    Blocked,
+    /// Ready to run, and waiting for a core.
+    Queued,
+    /// Asleep or spinning in the OpenMP runtime, or a thread of a pool that waits for work.
+    Idle,
+}
+
+/// Whose code a function is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Owner {
+    /// The program, or a library that computes for it.
+    Program,
+    /// The C library, or the runtime of a language.
+    System,
+    /// A function of MPI. It ends its stack, and stands for all that MPI does within it.
+    Mpi,
+    /// The OpenMP runtime. It too ends its stack.
+    OpenMp,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct StackId(pub u32);
+
+impl StackId {
+    pub const EMPTY: Self = Self(0);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The innermost function of a stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct StackFrame {
+    pub caller: StackId,
+    pub function: NameId,
+    /// Where it is within this function. Without debug information, `file` is its module, and `line` is 0.
+    pub location: Location,
+    pub owner: Owner,
+}
+
+/// The stacks of all samples, as one tree. A caller's id is always below those of its callees.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Stacks(IndexSet<StackFrame, RandomState>);
+
+impl Stacks {
+    /// How many there are, with the empty one.
+    pub fn len(&self) -> usize {
+        self.0.len() + 1
+    }
+
+    pub fn intern(&mut self, frame: StackFrame) -> StackId {
+        StackId(self.0.insert_full(frame).0 as u32 + 1)
+    }
+
+    /// Every stack but the empty one, each after its caller.
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = StackId> + use<> {
+        (1..self.len() as u32).map(StackId)
+    }
+
+    /// From the innermost to the outermost.
+    pub fn frames(&self, stack: StackId) -> impl Iterator<Item = &StackFrame> {
+        let frame = |stack: StackId| (stack != StackId::EMPTY).then(|| &self[stack]);
+        successors(frame(stack), move |inner| frame(inner.caller))
+    }
+
+    /// The innermost function that the program's author can change.
+    pub fn own_frame(&self, stack: StackId) -> Option<&StackFrame> {
+        self.frames(stack).find(|frame| frame.owner == Owner::Program)
+    }
+
+    pub fn is_in_mpi(&self, stack: StackId) -> bool {
+        self.frames(stack).next().is_some_and(|frame| frame.owner == Owner::Mpi)
+    }
+
+    /// Adds the stacks of another tree, and returns the id here of each.
+    pub fn absorb(&mut self, other: &Self, rename: impl Fn(NameId) -> NameId) -> Vec<StackId> {
+        let mut ids = vec![StackId::EMPTY];
+        for &StackFrame { caller, function, mut location, owner } in &other.0 {
+            if location.is_known() {
+                location.file = rename(location.file);
+            }
+            let (caller, function) = (ids[caller.index()], rename(function));
+            ids.push(self.intern(StackFrame { caller, function, location, owner }));
+        }
+        ids
+    }
+}
+
+impl Index<StackId> for Stacks {
+    type Output = StackFrame;
+
+    fn index(&self, stack: StackId) -> &StackFrame {
+        &self.0[stack.index() - 1]
+    }
+}
+
+/// What a thread used from the end of one MPI call to the start of the next. Short stretches have no row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Stretch {
+    pub start: f64,
+    pub end: f64,
+    pub container: ContainerId,
+    /// On the processor, the kernel's part included.
+    pub cpu: f64,
+    /// Waiting for a core, or NaN if the kernel does not tell.
+    pub queued: f64,
+    /// How often it gave up its core.
+    pub sleeps: u32,
+    /// How often its core was taken from it.
+    pub preemptions: u32,
+    pub minor_faults: u32,
+    /// The page faults that had to read from a disk.
+    pub major_faults: u32,
+    pub bytes_read: u64,
+    pub bytes_written: u64,
+}
+
+/// What one of the processor's or the kernel's counters counted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Count {
+    /// That of its sample, or the end of its stretch.
+    pub time: f64,
+    pub container: ContainerId,
+    /// Such as `cycles`.
+    pub event: NameId,
+    pub value: u64,
+    /// That of its sample, for what was counted since the sample before. None for the count of a stretch.
+    pub stack: Option<StackId>,
+}
+
+/// A part of the run that the program marked. Phases may nest.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Phase {
+    pub start: f64,
+    pub end: f64,
+    pub container: ContainerId,
+    pub name: NameId,
+}
+
+/// What identifies a run, and how it was measured.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Setup {
+    /// The words that started the first rank.
+    pub command: Vec<String>,
+    /// As it names itself.
+    pub mpi_library: Option<String>,
+    /// None if the run was not sampled.
+    pub sampling: Option<Sampling>,
+    /// The events that were counted.
+    pub events: Vec<String>,
+    /// Those that were wanted, and that the machine cannot count.
+    pub missing_events: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Sampling {
+    pub source: SampleSource,
+    /// How many samples a second of a running thread were asked for.
+    pub rate: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum SampleSource {
+    PerfEvent,
+    /// It takes no more samples than the kernel has ticks.
+    CpuTimer,
+    /// Neither could be used safely, so only the time off the processor has samples.
+    None,
+}
