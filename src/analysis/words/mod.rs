@@ -1,7 +1,8 @@
 //! Numbers and names as they appear in sentences.
 
-use std::borrow::Cow;
+mod names;
 
+pub(crate) use self::names::{short_name, shorten};
 use crate::model::TimeUnit;
 
 /// `1234567` as `1,234,567`.
@@ -90,17 +91,6 @@ pub(crate) fn bytes(bytes: u64) -> String {
 
 pub(crate) fn percent(share: f64) -> String {
     if share >= 0.0995 { format!("{:.0}%", share * 100.0) } else { format!("{:.1}%", share * 100.0) }
-}
-
-/// Cuts the middle out of a long name, since both ends tell C++ names and paths apart.
-pub(crate) fn shorten(name: &str) -> Cow<'_, str> {
-    const HEAD: usize = 40;
-    const TAIL: usize = 19;
-    let length = name.chars().count();
-    if length <= HEAD + TAIL + 1 {
-        return name.into();
-    }
-    name.chars().take(HEAD).chain(['…']).chain(name.chars().skip(length - TAIL)).collect()
 }
 
 #[cfg(test)]
