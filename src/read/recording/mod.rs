@@ -13,6 +13,7 @@ mod pieces;
 mod remarks;
 mod replay;
 mod requests;
+mod resolve;
 mod stacks;
 mod symbols;
 
