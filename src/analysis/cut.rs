@@ -1,5 +1,6 @@
 //! Cuts a run down to some time, ranks and state types.
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::ranks::Ranks;
@@ -125,6 +126,35 @@ impl Scissors {
         tables.operations.retain(|own| self.keeps_operation(own));
         tables.collectives.retain(|part| self.keeps(part.container, part.start, until(part.end)));
         tables.leave_open_after(self.to);
+        self.cut_samples(tables);
+        self.cut_stretches(tables);
+        tables.phases.retain(|phase| self.keeps(phase.container, phase.start, phase.end));
+        self.clip(tables.phases.iter_mut().flat_map(|phase| [&mut phase.start, &mut phase.end]));
+    }
+
+    /// A sample keeps the part of its weight that lies within the window.
+    fn cut_samples(&self, tables: &mut Tables) {
+        tables.samples.retain_mut(|sample| {
+            let (since, time) = (sample.time - sample.weight, sample.time);
+            if since < self.from || time > self.to {
+                sample.time = time.min(self.to);
+                sample.weight = sample.time - since.max(self.from);
+            }
+            self.containers[sample.container.index()] && sample.weight > 0.0
+        });
+    }
+
+    /// What was used or counted in a stretch cannot be divided, so one that crosses an edge goes.
+    fn cut_stretches(&self, tables: &mut Tables) {
+        let crossing = tables.stretches.iter().filter(|own| own.start < self.from && own.end >= self.from);
+        let ends = HashMap::from_iter(crossing.map(|own| (own.container, own.end)));
+        tables.counts.retain(|count| {
+            let has_crossed = count.stack.is_none() && ends.get(&count.container) == Some(&count.time);
+            self.keeps(count.container, count.time, count.time) && !has_crossed
+        });
+        tables.stretches.retain(|own| {
+            self.keeps(own.container, own.start, own.start) && self.keeps(own.container, own.end, own.end)
+        });
     }
 
     fn keeps_operation(&self, own: &Operation) -> bool {
