@@ -28,6 +28,11 @@ TableName = Literal[
     "polls",
     "operations",
     "communicators",
+    "samples",
+    "stacks",
+    "stretches",
+    "counts",
+    "phases",
     "call_paths",
     "anomalies",
 ]

@@ -44,7 +44,7 @@ def test_a_result_is_what_the_program_prints_and_its_tables_lose_no_column(argum
 def test_tables_open_in_pandas_polars_and_duckdb_from_memory_and_from_files(tmp_path, to):
     run = ranklens.open(AMG / "run-1")
     assert program("convert", AMG / "run-1", "--to", to, "-o", tmp_path / "tables").returncode == 0
-    assert len(list((tmp_path / "tables").glob(f"*.{to}"))) == 13
+    assert len(list((tmp_path / "tables").glob(f"*.{to}"))) == 18
     for path in (tmp_path / "tables").glob(f"*.{to}"):
         table = run.table(path.stem)
         frames = [table.to_pandas(), pl.DataFrame(table), duckdb.sql("from query_table('table')").pl()]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, Place, ProblemKind, Problems, RecordingFacts, Run, Tables, TimeUnit, label};
+use super::{Catalog, Place, ProblemKind, Problems, RecordingFacts, Run, Setup, Tables, TimeUnit, label};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -18,6 +18,8 @@ pub(crate) struct Manifest {
     pub problems: Vec<(String, u64, String, String, String)>,
     pub recording: Option<RecordingFacts>,
     pub database: Option<StoredDatabase>,
+    /// None in a folder that lacks the tables of sampling.
+    pub setup: Option<Setup>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -32,9 +34,13 @@ impl Manifest {
     pub const FILE: &str = "ranklens.json";
     pub const VERSION: u32 = 2;
 
-    /// Whether a folder of some version has one of today's tables.
-    pub fn has_table(version: u32, table: &str) -> bool {
-        version >= 2 || !["polls", "operations", "communicators"].contains(&table)
+    /// Whether its folder has one of today's tables.
+    pub fn has_table(&self, table: &str) -> bool {
+        match table {
+            "polls" | "operations" | "communicators" => self.format_version >= 2,
+            "samples" | "stacks" | "stretches" | "counts" | "phases" => self.setup.is_some(),
+            _ => true,
+        }
     }
 
     pub fn of(run: &Run) -> Self {
@@ -60,6 +66,7 @@ impl Manifest {
                 .collect(),
             recording: run.recording.clone(),
             database,
+            setup: Some(run.catalog.setup.clone()),
         }
     }
 
@@ -70,6 +77,7 @@ impl Manifest {
             None if self.has_logical_time => TimeUnit::Logical,
             None => TimeUnit::guess(&catalog),
         };
+        catalog.setup = self.setup.unwrap_or_default();
         let mut problems = Problems::default();
         for (name, count, place, cause, action) in self.problems {
             let kind = ProblemKind { name: label(&name), action: label(&action) };

@@ -7,8 +7,9 @@ use serde::de::value::{Error as ValueError, StrDeserializer};
 
 use self::Getter::{Flag, Real, Text, Whole};
 use super::{
-    Catalog, Choice, Clock, Collective, Communicator, Container, ContainerId, Envelope, Location, NameId,
-    Names, Operation, Poll, TrackKey, Type, TypeId, Volume, Wildcard,
+    Catalog, Choice, Clock, Collective, Communicator, Container, ContainerId, Count, Envelope, Location,
+    NameId, Names, Operation, Phase, Poll, Sample, StackFrame, StackId, Stretch, TrackKey, Type, TypeId,
+    Volume, Wildcard,
 };
 
 /// The name of the extra field in which Paje and Chrome JSON carry the cells that they have no place for.
@@ -32,7 +33,7 @@ pub(crate) trait Stored: Sized + 'static {
     fn read(cells: &impl Cells, catalog: &mut Catalog) -> Option<Self>;
 }
 
-/// A row of one of MPI's own tables. It is stored with its `container_id`.
+/// A row of one of MPI's tables, or of sampling's. It is stored with its `container_id`.
 pub(crate) trait Fact: Stored {
     const TABLE: &str;
 
@@ -51,6 +52,10 @@ pub(crate) trait Cells {
 
     fn time(&self, name: &str) -> Option<f64> {
         self.real(name).filter(|time| time.is_finite())
+    }
+
+    fn duration(&self, name: &str) -> Option<f64> {
+        self.time(name).filter(|&time| time >= 0.0)
     }
 
     fn below(&self, name: &str, count: usize) -> Option<u32> {
@@ -77,6 +82,22 @@ fn variant_name(variant: impl Debug) -> Option<Cow<'static, str>> {
 
 fn variant<T: serde::de::DeserializeOwned>(cells: &impl Cells, name: &str) -> Option<T> {
     T::deserialize(StrDeserializer::<ValueError>::new(cells.text(name)?)).ok()
+}
+
+fn saturated(count: u64) -> Option<i64> {
+    Some(count.try_into().unwrap_or(i64::MAX))
+}
+
+/// The empty stack has the id 0.
+fn stack(cells: &impl Cells, name: &str, catalog: &Catalog) -> Option<StackId> {
+    cells.below(name, catalog.stacks.len()).map(StackId)
+}
+
+/// For a cell that may be null. None if it names a stack that there is not.
+fn optional_stack(cells: &impl Cells, name: &str, catalog: &Catalog) -> Option<Option<StackId>> {
+    // pandas turns whole numbers into reals where some are null. They must not all pass for null.
+    let is_null = cells.whole::<i64>(name).is_none() && cells.real(name).is_none();
+    if is_null { Some(None) } else { stack(cells, name, catalog).map(Some) }
 }
 
 fn wildcard(cells: &impl Cells) -> Option<Wildcard> {
@@ -159,11 +180,17 @@ impl Stored for (u32, Communicator) {
     }
 }
 
+fn file_of(location: Location, catalog: &Catalog) -> Option<Cow<'_, str>> {
+    location.is_known().then(|| catalog.names.text(location.file))
+}
+
+fn line_of(location: Location) -> Option<i64> {
+    (location.line > 0).then_some(location.line.into())
+}
+
 impl Stored for Location {
-    const FIELDS: &[(&str, Getter<Self>)] = &[
-        ("file", Text(|own, catalog| own.is_known().then(|| catalog.names.text(own.file)))),
-        ("line", Whole(|own| (own.line > 0).then_some(own.line.into()))),
-    ];
+    const FIELDS: &[(&str, Getter<Self>)] =
+        &[("file", Text(|&own, catalog| file_of(own, catalog))), ("line", Whole(|&own| line_of(own)))];
 
     #[inline]
     fn read(cells: &impl Cells, catalog: &mut Catalog) -> Option<Self> {
@@ -246,7 +273,7 @@ impl Stored for Poll {
     const FIELDS: &[(&str, Getter<Self>)] = &[
         ("time", Real(|own| own.time)),
         ("since", Real(|own| own.since)),
-        ("failures", Whole(|own| Some(own.failures.try_into().unwrap_or(i64::MAX)))),
+        ("failures", Whole(|own| saturated(own.failures))),
         ("what", Whole(|own| Some(own.what.cast_signed()))),
         ("has_succeeded", Flag(|own| Some(own.has_succeeded))),
     ];
@@ -271,7 +298,7 @@ impl Stored for Operation {
         ("peer", Whole(|own| Some(own.peer?.into()))),
         ("communicator", Whole(|own| Some(own.communicator.into()))),
         ("tag", Whole(|own| Some(own.tag.into()))),
-        ("bytes", Whole(|own| Some(own.bytes.try_into().unwrap_or(i64::MAX)))),
+        ("bytes", Whole(|own| saturated(own.bytes))),
         ("displacement", Whole(|own| Some(own.displacement.cast_signed()))),
         ("any_source", Flag(|own| Some(own.wildcard?.source))),
         ("any_tag", Flag(|own| Some(own.wildcard?.tag))),
@@ -301,6 +328,115 @@ impl Stored for Operation {
     }
 }
 
+impl Stored for StackFrame {
+    const FIELDS: &[(&str, Getter<Self>)] = &[
+        ("parent_id", Whole(|own| (own.caller != StackId::EMPTY).then_some(own.caller.0.into()))),
+        ("function", Text(|own, catalog| Some(catalog.names.text(own.function)))),
+        ("file", Text(|own, catalog| file_of(own.location, catalog))),
+        ("line", Whole(|own| line_of(own.location))),
+        ("owner", Text(|own, _| variant_name(own.owner))),
+    ];
+
+    /// Its caller must be among the stacks that `catalog` has, so there can be no cycle.
+    fn read(cells: &impl Cells, catalog: &mut Catalog) -> Option<Self> {
+        Some(Self {
+            caller: optional_stack(cells, "parent_id", catalog)?.unwrap_or(StackId::EMPTY),
+            function: cells.name("function", &mut catalog.names)?,
+            location: Location::read(cells, catalog)?,
+            owner: variant(cells, "owner")?,
+        })
+    }
+}
+
+impl Stored for Sample {
+    const FIELDS: &[(&str, Getter<Self>)] = &[
+        ("time", Real(|own| own.time)),
+        ("weight", Real(|own| own.weight)),
+        ("state", Text(|own, _| variant_name(own.state))),
+        ("stack_id", Whole(|own| Some(own.stack.0.into()))),
+    ];
+
+    fn read(cells: &impl Cells, catalog: &mut Catalog) -> Option<Self> {
+        Some(Self {
+            time: cells.time("time")?,
+            weight: cells.duration("weight")?,
+            container: cells.container("container_id", catalog)?,
+            stack: stack(cells, "stack_id", catalog)?,
+            state: variant(cells, "state")?,
+        })
+    }
+}
+
+impl Stored for Stretch {
+    const FIELDS: &[(&str, Getter<Self>)] = &[
+        ("start", Real(|own| own.start)),
+        ("end", Real(|own| own.end)),
+        ("cpu", Real(|own| own.cpu)),
+        ("queued", Real(|own| own.queued)),
+        ("sleeps", Whole(|own| Some(own.sleeps.into()))),
+        ("preemptions", Whole(|own| Some(own.preemptions.into()))),
+        ("minor_faults", Whole(|own| Some(own.minor_faults.into()))),
+        ("major_faults", Whole(|own| Some(own.major_faults.into()))),
+        ("bytes_read", Whole(|own| saturated(own.bytes_read))),
+        ("bytes_written", Whole(|own| saturated(own.bytes_written))),
+    ];
+
+    fn read(cells: &impl Cells, catalog: &mut Catalog) -> Option<Self> {
+        let start = cells.time("start")?;
+        let knows_queued = cells.real("queued").is_some_and(|queued| !queued.is_nan());
+        Some(Self {
+            start,
+            end: cells.time("end").filter(|&end| end >= start)?,
+            container: cells.container("container_id", catalog)?,
+            cpu: cells.duration("cpu")?,
+            queued: if knows_queued { cells.duration("queued")? } else { f64::NAN },
+            sleeps: cells.whole("sleeps")?,
+            preemptions: cells.whole("preemptions")?,
+            minor_faults: cells.whole("minor_faults")?,
+            major_faults: cells.whole("major_faults")?,
+            bytes_read: cells.whole("bytes_read")?,
+            bytes_written: cells.whole("bytes_written")?,
+        })
+    }
+}
+
+impl Stored for Count {
+    const FIELDS: &[(&str, Getter<Self>)] = &[
+        ("time", Real(|own| own.time)),
+        ("event", Text(|own, catalog| Some(catalog.names.text(own.event)))),
+        ("value", Whole(|own| saturated(own.value))),
+        ("stack_id", Whole(|own| Some(own.stack?.0.into()))),
+    ];
+
+    fn read(cells: &impl Cells, catalog: &mut Catalog) -> Option<Self> {
+        Some(Self {
+            time: cells.time("time")?,
+            container: cells.container("container_id", catalog)?,
+            event: cells.name("event", &mut catalog.names)?,
+            value: cells.whole("value")?,
+            stack: optional_stack(cells, "stack_id", catalog)?,
+        })
+    }
+}
+
+impl Stored for Phase {
+    const FIELDS: &[(&str, Getter<Self>)] = &[
+        ("name", Text(|own, catalog| Some(catalog.names.text(own.name)))),
+        ("start", Real(|own| own.start)),
+        ("end", Real(|own| own.end)),
+    ];
+
+    fn read(cells: &impl Cells, catalog: &mut Catalog) -> Option<Self> {
+        let start = cells.time("start")?;
+        Some(Self {
+            start,
+            end: cells.time("end").filter(|&end| end >= start)?,
+            container: cells.container("container_id", catalog)?,
+            name: cells.name("name", &mut catalog.names)?,
+        })
+    }
+}
+
 macro_rules! facts {
     ($($row:ty: $table:literal at $time:ident),*) => {$(
         impl Fact for $row {
@@ -321,5 +457,9 @@ facts!(
     Collective: "collectives" at start,
     Choice: "choices" at time,
     Poll: "polls" at time,
-    Operation: "operations" at start
+    Operation: "operations" at start,
+    Sample: "samples" at time,
+    Stretch: "stretches" at start,
+    Count: "counts" at time,
+    Phase: "phases" at start
 );

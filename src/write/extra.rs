@@ -88,6 +88,9 @@ pub(super) fn outline(run: &Run) -> Vec<Extra> {
     for numbered in catalog.communicators.clone() {
         rows.push(Extra::hidden("communicators").with_stored(&numbered, catalog));
     }
+    for id in catalog.stacks.ids() {
+        rows.push(Extra::hidden("stacks").with("stack_id", id.0).with_stored(&catalog.stacks[id], catalog));
+    }
     // A killed job may have more of these than one line of Paje can hold.
     let mut manifest = Manifest::of(run);
     for thread in manifest.recording.iter_mut().flat_map(|recording| recording.unfinished.drain(..)) {
@@ -109,7 +112,11 @@ pub(super) fn facts(run: &Run) -> impl Iterator<Item = (f64, Extra)> {
     let Tables { collectives, choices, polls, operations, variables, .. } = &run.tables;
     let of_mpi =
         [by_time(collectives, run), by_time(choices, run), by_time(polls, run), by_time(operations, run)];
-    let all = of_mpi.into_iter().chain(variables.iter().map(hidden_steps)).kmerge_by(|a, b| a.0 < b.0);
+    let Tables { samples, stretches, counts, phases, .. } = &run.tables;
+    let sampled =
+        [by_time(samples, run), by_time(stretches, run), by_time(counts, run), by_time(phases, run)];
+    let lists = of_mpi.into_iter().chain(sampled).chain(variables.iter().map(hidden_steps));
+    let all = lists.kmerge_by(|a, b| a.0 < b.0);
     // In a window of time, a fact may have begun before the run.
     let (start, end) = run.span();
     all.map(move |(time, row)| (time.max(start).min(end), row))

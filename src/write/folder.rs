@@ -98,7 +98,7 @@ fn earlier_files(folder: &Path, as_parquet: bool) -> Vec<PathBuf> {
     let manifest = serde_json::from_slice::<Manifest>(&manifest).ok();
     let is_listed = |path: &PathBuf| {
         let table = path.file_stem().unwrap_or_default().to_string_lossy();
-        manifest.as_ref().is_some_and(|manifest| Manifest::has_table(manifest.format_version, &table))
+        manifest.as_ref().is_some_and(|manifest| manifest.has_table(&table))
     };
     let parquet = files_of(folder, true).into_iter().filter(is_listed);
     let is_plain = |path: &PathBuf| path.symlink_metadata().is_ok_and(|found| found.is_file());

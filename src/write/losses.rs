@@ -1,6 +1,6 @@
 //! What a format cannot hold of a run. Only what the run has is listed.
 
-use crate::model::{Envelope, FieldColumn, Links, Run, Tables};
+use crate::model::{Envelope, FieldColumn, Links, Run, Setup, Tables};
 
 type Losses = Vec<&'static str>;
 
@@ -30,6 +30,7 @@ pub(crate) fn lost_in_csv(run: &Run) -> Losses {
         run.recording.as_ref().is_some_and(|own| !own.unfollowed.is_empty() || !own.unfinished.is_empty());
     those_present([
         ("date", run.origin != 0),
+        ("setup", run.catalog.setup != Setup::default()),
         ("problems", !run.problems().is_empty()),
         ("unfollowed and unfinished calls", has_remarks),
         ("whole records of anomalies and totals of functions", run.database.is_some()),
@@ -63,6 +64,9 @@ pub(crate) fn lost_in_graphml(run: &Run) -> Losses {
         ("wildcards", envelopes().any(has_wildcard)),
         ("polls and choices", !(polls.is_empty() && choices.is_empty())),
         ("operations that are no messages", !operations.is_empty()),
+        ("samples", !run.tables.samples.is_empty()),
+        ("usage and counters", !(run.tables.stretches.is_empty() && run.tables.counts.is_empty())),
+        ("phases", !run.tables.phases.is_empty()),
         ("events", !events.is_empty()),
         ("variables", !variables.is_empty()),
         ("user-defined fields", has_fields(run)),

@@ -28,7 +28,7 @@ pub(super) fn writer(file: File, schema: SchemaRef) -> Result<ArrowWriter<File>,
         .set_max_row_group_row_count(Some(1 << 18));
     // These hardly repeat, so a dictionary would only cost time.
     for name in
-        ["start", "end", "time", "posted", "chosen", "send_done", "since", "key", "position", "number"]
+        ["start", "end", "time", "posted", "chosen", "send_done", "since", "cpu", "key", "position", "number"]
     {
         properties = properties.set_column_dictionary_enabled(name.into(), false);
     }

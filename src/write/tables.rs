@@ -8,14 +8,27 @@ use arrow_array::RecordBatch;
 use super::columns::{Batch, UserFields, fields_of};
 use crate::analysis::anomalies::Detection;
 use crate::model::{
-    Anomaly, Catalog, ContainerId, ContainerPaths, Events, Fact, Links, NameId, PathId, States, Tables,
-    TrackKey, Variables,
+    Anomaly, Catalog, ContainerId, ContainerPaths, Events, Fact, Links, NameId, PathId, Sample, StackId,
+    States, Tables, TrackKey, Variables,
 };
 
 /// The tables of which each batch or piece of a run has its own rows.
-pub(crate) const OF_ROWS: [&str; 8] =
-    ["states", "links", "events", "variables", "collectives", "choices", "polls", "operations"];
-pub(crate) const OTHERS: [&str; 5] = ["containers", "types", "communicators", "call_paths", "anomalies"];
+pub(crate) const OF_ROWS: [&str; 12] = [
+    "states",
+    "links",
+    "events",
+    "variables",
+    "collectives",
+    "choices",
+    "polls",
+    "operations",
+    "samples",
+    "stretches",
+    "counts",
+    "phases",
+];
+pub(crate) const OTHERS: [&str; 6] =
+    ["containers", "types", "communicators", "stacks", "call_paths", "anomalies"];
 const BATCH_ROWS: usize = 1 << 14;
 
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(RecordBatch) -> io::Result<()>;
@@ -64,6 +77,7 @@ impl<'a> Tabulator<'a> {
                 let all = Vec::from_iter(self.catalog.communicators.clone());
                 write_list(all.len(), |batch| _ = batch.stored(self.catalog, |row| all.get(row)), sink)
             }
+            "stacks" => write_list(self.catalog.stacks.len() - 1, |batch| self.stacks(batch), sink),
             "call_paths" => {
                 write_list(detection.table.tree.len() - 1, |batch| self.call_paths(detection, batch), sink)
             }
@@ -100,15 +114,20 @@ impl<'a> Tabulator<'a> {
             "collectives" => self.write_facts(&tables.collectives, sink),
             "choices" => self.write_facts(&tables.choices, sink),
             "polls" => self.write_facts(&tables.polls, sink),
+            "samples" => write_list(tables.samples.len(), |batch| self.samples(&tables.samples, batch), sink),
+            "stretches" => self.write_facts(&tables.stretches, sink),
+            "counts" => self.write_facts(&tables.counts, sink),
+            "phases" => self.write_facts(&tables.phases, sink),
             _ => self.write_facts(&tables.operations, sink),
         }
     }
 
     fn write_facts(&self, facts: &[impl Fact], sink: Sink) -> io::Result<()> {
-        let fill = |batch: &mut Batch| {
-            self.container(batch, |row| facts[row].container()).stored(self.catalog, |row| facts.get(row));
-        };
-        write_list(facts.len(), fill, sink)
+        write_list(facts.len(), |batch| _ = self.facts(facts, batch), sink)
+    }
+
+    fn facts<'b>(&self, facts: &[impl Fact], batch: &'b mut Batch) -> &'b mut Batch {
+        self.container(batch, |row| facts[row].container()).stored(self.catalog, |row| facts.get(row))
     }
 
     fn name(&self, name: NameId) -> Option<Cow<'a, str>> {
@@ -183,6 +202,20 @@ impl<'a> Tabulator<'a> {
             .stored(self.catalog, |row| links.envelopes.get(row))
             .flag("starts_state", |_| Some(links.starts_state))
             .fields(&self.fields.links, &links.fields, &self.catalog.names);
+    }
+
+    /// Each repeats its innermost frame, so that a flat profile needs no join.
+    fn samples(&self, samples: &[Sample], batch: &mut Batch) {
+        let innermost = |row: usize| self.catalog.stacks.frames(samples[row].stack).next();
+        self.facts(samples, batch)
+            .text("function", |row| self.name(innermost(row)?.function))
+            .stored(self.catalog, |row| Some(&innermost(row)?.location));
+    }
+
+    fn stacks(&self, batch: &mut Batch) {
+        batch
+            .whole("stack_id", |row| Some(row + 1))
+            .stored(self.catalog, |row| Some(&self.catalog.stacks[StackId(row as u32 + 1)]));
     }
 
     fn call_paths(&self, detection: &Detection, batch: &mut Batch) {

@@ -36,6 +36,7 @@ mod record_waits;
 mod released;
 mod released_rust;
 mod report;
+mod sampled_tables;
 mod server;
 mod summary;
 mod terminal;

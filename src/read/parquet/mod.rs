@@ -15,7 +15,7 @@ use super::Sink;
 use super::format::{Claim, Format, Unsettled};
 use super::input::{Files, Input};
 use super::plan::{Piece, Plan, Planner, group, size_of};
-use super::stored::CatalogDraft;
+use super::stored::{Assembly, CatalogDraft};
 use crate::error::{Error, Result};
 use crate::model::{AnomalyTable, Catalog, Database, FunctionTotals, Manifest, Run, Tables};
 
@@ -50,6 +50,8 @@ impl Format for Parquet {
 struct ByRows {
     folder: PathBuf,
     version: u32,
+    /// The tables of facts that the folder has.
+    facts: Vec<String>,
     /// For each piece, the row groups of a database's anomalies, or else containers.
     groups: Vec<Vec<usize>>,
 }
@@ -72,22 +74,28 @@ impl ByRows {
     fn of(folder: &Path, least: usize) -> Result<(Self, Run)> {
         let manifest = read_manifest(&folder.join(Manifest::FILE))?;
         let version = manifest.format_version;
+        let facts = Assembly::FACTS.into_iter().filter(|table| manifest.has_table(table));
+        let facts = facts.map(String::from).collect();
         let run = outline(folder, manifest)?;
-        let (table, count) = match run.database {
-            Some(_) => ("anomalies", Table::open(folder, "anomalies")?.builder.metadata().num_row_groups()),
-            None => ("states", run.catalog.containers.len()),
+        let size = |table: &str| size_of(&folder.join(table).with_extension("parquet"));
+        let (bytes, count) = match run.database {
+            Some(_) => {
+                (size("anomalies"), Table::open(folder, "anomalies")?.builder.metadata().num_row_groups())
+            }
+            None => (size("states") + size("samples"), run.catalog.containers.len()),
         };
-        let share = size_of(&folder.join(table).with_extension("parquet")) / count.max(1) as u64;
+        let share = bytes / count.max(1) as u64;
         let mut groups = group(Vec::from_iter(0..count).chunks(1), |_| share.max(1), least);
         groups.resize(groups.len().max(1), Vec::new());
-        Ok((Self { folder: folder.into(), version, groups }, run))
+        Ok((Self { folder: folder.into(), version, facts, groups }, run))
     }
 
     fn read_some(&self, units: &[usize], Run { catalog, database, .. }: &mut Run) -> Result<Tables> {
         let Some(database) = database else {
             let is_some = units.len() < catalog.containers.len();
             let ids = is_some.then(|| units[0] as i64..(units[0] + units.len()) as i64);
-            return tables::Selection { folder: &self.folder, version: self.version, ids }.read(catalog);
+            let Self { folder, version, facts, .. } = self;
+            return tables::Selection { folder, version: *version, facts, ids }.read(catalog);
         };
         let table = Arc::make_mut(&mut database.anomalies);
         table.blocks =
@@ -112,7 +120,7 @@ fn read_manifest(path: &Path) -> Result<Manifest> {
 
 /// The run without its rows.
 fn outline(folder: &Path, mut manifest: Manifest) -> Result<Run> {
-    let catalog = read_catalog(folder, manifest.format_version)?;
+    let catalog = read_catalog(folder, &manifest)?;
     let database = manifest.database.take();
     let mut run = manifest.into_outline("parquet", catalog);
     if let Some(stored) = database {
@@ -136,13 +144,16 @@ fn outline(folder: &Path, mut manifest: Manifest) -> Result<Run> {
     Ok(run)
 }
 
-fn read_catalog(folder: &Path, version: u32) -> Result<Catalog> {
+fn read_catalog(folder: &Path, manifest: &Manifest) -> Result<Catalog> {
     let mut draft = CatalogDraft::default();
     Table::open(folder, "types")?.plain_rows(|row| draft.add_type(&row))?;
-    let last = if version == 1 { "host" } else { "clock_doubt" };
+    let last = if manifest.format_version == 1 { "host" } else { "cores" };
     Table::open(folder, "containers")?.rows(last, |row| draft.add_container(&row))?;
-    if Manifest::has_table(version, "communicators") {
+    if manifest.has_table("communicators") {
         Table::open(folder, "communicators")?.plain_rows(|row| draft.add_communicator(&row))?;
+    }
+    if manifest.has_table("stacks") {
+        Table::open(folder, "stacks")?.plain_rows(|row| draft.add_stack(&row))?;
     }
     draft.finish().ok_or_else(|| Table::changed(&folder.join("containers.parquet")))
 }

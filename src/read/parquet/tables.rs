@@ -5,13 +5,15 @@ use std::path::Path;
 
 use super::rows::Table;
 use crate::error::Result;
-use crate::model::{Catalog, Manifest, Tables};
+use crate::model::{Catalog, Tables};
 use crate::read::stored::Assembly;
 
 /// The rows of the containers with some ids, or of all.
 pub(super) struct Selection<'a> {
     pub folder: &'a Path,
     pub version: u32,
+    /// Those of [`Assembly::FACTS`] that the folder has.
+    pub facts: &'a [String],
     pub ids: Option<Range<i64>>,
 }
 
@@ -25,7 +27,7 @@ impl Selection<'_> {
         self.open("events", "container_id")?.rows("time", |row| assembly.add_event(&row, catalog))?;
         self.open("variables", "container_id")?.rows("duration", |row| assembly.add_step(&row, catalog))?;
         self.open("links", "receiver_id")?.rows(last_of_links, |row| assembly.add_link(&row, catalog))?;
-        for table in Assembly::FACTS.into_iter().filter(|table| Manifest::has_table(self.version, table)) {
+        for table in self.facts {
             self.open(table, "container_id")?.plain_rows(|row| assembly.add(table, &row, catalog))?;
         }
         let mut tables =

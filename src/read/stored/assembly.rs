@@ -4,8 +4,8 @@ use foldhash::HashMap;
 
 use super::StoredRow;
 use crate::model::{
-    Catalog, Choice, Collective, Envelope, Events, Fact, Link, LinkRef, Links, Location, Operation, Poll,
-    Seam, States, Stored, Tables, TrackKey, Variables, select,
+    Catalog, Choice, Collective, Count, Envelope, Events, Fact, Link, LinkRef, Links, Location, Operation,
+    Phase, Poll, Sample, Seam, States, Stored, Stretch, Tables, TrackKey, Variables, select,
 };
 
 /// Blocks of links are worked on in parallel.
@@ -22,6 +22,10 @@ pub(in crate::read) struct Assembly {
     choices: Placed<Vec<Choice>>,
     polls: Placed<Vec<Poll>>,
     operations: Placed<Vec<Operation>>,
+    samples: Placed<Vec<Sample>>,
+    stretches: Placed<Vec<Stretch>>,
+    counts: Placed<Vec<Count>>,
+    phases: Placed<Vec<Phase>>,
 }
 
 /// The places where rows belong. One that names none stays after the row before it.
@@ -69,10 +73,25 @@ impl<T: Fact + Copy> Placed<Vec<T>> {
             None => self.rows,
         }
     }
+
+    fn by_container_and_time(self) -> Vec<T> {
+        let mut rows = self.in_order();
+        rows.sort_by(|a, b| a.container().cmp(&b.container()).then(a.time().total_cmp(&b.time())));
+        rows
+    }
 }
 
 impl Assembly {
-    pub const FACTS: [&str; 4] = [Collective::TABLE, Choice::TABLE, Poll::TABLE, Operation::TABLE];
+    pub const FACTS: [&str; 8] = [
+        Collective::TABLE,
+        Choice::TABLE,
+        Poll::TABLE,
+        Operation::TABLE,
+        Sample::TABLE,
+        Stretch::TABLE,
+        Count::TABLE,
+        Phase::TABLE,
+    ];
 
     pub fn add(&mut self, table: &str, row: &impl StoredRow, catalog: &mut Catalog) -> Option<()> {
         match table {
@@ -84,6 +103,10 @@ impl Assembly {
             Choice::TABLE => self.choices.add(row, catalog),
             Poll::TABLE => self.polls.add(row, catalog),
             Operation::TABLE => self.operations.add(row, catalog),
+            Sample::TABLE => self.samples.add(row, catalog),
+            Stretch::TABLE => self.stretches.add(row, catalog),
+            Count::TABLE => self.counts.add(row, catalog),
+            Phase::TABLE => self.phases.add(row, catalog),
             _ => None,
         }
     }
@@ -164,6 +187,10 @@ impl Assembly {
             choices: self.choices.in_order(),
             polls: self.polls.in_order(),
             operations: self.operations.in_order(),
+            samples: self.samples.by_container_and_time(),
+            stretches: self.stretches.by_container_and_time(),
+            counts: self.counts.by_container_and_time(),
+            phases: self.phases.by_container_and_time(),
             ..Tables::default()
         };
         tables.sort_tracks();

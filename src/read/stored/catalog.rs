@@ -1,12 +1,12 @@
-//! Types, containers and communicators.
+//! Types, containers, communicators and stacks.
 
 use std::iter::successors;
 
 use super::StoredRow;
-use crate::model::{Catalog, Container, Stored, Type};
+use crate::model::{Catalog, Container, StackFrame, Stored, Type};
 use crate::read::limits::DEEPEST_TREE;
 
-/// Types and containers come in order of id, the types first. A row that makes no sense gives None.
+/// Types, containers and stacks come in order of id, the types first. A row that makes no sense gives None.
 pub(in crate::read) struct CatalogDraft(Catalog);
 
 impl Default for CatalogDraft {
@@ -38,6 +38,14 @@ impl CatalogDraft {
     pub fn add_communicator(&mut self, row: &impl StoredRow) -> Option<()> {
         let (id, communicator) = Stored::read(row, &mut self.0)?;
         row.check().map(|()| _ = self.0.communicators.insert(id, communicator))
+    }
+
+    pub fn add_stack(&mut self, row: &impl StoredRow) -> Option<()> {
+        let (frame, next) = (StackFrame::read(row, &mut self.0)?, self.0.stacks.len());
+        (row.whole("stack_id") == Some(next)).then_some(())?;
+        row.check()?;
+        // A stack that is there twice would shift the ids of all later ones.
+        (self.0.stacks.intern(frame).index() == next).then_some(())
     }
 
     /// None unless the types and the containers each make a tree.

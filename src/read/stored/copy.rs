@@ -1,7 +1,7 @@
 //! A copy in Paje or Chrome JSON.
 //!
 //! What the format cannot show at all stands in hidden rows, each of which names its `table`: first the
-//! outline, then MPI's facts in order of time, and last a row that says that the copy is complete.
+//! outline, then MPI's facts and the samples in order of time, and last a row that says that the copy is complete.
 //!
 //! A damaged fact is left out. If the outline is damaged, or the format shows something that has no place
 //! in it, the file is read as any other of its format, so that nothing that it shows is lost.
@@ -147,6 +147,7 @@ fn read_outline(format: &'static str, hidden: &mut std::slice::Iter<HiddenRow>) 
             "types" => draft.add_type(&cells),
             "containers" => draft.add_container(&cells),
             "communicators" => draft.add_communicator(&cells),
+            "stacks" => draft.add_stack(&cells),
             "unfinished" => serde_json::from_value(extra.into()).ok().map(|own| unfinished.push(own)),
             "manifest" => {
                 if extra.get("format_version").and_then(Value::as_u64) > Some(Manifest::VERSION.into()) {
@@ -186,5 +187,7 @@ fn end_at(run: &mut Run, latest: f64) {
     let of_states = tables.states.iter_mut().flat_map(|own| own.start.iter_mut().chain(&mut own.end));
     let of_steps = tables.variables.iter_mut().flat_map(|own| own.start.iter_mut().chain(&mut own.end));
     let of_containers = catalog.containers.iter_mut().flat_map(|own| [&mut own.start, &mut own.end]);
-    of_states.chain(of_steps).chain(of_containers).for_each(|time| *time = time.min(latest));
+    tables.stretches.retain(|own| own.end <= latest);
+    let of_phases = tables.phases.iter_mut().flat_map(|own| [&mut own.start, &mut own.end]);
+    of_states.chain(of_steps).chain(of_phases).chain(of_containers).for_each(|time| *time = time.min(latest));
 }
