@@ -15,7 +15,7 @@ use crate::pieces::{Job, Local, Workers};
 use crate::progress::Step;
 use crate::read::{self, Input};
 use crate::settle::Mpi;
-use crate::write::{self, FileTarget, Folder, FolderTarget, UserFields, losses};
+use crate::write::{self, FileTarget, Folded, Folder, FolderTarget, UserFields, losses};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -30,6 +30,8 @@ pub(crate) enum Format {
     Chrome,
     /// An event graph, for ANACIN-X
     Graphml,
+    /// Stacks with their microseconds, for flame graph tools
+    Folded,
 }
 
 #[derive(Clone, Deserialize)]
@@ -177,6 +179,12 @@ impl Converter<'_> {
             Format::Paje => ("Paje", losses::lost_in_paje(run)),
             Format::Chrome => ("Chrome JSON", losses::lost_in_chrome(run)),
             Format::Graphml => ("GraphML", losses::lost_in_graphml(run)),
+            Format::Folded => {
+                let is_makeshift = run.tables.samples.is_empty() && self.cut.types.is_empty();
+                let loss = is_makeshift
+                    .then(|| "the run has no samples, so these are the stacks of its states.".into());
+                return Converted { problems: run.problems(), loss };
+            }
         };
         let loss =
             (!lost.is_empty()).then(|| format!("the copy in {name} lacks the run's {}.", lost.join("; ")));
@@ -204,6 +212,8 @@ impl Converter<'_> {
             let cause = "a database holds anomalies and no trace; convert it to parquet or csv";
             return Err(Error::input(name, cause));
         }
+        // Which of the two a file has must not depend on what a window leaves.
+        let folds_samples = !run.tables.samples.is_empty() && self.cut.types.is_empty();
         let scissors = self.cut.scissors(&run.catalog)?;
         if scissors.is_some() || !run.tables.roots.is_empty() {
             state_collectives(run);
@@ -213,10 +223,28 @@ impl Converter<'_> {
         match self.format {
             Format::Paje => target.write(|out| write::write_paje(out, run)),
             Format::Chrome => target.write(|out| write::write_chrome(out, run)),
+            Format::Folded => {
+                let folded = fold(run, folds_samples).map_err(|cause| Error::input(name, cause))?;
+                target.write(|out| folded.write(out))
+            }
             _ => {
                 let graph = EventGraph::new(run, name)?;
                 target.write(|out| write::write_graphml(out, &graph))
             }
+        }
+    }
+}
+
+fn fold(run: &Run, folds_samples: bool) -> Result<Folded<'_>, &'static str> {
+    if run.time_unit().is_logical() {
+        return Err("folded stacks need durations, and its times are logical");
+    }
+    let folded = if folds_samples { Folded::of_samples(run) } else { Folded::of_states(run) };
+    match (folded.is_empty(), folds_samples) {
+        (false, _) => Ok(folded),
+        (true, true) => Err("none of its sampled time lies in the chosen part"),
+        (true, false) => {
+            Err("folded stacks need samples, or states of a microsecond or more, and there are none")
         }
     }
 }

@@ -85,7 +85,7 @@ class _AnyRun(ABC):
 
     def convert(
         self,
-        to: Literal["parquet", "csv", "paje", "chrome", "graphml"],
+        to: Literal["parquet", "csv", "paje", "chrome", "graphml", "folded"],
         output: StrPath,
         *,
         start: float | None = None,

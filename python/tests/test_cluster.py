@@ -29,6 +29,8 @@ def runs(tmp_path_factory):
     subprocess.run(
         ["/usr/bin/python3", PROJECT / "tests/programs/write_otf2.py", folder / "otf2", "12", "50"], check=True
     )
+    subprocess.run(["/usr/bin/python3", PROJECT / "tests/programs/write_samples.py", folder / "sampled"], check=True)
+    ranklens.open(folder / "sampled").convert("parquet", folder / "stored samples")
     (folder / "shards").mkdir()
     for shard in range(11):
         names = [[f"f{chance.randrange(shard + 2)}", f"g{chance.randrange(3)}"] for _ in range(200)]
@@ -72,14 +74,17 @@ def assert_same_as_in_one_process(path, client, scratch):
         here.convert("parquet", scratch / "here", force=True, **cut)
         there.convert("parquet", scratch / "there", force=True, **cut)
         facts = ["collectives", "choices", "polls", "operations", "communicators"]
-        for table in ["containers", "states", "links", "events", "variables", *facts, "anomalies"]:
+        sampled = ["samples", "stacks", "stretches", "counts", "phases"]
+        for table in ["containers", "states", "links", "events", "variables", *facts, *sampled, "anomalies"]:
             assert rows(scratch / "there", table) == rows(scratch / "here", table), table
     converted = ranklens.open(scratch / "there")
     assert converted.summary().to_dict() | {"format": 0} == here.summary().to_dict() | {"format": 0}
     assert sorted(path.name for path in scratch.iterdir()) == ["here", "there"]
 
 
-@pytest.mark.parametrize("name", ["otf2", "recording", "shards", "parquet", "stored", "paje"])
+@pytest.mark.parametrize(
+    "name", ["otf2", "recording", "shards", "parquet", "stored", "paje", "sampled", "stored samples"]
+)
 def test_pieces_give_the_results_of_one_process(client, runs, name, tmp_path):
     assert_same_as_in_one_process(runs[name], client, tmp_path)
 

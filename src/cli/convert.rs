@@ -11,7 +11,7 @@ use crate::error::Result;
 /// Write a run, or part of it, as tables or in another trace format
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  ranklens convert run.trace --to parquet -o tables\n  ranklens convert scorep-run --to chrome --rank 0-3 --start 10 --end 12 -o part.json"
+    after_help = "Examples:\n  ranklens convert run.trace --to parquet -o tables\n  ranklens convert scorep-run --to chrome --rank 0-3 --start 10 --end 12 -o part.json\n  ranklens convert run --to folded -o - | flamegraph.pl --countname us >flames.svg"
 )]
 pub(super) struct Arguments {
     #[command(flatten)]

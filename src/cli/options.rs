@@ -230,6 +230,7 @@ values!(Format {
     Paje = "paje": "For pj_dump and ViTE",
     Chrome = "chrome": "For Perfetto",
     Graphml = "graphml": "An event graph, for ANACIN-X",
+    Folded = "folded": "Stacks with their microseconds, for flame graph tools",
 });
 
 #[derive(Args)]

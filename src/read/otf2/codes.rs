@@ -29,6 +29,7 @@ pub(super) mod event {
     pub const RMA_ATOMIC: u8 = 48;
     pub const CONTEXT_ENTER: u8 = 66;
     pub const CONTEXT_LEAVE: u8 = 67;
+    pub const CONTEXT_SAMPLE: u8 = 68;
     pub const IO_CREATE_HANDLE: u8 = 69;
     pub const IO_DESTROY_HANDLE: u8 = 70;
     pub const IO_BEGIN: u8 = 75;
@@ -56,7 +57,9 @@ pub(super) mod global {
     pub const METRIC_INSTANCE: u8 = 21;
     pub const COMMUNICATOR: u8 = 22;
     pub const WINDOW: u8 = 24;
+    pub const SOURCE_POSITION: u8 = 33;
     pub const CALLING_CONTEXT: u8 = 34;
+    pub const INTERRUPT_GENERATOR: u8 = 36;
     pub const FILE: u8 = 38;
     pub const HANDLE: u8 = 40;
     pub const INTER_COMMUNICATOR: u8 = 43;

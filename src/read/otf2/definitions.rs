@@ -11,7 +11,7 @@ use crate::model::Communicator;
 
 const COMM_LOCATIONS: u8 = 4;
 const COMM_SELF: u8 = 6;
-const MPI: u8 = 4;
+pub(super) const MPI: u8 = 4;
 /// How the root of a collective on an inter-communicator names itself.
 const ROOT_SELF: u64 = u32::MAX as u64 - 1;
 
@@ -29,6 +29,20 @@ pub(super) struct Group {
 #[derive(Clone, Copy)]
 pub(super) struct Node {
     pub name: u64,
+    pub parent: u64,
+}
+
+pub(super) struct Region {
+    pub name: u64,
+    pub file: u64,
+    pub role: u8,
+    pub paradigm: u8,
+}
+
+/// A frame of a call stack.
+pub(super) struct Context {
+    pub region: u64,
+    pub position: u64,
     pub parent: u64,
 }
 
@@ -56,9 +70,12 @@ pub(super) struct Definitions {
     /// Since version 3.0, the process that made each, as a rank makes a GPU's context.
     pub creators: HashMap<u64, u64>,
     pub locations: BTreeMap<u64, Node>,
-    /// Their names.
-    pub regions: BTreeMap<u64, u64>,
-    pub regions_of_contexts: HashMap<u64, u64>,
+    pub regions: BTreeMap<u64, Region>,
+    pub contexts: BTreeMap<u64, Context>,
+    /// Files and lines.
+    pub positions: HashMap<u64, (u64, u64)>,
+    /// The seconds between the interrupts of each generator that is a timer.
+    pub periods: HashMap<u64, f64>,
     pub metric_names: BTreeMap<u64, u64>,
     /// For each class, and each instance of one.
     pub metrics: HashMap<u64, Vec<Series>>,
@@ -96,10 +113,16 @@ impl Definitions {
                     (fields.array()?, fields.byte()?, fields.array()?);
                 self.locations.insert(id, Node { name, parent });
             }
-            global::REGION => _ = self.regions.insert(fields.number()?, fields.number()?),
+            global::REGION => self.take_region(fields)?,
             global::CALLING_CONTEXT => {
-                _ = self.regions_of_contexts.insert(fields.number()?, fields.number()?)
+                let [id, region, position, parent] = fields.array()?;
+                self.contexts.insert(id, Context { region, position, parent });
             }
+            global::SOURCE_POSITION => {
+                let [id, file, line] = fields.array()?;
+                self.positions.insert(id, (file, line));
+            }
+            global::INTERRUPT_GENERATOR => self.take_generator(fields)?,
             global::GROUP => self.take_group(fields)?,
             global::METRIC_MEMBER => _ = self.metric_names.insert(fields.number()?, fields.number()?),
             global::METRIC_CLASS => {
@@ -132,6 +155,33 @@ impl Definitions {
                 self.groups_of_communicators.insert(id, (first, Some(second)));
             }
             _ => {}
+        }
+        Some(())
+    }
+
+    fn take_region(&mut self, mut fields: Fields) -> Option<()> {
+        let [id, name] = fields.array()?;
+        let mut in_full = || {
+            let (_description, _old_kind) = (fields.number()?, fields.byte()?);
+            let [file, _first_line, _last_line, _canonical_name] = fields.array()?;
+            Some(Region { name, file, role: fields.byte()?, paradigm: fields.byte()? })
+        };
+        self.regions.insert(id, in_full().unwrap_or(Region { name, file: u64::MAX, role: 0, paradigm: 0 }));
+        Some(())
+    }
+
+    fn take_generator(&mut self, mut fields: Fields) -> Option<()> {
+        const TIMER: u8 = 0;
+        const BINARY: u8 = 0;
+        /// In seconds. Any other period is no timer's.
+        const SENSIBLE: std::ops::RangeInclusive<f64> = 1e-9..=3600.0;
+        let ([id, _name], mode, base) = (fields.array()?, fields.byte()?, fields.byte()?);
+        let [exponent, period] = fields.array()?;
+        let base = if base == BINARY { 2.0_f64 } else { 10.0 };
+        // Dividing keeps a period such as 5,000 microseconds exact.
+        let seconds = period as f64 / base.powf(-(exponent.cast_signed() as f64));
+        if mode == TIMER && SENSIBLE.contains(&seconds) {
+            self.periods.insert(id, seconds);
         }
         Some(())
     }
@@ -244,6 +294,7 @@ pub(super) const METRICS: u8 = 5;
 pub(super) const COMMUNICATORS: u8 = 6;
 pub(super) const WINDOWS: u8 = 8;
 pub(super) const CONTEXTS: u8 = 10;
+pub(super) const GENERATORS: u8 = 11;
 pub(super) const HANDLES: u8 = 13;
 
 #[derive(Default)]

@@ -6,8 +6,9 @@ use super::codes::event::*;
 use super::deeds::{Call, Decoder, Fact, Moment};
 use super::definitions::{CONTEXTS, Local, METRICS, REGIONS, Series};
 use super::records::Fields;
+use super::samples::Sampler;
 use super::{Archive, Thread};
-use crate::model::{Events, NameId, Place, Poll, ProblemKind, Problems, States, Variables};
+use crate::model::{Events, NameId, Place, Poll, ProblemKind, Problems, Sample, States, Variables};
 use crate::read::limits::{DEEPEST_CALL, MOST_LANES};
 use crate::read::open_calls::{OpenCall, OpenCalls};
 
@@ -29,13 +30,12 @@ const TOO_DEEP: &ProblemKind = &ProblemKind { name: "too-deep", action: "skipped
 pub(super) const FLUSH: &str = "the tracer's buffer flush";
 
 /// The records that become point events, by their codes.
-pub(super) const FAMILIES: [(std::ops::RangeInclusive<u8>, &str); 9] = [
+pub(super) const FAMILIES: [(std::ops::RangeInclusive<u8>, &str); 8] = [
     (11..=11, "measurement on or off"),
     (24..=30, "OpenMP"),
     (32..=34, "parameter"),
     (35..=52, "one-sided"),
     (53..=65, "thread"),
-    (68..=68, "sample"),
     (69..=82, "I/O"),
     (83..=84, "program"),
     (87..=88, "communicator"),
@@ -50,6 +50,7 @@ pub(super) struct Played {
     pub variables: BTreeMap<Series, Variables>,
     pub facts: Vec<Fact>,
     pub polls: Vec<Poll>,
+    pub samples: Vec<Sample>,
     pub problems: Problems,
     pub span: Option<(f64, f64)>,
 }
@@ -68,6 +69,7 @@ pub(super) struct Player<'a> {
     /// A flush that has begun at the latest time, which is when it gets its place among the states.
     flush: Option<std::ops::Range<f64>>,
     decoder: Decoder<'a>,
+    sampler: Sampler<'a>,
 }
 
 impl<'a> Player<'a> {
@@ -87,6 +89,7 @@ impl<'a> Player<'a> {
             overlapping: Vec::new(),
             flush: None,
             decoder: Decoder::new(archive, local, thread),
+            sampler: Sampler::new(archive, local, thread.container),
         }
     }
 
@@ -96,7 +99,7 @@ impl<'a> Player<'a> {
             _ if code >= CONTEXT_ENTER => self
                 .archive
                 .regions
-                .get(self.archive.definitions.regions_of_contexts.get(&self.local.global(CONTEXTS, own))?)
+                .get(&self.archive.definitions.contexts.get(&self.local.global(CONTEXTS, own))?.region)
                 .copied(),
             Some(&name) => name,
             None => self.archive.regions.get(&self.local.global(REGIONS, own)).copied(),
@@ -186,6 +189,7 @@ impl<'a> Player<'a> {
                 self.decoder.take_collective(code, at, fields)
             }
             METRIC => self.take_metric(time, fields),
+            CONTEXT_SAMPLE => self.sampler.take(time, fields, &mut self.played.problems),
             BUFFER_FLUSH => {
                 let stop = self.seconds(fields.full()?);
                 self.flush = (stop > time).then_some(time..stop);
@@ -268,6 +272,7 @@ impl<'a> Player<'a> {
             self.set_overlaps_apart();
         }
         self.played.variables.values_mut().for_each(|steps| steps.close(end));
-        Played { facts: self.decoder.facts, polls: self.decoder.polls.finish(), ..self.played }
+        let samples = self.sampler.finish(&mut self.played.problems);
+        Played { facts: self.decoder.facts, polls: self.decoder.polls.finish(), samples, ..self.played }
     }
 }

@@ -1,6 +1,7 @@
 //! OTF2 archives, as Score-P and EZTrace write them.
 
 mod codes;
+mod contexts;
 mod deeds;
 mod definitions;
 mod events;
@@ -9,6 +10,7 @@ mod objects;
 mod polls;
 mod process;
 mod records;
+mod samples;
 
 use std::path::{Path, PathBuf};
 
@@ -27,8 +29,8 @@ use super::problems::UNREADABLE_FILE;
 use crate::error::{Error, Result};
 use crate::folders::entries;
 use crate::model::{
-    Catalog, ContainerId, Functions, Kind, NameId, Place, ProblemKind, Problems, Run, States, Tables,
-    Variables,
+    Catalog, ContainerId, Functions, Kind, NameId, Place, ProblemKind, Problems, Run, StackId, States,
+    Tables, Variables,
 };
 use crate::read::limits::DEEPEST_TREE;
 
@@ -52,6 +54,8 @@ struct Archive {
     ranks: HashMap<u64, u32>,
     objects: Objects,
     regions: HashMap<u64, NameId>,
+    /// By calling context.
+    stacks: HashMap<u64, StackId>,
     functions: Functions,
     flush: NameId,
     families: [NameId; FAMILIES.len()],
@@ -104,7 +108,7 @@ impl Archive {
             .or(only)
             .unwrap_or(anchor.with_extension("def"));
         let mut definitions = Definitions::default();
-        let problems =
+        let mut problems =
             read_records(&global, chunk_sizes[1], false, |code, _, fields| definitions.take(code, fields))?;
         if definitions.ticks_per_second == 0 || definitions.locations.is_empty() {
             return Err(Error::input(global.display(), "it defines no clock or no location; it may be cut"));
@@ -112,7 +116,7 @@ impl Archive {
         let regions: HashMap<u64, NameId> = definitions
             .regions
             .iter()
-            .map(|(&id, &name)| (id, catalog.names.intern(definitions.text(name).as_bytes())))
+            .map(|(&id, region)| (id, catalog.names.intern(definitions.text(region.name).as_bytes())))
             .collect();
         let families = FAMILIES.map(|(_, name)| catalog.names.intern(name.as_bytes()));
         let flush = catalog.names.intern(FLUSH.as_bytes());
@@ -121,6 +125,7 @@ impl Archive {
             chunk_sizes,
             ranks: definitions.ranks(),
             objects: Objects::of(&definitions),
+            stacks: contexts::stacks_of(&definitions, catalog, &mut problems),
             definitions,
             functions: Functions::by_name(catalog),
             regions,
@@ -150,6 +155,8 @@ impl Archive {
             problems.merge(own.problems);
         }
         tables.sort_tracks();
+        tables.samples.sort_by_key(|sample| sample.container);
+        samples::mark_idle(&mut tables.samples, &catalog.stacks);
         tables
     }
 
@@ -162,7 +169,7 @@ impl Archive {
     }
 
     fn add_rows(&self, container: ContainerId, played: Played, catalog: &mut Catalog, tables: &mut Tables) {
-        let Played { mut states, further, mut events, variables, polls, span, .. } = played;
+        let Played { mut states, further, mut events, variables, polls, samples, span, .. } = played;
         states.key = catalog.track(container, "Call", Kind::State);
         events.key = catalog.track(container, "Record", Kind::Event);
         tables.states.extend((states.len() > 0).then_some(states));
@@ -181,6 +188,7 @@ impl Archive {
                 .push(Variables { key: catalog.track(container, &name, Kind::Variable), ..steps });
         }
         tables.polls.extend(polls);
+        tables.samples.extend(samples);
         span.into_iter().for_each(|span| catalog.widen(container, span));
     }
 
