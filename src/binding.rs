@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::anomalies::selection::Selection;
 use crate::analysis::anomalies::{Detection, Settings};
 use crate::analysis::counters::{Fitting, Solver};
+use crate::analysis::phase;
 pub use crate::cli::run_with_cluster;
 use crate::convert::{Conversion, Converted};
 use crate::error::{Error, Result};
@@ -110,6 +111,11 @@ impl Loaded {
 
     pub fn from_events(batches: &[RecordBatch]) -> Self {
         Self { path: None, name: "events".into(), run: Arc::new(read::frame::read_events(batches)) }
+    }
+
+    pub fn phase(&self, name: &str) -> Result<Self> {
+        let whole = Run { focus: None, ..self.run.whole().clone() };
+        Ok(Self { run: Arc::new(phase::narrow(whole, name)?), ..self.clone() })
     }
 
     pub fn time_unit(&self) -> &'static str {

@@ -9,7 +9,9 @@ use serde::Deserialize;
 use crate::analysis::anomalies::{Detection, Settings};
 use crate::analysis::cut::Cut;
 use crate::analysis::events::EventGraph;
+use crate::analysis::phase::stand_alone;
 use crate::error::{Error, Result};
+use crate::findings::phase::About;
 use crate::model::{Collective, Problem, Run, TimeUnit};
 use crate::pieces::{Job, Local, Workers};
 use crate::progress::Step;
@@ -165,6 +167,7 @@ impl Converter<'_> {
 
     pub fn of_run(&self, mut run: Run, name: &str, strict: bool) -> Result<Converted> {
         run.problems.refuse_if_strict(strict, name)?;
+        stand_alone(&mut run);
         match &self.target {
             Target::Tables(target) => self.write_tables(&mut run, target),
             Target::Trace(target) => self.write_trace(&mut run, name, target),
@@ -188,7 +191,16 @@ impl Converter<'_> {
         };
         let loss =
             (!lost.is_empty()).then(|| format!("the copy in {name} lacks the run's {}.", lost.join("; ")));
-        Converted { problems: run.problems(), loss }
+        let phase = About::of(&[run]).map(|phase| {
+            format!(
+                "{} Other commands need --phase for the copy too, or take its gaps for computation.",
+                phase.text
+            )
+        });
+        Converted {
+            problems: run.problems(),
+            loss: loss.into_iter().chain(phase).reduce(|a, b| a + " " + &b),
+        }
     }
 
     fn write_tables(&self, run: &mut Run, target: &FolderTarget) -> Result<()> {

@@ -41,8 +41,12 @@ class Result:
         """What stands out, in sentences."""
         return [finding["text"] for finding in self._data["findings"]]
 
+    def _title(self) -> str:
+        phase = self._data.get("phase")
+        return f"<ranklens.{type(self).__name__}>" + (f"\n{phase['text']}" if phase else "")
+
     def __repr__(self) -> str:
-        return "\n".join([f"<ranklens.{type(self).__name__}>", *self.findings])
+        return "\n".join([self._title(), *self.findings])
 
     def _repr_html_(self) -> str | None:
         return self._view() if self._view else None
@@ -61,6 +65,11 @@ class Summary(Result):
         """The time of each state."""
         columns = "name:text type:text count:int exclusive:real inclusive:real share:real imbalance:real busiest:text"
         return _table(self._data["profile"], columns)
+
+    @property
+    def phases(self) -> pa.Table:
+        """The phases that the program marked."""
+        return _table(self._data["phases"], "name:text time:real ranks:int longest:real count:int")
 
     @property
     def messages(self) -> pa.Table:
@@ -121,7 +130,7 @@ class Waits(Result):
         return str(self._data["headline"])
 
     def __repr__(self) -> str:
-        return "\n".join(["<ranklens.Waits>", f"{self.headline}.", *self.findings])
+        return "\n".join([self._title(), f"{self.headline}.", *self.findings])
 
     @property
     def unjudged(self) -> float:

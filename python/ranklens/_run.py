@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -110,6 +111,12 @@ class Run(_AnyRun):
     def __init__(self, native: _native.Run, name: str) -> None:
         self._native, self._name = native, name
         self._ask("problems")
+
+    def phase(self, name: str) -> Run:
+        """The run narrowed to a phase that `MPI_Pcontrol` marked, or to the time within a function."""
+        narrowed = copy(self)
+        narrowed._native = self._native.phase(name)
+        return narrowed
 
     def _ask(self, request: object) -> Any:
         return ask(request, [self._native])

@@ -69,6 +69,11 @@ impl Run {
     fn time_unit(&self) -> &'static str {
         self.0.time_unit()
     }
+
+    fn phase(&self, py: Python, name: String) -> PyResult<Self> {
+        let run = self.0.clone();
+        interruptibly(py, 0, move || run.phase(&name).map(Run))
+    }
 }
 
 /// At least one batch, for Arrow's PyCapsule interface.

@@ -161,34 +161,12 @@ impl Scissors {
         self.keeps(own.container, own.start, until(own.end))
     }
 
-    /// The send and the receive of a message. Where the cut parts them, what is kept stays as an operation
-    /// without a partner, so that its call is known to have waited for more than the cut shows.
+    /// A send whose completion is unknown must not be under way for ever.
     fn ends_of(&self, links: &Links, row: usize) -> Option<[Operation; 2]> {
-        let (link, envelope) = (links.get(row), links.envelopes.get(row).filter(|own| !own.is_one_sided)?);
-        let begun = |act, container, time, peer: ContainerId| Operation {
-            peer: self.ranks[peer.index()],
-            communicator: envelope.communicator,
-            tag: envelope.tag,
-            bytes: link.bytes.unwrap_or(0),
-            ..Operation::new(act, container, time)
-        };
-        // One whose completion is unknown must not be under way for ever.
-        let send = Operation {
-            finisher: envelope.finisher,
-            end: if envelope.send_done.is_nan() && link.end < self.from {
-                link.start
-            } else {
-                envelope.send_done
-            },
-            ..begun(Act::Send, link.from, link.start, link.to)
-        };
-        let receive = Operation {
-            finisher: link.to,
-            chosen: envelope.chosen,
-            end: link.end,
-            wildcard: envelope.wildcard,
-            ..begun(Act::Receive, envelope.poster, envelope.posted, link.from)
-        };
+        let [mut send, receive] = ends_of(links, row, &self.ranks)?;
+        if !send.has_ended() && receive.end < self.from {
+            send.end = send.start;
+        }
         Some([send, receive])
     }
 
@@ -197,4 +175,30 @@ impl Scissors {
         let is_chosen = type_id.is_none_or(|id| self.types[id.0 as usize]);
         block.retain(|own| is_chosen && self.keeps(own.container, own.start, own.start + own.duration));
     }
+}
+
+/// The send and the receive of a message. Where a cut parts them, what is kept stays as an operation
+/// without a partner, so that its call is known to have waited for more than the cut shows.
+pub(crate) fn ends_of(links: &Links, row: usize, ranks: &[Option<u32>]) -> Option<[Operation; 2]> {
+    let (link, envelope) = (links.get(row), links.envelopes.get(row).filter(|own| !own.is_one_sided)?);
+    let begun = |act, container, time, peer: ContainerId| Operation {
+        peer: ranks[peer.index()],
+        communicator: envelope.communicator,
+        tag: envelope.tag,
+        bytes: link.bytes.unwrap_or(0),
+        ..Operation::new(act, container, time)
+    };
+    let send = Operation {
+        finisher: envelope.finisher,
+        end: envelope.send_done,
+        ..begun(Act::Send, link.from, link.start, link.to)
+    };
+    let receive = Operation {
+        finisher: link.to,
+        chosen: envelope.chosen,
+        end: link.end,
+        wildcard: envelope.wildcard,
+        ..begun(Act::Receive, envelope.poster, envelope.posted, link.from)
+    };
+    Some([send, receive])
 }

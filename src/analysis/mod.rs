@@ -5,6 +5,7 @@ pub(crate) mod comparison;
 pub(crate) mod contents;
 pub(crate) mod counters;
 pub(crate) mod divergence;
+pub(crate) mod phase;
 pub(crate) mod timeline;
 pub(crate) mod waits;
 pub(crate) mod window;

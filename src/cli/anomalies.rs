@@ -15,6 +15,7 @@ use crate::analysis::words::{self, count, shorten};
 use crate::error::Result;
 use crate::findings::anomalies::{Anomalies, ranked_paths};
 use crate::findings::inquiry::Inquiry;
+use crate::findings::phase::About;
 use crate::model::{TimeUnit, bare};
 use crate::pieces::Job;
 use crate::write::{for_screen, write_anomaly_list};
@@ -39,7 +40,7 @@ pub(super) struct Arguments {
     #[arg(long, conflicts_with = "scheduler")]
     all: bool,
     /// Read a recording, a Paje file or a pipe while it is written, and print anomalies as they happen
-    #[arg(long, conflicts_with_all = ["list", "anomaly", "all", "path", "scheduler"])]
+    #[arg(long, conflicts_with_all = ["list", "anomaly", "all", "path", "scheduler", "phase"])]
     follow: bool,
     #[command(flatten)]
     cluster: Cluster,
@@ -66,6 +67,9 @@ pub(super) fn run(arguments: &Arguments, connect: Connect, out: Out) -> Result<(
     let run = source.read()?;
     terminal::warn_of(&run.problems());
     let inquiry = Inquiry::new(&run, settings)?;
+    if arguments.list || arguments.anomaly.is_some() {
+        About::of(&[&run]).iter().for_each(|phase| terminal::tell(&phase.text));
+    }
     let explains = !arguments.list && (arguments.all || arguments.anomaly.is_some() || !is_large(&run));
     let describer = if explains { inquiry.describer() } else { inquiry.plain_describer() };
     let detection = &inquiry.detection;
@@ -84,8 +88,10 @@ pub(super) fn run(arguments: &Arguments, connect: Connect, out: Out) -> Result<(
     let anomalies = Anomalies::of(&describer, selection)?;
     presentation.show(out, &anomalies, |page| {
         if anomalies.sums.count > 0 {
-            overview(page, &anomalies, selection, presentation.top);
-        } else if run.has_all_calls() && run.tables.states.is_empty() {
+            return overview(page, &anomalies, selection, presentation.top);
+        }
+        page.about(&anomalies.phase);
+        if run.has_all_calls() && run.tables.states.is_empty() {
             page.heading("No anomalies: this run has no states, and so no calls to judge");
         } else {
             page.heading(if detection.get(1).is_some() {
@@ -124,6 +130,7 @@ fn table(
 pub(super) fn overview(page: &mut Page, anomalies: &Anomalies, selection: &Selection, top: usize) {
     let Anomalies { sums, functions, .. } = anomalies;
     let unit = anomalies.time_unit;
+    page.about(&anomalies.phase);
     page.heading(&anomalies.headline());
     if sums.count == 0 {
         return;

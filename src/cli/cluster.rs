@@ -9,7 +9,7 @@ pub type Connect<'a> = &'a (dyn Fn(&str) -> Result<Box<dyn Workers>> + Sync);
 #[derive(clap::Args)]
 pub(super) struct Cluster {
     /// Work on the Dask cluster with this address or scheduler file; its workers must see the same files
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "phase")]
     scheduler: Option<String>,
 }
 

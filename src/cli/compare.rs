@@ -47,6 +47,7 @@ pub(super) fn run(Arguments { sources, presentation, threshold, check }: &Argume
 
 pub(super) fn describe(page: &mut Page, found: &Comparison, top: usize) {
     let unit = found.time_unit;
+    page.about(&found.phase);
     page.heading(&found.headline());
     if found.identical {
         return;

@@ -7,6 +7,7 @@ use super::source::Source;
 use super::terminal;
 use crate::convert::Conversion;
 use crate::error::Result;
+use crate::read::{self, Input};
 
 /// Write a run, or part of it, as tables or in another trace format
 #[derive(Args)]
@@ -27,6 +28,11 @@ pub(super) fn run(Arguments { source, cluster, conversion }: &Arguments, connect
     let converted = match cluster.workers(connect)? {
         Some(mut workers) => {
             converter.on_cluster(&source.run, source.strict, source.unit.time_unit, &mut *workers)?
+        }
+        None if source.phase.name.is_some() => {
+            let (name, mut run) = (Input::name_of(&source.run), read::open_with(&source.run, true, |_| {})?);
+            run.name_time_unit(source.unit.time_unit, &name)?;
+            converter.of_run(source.phase.narrow(run, &source.run)?, &name, source.strict)?
         }
         None => converter.here(&source.run, source.strict, source.unit.time_unit, terminal::tell)?,
     };

@@ -85,6 +85,7 @@ pub(super) fn run_diff(
 }
 
 pub(super) fn describe(page: &mut Page, found: &Divergence, top: usize) {
+    page.about(&found.phase);
     page.heading(&found.headline);
     found.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     if found.sites.is_empty() {
@@ -148,6 +149,7 @@ pub(super) fn run_races(
 }
 
 pub(super) fn describe_races(page: &mut Page, races: &Races, top: usize) {
+    page.about(&races.phase);
     page.heading(&races.headline());
     races.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     if !races.sites.is_empty() {

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use crate::error::Result;
+use crate::analysis::phase;
+use crate::error::{Error, Result};
 use crate::model::{Run, TimeUnit};
 use crate::read::{self, Input};
 
@@ -16,6 +17,24 @@ pub(super) struct NamedUnit {
     pub time_unit: Option<TimeUnit>,
 }
 
+#[derive(clap::Args, Clone, Default)]
+#[command(about = None, long_about = None)]
+pub(super) struct NamedPhase {
+    /// Ask only about this phase that MPI_Pcontrol marked, or about the time within this function
+    #[arg(long = "phase", id = "phase", value_name = "NAME")]
+    pub name: Option<String>,
+}
+
+impl NamedPhase {
+    pub fn narrow(&self, run: Run, path: &Path) -> Result<Run> {
+        let Some(name) = &self.name else { return Ok(run) };
+        phase::narrow(run, name).map_err(|error| match error {
+            Error::Usage(cause) => Error::Usage(format!("{}: {cause}", Input::name_of(path))),
+            other => other,
+        })
+    }
+}
+
 #[derive(clap::Args)]
 pub(super) struct Source {
     /// A trace or a database: a file, which may be compressed, a folder, or - for standard input
@@ -25,12 +44,14 @@ pub(super) struct Source {
     pub strict: bool,
     #[command(flatten)]
     pub unit: NamedUnit,
+    #[command(flatten)]
+    pub phase: NamedPhase,
 }
 
 impl Source {
     pub fn read(&self) -> Result<Run> {
         let _step = read::progress_of(std::slice::from_ref(&self.run));
-        read_run(&self.run, self.strict, self.unit.time_unit)
+        self.phase.narrow(read_run(&self.run, self.strict, self.unit.time_unit)?, &self.run)
     }
 }
 
@@ -44,6 +65,8 @@ pub(super) struct Sources {
     pub strict: bool,
     #[command(flatten)]
     pub unit: NamedUnit,
+    #[command(flatten)]
+    pub phase: NamedPhase,
 }
 
 impl Sources {
@@ -57,7 +80,10 @@ impl Sources {
         let _step = read::progress_of(&paths);
         let runs: Vec<_> = paths
             .par_iter()
-            .map(|path| Ok((path.display().to_string(), read_run(path, self.strict, self.unit.time_unit)?)))
+            .map(|path| {
+                let run = read_run(path, self.strict, self.unit.time_unit)?;
+                Ok((path.display().to_string(), self.phase.narrow(run, path)?))
+            })
             .collect();
         runs.into_iter().collect()
     }
@@ -72,5 +98,5 @@ fn read_run(path: &Path, strict: bool, unit: Option<TimeUnit>) -> Result<Run> {
 
 /// Whether further analyses would make a command noticeably slower, and so wait for `--all`.
 pub(super) fn is_large(run: &Run) -> bool {
-    run.tables.states.iter().map(|states| states.len()).sum::<usize>() > 5_000_000
+    run.whole().tables.states.iter().map(|states| states.len()).sum::<usize>() > 5_000_000
 }

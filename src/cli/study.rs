@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::counters::{self, CounterOptions};
-use super::source::{NamedUnit, Source};
+use super::source::{NamedPhase, NamedUnit, Source};
 use super::terminal::{self, Page};
 use super::{Out, anomalies, diff, summary, waits};
 use crate::analysis::anomalies::Settings;
@@ -163,7 +163,13 @@ pub(super) fn run(
         );
         let time_unit = block.get("time_unit")?.or(unit.time_unit);
         for (number, path) in (1..).zip(&paths) {
-            let run = Source { run: path.clone(), strict: false, unit: NamedUnit { time_unit } }.read()?;
+            let run = Source {
+                run: path.clone(),
+                strict: false,
+                unit: NamedUnit { time_unit },
+                phase: NamedPhase { name: block.get("phase")? },
+            }
+            .read()?;
             let subject = Subject::new(
                 if paths.len() > 1 { format!("{name} {number}") } else { name.clone() },
                 run,

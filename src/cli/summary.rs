@@ -59,7 +59,9 @@ pub(super) fn run(
 }
 
 pub(super) fn describe(page: &mut Page, summary: &Summary, top: usize) {
+    page.about(&summary.phase);
     contents(page, summary, top);
+    phases(page, summary, top);
     states(page, &summary.profile, summary.time_unit, top);
     if summary.recording.is_some() {
         page.line("The count of a function is that of its stretches between MPI calls, not of its calls.");
@@ -72,9 +74,12 @@ pub(super) fn describe(page: &mut Page, summary: &Summary, top: usize) {
 
 fn contents(page: &mut Page, summary: &Summary, top: usize) {
     let Summary { format, start, end, counts, time_unit: unit, .. } = summary;
+    let what = match summary.phase {
+        Some(_) => "A part of a run".into(),
+        None => format!("A run of {}", unit.duration(end - start)),
+    };
     page.heading(&format!(
-        "A run of {} in {format} format, from time {} to {}",
-        unit.duration(end - start),
+        "{what} in {format} format, from time {} to {}",
         unit.instant(*start),
         unit.instant(*end)
     ));
@@ -138,6 +143,19 @@ fn contents(page: &mut Page, summary: &Summary, top: usize) {
         page.heading("Problems in the input");
         summary.problems.iter().for_each(|problem| page.line(&problem.to_string()));
     }
+}
+
+fn phases(page: &mut Page, Summary { phases, time_unit: unit, .. }: &Summary, top: usize) {
+    if phases.is_empty() {
+        return;
+    }
+    page.heading("Marked phases (--phase NAME asks about one)");
+    let rows = phases.iter().take(top).map(|own| {
+        let [time, longest] = [own.time, own.longest].map(|time| unit.duration(time));
+        [own.name.clone(), count(own.count), count(own.ranks), time, longest]
+    });
+    page.table(["phase", ">count", ">ranks", ">time", ">most on one rank"], rows);
+    page.more(phases.len(), top, "other phase");
 }
 
 fn states(page: &mut Page, profile: &[StateProfile], unit: TimeUnit, top: usize) {

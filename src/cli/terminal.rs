@@ -11,9 +11,12 @@ use serde::Serialize;
 use super::Out;
 use crate::analysis::words;
 use crate::error::{Error, Result};
+use crate::findings::phase::About;
 use crate::model::Problem;
 use crate::progress::clear_for;
 use crate::write::{for_screen, harmless};
+
+const WIDTH: usize = 100;
 
 fn report(label: &str, colour: AnsiColor, message: impl Display) {
     let style = colour.on_default().bold();
@@ -86,13 +89,20 @@ impl Page {
         self.0 += &format!("{gap}{style}{}{style:#}\n", harmless(text));
     }
 
+    /// Opens an answer that is about one phase.
+    pub fn about(&mut self, phase: &Option<About>) {
+        for line in phase.iter().flat_map(|phase| textwrap::wrap(&phase.text, WIDTH)) {
+            self.0 += &format!("{}\n", harmless(&line));
+        }
+    }
+
     pub fn line(&mut self, text: &str) {
         self.0 += &format!("  {}\n", harmless(text));
     }
 
     /// A sentence or several, wrapped.
     pub fn paragraph(&mut self, text: &str) {
-        let options = textwrap::Options::new(100).initial_indent("• ").subsequent_indent("  ");
+        let options = textwrap::Options::new(WIDTH).initial_indent("• ").subsequent_indent("  ");
         let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
         textwrap::wrap(text, options).iter().for_each(|line| self.line(line));
     }

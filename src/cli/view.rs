@@ -31,7 +31,7 @@ pub(super) struct ViewArguments {
     #[arg(long)]
     no_open: bool,
     /// Read a recording, a Paje file or a pipe while it is written, and keep the page current
-    #[arg(long, conflicts_with = "strict")]
+    #[arg(long, conflicts_with_all = ["strict", "phase"])]
     follow: bool,
     #[command(flatten)]
     settings: Settings,
@@ -64,7 +64,7 @@ fn study(sources: &Sources, settings: &Settings, counters: &CounterOptions) -> R
         Subject::new(name, run, settings)
     };
     let (tables, runs) = sources.runs.iter().cloned().partition(|path| holds_counters(path));
-    let runs = Sources { runs, ..*sources }.read()?;
+    let runs = Sources { runs, phase: sources.phase.clone(), ..*sources }.read()?;
     let mut study = Study::new(runs.into_iter().map(subject).collect::<Result<_>>()?);
     for path in &tables as &Vec<PathBuf> {
         study.applications.push(counters.analyse(&path.display().to_string(), path, sources.strict)?);

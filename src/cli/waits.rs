@@ -29,6 +29,7 @@ pub(super) fn run(Arguments { source, presentation }: &Arguments, out: Out) -> R
 
 pub(super) fn describe(page: &mut Page, waits: &Waits, top: usize) {
     let unit = waits.time_unit;
+    page.about(&waits.phase);
     page.heading(&waits.headline);
     waits.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     if waits.total > 0.0 {

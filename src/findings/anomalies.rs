@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::finding::{Claim, Finding, Wording};
+use super::phase::About;
 use crate::analysis::anomalies::Detector;
 use crate::analysis::anomalies::call_graph::{CallGraph, call_graph};
 use crate::analysis::anomalies::leads::Lead;
@@ -28,6 +29,8 @@ pub struct Anomalies {
     pub sums: Sums,
     /// What the times count.
     pub time_unit: TimeUnit,
+    /// The phase that it is about, if one was asked for.
+    pub(crate) phase: Option<About>,
     /// The detector, or `None` if they come from a database.
     pub detector: Option<Detector>,
     /// What stands out, in sentences.
@@ -98,6 +101,7 @@ impl Anomalies {
         Ok(Self {
             sums,
             time_unit: run.time_unit(),
+            phase: About::of(&[run]),
             detector: detection.detector,
             findings: leading.iter().map(word).collect(),
             bins,

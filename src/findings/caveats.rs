@@ -23,11 +23,15 @@ pub(super) enum Caveat {
 pub(super) struct Doubt {
     time: f64,
     share_of_run: f64,
+    /// What that share is of.
+    scope: &'static str,
 }
 
 pub(super) fn caveats(run: &Run, account: &Account) -> impl Iterator<Item = Caveat> {
     let least = f64::max(LEAST_OF_RUN * account.lifetimes, LEAST_OF_WAITING * account.total);
-    let doubt = |time: f64| (time > least).then(|| Doubt { time, share_of_run: time / account.lifetimes });
+    let doubt = |time: f64| {
+        (time > least).then(|| Doubt { time, share_of_run: time / account.lifetimes, scope: run.scope() })
+    };
     let unfinished = run.recording.iter().flat_map(|facts| &facts.unfinished);
     let stuck = unfinished.filter(|thread| thread.call.is_some()).count() as u64;
     let lacking = run.problems.count(ProblemKind::MISSING_RANK);
@@ -42,7 +46,7 @@ pub(super) fn caveats(run: &Run, account: &Account) -> impl Iterator<Item = Cave
 
 impl Doubt {
     fn text(self, unit: TimeUnit) -> String {
-        format!("{} ({} of the run)", unit.duration(self.time), percent(self.share_of_run))
+        format!("{} ({} of the {})", unit.duration(self.time), percent(self.share_of_run), self.scope)
     }
 }
 

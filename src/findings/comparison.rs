@@ -3,12 +3,13 @@
 use serde::Serialize;
 
 use super::finding::{Claim, Finding, Wording};
+use super::phase::{About, require_same};
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::anomalies::{Detection, Settings};
 use crate::analysis::comparison::{Changes, Flame, PathChange, changes, check};
 use crate::analysis::words::{count, counted, percent};
 use crate::error::Result;
-use crate::model::{Run, TimeUnit};
+use crate::model::{Bounds, Run, TimeUnit};
 use crate::progress::Step;
 
 /// How many changes get a finding. The table has all.
@@ -26,6 +27,8 @@ pub struct Comparison {
     pub identical: bool,
     /// What the times count: the unit of both runs, or seconds if theirs differ.
     pub time_unit: TimeUnit,
+    /// The phase that it is about, if one was asked for.
+    pub(crate) phase: Option<About>,
     /// Their lengths.
     pub durations: [f64; 2],
     /// Their numbers of ranks, or else of containers with calls.
@@ -47,6 +50,7 @@ pub struct Comparison {
 /// one has lost ranks, calls or symbols that the other has.
 pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
     let _step = Step::open_ended("comparing runs");
+    require_same(&runs)?;
     check(runs)?;
     let detections =
         [Detection::new(runs[0], &Settings::default())?, Detection::new(runs[1], &Settings::default())?];
@@ -54,8 +58,18 @@ pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
         changes(runs, detections.each_ref().map(|own| &*own.table), threshold);
     let anomalies =
         [0, 1].map(|side| detections[side].sums().scaled(runs[side].time_unit().size_in(time_unit)));
-    let found =
-        Comparison { identical, time_unit, durations, ranks, anomalies, findings: Vec::new(), paths, flames };
+    let phase = About::of(&runs);
+    let found = Comparison {
+        identical,
+        time_unit,
+        phase,
+        durations,
+        ranks,
+        anomalies,
+        findings: Vec::new(),
+        paths,
+        flames,
+    };
     let word = |path: &PathChange| Finding::of(Claim::Change(path.clone()), time_unit);
     Ok(Comparison { findings: found.changes().take(WORDED_CHANGES).map(word).collect(), ..found })
 }
@@ -70,6 +84,9 @@ impl Comparison {
     }
 
     pub(crate) fn anomalies_in_words(&self) -> String {
+        if self.phase.as_ref().is_some_and(|phase| phase.bounds == Bounds::Samples) {
+            return "Its calls are unknown, and so are its anomalies.".into();
+        }
         let in_words =
             |sums: Sums| format!("{} ({})", count(sums.count), self.time_unit.duration(sums.severity));
         let [before, after] = self.anomalies.map(in_words);

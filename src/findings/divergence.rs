@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::finding::{Claim, Finding, Wording};
+use super::phase::{About, require_calls, require_same};
 use crate::analysis::divergence::kernels::Slice;
 use crate::analysis::divergence::sites::{Racer, Site};
 use crate::analysis::divergence::{
@@ -29,6 +30,8 @@ pub struct Divergence {
     pub unpaired_messages: u64,
     /// What the times count: the unit of all runs, or seconds if theirs differ.
     pub time_unit: TimeUnit,
+    /// The phase that it is about, if one was asked for.
+    pub(crate) phase: Option<About>,
     /// What stands out, in sentences.
     pub findings: Vec<Finding>,
     /// The causes, the earliest first, and then the consequences.
@@ -59,7 +62,9 @@ pub struct Divergence {
 /// # Errors
 /// If there are fewer, or one has no messages and no MPI calls.
 pub fn diff(runs: &[&Run], matching: &RankMatching) -> Result<Divergence> {
-    differences(runs, matching).map(Divergence::of)
+    require_same(runs)?;
+    runs.iter().try_for_each(|run| require_calls(run))?;
+    Ok(Divergence { phase: About::of(runs), ..Divergence::of(differences(runs, matching)?) })
 }
 
 impl Divergence {
@@ -72,6 +77,7 @@ impl Divergence {
             differing_receives: found.differing_receives,
             unpaired_messages: found.unpaired_messages,
             time_unit: found.time_unit,
+            phase: None,
             sites: found.sites,
             rank_map: found.rank_map,
             rank_distances: found.rank_distances,
@@ -139,9 +145,22 @@ pub(super) fn cannot_tell(unseen: &[&str]) -> String {
 #[derive(Clone, Debug)]
 pub(super) enum Difference {
     OtherSize(OtherSize),
-    Cause { site: Box<Site>, is_first: bool },
+    Cause {
+        site: Box<Site>,
+        is_first: bool,
+    },
     MoreCauses(usize),
-    Consequences { differences: u64, sites: usize, causes: usize },
+    Consequences {
+        differences: u64,
+        sites: usize,
+        causes: usize,
+    },
+    /// Consequences of which some cause may lie outside the phase. This is the earliest there.
+    FromOutside {
+        differences: u64,
+        site: Box<Site>,
+        has_causes: bool,
+    },
     Unseen(Vec<&'static str>),
 }
 
@@ -160,7 +179,13 @@ fn claims(found: &Differences) -> Vec<Difference> {
         claims.push(Difference::MoreCauses(causes.len() - WORDED_CAUSES));
     }
     let differences = consequences.iter().map(|site| site.count - site.from_size).sum();
-    if differences > 0 && !causes.is_empty() {
+    if let Some(site) = found.outside.clone().filter(|_| differences > 0) {
+        claims.push(Difference::FromOutside {
+            differences,
+            site: Box::new(site),
+            has_causes: !causes.is_empty(),
+        });
+    } else if differences > 0 && !causes.is_empty() {
         claims.push(Difference::Consequences {
             differences,
             sites: consequences.len(),
@@ -184,6 +209,13 @@ impl Wording for Difference {
                 "The runs have different numbers of ranks: {ranks_of_first} in run 1, and {ranks} in run {run}. What differs between these two is taken to follow from that."
             ),
             Self::Cause { ref site, is_first } => cause_in_words(site, is_first, unit),
+            Self::FromOutside { differences, ref site, has_causes } => format!(
+                "{} within the phase {} from {}what differs outside it, where the first cause is {}.",
+                counted(differences, "difference"),
+                if differences == 1 { "follows" } else { "follow" },
+                if has_causes { "that, or from " } else { "" },
+                site.place.in_words()
+            ),
             Self::Unseen(ref unseen) => cannot_tell(unseen),
             Self::MoreCauses(more) => format!("The sites have {}.", counted(more as u64, "more cause")),
             Self::Consequences { differences, sites, causes } => format!(

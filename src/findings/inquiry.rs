@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use super::anomalies::Anomalies;
 use super::finding::{Claim, Finding};
+use super::phase::require_calls;
 use super::remarks::Remark;
 use super::summary::{Summary, outline};
 use super::waits::{Waits, analyse};
@@ -37,6 +38,7 @@ pub fn find_anomalies(run: &Run, settings: &Settings, selection: &Selection) -> 
 /// # Errors
 /// If the run has no MPI calls, or no real times.
 pub fn find_waits(run: &Run) -> Result<Waits> {
+    require_calls(run)?;
     analyse(run, &Detection::new(run, &Settings::default())?)
 }
 
@@ -50,6 +52,7 @@ pub(crate) struct Inquiry<R> {
 
 impl<R: Deref<Target = Run>> Inquiry<R> {
     pub fn new(run: R, settings: &Settings) -> Result<Self> {
+        require_calls(&run)?;
         let detection = Detection::new(&run, settings)?;
         Ok(Self { run, detection, outline: OnceLock::new(), waits: OnceLock::new() })
     }

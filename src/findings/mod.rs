@@ -11,6 +11,7 @@ mod finding;
 mod headline;
 pub(crate) mod inquiry;
 pub(crate) mod patterns;
+pub(crate) mod phase;
 pub(crate) mod races;
 pub(crate) mod remarks;
 pub(crate) mod summary;

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::divergence::{CUT_END, cannot_tell, unseen_in_words};
 use super::finding::{Claim, Finding, Wording};
+use super::phase::{About, require_calls};
 use crate::analysis::divergence::races::{Prediction, predict};
 use crate::analysis::divergence::sites::{Racer, Site};
 use crate::analysis::words::{count, counted};
@@ -19,6 +20,8 @@ const WORDED_SITES: usize = 3;
 pub struct Races {
     /// How many receives take any sender, or `None` if the input does not tell.
     pub wildcard_receives: Option<u64>,
+    /// The phase that it is about, if one was asked for.
+    pub(crate) phase: Option<About>,
     /// What stands out, in sentences.
     pub findings: Vec<Finding>,
     /// The sites of the receives, polls, completions and one-sided accesses that race, the most often first.
@@ -34,13 +37,21 @@ pub struct Races {
 /// # Errors
 /// If the run has no messages and no MPI calls.
 pub fn find_races(run: &Run) -> Result<Races> {
+    require_calls(run)?;
     let Prediction { wildcard_receives, sites, unseen } = predict(run)?;
     let unseen = unseen_in_words(&unseen);
     let mut claims =
         Vec::from_iter(sites.iter().take(WORDED_SITES).map(|site| Race::Site(Box::new(site.clone()))));
     claims.extend((!unseen.is_empty()).then(|| Race::Unseen(unseen.clone())));
     let findings = claims.into_iter().map(|claim| Finding::of(Claim::Race(claim), run.time_unit())).collect();
-    Ok(Races { wildcard_receives, findings, sites, unseen, problems: run.problems() })
+    Ok(Races {
+        wildcard_receives,
+        phase: About::of(&[run]),
+        findings,
+        sites,
+        unseen,
+        problems: run.problems(),
+    })
 }
 
 impl Races {

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::finding::{Claim, Finding};
+use super::phase::About;
 use super::remarks::{Omission, Remark};
 use crate::analysis::contents::Contents;
+use crate::analysis::contents::marks::MarkedPhase;
 use crate::analysis::contents::messages::{MessagePair, message_pairs};
 use crate::analysis::contents::profile::{Balance, StateProfile, profile};
 use crate::model::{ContainerPaths, Problem, RecordingFacts, Run, TimeUnit};
@@ -22,6 +24,10 @@ pub struct Summary {
     pub origin: Option<i64>,
     /// What the times count.
     pub time_unit: TimeUnit,
+    /// The phase that it is about, if one was asked for.
+    pub(crate) phase: Option<About>,
+    /// The phases that the program marked, the longest first.
+    pub(crate) phases: Vec<MarkedPhase>,
     /// The first instant.
     pub start: f64,
     /// The last instant.
@@ -106,7 +112,10 @@ pub(crate) fn outline(run: &Run) -> Summary {
 }
 
 /// For a run whose rows have gone into `contents`.
-pub(crate) fn outline_of(run: &Run, Contents { tallies, traffic, events, variables }: Contents) -> Summary {
+pub(crate) fn outline_of(
+    run: &Run,
+    Contents { tallies, traffic, marks, events, variables }: Contents,
+) -> Summary {
     let (catalog, paths) = (&run.catalog, ContainerPaths::new(&run.catalog));
     let (profile, messages) =
         rayon::join(|| profile(run, &tallies, &paths), || message_pairs(traffic, &paths));
@@ -126,6 +135,8 @@ pub(crate) fn outline_of(run: &Run, Contents { tallies, traffic, events, variabl
         format: run.format,
         origin: (run.origin != 0).then_some(run.origin),
         time_unit: run.time_unit(),
+        phase: About::of(&[run]),
+        phases: marks.list(catalog),
         start,
         end,
         counts: Counts {

@@ -10,6 +10,7 @@ use super::caveats::caveats;
 use super::finding::{Claim, Finding, Wording};
 use super::headline::Headline;
 use super::patterns::meaning;
+use super::phase::About;
 use crate::analysis::anomalies::Detection;
 use crate::analysis::waits;
 use crate::analysis::waits::causes::OutOfReach;
@@ -39,6 +40,8 @@ pub(crate) const WHY_UNJUDGED: &str = "These calls may have waited, but the inpu
 pub struct Waits {
     /// What the times count.
     pub time_unit: TimeUnit,
+    /// The phase that it is about, if one was asked for.
+    pub(crate) phase: Option<About>,
     /// How much was waited, and how much cannot be judged if that limits the answer, in one sentence.
     pub headline: String,
     /// All waiting.
@@ -126,7 +129,7 @@ pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
         detection.worst(EXPLAINED_ANOMALIES, |_| true).into_iter().filter_map(span).unzip();
     let (account, unit) = (waits::analyse(run, &detection.named, &asked)?, run.time_unit());
     let notable = account.holdups.iter().filter(|holdup| holdup.time > account.lifetimes * NOTABLE);
-    let waited = notable.map(|holdup| Claim::Waiting(Waited::at(holdup, &account, detection)));
+    let waited = notable.map(|holdup| Claim::Waiting(Waited::at(holdup, &account, detection, run.scope())));
     let claims = waited.chain(caveats(run, &account).map(Claim::Caveat));
     let explain =
         |(number, blame): (u64, &Option<Blame>)| Some((number, blame_in_words(blame.as_ref()?, unit)));
@@ -141,6 +144,7 @@ pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
         headline: headline.text(unit),
         is_limited: headline.is_limited(),
         time_unit: unit,
+        phase: About::of(&[run]),
         findings: claims.map(|claim| Finding::of(claim, unit)).collect(),
         explanations: numbers.into_iter().zip(&account.blames).filter_map(explain).collect(),
         total: account.total,
@@ -176,6 +180,8 @@ pub(super) struct Waited {
     place: String,
     time: f64,
     share_of_run: f64,
+    /// What that share is of.
+    scope: &'static str,
     delays: Vec<Delay>,
 }
 
@@ -191,7 +197,7 @@ struct Delay {
 }
 
 impl Waited {
-    fn at(holdup: &Holdup, account: &Account, detection: &Detection) -> Self {
+    fn at(holdup: &Holdup, account: &Account, detection: &Detection, scope: &'static str) -> Self {
         let delay = |&(cause, time): &(usize, f64)| {
             let cause = &account.causes[cause];
             Delay {
@@ -206,6 +212,7 @@ impl Waited {
         Self {
             place: holdup.place.clone(),
             time: holdup.time,
+            scope,
             share_of_run: holdup.time / account.lifetimes,
             delays: large.take(NAMED_DELAYS).map(delay).collect(),
         }
@@ -226,7 +233,7 @@ impl Wording for Waited {
 
     fn text(&self, unit: TimeUnit) -> String {
         let (time, share) = (unit.duration(self.time), percent(self.share_of_run));
-        let mut text = format!("Ranks waited {time} ({share} of the run) in {}.", self.place);
+        let mut text = format!("Ranks waited {time} ({share} of the {}) in {}.", self.scope, self.place);
         for Delay { who, place, share, slowdown, may_have_waited } in &self.delays {
             if *may_have_waited {
                 text += &format!(

@@ -5,6 +5,7 @@ mod calls;
 mod catalog;
 mod counters;
 mod fields;
+mod focus;
 mod functions;
 mod link_index;
 mod links;
@@ -31,6 +32,7 @@ pub(crate) use calls::{COMPUTATION, Call, CallTree, Frame, Location, PathId};
 pub(crate) use catalog::{Catalog, Clock, Container, ContainerId, Kind, Renaming, Type, TypeId, preorder};
 pub(crate) use counters::{Architecture, CounterTable, Region};
 pub(crate) use fields::FieldColumn;
+pub(crate) use focus::{Bounds, Focus, Span, Spans};
 pub(crate) use functions::{
     Access, Decision, Effect, Flow, Functions, MpiFunction, Namesakes, Quirk, Role, Signature, Since,
 };
@@ -60,6 +62,7 @@ pub use time_unit::TimeUnit;
 pub(crate) use tracks::{Events, States, Tables, TrackKey, Variables, select};
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use crate::error::{Error, Result};
 
@@ -79,6 +82,10 @@ pub struct Run {
     pub(crate) problems: Problems,
     pub(crate) database: Option<Database>,
     pub(crate) recording: Option<RecordingFacts>,
+    /// The phase that is asked about, if any.
+    pub(crate) focus: Option<Arc<Focus>>,
+    /// The whole run, if `tables` has only the rows of that phase.
+    pub(crate) narrowed_from: Option<Arc<Run>>,
 }
 
 /// A run without its rows, as it travels between processes: `#[serde(with = "Outline")]`.
@@ -97,6 +104,10 @@ pub(crate) struct Outline {
     problems: Problems,
     database: Option<Database>,
     recording: Option<RecordingFacts>,
+    #[serde(skip)]
+    focus: Option<Arc<Focus>>,
+    #[serde(skip)]
+    narrowed_from: Option<Arc<Run>>,
 }
 
 impl Run {
@@ -124,6 +135,8 @@ impl Run {
             problems,
             database: None,
             recording: None,
+            focus: None,
+            narrowed_from: None,
         }
     }
 

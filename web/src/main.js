@@ -79,7 +79,11 @@ function drawFrame(state, study, pages, page) {
     const change = { [key]: null, anomaly: null, ...(key === "function" && { path: null }) };
     return link(`${label} ${shorten(key === "container" ? (state.on ?? state[key]) : state[key])}  ✕`, change, "chip");
   });
-  chips.replaceChildren(...(removers.length ? ["Narrowed to", ...removers] : []));
+  const phase = study.runs[state.run ?? 0]?.phase;
+  chips.replaceChildren(
+    ...(phase ? [h("span", {}, phase.text)] : []),
+    ...(removers.length ? ["Narrowed to", ...removers] : []),
+  );
 }
 
 async function render() {

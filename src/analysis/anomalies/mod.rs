@@ -145,14 +145,19 @@ impl Detection {
             return Ok(Self::of(run, stored.clone(), None));
         }
         let (tracks, step) = (&run.tables.states, Step::counted("finding anomalies", 3));
-        let table = if settings.detector == Detector::Robust {
+        // Waits are found in the whole run, and use the same tree.
+        let of_whole = run.narrowed_from.as_ref().map(|whole| CallTree::of(&whole.tables.states));
+        let table = if run.is_only_sampled() {
+            AnomalyTable { blocks: vec![Vec::new(); tracks.len()], tree: of_whole.unwrap_or_default() }
+        } else if settings.detector == Detector::Robust {
             let mut learner = Learner::default();
+            learner.tree = of_whole.unwrap_or_default();
             learner.learn(tracks);
             step.advance(1);
             let (baselines, tree) = (step.part(learner.baselines(run.span())), learner.tree);
             AnomalyTable { blocks: judge(tracks, &tree, &baselines, &mut Histories::default()), tree }
         } else {
-            let tree = CallTree::of(tracks);
+            let tree = of_whole.unwrap_or_else(|| CallTree::of(tracks));
             AnomalyTable { blocks: stepwise::detect(run, &tree, settings), tree }
         };
         Ok(Self::of(run, Arc::new(table), Some(settings.detector)))

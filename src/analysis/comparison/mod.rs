@@ -220,7 +220,7 @@ pub(crate) fn changes(runs: [&Run; 2], anomalies: [&AnomalyTable; 2], threshold:
     Changes {
         identical: fingerprint(runs[0], anomalies[0]) == fingerprint(runs[1], anomalies[1]),
         time_unit,
-        durations: [0, 1].map(|side| (runs[side].span().1 - runs[side].span().0) * scales[side]),
+        durations: [0, 1].map(|side| runs[side].duration() * scales[side]),
         ranks,
         paths,
         flames,

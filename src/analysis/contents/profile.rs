@@ -12,6 +12,7 @@ use crate::analysis::total::ratio;
 use crate::model::{
     ContainerId, ContainerPaths, Functions, NameId, Names, Namesakes, Renaming, Run, States, TrackKey, TypeId,
 };
+use crate::settle::Calls;
 
 /// The time of all states of one type and value.
 #[derive(Clone, Debug, Serialize)]
@@ -210,7 +211,11 @@ fn balance(run: &Run, tallies: &Tallies, paths: &ContainerPaths) -> Option<Balan
             *known = known.max(time);
         }
     }
-    let lifetime = |id: ContainerId| run.catalog[id].end - run.catalog[id].start;
+    // A rank that makes no MPI call within a phase still works in it.
+    let whole = run.narrowed_from.iter().flat_map(|whole| Calls::of(whole).threads);
+    let callers = whole.filter(|thread| !thread.rows.is_empty()).map(|thread| thread.container);
+    callers.filter(|&id| run.has_phase(id)).for_each(|id| _ = in_mpi.entry(id).or_default());
+    let lifetime = |id: ContainerId| run.lifetime(id);
     let outside = in_mpi.iter().map(|(&id, &time)| (id, (lifetime(id) - time).max(0.0)));
     let most = outside.clone().rev().max_by(|a, b| a.1.total_cmp(&b.1))?;
     let least = outside.clone().min_by(|a, b| a.1.total_cmp(&b.1))?;

@@ -36,6 +36,8 @@ pub(crate) struct Comparison {
     pub differing_receives: u64,
     pub unpaired_messages: u64,
     pub sites: Vec<(Precedence, Site)>,
+    /// The sites of the causes outside the phase, if a difference within it may follow from them.
+    pub outside: Vec<(Precedence, Site)>,
     pub unseen: BTreeSet<Unseen>,
     /// None if it is that of the first run.
     pub behaviour: Option<u64>,
@@ -78,12 +80,17 @@ pub(crate) fn compare<'g>(
         Method::MetaScore => meta_score::nearest(graphs, matching.score, matching.distance),
     };
     let pair = Pair::new(graphs, &forth, matching.match_ranks);
-    let alignment = align(&pair);
+    let mut alignment = align(&pair);
     unseen.extend(&alignment.unseen);
     let mut verdicts = judge(&pair, &alignment);
     if differ_in_size(ranks, rank_count(graphs[0])) {
         verdicts.iter_mut().for_each(|verdict| verdict.cause = Cause::Consequence);
     }
+    let (verdicts, mut outside): (Vec<_>, Vec<_>) =
+        verdicts.into_iter().partition(|own| own.difference.is_in_phase(graphs));
+    let has_consequences = verdicts.iter().any(|own| own.cause == Cause::Consequence);
+    outside.retain(|own| has_consequences && own.cause != Cause::Consequence);
+    alignment.differences.retain(|own| own.is_in_phase(graphs));
     let differing = differing_events(&pair, &alignment.differences);
     let is_swapped = |own: &&Difference| {
         let took = |side: usize| own.present(side).and_then(|mark| mark.send(graphs[side]));
@@ -95,6 +102,7 @@ pub(crate) fn compare<'g>(
         differing_receives: alignment.differences.iter().filter(is_swapped).count() as u64,
         unpaired_messages: unpaired_messages(&pair, &alignment),
         sites: sites(&pair, run, &verdicts, &differing),
+        outside: sites(&pair, run, &outside, &differing),
         behaviour: (!verdicts.is_empty()).then(|| behaviour(&pair.sides[1], &alignment.differences)),
         rank_map: rank_map(graphs, &forth),
         rank_distances,
@@ -138,9 +146,12 @@ fn behaviour(side: &Side, differences: &[Difference]) -> u64 {
         hash((sender, graph.tag(event)))
     };
     let of_chain = |chain: usize| {
-        let actions = side.actions(chain, detail).into_iter().map(|at| side.token(at, detail));
-        let receives = graph.posted(chain).into_iter().map(of_receive);
-        let requests = requests[chain].iter().map(|&(_, request)| u64::from(request));
+        let counts = |&at: &u32| graph.is_in_phase(&graph.events[at as usize]);
+        let actions = side.actions(chain, detail).into_iter().filter(counts).map(|at| side.token(at, detail));
+        let receives = graph.posted(chain).into_iter().filter(counts).map(of_receive);
+        let requests =
+            requests[chain].iter().filter(|own| graph.is_call_in_phase(chain as u32, own.0 as usize));
+        let requests = requests.map(|&(_, request)| u64::from(request));
         actions.chain(receives).chain(requests).fold(hash(side.labels[chain]), |sum, own| hash((sum, own)))
     };
     // Some differences, as those of polls, show in none of these sequences.
@@ -162,14 +173,20 @@ fn unpaired_messages(pair: &Pair, alignment: &Alignment) -> u64 {
     let of_side = |side: usize| {
         let graph = pair.graph(side);
         let events = graph.events.iter().zip(&alignment.counterparts[side]);
-        events.filter(|&(event, &other)| other == NONE && graph.addressee(event).is_some()).count() as u64
+        let unpaired = events.filter(|&(event, &other)| other == NONE && graph.addressee(event).is_some());
+        unpaired.filter(|(event, _)| graph.is_in_phase(event)).count() as u64
     };
     of_side(0) + of_side(1)
 }
 
 fn channels(graph: &EventGraph, differing: &[bool]) -> Vec<Channel> {
     let mut channels: HashMap<(u32, u32), Channel> = HashMap::default();
-    for (event, &differs) in graph.events.iter().zip(differing).filter(|(own, _)| own.kind == Kind::Receive) {
+    for (event, &differs) in graph
+        .events
+        .iter()
+        .zip(differing)
+        .filter(|(own, _)| own.kind == Kind::Receive && graph.is_in_phase(own))
+    {
         let (from, to) = (graph.events[event.partner as usize].chain, event.chain);
         let channel = channels.entry((from, to)).or_insert(Channel { from, to, messages: 0, differing: 0 });
         channel.messages += 1;

@@ -99,6 +99,16 @@ impl Difference {
         (0..2).filter_map(|side| Some((side, self.present(side)?)))
     }
 
+    /// Whether it lies within the phase that is asked about, in either run.
+    pub fn is_in_phase(&self, graphs: [&EventGraph; 2]) -> bool {
+        self.sides().any(|(side, mark)| {
+            match (mark.deciding_call(graphs[side]), mark.nearest_event(graphs[side])) {
+                (Some(call), _) => graphs[side].is_call_in_phase(mark.chain, call),
+                (None, at) => at.is_none_or(|at| graphs[side].is_in_phase(&graphs[side].events[at])),
+            }
+        })
+    }
+
     /// The side that names its site: for a poll that of the success, or else the first.
     pub fn leading(&self) -> (usize, Mark) {
         self.sides().min_by_key(|(_, mark)| mark.subject == Subject::Missed).expect("one run has it")

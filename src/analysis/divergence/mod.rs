@@ -74,6 +74,8 @@ pub(crate) struct Differences {
     pub other_size: Option<OtherSize>,
     /// The causes, the earliest first, and then the consequences.
     pub sites: Vec<Site>,
+    /// The earliest cause outside the phase, if a difference within it may follow from one.
+    pub outside: Option<Site>,
     pub unseen: BTreeSet<Unseen>,
     pub rank_map: Vec<Option<u32>>,
     pub rank_distances: Vec<Vec<Option<f64>>>,
@@ -111,6 +113,10 @@ pub(crate) fn differences(runs: &[&Run], matching: &RankMatching) -> Result<Diff
     };
     let slicing = Slicing::of(&graphs.par_iter().map(kernels::extent).collect::<Vec<_>>());
     let distances = || {
+        // Their labels are logical times, which all that came before a phase would shift.
+        if runs[0].focus.is_some() {
+            return vec![Vec::new()];
+        }
         let features: Vec<_> = graphs.par_iter().map(|graph| step.part(slicing.features(graph))).collect();
         kernels::pairs(graphs.len())
             .par_iter()
@@ -133,7 +139,7 @@ pub(crate) fn graph_of(run: &Run, index: usize) -> Result<EventGraph<'_>> {
     let name = format!("run {}", index + 1);
     let advice = "all that is lost would seem a difference between the runs";
     run.problems.refuse(&name, ProblemKind::loses_calls, advice)?;
-    EventGraph::new(run, &name)
+    EventGraph::new(run.whole(), &name)
 }
 
 /// Joins what was found of each run, and of each of the [`kernels::pairs`].
@@ -157,6 +163,8 @@ pub(crate) fn conclude(
     }
     let mut sites =
         merged(comparisons.iter_mut().flat_map(|comparison| std::mem::take(&mut comparison.sites)));
+    let outside =
+        merged(comparisons.iter_mut().flat_map(|own| std::mem::take(&mut own.outside))).into_iter().next();
     if sites.iter().any(|site| site.kind == Cause::Race)
         && let Some(times) = times().into_iter().collect::<Option<Vec<_>>>()
     {
@@ -177,6 +185,7 @@ pub(crate) fn conclude(
         time_unit,
         other_size,
         sites,
+        outside,
         unseen,
         rank_map,
         rank_distances,

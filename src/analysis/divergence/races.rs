@@ -42,8 +42,9 @@ struct Race {
 
 pub(crate) fn predict(run: &Run) -> Result<Prediction> {
     let _step = Step::open_ended("finding races");
-    let graph = EventGraph::new(run, "the run")?;
-    let receives = graph.events.iter().filter(|event| event.kind == Kind::Receive);
+    let graph = EventGraph::new(run.whole(), "the run")?;
+    let receives =
+        graph.events.iter().filter(|event| event.kind == Kind::Receive && graph.is_in_phase(event));
     let wildcard_receives = receives.clone().map(|event| graph.is_wildcard(event).map(u64::from)).sum();
     let open = receives.filter(|event| graph.is_wildcard(event) != Some(false));
     let mut chains = Vec::from_iter(open.map(|event| event.chain));
@@ -66,7 +67,11 @@ pub(crate) fn predict(run: &Run) -> Result<Prediction> {
     unseen.extend(racing.has_doubtful.then_some(Unseen::Overlaps));
     let accesses = racing.rivals.into_iter().map(|own| of_event(Racer::Access, own));
     let mut by_site: BTreeMap<(Option<usize>, Racer), (u64, Race)> = BTreeMap::new();
-    for race in receives.chain(accesses).chain(abandoned_polls(&graph)) {
+    let is_in_phase = |race: &Race| match race.call {
+        Some(call) => graph.is_call_in_phase(race.chain, call),
+        None => graph.is_in_phase(&graph.events[race.event as usize]),
+    };
+    for race in receives.chain(accesses).chain(abandoned_polls(&graph)).filter(is_in_phase) {
         let site = race.call.map(|call| graph.site_of(race.chain, call));
         let (count, first) = by_site.entry((site, race.racer)).or_insert((0, race));
         *count += 1;
@@ -92,7 +97,8 @@ fn completions(graph: &EventGraph) -> (Vec<Site>, bool) {
         );
     }
     let mut by_site = BTreeMap::<usize, Vec<Chooser>>::new();
-    for own in graph.choosers(&chains, &chosen) {
+    let choosers = graph.choosers(&chains, &chosen).into_iter();
+    for own in choosers.filter(|own| graph.is_call_in_phase(own.chain, own.call as usize)) {
         by_site.entry(graph.site_of(own.chain, own.call as usize)).or_default().push(own);
     }
     let describe = |all: &Vec<Chooser>| {

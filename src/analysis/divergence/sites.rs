@@ -227,7 +227,7 @@ pub(crate) fn times(graph: &EventGraph) -> Times {
     let mut times = vec![0.0; graph.sites.len()];
     for (chain, call, site) in calls {
         let thread = &graph.calls.threads[chain as usize];
-        times[site] += thread.leave(call) - thread.enter(call);
+        times[site] += graph.run.time_in_phase(thread.container, thread.enter(call), thread.leave(call));
     }
     let places = (0..graph.sites.len()).map(|site| Place::of(graph, Some(site)));
     (!graph.run.time_unit().is_logical()).then(|| places.zip(times).collect())

@@ -249,6 +249,23 @@ impl<'a> EventGraph<'a> {
         (range.start + self.events[range].partition_point(|event| event.call < call)) as u32
     }
 
+    /// Whether a call lies within the phase that is asked about.
+    pub fn is_call_in_phase(&self, chain: u32, call: usize) -> bool {
+        let thread = &self.calls.threads[chain as usize];
+        self.run.meets_phase(thread.container, thread.enter(call), thread.leave(call))
+    }
+
+    /// An event belongs to the phase of the call that decided it.
+    pub fn is_in_phase(&self, event: &Event) -> bool {
+        let of_link = || {
+            let link = self.peer(event).map(|_| event.link.get(self.run))?;
+            let time = if event.kind == Kind::Send { link.start } else { link.end };
+            Some(self.run.meets_phase(self.calls.threads[event.chain as usize].container, time, time))
+        };
+        let of_call = || Some(self.is_call_in_phase(event.chain, self.deciding_call(event)?));
+        self.run.focus.is_none() || of_call().or_else(of_link).unwrap_or(false)
+    }
+
     pub fn site_of(&self, chain: u32, call: usize) -> usize {
         self.call_sites[chain as usize][call] as usize
     }

@@ -13,6 +13,7 @@ use smallvec::{SmallVec, smallvec};
 use super::activities::Activity;
 use super::excess::Excess;
 use super::intervals::{Interval, Intervals, intervals};
+use super::outside::{Piece, Sides};
 use super::{Study, largest_first};
 
 /// How many places of waiting get a finding, and so their own account of causes.
@@ -28,6 +29,8 @@ pub(super) struct Cost {
     pub at_worst: [f64; WORST],
     /// For a delay, the most of one wait that it explains.
     pub largest: f64,
+    /// For a delay, the part of its cost for which it lay outside the phase.
+    pub outside: f64,
 }
 
 impl Cost {
@@ -86,6 +89,12 @@ struct Stretch {
     waits: usize,
 }
 
+impl Stretch {
+    fn piece(&self) -> Piece {
+        (self.thread, self.time.clone(), self.last)
+    }
+}
+
 /// A thread's own stretch, and maybe that of its parent before the fork.
 type Past = SmallVec<[Stretch; 2]>;
 
@@ -137,9 +146,11 @@ fn by_place(study: &Study, places: &[Vec<Activity>]) -> HashMap<Activity, f64> {
     let mut times = HashMap::<Activity, f64>::default();
     for (thread, (found, places)) in study.found.iter().zip(places).enumerate() {
         for (index, (wait, &place)) in found.waits.iter().zip(places).enumerate() {
-            *times.entry(place).or_default() += wait.until - study.enter(thread, index);
+            *times.entry(place).or_default() +=
+                study.time_in_phase(thread, study.enter(thread, index), wait.until);
         }
     }
+    times.retain(|_, time| *time > 0.0);
     times
 }
 
@@ -151,8 +162,9 @@ impl Charger<'_> {
         let [late, waiting] = self.pasts(interval);
         late.iter().for_each(|stretch| self.add_work(stretch, 1.0));
         waiting.iter().for_each(|stretch| self.add_work(stretch, -1.0));
-        let mut delays = self.excess.take_above(self.study, due.direct * ROUNDING);
-        let study = self.study;
+        let (study, length) = (self.study, interval.until - self.study.enter(thread, index));
+        let mut delays = self.excess.take_above(study, length * ROUNDING);
+        let sides = Sides::new(study, [&late, &waiting].map(|past| past.iter().map(Stretch::piece)));
         let earlier_waits = late.iter().flat_map(|stretch| waits_in(study, stretch));
         let waited: f64 = earlier_waits.clone().map(|(_, time)| time).sum();
         if delays.is_empty() && waited <= 0.0 {
@@ -161,10 +173,11 @@ impl Charger<'_> {
         }
 
         let whole = waited + delays.iter().map(|&(_, time)| time).sum::<f64>();
-        for &(delay, time) in &delays {
+        for &(delay, time) in delays.iter().filter(|_| due.direct + due.spread > 0.0) {
             let cost = self.charges.costs.entry(delay).or_default();
             cost.add_share(due, time / whole);
-            cost.largest = cost.largest.max(time.min(due.direct));
+            cost.largest = cost.largest.max(time.min(length));
+            cost.outside += (due.direct + due.spread) * time / whole * sides.share_outside(delay.1);
         }
         let passed_on = Cost { direct: 0.0, spread: due.direct + due.spread, ..due };
         for (earlier, time) in earlier_waits.clone() {
@@ -181,7 +194,8 @@ impl Charger<'_> {
 
     /// A wait's own time, and all that spreads from it.
     fn due(&self, thread: usize, index: usize) -> Cost {
-        let direct = self.study.found[thread].waits[index].until - self.study.enter(thread, index);
+        let until = self.study.found[thread].waits[index].until;
+        let direct = self.study.time_in_phase(thread, self.study.enter(thread, index), until);
         let mut due = Cost { direct, ..self.inherited[thread][index] };
         let place = self.charges.places[thread][index];
         if let Some(worst) = self.charges.worst_places.iter().position(|&(own, _)| own == place) {
@@ -199,8 +213,9 @@ impl Charger<'_> {
         let horizon = |own: &Stretch| Some(study.activities[own.thread].edges[own.last.checked_sub(reach)?]);
         let start = pasts.iter().flatten().filter_map(horizon).fold(since, f64::max);
         if start > since {
-            self.charges.out_of_reach.count += 1;
-            self.charges.out_of_reach.time += until - enter;
+            let time = study.time_in_phase(thread as usize, enter, until);
+            self.charges.out_of_reach.count += u64::from(time > 0.0);
+            self.charges.out_of_reach.time += time;
             pasts.iter_mut().flatten().for_each(|own| own.time.start = own.time.start.max(start));
         }
         pasts

@@ -47,15 +47,18 @@ pub(super) fn profile(
 ) -> Vec<(Activity, f64, f64)> {
     let add = |times: &mut Vec<f64>, thread: usize, from: f64, to: f64| {
         let activities = &study.activities[thread];
-        activities
-            .within(from, to, activities.before(to))
-            .for_each(|(index, time)| times[activities.get(index).0 as usize] += time);
+        for (from, to) in study.run.parts_in_phase(study.calls.threads[thread].container, from, to) {
+            activities
+                .within(from, to, activities.before(to))
+                .for_each(|(index, time)| times[activities.get(index).0 as usize] += time);
+        }
     };
     let (mut on_path, mut overall) = (vec![0.0; 2 * study.tree.len()], vec![0.0; 2 * study.tree.len()]);
     stretches.iter().for_each(|&(thread, from, to)| add(&mut on_path, thread, from, to));
     (0..study.found.len()).for_each(|thread| add(&mut overall, thread, f64::NEG_INFINITY, f64::INFINITY));
+    let threads = (0..study.found.len()).filter(|&thread| study.has_phase(thread)).count();
     let mean = |activity: Activity| {
-        (overall[activity.0 as usize] - waited.get(&activity).unwrap_or(&0.0)) / study.found.len() as f64
+        (overall[activity.0 as usize] - waited.get(&activity).unwrap_or(&0.0)) / threads as f64
     };
     let mut profile = Vec::from_iter(
         (0..)

@@ -42,23 +42,27 @@ fn part(study: &Study, thread: &Thread) -> Part {
     let calls = first..finalize.unwrap_or(thread.rows.len());
     let start = init.map_or(container.start, |init| thread.leave(init));
     let end = finalize.map_or(container.end, |finalize| thread.enter(finalize));
-    let in_mpi: f64 = calls.clone().map(|call| thread.leave(call) - thread.enter(call)).sum();
-    Part { calls, start, end, useful: (end - start - in_mpi).max(0.0) }
+    let time = |from, to| study.run.time_in_phase(thread.container, from, to);
+    let in_mpi: f64 = calls.clone().map(|call| time(thread.enter(call), thread.leave(call))).sum();
+    Part { calls, start, end, useful: (time(start, end) - in_mpi).max(0.0) }
 }
 
 pub(super) fn efficiency(study: &Study) -> Efficiency {
     let threads = &study.calls.threads;
     let parts = Vec::from_iter(threads.iter().map(|thread| part(study, thread)));
     let savings = ideal::savings(study, &Vec::from_iter(parts.iter().map(|part| part.calls.clone())));
-    let active = Vec::from_iter((0..threads.len()).filter(|&thread| !threads[thread].rows.is_empty()));
+    let active = Vec::from_iter(
+        (0..threads.len()).filter(|&thread| !threads[thread].rows.is_empty() && study.has_phase(thread)),
+    );
     let largest =
         |of: &dyn Fn(usize) -> f64| active.iter().copied().map(of).fold(f64::NEG_INFINITY, f64::max);
 
     let start = -largest(&|thread| -parts[thread].start);
-    let real = largest(&|thread| parts[thread].end) - start;
+    let elapsed = |thread: usize| study.time_in_phase(thread, start, parts[thread].end);
+    let real = largest(&elapsed);
     let most = largest(&|thread| parts[thread].useful);
     let mean = active.iter().map(|&thread| parts[thread].useful).sum::<f64>() / active.len() as f64;
-    let ideal = (largest(&|thread| parts[thread].end - savings[thread]) - start).min(real).max(most);
+    let ideal = largest(&|thread| elapsed(thread) - savings[thread]).min(real).max(most);
     Efficiency {
         parallel: ratio(mean, real, 1.0),
         load_balance: ratio(mean, most, 1.0),

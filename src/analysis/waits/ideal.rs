@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use super::Study;
 use super::needs::Need;
 use crate::model::CallId;
+use crate::settle::Thread;
 
 /// A thread's next call. The one that really ended first is the greatest.
 #[derive(PartialEq)]
@@ -66,7 +67,22 @@ pub(super) fn savings(study: &Study, calls: &[Range<usize>]) -> Vec<f64> {
             None => drop(PeekMut::pop(first)),
         }
     }
-    replay.savings.iter().map(|own| own[own.len() - 1]).collect()
+    replay
+        .savings
+        .iter()
+        .zip(&study.calls.threads)
+        .map(|(own, thread)| in_phase(study, thread, own))
+        .collect()
+}
+
+/// A thread's last saving, without what it gained or lost in calls outside the phase.
+fn in_phase(study: &Study, thread: &Thread, savings: &[f64]) -> f64 {
+    let is_outside =
+        |&call: &usize| !study.run.meets_phase(thread.container, thread.enter(call), thread.leave(call));
+    let calls = 0..thread.rows.len().min(savings.len() - 1);
+    calls
+        .filter(is_outside)
+        .fold(savings[savings.len() - 1], |rest, call| rest - (savings[call + 1] - savings[call]))
 }
 
 impl Replay<'_> {

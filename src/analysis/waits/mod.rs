@@ -13,6 +13,7 @@ mod intervals;
 pub(crate) mod kind;
 mod namer;
 mod needs;
+mod outside;
 pub(crate) mod report;
 mod states;
 mod unjudged;
@@ -48,6 +49,16 @@ impl Study<'_> {
             || self.run.catalog.names[self.tree[activity.path()].name] == *COMPUTATION.as_bytes()
     }
 
+    /// How much of a stretch of a thread's time lies within the phase that is asked about. Only that is summed.
+    #[inline]
+    fn time_in_phase(&self, thread: usize, from: f64, to: f64) -> f64 {
+        self.run.time_in_phase(self.calls.threads[thread].container, from, to)
+    }
+
+    fn has_phase(&self, thread: usize) -> bool {
+        self.run.has_phase(self.calls.threads[thread].container)
+    }
+
     /// When a wait began.
     #[inline]
     fn enter(&self, thread: usize, wait: usize) -> f64 {
@@ -63,12 +74,15 @@ fn largest_first<K: Ord + Copy>(times: impl IntoIterator<Item = (K, f64)>) -> Ve
 
 /// `named` has the call paths of all the run's states. The account also says why each call of `asked` waited.
 pub(crate) fn analyse(run: &Run, named: &Arc<NamedTree>, asked: &[CallSpan]) -> Result<Account> {
-    let step = Step::counted("finding waits", 4);
+    let (run, step) = (run.whole(), Step::counted("finding waits", 4));
     let (calls, tree) = (step.part(Mpi::of(run)), named.tree());
     if run.time_unit().is_logical() {
         return Err(Error::Input("waits needs real times, and this run has only logical ones".into()));
     } else if calls.threads.iter().all(|thread| thread.rows.is_empty()) {
         return Err(Error::Input("waits needs MPI calls, and this run has no state named like one; `ranklens record` captures them".into()));
+    }
+    if !calls.threads.iter().any(|thread| !thread.rows.is_empty() && run.has_phase(thread.container)) {
+        return Err(Error::Input("waits needs MPI calls, and no thread in this phase makes any".into()));
     }
     let span = |thread: &Thread| (run.catalog[thread.container].start, run.catalog[thread.container].end);
     let found = states::find(run, &calls);

@@ -82,6 +82,19 @@ pub struct Where {
     pub frames: Frames,
 }
 
+impl Where {
+    /// For a place of which a share lies outside the phase.
+    fn marked_outside(mut self, share: f64) -> Self {
+        const SLIGHT: f64 = 0.1;
+        if share > 1.0 - SLIGHT {
+            self.place += ", outside the phase";
+        } else if share > SLIGHT {
+            self.place += ", partly outside the phase";
+        }
+        self
+    }
+}
+
 /// A rank.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -122,6 +135,8 @@ pub struct WaitCause {
     pub cost: f64,
     /// The part of that which spread through other ranks' waiting.
     pub spread: f64,
+    /// The part of `cost` for which it lay outside the phase that was asked about.
+    pub(crate) outside_phase: f64,
     /// The rank may itself have waited there, for a partner that the input does not show.
     pub may_have_waited: bool,
     /// The calls that were late. `None` for time outside all calls.
@@ -151,8 +166,9 @@ pub(super) fn report(
     asked: &[CallSpan],
 ) -> Account {
     let (waiting, by_place) = (waiting(study, &charges), &charges.by_place);
+    let lives = study.activities.iter().map(|own| (own.edges[0], own.edges[own.edges.len() - 1]));
     let lifetimes: f64 =
-        study.activities.iter().map(|own| own.edges[own.edges.len() - 1] - own.edges[0]).sum();
+        lives.enumerate().map(|(thread, (from, to))| study.time_in_phase(thread, from, to)).sum();
     let critical = critical_path::profile(study, stretches, by_place).into_iter();
     let shown = by_place.keys().copied().chain(charges.costs.keys().map(|delay| delay.1));
     let namer = Namer::new(study, named, shown.chain(critical.clone().map(|share| share.0)));
@@ -168,7 +184,8 @@ pub(super) fn report(
     };
     let cause = |(delay, cost): (Delay, f64)| WaitCause {
         who: namer.who(delay.0),
-        at: namer.at(delay.1),
+        at: namer.at(delay.1).marked_outside(charges.costs[&delay].outside / cost),
+        outside_phase: charges.costs[&delay].outside,
         cost,
         spread: charges.costs[&delay].spread,
         may_have_waited: may_have_waited(delay),
@@ -190,7 +207,7 @@ pub(super) fn report(
             .map(|(function, time)| (study.run.catalog.names.text(function).into(), time))
             .collect(),
         clock_doubt: doubts.by_clocks,
-        between_polls: doubts.between_polls.iter().fold(0.0, |sum, (_, time)| sum + time),
+        between_polls: doubts.between_polls_in_phase,
         out_of_reach: charges.out_of_reach,
         efficiency,
         holdups: charges.worst_places.iter().enumerate().map(holdup).collect(),
@@ -209,7 +226,13 @@ pub(super) fn report(
             .collect(),
         stretches: stretches
             .iter()
-            .map(|&(thread, start, end)| (namer.container(thread as u32).0, start, end))
+            .flat_map(|&(thread, start, end)| {
+                let container = namer.container(thread as u32);
+                study
+                    .run
+                    .parts_in_phase(container, start, end)
+                    .map(move |(start, end)| (container.0, start, end))
+            })
             .collect(),
         blames: blames(study, &charges, &namer, asked),
     }
@@ -226,7 +249,10 @@ fn waiting(study: &Study, charges: &Charges) -> Vec<(Waiter, f64)> {
             let mut parts = found.parts(&study.calls, thread, *wait).peekable();
             while let Some(part) = parts.next() {
                 let since = parts.peek().map_or(study.enter(thread as usize, index), |earlier| earlier.until);
-                *times.entry((place, part.kind, thread)).or_default() += part.until - since;
+                if study.run.meets_phase(study.calls.threads[thread as usize].container, since, part.until) {
+                    *times.entry((place, part.kind, thread)).or_default() +=
+                        study.time_in_phase(thread as usize, since, part.until);
+                }
             }
         }
     }

@@ -13,6 +13,8 @@ pub(super) struct Unjudged {
     pub at: Delay,
     pub function: NameId,
     pub time: f64,
+    /// The part of that within the phase.
+    pub in_phase: f64,
 }
 
 pub(super) fn unjudged(study: &Study) -> Vec<Unjudged> {
@@ -22,7 +24,8 @@ pub(super) fn unjudged(study: &Study) -> Vec<Unjudged> {
 /// The most first.
 pub(super) fn by_function(all: &[Unjudged]) -> Vec<(NameId, f64)> {
     let mut times = HashMap::<NameId, f64>::default();
-    all.iter().for_each(|own| *times.entry(own.function).or_default() += own.time);
+    let counted = all.iter().filter(|own| own.in_phase > 0.0);
+    counted.for_each(|own| *times.entry(own.function).or_default() += own.in_phase);
     largest_first(times)
 }
 
@@ -31,18 +34,25 @@ fn of_thread(study: &Study, index: usize) -> impl Iterator<Item = Unjudged> {
         (&study.calls.threads[index], &study.found[index], &study.activities[index]);
     let (mut times, mut waits) =
         (HashMap::<(Activity, NameId), f64>::default(), found.waits.iter().peekable());
-    let mut activity = 0;
+    let (mut in_phase, mut activity) = (times.clone(), 0);
     for (call, &is_judged) in found.needs.is_judged.iter().enumerate() {
         let wait = waits.next_if(|wait| wait.call as usize == call);
         if !is_judged && may_wait(thread.function(call)) {
             let (known_until, leave) =
                 (wait.map_or(thread.enter(call), |wait| wait.until), thread.leave(call));
             activity += activities.edges[activity + 1..].iter().take_while(|&&edge| edge < leave).count();
-            *times.entry((activities.get(activity), thread.name(call))).or_default() += leave - known_until;
+            let key = (activities.get(activity), thread.name(call));
+            *times.entry(key).or_default() += leave - known_until;
+            *in_phase.entry(key).or_default() += study.time_in_phase(index, known_until, leave);
         }
     }
     let times = largest_first(times).into_iter().filter(|&(_, time)| time > 0.0);
-    times.map(move |((activity, function), time)| Unjudged { at: (index as u32, activity), function, time })
+    times.map(move |((activity, function), time)| Unjudged {
+        at: (index as u32, activity),
+        function,
+        time,
+        in_phase: in_phase[&(activity, function)],
+    })
 }
 
 fn may_wait(function: MpiFunction) -> bool {

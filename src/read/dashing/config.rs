@@ -42,7 +42,7 @@ const TASKS: [(Task, &str); 10] = [
     (Task::Unsupported, "viz.barchart.load_imbalance viz.runtime_compare.create_runtime_comparison"),
 ];
 
-const KEYS: &str = "data name procs tasks arch data_rescale rsm_iters rsm_use_nn_solver compat_pairs seed detector time_unit";
+const KEYS: &str = "data name procs tasks arch data_rescale rsm_iters rsm_use_nn_solver compat_pairs seed detector time_unit phase";
 /// These steer DASHING's own files and windows.
 const IDLE_KEYS: &str = "bar_output bubble_n bubble_output compat_labels csv_err_path csv_path csv_rsm_alphas csv_rsm_ev_errors csv_rsm_path
     csv_rsm_res_errors csv_rsm_results data_norm data_remove eff_output force_process global_task groups heat_output line_output plt_title port

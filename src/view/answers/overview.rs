@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::analysis::comparison::are_comparable;
+use crate::findings::phase::About;
 use crate::view::{Study, Subject};
 
 const PROFILE_ROWS: usize = 200;
@@ -12,6 +13,7 @@ pub(super) fn study(study: &Study) -> Value {
         json!({
             "name": subject.name,
             "time_unit": subject.run.time_unit(),
+            "phase": About::of(&[&subject.run]),
             "has_waits": subject.inquiry.has_waits(),
             "has_links": !subject.run.tables.links.is_empty(),
         })
@@ -36,6 +38,7 @@ pub(super) fn overview(subject: &Subject) -> Value {
         "format": summary.format,
         "start": summary.start,
         "end": summary.end,
+        "duration": subject.run.duration(),
         "counts": summary.counts,
         "ranks": ranks.len(),
         "problems": summary.problems,

@@ -147,7 +147,9 @@ export async function render(state, show) {
   const kernel = chartCard(
     "Kernel distance between the runs",
     380,
-    hint(`Slices are cut by ${diff.sliced_by}. ▲ marks a jump.`),
+    hint(
+      diff.slices.length ? `Slices are cut by ${diff.sliced_by}. ▲ marks a jump.` : "It is measured only for whole runs.",
+    ),
   );
   const cut =
     diff.channel_count > diff.channels.length

@@ -25,7 +25,7 @@ function findingItem(finding) {
 }
 
 /** @param {any} overview */
-function headline({ start, end, counts, ranks, anomalies, format }) {
+function headline({ duration: length, counts, ranks, anomalies, format }) {
   /** @type {[number, string][]} */
   const numbers = [
     ranks ? [ranks, "rank"] : [counts.containers - 1, "container"],
@@ -39,7 +39,7 @@ function headline({ start, end, counts, ranks, anomalies, format }) {
     .filter(([number]) => number > 0)
     .map(([number, noun]) => [count(number), number === 1 ? noun : `${noun}s`]);
   const found = anomalies.count === 1 ? "anomaly" : "anomalies";
-  return figures([[duration(end - start), `long, in ${format} format`], ...present, [count(anomalies.count), found]]);
+  return figures([[duration(length), `long, in ${format} format`], ...present, [count(anomalies.count), found]]);
 }
 
 /** @param {any} overview */
