@@ -11,11 +11,11 @@ use crate::analysis::words::{counted, rank_list};
 use crate::error::{Error, Result};
 use crate::read::recording::folder::{RUN_PREFIX, STAGED, is_spawned};
 use crate::read::recording::jobs::{Job, have_all_ranks, jobs_in};
-use crate::record::{self, Closed, Destination, Ending, Launch, Recorder, Relay, SET_ASIDE};
+use crate::record::{self, Closed, Destination, Ending, Event, Launch, Recorder, Relay, SET_ASIDE, Sampler};
 
 const SUCCESS: Ending = Ending::Status(0);
 
-/// Record the MPI calls of an unmodified program
+/// Record the MPI calls of an unmodified program, and sample its computation
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  ranklens record -o run -- mpirun -np 8 ./app\n  ranklens record -o runs --runs 5 --shake -- mpirun -np 8 ./app\n  srun ranklens record -o run -- ./app"
@@ -27,9 +27,19 @@ pub(super) struct Arguments {
     /// Run the command N times, into DIR/run-1 to DIR/run-N
     #[arg(long, value_name = "N")]
     runs: Option<NonZeroU32>,
-    /// Record no call stacks, which is cheaper
+    /// Record no call stacks and no samples, which is cheapest
     #[arg(long)]
     no_stacks: bool,
+    /// Record only the MPI calls, with their stacks
+    #[arg(long)]
+    no_sampling: bool,
+    /// How many samples to take in a second of a running thread
+    #[arg(long, value_name = "HZ", default_value_t = 400, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    #[arg(conflicts_with_all = ["no_stacks", "no_sampling"])]
+    sample_rate: u32,
+    /// Count these besides cycles and instructions, named as by `perf list`, such as cache-misses,page-faults
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with_all = ["no_stacks", "no_sampling"])]
+    events: Vec<Event>,
     /// Delay sends a little at random, so that races show
     #[arg(long)]
     shake: bool,
@@ -66,10 +76,12 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
             "--runs needs the launcher inside: ranklens record --runs N -o DIR -- mpirun ...".into(),
         ));
     }
+    let sampler = Sampler { rate: arguments.sample_rate, events: Event::with_defaults(&arguments.events)? };
+    let sampler = (!arguments.no_stacks && !arguments.no_sampling).then_some(sampler);
     let recorder = recorder()?;
     let job = if rank.is_some() { recorder.name_of_launch()? } else { format!("{:x}", random()) };
     let destination = Destination::open(output, arguments.force, &job, rank.unwrap_or(0))?;
-    let mut session = Session { arguments, output, recorder, rank, calls: 0, excuse: None };
+    let mut session = Session { arguments, output, recorder, sampler, rank, calls: 0, excuse: None };
     let ending = session.record_all(&destination, &mut relay);
     let has_succeeded =
         matches!(ending, Ok(SUCCESS)) && session.excuse.is_none() && relay.stopped_by().is_none();
@@ -91,6 +103,7 @@ struct Session<'a> {
     arguments: &'a Arguments,
     output: &'a Path,
     recorder: Recorder,
+    sampler: Option<Sampler>,
     rank: Option<u32>,
     calls: usize,
     /// Why a process could not be recorded.
@@ -111,7 +124,14 @@ impl Session<'_> {
             let place = &destination.place(name.as_ref())?;
             destination.expect_more_runs(run + 1 < count)?;
             let shake = shake.then_some(seed.wrapping_add(run.into()));
-            let launch = Launch { command, recorder: &self.recorder, place, stacks: !no_stacks, shake };
+            let launch = Launch {
+                command,
+                recorder: &self.recorder,
+                place,
+                stacks: !no_stacks,
+                shake,
+                sampler: self.sampler.as_ref(),
+            };
             let ending = match self.rank {
                 Some(1..) => launch.run(relay)?,
                 _ => record::while_watching(place, |job| self.warn_early(job), || launch.run(relay))?,
@@ -147,6 +167,14 @@ impl Session<'_> {
                 if self.rank.is_none() && !totals.unfinished.is_empty() {
                     let ranks = rank_list(&Vec::from_iter(totals.unfinished));
                     terminal::warn(format_args!("the command ended before {ranks} came to MPI_Finalize"));
+                }
+                let is_named =
+                    |name: &&String| self.arguments.events.iter().any(|event| event.name == **name);
+                for event in totals.uncounted.iter().filter(is_named).filter(|_| self.rank.unwrap_or(0) == 0)
+                {
+                    terminal::warn(format_args!(
+                        "{event} was not counted: the machine has no such counter free, or does not allow it"
+                    ));
                 }
                 for module in totals.unresolved {
                     terminal::warn(format_args!(

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use crate::error::Result;
+use crate::folders::entries;
 use crate::progress::Step;
-use crate::read::recording::folder::{EXCUSE, event_files, places, rank_of_file, symbols_name};
+use crate::read::recording::folder::{EXCUSE, places, rank_of_file, symbols_name};
 use crate::read::recording::{Log, Symbols};
 use crate::write::FileTarget;
 
@@ -18,6 +19,8 @@ pub(crate) struct Totals {
     pub calls: usize,
     /// The programs and libraries whose symbols could not be stored.
     pub unresolved: BTreeSet<String>,
+    /// The events that some rank could not count.
+    pub uncounted: BTreeSet<String>,
     /// The ranks that have not come to `MPI_Finalize`.
     pub unfinished: BTreeSet<u32>,
 }
@@ -38,28 +41,31 @@ fn trim(path: &PathBuf) -> Option<(Log, usize)> {
         file.set_len(log.length).ok();
     }
     let calls = log.calls.len();
-    log.calls = Vec::from_iter(log.calls.last().copied());
-    log.facts = Vec::new();
+    log.forget_rows();
     Some((log, calls))
 }
 
-/// Trims the event files of one rank or of all, in every job of a place, and stores the symbols of their stacks.
+/// Trims the files of one rank or of all, in every job of a place, and stores the symbols of their stacks.
 pub(crate) fn complete(place: &Path, rank: Option<u32>) -> Result<Totals> {
     let mut totals = Totals::default();
     for job in places(place) {
-        let files =
-            Vec::from_iter(event_files(&job).filter(|file| rank.is_none() || rank_of_file(file) == rank));
+        let is_chosen =
+            |file: &PathBuf| rank_of_file(file).is_some_and(|own| rank.is_none_or(|rank| rank == own));
+        let files = Vec::from_iter(entries(&job).filter(is_chosen));
         let step = rank.is_none().then(|| Step::counted("completing the recording", files.len()));
         let trimmed =
             files.par_iter().filter_map(trim).inspect(|_| step.iter().for_each(|step| step.advance(1)));
         let (logs, calls): (Vec<Log>, Vec<usize>) = trimmed.unzip();
         totals.calls += calls.iter().sum::<usize>();
         let ranks = |chosen: fn(&Log) -> bool| {
-            BTreeSet::from_iter(logs.iter().filter(|log| chosen(log)).map(|log| log.header.rank))
+            BTreeSet::from_iter(
+                logs.iter().filter(|log| !log.header.holds_samples && chosen(log)).map(|log| log.header.rank),
+            )
         };
         totals
             .unfinished
             .extend(&ranks(|_| true) - &ranks(|log| log.has_finalized() || log.has_lost_calls()));
+        totals.uncounted.extend(logs.iter().flat_map(Log::uncounted_events).cloned());
         let mut symbols = Symbols::load(&job, &mut Default::default());
         let fresh = symbols.resolve_missing(&logs);
         if !fresh.is_empty() {

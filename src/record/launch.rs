@@ -10,11 +10,13 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::OnceLock;
 
+use itertools::Itertools;
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGCHLD, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
 
 use super::build::Recorder;
+use super::events::Event;
 use crate::error::{Error, Result};
 use crate::signals::catch_ending;
 
@@ -82,6 +84,12 @@ impl Relay {
     }
 }
 
+pub(crate) struct Sampler {
+    /// Samples in a second of a running thread.
+    pub rate: u32,
+    pub events: Vec<Event>,
+}
+
 pub(crate) struct Launch<'a> {
     pub command: &'a [OsString],
     pub recorder: &'a Recorder,
@@ -89,16 +97,19 @@ pub(crate) struct Launch<'a> {
     pub place: &'a Path,
     pub stacks: bool,
     pub shake: Option<u64>,
+    pub sampler: Option<&'a Sampler>,
 }
 
 impl Launch<'_> {
-    /// `GATE:STACKS:SEED:FOLDER`. The folder is in hexadecimal, since Open MPI hands this to a shell.
+    /// `GATE:STACKS:SEED:RATE:EVENTS:FOLDER`. The folder is in hexadecimal, since Open MPI hands this to a shell.
     fn settings(&self) -> OsString {
         let stacks = if self.stacks { "stacks" } else { "" };
         let seed = self.shake.map(|seed| seed.to_string()).unwrap_or_default();
+        let rate = self.sampler.map_or(0, |sampler| sampler.rate);
+        let events = self.sampler.iter().flat_map(|sampler| &sampler.events).map(Event::setting).join(",");
         let folder = self.place.as_os_str().as_encoded_bytes().iter().map(|byte| format!("{byte:02x}"));
         let mut settings = self.recorder.gate().into_os_string();
-        settings.push(format!(":{stacks}:{seed}:{}", String::from_iter(folder)));
+        settings.push(format!(":{stacks}:{seed}:{rate}:{events}:{}", String::from_iter(folder)));
         settings
     }
 

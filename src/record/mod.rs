@@ -3,6 +3,7 @@
 mod build;
 mod completion;
 mod destination;
+mod events;
 mod launch;
 mod library;
 mod lock;
@@ -15,6 +16,7 @@ mod wrappers;
 pub(crate) use build::Recorder;
 pub(crate) use completion::{complete, take_excuse};
 pub(crate) use destination::{Closed, Destination, SET_ASIDE, tidy};
-pub(crate) use launch::{Ending, Launch, Relay};
+pub(crate) use events::Event;
+pub(crate) use launch::{Ending, Launch, Relay, Sampler};
 pub(crate) use own_rank::own_rank;
 pub(crate) use watch::while_watching;

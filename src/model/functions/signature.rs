@@ -8,6 +8,8 @@ use super::{Decision, MpiFunction, Quirk, Role};
 pub(crate) enum Effect {
     Initialize,
     Finalize,
+    /// Marks a phase.
+    Control,
     /// Sends `to` a rank, receives `from` one, or both. A matching probe counts as a receive.
     Transfer,
     Probe,

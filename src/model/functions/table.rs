@@ -56,6 +56,7 @@ pub(super) const ROWS: &[Row] = &[
     row(INIT, Initialize, "Init_thread", "4"),
     row(FINALIZE, Finalize, "Finalize", ""),
     row(LOCAL, Effect::None, "Abort", "2"),
+    row(LOCAL, Effect::Control, "Pcontrol", "level 1"),
 
     row(SEND, Transfer, "Send* Ssend* Rsend*", "1 count type to tag comm"),
     row(SEND.with(Buffers), Transfer, "Bsend*", "1 count type to tag comm"),

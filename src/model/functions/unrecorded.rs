@@ -104,7 +104,7 @@ const FAMILIES: &[(MpiFunction, &str, &str)] = &[
          get_version graph_get graph_map graph_neighbors graph_neighbors_count graphdims_get \
          grequest_complete initialized is_thread_main keyval_create keyval_free lookup_name \
          op_commutative op_create op_free open_port pack pack_external pack_external_size pack_size \
-         pcontrol pready pready_list pready_range publish_name query_thread reduce_local register_datarep \
+         pready pready_list pready_range publish_name query_thread reduce_local register_datarep \
          remove_error_class remove_error_code remove_error_string sizeof test_cancelled topo_test unpack \
          unpack_external unpublish_name wtick wtime",
     ),

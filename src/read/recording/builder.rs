@@ -6,7 +6,10 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use super::log::{Call, Fact, Log, Tag};
+use super::persistence::{self, Persistence};
+use super::phases::phases;
 use super::replay::{CallRef, Posting, Purpose, Replay};
+use super::samples::{self, SampledRank};
 use super::stacks::{self, Level, Nester};
 use super::symbols::Symbols;
 use crate::model::{
@@ -48,7 +51,7 @@ impl Builder<'_> {
         self.tracks[at.log as usize].container
     }
 
-    pub fn sites(&mut self, symbols: &Symbols) -> Vec<Vec<Vec<Level>>> {
+    fn sites(&mut self, symbols: &Symbols) -> Vec<Vec<Vec<Level>>> {
         let names = &mut self.catalog.names;
         self.logs
             .iter()
@@ -56,8 +59,18 @@ impl Builder<'_> {
             .collect()
     }
 
+    /// All rows, and the levels of each log's sites.
+    pub fn build(&mut self, sampled: &[SampledRank], symbols: &Symbols) -> (Tables, Vec<Vec<Vec<Level>>>) {
+        let sites = self.sites(symbols);
+        let persistences = persistence::of_logs(self.logs, &sites, sampled, symbols, &mut self.catalog.names);
+        let mut tables = self.tables(&sites, &persistences);
+        samples::add(self, sampled, symbols, &mut tables);
+        tables.phases = phases(self);
+        (tables, sites)
+    }
+
     /// A collective's instance is its turn within its communicator.
-    pub fn tables(&mut self, sites: &[Vec<Vec<Level>>]) -> Tables {
+    fn tables(&mut self, sites: &[Vec<Vec<Level>>], persistences: &[Persistence]) -> Tables {
         let ids = Vec::from_iter(self.ranks.iter().map(|replay| self.name_communicators(replay)));
         self.catalog.communicators = (0..).zip(self.communicators.values().cloned()).collect();
         let of_rank = |(replay, ids): (&Replay, &HashMap<i64, u32>)| {
@@ -72,7 +85,7 @@ impl Builder<'_> {
             raw_operations,
             choices: self.ranks.iter().flat_map(|replay| &replay.choices).map(choice).collect(),
             polls: self.ranks.iter().flat_map(|replay| &replay.polls).map(|own| self.poll(own)).collect(),
-            states: self.states(sites),
+            states: self.states(sites, persistences),
             ..Tables::default()
         }
     }
@@ -149,15 +162,15 @@ impl Builder<'_> {
         }
     }
 
-    fn states(&mut self, sites: &[Vec<Vec<Level>>]) -> Vec<States> {
+    fn states(&mut self, sites: &[Vec<Vec<Level>>], persistences: &[Persistence]) -> Vec<States> {
         let (computation, origin) = (stacks::computation(&mut self.catalog.names), self.origin);
-        let of_log = |((log, sites), &key): ((&Log, &Vec<_>), _)| {
+        let of_log = |(log, sites, &key, persistence): (&Log, &Vec<_>, _, _)| {
             let times = |call: &Call| (call.site, seconds(call.enter, origin), seconds(call.leave, origin));
             let mut nester = Nester::default();
-            nester.extend(log.calls.iter().map(times), sites, computation);
+            nester.extend(log.calls.iter().map(times), sites, persistence, computation);
             States { key, ..nester.states }
         };
-        let states = self.logs.par_iter().zip(sites).zip(self.tracks).map(of_log);
+        let states = (self.logs, sites, self.tracks, persistences).into_par_iter().map(of_log);
         let states: Vec<States> = states.filter(|states| states.len() > 0).collect();
         self.catalog.fit_to(&states);
         states

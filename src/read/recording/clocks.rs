@@ -22,6 +22,7 @@ pub(super) fn epochs(logs: &[Log]) -> Vec<i64> {
 
 pub(super) fn shift(logs: &mut [Log], epochs: &[i64]) {
     logs.par_iter_mut().zip(epochs).for_each(|(log, &epoch)| {
+        log.measures.epoch = epoch;
         for call in &mut log.calls {
             (call.enter, call.leave) = (call.enter.wrapping_add(epoch), call.leave.wrapping_add(epoch));
         }

@@ -16,6 +16,7 @@ pub(crate) const CLAIMS: &str = ".ranklens-jobs";
 pub(crate) const EXCUSE: &str = ".ranklens-excuse";
 pub(crate) const RUN_PREFIX: &str = "run-";
 pub(crate) const SPAWNED_PREFIX: &str = "spawned-";
+pub(crate) const SAMPLES_SUFFIX: &str = ".samples";
 
 fn name_of(path: &Path) -> Option<&str> {
     path.file_name()?.to_str()
@@ -26,9 +27,14 @@ fn number_after(prefix: &str, text: &str) -> Option<u32> {
 }
 
 /// The rank in a name such as `rank-3.0.events`.
-pub(crate) fn rank_of_file(path: &Path) -> Option<u32> {
+fn rank_of_events(path: &Path) -> Option<u32> {
     let (rank, thread) = name_of(path)?.strip_suffix(".events")?.split_once('.')?;
     thread.parse::<u32>().ok().and(number_after("rank-", rank))
+}
+
+/// For a file of events or of samples.
+pub(crate) fn rank_of_file(path: &Path) -> Option<u32> {
+    rank_of_events(path).or_else(|| number_after("rank-", name_of(path)?.strip_suffix(SAMPLES_SUFFIX)?))
 }
 
 /// Each rank stores its own symbols where each has a `record` of its own.
@@ -52,7 +58,7 @@ pub(crate) fn is_place(folder: &Path) -> bool {
 }
 
 pub(crate) fn event_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    entries(folder).filter(|path| rank_of_file(path).is_some())
+    entries(folder).filter(|path| rank_of_events(path).is_some())
 }
 
 /// The folder, and those below it in which `record` may have put a job. Links are not followed.

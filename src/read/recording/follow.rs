@@ -12,9 +12,11 @@ use rayon::prelude::*;
 use super::Symbols;
 use super::builder::seconds;
 use super::folder::{event_files, places};
+use super::header::Header;
 use super::jobs::replacement;
 use super::layout::Layout;
-use super::log::{BATCH, Header, Log};
+use super::log::{BATCH, Log};
+use super::persistence::Persistence;
 use super::stacks::{self, Level, Nester};
 use crate::error::{Error, Result};
 use crate::model::{Pattern, Problems, Run, States, Tables};
@@ -59,6 +61,7 @@ impl Thread {
         (bytes, self.is_locked) = look_at(&self.path, self.log.length, BATCH);
         let taken = self.log.take(&bytes);
         self.log.facts.clear();
+        self.log.measures.forget_rows();
         taken > BATCH / 2
     }
 
@@ -108,7 +111,7 @@ impl Follower {
         for Thread { log, sites, .. } in
             threads.iter_mut().filter(|own| own.sites.len() < own.log.sites.len())
         {
-            symbols.add(symbols.resolve_missing(std::slice::from_ref(log)));
+            symbols.add(symbols.resolve_missing([&*log]));
             let fresh = &log.sites[sites.len()..];
             sites.extend(fresh.iter().map(|site| stacks::levels(log, site, symbols, &mut catalog.names)));
         }
@@ -120,7 +123,7 @@ impl Follower {
                 seconds(own + log.header.epoch, origin)
             });
             let calls = log.calls.drain(..ended).map(|call| (call.site, time(call.enter), time(call.leave)));
-            nester.extend(calls, sites, computation);
+            nester.extend(calls, sites, &Persistence::default(), computation);
             nester.open.retain(|_| !is_last);
             (nester.states.len() > nester.open.len()).then(|| nester.states.take_batch(&mut nester.open))
         };

@@ -43,7 +43,7 @@ impl Format for Recording {
     }
 
     fn read_file(&self, input: Input) -> Result<Unsettled> {
-        Err(Error::input(input.name, "this is one thread of a recording; name its folder"))
+        Err(Error::input(input.name, "this is one file of a recording; name its folder"))
     }
 
     fn read_folder(&self, files: Files) -> Result<Unsettled> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::folder::{
     CLAIMS, LOCK, RUN_PREFIX, RUNS_TO_COME, STAGED, event_files, is_place, places, rank_of_file,
 };
-use super::log::Header;
+use super::header::Header;
 use crate::folders::entries;
 use crate::model::{Place, ProblemKind, Problems};
 

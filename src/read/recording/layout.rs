@@ -1,8 +1,13 @@
 //! The types and containers of a recording.
 
-use foldhash::HashMap;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
-use super::log::Header;
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::header::Header;
+use super::log::Log;
 use crate::model::{Catalog, ContainerId, Kind, TrackKey, TypeId};
 
 pub(super) struct Layout {
@@ -25,6 +30,62 @@ impl Default for Layout {
 }
 
 impl Layout {
+    /// The track of each log.
+    pub fn add_all(&mut self, logs: &[Log]) -> Vec<TrackKey> {
+        let add = |log: &Log| {
+            let track = self.add(&log.header);
+            self.bind(track.container, log.measures.setup.cores.as_deref());
+            track
+        };
+        logs.iter().map(add).collect()
+    }
+
+    fn bind(&mut self, container: ContainerId, cores: Option<&str>) {
+        if let Some(cores) = cores.filter(|cores| !cores.is_empty()) {
+            self.catalog[container].cores = Some(self.catalog.names.intern(cores.as_bytes()));
+        }
+    }
+
+    /// The container of each thread of a rank's samples. One that never calls MPI takes over that of an earlier one
+    /// that has ended, since a program may start new threads at every step.
+    pub fn add_sampled(
+        &mut self,
+        samples: &Log,
+        logs: &[Log],
+        tracks: &[TrackKey],
+    ) -> Vec<Option<ContainerId>> {
+        let threads = &samples.measures.threads;
+        let callers =
+            logs.iter().zip(tracks).map(|(log, track)| (log.header.sampled_thread, track.container));
+        let callers = HashMap::from_iter(callers);
+        let initialized =
+            logs[0].calls.first().map_or(0, |init| init.leave.wrapping_sub(logs[0].measures.epoch));
+        let mut header = logs[logs.len() - 1].header.clone();
+        let mut containers = vec![None; threads.len()];
+        let mut by_end: BinaryHeap<Reverse<(i64, ContainerId)>> = BinaryHeap::new();
+        for (index, (number, thread)) in threads.iter().enumerate().sorted_by_key(|(_, (_, own))| own.born) {
+            let container = if let Some(&caller) = callers.get(number) {
+                caller
+            } else if thread.born <= initialized && thread.is_dormant() {
+                continue;
+            } else {
+                let is_free = by_end.peek().is_some_and(|&Reverse((end, _))| end <= thread.born);
+                let container = match is_free.then(|| by_end.pop()).flatten() {
+                    Some(Reverse((_, free))) => free,
+                    None => {
+                        header.thread = header.thread.saturating_add(1);
+                        self.add(&header).container
+                    }
+                };
+                by_end.push(Reverse((thread.died.unwrap_or(i64::MAX), container)));
+                container
+            };
+            self.bind(container, thread.cores.as_deref());
+            containers[index] = Some(container);
+        }
+        containers
+    }
+
     /// A rank holds its first thread's calls itself, and its other threads as children.
     pub fn add(&mut self, header: &Header) -> TrackKey {
         let (catalog, rank) = (&mut self.catalog, self.ranks.get(&header.rank).copied());

@@ -1,20 +1,15 @@
-//! The file of one thread. `docs/recording.md` describes the format.
+//! The file of one thread's calls, or of one rank's samples. `docs/recording.md` describes the format.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::header::{Header, LONGEST_HEADER, UnwrittenPolls};
+use super::measures::Measures;
 use crate::error::{Error, Result};
 use crate::model::{MpiFunction, Pattern, Place, ProblemKind, Problems};
 use crate::read::Input;
 
-pub(crate) const MAGIC: &[u8] = b"ranklens-rec";
-/// For each version of the format, from 1.
-const HEADER_SIZES: [usize; 2] = [128, LONGEST_HEADER];
-const LONGEST_HEADER: usize = 256;
-const MOST_RANKS: u32 = 1 << 24;
 /// How many frames of a stack are kept.
 pub(crate) const DEEPEST_STACK: i64 = 1024;
 
@@ -38,93 +33,22 @@ macro_rules! tags {
 tags!(
     Enter 2, Leave 1, Communicator 2, Duplicate 2, Members 4, Send 4, Receive 3, Probe 3, Got 2, Collective 2, Request 1,
     Persistent 1, Start 1, Resume 1, Free 1, Done 3, Cancelled 3, Choice 1, Failed 1, Unfollowed 1, Seen 3, Polled 0,
-    Cut 0, Opened 1, Within 1, Missed 3, Spun 3, Access 4, Object 1, Name 0, Data 2, Manner 2
+    Cut 0, Opened 1, Within 1, Missed 3, Spun 3, Access 4, Object 1, Name 0, Data 2, Manner 2, Function 0, Setup 1,
+    Sampling 2, Stretch 0, Counts 1, Control 2, Node 3, Thread 1, Born 1, Died 1, Sample 3
 );
 
-#[derive(Clone, Debug)]
-pub(crate) struct Header {
-    pub rank: u32,
-    pub ranks: u32,
-    pub thread: u32,
-    /// The errno that stopped the recording, or 0.
-    pub failure: i32,
-    /// Nanoseconds since 1970 when the thread's clock was 0.
-    pub epoch: i64,
-    pub failed_polls: u64,
-    pub polling: String,
-    pub host: String,
-    /// The same in all files of one job. Version 1 has 0.
-    pub job: u64,
-    latest_polls: Option<UnwrittenPolls>,
-    /// Where the records start.
-    size: usize,
-}
+const DAMAGED_SAMPLES: &ProblemKind =
+    &ProblemKind { name: "damaged-samples", action: "kept what came before" };
 
-/// The polls that a thread was making when it was killed.
-#[derive(Clone, Copy, Debug)]
-struct UnwrittenPolls {
-    site: u64,
-    count: i64,
-    time: i64,
-    end: i64,
-}
-
-impl Header {
-    /// Whether failed polls have records of their own.
-    pub fn counts_polls(&self) -> bool {
-        self.size > HEADER_SIZES[0]
-    }
-
-    /// None for a file that is out of reach, or has no whole header yet.
-    pub fn of_file(path: &Path) -> Option<Self> {
-        let mut bytes = Vec::new();
-        File::open(path).ok()?.take(LONGEST_HEADER as u64).read_to_end(&mut bytes).ok()?;
-        Self::parse(&bytes).ok()
-    }
-
-    fn parse(bytes: &[u8]) -> Result<Self, String> {
-        if !bytes.starts_with(MAGIC) || bytes.len() < HEADER_SIZES[0] {
-            return Err("its header is missing".into());
-        }
-        let word = |at: usize| u32::from_le_bytes(*bytes[at..].first_chunk().expect("within the header"));
-        let long = |at: usize| u64::from(word(at)) | u64::from(word(at + 4)) << 32;
-        let text = |bytes: &[u8]| {
-            String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
-        };
-        let (version, rank, ranks) = (word(12), word(16), word(20));
-        let Some(&size) = HEADER_SIZES.get((version as usize).wrapping_sub(1)) else {
-            return Err(format!("it has format version {version}, and needs a later ranklens"));
-        };
-        if bytes.len() < size || rank >= ranks || ranks > MOST_RANKS {
-            return Err("its header is damaged".into());
-        }
-        Ok(Self {
-            rank,
-            ranks,
-            thread: word(24),
-            failure: word(28) as i32,
-            epoch: (long(32) as i64).clamp(-LATEST, LATEST),
-            failed_polls: long(40),
-            polling: text(&bytes[48..64]),
-            host: text(&bytes[64..128]),
-            job: if version == 1 { 0 } else { long(128) },
-            latest_polls: (version > 1 && long(136) > 0).then(|| UnwrittenPolls {
-                site: long(136) - 1,
-                count: long(144) as i64,
-                time: (long(152) as i64).clamp(0, LATEST),
-                end: (long(160) as i64).clamp(-LATEST, LATEST),
-            }),
-            size,
-        })
-    }
-}
-
-/// A program or a library, as it was when it ran.
+/// A program or a library, as it was when it ran; or one function that is known by its name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Module {
     pub path: String,
     pub size: i64,
     pub modified: i64,
+    /// The path is then that of its source, or empty, and offsets are lines.
+    #[serde(skip)]
+    pub function: Option<String>,
 }
 
 pub(crate) struct Site {
@@ -165,6 +89,7 @@ pub(crate) struct Log {
     pub facts: Vec<Fact>,
     /// A fact that has a text holds its index.
     pub texts: Vec<String>,
+    pub(super) measures: Measures,
     /// The last call has not returned.
     pub is_inside: bool,
     is_damaged: bool,
@@ -178,10 +103,10 @@ pub(crate) struct Log {
 }
 
 /// Beyond this, sums of times could overflow.
-const LATEST: i64 = 1 << 61;
+pub(super) const LATEST: i64 = 1 << 61;
 
 #[inline]
-fn number(bytes: &mut &[u8]) -> Option<i64> {
+pub(super) fn number(bytes: &mut &[u8]) -> Option<i64> {
     let mut bits = 0;
     for shift in (0..64).step_by(7) {
         let byte = *bytes.split_off_first()?;
@@ -193,7 +118,7 @@ fn number(bytes: &mut &[u8]) -> Option<i64> {
     None
 }
 
-fn text(bytes: &mut &[u8]) -> Option<String> {
+pub(super) fn text(bytes: &mut &[u8]) -> Option<String> {
     let length = usize::try_from(number(bytes)?).ok()?;
     Some(String::from_utf8_lossy(bytes.split_off(..length)?).into_owned())
 }
@@ -209,6 +134,7 @@ impl Log {
             calls,
             facts,
             texts: Vec::new(),
+            measures: Measures::default(),
             is_inside: false,
             is_damaged: false,
             problems,
@@ -239,10 +165,20 @@ impl Log {
         self.facts.push(Fact(Tag::Missed, [count, 0, end - enter, 0]));
     }
 
-    /// Only the header and the first call.
+    /// Only what an outline needs: the first call, the setup, and which threads have samples.
     pub fn read_start(path: &Path) -> Result<Self> {
         let log = Self::read_until(path, |log| !log.calls.is_empty())?;
-        Ok(Self { calls: Vec::from_iter(log.calls.first().copied()), ..Self::new(log.header) })
+        let (calls, mut measures) = (Vec::from_iter(log.calls.first().copied()), log.measures);
+        measures.forget_rows();
+        measures.nodes = Vec::new();
+        Ok(Self { calls, measures, ..Self::new(log.header) })
+    }
+
+    /// Keeps what resolving symbols needs, and the last call.
+    pub fn forget_rows(&mut self) {
+        self.calls = Vec::from_iter(self.calls.last().copied());
+        self.facts = Vec::new();
+        self.measures.forget_rows();
     }
 
     fn read_until(path: &Path, is_enough: fn(&Self) -> bool) -> Result<Self> {
@@ -265,9 +201,8 @@ impl Log {
     pub fn note_rest(&mut self, bytes: &[u8]) {
         if bytes.first().is_some_and(|&tag| tag != 0) {
             self.is_damaged = true;
-            self.problems.note(ProblemKind::DAMAGED_EVENTS, Place::Byte(self.length), || {
-                "a record is cut or damaged".into()
-            });
+            let kind = if self.header.holds_samples { DAMAGED_SAMPLES } else { ProblemKind::DAMAGED_EVENTS };
+            self.problems.note(kind, Place::Byte(self.length), || "a record is cut or damaged".into());
         }
     }
 
@@ -290,7 +225,18 @@ impl Log {
         }
         match tag {
             Tag::Module => {
-                self.modules.push(Module { path: text(rest)?, size: number(rest)?, modified: number(rest)? })
+                let (path, size, modified) = (text(rest)?, number(rest)?, number(rest)?);
+                self.modules.push(Module { path, size, modified, function: None });
+            }
+            Tag::Function => {
+                let (function, path) = (Some(text(rest)?), text(rest)?);
+                self.modules.push(Module { path, size: 0, modified: 0, function });
+            }
+            Tag::Setup | Tag::Sampling | Tag::Stretch | Tag::Counts | Tag::Control => {
+                self.measures.take(tag, numbers, rest, self.clock)?;
+            }
+            Tag::Node | Tag::Thread | Tag::Born | Tag::Died | Tag::Sample => {
+                self.measures.take_sampled(tag, numbers, &self.modules)?;
             }
             Tag::Site => {
                 let (call, depth) =
@@ -356,6 +302,10 @@ impl Log {
     /// Whether the thread went on without being recorded.
     pub fn has_lost_calls(&self) -> bool {
         self.is_damaged || self.header.failure != 0
+    }
+
+    pub fn uncounted_events(&self) -> &[String] {
+        &self.measures.setup.missing_events
     }
 
     pub fn has_finalized(&self) -> bool {

@@ -1,4 +1,4 @@
-//! What `ranklens record` wrote: a file of events per thread, and the symbols of their stacks.
+//! What `ranklens record` wrote: a file of events per thread, one of samples per rank, and the symbols of their stacks.
 
 mod builder;
 mod clocks;
@@ -6,17 +6,26 @@ mod communicators;
 pub(crate) mod folder;
 mod follow;
 mod format;
+mod header;
 pub(crate) mod jobs;
 mod layout;
+mod libraries;
 mod log;
+mod measures;
+mod persistence;
+mod phases;
 mod pieces;
 mod remarks;
 mod replay;
 mod requests;
 mod resolve;
+mod sample_stacks;
+mod samples;
+mod setup;
 mod stacks;
 mod symbols;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -24,14 +33,19 @@ use rayon::prelude::*;
 
 use self::builder::{Builder, Communicators};
 pub(super) use self::format::Recording;
+pub(crate) use self::header::MAGIC;
 use self::layout::Layout;
-pub(crate) use self::log::{DEEPEST_STACK, Log, MAGIC, Tag};
+pub(crate) use self::libraries::UNKNOWN_FUNCTION;
+pub(crate) use self::log::{DEEPEST_STACK, Log, Tag};
+pub(crate) use self::measures::{MOST_EVENTS, RECORDED_STATES};
 use self::replay::Replay;
+use self::samples::SampledRank;
+pub(crate) use self::setup::{SOURCES, SetupKey};
 pub(crate) use self::symbols::Symbols;
 use super::format::Unsettled;
 use super::problems::UNREADABLE_FILE;
 use crate::error::{Error, Result};
-use crate::model::{Place, ProblemKind, Problems, Run, Tables, TrackKey};
+use crate::model::{ContainerId, Place, ProblemKind, Problems, Run, Tables, TrackKey};
 use crate::progress::Step;
 
 const OTHER_JOB: &ProblemKind =
@@ -54,12 +68,16 @@ fn outermost<'a>(paths: &'a [PathBuf], problems: &mut Problems) -> Result<Vec<&'
     Ok(own)
 }
 
-/// The logs in order of rank and thread, with their files.
-fn read_logs(
-    paths: &[PathBuf],
-    read: fn(&Path) -> Result<Log>,
-    problems: &mut Problems,
-) -> Result<(Vec<Log>, Vec<PathBuf>)> {
+/// Logs in order of rank and thread, with their files.
+#[derive(Default)]
+struct Logs {
+    calls: Vec<Log>,
+    call_paths: Vec<PathBuf>,
+    samples: Vec<Log>,
+    sample_paths: Vec<PathBuf>,
+}
+
+fn read_logs(paths: &[PathBuf], read: fn(&Path) -> Result<Log>, problems: &mut Problems) -> Result<Logs> {
     let paths = outermost(paths, problems)?;
     let (mut logs, mut refusal) = (Vec::new(), None);
     for (path, log) in paths.iter().zip(paths.par_iter().map(|path| read(path)).collect::<Vec<_>>()) {
@@ -73,16 +91,29 @@ fn read_logs(
     }
     logs.sort_by_key(|(log, _)| (log.header.rank, log.header.thread));
     let job_of = |log: &Log| (log.header.job, log.header.ranks);
-    let sizes = logs.iter().map(|(log, _)| (job_of(log), log.header.rank)).unique().counts_by(|(job, _)| job);
-    let Some(job) = logs.iter().rev().map(|(log, _)| job_of(log)).max_by_key(|job| sizes[job]) else {
-        return Err(refusal.expect("there are files"));
+    let of_calls = || logs.iter().map(|(log, _)| log).filter(|log| !log.header.holds_samples);
+    let sizes = of_calls().map(|log| (job_of(log), log.header.rank)).unique().counts_by(|(job, _)| job);
+    let Some(job) = of_calls().rev().map(job_of).max_by_key(|job| sizes[job]) else {
+        let only_samples = || Error::input(folder_of(paths[0]).display(), "its files of events are gone");
+        return Err(refusal.unwrap_or_else(only_samples));
     };
     for (other, path) in logs.extract_if(.., |(log, _)| job_of(log) != job) {
         let cause = || format!("it is from another job, whose ranks number {}", other.header.ranks);
         problems.note(OTHER_JOB, Place::file(&path), cause);
     }
     logs.iter_mut().for_each(|(log, _)| problems.merge(std::mem::take(&mut log.problems)));
-    Ok(logs.into_iter().unzip())
+    let (mut samples, calls): (Vec<_>, Vec<_>) =
+        logs.into_iter().partition(|(log, _)| log.header.holds_samples);
+    let (calls, call_paths): (Vec<Log>, _) = calls.into_iter().unzip();
+    samples.retain(|(log, _)| !of_rank(&calls, log.header.rank).is_empty());
+    samples.dedup_by_key(|(log, _)| log.header.rank);
+    let (samples, sample_paths) = samples.into_iter().unzip();
+    Ok(Logs { calls, call_paths, samples, sample_paths })
+}
+
+/// The indices of a rank's logs.
+fn of_rank(logs: &[Log], rank: u32) -> Range<usize> {
+    logs.partition_point(|log| log.header.rank < rank)..logs.partition_point(|log| log.header.rank <= rank)
 }
 
 fn folder_of(file: &Path) -> &Path {
@@ -99,30 +130,49 @@ fn replay_all(logs: &mut [Log]) -> Vec<Replay> {
     replays
 }
 
-/// The run without its rows and their times, and the track of each log.
-fn outline(logs: &[Log], mut problems: Problems) -> (Run, Vec<TrackKey>) {
+/// A run without its rows and their times.
+struct Outline {
+    run: Run,
+    /// For each log of calls.
+    tracks: Vec<TrackKey>,
+    /// For each thread of each log of samples.
+    sampled: Vec<Vec<Option<ContainerId>>>,
+}
+
+fn outline(logs: &[Log], samples: &[Log], mut problems: Problems) -> Outline {
     let mut layout = Layout::default();
-    let tracks = logs.iter().map(|log| layout.add(&log.header)).collect();
+    let tracks = layout.add_all(logs);
+    let add_sampled = |samples: &Log| {
+        let own = of_rank(logs, samples.header.rank);
+        layout.add_sampled(samples, &logs[own.clone()], &tracks[own])
+    };
+    let sampled = samples.iter().map(add_sampled).collect();
     layout.catalog.forget_span();
+    layout.catalog.setup = setup::of_run(logs);
     remarks::note_missing_ranks(logs, &mut problems);
+    remarks::note_missing_samples(logs, samples, &mut problems);
     let origin = logs.iter().filter_map(|log| Some(log.calls.first()?.enter)).min().unwrap_or(0);
-    (Run { origin, ..Run::new("recording", layout.catalog, Tables::default(), problems) }, tracks)
+    let run = Run { origin, ..Run::new("recording", layout.catalog, Tables::default(), problems) };
+    Outline { run, tracks, sampled }
 }
 
 fn read(paths: &[PathBuf], mut problems: Problems) -> Result<Unsettled> {
-    let (mut logs, paths) = read_logs(paths, Log::read, &mut problems)?;
+    let Logs { calls: mut logs, call_paths, samples, .. } = read_logs(paths, Log::read, &mut problems)?;
     let step = Step::counted("matching messages", 4);
-    let symbols = step.part(Symbols::for_logs(&logs, folder_of(&paths[0]), &mut problems));
+    let symbols = step.part(Symbols::for_logs(&logs, &samples, folder_of(&call_paths[0]), &mut problems));
     let ranks = &step.part(replay_all(&mut logs));
     let epochs = clocks::epochs(&logs);
     clocks::shift(&mut logs, &epochs);
 
-    let (mut run, tracks) = outline(&logs, problems);
+    let Outline { mut run, tracks, sampled } = outline(&logs, &samples, problems);
+    let sampled = Vec::from_iter(
+        samples.into_iter().zip(sampled).map(|(log, containers)| SampledRank { log, containers }),
+    );
     let (catalog, communicators) = (&mut run.catalog, &mut Communicators::default());
     let mut builder =
         Builder { logs: &logs, ranks, origin: run.origin, catalog, tracks: &tracks, communicators };
-    let sites = builder.sites(&symbols);
-    run.tables = step.part(builder.tables(&sites));
+    let sites;
+    (run.tables, sites) = step.part(builder.build(&sampled, &symbols));
     run.recording = Some(remarks::remarks(&builder, &sites, &mut run.problems));
     run.catalog.settle_spans();
     Ok(Unsettled::then(run, move |run| {

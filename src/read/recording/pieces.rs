@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::builder::{Builder, Communicators, prolong_unfinished};
-use super::{Log, Symbols, clocks, folder_of, outline, read_logs, remarks, replay_all};
+use super::samples::SampledRank;
+use super::{Log, Logs, Outline, Symbols, clocks, folder_of, outline, read_logs, remarks, replay_all};
 use crate::error::Result;
 use crate::model::{ContainerId, Operation, Problems, Renaming, Run, Tables, TrackKey};
 use crate::read::Sink;
@@ -20,6 +22,8 @@ struct Thread {
     path: PathBuf,
     epoch: i64,
     track: TrackKey,
+    /// With a rank's first thread: its file of samples, and the container of each thread there.
+    samples: Option<(PathBuf, Vec<Option<ContainerId>>)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -33,16 +37,20 @@ impl Plan for ByRanks {
         if !source.is_dir() {
             return Ok(None);
         }
-        let (mut starts, paths) = read_logs(&paths, Log::read_start, &mut problems)?;
+        let Logs { calls: mut starts, call_paths: paths, samples, sample_paths } =
+            read_logs(&paths, Log::read_start, &mut problems)?;
         let epochs = clocks::epochs(&starts);
         clocks::shift(&mut starts, &epochs);
-        let (run, tracks) = outline(&starts, problems);
+        let Outline { run, tracks, sampled } = outline(&starts, &samples, problems);
+        let ranks = samples.iter().map(|log| log.header.rank);
+        let mut sampled = HashMap::from_iter(ranks.zip(sample_paths.into_iter().zip(sampled)));
         let threads = itertools::izip!(&starts, paths, epochs, tracks);
         let threads = Vec::from_iter(threads.map(|(log, path, epoch, track)| Thread {
             rank: log.header.rank,
             path,
             epoch,
             track,
+            samples: sampled.remove(&log.header.rank),
         }));
         let groups = group(threads.chunk_by(|a, b| a.rank == b.rank), |thread| size_of(&thread.path), least);
         Ok(Some((Self { groups, communicators: Communicators::default() }, run)))
@@ -82,16 +90,24 @@ impl Plan for ByRanks {
         let threads = &self.groups[piece.number];
         let mut logs: Vec<Log> =
             threads.par_iter().map(|thread| Log::read(&thread.path)).collect::<Result<_>>()?;
-        logs.iter_mut().for_each(|log| run.problems.merge(std::mem::take(&mut log.problems)));
-        let symbols = Symbols::for_logs(&logs, folder_of(&threads[0].path), &mut run.problems);
+        let sampled = Vec::from_iter(threads.iter().filter_map(|thread| thread.samples.as_ref()));
+        let mut samples: Vec<Log> =
+            sampled.par_iter().map(|(path, _)| Log::read(path)).collect::<Result<_>>()?;
+        logs.iter_mut()
+            .chain(&mut samples)
+            .for_each(|log| run.problems.merge(std::mem::take(&mut log.problems)));
+        let symbols = Symbols::for_logs(&logs, &samples, folder_of(&threads[0].path), &mut run.problems);
         let ranks = &replay_all(&mut logs);
         clocks::shift(&mut logs, &Vec::from_iter(threads.iter().map(|thread| thread.epoch)));
 
         let tracks = &Vec::from_iter(threads.iter().map(|thread| thread.track));
         let (catalog, communicators) = (&mut run.catalog, &mut self.communicators);
         let mut builder = Builder { logs: &logs, ranks, origin: run.origin, catalog, tracks, communicators };
-        let sites = builder.sites(&symbols);
-        run.tables = builder.tables(&sites);
+        let with_containers =
+            |(log, (_, containers)): (Log, &(_, Vec<_>))| SampledRank { log, containers: containers.clone() };
+        let sampled = Vec::from_iter(samples.into_iter().zip(sampled).map(with_containers));
+        let sites;
+        (run.tables, sites) = builder.build(&sampled, &symbols);
         let facts = remarks::remarks(&builder, &sites, &mut run.problems);
         if !facts.unfinished.is_empty() {
             note_shortfall(&mut run.problems, "unfinished calls last until the end of all ranks");

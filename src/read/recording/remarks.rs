@@ -3,8 +3,11 @@
 use std::collections::BTreeSet;
 use std::io;
 
+use itertools::Itertools;
+
 use super::builder::Builder;
 use super::log::{DEEPEST_STACK, Fact, Log, Site, Tag};
+use super::of_rank;
 use super::replay::{CallRef, Posting, Purpose, Replay};
 use super::stacks::Level;
 use crate::model::{
@@ -26,6 +29,23 @@ pub(super) fn note_missing_ranks(logs: &[Log], problems: &mut Problems) {
         problems.note_many(ProblemKind::MISSING_RANK, count, Place::Rank(missing), || {
             "it was not recorded, or its file of events is gone".into()
         });
+    }
+}
+
+pub(super) fn note_missing_samples(logs: &[Log], samples: &[Log], problems: &mut Problems) {
+    const MISSING: &ProblemKind = &ProblemKind { name: "missing-samples", action: "read its calls" };
+    const STOPPED: &ProblemKind = &ProblemKind { name: "sampling-stopped", action: "kept what came before" };
+    let was_sampled = logs.iter().any(|log| log.measures.setup.sampling.is_some());
+    for rank in logs.iter().map(|log| log.header.rank).dedup().filter(|_| was_sampled) {
+        match samples[of_rank(samples, rank)].first().map(|log| log.header.failure) {
+            None => problems.note(MISSING, Place::Rank(rank), || {
+                "it was not sampled, or its file of samples is gone".into()
+            }),
+            Some(0) => {}
+            Some(error) => {
+                problems.note(STOPPED, Place::Rank(rank), || io::Error::from_raw_os_error(error).to_string())
+            }
+        }
     }
 }
 
@@ -85,9 +105,7 @@ pub(super) fn remarks(
             &log.header,
             log.calls.len().checked_sub(1).map(|call| CallRef { log: index as u32, call: call as u32 }),
         );
-        let of_rank = &logs[logs.partition_point(|other| other.header.rank < header.rank)
-            ..logs.partition_point(|other| other.header.rank <= header.rank)];
-        let has_finalized = || of_rank.iter().any(Log::has_finalized);
+        let has_finalized = || logs[of_rank(logs, header.rank)].iter().any(Log::has_finalized);
         for site in log.sites.iter().filter(|site| site.is_cut) {
             problems.note(CUT_STACK, Place::Rank(header.rank), || {
                 format!("{} was called more than {DEEPEST_STACK} frames deep", site.call)

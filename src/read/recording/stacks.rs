@@ -1,7 +1,9 @@
 //! Turns a thread's calls into nested states: each under its stack, with the computation between.
 
-use super::log::{Log, Site};
-use super::symbols::{SourceFrame, Symbols, file_name, own_frames};
+use super::libraries::{file_name, function_name, own_frames};
+use super::log::{Log, Module, Site};
+use super::persistence::Persistence;
+use super::symbols::{SourceFrame, Symbols};
 use crate::model::{COMPUTATION, Location, NameId, Names, States};
 
 /// A function or an MPI call, and where it was called from.
@@ -10,34 +12,46 @@ pub(crate) struct Level {
     pub name: NameId,
     pub location: Location,
     /// The line or else the address, by which the calls within one function are ordered.
+    pub position: u64,
+}
+
+/// Where the next function is called from.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Caller {
+    location: Location,
     position: u64,
+}
+
+impl Caller {
+    fn calls(self, name: NameId) -> Level {
+        Level { name, location: self.location, position: self.position }
+    }
+
+    /// The functions of one frame, the outermost first. The innermost becomes the caller.
+    pub fn descend(
+        &mut self,
+        (module, offset): (&Module, u64),
+        symbols: &Symbols,
+        names: &mut Names,
+    ) -> Vec<Level> {
+        let mut levels = Vec::new();
+        for frame @ SourceFrame { file, line, .. } in symbols.frames(module, offset).iter().rev() {
+            levels.push(self.calls(names.intern(function_name(frame, module).as_bytes())));
+            let file = file.clone().unwrap_or_else(|| format!("{}+{offset:#x}", file_name(module)));
+            self.location = Location { file: names.intern(file.as_bytes()), line: *line };
+            self.position = if *line > 0 { (*line).into() } else { offset };
+        }
+        levels
+    }
 }
 
 /// A site from its outermost function to the MPI call.
 pub(crate) fn levels(log: &Log, site: &Site, symbols: &Symbols, names: &mut Names) -> Vec<Level> {
-    let (mut levels, unknown) = (Vec::new(), [SourceFrame::default()]);
-    let (mut location, mut position) = (Location::default(), 0);
-    for (module, offset) in own_frames(log, site).rev() {
-        for SourceFrame { function, file, line } in
-            symbols.get(module, offset).unwrap_or(&unknown).iter().rev()
-        {
-            let name = function.clone().unwrap_or_else(|| format!("[{}]", file_name(module)));
-            levels.push(Level { name: names.intern(name.as_bytes()), location, position });
-            let file = file.clone().unwrap_or_else(|| format!("{}+{offset:#x}", file_name(module)));
-            location = Location { file: names.intern(file.as_bytes()), line: *line };
-            position = if *line > 0 { (*line).into() } else { offset };
-        }
-    }
-    levels.push(Level { name: names.intern(site.call.as_bytes()), location, position });
+    let mut caller = Caller::default();
+    let frames = own_frames(log, site).rev();
+    let mut levels = Vec::from_iter(frames.flat_map(|frame| caller.descend(frame, symbols, names)));
+    levels.push(caller.calls(names.intern(site.call.as_bytes())));
     levels
-}
-
-/// How many functions are surely still open between two calls. If the second call lies before the
-/// first in the source, any of them may have returned and been called again, but for the outermost.
-pub(crate) fn shared_depth(before: &[Level], after: &[Level]) -> usize {
-    let most = before.len().min(after.len()) - 1;
-    let shared = before.iter().zip(after).take(most).take_while(|(a, b)| a == b).count();
-    if after[shared].position > before[shared].position { shared } else { shared.min(1) }
 }
 
 /// Builds a thread's states call by call.
@@ -56,6 +70,7 @@ impl Nester {
         &mut self,
         calls: impl Iterator<Item = (u32, f64, f64)>,
         sites: &[Vec<Level>],
+        persistence: &Persistence,
         computation: NameId,
     ) {
         let Self { states, open, previous } = self;
@@ -68,7 +83,7 @@ impl Nester {
                 states.push(start, end, name, depth as u32)
             };
             if let Some((before, left)) = previous.replace((site, leave)) {
-                open.truncate(shared_depth(&sites[before as usize], levels));
+                open.truncate(persistence.depth_between(sites, before, site));
                 add(left.min(enter), enter, computation, levels[levels.len() - 1].location, open.len());
             }
             for level in &levels[open.len()..] {

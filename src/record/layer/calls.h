@@ -1,16 +1,16 @@
 /* The state of the process and its threads, and the start and end of a call. */
-#include <mpi.h>
-#include <pthread.h>
+#include <unwind.h>
 
 struct thread {
   struct stream stream;
   struct sites sites;
   struct places places;
   struct streak streak;
+  struct meter meter;
   uint64_t random;
   int64_t handle;
-  /* That of the wrapper of the call under way. A poll is entered only once it has succeeded. */
-  struct frame frame;
+  struct open_call call;
+  /* A poll is entered only once it has succeeded. */
   int is_entered;
   const char *polling;
   /* Room for copies of requests, and for statuses that the caller ignores. */
@@ -21,7 +21,7 @@ struct thread {
 
 static struct {
   struct job job;
-  int is_recording, is_spawned, threads;
+  int is_initializing, is_recording, is_spawned, threads;
   pthread_key_t key;
 } process;
 
@@ -31,20 +31,36 @@ static struct thread unrecorded;
 static void end_thread(void *state) {
   struct thread *thread = state;
   this_thread = &unrecorded;
+  pthread_mutex_lock(&hooks.lock);
+  if (own_sampled()) own_sampled()->call = NULL;
+  pthread_mutex_unlock(&hooks.lock);
   /* A forked child shares the file, and must not write to it. */
   if (thread->streak.sum_count && process.is_recording) write_streak(&thread->streak, &thread->stream);
   stream_close(&thread->stream);
   forget_places(&thread->places);
-  forget_modules(&thread->sites);
+  stop_meter(&thread->meter);
+  free(thread->sites.numbering.numbers);
   free(thread->requests);
   free(thread->statuses);
   free(thread);
 }
 
+/* Ties the calling thread's calls to its samples, if it has any. */
+static void join_samples(struct thread *thread) {
+  struct sampled *sampled = own_sampled();
+  if (!sampled) return;
+  sampled->call = &thread->call;
+  thread->stream.header->sampled_thread = (uint32_t)sampled->number;
+  start_meter(&thread->meter, &sampled->counters);
+}
+
 static __attribute__((noinline)) void start_thread(void) {
   int number = __atomic_fetch_add(&process.threads, 1, __ATOMIC_RELAXED);
   struct thread *thread = calloc(1, sizeof *thread);
-  if (thread) thread->stream.file = -1;
+  if (thread) {
+    thread->stream.file = -1;
+    thread->meter = METER_OFF;
+  }
   int rank = process.job.rank;
   int error = !thread       ? ENOMEM
               : number == 0 ? join_job(&process.job, process.is_spawned, &thread->stream)
@@ -56,6 +72,9 @@ static __attribute__((noinline)) void start_thread(void) {
     return;
   }
   thread->random = settings.seed * 1000003u + (uint64_t)rank * 1009u + (uint64_t)number;
+  thread->sites.stack = stack_bounds(pthread_self());
+  write_cores(&thread->stream);
+  join_samples(thread);
   pthread_setspecific(process.key, thread);
   this_thread = thread;
 }
@@ -81,30 +100,41 @@ static void abandon_call(struct thread *thread) {
 
 /* An error handler may leave a call by longjmp or an exception. Otherwise we are still inside it. */
 static __attribute__((noinline)) int has_left_call(struct thread *thread, uintptr_t here) {
-  struct search search = {thread->frame, here >= thread->frame.base};
+  struct search search = {thread->call.frame, here >= thread->call.frame.base};
   if (!search.is_gone) _Unwind_Backtrace(look_for_frame, &search);
   if (search.is_gone && thread->is_entered) abandon_call(thread);
   return search.is_gone;
 }
 
+/* The base comes last, since a sample may be taken at any moment. */
+static inline void open_call(struct thread *thread, const char *name, struct frame frame) {
+  thread->call = (struct open_call){{0, frame.caller, frame.callers_fp}, name};
+  __atomic_store_n(&thread->call.frame.base, frame.base, __ATOMIC_RELEASE);
+}
+
+static inline void close_call(struct thread *thread) { thread->call.frame.base = 0; }
+
 /* Returns NULL if the call is not to be recorded, as when MPI itself makes it. */
-static __attribute__((noinline)) struct thread *begin_call(struct frame frame) {
+static __attribute__((noinline)) struct thread *begin_call(const char *name, const struct frame *frame) {
   if (!process.is_recording) return NULL;
   if (!this_thread) start_thread();
   struct thread *thread = this_thread;
   if (thread == &unrecorded || thread->stream.header->failure) return NULL;
-  if (thread->frame.base && !has_left_call(thread, frame.base)) return NULL;
-  thread->frame = frame;
+  if (thread->call.frame.base && !has_left_call(thread, frame->base)) return NULL;
+  open_call(thread, name, *frame);
   return thread;
 }
 
 /* A call can seem left, and return all the same, where a program switches between stacks. */
-static inline int is_current(struct thread *thread, struct frame frame) { return thread->frame.base == frame.base; }
+static inline int is_current(struct thread *thread, struct frame frame) { return thread->call.frame.base == frame.base; }
 
-/* `began` is 0 for a call that is yet to begin. */
+static __attribute__((noinline)) int64_t site_of_open_call(struct thread *thread) {
+  return site_of_call(&thread->places, &thread->sites, &thread->stream, thread->call.name, &thread->call.frame);
+}
+
 static __attribute__((noinline)) void enter_site(struct thread *thread, int64_t site, uint64_t began) {
   if (thread->streak.sum_count) write_streak(&thread->streak, &thread->stream);
-  RECORD(&thread->stream, TAG_ENTER, site, elapsed(&thread->stream, began ? began : now()));
+  RECORD(&thread->stream, TAG_ENTER, site, elapsed(&thread->stream, began));
   thread->is_entered = 1;
   if (thread->polling) {
     thread->polling = NULL;
@@ -113,14 +143,19 @@ static __attribute__((noinline)) void enter_site(struct thread *thread, int64_t 
   }
 }
 
-static inline __attribute__((always_inline)) void enter(struct thread *thread, const char *call, uint64_t began) {
-  enter_site(thread, site_number(&thread->sites, &thread->stream, call), began);
+static inline void enter_now(struct thread *thread, int64_t site) {
+  uint64_t began = now();
+  end_stretch(&thread->meter, &thread->stream, began);
+  enter_site(thread, site, began);
 }
+
+static __attribute__((noinline)) void enter(struct thread *thread) { enter_now(thread, site_of_open_call(thread)); }
 
 static __attribute__((noinline)) int leave_at(struct thread *thread, int result, uint64_t ended) {
   RECORD(&thread->stream, TAG_LEAVE, elapsed(&thread->stream, ended));
+  begin_stretch(&thread->meter, ended);
   thread->is_entered = 0;
-  thread->frame = NO_FRAME;
+  close_call(thread);
   return result;
 }
 

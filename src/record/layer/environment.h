@@ -29,16 +29,19 @@ static char *decode_hexadecimal(char *text) {
   return text;
 }
 
-/* SETTINGS holds GATE:STACKS:SEED:FOLDER. Without it, nothing is recorded or kept. */
+/* SETTINGS holds GATE:STACKS:SEED:RATE:EVENTS:FOLDER. Without it, nothing is recorded or kept. */
 static __attribute__((constructor)) void read_settings(void) {
   const char *text = getenv(SETTINGS);
   char *rest = text && !settings.folder ? strdup(text) : NULL;
   char *gate = strsep(&rest, ":"), *stacks = strsep(&rest, ":"), *seed = strsep(&rest, ":");
+  char *rate = strsep(&rest, ":"), *events = strsep(&rest, ":");
   if (!rest) return free(gate);
   settings.gate = gate;
   settings.has_stacks = *stacks != 0;
   settings.shakes = *seed != 0;
   settings.seed = strtoull(seed, NULL, 10);
+  settings.rate = atoi(rate);
+  settings.events = events;
   settings.folder = decode_hexadecimal(rest);
   for (int i = 0; i < KEPT; i++) {
     const char *entry = entry_of(environ, kept_names[i]);

@@ -147,7 +147,7 @@ static inline int remember(struct thread *thread, int count, const MPI_Request *
   }
   if (count > thread->room) thread->stream.header->failure = ENOMEM;
   if (count > thread->room || (count > 0 && !requests)) {
-    thread->frame = NO_FRAME;
+    close_call(thread);
     return 0;
   }
   for (int i = 0; i < count; i++) thread->requests[i] = requests[i];

@@ -14,7 +14,17 @@ static int check_library(struct dl_phdr_info *module, size_t size, void *state) 
   return 0;
 }
 
-static void stop_in_child(void) { process.is_recording = 0; }
+static void stop_in_child(void) { process.is_recording = watcher.is_running = 0; }
+
+static int is_within_mpi(void) { return process.is_initializing || (this_thread && this_thread->call.frame.base); }
+
+/* Returns when MPI_Init begins. */
+static uint64_t before_init(void) {
+  dl_iterate_phdr(check_library, &(const char *){NULL});
+  hooks.is_within_mpi = is_within_mpi;
+  process.is_initializing++;
+  return now();
+}
 
 /* MPI_Finalize first deletes attributes, the latest first, and their callbacks may communicate.
  * So it is entered only when ours, the earliest, is deleted. MPICH does the world's after those of self. */
@@ -26,7 +36,7 @@ static void stop_in_child(void) { process.is_recording = 0; }
 
 static struct {
   struct thread *thread;
-  struct frame frame;
+  struct open_call call;
   int64_t site;
   int is_entered;
 } finalizing;
@@ -36,8 +46,8 @@ static void enter_finalize(void) {
   if (!thread || finalizing.is_entered) return;
   finalizing.is_entered = 1;
   if (thread->is_entered) abandon_call(thread);
-  thread->frame = finalizing.frame;
-  enter_site(thread, finalizing.site, 0);
+  open_call(thread, finalizing.call.name, finalizing.call.frame);
+  enter_now(thread, finalizing.site);
   joins(thread, MPI_COMM_WORLD, NOBODY);
 }
 
@@ -48,15 +58,16 @@ static int on_last_attribute(MPI_Comm comm, int key, void *value, void *state) {
   return MPI_SUCCESS;
 }
 
-static inline __attribute__((always_inline)) int finalize(int (*real)(void)) {
-  struct thread *thread = finalizing.thread ? NULL : begin_call(THIS_FRAME);
+static int finalize(int (*real)(void), const struct frame *frame) {
+  struct thread *thread = finalizing.thread ? NULL : begin_call("MPI_Finalize", frame);
   if (!thread) return real();
   finalizing.thread = thread;
-  finalizing.frame = thread->frame;
-  finalizing.site = site_number(&thread->sites, &thread->stream, "MPI_Finalize");
-  thread->frame = NO_FRAME;
+  finalizing.call = thread->call;
+  finalizing.site = site_of_open_call(thread);
+  close_call(thread);
   int result = real();
   enter_finalize();
+  stop_sampling();
   return leave(thread, result);
 }
 
@@ -77,20 +88,24 @@ static void start_process(void) {
   PMPI_Comm_set_attr(LAST_TO_END, last_key, NULL);
   PMPI_Comm_create_keyval(number_duplicate, MPI_COMM_NULL_DELETE_FN, &communicator_key, NULL);
   PMPI_Comm_set_attr(MPI_COMM_WORLD, communicator_key, (void *)WORLD);
-  if (settings.has_stacks) choose_unwinder();
+  write_command(&this_thread->stream);
+  write_library(&this_thread->stream);
+  if (settings.has_stacks) watch_modules();
+  start_sampling(&this_thread->stream);
+  join_samples(this_thread);
   pthread_atfork(NULL, NULL, stop_in_child);
   process.is_recording = 1;
 }
 
-static inline __attribute__((always_inline)) int initialized(const char *call, uint64_t began, int result) {
+static int initialized(const char *call, const struct frame *frame, uint64_t began, int result) {
   /* The stubs of a serial build may have answered in MPI's place. */
   int is_real = 0;
   if (result == MPI_SUCCESS && process.threads == 0) PMPI_Initialized(&is_real);
-  if (!is_real) return result;
-  start_process();
-  struct thread *thread = begin_call(THIS_FRAME);
+  if (is_real) start_process();
+  process.is_initializing--;
+  struct thread *thread = is_real ? begin_call(call, frame) : NULL;
   if (!thread) return result;
-  enter(thread, call, began);
+  enter_site(thread, site_of_open_call(thread), began);
   joins(thread, MPI_COMM_WORLD, NOBODY);
   return leave(thread, result);
 }

@@ -6,12 +6,12 @@ static __attribute__((noinline)) uint64_t begin_poll(struct thread *thread) {
   const struct unwritten *all = &thread->stream.header->unwritten;
   uint64_t began = now();
   if (!streak->sum_count) {
-    if (thread->places.are_doubtful) forget_places(&thread->places);
     forget_usage(streak);
-    return began;
+  } else {
+    if (is_spinning(streak, all, began - all->end)) began = all->end;
+    if (streak->sum_count == MOST_SUMS || is_due(streak, all, began)) write_streak(streak, &thread->stream);
   }
-  if (is_spinning(streak, all, began - all->end)) began = all->end;
-  if (streak->sum_count == MOST_SUMS || is_due(streak, all, began)) write_streak(streak, &thread->stream);
+  end_stretch(&thread->meter, &thread->stream, began);
   return began;
 }
 
@@ -32,26 +32,33 @@ static inline int64_t polled_requests(const struct thread *thread, int count) {
   return shortened(hash);
 }
 
-/* Always inlined, so that a poll has one stack, and so one site, whether it fails or not. */
-static inline __attribute__((always_inline)) int64_t poll_site(struct thread *thread, const char *call) {
-  const struct place *latest = thread->places.latest;
-  if (latest && is_here(latest, call, thread->frame)) return latest->site;
-  return site_of_poll(&thread->places, &thread->sites, &thread->stream, call, thread->frame);
+/* Gives the latest site the time from `began` until now, that of a reading included. */
+static inline void add_poll(struct thread *thread, uint64_t began) {
+  struct unwritten *all = &thread->stream.header->unwritten;
+  add_time(&thread->streak, all, began);
+  if (!begin_stretch(&thread->meter, all->end)) return;
+  add_time(&thread->streak, all, all->end);
+  thread->meter.left = all->end;
 }
 
-static inline int count_poll(struct thread *thread, const char *call) {
+static inline int count_poll(struct thread *thread) {
+  const char *call = thread->call.name;
   struct header *header = thread->stream.header;
   header->failed_polls++;
   if (thread->polling != call) strncpy(header->polling, thread->polling = call, sizeof header->polling - 1);
-  thread->frame = NO_FRAME;
+  close_call(thread);
   return MPI_SUCCESS;
 }
 
 /* A poll of null requests. A loop over an array makes many, which must not break its spin. */
-static __attribute__((noinline)) int poll_was_empty(struct thread *thread, const char *call, uint64_t began) {
+static __attribute__((noinline)) int poll_was_empty(struct thread *thread, uint64_t began) {
   struct unwritten *all = &thread->stream.header->unwritten;
-  if (thread->streak.sum_count && began == all->end) add_time(&thread->streak, all, began);
-  return count_poll(thread, call);
+  if (thread->streak.sum_count && began == all->end) {
+    add_poll(thread, began);
+  } else {
+    begin_stretch(&thread->meter, began);
+  }
+  return count_poll(thread);
 }
 
 struct poll {
@@ -59,15 +66,15 @@ struct poll {
   uint64_t began;
 };
 
-static __attribute__((noinline)) int poll_failed(struct thread *thread, const char *call, const struct poll *poll) {
+static __attribute__((noinline)) int poll_failed(struct thread *thread, const struct poll *poll) {
   struct unwritten *all = &thread->stream.header->unwritten;
   struct sum *sum = sum_of_site(&thread->streak, poll->site, poll->what, poll->began);
   sum->count++;
   if (sum->what != poll->what) sum->what = WHAT_VARIED;
-  add_time(&thread->streak, all, poll->began);
+  add_poll(thread, poll->began);
   all->count++;
   __atomic_store_n(&all->site_from_1, (uint64_t)poll->site + 1, __ATOMIC_RELEASE);
-  return count_poll(thread, call);
+  return count_poll(thread);
 }
 
 static inline int ends_spin(const struct streak *streak, const struct unwritten *all, const struct poll *poll) {

@@ -1,24 +1,4 @@
 /* The C library's ways to start a program, each with the recorder kept in its environment. */
-#include <dlfcn.h>
-#include <spawn.h>
-
-static void *next_function(void **known, const char *name) {
-  void *function = __atomic_load_n(known, __ATOMIC_RELAXED);
-  if (!function && !(function = dlsym(RTLD_NEXT, name))) die("no library has a function", name);
-  __atomic_store_n(known, function, __ATOMIC_RELEASE);
-  return function;
-}
-
-static struct {
-  void *execve, *execvpe, *posix_spawn, *posix_spawnp, *system, *popen;
-} originals;
-
-#define ORIGINAL(name) ((__typeof__(name) *)next_function(&originals.name, #name))
-
-/* After a fork, looking a function up could deadlock. */
-static __attribute__((constructor)) void find_originals(void) {
-  (void)ORIGINAL(execve), (void)ORIGINAL(execvpe), (void)ORIGINAL(posix_spawn), (void)ORIGINAL(posix_spawnp);
-}
 
 struct execution {
   __typeof__(execve) *original;

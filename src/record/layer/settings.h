@@ -11,6 +11,10 @@ struct settings {
   /* NULL if nothing is to be recorded. */
   char *folder;
   int has_stacks, shakes;
+  /* Samples in a second, or 0 for none. */
+  int rate;
+  /* NAME,TYPE,CONFIG,WHETHER_IN_KERNEL of each event to count, joined by commas. */
+  char *events;
   unsigned long long seed;
 };
 

@@ -1,16 +1,18 @@
 /* A site is an MPI function with the stack that called it. Each is written once, and numbered. */
-#include <dlfcn.h>
 #include <execinfo.h>
-#include <link.h>
-#include <unwind.h>
 
-/* A place on the stack: where a function's frame begins, and where it returns to. */
+/* A wrapper's place on the stack: where its frame begins, where it returns to, and its caller's frame pointer. */
 struct frame {
-  uintptr_t base, caller;
+  uintptr_t base, caller, callers_fp;
 };
 
-#define THIS_FRAME ((struct frame){(uintptr_t)__builtin_dwarf_cfa(), (uintptr_t)__builtin_return_address(0)})
-#define NO_FRAME ((struct frame){0, 0})
+#define THIS_FRAME                                                                           \
+  ((struct frame){(uintptr_t)__builtin_dwarf_cfa(), (uintptr_t)__builtin_return_address(0), \
+                  *(uintptr_t *)__builtin_frame_address(0)})
+
+static inline struct cursor caller_of(const struct frame *frame) {
+  return (struct cursor){without_signature(frame->caller), frame->base, frame->callers_fp, 0};
+}
 
 enum { SITE_SLOTS = 1 << 13 };
 
@@ -20,12 +22,14 @@ struct sites {
     int64_t number;
   } slots[SITE_SLOTS];
   int64_t count;
-  int used_slots, module_count;
-  /* By name, since the loader uses its own records again. */
-  char **modules;
-  /* Kept here, since a thread's stack may be small. The one more tells that there are too many. */
-  void *frames[DEEPEST_STACK + 1];
-  int64_t numbers[2 * DEEPEST_STACK];
+  int used_slots;
+  struct numbering numbering;
+  struct bounds stack;
+  struct unwinder unwinder;
+  /* Kept here, since a thread's stack may be small. */
+  uint64_t frames[DEEPEST_STACK];
+  uintptr_t return_slots[DEEPEST_STACK];
+  struct written_frame written[DEEPEST_STACK];
 };
 
 static inline uint64_t mix(uint64_t hash, uint64_t word) {
@@ -33,72 +37,49 @@ static inline uint64_t mix(uint64_t hash, uint64_t word) {
   return hash ^ hash >> 32;
 }
 
-static int (*unwind)(void **frames, int most);
-
-/* libunwind caches its work, and is many times faster than glibc. */
-static void choose_unwinder(void) {
-  void *library = dlopen("libunwind.so.8", RTLD_LAZY | RTLD_LOCAL);
-  void *fast = library ? dlsym(library, "unw_backtrace") : NULL;
-  unwind = fast ? (int (*)(void **, int))fast : backtrace;
-}
-
-static void forget_modules(struct sites *sites) {
-  for (int i = 0; i < sites->module_count; i++) free(sites->modules[i]);
-  free(sites->modules);
-}
-
-/* Returns the module's number, or -1 if there is no memory for it. */
-static int module_number(struct sites *sites, struct stream *stream, const struct link_map *module) {
-  const char *name = *module->l_name ? module->l_name : "/proc/self/exe";
-  for (int i = 0; i < sites->module_count; i++) {
-    if (strcmp(sites->modules[i], name) == 0) return i;
+static void unwind_by_library(struct sites *sites, struct walk *walk) {
+  void **addresses = (void **)sites->return_slots;
+  int depth = backtrace(addresses, DEEPEST_STACK);
+  for (int i = 0; i < depth; i++) {
+    const struct module *module = module_at((uintptr_t)addresses[i] - 1);
+    if (module && !module->is_ours) walk->frames[walk->depth++] = frame_at((uintptr_t)addresses[i]);
   }
-  char **modules = realloc(sites->modules, ((size_t)sites->module_count + 1) * sizeof *modules);
-  if (modules) sites->modules = modules;
-  if (!modules || !(modules[sites->module_count] = strdup(name))) {
-    stream->header->failure = ENOMEM;
-    return -1;
-  }
-  char path[PATH_MAX];
-  struct stat status = {0};
-  int is_found = realpath(name, path) && stat(path, &status) == 0;
-  begin_record(stream);
-  put_text(stream, is_found ? path : name);
-  put_number(stream, status.st_size);
-  put_number(stream, status.st_mtime);
-  end_record(stream, TAG_MODULE);
-  return sites->module_count++;
+  walk->outcome = depth < DEEPEST_STACK ? OUTERMOST : STEPPED;
 }
 
-static __attribute__((noinline)) void write_site(struct sites *sites, struct stream *stream, const char *call,
-                                                 void **frames, int depth) {
-  Dl_info layer, gate, info;
-  int64_t *numbers = sites->numbers;
+/* The stack that called a wrapper. */
+static struct walk walk_from(struct sites *sites, const struct frame *frame) {
+  /* A coroutine's stack has bounds that we do not know, but at a call its tables can be trusted. */
+  struct bounds bounds = is_within(sites->stack, frame->base) ? sites->stack : ALL_MEMORY;
+  struct walk walk;
+  do {
+    walk = (struct walk){.bounds = bounds, .frames = sites->frames, .slots = sites->return_slots, .outcome = OUTERMOST};
+    if (!settings.has_stacks) return walk;
+    CAN_UNWIND ? unwind(&sites->unwinder, &walk, caller_of(frame)) : unwind_by_library(sites, &walk);
+    /* A walk ends early in a library that was opened just now. */
+  } while ((walk.outcome == LOST || !CAN_UNWIND) && refresh_modules());
+  return walk;
+}
+
+static void write_site(struct sites *sites, struct stream *stream, const char *call, const struct walk *walk) {
   int count = 0;
-  dladdr(&unwind, &layer);
-  dladdr(&settings, &gate);
-  for (int i = 0; i < depth && i < DEEPEST_STACK; i++) {
-    struct link_map *module;
-    if (!dladdr1(frames[i], &info, (void **)&module, RTLD_DL_LINKMAP)) continue;
-    int is_ours = info.dli_fbase == layer.dli_fbase || info.dli_fbase == gate.dli_fbase;
-    if (!is_ours && (numbers[count] = module_number(sites, stream, module)) >= 0) {
-      numbers[count + 1] = (int64_t)((uintptr_t)frames[i] - module->l_addr);
-      count += 2;
-    }
+  for (int i = 0; i < walk->depth; i++) {
+    if (!(walk->frames[i] & UNPLACED)) sites->written[count++] = number_frame(&sites->numbering, stream, walk->frames[i]);
   }
   begin_record(stream);
   put_text(stream, call);
-  put_number(stream, count / 2);
-  for (int i = 0; i < count; i++) put_number(stream, numbers[i]);
+  put_number(stream, count);
+  for (int i = 0; i < count; i++) {
+    put_number(stream, sites->written[i].module);
+    put_number(stream, sites->written[i].offset);
+  }
   end_record(stream, TAG_SITE);
-  if (depth > DEEPEST_STACK) put_record(stream, TAG_CUT, NULL, 0);
+  if (walk->outcome == STEPPED) put_record(stream, TAG_CUT, NULL, 0);
 }
 
-static __attribute__((noinline)) int64_t site_of_frames(struct sites *sites, struct stream *stream, const char *call,
-                                                        int depth) {
-  void **frames = sites->frames;
+static int64_t site_of_walk(struct sites *sites, struct stream *stream, const char *call, const struct walk *walk) {
   uint64_t hash = mix(0, (uintptr_t)call);
-  for (int i = 0; i < depth; i++) hash = mix(hash, (uintptr_t)frames[i]);
+  for (int i = 0; i < walk->depth; i++) hash = mix(hash, walk->frames[i]);
   size_t slot = hash % SITE_SLOTS;
   while (sites->slots[slot].hash != 0 && sites->slots[slot].hash != hash) slot = (slot + 1) % SITE_SLOTS;
   if (sites->slots[slot].hash == hash) return sites->slots[slot].number;
@@ -108,13 +89,7 @@ static __attribute__((noinline)) int64_t site_of_frames(struct sites *sites, str
     sites->used_slots = 1;
     slot = hash % SITE_SLOTS;
   }
-  write_site(sites, stream, call, frames, depth);
+  write_site(sites, stream, call, walk);
   sites->slots[slot].hash = hash;
   return sites->slots[slot].number = sites->count++;
-}
-
-/* Always inlined, since each frame adds to the cost of unwinding. */
-static inline __attribute__((always_inline)) int64_t site_number(struct sites *sites, struct stream *stream,
-                                                                 const char *call) {
-  return site_of_frames(sites, stream, call, unwind ? unwind(sites->frames, DEEPEST_STACK + 1) : 0);
 }

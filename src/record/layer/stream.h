@@ -28,7 +28,9 @@ struct header {
   char host[64];
   uint64_t job;
   struct unwritten unwritten;
-  char unused[88];
+  uint32_t holds_samples;
+  uint32_t sampled_thread; /* This thread's number in the file of samples, or 0. */
+  char unused[80];
 };
 
 struct stream {
@@ -41,7 +43,7 @@ struct stream {
 };
 
 static inline uint64_t clock_time(clockid_t clock) {
-  struct timespec time;
+  struct timespec time = {0, 0};
   clock_gettime(clock, &time);
   return (uint64_t)time.tv_sec * 1000000000u + (uint64_t)time.tv_nsec;
 }
@@ -105,7 +107,8 @@ static __attribute__((noinline)) void next_segment(struct stream *stream) {
     stream->offset = offset;
   } else if (!stream->header->failure) {
     stream->header->failure = errno;
-    fprintf(stderr, "ranklens: rank %u is no longer recorded: %s\n", stream->header->rank, strerror(errno));
+    const char *what = stream->header->holds_samples ? "sampled" : "recorded";
+    fprintf(stderr, "ranklens: rank %u is no longer %s: %s\n", stream->header->rank, what, strerror(errno));
   }
 }
 

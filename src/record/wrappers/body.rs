@@ -8,13 +8,21 @@ pub(super) fn of(function: &Signature) -> String {
     let name = &function.name;
     match function.effect {
         Effect::Initialize => format!(
-            "dl_iterate_phdr(check_library, &(const char *){{NULL}});
-            uint64_t began = now();
-            return initialized(\"{name}\", began, {real});"
+            "uint64_t began = before_init();
+            return initialized(\"{name}\", &THIS_FRAME, began, {real});"
         ),
-        Effect::Finalize => "return finalize(real);".into(),
+        Effect::Finalize => "return finalize(real, &THIS_FRAME);".into(),
+        // It is no call of its own: marking phases must not change what they hold.
+        Effect::Control => format!(
+            "struct thread *thread = begin_call(\"{name}\", &THIS_FRAME);
+            if (!thread) return {real};
+            controls(thread, level, (uintptr_t)other1);
+            int result = {real};
+            close_call(thread);
+            return result;"
+        ),
         _ => format!(
-            "struct thread *thread = begin_call(THIS_FRAME);
+            "struct thread *thread = begin_call(\"{name}\", &THIS_FRAME);
             if (!thread) return {real};
             {}",
             if function.polls() { poll(function, &real) } else { call(function, &real) }
@@ -25,14 +33,13 @@ pub(super) fn of(function: &Signature) -> String {
 fn call(function: &Signature, real: &str) -> String {
     format!(
         "{preparation}
-        enter(thread, \"{name}\", 0);
+        enter(thread);
         {before};
         int result = {real};
         if (!is_current(thread, THIS_FRAME)) return result;
         if (took_effect(thread, result)) {{ {after}; }}
         return leave(thread, result);",
         preparation = preparation(function, real),
-        name = function.name,
         before = facts::before(function),
         after = facts::after(function),
     )
@@ -45,15 +52,14 @@ fn poll(function: &Signature, real: &str) -> String {
         {preparation}
         int result = {real};
         if (!is_current(thread, THIS_FRAME)) return result;
-        if (result == MPI_SUCCESS && ({was_empty})) return poll_was_empty(thread, \"{name}\", began);
-        struct poll poll = {{poll_site(thread, \"{name}\"), {what}, began}};
-        if (result == MPI_SUCCESS && {failed}) return poll_failed(thread, \"{name}\", &poll);
+        if (result == MPI_SUCCESS && ({was_empty})) return poll_was_empty(thread, began);
+        struct poll poll = {{site_of_open_call(thread), {what}, began}};
+        if (result == MPI_SUCCESS && {failed}) return poll_failed(thread, &poll);
         uint64_t ended = enter_poll(thread, &poll, result);
         {before};
         if (took_effect(thread, result)) {{ {after}; }}
         return leave_at(thread, result, ended);",
         preparation = preparation(function, real),
-        name = function.name,
         was_empty = was_empty(function),
         what = what_is_polled(function),
         failed = if function.has("flag") { "!*flag" } else { "*done == 0" },

@@ -27,6 +27,7 @@ pub(super) fn before(function: &Signature) -> String {
         Effect::Unfollowed => "RECORD(&thread->stream, TAG_UNFOLLOWED, 0)".into(),
         Effect::Initialize
         | Effect::Finalize
+        | Effect::Control
         | Effect::Generalize
         | Effect::Complete
         | Effect::Inspect

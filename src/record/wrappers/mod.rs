@@ -58,7 +58,7 @@ fn c_type(function: &Signature, parameter: &str) -> &'static str {
         "count" | "sendcount" | "recvcount" if function.has_large_counts => "MPI_Count",
         "unit" if function.has_large_counts => "MPI_Aint",
         "sendcounts" | "recvcounts" if function.has_large_counts => "const MPI_Count *",
-        "count" | "sendcount" | "recvcount" | "n" | "tag" | "wanted" | "lock" => "int",
+        "count" | "sendcount" | "recvcount" | "n" | "tag" | "wanted" | "lock" | "level" => "int",
         "to" | "from" | "root" | "target" | "unit" => "int",
         "sendcounts" | "recvcounts" => "const int *",
         "flag" | "index" | "done" => "int *",

@@ -1,0 +1,97 @@
+//! The start of each file of a recording.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use super::log::LATEST;
+
+pub(crate) const MAGIC: &[u8] = b"ranklens-rec";
+/// For each version of the format, from 1.
+const HEADER_SIZES: [usize; 2] = [128, LONGEST_HEADER];
+pub(super) const LONGEST_HEADER: usize = 256;
+const MOST_RANKS: u32 = 1 << 24;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Header {
+    pub rank: u32,
+    pub ranks: u32,
+    pub thread: u32,
+    /// The errno that stopped the recording, or 0.
+    pub failure: i32,
+    /// Nanoseconds since 1970 when the thread's clock was 0.
+    pub epoch: i64,
+    pub failed_polls: u64,
+    pub polling: String,
+    pub host: String,
+    /// The same in all files of one job. Version 1 has 0.
+    pub job: u64,
+    /// The file has the samples of all the rank's threads, and no calls.
+    pub holds_samples: bool,
+    /// The thread's number in that file, or 0.
+    pub sampled_thread: u32,
+    pub(super) latest_polls: Option<UnwrittenPolls>,
+    /// Where the records start.
+    pub(super) size: usize,
+}
+
+/// The polls that a thread was making when it was killed.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct UnwrittenPolls {
+    pub site: u64,
+    pub count: i64,
+    pub time: i64,
+    pub end: i64,
+}
+
+impl Header {
+    /// Whether failed polls have records of their own.
+    pub fn counts_polls(&self) -> bool {
+        self.size > HEADER_SIZES[0]
+    }
+
+    /// None for a file that is out of reach, or has no whole header yet.
+    pub fn of_file(path: &Path) -> Option<Self> {
+        let mut bytes = Vec::new();
+        File::open(path).ok()?.take(LONGEST_HEADER as u64).read_to_end(&mut bytes).ok()?;
+        Self::parse(&bytes).ok()
+    }
+
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self, String> {
+        if !bytes.starts_with(MAGIC) || bytes.len() < HEADER_SIZES[0] {
+            return Err("its header is missing".into());
+        }
+        let word = |at: usize| u32::from_le_bytes(*bytes[at..].first_chunk().expect("within the header"));
+        let long = |at: usize| u64::from(word(at)) | u64::from(word(at + 4)) << 32;
+        let text = |bytes: &[u8]| {
+            String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+        };
+        let (version, rank, ranks) = (word(12), word(16), word(20));
+        let Some(&size) = HEADER_SIZES.get((version as usize).wrapping_sub(1)) else {
+            return Err(format!("it has format version {version}, and needs a later ranklens"));
+        };
+        if bytes.len() < size || rank >= ranks || ranks > MOST_RANKS {
+            return Err("its header is damaged".into());
+        }
+        Ok(Self {
+            rank,
+            ranks,
+            thread: word(24),
+            failure: word(28) as i32,
+            epoch: (long(32) as i64).clamp(-LATEST, LATEST),
+            failed_polls: long(40),
+            polling: text(&bytes[48..64]),
+            host: text(&bytes[64..128]),
+            job: if version == 1 { 0 } else { long(128) },
+            holds_samples: version > 1 && word(168) != 0,
+            sampled_thread: if version == 1 { 0 } else { word(172) },
+            latest_polls: (version > 1 && long(136) > 0).then(|| UnwrittenPolls {
+                site: long(136) - 1,
+                count: long(144) as i64,
+                time: (long(152) as i64).clamp(0, LATEST),
+                end: (long(160) as i64).clamp(-LATEST, LATEST),
+            }),
+            size,
+        })
+    }
+}

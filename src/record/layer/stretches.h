@@ -1,0 +1,114 @@
+/* What a thread used between two MPI calls. Nobody knows at its start whether a stretch will be long, and a reading
+ * costs more than a call. So one is taken at any start or end of a call, unless the last is still fresh. */
+
+/* All in nanoseconds. */
+enum {
+  /* No shorter stretch is written. */
+  FRESH_READING = 40000,
+  /* A thread that was not switched out has run all the time, so one system call tells what three more would.
+   * Those are still made after a stretch this long, and this often. */
+  LONG_STRETCH = 500000,
+  FULL_READING_PERIOD = 10000000,
+};
+
+struct reading {
+  uint64_t time;
+  int64_t cpu, queued, bytes_read, bytes_written;
+  long sleeps, preemptions, minor_faults, major_faults, blocks;
+};
+
+struct meter {
+  uint64_t fresh_until;
+  /* When the last call ended, and the last full reading was taken. */
+  uint64_t left, fully_read;
+  struct reading last;
+  int schedstat, io;
+  /* What we have read ourselves, and the kernel counts with the thread's own. */
+  int64_t own_bytes;
+  const struct counters *counters;
+  struct counts counts;
+};
+
+/* Its reading never gets old. */
+#define METER_OFF ((struct meter){.fresh_until = UINT64_MAX, .schedstat = -1, .io = -1})
+
+static void read_fully(struct meter *meter, struct reading *reading) {
+  uint64_t bytes[2];
+  long length;
+  reading->cpu = (int64_t)clock_time(CLOCK_THREAD_CPUTIME_ID);
+  reading->queued = time_queued(meter->schedstat, &length);
+  meter->own_bytes += length;
+  if (read_numbers(meter->io, bytes, 2, &length) == 2) {
+    reading->bytes_read = (int64_t)bytes[0] - meter->own_bytes;
+    reading->bytes_written = (int64_t)bytes[1];
+  }
+  meter->own_bytes += length;
+  meter->fully_read = reading->time;
+}
+
+static struct reading read_meter(struct meter *meter, uint64_t time) {
+  struct rusage usage = {0};
+  getrusage(RUSAGE_THREAD, &usage);
+  const struct reading *last = &meter->last;
+  struct reading reading = {time, last->cpu + (int64_t)(time - last->time), last->queued, last->bytes_read,
+                            last->bytes_written, usage.ru_nvcsw, usage.ru_nivcsw, usage.ru_minflt, usage.ru_majflt,
+                            usage.ru_inblock + usage.ru_oublock};
+  int is_eventful = reading.sleeps != last->sleeps || reading.preemptions != last->preemptions ||
+                    reading.blocks != last->blocks;
+  if (is_eventful || time - last->time >= LONG_STRETCH || time - meter->fully_read >= FULL_READING_PERIOD) {
+    read_fully(meter, &reading);
+  }
+  return reading;
+}
+
+static void write_stretch(const struct meter *meter, struct stream *stream, const struct reading *end) {
+  const struct reading *start = &meter->last;
+  int64_t off_cpu = (int64_t)(end->time - start->time) - (end->cpu - start->cpu);
+  RECORD(stream, TAG_STRETCH, (int64_t)(meter->left - stream->time), (int64_t)(end->time - meter->left), off_cpu,
+         end->queued < 0 ? -1 : end->queued - start->queued, end->sleeps - start->sleeps,
+         end->preemptions - start->preemptions, end->minor_faults - start->minor_faults,
+         end->major_faults - start->major_faults, end->bytes_read - start->bytes_read,
+         end->bytes_written - start->bytes_written);
+}
+
+/* `stream` is NULL unless a stretch ends here. */
+static __attribute__((noinline)) void renew_reading(struct meter *meter, struct stream *stream, uint64_t time) {
+  int programs_errno = errno;
+  int64_t counted[MOST_EVENTS];
+  int has_counts = meter->counters && count_since(meter->counters, &meter->counts, counted);
+  struct reading reading = read_meter(meter, time);
+  if (stream && time - meter->left >= FRESH_READING) {
+    write_stretch(meter, stream, &reading);
+    if (has_counts) write_counts(stream, counted);
+  }
+  meter->last = reading;
+  meter->fresh_until = time + FRESH_READING;
+  errno = programs_errno;
+}
+
+static inline void end_stretch(struct meter *meter, struct stream *stream, uint64_t time) {
+  if (time >= meter->fresh_until) renew_reading(meter, stream, time);
+}
+
+/* Returns whether it took a reading. */
+static inline int begin_stretch(struct meter *meter, uint64_t time) {
+  int is_due = time >= meter->fresh_until;
+  if (is_due) renew_reading(meter, NULL, time);
+  meter->left = time;
+  return is_due;
+}
+
+static void stop_meter(struct meter *meter) {
+  close_if_open(meter->schedstat);
+  close_if_open(meter->io);
+  *meter = METER_OFF;
+}
+
+/* For the calling thread. `counters` may be NULL. */
+static void start_meter(struct meter *meter, const struct counters *counters) {
+  meter->schedstat = open_of_thread(thread_id(), "schedstat");
+  meter->io = open_of_thread(thread_id(), "io");
+  meter->counters = counters;
+  meter->fresh_until = 0;
+  begin_stretch(meter, now());
+}
