@@ -60,6 +60,7 @@ pub mod details {
     pub use crate::analysis::divergence::kernels::Slice;
     pub use crate::analysis::divergence::sites::{Place, Site};
     pub use crate::analysis::frames::Frames;
+    pub use crate::analysis::sampled::{FunctionExcess, Reason, Usage};
     pub use crate::analysis::waits::efficiency::Efficiency;
     pub use crate::analysis::waits::report::{Critical, WaitCause, Waiting, Where, Who};
     pub use crate::findings::Finding;

@@ -116,7 +116,8 @@ class Anomalies(Result):
         """The hundred worst."""
         columns = (
             "id:text function:text call_path:text container:text rank:int thread:int host:text start:real "
-            "duration:real severity:real usual:real time_lost:real score:real waited_for:text"
+            "duration:real severity:real usual:real time_lost:real score:real waited_for:text "
+            "cause:text caused_by:text spent_in:text"
         )
         return _table(self._data["worst"], columns)
 
@@ -162,7 +163,7 @@ class Waits(Result):
     @property
     def causes(self) -> pa.Table:
         columns = "container:text rank:int place:text frames:texts cost:real spread:real may_have_waited:bool"
-        return _table(self._data["causes"], columns)
+        return _table(self._data["causes"], f"{columns} function:text reason:text")
 
     @property
     def critical_path(self) -> pa.Table:

@@ -49,7 +49,7 @@ def without_waits(anomalies):
     """Only one process pairs the messages, and says whom a call waited for."""
     findings = [own["text"].split(", at ")[0] for own in anomalies["findings"]]
     problems = [own for own in anomalies["problems"] if own["kind"] not in ("unmatched-message", "read-in-pieces")]
-    worst = [own | {"waited_for": None} for own in anomalies["worst"]]
+    worst = [own | {"waited_for": None, "cause": None, "caused_by": None} for own in anomalies["worst"]]
     return anomalies | {"worst": worst, "findings": findings, "problems": problems}
 
 

@@ -15,5 +15,6 @@ pub(crate) mod cut;
 pub(crate) mod events;
 pub(crate) mod frames;
 pub(crate) mod ranks;
+pub(crate) mod sampled;
 pub(crate) mod total;
 pub(crate) mod words;

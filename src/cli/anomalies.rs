@@ -8,14 +8,17 @@ use super::source::{Source, is_large};
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::anomalies::Settings;
 use crate::analysis::anomalies::provenance::Provenance;
+use crate::analysis::anomalies::report::OneAnomaly;
 use crate::analysis::anomalies::selection::{Filter, Selection};
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::frames::{Frames, fold};
-use crate::analysis::words::{self, count, shorten};
+use crate::analysis::sampled::Usage;
+use crate::analysis::words::{self, count, short_name, shorten};
 use crate::error::Result;
 use crate::findings::anomalies::{Anomalies, ranked_paths};
 use crate::findings::inquiry::Inquiry;
 use crate::findings::phase::About;
+use crate::findings::stalls::why;
 use crate::model::{TimeUnit, bare};
 use crate::pieces::Job;
 use crate::write::{for_screen, write_anomaly_list};
@@ -70,7 +73,7 @@ pub(super) fn run(arguments: &Arguments, connect: Connect, out: Out) -> Result<(
     if arguments.list || arguments.anomaly.is_some() {
         About::of(&[&run]).iter().for_each(|phase| terminal::tell(&phase.text));
     }
-    let explains = !arguments.list && (arguments.all || arguments.anomaly.is_some() || !is_large(&run));
+    let explains = arguments.all || arguments.anomaly.is_some() || !is_large(&run);
     let describer = if explains { inquiry.describer() } else { inquiry.plain_describer() };
     let detection = &inquiry.detection;
     if let Some(id) = &arguments.anomaly {
@@ -199,9 +202,59 @@ pub(super) fn overview(page: &mut Page, anomalies: &Anomalies, selection: &Selec
             unit.duration(one.start),
             unit.duration(one.severity),
             usual,
+            cause_in_brief(one),
         ]
     });
-    page.table(["id", "function", "path", "container", ">start", ">severity", ">usual"], rows);
+    page.table(["id", "function", "path", "container", ">start", ">severity", ">usual", "cause"], rows);
+}
+
+/// Such as `work in refine`, or `waiting for A3`.
+fn cause_in_brief(one: &OneAnomaly) -> String {
+    let parts = [
+        one.cause.map(|cause| cause.name().to_owned()),
+        one.spent_in.as_ref().map(|function| format!("in {}", short_name(function))),
+        one.caused_by.as_ref().map(|step| format!("for {step}")),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join(" ")
+}
+
+fn figures(page: &mut Page, one: &OneAnomaly, unit: TimeUnit) {
+    let Some(own) = &one.figures else { return };
+    let column = |usage: &Usage| {
+        let (time, number) = (|time| unit.duration(time), |number: f64| count(number.round() as u64));
+        let size = |size: f64| words::bytes(size as u64);
+        [
+            ("on the processor", Some(time(usage.cpu))),
+            ("of that in the kernel", usage.kernel.map(time)),
+            ("blocked", Some(time(usage.blocked))),
+            ("waiting for a core", Some(time(usage.queued))),
+            ("stolen", Some(time(usage.stolen))),
+            ("sleeps", usage.sleeps.map(number)),
+            ("preemptions", usage.preemptions.map(number)),
+            ("minor page faults", usage.minor_faults.map(number)),
+            ("major page faults", usage.major_faults.map(number)),
+            ("read", usage.bytes_read.map(size)),
+            ("written", usage.bytes_written.map(size)),
+        ]
+    };
+    let usual = one.usual_figures.as_ref().map(column).unwrap_or_default();
+    let rows = column(own).into_iter().zip(usual);
+    page.heading("Beside a usual call");
+    page.table(
+        ["", ">this call", ">usual"],
+        rows.filter_map(|((name, own), (_, usual))| Some([name.into(), own?, usual.unwrap_or_default()])),
+    );
+}
+
+fn differences(page: &mut Page, one: &OneAnomaly, unit: TimeUnit) {
+    if !one.differences.is_empty() {
+        page.heading("Functions that took longer");
+        let rows = one.differences.iter().map(|own| {
+            let (name, line) = (short_name(&own.name).into(), own.position().unwrap_or_default());
+            [name, line, unit.duration(own.time), unit.duration(own.usual)]
+        });
+        page.table(["function", "hot line", ">this call", ">usual"], rows);
+    }
 }
 
 fn sparkline(counts: &[u64], most: u64) -> String {
@@ -233,11 +286,15 @@ fn in_full(page: &mut Page, Provenance { anomaly, frames, surroundings, time_uni
         anomaly.usual.zip(anomaly.time_lost).map(|(usual, lost)| {
             format!("{} is usual, so {} was lost", unit.duration(usual.into()), unit.duration(lost))
         }),
+        anomaly.cause.map(|_| format!("cause: {}", cause_in_brief(anomaly))),
+        why(anomaly, *unit).filter(|why| Some(why) != anomaly.waited_for.as_ref()),
         anomaly.waited_for.clone(),
         anomaly.score.map(|score| format!("score {score:.2}")),
         anomaly.host.as_ref().map(|host| format!("host {host}")),
     ];
     facts.iter().flatten().for_each(|fact| page.line(fact));
+    figures(page, anomaly, *unit);
+    differences(page, anomaly, *unit);
     page.heading(&format!("Call path {}", anomaly.call_path));
     stack(page, frames);
     if surroundings.call_stack.is_empty() {

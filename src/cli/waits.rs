@@ -5,11 +5,13 @@ use clap::Args;
 use super::Out;
 use super::source::Source;
 use super::terminal::{self, Page, Presentation};
-use crate::analysis::words::percent;
+use crate::analysis::words::{percent, shorten};
 use crate::error::Result;
 use crate::findings::inquiry::find_waits;
 use crate::findings::patterns::{label, legend};
-use crate::findings::waits::{WHY_UNJUDGED, WaitingPlace, Waits, legend_of_causes, marked_place};
+use crate::findings::waits::{
+    WHY_UNJUDGED, WaitingPlace, Waits, legend_of_causes, marked_place, seat_and_reason,
+};
 
 /// Tell who waited for whom, what caused it, and what is on the critical path
 #[derive(Args)]
@@ -37,13 +39,13 @@ pub(super) fn describe(page: &mut Page, waits: &Waits, top: usize) {
         let rows = waits.causes.iter().take(top).map(|cause| {
             [
                 cause.who.container.clone(),
-                marked_place(cause),
+                shorten(&marked_place(cause)).into_owned() + &seat_and_reason(cause),
                 unit.duration(cause.cost),
                 percent(cause.cost / waits.total),
                 unit.duration(cause.spread),
             ]
         });
-        page.table(["rank", "delayed in", ">waiting caused", ">share", ">through others"], rows);
+        page.table(["rank", "<delayed in", ">waiting caused", ">share", ">through others"], rows);
         page.more(waits.causes.len(), top, "other cause");
         legend_of_causes(&waits.causes[..top.min(waits.causes.len())])
             .iter()

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::finding::{Claim, Finding, Wording};
 use super::phase::About;
+use super::stalls::stalls;
 use crate::analysis::anomalies::Detector;
 use crate::analysis::anomalies::call_graph::{CallGraph, call_graph};
 use crate::analysis::anomalies::leads::Lead;
@@ -13,6 +14,7 @@ use crate::analysis::anomalies::report::{
 use crate::analysis::anomalies::selection::{Filter, Selection};
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::anomalies::totals::{Leaders, Totals};
+use crate::analysis::sampled::is_sampled;
 use crate::analysis::words::{count, counted, percent, shorten};
 use crate::error::Result;
 use crate::model::{NameId, Problem, TimeUnit, bare};
@@ -79,7 +81,15 @@ impl Anomalies {
     pub(crate) fn of(describer: &Describer, selection: &Selection) -> Result<Self> {
         let filter = Filter::new(describer.run, describer.detection, selection)?;
         let totals = Totals::of(describer, &filter, selection.bins);
-        Self::of_totals(describer, &totals, selection, |names| Ok(Leaders::of(describer, &filter, names)))
+        let mut found = Self::of_totals(describer, &totals, selection, |names| {
+            Ok(Leaders::of(describer, &filter, names))
+        })?;
+        // Where causes are known, they say more than the names of the calls.
+        if is_sampled(describer.run) && describer.detection.ranks_by_time_lost() {
+            let word = |stall| Finding::of(Claim::Stall(Box::new(stall)), found.time_unit);
+            found.findings = stalls(describer, &filter).map(word).collect();
+        }
+        Ok(found)
     }
 
     /// For anomalies that are held elsewhere. `leaders` gathers the evidence on some functions.

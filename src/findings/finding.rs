@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{caveats, counters, divergence, races, remarks, waits};
+use super::{caveats, counters, culprits, divergence, races, remarks, stalls, waits};
 use crate::analysis::anomalies::leads::Lead;
 use crate::analysis::comparison::PathChange;
 use crate::model::TimeUnit;
@@ -28,6 +28,8 @@ pub struct Finding {
 #[derive(Clone, Debug)]
 pub(super) enum Claim {
     Waiting(waits::Waited),
+    Culprit(Box<culprits::Culprit>),
+    Stall(Box<stalls::Stall>),
     Caveat(caveats::Caveat),
     Difference(divergence::Difference),
     Race(races::Race),
@@ -56,6 +58,8 @@ impl Claim {
     fn wording(&self) -> &dyn Wording {
         match self {
             Self::Waiting(claim) => claim,
+            Self::Culprit(claim) => &**claim,
+            Self::Stall(claim) => &**claim,
             Self::Caveat(claim) => claim,
             Self::Difference(claim) => claim,
             Self::Race(claim) => claim,

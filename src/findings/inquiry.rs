@@ -7,15 +7,18 @@ use super::anomalies::Anomalies;
 use super::finding::{Claim, Finding};
 use super::phase::require_calls;
 use super::remarks::Remark;
+use super::retold::{stall, without_repeats};
 use super::summary::{Summary, outline};
 use super::waits::{Waits, analyse};
+use crate::analysis::anomalies::causes::Diagnoses;
 use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::selection::Selection;
 use crate::analysis::anomalies::{Detection, Settings};
 use crate::error::Result;
 use crate::model::{PathId, Run};
+use crate::settle::once;
 
-/// How many findings with time at stake a summary opens with.
+/// How many findings with time at stake a summary opens with, unless more causes of slow steps are known.
 const DIGESTED: usize = 4;
 
 /// Describes a run, and opens with the findings of all analyses.
@@ -46,6 +49,7 @@ pub fn find_waits(run: &Run) -> Result<Waits> {
 pub(crate) struct Inquiry<R> {
     run: R,
     pub detection: Detection,
+    diagnoses: OnceLock<Diagnoses>,
     outline: OnceLock<Summary>,
     waits: OnceLock<Option<Waits>>,
 }
@@ -54,7 +58,13 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
     pub fn new(run: R, settings: &Settings) -> Result<Self> {
         require_calls(&run)?;
         let detection = Detection::new(&run, settings)?;
-        Ok(Self { run, detection, outline: OnceLock::new(), waits: OnceLock::new() })
+        Ok(Self {
+            run,
+            detection,
+            diagnoses: OnceLock::new(),
+            outline: OnceLock::new(),
+            waits: OnceLock::new(),
+        })
     }
 
     /// The summary, with only the findings that follow from its own tables.
@@ -80,12 +90,13 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
     pub fn describer(&self) -> Describer<'_> {
         let is_needed = self.mpi_paths().any(|path| self.detection.path_number(path) > 0);
         let waits = if is_needed { self.waits() } else { None };
-        self.plain_describer().explained_by(waits.map(|waits| &waits.explanations))
+        self.plain_describer().explained_by(waits.map(|waits| &waits.holds))
     }
 
-    /// It does not say whom anomalies waited for.
+    /// It does not say whom anomalies waited for, and so has no causes for MPI calls.
     pub fn plain_describer(&self) -> Describer<'_> {
-        Describer::new(&self.run, &self.detection)
+        let diagnoses = once(&self.diagnoses, || Diagnoses::new(&self.run, &self.detection));
+        Describer::new(&self.run, &self.detection).diagnosed_by(diagnoses)
     }
 
     fn mpi_paths(&self) -> impl Iterator<Item = PathId> {
@@ -99,10 +110,10 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
             return Vec::new();
         }
         let anomalies = Anomalies::of(&self.describer(), &Selection::default());
-        let mut ranked = anomalies.map(|found| found.findings).unwrap_or_default();
-        ranked.extend(self.waits().into_iter().flat_map(|waits| waits.findings.clone()));
+        let waits = self.waits().map(|waits| waits.findings.clone()).unwrap_or_default();
+        let mut ranked = without_repeats(anomalies.map(|found| found.findings).unwrap_or_default(), waits);
         ranked.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
-        ranked.truncate(DIGESTED);
+        ranked.truncate(DIGESTED.max(ranked.iter().filter_map(stall).count()));
         ranked
     }
 }

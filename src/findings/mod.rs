@@ -6,6 +6,7 @@ pub(crate) mod anomalies;
 mod caveats;
 pub(crate) mod comparison;
 pub(crate) mod counters;
+mod culprits;
 pub(crate) mod divergence;
 mod finding;
 mod headline;
@@ -14,7 +15,10 @@ pub(crate) mod patterns;
 pub(crate) mod phase;
 pub(crate) mod races;
 pub(crate) mod remarks;
+mod retold;
+pub(crate) mod stalls;
 pub(crate) mod summary;
+mod victims;
 pub(crate) mod waits;
 
 pub use self::finding::Finding;

@@ -2,31 +2,33 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::caveats::caveats;
+use super::culprits::{culprits, seat_in_words};
 use super::finding::{Claim, Finding, Wording};
 use super::headline::Headline;
 use super::patterns::meaning;
 use super::phase::About;
+use super::victims::Victims;
 use crate::analysis::anomalies::Detection;
+use crate::analysis::anomalies::causes::Held;
+use crate::analysis::sampled::Reason;
 use crate::analysis::waits;
 use crate::analysis::waits::causes::OutOfReach;
 use crate::analysis::waits::efficiency::Efficiency;
-use crate::analysis::waits::report::{Account, Blame, CallSpan, Critical, Holdup, WaitCause, Waiting, Who};
+use crate::analysis::waits::report::{Account, Critical, Holdup, WaitCause, Waiting, Who};
 use crate::analysis::words::{capital, percent};
 use crate::error::Result;
-use crate::model::{Place, Problem, ProblemKind, Run, TimeUnit};
+use crate::model::{ContainerId, PathId, Place, Problem, ProblemKind, Run, TimeUnit};
 
 /// Waiting at one place is a finding above this share of the run.
 const NOTABLE: f64 = 0.01;
 /// A finding names this many delays at most, each with at least [`LEAST_SHARE`] of its waiting.
 const NAMED_DELAYS: usize = 2;
 const LEAST_SHARE: f64 = 0.1;
-/// How many of the worst anomalies are told whom they waited for. No table or report lists more.
-const EXPLAINED_ANOMALIES: usize = 20_000;
 
 /// Said of a rank that was late, but may be a victim.
 const MAY_HAVE_WAITED: &str = "may itself have waited, for a partner that the input does not show";
@@ -72,9 +74,9 @@ pub struct Waits {
     /// The critical path, as (container, start, end).
     #[serde(skip)]
     pub(crate) stretches: Vec<(u32, f64, f64)>,
-    /// For the anomalies that waited, by number: for whom, in words.
+    /// For the anomalies that waited, by number.
     #[serde(skip)]
-    pub(super) explanations: HashMap<u64, String>,
+    pub(super) holds: HashMap<u64, Held>,
 }
 
 /// The calls of one function that cannot be judged.
@@ -90,6 +92,14 @@ pub struct UnjudgedCalls {
 /// The place of a cause, for a table.
 pub(crate) fn marked_place(cause: &WaitCause) -> String {
     format!("{}{}", cause.at.place, if cause.may_have_waited { " (?)" } else { "" })
+}
+
+/// What follows that place in a sampled run, such as `: nap (a.c:4), blocked`.
+pub(crate) fn seat_and_reason(cause: &WaitCause) -> String {
+    let function = cause.seat.as_ref().map(seat_in_words);
+    let reason = cause.reason.filter(|&reason| reason != Reason::Work).map(|reason| reason.name().to_owned());
+    let found = Vec::from_iter(function.into_iter().chain(reason)).join(", ");
+    if found.is_empty() { found } else { format!(": {found}") }
 }
 
 /// Explains the mark, if one of these causes has it.
@@ -118,21 +128,18 @@ impl Waits {
 }
 
 pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
-    let span = |number| {
-        let anomaly = detection.get(number)?;
-        Some((
-            number,
-            CallSpan { container: anomaly.container, start: anomaly.start, duration: anomaly.duration },
-        ))
-    };
-    let (numbers, asked): (Vec<u64>, Vec<CallSpan>) =
-        detection.worst(EXPLAINED_ANOMALIES, |_| true).into_iter().filter_map(span).unzip();
-    let (account, unit) = (waits::analyse(run, &detection.named, &asked)?, run.time_unit());
-    let notable = account.holdups.iter().filter(|holdup| holdup.time > account.lifetimes * NOTABLE);
-    let waited = notable.map(|holdup| Claim::Waiting(Waited::at(holdup, &account, detection, run.scope())));
-    let claims = waited.chain(caveats(run, &account).map(Claim::Caveat));
-    let explain =
-        |(number, blame): (u64, &Option<Blame>)| Some((number, blame_in_words(blame.as_ref()?, unit)));
+    let victims = Victims::new(run, detection);
+    let (account, unit) = (waits::analyse(run, &detection.named, &victims.spans())?, run.time_unit());
+    let least = account.lifetimes * NOTABLE;
+    let culprits = culprits(&account, least, run.scope());
+    let told = HashSet::from_iter(culprits.iter().flat_map(|culprit| culprit.causes.iter().copied()));
+    let waited =
+        account.holdups.iter().map(|holdup| Waited::at(holdup, &told, &account, detection, run.scope()));
+    let waited = waited.filter(|waited| waited.time > least).map(Claim::Waiting);
+    let culprits = culprits.into_iter().map(|culprit| Claim::Culprit(Box::new(culprit)));
+    let claims = culprits.chain(waited).chain(caveats(run, &account).map(Claim::Caveat));
+    let mut findings = Vec::from_iter(claims.map(|claim| Finding::of(claim, unit)));
+    findings.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
     let unjudged = account.unjudged.iter().fold(0.0, |sum, (_, time)| sum + time);
     let unjudged_calls = Vec::from_iter(
         account.unjudged.iter().cloned().map(|(function, time)| UnjudgedCalls { function, time }),
@@ -145,8 +152,8 @@ pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
         is_limited: headline.is_limited(),
         time_unit: unit,
         phase: About::of(&[run]),
-        findings: claims.map(|claim| Finding::of(claim, unit)).collect(),
-        explanations: numbers.into_iter().zip(&account.blames).filter_map(explain).collect(),
+        findings,
+        holds: victims.holds(&account.blames),
         total: account.total,
         meanings: occurred.map(|(&pattern, _)| (pattern, meaning(pattern))).collect(),
         patterns: account.patterns,
@@ -182,7 +189,11 @@ pub(super) struct Waited {
     share_of_run: f64,
     /// What that share is of.
     scope: &'static str,
+    /// Whether other findings explain more of the waiting there.
+    is_rest: bool,
     delays: Vec<Delay>,
+    /// All that were late.
+    pub calls: Vec<(ContainerId, PathId)>,
 }
 
 #[derive(Clone, Debug)]
@@ -197,23 +208,35 @@ struct Delay {
 }
 
 impl Waited {
-    fn at(holdup: &Holdup, account: &Account, detection: &Detection, scope: &'static str) -> Self {
+    /// Without the part of the causes that are `told` elsewhere.
+    fn at(
+        holdup: &Holdup,
+        told: &HashSet<usize>,
+        account: &Account,
+        detection: &Detection,
+        scope: &'static str,
+    ) -> Self {
+        let (elsewhere, shares): (Vec<_>, Vec<_>) =
+            holdup.shares.iter().partition(|share| told.contains(&share.0));
+        let whole = holdup.time - elsewhere.iter().map(|(_, time)| time).sum::<f64>();
         let delay = |&(cause, time): &(usize, f64)| {
             let cause = &account.causes[cause];
             Delay {
                 who: cause.who.clone(),
                 place: cause.at.place.clone(),
-                share: time / holdup.time,
+                share: time / whole,
                 slowdown: slowdown(cause, detection),
                 may_have_waited: cause.may_have_waited,
             }
         };
-        let large = holdup.shares.iter().filter(|&&(_, time)| time >= holdup.time * LEAST_SHARE);
+        let large = shares.iter().filter(|&&(_, time)| time >= whole * LEAST_SHARE);
         Self {
             place: holdup.place.clone(),
-            time: holdup.time,
+            time: whole,
+            is_rest: !elsewhere.is_empty(),
+            calls: shares.iter().filter_map(|&(cause, _)| account.causes[cause].calls).collect(),
+            share_of_run: whole / account.lifetimes,
             scope,
-            share_of_run: holdup.time / account.lifetimes,
             delays: large.take(NAMED_DELAYS).map(delay).collect(),
         }
     }
@@ -233,7 +256,9 @@ impl Wording for Waited {
 
     fn text(&self, unit: TimeUnit) -> String {
         let (time, share) = (unit.duration(self.time), percent(self.share_of_run));
-        let mut text = format!("Ranks waited {time} ({share} of the {}) in {}.", self.scope, self.place);
+        let another = if self.is_rest { "another " } else { "" };
+        let mut text =
+            format!("Ranks waited {another}{time} ({share} of the {}) in {}.", self.scope, self.place);
         for Delay { who, place, share, slowdown, may_have_waited } in &self.delays {
             if *may_have_waited {
                 text += &format!(
@@ -259,14 +284,4 @@ impl Wording for Waited {
 
 fn name(who: &Who) -> String {
     who.rank.map_or_else(|| who.container.clone(), |rank| format!("rank {rank}"))
-}
-
-fn blame_in_words(Blame { waited, culprit, origin, place }: &Blame, unit: TimeUnit) -> String {
-    let through = origin.as_ref().map(|origin| format!(" held up by {}, which was", name(origin)));
-    format!(
-        "It waited {} for {}, which was{} in {place}.",
-        unit.duration(*waited),
-        name(culprit),
-        through.unwrap_or_default()
-    )
 }

@@ -46,7 +46,7 @@ fn note_cut_collectives(run: &mut Run) {
 
 /// `OnceLock::get_or_init` could deadlock: while a thread waits for parallel work within it, it may take
 /// up a task that wants the same table.
-fn once<T>(cell: &std::sync::OnceLock<T>, make: impl FnOnce() -> T) -> &T {
+pub(crate) fn once<T>(cell: &std::sync::OnceLock<T>, make: impl FnOnce() -> T) -> &T {
     cell.get().unwrap_or_else(|| {
         let made = make();
         cell.get_or_init(|| made)

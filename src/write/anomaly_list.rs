@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::csv::inert;
 use crate::analysis::anomalies::report::{Describer, OneAnomaly};
 
-const HEADER: &str = "container,function,call_path,start,duration,severity,usual,time_lost,score,rank,thread,host,id,time_unit\n";
+const HEADER: &str = "container,function,call_path,start,duration,severity,usual,time_lost,score,rank,thread,host,id,cause,spent_in,caused_by,time_unit\n";
 
 pub(crate) fn write_anomaly_list(
     out: &mut dyn Write,
@@ -34,13 +34,17 @@ pub(crate) fn write_anomaly_list(
                 usual,
                 time_lost,
                 score,
+                cause,
+                spent_in,
+                caused_by,
                 ..
             } = describer.one(number, anomaly);
             let (names, times) = (
                 (inert(&container), inert(&function), call_path),
                 (start, duration, severity, usual, time_lost),
             );
-            rows.serialize((names, times, score, rank, thread, host.as_deref().map(inert), id, unit))?;
+            let why = (cause, spent_in.as_deref().map(inert), caused_by);
+            rows.serialize((names, times, score, rank, thread, host.as_deref().map(inert), id, why, unit))?;
         }
         rows.into_inner().map_err(|error| error.into_error())
     };

@@ -1,7 +1,9 @@
 //! Which calls took abnormally long, along which call paths, on which ranks, and when.
 
 pub(crate) mod call_graph;
+pub(crate) mod causes;
 mod chimbuko;
+pub(crate) mod episodes;
 mod histogram;
 pub(crate) mod leads;
 pub(crate) mod levels;
@@ -216,6 +218,11 @@ impl Detection {
         &self,
     ) -> impl IndexedParallelIterator<Item = impl Iterator<Item = (u64, &Anomaly)> + Send> {
         self.table.blocks.par_iter().zip(&self.first_numbers).map(|(block, &first)| (first..).zip(block))
+    }
+
+    /// The same, one by one.
+    pub fn numbered(&self) -> impl Iterator<Item = (u64, &Anomaly)> {
+        self.table.blocks.iter().zip(&self.first_numbers).flat_map(|(block, &first)| (first..).zip(block))
     }
 
     pub fn get(&self, number: u64) -> Option<&Anomaly> {

@@ -8,10 +8,12 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::Detection;
+use super::causes::{Diagnoses, Diagnosis, Held, cause};
 use super::selection::{Bins, Filter};
 use super::tally::{Sums, Tally};
 use super::totals::{RankTotal, Totals, slot};
 use crate::analysis::frames::{Frames, NamedTree};
+use crate::analysis::sampled::{FunctionExcess, Reason, Usage};
 use crate::model::{Anomaly, ContainerId, ContainerPaths, PathId, Run};
 
 /// The anomalies of one function.
@@ -119,6 +121,18 @@ pub struct OneAnomaly {
     pub score: Option<f32>,
     /// For an MPI call: whom it waited for, and what that rank was doing.
     pub waited_for: Option<String>,
+    /// Why it took so long, if the figures decide.
+    pub cause: Option<Reason>,
+    /// For one that was waiting: the id of the anomaly that it waited for, maybe through other ranks.
+    pub caused_by: Option<String>,
+    /// The sampled function that has most of its extra time.
+    pub spent_in: Option<String>,
+    /// That function, and others that took longer than in a usual call.
+    pub differences: Vec<FunctionExcess>,
+    /// How it spent its time, if the run was sampled.
+    pub figures: Option<Usage>,
+    /// The mean figures of the calls of its path that took about the usual time.
+    pub usual_figures: Option<Usage>,
 }
 
 /// Turns ids into the names that results have.
@@ -128,8 +142,9 @@ pub(crate) struct Describer<'a> {
     pub containers: ContainerPaths<'a>,
     pub owners: Vec<ContainerId>,
     pub named: Arc<NamedTree>,
-    /// By number: what goes into [`OneAnomaly::waited_for`].
-    explanations: Option<&'a HashMap<u64, String>>,
+    diagnoses: Option<&'a Diagnoses>,
+    /// By number, for those that waited. None if that was not looked into.
+    holds: Option<&'a HashMap<u64, Held>>,
 }
 
 /// A key, the sum of its members, and the members.
@@ -154,12 +169,35 @@ impl<'a> Describer<'a> {
             containers: ContainerPaths::new(&run.catalog),
             owners: run.catalog.owners(),
             named,
-            explanations: None,
+            diagnoses: None,
+            holds: None,
         }
     }
 
-    pub fn explained_by(self, explanations: Option<&'a HashMap<u64, String>>) -> Self {
-        Self { explanations, ..self }
+    pub fn diagnosed_by(self, diagnoses: &'a Diagnoses) -> Self {
+        Self { diagnoses: Some(diagnoses), ..self }
+    }
+
+    pub fn explained_by(self, holds: Option<&'a HashMap<u64, Held>>) -> Self {
+        Self { holds, ..self }
+    }
+
+    pub(super) fn diagnosis(&self, number: u64) -> Option<&'a Diagnosis> {
+        self.diagnoses?.get(number)
+    }
+
+    fn held(&self, number: u64) -> Option<&'a Held> {
+        self.holds?.get(&number)
+    }
+
+    pub fn cause(&self, number: u64, anomaly: &Anomaly) -> Option<Reason> {
+        let waited = self.holds.map(|_| self.held(number).map_or(0.0, |held| held.waited));
+        cause(anomaly, self.diagnosis(number), waited)
+    }
+
+    /// The anomaly that this one is a victim of.
+    pub(super) fn slow_step(&self, number: u64, anomaly: &Anomaly) -> Option<u64> {
+        self.held(number)?.slow_step.filter(|_| self.cause(number, anomaly) == Some(Reason::Waiting))
     }
 
     pub fn path_id(&self, path: PathId) -> String {
@@ -168,6 +206,8 @@ impl<'a> Describer<'a> {
 
     pub fn one(&self, number: u64, anomaly: &Anomaly) -> OneAnomaly {
         let (names, container) = (&self.run.catalog.names, &self.run.catalog[anomaly.container]);
+        let diagnosis = self.diagnosis(number);
+        let difference = diagnosis.map(|own| &own.difference);
         OneAnomaly {
             id: format!("A{number}"),
             function: names.text(self.detection.table.tree[anomaly.path].name).into(),
@@ -182,7 +222,13 @@ impl<'a> Describer<'a> {
             usual: Some(anomaly.usual).filter(|usual| usual.is_finite()),
             time_lost: Tally::of(anomaly).sums().time_lost,
             score: Some(anomaly.score).filter(|score| score.is_finite()),
-            waited_for: self.explanations.and_then(|all| all.get(&number).cloned()),
+            waited_for: self.held(number).and_then(|held| held.words.clone()),
+            cause: self.cause(number, anomaly),
+            caused_by: self.slow_step(number, anomaly).map(|step| format!("A{step}")),
+            spent_in: difference.and_then(|own| Some(own.seat.as_ref()?.function.name.clone())),
+            differences: difference.map(|own| own.functions.clone()).unwrap_or_default(),
+            figures: diagnosis.and_then(|own| own.figures),
+            usual_figures: diagnosis.and_then(|own| own.usual_figures),
         }
     }
 

@@ -11,10 +11,12 @@ use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
 use super::activities::Activity;
+use super::evidence::Evidence;
 use super::excess::Excess;
 use super::intervals::{Interval, Intervals, intervals};
 use super::outside::{Piece, Sides};
 use super::{Study, largest_first};
+use crate::analysis::sampled::Difference;
 
 /// How many places of waiting get a finding, and so their own account of causes.
 const WORST: usize = 2;
@@ -44,10 +46,21 @@ impl Cost {
 /// Who did what.
 pub(crate) type Delay = (u32, Activity);
 
+/// The delay, maybe several hops away, that has the largest share in a wait.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Origin {
+    pub delay: Delay,
+    /// The one of [`Charges::intervals`] in which it lies.
+    pub interval: u32,
+}
+
 pub(super) struct Charges {
     pub costs: HashMap<Delay, Cost>,
-    /// For each wait of each thread: the delay, maybe several hops away, that has the largest share in it.
-    pub origins: Vec<Vec<Delay>>,
+    /// What the samples say of the delays outside MPI.
+    pub differences: HashMap<Delay, Difference>,
+    pub intervals: Vec<Interval>,
+    /// For each wait of each thread.
+    pub origins: Vec<Vec<Origin>>,
     /// For each wait, the activity of its call.
     pub places: Vec<Vec<Activity>>,
     /// The time waited in each activity.
@@ -80,11 +93,11 @@ struct WaitId {
 }
 
 /// What one of the two threads did in an interval.
-struct Stretch {
-    thread: usize,
-    time: Range<f64>,
+pub(super) struct Stretch {
+    pub thread: usize,
+    pub time: Range<f64>,
     /// The index of its last activity.
-    last: usize,
+    pub last: usize,
     /// How many waits the thread has had by its end.
     waits: usize,
 }
@@ -107,6 +120,7 @@ struct Charger<'a> {
     /// For each thread, how many of its waits are yet to be shared.
     pending: Vec<usize>,
     excess: Excess,
+    evidence: Option<Evidence<'a>>,
 }
 
 pub(super) fn charge(study: &Study) -> Charges {
@@ -119,9 +133,12 @@ pub(super) fn charge(study: &Study) -> Charges {
         leads: for_each_wait(study, Lead::Work(Delay::default())),
         pending: places.iter().map(Vec::len).collect(),
         excess: Excess::new(2 * study.tree.len()),
+        evidence: Evidence::new(study),
         charges: Charges {
+            differences: HashMap::default(),
+            intervals: Vec::new(),
             costs: HashMap::default(),
-            origins: for_each_wait(study, Delay::default()),
+            origins: for_each_wait(study, Origin::default()),
             worst_places: largest_first(by_place.clone()).into_iter().take(WORST).collect(),
             by_place,
             places,
@@ -129,8 +146,9 @@ pub(super) fn charge(study: &Study) -> Charges {
         },
     };
     list.iter().rev().for_each(|interval| charger.share(interval));
-    list.iter().for_each(|interval| charger.trace_origin(interval));
-    charger.charges
+    (0..).zip(&list).for_each(|(number, interval)| charger.trace_origin(number, interval));
+    let differences = charger.evidence.as_ref().map(Evidence::differences).unwrap_or_default();
+    Charges { differences, intervals: list, ..charger.charges }
 }
 
 fn for_each_wait<T: Clone>(study: &Study, value: T) -> Vec<Vec<T>> {
@@ -165,6 +183,9 @@ impl Charger<'_> {
         let (study, length) = (self.study, interval.until - self.study.enter(thread, index));
         let mut delays = self.excess.take_above(study, length * ROUNDING);
         let sides = Sides::new(study, [&late, &waiting].map(|past| past.iter().map(Stretch::piece)));
+        if let Some(evidence) = self.evidence.as_mut().filter(|_| due.direct + due.spread > 0.0) {
+            evidence.note(&late, &waiting, delays.iter().map(|&(delay, _)| delay));
+        }
         let earlier_waits = late.iter().flat_map(|stretch| waits_in(study, stretch));
         let waited: f64 = earlier_waits.clone().map(|(_, time)| time).sum();
         if delays.is_empty() && waited <= 0.0 {
@@ -262,10 +283,10 @@ impl Charger<'_> {
     }
 
     /// The origins of all earlier waits must be known.
-    fn trace_origin(&mut self, interval: &Interval) {
+    fn trace_origin(&mut self, number: u32, interval: &Interval) {
         let (thread, index) = (interval.thread as usize, interval.index as usize);
         self.charges.origins[thread][index] = match self.leads[thread][index] {
-            Lead::Work(delay) => delay,
+            Lead::Work(delay) => Origin { delay, interval: number },
             Lead::Wait(earlier) => self.charges.origins[earlier.thread as usize][earlier.index as usize],
         };
     }

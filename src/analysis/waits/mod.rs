@@ -6,6 +6,7 @@ pub(crate) mod causes;
 mod critical_path;
 mod doubts;
 pub(crate) mod efficiency;
+mod evidence;
 mod excess;
 mod forks;
 mod ideal;
@@ -57,6 +58,10 @@ impl Study<'_> {
 
     fn has_phase(&self, thread: usize) -> bool {
         self.run.has_phase(self.calls.threads[thread].container)
+    }
+
+    fn is_mpi(&self, activity: Activity) -> bool {
+        !activity.is_gap() && self.run.functions().get(self.tree[activity.path()].name).is_some()
     }
 
     /// When a wait began.

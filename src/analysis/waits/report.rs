@@ -1,14 +1,16 @@
 //! What the stages found, summed up and named.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::activities::Activity;
-use super::causes::{Charges, Delay, OutOfReach};
+use super::causes::{Charges, Delay, Origin, OutOfReach};
 use super::critical_path;
 use super::doubts::{by_delay, doubts};
 use super::efficiency::Efficiency;
@@ -17,6 +19,7 @@ use super::namer::Namer;
 use super::unjudged::{by_function, unjudged};
 use super::{Study, largest_first};
 use crate::analysis::frames::{Frames, NamedTree};
+use crate::analysis::sampled::{FunctionExcess, Reason, Seat};
 use crate::model::{ContainerId, PathId};
 
 /// A run's waiting. Times are summed over the ranks, and lists have the largest first.
@@ -65,11 +68,15 @@ pub(crate) struct CallSpan {
 pub(crate) struct Blame {
     pub waited: f64,
     /// The partner that came late.
-    pub culprit: Who,
-    /// Who held up the culprit, if the delay was not its own.
-    pub origin: Option<Who>,
+    pub culprit: ContainerId,
+    /// Whose delay it was: the culprit's own, or that of one who held it up.
+    pub origin: ContainerId,
     /// Where the delay was.
-    pub place: String,
+    pub place: Arc<str>,
+    /// The path of the calls that were late, unless the delay lay outside all.
+    pub path: Option<PathId>,
+    /// The delay lay within this time.
+    pub during: Range<f64>,
 }
 
 /// A call path.
@@ -139,6 +146,14 @@ pub struct WaitCause {
     pub(crate) outside_phase: f64,
     /// The rank may itself have waited there, for a partner that the input does not show.
     pub may_have_waited: bool,
+    /// The function that has most of the time by which it was later than those who waited, if samples decide.
+    pub function: Option<String>,
+    /// Why it took longer, if the figures decide.
+    pub reason: Option<Reason>,
+    /// That function and others that took longer. Their times are summed over the waits, so only ratios matter.
+    pub functions: Vec<FunctionExcess>,
+    #[serde(skip)]
+    pub(crate) seat: Option<Seat>,
     /// The calls that were late. `None` for time outside all calls.
     #[serde(skip)]
     pub(crate) calls: Option<(ContainerId, PathId)>,
@@ -182,14 +197,21 @@ pub(super) fn report(
         let least_length = cost.largest.max(cost.direct / study.found.len() as f64);
         unclear.get(&delay).is_some_and(|&time| time >= least_length / 2.0)
     };
-    let cause = |(delay, cost): (Delay, f64)| WaitCause {
-        who: namer.who(delay.0),
-        at: namer.at(delay.1).marked_outside(charges.costs[&delay].outside / cost),
-        outside_phase: charges.costs[&delay].outside,
-        cost,
-        spread: charges.costs[&delay].spread,
-        may_have_waited: may_have_waited(delay),
-        calls: (!delay.1.is_gap()).then(|| (namer.container(delay.0), delay.1.path())),
+    let cause = |(delay, cost): (Delay, f64)| {
+        let difference = charges.differences.get(&delay).cloned().unwrap_or_default();
+        WaitCause {
+            function: difference.seat.as_ref().map(|seat| seat.function.name.clone()),
+            reason: difference.reason,
+            functions: difference.functions,
+            seat: difference.seat,
+            who: namer.who(delay.0),
+            at: namer.at(delay.1).marked_outside(charges.costs[&delay].outside / cost),
+            outside_phase: charges.costs[&delay].outside,
+            cost,
+            spread: charges.costs[&delay].spread,
+            may_have_waited: may_have_waited(delay),
+            calls: (!delay.1.is_gap()).then(|| (namer.container(delay.0), delay.1.path())),
+        }
     };
     let holdup = |(worst, &(place, time)): (usize, &(Activity, f64))| {
         let shares = causes.iter().map(|(delay, _)| charges.costs[delay].at_worst[worst]).enumerate();
@@ -275,18 +297,23 @@ fn blames(study: &Study, charges: &Charges, namer: &Namer, asked: &[CallSpan]) -
     const ROUNDING: f64 = 1e-9;
     let threads: HashMap<ContainerId, usize> =
         (0..study.found.len()).map(|thread| (namer.container(thread as u32), thread)).collect();
+    let activities = charges.costs.keys().map(|delay| delay.1).filter(|_| !asked.is_empty()).unique();
+    let places = HashMap::<_, Arc<str>>::from_iter(activities.map(|own| (own, namer.place(own).into())));
     let blame = |call: &CallSpan| {
         let thread = *threads.get(&call.container)?;
         let waits = &study.found[thread].waits;
         let index = waits.partition_point(|wait| wait.until <= call.start);
         let wait = waits.get(index)?;
         let end = call.start + call.duration + call.duration * ROUNDING;
-        let (origin, activity) = charges.origins[thread][index];
+        let Origin { delay: (origin, activity), interval } = charges.origins[thread][index];
+        let interval = charges.intervals[interval as usize];
         (study.enter(thread, index) == call.start && wait.until <= end).then(|| Blame {
             waited: wait.until - call.start,
-            culprit: namer.who(wait.culprit),
-            origin: (origin != wait.culprit).then(|| namer.who(origin)),
-            place: namer.place(activity),
+            culprit: namer.container(wait.culprit),
+            origin: namer.container(origin),
+            place: places.get(&activity).cloned().unwrap_or_default(),
+            path: (!activity.is_gap()).then(|| activity.path()),
+            during: interval.since..interval.until,
         })
     };
     asked.par_iter().map(blame).collect()

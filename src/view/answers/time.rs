@@ -8,7 +8,7 @@ use super::unknown;
 use crate::error::Result;
 use crate::findings::comparison::{UNCHANGED, compare};
 use crate::findings::patterns::{label, legend};
-use crate::findings::waits::{WHY_UNJUDGED, legend_of_causes, marked_place};
+use crate::findings::waits::{WHY_UNJUDGED, legend_of_causes, marked_place, seat_and_reason};
 use crate::view::{Study, Subject};
 
 const ROWS: usize = 100;
@@ -40,7 +40,7 @@ pub(super) fn waits(subject: &Subject) -> Result<Value> {
         "efficiency": waits.efficiency,
         "findings": waits.findings,
         "ranks": Value::from_iter(ranks),
-        "causes": rows(&waits.causes, |own| json!([own.who.container, marked_place(own), own.cost, own.spread])),
+        "causes": rows(&waits.causes, |own| json!([own.who.container, marked_place(own) + &seat_and_reason(own), own.cost, own.spread])),
         "legend_of_causes": Vec::from_iter(legend_of_causes(&waits.causes)),
         "waiting": rows(&waits.waiting, |own| json!([own.who.container, own.at.place, own.pattern, own.time])),
         "critical_path": rows(&waits.critical_path, |own| json!([own.at.place, own.time, own.imbalance])),

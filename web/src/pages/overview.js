@@ -19,8 +19,10 @@ const EVIDENCE = {
 /** @param {{text: string, topic: keyof typeof EVIDENCE, function: string | null}} finding */
 function findingItem(finding) {
   const [page, words] = EVIDENCE[finding.topic];
+  // The function of a wait is a sampled one, by which no page selects.
+  const named = page === "waits" ? null : finding.function;
   const subject =
-    page === "timeline" ? { search: finding.function, from: null, to: null } : { function: finding.function };
+    page === "timeline" ? { search: named, from: null, to: null } : { function: named };
   return h("li", {}, h("span", {}, finding.text), link(`${words} →`, { ...UNSELECTED, page, ...subject }));
 }
 

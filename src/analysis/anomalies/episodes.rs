@@ -1,0 +1,119 @@
+//! Groups anomalies by their causes. A slow step takes along the calls that waited for it.
+
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
+
+use super::report::{Describer, OneAnomaly};
+use super::selection::Filter;
+use crate::analysis::sampled::{Reason, Seat};
+use crate::model::{Anomaly, ContainerId, PathId};
+
+/// The anomalies that have one cause in one function.
+#[derive(Clone, Debug)]
+pub(crate) struct Episodes {
+    pub count: u64,
+    pub time_lost: f64,
+    pub ranks: BTreeSet<u32>,
+    pub victims: BTreeSet<u32>,
+    /// What the victims lost.
+    pub waited: f64,
+    /// That time by the thread and the path of the step.
+    pub waited_for: HashMap<(ContainerId, PathId), f64>,
+    /// That of the worst.
+    pub seat: Option<Seat>,
+    /// Where the worst was, as a table names it.
+    pub place: String,
+    /// Whether all are there.
+    pub has_one_place: bool,
+    pub worst: OneAnomaly,
+}
+
+/// What tells groups of one reason apart.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Locus<'a> {
+    Function(&'a str),
+    Path(PathId),
+    /// A core is lost wherever the thread happens to be.
+    Anywhere,
+}
+
+#[derive(Default)]
+struct Group<'a> {
+    steps: Vec<(u64, &'a Anomaly)>,
+    /// Each with its step.
+    victims: Vec<(&'a Anomaly, &'a Anomaly)>,
+}
+
+impl Describer<'_> {
+    /// The `most` groups that lost most, among those that lost at least `least` with their victims.
+    pub fn episodes(&self, filter: &Filter, least: f64, most: usize) -> Vec<Episodes> {
+        let Describer { detection, .. } = self;
+        let mut groups = IndexMap::<_, Group>::new();
+        for (number, anomaly) in detection.numbered().filter(|(_, anomaly)| filter.keeps(anomaly)) {
+            let step = self.slow_step(number, anomaly).and_then(|step| Some((step, detection.get(step)?)));
+            match step.filter(|(_, step)| filter.keeps(step)) {
+                Some((number, step)) => {
+                    groups.entry(self.key(number, step)).or_default().victims.push((anomaly, step))
+                }
+                None => groups.entry(self.key(number, anomaly)).or_default().steps.push((number, anomaly)),
+            }
+        }
+        let mut ranked =
+            Vec::from_iter(groups.into_values().map(|group| (group.time_lost() + group.waited(), group)));
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let large = ranked.iter().take_while(|(time, _)| *time >= least).take(most);
+        large.filter_map(|(_, group)| self.describe(group)).collect()
+    }
+
+    fn seat(&self, number: u64) -> Option<&Seat> {
+        self.diagnosis(number)?.difference.seat.as_ref()
+    }
+
+    fn key(&self, number: u64, anomaly: &Anomaly) -> (Option<Reason>, Locus<'_>) {
+        let cause = self.cause(number, anomaly);
+        let locus = match (cause, self.seat(number)) {
+            (Some(Reason::Preempted), _) => Locus::Anywhere,
+            (_, Some(seat)) => Locus::Function(&seat.function.name),
+            (_, None) => Locus::Path(anomaly.path),
+        };
+        (cause, locus)
+    }
+
+    fn describe(&self, group: &Group) -> Option<Episodes> {
+        let &(number, worst) =
+            group.steps.iter().min_by_key(|(number, own)| self.detection.standing(*number, own))?;
+        let rank = |anomaly: &Anomaly| self.run.catalog[anomaly.container].rank;
+        let mut waited_for = HashMap::default();
+        for (victim, step) in &group.victims {
+            *waited_for.entry((step.container, step.path)).or_default() += lost(victim);
+        }
+        Some(Episodes {
+            count: group.steps.len() as u64,
+            time_lost: group.time_lost(),
+            ranks: group.steps.iter().filter_map(|(_, step)| rank(step)).collect(),
+            victims: group.victims.iter().filter_map(|(victim, _)| rank(victim)).collect(),
+            waited: group.waited(),
+            waited_for,
+            seat: self.seat(number).cloned(),
+            place: self.named.frames(worst.path).located().pop()?,
+            has_one_place: HashSet::from_iter(group.steps.iter().map(|(_, step)| step.path)).len() == 1,
+            worst: self.one(number, worst),
+        })
+    }
+}
+
+impl Group<'_> {
+    fn time_lost(&self) -> f64 {
+        self.steps.iter().map(|(_, step)| lost(step)).sum()
+    }
+
+    fn waited(&self) -> f64 {
+        self.victims.iter().fold(0.0, |sum, (victim, _)| sum + lost(victim))
+    }
+}
+
+fn lost(anomaly: &Anomaly) -> f64 {
+    anomaly.time_lost().unwrap_or(0.0)
+}

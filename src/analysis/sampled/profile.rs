@@ -1,0 +1,87 @@
+//! The time of some windows by function and line.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::spent::covers;
+use super::{Sampled, Spent, Usage};
+use crate::analysis::total::ratio;
+use crate::model::{Catalog, NameId, Owner, StackFrame, StackId};
+
+/// A function, and a file and a line in it.
+pub(super) type Line = (NameId, NameId, u32);
+
+/// Samples give the shares, and the windows the whole.
+#[derive(Default)]
+pub(crate) struct Profile {
+    pub usage: Option<Usage>,
+    pub(super) time: f64,
+    /// Without the waits for a core. The maps divide this.
+    pub(super) active: f64,
+    /// How many samples the maps rest on.
+    pub(super) samples: f64,
+    /// With their callees, but for those that enclose calls.
+    pub(super) functions: BTreeMap<NameId, f64>,
+    pub(super) lines: BTreeMap<Line, f64>,
+    pub(super) chains: BTreeMap<u32, f64>,
+    pub(super) stacks: Vec<(StackId, f64)>,
+}
+
+impl Sampled<'_> {
+    /// Times and counts are multiplied by `scale`.
+    pub fn profile(&self, spent: &Spent, scale: f64) -> Profile {
+        let (usage, time) = (spent.usage(self, scale), spent.time() * scale);
+        let active = usage.map_or(time, |usage| (time - usage.queued - usage.stolen).max(0.0));
+        let mut profile = Profile { usage, time, active, ..Profile::default() };
+        let weight: f64 = spent.stacks.values().sum();
+        if !covers(weight * scale, active) {
+            return profile;
+        }
+        profile.samples = spent.placed_samples();
+        for (&stack, &own) in &spent.stacks {
+            let time = active * ratio(own, weight, 0.0);
+            for StackFrame { function, location, .. } in self.accountable(stack) {
+                *profile.functions.entry(*function).or_default() += time;
+                *profile.lines.entry((*function, location.file, location.line)).or_default() += time;
+            }
+            *profile.chains.entry(self.chains[stack.index()]).or_default() += time;
+            profile.stacks.push((stack, time));
+        }
+        profile
+    }
+
+    /// The functions that a stack's time counts for, each once, and the innermost first.
+    pub(super) fn accountable(&self, stack: StackId) -> impl Iterator<Item = &StackFrame> {
+        let stacks = &self.catalog.stacks;
+        let outside_mpi = if stacks.is_in_mpi(stack) { StackId::EMPTY } else { stack };
+        let named = stacks.frames(outside_mpi).filter(|frame| is_named(self.catalog, frame)).enumerate();
+        let own = named.filter(|(depth, frame)| *depth == 0 || !self.enclosing.contains(&frame.function));
+        own.map(|(_, frame)| frame).unique_by(|frame| frame.function)
+    }
+}
+
+/// Whether the program's author would name it. Code without a symbol, and Python's `<genexpr>` and `<lambda>`,
+/// count as part of their callers. A script's `<module>` has none.
+fn is_named(catalog: &Catalog, frame: &StackFrame) -> bool {
+    let name = &catalog.names[frame.function];
+    let last_part = name.rsplit(|&letter| letter == b'.').next().unwrap_or(name);
+    let is_anonymous = last_part.starts_with(b"<") && last_part.ends_with(b">") && last_part != b"<module>";
+    frame.owner == Owner::Program && !is_anonymous && !name.starts_with(b"[")
+}
+
+/// Numbers the stacks by the functions that are named on them.
+pub(super) fn chains(catalog: &Catalog) -> Vec<u32> {
+    let (mut chains, mut known) = (vec![0], HashMap::default());
+    for frame in catalog.stacks.ids().map(|stack| &catalog.stacks[stack]) {
+        let (of_caller, next) = (chains[frame.caller.index()], known.len() as u32 + 1);
+        let is_link = is_named(catalog, frame);
+        chains.push(if is_link {
+            *known.entry((of_caller, frame.function)).or_insert(next)
+        } else {
+            of_caller
+        });
+    }
+    chains
+}

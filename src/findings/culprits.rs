@@ -1,0 +1,158 @@
+//! The findings of `waits` for a sampled run: one for each function and reason, at however many places.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexMap;
+
+use super::finding::Wording;
+use crate::analysis::sampled::{Reason, Seat};
+use crate::analysis::waits::report::{Account, WaitCause};
+use crate::analysis::words::{capital, percent, rank_list, short_name};
+use crate::model::{ContainerId, PathId, TimeUnit};
+
+const MOST_FINDINGS: usize = 3;
+/// A rank is named beside the worst one from this share of that one's cost.
+const LEAST_OF_WORST: f64 = 0.1;
+/// Above this share, a function is said to have all of the extra time.
+const NEARLY_ALL: f64 = 0.85;
+
+/// Some ranks were late for one reason, in one function.
+#[derive(Clone, Debug)]
+pub(super) struct Culprit {
+    /// Indices of [`Account::causes`].
+    pub causes: Vec<usize>,
+    pub calls: Vec<(ContainerId, PathId)>,
+    pub cost: f64,
+    pub ranks: Vec<u32>,
+    /// Whether a rank that is not among them waited.
+    has_other_victims: bool,
+    share_of_run: f64,
+    /// What that share is of.
+    scope: &'static str,
+    is_outside_phase: bool,
+    pub reason: Option<Reason>,
+    /// That of the dearest cause, with the times of all.
+    seat: Option<Seat>,
+    place: String,
+}
+
+/// Those that cost more than `least`, the dearest first.
+pub(super) fn culprits(account: &Account, least: f64, scope: &'static str) -> Vec<Culprit> {
+    let mut groups = IndexMap::<_, Vec<usize>>::new();
+    for (index, cause) in account.causes.iter().enumerate() {
+        let is_explained = cause.seat.is_some() || cause.reason.is_some_and(|reason| reason != Reason::Work);
+        if is_explained && !cause.may_have_waited && cause.who.rank.is_some() {
+            let is_anywhere = cause.seat.is_some() || cause.reason == Some(Reason::Preempted);
+            let place = (!is_anywhere).then_some(&cause.at.place);
+            groups.entry((cause.function.as_ref(), place)).or_default().push(index);
+        }
+    }
+    let mut found = Vec::from_iter(groups.into_values().map(|causes| Culprit::of(account, causes, scope)));
+    found.retain(|culprit| culprit.cost > least);
+    found.sort_by(|a, b| b.cost.total_cmp(&a.cost));
+    found.truncate(MOST_FINDINGS);
+    found
+}
+
+impl Culprit {
+    /// `causes` has the dearest first.
+    fn of(account: &Account, mut causes: Vec<usize>, scope: &'static str) -> Self {
+        let mut by_rank = BTreeMap::<_, f64>::new();
+        for cause in causes.iter().map(|&index| &account.causes[index]) {
+            *by_rank.entry(cause.who.rank).or_default() += cause.cost;
+        }
+        let least = LEAST_OF_WORST * by_rank.values().copied().fold(0.0, f64::max);
+        causes.retain(|&index| by_rank[&account.causes[index].who.rank] >= least);
+        let all = Vec::from_iter(causes.iter().map(|&index| &account.causes[index]));
+        let ranks = BTreeSet::from_iter(all.iter().filter_map(|cause| cause.who.rank));
+        let cost: f64 = all.iter().map(|cause| cause.cost).sum();
+        let of_reason =
+            |reason| all.iter().filter(|own| own.reason == reason).map(|own| own.cost).sum::<f64>();
+        let mut victims = account.waiting.iter().filter_map(|own| own.who.rank);
+        Self {
+            calls: all.iter().filter_map(|cause| cause.calls).collect(),
+            has_other_victims: victims.any(|rank| !ranks.contains(&rank)),
+            ranks: ranks.into_iter().collect(),
+            share_of_run: cost / account.lifetimes,
+            reason: all[0].reason.filter(|_| of_reason(all[0].reason) > cost / 2.0),
+            seat: joint_seat(&all, cost),
+            place: all[0].at.place.clone(),
+            is_outside_phase: all.iter().map(|cause| cause.outside_phase).sum::<f64>() > cost / 2.0,
+            scope,
+            cost,
+            causes,
+        }
+    }
+}
+
+fn joint_seat(causes: &[&WaitCause], cost: f64) -> Option<Seat> {
+    let seats = causes.iter().filter_map(|cause| Some((cause.seat.as_ref()?, cause.cost)));
+    let mut joint = seats.clone().next()?.0.clone();
+    joint.share = seats.clone().map(|(seat, own)| seat.share * own).sum::<f64>() / cost;
+    joint.function.time = seats.clone().map(|(seat, _)| seat.function.time).sum();
+    joint.function.usual = seats.map(|(seat, _)| seat.function.usual).sum();
+    Some(joint)
+}
+
+/// Such as `refine (mesh.c:40)`.
+pub(super) fn seat_in_words(Seat { function, under, .. }: &Seat) -> String {
+    let mut text = short_name(&function.name).into_owned();
+    text.extend(function.position().map(|position| format!(" ({position})")));
+    text.extend(under.as_ref().map(|caller| format!(" under {}", short_name(caller))));
+    text
+}
+
+/// How a function's time compares with that of the ranks that waited.
+fn against_the_others(seat: &Seat) -> String {
+    /// Beyond this, a ratio rests on a sample or two.
+    const HUGE: f64 = 20.0;
+    match seat.function.time / seat.function.usual {
+        ratio if ratio > HUGE => "where the waiting ranks spent next to nothing".into(),
+        ratio if ratio < 1.5 => format!("{} longer than the waiting ranks", percent(ratio - 1.0)),
+        ratio => format!("{ratio:.1} times as long as the waiting ranks"),
+    }
+}
+
+impl Wording for Culprit {
+    fn topic(&self) -> &'static str {
+        "waits"
+    }
+
+    fn text(&self, unit: TimeUnit) -> String {
+        let is_one = self.ranks.len() == 1;
+        let (victims, subject) = match (is_one, self.has_other_victims) {
+            (true, _) => ("the others", "It"),
+            (false, true) => ("others", "They"),
+            (false, false) => ("each other", "They"),
+        };
+        let (time, share) = (unit.duration(self.cost), percent(self.share_of_run));
+        let how = match self.reason {
+            Some(Reason::PageFaults) => " on page faults",
+            Some(Reason::Blocked) => " blocked",
+            Some(Reason::Preempted) => " ready to run, but without a core",
+            _ => "",
+        };
+        let (part, at) = match &self.seat {
+            Some(seat) => (
+                if seat.share >= NEARLY_ALL { "that" } else { "most of that" },
+                format!(" in {}, {}", seat_in_words(seat), against_the_others(seat)),
+            ),
+            None if self.reason == Some(Reason::Preempted) => ("most of that", String::new()),
+            None => ("most of that", format!(" in {}", self.place)),
+        };
+        let ranks = capital(&rank_list(&self.ranks));
+        let (scope, outside) =
+            (self.scope, if self.is_outside_phase { " That was outside the phase." } else { "" });
+        format!(
+            "{ranks} made {victims} wait {time} ({share} of the {scope}). {subject} spent {part}{how}{at}.{outside}"
+        )
+    }
+
+    fn time_at_stake(&self) -> Option<f64> {
+        Some(self.cost)
+    }
+
+    fn function(&self) -> Option<&str> {
+        self.seat.as_ref().map(|seat| seat.function.name.as_str())
+    }
+}

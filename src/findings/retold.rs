@@ -1,0 +1,44 @@
+//! A slow step is both an anomaly and a cause of waiting. A summary tells it once.
+
+use super::finding::{Claim, Finding};
+use super::stalls::Stall;
+use crate::analysis::sampled::Reason;
+use crate::model::{ContainerId, PathId};
+
+/// A finding of `waits` goes if slow steps explain most of it. If not, those in its function are a part of it.
+pub(super) fn without_repeats(anomalies: Vec<Finding>, mut waits: Vec<Finding>) -> Vec<Finding> {
+    let stalls = Vec::from_iter(anomalies.iter().filter_map(stall));
+    waits.retain(|finding| {
+        let explained = |calls| stalls.iter().filter_map(move |stall| stall.episodes.waited_for.get(calls));
+        let time: f64 = late_calls(finding).iter().flat_map(explained).sum();
+        finding.time.is_none_or(|whole| time <= whole / 2.0)
+    });
+    let is_part = |stall: &Stall| waits.iter().any(|finding| includes(finding, stall));
+    let own = Vec::from_iter(anomalies.into_iter().filter(|finding| !stall(finding).is_some_and(is_part)));
+    [own, waits].concat()
+}
+
+pub(super) fn stall(finding: &Finding) -> Option<&Stall> {
+    if let Claim::Stall(stall) = &finding.claim { Some(stall) } else { None }
+}
+
+fn late_calls(finding: &Finding) -> &[(ContainerId, PathId)] {
+    match &finding.claim {
+        Claim::Waiting(waited) => &waited.calls,
+        Claim::Culprit(culprit) => &culprit.calls,
+        _ => &[],
+    }
+}
+
+fn includes(finding: &Finding, Stall { episodes, .. }: &Stall) -> bool {
+    match &finding.claim {
+        // Long waits for no slow step are among those that `waits` explains.
+        Claim::Waiting(_) | Claim::Culprit(_) if episodes.worst.cause == Some(Reason::Waiting) => true,
+        Claim::Culprit(culprit) => {
+            let is_alike = finding.function == episodes.worst.spent_in
+                && (finding.function.is_some() || culprit.reason == episodes.worst.cause);
+            is_alike && episodes.ranks.iter().any(|rank| culprit.ranks.contains(rank))
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,180 @@
+//! The findings of `anomalies` for a sampled run: one for each cause, with its victims.
+
+use itertools::Itertools;
+
+use super::culprits::seat_in_words;
+use super::finding::Wording;
+use crate::analysis::anomalies::episodes::Episodes;
+use crate::analysis::anomalies::report::{Describer, OneAnomaly};
+use crate::analysis::anomalies::selection::Filter;
+use crate::analysis::sampled::{Reason, Usage};
+use crate::analysis::words::{bytes, capital, count, counted, percent, rank_list, shorten};
+use crate::model::TimeUnit;
+
+/// A cause is a finding from this share of the run.
+const NOTABLE: f64 = 0.01;
+const MOST_FINDINGS: usize = 6;
+/// A figure is told from this share of the call.
+const WORTH_TELLING: f64 = 0.1;
+/// Fewer bytes are a message or a line of a log, and do not explain a stall.
+const LEAST_BYTES: f64 = 4096.0;
+
+#[derive(Clone, Debug)]
+pub(super) struct Stall {
+    pub episodes: Episodes,
+    share_of_run: f64,
+    /// What that share is of.
+    scope: &'static str,
+}
+
+pub(super) fn stalls(describer: &Describer, filter: &Filter) -> impl Iterator<Item = Stall> + use<> {
+    let (catalog, scope) = (&describer.run.catalog, describer.run.scope());
+    let threads = describer.run.tables.states.iter().map(|states| states.key.container).dedup();
+    let run: f64 =
+        threads.map(|id| describer.run.time_in_phase(id, catalog[id].start, catalog[id].end)).sum();
+    let found = describer.episodes(filter, NOTABLE * run, MOST_FINDINGS).into_iter();
+    found.map(move |episodes| Stall {
+        share_of_run: (episodes.time_lost + episodes.waited) / run,
+        scope,
+        episodes,
+    })
+}
+
+impl Reason {
+    /// As in JSON.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Work => "work",
+            Self::PageFaults => "page-faults",
+            Self::Blocked => "blocked",
+            Self::Preempted => "preempted",
+            Self::Waiting => "waiting",
+        }
+    }
+}
+
+impl Wording for Stall {
+    fn topic(&self) -> &'static str {
+        "anomalies"
+    }
+
+    fn text(&self, unit: TimeUnit) -> String {
+        let Episodes { count, time_lost, ranks, victims, waited, worst, .. } = &self.episodes;
+        let who = if ranks.is_empty() {
+            shorten(&worst.container).into()
+        } else {
+            capital(&rank_list(&Vec::from_iter(ranks.iter().copied())))
+        };
+        let mut text = format!("{who} lost {} {}", unit.duration(*time_lost), how_and_where(&self.episodes));
+        if *count > 1 {
+            text += &format!(", in {}", counted(*count, "call"));
+        }
+        if !victims.is_empty() {
+            let victims = rank_list(&Vec::from_iter(victims.iter().copied()));
+            text += &format!(", and {victims} waited {} for that", unit.duration(*waited));
+        }
+        let which =
+            if *count > 1 { format!("The worst is {}", worst.id) } else { format!("This is {}", worst.id) };
+        text += &format!(
+            " ({} of the {}). {which}, at {}.",
+            percent(self.share_of_run),
+            self.scope,
+            unit.duration(worst.start)
+        );
+        text.extend(why(worst, unit).map(|why| format!(" {why}")));
+        text
+    }
+
+    fn time_at_stake(&self) -> Option<f64> {
+        Some(self.episodes.time_lost + self.episodes.waited)
+    }
+
+    /// That of the calls, by which the page selects them.
+    fn function(&self) -> Option<&str> {
+        Some(&self.episodes.worst.function)
+    }
+}
+
+fn how_and_where(Episodes { seat, place, has_one_place, worst, .. }: &Episodes) -> String {
+    let how = match worst.cause {
+        Some(Reason::Work) => "to more work ",
+        Some(Reason::PageFaults) => "to page faults ",
+        Some(Reason::Blocked) => "blocked ",
+        Some(Reason::Preempted) if !has_one_place => return "preempted".into(),
+        Some(Reason::Preempted) => "preempted ",
+        Some(Reason::Waiting) => "waiting ",
+        None => "",
+    };
+    format!("{how}in {}", seat.as_ref().map_or_else(|| shorten(place).into(), seat_in_words))
+}
+
+/// The figures behind an anomaly's cause, in a sentence.
+pub(crate) fn why(anomaly: &OneAnomaly, unit: TimeUnit) -> Option<String> {
+    let Some(own) = anomaly.figures.filter(|_| anomaly.cause != Some(Reason::Waiting)) else {
+        return anomaly.waited_for.clone();
+    };
+    let time = |figure: fn(&Usage) -> f64| {
+        let usual =
+            anomaly.usual_figures.map(|usual| format!(", where {} is usual", unit.duration(figure(&usual))));
+        (unit.duration(figure(&own)), usual.unwrap_or_default())
+    };
+    Some(match anomaly.cause {
+        Some(Reason::Work) => {
+            let (own, usual) = time(|usage| usage.cpu);
+            format!("It ran for {own}{usual}.")
+        }
+        Some(Reason::PageFaults) => page_faults(&own, anomaly.usual_figures.as_ref()),
+        Some(Reason::Blocked) => blocked(&own, unit),
+        Some(Reason::Preempted) if own.stolen > own.queued => {
+            format!(
+                "For {} it neither ran nor slept, as when a hypervisor takes the core.",
+                unit.duration(own.stolen)
+            )
+        }
+        Some(Reason::Preempted) => {
+            let (own, usual) = time(|usage| usage.queued);
+            format!("It waited {own} for a core{usual}.")
+        }
+        _ => format!("The figures show no single cause: {}.", parts(&own, unit)),
+    })
+}
+
+fn page_faults(own: &Usage, usual: Option<&Usage>) -> String {
+    let faults = |usage: &Usage| Some((usage.minor_faults? + usage.major_faults?).round() as u64);
+    let mut text = format!("It had {}", counted(faults(own).unwrap_or(0), "page fault"));
+    let major = own.major_faults.filter(|&major| major > 0.0);
+    text.extend(major.map(|major| format!(" ({} from disk)", count(major as u64))));
+    text.extend(usual.and_then(faults).map(|usual| format!(", where a usual call has {}", count(usual))));
+    text + "."
+}
+
+fn blocked(own: &Usage, unit: TimeUnit) -> String {
+    let moved = [("read", own.bytes_read), ("wrote", own.bytes_written)].map(|(verb, amount)| {
+        amount
+            .filter(|&amount| amount >= LEAST_BYTES)
+            .map(|amount| format!("{verb} {}", bytes(amount as u64)))
+    });
+    let moved = Vec::from_iter(moved.into_iter().flatten()).join(" and ");
+    if moved.is_empty() {
+        format!("It was off the processor for {}, as in a sleep or a lock.", unit.duration(own.blocked))
+    } else {
+        format!("It {moved}: {}.", parts(own, unit))
+    }
+}
+
+/// Such as `30 ms in the kernel, 20 ms off the processor`.
+fn parts(own: &Usage, unit: TimeUnit) -> String {
+    let kernel = own.kernel.unwrap_or(0.0);
+    let all = [
+        (own.cpu - kernel, "running"),
+        (kernel, "in the kernel"),
+        (own.blocked, "off the processor"),
+        (own.queued + own.stolen, "without a core"),
+    ];
+    let rest = own.time - all.iter().map(|(time, _)| time).sum::<f64>();
+    let large = all
+        .into_iter()
+        .chain([(rest, "unaccounted for")])
+        .filter(|(time, _)| *time >= WORTH_TELLING * own.time);
+    Vec::from_iter(large.map(|(time, how)| format!("{} {how}", unit.duration(time)))).join(", ")
+}
