@@ -1,6 +1,7 @@
 //! Tests of the real program. Those that need more than Rust are ignored by a plain `cargo test`.
 
 mod anomalies;
+mod causes;
 mod chimbuko;
 mod chrome;
 mod clocks;
@@ -31,6 +32,7 @@ mod outputs;
 mod peer_pj_dump;
 mod program;
 mod record;
+mod record_causes;
 mod record_facts;
 mod record_folder;
 mod record_jobs;
@@ -39,6 +41,7 @@ mod released;
 mod released_rust;
 mod report;
 mod sampled_tables;
+mod scripted;
 mod server;
 mod summary;
 mod terminal;

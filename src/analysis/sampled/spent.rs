@@ -18,6 +18,9 @@ const LITTLE_IDLE: f64 = 0.02;
 /// Samples speak for a time that is within this factor of their weight.
 const COVERAGE: f64 = 2.0;
 
+/// Time off the processor is sampled within this many periods.
+const LAG: f64 = 8.0;
+
 /// How a thread spent some time. The counts are unknown where only samples tell.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 #[non_exhaustive]
@@ -95,8 +98,9 @@ impl Spent {
     pub fn add(&mut self, sampled: &Sampled, container: ContainerId, window: Range<f64>, factor: f64) {
         self.count(factor, [(Sum::Time, window.end - window.start), (Sum::Windows, 1.0)]);
         let Some(thread) = sampled.threads.get(&container) else { return };
-        if let Some(stretch) = thread.stretch_of(&window) {
-            self.add_stretch(stretch, factor);
+        match thread.stretch_of(&window) {
+            Some(stretch) => self.add_stretch(stretch, factor),
+            None => self.add_last_queueing(sampled, thread, &window, factor),
         }
         for sample in within(thread.samples, &window).iter().filter(|own| !thread.is_relieved(own.time)) {
             self.add_sample(sampled, sample, &window, factor);
@@ -159,6 +163,19 @@ impl Spent {
             (Sum::BytesWritten, stretch.bytes_written as f64),
         ];
         self.count(factor, terms);
+    }
+
+    /// A wait for a core is sampled only after its end, by when the call that it held up has often ended too.
+    fn add_last_queueing(&mut self, sampled: &Sampled, thread: &Thread, window: &Range<f64>, factor: f64) {
+        if window.end - window.start < sampled.period {
+            return;
+        }
+        let mut soon = within(thread.samples, &(window.end..window.end + LAG * sampled.period)).iter();
+        let Some(late) = soon.find(|sample| sample.state == ThreadState::Queued) else { return };
+        let weight = window.end - (late.time - late.weight).max(window.start);
+        if weight > 0.0 {
+            self.add_sample(sampled, &Sample { time: window.end, weight, ..*late }, window, factor);
+        }
     }
 
     fn add_sample(&mut self, sampled: &Sampled, sample: &Sample, window: &Range<f64>, factor: f64) {

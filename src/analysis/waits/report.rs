@@ -311,7 +311,7 @@ fn blames(study: &Study, charges: &Charges, namer: &Namer, asked: &[CallSpan]) -
             waited: wait.until - call.start,
             culprit: namer.container(wait.culprit),
             origin: namer.container(origin),
-            place: places.get(&activity).cloned().unwrap_or_default(),
+            place: places.get(&activity).cloned().unwrap_or_else(|| namer.place(activity).into()),
             path: (!activity.is_gap()).then(|| activity.path()),
             during: interval.since..interval.until,
         })
