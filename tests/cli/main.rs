@@ -36,6 +36,8 @@ mod record_causes;
 mod record_facts;
 mod record_folder;
 mod record_jobs;
+mod record_safety;
+mod record_samples;
 mod record_waits;
 mod released;
 mod released_rust;

@@ -94,38 +94,56 @@ static inline enum outcome step(struct unwinder *unwinder, struct bounds bounds,
   return STEPPED;
 }
 
-static int leads_to_outermost(struct unwinder *unwinder, struct bounds bounds, struct cursor at) {
+/* Whether the call before a return address is one of some other function. A tail call makes it seem so. */
+static int calls_another(struct unwinder *unwinder, uintptr_t return_address, uintptr_t function) {
+  uintptr_t target = rule_for(unwinder, return_address)->call_target;
+  if (!function || target == function || target == NO_CALL || target == INDIRECT_CALL) return 0;
+  /* The stubs that lead to other libraries share one description. */
+  return rule_for(unwinder, target + 1)->description.function == target;
+}
+
+enum { IMPLAUSIBLE = INT_MAX };
+
+/* How many calls do not fit, if `function` returns to the cursor. */
+static int misfits(struct unwinder *unwinder, struct bounds bounds, uintptr_t function, struct cursor at) {
   enum outcome outcome = STEPPED;
   uintptr_t slot;
-  for (int depth = 0; depth < DEEPEST_STACK && outcome == STEPPED; depth++) outcome = step(unwinder, bounds, &at, &slot);
-  return outcome == OUTERMOST;
+  int count = 0;
+  for (int depth = 0; depth < DEEPEST_STACK && outcome == STEPPED; depth++) {
+    count += calls_another(unwinder, at.pc, function);
+    function = rule_for(unwinder, at.pc)->description.function;
+    outcome = step(unwinder, bounds, &at, &slot);
+  }
+  return outcome == OUTERMOST ? count : IMPLAUSIBLE;
 }
 
 /* The tables fail where they need the frame pointer of a blocked thread, which the kernel does not tell, and in
  * kernels of BLAS that move the stack without saying so. The return address is then looked for. Old ones lie
- * about too, so a call of this very function is preferred to one that only leads to the end of the stack. */
+ * about too, so it takes a call of this very function, or else the nearest that leads best to the stack's end. */
 static __attribute__((noinline)) enum outcome search_caller(struct unwinder *unwinder, struct bounds bounds,
                                                             struct cursor *at) {
-  enum { FURTHEST = 128 << 10, MOST_CANDIDATES = 256, ADDRESS_BITS = 47, LOWEST_CODE = 1 << 16 };
+  enum { FURTHEST = 128 << 10, MOST_POINTERS = 256, MOST_TRIALS = 16, ADDRESS_BITS = 47, LOWEST_CODE = 1 << 16 };
   const struct description lost = rule_for(unwinder, at->pc)->description;
-  struct cursor likely = {0, 0, 0, 0};
   uintptr_t end = bounds.high - at->sp > FURTHEST ? at->sp + FURTHEST : bounds.high;
-  int candidates = 0;
-  for (uintptr_t slot = at->sp; CALL_PUSHES_ADDRESS && slot < end && candidates < MOST_CANDIDATES; slot += sizeof slot) {
+  int pointers = 0, trials = 0, fewest = IMPLAUSIBLE;
+  for (uintptr_t slot = at->sp; CALL_PUSHES_ADDRESS && slot < end && pointers < MOST_POINTERS; slot += sizeof slot) {
     uintptr_t pc = word_at(bounds, slot);
     if (pc < LOWEST_CODE || pc >> ADDRESS_BITS || is_within(bounds, pc)) continue;
-    candidates++;
+    pointers++;
     if (!is_return_address(unwinder, pc)) continue;
     uintptr_t fp = lost.layout.fp.anchor == UNCHANGED ? 0 : word_at(bounds, slot - sizeof slot);
     struct cursor caller = {pc, slot + sizeof slot, fp, 0};
     if (lost.function && rule_for(unwinder, pc)->call_target == lost.function) {
-      likely = caller;
-      break;
+      *at = caller;
+      return STEPPED;
     }
-    if (!likely.pc && leads_to_outermost(unwinder, bounds, caller)) likely = caller;
+    int count = fewest > 0 && trials++ < MOST_TRIALS ? misfits(unwinder, bounds, lost.function, caller) : IMPLAUSIBLE;
+    if (count < fewest) {
+      *at = caller;
+      fewest = count;
+    }
   }
-  if (likely.pc) *at = likely;
-  return likely.pc ? STEPPED : LOST;
+  return fewest == IMPLAUSIBLE ? LOST : STEPPED;
 }
 
 struct walk {
