@@ -3,7 +3,8 @@
 use crate::mpi::{BOTH, Bench, OPEN_MPI, all, launcher};
 use crate::record_samples::{Samples, WITHOUT_PERF, with_helpers};
 
-const CASES: &str = "system-calls malloc dlopen exceptions fork mpi signals sigwait cancel coroutine recursion ";
+const CASES: &str =
+    "system-calls malloc dlopen exceptions fork mpi signals sigwait cancel coroutine recursion ";
 const HIGH_RATE: &str = "--sample-rate 10000";
 
 fn hazards(mpi: &str) -> Bench {
@@ -20,7 +21,9 @@ fn a_high_rate_disturbs_nothing() {
         assert_eq!(bench.record(HIGH_RATE, mpi, 2, &format!("./app {CASES}")).ok(), CASES, "{mpi}");
         // The signal did land in each hazard.
         let samples = Samples::of(&bench);
-        for place in ["malloc", "dlopen", "throw_from", "MPI_Send", "count_signal", "wait_for_signals", "recurse"] {
+        for place in
+            ["malloc", "dlopen", "throw_from", "MPI_Send", "count_signal", "wait_for_signals", "recurse"]
+        {
             assert!(samples.time(place, "Running Kernel") > 0.0, "{mpi}: no sample in {place}");
         }
         assert_eq!(bench.json("summary run")["problems"], serde_json::json!([]));

@@ -19,7 +19,9 @@ type Row = BTreeMap<String, String>;
 pub fn with_helpers() -> Bench {
     let (bench, programs) = (Bench::new(), "$PROJECT/tests/programs");
     for name in ["first", "second"] {
-        bench.shell(&format!("cc -g -O1 -shared -fPIC -DWORK={name}_work {programs}/plugin.c -o {name}.so")).ok();
+        bench
+            .shell(&format!("cc -g -O1 -shared -fPIC -DWORK={name}_work {programs}/plugin.c -o {name}.so"))
+            .ok();
     }
     bench.shell(&format!("cc {programs}/without_perf.c -o {WITHOUT_PERF}")).ok();
     bench
@@ -55,7 +57,8 @@ impl Samples {
     }
 
     fn within<'a>(&'a self, part: &'a str, states: &'a str) -> impl Iterator<Item = &'a Row> {
-        let chosen = self.0.iter().filter(move |(stack, row)| stack.contains(part) && states.contains(&row["state"]));
+        let chosen =
+            self.0.iter().filter(move |(stack, row)| stack.contains(part) && states.contains(&row["state"]));
         chosen.map(|(_, row)| row)
     }
 
@@ -95,7 +98,8 @@ fn each_function_gets_its_time_on_and_off_the_processor() {
         expect_planted_times(&Samples::of(&bench));
 
         let stretches = table(&bench, "stretches");
-        let most = |column| stretches.iter().max_by(|a, b| number(a, column).total_cmp(&number(b, column))).unwrap();
+        let most =
+            |column| stretches.iter().max_by(|a, b| number(a, column).total_cmp(&number(b, column))).unwrap();
         assert!((0.3..0.32).contains(&number(&stretches[0], "cpu")), "{stretches:?}");
         assert!((30_000.0..30_100.0).contains(&number(most("minor_faults"), "minor_faults")));
         assert_eq!(number(most("bytes_written"), "bytes_written"), f64::from(3 << 20));
@@ -107,7 +111,8 @@ fn each_function_gets_its_time_on_and_off_the_processor() {
 }
 
 fn setup(bench: &Bench) -> serde_json::Value {
-    bench.shell("ranklens convert run --to parquet -o copy --force; cat copy/ranklens.json").json()["setup"].clone()
+    bench.shell("ranklens convert run --to parquet -o copy --force; cat copy/ranklens.json").json()["setup"]
+        .clone()
 }
 
 #[test]
@@ -136,13 +141,17 @@ fn named_events_are_counted_by_stretch_and_by_sample() {
     }
     let taken = samples.within(";heavy;", ON_CPU).count();
     assert!((400..800).contains(&taken), "{taken} samples in 0.3 s");
-    let counts = Vec::from_iter(table(&bench, "counts").into_iter().filter(|row| row["event"] == "page-faults"));
+    let counts =
+        Vec::from_iter(table(&bench, "counts").into_iter().filter(|row| row["event"] == "page-faults"));
     let of_stretches = counts.iter().filter(|row| row["stack_id"].is_empty()).map(|row| number(row, "value"));
     assert!((30_000.0..30_100.0).contains(&of_stretches.fold(0.0, f64::max)));
     let stacks = Vec::from_iter(samples.within(";touch_pages;", ON_CPU).map(|row| &row["stack_id"]));
-    let of_function = counts.iter().filter(|row| stacks.contains(&&row["stack_id"])).map(|row| number(row, "value"));
+    let of_function =
+        counts.iter().filter(|row| stacks.contains(&&row["stack_id"])).map(|row| number(row, "value"));
     assert!((24_000.0..30_500.0).contains(&of_function.sum::<f64>()));
-    bench.record("--events cache-mises", OPEN_MPI, 1, "./app one").fails_with(2, "the nearest is cache-misses");
+    bench
+        .record("--events cache-mises", OPEN_MPI, 1, "./app one")
+        .fails_with(2, "the nearest is cache-misses");
 }
 
 #[test]
@@ -166,7 +175,9 @@ fn all_the_programs_threads_are_sampled_and_none_of_mpis() {
 fn time_in_the_openmp_runtime_is_idle() {
     let bench = compiled(OPEN_MPI, "-O2");
     for policy in ["active", "passive"] {
-        bench.record("", OPEN_MPI, 1, &format!("--bind-to none -x OMP_WAIT_POLICY={policy} ./app openmp")).ok();
+        bench
+            .record("", OPEN_MPI, 1, &format!("--bind-to none -x OMP_WAIT_POLICY={policy} ./app openmp"))
+            .ok();
         let samples = Samples::of(&bench);
         samples.expect(";uneven_loop;", ON_CPU, 0.4..0.5);
         samples.expect(";uneven_loop;uneven_loop;", ON_CPU, 0.0..1e-9);
@@ -182,7 +193,7 @@ fn a_function_that_stays_on_the_stack_is_one_call() {
     bench.record("", OPEN_MPI, 1, "./app loop").ok();
     Samples::of(&bench);
     let states = table(&bench, "states");
-    let named = |name: &'static str| states.iter().filter(move |row| row["name"] == name);
+    let named = |name: &'static str| states.iter().filter(move |row| row["value"] == name);
     assert_eq!((named("solve").count(), named("exchange").count()), (1, 40));
     let in_solve = named("computation").filter(|row| row["depth"] == "2").map(|row| number(row, "duration"));
     assert!(in_solve.sum::<f64>() > 39.0 * 0.004);
@@ -195,12 +206,20 @@ fn pcontrol_marks_numbered_and_named_phases() {
         let bench = compiled(mpi, "-O1");
         bench.record("--no-sampling", mpi, 1, "./app phases").ok();
         assert!(Samples::of(&bench).0.is_empty() && table(&bench, "stretches").is_empty());
-        let barriers = Vec::from_iter(table(&bench, "states").into_iter().filter(|row| row["name"] == "MPI_Barrier"));
+        let barriers =
+            Vec::from_iter(table(&bench, "states").into_iter().filter(|row| row["value"] == "MPI_Barrier"));
         let describe = |phase: &Row| {
             let span = number(phase, "start")..number(phase, "end");
-            format!("{} {}", phase["name"], barriers.iter().filter(|row| span.contains(&number(row, "start"))).count())
+            format!(
+                "{} {}",
+                phase["name"],
+                barriers.iter().filter(|row| span.contains(&number(row, "start"))).count()
+            )
         };
-        assert_eq!(table(&bench, "phases").iter().map(describe).join(", "), ["2 2, outer 1, inner 1, 1 1"; 2].join(", "));
+        assert_eq!(
+            table(&bench, "phases").iter().map(describe).join(", "),
+            ["2 2, outer 1, inner 1, 1 1"; 2].join(", ")
+        );
     }
 }
 
@@ -219,7 +238,10 @@ fn a_killed_job_keeps_its_samples_and_damage_costs_only_samples() {
     ] {
         bench.shell(damage).ok();
         let summary = bench.json("summary run");
-        assert_eq!(items(&summary["problems"], "kind").into_iter().sorted_by_key(|own| own.as_str()).collect_vec(), [kind, "unfinished"]);
+        assert_eq!(
+            items(&summary["problems"], "kind").into_iter().sorted_by_key(|own| own.as_str()).collect_vec(),
+            [kind, "unfinished"]
+        );
         assert_eq!(summary["counts"], whole["counts"]);
     }
 }
