@@ -16,7 +16,7 @@ use crate::analysis::phase;
 pub use crate::cli::run_with_cluster;
 use crate::convert::{Conversion, Converted};
 use crate::error::{Error, Result};
-use crate::findings::counters::{Counters, analyse, compare_all};
+use crate::findings::counters::{Counters, analyse, analyse_runs, compare_all};
 use crate::findings::inquiry::Inquiry;
 pub use crate::interrupt::interruptible_pool;
 use crate::model::{Architecture, Problem, Run, TimeUnit};
@@ -47,8 +47,9 @@ enum Request {
 
 #[derive(Deserialize)]
 struct CounterRequest {
-    /// An application, and maybe one to compare it with.
-    files: Vec<PathBuf>,
+    /// An application, and maybe one to compare it with. Each is a table, or else runs or folders of runs.
+    files: Vec<Vec<PathBuf>>,
+    phase: Option<String>,
     procs: Vec<NonZeroU32>,
     arch: Option<PathBuf>,
     solver: Solver,
@@ -62,8 +63,23 @@ impl CounterRequest {
         let procs = Vec::from_iter(self.procs.into_iter().map(u32::from));
         let fitting =
             Fitting { solver: self.solver, trials: self.trials.get(), seed: self.seed, rescale: true };
-        let of_file = |path: &PathBuf| {
-            Ok(analyse(&path.display().to_string(), &read_table(path, &procs)?, &architecture, fitting))
+        let open = |path: PathBuf| {
+            let run = Loaded::open(&path, false, None)?;
+            self.phase.as_ref().map_or_else(|| Ok(run.clone()), |name| run.phase(name))
+        };
+        let of_file = |paths: &Vec<PathBuf>| {
+            let name = Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(" ");
+            match &paths[..] {
+                [file] if !file.is_dir() && self.phase.is_none() => {
+                    Ok(analyse(&name, &read_table(file, &procs)?, &architecture, fitting))
+                }
+                _ => {
+                    let loaded: Vec<_> =
+                        paths.iter().flat_map(|path| runs_in(path)).map(open).collect::<Result<_>>()?;
+                    let runs = Vec::from_iter(loaded.iter().map(|own| (own.name.clone(), &*own.run)));
+                    analyse_runs(&name, &runs, &procs, architecture.clone(), fitting)
+                }
+            }
         };
         let mut applications: Vec<Counters> = self.files.iter().map(of_file).collect::<Result<_>>()?;
         if let [first, second] = &mut applications[..] {
@@ -174,7 +190,8 @@ pub fn answer(request: &str, loaded: &[Loaded]) -> Result<String> {
             let subjects =
                 loaded.iter().map(|own| Subject::new(own.name.clone(), own.run.clone(), &settings));
             let (mut study, mut page) = (Study::new(subjects.collect::<Result<_>>()?), Vec::new());
-            let tables = counters.iter().flat_map(|counters| counters.files.iter().chain(&counters.arch));
+            let tables =
+                counters.iter().flat_map(|counters| counters.files.iter().flatten().chain(&counters.arch));
             let inputs = Vec::from_iter(sources.iter().chain(tables).cloned());
             study.applications = counters.map_or(Ok(Vec::new()), CounterRequest::analyse)?;
             match target {

@@ -75,15 +75,17 @@ def diff(
 
 def counters(
     file: StrPath,
-    *,
+    *runs: StrPath,
     against: StrPath | None = None,
+    phase: str | None = None,
     procs: Iterable[int] = (),
     arch: StrPath | None = None,
     solver: Literal["nnls", "lstsq"] = "nnls",
     trials: int = 2500,
     seed: int = 1,
 ) -> Counters:
-    """Which hardware resource explains a region's loss of efficiency?"""
-    files = [file] if against is None else [file, against]
-    request = {"files": files, "procs": [*procs], "arch": arch, "solver": solver, "trials": trials, "seed": seed}
+    """Which hardware resource explains a region's loss of efficiency? It takes a table, or recordings of several sizes."""
+    files = [[file, *runs]] if against is None else [[file, *runs], [against]]
+    fitting = {"solver": solver, "trials": trials, "seed": seed}
+    request = {"files": files, "phase": phase, "procs": [*procs], "arch": arch, **fitting}
     return Counters(ask({"counters": request}, []), partial(frame, [], {"page": "counters"}, counters=request))

@@ -5,24 +5,26 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::Out;
+use super::source::{NamedPhase, NamedUnit, Sources};
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::counters::compatibility::Compatibility;
 use crate::analysis::counters::{Fitting, RegionScaling};
-use crate::analysis::words::{counted, percent};
-use crate::error::Result;
-use crate::findings::counters::{Counters, analyse, compare_all};
+use crate::analysis::words::{counted, percent, shorten};
+use crate::error::{Error, Result};
+use crate::findings::counters::{Counters, analyse, analyse_runs, compare_all};
 use crate::model::{Architecture, TimeUnit};
 use crate::read::dashing::{read_architecture, read_table};
 
 /// Tell which hardware resource explains a region's loss of efficiency
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  ranklens counters examples/counters.csv\n  ranklens counters a.csv --procs 1,2,4,8,16 --arch resources/haswell --against b.csv"
+    after_help = "Examples:\n  ranklens counters examples/counters.csv\n  ranklens counters np1 np2 np4 np8 np16\n  ranklens counters a.csv --procs 1,2,4,8,16 --arch resources/haswell --against b.csv"
 )]
 pub(super) struct Arguments {
-    /// CSV in DASHING's layout, or with the columns region, procs, counter and value
-    file: PathBuf,
-    /// Compare its regions with those of another application
+    /// Recordings of several sizes, or a folder of them; or CSV in DASHING's layout, or with the columns region, procs, counter and value
+    #[arg(value_name = "RUN|FILE", required = true)]
+    inputs: Vec<PathBuf>,
+    /// Compare its regions with those of another application: a table, or a folder of recordings
     #[arg(long, value_name = "FILE")]
     against: Option<PathBuf>,
     /// Compare only these two regions; may be repeated
@@ -32,6 +34,8 @@ pub(super) struct Arguments {
     #[arg(long)]
     strict: bool,
     #[command(flatten)]
+    phase: NamedPhase,
+    #[command(flatten)]
     presentation: Presentation,
     #[command(flatten)]
     options: CounterOptions,
@@ -40,7 +44,7 @@ pub(super) struct Arguments {
 #[derive(Args)]
 #[command(about = None, long_about = None, next_help_heading = "Counters")]
 pub(super) struct CounterOptions {
-    /// The numbers of processes: of the values in DASHING's lists, or those to take from a long table
+    /// The numbers of processes: of the values in DASHING's lists, or those to take from a long table or from runs
     #[arg(long, value_name = "N,N,...", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..))]
     pub procs: Vec<u32>,
     /// A folder in DASHING's layout that groups counters into resources [default: built in]
@@ -51,8 +55,20 @@ pub(super) struct CounterOptions {
 }
 
 impl CounterOptions {
+    fn architecture(&self) -> Result<Architecture> {
+        self.arch.as_deref().map_or(Ok(Architecture::default()), read_architecture)
+    }
+
+    pub fn analyse_runs(&self, name: &str, sources: &Sources) -> Result<Counters> {
+        let runs = sources.read()?;
+        let runs = Vec::from_iter(runs.iter().map(|(name, run)| (name.clone(), run)));
+        let counters = analyse_runs(name, &runs, &self.procs, self.architecture()?, self.fitting)?;
+        terminal::warn_of(&counters.problems);
+        Ok(counters)
+    }
+
     pub fn analyse(&self, name: &str, path: &Path, strict: bool) -> Result<Counters> {
-        let architecture = self.arch.as_deref().map_or(Ok(Architecture::default()), read_architecture)?;
+        let architecture = self.architecture()?;
         let table = read_table(path, &self.procs)?;
         table.problems.refuse_if_strict(strict, name)?;
         terminal::warn_of(&table.problems.to_list());
@@ -61,14 +77,25 @@ impl CounterOptions {
 }
 
 pub(super) fn run(
-    Arguments { file, against, pair, strict, presentation, options }: &Arguments,
+    Arguments { inputs, against, pair, strict, phase, presentation, options }: &Arguments,
     out: Out,
 ) -> Result<()> {
-    let analyse = |path: &Path| options.analyse(&path.display().to_string(), path, *strict);
-    let mut counters = analyse(file)?;
+    let analyse = |paths: &[PathBuf]| match paths {
+        [file] if !file.is_dir() && phase.name.is_some() => {
+            Err(Error::Usage("--phase needs recordings; a table of counters has no phases".into()))
+        }
+        [file] if !file.is_dir() => options.analyse(&file.display().to_string(), file, *strict),
+        _ => {
+            let (runs, unit) = (paths.into(), NamedUnit { time_unit: None });
+            let name = Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(" ");
+            options
+                .analyse_runs(&shorten(&name), &Sources { runs, strict: *strict, unit, phase: phase.clone() })
+        }
+    };
+    let mut counters = analyse(inputs)?;
     if let Some(other) = against {
         let pairs = Vec::from_iter(pair.chunks_exact(2).map(|pair| [pair[0].as_str(), &pair[1]]));
-        counters.comparisons = compare_all([&counters, &analyse(other)?], &pairs)?;
+        counters.comparisons = compare_all([&counters, &analyse(std::slice::from_ref(other))?], &pairs)?;
     }
     presentation.show(out, &counters, |page| {
         describe(page, &counters, presentation.top);
@@ -77,14 +104,15 @@ pub(super) fn run(
 }
 
 pub(super) fn describe(page: &mut Page, counters: &Counters, top: usize) {
-    let Counters { name, regions, procs, ungrouped, .. } = counters;
+    let Counters { name, regions, procs, ungrouped, workers, of_runs, .. } = counters;
+    of_runs.iter().for_each(|own| page.about(&own.phase));
     page.heading(&format!(
         "{name}: {} at {}",
         counted(regions.len() as u64, "region"),
         counted(procs.len() as u64, "configuration")
     ));
     counters.findings.iter().for_each(|finding| page.paragraph(&finding.text));
-    page.heading(&format!("Regions at {} processes", procs[procs.len() - 1]));
+    page.heading(&format!("Regions at {} {workers}", procs[procs.len() - 1]));
     let row = |region: &RegionScaling| {
         let leaders = region.importance.iter().filter_map(|(resource, score)| {
             Some(format!("{resource} {:.2}", score.filter(|&score| score >= 0.005)?))
@@ -98,6 +126,13 @@ pub(super) fn describe(page: &mut Page, counters: &Counters, top: usize) {
     };
     page.table(["region", ">runtime", ">loss", "importance"], counters.scalings().take(top).map(row));
     page.more(regions.len(), top, "other region");
+    if let Some(absent) = of_runs.as_ref().map(|own| &own.absent).filter(|absent| !absent.is_empty()) {
+        page.heading(&format!(
+            "{} without samples at some size, and left out",
+            counted(absent.len() as u64, "function")
+        ));
+        page.paragraph(&Vec::from_iter(absent.iter().map(|name| shorten(name))).join(", "));
+    }
     if !ungrouped.is_empty() {
         page.heading(&format!("{} in no resource, and left out", counted(ungrouped.len() as u64, "counter")));
         page.paragraph(&Vec::from_iter(ungrouped.iter().map(String::as_str)).join(", "));

@@ -1,11 +1,11 @@
 //! `ranklens run`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::counters::{self, CounterOptions};
-use super::source::{NamedPhase, NamedUnit, Source};
+use super::source::{NamedPhase, NamedUnit, Source, Sources};
 use super::terminal::{self, Page};
 use super::{Out, anomalies, diff, summary, waits};
 use crate::analysis::anomalies::Settings;
@@ -63,6 +63,19 @@ fn counter_options(block: &Block) -> Result<CounterOptions> {
     let procs =
         block.get::<Vec<std::num::NonZeroU32>>("procs")?.into_iter().flatten().map(u32::from).collect();
     Ok(CounterOptions { procs, arch, fitting })
+}
+
+fn analyse_counters(block: &Block, name: &str, data: &Path, phase: NamedPhase) -> Result<Counters> {
+    if !data.is_dir() {
+        return counter_options(block)?.analyse(name, data, false);
+    }
+    let sources =
+        Sources { runs: vec![data.into()], strict: false, unit: NamedUnit { time_unit: None }, phase };
+    if sources.paths().len() < 2 {
+        let cause = "it holds no runs of several sizes, and folders of HDF5 files are not read; export the counters as CSV";
+        return Err(Error::input(data.display(), cause));
+    }
+    counter_options(block)?.analyse_runs(name, &sources)
 }
 
 /// A pair is `app:region,app:region`, or two regions of the first two applications.
@@ -146,13 +159,9 @@ pub(super) fn run(
     let (mut page, mut applications, mut subjects) = (Page::default(), Vec::new(), Vec::new());
     for (block, data) in config.data_sets.iter().zip(&inputs) {
         let name = block.get("name")?.unwrap_or(block.id.clone());
-        if block.tasks.contains(&Task::Counters) && data.is_dir() {
-            return Err(Error::input(
-                data.display(),
-                "folders of HDF5 files are not read; export the counters as CSV",
-            ));
-        } else if block.tasks.contains(&Task::Counters) || holds_counters(data) {
-            let found = counter_options(block)?.analyse(&name, data, false)?;
+        let phase = NamedPhase { name: block.get("phase")? };
+        if block.tasks.contains(&Task::Counters) || holds_counters(data) {
+            let found = analyse_counters(block, &name, data, phase)?;
             counters::describe(&mut page, &found, TOP);
             applications.push((block.id.clone(), found));
             continue;
@@ -167,7 +176,7 @@ pub(super) fn run(
                 run: path.clone(),
                 strict: false,
                 unit: NamedUnit { time_unit },
-                phase: NamedPhase { name: block.get("phase")? },
+                phase: phase.clone(),
             }
             .read()?;
             let subject = Subject::new(

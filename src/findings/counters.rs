@@ -1,15 +1,19 @@
 //! The answer of `ranklens counters`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use super::finding::{Claim, Finding, Wording};
+use super::phase::{About, require_same};
 use crate::analysis::counters::compatibility::{Compatibility, compare_regions};
+use crate::analysis::counters::sampled::{
+    Account, Part, Sampled, is_measured, tabulate, with_system_resources,
+};
 use crate::analysis::counters::{self, Fitting, RegionScaling, Scaling};
-use crate::analysis::words::{percent, shorten};
+use crate::analysis::words::{bytes, count, percent, short_name, shorten};
 use crate::error::{Error, Result};
-use crate::model::{Architecture, CounterTable, Problem, TimeUnit};
+use crate::model::{Architecture, CounterTable, Problem, Run, TimeUnit};
 
 /// How many regions get a finding, and how many resources it names. The table has all.
 const WORDED_REGIONS: usize = 3;
@@ -30,6 +34,23 @@ pub(crate) struct Counters {
     pub ungrouped: BTreeSet<String>,
     pub comparisons: Vec<Compatibility>,
     pub problems: Vec<Problem>,
+    #[serde(flatten)]
+    pub of_runs: Option<OfRuns>,
+    /// What `procs` counts.
+    #[serde(skip)]
+    pub workers: String,
+}
+
+/// What limits the answer where sampled runs are the input.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct OfRuns {
+    pub phase: Option<About>,
+    /// The resources of which nothing was counted.
+    pub unjudged: Vec<String>,
+    /// The events that some run was asked for, and did not count.
+    pub missing_events: BTreeSet<String>,
+    /// The functions that have enough samples at one size, and none at another.
+    pub absent: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -45,8 +66,45 @@ pub(crate) fn analyse(
     architecture: &Architecture,
     fitting: Fitting,
 ) -> Counters {
+    explain(name, table, architecture, fitting, "processes", &BTreeMap::new())
+}
+
+/// For sampled runs, each with its name. If `sizes` names any, only those are taken.
+pub(crate) fn analyse_runs(
+    name: &str,
+    runs: &[(String, &Run)],
+    sizes: &[u32],
+    architecture: Architecture,
+    fitting: Fitting,
+) -> Result<Counters> {
+    let unnamed = Vec::from_iter(runs.iter().map(|own| own.1));
+    require_same(&unnamed)?;
+    let Sampled { table, worker, accounts, absent, missing_events } = tabulate(runs, sizes)?;
+    let architecture = with_system_resources(architecture);
+    let mut found = explain(name, &table, &architecture, fitting, &format!("{worker}s"), &accounts);
+    let resources = architecture.resources.into_iter().map(|(resource, _)| resource);
+    let unjudged =
+        resources.filter(|resource| found.scalings().all(|region| region.importance[resource].is_none()));
+    let of_runs = OfRuns { phase: About::of(&unnamed), unjudged: unjudged.collect(), missing_events, absent };
+    if !of_runs.unjudged.is_empty() {
+        found.findings.push(Finding::of(Claim::Unjudged(of_runs.clone()), TimeUnit::Seconds));
+    }
+    Ok(Counters { of_runs: Some(of_runs), ..found })
+}
+
+fn explain(
+    name: &str,
+    table: &CounterTable,
+    architecture: &Architecture,
+    fitting: Fitting,
+    workers: &str,
+    accounts: &BTreeMap<String, Account>,
+) -> Counters {
     let Scaling { regions, ungrouped } = counters::analyse(table, architecture, fitting);
-    let word = |region| Finding::of(Claim::Loss(Loss::of(region, &table.procs)), TimeUnit::Seconds);
+    let word = |region: &RegionScaling| {
+        let loss = Loss::of(region, &table.procs, workers, accounts.get(&region.name));
+        Finding::of(Claim::Loss(loss), TimeUnit::Seconds)
+    };
     let mut findings = Vec::from_iter(regions.iter().map(word));
     let with_verdict = |(scaling, finding): (_, &Finding)| Region { scaling, verdict: finding.text.clone() };
     let regions = regions.into_iter().zip(&findings).map(with_verdict).collect();
@@ -59,6 +117,8 @@ pub(crate) fn analyse(
         ungrouped,
         comparisons: Vec::new(),
         problems: table.problems.to_list(),
+        of_runs: None,
+        workers: workers.into(),
     }
 }
 
@@ -103,7 +163,10 @@ pub(super) struct Loss {
     region: String,
     loss: f64,
     at_procs: f64,
+    workers: String,
     configurations: usize,
+    /// For a sampled function.
+    account: Option<Account>,
     /// The resources that explain it, the best first.
     suspects: Vec<Suspect>,
 }
@@ -117,7 +180,7 @@ struct Suspect {
 }
 
 impl Loss {
-    fn of(region: &RegionScaling, procs: &[f64]) -> Self {
+    fn of(region: &RegionScaling, procs: &[f64], workers: &str, account: Option<&Account>) -> Self {
         let (&loss, &at_procs) = region
             .efficiency_loss
             .iter()
@@ -129,8 +192,18 @@ impl Loss {
             let counter = region.counters.iter().find(|counter| counter.resources.contains(resource))?;
             Some(Suspect { resource: resource.clone(), importance, counter: counter.name.clone() })
         };
-        let suspects = region.importance.iter().filter_map(suspect).take(WORDED_RESOURCES).collect();
-        Self { region: region.name.clone(), loss, at_procs, configurations: procs.len(), suspects }
+        let fitted =
+            region.importance.iter().filter(|(resource, _)| account.is_none() || !is_measured(resource));
+        let suspects = fitted.filter_map(suspect).take(WORDED_RESOURCES).collect();
+        Self {
+            region: region.name.clone(),
+            loss,
+            at_procs,
+            workers: workers.into(),
+            configurations: procs.len(),
+            account: account.cloned(),
+            suspects,
+        }
     }
 }
 
@@ -140,23 +213,87 @@ impl Wording for Loss {
     }
 
     fn text(&self, _: TimeUnit) -> String {
-        let Self { configurations, at_procs, .. } = self;
-        let (name, loss) = (shorten(&self.region), percent(self.loss));
+        let Self { configurations, at_procs, workers, account, .. } = self;
+        let name = if account.is_some() { short_name(&self.region) } else { shorten(&self.region) };
+        let loss = percent(self.loss);
         if self.loss < SMALLEST_LOSS {
             return format!("{name} loses at most {loss} of its efficiency, so there is no loss to explain.");
         }
         let describe = |Suspect { resource, importance, counter }: &Suspect| {
             format!("{resource} ({importance:.2}, chiefly {counter})")
         };
-        let cause = if *configurations < FEWEST_CONFIGURATIONS {
+        let cause = if *configurations < FEWEST_CONFIGURATIONS && account.is_some() {
+            format!(
+                "With only {configurations} sizes almost any counter fits, so none can tell why it computes longer"
+            )
+        } else if *configurations < FEWEST_CONFIGURATIONS {
             format!(
                 "With only {configurations} configurations almost any counter fits, so no cause can be named"
             )
+        } else if self.suspects.is_empty() && account.is_some() {
+            "No event that was counted explains why it computes longer".into()
         } else if self.suspects.is_empty() {
             "No resource's counters explain that".into()
         } else {
             format!("The loss follows {}", Vec::from_iter(self.suspects.iter().map(describe)).join(" and "))
         };
-        format!("{name} loses {loss} of its efficiency at {at_procs} processes. {cause}.")
+        let lost = format!("{loss} of its efficiency at {at_procs} {workers}");
+        match account {
+            None => format!("{name} loses {lost}. {cause}."),
+            Some(Account { is_sure: false, .. }) => {
+                format!("{name} seems to lose {lost}, but has too few samples to tell that from chance.")
+            }
+            Some(Account { is_mpi: true, .. }) => {
+                format!("{name} loses {lost}. `ranklens waits` tells whether ranks wait there, and for whom.")
+            }
+            // Where the time went is measured. Only that in the function's own code needs the fit to explain it.
+            Some(account) if account.parts.iter().any(|own| own.0 == Part::Computing) => {
+                format!("{name} loses {lost}. {}. {cause}.", time_lost(account))
+            }
+            Some(account) => format!("{name} loses {lost}. {}.", time_lost(account)),
+        }
+    }
+}
+
+fn time_lost(Account { parts, faults, bytes: moved, .. }: &Account) -> String {
+    let describe = |&(part, share): &(Part, f64)| {
+        let place = match part {
+            Part::Computing => "computing",
+            Part::Kernel => "in the kernel",
+            Part::Blocked => "blocked",
+            Part::Queued => "waiting for a core",
+            Part::Imbalance => "from uneven shares of it",
+        };
+        format!("{} is {place}", percent(share))
+    };
+    let mut text = format!("Of the time lost, {}", Vec::from_iter(parts.iter().map(describe)).join(", "));
+    if let Some([from, to]) = faults.map(|own| own.map(roughly)) {
+        text += &format!("; its page faults grow from about {from} to {to}");
+    }
+    if let Some([from, to]) = moved.map(|own| own.map(|moved| bytes(moved as u64))) {
+        text += &format!("; what it reads and writes grows from about {from} to {to}");
+    }
+    text
+}
+
+/// With two significant digits.
+fn roughly(number: f64) -> String {
+    let step = 10_f64.powf((number.log10().floor() - 1.0).max(0.0));
+    count(((number / step).round() * step) as u64)
+}
+
+impl Wording for OfRuns {
+    fn topic(&self) -> &'static str {
+        "counters"
+    }
+
+    fn text(&self, _: TimeUnit) -> String {
+        let advice = match Vec::from_iter(self.missing_events.iter().map(String::as_str)).join(", ") {
+            missing if missing.is_empty() => {
+                "`ranklens record --events` counts more, where the machine can".into()
+            }
+            missing => format!("Not every run could count {missing}"),
+        };
+        format!("Not judged, since none of their events was counted: {}. {advice}.", self.unjudged.join(", "))
     }
 }

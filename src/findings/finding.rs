@@ -36,6 +36,7 @@ pub(super) enum Claim {
     Anomalies(Box<Lead>),
     Change(PathChange),
     Loss(counters::Loss),
+    Unjudged(counters::OfRuns),
     Remark(remarks::Remark),
 }
 
@@ -66,6 +67,7 @@ impl Claim {
             Self::Anomalies(claim) => &**claim,
             Self::Change(claim) => claim,
             Self::Loss(claim) => claim,
+            Self::Unjudged(claim) => claim,
             Self::Remark(claim) => claim,
         }
     }

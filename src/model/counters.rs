@@ -1,5 +1,7 @@
 //! Hardware counters of a program's regions at several scales, and the resources that they measure.
 
+use std::collections::BTreeMap;
+
 use super::Problems;
 
 #[derive(Clone, Debug)]
@@ -16,6 +18,10 @@ pub(crate) struct Region {
     pub name: String,
     pub runtime: Vec<f64>,
     pub counters: Vec<(String, Vec<f64>)>,
+    /// The counters whose shares of its loss are known, and so need no fit.
+    pub known_shares: BTreeMap<String, f64>,
+    /// The share of its loss that the others can explain.
+    pub open_share: f64,
 }
 
 #[derive(Clone, Debug)]

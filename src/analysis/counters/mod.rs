@@ -2,6 +2,7 @@
 
 pub(crate) mod compatibility;
 mod pursuit;
+pub(crate) mod sampled;
 
 use std::collections::BTreeSet;
 
@@ -103,12 +104,20 @@ fn scaling(region: &Region, procs: &[f64], architecture: &Architecture, fitting:
         procs.iter().zip(&region.runtime).map(|(procs, time)| 1.0 - first / (procs * time)),
     );
     let mut columns = matrix(procs.len(), counters.iter(), fitting.rescale);
-    columns.column_iter_mut().for_each(|mut column| _ = column.try_normalize_mut(0.0));
+    for (mut column, counter) in columns.column_iter_mut().zip(&counters) {
+        if region.known_shares.contains_key(&counter.name) {
+            column.fill(0.0);
+        }
+        column.try_normalize_mut(0.0);
+    }
     let weights =
         pursuit::mean_weights(&columns, &loss, fitting.solver, fitting.trials as usize, fitting.seed);
+    let known =
+        Vec::from_iter(counters.iter().map(|own| region.known_shares.get(&own.name).copied().unwrap_or(0.0)));
     let explained = |members: &[usize]| {
-        (1.0 - (&loss - columns.select_columns(members) * weights.select_rows(members)).norm() / loss.norm())
-            .max(0.0)
+        let left =
+            (&loss - columns.select_columns(members) * weights.select_rows(members)).norm() / loss.norm();
+        members.iter().map(|&member| known[member]).fold((1.0 - left) * region.open_share, f64::max).max(0.0)
     };
     let of_resource = |(resource, _): &(String, bool)| {
         let members =

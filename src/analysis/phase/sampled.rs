@@ -46,10 +46,13 @@ impl Sightings {
         Self { calls, is_on_stack, is_sampled }
     }
 
-    /// A stack tells more than spans that were estimated from it. Only a thread that merely follows its rank,
-    /// or that is idle, goes by them.
+    /// A stack tells more than spans that were estimated from it. They decide only for a thread that merely
+    /// follows its rank, or that is idle, and for a stack that may be stale.
     pub fn holds(&self, sample: &Sample, spans: &Spans) -> bool {
         let (calls, index) = (&self.calls[sample.container.index()], sample.container.index());
+        if sample.state == ThreadState::Queued {
+            return spans.around(sample.time).is_some();
+        }
         let follows = sample.state == ThreadState::Idle || (calls.is_empty() && !self.is_sampled[index]);
         self.shows(sample.stack) || (if follows { spans } else { calls }).around(sample.time).is_some()
     }
@@ -67,7 +70,13 @@ impl Sightings {
         let all = &run.tables.samples;
         let samples = &all[all.partition_point(|sample| sample.container < container)..];
         let samples = &samples[..samples.partition_point(|sample| sample.container == container)];
-        let (period, gaps) = (usual_weight(samples), gaps(run, calls, container, known, samples));
+        // A thread that waits for a core shows where it was last seen, which may be before the gap.
+        let is_fresh = |sample: &&Sample| {
+            sample.state != ThreadState::Queued && !run.catalog.stacks.is_in_mpi(sample.stack)
+        };
+        let (period, fresh) =
+            (usual_weight(samples), Vec::from_iter(samples.iter().filter(is_fresh).copied()));
+        let gaps = gaps(run, calls, container, known, &fresh);
         let (long, short): (Vec<_>, Vec<_>) =
             gaps.iter().partition(|gap| gap.end - gap.start >= LONG_GAP * period && !gap.samples.is_empty());
         let mut pools = HashMap::<[PathId; 2], Pool>::default();

@@ -208,7 +208,13 @@ fn regions(procs: Vec<u32>, series: Series) -> Result<CounterTable, String> {
             }
         }
         match runtime {
-            Some(runtime) => regions.push(Region { name, runtime, counters }),
+            Some(runtime) => regions.push(Region {
+                name,
+                runtime,
+                counters,
+                known_shares: Default::default(),
+                open_share: 1.0,
+            }),
             None => problems.note(INCOMPLETE, Place::End, || {
                 format!("the region {name} lacks a Runtime above 0 for some configuration")
             }),
