@@ -251,7 +251,12 @@ fn differences(page: &mut Page, one: &OneAnomaly, unit: TimeUnit) {
         page.heading("Functions that took longer");
         let rows = one.differences.iter().map(|own| {
             let (name, line) = (short_name(&own.name).into(), own.position().unwrap_or_default());
-            [name, line, unit.duration(own.time), unit.duration(own.usual)]
+            [
+                name,
+                line,
+                unit.duration(own.time),
+                own.usual.map(|usual| unit.duration(usual)).unwrap_or_default(),
+            ]
         });
         page.table(["function", "hot line", ">this call", ">usual"], rows);
     }

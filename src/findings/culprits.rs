@@ -102,14 +102,17 @@ pub(super) fn seat_in_words(Seat { function, under, .. }: &Seat) -> String {
     text
 }
 
-/// How a function's time compares with that of the ranks that waited.
-fn against_the_others(seat: &Seat) -> String {
+/// How a function's time compares with that of the ranks that waited, if their samples tell.
+fn against_the_others(Seat { function, .. }: &Seat) -> String {
     /// Beyond this, a ratio rests on a sample or two.
     const HUGE: f64 = 20.0;
-    match seat.function.time / seat.function.usual {
-        ratio if ratio > HUGE => "where the waiting ranks spent next to nothing".into(),
-        ratio if ratio < 1.5 => format!("{} longer than the waiting ranks", percent(ratio - 1.0)),
-        ratio => format!("{ratio:.1} times as long as the waiting ranks"),
+    /// Below this, a ratio is easier to read as a percentage.
+    const SMALL: f64 = 1.5;
+    match function.usual.map(|usual| function.time / usual) {
+        Some(ratio) if ratio > HUGE => ", where the waiting ranks spent next to nothing".into(),
+        Some(ratio) if ratio < SMALL => format!(", {} longer than the waiting ranks", percent(ratio - 1.0)),
+        Some(ratio) => format!(", {ratio:.1} times as long as the waiting ranks"),
+        None => String::new(),
     }
 }
 
@@ -135,7 +138,7 @@ impl Wording for Culprit {
         let (part, at) = match &self.seat {
             Some(seat) => (
                 if seat.share >= NEARLY_ALL { "that" } else { "most of that" },
-                format!(" in {}, {}", seat_in_words(seat), against_the_others(seat)),
+                format!(" in {}{}", seat_in_words(seat), against_the_others(seat)),
             ),
             None if self.reason == Some(Reason::Preempted) => ("most of that", String::new()),
             None => ("most of that", format!(" in {}", self.place)),

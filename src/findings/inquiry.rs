@@ -111,7 +111,11 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
         }
         let anomalies = Anomalies::of(&self.describer(), &Selection::default());
         let waits = self.waits().map(|waits| waits.findings.clone()).unwrap_or_default();
-        let mut ranked = without_repeats(anomalies.map(|found| found.findings).unwrap_or_default(), waits);
+        let mut ranked = without_repeats(
+            anomalies.map(|found| found.findings).unwrap_or_default(),
+            waits,
+            self.run.time_unit(),
+        );
         ranked.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
         ranked.truncate(DIGESTED.max(ranked.iter().filter_map(stall).count()));
         ranked

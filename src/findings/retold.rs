@@ -3,16 +3,23 @@
 use super::finding::{Claim, Finding};
 use super::stalls::Stall;
 use crate::analysis::sampled::Reason;
-use crate::model::{ContainerId, PathId};
+use crate::model::{ContainerId, PathId, TimeUnit};
 
 /// A finding of `waits` goes if slow steps explain most of it. If not, those in its function are a part of it.
-pub(super) fn without_repeats(anomalies: Vec<Finding>, mut waits: Vec<Finding>) -> Vec<Finding> {
+pub(super) fn without_repeats(anomalies: Vec<Finding>, waits: Vec<Finding>, unit: TimeUnit) -> Vec<Finding> {
     let stalls = Vec::from_iter(anomalies.iter().filter_map(stall));
-    waits.retain(|finding| {
-        let explained = |calls| stalls.iter().filter_map(move |stall| stall.episodes.waited_for.get(calls));
-        let time: f64 = late_calls(finding).iter().flat_map(explained).sum();
-        finding.time.is_none_or(|whole| time <= whole / 2.0)
-    });
+    let explained = |calls: &(ContainerId, PathId)| -> f64 {
+        stalls.iter().filter_map(|stall| stall.episodes.waited_for.get(calls)).sum()
+    };
+    let rest = |finding: Finding| {
+        let time: f64 = late_calls(&finding).iter().map(explained).sum();
+        match &finding.claim {
+            _ if finding.time.is_some_and(|whole| time > whole / 2.0) => None,
+            Claim::Waiting(waited) => Some(Finding::of(Claim::Waiting(waited.without(explained)?), unit)),
+            _ => Some(finding),
+        }
+    };
+    let waits = Vec::from_iter(waits.into_iter().filter_map(rest));
     let is_part = |stall: &Stall| waits.iter().any(|finding| includes(finding, stall));
     let own = Vec::from_iter(anomalies.into_iter().filter(|finding| !stall(finding).is_some_and(is_part)));
     [own, waits].concat()

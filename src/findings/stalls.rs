@@ -118,12 +118,17 @@ pub(crate) fn why(anomaly: &OneAnomaly, unit: TimeUnit) -> Option<String> {
             anomaly.usual_figures.map(|usual| format!(", where {} is usual", unit.duration(figure(&usual))));
         (unit.duration(figure(&own)), usual.unwrap_or_default())
     };
+    let is_crowded = own.queued >= WORTH_TELLING * own.time;
+    let queueing = is_crowded.then(|| format!(", and waited {} for a core", unit.duration(own.queued)));
+    let queueing = queueing.unwrap_or_default();
     Some(match anomaly.cause {
         Some(Reason::Work) => {
             let (own, usual) = time(|usage| usage.cpu);
-            format!("It ran for {own}{usual}.")
+            format!("It ran for {own}{usual}{queueing}.")
         }
-        Some(Reason::PageFaults) => page_faults(&own, anomaly.usual_figures.as_ref()),
+        Some(Reason::PageFaults) => {
+            format!("{}{queueing}.", page_faults(&own, anomaly.usual_figures.as_ref()))
+        }
         Some(Reason::Blocked) => blocked(&own, unit),
         Some(Reason::Preempted) if own.stolen > own.queued => {
             format!(
@@ -145,7 +150,7 @@ fn page_faults(own: &Usage, usual: Option<&Usage>) -> String {
     let major = own.major_faults.filter(|&major| major > 0.0);
     text.extend(major.map(|major| format!(" ({} from disk)", count(major as u64))));
     text.extend(usual.and_then(faults).map(|usual| format!(", where a usual call has {}", count(usual))));
-    text + "."
+    text
 }
 
 fn blocked(own: &Usage, unit: TimeUnit) -> String {

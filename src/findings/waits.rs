@@ -200,14 +200,34 @@ pub(super) struct Waited {
 struct Delay {
     who: Who,
     place: String,
+    calls: Option<(ContainerId, PathId)>,
     /// Its part of the waiting.
-    share: f64,
+    time: f64,
     /// The worst anomaly among its calls, as a multiple of the usual time.
     slowdown: Option<f64>,
     may_have_waited: bool,
 }
 
 impl Waited {
+    /// Without the delays that are `explained` for the most part. None if no notable rest has a delay to name.
+    pub fn without(&self, explained: impl Fn(&(ContainerId, PathId)) -> f64) -> Option<Self> {
+        let is_told =
+            |delay: &Delay| delay.calls.as_ref().is_some_and(|calls| explained(calls) > delay.time / 2.0);
+        let (told, delays): (Vec<_>, Vec<_>) = self.delays.iter().cloned().partition(is_told);
+        if told.is_empty() {
+            return Some(self.clone());
+        }
+        let time = self.time - told.iter().map(|delay| delay.time).sum::<f64>();
+        let share_of_run = self.share_of_run * time / self.time;
+        (share_of_run > NOTABLE && !delays.is_empty()).then(|| Self {
+            time,
+            share_of_run,
+            is_rest: true,
+            delays,
+            ..self.clone()
+        })
+    }
+
     /// Without the part of the causes that are `told` elsewhere.
     fn at(
         holdup: &Holdup,
@@ -224,7 +244,8 @@ impl Waited {
             Delay {
                 who: cause.who.clone(),
                 place: cause.at.place.clone(),
-                share: time / whole,
+                calls: cause.calls,
+                time,
                 slowdown: slowdown(cause, detection),
                 may_have_waited: cause.may_have_waited,
             }
@@ -256,19 +277,20 @@ impl Wording for Waited {
 
     fn text(&self, unit: TimeUnit) -> String {
         let (time, share) = (unit.duration(self.time), percent(self.share_of_run));
-        let another = if self.is_rest { "another " } else { "" };
+        let rest = if self.is_rest { ", beyond what other findings explain" } else { "" };
         let mut text =
-            format!("Ranks waited {another}{time} ({share} of the {}) in {}.", self.scope, self.place);
-        for Delay { who, place, share, slowdown, may_have_waited } in &self.delays {
+            format!("Ranks waited {time} ({share} of the {}) in {}{rest}.", self.scope, self.place);
+        for Delay { who, place, time, slowdown, may_have_waited, .. } in &self.delays {
+            let share = time / self.time;
             if *may_have_waited {
                 text += &format!(
                     " {} of it came through {}, in {place}, where it {MAY_HAVE_WAITED}.",
-                    percent(*share),
+                    percent(share),
                     name(who)
                 );
                 continue;
             }
-            text += &format!(" {} caused {} of it, in {place}", capital(&name(who)), percent(*share));
+            text += &format!(" {} caused {} of it, in {place}", capital(&name(who)), percent(share));
             if let Some(slowdown) = slowdown {
                 text += &format!(", up to {slowdown:.0} times slower than usual");
             }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::mpi::Bench;
 use crate::program::items;
-use crate::scripted::{STEPS, scripted};
+use crate::scripted::{STEPS, scripted, scripted_at};
 
 const USUAL: &str = "Running 2.1 work:7";
 
@@ -25,7 +25,7 @@ pub fn listed(bench: &Bench, run: &str) -> Vec<HashMap<String, String>> {
 
 /// Rank 1 has some steps with more pieces than the usual.
 fn with_slow_steps(usual: &str, extras: &[&str]) -> Bench {
-    scripted(1, |rank, step| match extras.get(step / 50).filter(|_| rank == 1 && step % 50 == 25) {
+    scripted(|rank, step| match extras.get(step / 50).filter(|_| rank == 1 && step % 50 == 25) {
         Some(extra) => format!("{usual}; {extra}"),
         None => usual.into(),
     })
@@ -173,7 +173,7 @@ fn a_thread_that_idles_in_the_runtime_has_the_cause_of_its_slow_thread() {
             ("Idle 100 region>runtime; @Blocked 100 region>log>write", "blocked log"),
         ],
     );
-    let bench = scripted(1, |rank, _| {
+    let bench = scripted(|rank, _| {
         let late = if rank == 1 { "; Idle 6 region>runtime sleeps=1; @Running 6 region>slow" } else { "" };
         format!("Running 4.1 region>work; @Running 4.1 region>work{late}")
     });
@@ -188,14 +188,14 @@ fn a_trace_without_samples_knows_only_waiting() {
     assert_eq!(causes, ["computation ", "MPI_Allreduce waiting"].repeat(5));
 }
 
-fn imbalanced(sites: usize, [early, late]: [&str; 2]) -> Bench {
-    scripted(sites, |rank, _| [early, late][rank].into())
+fn imbalanced(steps: [&str; 2]) -> Bench {
+    scripted(|rank, _| steps[rank].into())
 }
 
 #[test]
 fn a_wait_names_the_function_that_took_longer_and_not_the_hottest() {
     let steps = ["Running 20.1 hot; Running 5 pair:113", "Running 20.1 hot; Running 12 pair:113"];
-    let bench = imbalanced(3, steps);
+    let bench = scripted_at(|_, step| step % 3, |rank, _| steps[rank].into());
     let waits = bench.json("waits run");
     assert_eq!(items(&waits["causes"], "function"), [&json!("pair"); 3]);
     let expected = "Rank 1 made the others wait 4.20 s (11% of the run). \
@@ -218,10 +218,11 @@ fn a_wait_has_its_reason_where_that_was_not_work() {
         ),
         ("Kernel 4 grow minor_faults=1500", "It spent that on page faults in grow"),
         ("Queued 4 solve", "ready to run, but without a core."),
+        ("!Queued 20 MPI_Allreduce", "ready to run, but without a core."),
         ("Running 2 left; Running 2 right", "Rank 1 caused 100% of it, in "),
     ];
     for (extra, expected) in cases {
-        let waits = imbalanced(1, [solve, &format!("{solve}; {extra}")]).json("waits run");
+        let waits = imbalanced([solve, &format!("{solve}; {extra}")]).json("waits run");
         assert!(matches!(texts(&waits)[..], [only] if only.contains(expected)), "{:#?}", texts(&waits));
     }
 }
@@ -233,7 +234,7 @@ fn only_the_stretches_that_are_blamed_count() {
         let (is_late, name) = (step % 2 == rank, ["first", "second"][step % 2]);
         format!("Running {} {name}", if is_late { 9.1 } else { 3.1 })
     };
-    let waits = scripted(1, step).json("waits run");
+    let waits = scripted(step).json("waits run");
     let mut named = Vec::from_iter(
         (0..2).map(|at| json!([waits["causes"][at]["rank"], waits["causes"][at]["function"]])),
     );
@@ -243,8 +244,7 @@ fn only_the_stretches_that_are_blamed_count() {
 
 #[test]
 fn a_difference_within_the_noise_of_sampling_names_nothing() {
-    let waits =
-        imbalanced(1, ["Running 1.1 a; Running 1 b", "Running 1.1 a; Running 1.03 b"]).json("waits run");
+    let waits = imbalanced(["Running 1.1 a; Running 1 b", "Running 1.1 a; Running 1.03 b"]).json("waits run");
     assert!(
         waits["causes"][0]["rank"] == 1 && waits["causes"][0]["function"].is_null(),
         "{}",
@@ -265,9 +265,19 @@ fn a_summary_tells_a_cause_once_whichever_analysis_sees_more_of_it() {
             };
             format!("{USUAL}; Running {extra} refine")
         };
-        let summary = scripted(1, step).json("summary run");
+        let summary = scripted(step).json("summary run");
         let findings = summary["findings"].as_array().unwrap().iter();
         let told = findings.filter(|own| own["topic"] == "waits" || own["topic"] == "anomalies");
         assert_eq!(Vec::from_iter(told.map(|own| &own["topic"])), [topic], "{:#?}", texts(&summary));
     }
+}
+
+#[test]
+fn ranks_are_compared_also_where_they_work_between_other_calls() {
+    let steps = ["Running 5.1 pair", "Running 15.3 pair"];
+    let waits = scripted_at(|rank, _| rank, |rank, _| steps[rank].into()).json("waits run");
+    assert!(
+        texts(&waits)[0].ends_with("in pair (a.c:1), 3.0 times as long as the waiting ranks."),
+        "{waits}"
+    );
 }

@@ -130,13 +130,16 @@ fn by_container(header: &str, mut rows: Vec<(usize, String)>) -> String {
     })
 }
 
-/// Has the run as `run`, and without its samples as `trace`. The steps take turns among so many call `sites`.
-pub fn scripted(sites: usize, step_of: impl Fn(usize, usize) -> String) -> Bench {
+/// Has the run as `run`, and without its samples as `trace`. A step lies in the function that `site_of` numbers.
+pub fn scripted_at(
+    site_of: impl Fn(usize, usize) -> usize,
+    step_of: impl Fn(usize, usize) -> String,
+) -> Bench {
     let (mut script, mut clocks) = (Script::default(), [0; 2]);
     (0..2).for_each(|rank| script.push(rank, "main", 0));
     for number in 0..STEPS {
         let steps = [0, 1].map(|rank| step_of(rank, number));
-        (0..2).for_each(|rank| script.push(rank, &format!("site{}", number % sites), clocks[rank]));
+        (0..2).for_each(|rank| script.push(rank, &format!("site{}", site_of(rank, number)), clocks[rank]));
         let ends = [0, 1].map(|rank| script.compute(rank, clocks[rank], &steps[rank]));
         clocks = [0, 1].map(|rank| script.reduce(rank, ends[rank], ends[0].max(ends[1]), &steps[rank]));
         (0..2).for_each(|rank| script.pop(rank, clocks[rank]));
@@ -165,4 +168,9 @@ pub fn scripted(sites: usize, step_of: impl Fn(usize, usize) -> String) -> Bench
         &by_container(&format!("start,end,cpu,queued,{}", COUNTS.join(",")), script.stretches),
     );
     bench
+}
+
+/// `step_of` takes a rank and the number of a step.
+pub fn scripted(step_of: impl Fn(usize, usize) -> String) -> Bench {
+    scripted_at(|_, _| 0, step_of)
 }

@@ -32,8 +32,8 @@ pub struct FunctionExcess {
     pub line: Option<u32>,
     /// Its sampled time, without waits for a core.
     pub time: f64,
-    /// The same in what it is compared with.
-    pub usual: f64,
+    /// The same in what it is compared with, unless that has too few samples.
+    pub usual: Option<f64>,
 }
 
 impl FunctionExcess {
@@ -106,6 +106,14 @@ impl<'a> Contrast<'a> {
         self.usual.functions.get(&function).copied().unwrap_or(0.0)
     }
 
+    /// It does if samples stand for most of the usual time, or the rest is next to nothing.
+    fn knows_usual(&self, function: NameId) -> bool {
+        const NEGLIGIBLE: f64 = 0.05;
+        let is_sampled =
+            self.usual.samples >= LEAST_SAMPLES && self.usual.unplaced <= self.usual.active / 2.0;
+        is_sampled || self.usual.active <= NEGLIGIBLE * self.own_time(function)
+    }
+
     fn excess(&self, function: NameId) -> f64 {
         self.own_time(function) - self.usual_time(function)
     }
@@ -129,7 +137,8 @@ impl<'a> Contrast<'a> {
         let better = |callee, caller| if self.says_more(caller, callee) { caller } else { callee };
         let named = chain.iter().copied().reduce(better)?;
         let callers = chain.iter().copied().skip_while(|&function| function != named).skip(1);
-        let parting = callers.filter(|&caller| self.usual_time(caller) == 0.0).last();
+        let parting =
+            callers.filter(|&caller| self.knows_usual(caller) && self.usual_time(caller) == 0.0).last();
         Some(Seat {
             function: self.describe(named),
             share: (self.excess(named) / self.whole).min(1.0),
@@ -168,13 +177,14 @@ impl<'a> Contrast<'a> {
             file: (line > 0).then(|| names.text(file).into()),
             line: (line > 0).then_some(line),
             time: self.own_time(function),
-            usual: self.usual_time(function),
+            usual: self.knows_usual(function).then(|| self.usual_time(function)),
         }
     }
 }
 
-/// The standard error of a part of a profile's time. Without samples, it is half of all.
+/// The standard error of a part of a profile's time. Half of what no sample stands for may be its.
 fn error(profile: &Profile, time: f64) -> f64 {
-    let share = (ratio(time, profile.active, 0.0).min(1.0) * profile.samples + 0.5) / (profile.samples + 1.0);
-    profile.active * (share * (1.0 - share) / (profile.samples + 1.0)).sqrt()
+    let placed = profile.active - profile.unplaced;
+    let share = (ratio(time, placed, 0.0).min(1.0) * profile.samples + 0.5) / (profile.samples + 1.0);
+    (placed * (share * (1.0 - share) / (profile.samples + 1.0)).sqrt()).hypot(profile.unplaced / 2.0)
 }

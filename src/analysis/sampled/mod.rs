@@ -94,8 +94,10 @@ impl<'a> Sampled<'a> {
 /// The median of some of the weights.
 fn period(samples: &[Sample]) -> f64 {
     const ENOUGH: usize = 1000;
-    let running = samples.iter().filter(|sample| sample.state == ThreadState::Running && sample.weight > 0.0);
-    let mut weights = Vec::from_iter(running.take(ENOUGH).map(|sample| sample.weight));
+    let has_running = samples.iter().any(|sample| sample.state == ThreadState::Running);
+    let running = samples.iter().filter(|sample| sample.state == ThreadState::Running || !has_running);
+    let mut weights =
+        Vec::from_iter(running.map(|sample| sample.weight).filter(|&weight| weight > 0.0).take(ENOUGH));
     weights.sort_unstable_by(f64::total_cmp);
     weights.get(weights.len() / 2).copied().unwrap_or(f64::INFINITY)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::spent::covers;
+use super::spent::Places;
 use super::{Sampled, Spent, Usage};
 use crate::analysis::total::ratio;
 use crate::model::{Catalog, NameId, Owner, StackFrame, StackId};
@@ -13,14 +13,16 @@ use crate::model::{Catalog, NameId, Owner, StackFrame, StackId};
 /// A function, and a file and a line in it.
 pub(super) type Line = (NameId, NameId, u32);
 
-/// Samples give the shares, and the windows the whole.
+/// Samples give the shares of the time on the processor and of that off it, whose sizes are often known exactly.
 #[derive(Default)]
 pub(crate) struct Profile {
     pub usage: Option<Usage>,
     pub(super) time: f64,
     /// Without the waits for a core. The maps divide this.
     pub(super) active: f64,
-    /// How many samples the maps rest on.
+    /// The part of that which no sample stands for.
+    pub(super) unplaced: f64,
+    /// How many samples of equal weight would make the maps as sure.
     pub(super) samples: f64,
     /// With their callees, but for those that enclose calls.
     pub(super) functions: BTreeMap<NameId, f64>,
@@ -35,13 +37,25 @@ impl Sampled<'_> {
         let (usage, time) = (spent.usage(self, scale), spent.time() * scale);
         let active = usage.map_or(time, |usage| (time - usage.queued - usage.stolen).max(0.0));
         let mut profile = Profile { usage, time, active, ..Profile::default() };
-        let weight: f64 = spent.stacks.values().sum();
-        if !covers(weight * scale, active) {
-            return profile;
+        let kinds = [&spent.on_processor, &spent.off_processor];
+        let weight: f64 = kinds.iter().map(|places| places.weight()).sum();
+        let by_weight = || kinds.map(|places| ratio(places.weight(), weight, 0.0) * time.min(weight * scale));
+        let times = usage.map_or_else(by_weight, |usage| [usage.cpu, usage.blocked]);
+        let (mut placed, mut variance) = (0.0, 0.0);
+        for (places, time) in kinds.into_iter().zip(times).filter(|(places, _)| places.samples > 0.0) {
+            self.divide(time, places, &mut profile);
+            placed += time;
+            variance += time * time / places.samples;
         }
-        profile.samples = spent.placed_samples();
-        for (&stack, &own) in &spent.stacks {
-            let time = active * ratio(own, weight, 0.0);
+        profile.samples = ratio(placed * placed, variance, 0.0);
+        profile.unplaced = (active - placed).max(0.0);
+        profile
+    }
+
+    fn divide(&self, whole: f64, places: &Places, profile: &mut Profile) {
+        let weight = places.weight();
+        for (&stack, &own) in &places.weights {
+            let time = whole * ratio(own, weight, 0.0);
             for StackFrame { function, location, .. } in self.accountable(stack) {
                 *profile.functions.entry(*function).or_default() += time;
                 *profile.lines.entry((*function, location.file, location.line)).or_default() += time;
@@ -49,7 +63,6 @@ impl Sampled<'_> {
             *profile.chains.entry(self.chains[stack.index()]).or_default() += time;
             profile.stacks.push((stack, time));
         }
-        profile
     }
 
     /// The functions that a stack's time counts for, each once, and the innermost first.

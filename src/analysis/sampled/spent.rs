@@ -20,6 +20,8 @@ const COVERAGE: f64 = 2.0;
 
 /// Time off the processor is sampled within this many periods.
 const LAG: f64 = 8.0;
+/// A running thread is seldom without a sample for this many.
+const LEAST_GAP: f64 = 1.5;
 
 /// How a thread spent some time. The counts are unknown where only samples tell.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -80,8 +82,7 @@ enum Sum {
     Queued,
     Idle,
     Borrowed,
-    /// How many samples have a place in [`Spent::stacks`]. One that is heavy counts as several.
-    Placed,
+    /// How many there are. One that is heavy counts as several.
     Samples,
 }
 
@@ -89,8 +90,28 @@ enum Sum {
 #[derive(Clone, Default)]
 pub(crate) struct Spent {
     sums: [f64; Sum::Samples as usize + 1],
+    pub(super) on_processor: Places,
     /// Without the waits for a core, which are no function's fault.
-    pub(super) stacks: BTreeMap<StackId, f64>,
+    pub(super) off_processor: Places,
+}
+
+/// Where some samples were taken.
+#[derive(Clone, Default)]
+pub(super) struct Places {
+    pub weights: BTreeMap<StackId, f64>,
+    /// As [`Sum::Samples`].
+    pub samples: f64,
+}
+
+impl Places {
+    pub fn weight(&self) -> f64 {
+        self.weights.values().sum()
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.samples += other.samples;
+        other.weights.iter().for_each(|(&stack, weight)| *self.weights.entry(stack).or_default() += weight);
+    }
 }
 
 impl Spent {
@@ -98,22 +119,29 @@ impl Spent {
     pub fn add(&mut self, sampled: &Sampled, container: ContainerId, window: Range<f64>, factor: f64) {
         self.count(factor, [(Sum::Time, window.end - window.start), (Sum::Windows, 1.0)]);
         let Some(thread) = sampled.threads.get(&container) else { return };
-        match thread.stretch_of(&window) {
-            Some(stretch) => self.add_stretch(stretch, factor),
-            None => self.add_last_queueing(sampled, thread, &window, factor),
+        if let Some(stretch) = thread.stretch_of(&window) {
+            self.add_stretch(stretch, factor);
         }
-        for sample in within(thread.samples, &window).iter().filter(|own| !thread.is_relieved(own.time)) {
-            self.add_sample(sampled, sample, &window, factor);
+        let mut unsampled = window.end - window.start;
+        for sample in thread.samples_in(&window).filter(|sample| sample.state != ThreadState::Queued) {
+            unsampled -= self.add_sample(sampled, sample, &window, factor);
         }
-        for sample in within(&thread.borrowed, &window) {
-            self.add_sample(sampled, sample, &window, factor);
-            self.count(factor, [(Sum::Borrowed, sample.weight)]);
+        let borrowed = within(&thread.borrowed, &window).iter().map(|sample| sample.weight).sum();
+        self.count(factor, [(Sum::Borrowed, borrowed)]);
+        // A wait for a core is sampled only after its end, and often in another window. It shows as a gap.
+        if unsampled >= LEAST_GAP * sampled.period {
+            let soon = window.start..window.end + LAG * sampled.period;
+            let near = thread.samples_in(&soon).filter(|sample| sample.state == ThreadState::Queued);
+            let queued = unsampled.min(near.map(|sample| sample.weight).sum());
+            self.count(factor, [(Sum::Queued, queued)]);
+            self.count(1.0, [(Sum::Samples, queued / sampled.period)]);
         }
     }
 
     pub fn merge(&mut self, other: &Self) {
         self.sums.iter_mut().zip(other.sums).for_each(|(own, more)| *own += more);
-        other.stacks.iter().for_each(|(&stack, weight)| *self.stacks.entry(stack).or_default() += weight);
+        self.on_processor.merge(&other.on_processor);
+        self.off_processor.merge(&other.off_processor);
     }
 
     /// Whether a stretch or a sample lies in the windows.
@@ -127,10 +155,6 @@ impl Spent {
 
     pub(super) fn time(&self) -> f64 {
         self.get(Sum::Time)
-    }
-
-    pub(super) fn placed_samples(&self) -> f64 {
-        self.get(Sum::Placed)
     }
 
     fn get(&self, sum: Sum) -> f64 {
@@ -165,40 +189,31 @@ impl Spent {
         self.count(factor, terms);
     }
 
-    /// A wait for a core is sampled only after its end, by when the call that it held up has often ended too.
-    fn add_last_queueing(&mut self, sampled: &Sampled, thread: &Thread, window: &Range<f64>, factor: f64) {
-        if window.end - window.start < sampled.period {
-            return;
-        }
-        let mut soon = within(thread.samples, &(window.end..window.end + LAG * sampled.period)).iter();
-        let Some(late) = soon.find(|sample| sample.state == ThreadState::Queued) else { return };
-        let weight = window.end - (late.time - late.weight).max(window.start);
-        if weight > 0.0 {
-            self.add_sample(sampled, &Sample { time: window.end, weight, ..*late }, window, factor);
-        }
-    }
-
-    fn add_sample(&mut self, sampled: &Sampled, sample: &Sample, window: &Range<f64>, factor: f64) {
-        let stacks = &sampled.catalog.stacks;
+    /// Returns its weight in the window.
+    fn add_sample(&mut self, sampled: &Sampled, sample: &Sample, window: &Range<f64>, factor: f64) -> f64 {
+        let (stacks, length) = (&sampled.catalog.stacks, window.end - window.start);
         // Of windows shorter than a sample only some get one, which then stands for the others too.
-        let is_long = window.end - window.start >= sample.weight;
-        let weight = if is_long { sample.weight.min(sample.time - window.start) } else { sample.weight };
-        let kind = match sample.state {
-            ThreadState::Queued => Sum::Queued,
-            _ if is_idle(stacks, sample) => Sum::Idle,
-            ThreadState::Kernel => Sum::Kernel,
-            ThreadState::Blocked => Sum::Blocked,
-            ThreadState::Running | ThreadState::Idle => Sum::Running,
+        let weight = if length < sample.weight {
+            sample.weight
+        } else {
+            sample.weight.min(sample.time - window.start)
         };
+        let (kind, places) = match sample.state {
+            _ if is_idle(stacks, sample) => (Sum::Idle, None),
+            ThreadState::Blocked => (Sum::Blocked, Some(&mut self.off_processor)),
+            ThreadState::Kernel => (Sum::Kernel, Some(&mut self.on_processor)),
+            _ => (Sum::Running, Some(&mut self.on_processor)),
+        };
+        let evidence = (weight.min(length) / sampled.period).max(1.0);
+        if let Some(places) = places {
+            places.samples += evidence;
+            *places.weights.entry(sample.stack).or_default() += factor * weight;
+        }
         let is_trapped = sample.state == ThreadState::Kernel
             && stacks.frames(sample.stack).next().is_some_and(|frame| frame.owner == Owner::Program);
         self.count(factor, [(kind, weight), (Sum::Trapped, if is_trapped { weight } else { 0.0 })]);
-        let evidence = (weight.min(window.end - window.start) / sampled.period).max(1.0);
         self.count(1.0, [(Sum::Samples, evidence)]);
-        if sample.state != ThreadState::Queued {
-            self.count(1.0, [(Sum::Placed, evidence)]);
-            *self.stacks.entry(sample.stack).or_default() += factor * weight;
-        }
+        weight
     }
 
     /// The sums, multiplied by `scale`. None if neither stretches nor samples tell.
@@ -251,7 +266,7 @@ impl Spent {
     }
 }
 
-pub(super) fn covers(weight: f64, time: f64) -> bool {
+fn covers(weight: f64, time: f64) -> bool {
     weight * COVERAGE >= time && weight <= time * COVERAGE
 }
 
@@ -261,6 +276,12 @@ impl Thread<'_> {
         let stretch = self.stretches.get(self.stretches.partition_point(|own| own.end < middle))?;
         let shared = stretch.end.min(window.end) - stretch.start.max(window.start);
         (shared > MOST * (stretch.end.max(window.end) - stretch.start.min(window.start))).then_some(stretch)
+    }
+
+    /// Its own, or those of the threads that it waited for.
+    fn samples_in(&self, window: &Range<f64>) -> impl Iterator<Item = &Sample> {
+        let own = within(self.samples, window).iter().filter(|sample| !self.is_relieved(sample.time));
+        own.chain(within(&self.borrowed, window))
     }
 
     fn is_relieved(&self, time: f64) -> bool {

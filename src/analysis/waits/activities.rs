@@ -79,7 +79,7 @@ impl Activities {
 
     /// The indices of the activities within a window, backwards from `last`, and their times in it.
     #[inline]
-    pub fn within(&self, from: f64, to: f64, last: usize) -> impl Iterator<Item = (usize, f64)> {
+    pub fn within(&self, from: f64, to: f64, last: usize) -> impl Iterator<Item = (usize, f64)> + Clone {
         let indices =
             (0..self.activities.len().min(last + 1)).rev().take_while(move |&at| self.edges[at + 1] > from);
         indices.map(move |at| (at, (self.edges[at + 1].min(to) - self.edges[at].max(from)).max(0.0)))

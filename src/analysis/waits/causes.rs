@@ -56,7 +56,7 @@ pub(super) struct Origin {
 
 pub(super) struct Charges {
     pub costs: HashMap<Delay, Cost>,
-    /// What the samples say of the delays outside MPI.
+    /// What the samples say of the delays.
     pub differences: HashMap<Delay, Difference>,
     pub intervals: Vec<Interval>,
     /// For each wait of each thread.
@@ -184,7 +184,7 @@ impl Charger<'_> {
         let mut delays = self.excess.take_above(study, length * ROUNDING);
         let sides = Sides::new(study, [&late, &waiting].map(|past| past.iter().map(Stretch::piece)));
         if let Some(evidence) = self.evidence.as_mut().filter(|_| due.direct + due.spread > 0.0) {
-            evidence.note(&late, &waiting, delays.iter().map(|&(delay, _)| delay));
+            evidence.note(&late, &waiting, &delays);
         }
         let earlier_waits = late.iter().flat_map(|stretch| waits_in(study, stretch));
         let waited: f64 = earlier_waits.clone().map(|(_, time)| time).sum();
