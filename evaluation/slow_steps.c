@@ -86,14 +86,6 @@ DELAYER(adapt)
 DELAYER(balance)
 DELAYER(collect)
 
-static void be_slow(struct delay *delay) {
-  double start = seconds_on(CLOCK_REALTIME);
-  if (!strcmp(delay->function, "adapt")) adapt(delay->kind, delay->seconds);
-  if (!strcmp(delay->function, "balance")) balance(delay->kind, delay->seconds);
-  if (!strcmp(delay->function, "collect")) collect(delay->kind, delay->seconds);
-  delay->middle = (start + seconds_on(CLOCK_REALTIME)) / 2;
-}
-
 /* To one of the cores that it may use, so that rivals can take it. */
 static void bind_rank(int rank) {
   cpu_set_t cores;
@@ -121,8 +113,13 @@ int main(int argc, char **argv) {
   for (int step = 0; step < atoi(argv[1]); step++) {
     double residual = 1;
     relax(1e-3);
-    for (int at = 0; at < count; at++) {
-      if (delays[at].step == step && delays[at].rank == rank) be_slow(&delays[at]);
+    for (struct delay *own = delays; own < delays + count; own++) {
+      if (own->step != step || own->rank != rank) continue;
+      double start = seconds_on(CLOCK_REALTIME);
+      if (!strcmp(own->function, "adapt")) adapt(own->kind, own->seconds);
+      if (!strcmp(own->function, "balance")) balance(own->kind, own->seconds);
+      if (!strcmp(own->function, "collect")) collect(own->kind, own->seconds);
+      own->middle = (start + seconds_on(CLOCK_REALTIME)) / 2;
     }
     MPI_Allreduce(MPI_IN_PLACE, &residual, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
   }

@@ -14,7 +14,6 @@ use crate::analysis::anomalies::report::{
 use crate::analysis::anomalies::selection::{Filter, Selection};
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::anomalies::totals::{Leaders, Totals};
-use crate::analysis::sampled::is_sampled;
 use crate::analysis::words::{count, counted, percent, shorten};
 use crate::error::Result;
 use crate::model::{NameId, Problem, TimeUnit, bare};
@@ -85,7 +84,7 @@ impl Anomalies {
             Ok(Leaders::of(describer, &filter, names))
         })?;
         // Where causes are known, they say more than the names of the calls.
-        if is_sampled(describer.run) && describer.detection.ranks_by_time_lost() {
+        if describer.knows_causes() {
             let word = |stall| Finding::of(Claim::Stall(Box::new(stall)), found.time_unit);
             found.findings = stalls(describer, &filter).map(word).collect();
         }

@@ -110,7 +110,8 @@ fn how_and_where(Episodes { seat, place, has_one_place, worst, .. }: &Episodes) 
 
 /// The figures behind an anomaly's cause, in a sentence.
 pub(crate) fn why(anomaly: &OneAnomaly, unit: TimeUnit) -> Option<String> {
-    let Some(own) = anomaly.figures.filter(|_| anomaly.cause != Some(Reason::Waiting)) else {
+    let are_telling = anomaly.cause.map_or(!anomaly.is_in_mpi, |cause| cause != Reason::Waiting);
+    let Some(own) = anomaly.figures.filter(|_| are_telling) else {
         return anomaly.waited_for.clone();
     };
     let time = |figure: fn(&Usage) -> f64| {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::mpi::Bench;
 use crate::program::items;
 use crate::scripted::{STEPS, scripted, scripted_at};
+use crate::server::Server;
 
 const USUAL: &str = "Running 2.1 work:7";
 
@@ -133,6 +134,7 @@ fn figures_that_do_not_decide_give_no_cause_and_samples_that_do_not_no_function(
             ("Kernel 100 ask>usleep", " ask"),
             ("Running 50 left; Running 50 right", "work "),
             ("Running 4 brief", "work "),
+            ("Blocked 10 nap>usleep sleeps=20; Queued 90 nap>usleep", " "),
             ("!Running 100 MPI_Allreduce", " "),
             ("!Blocked 100 MPI_Allreduce", " "),
         ],
@@ -280,4 +282,19 @@ fn ranks_are_compared_also_where_they_work_between_other_calls() {
         texts(&waits)[0].ends_with("in pair (a.c:1), 3.0 times as long as the waiting ranks."),
         "{waits}"
     );
+}
+
+#[test]
+fn the_page_and_a_phase_get_the_same_causes() {
+    let bench = with_slow_steps(USUAL, &FIVE);
+    let anomalies = bench.json("anomalies run");
+    let server = Server::of([bench.path("run")]);
+    for one in anomalies["worst"].as_array().unwrap() {
+        let route = format!("api/anomaly?anomaly={}", one["id"].as_str().unwrap());
+        let (shown, keys) =
+            (&server.json(&route)["anomaly"], ["cause", "caused_by", "differences", "usual_figures"]);
+        assert!(one["cause"].is_string() && keys.iter().all(|key| shown[key] == one[key]), "{shown}");
+    }
+    let in_phase = bench.json("anomalies run --phase site0");
+    assert_eq!(items(&in_phase["worst"], "cause"), items(&anomalies["worst"], "cause"));
 }

@@ -19,7 +19,7 @@ pub(crate) struct Diagnosis {
     pub usual_figures: Option<Usage>,
     pub difference: Difference,
     /// Of an MPI call. It may have waited, which these figures do not show.
-    role: Option<Role>,
+    pub(super) role: Option<Role>,
 }
 
 /// By number, for the anomalies that have a stretch or samples.

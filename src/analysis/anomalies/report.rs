@@ -13,7 +13,7 @@ use super::selection::{Bins, Filter};
 use super::tally::{Sums, Tally};
 use super::totals::{RankTotal, Totals, slot};
 use crate::analysis::frames::{Frames, NamedTree};
-use crate::analysis::sampled::{FunctionExcess, Reason, Usage};
+use crate::analysis::sampled::{FunctionExcess, Reason, Usage, is_sampled};
 use crate::model::{Anomaly, ContainerId, ContainerPaths, PathId, Run};
 
 /// The anomalies of one function.
@@ -133,6 +133,9 @@ pub struct OneAnomaly {
     pub figures: Option<Usage>,
     /// The mean figures of the calls of its path that took about the usual time.
     pub usual_figures: Option<Usage>,
+    /// It is a sampled MPI call, whose figures look alike whether it works or waits.
+    #[serde(skip)]
+    pub(crate) is_in_mpi: bool,
 }
 
 /// Turns ids into the names that results have.
@@ -182,6 +185,11 @@ impl<'a> Describer<'a> {
         Self { holds, ..self }
     }
 
+    /// Whether it can tell the causes of slow steps, and how much they lost.
+    pub fn knows_causes(&self) -> bool {
+        self.diagnoses.is_some() && is_sampled(self.run) && self.detection.ranks_by_time_lost()
+    }
+
     pub(super) fn diagnosis(&self, number: u64) -> Option<&'a Diagnosis> {
         self.diagnoses?.get(number)
     }
@@ -228,6 +236,7 @@ impl<'a> Describer<'a> {
             spent_in: difference.and_then(|own| Some(own.seat.as_ref()?.function.name.clone())),
             differences: difference.map(|own| own.functions.clone()).unwrap_or_default(),
             figures: diagnosis.and_then(|own| own.figures),
+            is_in_mpi: diagnosis.is_some_and(|own| own.role.is_some()),
             usual_figures: diagnosis.and_then(|own| own.usual_figures),
         }
     }

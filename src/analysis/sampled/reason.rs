@@ -14,7 +14,7 @@ const PER_HUGE_FAULT: f64 = 2e-3;
 /// The same for a byte that is read or written.
 const PER_BYTE: f64 = 10e-9;
 /// More waiting for a core than this, for each unit of work, is never the work's fault.
-const MOST_CONTENTION: f64 = 3.0;
+const MOST_CONTENTION: f64 = 8.0;
 
 /// Why time was lost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -54,7 +54,7 @@ pub(super) fn reason(own: &Profile, usual: &Profile, contention: f64, second: f6
         (Reason::Work, work * stretched),
         (Reason::PageFaults, faults * stretched + paging),
         (Reason::Blocked, transfers * stretched + blocked - paging),
-        (Reason::Preempted, without_core - entailed),
+        (Reason::Preempted, if extra.mostly_woke() { 0.0 } else { without_core - entailed }),
     ];
     // Without its figures, the usual time may have been of any kind.
     let doubt = extra.own.doubt + usual.usage.map_or(usual.time, |usage| usage.doubt);
@@ -99,6 +99,11 @@ impl Extra {
             faults: by_faults.min(kernel - by_transfers).max(0.0),
             transfers: by_transfers.min(kernel - by_faults).max(0.0),
         }
+    }
+
+    /// Whether it mostly needed a core after extra sleeps, without which it would have kept its own.
+    fn mostly_woke(&self) -> bool {
+        self.count(|usage| usage.sleeps) > self.own.preemptions.unwrap_or(0.0).max(1.0)
     }
 
     fn share_of_sleeps_for_pages(&self) -> f64 {

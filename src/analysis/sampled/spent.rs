@@ -21,7 +21,7 @@ const COVERAGE: f64 = 2.0;
 /// Time off the processor is sampled within this many periods.
 const LAG: f64 = 8.0;
 /// A running thread is seldom without a sample for this many.
-const LEAST_GAP: f64 = 1.5;
+const LEAST_GAP: f64 = 2.0;
 
 /// How a thread spent some time. The counts are unknown where only samples tell.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -122,9 +122,12 @@ impl Spent {
         if let Some(stretch) = thread.stretch_of(&window) {
             self.add_stretch(stretch, factor);
         }
+        let placed = thread.samples_in(&window).filter(|sample| sample.state != ThreadState::Queued);
         let mut unsampled = window.end - window.start;
-        for sample in thread.samples_in(&window).filter(|sample| sample.state != ThreadState::Queued) {
-            unsampled -= self.add_sample(sampled, sample, &window, factor);
+        for (number, sample) in placed.enumerate() {
+            let weight = self.add_sample(sampled, sample, &window, factor);
+            // The first may stand for running before the window, however late it comes.
+            unsampled -= if number == 0 && sample.state == ThreadState::Running { 0.0 } else { weight };
         }
         let borrowed = within(&thread.borrowed, &window).iter().map(|sample| sample.weight).sum();
         self.count(factor, [(Sum::Borrowed, borrowed)]);
@@ -253,12 +256,13 @@ impl Spent {
         let states = [Sum::Running, Sum::Kernel, Sum::Blocked, Sum::Queued, Sum::Idle];
         let (weight, samples) = (states.iter().map(|&sum| self.get(sum)).sum(), self.get(Sum::Samples));
         let whole = self.time() * scale;
-        let time = |sum| whole * ratio(self.get(sum), weight, 0.0);
+        let queued = self.get(Sum::Queued) * scale;
+        let time = |sum| (whole - queued) * ratio(self.get(sum), weight - self.get(Sum::Queued), 0.0);
         (sampled.tells_states && samples >= LEAST_SAMPLES && covers(weight, self.time())).then(|| Usage {
             time: whole,
             cpu: time(Sum::Running) + time(Sum::Kernel),
             blocked: time(Sum::Blocked),
-            queued: time(Sum::Queued),
+            queued,
             // The largest standard error that a share can have.
             doubt: whole * 0.5 / samples.sqrt(),
             ..Usage::default()
