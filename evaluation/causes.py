@@ -86,7 +86,9 @@ def measure(ranklens: Path, mpi: str, steps: list[SlowStep]) -> Iterator[tuple[S
     awaited = {row["caused_by"] for row in rows if row["cause"] == "waiting"}
     for step in steps:
         own = (row for row in rows if int(row["rank"]) == step.rank)
-        found = next((row for row in own if 0 <= middles[step.step] - float(row["start"]) <= float(row["duration"])), {})
+        found = next(
+            (row for row in own if 0 <= middles[step.step] - float(row["start"]) <= float(row["duration"])), {}
+        )
         yield step, found, found.get("id") in awaited
 
 
