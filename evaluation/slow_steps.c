@@ -123,9 +123,9 @@ int main(int argc, char **argv) {
     }
     MPI_Allreduce(MPI_IN_PLACE, &residual, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
   }
-  MPI_Finalize();
-  setvbuf(stdout, NULL, _IOLBF, 0);
-  for (int at = 0; at < count; at++) {
-    if (delays[at].rank == rank) printf("%d %.6f\n", delays[at].step, delays[at].middle);
+  for (struct delay *own = delays; own < delays + count; own++) {
+    MPI_Bcast(&own->middle, 1, MPI_DOUBLE, own->rank, MPI_COMM_WORLD);
+    if (rank == 0) printf("%d %.6f\n", own->step, own->middle);
   }
+  MPI_Finalize();
 }

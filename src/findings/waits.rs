@@ -20,7 +20,7 @@ use crate::analysis::waits;
 use crate::analysis::waits::causes::OutOfReach;
 use crate::analysis::waits::efficiency::Efficiency;
 use crate::analysis::waits::report::{Account, Critical, Holdup, WaitCause, Waiting, Who};
-use crate::analysis::words::{capital, percent};
+use crate::analysis::words::{capital, percent, short_name};
 use crate::error::Result;
 use crate::model::{ContainerId, PathId, Place, Problem, ProblemKind, Run, TimeUnit};
 
@@ -205,6 +205,8 @@ struct Delay {
     time: f64,
     /// The worst anomaly among its calls, as a multiple of the usual time.
     slowdown: Option<f64>,
+    /// The functions that have most of it between them.
+    sharers: Vec<String>,
     may_have_waited: bool,
 }
 
@@ -245,6 +247,7 @@ impl Waited {
                 who: cause.who.clone(),
                 place: cause.at.place.clone(),
                 calls: cause.calls,
+                sharers: cause.sharers.clone(),
                 time,
                 slowdown: slowdown(cause, detection),
                 may_have_waited: cause.may_have_waited,
@@ -280,7 +283,7 @@ impl Wording for Waited {
         let rest = if self.is_rest { ", beyond what other findings explain" } else { "" };
         let mut text =
             format!("Ranks waited {time} ({share} of the {}) in {}{rest}.", self.scope, self.place);
-        for Delay { who, place, time, slowdown, may_have_waited, .. } in &self.delays {
+        for Delay { who, place, time, slowdown, sharers, may_have_waited, .. } in &self.delays {
             let share = time / self.time;
             if *may_have_waited {
                 text += &format!(
@@ -295,6 +298,9 @@ impl Wording for Waited {
                 text += &format!(", up to {slowdown:.0} times slower than usual");
             }
             text += ".";
+            if let [first @ .., last] = &Vec::from_iter(sharers.iter().map(|name| short_name(name)))[..] {
+                text += &format!(" It spent most of that in {} and {last}.", first.join(", "));
+            }
         }
         text
     }

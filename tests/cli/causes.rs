@@ -78,8 +78,14 @@ fn five_slow_steps_give_five_findings_with_their_victims() {
         assert_eq!([&pair[1]["cause"], &pair[1]["caused_by"]], ["waiting", &pair[0]["id"]]);
     }
     // No function and no reason has most of this waiting.
-    let cause = &bench.json("waits run")["causes"][0];
+    let waits = bench.json("waits run");
+    let cause = &waits["causes"][0];
     assert_eq!(json!([cause["rank"], cause["function"], cause["reason"]]), json!([1, null, null]));
+    assert!(
+        texts(&waits)[0].ends_with("most of that in refine, grow, nap and checkpoint."),
+        "{:?}",
+        texts(&waits)
+    );
 }
 
 #[test]

@@ -86,7 +86,9 @@ impl Diagnoses {
         let bands = seen.iter().map(|(_, anomaly, _)| usual_band(anomaly)).collect();
         let (usual_calls, functions) = (usual_calls(run, detection, &sampled, &bands), run.functions());
         let diagnose = |(number, anomaly, spent): (u64, Anomaly, Spent)| {
-            let (own, usual) = (sampled.profile(&spent, 1.0), usual_calls.get(&usual_band(&anomaly))?);
+            // The usual time of a rare path is that of its function.
+            let (own, unseen) = (sampled.profile(&spent, 1.0), Profile::unseen(anomaly.usual.into()));
+            let usual = usual_calls.get(&usual_band(&anomaly)).unwrap_or(&unseen);
             let contention = sampled.contention(anomaly.container, own.usage.as_ref());
             let diagnosis = Diagnosis {
                 figures: own.usage,
@@ -94,9 +96,9 @@ impl Diagnoses {
                 difference: sampled.difference(&own, usual, contention),
                 role: functions.get(tree[anomaly.path].name).map(|function| function.role),
             };
-            Some((number, diagnosis))
+            (number, diagnosis)
         };
-        Self(seen.into_par_iter().filter_map(diagnose).collect())
+        Self(seen.into_par_iter().map(diagnose).collect())
     }
 
     pub fn get(&self, number: u64) -> Option<&Diagnosis> {

@@ -60,6 +60,7 @@ impl Describer<'_> {
                 None => groups.entry(self.key(number, anomaly)).or_default().steps.push((number, anomaly)),
             }
         }
+        groups.values_mut().for_each(Group::keep_main_threads);
         let mut ranked =
             Vec::from_iter(groups.into_values().map(|group| (group.time_lost() + group.waited(), group)));
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -105,6 +106,17 @@ impl Describer<'_> {
 }
 
 impl Group<'_> {
+    /// A thread with a mere hiccup of the same kind must not be named beside the one that matters.
+    fn keep_main_threads(&mut self) {
+        const LEAST_OF_WORST: f64 = 0.1;
+        let mut by_thread = HashMap::<ContainerId, f64>::default();
+        self.steps.iter().for_each(|(_, step)| *by_thread.entry(step.container).or_default() += lost(step));
+        let least = LEAST_OF_WORST * by_thread.values().copied().fold(0.0, f64::max);
+        let is_kept = |step: &Anomaly| by_thread.get(&step.container).is_some_and(|&time| time >= least);
+        self.steps.retain(|(_, step)| is_kept(step));
+        self.victims.retain(|(_, step)| is_kept(step));
+    }
+
     fn time_lost(&self) -> f64 {
         self.steps.iter().map(|(_, step)| lost(step)).sum()
     }

@@ -1,12 +1,13 @@
 //! Where, and why, one profile took longer than another. `docs/anomalies.md` gives the rules.
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::profile::Line;
 use super::reason::reason;
 use super::{LEAST_SAMPLES, Profile, Reason, Sampled};
 use crate::analysis::total::ratio;
-use crate::model::{Location, NameId, TimeUnit};
+use crate::model::{Location, NameId, StackId, TimeUnit};
 
 /// The extra time went to a function that has this share of it,
 const MOST: f64 = 0.6;
@@ -19,6 +20,7 @@ const CLEARLY_LESS: f64 = 0.7;
 /// So many functions are listed, each with at least this share of the extra time.
 const LISTED: usize = 8;
 const LEAST_LISTED: f64 = 0.1;
+const SHARERS: usize = 4;
 
 /// A function that took longer than it does elsewhere.
 #[derive(Clone, Debug, Serialize)]
@@ -57,6 +59,8 @@ pub(crate) struct Seat {
 pub(crate) struct Difference {
     pub reason: Option<Reason>,
     pub seat: Option<Seat>,
+    /// Without a seat, the few functions that have most of the extra time between them, if any do.
+    pub sharers: Vec<String>,
     /// The seat first, and then by their extra time.
     pub functions: Vec<FunctionExcess>,
 }
@@ -66,17 +70,18 @@ impl Sampled<'_> {
     pub fn difference(&self, own: &Profile, usual: &Profile, contention: f64) -> Difference {
         let second = TimeUnit::Seconds.size_in(self.catalog.time_unit);
         let reason = reason(own, usual, contention, second);
-        let contrast = Contrast::new(self, own, usual);
-        // A function may be blamed only for most of all that was lost, and is not for the loss of its core.
-        let is_active = reason.is_some() || own.active - usual.active >= MOST * (own.time - usual.time);
         if reason == Some(Reason::Preempted) || own.active <= usual.active {
             return Difference { reason, ..Difference::default() };
         }
-        let seat = contrast.seat().filter(|_| is_active);
-        let named = seat.as_ref().map(|seat| &seat.function);
-        let others = contrast.listed().filter(|other| named.is_none_or(|named| named.name != other.name));
-        let functions = named.cloned().into_iter().chain(others).take(LISTED).collect();
-        Difference { reason, seat, functions }
+        // Functions may be blamed only for most of all that was lost, and are not for the loss of their core.
+        let is_active = reason.is_some() || own.active - usual.active >= MOST * (own.time - usual.time);
+        let contrast = Contrast::new(self, own, usual);
+        let (seat, listed) = (contrast.seat().filter(|_| is_active), contrast.listed());
+        let sharers = (is_active && seat.is_none()).then(|| contrast.sharers(&listed)).flatten();
+        let named = seat.as_ref().map(|seat| seat.function.clone());
+        let functions = named.into_iter().chain(listed.iter().map(|&function| contrast.describe(function)));
+        let functions = functions.unique_by(|function| function.name.clone()).take(LISTED).collect();
+        Difference { reason, seat, sharers: sharers.unwrap_or_default(), functions }
     }
 }
 
@@ -118,32 +123,64 @@ impl<'a> Contrast<'a> {
         self.own_time(function) - self.usual_time(function)
     }
 
+    /// The standard error of its excess.
+    fn noise(&self, function: NameId) -> f64 {
+        error(self.own, self.own_time(function)).hypot(error(self.usual, self.usual_time(function)))
+    }
+
     /// Whether chance cannot explain its excess. Nor may chance be as large as what is to be explained.
     fn is_sure(&self, function: NameId) -> bool {
-        let (own, usual) = (self.own_time(function), self.usual_time(function));
-        let noise = error(self.own, own).hypot(error(self.usual, usual));
-        (self.own.samples * own / self.own.active).round() >= LEAST_SAMPLES
-            && (own - usual).min(self.own.active - self.usual.active) >= SURE * noise
+        (self.own.samples * self.own_time(function) / self.own.active).round() >= LEAST_SAMPLES
+            && self.excess(function).min(self.own.active - self.usual.active) >= SURE * self.noise(function)
     }
 
     fn seat(&self) -> Option<Seat> {
-        let has_most =
-            |function: &NameId| self.excess(*function) >= MOST * self.whole && self.is_sure(*function);
-        let holders = |stack| {
-            Vec::from_iter(self.sampled.accountable(stack).map(|frame| frame.function).filter(has_most))
+        let has_most = |function: NameId| {
+            let excess = self.excess(function);
+            excess >= MOST * self.whole
+                && excess - self.noise(function) > self.whole / 2.0
+                && self.is_sure(function)
         };
-        let stacks = self.own.stacks.iter().map(|&(stack, time)| (holders(stack), time));
+        let stacks = self.own.stacks.iter().map(|&(stack, time)| (self.chain(stack, has_most), time));
         let (chain, _) = stacks.max_by(|a, b| a.0.len().cmp(&b.0.len()).then(a.1.total_cmp(&b.1)))?;
-        let better = |callee, caller| if self.says_more(caller, callee) { caller } else { callee };
-        let named = chain.iter().copied().reduce(better)?;
+        let named = self.most_telling(&chain)?;
         let callers = chain.iter().copied().skip_while(|&function| function != named).skip(1);
         let parting =
             callers.filter(|&caller| self.knows_usual(caller) && self.usual_time(caller) == 0.0).last();
         Some(Seat {
             function: self.describe(named),
             share: (self.excess(named) / self.whole).min(1.0),
-            under: parting.map(|caller| self.sampled.catalog.names.text(caller).into()),
+            under: parting.map(|caller| self.name(caller)),
         })
+    }
+
+    /// A few of the listed functions, of which none calls another, if together they have most of the extra time.
+    fn sharers(&self, listed: &[NameId]) -> Option<Vec<String>> {
+        let chains = self.own.stacks.iter().map(|&(stack, _)| self.chain(stack, |own| listed.contains(&own)));
+        let chains = Vec::from_iter(chains.unique());
+        let telling = Vec::from_iter(chains.iter().filter_map(|chain| self.most_telling(chain)));
+        // A callee gives way to a caller that says more, and otherwise the caller does.
+        let gives_way = |function: &NameId| {
+            let is_beaten = |chain: &Vec<NameId>| self.most_telling(chain) != Some(*function);
+            chains.iter().any(|chain| chain.contains(function) && is_beaten(chain))
+        };
+        let apart = listed.iter().filter(|own| telling.contains(own) && !gives_way(own));
+        let few = Vec::from_iter(apart.copied().take(SHARERS));
+        let excess: f64 = few.iter().map(|&function| self.excess(function)).sum();
+        (few.len() > 1 && excess >= MOST * self.whole)
+            .then(|| few.into_iter().map(|own| self.name(own)).collect())
+    }
+
+    /// The chosen functions on a stack, the innermost first.
+    fn chain(&self, stack: StackId, is_chosen: impl Fn(NameId) -> bool) -> Vec<NameId> {
+        self.sampled.accountable(stack).map(|frame| frame.function).filter(|&own| is_chosen(own)).collect()
+    }
+
+    fn most_telling(&self, chain: &[NameId]) -> Option<NameId> {
+        chain
+            .iter()
+            .copied()
+            .reduce(|callee, caller| if self.says_more(caller, callee) { caller } else { callee })
     }
 
     /// It does if the callee also runs for others, and no longer than usual; or is a library's, without source.
@@ -154,13 +191,18 @@ impl<'a> Contrast<'a> {
                 || has_source(caller) && !has_source(callee))
     }
 
-    fn listed(&self) -> impl Iterator<Item = FunctionExcess> {
-        let is_large = |&function: &NameId| self.excess(function) >= LEAST_LISTED * self.whole;
+    /// The most extra time first.
+    fn listed(&self) -> Vec<NameId> {
+        let is_large = |&own: &NameId| self.excess(own) >= LEAST_LISTED * self.whole && self.is_sure(own);
         let mut large = Vec::from_iter(self.own.functions.keys().copied().filter(is_large));
-        large.retain(|&function| self.is_sure(function));
         let name = |function: NameId| &self.sampled.catalog.names[function];
         large.sort_by(|&a, &b| self.excess(b).total_cmp(&self.excess(a)).then_with(|| name(a).cmp(name(b))));
-        large.into_iter().map(|function| self.describe(function))
+        large.truncate(LISTED);
+        large
+    }
+
+    fn name(&self, function: NameId) -> String {
+        self.sampled.catalog.names.text(function).into()
     }
 
     fn hot_line(&self, function: NameId) -> Location {
@@ -173,7 +215,7 @@ impl<'a> Contrast<'a> {
     fn describe(&self, function: NameId) -> FunctionExcess {
         let (names, Location { file, line }) = (&self.sampled.catalog.names, self.hot_line(function));
         FunctionExcess {
-            name: names.text(function).into(),
+            name: self.name(function),
             file: (line > 0).then(|| names.text(file).into()),
             line: (line > 0).then_some(line),
             time: self.own_time(function),

@@ -31,6 +31,13 @@ pub(crate) struct Profile {
     pub(super) stacks: Vec<(StackId, f64)>,
 }
 
+impl Profile {
+    /// Of a time about which nothing else is known.
+    pub fn unseen(time: f64) -> Self {
+        Self { time, active: time, unplaced: time, ..Self::default() }
+    }
+}
+
 impl Sampled<'_> {
     /// Times and counts are multiplied by `scale`.
     pub fn profile(&self, spent: &Spent, scale: f64) -> Profile {

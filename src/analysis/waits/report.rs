@@ -154,6 +154,8 @@ pub struct WaitCause {
     pub functions: Vec<FunctionExcess>,
     #[serde(skip)]
     pub(crate) seat: Option<Seat>,
+    #[serde(skip)]
+    pub(crate) sharers: Vec<String>,
     /// The calls that were late. `None` for time outside all calls.
     #[serde(skip)]
     pub(crate) calls: Option<(ContainerId, PathId)>,
@@ -204,6 +206,7 @@ pub(super) fn report(
             reason: difference.reason,
             functions: difference.functions,
             seat: difference.seat,
+            sharers: difference.sharers,
             who: namer.who(delay.0),
             at: namer.at(delay.1).marked_outside(charges.costs[&delay].outside / cost),
             outside_phase: charges.costs[&delay].outside,
