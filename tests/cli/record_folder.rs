@@ -119,7 +119,7 @@ fn ranks_record_themselves_on_a_file_system_without_locks() {
     for ranks in [6, 5, 4] {
         let record = "env LD_PRELOAD=$PWD/lockless.so ranklens record --force -o run ./app pass";
         bench.shell(&format!("{} {record}; ranklens summary --strict run", launcher(OPEN_MPI, ranks))).ok();
-        assert_eq!(bench.shell("ls -A run | grep -cv ^symbols-").ok(), format!("{ranks}\n"));
+        assert_eq!(bench.shell("ls -A run | grep -cv ^symbols-").ok(), format!("{}\n", 2 * ranks));
     }
 }
 
@@ -148,7 +148,8 @@ fn nothing_of_an_earlier_recording_is_left() {
     bench.record("--runs 3", OPEN_MPI, 3, "./app pass").ok();
     bench.shell("ranklens record -o run ./app none").fails_with(2, "pass --force");
     bench.record("--runs 2", OPEN_MPI, 2, "./app pass").ok();
-    let files = "rank-0.0.events\nrank-1.0.events\nsymbols.json\n";
+    let of_ranks = "rank-0.0.events\nrank-0.samples\nrank-1.0.events\nrank-1.samples\n";
+    let files = format!("{of_ranks}symbols.json\n");
     assert_eq!(bench.shell("ls -A run; ls -A run/run-2").ok(), format!("run-1\nrun-2\n{files}"));
     bench.record("", OPEN_MPI, 2, "./app pass").ok();
     assert_eq!(bench.shell("ls -A run").ok(), files);
@@ -156,7 +157,7 @@ fn nothing_of_an_earlier_recording_is_left() {
     // The same where each rank records itself.
     bench.record("", OPEN_MPI, 3, "./app pass").ok();
     bench.shell(&format!("{} ranklens record --force -o run ./app pass", launcher(OPEN_MPI, 2))).ok();
-    assert_eq!(bench.shell("ls -A run | grep -v ^symbols-").ok(), "rank-0.0.events\nrank-1.0.events\n");
+    assert_eq!(bench.shell("ls -A run | grep -v ^symbols-").ok(), of_ranks);
     bench.shell("ranklens summary --strict run").ok();
 }
 

@@ -117,7 +117,10 @@ KEPT void uneven_loop(void) {
   sink = 12;
 }
 
-KEPT void exchange(void) { BARRIER(), BARRIER(); }
+KEPT void exchange(void) {
+  BARRIER();
+  BARRIER();
+}
 
 KEPT void solve(void) {
   for (int step = 0; step < 40; step++) exchange(), leaf(0.004);

@@ -44,12 +44,13 @@ static inline __attribute__((no_sanitize_address)) uintptr_t word_at(struct boun
   return address % sizeof address == 0 && is_within(bounds, address) ? *(const uintptr_t *)address : 0;
 }
 
-/* The guess for code that has no tables. */
+/* The guesses for code that has no tables. The first is for a stub, where a register holds the return address. */
+static const struct layout WITHOUT_FRAME = {{FROM_SP, 0, 0}, {UNCHANGED, 0, 0}, {UNCHANGED, 0, 0}};
 static const struct layout WITH_FRAME_POINTER = {{FROM_FP, 0, 16}, {FROM_BASE, 0, -8}, {FROM_BASE, 0, -16}};
 
 static __attribute__((noinline)) void learn_rule(struct rule *rule, uintptr_t pc) {
   const struct module *module = module_at(pc - 1);
-  *rule = (struct rule){pc, frame_at(pc), {0, 0, WITH_FRAME_POINTER}, NO_CALL, module && module->is_ours};
+  *rule = (struct rule){.pc = pc, .frame = frame_at(pc), .call_target = NO_CALL, .is_ours = module && module->is_ours};
   if (!module) return;
   describe(module, pc - 1, &rule->description);
   if (pc - module->start >= LONGEST_CALL) rule->call_target = call_target((const uint8_t *)pc);
@@ -78,9 +79,9 @@ enum outcome { STEPPED, OUTERMOST, LOST };
 /* Moves to the caller, and tells where its return address lies. Where it is lost, the cursor stays. */
 static inline enum outcome step(struct unwinder *unwinder, struct bounds bounds, struct cursor *at, uintptr_t *slot) {
   const struct description own = rule_for(unwinder, at->pc)->description;
-  const struct layout *layout = &own.layout;
-  if (layout->return_address.anchor == UNDEFINED) return OUTERMOST;
   int is_guess = !own.function;
+  const struct layout *layout = !is_guess ? &own.layout : at->link ? &WITHOUT_FRAME : &WITH_FRAME_POINTER;
+  if (layout->return_address.anchor == UNDEFINED) return OUTERMOST;
   if (is_guess && bounds.high == ALL_MEMORY.high) return LOST;
   uintptr_t base = address_of(layout->base, at, 0);
   if (layout->base.is_indirect) base = word_at(bounds, base);
