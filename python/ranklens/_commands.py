@@ -84,7 +84,7 @@ def counters(
     trials: int = 2500,
     seed: int = 1,
 ) -> Counters:
-    """Which hardware resource explains a region's loss of efficiency? It takes a table, or recordings of several sizes."""
+    """Which hardware resource explains a region's loss of efficiency? It takes a table, or runs of several sizes."""
     files = [[file, *runs]] if against is None else [[file, *runs], [against]]
     fitting = {"solver": solver, "trials": trials, "seed": seed}
     request = {"files": files, "phase": phase, "procs": [*procs], "arch": arch, **fitting}

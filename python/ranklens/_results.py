@@ -162,8 +162,8 @@ class Waits(Result):
 
     @property
     def causes(self) -> pa.Table:
-        columns = "container:text rank:int place:text frames:texts cost:real spread:real may_have_waited:bool"
-        return _table(self._data["causes"], f"{columns} function:text reason:text")
+        columns = "container:text rank:int place:text frames:texts cost:real spread:real outside_phase:real"
+        return _table(self._data["causes"], f"{columns} may_have_waited:bool function:text reason:text")
 
     @property
     def critical_path(self) -> pa.Table:

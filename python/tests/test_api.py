@@ -21,6 +21,7 @@ RESULTS = {
         detector="sstd", sigma=3
     ),
     ("waits", STENCIL): lambda: ranklens.open(STENCIL).waits(),
+    ("waits", STENCIL, "--phase=PMPI_Waitall"): lambda: ranklens.open(STENCIL).phase("PMPI_Waitall").waits(),
     ("races", AMG / "run-1"): lambda: ranklens.open(AMG / "run-1").races(),
     ("diff", AMG, "--match-ranks"): lambda: ranklens.diff(AMG, match_ranks=True),
     ("compare", AMG / "run-1", AMG / "run-2"): lambda: ranklens.compare(ranklens.open(AMG / "run-1"), AMG / "run-2"),

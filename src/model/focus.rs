@@ -109,11 +109,19 @@ pub(crate) struct Focus {
     pub bounds: Bounds,
     /// For each container. Threads that follow their rank share its spans.
     pub spans: Vec<Arc<Spans>>,
+    /// Computation at the edge of a span that is shorter than this may not be the phase's. 0 if edges are exact.
+    pub blur: f64,
 }
 
 impl Focus {
     pub fn of(&self, container: ContainerId) -> &Spans {
         &self.spans[container.index()]
+    }
+
+    /// Whether the length of some computation is only an estimate.
+    pub fn blurs(&self, container: ContainerId, start: f64, length: f64) -> bool {
+        let is_at_edge = |(from, to): Span| start <= from || to - start <= length;
+        length < self.blur && self.of(container).around(start).is_some_and(is_at_edge)
     }
 }
 

@@ -342,6 +342,18 @@ fn samples_find_a_functions_computation_in_long_and_in_short_gaps() {
 }
 
 #[test]
+fn a_delay_that_samples_cannot_place_is_no_anomaly_of_a_function() {
+    let bench = loop_of_steps(2000, 23.17);
+    // Without two of its calls, a gap is three times as long, and still has hardly a sample.
+    converted(&bench.path("run"), "csv", &bench.path("csv"));
+    let columns = "container_id,type_id,value,start,end,depth,file,line";
+    let mut states = lines_of(&bench.path("csv"), "states", columns);
+    states.splice(301..308, ["1,3,computation,1000,1029,1,a.c,2".into()]);
+    write_table(&bench.path("run"), "states", &format!("{columns}\n{}", states.join("\n")));
+    assert_eq!(["", "--phase step"].map(|flag| bench.json(&format!("anomalies run {flag}"))["count"].clone()), [1, 0]);
+}
+
+#[test]
 fn what_samples_cannot_tell_is_said() {
     let bench = loop_of_steps(20, 0.731);
     for command in ["waits", "anomalies", "races", "diff run", "report -o page.html"] {

@@ -30,7 +30,7 @@ use self::totals::Census;
 use crate::analysis::cut::Scissors;
 use crate::analysis::frames::NamedTree;
 use crate::error::{Error, Result};
-use crate::model::{Anomaly, AnomalyTable, Call, CallTree, PathId, Run, States};
+use crate::model::{Anomaly, AnomalyTable, COMPUTATION, Call, CallTree, PathId, Run, States};
 use crate::progress::Step;
 
 /// How anomalies are told from normal calls.
@@ -149,7 +149,7 @@ impl Detection {
         let (tracks, step) = (&run.tables.states, Step::counted("finding anomalies", 3));
         // Waits are found in the whole run, and use the same tree.
         let of_whole = run.narrowed_from.as_ref().map(|whole| CallTree::of(&whole.tables.states));
-        let table = if run.is_only_sampled() {
+        let mut table = if run.is_only_sampled() {
             AnomalyTable { blocks: vec![Vec::new(); tracks.len()], tree: of_whole.unwrap_or_default() }
         } else if settings.detector == Detector::Robust {
             let mut learner = Learner::default();
@@ -162,6 +162,13 @@ impl Detection {
             let tree = of_whole.unwrap_or_else(|| CallTree::of(tracks));
             AnomalyTable { blocks: stepwise::detect(run, &tree, settings), tree }
         };
+        if let Some(focus) = &run.focus {
+            let is_blurred = |own: &Anomaly| {
+                run.catalog.names[table.tree[own.path].name] == *COMPUTATION.as_bytes()
+                    && focus.blurs(own.container, own.start, own.duration)
+            };
+            table.blocks.iter_mut().for_each(|block| block.retain(|own| !is_blurred(own)));
+        }
         Ok(Self::of(run, Arc::new(table), Some(settings.detector)))
     }
 

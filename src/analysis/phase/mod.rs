@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use self::naming::Subject;
 pub(crate) use self::rows::stand_alone;
-use self::sampled::Sightings;
+use self::sampled::{Sightings, long_gap};
 use crate::error::{Error, Result};
 use crate::model::{Bounds, COMPUTATION, Catalog, ContainerId, Focus, NameId, Run, Span, Spans, States};
 use crate::progress::Step;
@@ -31,7 +31,9 @@ pub(crate) fn narrow(mut run: Run, wanted: &str) -> Result<Run> {
         }
     };
     give_groups_their_spans(&run, &mut spans);
-    let focus = Arc::new(Focus { name: run.catalog.names.text(name).into(), bounds, spans });
+    let is_estimated = matches!(bounds, Bounds::MpiCallsAndSamples | Bounds::Samples);
+    let blur = if is_estimated { long_gap(&run.tables.samples) } else { 0.0 };
+    let focus = Arc::new(Focus { name: run.catalog.names.text(name).into(), bounds, spans, blur });
     let tables = rows::within(&run, &focus, sightings.as_ref());
     let catalog = rows::catalog_within(&run.catalog, &focus);
     run.focus = Some(focus);

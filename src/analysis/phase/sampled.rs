@@ -102,6 +102,11 @@ impl Sightings {
     }
 }
 
+/// From what length a gap is parted by its own samples. There must be some.
+pub(super) fn long_gap(samples: &[Sample]) -> f64 {
+    LONG_GAP * usual_weight(samples)
+}
+
 fn usual_weight(samples: &[Sample]) -> f64 {
     let mut weights = Vec::from_iter(samples.iter().map(|sample| sample.weight));
     *weights.select_nth_unstable_by(samples.len() / 2, f64::total_cmp).1
