@@ -134,14 +134,8 @@ impl Scissors {
 
     /// A sample keeps the part of its weight that lies within the window.
     fn cut_samples(&self, tables: &mut Tables) {
-        tables.samples.retain_mut(|sample| {
-            let (since, time) = (sample.time - sample.weight, sample.time);
-            if since < self.from || time > self.to {
-                sample.time = time.min(self.to);
-                sample.weight = sample.time - since.max(self.from);
-            }
-            self.containers[sample.container.index()] && sample.weight > 0.0
-        });
+        let chosen = tables.samples.iter().filter(|sample| self.containers[sample.container.index()]);
+        tables.samples = chosen.filter_map(|sample| sample.within(self.from, self.to)).collect();
     }
 
     /// What was used or counted in a stretch cannot be divided, so one that crosses an edge goes.

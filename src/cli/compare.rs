@@ -6,10 +6,12 @@ use super::source::Sources;
 use super::terminal::{self, Page, Presentation};
 use super::{FOUND, Out};
 use crate::analysis::comparison::PathChange;
+use crate::analysis::comparison::functions::FunctionChange;
+use crate::analysis::words::{rank_list, short_name};
 use crate::error::{Error, Result};
 use crate::findings::comparison::{Comparison, UNCHANGED, compare};
 
-/// Tell which call paths got slower or faster from one run to another
+/// Tell which functions and call paths got slower or faster from one run to another
 #[derive(Args)]
 #[command(after_help = "Example:\n  ranklens compare --check --threshold 20 before after")]
 pub(super) struct Arguments {
@@ -17,7 +19,7 @@ pub(super) struct Arguments {
     sources: Sources,
     #[command(flatten)]
     presentation: Presentation,
-    /// Ignore changes of a path's time below this
+    /// Ignore changes of a function's or a path's time below this
     #[arg(long, value_name = "PERCENT", default_value = "10", value_parser = share)]
     threshold: f64,
     /// Exit with status 3 if a path got slower, or a new one takes more than the threshold of the whole
@@ -56,7 +58,11 @@ pub(super) fn describe(page: &mut Page, found: &Comparison, top: usize) {
     page.paragraph(&found.anomalies_in_words());
     let changed = Vec::from_iter(found.changes());
     if changed.is_empty() {
-        return page.paragraph(UNCHANGED);
+        page.paragraph(UNCHANGED);
+    }
+    functions(page, found, top);
+    if changed.is_empty() {
+        return;
     }
     page.heading("Exclusive time per rank");
     let row = |path: &&PathChange| {
@@ -75,4 +81,23 @@ pub(super) fn describe(page: &mut Page, found: &Comparison, top: usize) {
         changed.iter().take(top).map(row),
     );
     page.more(changed.len(), top, "other change");
+}
+
+fn functions(page: &mut Page, found: &Comparison, top: usize) {
+    if found.functions.is_empty() {
+        return found.why_no_functions().into_iter().for_each(|reason| page.paragraph(reason));
+    }
+    page.heading("Own time of functions per rank");
+    let row = |function: &FunctionChange| {
+        let [before, after, scatter] = [function.times[0], function.times[1], function.scatter]
+            .map(|time| found.time_unit.duration(time));
+        let ranks = if function.ranks.is_empty() { "mean of all".into() } else { rank_list(&function.ranks) };
+        let (name, at) = (short_name(&function.name).into(), function.at().brief().unwrap_or_default());
+        [function.verdict.into(), before, after, scatter, ranks, name, at]
+    };
+    page.table(
+        ["", ">before", ">after", ">scatter", "on", "function", "at"],
+        found.functions.iter().take(top).map(row),
+    );
+    page.more(found.functions.len(), top, "other function");
 }

@@ -12,6 +12,7 @@ mod follow;
 mod manual;
 mod options;
 mod record;
+mod sampled;
 mod source;
 mod study;
 mod summary;

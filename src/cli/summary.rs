@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 
 use super::Out;
 use super::cluster::{Cluster, Connect};
+use super::sampled;
 use super::source::{self, Source};
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::contents::profile::StateProfile;
@@ -62,12 +63,14 @@ pub(super) fn describe(page: &mut Page, summary: &Summary, top: usize) {
     page.about(&summary.phase);
     contents(page, summary, top);
     phases(page, summary, top);
+    sampled::functions(page, summary, top);
     states(page, &summary.profile, summary.time_unit, top);
     if summary.recording.is_some() {
         page.line("The count of a function is that of its stretches between MPI calls, not of its calls.");
     }
     if !summary.time_unit.is_logical() {
         balance(page, summary);
+        sampled::threads(page, summary, top);
     }
     messages(page, summary, top);
 }
@@ -128,10 +131,11 @@ fn contents(page: &mut Page, summary: &Summary, top: usize) {
             ));
         }
     }
+    sampled::setup(page, summary);
     if !summary.findings.is_empty() {
         page.heading("Findings");
         for finding in &summary.findings {
-            let more = if finding.time.is_some() {
+            let more = if ["waits", "anomalies"].contains(&finding.topic) && finding.time.is_some() {
                 format!(" (More: ranklens {})", finding.topic)
             } else {
                 String::new()

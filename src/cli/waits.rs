@@ -92,4 +92,9 @@ pub(super) fn describe(page: &mut Page, waits: &Waits, top: usize) {
         percent(own.serialisation),
         percent(own.transfer)
     ));
+    if let Some(hybrid) = waits.hybrid {
+        let [parallel, mpi, threads] =
+            [own.parallel, hybrid.mpi.parallel, hybrid.threads.parallel].map(percent);
+        page.line(&format!("parallel {parallel} = MPI {mpi} × threads {threads}"));
+    }
 }

@@ -6,13 +6,15 @@ use super::finding::{Claim, Finding, Wording};
 use super::phase::{About, require_same};
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::anomalies::{Detection, Settings};
+use crate::analysis::comparison::functions::{FunctionChange, is_sampled};
 use crate::analysis::comparison::{Changes, Flame, PathChange, changes, check};
-use crate::analysis::words::{count, counted, percent};
+use crate::analysis::contents::functions::SourceLine;
+use crate::analysis::words::{count, counted, percent, rank_list};
 use crate::error::Result;
 use crate::model::{Bounds, Run, TimeUnit};
 use crate::progress::Step;
 
-/// How many changes get a finding. The table has all.
+/// How many changes of functions, and of paths, get a finding. The tables have all.
 const WORDED_CHANGES: usize = 3;
 
 /// What is said in place of a table of changes.
@@ -39,6 +41,10 @@ pub struct Comparison {
     pub findings: Vec<Finding>,
     /// Real changes first, each the largest first.
     pub paths: Vec<PathChange>,
+    /// Whether they have samples. Functions are compared only if both have.
+    pub sampled: [bool; 2],
+    /// The sampled functions that really changed, the most first.
+    pub functions: Vec<FunctionChange>,
     #[serde(skip)]
     pub(crate) flames: Vec<Flame>,
 }
@@ -54,11 +60,11 @@ pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
     check(runs)?;
     let detections =
         [Detection::new(runs[0], &Settings::default())?, Detection::new(runs[1], &Settings::default())?];
-    let Changes { identical, time_unit, durations, ranks, paths, flames } =
+    let Changes { identical, time_unit, durations, ranks, paths, functions, flames } =
         changes(runs, detections.each_ref().map(|own| &*own.table), threshold);
     let anomalies =
         [0, 1].map(|side| detections[side].sums().scaled(runs[side].time_unit().size_in(time_unit)));
-    let phase = About::of(&runs);
+    let (phase, sampled, findings) = (About::of(&runs), runs.map(is_sampled), Vec::new());
     let found = Comparison {
         identical,
         time_unit,
@@ -66,12 +72,15 @@ pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
         durations,
         ranks,
         anomalies,
-        findings: Vec::new(),
+        findings,
         paths,
+        sampled,
+        functions,
         flames,
     };
-    let word = |path: &PathChange| Finding::of(Claim::Change(path.clone()), time_unit);
-    Ok(Comparison { findings: found.changes().take(WORDED_CHANGES).map(word).collect(), ..found })
+    let grown = found.functions.iter().take(WORDED_CHANGES).cloned().map(Claim::Growth);
+    let claims = grown.chain(found.changes().take(WORDED_CHANGES).cloned().map(Claim::Change));
+    Ok(Comparison { findings: claims.map(|claim| Finding::of(claim, time_unit)).collect(), ..found })
 }
 
 impl Comparison {
@@ -93,6 +102,18 @@ impl Comparison {
         format!("Anomalies went from {before} to {after}.")
     }
 
+    /// What is said in place of a table of functions, if a run has samples.
+    pub(crate) fn why_no_functions(&self) -> Option<&'static str> {
+        match self.sampled {
+            [true, true] => {
+                Some("No function changed by more than the threshold and the noise of samples and runs.")
+            }
+            [true, false] => Some("The second run has no samples, so functions cannot be compared."),
+            [false, true] => Some("The first run has no samples, so functions cannot be compared."),
+            [false, false] => None,
+        }
+    }
+
     /// The paths that really changed, the most first.
     pub(crate) fn changes(&self) -> impl Iterator<Item = &PathChange> {
         self.paths.iter().filter(|path| path.verdict != "same")
@@ -105,6 +126,42 @@ impl Comparison {
             path.verdict == "slower" || (path.verdict == "appeared" && path.times[1] > threshold * whole)
         };
         self.paths.iter().any(is_worse)
+    }
+}
+
+impl FunctionChange {
+    pub(crate) fn at(&self) -> SourceLine {
+        SourceLine { file: self.file.clone(), line: self.line }
+    }
+}
+
+impl Wording for FunctionChange {
+    fn topic(&self) -> &'static str {
+        "compare"
+    }
+
+    fn text(&self, unit: TimeUnit) -> String {
+        let ([before, after], name) = (self.times, self.at().after(&self.name));
+        let [from, to] = self.times.map(|time| unit.duration(time));
+        let verb = if after > before { "grew" } else { "shrank" };
+        let mut text = match &self.ranks[..] {
+            [] => format!("{name} {verb} from {from} to {to} per rank"),
+            [_] => format!("{name} {verb} on {}, from {from} to {to}", rank_list(&self.ranks)),
+            ranks => format!("{name} {verb} on {}, from {from} to {to} each", rank_list(ranks)),
+        };
+        text += &format!(" (± {}).", unit.duration(self.scatter));
+        if (self.blocked[1] - self.blocked[0]) / (after - before) > 0.5 {
+            text += " Most of the change is time blocked, as in a sleep, a write or a lock.";
+        }
+        text
+    }
+
+    fn time_at_stake(&self) -> Option<f64> {
+        Some((self.times[1] - self.times[0]).abs())
+    }
+
+    fn function(&self) -> Option<&str> {
+        Some(&self.name)
     }
 }
 

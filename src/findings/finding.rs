@@ -5,6 +5,9 @@ use serde::Serialize;
 use super::{caveats, counters, culprits, divergence, races, remarks, stalls, waits};
 use crate::analysis::anomalies::leads::Lead;
 use crate::analysis::comparison::PathChange;
+use crate::analysis::comparison::functions::FunctionChange;
+use crate::analysis::contents::crowding::Crowding;
+use crate::analysis::contents::idling::Idling;
 use crate::model::TimeUnit;
 
 /// Something that stands out.
@@ -13,7 +16,7 @@ use crate::model::TimeUnit;
 pub struct Finding {
     /// It, in a few sentences.
     pub text: String,
-    /// What shows more: a command such as `waits`, or `profile`, `balance`, `messages` or `unfinished`.
+    /// What shows more: a command such as `waits`, or `profile`, `balance`, `threads`, `messages` or `unfinished`.
     pub topic: &'static str,
     /// The time at stake, summed over the ranks, if there is one.
     pub time: Option<f64>,
@@ -35,6 +38,9 @@ pub(super) enum Claim {
     Race(races::Race),
     Anomalies(Box<Lead>),
     Change(PathChange),
+    Growth(FunctionChange),
+    Idling(Idling),
+    Crowding(Crowding),
     Loss(counters::Loss),
     Unjudged(counters::OfRuns),
     Remark(remarks::Remark),
@@ -66,6 +72,9 @@ impl Claim {
             Self::Race(claim) => claim,
             Self::Anomalies(claim) => &**claim,
             Self::Change(claim) => claim,
+            Self::Growth(claim) => claim,
+            Self::Idling(claim) => claim,
+            Self::Crowding(claim) => claim,
             Self::Loss(claim) => claim,
             Self::Unjudged(claim) => claim,
             Self::Remark(claim) => claim,

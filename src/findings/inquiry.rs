@@ -122,9 +122,13 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
     }
 }
 
-/// Of a summary's own remarks, a job's failure comes before all, and the others last.
+/// A job's failure comes before all, and the remarks with no time at stake last.
 fn digest(remarks: &[Finding], ranked: Vec<Finding>) -> Vec<Finding> {
     let is_urgent = |finding: &Finding| matches!(finding.claim, Claim::Remark(Remark::Unfinished(_)));
-    let (urgent, rest): (Vec<_>, Vec<_>) = remarks.iter().cloned().partition(is_urgent);
-    [urgent, ranked, rest].concat()
+    let is_new = |finding: &Finding| remarks.iter().all(|remark| remark.text != finding.text);
+    let mut all = Vec::from_iter(ranked.into_iter().filter(is_new).chain(remarks.iter().cloned()));
+    let weight =
+        |finding: &Finding| if is_urgent(finding) { f64::INFINITY } else { finding.time.unwrap_or(0.0) };
+    all.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
+    all
 }

@@ -18,6 +18,7 @@ pub(crate) mod remarks;
 mod retold;
 pub(crate) mod stalls;
 pub(crate) mod summary;
+mod threads;
 mod victims;
 pub(crate) mod waits;
 

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::finding::Wording;
+use crate::analysis::contents::functions::FunctionProfile;
 use crate::analysis::contents::messages::MessagePair;
 use crate::analysis::contents::profile::{Balance, StateProfile};
 use crate::analysis::words::{capital, count, counted, percent, rank_list, shorten};
@@ -11,6 +12,11 @@ use crate::model::{TimeUnit, Unfinished};
 #[derive(Clone, Debug)]
 pub(super) enum Remark {
     Unfinished(Vec<Unfinished>),
+    /// With its share of the time of all functions.
+    Hottest {
+        function: Box<FunctionProfile>,
+        share: f64,
+    },
     MostTime(StateProfile),
     Balance(Balance),
     /// With the mean number of messages of all pairs.
@@ -32,7 +38,7 @@ impl Wording for Remark {
     fn topic(&self) -> &'static str {
         match self {
             Self::Unfinished(_) => "unfinished",
-            Self::MostTime(_) | Self::LeftOut(_) => "profile",
+            Self::Hottest { .. } | Self::MostTime(_) | Self::LeftOut(_) => "profile",
             Self::Balance(_) => "balance",
             Self::BusyPair { .. } => "messages",
         }
@@ -41,6 +47,7 @@ impl Wording for Remark {
     fn text(&self, unit: TimeUnit) -> String {
         match self {
             Self::Unfinished(threads) => unfinished(threads),
+            Self::Hottest { function, share } => hottest(function, *share, unit),
             Self::MostTime(top) => most_time(top, unit),
             Self::Balance(found) => balance(found, unit),
             Self::BusyPair { pair, mean } => busy_pair(pair, *mean),
@@ -52,6 +59,38 @@ impl Wording for Remark {
             }
         }
     }
+
+    fn function(&self) -> Option<&str> {
+        if let Self::Hottest { function, .. } = self { Some(&function.name) } else { None }
+    }
+}
+
+/// A rank's time is remarked on from this many times the mean.
+const UNEVEN: f64 = 1.5;
+
+fn hottest(function: &FunctionProfile, share: f64, unit: TimeUnit) -> String {
+    /// Its time off the processor or in the kernel is told from this share.
+    const LARGE: f64 = 0.2;
+    let FunctionProfile { name, at, own, blocked, kernel, .. } = function;
+    let mut text = format!(
+        "The program's hottest function is {}: {}, {} of the sampled time.",
+        at.after(name),
+        unit.duration(*own),
+        percent(share)
+    );
+    for (time, words) in [(blocked, "blocked"), (kernel, "in the kernel")] {
+        if *time >= LARGE * own {
+            text += &format!(" It is {words} for {} of that.", percent(time / own));
+        }
+    }
+    if let Some(ranks) = function.ranks.as_ref().filter(|ranks| ranks.is_sure && ranks.imbalance() >= UNEVEN)
+    {
+        text += &format!(" {} has {:.1} times the mean.", shorten(&ranks.busiest), ranks.imbalance());
+    }
+    if function.few_samples {
+        text += &format!(" This rests on only {}.", counted(function.samples, "sample"));
+    }
+    text
 }
 
 /// Ranks that were in the same state are named together.
@@ -85,7 +124,6 @@ fn busy_pair(pair: &MessagePair, mean: f64) -> String {
 }
 
 fn most_time(top: &StateProfile, unit: TimeUnit) -> String {
-    const UNEVEN: f64 = 1.5;
     let (name, time, share) = (shorten(&top.name), unit.duration(top.exclusive), percent(top.share));
     let mut text = format!(
         "{name} takes the most time: {time} over all containers, {share} of all states of the type {}.",
@@ -97,13 +135,20 @@ fn most_time(top: &StateProfile, unit: TimeUnit) -> String {
     text
 }
 
-fn balance(Balance { ranks, mpi_share, imbalance, most, .. }: &Balance, unit: TimeUnit) -> String {
+fn balance(
+    Balance { ranks, mpi_share, imbalance, most, idle_threads, .. }: &Balance,
+    unit: TimeUnit,
+) -> String {
     const UNEVEN: f64 = 1.1;
+    const IDLE: f64 = 0.1;
     let mut text =
         format!("MPI calls take {} of the time of {}.", percent(*mpi_share), counted(*ranks, "rank"));
     if *imbalance >= UNEVEN {
         let (most, time) = (shorten(&most.container), unit.duration(most.time));
         text += &format!(" The rest is uneven: {most} works for {time}, {imbalance:.1} times the mean.");
+    }
+    if let Some(idle) = idle_threads.filter(|&idle| idle >= IDLE) {
+        text += &format!(" Outside MPI, threads have no work for {} of the time.", percent(idle));
     }
     text
 }

@@ -7,11 +7,17 @@ use serde::Serialize;
 use super::finding::{Claim, Finding};
 use super::phase::About;
 use super::remarks::{Omission, Remark};
+use super::threads;
 use crate::analysis::contents::Contents;
+use crate::analysis::contents::functions::{FunctionProfile, functions};
 use crate::analysis::contents::marks::MarkedPhase;
 use crate::analysis::contents::messages::{MessagePair, message_pairs};
 use crate::analysis::contents::profile::{Balance, StateProfile, profile};
-use crate::model::{ContainerPaths, Problem, RecordingFacts, Run, TimeUnit};
+use crate::analysis::contents::setup::{
+    RunSetup, SampledThread, SampledTime, sampled_threads, sampled_time, setup,
+};
+use crate::analysis::spent::teams::Teams;
+use crate::model::{COMPUTATION, ContainerPaths, Problem, RecordingFacts, Run, TimeUnit};
 use crate::progress::Step;
 
 /// The result of `ranklens summary`.
@@ -40,12 +46,20 @@ pub struct Summary {
     pub findings: Vec<Finding>,
     /// The states, the largest exclusive time first.
     pub profile: Vec<StateProfile>,
+    /// The sampled functions, the most self time first.
+    pub functions: Vec<FunctionProfile>,
+    /// The time of all samples, if there are any.
+    pub sampled: Option<SampledTime>,
+    /// That of each thread.
+    pub threads: Vec<SampledThread>,
     /// How evenly the ranks work, if the run has MPI calls.
     pub balance: Option<Balance>,
     /// The links between each pair of containers, the most first.
     pub messages: Vec<MessagePair>,
     /// Every container but the root, each before its children.
     pub containers: Vec<ContainerSummary>,
+    /// What identifies the run, if the input tells.
+    pub setup: Option<RunSetup>,
     /// What a Chimbuko database holds in place of a trace.
     pub database: Option<DatabaseSummary>,
     /// What only a recording knows.
@@ -89,6 +103,10 @@ pub struct ContainerSummary {
     pub type_name: String,
     /// The MPI rank that it is or belongs to.
     pub rank: Option<u32>,
+    /// The host that it ran on.
+    pub host: Option<String>,
+    /// The cores there on which it might run, such as `0-3,8`.
+    pub cores: Option<String>,
     /// When it began.
     pub start: f64,
     /// When it ended.
@@ -112,13 +130,12 @@ pub(crate) fn outline(run: &Run) -> Summary {
 }
 
 /// For a run whose rows have gone into `contents`.
-pub(crate) fn outline_of(
-    run: &Run,
-    Contents { tallies, traffic, marks, events, variables }: Contents,
-) -> Summary {
+pub(crate) fn outline_of(run: &Run, contents: Contents) -> Summary {
+    let Contents { tallies, traffic, marks, spent, counted, events, variables } = contents;
     let (catalog, paths) = (&run.catalog, ContainerPaths::new(&run.catalog));
+    let teams = Teams::of(catalog, &spent, tallies.containers());
     let (profile, messages) =
-        rayon::join(|| profile(run, &tallies, &paths), || message_pairs(traffic, &paths));
+        rayon::join(|| profile(run, &tallies, &teams, &paths), || message_pairs(traffic, &paths));
     let describe = |id| {
         let container: &crate::model::Container = &catalog[id];
         let type_name = catalog.names.text(catalog[container.type_id].name).into();
@@ -126,6 +143,8 @@ pub(crate) fn outline_of(
             path: paths.of(id),
             type_name,
             rank: container.rank,
+            host: container.host.map(|host| catalog.names.text(host).into()),
+            cores: container.cores.map(|cores| catalog.names.text(cores).into()),
             start: container.start,
             end: container.end,
         }
@@ -149,6 +168,10 @@ pub(crate) fn outline_of(
         problems: run.problems(),
         findings: Vec::new(),
         profile: profile.states,
+        functions: functions(catalog, &spent, &teams, &paths),
+        sampled: sampled_time(&spent),
+        threads: sampled_threads(&spent, &teams, &paths),
+        setup: setup(catalog, &counted),
         balance: profile.balance,
         messages,
         containers: catalog.preorder().into_iter().skip(1).map(describe).collect(),
@@ -158,22 +181,37 @@ pub(crate) fn outline_of(
             facts: database.facts.clone(),
         }),
     };
-    let remarks = remarks(&summary).into_iter();
-    summary.findings = remarks.map(|remark| Finding::of(Claim::Remark(remark), run.time_unit())).collect();
+    let word = |remark| Finding::of(Claim::Remark(remark), run.time_unit());
+    let unfinished =
+        run.recording.iter().map(|facts| &facts.unfinished).filter(|threads| !threads.is_empty());
+    summary.findings = (unfinished.cloned().map(Remark::Unfinished).map(word))
+        .chain(threads::findings(catalog, &spent, &teams))
+        .chain(remarks(&summary, catalog.setup.samples_running()).into_iter().map(word))
+        .collect();
     summary
 }
 
-fn remarks(summary: &Summary) -> Vec<Remark> {
+/// The program's function with the most time of its own, if it has enough to matter.
+fn hottest(summary: &Summary) -> Option<Remark> {
+    const NOTABLE: f64 = 0.01;
+    let programs = summary.functions.iter().filter(|function| function.is_programs);
+    let function = programs.rev().max_by(|a, b| a.counted.total_cmp(&b.counted))?;
+    let whole = summary.sampled?.active();
+    let is_mostly_beside_the_work = function.counted < function.own / 2.0;
+    let remark = || Remark::Hottest { function: Box::new(function.clone()), share: function.own / whole };
+    (function.counted > NOTABLE * whole && !is_mostly_beside_the_work).then(remark)
+}
+
+fn remarks(summary: &Summary, samples_running: bool) -> Vec<Remark> {
     /// A pair is remarked on from this many times the mean number of messages.
     const BUSY: f64 = 3.0;
     let mut remarks = Vec::new();
-    if let Some(recording) = summary.recording.as_ref().filter(|recording| !recording.unfinished.is_empty()) {
-        remarks.push(Remark::Unfinished(recording.unfinished.clone()));
-    }
     // Ticks do not say where the time went.
     if !summary.time_unit.is_logical() {
-        remarks
-            .extend(summary.profile.first().filter(|top| top.exclusive > 0.0).cloned().map(Remark::MostTime));
+        remarks.extend(hottest(summary).filter(|_| samples_running));
+        let says_more =
+            |top: &&StateProfile| top.exclusive > 0.0 && (remarks.is_empty() || top.name != COMPUTATION);
+        remarks.extend(summary.profile.first().filter(says_more).cloned().map(Remark::MostTime));
         remarks.extend(summary.balance.clone().map(Remark::Balance));
     }
     if let Some(top) = summary.messages.first() {

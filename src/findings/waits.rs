@@ -12,13 +12,14 @@ use super::finding::{Claim, Finding, Wording};
 use super::headline::Headline;
 use super::patterns::meaning;
 use super::phase::About;
+use super::threads;
 use super::victims::Victims;
 use crate::analysis::anomalies::Detection;
 use crate::analysis::anomalies::causes::Held;
 use crate::analysis::sampled::Reason;
 use crate::analysis::waits;
 use crate::analysis::waits::causes::OutOfReach;
-use crate::analysis::waits::efficiency::Efficiency;
+use crate::analysis::waits::efficiency::{Efficiency, Hybrid};
 use crate::analysis::waits::report::{Account, Critical, Holdup, WaitCause, Waiting, Who};
 use crate::analysis::words::{capital, percent, short_name};
 use crate::error::Result;
@@ -58,6 +59,8 @@ pub struct Waits {
     pub unjudged_calls: Vec<UnjudgedCalls>,
     /// The POP efficiencies.
     pub efficiency: Efficiency,
+    /// Their parts, where threads share the work of a rank.
+    pub hybrid: Option<Hybrid>,
     /// What stands out, in sentences.
     pub findings: Vec<Finding>,
     /// The waiting by call path, pattern and rank, the most first.
@@ -152,7 +155,7 @@ pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
         is_limited: headline.is_limited(),
         time_unit: unit,
         phase: About::of(&[run]),
-        findings,
+        findings: threads::among(findings, run),
         holds: victims.holds(&account.blames),
         total: account.total,
         meanings: occurred.map(|(&pattern, _)| (pattern, meaning(pattern))).collect(),
@@ -160,6 +163,7 @@ pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
         unjudged,
         unjudged_calls,
         efficiency: account.efficiency,
+        hybrid: account.efficiency.hybrid,
         waiting: account.waiting,
         causes: account.causes,
         critical_path: account.critical_path,

@@ -8,7 +8,7 @@ use std::ops::{Index, IndexMut};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Communicator, FieldColumn, NameId, Names, Setup, Stacks, TimeUnit};
+use super::{Communicator, FieldColumn, NameId, Names, Setup, StackId, Stacks, TimeUnit};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct TypeId(pub u32);
@@ -176,7 +176,7 @@ impl Catalog {
 
     /// Joins two catalogs that grew from one, which had all the containers.
     pub fn absorb(&mut self, other: &Self) -> Renaming {
-        let mut renaming = Renaming { names: self.names.absorb(&other.names), types: Vec::new() };
+        let mut renaming = Renaming { names: self.names.absorb(&other.names), ..Renaming::default() };
         for (id, theirs) in (0..).map(TypeId).zip(&other.types) {
             let (name, parent) = (renaming.name(theirs.name), theirs.parent);
             let is_shared = self
@@ -189,7 +189,7 @@ impl Catalog {
                 self.type_of(name, theirs.kind, parent.unwrap_or_default())
             });
         }
-        self.stacks.absorb(&other.stacks, |name| renaming.name(name));
+        renaming.stacks = self.stacks.absorb(&other.stacks, |name| renaming.name(name));
         other.container_ids().for_each(|id| self.widen(id, (other[id].start, other[id].end)));
         renaming
     }
@@ -306,16 +306,21 @@ impl Catalog {
     }
 }
 
-/// The ids that a catalog has for the names and types of one that it absorbed.
+/// The ids that a catalog has for the names, types and stacks of one that it absorbed.
 #[derive(Default)]
 pub(crate) struct Renaming {
     names: Vec<NameId>,
     types: Vec<TypeId>,
+    stacks: Vec<StackId>,
 }
 
 impl Renaming {
     pub fn name(&self, name: NameId) -> NameId {
         self.names[name.0 as usize]
+    }
+
+    pub fn stack(&self, stack: StackId) -> StackId {
+        self.stacks[stack.index()]
     }
 
     pub fn track(&self, key: super::TrackKey) -> super::TrackKey {

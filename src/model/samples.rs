@@ -21,6 +21,18 @@ pub(crate) struct Sample {
     pub state: ThreadState,
 }
 
+impl Sample {
+    /// With only the part of its weight that lies between two times, if any does.
+    pub fn within(mut self, from: f64, to: f64) -> Option<Self> {
+        let since = self.time - self.weight;
+        if since < from || self.time > to {
+            self.time = self.time.min(to);
+            self.weight = self.time - since.max(from);
+        }
+        (self.weight > 0.0).then_some(self)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
 pub(crate) enum ThreadState {
     Running,
@@ -181,6 +193,13 @@ pub(crate) struct Setup {
     pub events: Vec<String>,
     /// Those that were wanted, and that the machine cannot count.
     pub missing_events: Vec<String>,
+}
+
+impl Setup {
+    /// Whether the samples, if there are any, show where threads ran and not only where they slept.
+    pub fn samples_running(&self) -> bool {
+        self.sampling.is_none_or(|sampling| sampling.source != SampleSource::None)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,15 +1,21 @@
 //! Which call paths got slower or faster between two runs.
 
 mod fingerprint;
+pub(crate) mod functions;
+mod gaps;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use self::fingerprint::fingerprint;
+use self::functions::{FunctionChange, function_changes};
+use self::gaps::{GapFinder, Gaps};
 use super::frames::{Frames, NamedTree};
 use crate::error::{Error, Result};
-use crate::model::{AnomalyTable, CallTree, Frame, Location, Names, PathId, ProblemKind, Run, TimeUnit};
+use crate::model::{
+    AnomalyTable, COMPUTATION, CallTree, Frame, Location, Names, PathId, ProblemKind, Run, TimeUnit,
+};
 
 /// A change is real beyond this many standard errors.
 const SURE: f64 = 3.0;
@@ -27,6 +33,7 @@ pub(crate) struct Changes {
     pub ranks: [u64; 2],
     /// Real changes first, each the largest first.
     pub paths: Vec<PathChange>,
+    pub functions: Vec<FunctionChange>,
     pub flames: Vec<Flame>,
 }
 
@@ -85,13 +92,15 @@ impl Moments {
 }
 
 /// Adds a run's paths to the common tree, and returns their moments there. Its times are multiplied by `scale`.
+/// With `moves_gaps`, its computation is returned apart.
 fn measure(
     run: &Run,
     anomalies: &AnomalyTable,
     scale: f64,
+    moves_gaps: bool,
     tree: &mut CallTree,
     names: &mut Names,
-) -> HashMap<PathId, Moments> {
+) -> (HashMap<PathId, Moments>, Gaps) {
     let (own, mut common, mut all) =
         (&anomalies.tree, vec![PathId::ROOT], HashMap::<PathId, Moments>::default());
     let functions = run.functions();
@@ -103,27 +112,31 @@ fn measure(
             location: Location::default(),
         }));
     }
+    let computation = run.catalog.names.find(COMPUTATION.as_bytes()).filter(|_| moves_gaps);
     let of_track = |states| {
-        let mut found = HashMap::<PathId, Moments>::default();
+        let (mut found, mut finder) = (HashMap::<PathId, Moments>::default(), GapFinder::default());
         own.calls(states, |call| {
-            found.entry(common[call.path.index()]).or_default().add(Moments::of(call.exclusive * scale))
+            let (name, path, time) = (own[call.path].name, common[call.path.index()], call.exclusive * scale);
+            if Some(name) == computation {
+                return finder.computation(path, time);
+            } else if moves_gaps && functions.get(name).is_some() {
+                finder.call(path);
+            }
+            found.entry(path).or_default().add(Moments::of(time))
         });
-        found
+        (found, finder.finish())
     };
-    run.tables
-        .states
-        .par_iter()
-        .map(of_track)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .flatten()
-        .for_each(|(path, moments)| all.entry(path).or_default().add(moments));
+    let mut gaps = Gaps::default();
+    for (found, found_gaps) in run.tables.states.par_iter().map(of_track).collect::<Vec<_>>() {
+        found.into_iter().for_each(|(path, moments)| all.entry(path).or_default().add(moments));
+        found_gaps.into_iter().for_each(|(gap, moments)| gaps.entry(gap).or_default().add(moments));
+    }
     for anomaly in anomalies.blocks.iter().flatten() {
         let call =
             if run.has_all_calls() { Moments::default() } else { Moments::of(anomaly.severity * scale) };
         all.entry(common[anomaly.path.index()]).or_default().add(Moments { anomalies: 1, ..call });
     }
-    all
+    (all, gaps)
 }
 
 fn rank_count(run: &Run) -> u64 {
@@ -174,8 +187,11 @@ pub(crate) fn changes(runs: [&Run; 2], anomalies: [&AnomalyTable; 2], threshold:
     let time_unit = TimeUnit::common(&runs.map(Run::time_unit));
     let scales = runs.map(|run| run.time_unit().size_in(time_unit));
     let (mut tree, mut names, ranks) = (CallTree::default(), Names::default(), runs.map(rank_count));
-    let measured =
-        [0, 1].map(|side| measure(runs[side], anomalies[side], scales[side], &mut tree, &mut names));
+    let moves_gaps = runs.iter().any(|run| !run.tables.samples.is_empty());
+    let [first, second] = [0, 1]
+        .map(|side| measure(runs[side], anomalies[side], scales[side], moves_gaps, &mut tree, &mut names));
+    let mut measured = [first.0, second.0];
+    gaps::place(&tree, [first.1, second.1], &mut measured);
     let moments = |path| [0, 1].map(|side| measured[side].get(&path).copied().unwrap_or_default());
     let times = |path| [0, 1].map(|side| moments(path)[side].sum / ranks[side] as f64);
     let (named, whole) = (
@@ -223,6 +239,7 @@ pub(crate) fn changes(runs: [&Run; 2], anomalies: [&AnomalyTable; 2], threshold:
         durations: [0, 1].map(|side| runs[side].duration() * scales[side]),
         ranks,
         paths,
+        functions: function_changes(runs, scales, threshold),
         flames,
     }
 }

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::spent::teams::{Team, Teams};
 use crate::analysis::total::ratio;
 use crate::model::{
     ContainerId, ContainerPaths, Functions, NameId, Names, Namesakes, Renaming, Run, States, TrackKey, TypeId,
@@ -53,6 +54,8 @@ pub struct Balance {
     pub most: Load,
     /// The rank with the least.
     pub least: Load,
+    /// Where threads share a rank's work: the share of their time outside MPI in which they have none.
+    pub idle_threads: Option<f64>,
 }
 
 /// One container's time.
@@ -113,6 +116,10 @@ impl Tallies {
         }
     }
 
+    pub fn containers(&self) -> impl Iterator<Item = ContainerId> {
+        self.0.keys().map(|track| track.container)
+    }
+
     pub fn states(&self) -> u64 {
         self.0.values().flat_map(IndexMap::values).map(|tally| tally.count).sum()
     }
@@ -147,7 +154,7 @@ fn tally(names: &Names, states: &States) -> Vec<(NameId, Tally)> {
     tallies
 }
 
-pub(crate) fn profile(run: &Run, tallies: &Tallies, paths: &ContainerPaths) -> Profile {
+pub(crate) fn profile(run: &Run, tallies: &Tallies, teams: &Teams, paths: &ContainerPaths) -> Profile {
     let owners = run.catalog.owners();
     let mut types: HashMap<TypeId, (HashSet<ContainerId>, f64)> = HashMap::default();
     let mut values: BTreeMap<(TypeId, NameId), (Tally, BTreeMap<ContainerId, f64>)> = BTreeMap::new();
@@ -181,7 +188,7 @@ pub(crate) fn profile(run: &Run, tallies: &Tallies, paths: &ContainerPaths) -> P
     let mut states: Vec<StateProfile> = values.iter().map(describe).collect();
     states.extend(stored_profile(run));
     states.sort_by(|a, b| b.exclusive.total_cmp(&a.exclusive).then_with(|| a.name.cmp(&b.name)));
-    Profile { states, balance: balance(run, tallies, paths) }
+    Profile { states, balance: balance(run, tallies, teams, paths) }
 }
 
 fn stored_profile(run: &Run) -> impl Iterator<Item = StateProfile> {
@@ -199,7 +206,7 @@ fn stored_profile(run: &Run) -> impl Iterator<Item = StateProfile> {
     })
 }
 
-fn balance(run: &Run, tallies: &Tallies, paths: &ContainerPaths) -> Option<Balance> {
+fn balance(run: &Run, tallies: &Tallies, teams: &Teams, paths: &ContainerPaths) -> Option<Balance> {
     let namesakes = tallies.0.values().flatten().filter(|(_, tally)| tally.is_namesake);
     let functions = Functions::by_name(&run.catalog).without(namesakes.map(|(&name, _)| name));
     let mut in_mpi: BTreeMap<ContainerId, f64> = BTreeMap::new();
@@ -231,5 +238,16 @@ fn balance(run: &Run, tallies: &Tallies, paths: &ContainerPaths) -> Option<Balan
         imbalance: if works { most.1 / mean } else { 1.0 },
         most: load(most),
         least: load(least),
+        idle_threads: idle_threads(teams),
     })
+}
+
+fn idle_threads(teams: &Teams) -> Option<f64> {
+    let times = |team: &Team| {
+        let useful = team.useful(team.outside_mpi).into_iter().sum::<f64>();
+        (useful, team.outside_mpi * team.members.len() as f64)
+    };
+    let hybrid = teams.list.iter().filter(|team| team.is_hybrid);
+    let (useful, outside) = hybrid.map(times).reduce(|a, b| (a.0 + b.0, a.1 + b.1))?;
+    Some((1.0 - ratio(useful, outside, 1.0)).max(0.0))
 }

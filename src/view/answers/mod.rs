@@ -2,6 +2,7 @@
 
 mod anomalies;
 mod diff;
+mod functions;
 mod matrix;
 mod overview;
 mod time;
@@ -39,6 +40,9 @@ pub(super) fn answer(study: &Study, question: &str, params: &Params) -> Result<V
         "tile" => timeline::tile(subject()?, params),
         "range" => timeline::range(subject()?, params),
         "longest" => Ok(timeline::longest(subject()?)),
+        "functions" => functions::functions(subject()?, params),
+        "function" => functions::function(subject()?, params),
+        "samples" => functions::samples(subject()?, params),
         "matrix" => matrix::matrix(subject()?, params),
         _ => Err(unknown("question")),
     }

@@ -15,6 +15,7 @@ pub(super) fn study(study: &Study) -> Value {
             "time_unit": subject.run.time_unit(),
             "phase": About::of(&[&subject.run]),
             "has_waits": subject.inquiry.has_waits(),
+            "has_samples": !subject.run.tables.samples.is_empty(),
             "has_links": !subject.run.tables.links.is_empty(),
         })
     };
@@ -45,6 +46,7 @@ pub(super) fn overview(subject: &Subject) -> Value {
         "findings": summary.findings,
         "profile": summary.profile[..summary.profile.len().min(PROFILE_ROWS)],
         "states": summary.profile.len(),
+        "setup": summary.setup,
         "database": summary.database,
         "anomalies": anomalies,
         "detector": subject.inquiry.detection.detector,

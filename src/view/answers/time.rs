@@ -38,6 +38,7 @@ pub(super) fn waits(subject: &Subject) -> Result<Value> {
         "labels": BTreeMap::from_iter(waits.patterns.keys().map(|pattern| (pattern, label(pattern)))),
         "legend": legend(waits.waiting.iter().map(|own| own.pattern)),
         "efficiency": waits.efficiency,
+        "hybrid": waits.hybrid,
         "findings": waits.findings,
         "ranks": Value::from_iter(ranks),
         "causes": rows(&waits.causes, |own| json!([own.who.container, marked_place(own) + &seat_and_reason(own), own.cost, own.spread])),
@@ -70,6 +71,7 @@ pub(super) fn comparison(study: &Study) -> Result<Value> {
         "time_unit": found.time_unit,
         "durations": found.durations,
         "anomalies": found.anomalies,
+        "functions": rows(&found.functions, |function| json!(function)),
         "flames": found.flames,
         "changes": rows(found.changes(), |path| json!([path.frames.brief(4), path.verdict, path.times, path.scatter])),
     }))

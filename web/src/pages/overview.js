@@ -13,16 +13,16 @@ const EVIDENCE = {
   unfinished: ["timeline", "See the timeline"],
   profile: ["timeline", "See the timeline"],
   balance: ["timeline", "See the timeline"],
+  threads: ["timeline", "See the timeline"],
   messages: ["matrix", "See the messages"],
 };
 
 /** @param {{text: string, topic: keyof typeof EVIDENCE, function: string | null}} finding */
 function findingItem(finding) {
   const [page, words] = EVIDENCE[finding.topic];
-  // The function of a wait is a sampled one, by which no page selects.
-  const named = page === "waits" ? null : finding.function;
-  const subject =
-    page === "timeline" ? { search: named, from: null, to: null } : { function: named };
+  // The other findings name sampled functions, by which no page selects.
+  const named = page === "path" ? finding.function : null;
+  const subject = page === "timeline" ? { search: null, from: null, to: null } : { function: named };
   return h("li", {}, h("span", {}, finding.text), link(`${words} →`, { ...UNSELECTED, page, ...subject }));
 }
 

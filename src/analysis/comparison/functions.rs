@@ -1,0 +1,242 @@
+//! Which sampled functions grew or shrank, and on which ranks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::AddAssign;
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use crate::analysis::spent::stacks::answerable;
+use crate::analysis::spent::teams::Teams;
+use crate::analysis::spent::{Spent, is_active, sure_among};
+use crate::analysis::total::ratio;
+use crate::model::{Location, NameId, Owner, Run, StackId, ThreadState};
+
+/// The standard deviation of a function's time from one run of a program to the next, as a share of that time.
+const RUN_TO_RUN: f64 = 0.05;
+/// If the rest of the program changed too, up to this factor is put down to the machine.
+const MOST_DRIFT: f64 = 1.5;
+/// A change must be this share of the time of a rank.
+const NOTABLE: f64 = 0.01;
+/// Some ranks are named if each other rank has less than this share of their change.
+const ELSEWHERE: f64 = 1.0 / 3.0;
+
+/// One sampled function whose time changed. Pairs are (first run, second run).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FunctionChange {
+    /// In full, as its language spells it.
+    pub name: String,
+    /// The source file of its hottest line, or its module.
+    pub file: Option<String>,
+    /// That line, if it is known.
+    pub line: Option<u32>,
+    /// `slower` or `faster`.
+    pub verdict: &'static str,
+    /// The ranks on which it changed, or none if no ranks stand out.
+    pub ranks: Vec<u32>,
+    /// Its own time on each of those ranks, or else on each of all.
+    pub times: [f64; 2],
+    /// The part of that off the processor.
+    pub blocked: [f64; 2],
+    /// The standard error of the difference.
+    pub scatter: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Estimate {
+    time: f64,
+    blocked: f64,
+    variance: f64,
+}
+
+impl AddAssign for Estimate {
+    fn add_assign(&mut self, other: Self) {
+        self.time += other.time;
+        self.blocked += other.blocked;
+        self.variance += other.variance;
+    }
+}
+
+impl Estimate {
+    fn on_cpu(self) -> f64 {
+        self.time - self.blocked
+    }
+
+    fn over(self, ranks: usize) -> Self {
+        let ranks = ranks as f64;
+        Self {
+            time: self.time / ranks,
+            blocked: self.blocked / ranks,
+            variance: self.variance / (ranks * ranks),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Function {
+    ranks: BTreeMap<u32, Estimate>,
+    lines: HashMap<Location, f64>,
+}
+
+/// One run's functions.
+struct Side<'a> {
+    run: &'a Run,
+    functions: BTreeMap<&'a [u8], Function>,
+    /// The time of all functions outside MPI on each rank.
+    ranks: BTreeMap<u32, Estimate>,
+    /// The mean time of a rank, MPI's included.
+    lifetime: f64,
+}
+
+impl<'a> Side<'a> {
+    /// Times are multiplied by `scale`.
+    fn of(run: &'a Run, scale: f64) -> Self {
+        let (catalog, samples) = (&run.catalog, &run.tables.samples);
+        let (teams, answerable) = (Teams::of_run(run, &Spent::of(samples)), answerable(&catalog.stacks));
+        let lifetimes: f64 = teams.list.iter().map(|team| team.lifetime() * scale).sum();
+        let (mut functions, mut ranks) =
+            (HashMap::<NameId, Function>::default(), BTreeMap::<u32, Estimate>::new());
+        let mut previous = None;
+        for sample in
+            samples.iter().filter(|sample| sample.stack != StackId::EMPTY && is_active(sample.state))
+        {
+            let (frame, thread) = (&catalog.stacks[answerable[sample.stack.index()]], sample.container);
+            let (rank, is_blocked) =
+                (catalog[thread].rank.unwrap_or(0), sample.state == ThreadState::Blocked);
+            // Samples are evenly spaced, so a row of them in one function is in doubt only at its ends.
+            let begins_row = previous.replace((thread, frame.function)) != Some((thread, frame.function));
+            let all = ranks.entry(rank).or_default();
+            if frame.owner == Owner::Mpi || (is_blocked && !teams.has(thread)) {
+                continue;
+            }
+            let time = sample.weight * scale;
+            let estimate = Estimate {
+                time,
+                blocked: if is_blocked { time } else { 0.0 },
+                variance: if begins_row { time * time } else { 0.0 },
+            };
+            let function = functions.entry(frame.function).or_default();
+            *function.ranks.entry(rank).or_default() += estimate;
+            *function.lines.entry(frame.location).or_default() += time;
+            *all += estimate;
+        }
+        let functions =
+            functions.into_iter().map(|(name, function)| (&catalog.names[name], function)).collect();
+        Self { run, functions, ranks, lifetime: ratio(lifetimes, teams.list.len() as f64, 0.0) }
+    }
+}
+
+/// A function's time in both runs, with that of all functions on the same ranks.
+#[derive(Clone, Copy)]
+struct Pair {
+    own: [Estimate; 2],
+    all: [Estimate; 2],
+}
+
+impl Pair {
+    fn change(&self) -> f64 {
+        self.own[1].time - self.own[0].time
+    }
+
+    fn scatter(&self) -> f64 {
+        let variance = |own: &Estimate| own.variance + (RUN_TO_RUN * own.on_cpu()).powi(2);
+        self.own.iter().map(variance).sum::<f64>().sqrt()
+    }
+
+    /// The change, without as much of it as a slower or faster machine explains.
+    fn beyond_drift(&self) -> f64 {
+        let [before, after] = [0, 1].map(|side| self.all[side].on_cpu() - self.own[side].on_cpu());
+        let drift = ratio(after, before, 1.0).clamp(1.0 / MOST_DRIFT, MOST_DRIFT);
+        let explained = (drift - 1.0) * self.own[0].on_cpu() * self.change().signum();
+        self.change().abs() - explained.max(0.0)
+    }
+}
+
+struct Judge<'a> {
+    sides: [Side<'a>; 2],
+    threshold: f64,
+}
+
+impl Judge<'_> {
+    /// The mean over the chosen ranks, or over all.
+    fn pair(&self, name: &[u8], chosen: Option<&[u32]>) -> Pair {
+        let mean = |side: &Side, times: Option<&BTreeMap<u32, Estimate>>| {
+            let mut sum = Estimate::default();
+            match chosen {
+                Some(ranks) => ranks.iter().filter_map(|rank| times?.get(rank)).for_each(|&own| sum += own),
+                None => times.into_iter().flat_map(BTreeMap::values).for_each(|&own| sum += own),
+            }
+            sum.over(chosen.map_or(side.ranks.len(), <[u32]>::len).max(1))
+        };
+        let sides = self.sides.each_ref();
+        Pair {
+            own: sides.map(|side| mean(side, side.functions.get(name).map(|function| &function.ranks))),
+            all: sides.map(|side| mean(side, Some(&side.ranks))),
+        }
+    }
+
+    /// `tests` is how many pairs get the same chance.
+    fn is_real(&self, pair: &Pair, tests: usize) -> bool {
+        let notable = NOTABLE * self.sides[0].lifetime.max(self.sides[1].lifetime);
+        pair.beyond_drift() > sure_among(tests) * pair.scatter()
+            && pair.change().abs() > notable.max(self.threshold * pair.own[0].time)
+    }
+
+    /// The ranks on which a function changed in one direction, if the others clearly did not.
+    fn ranks_that_stand_out(&self, name: &[u8], sign: f64) -> Option<Vec<u32>> {
+        let functions = self.sides.iter().filter_map(|side| side.functions.get(name));
+        let having = BTreeSet::from_iter(functions.flat_map(|function| function.ranks.keys().copied()));
+        let pairs = Vec::from_iter(having.into_iter().map(|rank| (rank, self.pair(name, Some(&[rank])))));
+        let real = pairs.iter().filter(|(_, pair)| self.is_real(pair, pairs.len()));
+        let largest =
+            real.map(|(_, pair)| pair.change() * sign).filter(|&change| change > 0.0).reduce(f64::max)?;
+        let changed = pairs.iter().filter(|(_, pair)| pair.change() * sign >= ELSEWHERE * largest);
+        let ranks = Vec::from_iter(changed.map(|&(rank, _)| rank));
+        (ranks.len() < self.sides[0].ranks.len()).then_some(ranks)
+    }
+
+    fn judge(&self, name: &[u8], has_same_ranks: bool) -> Option<FunctionChange> {
+        let mut signs = [1.0, -1.0].into_iter().filter(|_| has_same_ranks);
+        let ranks = signs.find_map(|sign| self.ranks_that_stand_out(name, sign));
+        let pair = self.pair(name, ranks.as_deref());
+        if ranks.is_none() && !self.is_real(&pair, 1) {
+            return None;
+        }
+        let longer = &self.sides[usize::from(pair.change() > 0.0)];
+        let names = &longer.run.catalog.names;
+        let lines = longer.functions.get(name)?.lines.iter();
+        let (hottest, _) =
+            lines.max_by(|a, b| a.1.total_cmp(b.1).then((b.0.line, b.0.file).cmp(&(a.0.line, a.0.file))))?;
+        Some(FunctionChange {
+            name: String::from_utf8_lossy(name).into(),
+            file: hottest.is_known().then(|| names.text(hottest.file).into()),
+            line: (hottest.line > 0).then_some(hottest.line),
+            verdict: if pair.change() > 0.0 { "slower" } else { "faster" },
+            ranks: ranks.unwrap_or_default(),
+            times: pair.own.map(|own| own.time),
+            blocked: pair.own.map(|own| own.blocked),
+            scatter: pair.scatter(),
+        })
+    }
+}
+
+/// Whether a run's samples show where its threads ran.
+pub(crate) fn is_sampled(run: &Run) -> bool {
+    run.catalog.setup.samples_running() && !run.tables.samples.is_empty()
+}
+
+/// The largest change first. There are none unless both runs were sampled.
+pub(super) fn function_changes(runs: [&Run; 2], scales: [f64; 2], threshold: f64) -> Vec<FunctionChange> {
+    if !runs.into_iter().all(is_sampled) {
+        return Vec::new();
+    }
+    let (first, second) = rayon::join(|| Side::of(runs[0], scales[0]), || Side::of(runs[1], scales[1]));
+    let has_same_ranks = first.ranks.keys().eq(second.ranks.keys());
+    let judge = Judge { sides: [first, second], threshold };
+    let names = BTreeSet::from_iter(judge.sides.iter().flat_map(|side| side.functions.keys().copied()));
+    let mut changes = Vec::from_iter(names.into_iter().filter_map(|name| judge.judge(name, has_same_ranks)));
+    let size = |change: &FunctionChange| (change.times[1] - change.times[0]).abs();
+    changes.sort_by(|a, b| size(b).total_cmp(&size(a)));
+    changes
+}

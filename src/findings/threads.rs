@@ -1,0 +1,134 @@
+//! The findings on idle threads, and on ranks and threads that compete for cores.
+
+use super::finding::{Claim, Finding, Wording};
+use crate::analysis::contents::crowding::{Cause, Crowd, Crowding, crowding};
+use crate::analysis::contents::idling::{Extra, Idling, Reason, idling};
+use crate::analysis::spent::Spent;
+use crate::analysis::spent::teams::Teams;
+use crate::analysis::words::{capital, count, percent, rank_list, short_name, shorten};
+use crate::model::{Catalog, ContainerPaths, Run, TimeUnit};
+
+/// How many reasons for idle threads are told.
+const WORDED_REASONS: usize = 2;
+
+/// Puts a run's findings on threads among others, by the time at stake.
+pub(super) fn among(mut others: Vec<Finding>, run: &Run) -> Vec<Finding> {
+    let spent = Spent::of(&run.tables.samples);
+    for finding in findings(&run.catalog, &spent, &Teams::of_run(run, &spent)) {
+        let place = others.iter().position(|other| other.time < finding.time).unwrap_or(others.len());
+        others.insert(place, finding);
+    }
+    others
+}
+
+pub(super) fn findings(catalog: &Catalog, spent: &Spent, teams: &Teams) -> Vec<Finding> {
+    if teams.list.is_empty() {
+        return Vec::new();
+    }
+    let idling =
+        idling(catalog, spent, teams, &ContainerPaths::new(catalog)).into_iter().take(WORDED_REASONS);
+    let claims = idling.map(Claim::Idling).chain(crowding(catalog, teams).into_iter().map(Claim::Crowding));
+    let mut findings = Vec::from_iter(claims.map(|claim| Finding::of(claim, catalog.time_unit)));
+    findings.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
+    findings
+}
+
+impl Wording for Idling {
+    fn topic(&self) -> &'static str {
+        "threads"
+    }
+
+    fn text(&self, unit: TimeUnit) -> String {
+        let loss = format!(
+            "leaves the threads of {} unused for {} of their time",
+            rank_list(&self.ranks),
+            percent(self.share)
+        );
+        let within =
+            |whose: &str| self.reason.extra().map(|extra| where_spent(extra, whose)).unwrap_or_default();
+        match &self.reason {
+            Reason::SlowThread { thread, is_main, work, others, .. } => format!(
+                "A slow thread {loss}: {}{} works for {}, the others for {} on average.{}",
+                if *is_main { "the main thread of " } else { "" },
+                shorten(thread),
+                unit.duration(*work),
+                unit.duration(*others),
+                within("its extra time")
+            ),
+            Reason::Serial(_) => {
+                format!("A serial part, which only the main thread runs, {loss}.{}", within("it"))
+            }
+            Reason::ByTurns => format!(
+                "Even the busiest thread waits in the OpenMP runtime, which {loss}: the slowest thread changes \
+                 from region to region, or the regions are too short."
+            ),
+        }
+    }
+
+    fn time_at_stake(&self) -> Option<f64> {
+        Some(self.time)
+    }
+
+    fn function(&self) -> Option<&str> {
+        self.reason.extra().map(|extra| extra.function.as_str())
+    }
+}
+
+fn where_spent(Extra { function, at, caller, share }: &Extra, whole: &str) -> String {
+    let caller = caller.as_ref().map(|caller| format!(", called from {}", short_name(caller)));
+    format!(" {} of {whole} is in {}{}.", percent(*share), at.after(function), caller.unwrap_or_default())
+}
+
+impl Wording for Crowding {
+    fn topic(&self) -> &'static str {
+        "threads"
+    }
+
+    fn text(&self, unit: TimeUnit) -> String {
+        let are_threads = matches!(self.cause, Cause::NarrowBinding | Cause::TooManyThreads);
+        let who = format!("{}{}", if are_threads { "the threads of " } else { "" }, rank_list(&self.ranks));
+        let (time, share) =
+            (unit.duration(self.queued / self.ranks.len().max(1) as f64), percent(self.share));
+        let each = if are_threads || self.ranks.len() > 1 { " each" } else { "" };
+        let why = match &self.crowd {
+            Some(crowd) => why_crowded(self.cause, crowd),
+            None if self.cause == Cause::Others => "The bindings leave a core for every working thread, so other \
+                processes or a CPU quota probably took it. Look at what else runs there, or ask for whole nodes."
+                .into(),
+            None => "The input does not show the bindings; look at those, and at what else runs there.".into(),
+        };
+        format!("{} waited {time}{each} for a core, {share} of the time. {why}", capital(&who))
+    }
+
+    fn time_at_stake(&self) -> Option<f64> {
+        Some(self.cost)
+    }
+}
+
+fn why_crowded(cause: Cause, Crowd { host, cores, core_count, ranks, threads, .. }: &Crowd) -> String {
+    let (ranks, threads, host) = (rank_list(ranks), count(*threads), shorten(host));
+    let place = match core_count {
+        1 => format!("core {cores} of {host}"),
+        _ => format!("{core_count} cores of {host} ({})", shorten(cores)),
+    };
+    match cause {
+        Cause::RanksOnOneCore => format!(
+            "{} compete for {place}, to which they are bound. Bind each to a core of its own, or start fewer.",
+            capital(&ranks)
+        ),
+        Cause::TooManyRanks => {
+            format!(
+                "{} compete for {place}. Start fewer ranks on a host, or ask for more cores.",
+                capital(&ranks)
+            )
+        }
+        Cause::NarrowBinding => format!(
+            "The {threads} threads of {ranks} compete for {place}, to which they are bound. Start fewer threads, or \
+             give a rank more cores (mpirun --map-by slot:PE=N or --bind-to none, srun -c N)."
+        ),
+        _ => format!(
+            "The {threads} threads of {ranks} compete for {place}. Start fewer threads (OMP_NUM_THREADS), or ask for \
+             more cores."
+        ),
+    }
+}
