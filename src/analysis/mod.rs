@@ -16,6 +16,6 @@ pub(crate) mod events;
 pub(crate) mod frames;
 pub(crate) mod ranks;
 pub(crate) mod sampled;
-pub(crate) mod spent;
+pub(crate) mod sample_sums;
 pub(crate) mod total;
 pub(crate) mod words;

@@ -40,9 +40,7 @@ pub(super) fn setup(page: &mut Page, summary: &Summary) {
     let bindings = summary.containers.iter().filter_map(|own| own.cores.as_deref()).unique();
     let bindings = first_few(bindings.map(|cores| format!("[{}]", shorten(cores))));
     parts.extend((!bindings.is_empty()).then(|| format!("bound to cores {bindings}")));
-    // The rest of such a text tells how it was built.
-    let library = mpi_library.as_ref().and_then(|text| text.split([',', '\n']).next());
-    parts.extend(library.map(|name| shorten(&name.split_whitespace().join(" ")).into()));
+    parts.extend(mpi_library.as_ref().map(|name| shorten(name).into()));
     page.line(&parts.join("; "));
     measurement(page, setup);
 }
@@ -176,7 +174,7 @@ pub(super) fn threads(page: &mut Page, summary: &Summary, top: usize) {
     if !is_hybrid && summary.findings.iter().all(|finding| finding.topic != "threads") {
         return;
     }
-    page.heading("Threads, with their time in MPI");
+    page.heading("Threads, MPI calls included");
     let cores: foldhash::HashMap<_, _> =
         summary.containers.iter().map(|own| (&own.path, &own.cores)).collect();
     let row = |SampledThread { container, time, .. }: &SampledThread| {

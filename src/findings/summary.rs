@@ -16,7 +16,7 @@ use crate::analysis::contents::profile::{Balance, StateProfile, profile};
 use crate::analysis::contents::setup::{
     RunSetup, SampledThread, SampledTime, sampled_threads, sampled_time, setup,
 };
-use crate::analysis::spent::teams::Teams;
+use crate::analysis::sample_sums::teams::Teams;
 use crate::model::{COMPUTATION, ContainerPaths, Problem, RecordingFacts, Run, TimeUnit};
 use crate::progress::Step;
 

@@ -3,8 +3,8 @@
 use super::finding::{Claim, Finding, Wording};
 use crate::analysis::contents::crowding::{Cause, Crowd, Crowding, crowding};
 use crate::analysis::contents::idling::{Extra, Idling, Reason, idling};
-use crate::analysis::spent::Spent;
-use crate::analysis::spent::teams::Teams;
+use crate::analysis::sample_sums::SampleSums;
+use crate::analysis::sample_sums::teams::Teams;
 use crate::analysis::words::{capital, count, percent, rank_list, short_name, shorten};
 use crate::model::{Catalog, ContainerPaths, Run, TimeUnit};
 
@@ -13,7 +13,7 @@ const WORDED_REASONS: usize = 2;
 
 /// Puts a run's findings on threads among others, by the time at stake.
 pub(super) fn among(mut others: Vec<Finding>, run: &Run) -> Vec<Finding> {
-    let spent = Spent::of(&run.tables.samples);
+    let spent = SampleSums::of(&run.tables);
     for finding in findings(&run.catalog, &spent, &Teams::of_run(run, &spent)) {
         let place = others.iter().position(|other| other.time < finding.time).unwrap_or(others.len());
         others.insert(place, finding);
@@ -21,7 +21,7 @@ pub(super) fn among(mut others: Vec<Finding>, run: &Run) -> Vec<Finding> {
     others
 }
 
-pub(super) fn findings(catalog: &Catalog, spent: &Spent, teams: &Teams) -> Vec<Finding> {
+pub(super) fn findings(catalog: &Catalog, spent: &SampleSums, teams: &Teams) -> Vec<Finding> {
     if teams.list.is_empty() {
         return Vec::new();
     }
@@ -108,12 +108,12 @@ impl Wording for Crowding {
 fn why_crowded(cause: Cause, Crowd { host, cores, core_count, ranks, threads, .. }: &Crowd) -> String {
     let (ranks, threads, host) = (rank_list(ranks), count(*threads), shorten(host));
     let place = match core_count {
-        1 => format!("core {cores} of {host}"),
-        _ => format!("{core_count} cores of {host} ({})", shorten(cores)),
+        1 => format!("core {cores} of {host}, to which they are bound"),
+        _ => format!("the {core_count} cores that they may use on {host} ({})", shorten(cores)),
     };
     match cause {
         Cause::RanksOnOneCore => format!(
-            "{} compete for {place}, to which they are bound. Bind each to a core of its own, or start fewer.",
+            "{} compete for {place}. Bind each to a core of its own, or start fewer.",
             capital(&ranks)
         ),
         Cause::TooManyRanks => {
@@ -123,8 +123,8 @@ fn why_crowded(cause: Cause, Crowd { host, cores, core_count, ranks, threads, ..
             )
         }
         Cause::NarrowBinding => format!(
-            "The {threads} threads of {ranks} compete for {place}, to which they are bound. Start fewer threads, or \
-             give a rank more cores (mpirun --map-by slot:PE=N or --bind-to none, srun -c N)."
+            "The {threads} threads of {ranks} compete for {place}. Start fewer threads, or \
+             give the rank more cores (srun -c N; if mpirun binds it, --map-by slot:PE=N or --bind-to none)."
         ),
         _ => format!(
             "The {threads} threads of {ranks} compete for {place}. Start fewer threads (OMP_NUM_THREADS), or ask for \

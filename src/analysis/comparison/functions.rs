@@ -6,9 +6,9 @@ use std::ops::AddAssign;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::analysis::spent::stacks::answerable;
-use crate::analysis::spent::teams::Teams;
-use crate::analysis::spent::{Spent, is_active, sure_among};
+use crate::analysis::sample_sums::stacks::answerable;
+use crate::analysis::sample_sums::teams::Teams;
+use crate::analysis::sample_sums::{SampleSums, is_active, sure_among};
 use crate::analysis::total::ratio;
 use crate::model::{Location, NameId, Owner, Run, StackId, ThreadState};
 
@@ -93,7 +93,7 @@ impl<'a> Side<'a> {
     /// Times are multiplied by `scale`.
     fn of(run: &'a Run, scale: f64) -> Self {
         let (catalog, samples) = (&run.catalog, &run.tables.samples);
-        let (teams, answerable) = (Teams::of_run(run, &Spent::of(samples)), answerable(&catalog.stacks));
+        let (teams, answerable) = (Teams::of_run(run, &SampleSums::of(&run.tables)), answerable(&catalog.stacks));
         let lifetimes: f64 = teams.list.iter().map(|team| team.lifetime() * scale).sum();
         let (mut functions, mut ranks) =
             (HashMap::<NameId, Function>::default(), BTreeMap::<u32, Estimate>::new());

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use crate::analysis::spent::teams::{Member, Team, Teams};
+use crate::analysis::sample_sums::teams::{Member, Team, Teams};
 use crate::analysis::total::ratio;
 use crate::model::{Catalog, NameId, ThreadState};
 
@@ -86,12 +86,8 @@ struct Binding {
     teams: Vec<usize>,
 }
 
-fn mean(team: &Team, of: impl Fn(&Member) -> f64) -> f64 {
-    team.members.iter().map(of).sum::<f64>() / team.members.len() as f64
-}
-
 fn queued(team: &Team) -> f64 {
-    mean(team, |member| member.all().get(ThreadState::Queued))
+    team.mean(|member| member.all().get(ThreadState::Queued))
 }
 
 /// The dearest first.
@@ -101,7 +97,7 @@ pub(crate) fn crowding(catalog: &Catalog, teams: &Teams) -> Vec<Crowding> {
     for (index, team) in teams.list.iter().enumerate() {
         let crowd = crowd_of.get(&index).map(|&crowd| &crowds[crowd]);
         // Within MPI, a rank may have had nothing to do. But if all of a crowd wait, so does the one that matters.
-        let cost = mean(team, Member::queued_outside_mpi).max(crowd.map_or(0.0, |crowd| crowd.least_queued));
+        let cost = team.mean(|member| member.queued_outside_mpi).max(crowd.map_or(0.0, |crowd| crowd.least_queued));
         if cost >= LEAST_TIME.max(LEAST_OF_RANK * team.lifetime()) {
             losers.push((team, crowd, cost));
         }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::analysis::spent::stacks::{answerable, inclusive, outermost};
-use crate::analysis::spent::teams::Teams;
-use crate::analysis::spent::{Spent, Times, sure_among};
+use crate::analysis::sample_sums::stacks::{answerable, inclusive, outermost};
+use crate::analysis::sample_sums::teams::Teams;
+use crate::analysis::sample_sums::{SampleSums, Times, sure_among};
 use crate::analysis::total::{Total, ratio};
 use crate::analysis::words::short_name;
 use crate::model::{
@@ -41,8 +41,6 @@ pub struct FunctionProfile {
     pub kernel: f64,
     /// The part of `own` off the processor, as in a sleep, a write or a lock.
     pub blocked: f64,
-    /// How long it waited for a core. That is no part of its other times.
-    pub queued: f64,
     /// How many samples `own` rests on.
     pub samples: u64,
     /// The standard error of `own`.
@@ -142,7 +140,7 @@ struct Sums {
     threads: BTreeMap<ContainerId, Times>,
 }
 
-fn sums(catalog: &Catalog, spent: &Spent, teams: &Teams) -> HashMap<NameId, Sums> {
+fn sums(catalog: &Catalog, spent: &SampleSums, teams: &Teams) -> HashMap<NameId, Sums> {
     let (stacks, mut functions) = (&catalog.stacks, HashMap::<NameId, Sums>::default());
     let answerable = answerable(stacks);
     for (thread, stack, times) in spent.iter().filter(|&(_, stack, _)| stack != StackId::EMPTY) {
@@ -172,7 +170,7 @@ fn sums(catalog: &Catalog, spent: &Spent, teams: &Teams) -> HashMap<NameId, Sums
 /// The most self time first.
 pub(crate) fn functions(
     catalog: &Catalog,
-    spent: &Spent,
+    spent: &SampleSums,
     teams: &Teams,
     paths: &ContainerPaths,
 ) -> Vec<FunctionProfile> {
@@ -198,7 +196,6 @@ pub(crate) fn functions(
             total: sums.total.active(),
             kernel: sums.own.get(ThreadState::Kernel),
             blocked: sums.own.get(ThreadState::Blocked),
-            queued: sums.own.get(ThreadState::Queued),
             samples: sums.own.samples,
             error: sums.own.error(),
             few_samples: is_rough(&sums.own),

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use super::functions::{SourceLine, hottest};
-use crate::analysis::spent::stacks::answerable;
-use crate::analysis::spent::teams::{Member, Team, Teams};
-use crate::analysis::spent::{Spent, Times, sure_among};
+use crate::analysis::sample_sums::stacks::answerable;
+use crate::analysis::sample_sums::teams::{Member, Team, Teams};
+use crate::analysis::sample_sums::{SampleSums, Times, sure_among};
 use crate::analysis::total::ratio;
 use crate::model::{Catalog, ContainerId, ContainerPaths, Location, NameId, Owner, StackId};
 
@@ -70,7 +70,7 @@ struct Inquest<'a> {
 }
 
 /// The most time first.
-pub(crate) fn idling(catalog: &Catalog, spent: &Spent, teams: &Teams, paths: &ContainerPaths) -> Vec<Idling> {
+pub(crate) fn idling(catalog: &Catalog, spent: &SampleSums, teams: &Teams, paths: &ContainerPaths) -> Vec<Idling> {
     let hybrid = Vec::from_iter(teams.list.iter().filter(|team| team.is_hybrid));
     if hybrid.is_empty() {
         return Vec::new();
@@ -109,8 +109,9 @@ impl Inquest<'_> {
         let uneven = useful[busiest] - useful.iter().sum::<f64>() / useful.len() as f64;
         let reason = if uneven > least { self.why_busiest(team, busiest) } else { None };
         let by_turns = team.outside_mpi - useful[busiest];
-        // A thread that started late has waited for nobody.
-        let waits_in_runtime = team.members.iter().all(|member| member.idle_in_openmp() > least);
+        // Threads that take turns on a core wait for each other too, however even their work.
+        let waits = |member: &Member| member.idle_in_openmp() > least;
+        let waits_in_runtime = team.members.iter().all(waits) && team.mean(|member| member.queued_outside_mpi) < least;
         let by_turns = (waits_in_runtime && by_turns > least).then_some((Reason::ByTurns, by_turns));
         reason.map(|reason| (reason, uneven)).into_iter().chain(by_turns)
     }

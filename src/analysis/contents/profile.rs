@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::spent::teams::{Team, Teams};
+use crate::analysis::sample_sums::teams::{Team, Teams};
 use crate::analysis::total::ratio;
 use crate::model::{
     ContainerId, ContainerPaths, Functions, NameId, Names, Namesakes, Renaming, Run, States, TrackKey, TypeId,

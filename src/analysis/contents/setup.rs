@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::spent::teams::Teams;
-use crate::analysis::spent::{Spent, Times};
+use crate::analysis::sample_sums::teams::Teams;
+use crate::analysis::sample_sums::{SampleSums, Times};
 use crate::model::{
     Catalog, ContainerId, ContainerPaths, Count, NameId, Renaming, Sampling, Setup, ThreadState,
 };
@@ -147,7 +147,7 @@ pub(crate) fn setup(catalog: &Catalog, events: &EventSums) -> Option<RunSetup> {
 }
 
 /// In the order of their containers.
-pub(crate) fn sampled_threads(spent: &Spent, teams: &Teams, paths: &ContainerPaths) -> Vec<SampledThread> {
+pub(crate) fn sampled_threads(spent: &SampleSums, teams: &Teams, paths: &ContainerPaths) -> Vec<SampledThread> {
     let mut threads = BTreeMap::<ContainerId, Times>::new();
     spent.iter().for_each(|(thread, _, times)| *threads.entry(thread).or_default() += times);
     let describe = |(id, times)| SampledThread {
@@ -159,6 +159,6 @@ pub(crate) fn sampled_threads(spent: &Spent, teams: &Teams, paths: &ContainerPat
 }
 
 /// None without samples.
-pub(crate) fn sampled_time(spent: &Spent) -> Option<SampledTime> {
+pub(crate) fn sampled_time(spent: &SampleSums) -> Option<SampledTime> {
     (!spent.is_empty()).then(|| SampledTime::of(&spent.iter().map(|(_, _, times)| times).sum()))
 }

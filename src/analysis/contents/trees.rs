@@ -7,8 +7,8 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::functions::owner_name;
-use crate::analysis::spent::stacks::{answerable, inclusive, outermost};
-use crate::analysis::spent::{Spent, Times};
+use crate::analysis::sample_sums::stacks::{answerable, inclusive, outermost};
+use crate::analysis::sample_sums::{SampleSums, Times};
 use crate::analysis::total::Total;
 use crate::model::{
     Catalog, ContainerId, Location, NameId, Sample, StackFrame, StackId, Stacks, ThreadState,
@@ -62,7 +62,7 @@ pub(crate) fn within(
 }
 
 impl Merged {
-    pub fn of(stacks: &Stacks, spent: &Spent) -> Self {
+    pub fn of(stacks: &Stacks, spent: &SampleSums) -> Self {
         let (mut merged, mut ids) = (Stacks::default(), vec![StackId::EMPTY]);
         for frame in stacks.ids().map(|stack| stacks[stack]) {
             ids.push(merged.intern(StackFrame {
@@ -155,7 +155,7 @@ pub(crate) struct LineTime {
 }
 
 /// The most total time first.
-pub(crate) fn lines(catalog: &Catalog, spent: &Spent, function: NameId) -> Vec<LineTime> {
+pub(crate) fn lines(catalog: &Catalog, spent: &SampleSums, function: NameId) -> Vec<LineTime> {
     let (stacks, times) = (&catalog.stacks, spent.by_stack(catalog.stacks.len()));
     let line = |stack: StackId| {
         Some(&stacks[stack])
@@ -186,7 +186,7 @@ pub(crate) fn lines(catalog: &Catalog, spent: &Spent, function: NameId) -> Vec<L
 }
 
 /// Each thread's own time in a function, the most first.
-pub(crate) fn by_thread(stacks: &Stacks, spent: &Spent, function: NameId) -> Vec<(ContainerId, f64)> {
+pub(crate) fn by_thread(stacks: &Stacks, spent: &SampleSums, function: NameId) -> Vec<(ContainerId, f64)> {
     let (answerable, mut threads) = (answerable(stacks), BTreeMap::<ContainerId, Times>::new());
     for (thread, stack, times) in spent.iter().filter(|&(_, stack, _)| stack != StackId::EMPTY) {
         let sum = threads.entry(thread).or_default();

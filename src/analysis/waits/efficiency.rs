@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::{Study, ideal};
-use crate::analysis::spent::Spent;
-use crate::analysis::spent::teams::Teams;
+use crate::analysis::sample_sums::SampleSums;
+use crate::analysis::sample_sums::teams::Teams;
 use crate::analysis::total::ratio;
 use crate::model::{ContainerId, Pattern, Role};
 use crate::settle::Thread;
@@ -130,7 +130,7 @@ pub(super) fn efficiency(study: &Study) -> Efficiency {
 
 /// The useful time of every working thread, from the time outside MPI of those that call it. None if no rank is hybrid.
 fn useful_of_threads(study: &Study, callers: &[(ContainerId, f64)], real: f64) -> Option<Vec<f64>> {
-    let teams = Teams::of_run(study.run, &Spent::of(&study.run.tables.samples));
+    let teams = Teams::of_run(study.run, &SampleSums::of(&study.run.tables));
     let hybrid = Vec::from_iter(teams.list.iter().filter(|team| team.is_hybrid));
     if hybrid.is_empty() {
         return None;

@@ -9,8 +9,8 @@ use crate::analysis::contents::functions::{functions as profile, owner_name};
 use crate::analysis::contents::setup::sampled_time;
 use crate::analysis::contents::trees::{self, Merged};
 use crate::analysis::ranks::Ranks;
-use crate::analysis::spent::Spent;
-use crate::analysis::spent::teams::Teams;
+use crate::analysis::sample_sums::SampleSums;
+use crate::analysis::sample_sums::teams::Teams;
 use crate::analysis::words::short_name;
 use crate::error::Result;
 use crate::model::{ContainerId, ContainerPaths, Run, Sample, StackFrame};
@@ -32,7 +32,7 @@ fn range(params: &Params, (start, end): (f64, f64)) -> Result<(f64, f64)> {
 }
 
 /// The samples of a range, of `ranks`, and of the containers numbered `threads`. Both are lists such as `0,4-7`.
-fn selected(run: &Run, params: &Params) -> Result<Spent> {
+fn selected(run: &Run, params: &Params) -> Result<SampleSums> {
     let of_ranks = Ranks::choose(optional(params, "ranks")?.as_ref(), &run.catalog)?;
     let (threads, range) = (optional::<Ranks>(params, "threads")?, range(params, (f64::MIN, f64::MAX))?);
     let is_chosen = |id: &ContainerId| {
@@ -40,8 +40,8 @@ fn selected(run: &Run, params: &Params) -> Result<Spent> {
     };
     let chosen = Vec::from_iter(run.catalog.container_ids().filter(is_chosen));
     let sums =
-        chosen.into_par_iter().map(|id| Spent::from_iter(trees::within(&run.tables.samples, id, range)));
-    Ok(sums.reduce(Spent::default, Spent::join))
+        chosen.into_par_iter().map(|id| SampleSums::from_iter(trees::within(&run.tables.samples, id, range)));
+    Ok(sums.reduce(SampleSums::default, SampleSums::join))
 }
 
 pub(super) fn functions(Subject { run, .. }: &Subject, params: &Params) -> Result<Value> {

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::total::{Total, add_maps};
-use crate::model::{ContainerId, Renaming, Sample, StackId, ThreadState};
+use crate::model::{ContainerId, Renaming, Sample, StackId, Tables, ThreadState};
 
 /// A thread off the processor is looked at this often, in seconds. A heavier sample sums several looks.
 const LOOK: f64 = 0.01;
@@ -49,8 +49,12 @@ impl Times {
         self.sum(&[ThreadState::Running, ThreadState::Kernel])
     }
 
+    pub fn unqueued(&self) -> f64 {
+        self.active() + self.get(ThreadState::Idle)
+    }
+
     pub fn all(&self) -> f64 {
-        self.active() + self.sum(&[ThreadState::Queued, ThreadState::Idle])
+        self.unqueued() + self.get(ThreadState::Queued)
     }
 
     /// The standard error of [`Self::active`], if the samples fell at random. Evenly spaced ones do no worse.
@@ -92,32 +96,43 @@ impl Sum for Times {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Spent(HashMap<(ContainerId, StackId), Times>);
+pub(crate) struct SampleSums {
+    sums: HashMap<(ContainerId, StackId), Times>,
+    /// How long each thread waited for a core between MPI calls, where that was metered. Samples cannot tell,
+    /// since a thread without a core shows only where it last was.
+    queued_in_stretches: HashMap<ContainerId, Total>,
+}
 
-impl Spent {
-    pub fn of(samples: &[Sample]) -> Self {
+impl SampleSums {
+    pub fn of(tables: &Tables) -> Self {
         const CHUNK: usize = 1 << 16;
-        let sums = samples.par_chunks(CHUNK).map(|chunk| Self::from_iter(chunk.iter().copied()));
-        sums.reduce(Self::default, Self::join)
+        let parts = tables.samples.par_chunks(CHUNK).map(|chunk| Self::from_iter(chunk.iter().copied()));
+        let mut spent = parts.reduce(Self::default, Self::join);
+        for stretch in tables.stretches.iter().filter(|stretch| !stretch.queued.is_nan()) {
+            *spent.queued_in_stretches.entry(stretch.container).or_default() += Total::of(stretch.queued);
+        }
+        spent
     }
 
     pub fn join(self, other: Self) -> Self {
-        Self(add_maps(self.0, other.0))
-    }
-
-    pub fn merge(&mut self, other: Self, renaming: &Renaming) {
-        for (thread, stack, times) in other.iter() {
-            *self.0.entry((thread, renaming.stack(stack))).or_default() += times;
+        Self {
+            sums: add_maps(self.sums, other.sums),
+            queued_in_stretches: add_maps(self.queued_in_stretches, other.queued_in_stretches),
         }
     }
 
+    pub fn merge(&mut self, other: Self, renaming: &Renaming) {
+        let renamed = other.iter().map(|(thread, stack, times)| ((thread, renaming.stack(stack)), times));
+        *self = std::mem::take(self).join(Self { sums: renamed.collect(), ..other });
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.sums.is_empty()
     }
 
     /// In no order.
     pub fn iter(&self) -> impl Iterator<Item = (ContainerId, StackId, Times)> {
-        self.0.iter().map(|(&(thread, stack), &times)| (thread, stack, times))
+        self.sums.iter().map(|(&(thread, stack), &times)| (thread, stack, times))
     }
 
     /// For each of so many stacks, the time of all threads.
@@ -128,12 +143,12 @@ impl Spent {
     }
 }
 
-impl FromIterator<Sample> for Spent {
+impl FromIterator<Sample> for SampleSums {
     fn from_iter<I: IntoIterator<Item = Sample>>(samples: I) -> Self {
         let mut sums = HashMap::<_, Times>::default();
         for sample in samples {
             *sums.entry((sample.container, sample.stack)).or_default() += Times::of(&sample);
         }
-        Self(sums)
+        Self { sums, ..Self::default() }
     }
 }

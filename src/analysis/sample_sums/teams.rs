@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Spent, Times};
+use super::{SampleSums, Times};
 use crate::analysis::total::ratio;
 use crate::model::{Catalog, ContainerId, Owner, Run, StackId, ThreadState};
 
 /// Outside OpenMP, a thread shares the work if it runs for this share of its rank's time,
-const LEAST_OF_RANK: f64 = 0.05;
+const LEAST_OF_RANK: f64 = 0.02;
 /// and for this share of the time that the busiest runs.
 const LEAST_OF_BUSIEST: f64 = 0.1;
 /// Fewer samples say nothing of how a rank's threads share the work.
@@ -23,6 +23,7 @@ pub(crate) struct Member {
     pub in_program: Times,
     in_openmp: Times,
     in_mpi: Times,
+    pub queued_outside_mpi: f64,
 }
 
 /// The working threads of one rank.
@@ -45,12 +46,12 @@ pub(crate) struct Teams {
 }
 
 impl Teams {
-    pub fn of_run(run: &Run, spent: &Spent) -> Self {
+    pub fn of_run(run: &Run, spent: &SampleSums) -> Self {
         Self::of(&run.catalog, spent, run.tables.states.iter().map(|states| states.key.container))
     }
 
     /// `callers` are the containers that have states.
-    pub fn of(catalog: &Catalog, spent: &Spent, callers: impl Iterator<Item = ContainerId>) -> Self {
+    pub fn of(catalog: &Catalog, spent: &SampleSums, callers: impl Iterator<Item = ContainerId>) -> Self {
         let mut teams = Self { list: Vec::new(), is_member: vec![false; catalog.containers.len()] };
         if spent.is_empty() {
             return teams;
@@ -77,7 +78,7 @@ impl Teams {
     }
 }
 
-fn sampled_threads(catalog: &Catalog, spent: &Spent) -> BTreeMap<ContainerId, Member> {
+fn sampled_threads(catalog: &Catalog, spent: &SampleSums) -> BTreeMap<ContainerId, Member> {
     let mut threads = BTreeMap::new();
     for (id, stack, times) in spent.iter() {
         let thread = threads.entry(id).or_insert_with(|| Member { threads: vec![id], ..Member::default() });
@@ -89,6 +90,10 @@ fn sampled_threads(catalog: &Catalog, spent: &Spent) -> BTreeMap<ContainerId, Me
             _ => &mut thread.in_program,
         } += times;
     }
+    for (id, thread) in &mut threads {
+        let sampled = [thread.in_program, thread.in_openmp].into_iter().sum::<Times>().get(ThreadState::Queued);
+        thread.queued_outside_mpi = spent.queued_in_stretches.get(id).map_or(sampled, |exact| exact.time());
+    }
     threads
 }
 
@@ -97,12 +102,12 @@ impl Member {
         [self.in_program, self.in_openmp, self.in_mpi].into_iter().sum()
     }
 
-    pub fn queued_outside_mpi(&self) -> f64 {
-        self.in_program.get(ThreadState::Queued) + self.in_openmp.get(ThreadState::Queued)
+    fn outside_mpi(&self) -> f64 {
+        self.in_program.unqueued() + self.in_openmp.unqueued() + self.queued_outside_mpi
     }
 
     pub fn idle_in_openmp(&self) -> f64 {
-        self.in_openmp.all()
+        self.in_openmp.get(ThreadState::Idle)
     }
 
     fn continue_with(&mut self, next: Self) {
@@ -111,6 +116,7 @@ impl Member {
         self.in_program += next.in_program;
         self.in_openmp += next.in_openmp;
         self.in_mpi += next.in_mpi;
+        self.queued_outside_mpi += next.queued_outside_mpi;
     }
 }
 
@@ -136,9 +142,9 @@ impl Team {
         // Without the kernel's part, since a pool that yields in a loop spends its time there.
         let running = |member: &Member| member.in_program.get(ThreadState::Running);
         let least =
-            f64::max(LEAST_OF_RANK * largest(&|own| own.all().all()), LEAST_OF_BUSIEST * largest(&running));
+            f64::max(LEAST_OF_RANK * largest(&|own| own.all().unqueued()), LEAST_OF_BUSIEST * largest(&running));
         let outside_mpi =
-            largest(&|own| if own.calls_mpi { own.in_program.all() + own.in_openmp.all() } else { 0.0 });
+            largest(&|own| if own.calls_mpi { own.outside_mpi() } else { 0.0 });
 
         let uses_openmp = members.iter().any(|member| member.uses_openmp);
         let has_workers = members.iter().any(|member| !member.calls_mpi && running(member) > least);
@@ -157,6 +163,10 @@ impl Team {
         self.members.iter().map(|member| member.all().all()).fold(0.0, f64::max)
     }
 
+    pub fn mean(&self, of: impl Fn(&Member) -> f64) -> f64 {
+        self.members.iter().map(of).sum::<f64>() / self.members.len() as f64
+    }
+
     /// The part of some time outside the runtimes that is work. OpenMP's threads wait for each other in its
     /// runtime, so their other sleeps are work, as those of a rank are. Other threads wait by sleeping.
     pub fn work(&self, times: &Times) -> f64 {
@@ -165,15 +175,17 @@ impl Team {
 
     /// Each member's useful time, for a rank that spends so long outside MPI.
     ///
-    /// A rank without threads is useful while it waits for a core, as if its processor were slower. So too here:
-    /// the wait of any member may hold up the busiest, and the work of all is stretched alike.
+    /// A rank without threads is useful while it waits for a core, as if its processor were slower. So too here, but
+    /// the work of all members is stretched alike: who happens to get a core says nothing of how work is shared.
     pub fn useful(&self, outside_mpi: f64) -> Vec<f64> {
         let work = |member: &Member| self.work(&member.in_program);
-        let busiest = self.members.iter().map(work).fold(0.0, f64::max);
-        let queued: f64 = self.members.iter().map(Member::queued_outside_mpi).sum();
+        let Some(busiest) = self.members.iter().max_by(|a, b| work(a).total_cmp(&work(b))) else { return Vec::new() };
+        let queued: f64 = self.members.iter().map(|member| member.queued_outside_mpi).sum();
+        let of_all = ratio(queued, self.members.iter().map(work).sum(), 0.0);
+        let stretched = work(busiest) + busiest.queued_outside_mpi.max(of_all * work(busiest));
         // Workers may go on while the main thread is in MPI.
         let limit = self.members.iter().filter(|own| !own.calls_mpi).map(work).fold(outside_mpi, f64::max);
-        let stretch = ratio((busiest + queued).min(limit), busiest, 1.0);
+        let stretch = ratio(stretched.min(limit), work(busiest), 1.0);
         self.members.iter().map(|member| work(member) * stretch).collect()
     }
 }
