@@ -15,7 +15,7 @@ pub(crate) mod cut;
 pub(crate) mod events;
 pub(crate) mod frames;
 pub(crate) mod ranks;
-pub(crate) mod sampled;
 pub(crate) mod sample_sums;
+pub(crate) mod sampled;
 pub(crate) mod total;
 pub(crate) mod words;

@@ -78,7 +78,8 @@ fn scripted(bench: &Bench, name: &str, threads: &[Thread]) -> PathBuf {
     let mut last = 0.0_f64;
     for (id, &(rank, cores, steps)) in (1..).zip(threads) {
         let end = script.play(id, steps);
-        let place = if id <= RANKS.len() { format!("0,{},1", RANKS[rank]) } else { format!("{},t{id},2", rank + 1) };
+        let place =
+            if id <= RANKS.len() { format!("0,{},1", RANKS[rank]) } else { format!("{},t{id},2", rank + 1) };
         writeln!(containers, "{id},{place},{rank},0,{end},node,{cores}").unwrap();
         last = last.max(end);
     }
@@ -129,7 +130,10 @@ fn functions_have_their_self_own_and_total_time_and_recursion_counts_once() {
     assert_eq!([&solve["file"], &solve["line"]], [&json!("a.c"), &json!(20)]);
     assert_eq!(items(&solve["lines"], "line"), [20, 21, 23]);
     assert_eq!(items(&solve["lines"], "time"), [3.0, 3.0, 2.0]);
-    assert_eq!(solve["ranks"], json!({"count": 2, "least": 1.0, "mean": 4.0, "most": 7.0, "busiest": "alpha"}));
+    assert_eq!(
+        solve["ranks"],
+        json!({"count": 2, "least": 1.0, "mean": 4.0, "most": 7.0, "busiest": "alpha"})
+    );
     let main = function(&summary, "main");
     assert_eq!([&main["self"], &main["total"], &main["line"]], [0.0, 15.5, 5.0]);
     assert_eq!([&solve["few_samples"], &function(&summary, "tidy")["few_samples"]], [false, true]);
@@ -143,7 +147,9 @@ fn the_hottest_function_is_the_programs_and_no_sleeper_beside_the_work() {
     let summary = answer("summary", &threads);
     assert_eq!(
         findings(&summary, "profile"),
-        ["The program's hottest function is solve (a.c:20): 8.00 s, 25% of the sampled time. alpha has 1.8 times the mean."]
+        [
+            "The program's hottest function is solve (a.c:20): 8.00 s, 25% of the sampled time. alpha has 1.8 times the mean."
+        ]
     );
     assert_eq!(items(&summary["threads"], "is_working"), [true, true, false, false]);
     assert!(findings(&summary, "threads").is_empty());
@@ -159,7 +165,11 @@ fn the_text_marks_rough_figures_and_tells_the_setup() {
 
     let bench = crate::sampled_tables::sampled_bench();
     let text = bench.shell("ranklens summary run").ok();
-    for line in ["command: ./app it's", "2 ranks with 3 threads; bound to cores [0-1], [2]; Some MPI 1.0", "the CPU timer"] {
+    for line in [
+        "command: ./app it's",
+        "2 ranks with 3 threads; bound to cores [0-1], [2]; Some MPI 1.0",
+        "the CPU timer",
+    ] {
         assert!(text.contains(line), "{line}: {text}");
     }
     let setup = &bench.json("summary run")["setup"];
@@ -184,7 +194,8 @@ fn hybrid<'a>(cores: &'a str, [first, rest @ ..]: [&'a str; 4]) -> Vec<Thread<'a
 fn assert_factors(waits: &Value, expected: [f64; 3]) {
     let (whole, hybrid) = (&waits["efficiency"], &waits["hybrid"]);
     let number = |value: &Value| value.as_f64().unwrap();
-    let is = |value: &Value, expected: f64| assert!((number(value) - expected).abs() < 1e-9, "{whole} {hybrid}");
+    let is =
+        |value: &Value, expected: f64| assert!((number(value) - expected).abs() < 1e-9, "{whole} {hybrid}");
     for (key, expected) in ["parallel", "load_balance", "communication"].into_iter().zip(expected) {
         is(&whole[key], expected);
         is(&whole[key], number(&hybrid["mpi"][key]) * number(&hybrid["threads"][key]));
@@ -209,7 +220,8 @@ fn a_slow_thread_costs_efficiency_and_is_named_with_its_function() {
 
 #[test]
 fn a_serial_part_is_told_from_a_slow_main_thread() {
-    let told = |main| findings(&answer("summary", &hybrid("0-3", [main, FAST, FAST, FAST])), "threads").concat();
+    let told =
+        |main| findings(&answer("summary", &hybrid("0-3", [main, FAST, FAST, FAST])), "threads").concat();
     let serial = told("main>sweep:3>relax 2; main>sweep:9>prepare>relax 6; MPI_Barrier 0");
     assert!(serial.starts_with("A serial part") && serial.ends_with("called from prepare."), "{serial}");
     let slow = told("main>sweep:3>relax 8; MPI_Barrier 0");
@@ -230,7 +242,10 @@ fn threads_that_share_a_core_keep_their_balance_and_are_told_so() {
     let waits = answer("waits", &hybrid("0", [&format!("{even}; MPI_Barrier 0"), even, even, even]));
     assert_factors(&waits, [1.0; 3]);
     let [text] = findings(&waits, "threads")[..] else { panic!("{waits}") };
-    assert!(text.contains("6.00 s each for a core, 75% of the time. The 4 threads of rank 0 compete for core 0"), "{text}");
+    assert!(
+        text.contains("6.00 s each for a core, 75% of the time. The 4 threads of rank 0 compete for core 0"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -240,7 +255,10 @@ fn the_bindings_tell_why_ranks_wait_for_a_core() {
     };
     let (crowded, free) = ("f 4; f 4 Queued; MPI_Barrier 0", "f 8; MPI_Barrier 0");
     assert!(told(["3", "3"], [crowded; 2]).contains("Ranks 0-1 compete for core 3 of node"));
-    assert!(told(["0-1", "1"], [free, crowded]).starts_with("Rank 1 waited 4.00 s for a core, 50% of the time. The bindings leave"));
+    assert!(
+        told(["0-1", "1"], [free, crowded])
+            .starts_with("Rank 1 waited 4.00 s for a core, 50% of the time. The bindings leave")
+    );
     assert!(told(["", ""], [crowded; 2]).contains("does not show the bindings"));
     assert_eq!(told(["3", "3"], ["f 7.5; f 0.5 Queued; MPI_Barrier 0"; 2]), "");
     // With short steps, each waits for the core only within MPI. That costs nothing if the other is not held up.
@@ -263,10 +281,16 @@ fn the_function_that_grew_is_named_with_its_ranks() {
     let found = compared(&Bench::new(), [usual; 2], [usual, slow_disk]);
     assert_eq!(items(&found["functions"], "name"), ["save"]);
     let text = found["findings"][0]["text"].as_str().unwrap();
-    assert!(text.starts_with("save (a.c:7) grew on rank 1, from 1.00 s to 2.00 s") && text.contains("blocked"), "{text}");
+    assert!(
+        text.starts_with("save (a.c:7) grew on rank 1, from 1.00 s to 2.00 s") && text.contains("blocked"),
+        "{text}"
+    );
 
     let found = compared(&Bench::new(), ["solve 8; MPI_Barrier 0"; 2], ["solve 4; MPI_Barrier 0"; 2]);
-    assert!(findings(&found, "compare")[0].starts_with("solve (a.c:1) shrank from 8.00 s to 4.00 s per rank"), "{found}");
+    assert!(
+        findings(&found, "compare")[0].starts_with("solve (a.c:1) shrank from 8.00 s to 4.00 s per rank"),
+        "{found}"
+    );
 }
 
 #[test]
@@ -285,12 +309,16 @@ fn a_slower_machine_a_stolen_core_and_a_few_samples_change_no_function() {
 #[test]
 fn the_depth_of_computation_and_missing_samples_are_no_change() {
     let bench = Bench::new();
-    let [shallow, deep] = ["*main>step>f", "*main>*step>f"].map(|stack| format!("main>step>MPI_Barrier 1; {stack} 4; main>step>MPI_Barrier 1"));
+    let [shallow, deep] = ["*main>step>f", "*main>*step>f"]
+        .map(|stack| format!("main>step>MPI_Barrier 1; {stack} 4; main>step>MPI_Barrier 1"));
     let found = compared(&bench, [&shallow; 2], [&deep; 2]);
     assert_eq!(found["findings"], json!([]));
     // That of `after`, without its samples.
     let text = bench.shell("ranklens compare --check before trace").ok();
-    assert!(text.contains("No call path changed") && text.contains("The second run has no samples"), "{text}");
+    assert!(
+        text.contains("No call path changed") && text.contains("The second run has no samples"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -299,14 +327,26 @@ fn the_page_gets_trees_lines_and_threads_of_any_selection() {
     let server = Server::of([scripted(&bench, "run", &SOLVER)]);
     let nodes = |tree: &Value| {
         let all = tree.as_array().unwrap();
-        let parent = |node: &Value| node["parent"].as_u64().map_or(json!(""), |at| all[at as usize]["name"].clone());
-        Vec::from_iter(all.iter().map(|node| format!("{}>{} {} {}", parent(node), node["name"], node["total"], node["self"]).replace('"', "")))
+        let parent =
+            |node: &Value| node["parent"].as_u64().map_or(json!(""), |at| all[at as usize]["name"].clone());
+        Vec::from_iter(all.iter().map(|node| {
+            format!("{}>{} {} {}", parent(node), node["name"], node["total"], node["self"]).replace('"', "")
+        }))
     };
     let found = server.json("api/functions?from=1&to=3.5&ranks=0&threads=1-2");
-    assert_eq!(nodes(&found["top_down"]), [">main 2.5 0.0", "main>solve 2.5 1.0", "solve>walk 1.5 0.0", "walk>solve 1.5 1.5"]);
+    assert_eq!(
+        nodes(&found["top_down"]),
+        [">main 2.5 0.0", "main>solve 2.5 1.0", "solve>walk 1.5 0.0", "walk>solve 1.5 1.5"]
+    );
     assert_eq!(
         nodes(&found["bottom_up"]),
-        [">solve 2.5 0.0", "solve>walk 1.5 0.0", "walk>solve 1.5 0.0", "solve>main 1.5 1.5", "solve>main 1.0 1.0"]
+        [
+            ">solve 2.5 0.0",
+            "solve>walk 1.5 0.0",
+            "walk>solve 1.5 0.0",
+            "solve>main 1.5 1.5",
+            "solve>main 1.0 1.0"
+        ]
     );
     assert_eq!(server.json("api/functions")["functions"], bench.json("summary run")["functions"]);
     assert_eq!(server.json("api/functions?from=20&to=30")["top_down"], json!([]));
@@ -318,7 +358,8 @@ fn the_page_gets_trees_lines_and_threads_of_any_selection() {
     assert_eq!(items(&solve["threads"], "own"), [7.0, 1.0, 0.0]);
 
     let along = server.json("api/samples?thread=1&from=4&to=12&columns=4");
-    let innermost = |column: &Value| column["stack"][0].as_u64().map(|at| along["frames"][at as usize]["name"].clone());
+    let innermost =
+        |column: &Value| column["stack"][0].as_u64().map(|at| along["frames"][at as usize]["name"].clone());
     let columns = along["columns"].as_array().unwrap();
     assert_eq!(Value::from_iter(columns.iter().map(innermost)), json!(["solve", "libc_write", null, null]));
     assert_eq!(columns[1]["state"], "blocked");

@@ -29,8 +29,12 @@ fn assert_told(waits: &Value, parts: &[&str]) {
 fn idle_threads_cost_efficiency_whether_they_spin_or_sleep() {
     for (mpi, policy) in BOTH.into_iter().zip(["active", "passive"]) {
         let bench = bench(mpi);
-        let run = |mode| recorded(&bench, mpi, 1, &format!("env OMP_NUM_THREADS=4 OMP_WAIT_POLICY={policy} ./app {mode}"));
-        for (mode, parts) in [("slow", ["A slow thread", "in refine"]), ("serial", ["A serial part", "in assemble"])] {
+        let run = |mode| {
+            recorded(&bench, mpi, 1, &format!("env OMP_NUM_THREADS=4 OMP_WAIT_POLICY={policy} ./app {mode}"))
+        };
+        for (mode, parts) in
+            [("slow", ["A slow thread", "in refine"]), ("serial", ["A serial part", "in assemble"])]
+        {
             let waits = run(mode);
             // One thread does 5 units of work, and three do 1 each.
             let balance = waits["efficiency"]["load_balance"].as_f64().unwrap();
@@ -53,7 +57,11 @@ fn ranks_on_one_core_are_told_so_and_a_logger_is_no_worker() {
     assert_eq!(waits["hybrid"], Value::Null);
     let summary = bench.json("summary run");
     let line = line_of(SOURCE, "void assemble");
-    assert!(findings(&summary, "profile")[0].contains(&format!("is assemble (teams.c:{line})")), "{}", summary["findings"]);
+    assert!(
+        findings(&summary, "profile")[0].contains(&format!("is assemble (teams.c:{line})")),
+        "{}",
+        summary["findings"]
+    );
     let own = function(&summary, "assemble")["own"].as_f64().unwrap();
     assert!((0.5..0.9).contains(&own), "two ranks work for 0.32 s each, not {own} in all");
 }

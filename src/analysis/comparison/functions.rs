@@ -93,7 +93,8 @@ impl<'a> Side<'a> {
     /// Times are multiplied by `scale`.
     fn of(run: &'a Run, scale: f64) -> Self {
         let (catalog, samples) = (&run.catalog, &run.tables.samples);
-        let (teams, answerable) = (Teams::of_run(run, &SampleSums::of(&run.tables)), answerable(&catalog.stacks));
+        let (teams, answerable) =
+            (Teams::of_run(run, &SampleSums::of(&run.tables)), answerable(&catalog.stacks));
         let lifetimes: f64 = teams.list.iter().map(|team| team.lifetime() * scale).sum();
         let (mut functions, mut ranks) =
             (HashMap::<NameId, Function>::default(), BTreeMap::<u32, Estimate>::new());

@@ -97,7 +97,8 @@ pub(crate) fn crowding(catalog: &Catalog, teams: &Teams) -> Vec<Crowding> {
     for (index, team) in teams.list.iter().enumerate() {
         let crowd = crowd_of.get(&index).map(|&crowd| &crowds[crowd]);
         // Within MPI, a rank may have had nothing to do. But if all of a crowd wait, so does the one that matters.
-        let cost = team.mean(|member| member.queued_outside_mpi).max(crowd.map_or(0.0, |crowd| crowd.least_queued));
+        let cost =
+            team.mean(|member| member.queued_outside_mpi).max(crowd.map_or(0.0, |crowd| crowd.least_queued));
         if cost >= LEAST_TIME.max(LEAST_OF_RANK * team.lifetime()) {
             losers.push((team, crowd, cost));
         }

@@ -70,7 +70,12 @@ struct Inquest<'a> {
 }
 
 /// The most time first.
-pub(crate) fn idling(catalog: &Catalog, spent: &SampleSums, teams: &Teams, paths: &ContainerPaths) -> Vec<Idling> {
+pub(crate) fn idling(
+    catalog: &Catalog,
+    spent: &SampleSums,
+    teams: &Teams,
+    paths: &ContainerPaths,
+) -> Vec<Idling> {
     let hybrid = Vec::from_iter(teams.list.iter().filter(|team| team.is_hybrid));
     if hybrid.is_empty() {
         return Vec::new();
@@ -111,7 +116,8 @@ impl Inquest<'_> {
         let by_turns = team.outside_mpi - useful[busiest];
         // Threads that take turns on a core wait for each other too, however even their work.
         let waits = |member: &Member| member.idle_in_openmp() > least;
-        let waits_in_runtime = team.members.iter().all(waits) && team.mean(|member| member.queued_outside_mpi) < least;
+        let waits_in_runtime =
+            team.members.iter().all(waits) && team.mean(|member| member.queued_outside_mpi) < least;
         let by_turns = (waits_in_runtime && by_turns > least).then_some((Reason::ByTurns, by_turns));
         reason.map(|reason| (reason, uneven)).into_iter().chain(by_turns)
     }

@@ -60,11 +60,23 @@ mod tests {
 
     /// A piece with one sample of each function, and ids of its own.
     fn piece(functions: &[(&str, f64)]) -> (Catalog, Contents) {
-        let (mut catalog, mut tables, mut contents) = (Catalog::default(), Tables::default(), Contents::default());
+        let (mut catalog, mut tables, mut contents) =
+            (Catalog::default(), Tables::default(), Contents::default());
         for &(name, weight) in functions {
             let (function, location) = (catalog.names.intern(name.as_bytes()), Location::default());
-            let stack = catalog.stacks.intern(StackFrame { caller: StackId::EMPTY, function, location, owner: Owner::Program });
-            tables.samples.push(Sample { time: 1.0, weight, container: ContainerId::ROOT, stack, state: ThreadState::Running });
+            let stack = catalog.stacks.intern(StackFrame {
+                caller: StackId::EMPTY,
+                function,
+                location,
+                owner: Owner::Program,
+            });
+            tables.samples.push(Sample {
+                time: 1.0,
+                weight,
+                container: ContainerId::ROOT,
+                stack,
+                state: ThreadState::Running,
+            });
         }
         contents.add(&catalog.names, &tables);
         (catalog, contents)
@@ -76,7 +88,13 @@ mod tests {
         let (other_catalog, other) = piece(&[("h", 4.0), ("f", 0.2)]);
         contents.merge(other, &catalog.absorb(&other_catalog));
         let times = contents.spent.by_stack(catalog.stacks.len());
-        let named = |stack: StackId| format!("{} {}", catalog.names.text(catalog.stacks[stack].function), times[stack.index()].active());
+        let named = |stack: StackId| {
+            format!(
+                "{} {}",
+                catalog.names.text(catalog.stacks[stack].function),
+                times[stack.index()].active()
+            )
+        };
         assert_eq!(Vec::from_iter(catalog.stacks.ids().map(named)), ["f 0.3", "g 2", "h 4"]);
     }
 }

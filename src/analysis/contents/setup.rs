@@ -147,7 +147,11 @@ pub(crate) fn setup(catalog: &Catalog, events: &EventSums) -> Option<RunSetup> {
 }
 
 /// In the order of their containers.
-pub(crate) fn sampled_threads(spent: &SampleSums, teams: &Teams, paths: &ContainerPaths) -> Vec<SampledThread> {
+pub(crate) fn sampled_threads(
+    spent: &SampleSums,
+    teams: &Teams,
+    paths: &ContainerPaths,
+) -> Vec<SampledThread> {
     let mut threads = BTreeMap::<ContainerId, Times>::new();
     spent.iter().for_each(|(thread, _, times)| *threads.entry(thread).or_default() += times);
     let describe = |(id, times)| SampledThread {

@@ -91,7 +91,8 @@ fn sampled_threads(catalog: &Catalog, spent: &SampleSums) -> BTreeMap<ContainerI
         } += times;
     }
     for (id, thread) in &mut threads {
-        let sampled = [thread.in_program, thread.in_openmp].into_iter().sum::<Times>().get(ThreadState::Queued);
+        let sampled =
+            [thread.in_program, thread.in_openmp].into_iter().sum::<Times>().get(ThreadState::Queued);
         thread.queued_outside_mpi = spent.queued_in_stretches.get(id).map_or(sampled, |exact| exact.time());
     }
     threads
@@ -141,10 +142,11 @@ impl Team {
         let largest = |of: &dyn Fn(&Member) -> f64| members.iter().map(of).fold(0.0, f64::max);
         // Without the kernel's part, since a pool that yields in a loop spends its time there.
         let running = |member: &Member| member.in_program.get(ThreadState::Running);
-        let least =
-            f64::max(LEAST_OF_RANK * largest(&|own| own.all().unqueued()), LEAST_OF_BUSIEST * largest(&running));
-        let outside_mpi =
-            largest(&|own| if own.calls_mpi { own.outside_mpi() } else { 0.0 });
+        let least = f64::max(
+            LEAST_OF_RANK * largest(&|own| own.all().unqueued()),
+            LEAST_OF_BUSIEST * largest(&running),
+        );
+        let outside_mpi = largest(&|own| if own.calls_mpi { own.outside_mpi() } else { 0.0 });
 
         let uses_openmp = members.iter().any(|member| member.uses_openmp);
         let has_workers = members.iter().any(|member| !member.calls_mpi && running(member) > least);
@@ -179,7 +181,9 @@ impl Team {
     /// the work of all members is stretched alike: who happens to get a core says nothing of how work is shared.
     pub fn useful(&self, outside_mpi: f64) -> Vec<f64> {
         let work = |member: &Member| self.work(&member.in_program);
-        let Some(busiest) = self.members.iter().max_by(|a, b| work(a).total_cmp(&work(b))) else { return Vec::new() };
+        let Some(busiest) = self.members.iter().max_by(|a, b| work(a).total_cmp(&work(b))) else {
+            return Vec::new();
+        };
         let queued: f64 = self.members.iter().map(|member| member.queued_outside_mpi).sum();
         let of_all = ratio(queued, self.members.iter().map(work).sum(), 0.0);
         let stretched = work(busiest) + busiest.queued_outside_mpi.max(of_all * work(busiest));
