@@ -9,7 +9,7 @@ use super::launch::{EXEC_AGENT, FORK_AGENT, SETTINGS};
 use super::wrappers::{gates, wrappers};
 use crate::read::recording::folder::{CLAIMS, EXCUSE, RUN_PREFIX, SAMPLES_SUFFIX, SPAWNED_PREFIX};
 use crate::read::recording::{
-    DEEPEST_STACK, MOST_EVENTS, RECORDED_STATES, SOURCES, SetupKey, Tag, UNKNOWN_FUNCTION,
+    DEEPEST_STACK, INTERPRETER, MOST_EVENTS, RECORDED_STATES, SOURCES, SetupKey, Tag, UNKNOWN_FUNCTION,
 };
 
 const ENVIRONMENT: &str = include_str!("layer/environment.h");
@@ -38,6 +38,7 @@ fn source(parts: &[&str]) -> String {
         ("RUN_PREFIX", RUN_PREFIX),
         ("SPAWNED_PREFIX", SPAWNED_PREFIX),
         ("SAMPLES_SUFFIX", SAMPLES_SUFFIX),
+        ("INTERPRETER_FILE", INTERPRETER),
         ("UNKNOWN_NAME", UNKNOWN_FUNCTION),
     ];
     let definitions = texts.map(|(name, text)| format!("#define {name} \"{text}\"\n")).concat();
@@ -81,10 +82,14 @@ pub(super) fn layer() -> String {
         include_str!("layer/job.h"),
         include_str!("layer/setup.h"),
         include_str!("layer/modules.h"),
-        include_str!("layer/numbering.h"),
         include_str!("layer/processors.h"),
         include_str!("layer/frame_rules.h"),
         include_str!("layer/unwind.h"),
+        include_str!("layer/python_layouts.h"),
+        include_str!("layer/python_memory.h"),
+        include_str!("layer/python_code.h"),
+        include_str!("layer/python.h"),
+        include_str!("layer/numbering.h"),
         include_str!("layer/sites.h"),
         include_str!("layer/places.h"),
         include_str!("layer/streak.h"),

@@ -35,6 +35,7 @@ mod peer_pj_dump;
 mod phases;
 mod phases_recorded;
 mod program;
+mod python_frames;
 mod record;
 mod record_causes;
 mod record_facts;

@@ -11,9 +11,9 @@ use crate::program::items;
 
 /// Goes before a program.
 pub const WITHOUT_PERF: &str = "./without-perf";
-const ON_CPU: &str = "Running Kernel";
+pub const ON_CPU: &str = "Running Kernel";
 
-type Row = BTreeMap<String, String>;
+pub type Row = BTreeMap<String, String>;
 
 /// A folder that has the two libraries to open late, and [`WITHOUT_PERF`].
 pub fn with_helpers() -> Bench {
@@ -33,7 +33,7 @@ fn compiled(mpi: &str, flags: &str) -> Bench {
     bench
 }
 
-fn table(bench: &Bench, name: &str) -> Vec<Row> {
+pub fn table(bench: &Bench, name: &str) -> Vec<Row> {
     let mut reader = csv::Reader::from_path(bench.path(&format!("csv/{name}.csv"))).unwrap();
     reader.deserialize().map(Result::unwrap).collect()
 }
@@ -67,7 +67,7 @@ impl Samples {
     }
 
     #[track_caller]
-    fn expect(&self, part: &str, states: &str, seconds: Range<f64>) {
+    pub fn expect(&self, part: &str, states: &str, seconds: Range<f64>) {
         let stacks = || self.0.iter().map(|(stack, row)| (stack, &row["state"])).counts();
         let time = self.time(part, states);
         assert!(seconds.contains(&time), "{part} has {time} s: {:#?}", stacks());

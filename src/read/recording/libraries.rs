@@ -1,6 +1,7 @@
 //! Whose code a module holds, going by the name of its file.
 
 use super::log::{Log, Module, Site};
+use super::python;
 use super::symbols::SourceFrame;
 
 /// Stands for frames that could not be followed.
@@ -43,7 +44,7 @@ pub(super) fn is_open_mp(module: &Module) -> bool {
 }
 
 pub(super) fn is_system(module: &Module) -> bool {
-    is_among(module, SYSTEM)
+    is_among(module, SYSTEM) || python::is_runtime(module)
 }
 
 pub(super) fn is_start_up(module: &Module) -> bool {
@@ -57,7 +58,10 @@ pub(super) fn is_virtual(module: &Module) -> bool {
 
 /// Whether the paths of calls leave it out.
 pub(super) fn is_hidden(module: &Module) -> bool {
-    is_mpi(module) || is_among(module, SANITIZER)
+    is_mpi(module)
+        || is_among(module, SANITIZER)
+        || python::is_machinery(module)
+        || python::only_passes_calls_on(module)
 }
 
 /// The frames that belong to the program: none of MPI's own, and none of the C library's start-up.

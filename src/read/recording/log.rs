@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::header::{Header, LONGEST_HEADER, UnwrittenPolls};
 use super::measures::Measures;
+use super::python;
 use crate::error::{Error, Result};
 use crate::model::{MpiFunction, Pattern, Place, ProblemKind, Problems};
 use crate::read::Input;
@@ -229,7 +230,8 @@ impl Log {
                 self.modules.push(Module { path, size, modified, function: None });
             }
             Tag::Function => {
-                let (function, path) = (Some(text(rest)?), text(rest)?);
+                let (function, path) = (text(rest)?, text(rest)?);
+                let function = Some(python::distinct_name(function, &path));
                 self.modules.push(Module { path, size: 0, modified: 0, function });
             }
             Tag::Setup | Tag::Sampling | Tag::Stretch | Tag::Counts | Tag::Control => {

@@ -20,6 +20,8 @@ const UNFINISHED: &ProblemKind =
 const UNRECEIVED: &ProblemKind =
     &ProblemKind { name: "unreceived-message", action: "kept the call, and no message" };
 const UNSENT: &ProblemKind = &ProblemKind { name: "unsent-message", action: "kept the call, and no message" };
+const UNREAD_PYTHON: &ProblemKind =
+    &ProblemKind { name: "unread-python", action: "kept the interpreter's own frames" };
 const CUT_STACK: &ProblemKind = &ProblemKind { name: "cut-stack", action: "kept its innermost frames" };
 
 pub(super) fn note_missing_ranks(logs: &[Log], problems: &mut Problems) {
@@ -109,6 +111,11 @@ pub(super) fn remarks(
         for site in log.sites.iter().filter(|site| site.is_cut) {
             problems.note(CUT_STACK, Place::Rank(header.rank), || {
                 format!("{} was called more than {DEEPEST_STACK} frames deep", site.call)
+            });
+        }
+        if let Some(version) = &log.measures.setup.unread_python {
+            problems.note(UNREAD_PYTHON, Place::Rank(header.rank), || {
+                format!("the functions of Python {version} could not be read")
             });
         }
         if header.failure != 0 {

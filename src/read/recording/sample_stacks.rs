@@ -4,6 +4,7 @@ use super::libraries::{
     UNKNOWN_FUNCTION, file_name, function_name, is_mpi, is_open_mp, is_system, is_virtual,
 };
 use super::log::{Log, Module};
+use super::python;
 use super::symbols::{SourceFrame, Symbols};
 use crate::model::{Catalog, Location, MpiFunction, Owner, StackFrame, StackId};
 
@@ -46,7 +47,10 @@ pub(super) fn stacks(log: &Log, symbols: &Symbols, catalog: &mut Catalog) -> Vec
         let outer = node.caller.map(|caller| all[caller]);
         let mut own = outer.unwrap_or_default();
         // A whole stack begins with the entry of a process or a thread.
-        if (outer.is_some() || module.function.is_some()) && !is_virtual(module) {
+        if (outer.is_some() || module.function.is_some())
+            && !is_virtual(module)
+            && !python::is_machinery(module)
+        {
             own.enter(module, &symbols.frames(module, node.offset), catalog);
         }
         all.push(own);

@@ -16,11 +16,13 @@ pub(crate) enum SetupKey {
     Cores,
     Event,
     MissingEvent,
+    UnreadPython,
 }
 
 impl SetupKey {
     /// By their codes.
-    pub const ALL: [Self; 5] = [Self::Word, Self::Library, Self::Cores, Self::Event, Self::MissingEvent];
+    pub const ALL: [Self; 6] =
+        [Self::Word, Self::Library, Self::Cores, Self::Event, Self::MissingEvent, Self::UnreadPython];
 }
 
 /// That of one thread. All but `cores` is said only by a rank's first.
@@ -32,6 +34,8 @@ pub(super) struct ThreadSetup {
     pub sampling: Option<Sampling>,
     pub events: Vec<String>,
     pub missing_events: Vec<String>,
+    /// The version of an interpreter whose frames could not be read.
+    pub unread_python: Option<String>,
 }
 
 impl ThreadSetup {
@@ -42,6 +46,7 @@ impl ThreadSetup {
             SetupKey::Cores => self.cores = Some(text),
             SetupKey::Event => self.events.push(text),
             SetupKey::MissingEvent => self.missing_events.push(text),
+            SetupKey::UnreadPython => self.unread_python = Some(text),
         }
     }
 }

@@ -91,6 +91,7 @@ static void start_process(void) {
   write_command(&this_thread->stream);
   write_library(&this_thread->stream);
   if (settings.has_stacks) watch_modules();
+  find_python();
   start_sampling(&this_thread->stream);
   join_samples(this_thread);
   pthread_atfork(NULL, NULL, stop_in_child);

@@ -54,7 +54,8 @@ static struct written_frame number_frame(struct numbering *numbering, struct str
     return (struct written_frame){0, 0};
   }
   if (!numbering->numbers[module]) {
-    write_module(stream, &modules.all[module]);
+    const char *name = python_function_of(frame);
+    name ? write_function(stream, name, name + strlen(name) + 1) : write_module(stream, &modules.all[module]);
     numbering->numbers[module] = ++numbering->count;
   }
   return (struct written_frame){numbering->numbers[module] - 1, (int64_t)offset_of(frame)};

@@ -14,6 +14,8 @@ struct return_address {
 struct place {
   const char *call;
   uintptr_t base, caller;
+  /* All of Python's lines call from the same addresses, so this digest of its frames tells them apart. */
+  uint64_t python;
   int64_t site;
   int depth;
   struct return_address addresses[];
@@ -42,10 +44,11 @@ static inline __attribute__((no_sanitize_address)) int is_here(const struct plac
 }
 
 /* Returns NULL if there is no memory for it. */
-static struct place *new_place(const char *call, const struct frame *frame, int64_t site, const struct walk *walk) {
+static struct place *new_place(const char *call, const struct frame *frame, uint64_t python, int64_t site,
+                               const struct walk *walk) {
   struct place *place = malloc(sizeof *place + (size_t)walk->slot_count * sizeof *place->addresses);
   if (!place) return NULL;
-  *place = (struct place){call, frame->base, frame->caller, site, walk->slot_count};
+  *place = (struct place){call, frame->base, frame->caller, python, site, walk->slot_count};
   for (int i = 0; i < place->depth; i++) {
     place->addresses[i] = (struct return_address){(const uintptr_t *)walk->slots[i], word_at(walk->bounds, walk->slots[i])};
   }
@@ -55,8 +58,9 @@ static struct place *new_place(const char *call, const struct frame *frame, int6
 /* `room` is NULL if the place is not to be kept. */
 static __attribute__((noinline)) int64_t site_of_new_place(struct places *places, struct place **room,
                                                            struct sites *sites, struct stream *stream, const char *call,
-                                                           const struct frame *frame) {
+                                                           const struct frame *frame, uint64_t python) {
   struct walk walk = walk_from(sites, frame);
+  add_python_to_site(&sites->python, stream, &walk);
   int64_t site = site_of_walk(sites, stream, call, &walk);
   if (places->generation != modules.generation || places->count == PLACE_SLOTS / 2 ||
       places->address_count > MOST_ADDRESSES) {
@@ -64,7 +68,7 @@ static __attribute__((noinline)) int64_t site_of_new_place(struct places *places
     forget_places(places);
     places->generation = modules.generation;
   } else if (room && CAN_UNWIND) {
-    *room = new_place(call, frame, site, &walk);
+    *room = new_place(call, frame, python, site, &walk);
     places->count++;
     places->address_count += walk.slot_count;
   }
@@ -73,11 +77,12 @@ static __attribute__((noinline)) int64_t site_of_new_place(struct places *places
 
 static inline int64_t site_of_call(struct places *places, struct sites *sites, struct stream *stream, const char *call,
                                    const struct frame *frame) {
-  size_t first = mix(mix((uintptr_t)call, frame->base), frame->caller);
+  uint64_t python = read_own_python(&sites->python);
+  size_t first = mix(mix((uintptr_t)call ^ python, frame->base), frame->caller);
   for (size_t probe = 0; probe < MOST_PROBES && places->generation == modules.generation; probe++) {
     struct place **slot = &places->slots[(first + probe) % PLACE_SLOTS];
-    if (!*slot) return site_of_new_place(places, slot, sites, stream, call, frame);
-    if (is_here(*slot, call, frame)) return (*slot)->site;
+    if (!*slot) return site_of_new_place(places, slot, sites, stream, call, frame, python);
+    if ((*slot)->python == python && is_here(*slot, call, frame)) return (*slot)->site;
   }
-  return site_of_new_place(places, NULL, sites, stream, call, frame);
+  return site_of_new_place(places, NULL, sites, stream, call, frame, python);
 }

@@ -58,6 +58,8 @@ struct sampled {
   int tick_credit;
   struct watched watched;
   struct unwinder unwinder;
+  struct python_thread in_python;
+  struct python_reader python;
   struct sample taking;
   uint64_t written, read;
   char ring[RING_SIZE];
@@ -91,7 +93,8 @@ static struct bounds readable_stack(struct sampled *thread, uintptr_t sp) {
 }
 
 /* Within an MPI call, the stack ends with that call. One that cannot be followed to its start says so. */
-static void take_stack(struct sampled *thread, struct unwinder *unwinder, struct cursor at, struct sample *sample) {
+static void take_stack(struct sampled *thread, struct unwinder *unwinder, struct python_reader *python,
+                       struct cursor at, struct sample *sample) {
   struct walk walk = {.frames = sample->frames, .outcome = LOST};
   const struct open_call *call = thread->call;
   if (call && call->frame.base > at.sp) {
@@ -104,6 +107,7 @@ static void take_stack(struct sampled *thread, struct unwinder *unwinder, struct
     walk.frames[walk.depth++] = at.pc | UNPLACED;
   } else {
     unwind(unwinder, &walk, at);
+    add_python_to_sample(python, &thread->in_python, &walk);
   }
   if (walk.outcome != OUTERMOST) walk.frames[walk.depth++] = named_frame(UNKNOWN_FUNCTION);
   sample->depth = walk.depth;
@@ -171,7 +175,7 @@ static void take_sample(struct sampled *thread, int is_tick, const ucontext_t *c
   /* After a time in which the signal was blocked, this place must not get all of it. */
   sample->weight = was_in_kernel ? unsampled : at_most(unsampled, MOST_PERIODS * (sampler.period + sampler.tick));
   sample->has_counts = count_since(&thread->counters, &thread->counts, sample->counts);
-  take_stack(thread, &thread->unwinder, cursor_of(context), sample);
+  take_stack(thread, &thread->unwinder, &thread->python, cursor_of(context), sample);
   if (!put_in_ring(thread, sample)) return;
   thread->sampled_cpu += unsampled;
   if (was_in_kernel) thread->sampled_kernel += unsampled;

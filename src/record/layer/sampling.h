@@ -26,6 +26,7 @@ static void begin_sampled(struct life *life) {
   if (thread == MAP_FAILED) return;
   thread->number = ++watcher.thread_count;
   thread->id = life->id;
+  thread->in_python.handle = life->handle;
   thread->stack = stack_bounds(life->handle);
   thread->mapped_from = thread->stack.high;
   thread->event = -1;

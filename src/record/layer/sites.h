@@ -26,16 +26,12 @@ struct sites {
   struct numbering numbering;
   struct bounds stack;
   struct unwinder unwinder;
+  struct python_reader python;
   /* Kept here, since a thread's stack may be small. */
   uint64_t frames[DEEPEST_STACK];
   uintptr_t return_slots[DEEPEST_STACK];
   struct written_frame written[DEEPEST_STACK];
 };
-
-static inline uint64_t mix(uint64_t hash, uint64_t word) {
-  hash = (hash ^ word) * 0x9E3779B97F4A7C15u;
-  return hash ^ hash >> 32;
-}
 
 static void unwind_by_library(struct sites *sites, struct walk *walk) {
   void **addresses = (void **)sites->return_slots;

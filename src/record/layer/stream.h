@@ -42,6 +42,11 @@ struct stream {
   uint64_t time; /* The last that was written. */
 };
 
+static inline uint64_t mix(uint64_t hash, uint64_t word) {
+  hash = (hash ^ word) * 0x9E3779B97F4A7C15u;
+  return hash ^ hash >> 32;
+}
+
 static inline uint64_t clock_time(clockid_t clock) {
   struct timespec time = {0, 0};
   clock_gettime(clock, &time);

@@ -28,6 +28,7 @@ static struct {
   int64_t bequest;
   int64_t pause;
   struct unwinder unwinder;
+  struct python_reader python;
   struct sample sample;
 } watcher;
 
@@ -66,7 +67,7 @@ static int64_t blocked_stack(struct sampled *thread, int64_t cpu) {
   if (count < 3 || !numbers[count - 1]) return 0;
   int is_in_call = count == MOST_NUMBERS;
   struct cursor at = {numbers[count - 1] + !is_in_call, numbers[count - 2], 0, 0};
-  take_stack(thread, &watcher.unwinder, at, &watcher.sample);
+  take_stack(thread, &watcher.unwinder, &watcher.python, at, &watcher.sample);
   return cpu_time(thread) == cpu ? write_stack(&watcher.sample) : 0;
 }
 
