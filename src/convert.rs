@@ -224,8 +224,8 @@ impl Converter<'_> {
             let cause = "a database holds anomalies and no trace; convert it to parquet or csv";
             return Err(Error::input(name, cause));
         }
-        // Which of the two a file has must not depend on what a window leaves.
-        let folds_samples = !run.tables.samples.is_empty() && self.cut.types.is_empty();
+        // Which of the two a file has must not depend on what a window or a phase leaves.
+        let folds_samples = !run.whole().tables.samples.is_empty() && self.cut.types.is_empty();
         let scissors = self.cut.scissors(&run.catalog)?;
         if scissors.is_some() || !run.tables.roots.is_empty() {
             state_collectives(run);

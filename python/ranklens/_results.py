@@ -14,6 +14,17 @@ SITES = (
     "call_stack:texts times:reals racer:text"
 )
 
+# What a cell may hold beside numbers and text.
+RECORDS = {
+    "difference": "name:text file:text line:int time:real usual:real",
+    "line": "file:text line:int time:real",
+    "spread": "count:int least:real mean:real most:real busiest:text",
+    "usage": (
+        "time:real cpu:real kernel:real blocked:real queued:real stolen:real sleeps:real preemptions:real "
+        "minor_faults:real major_faults:real bytes_read:real bytes_written:real"
+    ),
+}
+
 
 def _table(rows: list[dict[str, Any]], columns: str) -> pa.Table:
     """A table has its columns and their types also when it has no rows."""
@@ -21,9 +32,13 @@ def _table(rows: list[dict[str, Any]], columns: str) -> pa.Table:
     import pyarrow as pa
 
     types = {"int": pa.int64(), "real": pa.float64(), "text": pa.string(), "bool": pa.bool_()}
+
+    def fields(columns: str) -> list[tuple[str, pa.DataType]]:
+        return [(name, types[kind]) for name, kind in (column.split(":") for column in columns.split())]
+
+    types |= {name: pa.struct(fields(members)) for name, members in RECORDS.items()}
     types |= {f"{name}s": pa.list_(own) for name, own in types.items()}
-    fields = (column.split(":") for column in columns.split())
-    return pa.Table.from_pylist(rows, pa.schema([(name, types[kind]) for name, kind in fields]))
+    return pa.Table.from_pylist(rows, pa.schema(fields(columns)))
 
 
 class Result:
@@ -67,6 +82,31 @@ class Summary(Result):
         return _table(self._data["profile"], columns)
 
     @property
+    def functions(self) -> pa.Table:
+        """The time of each sampled function, over all ranks and threads."""
+        columns = (
+            "name:text file:text line:int owner:text self:real own:real total:real kernel:real blocked:real "
+            "samples:int error:real few_samples:bool lines:lines ranks:spread threads:spread"
+        )
+        return _table(self._data["functions"], columns)
+
+    @property
+    def sampled(self) -> dict[str, float] | None:
+        """The time of all samples by what their threads did, or None if there are none."""
+        return None if self._data["sampled"] is None else dict(self._data["sampled"])
+
+    @property
+    def threads(self) -> pa.Table:
+        """That of each thread."""
+        columns = "container:text is_working:bool running:real kernel:real blocked:real queued:real idle:real"
+        return _table(self._data["threads"], f"{columns} samples:int")
+
+    @property
+    def setup(self) -> dict[str, Any] | None:
+        """The command, the hosts, the MPI library and how the run was measured, or None if the input does not tell."""
+        return None if self._data["setup"] is None else dict(self._data["setup"])
+
+    @property
     def phases(self) -> pa.Table:
         """The phases that the program marked."""
         return _table(self._data["phases"], "name:text time:real ranks:int longest:real count:int")
@@ -79,7 +119,7 @@ class Summary(Result):
     @property
     def containers(self) -> pa.Table:
         """Every container but the root."""
-        return _table(self._data["containers"], "path:text type:text rank:int start:real end:real")
+        return _table(self._data["containers"], "path:text type:text rank:int host:text cores:text start:real end:real")
 
     @property
     def problems(self) -> pa.Table:
@@ -117,7 +157,7 @@ class Anomalies(Result):
         columns = (
             "id:text function:text call_path:text container:text rank:int thread:int host:text start:real "
             "duration:real severity:real usual:real time_lost:real score:real waited_for:text "
-            "cause:text caused_by:text spent_in:text"
+            "cause:text caused_by:text spent_in:text differences:differences figures:usage usual_figures:usage"
         )
         return _table(self._data["worst"], columns)
 
@@ -162,8 +202,11 @@ class Waits(Result):
 
     @property
     def causes(self) -> pa.Table:
-        columns = "container:text rank:int place:text frames:texts cost:real spread:real outside_phase:real"
-        return _table(self._data["causes"], f"{columns} may_have_waited:bool function:text reason:text")
+        columns = (
+            "container:text rank:int place:text frames:texts cost:real spread:real outside_phase:real "
+            "may_have_waited:bool function:text reason:text functions:differences"
+        )
+        return _table(self._data["causes"], columns)
 
     @property
     def critical_path(self) -> pa.Table:
@@ -207,6 +250,12 @@ class Comparison(Result):
     def paths(self) -> pa.Table:
         columns = "frames:texts verdict:text times:reals scatter:real counts:ints anomalies:ints"
         return _table(self._data["paths"], columns)
+
+    @property
+    def functions(self) -> pa.Table:
+        """How the sampled functions changed, if both runs have samples."""
+        columns = "name:text file:text line:int verdict:text ranks:ints times:reals blocked:reals scatter:real"
+        return _table(self._data["functions"], columns)
 
 
 class Counters(Result):

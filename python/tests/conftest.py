@@ -1,9 +1,12 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
+from simulated.real import LAUNCHERS
 
 PROJECT = Path(__file__).resolve().parents[2]
 CORPUS = PROJECT.parent / "shared" / "corpus"
@@ -22,3 +25,27 @@ def printed(*arguments):
     outcome = program(*arguments, "--json")
     assert outcome.returncode == 0, outcome.stderr
     return json.loads(outcome.stdout)
+
+
+def assert_loses_no_column(result, expected):
+    """But for those that are tables of their own, or have a key for each resource."""
+    assert result.to_dict() == expected
+    properties = {name: getattr(result, name) for name in dir(result) if not name.startswith("_")}
+    tables = {name: value for name, value in properties.items() if isinstance(value, pa.Table)}
+    assert any(table.num_rows for table in tables.values())
+    for name in tables.keys() & expected.keys() - {"comparisons"}:
+        nested = {"call_paths", "functions", "importance", "counters"} - set(tables[name].column_names)
+        assert tables[name].to_pylist() == [{key: row[key] for key in row.keys() - nested} for row in expected[name]]
+
+
+@pytest.fixture(scope="session")
+def sampled(tmp_path_factory):
+    """A recording of three ranks, each with two threads."""
+    folder = tmp_path_factory.mktemp("sampled")
+    source = PROJECT / "tests/programs/hybrid_steps.c"
+    subprocess.run(["mpicc.openmpi", "-g", "-O1", "-fopenmp", source, "-o", "app"], cwd=folder, check=True)
+    launcher = ["mpirun.openmpi", *LAUNCHERS["openmpi"].split(), "-np", "3"]
+    settings = {"RANKLENS_CACHE": str(folder / "cache"), "MPIEXEC_TIMEOUT": "120", "OMP_WAIT_POLICY": "passive"}
+    command = [PROGRAM, "record", "--events=page-faults", "-o", "run", "--", *launcher, "./app"]
+    subprocess.run(command, cwd=folder, env=os.environ | settings, stdin=subprocess.DEVNULL, check=True)
+    return folder / "run"

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import ranklens
-from conftest import AMG, CORPUS, PROJECT, STENCIL, needs_corpus, printed, program
+from conftest import AMG, CORPUS, PROJECT, STENCIL, assert_loses_no_column, needs_corpus, printed, program
 
 COUNTERS = PROJECT / "examples/counters.csv"
 RESULTS = {
@@ -27,18 +27,11 @@ RESULTS = {
     ("compare", AMG / "run-1", AMG / "run-2"): lambda: ranklens.compare(ranklens.open(AMG / "run-1"), AMG / "run-2"),
     ("counters", COUNTERS, "--against", COUNTERS): lambda: ranklens.counters(COUNTERS, against=COUNTERS),
 }
-NESTED = {"call_paths", "functions", "importance", "counters"}
 
 
 @pytest.mark.parametrize("arguments", RESULTS, ids=lambda arguments: arguments[0])
 def test_a_result_is_what_the_program_prints_and_its_tables_lose_no_column(arguments):
-    result, expected = RESULTS[arguments](), printed(*arguments)
-    assert result.to_dict() == expected
-    properties = {name: getattr(result, name) for name in dir(result) if not name.startswith("_")}
-    tables = {name: value for name, value in properties.items() if isinstance(value, pa.Table)}
-    assert any(table.num_rows for table in tables.values())
-    for name in tables.keys() & expected.keys() - {"comparisons"}:
-        assert tables[name].to_pylist() == [{key: row[key] for key in row.keys() - NESTED} for row in expected[name]]
+    assert_loses_no_column(RESULTS[arguments](), printed(*arguments))
 
 
 @pytest.mark.parametrize("to", ["parquet", "csv"])

@@ -24,13 +24,13 @@ def client():
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
+def runs(tmp_path_factory, sampled):
     folder, chance = tmp_path_factory.mktemp("runs"), random.Random(1)
     subprocess.run(
         ["/usr/bin/python3", PROJECT / "tests/programs/write_otf2.py", folder / "otf2", "12", "50"], check=True
     )
-    subprocess.run(["/usr/bin/python3", PROJECT / "tests/programs/write_samples.py", folder / "sampled"], check=True)
-    ranklens.open(folder / "sampled").convert("parquet", folder / "stored samples")
+    subprocess.run(["/usr/bin/python3", PROJECT / "tests/programs/write_samples.py", folder / "contexts"], check=True)
+    ranklens.open(sampled).convert("parquet", folder / "stored samples")
     (folder / "shards").mkdir()
     for shard in range(11):
         names = [[f"f{chance.randrange(shard + 2)}", f"g{chance.randrange(3)}"] for _ in range(200)]
@@ -42,7 +42,8 @@ def runs(tmp_path_factory):
         (folder / "shards" / f"{shard}.json").write_text(json.dumps(records))
     ranklens.open(STENCIL).convert("parquet", folder / "parquet")
     ranklens.open(folder / "shards").convert("parquet", folder / "stored")
-    return {path.name: path for path in folder.iterdir()} | {"recording": AMG / "run-1", "paje": STENCIL}
+    others = {"recording": AMG / "run-1", "paje": STENCIL, "sampled": sampled}
+    return {path.name: path for path in folder.iterdir()} | others
 
 
 def without_waits(anomalies):
@@ -83,7 +84,7 @@ def assert_same_as_in_one_process(path, client, scratch):
 
 
 @pytest.mark.parametrize(
-    "name", ["otf2", "recording", "shards", "parquet", "stored", "paje", "sampled", "stored samples"]
+    "name", ["otf2", "recording", "shards", "parquet", "stored", "paje", "contexts", "sampled", "stored samples"]
 )
 def test_pieces_give_the_results_of_one_process(client, runs, name, tmp_path):
     assert_same_as_in_one_process(runs[name], client, tmp_path)

@@ -52,7 +52,9 @@ impl Plan for ByRanks {
             track,
             samples: sampled.remove(&log.header.rank),
         }));
-        let groups = group(threads.chunk_by(|a, b| a.rank == b.rank), |thread| size_of(&thread.path), least);
+        let size =
+            |own: &Thread| size_of(&own.path) + own.samples.as_ref().map_or(0, |(path, _)| size_of(path));
+        let groups = group(threads.chunk_by(|a, b| a.rank == b.rank), size, least);
         Ok(Some((Self { groups, communicators: Communicators::default() }, run)))
     }
 
