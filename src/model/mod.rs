@@ -47,7 +47,6 @@ pub(crate) use operations::{Act, Communicator, Operation, Operator, Poll};
 pub(crate) use paths::ContainerPaths;
 pub use problems::Problem;
 pub(crate) use problems::{Place, ProblemKind, Problems};
-#[allow(unused_imports)]
 pub(crate) use samples::{
     Count, Owner, Phase, Sample, SampleSource, Sampling, Setup, StackFrame, StackId, Stacks, Stretch,
     ThreadState,

@@ -1,5 +1,4 @@
 //! What sampling adds to a run. Samples are not calls, so they have tables of their own.
-#![allow(dead_code)]
 
 use std::iter::successors;
 use std::ops::Index;
@@ -103,11 +102,6 @@ impl Stacks {
     pub fn frames(&self, stack: StackId) -> impl Iterator<Item = &StackFrame> {
         let frame = |stack: StackId| (stack != StackId::EMPTY).then(|| &self[stack]);
         successors(frame(stack), move |inner| frame(inner.caller))
-    }
-
-    /// The innermost function that the program's author can change.
-    pub fn own_frame(&self, stack: StackId) -> Option<&StackFrame> {
-        self.frames(stack).find(|frame| frame.owner == Owner::Program)
     }
 
     pub fn is_in_mpi(&self, stack: StackId) -> bool {

@@ -350,7 +350,10 @@ fn a_delay_that_samples_cannot_place_is_no_anomaly_of_a_function() {
     let mut states = lines_of(&bench.path("csv"), "states", columns);
     states.splice(301..308, ["1,3,computation,1000,1029,1,a.c,2".into()]);
     write_table(&bench.path("run"), "states", &format!("{columns}\n{}", states.join("\n")));
-    assert_eq!(["", "--phase step"].map(|flag| bench.json(&format!("anomalies run {flag}"))["count"].clone()), [1, 0]);
+    assert_eq!(
+        ["", "--phase step"].map(|flag| bench.json(&format!("anomalies run {flag}"))["count"].clone()),
+        [1, 0]
+    );
 }
 
 #[test]

@@ -155,9 +155,9 @@ impl<'c, 'a> Declarations<'c, 'a> {
             .reference(gimli::DW_AT_abstract_origin)
             .or_else(|| entry.reference(gimli::DW_AT_specification))?
         {
-            Reference::InUnit(offset) => Some(Entry { unit: entry.unit.clone(), offset }),
-            Reference::InFile(offset) => self.entry_in(dwarf, offset),
-            Reference::InSupplement(offset) => self.entry_in(dwarf.sup()?, offset),
+            Reference::Unit(offset) => Some(Entry { unit: entry.unit.clone(), offset }),
+            Reference::File(offset) => self.entry_in(dwarf, offset),
+            Reference::Supplement(offset) => self.entry_in(dwarf.sup()?, offset),
         }
     }
 
@@ -177,13 +177,15 @@ impl<'c, 'a> Declarations<'c, 'a> {
         parsed: Option<&gimli::Unit<Slice<'a>>>,
     ) -> Option<Rc<Unit<'c, 'a>>> {
         let key = key_of(&header);
-        if !self.units.contains_key(&key) {
-            let mut unit = dwarf.unit(header).ok()?;
-            // A split unit has its addresses from the program.
-            parsed.inspect(|parsed| unit.copy_relocated_attributes(parsed));
-            self.units.insert(key, Rc::new(Unit::new(dwarf, unit)));
+        if let Some(known) = self.units.get(&key) {
+            return Some(known.clone());
         }
-        self.units.get(&key).cloned()
+        let mut unit = dwarf.unit(header).ok()?;
+        // A split unit has its addresses from the program.
+        parsed.inspect(|parsed| unit.copy_relocated_attributes(parsed));
+        let unit = Rc::new(Unit::new(dwarf, unit));
+        self.units.insert(key, unit.clone());
+        Some(unit)
     }
 }
 

@@ -39,17 +39,17 @@ struct Outline {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Reference {
-    InUnit(UnitOffset),
-    InFile(DebugInfoOffset),
-    InSupplement(DebugInfoOffset),
+    Unit(UnitOffset),
+    File(DebugInfoOffset),
+    Supplement(DebugInfoOffset),
 }
 
 impl Reference {
     fn of(value: AttributeValue<Slice>) -> Option<Self> {
         match value {
-            AttributeValue::UnitRef(offset) => Some(Self::InUnit(offset)),
-            AttributeValue::DebugInfoRef(offset) => Some(Self::InFile(offset)),
-            AttributeValue::DebugInfoRefSup(offset) => Some(Self::InSupplement(offset)),
+            AttributeValue::UnitRef(offset) => Some(Self::Unit(offset)),
+            AttributeValue::DebugInfoRef(offset) => Some(Self::File(offset)),
+            AttributeValue::DebugInfoRefSup(offset) => Some(Self::Supplement(offset)),
             _ => None,
         }
     }
@@ -134,7 +134,7 @@ impl<'a> Entry<'_, 'a> {
     pub fn body(&self) -> Option<u64> {
         self.first_address().filter(|_| self.is_function()).or_else(|| {
             let function =
-                self.reference(gimli::DW_AT_abstract_origin).unwrap_or(Reference::InUnit(self.offset));
+                self.reference(gimli::DW_AT_abstract_origin).unwrap_or(Reference::Unit(self.offset));
             self.at(*self.unit.outline().bodies.get(&function)?).first_address()
         })
     }
@@ -174,7 +174,7 @@ impl<'a> Entry<'_, 'a> {
     }
 
     fn specification(&self) -> Option<Self> {
-        let Reference::InUnit(offset) = self.reference(gimli::DW_AT_specification)? else { return None };
+        let Reference::Unit(offset) = self.reference(gimli::DW_AT_specification)? else { return None };
         Some(self.at(offset))
     }
 
