@@ -26,9 +26,8 @@ TARGET = 3.0
 MPI = "(within MPI)"
 MPI_MODULES = re.compile(r"libmpi|libopen-|libpmix|mca_|libuc[pst]|libevent")
 SYSTEM_HEADERS = ("/usr/include/", "/usr/lib/gcc/")
-MPICH = "mpirun.mpich -iface lo -genv UCX_TLS self,sm -launcher fork -hosts 127.0.0.1 -np 1".split()
 # An odd rate, which cannot keep step with ours.
-PERF = "perf record --quiet --no-buildid-cache -e cpu-clock:u -F 997 --call-graph dwarf,4096".split()
+PERF = "perf record --quiet --no-buildid-cache -e cpu-clock:u -F 997 --call-graph dwarf,4096"
 
 MELT = """lattice fcc 0.8442
 region box block 0 20 0 20 0 20
@@ -81,7 +80,7 @@ def jobs(lulesh: Mapping[str, Path | None]) -> Iterator[Job]:
     yield Job("LAMMPS", mpirun(2), ["lmp", "-log", "none"], MELT)
     yield Job("hpcc", mpirun(2), ["hpcc"])
     yield Job("MUMPS", mpirun(2), ["/usr/lib/mumps/dsimpletest"], laplacian())
-    for mpi, launcher in (("Open MPI", [*mpirun(1), "--bind-to", "none"]), ("MPICH", MPICH)):
+    for mpi, launcher in (("Open MPI", [*mpirun(1), "--bind-to", "none"]), ("MPICH", mpirun(1, "mpich"))):
         if program := lulesh[mpi]:
             yield Job(f"LULESH, {mpi}", launcher, [str(program.resolve()), "-s", "40", "-i", "150", "-q"], threads=2)
 
@@ -179,7 +178,19 @@ def evaluate(ranklens: Path, job: Job, folder: Path) -> tuple[list[object], floa
     run, tables, data, cache = (folder / name for name in ("run", "tables", "perf.data", "cache"))
     (folder / "hpccinf.txt").write_text("\n".join(["HPL", "input", "HPL.out", *HPCC_SIZES.split(), ""]))
     settings = {"OMP_NUM_THREADS": str(job.threads), "OMP_WAIT_POLICY": "passive", "RANKLENS_CACHE": str(cache)}
-    command = [*PERF, "-o", str(data), "--", str(ranklens), "record", "-o", str(run), "--", *job.launcher, *job.command]
+    command = [
+        *PERF.split(),
+        "-o",
+        str(data),
+        "--",
+        str(ranklens),
+        "record",
+        "-o",
+        str(run),
+        "--",
+        *job.launcher,
+        *job.command,
+    ]
     subprocess.run(
         command,
         input=job.input,

@@ -148,7 +148,9 @@ export async function render(state, show) {
     "Kernel distance between the runs",
     380,
     hint(
-      diff.slices.length ? `Slices are cut by ${diff.sliced_by}. ▲ marks a jump.` : "It is measured only for whole runs.",
+      diff.slices.length
+        ? `Slices are cut by ${diff.sliced_by}. ▲ marks a jump.`
+        : "It is measured only for whole runs.",
     ),
   );
   const cut =
