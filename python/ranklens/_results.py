@@ -197,6 +197,12 @@ class Waits(Result):
         return dict(self._data["efficiency"])
 
     @property
+    def hybrid(self) -> dict[str, dict[str, float]] | None:
+        """The factors of `efficiency` for "mpi" and for "threads", if threads share the work of a rank."""
+        hybrid = self._data["hybrid"]
+        return dict(hybrid) if hybrid else None
+
+    @property
     def waiting(self) -> pa.Table:
         return _table(self._data["waiting"], "pattern:text container:text rank:int place:text frames:texts time:real")
 

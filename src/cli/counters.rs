@@ -81,10 +81,10 @@ pub(super) fn run(
     out: Out,
 ) -> Result<()> {
     let analyse = |paths: &[PathBuf]| match paths {
-        [file] if !file.is_dir() && phase.name.is_some() => {
-            Err(Error::Usage("--phase needs recordings; a table of counters has no phases".into()))
+        [file] if !file.is_dir() => {
+            phase.refuse_for_table()?;
+            options.analyse(&file.display().to_string(), file, *strict)
         }
-        [file] if !file.is_dir() => options.analyse(&file.display().to_string(), file, *strict),
         _ => {
             let (runs, unit) = (paths.into(), NamedUnit { time_unit: None });
             let name = Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(" ");
@@ -152,4 +152,11 @@ pub(super) fn comparisons(page: &mut Page, pairs: &[Compatibility], top: usize) 
         page.table(["resource", ">score", ">importance"], scores.iter().filter_map(row).take(top));
     }
     page.more(pairs.len(), top, "other pair");
+}
+
+impl NamedPhase {
+    pub(super) fn refuse_for_table(&self) -> Result<()> {
+        let refusal = || Error::Usage("a phase needs recordings; a table of counters has no phases".into());
+        self.name.is_none().then_some(()).ok_or_else(refusal)
+    }
 }

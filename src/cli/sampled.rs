@@ -86,12 +86,12 @@ fn sparse_table<const N: usize>(page: &mut Page, mut titles: [&str; N], rows: Ve
 
 pub(super) fn functions(page: &mut Page, summary: &Summary, top: usize) {
     let Some(sampled) = summary.sampled.filter(|_| !summary.functions.is_empty()) else { return };
-    let (unit, whole) = (summary.time_unit, sampled.active());
+    let (unit, whole) = (summary.time_unit, sampled.counted);
     let by = |time: fn(&FunctionProfile) -> f64| {
         let having = summary.functions.iter().filter(|function| time(function) > 0.0);
         Vec::from_iter(having.sorted_by(|a, b| time(b).total_cmp(&time(a))))
     };
-    let (by_own, by_total) = (by(|function| function.own), by(|function| function.total));
+    let (by_own, by_total) = (by(|function| function.counted), by(|function| function.counted_total));
 
     page.heading(&format!(
         "Functions, from {} over {} of all threads",
@@ -106,7 +106,7 @@ pub(super) fn functions(page: &mut Page, summary: &Summary, top: usize) {
         [
             short_name(&function.name).into(),
             marked(function.own, function.few_samples, unit),
-            percent(function.own / whole),
+            percent(function.counted / whole),
             unit.duration(function.self_time),
             part(function.blocked, function.own),
             part(function.kernel, function.own),
@@ -130,7 +130,7 @@ pub(super) fn functions(page: &mut Page, summary: &Summary, top: usize) {
         [
             short_name(&function.name).into(),
             total,
-            percent(function.total / whole),
+            percent(function.counted_total / whole),
             unit.duration(function.self_time),
         ]
     };
@@ -146,8 +146,9 @@ pub(super) fn functions(page: &mut Page, summary: &Summary, top: usize) {
 }
 
 fn apart(page: &mut Page, sampled: SampledTime, unit: TimeUnit) {
-    let times = [(sampled.queued, "waiting for a core"), (sampled.idle, "idle")].into_iter();
-    let visible = times.filter(|&(time, _)| time >= VISIBLE * sampled.active());
+    let asleep = (sampled.active() - sampled.counted, "asleep beside the work");
+    let times = [(sampled.queued, "waiting for a core"), (sampled.idle, "idle"), asleep].into_iter();
+    let visible = times.filter(|&(time, _)| time >= VISIBLE * sampled.counted);
     let words = visible.map(|(time, words)| format!("{} {words}", unit.duration(time))).join(" and ");
     if !words.is_empty() {
         page.line(&format!("Threads spent another {words}."));

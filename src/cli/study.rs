@@ -67,6 +67,7 @@ fn counter_options(block: &Block) -> Result<CounterOptions> {
 
 fn analyse_counters(block: &Block, name: &str, data: &Path, phase: NamedPhase) -> Result<Counters> {
     if !data.is_dir() {
+        phase.refuse_for_table()?;
         return counter_options(block)?.analyse(name, data, false);
     }
     let sources =

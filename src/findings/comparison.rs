@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::finding::{Claim, Finding, Wording};
-use super::phase::{About, require_same};
+use super::phase::{About, require_same_bounds};
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::anomalies::{Detection, Settings};
-use crate::analysis::comparison::functions::{FunctionChange, is_sampled};
+use crate::analysis::comparison::functions::FunctionChange;
 use crate::analysis::comparison::{Changes, Flame, PathChange, changes, check};
 use crate::analysis::contents::functions::SourceLine;
 use crate::analysis::words::{count, counted, percent, rank_list};
@@ -56,7 +56,7 @@ pub struct Comparison {
 /// one has lost ranks, calls or symbols that the other has.
 pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
     let _step = Step::open_ended("comparing runs");
-    require_same(&runs)?;
+    require_same_bounds(&runs)?;
     check(runs)?;
     let detections =
         [Detection::new(runs[0], &Settings::default())?, Detection::new(runs[1], &Settings::default())?];
@@ -64,7 +64,7 @@ pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
         changes(runs, detections.each_ref().map(|own| &*own.table), threshold);
     let anomalies =
         [0, 1].map(|side| detections[side].sums().scaled(runs[side].time_unit().size_in(time_unit)));
-    let (phase, sampled, findings) = (About::of(&runs), runs.map(is_sampled), Vec::new());
+    let (phase, sampled, findings) = (About::of(&runs), runs.map(Run::has_profile), Vec::new());
     let found = Comparison {
         identical,
         time_unit,
@@ -119,13 +119,13 @@ impl Comparison {
         self.paths.iter().filter(|path| path.verdict != "same")
     }
 
-    /// Whether a path got slower, or a new one takes more than `threshold` of the whole.
+    /// Whether a function or a path got slower, or a new path takes more than `threshold` of the whole.
     pub(crate) fn is_worse(&self, threshold: f64) -> bool {
         let whole: f64 = self.paths.iter().map(|path| path.times[0]).sum();
         let is_worse = |path: &PathChange| {
             path.verdict == "slower" || (path.verdict == "appeared" && path.times[1] > threshold * whole)
         };
-        self.paths.iter().any(is_worse)
+        self.paths.iter().any(is_worse) || self.functions.iter().any(|own| own.verdict == "slower")
     }
 }
 

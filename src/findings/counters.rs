@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::finding::{Claim, Finding, Wording};
-use super::phase::{About, require_same};
+use super::phase::{About, require_same_bounds};
 use crate::analysis::counters::compatibility::{Compatibility, compare_regions};
 use crate::analysis::counters::sampled::{
     Account, Part, Sampled, is_measured, tabulate, with_system_resources,
@@ -78,7 +78,7 @@ pub(crate) fn analyse_runs(
     fitting: Fitting,
 ) -> Result<Counters> {
     let unnamed = Vec::from_iter(runs.iter().map(|own| own.1));
-    require_same(&unnamed)?;
+    require_same_bounds(&unnamed)?;
     let Sampled { table, worker, accounts, absent, missing_events } = tabulate(runs, sizes)?;
     let architecture = with_system_resources(architecture);
     let mut found = explain(name, &table, &architecture, fitting, &format!("{worker}s"), &accounts);

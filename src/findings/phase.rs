@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::analysis::words::{count, counted, percent, short_name};
@@ -37,7 +38,8 @@ impl About {
         let Focus { name, bounds, .. } = runs.first()?.focus.as_deref()?;
         let sizes = Vec::from_iter(runs.iter().map(|run| Size::of(run.whole())));
         let noun = if *bounds == Bounds::Marks { "phase" } else { "function" };
-        let mut text = format!("This is only about the {noun} '{}'", short_name(name));
+        let names = runs.iter().filter_map(|run| Some(short_name(&run.focus.as_ref()?.name))).unique();
+        let mut text = format!("This is only about the {noun} '{}'", names.format("' against '"));
         if let ([run], [Size { time, ranks, all_ranks, whole }]) = (runs, &sizes[..])
             && *whole > 0.0
         {
@@ -103,4 +105,13 @@ pub(crate) fn require_calls(run: &Run) -> Result<()> {
 pub(crate) fn require_same(runs: &[&Run]) -> Result<()> {
     let is_same = runs.windows(2).all(|pair| pair[0].focus.is_some() == pair[1].focus.is_some());
     is_same.then_some(()).ok_or_else(|| Error::Usage("narrow all runs to the phase, or none".into()))
+}
+
+/// So would a function that lacks its first and last computation in only some of the runs.
+pub(crate) fn require_same_bounds(runs: &[&Run]) -> Result<()> {
+    require_same(runs)?;
+    let is_cut = |run: &&Run| run.focus.as_ref().is_some_and(|focus| focus.bounds == Bounds::MpiCalls);
+    let cause = "only some of the runs have samples, and without them a function lasts only from its first MPI \
+                 call to its last; record all in the same way, or mark the phase with MPI_Pcontrol";
+    runs.iter().map(is_cut).all_equal().then_some(()).ok_or_else(|| Error::Input(cause.into()))
 }

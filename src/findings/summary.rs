@@ -169,7 +169,7 @@ pub(crate) fn outline_of(run: &Run, contents: Contents) -> Summary {
         findings: Vec::new(),
         profile: profile.states,
         functions: functions(catalog, &spent, &teams, &paths),
-        sampled: sampled_time(&spent),
+        sampled: sampled_time(&spent, &teams),
         threads: sampled_threads(&spent, &teams, &paths),
         setup: setup(catalog, &counted),
         balance: profile.balance,
@@ -196,9 +196,9 @@ fn hottest(summary: &Summary) -> Option<Remark> {
     const NOTABLE: f64 = 0.01;
     let programs = summary.functions.iter().filter(|function| function.is_programs);
     let function = programs.rev().max_by(|a, b| a.counted.total_cmp(&b.counted))?;
-    let whole = summary.sampled?.active();
+    let whole = summary.sampled?.counted;
     let is_mostly_beside_the_work = function.counted < function.own / 2.0;
-    let remark = || Remark::Hottest { function: Box::new(function.clone()), share: function.own / whole };
+    let remark = || Remark::Hottest { function: Box::new(function.clone()), share: function.counted / whole };
     (function.counted > NOTABLE * whole && !is_mostly_beside_the_work).then(remark)
 }
 

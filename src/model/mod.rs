@@ -49,7 +49,7 @@ pub use problems::Problem;
 pub(crate) use problems::{Place, ProblemKind, Problems};
 pub(crate) use samples::{
     Count, Owner, Phase, Sample, SampleSource, Sampling, Setup, StackFrame, StackId, Stacks, Stretch,
-    ThreadState,
+    ThreadState, sampling_period,
 };
 pub(crate) use seam::Seam;
 pub(crate) use settled::{

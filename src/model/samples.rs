@@ -7,7 +7,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use super::{ContainerId, Location, NameId};
+use super::{ContainerId, Location, NameId, Names, Run};
 
 /// What a thread was doing at one instant, taken to hold for some time up to it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,6 +32,24 @@ impl Sample {
     }
 }
 
+/// The usual weight of a sample on the processor: the median of the first ones. Infinite without samples.
+pub(crate) fn sampling_period(samples: &[Sample]) -> f64 {
+    const ENOUGH: usize = 1000;
+    let has_running = samples.iter().any(|sample| sample.state == ThreadState::Running);
+    let running = samples.iter().filter(|sample| sample.state == ThreadState::Running || !has_running);
+    let mut weights =
+        Vec::from_iter(running.map(|sample| sample.weight).filter(|&weight| weight > 0.0).take(ENOUGH));
+    weights.sort_unstable_by(f64::total_cmp);
+    weights.get(weights.len() / 2).copied().unwrap_or(f64::INFINITY)
+}
+
+impl Run {
+    /// Whether its samples show where its threads ran.
+    pub(crate) fn has_profile(&self) -> bool {
+        self.catalog.setup.samples_running() && !self.tables.samples.is_empty()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
 pub(crate) enum ThreadState {
     Running,
@@ -41,7 +59,7 @@ pub(crate) enum ThreadState {
     Blocked,
     /// Ready to run, and waiting for a core.
     Queued,
-    /// Asleep or spinning in the OpenMP runtime, or a thread of a pool that waits for work.
+    /// Asleep or spinning in the OpenMP runtime, or waiting for work or for a thread that works.
     Idle,
 }
 
@@ -77,6 +95,18 @@ pub(crate) struct StackFrame {
     /// Where it is within this function. Without debug information, `file` is its module, and `line` is 0.
     pub location: Location,
     pub owner: Owner,
+}
+
+impl StackFrame {
+    /// Whether the program's author would name it. Code without a symbol, and Python's `<genexpr>` and `<lambda>`,
+    /// are known by their callers. A script's `<module>` has none.
+    pub fn is_named(&self, names: &Names) -> bool {
+        let name = &names[self.function];
+        let last_part = name.rsplit(|&letter| letter == b'.').next().unwrap_or(name);
+        let is_anonymous =
+            last_part.starts_with(b"<") && last_part.ends_with(b">") && last_part != b"<module>";
+        self.owner == Owner::Program && !is_anonymous && !name.starts_with(b"[")
+    }
 }
 
 /// The stacks of all samples, as one tree. A caller's id is always below those of its callees.

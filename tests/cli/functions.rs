@@ -148,7 +148,7 @@ fn the_hottest_function_is_the_programs_and_no_sleeper_beside_the_work() {
     assert_eq!(
         findings(&summary, "profile"),
         [
-            "The program's hottest function is solve (a.c:20): 8.00 s, 25% of the sampled time. alpha has 1.8 times the mean."
+            "The program's hottest function is solve (a.c:20): 8.00 s, 52% of the sampled time. alpha has 1.8 times the mean."
         ]
     );
     assert_eq!(items(&summary["threads"], "is_working"), [true, true, false, false]);
@@ -249,6 +249,34 @@ fn threads_that_share_a_core_keep_their_balance_and_are_told_so() {
 }
 
 #[test]
+fn sixty_threads_on_one_core_all_work() {
+    let mut threads = vec![(0, "0", "main>join 8 Idle; MPI_Barrier 0"), (1, "9", "other 8; MPI_Barrier 0")];
+    threads.extend([(0, "0", "work 0.125; work 7.875 Queued"); 60]);
+    let told = findings(&answer("summary", &threads), "threads").concat();
+    assert!(told.contains("The 60 threads of rank 0 compete for core 0"), "{told}");
+}
+
+#[test]
+fn a_phase_has_the_idle_threads_of_its_own_time() {
+    let main = "sweep>relax 4; MPI_Barrier 0; prepare 4; MPI_Barrier 0";
+    let worker = "sweep>relax 4; omp 4 Idle";
+    let bench = Bench::new();
+    let run = scripted(
+        &bench,
+        "run",
+        &[(0, "0-1", main), (1, "2-3", main), (0, "0-1", worker), (1, "2-3", worker)],
+    );
+    write_table(
+        &run,
+        "phases",
+        "container_id,name,start,end\n1,even,0,4\n1,serial,4,8\n2,even,0,4\n2,serial,4,8",
+    );
+    let parallel =
+        |phase| bench.json(&format!("waits run --phase {phase}"))["efficiency"]["parallel"].clone();
+    assert_eq!([parallel("even"), parallel("serial")], [1.0, 0.5]);
+}
+
+#[test]
 fn the_bindings_tell_why_ranks_wait_for_a_core() {
     let told = |cores: [&str; 2], steps: [&str; 2]| {
         findings(&answer("summary", &[(0, cores[0], steps[0]), (1, cores[1], steps[1])]), "threads").concat()
@@ -304,6 +332,15 @@ fn a_slower_machine_a_stolen_core_and_a_few_samples_change_no_function() {
     for other in others {
         assert_eq!(compared(&Bench::new(), [usual; 2], [other; 2])["functions"], json!([]), "{other}");
     }
+}
+
+#[test]
+fn a_small_rest_does_not_tell_of_a_slower_machine() {
+    let bench = Bench::new();
+    let [before, after] =
+        [["solve 4; tidy 0.015625; MPI_Barrier 0"; 2], ["solve 6; tidy 0.03125; MPI_Barrier 0"; 2]];
+    assert_eq!(items(&compared(&bench, before, after)["functions"], "name"), ["solve"]);
+    assert_eq!(bench.shell("ranklens compare --check before after").status, Some(3));
 }
 
 #[test]

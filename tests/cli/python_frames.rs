@@ -132,4 +132,7 @@ fn a_python_that_cannot_be_read_keeps_its_native_frames_and_says_so() {
         let dump = bench.shell("ranklens dump run");
         assert!(dump.err.contains(version) && dump.out.contains("_PyEval_EvalFrameDefault"), "{dump:?}");
     }
+    // A program that links Python statically keeps its own functions.
+    bench.record("", "mpich", 1, "./app unstarted 3.12.0").ok();
+    assert!(items(&bench.json("summary run")["profile"], "name").contains(&&json!("solve")));
 }

@@ -3,8 +3,7 @@
 use crate::mpi::{BOTH, Bench, OPEN_MPI, all, launcher};
 use crate::record_samples::{Samples, WITHOUT_PERF, with_helpers};
 
-const CASES: &str =
-    "system-calls malloc dlopen exceptions fork mpi signals sigwait cancel coroutine recursion ";
+const CASES: &str = "system-calls malloc dlopen dlclose loader exceptions fork mpi signals sigwait cancel coroutine recursion ";
 const HIGH_RATE: &str = "--sample-rate 10000";
 
 fn hazards(mpi: &str) -> Bench {

@@ -165,6 +165,9 @@ fn all_the_programs_threads_are_sampled_and_none_of_mpis() {
         samples.expect(";blocks_signals;leaf;", ON_CPU, 0.16..0.24);
         samples.expect(";wants_lock;", "Blocked", 0.1..1.0);
         samples.expect(";short_lived;", ON_CPU, 0.13..0.27);
+        samples.expect(";short_sleeper;", "Blocked", 0.3..2.0);
+        // The main thread joins them all, and is idle for as long as they run.
+        samples.expect(";main;", "Idle", 0.4..f64::MAX);
         // The root, the rank, and one for all the threads that follow each other.
         assert_eq!(bench.json("summary run")["counts"]["containers"], 3, "{mpi}");
     }
@@ -232,6 +235,7 @@ fn a_killed_job_keeps_its_samples_and_damage_costs_only_samples() {
     Samples::of(&bench).expect(";main;heavy;leaf;", ON_CPU, 0.26..0.34);
     let whole = bench.json("summary run");
     assert!(whole["end"].as_f64().unwrap() > 0.3);
+    assert_eq!(bench.json("summary run --phase last")["phase"]["bounds"], "marks");
     for (damage, kind) in [
         ("printf '\\377' | dd of=run/rank-0.samples bs=1 seek=256 conv=notrunc", "damaged-samples"),
         ("rm run/rank-0.samples", "missing-samples"),
@@ -244,4 +248,25 @@ fn a_killed_job_keeps_its_samples_and_damage_costs_only_samples() {
         );
         assert_eq!(summary["counts"], whole["counts"]);
     }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_full_disk_keeps_the_samples_that_were_written() {
+    let bench = compiled(OPEN_MPI, "-O0");
+    let outcome = bench.record("--sample-rate 5000", OPEN_MPI, 1, "./app full");
+    assert!(outcome.status == Some(0) && outcome.err.contains("rank 0 is no longer sampled"), "{outcome:?}");
+    assert_eq!(items(&bench.json("summary run")["problems"], "kind"), ["sampling-stopped"]);
+    let samples = Samples::of(&bench);
+    samples.expect(";fill_disk;heavy;leaf;", ON_CPU, 0.26..0.34);
+    samples.expect(";fill_disk;wander;", ON_CPU, 0.001..0.55);
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_library_with_frame_pointers_is_known_from_its_first_call() {
+    let bench = compiled(OPEN_MPI, "-O2");
+    bench.shell("cc -g -O0 -shared -fPIC -DWORK=work $PROJECT/tests/programs/plugin.c -o framed.so").ok();
+    bench.record("--no-sampling", OPEN_MPI, 1, "./app plugin").ok();
+    assert!(items(&bench.json("summary run")["profile"], "name").contains(&&json!("call_back")));
 }

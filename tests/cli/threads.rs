@@ -65,3 +65,13 @@ fn ranks_on_one_core_are_told_so_and_a_logger_is_no_worker() {
     let own = function(&summary, "assemble")["own"].as_f64().unwrap();
     assert!((0.5..0.9).contains(&own), "two ranks work for 0.32 s each, not {own} in all");
 }
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_main_thread_that_joins_its_workers_is_as_late_as_the_slow_one() {
+    let bench = bench(OPEN_MPI);
+    let program = "sh -c 'test $OMPI_COMM_WORLD_RANK = 1 && exec ./app pthreads 20; exec ./app alone 1'";
+    let cause = &recorded(&bench, OPEN_MPI, 2, program)["causes"][0];
+    assert!(cause["rank"] == 1 && cause["reason"] != "blocked", "{cause}");
+    assert_ne!(cause["function"], "sweep_with_new_threads");
+}

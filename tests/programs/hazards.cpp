@@ -1,6 +1,7 @@
 // usage: hazards CASE... Each case does what a careless sampler would disturb, and prints its name if all went well.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <mpi.h>
 #include <poll.h>
 #include <pthread.h>
@@ -78,6 +79,24 @@ static void open_library(const char *path) {
 
 static void open_libraries() { FOR_A_WHILE open_library("./first.so"), open_library("./second.so"); }
 
+// The watcher is then often reading the library's code as it is closed.
+static void sleep_in_libraries() {
+  FOR_A_WHILE {
+    void *library = dlopen("./first.so", RTLD_NOW);
+    ((void (*)(int))dlsym(library, "doze"))(rand() % 100);
+    dlclose(library);
+  }
+}
+
+// It closes libraries while it holds the loader's lock.
+static void probe_libraries() {
+  auto probe = [](dl_phdr_info *library, size_t, void *) {
+    void *handle = dlopen(library->dlpi_name, RTLD_LAZY | RTLD_NOLOAD);
+    return handle ? dlclose(handle) : 0;
+  };
+  FOR_A_WHILE dl_iterate_phdr(probe, nullptr);
+}
+
 static KEPT void throw_from(int depth) {
   std::string cleaned(40, 'x');
   depth ? throw_from(depth - 1) : throw std::runtime_error(cleaned);
@@ -153,6 +172,10 @@ static void own_signals() {
   }
   for (int timer : {ITIMER_PROF, ITIMER_REAL, ITIMER_VIRTUAL}) setitimer(timer, &never, nullptr);
   CHECK(caught[SIGURG] == raised && caught[SIGPROF] > 0 && caught[SIGALRM] > 0);
+  // As Python's subprocess does.
+  pid_t child = vfork();
+  if (!child) signal(SIGURG, SIG_DFL), _exit(0);
+  waitpid(child, nullptr, 0);
   CHECK(signal(SIGURG, SIG_DFL) == count_signal);
 }
 
@@ -211,6 +234,8 @@ int main(int count, char **words) {
       {"system-calls", system_calls},
       {"malloc", [] { in_two_threads(allocate); }},
       {"dlopen", [] { in_two_threads(open_libraries); }},
+      {"dlclose", [] { in_two_threads(sleep_in_libraries); }},
+      {"loader", probe_libraries},
       {"exceptions", [] { in_two_threads(throw_and_catch); }},
       {"fork", fork_children},
       {"mpi", communicate},

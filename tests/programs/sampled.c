@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "burn.h"
@@ -92,6 +93,8 @@ KEPT void *wants_lock(void *unused) { return pthread_mutex_lock(&lock), sink = 1
 
 KEPT void *short_lived(void *unused) { return leaf(0.002), sink = 11, unused; }
 
+KEPT void *short_sleeper(void *unused) { return usleep(3000), sink = 14, unused; }
+
 static void run_thread(void *(*routine)(void *)) {
   pthread_t thread;
   pthread_create(&thread, NULL, routine, NULL);
@@ -109,6 +112,7 @@ static void threads(pthread_t early) {
   pthread_mutex_unlock(&lock);
   pthread_join(waiter, NULL);
   for (int i = 0; i < 100; i++) run_thread(short_lived);
+  for (int i = 0; i < 200; i++) run_thread(short_sleeper);
 }
 
 KEPT void uneven_loop(void) {
@@ -137,6 +141,23 @@ KEPT void phases(void) {
   }
 }
 
+KEPT void call_from_plugin(void) {
+  ((void (*)(void (*)(void)))dlsym(dlopen("./framed.so", RTLD_NOW), "call_back"))(exchange);
+}
+
+/* Each call is a new stack, so the file of samples grows fast. */
+KEPT void wander(int depth) {
+  if (depth == 0) return leaf(0.0002);
+  if (rand() % 2) wander(depth - 1), sink = 15; else wander(depth - 1), sink = 16;
+}
+
+KEPT void fill_disk(void) {
+  setrlimit(RLIMIT_FSIZE, &(struct rlimit){1 << 17, 1 << 17});
+  heavy();
+  for (int i = 0; i < 3000; i++) wander(100);
+  BARRIER();
+}
+
 int main(int count, char **words) {
   int provided, has_threads = strcmp(words[1], "threads") == 0;
   pthread_t early = 0, unused;
@@ -148,6 +169,8 @@ int main(int count, char **words) {
   if (strcmp(words[1], "openmp") == 0) uneven_loop();
   if (strcmp(words[1], "loop") == 0) solve();
   if (strcmp(words[1], "phases") == 0) phases();
-  if (strcmp(words[1], "killed") == 0) BARRIER(), heavy(), usleep(100000), raise(SIGKILL);
+  if (strcmp(words[1], "plugin") == 0) call_from_plugin();
+  if (strcmp(words[1], "full") == 0) fill_disk();
+  if (strcmp(words[1], "killed") == 0) MPI_Pcontrol(1, "last"), BARRIER(), heavy(), usleep(100000), raise(SIGKILL);
   return MPI_Finalize();
 }

@@ -16,6 +16,8 @@ use crate::model::{Location, NameId, Owner, Run, StackId, ThreadState};
 const RUN_TO_RUN: f64 = 0.05;
 /// If the rest of the program changed too, up to this factor is put down to the machine.
 const MOST_DRIFT: f64 = 1.5;
+/// The rest tells of the machine only if it has this share of the time.
+const LEAST_REST: f64 = 0.1;
 /// A change must be this share of the time of a rank.
 const NOTABLE: f64 = 0.01;
 /// Some ranks are named if each other rank has less than this share of their change.
@@ -148,7 +150,8 @@ impl Pair {
     /// The change, without as much of it as a slower or faster machine explains.
     fn beyond_drift(&self) -> f64 {
         let [before, after] = [0, 1].map(|side| self.all[side].on_cpu() - self.own[side].on_cpu());
-        let drift = ratio(after, before, 1.0).clamp(1.0 / MOST_DRIFT, MOST_DRIFT);
+        let is_telling = before > LEAST_REST * self.all[0].on_cpu();
+        let drift = if is_telling { (after / before).clamp(1.0 / MOST_DRIFT, MOST_DRIFT) } else { 1.0 };
         let explained = (drift - 1.0) * self.own[0].on_cpu() * self.change().signum();
         self.change().abs() - explained.max(0.0)
     }
@@ -222,14 +225,9 @@ impl Judge<'_> {
     }
 }
 
-/// Whether a run's samples show where its threads ran.
-pub(crate) fn is_sampled(run: &Run) -> bool {
-    run.catalog.setup.samples_running() && !run.tables.samples.is_empty()
-}
-
 /// The largest change first. There are none unless both runs were sampled.
 pub(super) fn function_changes(runs: [&Run; 2], scales: [f64; 2], threshold: f64) -> Vec<FunctionChange> {
-    if !runs.into_iter().all(is_sampled) {
+    if !runs.into_iter().all(Run::has_profile) {
         return Vec::new();
     }
     let (first, second) = rayon::join(|| Side::of(runs[0], scales[0]), || Side::of(runs[1], scales[1]));

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::analysis::sample_sums::stacks::{answerable, inclusive, outermost};
 use crate::analysis::sample_sums::teams::Teams;
 use crate::analysis::sample_sums::{SampleSums, Times, sure_among};
-use crate::analysis::total::{Total, ratio};
+use crate::analysis::total::ratio;
 use crate::analysis::words::short_name;
 use crate::model::{
     Catalog, ContainerId, ContainerPaths, Location, NameId, Names, Owner, StackId, ThreadState,
@@ -59,6 +59,9 @@ pub struct FunctionProfile {
     /// `own`, without the sleeps of threads beside the work.
     #[serde(skip)]
     pub(crate) counted: f64,
+    /// The same of `total`.
+    #[serde(skip)]
+    pub(crate) counted_total: f64,
     #[serde(skip)]
     pub(crate) is_programs: bool,
 }
@@ -132,8 +135,9 @@ impl Spread {
 struct Sums {
     innermost: Times,
     own: Times,
-    counted: Total,
+    counted: Times,
     total: Times,
+    counted_total: Times,
     owner: Option<Owner>,
     lines: HashMap<Location, Times>,
     calls: HashMap<Location, Times>,
@@ -150,16 +154,19 @@ fn sums(catalog: &Catalog, spent: &SampleSums, teams: &Teams) -> HashMap<NameId,
         for frame in [stack].into_iter().chain(caller).map(|own| &stacks[own]) {
             let sums = functions.entry(frame.function).or_default();
             sums.own += times;
-            sums.counted += Total::of(teams.time_that_counts(thread, &times));
+            sums.counted += teams.time_that_counts(thread, times);
             *sums.lines.entry(frame.location).or_default() += times;
             *sums.threads.entry(thread).or_default() += times;
         }
     }
-    let inclusive = inclusive(stacks, spent.by_stack(stacks.len()));
+    let mut counted = vec![Times::default(); stacks.len()];
+    spent.iter().for_each(|(id, stack, times)| counted[stack.index()] += teams.time_that_counts(id, times));
+    let [inclusive, counted] = [spent.by_stack(stacks.len()), counted].map(|own| inclusive(stacks, own));
     for stack in outermost(stacks, |frame| frame.function) {
         let (frame, times) = (&stacks[stack], inclusive[stack.index()]);
         let sums = functions.entry(frame.function).or_default();
         sums.total += times;
+        sums.counted_total += counted[stack.index()];
         // Of namesakes, the program's speaks for all.
         sums.owner = [sums.owner, Some(frame.owner)].into_iter().flatten().min_by_key(|&owner| owner as u8);
         *sums.calls.entry(frame.location).or_default() += times;
@@ -203,7 +210,8 @@ pub(crate) fn functions(
             ranks: spread(&ranks, teams.list.len(), paths),
             threads: spread(&sums.threads, working + beside, paths),
             is_total_rough: is_rough(&sums.total),
-            counted: sums.counted.time(),
+            counted: sums.counted.active(),
+            counted_total: sums.counted_total.active(),
             is_programs: sums.owner == Some(Owner::Program),
         }
     };

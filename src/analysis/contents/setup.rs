@@ -50,6 +50,9 @@ pub struct SampledTime {
     pub idle: f64,
     /// How many samples the first three rest on.
     pub samples: u64,
+    /// The time of all functions, without the sleeps of threads beside the work.
+    #[serde(skip)]
+    pub(crate) counted: f64,
 }
 
 /// One thread's sampled time.
@@ -74,6 +77,7 @@ impl SampledTime {
             queued: times.get(ThreadState::Queued),
             idle: times.get(ThreadState::Idle),
             samples: times.samples,
+            counted: times.active(),
         }
     }
 
@@ -163,6 +167,8 @@ pub(crate) fn sampled_threads(
 }
 
 /// None without samples.
-pub(crate) fn sampled_time(spent: &SampleSums) -> Option<SampledTime> {
-    (!spent.is_empty()).then(|| SampledTime::of(&spent.iter().map(|(_, _, times)| times).sum()))
+pub(crate) fn sampled_time(spent: &SampleSums, teams: &Teams) -> Option<SampledTime> {
+    let all = spent.iter().map(|(_, _, times)| times).sum();
+    let counted: Times = spent.iter().map(|(thread, _, times)| teams.time_that_counts(thread, times)).sum();
+    (!spent.is_empty()).then(|| SampledTime { counted: counted.active(), ..SampledTime::of(&all) })
 }

@@ -7,7 +7,7 @@ use super::sampled::Sightings;
 use crate::analysis::cut::ends_of;
 use crate::model::{
     Catalog, ContainerId, Count, Focus, Links, Phase, Run, Sample, Span, Spans, States, Stretch, Tables,
-    Variables, number_instances,
+    ThreadState, Variables, number_instances,
 };
 use crate::settle::Mpi;
 
@@ -25,11 +25,7 @@ pub(super) fn within(run: &Run, focus: &Focus, sightings: Option<&Sightings>) ->
         own.select(&Vec::from_iter((0..own.len()).filter(|&row| has(own.key.container, own.time[row]))))
     });
     let links = all.links.par_iter().map(|own| some_of(own, |row| has(own.from[row], own.start[row])));
-    let holds = |sample: &Sample| match sightings {
-        Some(sightings) => sightings.holds(sample, focus.of(sample.container)),
-        None => ends_in(focus.of(sample.container), sample.time),
-    };
-    let samples = kept(&all.samples, holds);
+    let samples = samples(&all.samples, focus, sightings);
     let marks = all.phases.iter().flat_map(|&mark| {
         focus.of(mark.container).clipped(mark.start, mark.end).map(move |(start, end)| Phase {
             start,
@@ -121,6 +117,21 @@ fn ends_in(spans: &Spans, time: f64) -> bool {
 
 fn kept<T: Clone>(rows: &[T], is_kept: impl Fn(&T) -> bool) -> Vec<T> {
     rows.iter().filter(|row| is_kept(row)).cloned().collect()
+}
+
+/// A sample belongs to the phase of its instant, since it shows that. But one of idling may sum up many phases.
+fn samples(all: &[Sample], focus: &Focus, sightings: Option<&Sightings>) -> Vec<Sample> {
+    let mut within = Vec::new();
+    for &sample in all {
+        let spans = focus.of(sample.container);
+        if sample.state == ThreadState::Idle && !sightings.is_some_and(|own| own.shows(sample.stack)) {
+            let parts = spans.clipped(sample.time - sample.weight, sample.time);
+            within.extend(parts.filter_map(|(from, to)| sample.within(from, to)));
+        } else if sightings.map_or_else(|| ends_in(spans, sample.time), |own| own.holds(&sample, spans)) {
+            within.push(sample);
+        }
+    }
+    within
 }
 
 fn some_of(links: &Links, is_kept: impl Fn(usize) -> bool) -> Links {

@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::model::{CallTree, ContainerId, NameId, PathId, Run, Sample, Span, Spans, StackId, ThreadState};
+use crate::model::{
+    CallTree, ContainerId, NameId, PathId, Run, Sample, Span, Spans, StackId, ThreadState, sampling_period,
+};
 use crate::settle::Calls;
 
 /// A gap is long from so many times the usual weight of a sample.
@@ -47,17 +49,17 @@ impl Sightings {
     }
 
     /// A stack tells more than spans that were estimated from it. They decide only for a thread that merely
-    /// follows its rank, or that is idle, and for a stack that may be stale.
+    /// follows its rank, and for a stack that may be stale.
     pub fn holds(&self, sample: &Sample, spans: &Spans) -> bool {
         let (calls, index) = (&self.calls[sample.container.index()], sample.container.index());
         if sample.state == ThreadState::Queued {
             return spans.around(sample.time).is_some();
         }
-        let follows = sample.state == ThreadState::Idle || (calls.is_empty() && !self.is_sampled[index]);
+        let follows = calls.is_empty() && !self.is_sampled[index];
         self.shows(sample.stack) || (if follows { spans } else { calls }).around(sample.time).is_some()
     }
 
-    fn shows(&self, stack: StackId) -> bool {
+    pub fn shows(&self, stack: StackId) -> bool {
         self.is_on_stack[stack.index()]
     }
 
@@ -75,7 +77,7 @@ impl Sightings {
             sample.state != ThreadState::Queued && !run.catalog.stacks.is_in_mpi(sample.stack)
         };
         let (period, fresh) =
-            (usual_weight(samples), Vec::from_iter(samples.iter().filter(is_fresh).copied()));
+            (sampling_period(samples), Vec::from_iter(samples.iter().filter(is_fresh).copied()));
         let gaps = gaps(run, calls, container, known, &fresh);
         let (long, short): (Vec<_>, Vec<_>) =
             gaps.iter().partition(|gap| gap.end - gap.start >= LONG_GAP * period && !gap.samples.is_empty());
@@ -102,14 +104,9 @@ impl Sightings {
     }
 }
 
-/// From what length a gap is parted by its own samples. There must be some.
+/// From what length a gap is parted by its own samples.
 pub(super) fn long_gap(samples: &[Sample]) -> f64 {
-    LONG_GAP * usual_weight(samples)
-}
-
-fn usual_weight(samples: &[Sample]) -> f64 {
-    let mut weights = Vec::from_iter(samples.iter().map(|sample| sample.weight));
-    *weights.select_nth_unstable_by(samples.len() / 2, f64::total_cmp).1
+    LONG_GAP * sampling_period(samples)
 }
 
 /// The times before, between and after a container's MPI calls, but those within the function's states.

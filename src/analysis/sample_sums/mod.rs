@@ -40,6 +40,11 @@ impl Times {
         self.by_state[state as usize].time()
     }
 
+    fn without(mut self, state: ThreadState) -> Self {
+        self.by_state[state as usize] = Total::default();
+        self
+    }
+
     /// The time that belongs to a function: all but the waiting for a core or for work.
     pub fn active(&self) -> f64 {
         self.sum(&[ThreadState::Running, ThreadState::Kernel, ThreadState::Blocked])

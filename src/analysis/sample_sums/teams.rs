@@ -6,7 +6,7 @@ use super::{SampleSums, Times};
 use crate::analysis::total::ratio;
 use crate::model::{Catalog, ContainerId, Owner, Run, StackId, ThreadState};
 
-/// Outside OpenMP, a thread shares the work if it runs for this share of its rank's time,
+/// Outside OpenMP, a thread shares the work if it wants to run for this share of its rank's time,
 const LEAST_OF_RANK: f64 = 0.02;
 /// and for this share of the time that the busiest runs.
 const LEAST_OF_BUSIEST: f64 = 0.1;
@@ -73,8 +73,12 @@ impl Teams {
     }
 
     /// A thread beside the work holds up nobody while it sleeps.
-    pub fn time_that_counts(&self, thread: ContainerId, times: &Times) -> f64 {
-        if self.has(thread) { times.active() } else { times.on_cpu() }
+    pub fn time_that_counts(&self, thread: ContainerId, times: Times) -> Times {
+        if self.has(thread) { times } else { times.without(ThreadState::Blocked) }
+    }
+
+    pub fn workers(&self) -> usize {
+        self.list.iter().map(|team| team.members.len()).sum()
     }
 }
 
@@ -142,17 +146,20 @@ impl Team {
         let largest = |of: &dyn Fn(&Member) -> f64| members.iter().map(of).fold(0.0, f64::max);
         // Without the kernel's part, since a pool that yields in a loop spends its time there.
         let running = |member: &Member| member.in_program.get(ThreadState::Running);
-        let least = f64::max(
-            LEAST_OF_RANK * largest(&|own| own.all().unqueued()),
-            LEAST_OF_BUSIEST * largest(&running),
-        );
+        let wanted = |member: &Member| {
+            let times = member.in_program;
+            running(member) * (1.0 + ratio(times.get(ThreadState::Queued), times.on_cpu(), 0.0))
+        };
+        let (lifetime, most) = (largest(&|own| own.all().unqueued()), largest(&running));
+        let works =
+            |own: &Member| wanted(own) > LEAST_OF_RANK * lifetime && running(own) > LEAST_OF_BUSIEST * most;
         let outside_mpi = largest(&|own| if own.calls_mpi { own.outside_mpi() } else { 0.0 });
 
         let uses_openmp = members.iter().any(|member| member.uses_openmp);
-        let has_workers = members.iter().any(|member| !member.calls_mpi && running(member) > least);
+        let has_workers = members.iter().any(|member| !member.calls_mpi && works(member));
         // A main thread that only waits for its workers is none of them.
         let keeps_callers = uses_openmp || !has_workers;
-        members.retain(|own| own.uses_openmp || running(own) > least || (own.calls_mpi && keeps_callers));
+        members.retain(|own| own.uses_openmp || works(own) || (own.calls_mpi && keeps_callers));
 
         let samples: u64 = members.iter().map(|member| member.in_program.samples).sum();
         let is_shared = has_workers || (uses_openmp && members.len() > 1);

@@ -17,7 +17,9 @@ pub(crate) use self::reason::DECISIVE;
 pub use self::reason::Reason;
 pub(crate) use self::spent::Spent;
 pub use self::spent::Usage;
-use crate::model::{CallTree, Catalog, ContainerId, NameId, Run, Sample, Stretch, ThreadState};
+use crate::model::{
+    CallTree, Catalog, ContainerId, NameId, Run, Sample, Stretch, ThreadState, sampling_period,
+};
 
 /// Fewer samples support no claim.
 const LEAST_SAMPLES: f64 = 3.0;
@@ -77,7 +79,7 @@ impl<'a> Sampled<'a> {
             threads,
             enclosing: tree.paths().map(|path| tree[path].name).collect(),
             chains: profile::chains(catalog),
-            period: period(samples),
+            period: sampling_period(samples),
             tells_states: !stretches.is_empty(),
             tells_kernel: samples.iter().any(|sample| sample.state == ThreadState::Kernel),
         })
@@ -89,17 +91,6 @@ impl<'a> Sampled<'a> {
         let (queued, cpu) = apart.map_or((0.0, 0.0), |usage| (usage.queued, usage.cpu));
         super::total::ratio((thread.queued - queued).max(0.0), thread.cpu - cpu, 0.0)
     }
-}
-
-/// The median of some of the weights.
-fn period(samples: &[Sample]) -> f64 {
-    const ENOUGH: usize = 1000;
-    let has_running = samples.iter().any(|sample| sample.state == ThreadState::Running);
-    let running = samples.iter().filter(|sample| sample.state == ThreadState::Running || !has_running);
-    let mut weights =
-        Vec::from_iter(running.map(|sample| sample.weight).filter(|&weight| weight > 0.0).take(ENOUGH));
-    weights.sort_unstable_by(f64::total_cmp);
-    weights.get(weights.len() / 2).copied().unwrap_or(f64::INFINITY)
 }
 
 /// Those that were taken within a window.

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::spent::Places;
 use super::{Sampled, Spent, Usage};
 use crate::analysis::total::ratio;
-use crate::model::{Catalog, NameId, Owner, StackFrame, StackId};
+use crate::model::{Catalog, NameId, StackFrame, StackId};
 
 /// A function, and a file and a line in it.
 pub(super) type Line = (NameId, NameId, u32);
@@ -76,19 +76,11 @@ impl Sampled<'_> {
     pub(super) fn accountable(&self, stack: StackId) -> impl Iterator<Item = &StackFrame> {
         let stacks = &self.catalog.stacks;
         let outside_mpi = if stacks.is_in_mpi(stack) { StackId::EMPTY } else { stack };
-        let named = stacks.frames(outside_mpi).filter(|frame| is_named(self.catalog, frame)).enumerate();
+        let named =
+            stacks.frames(outside_mpi).filter(|frame| frame.is_named(&self.catalog.names)).enumerate();
         let own = named.filter(|(depth, frame)| *depth == 0 || !self.enclosing.contains(&frame.function));
         own.map(|(_, frame)| frame).unique_by(|frame| frame.function)
     }
-}
-
-/// Whether the program's author would name it. Code without a symbol, and Python's `<genexpr>` and `<lambda>`,
-/// count as part of their callers. A script's `<module>` has none.
-fn is_named(catalog: &Catalog, frame: &StackFrame) -> bool {
-    let name = &catalog.names[frame.function];
-    let last_part = name.rsplit(|&letter| letter == b'.').next().unwrap_or(name);
-    let is_anonymous = last_part.starts_with(b"<") && last_part.ends_with(b">") && last_part != b"<module>";
-    frame.owner == Owner::Program && !is_anonymous && !name.starts_with(b"[")
 }
 
 /// Numbers the stacks by the functions that are named on them.
@@ -96,7 +88,7 @@ pub(super) fn chains(catalog: &Catalog) -> Vec<u32> {
     let (mut chains, mut known) = (vec![0], HashMap::default());
     for frame in catalog.stacks.ids().map(|stack| &catalog.stacks[stack]) {
         let (of_caller, next) = (chains[frame.caller.index()], known.len() as u32 + 1);
-        let is_link = is_named(catalog, frame);
+        let is_link = frame.is_named(&catalog.names);
         chains.push(if is_link {
             *known.entry((of_caller, frame.function)).or_insert(next)
         } else {

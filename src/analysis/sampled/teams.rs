@@ -1,4 +1,4 @@
-//! A thread that idles in the OpenMP runtime is as late as the slow thread of its team, and for the same reason.
+//! A thread that idles, in the OpenMP runtime or joining its workers, is as late as the slow thread of its team, and for the same reason.
 
 use std::ops::Range;
 

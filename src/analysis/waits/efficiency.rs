@@ -130,7 +130,7 @@ pub(super) fn efficiency(study: &Study) -> Efficiency {
 
 /// The useful time of every working thread, from the time outside MPI of those that call it. None if no rank is hybrid.
 fn useful_of_threads(study: &Study, callers: &[(ContainerId, f64)], real: f64) -> Option<Vec<f64>> {
-    let teams = Teams::of_run(study.run, &SampleSums::of(&study.run.tables));
+    let teams = Teams::of_run(study.narrowed, &SampleSums::of(&study.narrowed.tables));
     let hybrid = Vec::from_iter(teams.list.iter().filter(|team| team.is_hybrid));
     if hybrid.is_empty() {
         return None;

@@ -36,6 +36,8 @@ use crate::settle::{Mpi, Thread};
 /// What the stages share. Lists have an entry for each thread.
 struct Study<'a> {
     run: &'a Run,
+    /// Only the rows of the phase that is asked about.
+    narrowed: &'a Run,
     tree: &'a CallTree,
     calls: Mpi<'a>,
     found: Vec<Found>,
@@ -78,8 +80,8 @@ fn largest_first<K: Ord + Copy>(times: impl IntoIterator<Item = (K, f64)>) -> Ve
 }
 
 /// `named` has the call paths of all the run's states. The account also says why each call of `asked` waited.
-pub(crate) fn analyse(run: &Run, named: &Arc<NamedTree>, asked: &[CallSpan]) -> Result<Account> {
-    let (run, step) = (run.whole(), Step::counted("finding waits", 4));
+pub(crate) fn analyse(narrowed: &Run, named: &Arc<NamedTree>, asked: &[CallSpan]) -> Result<Account> {
+    let (run, step) = (narrowed.whole(), Step::counted("finding waits", 4));
     let (calls, tree) = (step.part(Mpi::of(run)), named.tree());
     if run.time_unit().is_logical() {
         return Err(Error::Input("waits needs real times, and this run has only logical ones".into()));
@@ -94,7 +96,7 @@ pub(crate) fn analyse(run: &Run, named: &Arc<NamedTree>, asked: &[CallSpan]) -> 
     let of_thread = |(thread, found): (_, &Found)| Activities::new(thread, &found.waits, tree, span(thread));
     let activities: Vec<_> = step.part(calls.threads.par_iter().zip(&found).map(of_thread).collect());
     let forks = forks(run, &calls, &activities);
-    let study = Study { run, tree, calls, found, activities, forks };
+    let study = Study { run, narrowed, tree, calls, found, activities, forks };
     let (charges, (efficiency, stretches)) = rayon::join(
         || step.part(causes::charge(&study)),
         || (efficiency::efficiency(&study), critical_path::stretches(&study)),

@@ -3,7 +3,9 @@
 use foldhash::{HashMap, HashSet};
 
 use super::builder::{Builder, seconds};
+use super::log::Log;
 use super::measures::Control;
+use super::of_rank;
 use crate::model::Phase;
 
 const BEGIN: i64 = 1;
@@ -15,9 +17,10 @@ pub(super) fn phases(builder: &mut Builder) -> Vec<Phase> {
     for (log, track) in builder.logs.iter().zip(builder.tracks) {
         let (container, origin) = (track.container, builder.origin.wrapping_sub(log.measures.epoch));
         let finalized = log.calls.last().filter(|_| log.has_finalized());
+        let was_killed = !builder.logs[of_rank(builder.logs, log.header.rank)].iter().any(Log::has_finalized);
         let last =
             finalized.map_or(builder.catalog[container].end, |call| seconds(call.enter, builder.origin));
-        for (name, start, end) in intervals(&log.measures.controls) {
+        for (name, start, end) in intervals(&log.measures.controls, was_killed) {
             let start = seconds(start, origin);
             let end = end.map_or(last, |end| seconds(end, origin)).max(start);
             phases.push(Phase { start, end, container, name: builder.catalog.names.intern(name.as_bytes()) });
@@ -26,11 +29,14 @@ pub(super) fn phases(builder: &mut Builder) -> Vec<Phase> {
     phases
 }
 
-/// In order of start. A text is a name if it comes both with a beginning and with an end.
-fn intervals(controls: &[Control]) -> Vec<(String, i64, Option<i64>)> {
+/// In order of start. A text is a name if it comes both with a beginning and with an end, or if the job
+/// was killed before the end could come and numbers no phases.
+fn intervals(controls: &[Control], was_killed: bool) -> Vec<(String, i64, Option<i64>)> {
     let texts = |level| controls.iter().filter(move |own| own.level == level).map(|own| own.name.as_str());
     let begun = HashSet::from_iter(texts(BEGIN));
-    let names = HashSet::from_iter(texts(END).filter(|text| !text.is_empty() && begun.contains(text)));
+    let only_names = controls.iter().all(|own| matches!(own.level, BEGIN | END) && !own.name.is_empty());
+    let ended = texts(END).chain(texts(BEGIN).filter(|_| was_killed && only_names));
+    let names = HashSet::from_iter(ended.filter(|text| !text.is_empty() && begun.contains(text)));
     let mut intervals: Vec<(String, i64, Option<i64>)> = Vec::new();
     // The indices of those that are open. Numbered phases have no name, and do not nest.
     let mut open: HashMap<Option<&str>, Vec<usize>> = HashMap::default();

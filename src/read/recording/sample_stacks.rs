@@ -13,18 +13,36 @@ const SOME_MPI_FUNCTION: &str = "[MPI]";
 
 /// Parts of the paths of a compiler's and a system's headers.
 const SYSTEM_SOURCES: [&str; 4] = ["/usr/include/", "/include/c++/", "/lib/gcc/", "/lib/clang/"];
-/// Parts of the names of the functions in which a thread waits until it is needed.
-const WAITS_FOR_WORK: &str = "cond_wait cond_timedwait cond_clockwait condition_variable barrier_wait sem_wait \
-    sem_timedwait sem_clockwait poll select sigwait sigtimedwait";
+/// Parts of the names of the functions in which a thread waits for another.
+const WAITS_FOR_THREAD: &str = "cond_wait cond_timedwait cond_clockwait condition_variable barrier_wait sem_wait \
+    sem_timedwait sem_clockwait pthread_join clockjoin timedjoin thread::join";
+/// And of those in which it waits for something from outside.
+const WAITS_FOR_EVENT: &str = "poll select sigwait sigtimedwait";
 /// And of the others that an OpenMP runtime calls while it waits. Its program's tail calls lie beneath it too.
 const SERVES_RUNTIME: &str = "sched_yield syscall futex pthread_ sleep clock_ gettimeofday";
+
+/// What a thread that sleeps in the system's libraries is waiting for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Awaited {
+    Thread,
+    Event,
+    /// No frame has a name. Of the functions that sleep, `pthread_join` and `sem_wait` jump to hidden ones.
+    ProbablyThread,
+}
+
+impl Awaited {
+    fn in_function(name: &str) -> Option<Self> {
+        let kinds = [(WAITS_FOR_THREAD, Self::Thread), (WAITS_FOR_EVENT, Self::Event)];
+        kinds.into_iter().find_map(|(parts, kind)| has_part(name, parts).then_some(kind))
+    }
+}
 
 /// What one node of the recorded tree comes to.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Sampled {
     /// The stack of a sample that ends here.
     pub stack: StackId,
-    pub waits_for_work: bool,
+    pub awaited: Option<Awaited>,
     /// What the frames of callees are added to.
     caller: StackId,
     /// Whose code runs here, if it is one whose insides are not shown.
@@ -73,7 +91,7 @@ impl Sampled {
         } else if is_open_mp(module) {
             self.end_in(OPEN_MP_RUNTIME, Owner::OpenMp, catalog);
         } else if self.within.is_some() && is_system(module) && self.stays_in_runtime(&name) {
-            self.waits_for_work = true;
+            self.awaited = Some(Awaited::Thread);
         } else {
             let inlined = frames[..frames.len() - 1].iter().rev().filter(|frame| !is_system_source(frame));
             for frame in frames.last().into_iter().chain(inlined) {
@@ -83,13 +101,13 @@ impl Sampled {
     }
 
     fn stays_in_runtime(&self, name: &str) -> bool {
-        self.waits_for_work || has_part(name, WAITS_FOR_WORK) || has_part(name, SERVES_RUNTIME)
+        self.awaited.is_some() || Awaited::in_function(name).is_some() || has_part(name, SERVES_RUNTIME)
     }
 
     fn end_in(&mut self, name: &str, owner: Owner, catalog: &mut Catalog) {
         let (function, location) = (catalog.names.intern(name.as_bytes()), Location::default());
         self.stack = catalog.stacks.intern(StackFrame { caller: self.caller, function, location, owner });
-        (self.within, self.waits_for_work) = (Some(owner), false);
+        (self.within, self.awaited) = (Some(owner), None);
     }
 
     fn add(&mut self, frame: &SourceFrame, module: &Module, Catalog { names, stacks, .. }: &mut Catalog) {
@@ -112,8 +130,16 @@ impl Sampled {
             && stacks.frames(self.caller).next().is_some_and(|outer| outer.function == function);
         let caller = if is_body { stacks[self.caller].caller } else { self.caller };
         self.stack = stacks.intern(StackFrame { caller, function, location, owner });
-        self.waits_for_work =
-            owner == Owner::System && (self.waits_for_work || has_part(&name, WAITS_FOR_WORK));
+        let is_first_of_system =
+            stacks.frames(caller).next().is_some_and(|outer| outer.owner == Owner::Program);
+        self.awaited = match (owner, &frame.function) {
+            (Owner::System, None) if is_first_of_system => Some(Awaited::ProbablyThread),
+            (Owner::System, None) => self.awaited,
+            (Owner::System, Some(name)) => {
+                self.awaited.filter(|&own| own != Awaited::ProbablyThread).or(Awaited::in_function(name))
+            }
+            _ => None,
+        };
         // What comes before the program's first function only starts it.
         if owner == Owner::Program || is_unknown || caller != StackId::EMPTY {
             self.caller = self.stack;

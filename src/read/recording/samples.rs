@@ -1,17 +1,23 @@
 //! The rows of samples, stretches and counts.
 
+use std::cell::LazyCell;
+
 use foldhash::HashSet;
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::builder::{Builder, seconds};
 use super::log::Log;
 use super::measures::{RawSample, RawStretch};
 use super::of_rank;
-use super::sample_stacks::{Sampled, stacks};
+use super::sample_stacks::{Awaited, Sampled, stacks};
 use super::symbols::Symbols;
 use crate::model::{
-    Catalog, ContainerId, Count, NameId, Owner, Sample, StackId, Stacks, Stretch, Tables, ThreadState,
+    Catalog, ContainerId, Count, NameId, Owner, Sample, Spans, StackId, Stacks, Stretch, Tables, ThreadState,
 };
+
+/// A thread waits for others if they want the processor for this share of its sleep.
+const LEAST_BUSY: f64 = 0.5;
 
 /// A rank's file of samples.
 pub(super) struct SampledRank {
@@ -48,7 +54,9 @@ pub(super) fn add(builder: &mut Builder, sampled: &[SampledRank], symbols: &Symb
             let (time, weight) = (seconds(raw.time, origin), seconds(raw.weight, 0));
             Some(Sample { time, weight, container, stack: node.stack, state })
         };
-        let samples = Vec::from_iter(rank.log.measures.samples.iter().map(sample));
+        let mut samples = Vec::from_iter(rank.log.measures.samples.iter().map(sample));
+        let awaited = rank.log.measures.samples.iter().map(|raw| nodes[raw.node as usize].awaited);
+        idle_while_workers_run(&mut samples, awaited, &callers);
         let row = |row: usize| (*samples.get(row)?).map(|own| (own.time, own.container, Some(own.stack)));
         tables.counts.extend(counts(&rank.log, &events_of(&logs[first], catalog), row));
         for sample in samples.into_iter().flatten() {
@@ -77,11 +85,36 @@ fn add_lifetimes(rank: &SampledRank, callers: &HashSet<ContainerId>, origin: i64
 
 fn state(recorded: ThreadState, node: Sampled, calls_mpi: bool, stacks: &Stacks) -> ThreadState {
     let is_in_runtime = stacks.frames(node.stack).next().is_some_and(|frame| frame.owner == Owner::OpenMp);
-    let waits_for_work = recorded == ThreadState::Blocked && node.waits_for_work && !calls_mpi;
+    let waits_for_work = recorded == ThreadState::Blocked && node.awaited.is_some() && !calls_mpi;
     if recorded != ThreadState::Queued && (is_in_runtime || waits_for_work) {
         ThreadState::Idle
     } else {
         recorded
+    }
+}
+
+/// A thread that calls MPI, and joins its workers or waits for their signal, is as idle as one in the OpenMP runtime.
+fn idle_while_workers_run(
+    samples: &mut [Option<Sample>],
+    awaited: impl Iterator<Item = Option<Awaited>>,
+    callers: &HashSet<ContainerId>,
+) {
+    let span = |sample: &Sample| (sample.time - sample.weight, sample.time);
+    let is_busy_worker = |own: &&Sample| {
+        !matches!(own.state, ThreadState::Blocked | ThreadState::Idle) && !callers.contains(&own.container)
+    };
+    let busy = LazyCell::new(|| Spans::from_iter(samples.iter().flatten().filter(is_busy_worker).map(span)));
+    let waits_for_workers = |(sample, awaited): (&Option<Sample>, Option<Awaited>)| {
+        let may_wait = awaited.is_some_and(|awaited| awaited != Awaited::Event);
+        let sleep = sample.filter(|sample| may_wait && sample.state == ThreadState::Blocked);
+        sleep
+            .as_ref()
+            .map(span)
+            .is_some_and(|(from, to)| busy.time_within(from, to) >= LEAST_BUSY * (to - from))
+    };
+    let waiting = Vec::from_iter(samples.iter().zip(awaited).positions(waits_for_workers));
+    for row in waiting {
+        samples[row].iter_mut().for_each(|sample| sample.state = ThreadState::Idle);
     }
 }
 

@@ -8,6 +8,8 @@ static struct {
 
 struct counters {
   int count, files[MOST_EVENTS];
+  /* The kernel counts these with what the thread reads. */
+  int64_t bytes_read;
 };
 
 /* As the kernel gives it. */
@@ -58,9 +60,11 @@ static void choose_events(struct stream *stream) {
 }
 
 /* Gives what was counted since `before`, and renews that. Returns 0 if nothing could be counted meanwhile. */
-static int count_since(const struct counters *counters, struct counts *before, int64_t *values) {
+static int count_since(struct counters *counters, struct counts *before, int64_t *values) {
   struct counts read;
-  if (!counters->count || syscall(SYS_read, counters->files[0], &read, sizeof read) <= 0) return 0;
+  long size = counters->count ? syscall(SYS_read, counters->files[0], &read, sizeof read) : 0;
+  if (size <= 0) return 0;
+  __atomic_add_fetch(&counters->bytes_read, size, __ATOMIC_RELAXED);
   uint64_t enabled = read.enabled - before->enabled, running = read.running - before->running;
   for (int i = 0; i < counters->count && running; i++) {
     /* Where more are wanted than the processor has, they take turns. */

@@ -29,6 +29,8 @@ struct hooks {
   void (*closing_library)(void), (*closed_library)(void);
   /* The layer handles the signal. What the program asks for it is then only noted. */
   int has_signal;
+  /* The child of a vfork shares this memory, and has handlers of its own. */
+  pid_t process;
   struct sigaction programs_action;
 };
 

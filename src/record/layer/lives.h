@@ -54,6 +54,7 @@ static void forget_lives(void) {
   hooks = (struct hooks){.lock = PTHREAD_MUTEX_INITIALIZER,
                          .own_life = own_life,
                          .has_signal = hooks.has_signal,
+                         .process = getpid(),
                          .programs_action = hooks.programs_action};
   if (!self.life) return;
   self.life->sampled = NULL;

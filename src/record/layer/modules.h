@@ -1,6 +1,7 @@
 /* The code that is loaded. A signal's handler must not ask the loader, which takes locks, so it reads this table. */
 #include <dlfcn.h>
 #include <link.h>
+#include <sched.h>
 #include <sys/uio.h>
 
 /* One executable segment of a program or a library. */
@@ -20,11 +21,14 @@ static struct {
   int count;
   /* How many threads are in dlclose. Meanwhile the table may hold code that is gone. */
   int closing;
+  /* How many samples are being taken. They read the code and its tables. */
+  int walkers;
   /* It changes with the table. What was learnt about addresses before is then void. */
   unsigned generation;
   unsigned long long loader_changes;
-  pthread_mutex_t lock;
-} modules = {.lock = PTHREAD_MUTEX_INITIALIZER};
+  /* Shared by those who refresh the table. A child must not inherit the loader's lock from one of them. */
+  pthread_rwlock_t forking;
+} modules = {.forking = PTHREAD_RWLOCK_INITIALIZER};
 
 /* A frame is one word: a module's index, and the offset of a return address within it. */
 enum { OFFSET_BITS = 40 };
@@ -96,46 +100,60 @@ static int see_library(struct dl_phdr_info *library, size_t size, void *state) {
   return 0;
 }
 
-static int count_changes(struct dl_phdr_info *library, size_t size, void *changes) {
-  (void)size;
-  *(unsigned long long *)changes = library->dlpi_adds + library->dlpi_subs;
+/* The loader's lock guards the table. With one of our own, a program that closes libraries while it lists them
+ * would take the two in the other order. */
+static int refresh_within_loader(struct dl_phdr_info *first, size_t size, void *state) {
+  (void)size, (void)state;
+  unsigned long long changes = first->dlpi_adds + first->dlpi_subs;
+  if (changes == modules.loader_changes) return 1;
+  modules.loader_changes = changes;
+  dl_iterate_phdr(see_library, NULL);
+  for (struct module *module = modules.all; module < modules.all + modules.count; module++) {
+    module->is_loaded = module->is_seen;
+    module->is_seen = 0;
+  }
+  __atomic_add_fetch(&modules.generation, 1, __ATOMIC_RELEASE);
   return 1;
 }
 
-static void lock_modules(void) { pthread_mutex_lock(&modules.lock); }
-
-static void unlock_modules(void) { pthread_mutex_unlock(&modules.lock); }
-
-/* It costs next to nothing unless a library was opened or closed. Returns whether one was. */
-static int refresh_modules(void) {
-  unsigned long long changes = 0;
-  lock_modules();
-  dl_iterate_phdr(count_changes, &changes);
-  int has_changed = changes != modules.loader_changes;
-  if (has_changed) {
-    modules.loader_changes = changes;
-    dl_iterate_phdr(see_library, NULL);
-    for (struct module *module = modules.all; module < modules.all + modules.count; module++) {
-      module->is_loaded = module->is_seen;
-      module->is_seen = 0;
-    }
-    __atomic_add_fetch(&modules.generation, 1, __ATOMIC_RELEASE);
-  }
-  unlock_modules();
-  return has_changed;
+/* It costs next to nothing unless a library was opened or closed. Returns the table's generation. */
+static unsigned refresh_modules(void) {
+  pthread_rwlock_rdlock(&modules.forking);
+  dl_iterate_phdr(refresh_within_loader, NULL);
+  pthread_rwlock_unlock(&modules.forking);
+  return __atomic_load_n(&modules.generation, __ATOMIC_ACQUIRE);
 }
 
-static void closing_library(void) { __atomic_add_fetch(&modules.closing, 1, __ATOMIC_SEQ_CST); }
+/* Returns whether the code in the table may be read. If so, it stays until `end_walk`. */
+static int begin_walk(void) {
+  __atomic_add_fetch(&modules.walkers, 1, __ATOMIC_SEQ_CST);
+  return !__atomic_load_n(&modules.closing, __ATOMIC_SEQ_CST);
+}
+
+static void end_walk(void) { __atomic_sub_fetch(&modules.walkers, 1, __ATOMIC_SEQ_CST); }
+
+static void closing_library(void) {
+  __atomic_add_fetch(&modules.closing, 1, __ATOMIC_SEQ_CST);
+  while (__atomic_load_n(&modules.walkers, __ATOMIC_SEQ_CST)) sched_yield();
+}
 
 static void closed_library(void) {
   refresh_modules();
   __atomic_sub_fetch(&modules.closing, 1, __ATOMIC_SEQ_CST);
 }
 
+static void before_fork(void) { pthread_rwlock_wrlock(&modules.forking); }
+
+static void in_parent(void) { pthread_rwlock_unlock(&modules.forking); }
+
+static void in_child(void) {
+  modules.forking = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+  modules.walkers = 0;
+}
+
 static void watch_modules(void) {
   refresh_modules();
-  /* A child must not inherit the loader's lock from a thread that is refreshing. */
-  pthread_atfork(lock_modules, unlock_modules, unlock_modules);
+  pthread_atfork(before_fork, in_parent, in_child);
   hooks.closing_library = closing_library;
   __atomic_store_n(&hooks.closed_library, closed_library, __ATOMIC_RELEASE);
 }

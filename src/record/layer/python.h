@@ -11,6 +11,13 @@ static void give_up_python(void) {
   __atomic_store_n(&cpython.unread_version, cpython.version, __ATOMIC_RELEASE);
 }
 
+/* Whether a module holds more than Python, as a program does that links it statically. */
+static int holds_more_than_python(const struct module *module) {
+  char path[PATH_MAX];
+  const char *name = realpath(module->name, path) ? strrchr(path, '/') : NULL;
+  return name && !strstr(name, "/python") && !strstr(name, "/libpython");
+}
+
 /* A program may also link the interpreter, and start it later or never. */
 static void find_python(void) {
   const char *(*version_text)(void) = (const char *(*)(void))dlsym(RTLD_DEFAULT, "Py_GetVersion");
@@ -34,6 +41,7 @@ static void find_python(void) {
       cpython.own_thread && cpython.main_interpreter && cpython.first_thread) {
     uint64_t start = frame_at((uintptr_t)evaluator + 1);
     cpython.module = module_of(start);
+    cpython.is_embedded = !(start & UNPLACED) && holds_more_than_python(&modules.all[cpython.module]);
     cpython.evaluator = (struct bounds){start, start + symbol->st_size};
     for (size_t i = 0; i < sizeof PYTHON_LAYOUTS / sizeof *PYTHON_LAYOUTS; i++) {
       const struct python_layout *layout = &PYTHON_LAYOUTS[i];
@@ -128,6 +136,11 @@ static uintptr_t find_python_thread(struct python_reader *reader, struct python_
 
 static inline int is_interpreters(uint64_t frame) { return module_of(frame) == cpython.module; }
 
+/* Whether Python may begin here. Where it shares its module with the program, only the evaluator tells. */
+static inline int may_begin_python(uint64_t frame) {
+  return cpython.is_embedded ? is_within(cpython.evaluator, frame) : is_interpreters(frame);
+}
+
 /* A comprehension takes the place of its holder's frame, if that comes next. */
 static void add_merged(struct python_reader *reader, int *depth, uint64_t frame) {
   uint64_t *inner = *depth > 0 && *depth <= DEEPEST_STACK ? &reader->merged[*depth - 1] : NULL;
@@ -145,7 +158,7 @@ static void merge_python(struct python_reader *reader, struct walk *walk) {
   int is_whole = walk->outcome == OUTERMOST, surplus = 0, depth = 0, next = 0;
   /* The entry of the process may lie in the interpreter's module too. */
   int outermost = walk->depth - 1 - is_whole;
-  while (outermost >= 0 && !is_interpreters(walk->frames[outermost])) outermost--;
+  while (outermost >= 0 && !may_begin_python(walk->frames[outermost])) outermost--;
   if (outermost < 0 && (!reader->depth || is_whole)) return;
   for (int i = 0; i < walk->depth; i++) surplus += is_within(cpython.evaluator, walk->frames[i]);
   for (int i = 0; i < reader->depth; i++) surplus -= (reader->frames[i] & CALLED_FROM_C) != 0;
@@ -180,7 +193,7 @@ static void add_python_to_site(struct python_reader *reader, struct stream *stre
 static void add_python_to_sample(struct python_reader *reader, struct python_thread *thread, struct walk *walk) {
   if (!(reader->layout = __atomic_load_n(&cpython.layout, __ATOMIC_RELAXED))) return;
   int may_be_in_python = walk->outcome != OUTERMOST;
-  for (int i = 0; i < walk->depth; i++) may_be_in_python |= is_interpreters(walk->frames[i]);
+  for (int i = 0; i < walk->depth; i++) may_be_in_python |= may_begin_python(walk->frames[i]);
   if (!may_be_in_python) return;
   begin_safe_reading(&reader->memory);
   read_python_frames(reader, find_python_thread(reader, thread));

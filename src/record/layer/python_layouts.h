@@ -76,5 +76,7 @@ static struct {
   void *(*own_thread)(void), *(*main_interpreter)(void), *(*first_thread)(void *);
   /* The module that holds it, and the frames within the function that runs bytecode. */
   int module;
+  /* That module holds the program too. */
+  int is_embedded;
   struct bounds evaluator;
 } cpython;

@@ -32,6 +32,8 @@ struct watched {
   int64_t cpu, queued;
   /* The time off the processor that no sample has yet. */
   int64_t unsampled, unwritten_queued, unwritten_blocked;
+  /* How long before its birth the last look was. Its first sample may stand for that time too. */
+  int64_t head_start;
   /* For how many looks it has not stirred in its sleep. */
   int looks_asleep;
   int64_t latest_stack;
@@ -56,6 +58,8 @@ struct sampled {
   int64_t sampled_cpu, sampled_kernel;
   /* How far the ticks are towards the next that takes a sample. */
   int tick_credit;
+  /* No sample is taken before then. */
+  uint64_t rests_until;
   struct watched watched;
   struct unwinder unwinder;
   struct python_thread in_python;
@@ -103,12 +107,13 @@ static void take_stack(struct sampled *thread, struct unwinder *unwinder, struct
   }
   walk.bounds = readable_stack(thread, at.sp);
   walk.may_search = walk.bounds.high != 0;
-  if (__atomic_load_n(&modules.closing, __ATOMIC_SEQ_CST)) {
-    walk.frames[walk.depth++] = at.pc | UNPLACED;
-  } else {
+  if (begin_walk()) {
     unwind(unwinder, &walk, at);
     add_python_to_sample(python, &thread->in_python, &walk);
+  } else {
+    walk.frames[walk.depth++] = at.pc | UNPLACED;
   }
+  end_walk();
   if (walk.outcome != OUTERMOST) walk.frames[walk.depth++] = named_frame(UNKNOWN_FUNCTION);
   sample->depth = walk.depth;
 }
@@ -157,8 +162,9 @@ static int64_t at_most(int64_t value, int64_t most) { return value < most ? valu
 /* A sample stands for the thread's time on the processor since the last one. If the kernel has had ticks meanwhile,
  * the thread is just back from there, and the sample stands for those. */
 static void take_sample(struct sampled *thread, int is_tick, const ucontext_t *context) {
-  enum { MOST_PERIODS = 4 };
+  enum { MOST_PERIODS = 4, REST_PER_COST = 10 };
   struct sample *sample = &thread->taking;
+  if ((sample->time = now()) < thread->rests_until) return;
   int64_t in_kernel = kernel_time(thread->id) - thread->sampled_kernel;
   int was_in_kernel = in_kernel >= sampler.tick / 2;
   if (was_in_kernel && !thread->has_timer) {
@@ -170,12 +176,13 @@ static void take_sample(struct sampled *thread, int is_tick, const ucontext_t *c
   if (!was_in_kernel && is_tick && !is_sampled_tick(thread)) return;
   int64_t unsampled = was_in_kernel ? in_kernel : (int64_t)clock_time(CLOCK_THREAD_CPUTIME_ID) - thread->sampled_cpu;
   if (unsampled <= 0) return;
-  sample->time = now();
   sample->state = was_in_kernel ? STATE_KERNEL : STATE_RUNNING;
   /* After a time in which the signal was blocked, this place must not get all of it. */
   sample->weight = was_in_kernel ? unsampled : at_most(unsampled, MOST_PERIODS * (sampler.period + sampler.tick));
   sample->has_counts = count_since(&thread->counters, &thread->counts, sample->counts);
   take_stack(thread, &thread->unwinder, &thread->python, cursor_of(context), sample);
+  /* Deep stacks at a high rate would leave the program no time. The cost may also be that of a lost core. */
+  thread->rests_until = sample->time + (uint64_t)at_most(REST_PER_COST * (int64_t)(now() - sample->time), 2 * sampler.tick);
   if (!put_in_ring(thread, sample)) return;
   thread->sampled_cpu += unsampled;
   if (was_in_kernel) thread->sampled_kernel += unsampled;
@@ -260,5 +267,6 @@ static void take_over_signal(void) {
   /* Also the C library's own, which `sigfillset` leaves out: a thread must not be cancelled in the handler. */
   memset(&action.sa_mask, 0xFF, sizeof action.sa_mask);
   sigaction(SAMPLE_SIGNAL, &action, &hooks.programs_action);
+  hooks.process = getpid();
   hooks.has_signal = 1;
 }

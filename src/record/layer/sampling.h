@@ -42,10 +42,12 @@ static void begin_sampled(struct life *life) {
   open_counters(&thread->counters, life->id);
   thread->born = watched->time = now();
   watched->cpu = cpu_time(thread);
-  thread->sampled_cpu = watched->cpu - watcher.bequest;
+  thread->sampled_cpu = watched->cpu - watcher.bequest.cpu;
+  watched->unsampled = watcher.bequest.asleep;
+  watched->head_start = at_most((int64_t)(thread->born - watcher.last_look), watcher.pause);
   thread->sampled_kernel = kernel_time(life->id);
   thread->tick_credit = (int)(mix(0, thread->born) % (uint64_t)sampler.ticks);
-  watcher.bequest = 0;
+  watcher.bequest = (struct bequest){0, 0};
   thread->next = watcher.threads;
   watcher.threads = thread;
   __atomic_store_n(&life->sampled, thread, __ATOMIC_RELEASE);
@@ -59,13 +61,22 @@ static void close_sampled(struct sampled *thread) {
   thread->watched.schedstat = thread->watched.syscall = -1;
 }
 
+static void bequeath(struct sampled *thread) {
+  const struct watched *own = &thread->watched;
+  int64_t cpu = cpu_time(thread), queued = time_queued(own->schedstat, NULL);
+  int64_t away = own->unsampled + (int64_t)(now() - own->time) - (cpu - own->cpu);
+  int64_t asleep = away - (queued < own->queued ? 0 : queued - own->queued);
+  if (asleep > 0) watcher.bequest.asleep = at_most(watcher.bequest.asleep + asleep, LONG_SLEEP * watcher.pause);
+  if (thread->has_timer || thread->event >= 0) watcher.bequest.cpu += cpu - thread->sampled_cpu;
+}
+
 /* A thread does this for itself. The watcher then writes what is left. */
 static void end_sampled(struct life *life) {
   struct sampled *thread = life->sampled;
   if (!thread) return;
   life->sampled = NULL;
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
-  if (thread->has_timer || thread->event >= 0) watcher.bequest += cpu_time(thread) - thread->sampled_cpu;
+  bequeath(thread);
   if (this_thread && this_thread != &unrecorded) this_thread->meter.counters = NULL;
   close_sampled(thread);
   close_counters(&thread->counters);

@@ -3,9 +3,11 @@
 int sigaction(int number, const struct sigaction *wanted, struct sigaction *old) {
   if (number != SAMPLE_SIGNAL || !hooks.has_signal) return ORIGINAL(sigaction)(number, wanted, old);
   struct sigaction before = hooks.programs_action;
-  if (wanted) hooks.programs_action = *wanted;
+  int is_borrowed = getpid() != hooks.process;
+  if (wanted && !is_borrowed) hooks.programs_action = *wanted;
+  int result = is_borrowed ? ORIGINAL(sigaction)(number, wanted, NULL) : 0;
   if (old) *old = before;
-  return 0;
+  return result;
 }
 
 static sighandler_t note_handler(sighandler_t handler, int flags) {

@@ -43,17 +43,25 @@ static void unwind_by_library(struct sites *sites, struct walk *walk) {
   walk->outcome = depth < DEEPEST_STACK ? OUTERMOST : STEPPED;
 }
 
+/* A library that was opened just now ends a walk, or gives frames without a module. */
+static int may_have_new_code(const struct walk *walk) {
+  int may = walk->outcome == LOST || !CAN_UNWIND;
+  for (int i = 0; i < walk->depth; i++) may |= (walk->frames[i] & UNPLACED) != 0;
+  return may;
+}
+
 /* The stack that called a wrapper. */
 static struct walk walk_from(struct sites *sites, const struct frame *frame) {
   /* A coroutine's stack has bounds that we do not know, but at a call its tables can be trusted. */
   struct bounds bounds = is_within(sites->stack, frame->base) ? sites->stack : ALL_MEMORY;
   struct walk walk;
+  unsigned generation;
   do {
+    generation = __atomic_load_n(&modules.generation, __ATOMIC_ACQUIRE);
     walk = (struct walk){.bounds = bounds, .frames = sites->frames, .slots = sites->return_slots, .outcome = OUTERMOST};
     if (!settings.has_stacks) return walk;
     CAN_UNWIND ? unwind(&sites->unwinder, &walk, caller_of(frame)) : unwind_by_library(sites, &walk);
-    /* A walk ends early in a library that was opened just now. */
-  } while ((walk.outcome == LOST || !CAN_UNWIND) && refresh_modules());
+  } while (may_have_new_code(&walk) && refresh_modules() != generation);
   return walk;
 }
 

@@ -11,6 +11,9 @@ enum {
   FULL_READING_PERIOD = 10000000,
 };
 
+/* After so many bytes, all readings are full for a while. They may be MPI's own, as over TCP, and no stretch's. */
+enum { MANY_BYTES = 16 << 10 };
+
 struct reading {
   uint64_t time;
   int64_t cpu, queued, bytes_read, bytes_written;
@@ -21,11 +24,12 @@ struct meter {
   uint64_t fresh_until;
   /* When the last call ended, and the last full reading was taken. */
   uint64_t left, fully_read;
+  uint64_t moves_bytes_until;
   struct reading last;
   int schedstat, io;
   /* What we have read ourselves, and the kernel counts with the thread's own. */
   int64_t own_bytes;
-  const struct counters *counters;
+  struct counters *counters;
   struct counts counts;
 };
 
@@ -39,8 +43,14 @@ static void read_fully(struct meter *meter, struct reading *reading) {
   reading->queued = time_queued(meter->schedstat, &length);
   meter->own_bytes += length;
   if (read_numbers(meter->io, bytes, 2, &length) == 2) {
-    reading->bytes_read = (int64_t)bytes[0] - meter->own_bytes;
+    int64_t before = reading->bytes_read + reading->bytes_written;
+    int64_t read = (int64_t)bytes[0] - meter->own_bytes - (meter->counters ? meter->counters->bytes_read : 0);
+    /* A sample may have read the counters just now. */
+    if (read > reading->bytes_read) reading->bytes_read = read;
     reading->bytes_written = (int64_t)bytes[1];
+    if (reading->bytes_read + reading->bytes_written - before >= MANY_BYTES) {
+      meter->moves_bytes_until = reading->time + 2 * FULL_READING_PERIOD;
+    }
   }
   meter->own_bytes += length;
   meter->fully_read = reading->time;
@@ -54,7 +64,7 @@ static struct reading read_meter(struct meter *meter, uint64_t time) {
                             last->bytes_written, usage.ru_nvcsw, usage.ru_nivcsw, usage.ru_minflt, usage.ru_majflt,
                             usage.ru_inblock + usage.ru_oublock};
   int is_eventful = reading.sleeps != last->sleeps || reading.preemptions != last->preemptions ||
-                    reading.blocks != last->blocks;
+                    reading.blocks != last->blocks || time < meter->moves_bytes_until;
   if (is_eventful || time - last->time >= LONG_STRETCH || time - meter->fully_read >= FULL_READING_PERIOD) {
     read_fully(meter, &reading);
   }
@@ -105,7 +115,7 @@ static void stop_meter(struct meter *meter) {
 }
 
 /* For the calling thread. `counters` may be NULL. */
-static void start_meter(struct meter *meter, const struct counters *counters) {
+static void start_meter(struct meter *meter, struct counters *counters) {
   meter->schedstat = open_of_thread(thread_id(), "schedstat");
   meter->io = open_of_thread(thread_id(), "io");
   meter->counters = counters;

@@ -23,10 +23,13 @@ static struct {
   /* All that have not been written out. `hooks.lock` guards the list. */
   struct sampled *threads;
   int64_t thread_count;
-  /* The time on the processor that ended threads had after their last samples. The next to be born takes it over,
-   * or threads that live for less than a period would count for too little. */
-  int64_t bequest;
+  /* The time that ended threads had after their last samples. The next to be born takes it over, or threads that
+   * live for less than a period would count for too little. */
+  struct bequest {
+    int64_t cpu, asleep;
+  } bequest;
   int64_t pause;
+  uint64_t last_look;
   struct unwinder unwinder;
   struct python_reader python;
   struct sample sample;
@@ -94,7 +97,8 @@ static void look_at(struct sampled *thread) {
   }
   empty_ring(thread);
   uint64_t time = now();
-  int64_t passed = (int64_t)(time - own->time);
+  int64_t passed = (int64_t)(time - own->time), since_look = passed + own->head_start;
+  own->head_start = 0;
   own->time = time;
   own->cpu = cpu;
   own->unsampled += passed - ran;
@@ -104,7 +108,7 @@ static void look_at(struct sampled *thread) {
   if (!is_long_sleep) sample_queued(thread);
   int64_t stack = is_long_sleep ? own->latest_stack : own->unsampled > 0 ? blocked_stack(thread, cpu) : 0;
   if (stack) {
-    int64_t weight = at_most(own->unsampled, passed);
+    int64_t weight = at_most(own->unsampled, since_look);
     own->unsampled -= weight;
     own->unwritten_blocked += weight;
     if (++own->looks_asleep <= LONG_SLEEP || own->looks_asleep % LONG_SLEEP == 0) write_blocked(thread, stack);
@@ -125,6 +129,7 @@ static void write_death(struct sampled *thread) {
 static void unmap_sampled(struct sampled *thread) { syscall(SYS_munmap, thread, sizeof *thread); }
 
 static void look_at_all(void) {
+  watcher.last_look = now();
   for (struct sampled **link = &watcher.threads, *thread; (thread = *link);) {
     if (thread->died) {
       write_death(thread);
@@ -176,6 +181,7 @@ static int start_watcher(void) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   watcher.is_running = 1;
+  watcher.last_look = now();
   int error = pthread_create(&watcher.handle, NULL, watch, NULL);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   watcher.is_running = !error;

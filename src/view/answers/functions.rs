@@ -46,14 +46,15 @@ fn selected(run: &Run, params: &Params) -> Result<SampleSums> {
 
 pub(super) fn functions(Subject { run, .. }: &Subject, params: &Params) -> Result<Value> {
     let (catalog, spent) = (&run.catalog, selected(run, params)?);
-    let flat = profile(catalog, &spent, &Teams::of_run(run, &spent), &ContainerPaths::new(catalog));
+    let teams = Teams::of_run(run, &spent);
+    let flat = profile(catalog, &spent, &teams, &ContainerPaths::new(catalog));
     let merged = Merged::of(&catalog.stacks, &spent);
     let (top_down, bottom_up) = (merged.top_down(catalog, MOST_NODES), merged.bottom_up(catalog, MOST_NODES));
     let listed = &flat[..flat.len().min(MOST_FUNCTIONS)];
     let names =
         top_down.iter().chain(&bottom_up).map(|node| &node.name).chain(listed.iter().map(|own| &own.name));
     Ok(json!({
-        "sampled": sampled_time(&spent),
+        "sampled": sampled_time(&spent, &teams),
         "function_count": flat.len(),
         "functions": listed,
         "top_down": top_down,

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use self::usage::{Usage, measure, workers};
+use self::usage::{Usage, measure, teams};
 use crate::analysis::words::counted;
 use crate::error::{Error, Result};
 use crate::model::{Architecture, CounterTable, ProblemKind, Problems, Region, Run};
@@ -140,7 +140,7 @@ pub(crate) fn tabulate(runs: &[(String, &Run)], chosen: &[u32]) -> Result<Sample
 }
 
 fn check(name: &str, run: &Run) -> Result<()> {
-    if run.whole().tables.samples.is_empty() {
+    if !run.whole().has_profile() {
         let cause = "this run has no samples, and so no regions; `ranklens record` takes them by default";
         return Err(Error::input(name, cause));
     }
@@ -153,7 +153,7 @@ fn rank_count(run: &Run) -> usize {
 
 fn by_size<'a>(runs: &[(String, &'a Run)], chosen: &[u32]) -> Result<BTreeMap<u32, Vec<&'a Run>>> {
     let mut by_size = BTreeMap::<u32, Vec<&Run>>::new();
-    runs.iter().for_each(|&(_, run)| by_size.entry(workers(run.whole())).or_default().push(run));
+    runs.iter().for_each(|&(_, run)| by_size.entry(teams(run).workers() as u32).or_default().push(run));
     if let Some(size) = chosen.iter().find(|size| !by_size.contains_key(size)) {
         let sizes = by_size.keys().join(", ");
         return Err(Error::Usage(format!("no run has the size {size}; they have {sizes} ranks or threads")));
@@ -173,8 +173,8 @@ fn by_size<'a>(runs: &[(String, &'a Run)], chosen: &[u32]) -> Result<BTreeMap<u3
 /// For each function, its mean usage at each size.
 fn mean_usages(by_size: &BTreeMap<u32, Vec<&Run>>) -> BTreeMap<String, Vec<Usage>> {
     let mut functions = BTreeMap::new();
-    for (index, (&size, runs)) in by_size.iter().enumerate() {
-        let measured: Vec<_> = runs.par_iter().map(|run| measure(run, size)).collect();
+    for (index, runs) in by_size.values().enumerate() {
+        let measured: Vec<_> = runs.par_iter().map(|run| measure(run)).collect();
         for (name, usage) in measured.into_iter().flatten() {
             let sizes = functions.entry(name).or_insert_with(|| vec![Usage::default(); by_size.len()]);
             sizes[index].add(&usage, 1.0 / runs.len() as f64);

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use crate::model::{ContainerId, NameId, Owner, Run, Sample, StackId, Stretch, ThreadState, TimeUnit};
+use crate::analysis::sample_sums::stacks::answerable;
+use crate::analysis::sample_sums::teams::Teams;
+use crate::analysis::sample_sums::{SampleSums, Times};
+use crate::model::{NameId, Owner, Run, Sample, StackId, Stretch, ThreadState, TimeUnit};
 
-/// A thread that neither calls MPI nor is OpenMP's works if it has this share of the busiest one's time.
-const WORKING: f64 = 0.1;
 /// A function is unevenly spread if its busiest thread exceeds the mean by this share, and by so many
 /// standard errors.
 const UNEVEN: f64 = 0.1;
@@ -54,43 +55,31 @@ impl Usage {
             .for_each(|(event, count)| *self.events.entry(event.clone()).or_default() += count * share);
     }
 
-    fn add_sample(&mut self, state: ThreadState, seconds: f64) {
-        *match state {
+    fn add_sample(&mut self, sample: Sample) {
+        *match sample.state {
             ThreadState::Kernel => &mut self.kernel,
             ThreadState::Blocked => &mut self.blocked,
             ThreadState::Queued => &mut self.queued,
             _ => &mut self.computing,
-        } += seconds;
+        } += sample.weight;
         self.samples += 1.0;
-        self.variance += seconds * seconds;
+        self.variance += Times::of(&sample).error().powi(2);
     }
 }
 
-/// How many of a run's threads work.
-pub(super) fn workers(run: &Run) -> u32 {
-    let (stacks, mut threads) = (&run.catalog.stacks, BTreeMap::<ContainerId, (bool, f64)>::new());
-    for sample in &run.tables.samples {
-        let (is_parallel, busy) = threads.entry(sample.container).or_default();
-        *is_parallel |= stacks
-            .frames(sample.stack)
-            .next()
-            .is_some_and(|frame| matches!(frame.owner, Owner::Mpi | Owner::OpenMp));
-        if !matches!(sample.state, ThreadState::Blocked | ThreadState::Idle) {
-            *busy += sample.weight;
-        }
-    }
-    run.tables.states.iter().for_each(|states| threads.entry(states.key.container).or_default().0 = true);
-    let most = threads.values().map(|own| own.1).fold(0.0, f64::max);
-    threads.values().filter(|&&(is_parallel, busy)| is_parallel || busy >= WORKING * most).count() as u32
+/// Those of the whole run, since a phase may leave some threads unused.
+pub(super) fn teams(run: &Run) -> Teams {
+    Teams::of_run(run.whole(), &SampleSums::of(&run.whole().tables))
 }
 
 /// By the name of the function. Times are in seconds.
-pub(super) fn measure(run: &Run, workers: u32) -> BTreeMap<String, Usage> {
+pub(super) fn measure(run: &Run) -> BTreeMap<String, Usage> {
+    let teams = teams(run);
+    let workers = teams.workers() as f64;
     let (regions, mut all) = (Regions::of(run), HashMap::<NameId, Usage>::default());
-    let (second, mut busiest) =
-        (run.time_unit().size_in(TimeUnit::Seconds), HashMap::<NameId, Usage>::default());
+    let mut busiest = HashMap::<NameId, Usage>::default();
     for samples in run.tables.samples.chunk_by(|a, b| a.container == b.container) {
-        for (function, usage) in of_thread(run, &regions, samples, second) {
+        for (function, usage) in of_thread(run, &regions, samples, teams.has(samples[0].container)) {
             all.entry(function).or_default().add(&usage, 1.0);
             let most = busiest.entry(function).or_default();
             if usage.time() > most.time() {
@@ -99,10 +88,10 @@ pub(super) fn measure(run: &Run, workers: u32) -> BTreeMap<String, Usage> {
         }
     }
     for (function, usage) in all.iter_mut().filter(|(_, usage)| !usage.is_mpi) {
-        let (most, mean) = (&busiest[function], usage.time() / f64::from(workers));
+        let (most, mean) = (&busiest[function], usage.time() / workers);
         if most.time() - mean > f64::max(UNEVEN * mean, SURE * most.variance.sqrt()) {
-            usage.imbalance = (most.time() - mean) * f64::from(workers);
-            usage.variance = most.variance * f64::from(workers).powi(2);
+            usage.imbalance = (most.time() - mean) * workers;
+            usage.variance = most.variance * workers.powi(2);
         }
     }
     let names = &run.catalog.names;
@@ -124,15 +113,13 @@ struct Regions(Vec<Option<(NameId, bool)>>);
 
 impl Regions {
     fn of(run: &Run) -> Self {
-        let (stacks, mut regions) = (&run.catalog.stacks, vec![None]);
-        for frame in stacks.ids().map(|stack| &stacks[stack]) {
-            regions.push(match frame.owner {
-                Owner::System => regions[frame.caller.index()],
-                Owner::OpenMp => None,
-                owner => Some((frame.function, owner == Owner::Mpi)),
-            });
-        }
-        Self(regions)
+        let stacks = &run.catalog.stacks;
+        let region = |stack| {
+            let frame = stacks.frames(stack).next()?;
+            matches!(frame.owner, Owner::Program | Owner::Mpi)
+                .then_some((frame.function, frame.owner == Owner::Mpi))
+        };
+        Self(answerable(stacks).into_iter().map(region).collect())
     }
 
     fn get(&self, stack: StackId) -> Option<(NameId, bool)> {
@@ -140,13 +127,15 @@ impl Regions {
     }
 }
 
-fn of_thread(run: &Run, regions: &Regions, samples: &[Sample], second: f64) -> HashMap<NameId, Usage> {
-    let mut usages = HashMap::<NameId, Usage>::default();
-    for sample in samples.iter().filter(|sample| sample.state != ThreadState::Idle) {
+fn of_thread(run: &Run, regions: &Regions, samples: &[Sample], works: bool) -> HashMap<NameId, Usage> {
+    let (second, mut usages) =
+        (run.time_unit().size_in(TimeUnit::Seconds), HashMap::<NameId, Usage>::default());
+    let counts = |state| state != ThreadState::Idle && (works || state != ThreadState::Blocked);
+    for sample in samples.iter().filter(|sample| counts(sample.state)) {
         if let Some((function, is_mpi)) = regions.get(sample.stack) {
             let usage = usages.entry(function).or_default();
             usage.is_mpi = is_mpi;
-            usage.add_sample(sample.state, sample.weight * second);
+            usage.add_sample(Sample { weight: sample.weight * second, ..*sample });
         }
     }
     let (all, container) = (&run.tables.stretches, samples[0].container);
