@@ -20,8 +20,8 @@ RECORDS = {
     "line": "file:text line:int time:real",
     "spread": "count:int least:real mean:real most:real busiest:text",
     "usage": (
-        "time:real cpu:real kernel:real blocked:real queued:real stolen:real sleeps:real preemptions:real "
-        "minor_faults:real major_faults:real bytes_read:real bytes_written:real"
+        "time:real cpu:real kernel:real blocked:real queued:real idle:real stolen:real sleeps:real "
+        "preemptions:real minor_faults:real major_faults:real bytes_read:real bytes_written:real"
     ),
 }
 

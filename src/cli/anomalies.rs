@@ -228,6 +228,7 @@ fn figures(page: &mut Page, one: &OneAnomaly, unit: TimeUnit) {
             ("of that in the kernel", usage.kernel.map(time)),
             ("blocked", Some(time(usage.blocked))),
             ("waiting for a core", Some(time(usage.queued))),
+            ("idle", Some(time(usage.idle))),
             ("stolen", Some(time(usage.stolen))),
             ("sleeps", usage.sleeps.map(number)),
             ("preemptions", usage.preemptions.map(number)),

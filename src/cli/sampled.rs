@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::terminal::Page;
 use crate::analysis::contents::functions::{FunctionProfile, HotLine, Spread};
 use crate::analysis::contents::setup::{RunSetup, SampledThread, SampledTime};
-use crate::analysis::words::{count, counted, percent, short_name, shorten};
+use crate::analysis::words::{count, counted, cut, percent, short_name, shorten};
 use crate::findings::summary::Summary;
 use crate::model::{SampleSource, TimeUnit};
 
@@ -98,13 +98,18 @@ pub(super) fn functions(page: &mut Page, summary: &Summary, top: usize) {
         counted(sampled.samples, "sample"),
         unit.duration(whole)
     ));
+    let namesakes = summary.functions.iter().counts_by(|function| short_name(&function.name));
+    let name = |function: &FunctionProfile| -> String {
+        let short = short_name(&function.name);
+        if namesakes[&short] > 1 { cut(&function.name).into() } else { short.into() }
+    };
     let has_threads = summary.setup.as_ref().is_none_or(|setup| setup.threads > setup.ranks);
     let imbalance = |spread: Option<&Spread>| {
         spread.filter(|own| own.count > 1).map(|own| format!("{:.2}", own.imbalance()))
     };
     let row = |function: &&FunctionProfile| {
         [
-            short_name(&function.name).into(),
+            name(function),
             marked(function.own, function.few_samples, unit),
             percent(function.counted / whole),
             unit.duration(function.self_time),
@@ -127,12 +132,7 @@ pub(super) fn functions(page: &mut Page, summary: &Summary, top: usize) {
     page.heading("Functions by total time");
     let row = |function: &&FunctionProfile| {
         let total = marked(function.total, function.is_total_rough, unit);
-        [
-            short_name(&function.name).into(),
-            total,
-            percent(function.counted_total / whole),
-            unit.duration(function.self_time),
-        ]
+        [name(function), total, percent(function.counted_total / whole), unit.duration(function.self_time)]
     };
     page.table(["function", ">total", ">share", ">self"], by_total.iter().take(top).map(row));
     page.more(by_total.len(), top, "other function");

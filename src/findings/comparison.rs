@@ -105,9 +105,10 @@ impl Comparison {
     /// What is said in place of a table of functions, if a run has samples.
     pub(crate) fn why_no_functions(&self) -> Option<&'static str> {
         match self.sampled {
-            [true, true] => {
-                Some("No function changed by more than the threshold and the noise of samples and runs.")
-            }
+            [true, true] => Some(
+                "No function changed by more than the threshold, the noise of samples and runs, and what the \
+                 others changed by. A change that they share may be one of the machine, or of the number of steps.",
+            ),
             [true, false] => Some("The second run has no samples, so functions cannot be compared."),
             [false, true] => Some("The first run has no samples, so functions cannot be compared."),
             [false, false] => None,

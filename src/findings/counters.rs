@@ -292,7 +292,7 @@ impl Wording for OfRuns {
             missing if missing.is_empty() => {
                 "`ranklens record --events` counts more, where the machine can".into()
             }
-            missing => format!("Not every run could count {missing}"),
+            missing => format!("Some or all of the runs could not count {missing}"),
         };
         format!("Not judged, since none of their events was counted: {}. {advice}.", self.unjudged.join(", "))
     }

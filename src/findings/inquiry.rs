@@ -9,6 +9,7 @@ use super::phase::require_calls;
 use super::remarks::Remark;
 use super::retold::{stall, without_repeats};
 use super::summary::{Summary, outline};
+use super::threads::tells_the_same;
 use super::waits::{Waits, analyse};
 use crate::analysis::anomalies::causes::Diagnoses;
 use crate::analysis::anomalies::report::Describer;
@@ -126,7 +127,8 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
 fn digest(remarks: &[Finding], ranked: Vec<Finding>) -> Vec<Finding> {
     let is_urgent = |finding: &Finding| matches!(finding.claim, Claim::Remark(Remark::Unfinished(_)));
     let is_new = |finding: &Finding| remarks.iter().all(|remark| remark.text != finding.text);
-    let mut all = Vec::from_iter(ranked.into_iter().filter(is_new).chain(remarks.iter().cloned()));
+    let untold = remarks.iter().filter(|remark| !ranked.iter().any(|told| tells_the_same(told, remark)));
+    let mut all = Vec::from_iter(ranked.iter().filter(|finding| is_new(finding)).chain(untold).cloned());
     let weight =
         |finding: &Finding| if is_urgent(finding) { f64::INFINITY } else { finding.time.unwrap_or(0.0) };
     all.sort_by(|a, b| weight(b).total_cmp(&weight(a)));

@@ -76,7 +76,8 @@ impl Wording for Stall {
         let which =
             if *count > 1 { format!("The worst is {}", worst.id) } else { format!("This is {}", worst.id) };
         text += &format!(
-            " ({} of the {}). {which}, at {}.",
+            " ({}{} of the {}). {which}, at {}.",
+            if victims.is_empty() { "" } else { "together " },
             percent(self.share_of_run),
             self.scope,
             unit.duration(worst.start)
@@ -176,6 +177,7 @@ fn parts(own: &Usage, unit: TimeUnit) -> String {
         (kernel, "in the kernel"),
         (own.blocked, "off the processor"),
         (own.queued + own.stolen, "without a core"),
+        (own.idle, "waiting for other threads"),
     ];
     let rest = own.time - all.iter().map(|(time, _)| time).sum::<f64>();
     let large = all

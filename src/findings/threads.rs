@@ -5,6 +5,7 @@ use crate::analysis::contents::crowding::{Cause, Crowd, Crowding, crowding};
 use crate::analysis::contents::idling::{Extra, Idling, Reason, idling};
 use crate::analysis::sample_sums::SampleSums;
 use crate::analysis::sample_sums::teams::Teams;
+use crate::analysis::sampled;
 use crate::analysis::words::{capital, count, percent, rank_list, short_name, shorten};
 use crate::model::{Catalog, ContainerPaths, Run, TimeUnit};
 
@@ -15,10 +16,24 @@ const WORDED_REASONS: usize = 2;
 pub(super) fn among(mut others: Vec<Finding>, run: &Run) -> Vec<Finding> {
     let spent = SampleSums::of(&run.tables);
     for finding in findings(&run.catalog, &spent, &Teams::of_run(run, &spent)) {
+        if let Some(other) = others.iter_mut().find(|other| tells_the_same(other, &finding))
+            && let Claim::Crowding(crowding) = &finding.claim
+        {
+            other.text += &format!(" {}", crowding.why());
+            continue;
+        }
         let place = others.iter().position(|other| other.time < finding.time).unwrap_or(others.len());
         others.insert(place, finding);
     }
     others
+}
+
+/// Whether ranks that waited for cores are already blamed for that.
+pub(super) fn tells_the_same(told: &Finding, new: &Finding) -> bool {
+    let (Claim::Culprit(culprit), Claim::Crowding(crowding)) = (&told.claim, &new.claim) else {
+        return false;
+    };
+    culprit.reason == Some(sampled::Reason::Preempted) && culprit.ranks == crowding.ranks
 }
 
 pub(super) fn findings(catalog: &Catalog, spent: &SampleSums, teams: &Teams) -> Vec<Finding> {
@@ -60,7 +75,7 @@ impl Wording for Idling {
             }
             Reason::ByTurns => format!(
                 "Even the busiest thread waits in the OpenMP runtime, which {loss}: the slowest thread changes \
-                 from region to region, or the regions are too short."
+                 from region to region, a critical section holds them up, or the regions are too short."
             ),
         }
     }
@@ -79,6 +94,18 @@ fn where_spent(Extra { function, at, caller, share }: &Extra, whole: &str) -> St
     format!(" {} of {whole} is in {}{}.", percent(*share), at.after(function), caller.unwrap_or_default())
 }
 
+impl Crowding {
+    fn why(&self) -> String {
+        match &self.crowd {
+            Some(crowd) => why_crowded(self.cause, crowd),
+            None if self.cause == Cause::Others => "The bindings leave a core for every working thread, so other \
+                processes or a CPU quota probably took it. Look at what else runs there, or ask for whole nodes."
+                .into(),
+            None => "The input does not show the bindings; look at those, and at what else runs there.".into(),
+        }
+    }
+}
+
 impl Wording for Crowding {
     fn topic(&self) -> &'static str {
         "threads"
@@ -90,13 +117,7 @@ impl Wording for Crowding {
         let (time, share) =
             (unit.duration(self.queued / self.ranks.len().max(1) as f64), percent(self.share));
         let each = if are_threads || self.ranks.len() > 1 { " each" } else { "" };
-        let why = match &self.crowd {
-            Some(crowd) => why_crowded(self.cause, crowd),
-            None if self.cause == Cause::Others => "The bindings leave a core for every working thread, so other \
-                processes or a CPU quota probably took it. Look at what else runs there, or ask for whole nodes."
-                .into(),
-            None => "The input does not show the bindings; look at those, and at what else runs there.".into(),
-        };
+        let why = self.why();
         format!("{} waited {time}{each} for a core, {share} of the time. {why}", capital(&who))
     }
 
@@ -105,30 +126,30 @@ impl Wording for Crowding {
     }
 }
 
-fn why_crowded(cause: Cause, Crowd { host, cores, core_count, ranks, threads, .. }: &Crowd) -> String {
+fn why_crowded(cause: Cause, Crowd { host, cores, core_count, ranks, threads, usage, .. }: &Crowd) -> String {
+    /// Threads that leave their cores more time than this may not be what holds each other up.
+    const FULL: f64 = 2.0 / 3.0;
     let (ranks, threads, host) = (rank_list(ranks), count(*threads), shorten(host));
-    let place = match core_count {
-        1 => format!("core {cores} of {host}, to which they are bound"),
-        _ => format!("the {core_count} cores that they may use on {host} ({})", shorten(cores)),
+    let (place, them) = match core_count {
+        1 => (format!("core {cores} of {host}, to which they are bound"), "it"),
+        _ => (format!("the {core_count} cores that they may use on {host} ({})", shorten(cores)), "them"),
     };
-    match cause {
-        Cause::RanksOnOneCore => format!(
-            "{} compete for {place}. Bind each to a core of its own, or start fewer.",
-            capital(&ranks)
+    let who = match cause {
+        Cause::RanksOnOneCore | Cause::TooManyRanks => capital(&ranks),
+        _ => format!("The {threads} threads of {ranks}"),
+    };
+    let advice = match cause {
+        _ if *usage < FULL => &format!(
+            "But they kept {them} busy for only {} of the time: they work in bursts, or other processes ran there.",
+            percent(*usage)
         ),
-        Cause::TooManyRanks => {
-            format!(
-                "{} compete for {place}. Start fewer ranks on a host, or ask for more cores.",
-                capital(&ranks)
-            )
+        Cause::RanksOnOneCore => "Bind each to a core of its own, or start fewer.",
+        Cause::TooManyRanks => "Start fewer ranks on a host, or ask for more cores.",
+        Cause::NarrowBinding => {
+            "Start fewer threads, or give the rank more cores (srun -c N; if mpirun binds it, --map-by slot:PE=N \
+             or --bind-to none)."
         }
-        Cause::NarrowBinding => format!(
-            "The {threads} threads of {ranks} compete for {place}. Start fewer threads, or \
-             give the rank more cores (srun -c N; if mpirun binds it, --map-by slot:PE=N or --bind-to none)."
-        ),
-        _ => format!(
-            "The {threads} threads of {ranks} compete for {place}. Start fewer threads (OMP_NUM_THREADS), or ask for \
-             more cores."
-        ),
-    }
+        _ => "Start fewer threads (OMP_NUM_THREADS), or ask for more cores.",
+    };
+    format!("{who} compete for {place}. {advice}")
 }

@@ -217,6 +217,25 @@ fn a_wait_names_the_function_that_took_longer_and_not_the_hottest() {
 }
 
 #[test]
+fn extra_work_is_found_at_the_start_of_a_step_as_at_its_end() {
+    let usual = "Running 1.5 alpha; Running 3.07 beta";
+    for late in [format!("Running 1 gamma; {usual}"), format!("{usual}; Running 1 gamma")] {
+        let waits = imbalanced([usual, &late]).json("waits run");
+        let found = &waits["causes"][0]["functions"][0];
+        assert_eq!(found["name"], "gamma");
+        assert!((found["time"].as_f64().unwrap() - 0.6).abs() < 0.03, "{found}");
+    }
+}
+
+#[test]
+fn a_lambda_does_not_give_way_to_the_loop_that_calls_it() {
+    let [even, uneven] = ["Running 3.1 first>f()::$_0::operator():5", "second>f()::$_0::operator():7"];
+    let steps = [1, 9].map(|time| format!("{even}; Running {time} {uneven}"));
+    let waits = imbalanced([&steps[0], &steps[1]]).json("waits run");
+    assert!(texts(&waits)[0].contains("in f::lambda (a.c:7)"), "{:#?}", texts(&waits));
+}
+
+#[test]
 fn a_wait_has_its_reason_where_that_was_not_work() {
     let solve = "Blocked 5.1 solve>usleep sleeps=1";
     let cases = [

@@ -287,6 +287,8 @@ fn the_bindings_tell_why_ranks_wait_for_a_core() {
         told(["0-1", "1"], [free, crowded])
             .starts_with("Rank 1 waited 4.00 s for a core, 50% of the time. The bindings leave")
     );
+    let sleepy = "f 1; f 1 Queued; f>libc_sleep 6 Blocked; MPI_Barrier 0";
+    assert!(told(["3", "3"], [sleepy; 2]).contains("kept it busy for only 25% of the time"));
     assert!(told(["", ""], [crowded; 2]).contains("does not show the bindings"));
     assert_eq!(told(["3", "3"], ["f 7.5; f 0.5 Queued; MPI_Barrier 0"; 2]), "");
     // With short steps, each waits for the core only within MPI. That costs nothing if the other is not held up.
@@ -341,6 +343,12 @@ fn a_small_rest_does_not_tell_of_a_slower_machine() {
         [["solve 4; tidy 0.015625; MPI_Barrier 0"; 2], ["solve 6; tidy 0.03125; MPI_Barrier 0"; 2]];
     assert_eq!(items(&compared(&bench, before, after)["functions"], "name"), ["solve"]);
     assert_eq!(bench.shell("ranklens compare --check before after").status, Some(3));
+}
+
+#[test]
+fn two_functions_that_grew_do_not_excuse_each_other() {
+    let [before, after] = [["a 4; b 4; c 4; MPI_Barrier 0"; 2], ["a 5.75; b 5.5; c 4; MPI_Barrier 0"; 2]];
+    assert_eq!(items(&compared(&Bench::new(), before, after)["functions"], "name"), ["a", "b"]);
 }
 
 #[test]

@@ -365,5 +365,8 @@ fn what_samples_cannot_tell_is_said() {
             .fails_with(1, "only samples show 'work'");
     }
     assert_eq!(bench.json("compare run run --phase work")["phase"]["bounds"], "samples");
-    assert!(loop_of_steps(20, 1e9).shell("ranklens waits run --phase step").ok().contains("Without samples"));
+    let unsampled = loop_of_steps(20, 1e9);
+    assert!(unsampled.shell("ranklens waits run --phase step").ok().contains("Without samples"));
+    let line = format!("ranklens compare run {} --phase step", unsampled.path("run").display());
+    bench.shell(&line).fails_with(1, "only some of the runs have samples");
 }

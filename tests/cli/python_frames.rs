@@ -70,7 +70,9 @@ fn mpi_calls_have_the_stacks_that_python_tells() {
         let calls =
             states.iter().filter(|state| ["MPI_Barrier", "MPI_Iprobe"].contains(&state["value"].as_str()));
         assert!(calls.clone().count() > 50 && calls.clone().all(|call| call["file"].ends_with(".py")));
-        let polls = BTreeSet::from_iter(table(&bench, "polls").iter().map(|poll| poll["line"].clone()));
+        let polls = BTreeSet::from_iter(
+            calls.filter(|call| call["value"] == "MPI_Iprobe").map(|poll| poll["line"].clone()),
+        );
         assert_eq!(polls, ["first poll", "second poll"].map(|text| line_of(SOURCE, text).to_string()).into());
         let names = states.iter().map(|state| &state["value"]).unique().join(" ");
         assert!(!names.contains("Py_") && !names.contains("[MPI") && !names.contains("[python"), "{names}");

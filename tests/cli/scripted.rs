@@ -41,7 +41,7 @@ impl Script {
     /// Braces stand for angle brackets.
     fn stack(&mut self, frames: &str) -> usize {
         let add = |caller: usize, frame: &str| {
-            let (name, line) = frame.split_once(':').unwrap_or((frame, "1"));
+            let (name, line) = frame.rsplit_once(':').unwrap_or((frame, "1"));
             let (name, place, owner) = match name {
                 "runtime" => ("[OpenMP runtime]", ",".into(), "OpenMp"),
                 _ if name.starts_with("MPI_") => (name, ",".into(), "Mpi"),

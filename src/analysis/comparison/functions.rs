@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::AddAssign;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::analysis::sample_sums::stacks::answerable;
@@ -16,8 +17,8 @@ use crate::model::{Location, NameId, Owner, Run, StackId, ThreadState};
 const RUN_TO_RUN: f64 = 0.05;
 /// If the rest of the program changed too, up to this factor is put down to the machine.
 const MOST_DRIFT: f64 = 1.5;
-/// The rest tells of the machine only if it has this share of the time.
-const LEAST_REST: f64 = 0.1;
+/// A function, or all other functions together, tell of the machine if they have this share of the time.
+const TELLING: f64 = 0.1;
 /// A change must be this share of the time of a rank.
 const NOTABLE: f64 = 0.01;
 /// Some ranks are named if each other rank has less than this share of their change.
@@ -128,13 +129,20 @@ impl<'a> Side<'a> {
             functions.into_iter().map(|(name, function)| (&catalog.names[name], function)).collect();
         Self { run, functions, ranks, lifetime: ratio(lifetimes, teams.list.len() as f64, 0.0) }
     }
+
+    fn large_functions(&self) -> Vec<&'a [u8]> {
+        let on_cpu = |ranks: &BTreeMap<u32, Estimate>| ranks.values().map(|own| own.on_cpu()).sum::<f64>();
+        let least = TELLING * on_cpu(&self.ranks);
+        self.functions.iter().filter(|(_, own)| on_cpu(&own.ranks) > least).map(|(&name, _)| name).collect()
+    }
 }
 
-/// A function's time in both runs, with that of all functions on the same ranks.
+/// A function's time in both runs.
 #[derive(Clone, Copy)]
 struct Pair {
     own: [Estimate; 2],
-    all: [Estimate; 2],
+    /// The factor by which the other functions on the same ranks all changed, at the least.
+    drift: f64,
 }
 
 impl Pair {
@@ -149,16 +157,15 @@ impl Pair {
 
     /// The change, without as much of it as a slower or faster machine explains.
     fn beyond_drift(&self) -> f64 {
-        let [before, after] = [0, 1].map(|side| self.all[side].on_cpu() - self.own[side].on_cpu());
-        let is_telling = before > LEAST_REST * self.all[0].on_cpu();
-        let drift = if is_telling { (after / before).clamp(1.0 / MOST_DRIFT, MOST_DRIFT) } else { 1.0 };
-        let explained = (drift - 1.0) * self.own[0].on_cpu() * self.change().signum();
+        let explained = (self.drift - 1.0) * self.own[0].on_cpu() * self.change().signum();
         self.change().abs() - explained.max(0.0)
     }
 }
 
 struct Judge<'a> {
     sides: [Side<'a>; 2],
+    /// The functions with a [`TELLING`] share of the first run.
+    large: Vec<&'a [u8]>,
     threshold: f64,
 }
 
@@ -174,10 +181,16 @@ impl Judge<'_> {
             sum.over(chosen.map_or(side.ranks.len(), <[u32]>::len).max(1))
         };
         let sides = self.sides.each_ref();
-        Pair {
-            own: sides.map(|side| mean(side, side.functions.get(name).map(|function| &function.ranks))),
-            all: sides.map(|side| mean(side, Some(&side.ranks))),
-        }
+        let times =
+            |name| sides.map(|side| mean(side, side.functions.get(name).map(|function| &function.ranks)));
+        let (own, all) = (times(name), sides.map(|side| mean(side, Some(&side.ranks))));
+        let rest = [0, 1].map(|side| all[side].on_cpu() - own[side].on_cpu());
+        let others =
+            self.large.iter().filter(|&&other| other != name).map(|other| times(other).map(Estimate::on_cpu));
+        let telling = others.chain([rest]).filter(|[before, _]| *before > TELLING * all[0].on_cpu());
+        let (least, most) =
+            telling.map(|[before, after]| after / before).minmax().into_option().unwrap_or((1.0, 1.0));
+        Pair { own, drift: 1.0_f64.max(least).min(most).clamp(1.0 / MOST_DRIFT, MOST_DRIFT) }
     }
 
     /// `tests` is how many pairs get the same chance.
@@ -232,7 +245,7 @@ pub(super) fn function_changes(runs: [&Run; 2], scales: [f64; 2], threshold: f64
     }
     let (first, second) = rayon::join(|| Side::of(runs[0], scales[0]), || Side::of(runs[1], scales[1]));
     let has_same_ranks = first.ranks.keys().eq(second.ranks.keys());
-    let judge = Judge { sides: [first, second], threshold };
+    let judge = Judge { large: first.large_functions(), sides: [first, second], threshold };
     let names = BTreeSet::from_iter(judge.sides.iter().flat_map(|side| side.functions.keys().copied()));
     let mut changes = Vec::from_iter(names.into_iter().filter_map(|name| judge.judge(name, has_same_ranks)));
     let size = |change: &FunctionChange| (change.times[1] - change.times[0]).abs();

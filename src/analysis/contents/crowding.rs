@@ -51,6 +51,8 @@ pub(crate) struct Crowd {
     pub core_count: u64,
     pub ranks: Vec<u32>,
     pub threads: u64,
+    /// The share of the cores' time in which these threads ran.
+    pub usage: f64,
     /// The waiting of the rank that waits least.
     least_queued: f64,
 }
@@ -141,7 +143,11 @@ fn crowds(catalog: &Catalog, teams: &[Team]) -> (Vec<Crowd>, HashMap<usize, usiz
                 continue;
             }
             let members = threads.iter().copied().unique();
+            let used = |team: &Team| {
+                ratio(team.members.iter().map(|member| member.all().on_cpu()).sum(), team.lifetime(), 0.0)
+            };
             let crowd = Crowd {
+                usage: members.clone().map(|team| used(&teams[team])).sum::<f64>() / cores.count() as f64,
                 host: catalog.names.text(host).into(),
                 cores: text.clone(),
                 core_count: cores.count(),

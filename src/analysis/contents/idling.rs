@@ -115,9 +115,9 @@ impl Inquest<'_> {
         let reason = if uneven > least { self.why_busiest(team, busiest) } else { None };
         let by_turns = team.outside_mpi - useful[busiest];
         // Threads that take turns on a core wait for each other too, however even their work.
-        let waits = |member: &Member| member.idle_in_openmp() > least;
-        let waits_in_runtime =
-            team.members.iter().all(waits) && team.mean(|member| member.queued_outside_mpi) < least;
+        let queued: f64 = team.members.iter().map(|member| member.queued_outside_mpi).sum();
+        let waits = |member: &Member| member.idle_in_openmp() - (queued - member.queued_outside_mpi) > least;
+        let waits_in_runtime = team.members.iter().all(waits);
         let by_turns = (waits_in_runtime && by_turns > least).then_some((Reason::ByTurns, by_turns));
         reason.map(|reason| (reason, uneven)).into_iter().chain(by_turns)
     }

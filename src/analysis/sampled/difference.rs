@@ -7,6 +7,7 @@ use super::profile::Line;
 use super::reason::reason;
 use super::{LEAST_SAMPLES, Profile, Reason, Sampled};
 use crate::analysis::total::ratio;
+use crate::analysis::words::names_lambda;
 use crate::model::{Location, NameId, StackId, TimeUnit};
 
 /// The extra time went to a function that has this share of it,
@@ -184,9 +185,11 @@ impl<'a> Contrast<'a> {
     }
 
     /// It does if the callee also runs for others, and no longer than usual; or is a library's, without source.
+    /// But the caller of a lambda is a generic loop, as in RAJA or Kokkos.
     fn says_more(&self, caller: NameId, callee: NameId) -> bool {
         let has_source = |function| self.hot_line(function).line > 0;
-        self.excess(caller) >= NEARLY_ALL * self.excess(callee)
+        !names_lambda(&self.name(callee))
+            && self.excess(caller) >= NEARLY_ALL * self.excess(callee)
             && (self.usual_time(caller) < CLEARLY_LESS * self.usual_time(callee)
                 || has_source(caller) && !has_source(callee))
     }

@@ -37,6 +37,8 @@ pub struct Usage {
     pub blocked: f64,
     /// Ready to run, and waiting for a core.
     pub queued: f64,
+    /// Waiting for other threads that did no work either, as in the OpenMP runtime.
+    pub idle: f64,
     /// Neither running, queued nor asleep, as when a hypervisor takes the core.
     pub stolen: f64,
     /// How often it gave up its core.
@@ -125,7 +127,8 @@ impl Spent {
         let placed = thread.samples_in(&window).filter(|sample| sample.state != ThreadState::Queued);
         let mut unsampled = window.end - window.start;
         for (number, sample) in placed.enumerate() {
-            let weight = self.add_sample(sampled, sample, &window, factor);
+            self.add_sample(sampled, sample, window.end - window.start, factor);
+            let weight = sample.weight.min(sample.time - window.start);
             // The first may stand for running before the window, however late it comes.
             unsampled -= if number == 0 && sample.state == ThreadState::Running { 0.0 } else { weight };
         }
@@ -192,15 +195,10 @@ impl Spent {
         self.count(factor, terms);
     }
 
-    /// Returns its weight in the window.
-    fn add_sample(&mut self, sampled: &Sampled, sample: &Sample, window: &Range<f64>, factor: f64) -> f64 {
-        let (stacks, length) = (&sampled.catalog.stacks, window.end - window.start);
-        // Of windows shorter than a sample only some get one, which then stands for the others too.
-        let weight = if length < sample.weight {
-            sample.weight
-        } else {
-            sample.weight.min(sample.time - window.start)
-        };
+    /// A sample keeps its whole weight, though that may reach out of the window. Otherwise what comes first in
+    /// each window would get too little.
+    fn add_sample(&mut self, sampled: &Sampled, sample: &Sample, length: f64, factor: f64) {
+        let (stacks, weight) = (&sampled.catalog.stacks, sample.weight);
         let (kind, places) = match sample.state {
             _ if is_idle(stacks, sample) => (Sum::Idle, None),
             ThreadState::Blocked => (Sum::Blocked, Some(&mut self.off_processor)),
@@ -216,7 +214,6 @@ impl Spent {
             && stacks.frames(sample.stack).next().is_some_and(|frame| frame.owner == Owner::Program);
         self.count(factor, [(kind, weight), (Sum::Trapped, if is_trapped { weight } else { 0.0 })]);
         self.count(1.0, [(Sum::Samples, evidence)]);
-        weight
     }
 
     /// The sums, multiplied by `scale`. None if neither stretches nor samples tell.
@@ -262,6 +259,7 @@ impl Spent {
             time: whole,
             cpu: time(Sum::Running) + time(Sum::Kernel),
             blocked: time(Sum::Blocked),
+            idle: time(Sum::Idle),
             queued,
             // The largest standard error that a share can have.
             doubt: whole * 0.5 / samples.sqrt(),

@@ -78,6 +78,12 @@ fn busy<'a>(
     let counts = move |sample: &&Sample| {
         !is_idle(stacks, sample) && (worker.is_member || sample.state != ThreadState::Blocked)
     };
-    let clipped = move |sample: &Sample| Sample { weight: sample.weight.min(sample.time - start), ..*sample };
+    // Only a sleep may have begun long before.
+    let clipped = move |&sample: &Sample| match sample.state {
+        ThreadState::Blocked | ThreadState::Queued => {
+            Sample { weight: sample.weight.min(sample.time - start), ..sample }
+        }
+        _ => sample,
+    };
     within(worker.samples, window).iter().filter(counts).map(clipped)
 }

@@ -2,7 +2,7 @@
 
 mod names;
 
-pub(crate) use self::names::{short_name, shorten};
+pub(crate) use self::names::{cut, names_lambda, short_name, shorten};
 use crate::model::TimeUnit;
 
 /// `1234567` as `1,234,567`.

@@ -38,7 +38,7 @@ pub(crate) fn shorten(text: &str) -> Cow<'_, str> {
     cut(text)
 }
 
-fn cut(word: &str) -> Cow<'_, str> {
+pub(crate) fn cut(word: &str) -> Cow<'_, str> {
     let length = word.chars().count();
     if length <= LONGEST_WORD {
         return word.into();
@@ -69,6 +69,10 @@ fn last_scopes(name: &str) -> Option<String> {
     scopes.drain(..scopes.len().saturating_sub(2));
     scopes.extend(lambda.map(|_| LAMBDA));
     (!scopes.is_empty()).then(|| scopes.join("::"))
+}
+
+pub(crate) fn names_lambda(name: &str) -> bool {
+    scopes(name).is_some_and(|scopes| scopes.into_iter().any(is_lambda))
 }
 
 /// As GCC and Clang spell one.
