@@ -76,6 +76,17 @@ pub(crate) enum Owner {
     OpenMp,
 }
 
+impl Owner {
+    /// As results give it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Program => "program",
+            Self::System | Self::OpenMp => "system",
+            Self::Mpi => "mpi",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct StackId(pub u32);
 

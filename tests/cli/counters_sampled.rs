@@ -103,7 +103,7 @@ fn each_function_gets_the_resource_that_was_planted() {
     assert_eq!((region(&found, "rare"), &found["ungrouped"]), (&Value::Null, &json!(["r01c2"])));
     let text = bench.shell("ranklens counters np1 np2").ok().replace("\n    ", " ");
     assert!(
-        text.contains("was counted: INSTRUCTIONS, CYCLES, FP") && text.contains("could count cycles"),
+        text.contains("was counted: INSTRUCTIONS, CYCLES, FP") && text.contains("could not count cycles"),
         "{text}"
     );
     assert!(

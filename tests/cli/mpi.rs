@@ -96,6 +96,8 @@ impl Bench {
         command.envs([
             ("OMPI_CC", "gcc"),
             ("MPICH_CC", "gcc"),
+            ("OMPI_CXX", "g++"),
+            ("MPICH_CXX", "g++"),
             ("OMPI_FC", "gfortran"),
             ("MPICH_FC", "gfortran"),
         ]);

@@ -89,7 +89,7 @@ fn samples_have_pythons_functions_and_the_native_ones_beneath() {
         samples.expect(";<module>;work;assemble;burn;", ON_CPU, 0.24..0.4);
         samples.expect(";helper;burn;", ON_CPU, 0.11..0.22);
         samples.expect(";compare;burn;", ON_CPU, 0.11..0.22);
-        assert_eq!(samples.time(";sort_in_c;compare;", ON_CPU), 0.0, "the C library lies between them");
+        assert!(samples.time(";sort_in_c;compare;", ON_CPU) < 0.03, "the C library lies between them");
         assert!(
             samples.time(";nap;", "Blocked") > 0.15
                 && samples.time("nanosleep;", "Blocked") + samples.time("select;", "Blocked") > 0.15

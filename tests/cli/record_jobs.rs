@@ -222,7 +222,10 @@ fn a_shell_of_slurms_is_no_rank() {
 }
 
 fn problems(bench: &Bench, run: &str) -> Value {
-    json!(items(&bench.json(&format!("summary {run}"))["problems"], "kind"))
+    let summary = bench.json(&format!("summary {run}"));
+    let mut kinds = items(&summary["problems"], "kind");
+    kinds.sort_by_key(|kind| kind.as_str());
+    json!(kinds)
 }
 
 #[test]
@@ -274,7 +277,8 @@ fn unusual_programs_behave_as_they_do_alone_and_are_recorded_whole() {
             assert_eq!(bench.record("", mpi, 2, &format!("./app {case}")).ok(), alone, "{mpi} {case}");
             assert_eq!(bench.json("summary --strict run")["counts"]["links"], 1, "{mpi} {case}");
         }
-        assert!(bench.shell("ranklens waits run").ok().contains("in MPI_Recv at unusual.c"), "{mpi}");
+        let place = &bench.json("waits run")["waiting"][0]["place"];
+        assert!(place.as_str().unwrap().starts_with("MPI_Recv at unusual.c"), "{mpi}: {place}");
     }
 }
 

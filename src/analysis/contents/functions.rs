@@ -197,7 +197,7 @@ pub(crate) fn functions(
         FunctionProfile {
             name: names.text(name).into(),
             at: at.map(|hot| hot.at).unwrap_or_default(),
-            owner: owner_name(sums.owner.unwrap_or(Owner::System)),
+            owner: sums.owner.unwrap_or(Owner::System).name(),
             self_time: sums.innermost.active(),
             own: sums.own.active(),
             total: sums.total.active(),
@@ -224,14 +224,6 @@ pub(crate) fn functions(
             .then_with(|| a.name.cmp(&b.name))
     });
     all
-}
-
-pub(crate) fn owner_name(owner: Owner) -> &'static str {
-    match owner {
-        Owner::Program => "program",
-        Owner::System | Owner::OpenMp => "system",
-        Owner::Mpi => "mpi",
-    }
 }
 
 fn is_rough(times: &Times) -> bool {

@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BinaryHeap};
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::functions::owner_name;
 use crate::analysis::sample_sums::stacks::{answerable, inclusive, outermost};
 use crate::analysis::sample_sums::{SampleSums, Times};
 use crate::analysis::total::Total;
@@ -35,7 +34,7 @@ impl Node {
         Self {
             parent,
             name: catalog.names.text(frame.function).into(),
-            owner: owner_name(frame.owner),
+            owner: frame.owner.name(),
             total: total.active(),
             self_time: ending.active(),
             blocked: total.get(ThreadState::Blocked),

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::{Params, optional, required, unknown};
-use crate::analysis::contents::functions::{functions as profile, owner_name};
+use crate::analysis::contents::functions::functions as profile;
 use crate::analysis::contents::setup::sampled_time;
 use crate::analysis::contents::trees::{self, Merged};
 use crate::analysis::ranks::Ranks;
@@ -94,7 +94,7 @@ pub(super) fn samples(Subject { run, .. }: &Subject, params: &Params) -> Result<
     let columns = Vec::from_iter(along.into_iter().map(|sample| sample.map(&mut describe)));
     let frames = frames.into_iter().map(|(function, owner)| {
         let name = catalog.names.text(function);
-        json!({"name": name, "short_name": short_name(&name), "owner": owner_name(owner)})
+        json!({"name": name, "short_name": short_name(&name), "owner": owner.name()})
     });
     Ok(json!({"columns": columns, "frames": Value::from_iter(frames)}))
 }
