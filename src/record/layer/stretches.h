@@ -26,6 +26,8 @@ struct meter {
   uint64_t left, fully_read;
   uint64_t moves_bytes_until;
   struct reading last;
+  /* The time up to the last reading that asked the kernel, or 0 if the thread had a switch or a page fault in it. */
+  uint64_t quiet_time;
   int schedstat, io;
   /* What we have read ourselves, and the kernel counts with the thread's own. */
   int64_t own_bytes;
@@ -56,18 +58,29 @@ static void read_fully(struct meter *meter, struct reading *reading) {
   meter->fully_read = reading->time;
 }
 
+/* A turn of a steady loop that takes as long as the quiet one before has no time for anything worth a system call. */
+static int is_as_before(const struct meter *meter, uint64_t passed) {
+  enum { PARTS = 10 };
+  return (uint64_t)llabs((int64_t)(passed - meter->quiet_time)) < passed / PARTS;
+}
+
 static struct reading read_meter(struct meter *meter, uint64_t time) {
-  struct rusage usage = {0};
-  getrusage(RUSAGE_THREAD, &usage);
   const struct reading *last = &meter->last;
-  struct reading reading = {time, last->cpu + (int64_t)(time - last->time), last->queued, last->bytes_read,
-                            last->bytes_written, usage.ru_nvcsw, usage.ru_nivcsw, usage.ru_minflt, usage.ru_majflt,
-                            usage.ru_inblock + usage.ru_oublock};
-  int is_eventful = reading.sleeps != last->sleeps || reading.preemptions != last->preemptions ||
-                    reading.blocks != last->blocks || time < meter->moves_bytes_until;
-  if (is_eventful || time - last->time >= LONG_STRETCH || time - meter->fully_read >= FULL_READING_PERIOD) {
-    read_fully(meter, &reading);
-  }
+  uint64_t passed = time - last->time;
+  struct reading reading = *last;
+  reading.time = time;
+  reading.cpu += (int64_t)passed;
+  int is_due = passed >= LONG_STRETCH || time - meter->fully_read >= FULL_READING_PERIOD || time < meter->moves_bytes_until;
+  struct rusage usage;
+  if ((!is_due && is_as_before(meter, passed)) || getrusage(RUSAGE_THREAD, &usage) != 0) return reading;
+  reading.sleeps = usage.ru_nvcsw;
+  reading.preemptions = usage.ru_nivcsw;
+  reading.minor_faults = usage.ru_minflt;
+  reading.major_faults = usage.ru_majflt;
+  reading.blocks = usage.ru_inblock + usage.ru_oublock;
+  int is_eventful = reading.sleeps != last->sleeps || reading.preemptions != last->preemptions || reading.blocks != last->blocks;
+  meter->quiet_time = is_eventful || reading.minor_faults != last->minor_faults ? 0 : passed;
+  if (is_due || is_eventful) read_fully(meter, &reading);
   return reading;
 }
 

@@ -1,5 +1,6 @@
 /* A thread of ours that writes the samples, and takes those of the time off the processor. No clock of a thread runs
  * then, and a signal would interrupt its sleep. But the kernel tells where a blocked thread is, and its stack holds still. */
+#include <sys/prctl.h>
 
 /* All in nanoseconds. */
 enum {
@@ -143,17 +144,20 @@ static void look_at_all(void) {
   }
 }
 
-/* Pauses vary, so that they cannot keep step with the program. */
+/* Pauses vary, so that they cannot keep step with the program. But they are the same for all ranks of a host: where
+ * ranks wait for each other, interruptions that come together cost only once. */
 static struct timespec next_look(void) {
   enum { SECOND = 1000000000 };
-  uint64_t time = now();
-  time += (uint64_t)watcher.pause * 3 / 4 + mix(0, time) % (uint64_t)(watcher.pause / 2);
+  uint64_t pause = (uint64_t)watcher.pause, turn = now() / pause + 1;
+  uint64_t time = turn * pause + mix(0, turn) % (pause / 2);
   return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
 }
 
 /* It ends with the program's last thread, or the process would not. */
 static void *watch(void *unused) {
   pthread_setname_np(pthread_self(), "ranklens");
+  /* It then wakes at a tick, and needs no interrupt of its own. */
+  if (watcher.pause >= 2 * sampler.tick) prctl(PR_SET_TIMERSLACK, sampler.tick);
   pthread_mutex_lock(&hooks.lock);
   while (watcher.is_running && hooks.lives) {
     struct timespec until = next_look();
