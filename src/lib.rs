@@ -11,6 +11,7 @@ mod allocator;
 mod analysis;
 #[doc(hidden)]
 pub mod binding;
+mod bisect;
 mod cli;
 mod convert;
 mod error;
@@ -22,6 +23,7 @@ mod pieces;
 mod progress;
 mod read;
 mod record;
+mod replay;
 mod settle;
 mod signals;
 mod view;

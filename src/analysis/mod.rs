@@ -1,6 +1,7 @@
 //! Analyses: model in, typed results out. They know no format, do no I/O, and do not import each other.
 
 pub(crate) mod anomalies;
+pub(crate) mod bisection;
 pub(crate) mod comparison;
 pub(crate) mod contents;
 pub(crate) mod counters;

@@ -1,6 +1,7 @@
 //! The command line: arguments in, text out.
 
 mod anomalies;
+mod bisect;
 mod cluster;
 mod compare;
 mod convert;
@@ -12,6 +13,7 @@ mod follow;
 mod manual;
 mod options;
 mod record;
+mod replay;
 mod sampled;
 mod source;
 mod study;
@@ -52,6 +54,8 @@ enum Command {
     Compare(compare::Arguments),
     Diff(diff::DiffArguments),
     Races(diff::RacesArguments),
+    Replay(replay::Arguments),
+    Bisect(bisect::Arguments),
     Counters(counters::Arguments),
     Run(study::Arguments),
     View(view::ViewArguments),
@@ -127,6 +131,8 @@ fn execute(arguments: Arguments, as_pj_dump: bool, connect: Connect) -> Result<u
     // Inside the pool, a parallel step starts without waking a thread. A server must not hold one.
     match arguments.command {
         Command::Record(arguments) => return record::run(&arguments, out),
+        Command::Replay(arguments) => return replay::run(&arguments),
+        Command::Bisect(arguments) => return bisect::run(&arguments, out),
         Command::Diff(arguments) => return diff::run_diff(&arguments, connect, out),
         Command::Races(arguments) => return diff::run_races(&arguments, out),
         Command::Convert(arguments) => convert::run(&arguments, connect),

@@ -9,9 +9,12 @@ use clap::Args;
 use super::{Out, terminal};
 use crate::analysis::words::{counted, rank_list};
 use crate::error::{Error, Result};
+use crate::read::recording::course::Course;
 use crate::read::recording::folder::{RUN_PREFIX, STAGED, is_spawned};
 use crate::read::recording::jobs::{Job, have_all_ranks, jobs_in};
+use crate::record::script::Scripts;
 use crate::record::{self, Closed, Destination, Ending, Event, Launch, Recorder, Relay, SET_ASIDE, Sampler};
+use crate::replay;
 
 const SUCCESS: Ending = Ending::Status(0);
 
@@ -24,9 +27,32 @@ pub(super) struct Arguments {
     /// The folder for the recording
     #[arg(short, long, value_name = "DIR", required_unless_present = "build_only")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    series: Series,
+    /// Only build the recorder and print its path, for nodes that have no compiler
+    #[arg(long)]
+    build_only: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+/// How the command is repeated and varied.
+#[derive(Args, Clone, Copy, Default)]
+pub(super) struct Series {
     /// Run the command N times, into DIR/run-1 to DIR/run-N
     #[arg(long, value_name = "N")]
     runs: Option<NonZeroU32>,
+    /// Delay sends a little at random, so that races show
+    #[arg(long)]
+    shake: bool,
+    /// The seed of those delays; each further run takes the next [default: a random one]
+    #[arg(long, value_name = "N", requires = "shake")]
+    seed: Option<u64>,
+}
+
+/// What is recorded, and of which command.
+#[derive(Args)]
+pub(super) struct Options {
     /// Record no call stacks and no samples, which is cheapest
     #[arg(long)]
     no_stacks: bool,
@@ -40,54 +66,76 @@ pub(super) struct Arguments {
     /// Count these besides cycles and instructions, named as by `perf list`, such as cache-misses,page-faults
     #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with_all = ["no_stacks", "no_sampling"])]
     events: Vec<Event>,
-    /// Delay sends a little at random, so that races show
-    #[arg(long)]
-    shake: bool,
-    /// The seed of those delays; each further run takes the next [default: a random one]
-    #[arg(long, value_name = "N", requires = "shake")]
-    seed: Option<u64>,
     /// The MPI compiler that builds the recorder [default: the one that fits the program]
     #[arg(long, value_name = "PATH")]
     mpicc: Option<PathBuf>,
-    /// Only build the recorder and print its path, for nodes that have no compiler
-    #[arg(long)]
-    build_only: bool,
     /// Replace a recording that is in DIR
     #[arg(long)]
     force: bool,
     /// The launcher and the program, or under a launcher the program alone
-    #[arg(trailing_var_arg = true, required_unless_present = "build_only")]
-    command: Vec<OsString>,
+    #[arg(trailing_var_arg = true)]
+    pub command: Vec<OsString>,
 }
 
-/// Returns the command's exit status, or 1 if it succeeded and was not recorded whole.
-pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
-    let Arguments { command, runs, .. } = arguments;
-    let mut relay = Relay::new()?;
-    let recorder = || Recorder::for_command(command, arguments.mpicc.as_deref());
-    let Some(output) = arguments.output.as_ref().filter(|_| !arguments.build_only) else {
-        writeln!(out, "{}", recorder()?.layer().display())?;
+pub(super) struct Replay {
+    pub course: Course,
+    pub scripts: Scripts,
+}
+
+pub(super) fn run(Arguments { output, series, build_only, options }: &Arguments, out: Out) -> Result<u8> {
+    if *build_only {
+        let recorder = Recorder::for_command(&options.command, options.mpicc.as_deref())?;
+        writeln!(out, "{}", recorder.layer().display())?;
         return Ok(0);
-    };
-    which::which(&command[0]).map_err(|_| Error::input(command[0].display(), "there is no such program"))?;
+    }
+    conduct(options, output.as_deref(), *series, None)
+}
+
+pub(super) fn check_command(command: &[OsString]) -> Result<()> {
+    let missing =
+        || Error::Usage("the command is missing; it comes last, as in -- mpirun -np 8 ./app".into());
+    let program = command.first().ok_or_else(missing)?;
+    which::which(program).map(drop).map_err(|_| Error::input(program.display(), "there is no such program"))
+}
+
+/// Returns the command's exit status, or 1 if it succeeded and was not recorded whole. A replay is recorded even
+/// without an `output`, since that tells where it fails.
+pub(super) fn conduct(
+    options: &Options,
+    output: Option<&Path>,
+    series: Series,
+    replay: Option<Replay>,
+) -> Result<u8> {
+    let (command, mut relay) = (&options.command, Relay::new()?);
+    check_command(command)?;
     let rank = record::own_rank(command);
-    if runs.is_some() && rank.is_some() {
+    if series.runs.is_some() && rank.is_some() {
         return Err(Error::Usage(
             "--runs needs the launcher inside: ranklens record --runs N -o DIR -- mpirun ...".into(),
         ));
     }
-    let sampler = Sampler { rate: arguments.sample_rate, events: Event::with_defaults(&arguments.events)? };
-    let sampler = (!arguments.no_stacks && !arguments.no_sampling).then_some(sampler);
-    let recorder = recorder()?;
+    let sampler = Sampler { rate: options.sample_rate, events: Event::with_defaults(&options.events)? };
+    let is_kept = output.is_some();
+    let sampler = (!options.no_stacks && !options.no_sampling && is_kept).then_some(sampler);
+    let recorder = Recorder::for_command(command, options.mpicc.as_deref())?;
+    let scratch = (!is_kept).then(|| recorder.scratch()).transpose()?;
+    let output = &output
+        .map(Path::to_owned)
+        .or(scratch.as_ref().map(|own| own.path("run")))
+        .expect("it is one or the other");
     let job = if rank.is_some() { recorder.name_of_launch()? } else { format!("{:x}", random()) };
-    let destination = Destination::open(output, arguments.force, &job, rank.unwrap_or(0))?;
-    let mut session = Session { arguments, output, recorder, sampler, rank, calls: 0, excuse: None };
+    let destination = Destination::open(output, options.force, &job, rank.unwrap_or(0))?;
+    let mut session =
+        Session { options, series, replay, output, is_kept, recorder, sampler, rank, calls: 0, excuse: None };
     let ending = session.record_all(&destination, &mut relay);
     let has_succeeded =
         matches!(ending, Ok(SUCCESS)) && session.excuse.is_none() && relay.stopped_by().is_none();
     let closed = destination.close(has_succeeded)?;
     session.excuse.iter().for_each(|cause| terminal::report_error(&Error::Input(cause.clone())));
+    // A rank that replays by itself has a folder of its own.
+    let closed = closed.filter(|_| is_kept || (rank.is_none() && session.excuse.is_none()));
     let is_whole = closed.is_none_or(|closed| session.report(&closed)) && session.excuse.is_none();
+    drop(scratch);
     match ending? {
         SUCCESS if !is_whole => Ok(1),
         Ending::Status(status) => Ok(status),
@@ -95,25 +143,29 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
     }
 }
 
-fn random() -> u64 {
+pub(super) fn random() -> u64 {
     getrandom::u64().unwrap_or(0)
 }
 
 struct Session<'a> {
-    arguments: &'a Arguments,
+    options: &'a Options,
+    series: Series,
+    replay: Option<Replay>,
     output: &'a Path,
+    /// The user wants the recording.
+    is_kept: bool,
     recorder: Recorder,
     sampler: Option<Sampler>,
     rank: Option<u32>,
     calls: usize,
-    /// Why a process could not be recorded.
+    /// Why a process could not be recorded, or a replay failed.
     excuse: Option<String>,
 }
 
 impl Session<'_> {
     /// Stops at the first run that fails, or that is not recorded whole.
     fn record_all(&mut self, destination: &Destination, relay: &mut Relay) -> Result<Ending> {
-        let Arguments { command, runs, no_stacks, shake, seed, .. } = self.arguments;
+        let Series { runs, shake, seed } = self.series;
         let seed = seed.unwrap_or_else(random);
         let count = runs.map_or(1, NonZeroU32::get);
         for run in 0..count {
@@ -123,21 +175,7 @@ impl Session<'_> {
             let name = runs.map_or(String::new(), |_| format!("{RUN_PREFIX}{}", run + 1));
             let place = &destination.place(name.as_ref())?;
             destination.expect_more_runs(run + 1 < count)?;
-            let shake = shake.then_some(seed.wrapping_add(run.into()));
-            let launch = Launch {
-                command,
-                recorder: &self.recorder,
-                place,
-                stacks: !no_stacks,
-                shake,
-                sampler: self.sampler.as_ref(),
-            };
-            let ending = match self.rank {
-                Some(1..) => launch.run(relay)?,
-                _ => record::while_watching(place, |job| self.warn_early(job), || launch.run(relay))?,
-            };
-            self.complete(place);
-            self.excuse = record::take_excuse(place);
+            let ending = self.record_one(place, shake.then_some(seed.wrapping_add(run.into())), relay)?;
             if runs.is_some() {
                 record::tidy(place)?;
                 let jobs = jobs_in(place);
@@ -159,6 +197,35 @@ impl Session<'_> {
         Ok(SUCCESS)
     }
 
+    fn record_one(&mut self, place: &Path, shake: Option<u64>, relay: &mut Relay) -> Result<Ending> {
+        let launch = Launch {
+            command: &self.options.command,
+            recorder: &self.recorder,
+            place,
+            stacks: !self.options.no_stacks,
+            shake,
+            sampler: self.sampler.as_ref(),
+            logs: None,
+        };
+        self.replay.iter().try_for_each(|replay| replay.scripts.write(place))?;
+        let limits =
+            self.replay.as_ref().filter(|_| self.rank.is_none()).map(|own| replay::limits(&own.course));
+        let watched = || match self.rank {
+            Some(rank) if rank > 0 || !self.is_kept => launch.run(relay),
+            _ => record::while_watching(place, |job| self.warn_early(job), || launch.run(relay)),
+        };
+        let (ending, halt) = record::within_limits(place, limits.unwrap_or_default(), watched);
+        let failure =
+            self.replay.as_mut().map(|own| replay::failure(&mut own.course, place, halt, self.rank));
+        let failure = failure.transpose()?.flatten();
+        if self.is_kept {
+            self.complete(place);
+        }
+        let ending = if failure.is_some() { Ending::Status(1) } else { ending? };
+        self.excuse = record::take_excuse(place).or(failure);
+        Ok(ending)
+    }
+
     /// A failure here loses no events, so the command's status still counts.
     fn complete(&mut self, place: &Path) {
         match record::complete(place, self.rank) {
@@ -168,8 +235,7 @@ impl Session<'_> {
                     let ranks = rank_list(&Vec::from_iter(totals.unfinished));
                     terminal::warn(format_args!("the command ended before {ranks} came to MPI_Finalize"));
                 }
-                let is_named =
-                    |name: &&String| self.arguments.events.iter().any(|event| event.name == **name);
+                let is_named = |name: &&String| self.options.events.iter().any(|event| event.name == **name);
                 for event in totals.uncounted.iter().filter(is_named).filter(|_| self.rank.unwrap_or(0) == 0)
                 {
                     terminal::warn(format_args!(
@@ -236,16 +302,20 @@ impl Session<'_> {
             ));
         }
         let is_in_place = have_all_ranks(jobs) && !is_withheld;
-        if is_in_place {
+        if is_in_place && self.is_kept {
             self.announce(jobs);
         }
-        is_in_place
+        is_in_place && (self.replay.is_none() || jobs.iter().all(|job| job.stopped().is_empty()))
     }
 
     fn report_losses(&self, job: &Job) {
         let (folder, stopped) = (job.folder.display(), job.stopped());
         if !stopped.is_empty() {
-            terminal::warn(format_args!("{folder}: the recording of {} stopped early", rank_list(&stopped)));
+            let forcing = if self.replay.is_some() { ", and nothing was forced from there on" } else { "" };
+            terminal::warn(format_args!(
+                "{folder}: the recording of {} stopped early{forcing}",
+                rank_list(&stopped)
+            ));
         }
         if !job.missing.is_empty() {
             let cause = format!(
@@ -279,7 +349,7 @@ impl Session<'_> {
         let calls =
             if self.rank.is_none() { counted(self.calls as u64, "call") + " of " } else { String::new() };
         // The jobs of one script need not be of one program.
-        let is_repeated = self.arguments.runs.is_some_and(|count| count.get() as usize >= runs.len());
+        let is_repeated = self.series.runs.is_some_and(|count| count.get() as usize >= runs.len());
         let (what, command, folder) = match runs[..] {
             [] => return,
             [only] => (ranks(only), "summary", &*only.folder),

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{caveats, counters, culprits, divergence, races, remarks, stalls, waits};
+use super::{bisection, caveats, counters, culprits, divergence, races, remarks, stalls, waits};
 use crate::analysis::anomalies::leads::Lead;
 use crate::analysis::comparison::PathChange;
 use crate::analysis::comparison::functions::FunctionChange;
@@ -36,6 +36,7 @@ pub(super) enum Claim {
     Caveat(caveats::Caveat),
     Difference(divergence::Difference),
     Race(races::Race),
+    Search(bisection::Said),
     Anomalies(Box<Lead>),
     Change(PathChange),
     Growth(FunctionChange),
@@ -68,6 +69,7 @@ impl Claim {
             Self::Culprit(claim) => &**claim,
             Self::Stall(claim) => &**claim,
             Self::Caveat(claim) => claim,
+            Self::Search(claim) => claim,
             Self::Difference(claim) => claim,
             Self::Race(claim) => claim,
             Self::Anomalies(claim) => &**claim,

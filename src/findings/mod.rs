@@ -3,6 +3,7 @@
 //! The command line, the page and Python all take their answers from here.
 
 pub(crate) mod anomalies;
+pub(crate) mod bisection;
 mod caveats;
 pub(crate) mod comparison;
 pub(crate) mod counters;

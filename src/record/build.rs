@@ -57,6 +57,13 @@ impl Recorder {
         &self.0
     }
 
+    /// A folder that every node sees.
+    pub fn scratch(&self) -> Result<Scratch> {
+        let cache = self.0.parent().expect("it lies in the cache");
+        Scratch::inside(cache)
+            .map_err(|error| Error::input(cache.display(), format_args!("{error}; name another with -o")))
+    }
+
     pub(super) fn agent(&self) -> PathBuf {
         self.0.with_extension(AGENT)
     }

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::folders::entries;
 use crate::read::recording::MAGIC;
 use crate::read::recording::folder::{
-    CLAIMS, RUN_PREFIX, RUNS_TO_COME, STAGED, is_place, is_symbols_file, places, rank_of_file,
+    CLAIMS, RUN_PREFIX, RUNS_TO_COME, SCRIPTS, STAGED, is_place, is_symbols_file, places, rank_of_file,
 };
 use crate::read::recording::jobs::{Job, is_whole, jobs_in};
 use crate::write::FolderTarget;
@@ -188,6 +188,7 @@ pub(crate) fn tidy(place: &Path) -> io::Result<()> {
     if !claims.exists() {
         return Ok(());
     }
+    fs::remove_dir_all(claims.join(SCRIPTS)).ok();
     // The claim is all that tells of a job that could write no file.
     let is_fulfilled = |claim: &PathBuf| !Job::of_claim(claim).is_some_and(|job| job.has_no_rank());
     entries(&claims).filter(is_fulfilled).try_for_each(fs::remove_file)?;

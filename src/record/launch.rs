@@ -98,6 +98,8 @@ pub(crate) struct Launch<'a> {
     pub stacks: bool,
     pub shake: Option<u64>,
     pub sampler: Option<&'a Sampler>,
+    /// For its standard output and error, if they are not to be ours.
+    pub logs: Option<&'a [File; 2]>,
 }
 
 impl Launch<'_> {
@@ -122,13 +124,12 @@ impl Launch<'_> {
             (name, words.join(OsStr::new(" ")))
         });
         rewind_input().ok();
-        let mut child = Command::new(&agent)
-            .arg(&settings)
-            .args(self.command)
-            .env(SETTINGS, &settings)
-            .envs(agents)
-            .spawn()
-            .map_err(|error| Error::input(agent.display(), error))?;
+        let mut command = Command::new(&agent);
+        command.arg(&settings).args(self.command).env(SETTINGS, &settings).envs(agents);
+        if let Some([output, errors]) = self.logs {
+            command.stdout(output.try_clone()?).stderr(errors.try_clone()?);
+        }
+        let mut child = command.spawn().map_err(|error| Error::input(agent.display(), error))?;
         Ok(relay.wait_for(&mut child)?.into())
     }
 }

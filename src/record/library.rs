@@ -9,7 +9,7 @@ use std::{env, fs};
 use itertools::Itertools;
 use object::{Object, ObjectSymbol, ReadCache};
 
-use super::scripts::programs_named_by;
+use super::shell::programs_named_by;
 use crate::error::{Error, Result};
 
 const LAUNCHERS: [&str; 9] =
@@ -93,7 +93,7 @@ fn programs_among(words: &[OsString]) -> Vec<PathBuf> {
     words.iter().filter(|word| !is_launcher(word)).filter_map(|word| which::which(word).ok()).collect()
 }
 
-pub(super) fn is_launcher(word: &OsStr) -> bool {
+pub(crate) fn is_launcher(word: &OsStr) -> bool {
     Path::new(word).file_stem().is_some_and(|stem| LAUNCHERS.iter().any(|launcher| stem == *launcher))
 }
 

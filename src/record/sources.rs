@@ -7,7 +7,9 @@ use itertools::Itertools;
 
 use super::launch::{EXEC_AGENT, FORK_AGENT, SETTINGS};
 use super::wrappers::{gates, wrappers};
-use crate::read::recording::folder::{CLAIMS, EXCUSE, RUN_PREFIX, SAMPLES_SUFFIX, SPAWNED_PREFIX};
+use crate::read::recording::folder::{
+    CLAIMS, EXCUSE, OUTPUT_SUFFIX, RUN_PREFIX, SAMPLES_SUFFIX, SCRIPTS, SPAWNED_PREFIX,
+};
 use crate::read::recording::{
     DEEPEST_STACK, INTERPRETER, MOST_EVENTS, RECORDED_STATES, SOURCES, SetupKey, Tag, UNKNOWN_FUNCTION,
 };
@@ -34,6 +36,8 @@ fn source(parts: &[&str]) -> String {
         ("FORK_AGENT", FORK_AGENT),
         ("EXEC_AGENT", EXEC_AGENT),
         ("CLAIMS", CLAIMS),
+        ("SCRIPTS", SCRIPTS),
+        ("OUTPUT_SUFFIX", OUTPUT_SUFFIX),
         ("EXCUSE", EXCUSE),
         ("RUN_PREFIX", RUN_PREFIX),
         ("SPAWNED_PREFIX", SPAWNED_PREFIX),
@@ -45,6 +49,7 @@ fn source(parts: &[&str]) -> String {
     let states = RECORDED_STATES.len();
     let constants = [
         enumeration("TAG", 1, &Tag::ALL),
+        super::script::constants(),
         enumeration("SETUP", 0, &SetupKey::ALL),
         enumeration("SOURCE", 0, &SOURCES),
         enumeration("STATE", 0, &RECORDED_STATES),
@@ -108,6 +113,10 @@ pub(super) fn layer() -> String {
         include_str!("layer/accesses.h"),
         include_str!("layer/collectives.h"),
         include_str!("layer/neighbours.h"),
+        include_str!("layer/library.h"),
+        include_str!("layer/script.h"),
+        include_str!("layer/persistent.h"),
+        include_str!("layer/steering.h"),
         include_str!("layer/lifetime.h"),
         &wrappers(),
     ])

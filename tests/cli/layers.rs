@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::imports::{Crate, Files, Path};
 
 /// Every top-level module has a place here, and may use those in its own and in earlier places.
-const ORDER: [&[&str]; 14] = [
+const ORDER: [&[&str]; 16] = [
     &["error", "folders", "interrupt", "progress"],
     &["model"],
     &["settle"],
@@ -15,6 +15,8 @@ const ORDER: [&[&str]; 14] = [
     &["write"],
     &["allocator", "signals"],
     &["record"],
+    &["replay"],
+    &["bisect"],
     &["pieces"],
     &["convert"],
     &["view"],

@@ -70,7 +70,7 @@ pub(super) const ROWS: &[Row] = &[
     row(LOCAL.with(EmptiesBuffer), Effect::None, "Buffer_flush!!", ""),
     row(RECEIVE, Transfer, "Recv*", "3 from wanted comm status"),
     row(POST_RECEIVE, Transfer, "Irecv*", "3 from wanted comm request"),
-    row(LOCAL, Transfer, "Recv_init*", "3 from wanted comm request"),
+    row(LOCAL, Transfer, "Recv_init*", "recvbuf recvcount recvtype from wanted comm request"),
     row(EXCHANGE, Transfer, "Sendrecv*", "1 count type to tag 3 from wanted comm status"),
     row(EXCHANGE, Transfer, "Sendrecv_replace*", "1 count type to tag from wanted comm status"),
     row(POST_SEND, Transfer, "Isendrecv!*", "1 count type to tag 3 from wanted comm request"),

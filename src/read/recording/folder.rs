@@ -12,6 +12,10 @@ pub(crate) const RUNS_TO_COME: &str = ".ranklens-runs-to-come";
 pub(crate) const LOCK: &str = ".ranklens-lock";
 /// Where the ranks of each job agree on its folder and its identity.
 pub(crate) const CLAIMS: &str = ".ranklens-jobs";
+/// Within that, a folder with what each rank is to replay.
+pub(crate) const SCRIPTS: &str = "scripts";
+/// That of the file with a rank's standard output, where `bisect` keeps it apart.
+pub(crate) const OUTPUT_SUFFIX: &str = ".out";
 /// A link whose text says why a process could not be recorded.
 pub(crate) const EXCUSE: &str = ".ranklens-excuse";
 pub(crate) const RUN_PREFIX: &str = "run-";

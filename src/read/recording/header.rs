@@ -30,6 +30,12 @@ pub(crate) struct Header {
     pub holds_samples: bool,
     /// The thread's number in that file, or 0.
     pub sampled_thread: u32,
+    /// When the call began that the thread is waiting in, or 0 while it does anything else.
+    pub waits_since: u64,
+    /// In a replay that this thread stopped: the number of the turn that was expected plus 1, or -1 for none.
+    pub departure: i64,
+    /// In a replay, the thread has gone on beyond what is forced.
+    pub is_past_script: bool,
     pub(super) latest_polls: Option<UnwrittenPolls>,
     /// Where the records start.
     pub(super) size: usize,
@@ -48,6 +54,11 @@ impl Header {
     /// Whether failed polls have records of their own.
     pub fn counts_polls(&self) -> bool {
         self.size > HEADER_SIZES[0]
+    }
+
+    /// Whether the thread has ended, or has returned from `MPI_Finalize`.
+    pub fn has_ended(&self) -> bool {
+        self.waits_since == 1
     }
 
     /// None for a file that is out of reach, or has no whole header yet.
@@ -85,6 +96,9 @@ impl Header {
             job: if version == 1 { 0 } else { long(128) },
             holds_samples: version > 1 && word(168) != 0,
             sampled_thread: if version == 1 { 0 } else { word(172) },
+            waits_since: if version == 1 { 0 } else { long(176) },
+            departure: if version == 1 { 0 } else { long(184).cast_signed() },
+            is_past_script: version > 1 && word(192) != 0,
             latest_polls: (version > 1 && long(136) > 0).then(|| UnwrittenPolls {
                 site: long(136) - 1,
                 count: long(144) as i64,

@@ -3,6 +3,8 @@
 mod builder;
 mod clocks;
 mod communicators;
+pub(crate) mod course;
+mod departure;
 pub(crate) mod folder;
 mod follow;
 mod format;
@@ -25,6 +27,7 @@ mod samples;
 mod setup;
 mod stacks;
 mod symbols;
+pub(crate) mod turns;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -33,8 +36,9 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use self::builder::{Builder, Communicators};
+pub(crate) use self::departure::{Deed, Departure, has_departed};
 pub(super) use self::format::Recording;
-pub(crate) use self::header::MAGIC;
+pub(crate) use self::header::{Header, MAGIC};
 use self::layout::Layout;
 pub(crate) use self::libraries::UNKNOWN_FUNCTION;
 pub(crate) use self::log::{DEEPEST_STACK, Log, Tag};

@@ -17,6 +17,10 @@ struct thread {
   int room;
   MPI_Request *requests;
   MPI_Status *statuses;
+  /* In a replay: its steps, and room for the requests that MPI is shown. */
+  struct lane *lane;
+  int shown_room;
+  MPI_Request *shown;
 };
 
 static struct {
@@ -28,6 +32,9 @@ static struct {
 static __thread __attribute__((tls_model("initial-exec"))) struct thread *this_thread;
 static struct thread unrecorded;
 
+/* A thread that has ended will help no other. */
+enum { FOR_EVER = 1 };
+
 static void end_thread(void *state) {
   struct thread *thread = state;
   this_thread = &unrecorded;
@@ -36,10 +43,13 @@ static void end_thread(void *state) {
   pthread_mutex_unlock(&hooks.lock);
   /* A forked child shares the file, and must not write to it. */
   if (thread->streak.sum_count && process.is_recording) write_streak(&thread->streak, &thread->stream);
+  if (thread->stream.header && process.is_recording) thread->stream.header->waits_since = FOR_EVER;
   stream_close(&thread->stream);
   forget_places(&thread->places);
   stop_meter(&thread->meter);
   free(thread->sites.numbering.numbers);
+  free(thread->sites.keys);
+  free(thread->shown);
   free(thread->requests);
   free(thread->statuses);
   free(thread);
@@ -136,6 +146,7 @@ static __attribute__((noinline)) void enter_site(struct thread *thread, int64_t 
   if (thread->streak.sum_count) write_streak(&thread->streak, &thread->stream);
   RECORD(&thread->stream, TAG_ENTER, site, elapsed(&thread->stream, began));
   thread->is_entered = 1;
+  thread->stream.header->waits_since = began;
   if (thread->polling) {
     thread->polling = NULL;
     thread->stream.header->polling[0] = 0;
@@ -154,6 +165,7 @@ static __attribute__((noinline)) void enter(struct thread *thread) { enter_now(t
 static __attribute__((noinline)) int leave_at(struct thread *thread, int result, uint64_t ended) {
   RECORD(&thread->stream, TAG_LEAVE, elapsed(&thread->stream, ended));
   begin_stretch(&thread->meter, ended);
+  thread->stream.header->waits_since = 0;
   thread->is_entered = 0;
   close_call(thread);
   return result;

@@ -77,13 +77,17 @@ static inline int64_t communicator(struct thread *thread, MPI_Comm comm) {
   return comm == MPI_COMM_WORLD ? WORLD : number_communicator(thread, comm, UNKNOWN_COMMUNICATOR);
 }
 
+static inline uint64_t next_random(struct thread *thread) {
+  uint64_t bits = thread->random += 0x9E3779B97F4A7C15u;
+  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9u;
+  return (bits ^ bits >> 27) * 0x94D049BB133111EBu >> 20;
+}
+
 /* Delays half of the sends by up to 200 microseconds. Sleeping also lets other ranks overtake. */
 static inline void shake(struct thread *thread) {
   if (!settings.shakes) return;
-  uint64_t bits = thread->random += 0x9E3779B97F4A7C15u;
-  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9u;
-  bits = (bits ^ bits >> 27) * 0x94D049BB133111EBu;
-  if (bits >> 63) nanosleep(&(struct timespec){.tv_nsec = (long)((bits >> 20) % 200000)}, NULL);
+  uint64_t bits = next_random(thread);
+  if (bits >> 43) nanosleep(&(struct timespec){.tv_nsec = (long)(bits % 200000)}, NULL);
 }
 
 static __attribute__((noinline)) int64_t bytes_of(MPI_Count count, MPI_Datatype type) {

@@ -49,6 +49,7 @@ static void enter_finalize(void) {
   open_call(thread, finalizing.call.name, finalizing.call.frame);
   enter_now(thread, finalizing.site);
   joins(thread, MPI_COMM_WORLD, NOBODY);
+  if (script.is_loaded) expect(thread, DIGEST_OF_FINALIZE);
 }
 
 static int on_last_attribute(MPI_Comm comm, int key, void *value, void *state) {
@@ -68,7 +69,9 @@ static int finalize(int (*real)(void), const struct frame *frame) {
   int result = real();
   enter_finalize();
   stop_sampling();
-  return leave(thread, result);
+  leave(thread, result);
+  thread->stream.header->waits_since = FOR_EVER;
+  return result;
 }
 
 static void start_process(void) {
@@ -88,6 +91,8 @@ static void start_process(void) {
   PMPI_Comm_set_attr(LAST_TO_END, last_key, NULL);
   PMPI_Comm_create_keyval(number_duplicate, MPI_COMM_NULL_DELETE_FN, &communicator_key, NULL);
   PMPI_Comm_set_attr(MPI_COMM_WORLD, communicator_key, (void *)WORLD);
+  load_script(&process.job);
+  if (script.is_loaded) find_library();
   write_command(&this_thread->stream);
   write_library(&this_thread->stream);
   if (settings.has_stacks) watch_modules();

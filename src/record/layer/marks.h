@@ -6,6 +6,9 @@ enum mark {
   ASKED_TO_CANCEL,
   /* Asking for its status would call a function of the program's. */
   GENERALIZED,
+  /* In a replay: a persistent one that is active, and one that no cancel may end. */
+  STARTED,
+  MUST_ARRIVE,
   MARKS
 };
 

@@ -23,6 +23,9 @@ struct sites {
   } slots[SITE_SLOTS];
   int64_t count;
   int used_slots;
+  /* For each site, a number that is the same in every run. Those that there was no memory for have none. */
+  uint64_t *keys;
+  int64_t key_room;
   struct numbering numbering;
   struct bounds stack;
   struct unwinder unwinder;
@@ -65,11 +68,29 @@ static struct walk walk_from(struct sites *sites, const struct frame *frame) {
   return walk;
 }
 
+static uint64_t key_of_frames(const char *call, const struct written_frame *frames, int count) {
+  uint64_t key = 0;
+  while (*call) key = mix(key, (uint8_t)*call++);
+  for (int i = 0; i < count; i++) key = mix(key, (uint64_t)frames[i].offset);
+  return key;
+}
+
+static void keep_key(struct sites *sites, uint64_t key) {
+  uint64_t *more = sites->count == sites->key_room ? realloc(sites->keys, (size_t)(2 * sites->count + 64) * sizeof *more) : NULL;
+  if (more) sites->keys = more, sites->key_room = 2 * sites->count + 64;
+  if (sites->count < sites->key_room) sites->keys[sites->count] = key;
+}
+
+static inline uint64_t key_of_site(const struct sites *sites, int64_t site) {
+  return site < sites->key_room ? sites->keys[site] : 0;
+}
+
 static void write_site(struct sites *sites, struct stream *stream, const char *call, const struct walk *walk) {
   int count = 0;
   for (int i = 0; i < walk->depth; i++) {
     if (!(walk->frames[i] & UNPLACED)) sites->written[count++] = number_frame(&sites->numbering, stream, walk->frames[i]);
   }
+  keep_key(sites, key_of_frames(call, sites->written, count));
   begin_record(stream);
   put_text(stream, call);
   put_number(stream, count);

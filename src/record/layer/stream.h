@@ -30,7 +30,10 @@ struct header {
   struct unwritten unwritten;
   uint32_t holds_samples;
   uint32_t sampled_thread; /* This thread's number in the file of samples, or 0. */
-  char unused[80];
+  uint64_t waits_since;    /* When the call began that it is in, or 0. */
+  int64_t departure;       /* Where it left a replay: the number of the call that was expected plus 1, or -1. */
+  uint32_t is_past_script;
+  char unused[60];
 };
 
 struct stream {

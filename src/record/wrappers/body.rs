@@ -1,6 +1,6 @@
 //! The steps of a wrapper around the real call.
 
-use super::facts;
+use super::{facts, steering};
 use crate::model::{Effect, Signature};
 
 pub(super) fn of(function: &Signature) -> String {
@@ -35,11 +35,12 @@ fn call(function: &Signature, real: &str) -> String {
         "{preparation}
         enter(thread);
         {before};
-        int result = {real};
+        int result = {result};
         if (!is_current(thread, THIS_FRAME)) return result;
         if (took_effect(thread, result)) {{ {after}; }}
         return leave(thread, result);",
         preparation = preparation(function, real),
+        result = steering::result(function, real),
         before = facts::before(function),
         after = facts::after(function),
     )
@@ -50,7 +51,7 @@ fn poll(function: &Signature, real: &str) -> String {
     format!(
         "uint64_t began = begin_poll(thread);
         {preparation}
-        int result = {real};
+        int result = {result};
         if (!is_current(thread, THIS_FRAME)) return result;
         if (result == MPI_SUCCESS && ({was_empty})) return poll_was_empty(thread, began);
         struct poll poll = {{site_of_open_call(thread), {what}, began}};
@@ -60,6 +61,7 @@ fn poll(function: &Signature, real: &str) -> String {
         if (took_effect(thread, result)) {{ {after}; }}
         return leave_at(thread, result, ended);",
         preparation = preparation(function, real),
+        result = steering::result(function, real),
         was_empty = was_empty(function),
         what = what_is_polled(function),
         failed = if function.has("flag") { "!*flag" } else { "*done == 0" },
@@ -83,7 +85,7 @@ fn preparation(function: &Signature, real: &str) -> String {
     steps
 }
 
-fn requests(function: &Signature) -> Option<&'static str> {
+pub(super) fn requests(function: &Signature) -> Option<&'static str> {
     if function.has("handle") { Some("&handle") } else { function.has("requests").then_some("requests") }
 }
 

@@ -3,6 +3,7 @@
 mod body;
 mod facts;
 mod gate;
+mod steering;
 
 use itertools::Itertools;
 

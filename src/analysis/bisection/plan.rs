@@ -1,0 +1,71 @@
+//! Which run to make next.
+
+use super::leads::{Leads, was_tried};
+use super::{Aim, Sites, Trials};
+
+/// So many runs with all other sites free must keep the answer, before no further site is looked for.
+pub(super) const EXPLORATIONS: usize = 7;
+/// A program in which nothing races gets so many runs to show a second answer, or something that varies.
+const RUNS_WITHOUT_RACES: usize = 8;
+
+/// None once there is nothing more to learn. `has_noise` is whether anything varies between full replays.
+pub(crate) fn next_aim(trials: &Trials, has_noise: bool) -> Option<Aim> {
+    let Some(first) = trials.answered().next() else { return Some(Aim::Shake) };
+    if trials.unrepeatable().is_some() {
+        return None;
+    } else if !trials.is_confirmed(first) {
+        return Some(Aim::Replay { of: first });
+    } else if trials.answer_count() < 2 {
+        return may_have_other_answer(trials, has_noise).then_some(Aim::Shake);
+    }
+    let leads = Leads::of(trials);
+    let mut cited = leads.witnesses.values().chain(leads.suspects.values()).flat_map(|lead| lead.runs);
+    let confirmation = cited.find(|&run| !trials.is_confirmed(run)).map(|of| Aim::Replay { of });
+    let narrowing = leads.open.as_ref().map(|(_, aim)| aim.clone());
+    // Narrowing comes first, since its runs may serve as witnesses too.
+    narrowing.or_else(|| swap(trials, &leads.held())).or(confirmation).or_else(|| exploration(trials, &leads))
+}
+
+fn may_have_other_answer(trials: &Trials, has_noise: bool) -> bool {
+    let has_raced = trials.has_predicted_race
+        || trials.pairs().any(|[one, other]| !trials.conflicts(one, other).is_empty());
+    has_raced || (trials.all.len() < RUNS_WITHOUT_RACES && !(has_noise && trials.open.is_empty()))
+}
+
+/// The first two answers differ in the sites that are held, and in others. If those do not explain all of it, as where
+/// two sites matter only together, one of these runs shows that.
+fn swap(trials: &Trials, held: &Sites) -> Option<Aim> {
+    let [one, other] = trials.pairs().find(|&pair| trials.differ(pair))?;
+    let conflicts = trials.conflicts(one, other);
+    let taken = conflicts & held;
+    let is_made = |base: usize, donor: usize| {
+        let is_it = |run: usize| {
+            let differing =
+                |from: usize| if run == from { Sites::new() } else { trials.conflicts(run, from).clone() };
+            differing(base).is_subset(held) && differing(donor).is_disjoint(held)
+        };
+        trials.answered().any(is_it)
+    };
+    let missing = [[one, other], [other, one]].into_iter().filter(|&[base, donor]| !is_made(base, donor));
+    let mut aims = missing.map(|[base, donor]| Aim::Cross { base, donor, taken: taken.clone() });
+    aims.find(|aim| !taken.is_empty() && !was_tried(trials, aim))
+}
+
+/// How many runs held just these sites, and had an answer.
+pub(super) fn explorations(trials: &Trials, sites: &Sites) -> usize {
+    trials
+        .answered()
+        .filter(|&run| matches!(&trials.all[run].aim, Aim::Explore { held, .. } if held == sites))
+        .count()
+}
+
+/// A site may matter under only one of the answers, so the runs take turns.
+fn exploration(trials: &Trials, leads: &Leads) -> Option<Aim> {
+    let (held, tried) =
+        (leads.held(), trials.all.iter().filter(|trial| matches!(trial.aim, Aim::Explore { .. })).count());
+    let cited = leads.witnesses.values().chain(leads.suspects.values()).flat_map(|lead| lead.runs);
+    let bases =
+        Vec::from_iter(cited.chain(trials.answered().take(usize::from(leads.held() == leads.tangled))));
+    let is_needed = !trials.open.is_subset(&held) && explorations(trials, &held) < EXPLORATIONS;
+    is_needed.then(|| Aim::Explore { base: bases[tried % bases.len()], held })
+}

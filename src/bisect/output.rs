@@ -1,0 +1,140 @@
+//! Makes an answer of what a run has left in its folder.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use itertools::Itertools;
+use regex::Regex;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::analysis::bisection::answers::{Answer, Order, Outcome, Text};
+use crate::error::{Error, Result};
+use crate::folders::entries;
+use crate::read::recording::folder::OUTPUT_SUFFIX;
+
+/// What the command itself printed.
+pub(super) const OUTPUT: &str = "output.txt";
+pub(super) const ERRORS: &str = "errors.txt";
+/// All runs' texts are held in memory, so none may have more bytes of lines that count.
+const LONGEST_TEXT: usize = 8 << 20;
+/// As in `git bisect run`.
+const CANNOT_JUDGE: i32 = 125;
+
+/// What counts as the answer.
+#[derive(Default)]
+pub(crate) struct Criteria {
+    /// In place of the standard output.
+    pub files: Vec<PathBuf>,
+    pub keep: Vec<Regex>,
+    pub ignore: Vec<Regex>,
+    pub tolerance: f64,
+    /// A command for the shell, in place of all that.
+    pub judge: Option<String>,
+}
+
+fn copy_of(folder: &Path, index: usize) -> PathBuf {
+    folder.join(format!("file-{}", index + 1))
+}
+
+/// What the command printed, and then each rank, with the names that the user gets to see.
+fn printed(folder: &Path) -> Vec<(String, PathBuf, Order)> {
+    let of_rank = |file: PathBuf| {
+        let rank: u32 =
+            file.file_name()?.to_str()?.strip_suffix(OUTPUT_SUFFIX)?.strip_prefix("rank-")?.parse().ok()?;
+        Some((rank, file))
+    };
+    let ranks = entries(folder).filter_map(of_rank).sorted();
+    let own = ("the command".into(), folder.join(OUTPUT), Order::None);
+    [own].into_iter().chain(ranks.map(|(rank, file)| (format!("rank {rank}"), file, Order::OfRank))).collect()
+}
+
+impl Criteria {
+    /// Keeps the files as the run has left them.
+    pub(super) fn keep_files(&self, folder: &Path) -> Result<()> {
+        for (index, file) in self.files.iter().enumerate().filter(|(_, file)| file.exists()) {
+            fs::copy(file, copy_of(folder, index)).map_err(|error| Error::input(file.display(), error))?;
+        }
+        Ok(())
+    }
+
+    /// None if the user's command cannot tell.
+    pub(super) fn judged(&self, command: &str, folder: &Path, status: u8) -> Result<Option<Outcome>> {
+        let mut all = tempfile::tempfile()?;
+        for (_, file, _) in printed(folder) {
+            io::copy(&mut File::open(file)?, &mut all)?;
+        }
+        all.rewind()?;
+        let log = File::options().append(true).open(folder.join(ERRORS))?;
+        let mut shell = Command::new("sh");
+        shell.args(["-c", command]).env("RANKLENS_STATUS", status.to_string());
+        match shell.stdin(all).stdout(Stdio::from(log.try_clone()?)).stderr(log).status()?.code() {
+            Some(CANNOT_JUDGE) => Ok(None),
+            Some(code @ ..CANNOT_JUDGE) => Ok(Some(Outcome::Judged { is_good: code == 0 })),
+            _ => Err(Error::input(
+                folder.join(ERRORS).display(),
+                "the command of --judge could not be run, or was killed",
+            )),
+        }
+    }
+
+    pub(super) fn answer(&self, folder: &Path, outcome: Outcome) -> Result<Answer> {
+        let of_file = |(index, file): (usize, &PathBuf)| {
+            (file.display().to_string(), copy_of(folder, index), Order::Fixed)
+        };
+        let sources = match outcome {
+            Outcome::Status(_) if self.files.is_empty() => printed(folder),
+            Outcome::Status(_) => self.files.iter().enumerate().map(of_file).collect(),
+            // How far the other ranks had come is a matter of timing.
+            _ => Vec::new(),
+        };
+        let text = |(name, file, order): (String, PathBuf, Order)| {
+            let lines = self.lines(&file, order).map_err(|error| Error::input(&name, error))?;
+            Ok(Text { name, lines, order })
+        };
+        Ok(Answer { outcome, texts: sources.into_iter().map(text).collect::<Result<_>>()? })
+    }
+
+    fn lines(&self, file: &Path, order: Order) -> io::Result<Vec<String>> {
+        if !file.exists() {
+            return Ok(vec!["(no such file)".into()]);
+        } else if order == Order::Fixed && is_binary(file)? {
+            return Ok(vec![digest(file)?]);
+        }
+        let counts = |line: &str| {
+            let matches = |patterns: &[Regex]| patterns.iter().any(|pattern| pattern.is_match(line));
+            (self.keep.is_empty() || matches(&self.keep)) && !matches(&self.ignore)
+        };
+        let (mut lines, mut length) = (Vec::new(), 0);
+        for line in io::BufRead::split(io::BufReader::new(File::open(file)?), b'\n') {
+            let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
+            if counts(&line) {
+                length += line.len() + 1;
+                lines.push(line);
+            }
+            if length > LONGEST_TEXT {
+                return Err(io::Error::other(
+                    "it has over 8 MiB of text; choose lines with --keep, or use --judge",
+                ));
+            }
+        }
+        Ok(lines)
+    }
+}
+
+/// As `diff` and Git tell.
+fn is_binary(file: &Path) -> io::Result<bool> {
+    let mut start = Vec::new();
+    File::open(file)?.take(8000).read_to_end(&mut start)?;
+    Ok(start.contains(&0))
+}
+
+/// A line that no tolerance makes equal to another.
+fn digest(file: &Path) -> io::Result<String> {
+    let mut hasher = Xxh3::new();
+    io::copy(&mut File::open(file)?, &mut hasher)?;
+    hasher.flush()?;
+    let letters = hasher.digest().to_le_bytes().map(|byte| char::from(b'a' + byte % 26));
+    Ok(format!("bytes with the digest {}", String::from_iter(letters)))
+}

@@ -1,0 +1,167 @@
+//! Gathers what a search has found.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::Search;
+use crate::analysis::bisection::Aim;
+use crate::analysis::bisection::answers::{Contrast, Outcome};
+use crate::analysis::bisection::verdicts::{Verdict, verdicts};
+use crate::analysis::divergence::Cause;
+use crate::analysis::divergence::sites::{Place, Site};
+use crate::analysis::words::{counted, cut};
+use crate::error::Result;
+use crate::findings::bisection::{AnswerSeen, Bisection, Facts, Suspect};
+use crate::findings::divergence::diff;
+use crate::findings::races::find_races;
+use crate::model::Run;
+
+/// The first runs tell which sites race. A spin comes out otherwise in every run, and is no race.
+const PREDICTING_RUNS: usize = 4;
+
+/// For each site that races, how often.
+pub(super) type Predicted = IndexMap<Place, u64>;
+
+impl Search<'_> {
+    fn read(&self, run: usize) -> Result<Run> {
+        crate::read::open(self.journal.folder_of(run))
+    }
+
+    pub(super) fn predict(&mut self, run: usize) -> Result<()> {
+        let trial = &self.evidence.trials.all[run];
+        if run < PREDICTING_RUNS && trial.answer.is_some() && !matches!(trial.aim, Aim::Replay { .. }) {
+            for site in
+                find_races(&self.read(run)?)?.sites.into_iter().filter(|site| site.kind == Cause::Race)
+            {
+                self.predicted.entry(site.place).or_insert(site.count);
+            }
+        }
+        self.evidence.trials.has_predicted_race = !self.predicted.is_empty();
+        Ok(())
+    }
+
+    /// The first runs with each answer.
+    fn firsts(&self) -> Vec<usize> {
+        self.evidence.trials.all.iter().filter_map(|trial| trial.answer).unique().collect()
+    }
+
+    pub(super) fn progress(&self, run: usize) -> String {
+        let trial = &self.evidence.trials.all[run];
+        let sites = |count: usize| counted(count as u64, "site");
+        let how = match &trial.aim {
+            Aim::Shake => "all free".into(),
+            Aim::Replay { of } => format!("all as in run {}", of + 1),
+            Aim::Cross { base, donor, taken } => {
+                format!("{} as in run {}, the others as in run {}", sites(taken.len()), donor + 1, base + 1)
+            }
+            Aim::Explore { base, held } => {
+                format!("{} as in run {}, the others free", sites(held.len()), base + 1)
+            }
+        };
+        let number = self.firsts().iter().position(|&first| Some(first) == trial.answer);
+        format!(
+            "run {}, {how}: {}",
+            run + 1,
+            number.map_or("no answer".into(), |number| format!("answer {}", number + 1))
+        )
+    }
+
+    /// What sets a run's answer apart from another's.
+    fn describe(&self, run: usize, other: Option<usize>) -> String {
+        let (mask, answers) = (&self.evidence.mask, &self.evidence.answers);
+        let Some(answer) = &answers[run] else { return "no answer".into() };
+        let other = other.and_then(|other| answers[other].as_ref()).map(|other| mask.apply(other));
+        let contrast =
+            other.and_then(|other| mask.apply(answer).contrast(&other, self.request.criteria.tolerance));
+        match (answer.outcome, contrast) {
+            (_, Some(Contrast::Lines([Some(line), _]))) => cut(line.trim()).into(),
+            (_, Some(Contrast::Lines([None, lacking]))) => {
+                format!("without: {}", cut(lacking.unwrap_or_default().trim()))
+            }
+            (_, Some(Contrast::Order { first: [line, _], .. })) => format!("first: {}", cut(line.trim())),
+            (Outcome::Status(status), _) => format!("exit status {status}"),
+            (Outcome::Crash, _) => "a crash".into(),
+            (Outcome::TimeOut, _) => "a hang or a time-out".into(),
+            (Outcome::Judged { is_good }, _) => format!("judged {}", if is_good { "good" } else { "bad" }),
+        }
+    }
+
+    fn replay_command(&self, run: usize) -> String {
+        let folder = self.journal.folder_of(run);
+        let start = ["ranklens".into(), "replay".into(), folder.to_string_lossy(), "--".into()];
+        let words = Vec::from_iter(
+            start.into_iter().chain(self.request.command.iter().map(|word| word.to_string_lossy())),
+        );
+        let input = fs::read_link("/proc/self/fd/0").ok().filter(|input| input.is_file());
+        let quoted = |word: &str| shlex::try_quote(word).expect("a word has no NUL").into_owned();
+        let redirection = input.map(|input| format!(" < {}", quoted(&input.to_string_lossy())));
+        words.iter().map(|word| quoted(word)).join(" ") + &redirection.unwrap_or_default()
+    }
+
+    fn answers(&self) -> Vec<AnswerSeen> {
+        let (firsts, trials) = (self.firsts(), &self.evidence.trials.all);
+        let seen = |&first: &usize| AnswerSeen {
+            answer: self.describe(first, firsts.iter().copied().find(|&other| other != first)),
+            runs: trials.iter().positions(|trial| trial.answer == Some(first)).map(|run| run + 1).collect(),
+            replay: self.replay_command(first),
+        };
+        firsts.iter().map(seen).collect()
+    }
+
+    fn suspects(&self) -> Vec<Suspect> {
+        let mut verdicts: BTreeMap<usize, Verdict> = verdicts(&self.evidence.trials, self.is_finished());
+        let mut all = Vec::new();
+        for (place, &count) in &self.predicted {
+            let verdict = self.evidence.places.get_index_of(place).and_then(|site| verdicts.remove(&site));
+            all.push(Suspect { place: place.clone(), count, verdict });
+        }
+        verdicts.retain(|_, verdict| matches!(verdict, Verdict::Changes { .. } | Verdict::Entangled));
+        let further = |(site, verdict)| Suspect {
+            place: Place::clone(&self.evidence.places[site]),
+            count: self.evidence.count(site),
+            verdict: Some(verdict),
+        };
+        all.extend(verdicts.into_iter().map(further));
+        all
+    }
+
+    /// Where data first differs between two runs whose races came out alike.
+    fn other_data(&self, [one, other]: [usize; 2]) -> Result<Option<Site>> {
+        let (one, other) = (self.read(one)?, self.read(other)?);
+        Ok(diff(&[&one, &other], &Default::default())?
+            .sites
+            .into_iter()
+            .find(|site| site.kind == Cause::Unknown))
+    }
+
+    pub fn report(&self) -> Result<Bisection> {
+        let (trials, entries) = (&self.evidence.trials, self.journal.entries());
+        let unrepeatable = trials.unrepeatable();
+        let replays = trials.all.iter().enumerate().filter_map(|(run, trial)| match trial.aim {
+            Aim::Replay { of } => Some([of, run]),
+            _ => None,
+        });
+        let latest_twins = trials.twins().last();
+        let mut pairs = unrepeatable.into_iter().chain(replays.take(1)).chain(latest_twins).unique();
+        let data = pairs.find_map(|pair| self.other_data(pair).transpose()).transpose()?;
+        let why_not = |[one, other]: [usize; 2]| {
+            entries[other].failure.clone().unwrap_or_else(|| {
+                let [first, second] = [self.describe(one, Some(other)), self.describe(other, Some(one))];
+                format!("run {} gave \"{first}\", and run {} \"{second}\"", one + 1, other + 1)
+            })
+        };
+        Ok(Bisection::of(Facts {
+            runs: entries.len(),
+            is_finished: self.is_finished(),
+            answers: self.answers(),
+            suspects: self.suspects(),
+            masked: self.evidence.mask.in_words(),
+            unrepeatable: unrepeatable.map(why_not),
+            caveats: self.caveats.clone(),
+            data,
+        }))
+    }
+}

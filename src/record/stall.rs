@@ -1,0 +1,104 @@
+//! Ends a job whose ranks all wait for each other, or that takes too long.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+use rustix::process::{Pid, Signal, getpid, kill_process};
+
+use crate::folders::entries;
+use crate::read::recording::Header;
+use crate::read::recording::folder::event_files;
+
+const PERIOD: Duration = Duration::from_millis(250);
+/// For a launcher to end its ranks, before all are killed.
+const GRACE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Limits {
+    /// How long all threads may stay in the same calls.
+    pub stall: Option<Duration>,
+    pub total: Option<Duration>,
+    /// A program that hangs by itself, beyond what was forced, is left alone.
+    pub spares_own_hang: bool,
+}
+
+/// Why we ended a job.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Halt {
+    Stalled,
+    TimedOut,
+}
+
+/// When each thread began to wait, if all do. The files of other hosts may be out of date, and so prove nothing.
+fn waits(place: &Path, limits: Limits) -> Option<Vec<u64>> {
+    let host = gethostname::gethostname();
+    let is_waiting = |header: &Header| {
+        header.waits_since != 0
+            && header.failure == 0
+            && host.as_encoded_bytes().starts_with(header.host.as_bytes())
+            && !(limits.spares_own_hang && header.is_past_script)
+    };
+    let headers: Vec<Header> =
+        event_files(place).map(|file| Header::of_file(&file).filter(is_waiting)).collect::<Option<_>>()?;
+    let has_all =
+        headers.iter().map(|header| header.rank).unique().count() == headers.first()?.ranks as usize;
+    let has_ended = headers.iter().all(Header::has_ended);
+    (has_all && !has_ended).then(|| headers.iter().map(|header| header.waits_since).collect())
+}
+
+/// All processes that we have started, and that those have.
+fn descendants() -> Vec<Pid> {
+    let with_parent = |folder: std::path::PathBuf| {
+        let status = fs::read_to_string(folder.join("stat")).ok()?;
+        let (id, after_name) = (status.split(' ').next()?, status.rsplit_once(") ")?.1);
+        Some((after_name.split(' ').nth(1)?.parse::<i32>().ok()?, id.parse::<i32>().ok()?))
+    };
+    let children = entries(Path::new("/proc")).filter_map(with_parent).into_group_map();
+    let (mut found, mut open) = (BTreeSet::new(), vec![getpid().as_raw_pid()]);
+    while let Some(parent) = open.pop() {
+        open.extend(children.get(&parent).into_iter().flatten().filter(|&&child| found.insert(child)));
+    }
+    found.into_iter().filter_map(Pid::from_raw).collect()
+}
+
+fn end_job(ended: &Receiver<()>) {
+    let signal_all = |signal| descendants().into_iter().for_each(|process| _ = kill_process(process, signal));
+    signal_all(Signal::TERM);
+    if ended.recv_timeout(GRACE) == Err(RecvTimeoutError::Timeout) {
+        signal_all(Signal::KILL);
+    }
+}
+
+fn watch(place: &Path, limits: Limits, ended: &Receiver<()>) -> Option<Halt> {
+    let (began, mut last) = (Instant::now(), (None, Instant::now()));
+    while ended.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
+        let waits = limits.stall.and_then(|_| waits(place, limits));
+        if waits.is_none() || waits != last.0 {
+            last = (waits, Instant::now());
+        }
+        let has_passed =
+            |limit: Option<Duration>, since: Instant| limit.is_some_and(|limit| since.elapsed() > limit);
+        if has_passed(limits.stall, last.1) {
+            return Some(Halt::Stalled);
+        } else if has_passed(limits.total, began) {
+            return Some(Halt::TimedOut);
+        }
+    }
+    None
+}
+
+/// Does `work`, which waits for the job that is recorded in `place`. That must be all that this process has started.
+pub(crate) fn within_limits<T>(place: &Path, limits: Limits, work: impl FnOnce() -> T) -> (T, Option<Halt>) {
+    let (working, ended) = mpsc::channel();
+    thread::scope(|scope| {
+        let watcher = scope.spawn(move || watch(place, limits, &ended).inspect(|_| end_job(&ended)));
+        let result = work();
+        drop(working);
+        (result, watcher.join().expect("the watcher does not panic"))
+    })
+}
