@@ -1,7 +1,8 @@
 """Holds the shares of real programs' hottest functions against `perf record`, which watches the same run.
 
 Both sides are shares of the user-mode time of the program's threads after `MPI_Init`, outside the OpenMP runtime.
-All within MPI is one entry, and binutils names the inlined functions at perf's addresses.
+All within MPI and the recorder is one entry. So is the clock, from which perf cannot unwind. Binutils names the inlined
+functions at perf's addresses.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from benchmarks.mpi import mpirun
 
 HOTTEST = 10
 TARGET = 3.0
-MPI = "(within MPI)"
+MPI = "(within MPI, or reading the clock)"
 MPI_MODULES = re.compile(r"libmpi|libopen-|libpmix|mca_|libuc[pst]|libevent")
 SYSTEM_HEADERS = ("/usr/include/", "/usr/lib/gcc/")
 # An odd rate, which cannot keep step with ours.
@@ -130,12 +131,11 @@ def perf_counts(data: Path, program: str, recorder: Path) -> Counter[str]:
     counts: Counter[str] = Counter()
     innermost: dict[str, list[Frame]] = defaultdict(list)
     for stack in perf_stacks(data, program):
-        if any(MPI_MODULES.search(frame.module) for frame in stack):
-            counts[MPI] += 1
-            continue
         # The C library works for its caller.
         owner = next((frame.module for frame in stack if not re.search(r"libc\.so|vdso", frame.module)), "")
-        if "libgomp" not in owner and not owner.startswith(str(recorder)):
+        if owner.startswith(str(recorder)) or any(MPI_MODULES.search(frame.module) for frame in stack):
+            counts[MPI] += 1
+        elif "libgomp" not in owner:
             innermost[stack[0].module].append(stack[0])
     for module, frames in innermost.items():
         names = source_names(module, {frame.address for frame in frames})
@@ -149,7 +149,8 @@ def shares(times: Mapping[str, float]) -> Shares:
     """In percent. A library is known by its name without the version."""
     found: Shares = defaultdict(float)
     for name, time in times.items():
-        found[re.sub(r"(-[\d.]+)?\.so.*\]", "]", name)] += 100 * time / sum(times.values())
+        entry = MPI if name.endswith(("clock_gettime", "[vdso]]")) else re.sub(r"(-[\d.]+)?\.so.*\]", "]", name)
+        found[entry] += 100 * time / sum(times.values())
     return found
 
 

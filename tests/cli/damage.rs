@@ -96,6 +96,8 @@ fn folders_survive_damage() {
     let call = |tick| [&at_time(tick), ENTER[0], ENTER[1], &at_time(tick + 2), LEAVE[1], LEAVE[0]].concat();
     assert_survives(&archive(&[[call(1), call(5)].concat(), call(2)]), &QUESTIONS, ".", 150);
     assert_survives(&files_in(RECORDING), &QUESTIONS, ".", 200);
+    assert_survives(&files_in("tests/formats/recording-2-sampled"), &QUESTIONS, ".", 150);
+    assert_survives(&files_in("tests/formats/parquet-2-sampled"), &QUESTIONS, ".", 100);
     assert_survives(&files_in("tests/formats/parquet-1"), &QUESTIONS, ".", 200);
     assert_survives(&files_in("tests/formats/parquet-2"), &QUESTIONS, ".", 200);
 }

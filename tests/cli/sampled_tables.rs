@@ -241,3 +241,17 @@ fn formats_without_samples_or_a_setup_say_so() {
     assert!(warning("graphml").contains("samples; usage and counters; phases"));
     assert!(warning("csv").contains("CSV lacks the run's setup"));
 }
+
+#[test]
+fn the_sampled_run_of_each_format_opens_whole() {
+    for sample in ["recording-2-sampled", "parquet-2-sampled"] {
+        let (bench, run) = (Bench::new(), format!("$PROJECT/tests/formats/{sample}"));
+        let summary = bench.json(&format!("summary --strict {run}"));
+        let hottest = ["name", "samples", "line"].map(|key| &summary["functions"][0][key]);
+        assert_eq!(json!(hottest), json!(["smooth", 48, 22]), "{sample}");
+        assert_eq!(summary["setup"]["events"], json!({"page-faults": 134}));
+        bench.shell(&format!("ranklens convert {run} --to csv -o csv")).ok();
+        let rows = |name| lines_of(&bench.path("csv"), name, "container_id").len();
+        assert_eq!(["samples", "stretches", "counts", "phases"].map(rows), [184, 15, 183, 12]);
+    }
+}
