@@ -46,11 +46,12 @@ def runs(tmp_path_factory, sampled):
     return {path.name: path for path in folder.iterdir()} | others
 
 
-def without_waits(anomalies):
-    """Only one process pairs the messages, and says whom a call waited for."""
-    findings = [own["text"].split(", at ")[0] for own in anomalies["findings"]]
+def without_waits(anomalies, is_sampled=False):
+    """Only one process pairs the messages, says whom a call waited for, and finds the causes in a sampled run."""
+    findings = [own["text"].split(", at ")[0] for own in anomalies["findings"] if not is_sampled]
     problems = [own for own in anomalies["problems"] if own["kind"] not in ("unmatched-message", "read-in-pieces")]
-    worst = [own | {"waited_for": None, "cause": None, "caused_by": None} for own in anomalies["worst"]]
+    causes = ["waited_for", "cause", "caused_by", "spent_in", "differences", "figures", "usual_figures"]
+    worst = [own | dict.fromkeys(causes) for own in anomalies["worst"]]
     return anomalies | {"worst": worst, "findings": findings, "problems": problems}
 
 
@@ -68,9 +69,8 @@ def assert_same_as_in_one_process(path, client, scratch):
     here, there = ranklens.open(path), ranklens.open(path, client=client)
     assert there.summary().to_dict() | {"findings": 0} == here.summary().to_dict() | {"findings": 0}
     for selection in [{}, {"bins": "decades", "start": 1e-5}]:
-        assert without_waits(there.anomalies(**selection).to_dict()) == without_waits(
-            here.anomalies(**selection).to_dict()
-        )
+        found = [without_waits(run.anomalies(**selection).to_dict(), here.summary().sampled) for run in (there, here)]
+        assert found[0] == found[1]
     for cut in [{"start": 1e-5, "end": 50}, {}]:
         here.convert("parquet", scratch / "here", force=True, **cut)
         there.convert("parquet", scratch / "there", force=True, **cut)

@@ -21,15 +21,17 @@ def test_results_have_what_samples_add(run, sampled, command):
 
 
 def test_a_comparison_has_its_functions(run, sampled):
-    comparison = ranklens.compare(run, run)
-    assert_loses_no_column(comparison, printed("compare", sampled, sampled))
-    assert comparison.functions.num_rows > 0
+    other = PROJECT / "tests/formats/recording-2-sampled"
+    comparison = ranklens.compare(other, run)
+    assert_loses_no_column(comparison, printed("compare", other, sampled))
+    assert "odd_work" in comparison.functions["name"].to_pylist()
 
 
 def test_the_setup_is_a_value_and_is_empty_without_samples(run):
     summary, plain = run.summary(), ranklens.open(PROJECT / "examples/runs/stencil.trace").summary()
     assert (summary.setup["command"], summary.setup["ranks"]) == (["./app"], 3)
-    assert summary.sampled["samples"] == run.table("samples").num_rows
+    states = Counter(run.table("samples")["state"].to_pylist())
+    assert summary.sampled["samples"] == states["Running"] + states["Kernel"] + states["Blocked"]
     assert (plain.setup, plain.sampled, plain.functions.num_rows, plain.threads.num_rows) == (None, None, 0, 0)
 
 
