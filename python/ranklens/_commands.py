@@ -52,15 +52,18 @@ def diff(
     *runs: Run | StrPath,
     match_ranks: bool = False,
     method: Literal["peers", "meta-score"] = "peers",
+    ignore: str | Iterable[str] = (),
     time_unit: TimeUnit | None = None,
     client: Client | None = None,
     **parameters: str,
 ) -> Divergence:
     """Where do these runs communicate differently? A path may be a folder of runs.
 
+    `ignore` names sites whose data is left out, each as `FILE:LINE` or a function.
     `parameters` are `score` and `distance`, of the method `meta-score`. With a Dask client, runs must be paths.
     """
-    request = {"diff": {"match_ranks": match_ranks, "method": method, **parameters}}
+    ignored = [ignore] if isinstance(ignore, str) else [*ignore]
+    request = {"diff": {"match_ranks": match_ranks, "method": method, "ignore": ignored, **parameters}}
     every: list[Run | StrPath] = []
     for run in runs:
         every += [run] if isinstance(run, Run) else _native.runs_in(run)

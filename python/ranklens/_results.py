@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 SUMS = "count:int severity:real time_lost:real"
 SITES = (
     "kind:text call:text function:text file:text line:int count:int inferred:bool runs:int first:text "
-    "call_stack:texts times:reals racer:text"
+    "call_stack:texts times:reals racer:text aftermath:text"
 )
 
 # What a cell may hold beside numbers and text.

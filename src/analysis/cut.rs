@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::ranks::Ranks;
 use crate::error::{Error, Result};
 use crate::model::{
-    Act, Anomaly, Catalog, ContainerId, Kind, Links, Operation, Run, Tables, TypeId, number_instances,
+    Act, Anomaly, Catalog, ContainerId, Digests, Kind, Links, Operation, Run, Tables, TypeId,
+    number_instances,
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -185,6 +186,7 @@ pub(crate) fn ends_of(links: &Links, row: usize, ranks: &[Option<u32>]) -> Optio
     let send = Operation {
         finisher: envelope.finisher,
         end: envelope.send_done,
+        digests: Digests { sent: envelope.digests.sent, ..Digests::default() },
         ..begun(Act::Send, link.from, link.start, link.to)
     };
     let receive = Operation {
@@ -192,6 +194,7 @@ pub(crate) fn ends_of(links: &Links, row: usize, ranks: &[Option<u32>]) -> Optio
         chosen: envelope.chosen,
         end: link.end,
         wildcard: envelope.wildcard,
+        digests: Digests { received: envelope.digests.received, ..Digests::default() },
         ..begun(Act::Receive, envelope.poster, envelope.posted, link.from)
     };
     Some([send, receive])

@@ -175,9 +175,12 @@ struct RankMatchingFlags {
     /// meta-score: the distance between ranks
     #[arg(long, value_enum, ignore_case = true, default_value_t, requires = "match_ranks")]
     distance: Distance,
+    /// Leave out the data of this FILE:LINE or function, such as a timing; may be repeated
+    #[arg(long, value_name = "SITE", help_heading = "Data")]
+    ignore: Vec<String>,
 }
 
-flags!(RankMatching from RankMatchingFlags: match_ranks, method, score, distance);
+flags!(RankMatching from RankMatchingFlags: match_ranks, method, score, distance, ignore);
 
 values!(Solver {
     Nnls = "nnls": "Non-negative least squares: a counter can only add to the loss",

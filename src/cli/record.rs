@@ -40,6 +40,9 @@ pub(super) struct Arguments {
     /// Count these besides cycles and instructions, named as by `perf list`, such as cache-misses,page-faults
     #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with_all = ["no_stacks", "no_sampling"])]
     events: Vec<Event>,
+    /// Keep a hash of all data that is sent and received, so that diff can tell where it first differs
+    #[arg(long)]
+    contents: bool,
     /// Delay sends a little at random, so that races show
     #[arg(long)]
     shake: bool,
@@ -129,6 +132,7 @@ impl Session<'_> {
                 recorder: &self.recorder,
                 place,
                 stacks: !no_stacks,
+                contents: self.arguments.contents,
                 shake,
                 sampler: self.sampler.as_ref(),
             };

@@ -34,7 +34,7 @@ pub struct Divergence {
     pub(crate) phase: Option<About>,
     /// What stands out, in sentences.
     pub findings: Vec<Finding>,
-    /// The causes, the earliest first, and then the consequences.
+    /// The causes, and then the consequences. The earliest cause comes first, unless data ranks them.
     pub sites: Vec<Site>,
     /// What the inputs do not show, and where the runs may differ unnoticed.
     pub unseen: Vec<&'static str>,
@@ -99,6 +99,10 @@ fn headline(found: &Differences) -> String {
         counts.push(format!("only one run has {}", counted(found.unpaired_messages, "message")));
     }
     match found.sites.len() as u64 {
+        0 if found.unseen.is_empty() && found.is_data_compared => format!(
+            "The runs communicate identically in calls, peers, tags, sizes and data{}",
+            if found.ignores_data { ", but for what is ignored" } else { "" }
+        ),
         0 if found.unseen.is_empty() => "The runs communicate identically in calls, peers, tags and sizes; data and operators are not compared".into(),
         0 => "No difference shows in what could be compared".into(),
         _ if found.other_size.is_some() => "The runs have different numbers of ranks".into(),
@@ -131,6 +135,12 @@ pub(super) fn unseen_in_words(unseen: &BTreeSet<Unseen>) -> Vec<&'static str> {
         Unseen::PollOrder => "whether it matters that a loop's polls succeeded in another order",
         Unseen::Places => "which places of windows were accessed, and so which accesses race",
         Unseen::Addresses => "which places of dynamic windows were accessed",
+        Unseen::Unhashed => {
+            "whether data differs that is not hashed, as on a device, in a window or a file, or of a truncated message"
+        }
+        Unseen::DataOfSome => {
+            "whether data differs between two runs of which only one was recorded with --contents, so those are compared without it"
+        }
         Unseen::LateEvents => {
             "whether ranks that begin alike differ later, as only their early events are matched"
         }
@@ -147,7 +157,7 @@ pub(super) enum Difference {
     OtherSize(OtherSize),
     Cause {
         site: Box<Site>,
-        is_first: bool,
+        opening: &'static str,
     },
     MoreCauses(usize),
     Consequences {
@@ -173,7 +183,13 @@ fn claims(found: &Differences) -> Vec<Difference> {
         .partition(|site| site.kind != Cause::Consequence);
     let mut claims = Vec::from_iter(found.other_size.map(Difference::OtherSize));
     for (index, &site) in causes.iter().take(WORDED_CAUSES).enumerate() {
-        claims.push(Difference::Cause { site: Box::new(site.clone()), is_first: index == 0 });
+        let opening = match index {
+            // With data, the list is no longer in order of time.
+            0 if found.is_data_compared => "The runs differ",
+            0 => "The runs first differ",
+            _ => "They also differ",
+        };
+        claims.push(Difference::Cause { site: Box::new(site.clone()), opening });
     }
     if causes.len() > WORDED_CAUSES {
         claims.push(Difference::MoreCauses(causes.len() - WORDED_CAUSES));
@@ -208,7 +224,7 @@ impl Wording for Difference {
             Self::OtherSize(OtherSize { run, ranks, ranks_of_first }) => format!(
                 "The runs have different numbers of ranks: {ranks_of_first} in run 1, and {ranks} in run {run}. What differs between these two is taken to follow from that."
             ),
-            Self::Cause { ref site, is_first } => cause_in_words(site, is_first, unit),
+            Self::Cause { ref site, opening } => cause_in_words(site, opening, unit),
             Self::FromOutside { differences, ref site, has_causes } => format!(
                 "{} within the phase {} from {}what differs outside it, where the first cause is {}.",
                 counted(differences, "difference"),
@@ -241,7 +257,12 @@ fn range_of_times(site: &Site) -> Option<(f64, f64)> {
     (most > 0.0).then_some((least, most))
 }
 
-fn cause_in_words(site: &Site, is_first: bool, unit: TimeUnit) -> String {
+fn cause_in_words(site: &Site, opening: &str, unit: TimeUnit) -> String {
+    let aftermath = site.aftermath.as_ref().map_or(String::new(), |words| format!(" {words}."));
+    let differences = counted(site.count - site.from_size, "difference");
+    if site.kind == Cause::Data {
+        return format!("{opening} in their data. {}. This site has {differences}.{aftermath}", site.first);
+    }
     let what = match (site.kind, site.inferred) {
         (Cause::Race, false) => "a race",
         (Cause::Race, true) => match site.racer {
@@ -258,17 +279,15 @@ fn cause_in_words(site: &Site, is_first: bool, unit: TimeUnit) -> String {
         }
         _ => "something of which the input cannot tell whether it raced",
     };
-    let opening = if is_first { "The runs first differ through" } else { "They also differ through" };
     let mut text = format!(
-        "{opening} {what}: {}. {}. This site has {}",
+        "{opening} through {what}: {}. {}. This site has {differences}",
         site.place.in_words(),
-        site.first,
-        counted(site.count - site.from_size, "difference")
+        site.first
     );
     if let Some((least, most)) = range_of_times(site)
         && unit.duration(least) != unit.duration(most)
     {
         text += &format!(", and its time varies from {} to {}", unit.duration(least), unit.duration(most));
     }
-    text + "."
+    text + "." + &aftermath
 }

@@ -4,6 +4,7 @@ mod anomalies;
 mod calls;
 mod catalog;
 mod counters;
+mod digests;
 mod fields;
 mod focus;
 mod functions;
@@ -31,6 +32,7 @@ pub(crate) use anomalies::{
 pub(crate) use calls::{COMPUTATION, Call, CallTree, Frame, Location, PathId};
 pub(crate) use catalog::{Catalog, Clock, Container, ContainerId, Kind, Renaming, Type, TypeId, preorder};
 pub(crate) use counters::{Architecture, CounterTable, Region};
+pub(crate) use digests::{Digest, Digests};
 pub(crate) use fields::FieldColumn;
 pub(crate) use focus::{Bounds, Focus, Span, Spans};
 pub(crate) use functions::{

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ContainerId;
+use super::{ContainerId, Digests};
 
 /// What a receive left open.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +31,7 @@ pub(crate) struct Envelope {
     pub wildcard: Option<Wildcard>,
     /// A put or a get. It only shows where data went: the target makes no call, and all times are the origin's.
     pub is_one_sided: bool,
+    pub digests: Digests,
 }
 
 /// Who needs whom in a collective.
@@ -65,6 +66,9 @@ pub(crate) struct Collective {
     pub pattern: Pattern,
     pub is_root: bool,
     pub volume: Option<Volume>,
+    pub digests: Digests,
+    /// It computes what it returns. That is known only where it has digests.
+    pub reduces: bool,
 }
 
 /// The bytes that a member gives to a collective, and gets from it.

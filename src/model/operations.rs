@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ContainerId, Wildcard};
+use super::{ContainerId, Digests, Wildcard};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Act {
@@ -111,6 +111,7 @@ pub(crate) struct Operation {
     pub end: f64,
     /// For a receive, if the format tells.
     pub wildcard: Option<Wildcard>,
+    pub digests: Digests,
 }
 
 impl Operation {
@@ -134,6 +135,7 @@ impl Operation {
             chosen: time,
             end: time,
             wildcard: None,
+            digests: Digests::default(),
         }
     }
 

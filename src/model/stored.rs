@@ -7,9 +7,9 @@ use serde::de::value::{Error as ValueError, StrDeserializer};
 
 use self::Getter::{Flag, Real, Text, Whole};
 use super::{
-    Catalog, Choice, Clock, Collective, Communicator, Container, ContainerId, Count, Envelope, Location,
-    NameId, Names, Operation, Phase, Poll, Sample, StackFrame, StackId, Stretch, TrackKey, Type, TypeId,
-    Volume, Wildcard,
+    Catalog, Choice, Clock, Collective, Communicator, Container, ContainerId, Count, Digest, Digests,
+    Envelope, Location, NameId, Names, Operation, Phase, Poll, Sample, StackFrame, StackId, Stretch,
+    TrackKey, Type, TypeId, Volume, Wildcard,
 };
 
 /// The name of the extra field in which Paje and Chrome JSON carry the cells that they have no place for.
@@ -102,6 +102,13 @@ fn optional_stack(cells: &impl Cells, name: &str, catalog: &Catalog) -> Option<O
 
 fn wildcard(cells: &impl Cells) -> Option<Wildcard> {
     Some(Wildcard { source: cells.flag("any_source")?, tag: cells.flag("any_tag")? })
+}
+
+fn digests(cells: &impl Cells) -> Digests {
+    // pandas turns whole numbers into reals where some are null. A hash is short enough to survive that.
+    let number = |name| cells.whole(name).or_else(|| Some(cells.real(name)? as i64));
+    let digest = |name| number(name).map(Digest::new).unwrap_or_default();
+    Digests { sent: digest("hash_sent"), received: digest("hash_received") }
 }
 
 /// Version 1 knows no second thread, so the one that `otherwise` names stands in.
@@ -211,6 +218,8 @@ impl Stored for Envelope {
         ("poster_id", Whole(|own| Some(own.poster.0.into()))),
         ("finisher_id", Whole(|own| Some(own.finisher.0.into()))),
         ("is_one_sided", Flag(|own| Some(own.is_one_sided))),
+        ("hash_sent", Whole(|own| own.digests.sent.number())),
+        ("hash_received", Whole(|own| own.digests.received.number())),
     ];
 
     fn read(cells: &impl Cells, catalog: &mut Catalog) -> Option<Self> {
@@ -224,6 +233,7 @@ impl Stored for Envelope {
             communicator: cells.whole("communicator")?,
             wildcard: wildcard(cells),
             is_one_sided: cells.flag("is_one_sided").unwrap_or(false),
+            digests: digests(cells),
         })
     }
 }
@@ -240,6 +250,9 @@ impl Stored for Collective {
         ("finisher_id", Whole(|own| Some(own.finisher.0.into()))),
         ("bytes_sent", Whole(|own| own.volume?.sent.try_into().ok())),
         ("bytes_received", Whole(|own| own.volume?.received.try_into().ok())),
+        ("hash_sent", Whole(|own| own.digests.sent.number())),
+        ("hash_received", Whole(|own| own.digests.received.number())),
+        ("reduces", Flag(|own| own.digests.are_recorded().then_some(own.reduces))),
     ];
 
     fn read(cells: &impl Cells, catalog: &mut Catalog) -> Option<Self> {
@@ -255,6 +268,8 @@ impl Stored for Collective {
             pattern: variant(cells, "pattern")?,
             is_root: cells.flag("is_root")?,
             volume: bytes.map(|(sent, received)| Volume { sent, received }),
+            digests: digests(cells),
+            reduces: cells.flag("reduces").unwrap_or(false),
         })
     }
 }
@@ -306,6 +321,8 @@ impl Stored for Operation {
         ("finisher_id", Whole(|own| Some(own.finisher.0.into()))),
         ("has_gaps", Flag(|own| Some(own.has_gaps))),
         ("operator", Text(|own, _| variant_name(own.operator?))),
+        ("hash_sent", Whole(|own| own.digests.sent.number())),
+        ("hash_received", Whole(|own| own.digests.received.number())),
     ];
 
     fn read(cells: &impl Cells, catalog: &mut Catalog) -> Option<Self> {
@@ -320,6 +337,7 @@ impl Stored for Operation {
             displacement: cells.whole::<i64>("displacement")?.cast_unsigned(),
             has_gaps: cells.flag("has_gaps").unwrap_or(false),
             operator: variant(cells, "operator"),
+            digests: digests(cells),
             start: cells.time("start")?,
             chosen: cells.time("chosen")?,
             end: cells.time("end").unwrap_or(f64::NAN),

@@ -8,7 +8,9 @@ use super::steps::{Step, decode, encode};
 use super::workers::{Crew, Workers};
 use crate::analysis::divergence::kernels::{self, Extent, Slicing};
 use crate::analysis::divergence::sites::{self, Times};
-use crate::analysis::divergence::{Comparison, RankMatching, check_count, compare, conclude, graph_of};
+use crate::analysis::divergence::{
+    Comparison, RankMatching, check_count, check_ignored, compare, conclude, graph_of,
+};
 use crate::error::Result;
 use crate::findings::divergence::Divergence;
 use crate::model::{Problem, Problems, TimeUnit};
@@ -33,6 +35,7 @@ impl DiffStep {
                 let (first, mut own) = (read::open(&paths[0])?, read::open(&paths[1])?);
                 own.name_time_unit(unit, &paths[1].display().to_string())?;
                 let graphs = [&graph_of(&first, 0)?, &graph_of(&own, index)?];
+                check_ignored(graphs[0], &matching.ignore)?;
                 encode(&(
                     compare(graphs, index, &matching),
                     sites::times(graphs[1]),

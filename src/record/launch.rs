@@ -96,6 +96,7 @@ pub(crate) struct Launch<'a> {
     /// An absolute path.
     pub place: &'a Path,
     pub stacks: bool,
+    pub contents: bool,
     pub shake: Option<u64>,
     pub sampler: Option<&'a Sampler>,
 }
@@ -103,7 +104,8 @@ pub(crate) struct Launch<'a> {
 impl Launch<'_> {
     /// `GATE:STACKS:SEED:RATE:EVENTS:FOLDER`. The folder is in hexadecimal, since Open MPI hands this to a shell.
     fn settings(&self) -> OsString {
-        let stacks = if self.stacks { "stacks" } else { "" };
+        let stacks = [(self.stacks, "stacks"), (self.contents, "contents")];
+        let stacks = stacks.iter().filter(|(is_on, _)| *is_on).map(|(_, word)| word).join(",");
         let seed = self.shake.map(|seed| seed.to_string()).unwrap_or_default();
         let rate = self.sampler.map_or(0, |sampler| sampler.rate);
         let events = self.sampler.iter().flat_map(|sampler| &sampler.events).map(Event::setting).join(",");

@@ -108,6 +108,13 @@ pub(super) fn layer() -> String {
         include_str!("layer/accesses.h"),
         include_str!("layer/collectives.h"),
         include_str!("layer/neighbours.h"),
+        include_str!("layer/hash.h"),
+        include_str!("layer/devices.h"),
+        include_str!("layer/layouts.h"),
+        include_str!("layer/datatypes.h"),
+        include_str!("layer/buffers.h"),
+        include_str!("layer/contents.h"),
+        include_str!("layer/shares.h"),
         include_str!("layer/lifetime.h"),
         &wrappers(),
     ])

@@ -67,6 +67,8 @@ impl Caller<'_> {
             pattern,
             is_root: root.is_ok(),
             volume: None,
+            digests: Default::default(),
+            reduces: false,
         }
     }
 }

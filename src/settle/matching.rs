@@ -7,7 +7,7 @@ use std::hash::Hash;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use crate::model::{Act, Catalog, ContainerId, Envelope, Link, Links, NameId, Operation, TrackKey};
+use crate::model::{Act, Catalog, ContainerId, Digests, Envelope, Link, Links, NameId, Operation, TrackKey};
 
 pub(crate) struct Pairing<T> {
     /// Each send with its receive, in the order of the receives.
@@ -120,7 +120,9 @@ impl<'a> Matcher<'a> {
             to: receive.finisher,
             bytes: Some(send.bytes),
         };
-        let envelope = Envelope { send_done: send.end, finisher: send.finisher, ..envelope_of(receive) };
+        let digests = Digests { sent: send.digests.sent, received: receive.digests.received };
+        let envelope =
+            Envelope { send_done: send.end, finisher: send.finisher, digests, ..envelope_of(receive) };
         add_link(links, rank, &link, envelope);
     }
 
@@ -149,6 +151,7 @@ fn envelope_of(operation: &Operation) -> Envelope {
         communicator: operation.communicator,
         wildcard: operation.wildcard,
         is_one_sided: false,
+        digests: operation.digests,
     }
 }
 

@@ -63,9 +63,12 @@ pub(super) fn align(pair: &Pair) -> Alignment {
 }
 
 /// For each event of each run, whether it is one side of a difference.
-pub(super) fn differing_events(pair: &Pair, differences: &[Difference]) -> [Vec<bool>; 2] {
+pub(super) fn differing_events<'d>(
+    pair: &Pair,
+    differences: impl IntoIterator<Item = &'d Difference>,
+) -> [Vec<bool>; 2] {
     let mut differs = [0, 1].map(|side| vec![false; pair.graph(side).events.len()]);
-    for (side, mark) in differences.iter().flat_map(Difference::sides) {
+    for (side, mark) in differences.into_iter().flat_map(Difference::sides) {
         if matches!(mark.subject, Subject::Event | Subject::Found) {
             differs[side][mark.at as usize] = true;
         }

@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::align::Alignment;
+use super::data::Remark;
 use super::difference::{Difference, Mark, Stream, Subject};
 use super::pair::Pair;
 use super::threads::{family, has_other_sending_thread, has_siblings};
@@ -29,6 +30,8 @@ pub enum Cause {
     Race,
     /// The program acted differently, with no race before it.
     Program,
+    /// The data differs, and no different data explains that.
+    Data,
     /// The input cannot tell.
     Unknown,
     /// It follows from an earlier difference.
@@ -43,6 +46,13 @@ pub(super) struct Verdict {
     pub is_suspected: bool,
     /// In how many of the two runs another cause happened before it.
     pub preceded: u8,
+    pub remark: Remark,
+}
+
+impl Verdict {
+    pub fn new(difference: Difference, cause: Cause) -> Self {
+        Self { difference, cause, is_suspected: false, preceded: 0, remark: Remark::None }
+    }
 }
 
 pub(super) fn judge(pair: &Pair, alignment: &Alignment) -> Vec<Verdict> {
@@ -52,7 +62,7 @@ pub(super) fn judge(pair: &Pair, alignment: &Alignment) -> Vec<Verdict> {
     let races = Races::new(pair, alignment);
     let verdict = |&difference: &Difference| {
         let cause = if races.is_evident(&difference) { Cause::Race } else { Cause::Consequence };
-        Verdict { difference, cause, is_suspected: false, preceded: 0 }
+        Verdict::new(difference, cause)
     };
     let mut verdicts = Vec::from_iter(alignment.differences.iter().map(verdict));
 
@@ -72,10 +82,8 @@ pub(super) fn judge(pair: &Pair, alignment: &Alignment) -> Vec<Verdict> {
         }
     }
     verdicts.extend(guilty.into_iter().map(|suspect| Verdict {
-        difference: alignment.suspects[suspect as usize],
-        cause: Cause::Race,
         is_suspected: true,
-        preceded: 0,
+        ..Verdict::new(alignment.suspects[suspect as usize], Cause::Race)
     }));
     let untraced = verdicts.clone();
     trace_to_causes(pair, &mut verdicts);
@@ -216,7 +224,7 @@ impl<'p> Races<'p> {
                 has_other_sender_by_wildcard(self.pair, difference)
                     && difference.sides().any(|(side, mark)| self.alternatives[side].contains_key(&mark.at))
             }
-            Stream::Action | Stream::Order => false,
+            Stream::Action | Stream::Order | Stream::Data => false,
         }
     }
 }

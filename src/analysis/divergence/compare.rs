@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::align::{Alignment, align, differing_events};
 use super::causes::{Cause, Verdict, judge};
+use super::data::words::Standing;
+use super::data::{self, Remark};
 use super::difference::{Difference, Mark, Stream, Subject};
 use super::excerpt::excerpt;
 use super::pair::{Detail, Pair, Side, by_identity, has_address};
@@ -39,6 +41,8 @@ pub(crate) struct Comparison {
     /// The sites of the causes outside the phase, if a difference within it may follow from them.
     pub outside: Vec<(Precedence, Site)>,
     pub unseen: BTreeSet<Unseen>,
+    pub is_data_compared: bool,
+    pub ignores_data: bool,
     /// None if it is that of the first run.
     pub behaviour: Option<u64>,
     pub ranks: usize,
@@ -52,6 +56,9 @@ pub(crate) struct Comparison {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Precedence {
     pub is_consequence: bool,
+    pub standing: Standing,
+    /// See [`Remark::vagueness`].
+    pub vagueness: u8,
     /// See [`Verdict::preceded`].
     pub preceded: u8,
     pub cause: Cause,
@@ -83,6 +90,8 @@ pub(crate) fn compare<'g>(
     let mut alignment = align(&pair);
     unseen.extend(&alignment.unseen);
     let mut verdicts = judge(&pair, &alignment);
+    let data = data::judge(&pair, &alignment, &matching.ignore, &mut verdicts);
+    unseen.extend(data.unseen);
     if differ_in_size(ranks, rank_count(graphs[0])) {
         verdicts.iter_mut().for_each(|verdict| verdict.cause = Cause::Consequence);
     }
@@ -92,6 +101,14 @@ pub(crate) fn compare<'g>(
     outside.retain(|own| has_consequences && own.cause != Cause::Consequence);
     alignment.differences.retain(|own| own.is_in_phase(graphs));
     let differing = differing_events(&pair, &alignment.differences);
+    let all_differing = differing_events(
+        &pair,
+        verdicts
+            .iter()
+            .map(|own| &own.difference)
+            .filter(|own| own.stream == Stream::Data)
+            .chain(&alignment.differences),
+    );
     let is_swapped = |own: &&Difference| {
         let took = |side: usize| own.present(side).and_then(|mark| mark.send(graphs[side]));
         own.stream == Stream::Receive && took(0).and(took(1)).is_some()
@@ -99,11 +116,14 @@ pub(crate) fn compare<'g>(
     Comparison {
         ranks,
         unseen,
+        is_data_compared: data.is_compared,
+        ignores_data: !matching.ignore.is_empty(),
         differing_receives: alignment.differences.iter().filter(is_swapped).count() as u64,
         unpaired_messages: unpaired_messages(&pair, &alignment),
-        sites: sites(&pair, run, &verdicts, &differing),
+        sites: sites(&pair, run, &verdicts, &all_differing),
         outside: sites(&pair, run, &outside, &differing),
-        behaviour: (!verdicts.is_empty()).then(|| behaviour(&pair.sides[1], &alignment.differences)),
+        behaviour: (!verdicts.is_empty())
+            .then(|| behaviour(&pair.sides[1], &alignment.differences) ^ data.fingerprint),
         rank_map: rank_map(graphs, &forth),
         rank_distances,
         channels: if run == 1 { channels(graphs[0], &differing[0]) } else { Vec::new() },
@@ -219,14 +239,21 @@ fn sites(
     differing: &[Vec<bool>; 2],
 ) -> Vec<(Precedence, Site)> {
     let mut by_site: HashMap<(usize, Option<usize>), Tally> = HashMap::default();
-    for (index, &Verdict { difference, cause, preceded, .. }) in verdicts.iter().enumerate() {
+    for (index, &Verdict { difference, cause, preceded, remark, .. }) in verdicts.iter().enumerate() {
         let (side, mark) = difference.leading();
         let graph = pair.graph(side);
         let time_of = |(side, mark): (usize, Mark)| {
             mark.nearest_event(pair.graph(side)).map(|at| pair.graph(side).events[at].time)
         };
         let time = difference.sides().filter_map(time_of).min().unwrap_or(u32::MAX);
-        let precedence = Precedence { is_consequence: cause == Cause::Consequence, preceded, cause, time };
+        let precedence = Precedence {
+            is_consequence: cause == Cause::Consequence,
+            standing: remark.standing(),
+            vagueness: remark.vagueness(),
+            preceded,
+            cause,
+            time,
+        };
         let own = Tally { count: 1, first: (precedence, index) };
         let site = mark.deciding_call(graph).map(|call| graph.site_of(mark.chain, call));
         by_site.entry((side, site)).and_modify(|tally| tally.add(own)).or_insert(own);
@@ -237,21 +264,23 @@ fn sites(
     }
     let may_hide_races = pair.sides.iter().any(|side| side.graph.may_hide_races());
     let describe = |Tally { count, first: (precedence, index) }| {
-        let Verdict { difference, cause, is_suspected, .. } = verdicts[index];
+        let Verdict { difference, cause, is_suspected, remark, .. } = verdicts[index];
         let (side, mark) = difference.leading();
         let graph = pair.graph(side);
         let is_of_threads = cause == Cause::Race
             && difference.stream == Stream::Receive
             && (is_suspected || has_other_sending_thread(pair, &difference));
         let racer = if is_of_threads { Some(Racer::Threads) } else { racer(difference.stream) };
+        let site = Site::at(graph, mark.chain, mark.deciding_call(graph));
         let site = Site {
             kind: cause,
             count,
-            inferred: is_suspected || is_of_threads || may_hide_races,
+            inferred: is_suspected || is_of_threads || may_hide_races || remark.is_inferred(),
+            aftermath: remark.aftermath(pair, &site.place),
             racer: racer.filter(|_| cause == Cause::Race),
             first: in_words(pair, run, &verdicts[index]),
             excerpt: excerpt(pair, run, &difference, differing),
-            ..Site::at(graph, mark.chain, mark.deciding_call(graph))
+            ..site
         };
         (precedence, site)
     };
@@ -264,11 +293,14 @@ fn racer(stream: Stream) -> Option<Racer> {
         Stream::Poll => Some(Racer::Poll),
         Stream::Choice => Some(Racer::Completion),
         Stream::Access => Some(Racer::Access),
-        Stream::Action | Stream::Order => None,
+        Stream::Action | Stream::Order | Stream::Data => None,
     }
 }
 
-fn in_words(pair: &Pair, run: usize, Verdict { difference, is_suspected, .. }: &Verdict) -> String {
+fn in_words(pair: &Pair, run: usize, Verdict { difference, is_suspected, remark, .. }: &Verdict) -> String {
+    if let Remark::Data { reason, .. } = *remark {
+        return data::words::in_words(pair, run, difference, reason);
+    }
     let (side, mark) = difference.leading();
     let (who, later) = (capital(&chain_name(pair.graph(side), mark.chain)), run + 1);
     let own = outcome(pair.graph(side), mark);

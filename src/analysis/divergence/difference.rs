@@ -17,6 +17,8 @@ pub(super) enum Stream {
     Action,
     /// A thread did the same things, but took a message at another point.
     Order,
+    /// The data of a message or a collective that is otherwise the same.
+    Data,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -6,6 +6,7 @@ mod align;
 mod causes;
 mod choices;
 mod compare;
+mod data;
 mod difference;
 mod excerpt;
 mod interleaving;
@@ -30,6 +31,8 @@ use serde::{Deserialize, Serialize};
 pub use self::causes::Cause;
 use self::compare::Precedence;
 pub(crate) use self::compare::{Channel, Comparison, compare};
+pub(crate) use self::data::check_ignored;
+use self::data::words::Standing;
 use self::kernels::{Slice, Slicing};
 use self::meta_score::{Distance, Score};
 use self::sites::{Place, Site, Times};
@@ -51,7 +54,7 @@ pub enum Method {
     MetaScore,
 }
 
-/// Whether and how to match ranks that are numbered differently.
+/// Whether and how to match ranks that are numbered differently, and which data to leave out.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -64,6 +67,8 @@ pub struct RankMatching {
     pub score: Score,
     /// meta-score: the distance between ranks
     pub distance: Distance,
+    /// The sites whose data is left out, each as `FILE:LINE` or a function
+    pub ignore: Vec<String>,
 }
 
 /// What differs between runs. Each later run is compared with the first, and counts are summed.
@@ -77,6 +82,9 @@ pub(crate) struct Differences {
     /// The earliest cause outside the phase, if a difference within it may follow from one.
     pub outside: Option<Site>,
     pub unseen: BTreeSet<Unseen>,
+    /// That of any later run, with that of the first.
+    pub is_data_compared: bool,
+    pub ignores_data: bool,
     pub rank_map: Vec<Option<u32>>,
     pub rank_distances: Vec<Vec<Option<f64>>>,
     pub groups: Vec<Vec<usize>>,
@@ -104,6 +112,7 @@ pub(crate) fn differences(runs: &[&Run], matching: &RankMatching) -> Result<Diff
         .enumerate()
         .map(|(index, run)| step.part(graph_of(run, index)))
         .collect::<Result<_>>()?;
+    check_ignored(&graphs[0], &matching.ignore)?;
     let compare_all = || {
         graphs
             .par_iter()
@@ -177,6 +186,8 @@ pub(crate) fn conclude(
     let (differing_receives, unpaired_messages) =
         (sum(|found| found.differing_receives), sum(|found| found.unpaired_messages));
     let unseen = comparisons.iter().flat_map(|found| &found.unseen).copied().collect();
+    let is_data_compared = comparisons.iter().any(|found| found.is_data_compared);
+    let ignores_data = comparisons.iter().any(|found| found.ignores_data);
     let Comparison { rank_map, rank_distances, channels, .. } = comparisons.swap_remove(1);
     let groups = groups.into_values().collect();
     Differences {
@@ -187,6 +198,8 @@ pub(crate) fn conclude(
         sites,
         outside,
         unseen,
+        is_data_compared,
+        ignores_data,
         rank_map,
         rank_distances,
         groups,
@@ -197,10 +210,14 @@ pub(crate) fn conclude(
     }
 }
 
-/// A cause that no other precedes comes first, and of those the one that most runs share.
+/// Races that different data follows come first: those of the most runs, and of those the nearest to it. Within
+/// one standing, a cause that no other precedes comes first, and of those the one that most runs share.
 fn merged(all: impl Iterator<Item = (Precedence, Site)>) -> Vec<Site> {
     let mut sites: IndexMap<Place, (Precedence, Site)> = IndexMap::new();
+    let mut runs_with_data = IndexMap::<Place, u64>::new();
     for (precedence, site) in all {
+        let leads_to_data = matches!(precedence.standing, Standing::RaceBeforeData { .. });
+        *runs_with_data.entry(site.place.clone()).or_default() += u64::from(leads_to_data);
         let Some((known_precedence, known)) = sites.get_mut(&site.place) else {
             sites.insert(site.place.clone(), (precedence, site));
             continue;
@@ -211,8 +228,9 @@ fn merged(all: impl Iterator<Item = (Precedence, Site)>) -> Vec<Site> {
         }
         (known.count, known.from_size, known.runs) = sums;
     }
-    sites.sort_by_key(|_, (own, site)| {
-        (own.is_consequence, own.preceded, Reverse(site.runs), own.time, own.cause)
+    sites.sort_by_key(|place, (own, site)| {
+        let standing = (Reverse(runs_with_data[place]), own.standing);
+        (own.is_consequence, standing, own.preceded, Reverse(site.runs), own.time, own.cause)
     });
     sites.into_values().map(|(_, site)| site).collect()
 }

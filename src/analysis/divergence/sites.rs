@@ -71,6 +71,8 @@ pub struct Site {
     pub runs: u64,
     /// Its first difference, in words.
     pub first: String,
+    /// What the data that follows it shows, in words, if data is compared and shows anything.
+    pub aftermath: Option<String>,
     /// The calls that were open then, from the outermost.
     pub call_stack: Vec<String>,
     /// For a race, each run's time in the calls that chose and completed its messages.
@@ -107,6 +109,7 @@ impl Site {
             inferred: false,
             runs: 1,
             first: String::new(),
+            aftermath: None,
             call_stack: call_stack(graph, chain, call),
             times: Vec::new(),
             racer: None,

@@ -96,6 +96,7 @@ fn run_of(program: &[Vec<Step>], execution: &Execution) -> Run {
             poster: ranks[receive.0],
             finisher: ranks[send.0],
             is_one_sided: false,
+            digests: Default::default(),
             tag,
             communicator: 0,
             wildcard,

@@ -45,6 +45,10 @@ pub(crate) enum Unseen {
     Addresses,
     /// What ranks that are to be matched do after their early events.
     LateEvents,
+    /// Data that has no hash, in runs that have hashes.
+    Unhashed,
+    /// The data of two runs of which only one has hashes.
+    DataOfSome,
 }
 
 /// How far a chain's rank is seen.
@@ -121,7 +125,7 @@ impl EventGraph<'_> {
             .any(|operation| !matches!(operation.act, Act::Send | Act::Receive | Act::Expose))
     }
 
-    fn has_unfollowed_calls(&self) -> bool {
+    pub(crate) fn has_unfollowed_calls(&self) -> bool {
         let has_operations = self.has_operations();
         let mut bare_calls = self.events.iter().filter(|event| event.kind == Kind::Call);
         let is_unfollowed = |role| match role {

@@ -77,6 +77,8 @@ pub(crate) struct MpiFunction {
     /// What it does to a window or a file.
     pub access: Option<Access>,
     pub decision: Option<Decision>,
+    /// Its collective computes what it returns.
+    pub reduces: bool,
 }
 
 /// What timing decides about the requests of a call.
@@ -94,8 +96,15 @@ static FUNCTIONS: LazyLock<HashMap<String, MpiFunction>> = LazyLock::new(|| {
     let recorded = Signature::all().filter_map(|signature| {
         let is_immediate = signature.has("request") || signature.effect == Effect::Start;
         let access = if let Effect::Access(access) = signature.effect { Some(access) } else { None };
-        let function =
-            MpiFunction { is_immediate, access, decision: signature.decision(), ..signature.function };
+        let reduces =
+            matches!(signature.effect, Effect::Move(Flow::Reduce | Flow::Exscan | Flow::ReduceScatter));
+        let function = MpiFunction {
+            is_immediate,
+            access,
+            decision: signature.decision(),
+            reduces,
+            ..signature.function
+        };
         Some((signature.name.strip_prefix("MPI_")?.to_lowercase(), function))
     });
     recorded.chain(unrecorded::all()).collect()
@@ -104,7 +113,15 @@ static FUNCTIONS: LazyLock<HashMap<String, MpiFunction>> = LazyLock::new(|| {
 impl MpiFunction {
     const fn of(role: Role) -> Self {
         let pattern = if let Role::Collective(pattern) = role { Some(pattern) } else { None };
-        Self { role, pattern, quirk: Quirk::None, is_immediate: false, access: None, decision: None }
+        Self {
+            role,
+            pattern,
+            quirk: Quirk::None,
+            is_immediate: false,
+            access: None,
+            decision: None,
+            reduces: false,
+        }
     }
 
     const fn with(self, quirk: Quirk) -> Self {

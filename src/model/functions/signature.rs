@@ -44,7 +44,10 @@ pub(crate) enum Flow {
     Scatter,
     Alltoall,
     ReduceScatter,
-    Neighbours,
+    Neighbours {
+        /// All neighbours get the same block.
+        gathers: bool,
+    },
 }
 
 /// What a call does to a window or a file.

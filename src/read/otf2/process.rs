@@ -199,6 +199,8 @@ impl Process<'_> {
             pattern: if is_between_groups { Pattern::Loose } else { pattern.unwrap_or(part.pattern) },
             is_root: part.is_root,
             volume: part.volume,
+            digests: Default::default(),
+            reduces: false,
         };
         self.collectives.push((collective, matches!(part.beginning, Beginning::At(_))));
         Some(())

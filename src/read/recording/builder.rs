@@ -106,7 +106,7 @@ impl Builder<'_> {
     }
 
     fn part(&self, posting: &Posting, communicator: u32) -> Option<Collective> {
-        let Purpose::Collective { pattern, is_root, member, turn, volume } = posting.purpose else {
+        let Purpose::Collective { pattern, is_root, member, turn, volume, reduces } = posting.purpose else {
             return None;
         };
         // The starts of persistent collectives count on from places that lie far apart.
@@ -122,6 +122,8 @@ impl Builder<'_> {
             pattern,
             is_root,
             volume,
+            digests: posting.digests,
+            reduces: reduces && posting.digests.are_recorded(),
         })
     }
 
@@ -133,6 +135,7 @@ impl Builder<'_> {
             peer,
             communicator,
             tag,
+            digests: posting.digests,
             ..Operation::new(Act::Send, self.container(began), self.enter(began))
         };
         match posting.purpose {

@@ -35,7 +35,8 @@ tags!(
     Enter 2, Leave 1, Communicator 2, Duplicate 2, Members 4, Send 4, Receive 3, Probe 3, Got 2, Collective 2, Request 1,
     Persistent 1, Start 1, Resume 1, Free 1, Done 3, Cancelled 3, Choice 1, Failed 1, Unfollowed 1, Seen 3, Polled 0,
     Cut 0, Opened 1, Within 1, Missed 3, Spun 3, Access 4, Object 1, Name 0, Data 2, Manner 2, Function 0, Setup 1,
-    Sampling 2, Stretch 0, Counts 1, Control 2, Node 3, Thread 1, Born 1, Died 1, Sample 3
+    Sampling 2, Stretch 0, Counts 1, Control 2, Node 3, Thread 1, Born 1, Died 1, Sample 3,
+    Given 1, Ticket 1, Taken 2
 );
 
 const DAMAGED_SAMPLES: &ProblemKind =

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::communicators::{Communicator, communicators};
 use super::log::{Fact, Log, Tag};
 use super::requests::{Indices, Requests, User};
-use crate::model::{Act, Operator, Pattern, Volume, Wildcard};
+use crate::model::{Act, Digest, Digests, Operator, Pattern, Volume, Wildcard};
 
 const ANY: i64 = -1;
 const NOBODY: i64 = -2;
@@ -56,6 +56,7 @@ pub(super) enum Purpose {
         member: u32,
         turn: (u32, u32),
         volume: Option<Volume>,
+        reduces: bool,
     },
     Access {
         act: Act,
@@ -78,9 +79,14 @@ pub(super) struct Posting {
     pub tag: i32,
     pub began: CallRef,
     pub ended: Option<CallRef>,
+    pub digests: Digests,
 }
 
 impl Posting {
+    fn new(purpose: Purpose, communicator: i64, peer: Option<u32>, began: CallRef) -> Self {
+        Self { purpose, communicator, peer, tag: 0, began, ended: None, digests: Digests::default() }
+    }
+
     fn channel(&self) -> (Option<u32>, i64, i32) {
         (self.peer, self.communicator, self.tag)
     }
@@ -99,6 +105,8 @@ pub(super) struct Replay {
     objects: HashMap<i64, i64>,
     requests: Requests,
     persistent: HashMap<i64, Vec<Posting>>,
+    /// The postings whose data is yet to be hashed.
+    tickets: HashMap<i64, Indices>,
     turns: HashMap<u64, u32>,
     /// What probes have found, each with the number of postings before it.
     probes: Vec<(usize, Posting)>,
@@ -116,6 +124,8 @@ struct Current<'a> {
     facts: &'a [Fact],
     /// They end with the call, unless a request takes them.
     held: Indices,
+    /// Those of the last request that it made or started.
+    requested: Indices,
     /// For a call that makes a persistent request, what each start will post.
     templates: Option<Vec<Posting>>,
     probe: Option<Posting>,
@@ -169,6 +179,7 @@ impl Replay {
             user: User { log: at.log, enter: times.enter, leave: times.leave },
             facts,
             held: Indices::new(),
+            requested: Indices::new(),
             templates: has(facts, &[Tag::Persistent]).then(Vec::new),
             probe: None,
             object: None,
@@ -218,19 +229,43 @@ impl Replay {
             Tag::Polled if follows_failures(call) => self.choices.push((call.at, None)),
             Tag::Missed | Tag::Spun => self.polls.push((call.at, fact)),
             Tag::Unfollowed => self.unfollowed.push(call.at),
+            Tag::Given => self.take_given(Digest::new(first), call),
+            Tag::Ticket => _ = self.tickets.insert(first, call.requested.clone()),
+            Tag::Taken => self.take_taken(first, Digest::new(second), call),
             _ => self.take_request(tag, first, [second, third], call),
+        }
+    }
+
+    fn take_given(&mut self, digest: Digest, call: &Current) {
+        for &index in call.held.iter().chain(&call.requested) {
+            if let Purpose::Send { .. } | Purpose::Collective { .. } = self.postings[index].purpose {
+                self.postings[index].digests.sent = digest;
+            }
+        }
+    }
+
+    /// The ticket 0 stands for the call's own operations.
+    fn take_taken(&mut self, ticket: i64, digest: Digest, call: &Current) {
+        let postings = if ticket == 0 { Some(call.held.clone()) } else { self.tickets.remove(&ticket) };
+        for index in postings.into_iter().flatten() {
+            if let Purpose::Receive { .. } | Purpose::Collective { .. } = self.postings[index].purpose {
+                self.postings[index].digests.received = digest;
+            }
         }
     }
 
     fn take_request(&mut self, tag: Tag, handle: i64, [source, message_tag]: [i64; 2], call: &mut Current) {
         match tag {
-            Tag::Request => self.requests.add(handle, std::mem::take(&mut call.held), call.user),
+            Tag::Request => {
+                call.requested = std::mem::take(&mut call.held);
+                self.requests.add(handle, call.requested.clone(), call.user);
+            }
             Tag::Persistent => {
                 self.persistent.insert(handle, call.templates.replace(Vec::new()).unwrap_or_default());
             }
             Tag::Start => {
-                let started = self.start(handle, call.at);
-                self.requests.add(handle, started, call.user);
+                call.requested = self.start(handle, call.at);
+                self.requests.add(handle, call.requested.clone(), call.user);
             }
             Tag::Resume if call.templates.is_some() => {
                 call.templates = Some(self.persistent.remove(&handle).unwrap_or_default());
@@ -279,13 +314,14 @@ impl Replay {
             _ if world_rank.is_none() && peer != ANY => return None,
             _ => Purpose::Receive { wildcard: Wildcard { source: peer == ANY, tag: tag == ANY }, chosen: at },
         };
-        Some(Posting { purpose, communicator, peer: world_rank, tag: tag as i32, began: at, ended: None })
+        Some(Posting { tag: tag as i32, ..Posting::new(purpose, communicator, world_rank, at) })
     }
 
     fn join(&mut self, number: i64, root: i64, call: &mut Current) {
         let Some(communicator) = self.communicators.get(&number) else { return };
         call.object = Some(number);
-        let pattern = call.log.site_of(call.at.call as usize).pattern().unwrap_or(Pattern::Loose);
+        let site = call.log.site_of(call.at.call as usize);
+        let pattern = site.pattern().unwrap_or(Pattern::Loose);
         let turn = *self.turns.entry(communicator.identity).and_modify(|turn| *turn += 1).or_default();
         // Across two groups, the others of the root's group take no part.
         if root == NOBODY && matches!(pattern, Pattern::OneToAll | Pattern::AllToOne) {
@@ -298,11 +334,9 @@ impl Replay {
             member: communicator.member,
             turn: (turn, 0),
             volume: None,
+            reduces: site.function.is_some_and(|function| function.reduces),
         };
-        self.begin(
-            Some(Posting { purpose, communicator: number, peer, tag: 0, began: call.at, ended: None }),
-            call,
-        );
+        self.begin(Some(Posting::new(purpose, number, peer, call.at)), call);
     }
 
     fn measure_collective(&mut self, measured: Volume, call: &mut Current) {
@@ -335,7 +369,7 @@ impl Replay {
         let (bytes, displacement) = (bytes as u64, displacement as u64);
         let purpose =
             Purpose::Access { act, bytes, displacement, operator: call.operator, has_gaps: call.has_gaps };
-        let posting = Posting { purpose, communicator: object, peer, tag: 0, began: call.at, ended: None };
+        let posting = Posting::new(purpose, object, peer, call.at);
         match act {
             Act::SharedLock | Act::ExclusiveLock => {
                 let index = self.post(posting);

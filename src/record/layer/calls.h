@@ -17,11 +17,17 @@ struct thread {
   int room;
   MPI_Request *requests;
   MPI_Status *statuses;
+  /* The data of its call, if that is hashed, and the newest ticket when the call began. */
+  struct contents *contents;
+  int64_t last_ticket;
 };
+
+static void free_contents(struct contents *contents);
 
 static struct {
   struct job job;
   int is_initializing, is_recording, is_spawned, threads;
+  int64_t tickets;
   pthread_key_t key;
 } process;
 
@@ -42,6 +48,7 @@ static void end_thread(void *state) {
   free(thread->sites.numbering.numbers);
   free(thread->requests);
   free(thread->statuses);
+  free_contents(thread->contents);
   free(thread);
 }
 

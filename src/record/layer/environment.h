@@ -37,7 +37,8 @@ static __attribute__((constructor)) void read_settings(void) {
   char *rate = strsep(&rest, ":"), *events = strsep(&rest, ":");
   if (!rest) return free(gate);
   settings.gate = gate;
-  settings.has_stacks = *stacks != 0;
+  settings.has_stacks = strstr(stacks, "stacks") != NULL;
+  settings.has_contents = strstr(stacks, "contents") != NULL;
   settings.shakes = *seed != 0;
   settings.seed = strtoull(seed, NULL, 10);
   settings.rate = atoi(rate);

@@ -151,6 +151,7 @@ static inline int remember(struct thread *thread, int count, const MPI_Request *
     return 0;
   }
   for (int i = 0; i < count; i++) thread->requests[i] = requests[i];
+  thread->last_ticket = __atomic_load_n(&process.tickets, __ATOMIC_RELAXED);
   return 1;
 }
 
@@ -172,6 +173,8 @@ static inline void completed(struct thread *thread, uint8_t tag, int result, int
   }
 }
 
+static void started_contents(struct thread *thread, MPI_Request before, MPI_Request after);
+
 /* Open MPI replaces a persistent request whose last message is still in its buffer. */
 static inline void activated(struct thread *thread, int count, const MPI_Request *requests) {
   for (int i = 0; i < count; i++) {
@@ -180,6 +183,7 @@ static inline void activated(struct thread *thread, int count, const MPI_Request
       HANDLE(TAG_PERSISTENT, requests[i]);
     }
     HANDLE(TAG_START, requests[i]);
+    if (settings.has_contents) started_contents(thread, thread->requests[i], requests[i]);
   }
 }
 

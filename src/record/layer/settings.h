@@ -10,7 +10,7 @@ struct settings {
   char *gate;
   /* NULL if nothing is to be recorded. */
   char *folder;
-  int has_stacks, shakes;
+  int has_stacks, has_contents, shakes;
   /* Samples in a second, or 0 for none. */
   int rate;
   /* NAME,TYPE,CONFIG,WHETHER_IN_KERNEL of each event to count, joined by commas. */

@@ -3,10 +3,15 @@
 use itertools::Itertools;
 
 use super::body::request_count;
+use super::contents;
 use crate::model::{Access, Effect, Flow, Signature};
 
 /// What the arguments tell. It is written first, so that a call that hangs has it.
 pub(super) fn before(function: &Signature) -> String {
+    format!("{}; {}", arguments(function), contents::before(function))
+}
+
+fn arguments(function: &Signature) -> String {
     match function.effect {
         Effect::Transfer => those_with(
             function,
@@ -38,6 +43,10 @@ pub(super) fn before(function: &Signature) -> String {
 
 /// What the results tell, if the call took effect.
 pub(super) fn after(function: &Signature) -> String {
+    format!("{}; {}", results(function), contents::after(function))
+}
+
+fn results(function: &Signature) -> String {
     let outcome = match function.effect {
         Effect::Transfer | Effect::Probe => those_with(
             function,
@@ -66,11 +75,20 @@ fn those_with(function: &Signature, statements: &[(&str, &str)]) -> String {
 }
 
 /// The first of these parameters that the function has.
-fn first_of(function: &Signature, parameters: &[&'static str]) -> Option<&'static str> {
+pub(super) fn first_of(function: &Signature, parameters: &[&'static str]) -> Option<&'static str> {
     parameters.iter().copied().find(|parameter| function.has(parameter))
 }
 
 fn completed(function: &Signature, tag: &str) -> String {
+    format!(
+        "{}; completed(thread, {tag}, result, {})",
+        contents::on_completion(function),
+        completions(function)
+    )
+}
+
+/// How many requests a call has completed, which, and their statuses.
+pub(super) fn completions(function: &Signature) -> String {
     let count = if function.has("done") {
         "*done"
     } else if function.has("statuses") {
@@ -80,7 +98,7 @@ fn completed(function: &Signature, tag: &str) -> String {
     };
     let indices = first_of(function, &["index"]).unwrap_or("NULL");
     let statuses = first_of(function, &["statuses"]).unwrap_or("status");
-    format!("completed(thread, {tag}, result, {count}, {indices}, {statuses})")
+    format!("{count}, {indices}, {statuses}")
 }
 
 fn joins(function: &Signature) -> &'static str {
@@ -108,15 +126,15 @@ fn made(function: &Signature) -> &'static str {
 
 fn joins_with_data(function: &Signature, flow: Flow) -> String {
     let (sent, received) = (blocks(function, "send"), blocks(function, "recv"));
-    if flow == Flow::Neighbours {
+    if let Flow::Neighbours { .. } = flow {
         return format!("joins_neighbours(thread, comm, {sent}, {received})");
     }
     let root = if function.has("root") { "&root" } else { "NULL" };
     format!("joins_with_data(thread, {}, comm, {root}, {sent}, {received})", constant("FLOW", flow))
 }
 
-/// The `struct blocks` of one side of a collective. A plain `count` or `type` holds for both sides.
-fn blocks(function: &Signature, side: &str) -> String {
+/// The `struct blocks` of one side of a collective. A plain `buf`, `count` or `type` holds for both sides.
+pub(super) fn blocks(function: &Signature, side: &str) -> String {
     let counts = if function.has_large_counts { "large_counts" } else { "counts" };
     let fields =
         [("buffer", "buf"), ("count", "count"), (counts, "counts"), ("type", "type"), ("types", "types")];
@@ -157,6 +175,6 @@ fn accesses_file(function: &Signature, kind: Access) -> String {
 }
 
 /// The layer's name for a variant of the model's.
-fn constant(prefix: &str, variant: impl std::fmt::Debug) -> String {
+pub(super) fn constant(prefix: &str, variant: impl std::fmt::Debug) -> String {
     format!("{prefix}_{variant:?}").to_uppercase()
 }

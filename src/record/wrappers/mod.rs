@@ -1,6 +1,7 @@
 //! The wrappers of MPI's functions, as C. They come from the model's table of functions.
 
 mod body;
+mod contents;
 mod facts;
 mod gate;
 
@@ -62,7 +63,9 @@ fn c_type(function: &Signature, parameter: &str) -> &'static str {
         "to" | "from" | "root" | "target" | "unit" => "int",
         "sendcounts" | "recvcounts" => "const int *",
         "flag" | "index" | "done" => "int *",
-        "sendbuf" | "recvbuf" => "const void *",
+        "sendoffsets" | "recvoffsets" if contents::has_large_offsets(function) => "const MPI_Aint *",
+        "sendoffsets" | "recvoffsets" => "const int *",
+        "buf" | "sendbuf" | "recvbuf" => "const void *",
         "type" | "sendtype" | "recvtype" => "MPI_Datatype",
         "sendtypes" | "recvtypes" => "const MPI_Datatype *",
         "displacement" => "MPI_Aint",

@@ -115,6 +115,7 @@ function siteCard({ site, source }) {
   return card(
     [site.call, site.function].filter(Boolean).join(" in "),
     h("p", {}, `${site.first}.`),
+    site.aftermath && h("p", {}, `${site.aftermath}.`),
     lines.length > 0 && h("pre", { class: "scroll" }, ...lines),
     hint(site.call_stack.join(" › ")),
   );
