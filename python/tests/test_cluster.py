@@ -11,8 +11,9 @@ from contextlib import contextmanager
 import pyarrow.parquet as pq
 import pytest
 import ranklens
-from conftest import AMG, CORPUS, PROJECT, STENCIL, needs_corpus, printed, program
+from conftest import AMG, CORPUS, PROGRAM, PROJECT, STENCIL, needs_corpus, printed, program
 from distributed import Client, WorkerPlugin
+from simulated.real import LAUNCHERS
 
 pytestmark = pytest.mark.filterwarnings("ignore::ranklens.ProblemWarning")
 
@@ -135,6 +136,23 @@ def test_the_commands_reach_a_scheduler(client, runs, tmp_path):
     assert summary["profile"] == printed("summary", runs["otf2"])["profile"]
     assert program("convert", runs["otf2"], "--to=csv", "-o", tmp_path / "csv", *address).returncode == 0
     assert len((tmp_path / "csv/links.csv").read_text().splitlines()) == 1 + 12 * 50
+
+
+def test_data_is_compared_and_ignored_on_a_cluster_as_in_memory(client, tmp_path):
+    source = PROJECT / "tests/programs/answers.c"
+    subprocess.run(["mpicc.openmpi", "-g", "-O1", source, "-o", "app"], cwd=tmp_path, check=True)
+    settings = os.environ | {"RANKLENS_CACHE": str(tmp_path / "cache"), "MPIEXEC_TIMEOUT": "120"}
+    runs = [tmp_path / "a", tmp_path / "b"]
+    for variant, run in enumerate(runs):
+        job = ["mpirun.openmpi", *LAUNCHERS["openmpi"].split(), "-np", "3", "./app", "timed", str(variant)]
+        command = [PROGRAM, "record", "--contents", "-o", run, "--", *job]
+        subprocess.run(command, cwd=tmp_path, env=settings, stdin=subprocess.DEVNULL, check=True)
+    for ignore, causes in [([], ["shift", "report_time"]), ("report_time", ["shift"])]:
+        found = ranklens.diff(*runs, ignore=ignore)
+        assert [site["function"] for site in found.sites.to_pylist() if site["kind"] == "data"] == causes
+        assert ranklens.diff(*runs, ignore=ignore, client=client).to_dict() == found.to_dict()
+    with pytest.raises(ranklens.UsageError, match="report_time"):
+        ranklens.diff(*runs, ignore=["report"], client=client)
 
 
 def test_what_a_cluster_cannot_do_is_refused(client, tmp_path):

@@ -15,7 +15,7 @@ use crate::analysis::words::counted;
 use crate::error::Result;
 use crate::model::{Run, TimeUnit};
 
-/// How many causes get a finding of their own. The others are counted.
+/// How many causes get a finding of their own. So does the first in data. The others are counted.
 const WORDED_CAUSES: usize = 4;
 
 pub(super) const CUT_END: &str = "what ranks did after their traces end, short of MPI_Finalize";
@@ -182,17 +182,20 @@ fn claims(found: &Differences) -> Vec<Difference> {
         .filter(|site| site.count > site.from_size)
         .partition(|site| site.kind != Cause::Consequence);
     let mut claims = Vec::from_iter(found.other_size.map(Difference::OtherSize));
-    for (index, &site) in causes.iter().take(WORDED_CAUSES).enumerate() {
+    let first_data = causes.iter().position(|site| site.kind == Cause::Data);
+    let worded =
+        Vec::from_iter((0..causes.len()).filter(|&index| index < WORDED_CAUSES || Some(index) == first_data));
+    for &index in &worded {
         let opening = match index {
             // With data, the list is no longer in order of time.
             0 if found.is_data_compared => "The runs differ",
             0 => "The runs first differ",
             _ => "They also differ",
         };
-        claims.push(Difference::Cause { site: Box::new(site.clone()), opening });
+        claims.push(Difference::Cause { site: Box::new(causes[index].clone()), opening });
     }
-    if causes.len() > WORDED_CAUSES {
-        claims.push(Difference::MoreCauses(causes.len() - WORDED_CAUSES));
+    if causes.len() > worded.len() {
+        claims.push(Difference::MoreCauses(causes.len() - worded.len()));
     }
     let differences = consequences.iter().map(|site| site.count - site.from_size).sum();
     if let Some(site) = found.outside.clone().filter(|_| differences > 0) {

@@ -58,6 +58,18 @@ fn a_message_has_the_hash_of_its_packed_data_at_both_ends() {
 
 #[test]
 #[ignore = "needs MPI"]
+fn each_thread_gets_the_hashes_of_its_own_requests() {
+    for mpi in BOTH {
+        let bench = Bench::new();
+        bench.compile(mpi, SOURCE).record("--contents", mpi, 1, "./app threads").ok();
+        let links = table(&bench, "links");
+        let [sent, received] = ["hash_sent", "hash_received"].map(|column| hashes(links.iter(), column));
+        assert!(sent.len() == 1200 && sent == received, "{mpi}");
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
 fn a_collective_has_the_hashes_of_what_entered_and_left_it() {
     for mpi in mpi::all() {
         let bench = Bench::new();

@@ -166,7 +166,9 @@ fn corpus_programs_whose_answers_vary_get_their_lines() {
     };
     let bench = Bench::new();
     bench.compile_with(OPEN_MPI, "mpicc", &format!("-O1 {}/races.c", programs.display()));
-    assert_eq!(diff(&bench, 4, 4, "")["sites"][0]["function"], "energy");
+    let found = diff(&bench, 4, 4, "");
+    assert_eq!(found["sites"][0]["function"], "energy");
+    assert_says(&found["findings"][4]["text"], "a race came first");
     bench.compile_with(OPEN_MPI, "mpicc", &format!("-O0 -fopenmp {}/nondet.c", programs.display()));
     for mode in ["uninit", "omp", "seed", "seediter"] {
         let found = diff(&bench, 4, 2, mode);

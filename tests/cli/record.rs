@@ -174,7 +174,7 @@ fn the_sanitizers_find_no_fault_in_the_layer() {
         // Each rank records itself, which keeps the sanitizers out of the launcher. MPI has leaks of its own.
         let record = |ranks: usize, argument: &str| {
             bench.shell(&format!(
-                "RANKLENS_CFLAGS='{FLAGS}' ASAN_OPTIONS=detect_leaks=0 {} ranklens record --force -o run ./app {argument}",
+                "RANKLENS_CFLAGS='{FLAGS}' ASAN_OPTIONS=detect_leaks=0 {} ranklens record --force --contents -o run ./app {argument}",
                 launcher(mpi, ranks)
             ))
         };
@@ -183,6 +183,10 @@ fn the_sanitizers_find_no_fault_in_the_layer() {
         compile("corners");
         for (corner, _) in corners(mpi) {
             record(4, corner).ok();
+        }
+        compile("hashed");
+        for scene in ["messages", "collectives"] {
+            record(3, scene).ok();
         }
         for name in ["data", "accesses"] {
             compile(name);

@@ -1,6 +1,7 @@
-/* usage: hashed SCENE, on 3 ranks. Each scene makes calls whose hashes are known by other means. */
+/* usage: hashed SCENE, on 3 ranks, or on 1 for devices and threads. Each scene makes calls whose hashes are known by other means. */
 #include <dlfcn.h>
 #include <mpi.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -47,6 +48,7 @@ static void types(void) {
     check_type(MADE(MPI_Type_contiguous, 50, element), 3);
     check_type(MADE(MPI_Type_dup, element), 3);
     check_type(MADE(MPI_Type_vector, 9, 2, 5, element), 2);
+    check_type(MADE(MPI_Type_vector, 700, 2, 3, element), 1);
     check_type(MADE(MPI_Type_vector, 9, 2, -2, element), 1);
     check_type(MADE(MPI_Type_create_hvector, 9, 2, 40, element), 2);
     check_type(MADE(MPI_Type_indexed, 3, lengths, places, element), 2);
@@ -155,6 +157,25 @@ static void messages(void) {
   MPI_Wait(&both[0], IGNORE);
 }
 
+/* Threads take each other's handles, as MPI uses them again. */
+static void *exchange_often(void *tag) {
+  for (int turn = 0; turn < 300; turn++) {
+    MPI_Request both[2];
+    int sent[] = {*(int *)tag, turn}, received[2];
+    MPI_Irecv(received, 2, MPI_INT, 0, *(int *)tag, WORLD, &both[0]);
+    MPI_Isend(sent, 2, MPI_INT, 0, *(int *)tag, WORLD, &both[1]);
+    MPI_Waitall(2, both, MPI_STATUSES_IGNORE);
+  }
+  return NULL;
+}
+
+static void threads(void) {
+  pthread_t all[4];
+  int tags[] = {10, 11, 12, 13};
+  for (int i = 0; i < 4; i++) pthread_create(&all[i], NULL, exchange_often, &tags[i]);
+  for (int i = 0; i < 4; i++) pthread_join(all[i], NULL);
+}
+
 /* Sends the places of a buffer that are in use. */
 static void echo(int tag, const int *buffer, int room) {
   int used[ROOM], count = 0;
@@ -199,7 +220,10 @@ static void collectives(void) {
   CHECK(4, NULL, in, rank ? ROOM : 0, Exscan, Iexscan, out, in, 4, MPI_INT, MPI_SUM, WORLD)
   CHECK(6, NULL, in, ROOM, Reduce_scatter, Ireduce_scatter, out, in, counts, MPI_INT, MPI_SUM, WORLD)
   CHECK(6, NULL, out, 2, Reduce_scatter_block, Ireduce_scatter_block, MPI_IN_PLACE, out, 2, MPI_INT, MPI_SUM, WORLD)
+  /* The persistent form of MPICH 4.0 returns nonsense. */
+#if !defined(MPICH) || MPICH_NUMVERSION >= 40100000
   CHECK(2, NULL, in, ROOM, Gather, Igather, out, 2, MPI_INT, in, 2, MPI_INT, 1, WORLD)
+#endif
   CHECK(own, NULL, in, ROOM, Gatherv, Igatherv, out, own, MPI_INT, in, is_root ? counts : NULL, is_root ? offsets : NULL, MPI_INT, 1, WORLD)
   CHECK(2, mine, out, ROOM, Allgather, Iallgather, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, out, 2, MPI_INT, WORLD)
   CHECK(own, used + rank * own / 2, out, ROOM, Allgatherv, Iallgatherv, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, out, counts, offsets, MPI_INT, WORLD)
@@ -266,10 +290,12 @@ static void devices(void) {
 }
 
 int main(int argc, char **argv) {
-  MPI_Init(&argc, &argv);
+  int is_threaded = !strcmp(argv[1], "threads");
+  MPI_Init_thread(&argc, &argv, is_threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &(int){0});
   MPI_Comm_rank(WORLD, &rank);
   if (!strcmp(argv[1], "messages")) types(), messages(), huge();
   if (!strcmp(argv[1], "collectives")) collectives();
   if (!strcmp(argv[1], "devices")) devices();
+  if (is_threaded) threads();
   return MPI_Finalize();
 }

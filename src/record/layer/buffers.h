@@ -44,8 +44,11 @@ static void add_piece(struct buffer *buffer, const void *base, MPI_Count bytes, 
   buffer->pieces[buffer->count++] = (struct piece){address, count, element};
 }
 
+enum { GATHERED_BYTES = 2048 };
+
 struct scan {
   struct hash hash;
+  unsigned char *gathered;
   /* The bytes that are still to be read. */
   int64_t left;
   int asks_each_page, is_refused;
@@ -66,6 +69,39 @@ static inline void read_row(struct scan *scan, uintptr_t address, int64_t size) 
   scan->left -= size;
 }
 
+/* Short rows are copied together first, since hashing each by itself takes many times longer. */
+static void read_rows(struct scan *scan, uintptr_t address, MPI_Count count, MPI_Count stride, int64_t size) {
+  enum { LONGEST_GATHERED = 256 };
+  while (count > 0 && scan->left > 0) {
+    read_row(scan, address, size);
+    count--, address += (uintptr_t)stride;
+    if (size > LONGEST_GATHERED || scan->asks_each_page) continue;
+    int64_t room = scan->left < GATHERED_BYTES ? scan->left : GATHERED_BYTES, used = 0;
+    for (; count > 0 && used + size <= room; count--, address += (uintptr_t)stride, used += size) {
+      /* With a constant size, it is one instruction. */
+      if (size == sizeof(double)) {
+        memcpy(scan->gathered + used, (void *)address, sizeof(double));
+      } else {
+        memcpy(scan->gathered + used, (void *)address, (size_t)size);
+      }
+    }
+    hash_bytes(&scan->hash, scan->gathered, (size_t)used);
+    scan->left -= used;
+  }
+}
+
+static void read_elements(struct scan *scan, uintptr_t address, MPI_Count count, const struct type_layout *element);
+
+static void read_part(struct scan *scan, uintptr_t address, const struct part *part) {
+  const struct type_layout *element = part->element;
+  if (is_row_of(element, part->length)) {
+    return read_rows(scan, address + (uintptr_t)element->start, part->blocks, part->stride, part->length * element->size);
+  }
+  for (MPI_Count block = 0; block < part->blocks && scan->left > 0; block++) {
+    read_elements(scan, address + (uintptr_t)(block * part->stride), part->length, element);
+  }
+}
+
 static void read_elements(struct scan *scan, uintptr_t address, MPI_Count count, const struct type_layout *element) {
   static const unsigned char zeros[sizeof(long double)];
   if (element == &padding_byte) {
@@ -73,12 +109,12 @@ static void read_elements(struct scan *scan, uintptr_t address, MPI_Count count,
     scan->left -= count;
   } else if (is_row_of(element, count)) {
     read_row(scan, address + (uintptr_t)element->start, count * element->size);
+  } else if (element->is_row) {
+    read_rows(scan, address + (uintptr_t)element->start, count, element->extent, element->size);
   } else {
     for (; count > 0 && scan->left > 0; count--, address += (uintptr_t)element->extent) {
-      for (const struct part *part = element->parts; part < element->parts + element->part_count; part++) {
-        for (MPI_Count block = 0; block < part->blocks && scan->left > 0; block++) {
-          read_elements(scan, address + (uintptr_t)(part->offset + block * part->stride), part->length, part->element);
-        }
+      for (size_t i = 0; i < element->part_count; i++) {
+        read_part(scan, address + (uintptr_t)element->parts[i].offset, &element->parts[i]);
       }
     }
   }
@@ -87,7 +123,8 @@ static void read_elements(struct scan *scan, uintptr_t address, MPI_Count count,
 /* Of its first `size` bytes. */
 static int64_t hash_of(const struct buffer *buffer, int64_t size) {
   if (buffer->is_unknown || size < 0 || size > buffer->size) return NOT_HASHED;
-  struct scan scan = {.left = size, .asks_each_page = buffer->is_anywhere};
+  unsigned char gathered[GATHERED_BYTES];
+  struct scan scan = {.gathered = gathered, .left = size, .asks_each_page = buffer->is_anywhere};
   for (size_t i = 0; i < buffer->count && scan.left > 0; i++) {
     read_elements(&scan, buffer->pieces[i].address, buffer->pieces[i].count, buffer->pieces[i].element);
   }

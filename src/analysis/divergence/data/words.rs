@@ -18,6 +18,8 @@ pub(crate) enum Standing {
     },
     /// Also that of every cause in runs without hashes.
     Plain,
+    /// It may be a timing, or follow from something else.
+    UnclearData,
     RaceBeforeNoise {
         races_between: u32,
     },
@@ -39,6 +41,7 @@ impl Remark {
             Self::Race(Aftermath::Same { .. }) => Standing::RaceBeforeSameData,
             Self::Data { reason: Reason::Follows, .. } => Standing::Plain,
             Self::Data { is_harmless: true, .. } => Standing::Noise,
+            Self::Data { is_restless, .. } if is_restless || self.is_inferred() => Standing::UnclearData,
             _ => Standing::Plain,
         }
     }
@@ -95,15 +98,12 @@ pub(in super::super) fn in_words(pair: &Pair, run: usize, difference: &Differenc
         None => format!("{} gave different data {runs} to {here}", capital(&rank)),
     };
     let got = format!("{} got different data {runs} from {here}", capital(&rank));
-    let between = |since: Option<Spot>| match since {
-        Some(since) => {
-            format!("between {} and this call, unless it kept that from earlier", place(pair, since))
-        }
-        None if graph.home(mark.chain) != mark.chain => "before this call".into(),
-        None => {
-            let first = Spot { side, call: CallId { thread: mark.chain, number: 0 } };
-            format!("between {} and this call, unless it did so before both", place(pair, first))
-        }
+    let between = |since: Option<Spot>| {
+        let start = Spot { side, call: CallId { thread: graph.home(mark.chain), number: 0 } };
+        format!(
+            "between {} and this call, unless it kept that from earlier",
+            place(pair, since.unwrap_or(start))
+        )
     };
     match reason {
         Reason::Computed { since, has_ignored_input } => format!(
