@@ -14,10 +14,13 @@ static double median(double *seconds) {
   return seconds[BATCHES / 2];
 }
 
+/* On some processors memcpy is ten times slower between buffers that are not aligned alike. */
+static char *filled(size_t bytes) { return memset(aligned_alloc(4096, (bytes + 4095) / 4096 * 4096), 1, bytes); }
+
 int main(int argc, char **argv) {
   size_t bytes = (size_t)atol(argv[1]), stride = (size_t)atol(argv[2]);
   size_t turns = BYTES_OF_BATCH / bytes < MOST_TURNS ? 1 + BYTES_OF_BATCH / bytes : MOST_TURNS;
-  char *from = memset(malloc(bytes * stride), 1, bytes * stride), *to = memset(malloc(bytes), 2, bytes);
+  char *from = filled(bytes * stride), *to = filled(bytes);
   double copying[BATCHES], calling[BATCHES];
   MPI_Datatype type;
   MPI_Init(&argc, &argv);

@@ -124,8 +124,11 @@ static struct type_layout *decode_type(MPI_Datatype type, int depth) {
   MPI_Count size = 0, lower;
   struct envelope own = envelope_of(type);
   PMPI_Type_size_x(type, &size);
-  struct type_layout *layout = own.combiner == MPI_COMBINER_NAMED ? named_layout(type, size) : made_layout(type, own, size, depth);
-  if (layout && layout->size == size && PMPI_Type_get_extent_x(type, &lower, &layout->extent) == MPI_SUCCESS) return layout;
+  struct type_layout *layout =
+      own.combiner == MPI_COMBINER_NAMED ? named_layout(type, size) : made_layout(type, own, size, depth);
+  if (layout && layout->size == size && PMPI_Type_get_extent_x(type, &lower, &layout->extent) == MPI_SUCCESS) {
+    return layout;
+  }
   drop_layout(layout);
   return NULL;
 }

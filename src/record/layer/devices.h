@@ -39,7 +39,9 @@ static int is_on_device(uintptr_t address) {
     __atomic_store_n(&drivers.loads, search.loads, __ATOMIC_RELEASE);
   }
   unsigned type = CUDA_HOST;
-  if (drivers.cuda_attribute && drivers.cuda_attribute(&type, CUDA_MEMORY_TYPE, address) == 0 && type != CUDA_HOST) return 1;
+  if (drivers.cuda_attribute && drivers.cuda_attribute(&type, CUDA_MEMORY_TYPE, address) == 0 && type != CUDA_HOST) {
+    return 1;
+  }
   struct {
     uint32_t size, type;
     uint64_t others[15];
@@ -48,10 +50,16 @@ static int is_on_device(uintptr_t address) {
          info.type != HSA_LOCKED_HOST;
 }
 
+/* The kernel reads a mask of signals before it refuses a wrong action. That costs far less than `read_safely`. */
+static int is_mapped(uintptr_t address) {
+  enum { WRONG_ACTION = -1, MASK_BYTES = 8 };
+  return syscall(SYS_rt_sigprocmask, WRONG_ACTION, address - address % MASK_BYTES, NULL, (size_t)MASK_BYTES) != 0 &&
+         errno == EINVAL;
+}
+
 /* The kernel knows of other devices, and of a bad address for which the program expects an error from MPI. */
 static int may_read(uintptr_t address) {
-  int programs_error = errno;
-  int may = address && !is_on_device(address) && (read_safely(&(char){0}, address, 1) || errno != EFAULT);
+  int programs_error = errno, may = !is_on_device(address) && is_mapped(address);
   errno = programs_error;
   return may;
 }

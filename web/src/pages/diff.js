@@ -163,7 +163,12 @@ export async function render(state, show) {
   await show(
     h("section", {}, numbers, findingList(diff.findings)),
     columns(card("Sites, causes first", rows, hint(shown)), stack(siteCard(chosen))),
-    chosen.excerpt && drawingCard("The two runs around its first difference", sideBySide(chosen.excerpt, diff.runs)),
+    chosen.excerpt &&
+      drawingCard(
+        "The two runs around its first difference",
+        sideBySide(chosen.excerpt, diff.runs),
+        hint(chosen.site.kind === "data" && "Red calls that look alike in both runs differ in their data."),
+      ),
     columns(
       drawingCard(
         "Meta-process graph",
