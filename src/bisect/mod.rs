@@ -189,6 +189,7 @@ impl<'a> Search<'a> {
             recorder: &self.request.recorder,
             place,
             stacks: true,
+            contents: true,
             shake: (!matches!(aim, Aim::Replay { .. })).then_some(seed),
             sampler: None,
             logs: Some(&logs),

@@ -134,7 +134,7 @@ impl Search<'_> {
         Ok(diff(&[&one, &other], &Default::default())?
             .sites
             .into_iter()
-            .find(|site| site.kind == Cause::Unknown))
+            .find(|site| site.kind == Cause::Data))
     }
 
     pub fn report(&self) -> Result<Bisection> {

@@ -66,6 +66,9 @@ pub(super) struct Options {
     /// Count these besides cycles and instructions, named as by `perf list`, such as cache-misses,page-faults
     #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with_all = ["no_stacks", "no_sampling"])]
     events: Vec<Event>,
+    /// Keep a hash of all data that is sent and received, so that diff can tell where it first differs
+    #[arg(long)]
+    contents: bool,
     /// The MPI compiler that builds the recorder [default: the one that fits the program]
     #[arg(long, value_name = "PATH")]
     mpicc: Option<PathBuf>,
@@ -203,6 +206,7 @@ impl Session<'_> {
             recorder: &self.recorder,
             place,
             stacks: !self.options.no_stacks,
+            contents: self.options.contents,
             shake,
             sampler: self.sampler.as_ref(),
             logs: None,

@@ -129,7 +129,7 @@ pub(crate) struct Masked<'a> {
 pub(crate) enum Contrast<'a> {
     Outcomes,
     /// The first line of each that the other lacks, or that stands elsewhere there.
-    Lines([Option<&'a str>; 2]),
+    Lines([Option<String>; 2]),
     /// The same lines of a text, in another order.
     Order {
         name: &'a str,

@@ -19,13 +19,20 @@ struct thread {
   MPI_Status *statuses;
   /* In a replay: its steps, and room for the requests that MPI is shown. */
   struct lane *lane;
+  uint64_t next_progress;
   int shown_room;
   MPI_Request *shown;
+  /* The data of its call, if that is hashed, and the newest ticket when the call began. */
+  struct contents *contents;
+  int64_t last_ticket;
 };
+
+static void free_contents(struct contents *contents);
 
 static struct {
   struct job job;
   int is_initializing, is_recording, is_spawned, threads;
+  int64_t tickets;
   pthread_key_t key;
 } process;
 
@@ -52,6 +59,7 @@ static void end_thread(void *state) {
   free(thread->shown);
   free(thread->requests);
   free(thread->statuses);
+  free_contents(thread->contents);
   free(thread);
 }
 

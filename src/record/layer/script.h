@@ -83,8 +83,8 @@ static void load_script(const struct job *job) {
   int64_t ranks = next_number(&at);
   if (ranks && ranks != job->ranks) {
     char sizes[64];
-    snprintf(sizes, sizeof sizes, "%d, and the recording %d", job->ranks, (int)ranks);
-    die("the numbers of ranks differ; this job has", sizes);
+    snprintf(sizes, sizeof sizes, "%d in place of %d", job->ranks, (int)ranks);
+    die("the job has another number of ranks than the recording", sizes);
   }
   script.is_strict = (int)next_number(&at);
   script.is_cut = (int)next_number(&at);

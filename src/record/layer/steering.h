@@ -161,11 +161,13 @@ static MPI_Request *room_for_shown(struct thread *thread, int count) {
   return thread->shown;
 }
 
-/* Other ranks may need this one's library to go on while its polls fail. */
-static void make_progress(const struct thread *thread) {
-  enum { POLLS_PER_PROGRESS = 8 };
-  int is_spinning = thread->streak.sum_count && thread->streak.sums[thread->streak.latest].count >= POLLS_PER_PROGRESS;
-  if (!is_spinning || thread->stream.header->failed_polls % POLLS_PER_PROGRESS == 0) has_arrived(forgiving, 0, 0);
+/* Other ranks may need this one's library to go on while its polls fail. But a library may give up the core each time,
+ * which a recording made on a quiet machine would pay for thousands of times. */
+static void make_progress(struct thread *thread) {
+  enum { PAUSE = 50000 };
+  if (now() < thread->next_progress) return;
+  has_arrived(forgiving, 0, 0);
+  thread->next_progress = now() + PAUSE;
 }
 
 static void follow(struct thread *thread, struct steered *call, const struct step *step) {

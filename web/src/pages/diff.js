@@ -115,6 +115,7 @@ function siteCard({ site, source }) {
   return card(
     [site.call, site.function].filter(Boolean).join(" in "),
     h("p", {}, `${site.first}.`),
+    site.aftermath && h("p", {}, `${site.aftermath}.`),
     lines.length > 0 && h("pre", { class: "scroll" }, ...lines),
     hint(site.call_stack.join(" › ")),
   );
@@ -162,7 +163,12 @@ export async function render(state, show) {
   await show(
     h("section", {}, numbers, findingList(diff.findings)),
     columns(card("Sites, causes first", rows, hint(shown)), stack(siteCard(chosen))),
-    chosen.excerpt && drawingCard("The two runs around its first difference", sideBySide(chosen.excerpt, diff.runs)),
+    chosen.excerpt &&
+      drawingCard(
+        "The two runs around its first difference",
+        sideBySide(chosen.excerpt, diff.runs),
+        hint(chosen.site.kind === "data" && "Red calls that look alike in both runs differ in their data."),
+      ),
     columns(
       drawingCard(
         "Meta-process graph",
