@@ -12,7 +12,7 @@ use crate::analysis::bisection::answers::{Contrast, Outcome};
 use crate::analysis::bisection::verdicts::{Verdict, verdicts};
 use crate::analysis::divergence::Cause;
 use crate::analysis::divergence::sites::{Place, Site};
-use crate::analysis::words::{counted, cut};
+use crate::analysis::words::counted;
 use crate::error::Result;
 use crate::findings::bisection::{AnswerSeen, Bisection, Facts, Suspect};
 use crate::findings::divergence::diff;
@@ -77,11 +77,11 @@ impl Search<'_> {
         let contrast =
             other.and_then(|other| mask.apply(answer).contrast(&other, self.request.criteria.tolerance));
         match (answer.outcome, contrast) {
-            (_, Some(Contrast::Lines([Some(line), _]))) => cut(line.trim()).into(),
+            (_, Some(Contrast::Lines([Some(line), _]))) => line,
             (_, Some(Contrast::Lines([None, lacking]))) => {
-                format!("without: {}", cut(lacking.unwrap_or_default().trim()))
+                format!("without: {}", lacking.unwrap_or_default())
             }
-            (_, Some(Contrast::Order { first: [line, _], .. })) => format!("first: {}", cut(line.trim())),
+            (_, Some(Contrast::Order { first, .. })) => format!("first: {first}"),
             (Outcome::Status(status), _) => format!("exit status {status}"),
             (Outcome::Crash, _) => "a crash".into(),
             (Outcome::TimeOut, _) => "a hang or a time-out".into(),

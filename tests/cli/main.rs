@@ -1,6 +1,7 @@
 //! Tests of the real program. Those that need more than Rust are ignored by a plain `cargo test`.
 
 mod anomalies;
+mod bisect;
 mod causes;
 mod chimbuko;
 mod chrome;
@@ -48,6 +49,7 @@ mod record_samples;
 mod record_waits;
 mod released;
 mod released_rust;
+mod replay;
 mod report;
 mod sampled_tables;
 mod scripted;

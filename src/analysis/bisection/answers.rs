@@ -8,6 +8,8 @@ use itertools::{EitherOrBoth, Itertools};
 use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::words::cut;
+
 /// Also with Fortran's exponent, and as an address.
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"0x[0-9a-fA-F]+|[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eEdD][-+]?[0-9]+)?")
@@ -100,6 +102,25 @@ impl<'a> Line<'a> {
         self.shape.split(' ').next().unwrap_or_default()
     }
 
+    /// A long line keeps its start, and the first number in which it differs from the other.
+    fn in_short(&self, other: Option<&Self>, tolerance: f64) -> String {
+        const START: usize = 16;
+        let text = self.text.split_whitespace().join(" ");
+        let others =
+            other.filter(|other| other.shape == self.shape).into_iter().flat_map(|other| &other.numbers);
+        match self.numbers.iter().zip(others).find_position(|(own, other)| !own.is_near(other, tolerance)) {
+            Some((place, (number, _))) if cut(&text) != text => {
+                format!(
+                    "{}… number {} is {}",
+                    String::from_iter(text.chars().take(START)),
+                    place + 1,
+                    number.text
+                )
+            }
+            _ => cut(&text).into(),
+        }
+    }
+
     fn order(&self, other: &Self) -> Ordering {
         let pairs = self.numbers.iter().zip(&other.numbers);
         pairs.fold(self.shape.cmp(&other.shape), |order, (own, other)| order.then_with(|| own.order(other)))
@@ -128,12 +149,12 @@ pub(crate) struct Masked<'a> {
 /// How two answers differ.
 pub(crate) enum Contrast<'a> {
     Outcomes,
-    /// The first line of each that the other lacks, or that stands elsewhere there.
+    /// The first line of each that the other lacks, in short.
     Lines([Option<String>; 2]),
     /// The same lines of a text, in another order.
     Order {
         name: &'a str,
-        first: [&'a str; 2],
+        first: String,
     },
 }
 
@@ -142,14 +163,13 @@ fn with_sorted(lines: Vec<Line>) -> [Vec<Line>; 2] {
     [lines, sorted]
 }
 
-fn first_difference<'a>([own, other]: [&[Line<'a>]; 2], tolerance: f64) -> Option<[Option<&'a str>; 2]> {
+fn first_difference([own, other]: [&[Line]; 2], tolerance: f64) -> Option<[Option<String>; 2]> {
     let is_same = |a: &Line, b: &Line| {
         a.shape == b.shape && a.numbers.iter().zip(&b.numbers).all(|(a, b)| a.is_near(b, tolerance))
     };
-    let differs =
-        |pair: &EitherOrBoth<&Line, &Line>| !(*pair).both().is_some_and(|(a, b)| is_same(a, b));
+    let differs = |pair: &EitherOrBoth<&Line, &Line>| !(*pair).both().is_some_and(|(a, b)| is_same(a, b));
     let (own, other) = own.iter().zip_longest(other).find(differs)?.left_and_right();
-    Some([own, other].map(|line| line.map(|line| line.text)))
+    Some([(own, other), (other, own)].map(|(line, other)| Some(line?.in_short(other, tolerance))))
 }
 
 impl<'a> Masked<'a> {
@@ -165,8 +185,8 @@ impl<'a> Masked<'a> {
             let [in_order, sorted] = [0, 1].map(|way| first_difference([&own[way], &others[way]], tolerance));
             match (order, sorted, in_order) {
                 (Order::Fixed | Order::None, Some(lines), _) => Some(Contrast::Lines(lines)),
-                (Order::Fixed | Order::OfRank, None, Some([Some(own), Some(other)])) => {
-                    Some(Contrast::Order { name, first: [own, other] })
+                (Order::Fixed | Order::OfRank, None, Some([Some(first), _])) => {
+                    Some(Contrast::Order { name, first })
                 }
                 _ => None,
             }

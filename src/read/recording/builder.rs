@@ -5,10 +5,10 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
+use super::ledger::{CallRef, Ledger, Posting, Purpose};
 use super::log::{Call, Fact, Log, Tag};
 use super::persistence::{self, Persistence};
 use super::phases::phases;
-use super::replay::{CallRef, Posting, Purpose, Replay};
 use super::samples::{self, SampledRank};
 use super::stacks::{self, Level, Nester};
 use super::symbols::Symbols;
@@ -26,7 +26,7 @@ pub(super) fn seconds(nanoseconds: i64, origin: i64) -> f64 {
 
 pub(super) struct Builder<'a> {
     pub logs: &'a [Log],
-    pub ranks: &'a [Replay],
+    pub ranks: &'a [Ledger],
     pub origin: i64,
     pub catalog: &'a mut Catalog,
     /// The states' track of each log.
@@ -71,10 +71,10 @@ impl Builder<'_> {
 
     /// A collective's instance is its turn within its communicator.
     fn tables(&mut self, sites: &[Vec<Vec<Level>>], persistences: &[Persistence]) -> Tables {
-        let ids = Vec::from_iter(self.ranks.iter().map(|replay| self.name_communicators(replay)));
+        let ids = Vec::from_iter(self.ranks.iter().map(|ledger| self.name_communicators(ledger)));
         self.catalog.communicators = (0..).zip(self.communicators.values().cloned()).collect();
-        let of_rank = |(replay, ids): (&Replay, &HashMap<i64, u32>)| {
-            let postings = replay.postings.iter().map(|posting| (posting, ids[&posting.communicator]));
+        let of_rank = |(ledger, ids): (&Ledger, &HashMap<i64, u32>)| {
+            let postings = ledger.postings.iter().map(|posting| (posting, ids[&posting.communicator]));
             let parts = postings.clone().filter_map(|(posting, id)| self.part(posting, id));
             (Vec::from_iter(parts), Vec::from_iter(postings.filter_map(|(own, id)| self.operation(own, id))))
         };
@@ -83,19 +83,19 @@ impl Builder<'_> {
         Tables {
             collectives: collectives.concat(),
             raw_operations,
-            choices: self.ranks.iter().flat_map(|replay| &replay.choices).map(choice).collect(),
-            polls: self.ranks.iter().flat_map(|replay| &replay.polls).map(|own| self.poll(own)).collect(),
+            choices: self.ranks.iter().flat_map(|ledger| &ledger.choices).map(choice).collect(),
+            polls: self.ranks.iter().flat_map(|ledger| &ledger.polls).map(|own| self.poll(own)).collect(),
             states: self.states(sites, persistences),
             ..Tables::default()
         }
     }
 
     /// The run's id for each number that a rank uses.
-    fn name_communicators(&mut self, replay: &Replay) -> HashMap<i64, u32> {
+    fn name_communicators(&mut self, ledger: &Ledger) -> HashMap<i64, u32> {
         let mut ids = HashMap::default();
-        for posting in &replay.postings {
+        for posting in &ledger.postings {
             ids.entry(posting.communicator).or_insert_with(|| {
-                let own = &replay.communicators[&posting.communicator];
+                let own = &ledger.communicators[&posting.communicator];
                 let entry = self.communicators.entry(own.identity);
                 let id = entry.index() as u32;
                 entry.or_insert_with(|| own.described());

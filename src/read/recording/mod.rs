@@ -11,6 +11,7 @@ mod format;
 mod header;
 pub(crate) mod jobs;
 mod layout;
+mod ledger;
 mod libraries;
 mod log;
 mod measures;
@@ -19,7 +20,6 @@ mod phases;
 mod pieces;
 mod python;
 mod remarks;
-mod replay;
 mod requests;
 mod resolve;
 mod sample_stacks;
@@ -40,11 +40,11 @@ pub(crate) use self::departure::{Deed, Departure, has_departed};
 pub(super) use self::format::Recording;
 pub(crate) use self::header::{Header, MAGIC};
 use self::layout::Layout;
+use self::ledger::Ledger;
 pub(crate) use self::libraries::UNKNOWN_FUNCTION;
 pub(crate) use self::log::{DEEPEST_STACK, Log, Tag};
 pub(crate) use self::measures::{MOST_EVENTS, RECORDED_STATES};
 pub(crate) use self::python::INTERPRETER;
-use self::replay::Replay;
 use self::samples::SampledRank;
 pub(crate) use self::setup::{SOURCES, SetupKey};
 pub(crate) use self::symbols::Symbols;
@@ -126,14 +126,14 @@ fn folder_of(file: &Path) -> &Path {
     file.parent().unwrap_or(Path::new("."))
 }
 
-/// Each rank's replay, which uses up the facts of its logs.
-fn replay_all(logs: &mut [Log]) -> Vec<Replay> {
+/// Each rank's ledger, which uses up the facts of its logs.
+fn ledgers(logs: &mut [Log]) -> Vec<Ledger> {
     let ranks = logs.chunk_by(|a, b| a.header.rank == b.header.rank);
     let ranks =
         Vec::from_iter(ranks.scan(0, |next, own| Some((std::mem::replace(next, *next + own.len()), own))));
-    let replays = ranks.into_par_iter().map(|(first, own)| replay::replay(own, first)).collect();
+    let ledgers = ranks.into_par_iter().map(|(first, own)| ledger::ledger(own, first)).collect();
     logs.iter_mut().for_each(|log| log.facts = Vec::new());
-    replays
+    ledgers
 }
 
 /// A run without its rows and their times.
@@ -166,7 +166,7 @@ fn read(paths: &[PathBuf], mut problems: Problems) -> Result<Unsettled> {
     let Logs { calls: mut logs, call_paths, samples, .. } = read_logs(paths, Log::read, &mut problems)?;
     let step = Step::counted("matching messages", 4);
     let symbols = step.part(Symbols::for_logs(&logs, &samples, folder_of(&call_paths[0]), &mut problems));
-    let ranks = &step.part(replay_all(&mut logs));
+    let ranks = &step.part(ledgers(&mut logs));
     let epochs = clocks::epochs(&logs);
     clocks::shift(&mut logs, &epochs);
 

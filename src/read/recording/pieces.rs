@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::builder::{Builder, Communicators, prolong_unfinished};
 use super::samples::SampledRank;
-use super::{Log, Logs, Outline, Symbols, clocks, folder_of, outline, read_logs, remarks, replay_all};
+use super::{Log, Logs, Outline, Symbols, clocks, folder_of, ledgers, outline, read_logs, remarks};
 use crate::error::Result;
 use crate::model::{ContainerId, Operation, Problems, Renaming, Run, Tables, TrackKey};
 use crate::read::Sink;
@@ -99,7 +99,7 @@ impl Plan for ByRanks {
             .chain(&mut samples)
             .for_each(|log| run.problems.merge(std::mem::take(&mut log.problems)));
         let symbols = Symbols::for_logs(&logs, &samples, folder_of(&threads[0].path), &mut run.problems);
-        let ranks = &replay_all(&mut logs);
+        let ranks = &ledgers(&mut logs);
         clocks::shift(&mut logs, &Vec::from_iter(threads.iter().map(|thread| thread.epoch)));
 
         let tracks = &Vec::from_iter(threads.iter().map(|thread| thread.track));

@@ -6,9 +6,9 @@ use std::io;
 use itertools::Itertools;
 
 use super::builder::Builder;
+use super::ledger::{CallRef, Ledger, Posting, Purpose};
 use super::log::{DEEPEST_STACK, Fact, Log, Site, Tag};
 use super::of_rank;
-use super::replay::{CallRef, Posting, Purpose, Replay};
 use super::stacks::Level;
 use crate::model::{
     Act, Location, NameId, Names, Operation, Place, ProblemKind, Problems, RecordingFacts, Role, Run,
@@ -96,7 +96,7 @@ pub(super) fn remarks(
         ..RecordingFacts::default()
     };
 
-    for &at in ranks.iter().flat_map(|replay| &replay.unfollowed) {
+    for &at in ranks.iter().flat_map(|ledger| &ledger.unfollowed) {
         *facts.unfollowed.entry(logs[at.log as usize].name_of(at.call as usize).into()).or_default() += 1;
         problems.note(ProblemKind::UNFOLLOWED, place(at), || {
             format!("{} communicates in a way that is not followed", describe(at))
@@ -125,19 +125,19 @@ pub(super) fn remarks(
         } else if let Some(last) = last.filter(|_| log.is_inside || (header.thread == 0 && !has_finalized()))
             && !log.has_lost_calls()
         {
-            let replay = &ranks[ranks.partition_point(|replay| replay.rank < header.rank)];
+            let ledger = &ranks[ranks.partition_point(|ledger| ledger.rank < header.rank)];
             let (call, state) = match (log.is_inside, header.polling.as_str()) {
                 (true, _) => (
                     Some(log.name_of(last.call as usize)),
                     format!(
                         "in {}{}",
                         describe(last),
-                        awaited(replay, last, log.site_of(last.call as usize))
+                        awaited(ledger, last, log.site_of(last.call as usize))
                     ),
                 ),
                 (false, "") => (None, format!("outside MPI, after {}", describe(last))),
                 (false, polling)
-                    if replay
+                    if ledger
                         .polls
                         .last()
                         .is_some_and(|&(at, Fact(tag, _))| (at, tag) == (last, Tag::Missed)) =>
@@ -166,7 +166,7 @@ pub(super) fn remarks(
 }
 
 /// What a call that never returned was waiting for.
-fn awaited(replay: &Replay, stuck: CallRef, site: &Site) -> String {
+fn awaited(ledger: &Ledger, stuck: CallRef, site: &Site) -> String {
     let completes = site.function.is_some_and(|function| function.role == Role::Complete);
     let is_awaited = |posting: &&Posting| posting.ended.is_none() && (posting.began == stuck || completes);
     let describe = |posting: &Posting| {
@@ -178,5 +178,5 @@ fn awaited(replay: &Replay, stuck: CallRef, site: &Site) -> String {
             _ => None,
         }
     };
-    replay.postings.iter().rev().filter(is_awaited).filter_map(describe).take(3).collect()
+    ledger.postings.iter().rev().filter(is_awaited).filter_map(describe).take(3).collect()
 }

@@ -93,7 +93,7 @@ impl Posting {
 }
 
 #[derive(Default)]
-pub(super) struct Replay {
+pub(super) struct Ledger {
     pub rank: u32,
     /// In the order in which they were posted, which is the order in which MPI matches them.
     pub postings: Vec<Posting>,
@@ -137,9 +137,9 @@ struct Current<'a> {
 }
 
 /// `first` is the index of the rank's first log among all.
-pub(super) fn replay(logs: &[Log], first: usize) -> Replay {
-    let mut replay =
-        Replay { rank: logs[0].header.rank, communicators: communicators(logs), ..Replay::default() };
+pub(super) fn ledger(logs: &[Log], first: usize) -> Ledger {
+    let mut ledger =
+        Ledger { rank: logs[0].header.rank, communicators: communicators(logs), ..Ledger::default() };
     let calls =
         logs.iter().enumerate().flat_map(|(log, own)| (0..own.calls.len()).map(move |call| (log, call)));
     let mut calls = Vec::from_iter(calls);
@@ -149,10 +149,10 @@ pub(super) fn replay(logs: &[Log], first: usize) -> Replay {
         if has(facts, &[Tag::Persistent]) { times.leave } else { times.enter }
     });
     for (log, call) in calls {
-        replay.take_call(&logs[log], CallRef { log: (first + log) as u32, call: call as u32 });
+        ledger.take_call(&logs[log], CallRef { log: (first + log) as u32, call: call as u32 });
     }
-    replay.credit_probes();
-    replay
+    ledger.credit_probes();
+    ledger
 }
 
 fn has(facts: &[Fact], tags: &[Tag]) -> bool {
@@ -167,7 +167,7 @@ fn follows_failures(call: &Current) -> bool {
         || previous.is_some_and(|facts| has(facts, &[Tag::Missed]))
 }
 
-impl Replay {
+impl Ledger {
     fn take_call(&mut self, log: &Log, at: CallRef) {
         let (facts, times) = (log.facts_of(at.call as usize), log.calls[at.call as usize]);
         if has(facts, &[Tag::Failed]) {
