@@ -1,14 +1,16 @@
 """What happened in a parallel run, what was slow, and why two runs differ."""
 
+from ranklens._bisect import bisect
 from ranklens._commands import compare, counters, diff, open
 from ranklens._errors import Error, InputError, ProblemWarning, UsageError
 from ranklens._events import from_events
 from ranklens._native import VERSION as __version__  # noqa: N811
-from ranklens._results import Anomalies, Comparison, Counters, Divergence, Races, Result, Summary, Waits
+from ranklens._results import Anomalies, Bisection, Comparison, Counters, Divergence, Races, Result, Summary, Waits
 from ranklens._run import ClusterRun, Run
 
 __all__ = [
     "Anomalies",
+    "Bisection",
     "ClusterRun",
     "Comparison",
     "Counters",
@@ -23,6 +25,7 @@ __all__ = [
     "UsageError",
     "Waits",
     "__version__",
+    "bisect",
     "compare",
     "counters",
     "diff",

@@ -249,6 +249,37 @@ class Divergence(Result):
         return _table(self._data["slices"], "weisfeiler_lehman:reals histogram:reals jumps:bool")
 
 
+class Bisection(Result):
+    """Which races change a program's answer."""
+
+    def __repr__(self) -> str:
+        return "\n".join([self._title(), f"{self._data['headline']}.", *self.findings])
+
+    @property
+    def answers(self) -> int:
+        """How many were seen."""
+        return int(self._data["answers"])
+
+    @property
+    def sites(self) -> pa.Table:
+        """`changes_answer` is null where that could not be decided."""
+        columns = (
+            "kind:text call:text function:text file:text line:int count:int changes_answer:bool shown_by:ints "
+            "tries:int undecided:text"
+        )
+        return _table(self._data["sites"], columns)
+
+    @property
+    def replays(self) -> pa.Table:
+        """Each answer, with its runs and a command that gives it."""
+        return _table(self._data["replays"], "answer:text runs:ints replay:text")
+
+    @property
+    def masked(self) -> list[str]:
+        """What varies even between full replays, and so is no part of the answer."""
+        return list(self._data["masked"])
+
+
 class Comparison(Result):
     """Which call paths got slower or faster."""
 
