@@ -1,7 +1,7 @@
 /* usage: racing_sites SEED ROUNDS all | racing_sites SEED ROUNDS either|both SITE SITE. For 3 to 8 ranks.
  *
  * Sixteen sites race, each in a way and on a rank that the seed picks; the seed 0 takes each way once. The answer holds how
- * all came out, or either of two, or whether both came out high. */
+ * all came out, or either of two, or whether both ended on an odd value. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,7 +22,8 @@ static unsigned long mix(unsigned long hash, unsigned long word) {
   return hash ^ hash >> 29;
 }
 
-static void note(int what) { outcome = mix(outcome, what); }
+/* Its lowest bit is that of what came last. */
+static void note(int what) { outcome = mix(outcome, what) << 1 | (what & 1); }
 
 static int poll_failed(void) { return note(-1), usleep(20), 1; }
 
@@ -151,7 +152,7 @@ int main(int count, char **words) {
   for (int site = 0; site < SITES; site++) answer = mix(answer, outcomes[site]);
   if (strcmp(words[3], "all") != 0) {
     unsigned long one = outcomes[atoi(words[4])], other = outcomes[atoi(words[5])];
-    answer = strcmp(words[3], "both") == 0 ? (one & other) >> 63 : mix(mix(0, one), other);
+    answer = strcmp(words[3], "both") == 0 ? one & other & 1 : mix(mix(0, one), other);
   }
   if (rank == 0) printf("answer %lu\n", answer);
   return MPI_Finalize();

@@ -83,10 +83,10 @@ KEPT int in_threads(void) {
 }
 
 KEPT int exposes_window(void) {
-  int cell = 0, is_done = 0, failures = 0;
+  int *cell, is_done = 0, failures = 0;
   MPI_Win window;
   MPI_Group all, other;
-  MPI_Win_create(&cell, sizeof cell, 1, MPI_INFO_NULL, WORLD, &window);
+  MPI_Win_allocate(sizeof *cell, 1, MPI_INFO_NULL, WORLD, &cell, &window);
   MPI_Comm_group(WORLD, &all);
   MPI_Group_incl(all, 1, &(int){!rank}, &other);
   if (rank == 0) for (MPI_Win_post(other, 0, window); MPI_Win_test(window, &is_done), !is_done; usleep(100)) failures++;
