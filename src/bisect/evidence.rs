@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 
 use super::journal::Entry;
 use super::output::Criteria;
-use crate::analysis::bisection::answers::{Answer, Mask, Masked};
+use crate::analysis::bisection::answers::{Answer, Mask, Masked, Outcome};
 use crate::analysis::bisection::{Aim, Outcomes, Sites, Trial, Trials};
 use crate::analysis::divergence::sites::Place;
 use crate::error::Result;
@@ -27,6 +27,8 @@ pub(super) struct Evidence {
     /// The index of the place of each stack that has had one.
     sites: HashMap<u64, usize>,
     outcomes: Vec<Outcomes>,
+    /// The answers before the latest still have their right numbers.
+    is_sorted: bool,
     /// The longest call of any run that came to its end, in seconds.
     pub longest_call: f64,
 }
@@ -114,8 +116,26 @@ impl Evidence {
         });
         self.outcomes.push(outcomes);
         self.answers.push(answer);
+        self.forget_own_hang();
         self.sort_answers(criteria.tolerance);
         Ok(())
+    }
+
+    /// A time-out that a full replay does not repeat may have come of our forcing some sites and not others.
+    fn forget_own_hang(&mut self) {
+        let latest = self.answers.len() - 1;
+        let Aim::Replay { of } = self.trials.all[latest].aim else { return };
+        let has_hung =
+            |run: usize| self.answers[run].as_ref().is_some_and(|own| own.outcome == Outcome::TimeOut);
+        if has_hung(of)
+            && !has_hung(latest)
+            && matches!(self.trials.all[of].aim, Aim::Cross { .. } | Aim::Explore { .. })
+        {
+            for run in [of, latest] {
+                (self.answers[run], self.trials.all[run].answer) = (None, None);
+            }
+            self.is_sorted = false;
+        }
     }
 
     /// Learns from the latest run what varies, and numbers each answer by the first run that gave it.
@@ -128,7 +148,8 @@ impl Evidence {
                 self.mask.learn([own, other], tolerance);
             }
         }
-        let first_changed = if self.mask == before { latest } else { 0 };
+        let first_changed =
+            if std::mem::replace(&mut self.is_sorted, true) && self.mask == before { latest } else { 0 };
         let masked = |run: usize| self.answers[run].as_ref().map(|answer| self.mask.apply(answer));
         let is_first_of_its = |&run: &usize| self.trials.all[run].answer == Some(run);
         let earlier = (0..first_changed).filter(is_first_of_its);

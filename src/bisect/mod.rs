@@ -103,7 +103,7 @@ impl<'a> Search<'a> {
         let (folder, seconds) = (self.journal.folder_of(run), began.elapsed().as_secs_f64());
         let course = self.course(run)?;
         let stuck_at = match (&aim, halt) {
-            (Aim::Cross { .. } | Aim::Explore { .. }, Some(Halt::Stalled)) => {
+            (Aim::Cross { .. } | Aim::Explore { .. }, Some(_)) => {
                 self.evidence.stuck_at(&course, &aim, &spared)
             }
             _ => Sites::new(),

@@ -107,7 +107,7 @@ impl JudgedSite {
     }
 }
 
-const ENTANGLED: &str = "it changes how other races come out";
+const ENTANGLED: &str = "it could not be moved alone";
 
 impl Bisection {
     pub fn of(mut facts: Facts) -> Self {
@@ -192,10 +192,10 @@ fn sentences(facts: &Facts, sites: &[JudgedSite]) -> Vec<String> {
 
 fn entangled(sites: &[JudgedSite]) -> Option<String> {
     let places = named(sites, |site| site.undecided == Some(ENTANGLED));
-    let (verb, them) = if places.len() == 1 { ("it", "it") } else { ("they", "them") };
+    let who = if places.len() == 1 { "It" } else { "They" };
     (!places.is_empty()).then(|| {
         format!(
-            "The answer changes with {}. But {verb} cannot be moved without moving other races, which may be to blame in place of {them}.",
+            "A cause lies in {}, or in the races that follow from there. {who} could not be moved without moving others.",
             listed(&places, "other site")
         )
     })
@@ -222,7 +222,7 @@ fn other_data(site: &Site, facts: &Facts) -> String {
     } else {
         "Some data, such as a timing, differs even under a full replay"
     };
-    format!("{opening}. It first does at {}. {}.", site.place.in_words(), site.first)
+    format!("{opening}. {}.", site.first)
 }
 
 fn masked(lines: &[String]) -> Option<String> {

@@ -122,7 +122,7 @@ pub(super) fn layer() -> String {
         include_str!("layer/shares.h"),
         include_str!("layer/library.h"),
         include_str!("layer/script.h"),
-        include_str!("layer/persistent.h"),
+        include_str!("layer/stand_ins.h"),
         include_str!("layer/steering.h"),
         include_str!("layer/lifetime.h"),
         &wrappers(),

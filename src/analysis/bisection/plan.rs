@@ -5,6 +5,7 @@ use super::{Aim, Sites, Trials};
 
 /// So many runs with all other sites free must keep the answer, before no further site is looked for.
 pub(super) const EXPLORATIONS: usize = 7;
+const SOLOS: usize = 3;
 /// A program in which nothing races gets so many runs to show a second answer, or something that varies.
 const RUNS_WITHOUT_RACES: usize = 8;
 
@@ -23,13 +24,22 @@ pub(crate) fn next_aim(trials: &Trials, has_noise: bool) -> Option<Aim> {
     let confirmation = cited.find(|&run| !trials.is_confirmed(run)).map(|of| Aim::Replay { of });
     let narrowing = leads.open.as_ref().map(|(_, aim)| aim.clone());
     // Narrowing comes first, since its runs may serve as witnesses too.
-    narrowing.or_else(|| swap(trials, &leads.held())).or(confirmation).or_else(|| exploration(trials, &leads))
+    narrowing.or_else(|| solo(trials, &leads)).or_else(|| swap(trials, &leads.held())).or(confirmation).or_else(|| exploration(trials, &leads))
 }
 
 fn may_have_other_answer(trials: &Trials, has_noise: bool) -> bool {
     let has_raced = trials.has_predicted_race
         || trials.pairs().any(|[one, other]| !trials.conflicts(one, other).is_empty());
     has_raced || (trials.all.len() < RUNS_WITHOUT_RACES && !(has_noise && trials.open.is_empty()))
+}
+
+/// Sites that halving cannot tell apart are freed one at a time.
+fn solo(trials: &Trials, leads: &Leads) -> Option<Aim> {
+    let base = trials.answered().min_by_key(|&run| trials.all[run].is_cut)?;
+    let all_but = |&site: &usize| &trials.open - &Sites::from([site]);
+    let tried = |held: &Sites| trials.all.iter().filter(|trial| trial.aim == Aim::Explore { base, held: held.clone() }).count();
+    let held = leads.tangled.iter().map(all_but).min_by_key(tried)?;
+    (tried(&held) < SOLOS).then_some(Aim::Explore { base, held })
 }
 
 /// The first two answers differ in the sites that are held, and in others. If those do not explain all of it, as where

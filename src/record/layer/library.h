@@ -6,6 +6,7 @@ static struct {
   __typeof__(PMPI_Start) *start;
   __typeof__(PMPI_Request_get_status) *inspect;
   __typeof__(PMPI_Request_free) *free;
+  __typeof__(PMPI_Cancel) *cancel;
 } library;
 
 static void *in_library(const char *name) {
@@ -20,6 +21,7 @@ static void find_library(void) {
   library.start = in_library("PMPI_Start");
   library.inspect = in_library("PMPI_Request_get_status");
   library.free = in_library("PMPI_Request_free");
+  library.cancel = in_library("PMPI_Cancel");
 }
 
 /* An error counts as yes, and is left to the program's own call. */
@@ -31,4 +33,14 @@ static int has_arrived(MPI_Comm comm, int from, int tag) {
 static int is_complete(MPI_Request request) {
   int is_done = 0;
   return library.inspect(request, &is_done, &(MPI_Status){0}) != MPI_SUCCESS || is_done;
+}
+
+/* Returns whether that was in time. The request stays, either way. */
+static int cancel_at_once(MPI_Request request) {
+  MPI_Status status = {0};
+  int is_done = 0, is_cancelled = 0;
+  library.cancel(&request);
+  while (library.inspect(request, &is_done, &status) == MPI_SUCCESS && !is_done) continue;
+  PMPI_Test_cancelled(&status, &is_cancelled);
+  return is_cancelled;
 }

@@ -147,6 +147,17 @@ static int may_poll_on(struct lane *lane) {
   return lane->extra_polls < LEAST_POLLS || milliseconds < LEAST_MILLISECONDS + 2 * lane->step.gap;
 }
 
+static int is_past_patience(uint64_t since) { return !script.is_strict && (int64_t)(now() - since) > script.patience; }
+
+/* A wait that lasts has been left by the rest of the run. Each further one is then more likely to be so. */
+static void release_lane(struct lane *lane) {
+  enum { LEAST_PATIENCE = 20000000 };
+  pthread_mutex_lock(&script.lock);
+  lane->has_step = 0;
+  if (script.patience > LEAST_PATIENCE) script.patience /= 4;
+  pthread_mutex_unlock(&script.lock);
+}
+
 /* `replay` finds both calls by the header, and tells the user. A debugger can stop here. */
 __attribute__((noinline)) void ranklens_departs(struct thread *thread, const struct lane *lane) {
   if (!thread->is_entered) enter(thread);

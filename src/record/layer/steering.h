@@ -22,29 +22,33 @@ struct steered {
   int from, wanted;
   int count;
   MPI_Request *requests, *shown;
+  /* For one that only posts a receive. */
+  struct receive receive;
   /* The rest is ours. */
   struct lane *lane;
-  int is_forced, must_arrive;
+  int is_forced, must_arrive, is_narrowed;
   uint64_t began;
 };
 
-/* A wait that lasts has been left by the rest of the run. Each further one is then more likely to be so. */
-static int has_lost_patience(struct steered *call) {
-  if (!call->began) call->began = now();
-  return !script.is_strict && (int64_t)(now() - call->began) > script.patience;
+static void release(struct steered *call) {
+  release_lane(call->lane);
+  call->is_forced = 0;
 }
 
-static void release(struct steered *call) {
-  enum { LEAST_PATIENCE = 20000000 };
-  pthread_mutex_lock(&script.lock);
-  call->lane->has_step = call->is_forced = 0;
-  if (script.patience > LEAST_PATIENCE) script.patience /= 4;
-  pthread_mutex_unlock(&script.lock);
+/* Returns whether any of its receives is still forced by a lenient script. */
+static int reconsider_all(struct steered *call) {
+  int is_any_forced = 0;
+  for (int i = 0; i < call->count && !script.is_strict; i++) is_any_forced |= reconsider(&call->requests[i]);
+  return is_any_forced;
+}
+
+static int has_completed(const struct steered *call, int index) {
+  return is_active(call->requests[index]) && is_complete(*acting_for(&call->requests[index]));
 }
 
 static int is_any_complete(const struct steered *call) {
   for (int i = 0; i < call->count; i++) {
-    if (is_active(call->requests[i]) && is_complete(*acting_for(&call->requests[i]))) return 1;
+    if (has_completed(call, i)) return 1;
   }
   return 0;
 }
@@ -52,9 +56,10 @@ static int is_any_complete(const struct steered *call) {
 /* Whether to go on waiting for what is forced. A call that blocks loses nothing by that while nothing else is there. */
 static int insists(struct thread *thread, struct steered *call) {
   if (!call->is_forced) return 0;
-  int is_late = has_lost_patience(call);
+  if (!call->began) call->began = now();
+  reconsider_all(call);
   if (call->manner & POLLS) thread->stream.header->waits_since = call->began;
-  if (!is_late) return 1;
+  if (!is_past_patience(call->began)) return 1;
   int may_go_on = call->manner & POLLS      ? 1
                   : call->manner & RECEIVES ? has_arrived(call->comm, call->from, call->wanted)
                                             : is_any_complete(call);
@@ -69,11 +74,12 @@ static void receive_nothing(struct steered *call) {
 }
 
 static void force_message(struct thread *thread, struct steered *call, int from, int tag) {
-  if (from == OUTCOME_CANCELLED && call->manner & POSTS_RECEIVE) receive_nothing(call);
+  if (from == OUTCOME_CANCELLED && call->manner & POSTS_RECEIVE) receive_nothing(call), call->is_narrowed = 1;
   if (!(call->must_arrive = from >= 0) || !(call->manner & RECEIVES)) return;
   int is_awaited = call->manner & POLLS || (call->manner & BLOCKS && !script.is_strict);
   while (is_awaited && !has_arrived(call->comm, from, tag) && insists(thread, call)) continue;
   if (!call->is_forced) return;
+  call->is_narrowed = call->from == MPI_ANY_SOURCE || call->wanted == MPI_ANY_TAG;
   if (call->from == MPI_ANY_SOURCE) call->from = from;
   if (call->wanted == MPI_ANY_TAG) call->wanted = tag;
 }
@@ -94,7 +100,7 @@ static void draw_message(struct thread *thread, struct steered *call) {
 }
 
 static void show_all(struct steered *call) {
-  for (int i = 0; i < call->count; i++) call->shown[i] = *acting_for(&call->requests[i]);
+  for (int i = 0; i < call->count; i++) call->shown[i] = call->requests[i];
 }
 
 static void show_none(struct steered *call) {
@@ -108,7 +114,7 @@ static int show_chosen(struct steered *call, const struct step *step) {
   for (int64_t i = 0; i < step->outcome_count; i++) {
     int64_t index = next_number(&at);
     if (index >= call->count || !is_active(call->requests[index])) return 0;
-    call->shown[index] = *acting_for(&call->requests[index]);
+    call->shown[index] = call->requests[index];
   }
   return 1;
 }
@@ -119,7 +125,7 @@ static void force_requests(struct thread *thread, struct steered *call, const st
     release(call);
   }
   for (int i = 0; i < call->count && call->manner & (POLLS | CHOOSES); i++) {
-    while (call->shown[i] != MPI_REQUEST_NULL && !is_complete(call->shown[i]) && insists(thread, call)) continue;
+    while (call->shown[i] != MPI_REQUEST_NULL && !is_complete(*acting_for(&call->requests[i])) && insists(thread, call)) continue;
   }
   if (!call->is_forced) show_all(call);
 }
@@ -140,15 +146,15 @@ static void draw_request(struct thread *thread, struct steered *call) {
   if (!has_active_request(call)) return;
   while (!is_any_complete(call)) {
     if (call->manner & POLLS) return;
+    reconsider_all(call);
   }
   shake(thread);
   int drawn = 0, complete = 0;
   for (int i = 0; i < call->count; i++) {
-    int is_candidate = is_active(call->requests[i]) && is_complete(call->shown[i]);
-    if (is_candidate && next_random(thread) % (uint64_t)++complete == 0) drawn = i;
+    if (has_completed(call, i) && next_random(thread) % (uint64_t)++complete == 0) drawn = i;
   }
   show_none(call);
-  call->shown[drawn] = *acting_for(&call->requests[drawn]);
+  call->shown[drawn] = call->requests[drawn];
 }
 
 /* Twice, since MPI resets those that it completes. */
@@ -186,6 +192,7 @@ static __attribute__((noinline)) int steer(struct thread *thread, uint64_t diges
   struct step step;
   call->shown = room_for_shown(thread, call->count);
   show_all(call);
+  reconsider_all(call);
   if (!is_empty(call)) {
     enum direction direction = direct(thread, digest, call->manner & POLLS, &call->lane, &step);
     if (direction == FAILS) return make_progress(thread), 0;
@@ -194,7 +201,9 @@ static __attribute__((noinline)) int steer(struct thread *thread, uint64_t diges
     if (draws && call->manner & RECEIVES) draw_message(thread, call);
     if (draws && call->manner & CHOOSES_ONE) draw_request(thread, call);
   }
-  for (int i = 0; i < call->count; i++) call->shown[call->count + i] = call->shown[i];
+  /* MPI would wait for ever for a receive that is forced in vain. */
+  while (!(call->manner & POLLS) && reconsider_all(call) && !(call->manner & CHOOSES && is_any_complete(call))) continue;
+  for (int i = 0; i < call->count; i++) call->shown[call->count + i] = call->shown[i] = *acting_for(&call->shown[i]);
   return 1;
 }
 
@@ -202,34 +211,41 @@ static __attribute__((noinline)) int steer(struct thread *thread, uint64_t diges
 static __attribute__((noinline)) void end_steering(struct thread *thread, const struct steered *call, const MPI_Request *made) {
   if (call->manner & POLLS) thread->stream.header->waits_since = 0;
   if (call->must_arrive) mark(MUST_ARRIVE, made);
+  if (call->is_narrowed && call->manner & POSTS_RECEIVE && !script.is_strict && made) {
+    struct kept *kept = keep_request(*made, 0, &call->receive);
+    if (kept->is_receive) kept->lane = call->lane;
+  }
   for (int i = 0; i < call->count; i++) {
-    if (call->shown[i] != call->shown[call->count + i]) *acting_for(&call->requests[i]) = call->shown[i];
+    if (call->shown[i] != call->shown[call->count + i]) end_request(&call->requests[i]);
   }
 }
 
-static int start_one(MPI_Request *request, int from, int tag) {
-  struct persistent *own = persistent_of(*request);
-  int is_wildcard = own && (own->from == MPI_ANY_SOURCE || own->wanted == MPI_ANY_TAG);
-  if (own && own->is_receive && (from == OUTCOME_CANCELLED || (from >= 0 && is_wildcard))) {
-    struct steered call = {.comm = own->comm, .from = from, .wanted = tag};
+static int start_one(MPI_Request *request, struct lane *lane, int from, int tag) {
+  struct kept *kept = kept_for(*request);
+  int is_wildcard = kept && (kept->receive.from == MPI_ANY_SOURCE || kept->receive.wanted == MPI_ANY_TAG);
+  if (kept && kept->is_receive && (from == OUTCOME_CANCELLED || (from >= 0 && is_wildcard))) {
+    struct steered call = {.comm = kept->receive.comm, .from = from, .wanted = tag};
     if (from == OUTCOME_CANCELLED) receive_nothing(&call);
-    return library.receive(own->buffer, own->count, own->type, call.from, call.wanted, call.comm, &own->stand_in);
+    kept->lane = script.is_strict ? NULL : lane;
+    kept->asked_since = 0;
+    return post_stand_in(kept, call.from, call.wanted, call.comm);
   }
   int result = library.start(request);
-  if (own && own->handle != *request) {
-    drop_persistent(own);
-    add_persistent((struct persistent){.handle = *request});
+  if (kept && kept->handle != *request) {
+    drop_kept(kept);
+    keep_request(*request, 1, NULL);
   }
   return result;
 }
 
 static __attribute__((noinline)) int start_steered(struct thread *thread, uint64_t digest, int count, MPI_Request *requests) {
   struct step step;
-  int is_forced = direct(thread, digest, 0, &(struct lane *){NULL}, &step) == FOLLOWS && step.outcome_count == 2 * count;
+  struct lane *lane;
+  int is_forced = direct(thread, digest, 0, &lane, &step) == FOLLOWS && step.outcome_count == 2 * count;
   int result = MPI_SUCCESS;
   for (int i = 0; i < count && result == MPI_SUCCESS; i++) {
     int from = is_forced ? (int)next_number(&step.outcomes) : OUTCOME_UNKNOWN;
-    result = start_one(&requests[i], from, is_forced ? (int)next_number(&step.outcomes) : 0);
+    result = start_one(&requests[i], lane, from, is_forced ? (int)next_number(&step.outcomes) : 0);
     mark(STARTED, &requests[i]);
     if (from >= 0) mark(MUST_ARRIVE, &requests[i]);
   }

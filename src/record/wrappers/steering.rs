@@ -6,6 +6,8 @@ use super::body::{request_count, requests};
 use crate::model::{Effect, Signature};
 use crate::read::recording::turns::digest_of_name;
 
+const RECEIVE: &str = "{(void *)recvbuf, recvcount, recvtype, from, wanted, comm}";
+
 /// An expression for the result of the call, in a replay or not.
 pub(super) fn result(function: &Signature, real: &str) -> String {
     format!("script.is_loaded ? ({{ {}; }}) : {real}", steps(function, real))
@@ -23,7 +25,7 @@ fn steps(function: &Signature, real: &str) -> String {
             "expect(thread, {digest});
             !cancelled ? {real} : has_mark(MUST_ARRIVE, *cancelled) ? MPI_SUCCESS : real(acting_for(cancelled))"
         ),
-        Effect::Free => format!("expect(thread, {digest}); drop_persistent(persistent_of(*requests)); {real}"),
+        Effect::Free => format!("expect(thread, {digest}); drop_kept(kept_for(*requests)); {real}"),
         _ if has_outcome(function) => steered(function, &digest),
         _ => format!("expect(thread, {digest}); {real}"),
     }
@@ -43,12 +45,13 @@ fn digest(function: &Signature) -> String {
     own.fold(name, |digest, (_, envelope)| format!("with_envelope({digest}, {envelope})"))
 }
 
-fn keep_persistent(function: &Signature) -> &'static str {
-    if function.has("from") {
-        "add_persistent_receive(*request, recvbuf, recvcount, recvtype, from, wanted, comm)"
-    } else {
-        "add_persistent((struct persistent){.handle = *request})"
-    }
+fn keep_persistent(function: &Signature) -> String {
+    let receive = if function.has("from") { format!("&(struct receive){RECEIVE}") } else { "NULL".into() };
+    format!("keep_request(*request, 1, {receive})")
+}
+
+fn posts_receive(function: &Signature) -> bool {
+    function.has("from") && function.has("request") && !function.has("to")
 }
 
 fn steered(function: &Signature, digest: &str) -> String {
@@ -59,6 +62,7 @@ fn steered(function: &Signature, digest: &str) -> String {
     fields.extend(
         requests(function).map(|own| format!(", .count = {}, .requests = {own}", request_count(function))),
     );
+    fields.extend(posts_receive(function).then(|| format!(", .receive = {RECEIVE}")));
     let argument = |parameter: &'_ String| match parameter.as_str() {
         "comm" | "from" | "wanted" if function.has("from") => format!("call.{parameter}"),
         "requests" => "call.shown".into(),
@@ -100,7 +104,7 @@ fn manner(function: &Signature) -> String {
         ("CHOOSES_ONE", chooses && !function.has("done")),
         ("EMPTY_IF_INACTIVE", polls && chooses),
         ("EMPTY_IF_NULL", polls && is_single),
-        ("POSTS_RECEIVE", only_receives && function.has("request")),
+        ("POSTS_RECEIVE", posts_receive(function)),
     ];
     all.into_iter().filter(|&(_, holds)| holds).map(|(name, _)| name).join(" | ")
 }
