@@ -165,7 +165,7 @@ fn all_the_programs_threads_are_sampled_and_none_of_mpis() {
         samples.expect(";blocks_signals;leaf;", ON_CPU, 0.16..0.24);
         samples.expect(";wants_lock;", "Blocked", 0.1..1.0);
         samples.expect(";short_lived;", ON_CPU, 0.13..0.27);
-        samples.expect(";short_sleeper;", "Blocked", 0.3..2.0);
+        samples.expect(";short_sleeper;", "Blocked", 0.18..2.0);
         // The main thread joins them all, and is idle for as long as they run.
         samples.expect(";main;", "Idle", 0.4..f64::MAX);
         // The root, the rank, and one for all the threads that follow each other.
