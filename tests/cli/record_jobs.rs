@@ -261,7 +261,8 @@ fn symbols_that_are_damaged_or_missing_are_reported() {
     bench.shell("ranklens summary --strict bare").fails_with(1, "missing-symbols");
     assert_eq!(bench.shell("ranklens dump bare").ok(), bench.shell("ranklens dump run").ok());
     bench.shell("ranklens compare run bare").ok();
-    assert!(bench.shell("rm app; ranklens summary bare").err.contains("it has changed or is out of reach"));
+    bench.shell("rm app").ok();
+    assert!(bench.json("summary bare")["problems"].to_string().contains("it has changed or is out of reach"));
     bench.shell("ranklens compare run bare").fails_with(1, "would seem a change in the program");
     bench.shell("ranklens diff --check run bare").ok();
 }
