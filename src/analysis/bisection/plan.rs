@@ -24,7 +24,11 @@ pub(crate) fn next_aim(trials: &Trials, has_noise: bool) -> Option<Aim> {
     let confirmation = cited.find(|&run| !trials.is_confirmed(run)).map(|of| Aim::Replay { of });
     let narrowing = leads.open.as_ref().map(|(_, aim)| aim.clone());
     // Narrowing comes first, since its runs may serve as witnesses too.
-    narrowing.or_else(|| solo(trials, &leads)).or_else(|| swap(trials, &leads.held())).or(confirmation).or_else(|| exploration(trials, &leads))
+    narrowing
+        .or_else(|| solo(trials, &leads))
+        .or_else(|| swap(trials, &leads.held()))
+        .or(confirmation)
+        .or_else(|| exploration(trials, &leads))
 }
 
 fn may_have_other_answer(trials: &Trials, has_noise: bool) -> bool {
@@ -37,12 +41,14 @@ fn may_have_other_answer(trials: &Trials, has_noise: bool) -> bool {
 fn solo(trials: &Trials, leads: &Leads) -> Option<Aim> {
     let base = trials.answered().min_by_key(|&run| trials.all[run].is_cut)?;
     let all_but = |&site: &usize| &trials.open - &Sites::from([site]);
-    let tried = |held: &Sites| trials.all.iter().filter(|trial| trial.aim == Aim::Explore { base, held: held.clone() }).count();
+    let tried = |held: &Sites| {
+        trials.all.iter().filter(|trial| trial.aim == Aim::Explore { base, held: held.clone() }).count()
+    };
     let held = leads.tangled.iter().map(all_but).min_by_key(tried)?;
     (tried(&held) < SOLOS).then_some(Aim::Explore { base, held })
 }
 
-/// The first two answers differ in the sites that are held, and in others. If those do not explain all of it, as where
+/// The first two answers differ in the first site that is held, and in others. If it does not explain all of it, as where
 /// two sites matter only together, one of these runs shows that.
 fn swap(trials: &Trials, held: &Sites) -> Option<Aim> {
     let [one, other] = trials.pairs().find(|&pair| trials.differ(pair))?;
@@ -58,7 +64,7 @@ fn swap(trials: &Trials, held: &Sites) -> Option<Aim> {
     };
     let missing = [[one, other], [other, one]].into_iter().filter(|&[base, donor]| !is_made(base, donor));
     let mut aims = missing.map(|[base, donor]| Aim::Cross { base, donor, taken: taken.clone() });
-    aims.find(|aim| !taken.is_empty() && !was_tried(trials, aim))
+    aims.find(|aim| taken.len() == 1 && !was_tried(trials, aim))
 }
 
 /// How many runs held just these sites, and had an answer.

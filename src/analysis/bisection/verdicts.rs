@@ -41,12 +41,12 @@ pub(crate) fn verdicts(trials: &Trials, is_finished: bool) -> BTreeMap<usize, Ve
         (_, Some(lead)) if are_others_cleared && leads.open.is_none() => changes(lead),
         _ if leads.tangled.contains(&site) => Verdict::Entangled,
         _ if held.contains(&site) || in_doubt.contains(&site) => Verdict::Untried,
-        _ => harmless(trials, site, is_finished),
+        _ => harmless(trials, site, &held, is_finished),
     };
     trials.open.iter().map(|&site| (site, verdict(site))).collect()
 }
 
-fn harmless(trials: &Trials, site: usize, is_finished: bool) -> Verdict {
+fn harmless(trials: &Trials, site: usize, held: &Sites, is_finished: bool) -> Verdict {
     let came_otherwise = |&run: &usize| {
         let trial = &trials.all[run];
         let first_alike = trials.answered().find(|&other| trials.all[other].answer == trial.answer);
@@ -56,7 +56,12 @@ fn harmless(trials: &Trials, site: usize, is_finished: bool) -> Verdict {
     let was_free = |&run: &usize| matches!(trials.all[run].aim, Aim::Shake | Aim::Explore { .. });
     let all = Sites::from_iter(trials.answered().filter(came_otherwise));
     let tries = all.iter().filter(|run| was_free(run)).count();
-    if tries >= LEAST_TRIES || (is_finished && !all.is_empty()) {
+    // While a cause may still be at large, earlier runs may all have lacked what this site matters with.
+    let is_latest = |&&run: &&usize| match &trials.all[run].aim {
+        Aim::Explore { held: then, .. } => then == held,
+        aim => *aim == Aim::Shake && trials.answer_count() < 2,
+    };
+    if all.iter().filter(is_latest).count() >= LEAST_TRIES || (is_finished && !all.is_empty()) {
         Verdict::Harmless { tries: tries.max(1) }
     } else {
         Verdict::Untried
