@@ -110,6 +110,8 @@ impl Evidence {
         let number = answer.as_ref().map(|_| self.answers.len());
         self.trials.all.push(Trial {
             aim: entry.aim.clone(),
+            has_departed: entry.failure.is_some(),
+            near: BTreeSet::new(),
             answer: number,
             is_cut: outcomes.is_cut,
             conflicts,
@@ -161,6 +163,11 @@ impl Evidence {
                 .find(|(_, other)| own.contrast(other, tolerance).is_none())
                 .map(|&(first, _)| first);
             self.trials.all[run].answer = same.or(Some(run));
+            let is_near = |&other: &usize| {
+                self.trials.all[other].answer != self.trials.all[run].answer
+                    && masked(other).is_some_and(|other| own.contrast(&other, tolerance).is_none())
+            };
+            self.trials.all[run].near = (0..run).filter(|_| tolerance > 0.0).filter(is_near).collect();
             known.extend(same.is_none().then_some((run, own)));
         }
     }

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::output::Criteria;
+use super::output::{Criteria, ERRORS, own_files};
 use crate::analysis::bisection::answers::Outcome;
 use crate::analysis::bisection::{Aim, Sites};
 use crate::error::{Error, Result};
 use crate::folders::entries;
-use crate::read::recording::folder::{RUN_PREFIX, is_place};
+use crate::read::recording::folder::{RUN_PREFIX, is_place, places};
+use crate::record;
 use crate::write::{FileTarget, FolderTarget};
 
 const NAME: &str = "bisect.json";
@@ -145,10 +146,12 @@ fn folder_of(folder: &Path, run: usize) -> PathBuf {
     folder.join(format!("{RUN_PREFIX}{}", run + 1))
 }
 
+/// Only of a run that a search has begun, and only what that has written.
 fn remove(folder: &Path) -> Result<()> {
-    if folder.exists() {
-        fs::remove_dir_all(folder).map_err(|error| Error::from(error).naming(folder))
-    } else {
-        Ok(())
+    if folder.join(ERRORS).exists() {
+        let mut files = record::our_files(folder).into_iter().chain(own_files(folder));
+        files.try_for_each(fs::remove_file).map_err(|error| Error::from(error).naming(folder))?;
+        places(folder).iter().rev().for_each(|place| _ = fs::remove_dir(place));
     }
+    Ok(())
 }

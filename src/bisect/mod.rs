@@ -96,6 +96,7 @@ impl<'a> Search<'a> {
     pub fn step(&mut self, relay: &mut Relay, seed: u64) -> Result<Option<String>> {
         let Some((aim, spared)) = self.next() else { return Ok(None) };
         let (run, began) = (self.run_count(), Instant::now());
+        let stamps = self.request.criteria.stamps();
         let (ending, halt) = self.launch(run, &aim, &spared, relay, seed)?;
         if relay.stopped_by().is_some() {
             return self.journal.drop_unfinished().map(|()| None);
@@ -110,6 +111,7 @@ impl<'a> Search<'a> {
         };
         let failure = self.failure(&aim, &folder, halt)?;
         let outcome = if failure.is_none() && stuck_at.is_empty() {
+            self.request.criteria.keep_files(&folder, &stamps)?;
             self.outcome(&folder, &course, ending, halt)?
         } else {
             None
@@ -154,8 +156,9 @@ impl<'a> Search<'a> {
     }
 
     fn scripts(&self, aim: &Aim, spared: &Sites) -> Result<Scripts> {
-        // A script may do anything with what the ranks print.
-        let keeps_output_apart = record::is_launcher(&self.request.command[0]);
+        // A script may do anything with what the ranks print, and a launcher may make files of it.
+        let keeps_output_apart =
+            record::is_launcher(&self.request.command[0]) && self.request.criteria.files.is_empty();
         if let Aim::Replay { of } = *aim {
             return Ok(Scripts { keeps_output_apart, ..Scripts::strict(&self.course(of)?) });
         }
@@ -220,7 +223,6 @@ impl<'a> Search<'a> {
         halt: Option<Halt>,
     ) -> Result<Option<Outcome>> {
         let criteria = &self.request.criteria;
-        criteria.keep_files(folder)?;
         match (ending, &criteria.judge) {
             _ if halt.is_some() => Ok(Some(Outcome::TimeOut)),
             (Ending::Status(1..), _) if course.is_cut() => Ok(Some(Outcome::Crash)),

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -17,10 +18,14 @@ use crate::read::recording::folder::OUTPUT_SUFFIX;
 /// What the command itself printed.
 pub(super) const OUTPUT: &str = "output.txt";
 pub(super) const ERRORS: &str = "errors.txt";
+const COPY_PREFIX: &str = "file-";
 /// All runs' texts are held in memory, so none may have more bytes of lines that count.
 const LONGEST_TEXT: usize = 8 << 20;
 /// As in `git bisect run`.
 const CANNOT_JUDGE: i32 = 125;
+
+/// Changes whenever a file is written: its inode, and the time of its last change.
+pub(super) type Stamp = (u64, i64, i64);
 
 /// What counts as the answer.
 #[derive(Default)]
@@ -35,7 +40,17 @@ pub(crate) struct Criteria {
 }
 
 fn copy_of(folder: &Path, index: usize) -> PathBuf {
-    folder.join(format!("file-{}", index + 1))
+    folder.join(format!("{COPY_PREFIX}{}", index + 1))
+}
+
+/// What a run's folder has beside its recording.
+pub(super) fn own_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let copies = entries(folder).filter(|file| {
+        let number = file.file_name().and_then(|name| name.to_str()?.strip_prefix(COPY_PREFIX));
+        number.is_some_and(|number| number.parse::<usize>().is_ok())
+    });
+    let printed = printed(folder).into_iter().map(|(_, file, _)| file);
+    printed.chain(copies).chain([folder.join(ERRORS)]).filter(|file| file.exists())
 }
 
 /// What the command printed, and then each rank, with the names that the user gets to see.
@@ -51,10 +66,19 @@ fn printed(folder: &Path) -> Vec<(String, PathBuf, Order)> {
 }
 
 impl Criteria {
-    /// Keeps the files as the run has left them.
-    pub(super) fn keep_files(&self, folder: &Path) -> Result<()> {
-        for (index, file) in self.files.iter().enumerate().filter(|(_, file)| file.exists()) {
-            fs::copy(file, copy_of(folder, index)).map_err(|error| Error::input(file.display(), error))?;
+    pub(super) fn stamps(&self) -> Vec<Option<Stamp>> {
+        let stamp =
+            |file: &PathBuf| file.metadata().ok().map(|own| (own.ino(), own.ctime(), own.ctime_nsec()));
+        self.files.iter().map(stamp).collect()
+    }
+
+    /// Keeps the files that the run has written. Any other is left from an earlier run.
+    pub(super) fn keep_files(&self, folder: &Path, before: &[Option<Stamp>]) -> Result<()> {
+        for (index, (file, stamp)) in self.files.iter().zip(self.stamps()).enumerate() {
+            if stamp.is_some() && stamp != before[index] {
+                fs::copy(file, copy_of(folder, index))
+                    .map_err(|error| Error::input(file.display(), error))?;
+            }
         }
         Ok(())
     }
@@ -98,7 +122,7 @@ impl Criteria {
 
     fn lines(&self, file: &Path, order: Order) -> io::Result<Vec<String>> {
         if !file.exists() {
-            return Ok(vec!["(no such file)".into()]);
+            return Ok(vec!["(not written)".into()]);
         } else if order == Order::Fixed && is_binary(file)? {
             return Ok(vec![digest(file)?]);
         }

@@ -18,6 +18,7 @@ use crate::findings::bisection::{AnswerSeen, Bisection, Facts, Suspect};
 use crate::findings::divergence::diff;
 use crate::findings::races::find_races;
 use crate::model::Run;
+use crate::read::recording::course::RankCourse;
 
 /// The first runs tell which sites race. A spin comes out otherwise in every run, and is no race.
 const PREDICTING_RUNS: usize = 4;
@@ -153,7 +154,11 @@ impl Search<'_> {
                 format!("run {} gave \"{first}\", and run {} \"{second}\"", one + 1, other + 1)
             })
         };
+        let had_open_wildcards = |[run, _]: [usize; 2]| {
+            self.course(run).map(|course| course.ranks.iter().any(RankCourse::has_unanswered_wildcard))
+        };
         Ok(Bisection::of(Facts {
+            had_open_wildcards: unrepeatable.map(had_open_wildcards).transpose()?.unwrap_or(false),
             runs: entries.len(),
             is_finished: self.is_finished(),
             answers: self.answers(),

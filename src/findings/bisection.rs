@@ -39,6 +39,8 @@ pub(crate) struct Facts {
     pub masked: Vec<String>,
     /// How a run came out otherwise than one whose races came out alike.
     pub unrepeatable: Option<String>,
+    /// The earlier of them ended with wildcard receives whose senders are unknown, and could not be forced.
+    pub had_open_wildcards: bool,
     /// Where data first differs between two such runs.
     pub data: Option<Site>,
     pub caveats: Vec<String>,
@@ -147,6 +149,10 @@ fn headline(facts: &Facts, sites: &[JudgedSite]) -> String {
     let guilty = named(sites, |site| site.changes_answer == Some(true));
     let runs = counted(facts.runs as u64, "run");
     match facts.answers.len() {
+        _ if facts.had_open_wildcards => {
+            "A run that ended early did not repeat, perhaps through a wildcard receive that was still open"
+                .into()
+        }
         _ if facts.unrepeatable.is_some() => {
             "Something other than a message race changes what the program does".into()
         }
@@ -176,7 +182,7 @@ fn sentences(facts: &Facts, sites: &[JudgedSite]) -> Vec<String> {
         facts
             .unrepeatable
             .as_ref()
-            .map(|how| format!("With every message race forced as in an earlier run, {how}.")),
+            .map(|how| format!("With every recorded message race forced as in an earlier run, {how}.")),
     );
     all.extend(entangled(sites));
     all.extend(harmless(sites));
@@ -229,7 +235,7 @@ fn masked(lines: &[String]) -> Option<String> {
     let quoted = Vec::from_iter(lines.iter().map(|line| format!("\"{}\"", cut(line))));
     (!lines.is_empty()).then(|| {
         format!(
-            "Even between full replays this varies, and so was masked: {}. If the answer is among it, no message race is its cause.",
+            "Even between full replays this varies, and so was masked: {}. If the answer is among it, something other than a message race changes it, and what a race adds cannot be seen.",
             listed(&quoted, "other line")
         )
     })

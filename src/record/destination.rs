@@ -114,7 +114,7 @@ fn is_ours(file: &PathBuf) -> bool {
     is_read && has_our_start
 }
 
-fn our_files(folder: &Path) -> Vec<PathBuf> {
+pub(crate) fn our_files(folder: &Path) -> Vec<PathBuf> {
     named_as_ours(folder).into_iter().filter(is_ours).collect()
 }
 

@@ -17,7 +17,7 @@ mod wrappers;
 
 pub(crate) use build::Recorder;
 pub(crate) use completion::{complete, take_excuse};
-pub(crate) use destination::{Closed, Destination, SET_ASIDE, tidy};
+pub(crate) use destination::{Closed, Destination, SET_ASIDE, our_files, tidy};
 pub(crate) use events::Event;
 pub(crate) use launch::{Ending, Launch, Relay, Sampler};
 pub(crate) use library::is_launcher;

@@ -1,6 +1,5 @@
 //! Ends a job whose ranks all wait for each other, or that takes too long.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -41,44 +40,60 @@ fn waits(place: &Path, limits: Limits) -> Option<Vec<u64>> {
         header.waits_since != 0
             && header.failure == 0
             && host.as_encoded_bytes().starts_with(header.host.as_bytes())
-            && !(limits.spares_own_hang && header.is_past_script)
     };
     let headers: Vec<Header> =
         event_files(place).map(|file| Header::of_file(&file).filter(is_waiting)).collect::<Option<_>>()?;
     let has_all =
         headers.iter().map(|header| header.rank).unique().count() == headers.first()?.ranks as usize;
-    let has_ended = headers.iter().all(Header::has_ended);
-    (has_all && !has_ended).then(|| headers.iter().map(|header| header.waits_since).collect())
+    let is_done = |header: &Header| header.has_ended() || (limits.spares_own_hang && header.is_past_script);
+    (has_all && !headers.iter().all(is_done))
+        .then(|| headers.iter().map(|header| header.waits_since).collect())
 }
 
-/// All processes that we have started, and that those have.
-fn descendants() -> Vec<Pid> {
+#[derive(Clone, Copy)]
+struct Process {
+    id: i32,
+    /// As by a debugger.
+    is_stopped: bool,
+}
+
+/// The processes that we have started, and that those have, but for the `strangers` and theirs.
+fn descendants(strangers: &[Process]) -> Vec<Process> {
     let with_parent = |folder: std::path::PathBuf| {
         let status = fs::read_to_string(folder.join("stat")).ok()?;
-        let (id, after_name) = (status.split(' ').next()?, status.rsplit_once(") ")?.1);
-        Some((after_name.split(' ').nth(1)?.parse::<i32>().ok()?, id.parse::<i32>().ok()?))
+        let id = status.split(' ').next()?.parse().ok()?;
+        let (state, parent) = status.rsplit_once(") ")?.1.split(' ').next_tuple()?;
+        Some((parent.parse::<i32>().ok()?, Process { id, is_stopped: matches!(state, "t" | "T") }))
     };
-    let children = entries(Path::new("/proc")).filter_map(with_parent).into_group_map();
-    let (mut found, mut open) = (BTreeSet::new(), vec![getpid().as_raw_pid()]);
+    let mut children = entries(Path::new("/proc")).filter_map(with_parent).into_group_map();
+    let (mut found, mut open) = (Vec::new(), vec![getpid().as_raw_pid()]);
     while let Some(parent) = open.pop() {
-        open.extend(children.get(&parent).into_iter().flatten().filter(|&&child| found.insert(child)));
+        let own = children.remove(&parent).into_iter().flatten();
+        for child in own.filter(|child| strangers.iter().all(|stranger| stranger.id != child.id)) {
+            open.push(child.id);
+            found.push(child);
+        }
     }
-    found.into_iter().filter_map(Pid::from_raw).collect()
+    found
 }
 
-fn end_job(ended: &Receiver<()>) {
-    let signal_all = |signal| descendants().into_iter().for_each(|process| _ = kill_process(process, signal));
+fn end_job(strangers: &[Process], ended: &Receiver<()>) {
+    let signal_all = |signal| {
+        let all = descendants(strangers).into_iter().filter_map(|process| Pid::from_raw(process.id));
+        all.for_each(|process| _ = kill_process(process, signal));
+    };
     signal_all(Signal::TERM);
     if ended.recv_timeout(GRACE) == Err(RecvTimeoutError::Timeout) {
         signal_all(Signal::KILL);
     }
 }
 
-fn watch(place: &Path, limits: Limits, ended: &Receiver<()>) -> Option<Halt> {
+fn watch(place: &Path, limits: Limits, strangers: &[Process], ended: &Receiver<()>) -> Option<Halt> {
     let (began, mut last) = (Instant::now(), (None, Instant::now()));
     while ended.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
         let waits = limits.stall.and_then(|_| waits(place, limits));
-        if waits.is_none() || waits != last.0 {
+        let is_debugged = || descendants(strangers).iter().any(|process| process.is_stopped);
+        if waits.is_none() || waits != last.0 || is_debugged() {
             last = (waits, Instant::now());
         }
         let has_passed =
@@ -92,11 +107,14 @@ fn watch(place: &Path, limits: Limits, ended: &Receiver<()>) -> Option<Halt> {
     None
 }
 
-/// Does `work`, which waits for the job that is recorded in `place`. That must be all that this process has started.
+/// Does `work`, which waits for the job that is recorded in `place`.
 pub(crate) fn within_limits<T>(place: &Path, limits: Limits, work: impl FnOnce() -> T) -> (T, Option<Halt>) {
     let (working, ended) = mpsc::channel();
+    // A shell that has become ranklens may have had children.
+    let strangers = &descendants(&[]);
     thread::scope(|scope| {
-        let watcher = scope.spawn(move || watch(place, limits, &ended).inspect(|_| end_job(&ended)));
+        let watcher = scope
+            .spawn(move || watch(place, limits, strangers, &ended).inspect(|_| end_job(strangers, &ended)));
         let result = work();
         drop(working);
         (result, watcher.join().expect("the watcher does not panic"))

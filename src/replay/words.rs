@@ -55,6 +55,7 @@ pub(crate) fn caveats(course: &Course, has_all_ranks: bool) -> Vec<String> {
             Unforced::SharedPointer => "the order at a file's shared pointer",
             Unforced::Unfollowed => "spawned jobs, connections and partitioned messages",
             Unforced::CancelledSend => "that a send is cancelled in time",
+            Unforced::Unanswered => "the wildcard receives that were still open when the recording ended",
         };
         format!("a replay cannot force {what}, on {}", rank_list(&ranks))
     };

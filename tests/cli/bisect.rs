@@ -153,6 +153,34 @@ fn a_search_that_stops_early_guesses_nothing_and_can_go_on() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
+fn a_receive_that_ends_the_job_is_blamed() {
+    let (_, found) = search("", "long");
+    assert_eq!(with(&found, json!(true)), "truncates", "{found:#}");
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn changes_within_the_tolerance_convict_no_site() {
+    let (_, found) = search("--tolerance 0.1 --runs 25", "sum");
+    assert_eq!(with(&found, json!(true)), "", "{found:#}");
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_file_from_an_earlier_run_is_no_answer_and_the_users_files_stay() {
+    let (bench, found) = search("--file result", "rare");
+    assert_decisive(&found);
+    assert!(items(&found["replays"], "answer").contains(&&json!("(not written)")), "{found:#}");
+    bench.shell("echo mine > search/run-2/notes").ok();
+    run(&bench, "--force --runs 2", OPEN_MPI, 3, "sh -c './app plain | cat >> piped'").ok();
+    assert_eq!(
+        bench.shell("cat search/run-2/notes; wc -l < piped; ls search").ok(),
+        "mine\n2\nbisect.json\nrun-1\nrun-2\n"
+    );
+}
+
+#[test]
 fn a_folder_with_other_runs_is_left_alone() {
     let bench = Bench::new();
     bench

@@ -131,3 +131,23 @@ fn what_is_no_recording_of_version_2_is_refused() {
         ranklens_on(&format!("replay {run} --"), "true").fails_with(1, cause);
     }
 }
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_receive_that_was_open_at_a_crash_is_named_and_hangs_no_replay() {
+    let bench = Bench::new();
+    bench.compile(OPEN_MPI, SOURCE).record("", OPEN_MPI, 3, "./app open 2");
+    let again = replay(&bench, "run", OPEN_MPI, 3, "./app open 1");
+    assert!(again.err.contains("wildcard receives that were still open"), "{again:?}");
+    again.fails_with(1, "rank 0 at MPI_Recv in dies_with_open_receive");
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_generalized_request_is_queried_no_more_often() {
+    let bench = Bench::new();
+    for mpi in BOTH {
+        bench.compile(mpi, SOURCE).record("", mpi, 1, "./app queries").ok();
+        replay(&bench, "run", mpi, 1, "./app queries").ok();
+    }
+}

@@ -95,6 +95,36 @@ KEPT int exposes_window(void) {
   return failures;
 }
 
+/* Rank 2's message is too long for the first receive, which then ends the job. */
+KEPT void truncates(void) {
+  int cells[2] = {0};
+  if (rank) MPI_Send(cells, rank, MPI_INT, 0, 7, WORLD);
+  for (int room = 1; room < 3 && !rank; room++) usleep(2000), MPI_Recv(cells, room, MPI_INT, MPI_ANY_SOURCE, 7, WORLD, MPI_STATUS_IGNORE);
+}
+
+/* Dies before it learns what the first receive got. The rank in the word is early. */
+KEPT void dies_with_open_receive(void) {
+  int cells[2];
+  MPI_Request request;
+  if (rank) usleep(atoi(word) == rank ? 0 : 200000), MPI_Send(&rank, 1, MPI_INT, 0, 8, WORLD);
+  if (!rank) MPI_Irecv(cells, 1, MPI_INT, MPI_ANY_SOURCE, 8, WORLD, &request);
+  if (!rank) MPI_Recv(cells + 1, 1, MPI_INT, MPI_ANY_SOURCE, 8, WORLD, MPI_STATUS_IGNORE), raise(SIGSEGV);
+}
+
+static int queries;
+static int on_query(void *state, MPI_Status *status) { return queries++, MPI_Status_set_cancelled(status, 0); }
+static int on_free(void *state) { return MPI_SUCCESS; }
+static int on_cancel(void *state, int is_complete) { return MPI_SUCCESS; }
+
+KEPT int counts_queries(void) {
+  MPI_Request request;
+  int is_done = 0;
+  MPI_Grequest_start(on_query, on_free, on_cancel, NULL, &request);
+  MPI_Grequest_complete(request);
+  while (!is_done) MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+  return queries;
+}
+
 static long nanoseconds(void) {
   struct timespec time;
   clock_gettime(CLOCK_REALTIME, &time);
@@ -110,7 +140,11 @@ int main(int count, char **words) {
   if (IS("poll")) poll_for_a_while();
   if (IS("threads")) result = in_threads();
   if (IS("window")) result = exposes_window();
-  int first = IS("order") || IS("poll") || IS("threads") || IS("window") ? result : (harmless(), decisive());
+  if (IS("long")) truncates();
+  if (IS("open")) dies_with_open_receive();
+  if (IS("queries")) return counts_queries() != 1 || MPI_Finalize();
+  if (IS("sum")) return result = harmless() + decisive(), rank || printf("%g\n", 0.06 * (result - 2)), MPI_Finalize();
+  int first = IS("long") || IS("order") || IS("poll") || IS("threads") || IS("window") ? result : (harmless(), decisive());
   if (IS("crash") && first == 2) raise(SIGSEGV);
   if (IS("mended") && first == 2) puts("survived");
   if (IS("hang") && first == 2) MPI_Recv(&result, 1, MPI_INT, 1, 99, WORLD, MPI_STATUS_IGNORE);
@@ -120,6 +154,7 @@ int main(int count, char **words) {
   if (IS("lines") && rank == 0) printf("got %d\ngot %d\n", first, 3 - first);
   if (IS("who")) MPI_Bcast(&first, 1, MPI_INT, 0, WORLD), first == rank && puts("I won");
   if (IS("file") && rank == 0) fprintf(fopen("result", "w"), "%.17g\n", 1 + first * 1e-14);
+  if (IS("rare") && first == 1) fputs("converged\n", fopen("result", "w"));
   if (IS("lines") || IS("who") || IS("file")) first = 0;
   if (rank == 0) printf("first %d after %ld ns\n", first, IS("timed") ? nanoseconds() : 0);
   return MPI_Finalize();

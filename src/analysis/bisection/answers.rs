@@ -63,8 +63,10 @@ pub(crate) struct Mask {
     numbers: BTreeMap<String, BTreeSet<usize>>,
     /// The shapes of lines that come more often in one run.
     shapes: BTreeSet<String>,
-    /// The first words of lines whose words vary.
+    /// How the shapes of lines begin whose further words vary.
     starts: BTreeSet<String>,
+    /// Shapes that begin so, and that both runs had.
+    steady: BTreeSet<String>,
     /// The texts whose order does.
     orders: BTreeSet<String>,
     /// For each shape that is masked in part or in whole, a line.
@@ -96,10 +98,6 @@ impl<'a> Line<'a> {
         // Columns are padded to the widths of their numbers.
         let shape = NUMBER.replace_all(&text.replace(GAP, ""), take).split_whitespace().join(" ");
         Self { shape, numbers, text }
-    }
-
-    fn start(&self) -> &str {
-        self.shape.split(' ').next().unwrap_or_default()
     }
 
     /// A long line keeps its start, and the first number in which it differs from the other.
@@ -194,14 +192,24 @@ impl<'a> Masked<'a> {
     }
 }
 
+/// The words with which both begin, each with a space after it.
+fn common_start(shape: &str, other: &str) -> String {
+    let common = shape.split(' ').zip(other.split(' ')).take_while(|(own, other)| own == other);
+    common.flat_map(|(word, _)| [word, " "]).collect()
+}
+
 impl Mask {
+    fn start_of(&self, shape: &str) -> Option<&String> {
+        self.starts.iter().find(|&start| shape.starts_with(start)).filter(|_| !self.steady.contains(shape))
+    }
+
     pub fn apply<'a>(&self, answer: &'a Answer) -> Masked<'a> {
         let unmasked = |text: &'a String| {
             let mut line = Line::of(text);
             for &place in self.numbers.get(&line.shape).into_iter().flatten() {
                 line.numbers[place] = Number { value: 0.0, text: "".into() };
             }
-            let is_masked = self.shapes.contains(&line.shape) || self.starts.contains(line.start());
+            let is_masked = self.shapes.contains(&line.shape) || self.start_of(&line.shape).is_some();
             (!is_masked && !line.shape.is_empty()).then_some(line)
         };
         let (mut texts, mut printed) = (BTreeMap::new(), Vec::new());
@@ -233,10 +241,12 @@ impl Mask {
             let own = side.texts.values().filter(|(order, _)| *order != Order::OfRank);
             own.flat_map(|(_, [lines, _])| lines).into_group_map_by(|line| line.shape.as_str())
         });
-        for shape in by_shape.iter().flat_map(|side| side.keys()).unique() {
+        let shapes = by_shape.each_ref().map(|side| BTreeSet::from_iter(side.keys().copied()));
+        for shape in shapes[0].union(&shapes[1]) {
             let lines = by_shape.each_ref().map(|side| side.get(shape).map_or(&[][..], Vec::as_slice));
             self.learn_from_lines(lines, tolerance);
         }
+        self.learn_starts(&shapes);
         loop {
             let masked = twins.map(|twin| self.apply(twin));
             let Some(Contrast::Order { name, .. }) = masked[0].contrast(&masked[1], tolerance) else {
@@ -244,6 +254,18 @@ impl Mask {
             };
             self.orders.insert(name.into());
         }
+    }
+
+    /// A shape that only one run has may be the other's with other words at its end, such as the name of a scratch file.
+    fn learn_starts(&mut self, [own, other]: &[BTreeSet<&str>; 2]) {
+        let others = other - own;
+        for &shape in own.difference(other) {
+            let neighbours = [others.range(..shape).next_back(), others.range(shape..).next()];
+            let starts = neighbours.into_iter().flatten().map(|other| common_start(shape, other));
+            self.starts.extend(starts.max_by_key(String::len).filter(|start| !start.is_empty()));
+        }
+        let steady = own.intersection(other).filter(|shape| self.start_of(shape).is_some());
+        self.steady.extend(Vec::from_iter(steady.map(|&shape| shape.to_owned())));
     }
 
     /// They are of one shape.
@@ -254,9 +276,7 @@ impl Mask {
                 lines.map(|own| own.iter().map(|line| &line.numbers[place]).sorted_by(|a, b| a.order(b)));
             !own.zip(other).all(|(own, other)| own.is_near(other, tolerance))
         };
-        if lines.iter().any(|own| own.is_empty()) {
-            self.starts.insert(example.start().into());
-        } else if lines[0].len() != lines[1].len() {
+        if lines[0].len() != lines[1].len() {
             self.shapes.insert(example.shape.clone());
         } else {
             let places = Vec::from_iter((0..example.numbers.len()).filter(varies));
@@ -271,9 +291,8 @@ impl Mask {
     /// A line of each kind, with a star for each number that is masked, or for the end of a line that is as a whole.
     pub fn in_words(&self) -> Vec<String> {
         let line = |(shape, example): (&String, &String)| {
-            let line = Line::of(example);
-            if self.starts.contains(line.start()) {
-                return format!("{} *", example.split_whitespace().next().unwrap_or_default());
+            if let Some(start) = self.start_of(shape) {
+                return format!("{}*", start.replace(GAP, "*"));
             }
             let (places, mut place) = (self.numbers.get(shape).filter(|_| !self.shapes.contains(shape)), 0..);
             let star = |found: &Captures| {
@@ -339,6 +358,17 @@ mod tests {
         assert_eq!(mask.in_words(), ["sum 7 in * s"]);
         assert!(are_same(&mask, ["sum 7 in 1 s", "sum 7 in 2 s"], 0.0));
         assert!(!are_same(&mask, ["sum 7 in 1 s", "sum 8 in 1 s"], 0.0));
+    }
+
+    #[test]
+    fn a_result_that_begins_as_a_masked_line_does_is_not_masked() {
+        let mask = learnt([
+            "[app] uses abc;[app] sum 1;[app] a;[app] ok",
+            "[app] uses x;[app] sum 1;[app] b;[app] ok",
+        ]);
+        assert!(are_same(&mask, ["[app] uses q;[app] sum 1", "[app] uses r;[app] sum 1"], 0.0));
+        assert!(!are_same(&mask, ["[app] sum 1", "[app] sum 2"], 0.0));
+        assert!(!are_same(&mask, ["[app] ok", "[app] bad"], 0.0));
     }
 
     #[test]

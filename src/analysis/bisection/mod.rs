@@ -76,6 +76,10 @@ impl Outcomes {
 
 pub(crate) struct Trial {
     pub aim: Aim,
+    /// It was a full replay, and could not follow.
+    pub has_departed: bool,
+    /// The earlier runs whose answers have other numbers, and are within the tolerance all the same.
+    pub near: BTreeSet<usize>,
     /// The same for runs that gave the same. None for one that could not do what it was told, or was not judged.
     pub answer: Option<usize>,
     pub is_cut: bool,
@@ -112,6 +116,7 @@ impl Trials {
 
     fn differ(&self, [one, other]: [usize; 2]) -> bool {
         self.all[one].answer != self.all[other].answer
+            && !self.all[one.max(other)].near.contains(&one.min(other))
     }
 
     /// The pairs of runs whose races came out alike.
@@ -126,7 +131,8 @@ impl Trials {
     /// A run, and one that was to be like it and is not. No race can then be blamed.
     pub fn unrepeatable(&self) -> Option<[usize; 2]> {
         let failed = |(run, trial): (usize, &Trial)| match trial.aim {
-            Aim::Replay { of } if trial.answer != self.all[of].answer => Some([of, run]),
+            Aim::Replay { of } if self.all[of].answer.is_some() => Some([of, run])
+                .filter(|&pair| trial.has_departed || (trial.answer.is_some() && self.differ(pair))),
             _ => None,
         };
         self.all.iter().enumerate().find_map(failed).or_else(|| self.twins().find(|&pair| self.differ(pair)))

@@ -20,7 +20,14 @@ fn search(seed: u64, mut settle: impl FnMut(&mut [u64; SITES], &mut Rng) -> usiz
         let lanes = ways.iter().enumerate().map(|(site, &way)| ((site, 0, 0), vec![way])).collect();
         let outcomes = Outcomes { lanes, is_cut: false };
         let conflicts = made.iter().map(|(_, earlier)| earlier.conflicts(&outcomes)).collect();
-        trials.all.push(Trial { aim, answer, is_cut: false, conflicts });
+        trials.all.push(Trial {
+            aim,
+            has_departed: false,
+            near: Sites::new(),
+            answer,
+            is_cut: false,
+            conflicts,
+        });
         made.push((ways, outcomes));
     }
     (verdicts(&trials, made.len() < BUDGET).into_values().collect(), made.len())

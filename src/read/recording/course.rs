@@ -9,7 +9,7 @@ use super::folder::{event_files, rank_of_file};
 use super::jobs::{current, jobs_in};
 use super::log::{Log, Site, Tag};
 use super::symbols::Symbols;
-use super::turns::{Turn, key_of_site, turns};
+use super::turns::{Turn, has_wildcard, key_of_site, steered_to, turns};
 use super::{read_logs, stacks};
 use crate::error::{Error, Result};
 use crate::model::{Access, Names, Pattern, Problems, Quirk, Role};
@@ -48,6 +48,8 @@ pub(crate) enum Unforced {
     SharedPointer,
     Unfollowed,
     CancelledSend,
+    /// A wildcard may have had its message when the recording ended.
+    Unanswered,
 }
 
 impl Course {
@@ -150,6 +152,19 @@ impl RankCourse {
         open.filter(|site| site.function.is_some_and(|own| own.role == Role::Exchange)).map(key_of_site)
     }
 
+    pub fn has_unanswered_wildcard(&self) -> bool {
+        let ends_in_one = |log: &Log| {
+            log.is_inside
+                && log.last_facts().iter().any(has_wildcard)
+                && steered_to(log.last_facts()).is_none()
+        };
+        let has_posted_one = |turn: &Turn| {
+            turn.is_unanswered()
+                && self.logs[turn.log as usize].facts_of(turn.call as usize).iter().any(has_wildcard)
+        };
+        self.is_cut && (self.logs.iter().any(ends_in_one) || self.turns.iter().any(has_posted_one))
+    }
+
     pub fn unforced(&self) -> Vec<Unforced> {
         let functions = || self.logs.iter().flat_map(|log| &log.sites).filter_map(|site| site.function);
         let all = [
@@ -165,6 +180,7 @@ impl RankCourse {
                 self.logs.iter().flat_map(|log| &log.facts).any(|fact| fact.0 == Tag::Unfollowed),
             ),
             (Unforced::CancelledSend, self.turns.iter().any(Turn::has_cancelled_send)),
+            (Unforced::Unanswered, self.has_unanswered_wildcard()),
         ];
         all.into_iter().filter(|&(_, holds)| holds).map(|(kind, _)| kind).collect()
     }

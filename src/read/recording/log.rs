@@ -36,7 +36,7 @@ tags!(
     Persistent 1, Start 1, Resume 1, Free 1, Done 3, Cancelled 3, Choice 1, Failed 1, Unfollowed 1, Seen 3, Polled 0,
     Cut 0, Opened 1, Within 1, Missed 3, Spun 3, Access 4, Object 1, Name 0, Data 2, Manner 2, Function 0, Setup 1,
     Sampling 2, Stretch 0, Counts 1, Control 2, Node 3, Thread 1, Born 1, Died 1, Sample 3,
-    Given 1, Ticket 1, Taken 2
+    Given 1, Ticket 1, Taken 2, Steered 2
 );
 
 const DAMAGED_SAMPLES: &ProblemKind =
@@ -313,6 +313,10 @@ impl Log {
 
     pub fn has_finalized(&self) -> bool {
         !self.calls.is_empty() && self.site_of(self.calls.len() - 1).pattern() == Some(Pattern::Finalize)
+    }
+
+    pub fn last_facts(&self) -> &[Fact] {
+        self.calls.len().checked_sub(1).map_or(&[], |last| self.facts_of(last))
     }
 
     pub fn facts_of(&self, call: usize) -> &[Fact] {

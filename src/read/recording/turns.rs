@@ -60,10 +60,20 @@ pub(super) fn key_of_site(site: &Site) -> u64 {
     name.chain(site.frames.iter().map(|&(_, offset)| offset.cast_signed())).fold(0, mix)
 }
 
+/// The sender and the tag that a replay gave to a wildcard before the call was made.
+pub(super) fn steered_to(facts: &[Fact]) -> Option<[i64; 2]> {
+    facts.iter().find(|fact| fact.0 == Tag::Steered).map(|&Fact(_, [sender, tag, ..])| [sender, tag])
+}
+
+pub(super) fn has_wildcard(&Fact(tag, [_, sender, message_tag, _]): &Fact) -> bool {
+    matches!(tag, Tag::Receive | Tag::Probe) && (sender == ANY || message_tag == ANY)
+}
+
 /// Of the threads of one rank.
 pub(super) fn turns(logs: &[Log]) -> Vec<Turn> {
     let returned = |(at, log): (u32, &Log)| {
-        let count = log.calls.len() - usize::from(log.is_inside && !log.has_finalized());
+        let is_lost = log.is_inside && !log.has_finalized() && steered_to(log.last_facts()).is_none();
+        let count = log.calls.len() - usize::from(is_lost);
         let own = (0..count).filter(|&call| log.site_of(call).pattern() != Some(Pattern::Init));
         Vec::from_iter(own.map(|call| (log.calls[call].enter, at, call as u32)))
     };
@@ -122,8 +132,13 @@ impl Tracker {
         for &fact in facts {
             self.take_fact(fact, facts, &mut purpose, user);
         }
-        if facts.iter().any(|fact| fact.0 == Tag::Failed) {
-            self.turn().outcome = SmallVec::from_buf([UNKNOWN, 0]);
+        let has_failed = facts.iter().any(|fact| fact.0 == Tag::Failed);
+        match steered_to(facts) {
+            Some(message) if has_failed || self.turn().outcome.is_empty() => {
+                (self.turn().is_open, self.turn().outcome) = (true, SmallVec::from_buf(message));
+            }
+            None if has_failed => self.turn().outcome = SmallVec::from_buf([UNKNOWN, 0]),
+            _ => {}
         }
     }
 
@@ -133,14 +148,14 @@ impl Tracker {
 
     fn take_fact(
         &mut self,
-        Fact(tag, [first, second, third, _]): Fact,
+        fact @ Fact(tag, [first, second, third, _]): Fact,
         facts: &[Fact],
         purpose: &mut Purpose,
         user: User,
     ) {
         match tag {
             Tag::Send => *purpose = Purpose::Send,
-            Tag::Receive | Tag::Probe if second == ANY || third == ANY => *purpose = Purpose::Wildcard,
+            _ if has_wildcard(&fact) => *purpose = Purpose::Wildcard,
             Tag::Receive | Tag::Probe => *purpose = Purpose::Receive,
             Tag::Got => {
                 let was_wildcard = std::mem::replace(purpose, Purpose::Other) == Purpose::Wildcard;

@@ -50,6 +50,7 @@ static void enter_finalize(void) {
   enter_now(thread, finalizing.site);
   joins(thread, MPI_COMM_WORLD, NOBODY);
   if (script.is_loaded) expect(thread, DIGEST_OF_FINALIZE);
+  thread->stream.header->is_past_script = (uint32_t)script.is_loaded;
 }
 
 static int on_last_attribute(MPI_Comm comm, int key, void *value, void *state) {

@@ -51,11 +51,26 @@ static void advance(struct lane *lane) {
   for (int64_t i = 0; i < step->outcome_count; i++) next_number(&lane->at);
 }
 
+/* Whether a shell or the like stands between the launcher and this process. It may do anything with the output. */
+static int is_wrapped(void) {
+  char path[64], *entry = NULL;
+  size_t room = 0;
+  int has_rank = 0;
+  snprintf(path, sizeof path, "/proc/%d/environ", (int)getppid());
+  FILE *file = fopen(path, "re");
+  while (file && !has_rank && getdelim(&entry, &room, 0, file) > 0) {
+    has_rank = strstr(entry, "PMI_RANK=") == entry || strstr(entry, "PMIX_RANK=") == entry;
+  }
+  if (file) fclose(file);
+  free(entry);
+  return has_rank;
+}
+
 /* Lines of different ranks may come in any order, but those of one may not. A launcher does not tell them apart. */
 static void keep_output_apart(const struct job *job) {
   char path[PATH_MAX + 64];
   struct stat output;
-  if (fstat(STDOUT_FILENO, &output) != 0 || S_ISREG(output.st_mode)) return;
+  if (fstat(STDOUT_FILENO, &output) != 0 || S_ISREG(output.st_mode) || is_wrapped()) return;
   snprintf(path, sizeof path, "%s/rank-%d" OUTPUT_SUFFIX, job->folder, job->rank);
   int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   if (file >= 0) dup2(file, STDOUT_FILENO);
@@ -158,13 +173,18 @@ static void release_lane(struct lane *lane) {
   pthread_mutex_unlock(&script.lock);
 }
 
-/* `replay` finds both calls by the header, and tells the user. A debugger can stop here. */
-__attribute__((noinline)) void ranklens_departs(struct thread *thread, const struct lane *lane) {
+/* A debugger can stop here. */
+__attribute__((noinline)) void ranklens_departs(void) {
+  fflush(NULL);
+  PMPI_Abort(MPI_COMM_WORLD, 1);
+}
+
+/* `replay` finds both calls by the header, and tells the user. */
+static void depart(struct thread *thread, const struct lane *lane) {
   if (!thread->is_entered) enter(thread);
   int is_expected = lane->has_step && lane->step.digest != NO_CALL_FOLLOWS;
   thread->stream.header->departure = is_expected ? lane->step.number + 1 : -1;
-  fflush(NULL);
-  PMPI_Abort(MPI_COMM_WORLD, 1);
+  ranklens_departs();
 }
 
 enum direction { GOES_FREE, FOLLOWS, FAILS };
@@ -186,7 +206,7 @@ static enum direction direct_in_lane(struct thread *thread, struct lane *lane, i
     lane->has_step = 0;
     return GOES_FREE;
   }
-  if (!is_poll || !may_poll_on(lane)) ranklens_departs(thread, lane);
+  if (!is_poll || !may_poll_on(lane)) depart(thread, lane);
   return FAILS;
 }
 

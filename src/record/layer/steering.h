@@ -42,8 +42,17 @@ static int reconsider_all(struct steered *call) {
   return is_any_forced;
 }
 
+/* Such a one cannot be looked at unnoticed. A poll is made again in place of that. */
+static int has_generalized_request(const struct steered *call) {
+  for (int i = 0; i < call->count; i++) {
+    if (has_mark(GENERALIZED, call->requests[i])) return 1;
+  }
+  return 0;
+}
+
 static int has_completed(const struct steered *call, int index) {
-  return is_active(call->requests[index]) && is_complete(*acting_for(&call->requests[index]));
+  MPI_Request request = call->requests[index];
+  return is_active(request) && !has_mark(GENERALIZED, request) && is_complete(*acting_for(&call->requests[index]));
 }
 
 static int is_any_complete(const struct steered *call) {
@@ -121,10 +130,11 @@ static int show_chosen(struct steered *call, const struct step *step) {
 
 static void force_requests(struct thread *thread, struct steered *call, const struct step *step) {
   if (call->manner & CHOOSES && step->outcome_count && !show_chosen(call, step)) {
-    if (script.is_strict) ranklens_departs(thread, &(struct lane){.has_step = 1, .step = *step});
+    if (script.is_strict) depart(thread, &(struct lane){.has_step = 1, .step = *step});
     release(call);
   }
   for (int i = 0; i < call->count && call->manner & (POLLS | CHOOSES); i++) {
+    if (has_mark(GENERALIZED, call->requests[i])) continue;
     while (call->shown[i] != MPI_REQUEST_NULL && !is_complete(*acting_for(&call->requests[i])) && insists(thread, call)) continue;
   }
   if (!call->is_forced) show_all(call);
@@ -143,7 +153,7 @@ static int is_empty(const struct steered *call) {
 }
 
 static void draw_request(struct thread *thread, struct steered *call) {
-  if (!has_active_request(call)) return;
+  if (!has_active_request(call) || has_generalized_request(call)) return;
   while (!is_any_complete(call)) {
     if (call->manner & POLLS) return;
     reconsider_all(call);
@@ -190,6 +200,7 @@ static void follow(struct thread *thread, struct steered *call, const struct ste
 /* Returns 0 for a poll that is to fail without asking MPI. */
 static __attribute__((noinline)) int steer(struct thread *thread, uint64_t digest, struct steered *call) {
   struct step step;
+  int asked_from = call->from;
   call->shown = room_for_shown(thread, call->count);
   show_all(call);
   reconsider_all(call);
@@ -201,6 +212,8 @@ static __attribute__((noinline)) int steer(struct thread *thread, uint64_t diges
     if (draws && call->manner & RECEIVES) draw_message(thread, call);
     if (draws && call->manner & CHOOSES_ONE) draw_request(thread, call);
   }
+  /* The rank may die in the call, as where the message is too long. */
+  if (call->manner & BLOCKS && call->from != asked_from) RECORD(&thread->stream, TAG_STEERED, call->from, any_tag(call->wanted));
   /* MPI would wait for ever for a receive that is forced in vain. */
   while (!(call->manner & POLLS) && reconsider_all(call) && !(call->manner & CHOOSES && is_any_complete(call))) continue;
   for (int i = 0; i < call->count; i++) call->shown[call->count + i] = call->shown[i] = *acting_for(&call->shown[i]);

@@ -73,6 +73,11 @@ fn steered(function: &Signature, digest: &str) -> String {
     // A window cannot be looked at without ending its epoch.
     let attempt = if function.has("win") {
         format!("while (({real}) == MPI_SUCCESS && !*flag && insists(thread, &call)) continue")
+    } else if function.polls() && requests(function).is_some() {
+        let found = if function.has("done") { "*done" } else { "*flag" };
+        format!(
+            "while (({real}) == MPI_SUCCESS && !{found} && has_generalized_request(&call) && insists(thread, &call)) continue"
+        )
     } else {
         real
     };
