@@ -10,7 +10,8 @@ use indexmap::IndexSet;
 
 use super::journal::Entry;
 use super::output::Criteria;
-use crate::analysis::bisection::answers::{Answer, Mask, Masked, Outcome};
+use crate::analysis::bisection::answers::{Answer, Masked, Outcome};
+use crate::analysis::bisection::mask::Mask;
 use crate::analysis::bisection::{Aim, Outcomes, Sites, Trial, Trials};
 use crate::analysis::divergence::sites::Place;
 use crate::error::Result;

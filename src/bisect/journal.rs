@@ -155,3 +155,15 @@ fn remove(folder: &Path) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn version_1_is_read_whole() {
+        let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/bisect-1.json");
+        let stored: serde_json::Value = serde_json::from_slice(&fs::read(&sample).unwrap()).unwrap();
+        assert_eq!(serde_json::to_value(read(&sample).unwrap()).unwrap(), stored);
+    }
+}

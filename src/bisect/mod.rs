@@ -18,7 +18,8 @@ pub(crate) use self::journal::Earlier;
 use self::journal::{Entry, Journal};
 pub(crate) use self::output::Criteria;
 use self::output::{ERRORS, OUTPUT};
-use crate::analysis::bisection::answers::{Mask, Outcome};
+use crate::analysis::bisection::answers::Outcome;
+use crate::analysis::bisection::mask::Mask;
 use crate::analysis::bisection::{Aim, Sites, next_aim};
 use crate::error::{Error, Result};
 use crate::read::recording::course::Course;
@@ -103,6 +104,7 @@ impl<'a> Search<'a> {
         }
         let (folder, seconds) = (self.journal.folder_of(run), began.elapsed().as_secs_f64());
         let course = self.course(run)?;
+        let halt = halt.filter(|_| !course.has_aborted());
         let stuck_at = match (&aim, halt) {
             (Aim::Cross { .. } | Aim::Explore { .. }, Some(_)) => {
                 self.evidence.stuck_at(&course, &aim, &spared)
@@ -225,6 +227,7 @@ impl<'a> Search<'a> {
         let criteria = &self.request.criteria;
         match (ending, &criteria.judge) {
             _ if halt.is_some() => Ok(Some(Outcome::TimeOut)),
+            _ if course.has_aborted() => Ok(Some(Outcome::Crash)),
             (Ending::Status(1..), _) if course.is_cut() => Ok(Some(Outcome::Crash)),
             (Ending::Signal(_), _) => Ok(Some(Outcome::Crash)),
             (Ending::Status(status), Some(judge)) => criteria.judged(judge, folder, status),

@@ -97,8 +97,11 @@ impl Criteria {
             Some(CANNOT_JUDGE) => Ok(None),
             Some(code @ ..CANNOT_JUDGE) => Ok(Some(Outcome::Judged { is_good: code == 0 })),
             _ => Err(Error::input(
-                folder.join(ERRORS).display(),
-                "the command of --judge could not be run, or was killed",
+                "--judge",
+                format_args!(
+                    "its command could not be run, or was killed; see {}",
+                    folder.join(ERRORS).display()
+                ),
             )),
         }
     }

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::Search;
+use super::evidence::Evidence;
 use crate::analysis::bisection::Aim;
 use crate::analysis::bisection::answers::{Contrast, Outcome};
 use crate::analysis::bisection::verdicts::{Verdict, verdicts};
@@ -14,7 +15,7 @@ use crate::analysis::divergence::Cause;
 use crate::analysis::divergence::sites::{Place, Site};
 use crate::analysis::words::counted;
 use crate::error::Result;
-use crate::findings::bisection::{AnswerSeen, Bisection, Facts, Suspect};
+use crate::findings::bisection::{AnswerSeen, Bisection, Blindness, Facts, Suspect};
 use crate::findings::divergence::diff;
 use crate::findings::races::find_races;
 use crate::model::Run;
@@ -138,6 +139,16 @@ impl Search<'_> {
             .find(|site| site.kind == Cause::Data))
     }
 
+    /// Why an answer that stays the same may prove nothing.
+    fn blindness(&self) -> Option<Blindness> {
+        let (Evidence { mask, answers, trials, .. }, criteria) = (&self.evidence, &self.request.criteria);
+        let is_chosen = !criteria.files.is_empty() || !criteria.keep.is_empty();
+        if is_chosen && answers.iter().flatten().all(|answer| mask.apply(answer).is_blank()) {
+            return Some(Blindness::NothingLeft);
+        }
+        mask.hidden_line(answers, &Vec::from_iter(trials.twins())).map(Blindness::Hidden)
+    }
+
     pub fn report(&self) -> Result<Bisection> {
         let (trials, entries) = (&self.evidence.trials, self.journal.entries());
         let unrepeatable = trials.unrepeatable();
@@ -165,6 +176,7 @@ impl Search<'_> {
             suspects: self.suspects(),
             masked: self.evidence.mask.in_words(),
             unrepeatable: unrepeatable.map(why_not),
+            blindness: self.blindness(),
             caveats: self.caveats.clone(),
             data,
         }))

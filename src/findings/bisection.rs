@@ -30,6 +30,13 @@ pub(crate) struct AnswerSeen {
     pub replay: String,
 }
 
+/// Why a race may change the answer unseen.
+pub(crate) enum Blindness {
+    NothingLeft,
+    /// This line is masked with others, and may be no noise.
+    Hidden(String),
+}
+
 /// What a search has found.
 pub(crate) struct Facts {
     pub runs: usize,
@@ -37,6 +44,7 @@ pub(crate) struct Facts {
     pub answers: Vec<AnswerSeen>,
     pub suspects: Vec<Suspect>,
     pub masked: Vec<String>,
+    pub blindness: Option<Blindness>,
     /// How a run came out otherwise than one whose races came out alike.
     pub unrepeatable: Option<String>,
     /// The earlier of them ended with wildcard receives whose senders are unknown, and could not be forced.
@@ -81,7 +89,7 @@ pub(crate) struct Bisection {
 }
 
 impl JudgedSite {
-    fn of(Suspect { place, count, verdict }: Suspect, is_repeatable: bool) -> Self {
+    fn of(Suspect { place, count, verdict }: Suspect, facts: &Facts) -> Self {
         let blank = Self {
             kind: Cause::Race,
             place,
@@ -96,11 +104,14 @@ impl JudgedSite {
             Some(Verdict::Changes { runs, .. }) => {
                 Self { changes_answer: Some(true), shown_by: Some(runs.map(|run| run + 1)), ..blank }
             }
+            Some(Verdict::Harmless { .. }) if facts.blindness.is_some() => {
+                undecided("it may change what was not compared")
+            }
             Some(Verdict::Harmless { tries }) => {
                 Self { changes_answer: Some(false), tries: Some(tries), ..blank }
             }
             Some(Verdict::Entangled) => undecided(ENTANGLED),
-            Some(Verdict::Untried) if is_repeatable => {
+            Some(Verdict::Untried) if facts.unrepeatable.is_none() => {
                 undecided("it did not come out otherwise often enough")
             }
             Some(Verdict::Untried) => undecided("a full replay does not repeat the run"),
@@ -113,9 +124,8 @@ const ENTANGLED: &str = "it could not be moved alone";
 
 impl Bisection {
     pub fn of(mut facts: Facts) -> Self {
-        let is_repeatable = facts.unrepeatable.is_none();
         let suspects = std::mem::take(&mut facts.suspects).into_iter();
-        let mut sites = Vec::from_iter(suspects.map(|suspect| JudgedSite::of(suspect, is_repeatable)));
+        let mut sites = Vec::from_iter(suspects.map(|suspect| JudgedSite::of(suspect, &facts)));
         sites.sort_by_key(|site| {
             [Some(true), None, Some(false)].iter().position(|&own| own == site.changes_answer)
         });
@@ -160,11 +170,9 @@ fn headline(facts: &Facts, sites: &[JudgedSite]) -> String {
             format!("The answer depends on the order of {}", listed(&guilty, "other site"))
         }
         0 => format!("No answer came of {runs}"),
-        1 if facts.data.is_some() && !facts.masked.is_empty() => {
-            format!("What differs between {runs} is no message race's doing")
-        }
+        1 if facts.blindness.is_some() => format!("{runs} could not show whether a race changes the answer"),
         1 if facts.masked.is_empty() => format!("The answer was the same in {runs}"),
-        1 => format!("The answer was the same in {runs}, but for what varies even between full replays"),
+        1 => format!("{runs} differ only in what varies even between full replays"),
         answers => format!("{runs} gave {answers} answers, and no one race could be blamed"),
     }
 }
@@ -184,6 +192,7 @@ fn sentences(facts: &Facts, sites: &[JudgedSite]) -> Vec<String> {
             .as_ref()
             .map(|how| format!("With every recorded message race forced as in an earlier run, {how}.")),
     );
+    all.extend(facts.blindness.as_ref().map(blind));
     all.extend(entangled(sites));
     all.extend(harmless(sites));
     all.extend(facts.data.as_ref().map(|site| other_data(site, facts)));
@@ -196,12 +205,24 @@ fn sentences(facts: &Facts, sites: &[JudgedSite]) -> Vec<String> {
     all
 }
 
+fn blind(blindness: &Blindness) -> String {
+    match blindness {
+        Blindness::NothingLeft => {
+            "No line was left to compare: none was chosen, or all were masked. Check --keep and --file, or use --judge.".into()
+        }
+        Blindness::Hidden(line) => format!(
+            "\"{line}\" is masked with lines like it, but it differs only between runs whose races do, so a race may change it. \
+             Leave out the lines that vary with --ignore, and go on with --resume."
+        ),
+    }
+}
+
 fn entangled(sites: &[JudgedSite]) -> Option<String> {
     let places = named(sites, |site| site.undecided == Some(ENTANGLED));
     let who = if places.len() == 1 { "It" } else { "They" };
     (!places.is_empty()).then(|| {
         format!(
-            "A cause lies in {}, or in the races that follow from there. {who} could not be moved without moving others.",
+            "A cause lies among {}, and the races that follow from there. {who} could not be moved without moving others.",
             listed(&places, "other site")
         )
     })
@@ -224,7 +245,7 @@ fn harmless(sites: &[JudgedSite]) -> Option<String> {
 fn other_data(site: &Site, facts: &Facts) -> String {
     let may_matter = facts.unrepeatable.is_some() || facts.answers.len() < 2;
     let opening = if may_matter {
-        "Data differs even under a full replay, so no message race causes that"
+        "Data differs even under a full replay, so no message race causes that. It is harmless if it is only a timing"
     } else {
         "Some data, such as a timing, differs even under a full replay"
     };
@@ -235,7 +256,7 @@ fn masked(lines: &[String]) -> Option<String> {
     let quoted = Vec::from_iter(lines.iter().map(|line| format!("\"{}\"", cut(line))));
     (!lines.is_empty()).then(|| {
         format!(
-            "Even between full replays this varies, and so was masked: {}. If the answer is among it, something other than a message race changes it, and what a race adds cannot be seen.",
+            "Even between full replays this varies, and so was masked: {}. If the answer is among it, something other than a message race changes it, and what a race adds cannot be seen; --tolerance or --judge may show that.",
             listed(&quoted, "other line")
         )
     })

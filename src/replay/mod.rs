@@ -34,5 +34,6 @@ pub(crate) fn failure(
     recorded.resolve();
     replayed.resolve();
     let departure = replayed.departure_from(recorded).as_ref().map(words::departure);
-    Ok(departure.or_else(|| halt.map(|_| words::stall(&replayed.unfinished()))))
+    Ok(departure
+        .or_else(|| halt.filter(|_| !replayed.has_aborted()).map(|_| words::stall(&replayed.unfinished()))))
 }

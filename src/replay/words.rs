@@ -29,7 +29,10 @@ pub(super) fn departure(Departure { made, expected }: &Departure) -> String {
         Some(expected) => format!("where the recording has {expected}"),
         None => "where the recording has no further call".into(),
     };
-    format!("rank {} left the recording: it called {call}, {instead}", made.rank)
+    format!(
+        "rank {} left the recording: it called {call}, {instead}. A clock, a seed or another input may have led it there",
+        made.rank
+    )
 }
 
 pub(super) fn stall(waiting: &[Deed]) -> String {

@@ -110,6 +110,11 @@ fn files_patterns_tolerances_and_judges_say_what_the_answer_is() {
     };
     let answers = ["--tolerance 1e-13", "--tolerance 1e-15", "--ignore '^1'", "--keep x", "--keep ^1"];
     assert_eq!(answers.map(|flags| again(flags)["answers"].clone()), [1, 2, 1, 1, 2]);
+    let blind = again("--keep x");
+    assert!(
+        texts(&blind)[0].starts_with("No line was left") && with(&blind, json!(false)).is_empty(),
+        "{blind:#}"
+    );
     assert_decisive(&search("--judge 'grep -q \"first 1\"'", "timed").1);
 }
 

@@ -1,7 +1,7 @@
 //! What a run gave, and whether two runs gave the same.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use itertools::{EitherOrBoth, Itertools};
@@ -11,12 +11,12 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::words::cut;
 
 /// Also with Fortran's exponent, and as an address.
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+pub(super) static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"0x[0-9a-fA-F]+|[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eEdD][-+]?[0-9]+)?")
         .expect("a valid pattern")
 });
 /// Stands for a number in a line's shape.
-const GAP: char = '\0';
+pub(super) const GAP: char = '\0';
 
 /// How a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,43 +56,27 @@ pub(crate) struct Answer {
     pub texts: Vec<Text>,
 }
 
-/// What varies between runs whose races came out alike.
-#[derive(Clone, Default, PartialEq)]
-pub(crate) struct Mask {
-    /// For some shapes, the places of such numbers.
-    numbers: BTreeMap<String, BTreeSet<usize>>,
-    /// The shapes of lines that come more often in one run.
-    shapes: BTreeSet<String>,
-    /// How the shapes of lines begin whose further words vary.
-    starts: BTreeSet<String>,
-    /// Shapes that begin so, and that both runs had.
-    steady: BTreeSet<String>,
-    /// The texts whose order does.
-    orders: BTreeSet<String>,
-    /// For each shape that is masked in part or in whole, a line.
-    examples: BTreeMap<String, String>,
-}
-
 #[derive(Clone)]
-struct Number {
-    value: f64,
+pub(super) struct Number {
+    pub(super) value: f64,
     /// Whole numbers may have more digits than a real keeps.
-    text: Box<str>,
+    pub(super) text: Box<str>,
+    pub(super) least_tolerance: f64,
 }
 
 #[derive(Clone)]
-struct Line<'a> {
-    shape: String,
-    numbers: Vec<Number>,
-    text: &'a str,
+pub(super) struct Line<'a> {
+    pub(super) shape: String,
+    pub(super) numbers: Vec<Number>,
+    pub(super) text: &'a str,
 }
 
 impl<'a> Line<'a> {
-    fn of(text: &'a str) -> Self {
+    pub(super) fn of(text: &'a str) -> Self {
         let mut numbers = Vec::new();
         let take = |found: &Captures| {
             let value = found[0].replace(['d', 'D'], "e").parse().unwrap_or(f64::NAN);
-            numbers.push(Number { value, text: found[0].into() });
+            numbers.push(Number { value, text: found[0].into(), least_tolerance: 0.0 });
             format!(" {GAP} ")
         };
         // Columns are padded to the widths of their numbers.
@@ -119,19 +103,20 @@ impl<'a> Line<'a> {
         }
     }
 
-    fn order(&self, other: &Self) -> Ordering {
+    pub(super) fn order(&self, other: &Self) -> Ordering {
         let pairs = self.numbers.iter().zip(&other.numbers);
         pairs.fold(self.shape.cmp(&other.shape), |order, (own, other)| order.then_with(|| own.order(other)))
     }
 }
 
 impl Number {
-    fn order(&self, other: &Self) -> Ordering {
+    pub(super) fn order(&self, other: &Self) -> Ordering {
         self.value.total_cmp(&other.value).then_with(|| self.text.cmp(&other.text))
     }
 
     /// The tolerance is relative for numbers above 1, and absolute below.
-    fn is_near(&self, other: &Self, tolerance: f64) -> bool {
+    pub(super) fn is_near(&self, other: &Self, tolerance: f64) -> bool {
+        let tolerance = tolerance.max(self.least_tolerance);
         let scale = self.value.abs().max(other.value.abs()).max(1.0);
         self.text == other.text || (tolerance > 0.0 && (self.value - other.value).abs() <= tolerance * scale)
     }
@@ -139,9 +124,9 @@ impl Number {
 
 /// An answer without what is masked.
 pub(crate) struct Masked<'a> {
-    outcome: Outcome,
+    pub(super) outcome: Outcome,
     /// By name. All that ranks print is under the empty one too. Each is in order, and sorted.
-    texts: BTreeMap<&'a str, (Order, [Vec<Line<'a>>; 2])>,
+    pub(super) texts: BTreeMap<&'a str, (Order, [Vec<Line<'a>>; 2])>,
 }
 
 /// How two answers differ.
@@ -156,11 +141,6 @@ pub(crate) enum Contrast<'a> {
     },
 }
 
-fn with_sorted(lines: Vec<Line>) -> [Vec<Line>; 2] {
-    let sorted = lines.iter().cloned().sorted_by(Line::order).collect();
-    [lines, sorted]
-}
-
 fn first_difference([own, other]: [&[Line]; 2], tolerance: f64) -> Option<[Option<String>; 2]> {
     let is_same = |a: &Line, b: &Line| {
         a.shape == b.shape && a.numbers.iter().zip(&b.numbers).all(|(a, b)| a.is_near(b, tolerance))
@@ -171,6 +151,12 @@ fn first_difference([own, other]: [&[Line]; 2], tolerance: f64) -> Option<[Optio
 }
 
 impl<'a> Masked<'a> {
+    /// It came to its end, and has no line.
+    pub fn is_blank(&self) -> bool {
+        matches!(self.outcome, Outcome::Status(_))
+            && self.texts.values().all(|(_, [lines, _])| lines.is_empty())
+    }
+
     pub fn contrast(&self, other: &Self, tolerance: f64) -> Option<Contrast<'a>> {
         if self.outcome != other.outcome {
             return Some(Contrast::Outcomes);
@@ -189,193 +175,5 @@ impl<'a> Masked<'a> {
                 _ => None,
             }
         })
-    }
-}
-
-/// The words with which both begin, each with a space after it.
-fn common_start(shape: &str, other: &str) -> String {
-    let common = shape.split(' ').zip(other.split(' ')).take_while(|(own, other)| own == other);
-    common.flat_map(|(word, _)| [word, " "]).collect()
-}
-
-impl Mask {
-    fn start_of(&self, shape: &str) -> Option<&String> {
-        self.starts.iter().find(|&start| shape.starts_with(start)).filter(|_| !self.steady.contains(shape))
-    }
-
-    pub fn apply<'a>(&self, answer: &'a Answer) -> Masked<'a> {
-        let unmasked = |text: &'a String| {
-            let mut line = Line::of(text);
-            for &place in self.numbers.get(&line.shape).into_iter().flatten() {
-                line.numbers[place] = Number { value: 0.0, text: "".into() };
-            }
-            let is_masked = self.shapes.contains(&line.shape) || self.start_of(&line.shape).is_some();
-            (!is_masked && !line.shape.is_empty()).then_some(line)
-        };
-        let (mut texts, mut printed) = (BTreeMap::new(), Vec::new());
-        for Text { name, lines, order } in &answer.texts {
-            let lines = Vec::from_iter(lines.iter().filter_map(unmasked));
-            printed.extend(lines.iter().filter(|_| *order != Order::Fixed).cloned());
-            match (order, self.orders.contains(name)) {
-                (Order::Fixed, true) => _ = texts.insert(name.as_str(), (Order::None, with_sorted(lines))),
-                (Order::Fixed | Order::OfRank, false) => {
-                    _ = texts.insert(name.as_str(), (*order, with_sorted(lines)))
-                }
-                _ => {}
-            }
-        }
-        texts.insert("", (Order::None, with_sorted(printed)));
-        Masked { outcome: answer.outcome, texts }
-    }
-
-    /// Masks what differs between two runs whose races came out alike.
-    pub fn learn(&mut self, twins: [&Answer; 2], tolerance: f64) {
-        let masked = twins.map(|twin| self.apply(twin));
-        if !matches!(
-            masked[0].contrast(&masked[1], tolerance),
-            Some(Contrast::Lines(_) | Contrast::Order { .. })
-        ) {
-            return;
-        }
-        let by_shape = masked.each_ref().map(|side| {
-            let own = side.texts.values().filter(|(order, _)| *order != Order::OfRank);
-            own.flat_map(|(_, [lines, _])| lines).into_group_map_by(|line| line.shape.as_str())
-        });
-        let shapes = by_shape.each_ref().map(|side| BTreeSet::from_iter(side.keys().copied()));
-        for shape in shapes[0].union(&shapes[1]) {
-            let lines = by_shape.each_ref().map(|side| side.get(shape).map_or(&[][..], Vec::as_slice));
-            self.learn_from_lines(lines, tolerance);
-        }
-        self.learn_starts(&shapes);
-        loop {
-            let masked = twins.map(|twin| self.apply(twin));
-            let Some(Contrast::Order { name, .. }) = masked[0].contrast(&masked[1], tolerance) else {
-                return;
-            };
-            self.orders.insert(name.into());
-        }
-    }
-
-    /// A shape that only one run has may be the other's with other words at its end, such as the name of a scratch file.
-    fn learn_starts(&mut self, [own, other]: &[BTreeSet<&str>; 2]) {
-        let others = other - own;
-        for &shape in own.difference(other) {
-            let neighbours = [others.range(..shape).next_back(), others.range(shape..).next()];
-            let starts = neighbours.into_iter().flatten().map(|other| common_start(shape, other));
-            self.starts.extend(starts.max_by_key(String::len).filter(|start| !start.is_empty()));
-        }
-        let steady = own.intersection(other).filter(|shape| self.start_of(shape).is_some());
-        self.steady.extend(Vec::from_iter(steady.map(|&shape| shape.to_owned())));
-    }
-
-    /// They are of one shape.
-    fn learn_from_lines(&mut self, lines: [&[&Line]; 2], tolerance: f64) {
-        let example = lines[0].first().or(lines[1].first()).expect("one run has the shape");
-        let varies = |&place: &usize| {
-            let [own, other] =
-                lines.map(|own| own.iter().map(|line| &line.numbers[place]).sorted_by(|a, b| a.order(b)));
-            !own.zip(other).all(|(own, other)| own.is_near(other, tolerance))
-        };
-        if lines[0].len() != lines[1].len() {
-            self.shapes.insert(example.shape.clone());
-        } else {
-            let places = Vec::from_iter((0..example.numbers.len()).filter(varies));
-            if places.is_empty() {
-                return;
-            }
-            self.numbers.entry(example.shape.clone()).or_default().extend(places);
-        }
-        self.examples.entry(example.shape.clone()).or_insert_with(|| example.text.into());
-    }
-
-    /// A line of each kind, with a star for each number that is masked, or for the end of a line that is as a whole.
-    pub fn in_words(&self) -> Vec<String> {
-        let line = |(shape, example): (&String, &String)| {
-            if let Some(start) = self.start_of(shape) {
-                return format!("{}*", start.replace(GAP, "*"));
-            }
-            let (places, mut place) = (self.numbers.get(shape).filter(|_| !self.shapes.contains(shape)), 0..);
-            let star = |found: &Captures| {
-                let place = place.next().expect("the range has no end");
-                if places.is_none_or(|places| places.contains(&place)) {
-                    "*".into()
-                } else {
-                    found[0].to_owned()
-                }
-            };
-            NUMBER.replace_all(example, star).split_whitespace().join(" ")
-        };
-        let orders = self.orders.iter().map(|name| format!("the order of the lines of {name}"));
-        self.examples.iter().map(line).unique().chain(orders).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// `|` parts the ranks, and `;` their lines.
-    fn printed(ranks: &str) -> Answer {
-        let text = |(rank, lines): (usize, &str)| Text {
-            name: format!("rank {rank}"),
-            lines: lines.split(';').map(String::from).collect(),
-            order: Order::OfRank,
-        };
-        Answer { outcome: Outcome::Status(0), texts: ranks.split('|').enumerate().map(text).collect() }
-    }
-
-    fn are_same(mask: &Mask, texts: [&str; 2], tolerance: f64) -> bool {
-        let answers = texts.map(printed);
-        mask.apply(&answers[0]).contrast(&mask.apply(&answers[1]), tolerance).is_none()
-    }
-
-    fn learnt(twins: [&str; 2]) -> Mask {
-        let mut mask = Mask::default();
-        mask.learn(twins.map(printed).each_ref(), 0.0);
-        mask
-    }
-
-    #[test]
-    fn only_the_order_within_a_rank_counts() {
-        let none = &Mask::default();
-        assert!(are_same(none, ["task 1|task 2;task 3", "task 1;task 3|task 2"], 0.0));
-        assert!(!are_same(none, ["got 1;got 2", "got 2;got 1"], 0.0));
-        assert!(!are_same(none, ["a|b", "a|b;b"], 0.0));
-        assert!(are_same(none, ["x =  1\r;", "x = 1"], 0.0));
-    }
-
-    #[test]
-    fn a_tolerance_is_relative_above_one_and_absolute_below() {
-        let none = &Mask::default();
-        assert!(are_same(none, ["x 1.0000001D+20 -1e-16", "x 1.0D+20 3e-16"], 1e-6));
-        assert!(!are_same(none, ["x 1.00001", "x 1"], 1e-6));
-        assert!(!are_same(none, ["9007199254740993", "9007199254740992"], 0.0));
-    }
-
-    #[test]
-    fn a_timing_is_masked_and_the_result_beside_it_is_not() {
-        let mask = learnt(["sum 7 in 0.25 s;done", "sum 7 in 10.5 s;done"]);
-        assert_eq!(mask.in_words(), ["sum 7 in * s"]);
-        assert!(are_same(&mask, ["sum 7 in 1 s", "sum 7 in 2 s"], 0.0));
-        assert!(!are_same(&mask, ["sum 7 in 1 s", "sum 8 in 1 s"], 0.0));
-    }
-
-    #[test]
-    fn a_result_that_begins_as_a_masked_line_does_is_not_masked() {
-        let mask = learnt([
-            "[app] uses abc;[app] sum 1;[app] a;[app] ok",
-            "[app] uses x;[app] sum 1;[app] b;[app] ok",
-        ]);
-        assert!(are_same(&mask, ["[app] uses q;[app] sum 1", "[app] uses r;[app] sum 1"], 0.0));
-        assert!(!are_same(&mask, ["[app] sum 1", "[app] sum 2"], 0.0));
-        assert!(!are_same(&mask, ["[app] ok", "[app] bad"], 0.0));
-    }
-
-    #[test]
-    fn words_counts_and_orders_that_vary_are_masked_too() {
-        let mask = learnt(["file /tmp/abc;tick 1;a;b", "file /tmp/xyz;tick 1;tick 2;b;a"]);
-        assert_eq!(mask.in_words(), ["file *", "tick *", "the order of the lines of rank 0"]);
-        assert!(are_same(&mask, ["file /tmp/q;a;b", "b;a;tick 9"], 0.0));
-        assert!(!are_same(&mask, ["a;b", "a"], 0.0));
     }
 }

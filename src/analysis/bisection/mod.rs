@@ -3,8 +3,11 @@
 //! Nothing is carried from one run to the next but the runs themselves. So what a later run shows to be noise takes
 //! back all that rested on it. `docs/replay.md` tells the method.
 
+#[cfg(test)]
+mod answer_tests;
 pub(crate) mod answers;
 mod leads;
+pub(crate) mod mask;
 mod plan;
 #[cfg(test)]
 mod tests;

@@ -87,6 +87,12 @@ impl Course {
         self.ranks.iter().any(|rank| rank.is_cut)
     }
 
+    /// The job is then over, even if its launcher hangs, as Open MPI's may.
+    pub fn has_aborted(&self) -> bool {
+        let mut logs = self.ranks.iter().flat_map(|rank| &rank.logs);
+        logs.any(|log| log.is_inside && log.name_of(log.calls.len() - 1) == "MPI_Abort")
+    }
+
     /// In seconds, without `MPI_Init` and `MPI_Finalize`. A spin counts as one call.
     pub fn longest_call(&self) -> f64 {
         let lengths = self.ranks.iter().flat_map(|rank| {
