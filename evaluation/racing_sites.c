@@ -8,6 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* GCC takes MPICH's `MPI_STATUSES_IGNORE` for an array that is too small. */
+#pragma GCC diagnostic ignored "-Wstringop-overflow"
+
 enum { SITES = 16, MOST_RANKS = 8 };
 enum way {
   RECEIVE, ANY_TAG, POSTED, PROBE, MATCHED_PROBE, POLL, MATCHED_POLL, WAIT_ANY,

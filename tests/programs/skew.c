@@ -6,7 +6,10 @@
 
 int clock_gettime(clockid_t clock, struct timespec *time) {
   static long long first;
-  int result = ((int (*)(clockid_t, struct timespec *))dlsym(RTLD_NEXT, "clock_gettime"))(clock, time);
+  /* Looked up once, since a signal handler may call this. */
+  static int (*real)(clockid_t, struct timespec *);
+  if (!real) real = dlsym(RTLD_NEXT, "clock_gettime");
+  int result = real(clock, time);
   const char *rank = getenv("OMPI_COMM_WORLD_RANK");
   if (rank && clock == CLOCK_MONOTONIC) {
     long long now = time->tv_sec * 1000000000LL + time->tv_nsec;
