@@ -109,6 +109,9 @@ fn watch(place: &Path, limits: Limits, strangers: &[Process], ended: &Receiver<(
 
 /// Does `work`, which waits for the job that is recorded in `place`.
 pub(crate) fn within_limits<T>(place: &Path, limits: Limits, work: impl FnOnce() -> T) -> (T, Option<Halt>) {
+    if limits.stall.is_none() && limits.total.is_none() {
+        return (work(), None);
+    }
     let (working, ended) = mpsc::channel();
     // A shell that has become ranklens may have had children.
     let strangers = &descendants(&[]);
