@@ -91,6 +91,19 @@ impl Search<'_> {
         }
     }
 
+    /// Two answers may differ from the first alike, so the later is then set against the earlier.
+    fn descriptions(&self, firsts: &[usize]) -> Vec<String> {
+        let mut all = Vec::<String>::new();
+        for &first in firsts {
+            let plain = self.describe(first, firsts.iter().copied().find(|&other| other != first));
+            all.push(match all.iter().position(|earlier| *earlier == plain) {
+                Some(earlier) => format!("{plain}; {}", self.describe(first, Some(firsts[earlier]))),
+                None => plain,
+            });
+        }
+        all
+    }
+
     fn replay_command(&self, run: usize) -> String {
         let folder = self.journal.folder_of(run);
         let start = ["ranklens".into(), "replay".into(), folder.to_string_lossy(), "--".into()];
@@ -105,12 +118,12 @@ impl Search<'_> {
 
     fn answers(&self) -> Vec<AnswerSeen> {
         let (firsts, trials) = (self.firsts(), &self.evidence.trials.all);
-        let seen = |&first: &usize| AnswerSeen {
-            answer: self.describe(first, firsts.iter().copied().find(|&other| other != first)),
+        let seen = |(first, answer)| AnswerSeen {
+            answer,
             runs: trials.iter().positions(|trial| trial.answer == Some(first)).map(|run| run + 1).collect(),
             replay: self.replay_command(first),
         };
-        firsts.iter().map(seen).collect()
+        firsts.iter().copied().zip(self.descriptions(&firsts)).map(seen).collect()
     }
 
     fn suspects(&self) -> Vec<Suspect> {

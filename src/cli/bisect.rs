@@ -147,13 +147,16 @@ fn describe(page: &mut Page, found: &Bisection, top: usize) {
         page.more(found.masked.len(), top, "other line");
     }
     page.heading(&format!(
-        "{} in {}, and how to repeat them",
+        "{} in {}{}",
         counted(found.answers as u64, "answer"),
-        counted(found.runs as u64, "run")
+        counted(found.runs as u64, "run"),
+        if found.is_repeatable { ", and how to repeat them" } else { ", which a replay need not repeat" }
     ));
     for seen in found.replays.iter().take(top) {
         page.line(&format!("{} ({})", seen.answer, counted(seen.runs.len() as u64, "run")));
-        page.line(&format!("  {}", seen.replay));
+        if found.is_repeatable {
+            page.line(&format!("  {}", seen.replay));
+        }
     }
     page.more(found.replays.len(), top, "other answer");
 }

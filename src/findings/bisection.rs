@@ -77,6 +77,8 @@ pub(crate) struct Bisection {
     pub runs: usize,
     /// More runs would tell nothing more.
     pub is_finished: bool,
+    /// No replay has failed to give its run's answer.
+    pub is_repeatable: bool,
     pub headline: String,
     pub findings: Vec<Finding>,
     /// Those that change the answer, then the undecided ones.
@@ -134,6 +136,7 @@ impl Bisection {
             answers: facts.answers.len(),
             runs: facts.runs,
             is_finished: facts.is_finished,
+            is_repeatable: facts.unrepeatable.is_none(),
             headline: headline(&facts, &sites),
             findings: sentences(&facts, &sites).into_iter().map(word).collect(),
             sites,

@@ -3,8 +3,9 @@
 use super::leads::{Leads, was_tried};
 use super::{Aim, Sites, Trials};
 
-/// So many runs with all other sites free must keep the answer, before no further site is looked for.
-pub(super) const EXPLORATIONS: usize = 7;
+/// So many runs with all other sites free must keep the answer, before no further site is looked for. A site that matters
+/// only together with another can show in just half of them.
+pub(super) const EXPLORATIONS: usize = 12;
 const SOLOS: usize = 3;
 /// A program in which nothing races gets so many runs to show a second answer, or something that varies.
 const RUNS_WITHOUT_RACES: usize = 8;

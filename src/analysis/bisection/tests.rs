@@ -9,10 +9,10 @@ const SITES: usize = 16;
 const BUDGET: usize = 100;
 
 /// `settle` may overrule what was forced, and gives the answer. Each site has six ways to come out.
-fn search(seed: u64, mut settle: impl FnMut(&mut [u64; SITES], &mut Rng) -> usize) -> (Vec<Verdict>, usize) {
+fn search(seed: u64, budget: usize, mut settle: impl FnMut(&mut [u64; SITES], &mut Rng) -> usize) -> Vec<Verdict> {
     let (mut random, mut made) = (Rng::with_seed(seed), Vec::<([u64; SITES], Outcomes)>::new());
     let mut trials = Trials { open: (0..SITES).collect(), has_predicted_race: true, ..Trials::default() };
-    while let Some(aim) = next_aim(&trials, false).filter(|_| made.len() < BUDGET) {
+    while let Some(aim) = next_aim(&trials, false).filter(|_| made.len() < budget) {
         let mut ways = std::array::from_fn(|site| {
             aim.source_of(site).map_or_else(|| random.u64(..6), |run| made[run].0[site])
         });
@@ -30,7 +30,7 @@ fn search(seed: u64, mut settle: impl FnMut(&mut [u64; SITES], &mut Rng) -> usiz
         });
         made.push((ways, outcomes));
     }
-    (verdicts(&trials, made.len() < BUDGET).into_values().collect(), made.len())
+    verdicts(&trials, made.len() < budget).into_values().collect()
 }
 
 fn blamed(verdicts: &[Verdict]) -> Sites {
@@ -47,7 +47,7 @@ fn one_site_or_two_are_found_within_thirty_runs() {
     for seed in 0..300 {
         let mut random = Rng::with_seed(seed);
         let [one, other] = [random.usize(..SITES), random.usize(..SITES)];
-        let (found, runs) = search(seed + 1000, |ways, _| match seed % 3 {
+        let found = search(seed + 1000, 30, |ways, _| match seed % 3 {
             0 => usize::from(ways[one] < 3 && ways[other] < 3),
             1 => (ways[one] + 6 * ways[other]) as usize,
             _ => usize::from(ways[one] < 3) + 2 * usize::from(ways[other] < 3),
@@ -55,7 +55,7 @@ fn one_site_or_two_are_found_within_thirty_runs() {
         let guilty = Sites::from([one, other]);
         assert!(blamed(&found).is_subset(&guilty), "{seed}: {found:?}");
         right += usize::from(
-            blamed(&found) == guilty && cleared(&found).len() == SITES - guilty.len() && runs <= 30,
+            blamed(&found) == guilty && cleared(&found).len() == SITES - guilty.len(),
         );
     }
     assert!(right >= 285, "{right}");
@@ -64,7 +64,7 @@ fn one_site_or_two_are_found_within_thirty_runs() {
 #[test]
 fn an_answer_that_varies_by_itself_blames_nothing() {
     for seed in 0..300 {
-        let (found, _) = search(seed, |_, random| usize::from(random.u8(..) < 100));
+        let found = search(seed, BUDGET, |_, random| usize::from(random.u8(..) < 100));
         assert_eq!(blamed(&found), Sites::new(), "{seed}");
     }
 }
@@ -72,7 +72,7 @@ fn an_answer_that_varies_by_itself_blames_nothing() {
 #[test]
 fn a_site_whose_followers_are_harmless_is_blamed_alone() {
     for seed in 0..100 {
-        let (found, _) = search(seed, |ways, _| {
+        let found = search(seed, BUDGET, |ways, _| {
             (ways[9], ways[2]) = (ways[5], ways[5]);
             usize::from(ways[5] < 3)
         });
@@ -83,7 +83,7 @@ fn a_site_whose_followers_are_harmless_is_blamed_alone() {
 #[test]
 fn a_harmless_site_that_upsets_a_guilty_one_is_not_blamed() {
     for seed in 0..100 {
-        let (found, _) = search(seed, |ways, random| {
+        let found = search(seed, BUDGET, |ways, random| {
             if ways[9] % 2 != ways[5] % 2 {
                 ways[9] = 2 * random.u64(..3) + ways[5] % 2;
             }
