@@ -13,6 +13,7 @@ from benchmarks.measure import PROJECT, build, print_table
 from evaluation.planted import SHAPES, Trace, delayed, key, made_up, read_tau
 
 DETECTORS = ("robust", "sstd", "hbos", "copod")
+SHARES = (0.001, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2)
 
 
 @dataclass
@@ -37,9 +38,9 @@ class Score:
         return self.false_alarms / self.untouched
 
 
-def score(ranklens: Path, traces: Iterable[Trace], *, wrappers: bool = False) -> dict[str, Score]:
+def score(ranklens: Path, traces: Iterable[Trace], detectors: Iterable[str] = DETECTORS, *, wrappers: bool = False) -> dict[str, Score]:
     """With `wrappers`, half of the calls only stand for a path and take no time, so they are not counted."""
-    scores = {detector: Score() for detector in DETECTORS}
+    scores = {detector: Score() for detector in detectors}
     with tempfile.NamedTemporaryFile() as file:
         for trace in traces:
             trace.write(Path(file.name))
@@ -81,6 +82,15 @@ def main() -> None:
         if min(planted["robust"].precision, planted["robust"].recall) < 0.95 or clean["robust"].alarm_rate > 0.001:
             missed.append(name)
     print_table(["precision / recall / flagged when clean", *DETECTORS], rows)
+
+    rows = []
+    for name, shape in SHAPES.items():
+        traces = ((made_up(shape, share, seed) for seed in seeds) for share in SHARES)
+        found = [score(ranklens, own, ["robust"], wrappers=True)["robust"] for own in traces]
+        rows.append([name, *(f"{own.precision:.2f} / {own.recall:.2f}" for own in found)])
+        if any(min(own.precision, own.recall) < 0.95 for own in found):
+            missed.append(name)
+    print_table(["robust's precision / recall, by the share of slow calls", *(f"{share:.1%}" for share in SHARES)], rows)
 
     rows = []
     for path in arguments.traces:

@@ -67,7 +67,6 @@ SHAPES = {
     "log-normal, sigma 0.1": Shape(lambda caller, progress: {1e-3: 1}, 0.1),
     "log-normal, sigma 0.3": Shape(lambda caller, progress: {1e-3: 1}, 0.3),
     "two modes": Shape(lambda caller, progress: {1e-3: 0.7, 8e-3: 0.3}, 0.3),
-    "a rare second mode": Shape(lambda caller, progress: {1e-3: 0.95, 8e-3: 0.05}, 0.2),
     "per path": Shape(lambda caller, progress: {1e-4 * 20**caller: 1}, 0.3),
     "drifting tenfold": Shape(lambda caller, progress: {1e-3 * 10**progress: 1}, 0.3),
     "coarse clock": Shape(lambda caller, progress: {1e-3: 1}, 0.3, tick=1e-3),

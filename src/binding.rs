@@ -16,8 +16,10 @@ use crate::analysis::phase;
 pub use crate::cli::run_with_cluster;
 use crate::convert::{Conversion, Converted};
 use crate::error::{Error, Result};
+use crate::findings::comparison::{Rules, compare_repeats};
 use crate::findings::counters::{Counters, analyse, analyse_runs, compare_all};
 use crate::findings::inquiry::Inquiry;
+use crate::findings::scaling::{Question, scaling};
 pub use crate::interrupt::interruptible_pool;
 use crate::model::{Architecture, Problem, Run, TimeUnit};
 use crate::pieces::{self, Job};
@@ -37,7 +39,9 @@ enum Request {
     Anomaly(Settings, String),
     Waits,
     Races,
-    Compare(f64),
+    /// With the number of runs that come before the change.
+    Compare(Rules, usize),
+    Scaling(Question),
     Diff(RankMatching),
     Counters(CounterRequest),
     Convert(Conversion),
@@ -174,7 +178,13 @@ pub fn answer(request: &str, loaded: &[Loaded]) -> Result<String> {
         }
         Request::Waits => with_warnings(crate::find_waits(runs[0])?, &[]),
         Request::Races => with_warnings(crate::find_races(runs[0])?, &[]),
-        Request::Compare(threshold) => with_warnings(crate::compare([runs[0], runs[1]], threshold)?, &[]),
+        Request::Compare(rules, before) => {
+            with_warnings(compare_repeats([&runs[..before], &runs[before..]], rules)?, &[])
+        }
+        Request::Scaling(question) => with_warnings(
+            scaling(&Vec::from_iter(loaded.iter().map(|own| (own.name.clone(), &*own.run))), question)?,
+            &[],
+        ),
         Request::Diff(matching) => with_warnings(crate::diff(&runs, &matching)?, &[]),
         Request::Counters(request) => {
             let counters = request.analyse()?.swap_remove(0);

@@ -58,13 +58,14 @@ pub mod details {
     pub use crate::analysis::anomalies::tally::Sums;
     pub use crate::analysis::comparison::PathChange;
     pub use crate::analysis::comparison::functions::FunctionChange;
-    pub use crate::analysis::contents::functions::{FunctionProfile, HotLine, SourceLine, Spread};
+    pub use crate::analysis::contents::functions::{FunctionProfile, HotLine, Spread};
     pub use crate::analysis::contents::messages::MessagePair;
     pub use crate::analysis::contents::profile::{Balance, Load, StateProfile};
     pub use crate::analysis::contents::setup::{RunSetup, SampledThread, SampledTime};
     pub use crate::analysis::divergence::kernels::Slice;
     pub use crate::analysis::divergence::sites::{Place, Site};
     pub use crate::analysis::frames::Frames;
+    pub use crate::analysis::places::SourceLine;
     pub use crate::analysis::sampled::{FunctionExcess, Reason, Usage};
     pub use crate::analysis::waits::efficiency::{Efficiency, Factors, Hybrid};
     pub use crate::analysis::waits::report::{Critical, WaitCause, Waiting, Where, Who};

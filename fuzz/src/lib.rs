@@ -51,7 +51,7 @@ pub fn analyse(input: &[u8], names: &[&str]) {
 
 /// Asks one question about a run in the folder, since all of them would take too long.
 pub fn ask(folder: &Path, run: &str, choice: usize) {
-    const COMMANDS: [&str; 19] = [
+    const COMMANDS: [&str; 20] = [
         "summary",
         "summary --json",
         "waits",
@@ -65,6 +65,7 @@ pub fn ask(folder: &Path, run: &str, choice: usize) {
         "diff SAMPLE",
         "diff --match-ranks RUN SAMPLE",
         "compare RUN",
+        "scaling SAMPLE",
         "convert --to csv -o @out",
         "convert --to parquet -o @out",
         "convert --to csv --start 0.01 --end 0.3 -o @out",

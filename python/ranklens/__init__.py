@@ -1,11 +1,11 @@
 """What happened in a parallel run, what was slow, and why two runs differ."""
 
 from ranklens._bisect import bisect
-from ranklens._commands import compare, counters, diff, open
+from ranklens._commands import compare, counters, diff, open, scaling
 from ranklens._errors import Error, InputError, ProblemWarning, UsageError
 from ranklens._events import from_events
 from ranklens._native import VERSION as __version__  # noqa: N811
-from ranklens._results import Anomalies, Bisection, Comparison, Counters, Divergence, Races, Result, Summary, Waits
+from ranklens._results import Anomalies, Bisection, Comparison, Counters, Divergence, Races, Result, Scaling, Summary, Waits
 from ranklens._run import ClusterRun, Run
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Races",
     "Result",
     "Run",
+    "Scaling",
     "Summary",
     "UsageError",
     "Waits",
@@ -31,4 +32,5 @@ __all__ = [
     "diff",
     "from_events",
     "open",
+    "scaling",
 ]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, overload
 from ranklens import _native
 from ranklens._errors import UsageError
 from ranklens._requests import StrPath, TimeUnit, ask, ask_cluster, frame
-from ranklens._results import Comparison, Counters, Divergence
+from ranklens._results import Comparison, Counters, Divergence, Scaling
 from ranklens._run import ClusterRun, Run
 
 if TYPE_CHECKING:
@@ -38,14 +38,41 @@ def _loaded(run: Run | StrPath, time_unit: TimeUnit | None) -> _native.Run:
     return (run if isinstance(run, Run) else open(run, time_unit=time_unit))._native
 
 
+def _each(runs: Iterable[Run | StrPath]) -> list[Run | StrPath]:
+    """A path may be a folder of runs."""
+    return [one for run in runs for one in ([run] if isinstance(run, Run) else _native.runs_in(run))]
+
+
 def compare(
-    before: Run | StrPath, after: Run | StrPath, *, threshold: float = 10, time_unit: TimeUnit | None = None
+    before: Run | StrPath | list[Run | StrPath],
+    after: Run | StrPath | list[Run | StrPath],
+    *,
+    threshold: float = 10,
+    start_up: bool = False,
+    time_unit: TimeUnit | None = None,
 ) -> Comparison:
-    """Which call paths got slower or faster, by more than `threshold` percent?"""
+    """Did the run get slower, by more than `threshold` percent, and why? A side may be a folder or a list of repeats.
+
+    With `start_up`, `MPI_Init` and `MPI_Finalize` count too.
+    """
     if not threshold >= 0:
         raise UsageError("the threshold must be a percentage, such as 10")
-    runs = [_loaded(before, time_unit), _loaded(after, time_unit)]
-    return Comparison(ask({"compare": threshold / 100}, runs), partial(frame, runs, {"page": "compare"}))
+    sides = [_each(side if isinstance(side, list) else [side]) for side in (before, after)]
+    if not all(sides):
+        raise UsageError("each side needs a run")
+    first, second = ([_loaded(run, time_unit) for run in side] for side in sides)
+    request = {"compare": [{"threshold": threshold / 100, "counts_start_up": start_up}, len(first)]}
+    return Comparison(ask(request, first + second), partial(frame, [first[0], second[0]], {"page": "compare"}))
+
+
+def scaling(
+    *runs: Run | StrPath,
+    mode: Literal["strong", "weak"] | None = None,
+    at: int | None = None,
+    time_unit: TimeUnit | None = None,
+) -> Scaling:
+    """How does the program scale, and what stops it? `at` asks for a forecast for so many ranks."""
+    return Scaling(ask({"scaling": {"mode": mode, "at": at}}, [_loaded(run, time_unit) for run in _each(runs)]))
 
 
 def diff(
@@ -64,9 +91,7 @@ def diff(
     """
     ignored = [ignore] if isinstance(ignore, str) else [*ignore]
     request = {"diff": {"match_ranks": match_ranks, "method": method, "ignore": ignored, **parameters}}
-    every: list[Run | StrPath] = []
-    for run in runs:
-        every += [run] if isinstance(run, Run) else _native.runs_in(run)
+    every = _each(runs)
     if client is None:
         loaded = [_loaded(run, time_unit) for run in every]
         return Divergence(ask(request, loaded), partial(frame, loaded, {"page": "diff"}))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -17,6 +17,11 @@ SITES = (
 # What a cell may hold beside numbers and text.
 RECORDS = {
     "difference": "name:text file:text line:int time:real usual:real",
+    "forecast": "time:real least:real most:real",
+    "pop": (
+        "global:real parallel:real load_balance:real communication:real serialisation:real transfer:real "
+        "computation:real instructions:real ipc:real frequency:real"
+    ),
     "line": "file:text line:int time:real",
     "spread": "count:int least:real mean:real most:real busiest:text",
     "usage": (
@@ -74,6 +79,16 @@ class Summary(Result):
     def counts(self) -> dict[str, int]:
         """How many containers, states, links, events and variables there are."""
         return dict(self._data["counts"])
+
+    @property
+    def hang(self) -> dict[str, Any] | None:
+        """The kind of a hang, its culprits, and who waits for whom."""
+        return cast("dict[str, Any] | None", self._data["hang"])
+
+    @property
+    def steps(self) -> dict[str, Any] | None:
+        """The main loop: its steps, their usual time and drift, the slow ones, and start-up and shut-down."""
+        return cast("dict[str, Any] | None", self._data["steps"])
 
     @property
     def profile(self) -> pa.Table:
@@ -281,7 +296,21 @@ class Bisection(Result):
 
 
 class Comparison(Result):
-    """Which call paths got slower or faster."""
+    """Whether a run got slower, and why."""
+
+    @property
+    def verdict(self) -> str:
+        """`slower`, `faster`, `same`, `unclear` or `unfinished`. The first and the last fail `--check`."""
+        return str(self._data["verdict"])
+
+    @property
+    def parts(self) -> pa.Table:
+        """The parts of the critical path, whose times add up to those of the runs."""
+        columns = "kind:text name:text file:text line:int times:reals scatter:real has_changed:bool"
+        return _table(self._data["account"]["parts"] if self._data["account"] else [], columns)
+
+    def _title(self) -> str:
+        return f"{super()._title()}\n{self._data['headline']}"
 
     @property
     def paths(self) -> pa.Table:
@@ -293,6 +322,30 @@ class Comparison(Result):
         """How the sampled functions changed, if both runs have samples."""
         columns = "name:text file:text line:int verdict:text ranks:ints times:reals blocked:reals scatter:real"
         return _table(self._data["functions"], columns)
+
+
+class Scaling(Result):
+    """How a program scales, and what stops it."""
+
+    @property
+    def factor(self) -> str | None:
+        """The efficiency that falls most, if any falls."""
+        return cast("str | None", self._data["factor"])
+
+    @property
+    def runs(self) -> pa.Table:
+        """The time, the speed-up and POP's efficiencies at each size."""
+        columns = "name:text ranks:int workers:int repeats:int time:real range:reals speedup:real efficiency:pop"
+        return _table(self._data["runs"], columns)
+
+    @property
+    def functions(self) -> pa.Table:
+        """The parts of the critical path, with their times at each size and their models."""
+        columns = "kind:text name:text file:text line:int times:reals model:text forecast:forecast"
+        return _table(self._data["functions"], columns)
+
+    def _title(self) -> str:
+        return f"{super()._title()}\n{self._data['headline']}"
 
 
 class Counters(Result):

@@ -6,25 +6,36 @@ use super::source::Sources;
 use super::terminal::{self, Page, Presentation};
 use super::{FOUND, Out};
 use crate::analysis::comparison::PathChange;
+use crate::analysis::comparison::account::{Account, Part};
 use crate::analysis::comparison::functions::FunctionChange;
-use crate::analysis::words::{rank_list, short_name};
+use crate::analysis::words::{counted, rank_list, short_name};
 use crate::error::{Error, Result};
-use crate::findings::comparison::{Comparison, UNCHANGED, compare};
+use crate::findings::comparison::{Comparison, Rules, UNCHANGED, compare_repeats};
+use crate::model::TimeUnit;
+use crate::read::runs_in;
 
-/// Tell which functions and call paths got slower or faster from one run to another
+/// Tell whether a run got slower, and why. Each side is a run, or a folder of repeated runs
 #[derive(Args)]
-#[command(after_help = "Example:\n  ranklens compare --check --threshold 20 before after")]
+#[command(
+    after_help = "Examples:\n  ranklens compare before after\n  ranklens compare --check --markdown before after"
+)]
 pub(super) struct Arguments {
     #[command(flatten)]
     sources: Sources,
     #[command(flatten)]
     presentation: Presentation,
-    /// Ignore changes of a function's or a path's time below this
+    /// Ignore changes of the run's time, or of a function's or a path's, below this
     #[arg(long, value_name = "PERCENT", default_value = "10", value_parser = share)]
     threshold: f64,
-    /// Exit with status 3 if a path got slower, or a new one takes more than the threshold of the whole
+    /// Exit with status 3 if the run got slower, or did not finish
     #[arg(long)]
     check: bool,
+    /// Count MPI_Init, MPI_Finalize and what lies beyond them too
+    #[arg(long)]
+    start_up: bool,
+    /// Print Markdown, as for a comment on a pull request
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {
@@ -36,35 +47,78 @@ fn share(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a percentage, such as 10")
 }
 
-pub(super) fn run(Arguments { sources, presentation, threshold, check }: &Arguments, out: Out) -> Result<u8> {
-    let runs = sources.read()?;
-    let [(_, first), (_, second)] = &runs[..] else {
-        return Err(Error::Usage(format!("compare takes two runs, not {}", runs.len())));
+pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
+    let Arguments { sources, presentation, threshold, check, start_up, markdown } = arguments;
+    let before = match (&sources.runs[..], sources.paths().len()) {
+        ([first, _], _) => runs_in(first).len(),
+        ([_], 2) => 1,
+        (_, runs) => {
+            return Err(Error::Usage(format!("compare takes two runs, or two folders of runs, not {runs}")));
+        }
     };
-    runs.iter().for_each(|(_, run)| terminal::warn_of(&run.problems()));
-    let found = compare([first, second], *threshold)?;
-    presentation.show(out, &found, |page| describe(page, &found, presentation.top))?;
-    Ok(if *check && found.is_worse(*threshold) { FOUND } else { 0 })
+    let named = sources.read()?;
+    let runs = Vec::from_iter(named.iter().map(|(_, run)| run));
+    runs.iter().for_each(|run| terminal::warn_of(&run.problems()));
+    let rules = Rules { threshold: *threshold, counts_start_up: *start_up };
+    let found = compare_repeats([&runs[..before], &runs[before..]], rules)?;
+    if *markdown {
+        let mut page = Page::in_markdown();
+        describe(&mut page, &found, presentation.top);
+        page.print(out)?;
+    } else {
+        presentation.show(out, &found, |page| describe(page, &found, presentation.top))?;
+    }
+    Ok(if *check && found.is_worse() { FOUND } else { 0 })
 }
 
 pub(super) fn describe(page: &mut Page, found: &Comparison, top: usize) {
-    let unit = found.time_unit;
     page.about(&found.phase);
-    page.heading(&found.headline());
-    if found.identical {
-        return;
-    }
+    page.heading(&found.headline);
     found.findings.iter().for_each(|finding| page.paragraph(&finding.text));
-    page.paragraph(&found.anomalies_in_words());
-    let changed = Vec::from_iter(found.changes());
-    if changed.is_empty() {
-        page.paragraph(UNCHANGED);
+    found.caveats.iter().for_each(|caveat| page.paragraph(caveat));
+    match &found.account {
+        _ if found.identical => {}
+        Some(account) => {
+            parts(page, account, found.time_unit, top);
+            functions(page, found, top);
+            // Paths are judged by single runs, and functions say more.
+            if found.runs == [1; 2] && found.sampled != [true; 2] {
+                paths(page, found, top);
+            }
+        }
+        None if found.is_about_anomalies => paths(page, found, top),
+        None => {}
     }
-    functions(page, found, top);
-    if changed.is_empty() {
-        return;
-    }
+}
+
+fn parts(page: &mut Page, account: &Account, unit: TimeUnit, top: usize) {
+    /// A smaller change, as a share of the run, gets no row of its own.
+    const LEAST: f64 = 0.005;
+    let mut largest = Vec::from_iter(&account.parts);
+    largest.sort_by(|a, b| b.change().abs().total_cmp(&a.change().abs()));
+    let shown =
+        largest.iter().take(top).take_while(|part| part.change().abs() > LEAST * account.times[0]).count();
+    let row = |name: String, [before, after]: [f64; 2], scatter: Option<f64>| {
+        let change = format!("{}{}", if after > before { "+" } else { "" }, unit.duration(after - before));
+        let scatter = scatter.filter(|&own| own > 0.0).map(|own| unit.duration(own));
+        [name, unit.duration(before), unit.duration(after), change, scatter.unwrap_or_default()]
+    };
+    let (shown, rest) = largest.split_at(shown);
+    let sum = |parts: &[&Part]| [0, 1].map(|side| parts.iter().map(|part| part.times[side]).sum());
+    let rest = (!rest.is_empty()).then(|| row(counted(rest.len() as u64, "other part"), sum(rest), None));
+    let rows = shown.iter().map(|part| row(part.label(), part.times, Some(part.scatter)));
+    page.heading("How the change adds up, along the critical path");
+    let whole = row("in all".into(), account.times, Some(account.scatter));
+    page.table(["<part", ">before", ">after", ">change", ">scatter"], rows.chain(rest).chain([whole]));
+}
+
+fn paths(page: &mut Page, found: &Comparison, top: usize) {
+    let (unit, changed) = (found.time_unit, Vec::from_iter(found.changes()));
     page.heading("Exclusive time per rank");
+    page.paragraph(&found.anomalies_in_words());
+    if changed.is_empty() {
+        return page.paragraph(UNCHANGED);
+    }
     let row = |path: &&PathChange| {
         let anomalies = format!("{} → {}", path.anomalies[0], path.anomalies[1]);
         [
@@ -84,10 +138,11 @@ pub(super) fn describe(page: &mut Page, found: &Comparison, top: usize) {
 }
 
 fn functions(page: &mut Page, found: &Comparison, top: usize) {
-    if found.functions.is_empty() {
-        return found.why_no_functions().into_iter().for_each(|reason| page.paragraph(reason));
-    }
+    let Some(reason) = found.why_no_functions() else { return };
     page.heading("Own time of functions per rank");
+    if found.functions.is_empty() {
+        return page.paragraph(reason);
+    }
     let row = |function: &FunctionChange| {
         let [before, after, scatter] = [function.times[0], function.times[1], function.scatter]
             .map(|time| found.time_unit.duration(time));

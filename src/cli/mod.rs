@@ -15,6 +15,7 @@ mod options;
 mod record;
 mod replay;
 mod sampled;
+mod scaling;
 mod source;
 mod study;
 mod summary;
@@ -52,6 +53,7 @@ enum Command {
     Anomalies(anomalies::Arguments),
     Waits(waits::Arguments),
     Compare(compare::Arguments),
+    Scaling(scaling::Arguments),
     Diff(diff::DiffArguments),
     Races(diff::RacesArguments),
     Replay(replay::Arguments),
@@ -137,6 +139,7 @@ fn execute(arguments: Arguments, as_pj_dump: bool, connect: Connect) -> Result<u
         Command::Races(arguments) => return diff::run_races(&arguments, out),
         Command::Convert(arguments) => convert::run(&arguments, connect),
         Command::Compare(arguments) => return compare::run(&arguments, out),
+        Command::Scaling(arguments) => scaling::run(&arguments, out),
         Command::Waits(arguments) => waits::run(&arguments, out),
         Command::Counters(arguments) => counters::run(&arguments, out),
         Command::Run(arguments) => study::run(&arguments, out),

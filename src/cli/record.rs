@@ -237,7 +237,9 @@ impl Session<'_> {
                 self.calls += totals.calls;
                 if self.rank.is_none() && !totals.unfinished.is_empty() {
                     let ranks = rank_list(&Vec::from_iter(totals.unfinished));
-                    terminal::warn(format_args!("the command ended before {ranks} came to MPI_Finalize"));
+                    terminal::warn(format_args!(
+                        "the command ended before {ranks} came to MPI_Finalize; `ranklens summary` tells where they were"
+                    ));
                 }
                 let is_named = |name: &&String| self.options.events.iter().any(|event| event.name == **name);
                 for event in totals.uncounted.iter().filter(is_named).filter(|_| self.rank.unwrap_or(0) == 0)

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use clap::Args;
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::Out;
 use super::cluster::{Cluster, Connect};
@@ -11,8 +12,11 @@ use super::sampled;
 use super::source::{self, Source};
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::contents::profile::StateProfile;
+use crate::analysis::hang::Hang;
+use crate::analysis::steps::Steps;
 use crate::analysis::words::{self, count, counted, percent, shorten};
 use crate::error::Result;
+use crate::findings::hang::awaited_in_words;
 use crate::findings::inquiry::summarize;
 use crate::findings::remarks::Omission;
 use crate::findings::summary::{Summary, outline};
@@ -62,6 +66,7 @@ pub(super) fn run(
 pub(super) fn describe(page: &mut Page, summary: &Summary, top: usize) {
     page.about(&summary.phase);
     contents(page, summary, top);
+    summary.steps.iter().for_each(|own| steps(page, own, summary.time_unit));
     phases(page, summary, top);
     sampled::functions(page, summary, top);
     states(page, &summary.profile, summary.time_unit, top);
@@ -132,20 +137,75 @@ fn contents(page: &mut Page, summary: &Summary, top: usize) {
         }
     }
     sampled::setup(page, summary);
-    if !summary.findings.is_empty() {
-        page.heading("Findings");
-        for finding in &summary.findings {
-            let more = if ["waits", "anomalies"].contains(&finding.topic) && finding.time.is_some() {
-                format!(" (More: ranklens {})", finding.topic)
-            } else {
-                String::new()
-            };
-            page.paragraph(&format!("{}{more}", finding.text));
-        }
-    }
+    findings(page, summary);
+    summary.hang.iter().for_each(|hang| waits(page, hang, top));
     if !summary.problems.is_empty() {
         page.heading("Problems in the input");
         summary.problems.iter().for_each(|problem| page.line(&problem.to_string()));
+    }
+}
+
+fn findings(page: &mut Page, summary: &Summary) {
+    page.heading("Findings");
+    if summary.findings.is_empty() {
+        page.paragraph(if summary.time_unit.is_logical() {
+            "Logical time does not tell what was slow."
+        } else {
+            "Nothing stands out."
+        });
+    }
+    for finding in &summary.findings {
+        let has_more = ["waits", "anomalies"].contains(&finding.topic) && finding.time.is_some();
+        let more = if has_more { format!(" (More: ranklens {})", finding.topic) } else { String::new() };
+        page.paragraph(&format!("{}{more}", finding.text));
+    }
+    if !summary.remarks.is_empty() && summary.hang.as_ref().is_none_or(|hang| !hang.is_stuck) {
+        page.heading("Where the time went");
+        summary.remarks.iter().for_each(|remark| page.paragraph(&remark.text));
+    }
+}
+
+fn waits(page: &mut Page, hang: &Hang, top: usize) {
+    if hang.waits.is_empty() {
+        return;
+    }
+    let (involved, bystanders) = hang.folded();
+    page.heading("Who waits for whom");
+    for wait in involved.iter().take(top) {
+        page.line(&format!(
+            "Rank {} waits in {} for {}.",
+            wait.rank,
+            wait.site.brief(),
+            awaited_in_words(wait)
+        ));
+    }
+    page.more(involved.len(), top, "other rank");
+    bystanders.iter().for_each(|line| page.line(line));
+}
+
+fn steps(page: &mut Page, steps: &Steps, unit: TimeUnit) {
+    const NAMED_STEPS: usize = 3;
+    let Steps { site, count: number, usual, course, start_up, shut_down, slow, .. } = steps;
+    let time = |time: &f64| unit.duration(*time);
+    page.heading(&format!("The main loop, by its calls of {}", site.brief()));
+    let (first, last) = (time(&course[0]), time(&course[course.len() - 1]));
+    page.line(&format!(
+        "{} of {}: {first} at first, and {last} at last",
+        counted(*number as u64, "step"),
+        time(usual)
+    ));
+    page.line(&format!("start-up {}, shut-down {}", time(start_up), time(shut_down)));
+    if !slow.is_empty() {
+        let worst = slow
+            .iter()
+            .take(NAMED_STEPS)
+            .map(|own| format!("step {} ({})", count(own.step as u64), time(&own.time)))
+            .join(", ");
+        page.line(&format!(
+            "{} lost {}, most of all {worst}",
+            counted(slow.len() as u64, "slow step"),
+            time(&steps.time_lost())
+        ));
     }
 }
 

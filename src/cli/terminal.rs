@@ -6,6 +6,7 @@ use std::io::{self, BufWriter, Write};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, Table, presets};
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::Out;
@@ -79,40 +80,76 @@ impl Presentation {
 
 /// A page of headings, sentences and tables.
 #[derive(Default)]
-pub(super) struct Page(String);
+pub(super) struct Page {
+    text: String,
+    is_markdown: bool,
+}
+
+/// Names stay text, and mention nobody: a forge looks for `@` and `#` after it has undone the escapes.
+fn escaped(text: &str) -> String {
+    let escape = |letter: char| match letter {
+        '@' | '#' => format!("{letter}&#8288;"),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '$' => format!("\\{letter}"),
+        _ => letter.into(),
+    };
+    harmless(text).chars().map(escape).collect()
+}
 
 impl Page {
+    pub fn in_markdown() -> Self {
+        Self { is_markdown: true, ..Self::default() }
+    }
+
     pub fn heading(&mut self, text: &str) {
+        let gap = if self.text.is_empty() { "" } else { "\n" };
+        if self.is_markdown {
+            return self.text += &format!("{gap}### {}\n\n", escaped(text));
+        }
         let plain = AutoStream::choice(&io::stdout()) == ColorChoice::Never;
         let style = if plain { Style::new() } else { Style::new().bold() };
-        let gap = if self.0.is_empty() { "" } else { "\n" };
-        self.0 += &format!("{gap}{style}{}{style:#}\n", harmless(text));
+        self.text += &format!("{gap}{style}{}{style:#}\n", harmless(text));
     }
 
     /// Opens an answer that is about one phase.
     pub fn about(&mut self, phase: &Option<About>) {
         for line in phase.iter().flat_map(|phase| textwrap::wrap(&phase.text, WIDTH)) {
-            self.0 += &format!("{}\n", harmless(&line));
+            self.text += &format!("{}\n", if self.is_markdown { escaped(&line) } else { harmless(&line) });
         }
     }
 
     pub fn line(&mut self, text: &str) {
-        self.0 += &format!("  {}\n", harmless(text));
+        self.text += &if self.is_markdown {
+            format!("\n{}\n", escaped(text))
+        } else {
+            format!("  {}\n", harmless(text))
+        };
     }
 
     /// A sentence or several, wrapped.
     pub fn paragraph(&mut self, text: &str) {
+        if self.is_markdown {
+            return self.text += &format!("- {}\n", escaped(text));
+        }
         let options = textwrap::Options::new(WIDTH).initial_indent("• ").subsequent_indent("  ");
         let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
         textwrap::wrap(text, options).iter().for_each(|line| self.line(line));
     }
 
     /// A title that starts with `>` makes its column one of numbers; with `<`, one of long text.
-    pub fn table<const N: usize>(&mut self, titles: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+    pub fn table(
+        &mut self,
+        titles: impl IntoIterator<Item: AsRef<str>>,
+        rows: impl IntoIterator<Item: IntoIterator<Item = String>>,
+    ) {
+        let titles = Vec::from_iter(titles);
+        let titles = &Vec::from_iter(titles.iter().map(AsRef::as_ref));
+        if self.is_markdown {
+            return self.markdown_table(titles, rows);
+        }
         let mut table = Table::new();
         table
             .load_style(presets::NOTHING)
-            .set_header(titles.map(|title| title.trim_start_matches(['>', '<'])));
+            .set_header(titles.iter().map(|title| title.trim_start_matches(['>', '<'])));
         table.add_rows(rows.into_iter().map(|row| {
             let cells = row.into_iter().zip(titles);
             Vec::from_iter(cells.map(|(cell, title)| {
@@ -125,7 +162,21 @@ impl Page {
                 column.set_cell_alignment(CellAlignment::Right);
             }
         }
-        self.0 += &(table.trim_fmt() + "\n");
+        self.text += &(table.trim_fmt() + "\n");
+    }
+
+    fn markdown_table(
+        &mut self,
+        titles: &[&str],
+        rows: impl IntoIterator<Item: IntoIterator<Item = String>>,
+    ) {
+        let head = titles.iter().map(|title| title.trim_start_matches(['>', '<'])).join(" | ");
+        let rule = titles.iter().map(|title| if title.starts_with('>') { "---:" } else { "---" }).join(" | ");
+        let rows = rows.into_iter().map(|row| row.into_iter().map(|cell| escaped(&cell)).join(" | "));
+        if !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
+        self.text.extend([head, rule].into_iter().chain(rows).map(|row| format!("| {row} |\n")));
     }
 
     /// Says how many rows of a table were left out.
@@ -139,6 +190,6 @@ impl Page {
     }
 
     pub fn print(self, out: Out) -> Result<()> {
-        Ok(clear_for(|| out.write_all(self.0.as_bytes()))?)
+        Ok(clear_for(|| out.write_all(self.text.as_bytes()))?)
     }
 }

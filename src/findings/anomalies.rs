@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::finding::{Claim, Finding, Wording};
 use super::phase::About;
+use super::rhythm;
 use super::stalls::stalls;
 use crate::analysis::anomalies::Detector;
 use crate::analysis::anomalies::call_graph::{CallGraph, call_graph};
@@ -14,6 +15,7 @@ use crate::analysis::anomalies::report::{
 use crate::analysis::anomalies::selection::{Filter, Selection};
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::anomalies::totals::{Leaders, Totals};
+use crate::analysis::steps::Steps;
 use crate::analysis::words::{count, counted, percent, shorten};
 use crate::error::Result;
 use crate::model::{NameId, Problem, TimeUnit, bare};
@@ -86,7 +88,11 @@ impl Anomalies {
         // Where causes are known, they say more than the names of the calls.
         if describer.knows_causes() {
             let word = |stall| Finding::of(Claim::Stall(Box::new(stall)), found.time_unit);
-            found.findings = stalls(describer, &filter).map(word).collect();
+            let steps = (found.sums.count == describer.detection.sums().count)
+                .then(|| Steps::of(describer.run))
+                .flatten();
+            found.findings =
+                rhythm::among(stalls(describer, &filter).map(word).collect(), describer.run, steps.as_ref());
         }
         Ok(found)
     }

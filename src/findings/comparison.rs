@@ -1,27 +1,31 @@
 //! The answer of `ranklens compare`.
 
-use serde::Serialize;
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::finding::{Claim, Finding, Wording};
+use super::changes::{Change, WORDED_CHANGES, claims};
+use super::finding::{Claim, Finding};
 use super::phase::{About, require_same_bounds};
+use super::timing::Timing;
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::anomalies::{Detection, Settings};
-use crate::analysis::comparison::functions::FunctionChange;
+use crate::analysis::comparison::account::{Account, Verdict};
+use crate::analysis::comparison::functions::{FunctionChange, function_changes};
 use crate::analysis::comparison::{Changes, Flame, PathChange, changes, check};
-use crate::analysis::contents::functions::SourceLine;
-use crate::analysis::words::{count, counted, percent, rank_list};
+use crate::analysis::steps::Steps;
+use crate::analysis::total::ratio;
+use crate::analysis::words::{count, counted, percent};
 use crate::error::Result;
-use crate::model::{Bounds, Run, TimeUnit};
+use crate::model::{Bounds, CallTree, Run, TimeUnit};
 use crate::progress::Step;
-
-/// How many changes of functions, and of paths, get a finding. The tables have all.
-const WORDED_CHANGES: usize = 3;
 
 /// What is said in place of a table of changes.
 pub(crate) const UNCHANGED: &str =
     "No call path changed by more than the threshold and the scatter of its calls.";
 
-/// The result of `ranklens compare`. Pairs are (first run, second run).
+/// The result of `ranklens compare`. Pairs are (first run, second run). Of repeated runs, the one of median time stands
+/// for its side in `durations`, `anomalies` and `paths`.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
@@ -31,6 +35,18 @@ pub struct Comparison {
     pub time_unit: TimeUnit,
     /// The phase that it is about, if one was asked for.
     pub(crate) phase: Option<About>,
+    /// `slower`, `faster`, `same`, `unclear` or `unfinished`.
+    pub(crate) verdict: Verdict,
+    /// That in a sentence.
+    pub(crate) headline: String,
+    /// What the runs cannot tell.
+    pub(crate) caveats: Vec<String>,
+    /// How many runs each side has.
+    pub(crate) runs: [usize; 2],
+    /// How the change adds up. None for databases, and for runs that did not end.
+    pub(crate) account: Option<Account>,
+    /// The mean time of `MPI_Init`, `MPI_Finalize` and what lies beyond them.
+    pub(crate) start_up: [f64; 2],
     /// Their lengths.
     pub durations: [f64; 2],
     /// Their numbers of ranks, or else of containers with calls.
@@ -47,6 +63,16 @@ pub struct Comparison {
     pub functions: Vec<FunctionChange>,
     #[serde(skip)]
     pub(crate) flames: Vec<Flame>,
+    /// The runs are databases.
+    #[serde(skip)]
+    pub(crate) is_about_anomalies: bool,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+pub(crate) struct Rules {
+    /// The least share by which a time must change.
+    pub threshold: f64,
+    pub counts_start_up: bool,
 }
 
 /// Compares the times of two runs. `threshold` is the least share by which a path must change.
@@ -55,41 +81,174 @@ pub struct Comparison {
 /// If one is a database and the other a trace, if either has only logical time, or if
 /// one has lost ranks, calls or symbols that the other has.
 pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
-    let _step = Step::open_ended("comparing runs");
-    require_same_bounds(&runs)?;
-    check(runs)?;
-    let detections =
-        [Detection::new(runs[0], &Settings::default())?, Detection::new(runs[1], &Settings::default())?];
-    let Changes { identical, time_unit, durations, ranks, paths, functions, flames } =
-        changes(runs, detections.each_ref().map(|own| &*own.table), threshold);
-    let anomalies =
-        [0, 1].map(|side| detections[side].sums().scaled(runs[side].time_unit().size_in(time_unit)));
-    let (phase, sampled, findings) = (About::of(&runs), runs.map(Run::has_profile), Vec::new());
+    compare_repeats([&runs[..1], &runs[1..]], Rules { threshold, counts_start_up: false })
+}
+
+/// The runs of one side that count, the fastest first.
+struct Side<'a> {
+    runs: Vec<&'a Run>,
+    timings: Vec<Timing>,
+    unfinished: usize,
+}
+
+impl<'a> Side<'a> {
+    fn of(all: &[&'a Run], uses_samples: bool, rules: Rules) -> Self {
+        let finished = Vec::from_iter(all.iter().copied().filter(|run| run.unfinished().is_empty()));
+        let time = |&run: &&'a Run| {
+            let timing = Timing::of(run, &CallTree::of(&run.whole().tables.states), uses_samples);
+            (run, if rules.counts_start_up { timing.with_start_up() } else { timing })
+        };
+        let timed: Vec<_> = if finished.is_empty() { all } else { &finished }.par_iter().map(time).collect();
+        let (runs, timings) = timed.into_iter().sorted_by(|a, b| a.1.time.total_cmp(&b.1.time)).unzip();
+        Self { runs, timings, unfinished: all.len() - finished.len() }
+    }
+
+    fn median(&self) -> &'a Run {
+        self.runs[(self.runs.len() - 1) / 2]
+    }
+
+    fn in_unit(&self, unit: TimeUnit) -> impl Iterator<Item = (&Timing, f64)> {
+        self.timings.iter().zip(self.runs.iter().map(move |run| run.time_unit().size_in(unit)))
+    }
+}
+
+/// Neither side may be empty.
+pub(crate) fn compare_repeats(given: [&[&Run]; 2], rules: Rules) -> Result<Comparison> {
+    let (_step, all) = (Step::open_ended("comparing runs"), given.concat());
+    require_same_bounds(&all)?;
+    given[0].iter().cartesian_product(given[1]).try_for_each(|(before, after)| check([before, after]))?;
+    let time_unit = TimeUnit::common(&Vec::from_iter(all.iter().map(|run| run.time_unit())));
+    let sampled = given.map(|runs| runs.iter().all(|run| run.has_profile()));
+    let sides = given.map(|runs| Side::of(runs, sampled == [true; 2], rules));
+    let medians = sides.each_ref().map(Side::median);
+    let detections = [
+        Detection::new(medians[0], &Settings::default())?,
+        Detection::new(medians[1], &Settings::default())?,
+    ];
+    let Changes { identical, durations, ranks, paths, flames } =
+        changes(medians, detections.each_ref().map(|own| &*own.table), time_unit, rules.threshold);
+
+    let have_ended = sides[0].unfinished < given[0].len() && sides[1].unfinished == 0;
+    let functions = (have_ended && sampled == [true; 2])
+        .then(|| function_changes(sides.each_ref().map(|side| &side.runs[..]), time_unit, rules.threshold));
+    let functions = functions.unwrap_or_default();
+    let bills = sides
+        .each_ref()
+        .map(|side| side.in_unit(time_unit).map(|(own, scale)| own.bill.clone().scaled(scale)).collect());
+    let account =
+        (have_ended && medians[0].has_all_calls()).then(|| Account::of(&bills, &functions, rules.threshold));
+    let (verdict, claims) = match &account {
+        Some(account) => (account.verdict, claims(account, &functions, steps(medians, time_unit))),
+        None if have_ended => by_paths(&paths, rules.threshold),
+        None if sides[1].unfinished == 0 => (Verdict::Unclear, Vec::new()),
+        None => (
+            Verdict::Unfinished,
+            vec![Claim::Change(Box::new(Change::Unfinished(sides[1].unfinished, given[1].len())))],
+        ),
+    };
+    let start_up = |side: &Side| {
+        side.in_unit(time_unit).map(|(own, scale)| own.start_up * scale).sum::<f64>() / side.runs.len() as f64
+    };
     let found = Comparison {
-        identical,
+        identical: identical && all.len() == 2,
         time_unit,
-        phase,
+        phase: About::of(&medians),
+        verdict,
+        headline: String::new(),
+        caveats: Vec::new(),
+        runs: given.map(<[_]>::len),
+        account,
+        start_up: sides.each_ref().map(start_up),
         durations,
         ranks,
-        anomalies,
-        findings,
+        anomalies: [0, 1]
+            .map(|side| detections[side].sums().scaled(medians[side].time_unit().size_in(time_unit))),
+        findings: claims.into_iter().map(|claim| Finding::of(claim, time_unit)).collect(),
         paths,
         sampled,
         functions,
         flames,
+        is_about_anomalies: !medians[0].has_all_calls(),
     };
-    let grown = found.functions.iter().take(WORDED_CHANGES).cloned().map(Claim::Growth);
-    let claims = grown.chain(found.changes().take(WORDED_CHANGES).cloned().map(Claim::Change));
-    Ok(Comparison { findings: claims.map(|claim| Finding::of(claim, time_unit)).collect(), ..found })
+    Ok(Comparison { headline: found.headline(), caveats: found.caveats(sides[0].unfinished, rules), ..found })
+}
+
+fn steps(runs: [&Run; 2], unit: TimeUnit) -> Option<[Steps; 2]> {
+    let [before, after] = runs.map(|run| Steps::of(run).filter(|_| run.time_unit() == unit));
+    Some([before?, after?])
+}
+
+/// A database has only anomalies. It is worse if a path got slower, or a new one takes over `threshold` of the whole.
+fn by_paths(paths: &[PathChange], threshold: f64) -> (Verdict, Vec<Claim>) {
+    let whole: f64 = paths.iter().map(|path| path.times[0]).sum();
+    let is_worse = |path: &PathChange| {
+        path.verdict == "slower" || (path.verdict == "appeared" && path.times[1] > threshold * whole)
+    };
+    let changed = paths.iter().filter(|path| path.verdict != "same").take(WORDED_CHANGES);
+    let verdict = match changed.clone().next() {
+        _ if paths.iter().any(is_worse) => Verdict::Slower,
+        Some(path) if path.times[1] < path.times[0] => Verdict::Faster,
+        _ => Verdict::Same,
+    };
+    (verdict, changed.map(|path| Claim::Change(Box::new(Change::Path(path.clone())))).collect())
 }
 
 impl Comparison {
-    pub(crate) fn headline(&self) -> String {
-        if self.identical {
-            return "The two runs hold exactly the same entities".into();
-        }
-        let [before, after] = self.durations.map(|time| self.time_unit.duration(time));
-        format!("From {before} on {} to {after} on {}", counted(self.ranks[0], "rank"), count(self.ranks[1]))
+    fn headline(&self) -> String {
+        let (unit, scope) = (self.time_unit, if self.phase.is_some() { "phase" } else { "run" });
+        let Some(account) = self.account.as_ref().filter(|_| !self.identical) else {
+            let [before, after] = self.durations.map(|time| unit.duration(time));
+            return match self.verdict {
+                Verdict::Unfinished => "The run did not finish, so its time says nothing".into(),
+                _ if self.identical => "The two runs hold exactly the same entities".into(),
+                Verdict::Unclear => {
+                    "The first run did not finish, so there is nothing to compare with".into()
+                }
+                _ => format!(
+                    "From {before} on {} to {after} on {}",
+                    counted(self.ranks[0], "rank"),
+                    count(self.ranks[1])
+                ),
+            };
+        };
+        let ([before, after], factor) =
+            (account.times.map(|time| unit.duration(time)), ratio(account.times[1], account.times[0], 1.0));
+        let longer = match factor {
+            2.0.. => format!("{factor:.1} times as long"),
+            1.0.. => format!("{} longer", percent(factor - 1.0)),
+            _ => format!("{} less time", percent(1.0 - factor)),
+        };
+        let judgement = match account.verdict {
+            Verdict::Slower => format!("Slower: the {scope} takes {longer}"),
+            Verdict::Faster => format!("Faster: the {scope} takes {longer}"),
+            Verdict::Unclear => format!("Unclear: the {scope} takes {longer}, which noise could explain"),
+            _ => format!("No change: the {scope} takes {longer}, which is within the threshold"),
+        };
+        let ranks = match self.ranks {
+            [before, after] if before != after => {
+                format!(", and from {} to {}", count(before), counted(after, "rank"))
+            }
+            _ => String::new(),
+        };
+        format!("{judgement}. It went from {before} to {after}{ranks}")
+    }
+
+    fn caveats(&self, left_out: usize, rules: Rules) -> Vec<String> {
+        let Some(account) = self.account.as_ref().filter(|_| !self.identical) else { return Vec::new() };
+        let resolution = percent(ratio(account.resolution(), account.times[0], 0.0));
+        let noise = match (self.runs.contains(&1), self.sampled == [true; 2]) {
+            (true, true) => format!(
+                "A single run does not show how much runs vary. Noise of up to {resolution} is assumed; record three or more with --runs to measure it."
+            ),
+            (true, false) => "A single run does not show how much runs vary, so a change may be noise; compare folders of three or more.".into(),
+            _ => format!("By the scatter of {} and {} runs, a change of the whole is sure from {resolution}.", self.runs[0], self.runs[1]),
+        };
+        let [before, after] = self.start_up.map(|time| self.time_unit.duration(time));
+        let start_up = (!rules.counts_start_up && self.start_up != [0.0; 2])
+            .then(|| format!("MPI's start-up and shut-down are not counted: {before} and {after}."));
+        let left_out = (left_out > 0)
+            .then(|| format!("Left out, as unfinished: {}.", counted(left_out as u64, "earlier run")));
+        [noise].into_iter().chain(start_up).chain(left_out).collect()
     }
 
     pub(crate) fn anomalies_in_words(&self) -> String {
@@ -120,75 +279,7 @@ impl Comparison {
         self.paths.iter().filter(|path| path.verdict != "same")
     }
 
-    /// Whether a function or a path got slower, or a new path takes more than `threshold` of the whole.
-    pub(crate) fn is_worse(&self, threshold: f64) -> bool {
-        let whole: f64 = self.paths.iter().map(|path| path.times[0]).sum();
-        let is_worse = |path: &PathChange| {
-            path.verdict == "slower" || (path.verdict == "appeared" && path.times[1] > threshold * whole)
-        };
-        self.paths.iter().any(is_worse) || self.functions.iter().any(|own| own.verdict == "slower")
-    }
-}
-
-impl FunctionChange {
-    pub(crate) fn at(&self) -> SourceLine {
-        SourceLine { file: self.file.clone(), line: self.line }
-    }
-}
-
-impl Wording for FunctionChange {
-    fn topic(&self) -> &'static str {
-        "compare"
-    }
-
-    fn text(&self, unit: TimeUnit) -> String {
-        let ([before, after], name) = (self.times, self.at().after(&self.name));
-        let [from, to] = self.times.map(|time| unit.duration(time));
-        let verb = if after > before { "grew" } else { "shrank" };
-        let mut text = match &self.ranks[..] {
-            [] => format!("{name} {verb} from {from} to {to} per rank"),
-            [_] => format!("{name} {verb} on {}, from {from} to {to}", rank_list(&self.ranks)),
-            ranks => format!("{name} {verb} on {}, from {from} to {to} each", rank_list(ranks)),
-        };
-        text += &format!(" (± {}).", unit.duration(self.scatter));
-        if (self.blocked[1] - self.blocked[0]) / (after - before) > 0.5 {
-            text += " Most of the change is time blocked, as in a sleep, a write or a lock.";
-        }
-        text
-    }
-
-    fn time_at_stake(&self) -> Option<f64> {
-        Some((self.times[1] - self.times[0]).abs())
-    }
-
-    fn function(&self) -> Option<&str> {
-        Some(&self.name)
-    }
-}
-
-impl Wording for PathChange {
-    fn topic(&self) -> &'static str {
-        "compare"
-    }
-
-    fn text(&self, unit: TimeUnit) -> String {
-        let ([before, after], name) = (self.times, self.frames.brief(3));
-        let ([from, to], [calls, now]) = (self.times.map(|time| unit.duration(time)), self.counts.map(count));
-        match self.verdict {
-            "appeared" => format!("{name} appeared, and takes {to} per rank."),
-            "vanished" => format!("{name} vanished; it took {from} per rank."),
-            verdict => {
-                let change =
-                    (before > 0.0).then(|| format!(" by {}", percent((after - before).abs() / before)));
-                let change = change.unwrap_or_default();
-                format!(
-                    "{name} got {verdict}{change}: from {from} to {to} per rank, in {calls} and {now} calls."
-                )
-            }
-        }
-    }
-
-    fn time_at_stake(&self) -> Option<f64> {
-        Some((self.times[1] - self.times[0]).abs())
+    pub(crate) fn is_worse(&self) -> bool {
+        matches!(self.verdict, Verdict::Slower | Verdict::Unfinished)
     }
 }

@@ -2,13 +2,17 @@
 
 use serde::Serialize;
 
-use super::{bisection, caveats, counters, culprits, divergence, races, remarks, stalls, waits};
+use super::{
+    bisection, bottlenecks, caveats, changes, checks, counters, culprits, divergence, hang, races, remarks,
+    rhythm, stalls, waits,
+};
 use crate::analysis::anomalies::leads::Lead;
-use crate::analysis::comparison::PathChange;
-use crate::analysis::comparison::functions::FunctionChange;
 use crate::analysis::contents::crowding::Crowding;
 use crate::analysis::contents::idling::Idling;
 use crate::model::TimeUnit;
+
+/// Less than this share of a run is no finding.
+pub(super) const NOTABLE: f64 = 0.01;
 
 /// Something that stands out.
 #[derive(Clone, Debug, Serialize)]
@@ -16,7 +20,8 @@ use crate::model::TimeUnit;
 pub struct Finding {
     /// It, in a few sentences.
     pub text: String,
-    /// What shows more: a command such as `waits`, or `profile`, `balance`, `threads`, `messages` or `unfinished`.
+    /// What shows more: a command such as `waits`, or `profile`, `balance`, `threads`, `messages`, `polls`,
+    /// `files`, `steps` or `unfinished`.
     pub topic: &'static str,
     /// The time at stake, summed over the ranks, if there is one.
     pub time: Option<f64>,
@@ -38,8 +43,11 @@ pub(super) enum Claim {
     Race(races::Race),
     Search(bisection::Said),
     Anomalies(Box<Lead>),
-    Change(PathChange),
-    Growth(FunctionChange),
+    Change(Box<changes::Change>),
+    Bottleneck(Box<bottlenecks::Bottleneck>),
+    Beat(rhythm::Beat),
+    Check(Box<checks::Check>),
+    Trouble(hang::Trouble),
     Idling(Idling),
     Crowding(Crowding),
     Loss(counters::Loss),
@@ -73,8 +81,11 @@ impl Claim {
             Self::Difference(claim) => claim,
             Self::Race(claim) => claim,
             Self::Anomalies(claim) => &**claim,
-            Self::Change(claim) => claim,
-            Self::Growth(claim) => claim,
+            Self::Change(claim) => &**claim,
+            Self::Bottleneck(claim) => &**claim,
+            Self::Beat(claim) => claim,
+            Self::Check(claim) => &**claim,
+            Self::Trouble(claim) => claim,
             Self::Idling(claim) => claim,
             Self::Crowding(claim) => claim,
             Self::Loss(claim) => claim,

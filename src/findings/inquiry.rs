@@ -4,29 +4,33 @@ use std::ops::Deref;
 use std::sync::OnceLock;
 
 use super::anomalies::Anomalies;
+use super::checks::Checks;
 use super::finding::{Claim, Finding};
 use super::phase::require_calls;
-use super::remarks::Remark;
 use super::retold::{stall, without_repeats};
+use super::rhythm;
+use super::stalls::stalls;
 use super::summary::{Summary, outline};
 use super::threads::tells_the_same;
 use super::waits::{Waits, analyse};
 use crate::analysis::anomalies::causes::Diagnoses;
 use crate::analysis::anomalies::report::Describer;
-use crate::analysis::anomalies::selection::Selection;
+use crate::analysis::anomalies::selection::{Filter, Selection};
 use crate::analysis::anomalies::{Detection, Settings};
+use crate::analysis::steps::Steps;
 use crate::error::Result;
 use crate::model::{PathId, Run};
 use crate::settle::once;
 
 /// How many findings with time at stake a summary opens with, unless more causes of slow steps are known.
-const DIGESTED: usize = 4;
+const DIGESTED: usize = 5;
 
 /// Describes a run, and opens with the findings of all analyses.
 pub fn summarize(run: &Run) -> Summary {
-    let ranked = || Inquiry::new(run, &Settings::default()).map(|inquiry| inquiry.ranked());
-    let (summary, ranked) = rayon::join(|| outline(run), ranked);
-    Summary { findings: digest(&summary.findings, ranked.unwrap_or_default()), ..summary }
+    let inquire = || Inquiry::new(run, &Settings::default()).map(|inquiry| inquiry.ranked());
+    let (summary, ranked) = rayon::join(|| outline(run), inquire);
+    let (ranked, steps) = ranked.unwrap_or_default();
+    Summary { findings: digest(&summary, ranked), steps, ..summary }
 }
 
 /// Finds a run's anomalies, or takes them from its database, and describes the selected ones.
@@ -75,7 +79,7 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
 
     /// The findings of [`summarize`].
     pub fn findings(&self) -> Vec<Finding> {
-        digest(&self.outline().findings, self.ranked())
+        digest(self.outline(), self.ranked().0)
     }
 
     /// Whether the run has what [`Self::waits`] needs. This costs next to nothing.
@@ -105,29 +109,39 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
         tree.paths().filter(move |&path| functions.get(tree[path].name).is_some())
     }
 
-    /// The findings with the most time at stake, the most first.
-    fn ranked(&self) -> Vec<Finding> {
-        if self.run.time_unit().is_logical() {
-            return Vec::new();
+    /// The findings with the most time at stake, the most first, and the main loop.
+    fn ranked(&self) -> (Vec<Finding>, Option<Steps>) {
+        let (run, unit) = (&*self.run, self.run.time_unit());
+        if unit.is_logical() {
+            return Default::default();
         }
-        let anomalies = Anomalies::of(&self.describer(), &Selection::default());
+        let (describer, all) = (self.describer(), Selection::default());
+        let Some(filter) = Filter::new(run, &self.detection, &all)
+            .ok()
+            .filter(|_| run.has_all_calls() && self.detection.ranks_by_time_lost())
+        else {
+            return (Anomalies::of(&describer, &all).map(|found| found.findings).unwrap_or_default(), None);
+        };
+        let (stalls, steps) = rayon::join(|| stalls(&describer, &filter), || Steps::of(run));
+        let stalls = stalls.map(|stall| Finding::of(Claim::Stall(Box::new(stall)), unit)).collect();
         let waits = self.waits().map(|waits| waits.findings.clone()).unwrap_or_default();
-        let mut ranked = without_repeats(
-            anomalies.map(|found| found.findings).unwrap_or_default(),
-            waits,
-            self.run.time_unit(),
-        );
+        let findings = rhythm::among(without_repeats(stalls, waits, unit), run, steps.as_ref());
+        let mut ranked = Checks { run, waits: self.waits(), findings }.add_all(steps.as_ref());
+        ranked.retain(|finding| !matches!(&finding.claim, Claim::Waiting(waited) if waited.is_jitter()));
         ranked.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
         ranked.truncate(DIGESTED.max(ranked.iter().filter_map(stall).count()));
-        ranked
+        (ranked, steps)
     }
 }
 
-/// A job's failure comes before all, and the remarks with no time at stake last.
-fn digest(remarks: &[Finding], ranked: Vec<Finding>) -> Vec<Finding> {
-    let is_urgent = |finding: &Finding| matches!(finding.claim, Claim::Remark(Remark::Unfinished(_)));
-    let is_new = |finding: &Finding| remarks.iter().all(|remark| remark.text != finding.text);
-    let untold = remarks.iter().filter(|remark| !ranked.iter().any(|told| tells_the_same(told, remark)));
+/// A job's failure comes before all, and what limits the answer last. A hang dwarfs all else, and distorts it.
+fn digest(Summary { findings: own, hang, .. }: &Summary, ranked: Vec<Finding>) -> Vec<Finding> {
+    let is_urgent = |finding: &Finding| matches!(finding.claim, Claim::Trouble(_));
+    if hang.as_ref().is_some_and(|hang| hang.is_stuck) {
+        return own.iter().filter(|finding| is_urgent(finding)).cloned().collect();
+    }
+    let is_new = |finding: &Finding| own.iter().all(|other| !finding.text.starts_with(&other.text));
+    let untold = own.iter().filter(|other| !ranked.iter().any(|told| tells_the_same(told, other)));
     let mut all = Vec::from_iter(ranked.iter().filter(|finding| is_new(finding)).chain(untold).cloned());
     let weight =
         |finding: &Finding| if is_urgent(finding) { f64::INFINITY } else { finding.time.unwrap_or(0.0) };

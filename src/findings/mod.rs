@@ -4,12 +4,16 @@
 
 pub(crate) mod anomalies;
 pub(crate) mod bisection;
+mod bottlenecks;
 mod caveats;
+mod changes;
+mod checks;
 pub(crate) mod comparison;
 pub(crate) mod counters;
 mod culprits;
 pub(crate) mod divergence;
 mod finding;
+pub(crate) mod hang;
 mod headline;
 pub(crate) mod inquiry;
 pub(crate) mod patterns;
@@ -17,9 +21,12 @@ pub(crate) mod phase;
 pub(crate) mod races;
 pub(crate) mod remarks;
 mod retold;
+mod rhythm;
+pub(crate) mod scaling;
 pub(crate) mod stalls;
 pub(crate) mod summary;
 mod threads;
+mod timing;
 mod victims;
 pub(crate) mod waits;
 

@@ -1,17 +1,14 @@
-//! The findings that follow from a summary's own tables.
-
-use indexmap::IndexMap;
+//! Sentences that sum up a summary's own tables, whether or not anything is wrong.
 
 use super::finding::Wording;
 use crate::analysis::contents::functions::FunctionProfile;
 use crate::analysis::contents::messages::MessagePair;
 use crate::analysis::contents::profile::{Balance, StateProfile};
-use crate::analysis::words::{capital, count, counted, percent, rank_list, shorten};
-use crate::model::{TimeUnit, Unfinished};
+use crate::analysis::words::{count, counted, percent, shorten};
+use crate::model::TimeUnit;
 
 #[derive(Clone, Debug)]
 pub(super) enum Remark {
-    Unfinished(Vec<Unfinished>),
     /// With its share of the time of all functions.
     Hottest {
         function: Box<FunctionProfile>,
@@ -37,7 +34,6 @@ pub(crate) enum Omission {
 impl Wording for Remark {
     fn topic(&self) -> &'static str {
         match self {
-            Self::Unfinished(_) => "unfinished",
             Self::Hottest { .. } | Self::MostTime(_) | Self::LeftOut(_) => "profile",
             Self::Balance(_) => "balance",
             Self::BusyPair { .. } => "messages",
@@ -46,7 +42,6 @@ impl Wording for Remark {
 
     fn text(&self, unit: TimeUnit) -> String {
         match self {
-            Self::Unfinished(threads) => unfinished(threads),
             Self::Hottest { function, share } => hottest(function, *share, unit),
             Self::MostTime(top) => most_time(top, unit),
             Self::Balance(found) => balance(found, unit),
@@ -89,25 +84,6 @@ fn hottest(function: &FunctionProfile, share: f64, unit: TimeUnit) -> String {
     }
     if function.few_samples {
         text += &format!(" This rests on only {}.", counted(function.samples, "sample"));
-    }
-    text
-}
-
-/// Ranks that were in the same state are named together.
-fn unfinished(threads: &[Unfinished]) -> String {
-    const WORDED_STATES: usize = 12;
-    let mut states: IndexMap<&str, Vec<u32>> = IndexMap::new();
-    threads.iter().for_each(|thread| states.entry(&thread.state).or_default().push(thread.rank));
-    let mut text = String::from("The job did not finish.");
-    for (state, ranks) in states.iter().take(WORDED_STATES) {
-        text += &format!(
-            " {} {} {state}.",
-            capital(&rank_list(ranks)),
-            if ranks.len() == 1 { "was" } else { "were" }
-        );
-    }
-    if states.len() > WORDED_STATES {
-        text += " --json lists the others.";
     }
     text
 }

@@ -1,9 +1,7 @@
-//! The findings of `anomalies` for a sampled run: one for each cause, with its victims.
-
-use itertools::Itertools;
+//! The findings on anomalies, where their causes or their victims are known: one for each cause.
 
 use super::culprits::seat_in_words;
-use super::finding::Wording;
+use super::finding::{NOTABLE, Wording};
 use crate::analysis::anomalies::episodes::Episodes;
 use crate::analysis::anomalies::report::{Describer, OneAnomaly};
 use crate::analysis::anomalies::selection::Filter;
@@ -11,8 +9,6 @@ use crate::analysis::sampled::{Reason, Usage};
 use crate::analysis::words::{bytes, capital, count, counted, percent, rank_list, shorten};
 use crate::model::TimeUnit;
 
-/// A cause is a finding from this share of the run.
-const NOTABLE: f64 = 0.01;
 const MOST_FINDINGS: usize = 6;
 /// A figure is told from this share of the call.
 const WORTH_TELLING: f64 = 0.1;
@@ -28,10 +24,7 @@ pub(super) struct Stall {
 }
 
 pub(super) fn stalls(describer: &Describer, filter: &Filter) -> impl Iterator<Item = Stall> + use<> {
-    let (catalog, scope) = (&describer.run.catalog, describer.run.scope());
-    let threads = describer.run.tables.states.iter().map(|states| states.key.container).dedup();
-    let run: f64 =
-        threads.map(|id| describer.run.time_in_phase(id, catalog[id].start, catalog[id].end)).sum();
+    let (run, scope) = (describer.run.thread_time(), describer.run.scope());
     let found = describer.episodes(filter, NOTABLE * run, MOST_FINDINGS).into_iter();
     found.map(move |episodes| Stall {
         share_of_run: (episodes.time_lost + episodes.waited) / run,
@@ -59,12 +52,8 @@ impl Wording for Stall {
     }
 
     fn text(&self, unit: TimeUnit) -> String {
-        let Episodes { count, time_lost, ranks, victims, waited, worst, .. } = &self.episodes;
-        let who = if ranks.is_empty() {
-            shorten(&worst.container).into()
-        } else {
-            capital(&rank_list(&Vec::from_iter(ranks.iter().copied())))
-        };
+        let Episodes { count, time_lost, victims, waited, worst, .. } = &self.episodes;
+        let who = who(&self.episodes);
         let mut text = format!("{who} lost {} {}", unit.duration(*time_lost), how_and_where(&self.episodes));
         if *count > 1 {
             text += &format!(", in {}", counted(*count, "call"));
@@ -94,6 +83,20 @@ impl Wording for Stall {
     fn function(&self) -> Option<&str> {
         Some(&self.episodes.worst.function)
     }
+}
+
+fn who(Episodes { ranks, worst, .. }: &Episodes) -> String {
+    if ranks.is_empty() {
+        shorten(&worst.container).into()
+    } else {
+        capital(&rank_list(&Vec::from_iter(ranks.iter().copied())))
+    }
+}
+
+/// For a finding that has told the time already.
+pub(super) fn cause_in_words(Stall { episodes, .. }: &Stall) -> String {
+    let others = if episodes.victims.is_subset(&episodes.ranks) { "" } else { ", while others wait" };
+    format!("{} lost that {}{others}.", who(episodes), how_and_where(episodes))
 }
 
 fn how_and_where(Episodes { seat, place, has_one_place, worst, .. }: &Episodes) -> String {

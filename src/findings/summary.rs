@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::finding::{Claim, Finding};
 use super::phase::About;
 use super::remarks::{Omission, Remark};
-use super::threads;
+use super::{hang, threads};
 use crate::analysis::contents::Contents;
 use crate::analysis::contents::functions::{FunctionProfile, functions};
 use crate::analysis::contents::marks::MarkedPhase;
@@ -16,7 +16,9 @@ use crate::analysis::contents::profile::{Balance, StateProfile, profile};
 use crate::analysis::contents::setup::{
     RunSetup, SampledThread, SampledTime, sampled_threads, sampled_time, setup,
 };
+use crate::analysis::hang::{Hang, ending};
 use crate::analysis::sample_sums::teams::Teams;
+use crate::analysis::steps::Steps;
 use crate::model::{COMPUTATION, ContainerPaths, Problem, RecordingFacts, Run, TimeUnit};
 use crate::progress::Step;
 
@@ -44,6 +46,12 @@ pub struct Summary {
     pub problems: Vec<Problem>,
     /// What stands out, in sentences.
     pub findings: Vec<Finding>,
+    /// Where the time went, in sentences.
+    pub(crate) remarks: Vec<Finding>,
+    /// Why the job did not end, or its collectives that do not match.
+    pub(crate) hang: Option<Hang>,
+    /// The main loop, if there is one.
+    pub(crate) steps: Option<Steps>,
     /// The states, the largest exclusive time first.
     pub profile: Vec<StateProfile>,
     /// The sampled functions, the most self time first.
@@ -126,7 +134,9 @@ pub(crate) fn outline(run: &Run) -> Summary {
     let _step = Step::open_ended("summing up");
     let mut contents = Contents::default();
     contents.add(&run.catalog.names, &run.tables);
-    outline_of(run, contents)
+    let (summary, ending) = (outline_of(run, contents), ending(run));
+    let findings = [hang::findings(run, &ending), summary.findings].concat();
+    Summary { findings, hang: ending.hang, ..summary }
 }
 
 /// For a run whose rows have gone into `contents`.
@@ -166,7 +176,10 @@ pub(crate) fn outline_of(run: &Run, contents: Contents) -> Summary {
             variables,
         },
         problems: run.problems(),
-        findings: Vec::new(),
+        findings: threads::findings(catalog, &spent, &teams),
+        remarks: Vec::new(),
+        hang: None,
+        steps: None,
         profile: profile.states,
         functions: functions(catalog, &spent, &teams, &paths),
         sampled: sampled_time(&spent, &teams),
@@ -182,12 +195,8 @@ pub(crate) fn outline_of(run: &Run, contents: Contents) -> Summary {
         }),
     };
     let word = |remark| Finding::of(Claim::Remark(remark), run.time_unit());
-    let unfinished =
-        run.recording.iter().map(|facts| &facts.unfinished).filter(|threads| !threads.is_empty());
-    summary.findings = (unfinished.cloned().map(Remark::Unfinished).map(word))
-        .chain(threads::findings(catalog, &spent, &teams))
-        .chain(remarks(&summary, catalog.setup.samples_running()).into_iter().map(word))
-        .collect();
+    summary.remarks = remarks(&summary, catalog.setup.samples_running()).into_iter().map(word).collect();
+    summary.recording.iter_mut().for_each(RecordingFacts::forget_stances);
     summary
 }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::caveats::caveats;
 use super::culprits::{culprits, seat_in_words};
-use super::finding::{Claim, Finding, Wording};
+use super::finding::{Claim, Finding, NOTABLE, Wording};
 use super::headline::Headline;
 use super::patterns::meaning;
 use super::phase::About;
@@ -25,8 +25,6 @@ use crate::analysis::words::{capital, percent, short_name};
 use crate::error::Result;
 use crate::model::{ContainerId, PathId, Place, Problem, ProblemKind, Run, TimeUnit};
 
-/// Waiting at one place is a finding above this share of the run.
-const NOTABLE: f64 = 0.01;
 /// A finding names this many delays at most, each with at least [`LEAST_SHARE`] of its waiting.
 const NAMED_DELAYS: usize = 2;
 const LEAST_SHARE: f64 = 0.1;
@@ -215,6 +213,20 @@ struct Delay {
 }
 
 impl Waited {
+    /// The rank that caused most of it, if one did.
+    pub fn main_rank(&self) -> Option<u32> {
+        let rank = self.delays.first()?.who.rank;
+        let own = self.delays.iter().filter(|delay| delay.who.rank == rank).map(|delay| delay.time);
+        rank.filter(|_| own.sum::<f64>() > self.time / 2.0)
+    }
+
+    /// A little waiting that all ranks cause each other is the jitter of any machine.
+    pub fn is_jitter(&self) -> bool {
+        const JITTER: f64 = 0.05;
+        const CLEAR: f64 = 0.75;
+        self.share_of_run < JITTER && self.delays.first().is_none_or(|delay| delay.time < CLEAR * self.time)
+    }
+
     /// Without the delays that are `explained` for the most part. None if no notable rest has a delay to name.
     pub fn without(&self, explained: impl Fn(&(ContainerId, PathId)) -> f64) -> Option<Self> {
         let is_told =

@@ -14,7 +14,7 @@ use super::{NameId, Names, States};
 pub(crate) const COMPUTATION: &str = "computation";
 
 /// A place in the source. Without debug information, `file` is a module and an offset, and `line` is 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Location {
     pub file: NameId,
     pub line: u32,

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Catalog, ContainerId, Run, Tables};
@@ -185,6 +186,17 @@ impl Run {
         }
         let threads = self.tables.states.iter().map(|states| states.key.container);
         threads.map(|thread| self.lifetime(thread)).fold(0.0, f64::max)
+    }
+
+    /// The time of all threads that have states. Findings give their shares of this.
+    pub(crate) fn thread_time(&self) -> f64 {
+        self.tables
+            .states
+            .iter()
+            .map(|states| states.key.container)
+            .dedup()
+            .map(|thread| self.lifetime(thread))
+            .sum()
     }
 
     /// What sentences call the time that shares are of.

@@ -21,6 +21,7 @@ mod samples;
 mod seam;
 mod settled;
 mod spelling;
+mod stance;
 mod stored;
 mod time_unit;
 mod tracks;
@@ -58,6 +59,7 @@ pub(crate) use settled::{
     CallId, CallTable, Member, Message, OperationCalls, Settled, Spot, Stages, ThreadCalls, Ties,
 };
 pub(crate) use spelling::bare;
+pub(crate) use stance::{Awaited, Channel, Doing, Group, Stance};
 pub(crate) use stored::{Cells, EXTRA_FIELD, Fact, Getter, HIDDEN_ROW, Stored};
 pub use time_unit::TimeUnit;
 pub(crate) use tracks::{Events, States, Tables, TrackKey, Variables, select};

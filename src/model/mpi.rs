@@ -1,8 +1,10 @@
 //! What MPI adds to links and states. All of it refers to calls by their times.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::{ContainerId, Digests};
+use super::{ContainerId, Digests, Group, Stance};
 
 /// What a receive left open.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +67,8 @@ pub(crate) struct Collective {
     pub member: u32,
     pub pattern: Pattern,
     pub is_root: bool,
+    /// The rank of the world that it names as the root, if the input tells.
+    pub root: Option<u32>,
     pub volume: Option<Volume>,
     pub digests: Digests,
     /// It computes what it returns. That is known only where it has digests.
@@ -104,14 +108,22 @@ pub struct RecordingFacts {
     /// How many calls such as `MPI_Test` found nothing.
     pub failed_polls: u64,
     /// How many calls of each kind communicated in a way that is not followed.
-    pub unfollowed: std::collections::BTreeMap<String, u64>,
+    pub unfollowed: BTreeMap<String, u64>,
     /// The threads that did not reach the end.
     pub unfinished: Vec<Unfinished>,
     /// The modules that make MPI calls and have no debug information.
     pub without_lines: Vec<String>,
+    /// Of the communicators that unfinished threads wait on.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) groups: BTreeMap<u32, Group>,
 }
 
 impl RecordingFacts {
+    pub(crate) fn forget_stances(&mut self) {
+        self.groups.clear();
+        self.unfinished.iter_mut().for_each(|thread| thread.stance = None);
+    }
+
     /// Adds those of later ranks.
     pub(crate) fn merge(&mut self, other: Self) {
         self.failed_polls = self.failed_polls.saturating_add(other.failed_polls);
@@ -136,4 +148,6 @@ pub struct Unfinished {
     pub call: Option<String>,
     /// That in words, with the source line and what it waited for.
     pub state: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) stance: Option<Stance>,
 }

@@ -22,6 +22,8 @@ impl ProblemKind {
     pub const MISSING_RANK: &Self = &Self { name: "missing-rank", action: "read the other ranks" };
     pub const STOPPED: &Self = &Self { name: "recording-stopped", action: "kept what came before" };
     pub const DAMAGED_EVENTS: &Self = &Self { name: "damaged-events", action: "kept what came before" };
+    pub const SAMPLING_STOPPED: &Self = &Self { name: "sampling-stopped", action: "kept what came before" };
+    pub const DAMAGED_SAMPLES: &Self = &Self { name: "damaged-samples", action: "kept what came before" };
     pub const CUT_OFF: &Self = &Self { name: "cut-off", action: "kept what came before" };
     pub const UNFOLLOWED: &Self =
         &Self { name: "unfollowed-communication", action: "kept the call, and no message" };

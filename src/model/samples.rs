@@ -109,6 +109,22 @@ pub(crate) struct StackFrame {
 }
 
 impl StackFrame {
+    /// Whether it is a function of the C library, or of C++'s or Fortran's, that works on files.
+    pub fn does_io(&self, names: &Names) -> bool {
+        const FUNCTIONS: &str = "read write pread pwrite readv writev preadv pwritev fsync fdatasync sync open openat \
+            close creat ftruncate fallocate fopen fclose fflush fread fwrite fprintf fscanf fgets fputs getline";
+        const PREFIXES: [&str; 3] = ["IO_", "gfortran_st_", "std::basic_filebuf"];
+        let name = names.text(self.function);
+        let name = name
+            .trim_start_matches('_')
+            .trim_start_matches("libc_")
+            .trim_end_matches("_nocancel")
+            .trim_end_matches("64");
+        self.owner == Owner::System
+            && (FUNCTIONS.split(' ').any(|known| known == name)
+                || PREFIXES.iter().any(|start| name.starts_with(start)))
+    }
+
     /// Whether the program's author would name it. Code without a symbol, and Python's `<genexpr>` and `<lambda>`,
     /// are known by their callers. A script's `<module>` has none.
     pub fn is_named(&self, names: &Names) -> bool {

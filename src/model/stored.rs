@@ -253,6 +253,7 @@ impl Stored for Collective {
         ("hash_sent", Whole(|own| own.digests.sent.number())),
         ("hash_received", Whole(|own| own.digests.received.number())),
         ("reduces", Flag(|own| own.digests.are_recorded().then_some(own.reduces))),
+        ("root", Whole(|own| Some(own.root?.into()))),
     ];
 
     fn read(cells: &impl Cells, catalog: &mut Catalog) -> Option<Self> {
@@ -267,6 +268,7 @@ impl Stored for Collective {
             member: cells.whole("member")?,
             pattern: variant(cells, "pattern")?,
             is_root: cells.flag("is_root")?,
+            root: cells.whole("root"),
             volume: bytes.map(|(sent, received)| Volume { sent, received }),
             digests: digests(cells),
             reduces: cells.flag("reduces").unwrap_or(false),

@@ -7,7 +7,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::format::{Claim, Format};
 use super::input::{Files, Input};
-use super::{chimbuko, chrome, graphml, otf2, paje, parquet, recording};
+use super::{chimbuko, chrome, graphml, otf2, paje, paraver, parquet, recording};
 use crate::error::{Error, Result};
 use crate::folders::{entries, is_unfinished_output};
 use crate::model::{Place, ProblemKind, Problems};
@@ -18,6 +18,7 @@ pub(super) const FORMATS: &[&dyn Format] = &[
     &recording::Recording,
     &chimbuko::Chimbuko::Shards,
     &otf2::Otf2,
+    &paraver::Paraver,
     &graphml::GraphMl,
     &chrome::Chrome,
     &chimbuko::Chimbuko::Json,

@@ -20,6 +20,7 @@ mod list;
 mod open_calls;
 mod otf2;
 pub(crate) mod paje;
+mod paraver;
 mod parquet;
 pub(crate) mod pieces;
 mod plan;

@@ -110,6 +110,7 @@ pub(super) fn layer() -> String {
         include_str!("layer/control.h"),
         include_str!("layer/marks.h"),
         include_str!("layer/facts.h"),
+        include_str!("layer/awaited.h"),
         include_str!("layer/accesses.h"),
         include_str!("layer/collectives.h"),
         include_str!("layer/neighbours.h"),

@@ -66,6 +66,7 @@ impl Caller<'_> {
             member,
             pattern,
             is_root: root.is_ok(),
+            root: None,
             volume: None,
             digests: Default::default(),
             reduces: false,

@@ -37,7 +37,19 @@ const BANS: [(&str, &[&str]); 4] = [
 const ORIGIN: [&str; 3] = ["recording", "database", "format"];
 
 /// The modules of `analysis` that any analysis may use. Each of the others is an analysis.
-const HELPERS: [&str; 8] = ["cut", "events", "frames", "ranks", "sample_sums", "sampled", "total", "words"];
+const HELPERS: [&str; 11] = [
+    "bill",
+    "cut",
+    "events",
+    "frames",
+    "period",
+    "places",
+    "ranks",
+    "sample_sums",
+    "sampled",
+    "total",
+    "words",
+];
 
 /// The modules directly in each of these must form no cycle.
 const ACYCLIC: [&str; 3] = ["crate", "crate::analysis", "crate::read"];

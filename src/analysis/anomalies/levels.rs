@@ -71,6 +71,11 @@ impl Levels {
         0.0
     }
 
+    /// How many calls lie in cells that begin above a time.
+    pub fn count_above(&self, time: f64) -> u64 {
+        self.cells.values().rev().take_while(|cell| cell.min > time).map(|cell| cell.count).sum()
+    }
+
     /// The lower one, if there are two.
     pub fn median(&self) -> f64 {
         self.longest(self.count / 2 + 1)

@@ -3,17 +3,27 @@
 //! A [`Model`] counts exclusive times by call path, epoch and level. It takes calls one by one and
 //! merges in any order. [`Baselines`] are the limits that follow from it.
 
+use std::ops::AddAssign;
+
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::levels::{Cell, Levels, level_of};
 use crate::analysis::total::add_maps;
-use crate::model::{Call, CallTree, NameId, PathId, States};
+use crate::model::{Call, CallTree, ContainerId, NameId, PathId, States};
 
 /// An anomaly takes this many times the upper end of the usual times.
 const FACTOR: f64 = 2.5;
-/// It also exceeds that end by this many ticks of the clock.
+/// The usual times end where this share of them lie at or above,
+const TAIL: f64 = 0.02;
+/// or this share, among the calls that are near in time.
+const LOCAL_TAIL: f64 = 0.015;
+/// Slow calls that stand apart are a healthy mode from this share of a path's calls,
+const HEALTHY_MODE: f64 = 0.25;
+/// or from this share of those near in time, which are fewer and so stray further.
+const LOCAL_HEALTHY_MODE: f64 = 0.23;
+/// An anomaly also exceeds that end by this many ticks of the clock.
 const TICKS: f64 = 3.0;
 /// With fewer calls, a path is judged by its function.
 const ENOUGH_FOR_PATH: u64 = 20;
@@ -30,8 +40,22 @@ pub(crate) struct Model {
     /// An epoch lasts two to this power.
     epoch_power: i32,
     cells: HashMap<(PathId, i64, u16), Cell>,
+    /// The number of each thread's calls on each path, and the sum of their levels.
+    habits: HashMap<(PathId, ContainerId), Habit>,
     /// The smallest step of the clock that was seen.
     tick: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Habit {
+    calls: u64,
+    levels: u64,
+}
+
+impl AddAssign for Habit {
+    fn add_assign(&mut self, other: Self) {
+        (self.calls, self.levels) = (self.calls + other.calls, self.levels + other.levels);
+    }
 }
 
 /// What earlier batches of a track leave behind.
@@ -50,7 +74,7 @@ impl Model {
     /// An empty model for a run of this length.
     pub fn spanning(length: f64) -> Self {
         let epoch_power = (length / MOST_EPOCHS).log2().ceil().clamp(-60.0, 1000.0) as i32;
-        Self { epoch_power, cells: HashMap::default(), tick: f64::INFINITY }
+        Self { epoch_power, cells: HashMap::default(), habits: HashMap::default(), tick: f64::INFINITY }
     }
 
     pub fn learn(
@@ -69,20 +93,34 @@ impl Model {
             }
             *previous_end = end;
             let epoch = if called.insert(states.value[row]) { FIRST_CALL } else { epochs.of(start) };
-            *self.cells.entry((path, epoch, level_of(exclusive))).or_default() += Cell::of(exclusive);
+            let level = level_of(exclusive);
+            *self.cells.entry((path, epoch, level)).or_default() += Cell::of(exclusive);
+            // The level of no time lies so far below all others that it would decide the mean.
+            if exclusive > 0.0 {
+                *self.habits.entry((path, states.key.container)).or_default() +=
+                    Habit { calls: 1, levels: level.into() };
+            }
         });
     }
 
-    pub fn merge(self, other: Self) -> Self {
+    pub fn merge(mut self, mut other: Self) -> Self {
+        let habits = add_maps(std::mem::take(&mut self.habits), std::mem::take(&mut other.habits));
         let epoch_power = self.epoch_power.max(other.epoch_power);
         let tick = self.tick.min(other.tick);
-        Self { epoch_power, tick, cells: add_maps(self.cells_at(epoch_power), other.cells_at(epoch_power)) }
+        Self {
+            epoch_power,
+            tick,
+            habits,
+            cells: add_maps(self.cells_at(epoch_power), other.cells_at(epoch_power)),
+        }
     }
 
     /// The model for a tree that has absorbed this one's, and has these ids for its paths.
     pub fn renamed(self, paths: &[PathId]) -> Self {
         let rename = |((path, epoch, level), cell): Entry| ((paths[path.index()], epoch, level), cell);
-        Self { cells: self.cells.into_iter().map(rename).collect(), ..self }
+        let habits =
+            self.habits.into_iter().map(|((path, thread), habit)| ((paths[path.index()], thread), habit));
+        Self { cells: self.cells.into_iter().map(rename).collect(), habits: habits.collect(), ..self }
     }
 
     fn cells_at(self, epoch_power: i32) -> HashMap<(PathId, i64, u16), Cell> {
@@ -107,7 +145,13 @@ impl Model {
         let found: Vec<_> = functions.flat_map_iter(|cells| rules.of_function(cells)).collect();
         let mut paths = vec![Baseline::default(); tree.len()];
         found.into_iter().for_each(|(path, baseline)| paths[path.index()] = baseline);
-        Baselines { epochs: Epochs::new(self.epoch_power), paths }
+        let is_slow = |&(&(path, _), habit): &(&(PathId, ContainerId), &Habit)| {
+            let mode = paths[path.index()].slow_mode;
+            habit.calls >= ENOUGH_FOR_FUNCTION
+                && mode.is_some_and(|mode| habit.levels > habit.calls * u64::from(mode.midway))
+        };
+        let always_slow = self.habits.iter().filter(is_slow).map(|(&key, _)| key).collect();
+        Baselines { epochs: Epochs::new(self.epoch_power), paths, always_slow }
     }
 }
 
@@ -134,8 +178,18 @@ struct Limit {
     usual: f64,
 }
 
+/// Slow calls that stand apart, and are more than a tail.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct SlowMode {
+    /// The level halfway from the usual time to theirs. A thread whose mean lies above has mostly such calls.
+    midway: u16,
+    /// For such a thread.
+    limit: Limit,
+}
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Baseline {
+    slow_mode: Option<SlowMode>,
     first_call: Option<Limit>,
     overall: Option<Limit>,
     by_epoch: Vec<(i64, Limit)>,
@@ -161,11 +215,36 @@ impl Rules {
         (FACTOR * time).max(time + (TICKS + 0.5) * self.tick)
     }
 
-    /// The usual times end where a share of the calls, and at least a handful, lie at or above.
-    fn limit(self, levels: &Levels, share: f64) -> Limit {
-        let handful = (1 + levels.count / 8).clamp(2, 9);
-        let upper_end = levels.longest(handful.max((levels.count as f64 * share).ceil() as u64));
-        Limit { threshold: self.above(upper_end), usual: levels.median() }
+    /// The limit if all but `outliers` calls are usual. Their times end where a share of them, and at least a handful,
+    /// lie at or above.
+    fn threshold(self, levels: &Levels, outliers: u64, tail: f64) -> f64 {
+        let (usual, handful) = (levels.count - outliers, (1 + levels.count / 8).clamp(2, 9));
+        let in_tail = (usual as f64 * tail).ceil() as u64;
+        self.above(levels.longest(handful.max(outliers + in_tail)))
+    }
+
+    /// It takes all modes for healthy.
+    fn wide_limit(self, levels: &Levels) -> Limit {
+        Limit { threshold: self.threshold(levels, 0, TAIL), usual: levels.median() }
+    }
+
+    /// Starts from the fastest calls, and takes in slower ones until a gap parts them from the rest.
+    fn limit(self, levels: &Levels, tail: f64, healthy_mode: f64) -> Limit {
+        let mut outliers = (levels.count as f64 * healthy_mode) as u64;
+        loop {
+            let threshold = self.threshold(levels, outliers, tail);
+            match levels.count_above(threshold) {
+                beyond if beyond < outliers => outliers = beyond,
+                _ => return Limit { threshold, usual: levels.median() },
+            }
+        }
+    }
+
+    fn slow_mode(self, levels: &Levels, Limit { threshold, usual }: Limit) -> Option<SlowMode> {
+        let (wide, theirs) = (self.wide_limit(levels), levels.longest(levels.count_above(threshold) / 2 + 1));
+        let midway = level_of((usual.max(self.tick) * theirs).sqrt());
+        (wide.threshold > theirs && theirs > threshold)
+            .then_some(SlowMode { midway, limit: Limit { usual: theirs, ..wide } })
     }
 
     fn of_function(self, entries: &[Entry]) -> Vec<(PathId, Baseline)> {
@@ -174,15 +253,14 @@ impl Rules {
             levels(entries.iter().filter(is_first)),
             levels(entries.iter().filter(|entry| !is_first(entry))),
         );
-        let of_function = (later.count >= ENOUGH_FOR_FUNCTION).then(|| self.limit(&later, 0.02));
+        let of_function = (later.count >= ENOUGH_FOR_FUNCTION).then(|| self.wide_limit(&later));
         let enough_first_calls = if of_function.is_some() { 2 } else { ENOUGH_FOR_FUNCTION };
-        let of_first_calls =
-            (first_calls.count >= enough_first_calls).then(|| self.limit(&first_calls, 0.02));
+        let of_first_calls = (first_calls.count >= enough_first_calls).then(|| self.wide_limit(&first_calls));
         let of_path = |entries: &[Entry]| {
             let later = &entries[entries.partition_point(|entry| is_first(&entry))..];
             let own = levels(later);
             let overall = match own.count {
-                ENOUGH_FOR_PATH.. => Some(self.limit(&own, 0.02)),
+                ENOUGH_FOR_PATH.. => Some(self.limit(&own, TAIL, HEALTHY_MODE)),
                 0 | 1 => of_function,
                 _ => of_function.map(|limit| Limit {
                     threshold: limit.threshold.max(self.above(own.median())),
@@ -198,7 +276,10 @@ impl Rules {
                 .map_or(Vec::new(), |limit| self.by_epoch(later, limit));
             let limits = by_epoch.iter().map(|(_, limit)| limit).chain(&overall).chain(&first_call);
             let lowest = limits.map(|limit| limit.threshold).fold(f64::INFINITY, f64::min);
-            (entries[0].0.0, Baseline { first_call, overall, by_epoch, lowest })
+            let slow_mode = overall
+                .filter(|_| own.count >= ENOUGH_FOR_PATH)
+                .and_then(|limit| self.slow_mode(&own, limit));
+            (entries[0].0.0, Baseline { slow_mode, first_call, overall, by_epoch, lowest })
         };
         entries.chunk_by(|a, b| a.0.0 == b.0.0).map(of_path).collect()
     }
@@ -216,7 +297,7 @@ impl Rules {
                     break;
                 }
             }
-            let local = self.limit(&window, 0.015);
+            let local = self.limit(&window, LOCAL_TAIL, LOCAL_HEALTHY_MODE);
             let usual = if local.threshold < overall.threshold {
                 local.usual
             } else {
@@ -232,6 +313,8 @@ impl Rules {
 pub(crate) struct Baselines {
     epochs: Epochs,
     paths: Vec<Baseline>,
+    /// The threads for which the slow mode of a path is usual. That is imbalance, and no anomaly.
+    always_slow: HashSet<(PathId, ContainerId)>,
 }
 
 impl Baselines {
@@ -253,7 +336,17 @@ impl Baselines {
                 .by_epoch
                 .binary_search_by_key(&self.epochs.of(states.start[call.row]), |entry| entry.0);
             let later = local.ok().map(|at| baseline.by_epoch[at].1).or(baseline.overall);
-            let limit = if is_first { baseline.first_call } else { later };
+            let habit =
+                baseline.slow_mode.filter(|_| self.always_slow.contains(&(call.path, states.key.container)));
+            let limit = match (habit, is_first) {
+                (Some(mode), true) => baseline
+                    .first_call
+                    .filter(|first| first.threshold > mode.limit.threshold)
+                    .or(Some(mode.limit)),
+                (Some(mode), false) => Some(mode.limit),
+                (None, true) => baseline.first_call,
+                (None, false) => later,
+            };
             if let Some(Limit { threshold, usual }) = limit.filter(|limit| call.exclusive > limit.threshold) {
                 flag(call, usual, call.exclusive / threshold);
             }

@@ -9,7 +9,11 @@ const SITES: usize = 16;
 const BUDGET: usize = 100;
 
 /// `settle` may overrule what was forced, and gives the answer. Each site has six ways to come out.
-fn search(seed: u64, budget: usize, mut settle: impl FnMut(&mut [u64; SITES], &mut Rng) -> usize) -> Vec<Verdict> {
+fn search(
+    seed: u64,
+    budget: usize,
+    mut settle: impl FnMut(&mut [u64; SITES], &mut Rng) -> usize,
+) -> Vec<Verdict> {
     let (mut random, mut made) = (Rng::with_seed(seed), Vec::<([u64; SITES], Outcomes)>::new());
     let mut trials = Trials { open: (0..SITES).collect(), has_predicted_race: true, ..Trials::default() };
     while let Some(aim) = next_aim(&trials, false).filter(|_| made.len() < budget) {
@@ -54,9 +58,7 @@ fn one_site_or_two_are_found_within_thirty_runs() {
         });
         let guilty = Sites::from([one, other]);
         assert!(blamed(&found).is_subset(&guilty), "{seed}: {found:?}");
-        right += usize::from(
-            blamed(&found) == guilty && cleared(&found).len() == SITES - guilty.len(),
-        );
+        right += usize::from(blamed(&found) == guilty && cleared(&found).len() == SITES - guilty.len());
     }
     assert!(right >= 285, "{right}");
 }

@@ -5,18 +5,16 @@ use std::ops::AddAssign;
 
 use foldhash::HashMap;
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde::Serialize;
 
+use super::account::{MOST_DRIFT, RUN_TO_RUN, variance};
 use crate::analysis::sample_sums::stacks::answerable;
 use crate::analysis::sample_sums::teams::Teams;
 use crate::analysis::sample_sums::{SampleSums, is_active, sure_among};
 use crate::analysis::total::ratio;
-use crate::model::{Location, NameId, Owner, Run, StackId, ThreadState};
+use crate::model::{Location, NameId, Owner, Run, StackId, ThreadState, TimeUnit};
 
-/// The standard deviation of a function's time from one run of a program to the next, as a share of that time.
-const RUN_TO_RUN: f64 = 0.05;
-/// If the rest of the program changed too, up to this factor is put down to the machine.
-const MOST_DRIFT: f64 = 1.5;
 /// A function, or all other functions together, tell of the machine if they have this share of the time.
 const TELLING: f64 = 0.1;
 /// A change must be this share of the time of a rank.
@@ -83,7 +81,7 @@ struct Function {
 }
 
 /// One run's functions.
-struct Side<'a> {
+struct Profile<'a> {
     run: &'a Run,
     functions: BTreeMap<&'a [u8], Function>,
     /// The time of all functions outside MPI on each rank.
@@ -92,7 +90,7 @@ struct Side<'a> {
     lifetime: f64,
 }
 
-impl<'a> Side<'a> {
+impl<'a> Profile<'a> {
     /// Times are multiplied by `scale`.
     fn of(run: &'a Run, scale: f64) -> Self {
         let (catalog, samples) = (&run.catalog, &run.tables.samples);
@@ -137,10 +135,28 @@ impl<'a> Side<'a> {
     }
 }
 
-/// A function's time in both runs.
+/// The mean over the chosen ranks, or over all.
+fn mean(run: &Profile, times: Option<&BTreeMap<u32, Estimate>>, chosen: Option<&[u32]>) -> Estimate {
+    let mut sum = Estimate::default();
+    match chosen {
+        Some(ranks) => ranks.iter().filter_map(|rank| times?.get(rank)).for_each(|&own| sum += own),
+        None => times.into_iter().flat_map(BTreeMap::values).for_each(|&own| sum += own),
+    }
+    sum.over(chosen.map_or(run.ranks.len(), <[u32]>::len).max(1))
+}
+
+fn average(runs: &[Estimate]) -> Estimate {
+    let mut sum = Estimate::default();
+    runs.iter().for_each(|&own| sum += own);
+    sum.over(runs.len())
+}
+
+/// A function's mean time on both sides.
 #[derive(Clone, Copy)]
 struct Pair {
     own: [Estimate; 2],
+    /// The standard error of the difference.
+    scatter: f64,
     /// The factor by which the other functions on the same ranks all changed, at the least.
     drift: f64,
 }
@@ -150,11 +166,6 @@ impl Pair {
         self.own[1].time - self.own[0].time
     }
 
-    fn scatter(&self) -> f64 {
-        let variance = |own: &Estimate| own.variance + (RUN_TO_RUN * own.on_cpu()).powi(2);
-        self.own.iter().map(variance).sum::<f64>().sqrt()
-    }
-
     /// The change, without as much of it as a slower or faster machine explains.
     fn beyond_drift(&self) -> f64 {
         let explained = (self.drift - 1.0) * self.own[0].on_cpu() * self.change().signum();
@@ -162,47 +173,65 @@ impl Pair {
     }
 }
 
+/// That of the mean of a function's times. `rests` has the other functions' time in each run, if they tell of the machine.
+fn variance_of_mean(times: &[Estimate], rests: Option<Vec<f64>>) -> f64 {
+    let rests = rests.unwrap_or_else(|| vec![1.0; times.len()]);
+    let usual_rest = rests.iter().sum::<f64>() / rests.len() as f64;
+    let steadied = times
+        .iter()
+        .zip(&rests)
+        .map(|(own, &rest)| own.blocked + own.on_cpu() * ratio(usual_rest, rest, 1.0));
+    let (mean, count) = (average(times), times.len() as f64);
+    let expected = mean.variance + (RUN_TO_RUN * mean.on_cpu()).powi(2) / count;
+    expected.max(variance(&Vec::from_iter(steadied)) / count)
+}
+
 struct Judge<'a> {
-    sides: [Side<'a>; 2],
+    sides: [Vec<Profile<'a>>; 2],
     /// The functions with a [`TELLING`] share of the first run.
     large: Vec<&'a [u8]>,
     threshold: f64,
 }
 
 impl Judge<'_> {
-    /// The mean over the chosen ranks, or over all.
-    fn pair(&self, name: &[u8], chosen: Option<&[u32]>) -> Pair {
-        let mean = |side: &Side, times: Option<&BTreeMap<u32, Estimate>>| {
-            let mut sum = Estimate::default();
-            match chosen {
-                Some(ranks) => ranks.iter().filter_map(|rank| times?.get(rank)).for_each(|&own| sum += own),
-                None => times.into_iter().flat_map(BTreeMap::values).for_each(|&own| sum += own),
-            }
-            sum.over(chosen.map_or(side.ranks.len(), <[u32]>::len).max(1))
+    /// For each run of each side: the time of a function, or of all.
+    fn times(&self, name: Option<&[u8]>, chosen: Option<&[u32]>) -> [Vec<Estimate>; 2] {
+        let of_run = |run: &Profile| {
+            let times =
+                name.map_or(Some(&run.ranks), |name| run.functions.get(name).map(|function| &function.ranks));
+            mean(run, times, chosen)
         };
-        let sides = self.sides.each_ref();
-        let times =
-            |name| sides.map(|side| mean(side, side.functions.get(name).map(|function| &function.ranks)));
-        let (own, all) = (times(name), sides.map(|side| mean(side, Some(&side.ranks))));
+        self.sides.each_ref().map(|runs| runs.iter().map(of_run).collect())
+    }
+
+    fn pair(&self, name: &[u8], chosen: Option<&[u32]>) -> Pair {
+        let (times, totals) = (self.times(Some(name), chosen), self.times(None, chosen));
+        let averages = |times: &[Vec<Estimate>; 2]| times.each_ref().map(|runs| average(runs));
+        let (own, all) = (averages(&times), averages(&totals));
         let rest = [0, 1].map(|side| all[side].on_cpu() - own[side].on_cpu());
-        let others =
-            self.large.iter().filter(|&&other| other != name).map(|other| times(other).map(Estimate::on_cpu));
-        let telling = others.chain([rest]).filter(|[before, _]| *before > TELLING * all[0].on_cpu());
-        let (least, most) =
-            telling.map(|[before, after]| after / before).minmax().into_option().unwrap_or((1.0, 1.0));
-        Pair { own, drift: 1.0_f64.max(least).min(most).clamp(1.0 / MOST_DRIFT, MOST_DRIFT) }
+        let tells = |[before, _]: &[f64; 2]| *before > TELLING * all[0].on_cpu();
+        let others = self.large.iter().filter(|&&other| other != name);
+        let others = others.map(|other| averages(&self.times(Some(other), chosen)).map(Estimate::on_cpu));
+        let factors = others.chain([rest]).filter(tells).map(|[before, after]| after / before);
+        let (least, most) = factors.minmax().into_option().unwrap_or((1.0, 1.0));
+        let variance = |side: usize| {
+            let rests = totals[side].iter().zip(&times[side]).map(|(all, own)| all.on_cpu() - own.on_cpu());
+            variance_of_mean(&times[side], tells(&rest).then(|| rests.collect()))
+        };
+        let drift = 1.0_f64.max(least).min(most).clamp(1.0 / MOST_DRIFT, MOST_DRIFT);
+        Pair { own, scatter: (variance(0) + variance(1)).sqrt(), drift }
     }
 
     /// `tests` is how many pairs get the same chance.
     fn is_real(&self, pair: &Pair, tests: usize) -> bool {
-        let notable = NOTABLE * self.sides[0].lifetime.max(self.sides[1].lifetime);
-        pair.beyond_drift() > sure_among(tests) * pair.scatter()
+        let notable = NOTABLE * self.sides[0][0].lifetime.max(self.sides[1][0].lifetime);
+        pair.beyond_drift() > sure_among(tests) * pair.scatter
             && pair.change().abs() > notable.max(self.threshold * pair.own[0].time)
     }
 
     /// The ranks on which a function changed in one direction, if the others clearly did not.
     fn ranks_that_stand_out(&self, name: &[u8], sign: f64) -> Option<Vec<u32>> {
-        let functions = self.sides.iter().filter_map(|side| side.functions.get(name));
+        let functions = self.sides.iter().flatten().filter_map(|run| run.functions.get(name));
         let having = BTreeSet::from_iter(functions.flat_map(|function| function.ranks.keys().copied()));
         let pairs = Vec::from_iter(having.into_iter().map(|rank| (rank, self.pair(name, Some(&[rank])))));
         let real = pairs.iter().filter(|(_, pair)| self.is_real(pair, pairs.len()));
@@ -210,7 +239,7 @@ impl Judge<'_> {
             real.map(|(_, pair)| pair.change() * sign).filter(|&change| change > 0.0).reduce(f64::max)?;
         let changed = pairs.iter().filter(|(_, pair)| pair.change() * sign >= ELSEWHERE * largest);
         let ranks = Vec::from_iter(changed.map(|&(rank, _)| rank));
-        (ranks.len() < self.sides[0].ranks.len()).then_some(ranks)
+        (ranks.len() < self.sides[0][0].ranks.len()).then_some(ranks)
     }
 
     fn judge(&self, name: &[u8], has_same_ranks: bool) -> Option<FunctionChange> {
@@ -220,7 +249,9 @@ impl Judge<'_> {
         if ranks.is_none() && !self.is_real(&pair, 1) {
             return None;
         }
-        let longer = &self.sides[usize::from(pair.change() > 0.0)];
+        let longer = self.sides[usize::from(pair.change() > 0.0)]
+            .iter()
+            .find(|run| run.functions.contains_key(name))?;
         let names = &longer.run.catalog.names;
         let lines = longer.functions.get(name)?.lines.iter();
         let (hottest, _) =
@@ -233,20 +264,19 @@ impl Judge<'_> {
             ranks: ranks.unwrap_or_default(),
             times: pair.own.map(|own| own.time),
             blocked: pair.own.map(|own| own.blocked),
-            scatter: pair.scatter(),
+            scatter: pair.scatter,
         })
     }
 }
 
-/// The largest change first. There are none unless both runs were sampled.
-pub(super) fn function_changes(runs: [&Run; 2], scales: [f64; 2], threshold: f64) -> Vec<FunctionChange> {
-    if !runs.into_iter().all(Run::has_profile) {
-        return Vec::new();
-    }
-    let (first, second) = rayon::join(|| Side::of(runs[0], scales[0]), || Side::of(runs[1], scales[1]));
-    let has_same_ranks = first.ranks.keys().eq(second.ranks.keys());
-    let judge = Judge { large: first.large_functions(), sides: [first, second], threshold };
-    let names = BTreeSet::from_iter(judge.sides.iter().flat_map(|side| side.functions.keys().copied()));
+/// The largest change first. All runs must have samples.
+pub(crate) fn function_changes(sides: [&[&Run]; 2], unit: TimeUnit, threshold: f64) -> Vec<FunctionChange> {
+    let sides: [Vec<_>; 2] = sides
+        .map(|runs| runs.par_iter().map(|run| Profile::of(run, run.time_unit().size_in(unit))).collect());
+    let has_same_ranks = sides[0][0].ranks.keys().eq(sides[1][0].ranks.keys());
+    let judge = Judge { large: sides[0][0].large_functions(), sides, threshold };
+    let names =
+        BTreeSet::from_iter(judge.sides.iter().flatten().flat_map(|run| run.functions.keys().copied()));
     let mut changes = Vec::from_iter(names.into_iter().filter_map(|name| judge.judge(name, has_same_ranks)));
     let size = |change: &FunctionChange| (change.times[1] - change.times[0]).abs();
     changes.sort_by(|a, b| size(b).total_cmp(&size(a)));

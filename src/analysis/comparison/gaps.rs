@@ -3,14 +3,14 @@
 
 use foldhash::HashMap;
 
-use super::Moments;
+use super::Calls;
 use crate::model::{CallTree, PathId};
 
 /// The paths of the MPI calls before and after some computation.
 type Neighbours = [PathId; 2];
 
 /// The computation of one run, by its neighbours and its own path.
-pub(super) type Gaps = HashMap<(Neighbours, PathId), Moments>;
+pub(super) type Gaps = HashMap<(Neighbours, PathId), Calls>;
 
 /// Takes the computation and the MPI calls of one track, in order.
 #[derive(Default)]
@@ -28,7 +28,7 @@ impl GapFinder {
     pub fn call(&mut self, call: PathId) {
         let neighbours = [std::mem::replace(&mut self.last_call, call), call];
         for (path, time) in self.open.drain(..) {
-            self.gaps.entry((neighbours, path)).or_default().add(Moments::of(time));
+            self.gaps.entry((neighbours, path)).or_default().add(Calls::of(time));
         }
     }
 
@@ -39,7 +39,7 @@ impl GapFinder {
 }
 
 /// Adds each run's gaps to its paths, at the outermost place that either run has for them, which is true of both.
-pub(super) fn place(tree: &CallTree, gaps: [Gaps; 2], measured: &mut [HashMap<PathId, Moments>; 2]) {
+pub(super) fn place(tree: &CallTree, gaps: [Gaps; 2], measured: &mut [HashMap<PathId, Calls>; 2]) {
     let mut outermost = HashMap::<Neighbours, (usize, PathId)>::default();
     for &(neighbours, path) in gaps.iter().flat_map(Gaps::keys) {
         let own = (tree.lineage(path).count(), path);
@@ -57,7 +57,7 @@ pub(super) fn place(tree: &CallTree, gaps: [Gaps; 2], measured: &mut [HashMap<Pa
         }
         // The anomalies of a path that is left without calls go along.
         for (path, target) in moved {
-            if paths.get(&path).is_some_and(|left| left.count == 0) {
+            if paths.get(&path).is_some_and(|left| left.times.count == 0) {
                 let left = paths.remove(&path).unwrap_or_default();
                 paths.entry(target).or_default().add(left);
             }

@@ -1,5 +1,6 @@
 //! Which call paths got slower or faster between two runs.
 
+pub(crate) mod account;
 mod fingerprint;
 pub(crate) mod functions;
 mod gaps;
@@ -9,8 +10,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use self::fingerprint::fingerprint;
-use self::functions::{FunctionChange, function_changes};
 use self::gaps::{GapFinder, Gaps};
+use super::bill::Moments;
 use super::frames::{Frames, NamedTree};
 use crate::error::{Error, Result};
 use crate::model::{
@@ -27,13 +28,10 @@ const LEAST_SECONDS: f64 = 1e-12;
 /// What changed. Pairs are (first run, second run).
 pub(crate) struct Changes {
     pub identical: bool,
-    /// The unit of both runs, or seconds if theirs differ.
-    pub time_unit: TimeUnit,
     pub durations: [f64; 2],
     pub ranks: [u64; 2],
     /// Real changes first, each the largest first.
     pub paths: Vec<PathChange>,
-    pub functions: Vec<FunctionChange>,
     pub flames: Vec<Flame>,
 }
 
@@ -59,35 +57,19 @@ pub struct PathChange {
 pub(crate) type Flame = (Option<usize>, String, [f64; 2], [f64; 2], &'static str);
 
 #[derive(Clone, Copy, Default)]
-struct Moments {
-    count: u64,
-    sum: f64,
-    squares: f64,
+struct Calls {
+    times: Moments,
     anomalies: u64,
 }
 
-impl Moments {
-    fn add(&mut self, other: Self) {
-        *self = Self {
-            count: self.count + other.count,
-            sum: self.sum + other.sum,
-            squares: self.squares + other.squares,
-            anomalies: self.anomalies + other.anomalies,
-        };
-    }
-
+impl Calls {
     fn of(time: f64) -> Self {
-        Self { count: 1, sum: time, squares: time * time, anomalies: 0 }
+        Self { times: Moments::of(time), anomalies: 0 }
     }
 
-    /// The variance of the sum of as many such calls.
-    fn variance(self) -> f64 {
-        let count = self.count as f64;
-        if self.count < 2 {
-            0.0
-        } else {
-            (self.squares - self.sum * self.sum / count).max(0.0) * count / (count - 1.0)
-        }
+    fn add(&mut self, other: Self) {
+        self.times.add(other.times);
+        self.anomalies += other.anomalies;
     }
 }
 
@@ -100,9 +82,9 @@ fn measure(
     moves_gaps: bool,
     tree: &mut CallTree,
     names: &mut Names,
-) -> (HashMap<PathId, Moments>, Gaps) {
+) -> (HashMap<PathId, Calls>, Gaps) {
     let (own, mut common, mut all) =
-        (&anomalies.tree, vec![PathId::ROOT], HashMap::<PathId, Moments>::default());
+        (&anomalies.tree, vec![PathId::ROOT], HashMap::<PathId, Calls>::default());
     let functions = run.functions();
     for path in own.paths() {
         let name = names.intern(run.catalog.names.common_spelling(own[path].name, &functions).as_bytes());
@@ -114,7 +96,7 @@ fn measure(
     }
     let computation = run.catalog.names.find(COMPUTATION.as_bytes()).filter(|_| moves_gaps);
     let of_track = |states| {
-        let (mut found, mut finder) = (HashMap::<PathId, Moments>::default(), GapFinder::default());
+        let (mut found, mut finder) = (HashMap::<PathId, Calls>::default(), GapFinder::default());
         own.calls(states, |call| {
             let (name, path, time) = (own[call.path].name, common[call.path.index()], call.exclusive * scale);
             if Some(name) == computation {
@@ -122,7 +104,7 @@ fn measure(
             } else if moves_gaps && functions.get(name).is_some() {
                 finder.call(path);
             }
-            found.entry(path).or_default().add(Moments::of(time))
+            found.entry(path).or_default().add(Calls::of(time))
         });
         (found, finder.finish())
     };
@@ -132,9 +114,8 @@ fn measure(
         found_gaps.into_iter().for_each(|(gap, moments)| gaps.entry(gap).or_default().add(moments));
     }
     for anomaly in anomalies.blocks.iter().flatten() {
-        let call =
-            if run.has_all_calls() { Moments::default() } else { Moments::of(anomaly.severity * scale) };
-        all.entry(common[anomaly.path.index()]).or_default().add(Moments { anomalies: 1, ..call });
+        let call = if run.has_all_calls() { Calls::default() } else { Calls::of(anomaly.severity * scale) };
+        all.entry(common[anomaly.path.index()]).or_default().add(Calls { anomalies: 1, ..call });
     }
     (all, gaps)
 }
@@ -183,8 +164,12 @@ pub(crate) fn check(runs: [&Run; 2]) -> Result<()> {
 }
 
 /// For runs that passed [`check`]. The trees of their anomalies have all their call paths.
-pub(crate) fn changes(runs: [&Run; 2], anomalies: [&AnomalyTable; 2], threshold: f64) -> Changes {
-    let time_unit = TimeUnit::common(&runs.map(Run::time_unit));
+pub(crate) fn changes(
+    runs: [&Run; 2],
+    anomalies: [&AnomalyTable; 2],
+    time_unit: TimeUnit,
+    threshold: f64,
+) -> Changes {
     let scales = runs.map(|run| run.time_unit().size_in(time_unit));
     let (mut tree, mut names, ranks) = (CallTree::default(), Names::default(), runs.map(rank_count));
     let moves_gaps = runs.iter().any(|run| !run.tables.samples.is_empty());
@@ -193,16 +178,19 @@ pub(crate) fn changes(runs: [&Run; 2], anomalies: [&AnomalyTable; 2], threshold:
     let mut measured = [first.0, second.0];
     gaps::place(&tree, [first.1, second.1], &mut measured);
     let moments = |path| [0, 1].map(|side| measured[side].get(&path).copied().unwrap_or_default());
-    let times = |path| [0, 1].map(|side| moments(path)[side].sum / ranks[side] as f64);
+    let times = |path| [0, 1].map(|side| moments(path)[side].times.sum / ranks[side] as f64);
     let (named, whole) = (
         NamedTree::new(&tree, &names),
         [0, 1].map(|side| tree.paths().map(|path| times(path)[side]).sum::<f64>()),
     );
     let describe = |path| {
         let (own, [before, after]) = (moments(path), times(path));
-        let scatter =
-            [0, 1].map(|side| own[side].variance() / (ranks[side] as f64).powi(2)).iter().sum::<f64>().sqrt();
-        let verdict = match own.map(|own| own.count) {
+        let scatter = [0, 1]
+            .map(|side| own[side].times.variance() / (ranks[side] as f64).powi(2))
+            .iter()
+            .sum::<f64>()
+            .sqrt();
+        let verdict = match own.map(|own| own.times.count) {
             [0, (1..)] => "appeared",
             [(1..), 0] => "vanished",
             _ if (after - before).abs()
@@ -218,7 +206,7 @@ pub(crate) fn changes(runs: [&Run; 2], anomalies: [&AnomalyTable; 2], threshold:
             verdict,
             times: [before, after],
             scatter,
-            counts: own.map(|own| own.count),
+            counts: own.map(|own| own.times.count),
             anomalies: own.map(|own| own.anomalies),
         }
     };
@@ -235,11 +223,9 @@ pub(crate) fn changes(runs: [&Run; 2], anomalies: [&AnomalyTable; 2], threshold:
     paths.sort_by(|a, b| (a.verdict == "same").cmp(&(b.verdict == "same")).then(size(b).total_cmp(&size(a))));
     Changes {
         identical: fingerprint(runs[0], anomalies[0]) == fingerprint(runs[1], anomalies[1]),
-        time_unit,
         durations: [0, 1].map(|side| runs[side].duration() * scales[side]),
         ranks,
         paths,
-        functions: function_changes(runs, scales, threshold),
         flames,
     }
 }

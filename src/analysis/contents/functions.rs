@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::Serialize;
 
+use crate::analysis::places::SourceLine;
 use crate::analysis::sample_sums::stacks::{answerable, inclusive, outermost};
 use crate::analysis::sample_sums::teams::Teams;
 use crate::analysis::sample_sums::{SampleSums, Times, sure_among};
 use crate::analysis::total::ratio;
-use crate::analysis::words::short_name;
 use crate::model::{
     Catalog, ContainerId, ContainerPaths, Location, NameId, Names, Owner, StackId, ThreadState,
 };
@@ -66,16 +66,6 @@ pub struct FunctionProfile {
     pub(crate) is_programs: bool,
 }
 
-/// A place in the source.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[non_exhaustive]
-pub struct SourceLine {
-    /// The source file or, without debug information, the module.
-    pub file: Option<String>,
-    /// The line, if it is known.
-    pub line: Option<u32>,
-}
-
 /// A line and its time.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -104,25 +94,6 @@ pub struct Spread {
     /// Sampling alone would hardly put `most` so far above `mean`.
     #[serde(skip)]
     pub(crate) is_sure: bool,
-}
-
-impl SourceLine {
-    pub(crate) fn of(location: Location, names: &Names) -> Self {
-        let file = location.is_known().then(|| names.text(location.file).into());
-        Self { file, line: (location.line > 0).then_some(location.line) }
-    }
-
-    /// Such as `solver.c:88`, or `libblas.so.3`.
-    pub(crate) fn brief(&self) -> Option<String> {
-        let file = self.file.as_ref()?.rsplit('/').next()?;
-        Some(self.line.map_or(file.into(), |line| format!("{file}:{line}")))
-    }
-
-    /// A function that is here, for a sentence.
-    pub(crate) fn after(&self, function: &str) -> String {
-        let position = self.line.and(self.brief()).map(|position| format!(" ({position})"));
-        format!("{}{}", short_name(function), position.unwrap_or_default())
-    }
 }
 
 impl Spread {

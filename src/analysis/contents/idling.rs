@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use super::functions::{SourceLine, hottest};
+use super::functions::hottest;
+use crate::analysis::places::SourceLine;
 use crate::analysis::sample_sums::stacks::answerable;
 use crate::analysis::sample_sums::teams::{Member, Team, Teams};
 use crate::analysis::sample_sums::{SampleSums, Times, sure_among};

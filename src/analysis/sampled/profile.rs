@@ -19,16 +19,16 @@ pub(crate) struct Profile {
     pub usage: Option<Usage>,
     pub(super) time: f64,
     /// Without the waits for a core. The maps divide this.
-    pub(super) active: f64,
+    pub active: f64,
     /// The part of that which no sample stands for.
     pub(super) unplaced: f64,
     /// How many samples of equal weight would make the maps as sure.
-    pub(super) samples: f64,
+    pub samples: f64,
     /// With their callees, but for those that enclose calls.
     pub(super) functions: BTreeMap<NameId, f64>,
     pub(super) lines: BTreeMap<Line, f64>,
     pub(super) chains: BTreeMap<u32, f64>,
-    pub(super) stacks: Vec<(StackId, f64)>,
+    pub stacks: Vec<(StackId, f64)>,
 }
 
 impl Profile {

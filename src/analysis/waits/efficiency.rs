@@ -1,15 +1,14 @@
 //! The POP efficiencies, between `MPI_Init` and `MPI_Finalize`.
 
-use std::ops::Range;
-
 use foldhash::HashMap;
 use serde::Serialize;
 
 use super::{Study, ideal};
+use crate::analysis::period::Part;
 use crate::analysis::sample_sums::SampleSums;
 use crate::analysis::sample_sums::teams::Teams;
 use crate::analysis::total::ratio;
-use crate::model::{ContainerId, Pattern, Role};
+use crate::model::ContainerId;
 use crate::settle::Thread;
 
 /// Each from 0 to 1. POP accepts values above 0.8. Useful time is that outside MPI and, for threads that share the
@@ -29,6 +28,22 @@ pub struct Efficiency {
     pub transfer: f64,
     #[serde(skip)]
     pub(crate) hybrid: Option<Hybrid>,
+    #[serde(skip)]
+    pub(crate) times: Times,
+}
+
+/// What the efficiencies are quotients of.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Times {
+    pub real: f64,
+    ideal: f64,
+    /// Of the workers' useful times.
+    pub mean: f64,
+    most: f64,
+    /// The threads that call MPI or share its work.
+    pub workers: usize,
+    /// The least time of a rank before `MPI_Init` and after `MPI_Finalize`. No other field has it.
+    pub beyond: f64,
 }
 
 /// POP's multiplicative model: each factor of the whole is that of `mpi` times that of `threads`.
@@ -76,31 +91,40 @@ fn most(times: &[f64]) -> f64 {
     times.iter().copied().fold(f64::NEG_INFINITY, f64::max)
 }
 
-/// A thread's calls that count, and the time around them.
-struct Part {
-    calls: Range<usize>,
-    start: f64,
-    end: f64,
-    useful: f64,
+fn outside_mpi(study: &Study, thread: &Thread, part: &Part) -> f64 {
+    let time = |from, to| study.run.time_in_phase(thread.container, from, to);
+    let in_mpi: f64 = part.calls.clone().map(|call| time(thread.enter(call), thread.leave(call))).sum();
+    (time(part.start, part.end) - in_mpi).max(0.0)
 }
 
-fn part(study: &Study, thread: &Thread) -> Part {
-    let is = |call: usize, pattern| thread.role(call) == Role::Collective(pattern);
-    let init = (0..thread.rows.len()).find(|&call| is(call, Pattern::Init));
-    let first = init.map_or(0, |init| init + 1);
-    let finalize = (first..thread.rows.len()).rfind(|&call| is(call, Pattern::Finalize));
-    let container = &study.run.catalog[thread.container];
-    let calls = first..finalize.unwrap_or(thread.rows.len());
-    let start = init.map_or(container.start, |init| thread.leave(init));
-    let end = finalize.map_or(container.end, |finalize| thread.enter(finalize));
-    let time = |from, to| study.run.time_in_phase(thread.container, from, to);
-    let in_mpi: f64 = calls.clone().map(|call| time(thread.enter(call), thread.leave(call))).sum();
-    Part { calls, start, end, useful: (time(start, end) - in_mpi).max(0.0) }
+impl Times {
+    /// As if every thread also worked for so long.
+    pub fn with_more_work(self, time: f64) -> Self {
+        Self {
+            real: self.real + time,
+            ideal: self.ideal + time,
+            mean: self.mean + time,
+            most: self.most + time,
+            ..self
+        }
+    }
+
+    pub fn efficiency(self) -> Efficiency {
+        Efficiency {
+            parallel: ratio(self.mean, self.real, 1.0),
+            load_balance: ratio(self.mean, self.most, 1.0),
+            communication: ratio(self.most, self.real, 1.0),
+            serialisation: ratio(self.most, self.ideal, 1.0),
+            transfer: ratio(self.ideal, self.real, 1.0),
+            hybrid: None,
+            times: self,
+        }
+    }
 }
 
 pub(super) fn efficiency(study: &Study) -> Efficiency {
     let threads = &study.calls.threads;
-    let parts = Vec::from_iter(threads.iter().map(|thread| part(study, thread)));
+    let parts = Vec::from_iter(threads.iter().map(|thread| Part::of(study.run, thread)));
     let savings = ideal::savings(study, &Vec::from_iter(parts.iter().map(|part| part.calls.clone())));
     let active = Vec::from_iter(
         (0..threads.len()).filter(|&thread| !threads[thread].rows.is_empty() && study.has_phase(thread)),
@@ -111,20 +135,28 @@ pub(super) fn efficiency(study: &Study) -> Efficiency {
     let start = -largest(&|thread| -parts[thread].start);
     let elapsed = |thread: usize| study.time_in_phase(thread, start, parts[thread].end);
     let real = largest(&elapsed);
-    let outside_mpi = Vec::from_iter(active.iter().map(|&thread| parts[thread].useful));
-    let callers =
-        Vec::from_iter(active.iter().map(|&thread| (threads[thread].container, parts[thread].useful)));
+    let outside_mpi =
+        Vec::from_iter(active.iter().map(|&thread| outside_mpi(study, &threads[thread], &parts[thread])));
+    let callers = Vec::from_iter(
+        active.iter().map(|&thread| threads[thread].container).zip(outside_mpi.iter().copied()),
+    );
     let of_threads = useful_of_threads(study, &callers, real);
     let useful = of_threads.as_deref().unwrap_or(&outside_mpi);
     let (whole, mpi) = (Factors::of(useful, real), Factors::of(&outside_mpi, real));
     let ideal = largest(&|thread| elapsed(thread) - savings[thread]).min(real).max(most(useful));
+    let (workers, beyond) =
+        (useful.len(), parts.iter().filter_map(|part| part.beyond).reduce(f64::min).unwrap_or(0.0));
+    let times = Times {
+        real,
+        ideal,
+        mean: useful.iter().sum::<f64>() / workers as f64,
+        most: most(useful),
+        workers,
+        beyond,
+    };
     Efficiency {
-        parallel: whole.parallel,
-        load_balance: whole.load_balance,
-        communication: whole.communication,
-        serialisation: ratio(most(useful), ideal, 1.0),
-        transfer: ratio(ideal, real, 1.0),
         hybrid: of_threads.is_some().then(|| Hybrid { mpi, threads: whole.over(mpi) }),
+        ..times.efficiency()
     }
 }
 

@@ -24,9 +24,11 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use self::activities::{Activities, Activity};
+use self::efficiency::Efficiency;
 use self::forks::{Fork, forks};
 use self::report::{Account, CallSpan};
 use self::states::Found;
+use super::bill::Window;
 use super::frames::NamedTree;
 use crate::error::{Error, Result};
 use crate::model::{COMPUTATION, CallTree, Run};
@@ -81,8 +83,25 @@ fn largest_first<K: Ord + Copy>(times: impl IntoIterator<Item = (K, f64)>) -> Ve
 
 /// `named` has the call paths of all the run's states. The account also says why each call of `asked` waited.
 pub(crate) fn analyse(narrowed: &Run, named: &Arc<NamedTree>, asked: &[CallSpan]) -> Result<Account> {
-    let (run, step) = (narrowed.whole(), Step::counted("finding waits", 4));
-    let (calls, tree) = (step.part(Mpi::of(run)), named.tree());
+    let step = Step::counted("finding waits", 4);
+    let study = study(narrowed, named.tree(), &step)?;
+    let (charges, (efficiency, stretches)) = rayon::join(
+        || step.part(causes::charge(&study)),
+        || (efficiency::efficiency(&study), critical_path::stretches(&study)),
+    );
+    Ok(report::report(&study, named, charges, efficiency, &stretches, asked))
+}
+
+/// Only the efficiency, and the critical path of the whole run.
+pub(crate) fn course(narrowed: &Run, tree: &CallTree) -> Result<(Efficiency, Vec<Window>)> {
+    let study = study(narrowed, tree, &Step::counted("finding waits", 2))?;
+    let window = |(thread, from, to): (usize, _, _)| (study.calls.threads[thread].container, from..to);
+    Ok((efficiency::efficiency(&study), critical_path::stretches(&study).into_iter().map(window).collect()))
+}
+
+fn study<'a>(narrowed: &'a Run, tree: &'a CallTree, step: &Step) -> Result<Study<'a>> {
+    let run = narrowed.whole();
+    let calls = step.part(Mpi::of(run));
     if run.time_unit().is_logical() {
         return Err(Error::Input("waits needs real times, and this run has only logical ones".into()));
     } else if calls.threads.iter().all(|thread| thread.rows.is_empty()) {
@@ -96,10 +115,5 @@ pub(crate) fn analyse(narrowed: &Run, named: &Arc<NamedTree>, asked: &[CallSpan]
     let of_thread = |(thread, found): (_, &Found)| Activities::new(thread, &found.waits, tree, span(thread));
     let activities: Vec<_> = step.part(calls.threads.par_iter().zip(&found).map(of_thread).collect());
     let forks = forks(run, &calls, &activities);
-    let study = Study { run, narrowed, tree, calls, found, activities, forks };
-    let (charges, (efficiency, stretches)) = rayon::join(
-        || step.part(causes::charge(&study)),
-        || (efficiency::efficiency(&study), critical_path::stretches(&study)),
-    );
-    Ok(report::report(&study, named, charges, efficiency, &stretches, asked))
+    Ok(Study { run, narrowed, tree, calls, found, activities, forks })
 }

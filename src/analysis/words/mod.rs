@@ -17,6 +17,18 @@ pub(crate) fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
+/// `2nd`, `20th`.
+pub(crate) fn ordinal(number: u64) -> String {
+    let ending = match (number % 100, number % 10) {
+        (11..=13, _) => "th",
+        (_, 1) => "st",
+        (_, 2) => "nd",
+        (_, 3) => "rd",
+        _ => "th",
+    };
+    count(number) + ending
+}
+
 /// `rank 3`, or `ranks 0-2, 7`, from rising numbers.
 pub(crate) fn rank_list(ranks: &[u32]) -> String {
     const MOST: usize = 8;

@@ -64,6 +64,8 @@ pub(crate) enum Quirk {
     Buffers,
     /// It returns once the messages in that buffer have gone.
     EmptiesBuffer,
+    /// It ends the job.
+    Aborts,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -55,7 +55,7 @@ pub(super) const ROWS: &[Row] = &[
     row(INIT, Initialize, "Init", "2"),
     row(INIT, Initialize, "Init_thread", "4"),
     row(FINALIZE, Finalize, "Finalize", ""),
-    row(LOCAL, Effect::None, "Abort", "2"),
+    row(LOCAL.with(Quirk::Aborts), Effect::None, "Abort", "2"),
     row(LOCAL, Effect::Control, "Pcontrol", "level 1"),
 
     row(SEND, Transfer, "Send* Ssend* Rsend*", "buf count type to tag comm"),

@@ -103,6 +103,8 @@ pub(super) struct Part {
     pub object: Object,
     pub pattern: Pattern,
     pub is_root: bool,
+    /// A rank of the world.
+    pub root: Option<u32>,
     pub volume: Option<Volume>,
     pub beginning: Beginning,
 }
@@ -228,6 +230,7 @@ impl<'a> Decoder<'a> {
                     // OTF2 has no codes for neighbourhood collectives, `MPI_Init` and `MPI_Finalize`.
                     pattern: at.pattern().unwrap_or(pattern_of(operation)),
                     is_root: root == Some(self.process),
+                    root: root.and_then(|root| self.archive.ranks.get(&root).copied()),
                     volume: (pattern_of(operation) != Pattern::Loose).then_some(Volume { sent, received }),
                     beginning,
                 };
@@ -239,7 +242,8 @@ impl<'a> Decoder<'a> {
 
     fn join(&mut self, at: Moment, object: Object) {
         let beginning = Beginning::At(at.entered());
-        let part = Part { object, pattern: Pattern::Loose, is_root: false, volume: None, beginning };
+        let part =
+            Part { object, pattern: Pattern::Loose, is_root: false, root: None, volume: None, beginning };
         self.add(at, Deed::Join(part));
     }
 

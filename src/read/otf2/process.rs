@@ -198,6 +198,7 @@ impl Process<'_> {
             member,
             pattern: if is_between_groups { Pattern::Loose } else { pattern.unwrap_or(part.pattern) },
             is_root: part.is_root,
+            root: part.root,
             volume: part.volume,
             digests: Default::default(),
             reduces: false,

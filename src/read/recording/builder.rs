@@ -121,6 +121,7 @@ impl Builder<'_> {
             member,
             pattern,
             is_root,
+            root: posting.peer,
             volume,
             digests: posting.digests,
             reduces: reduces && posting.digests.are_recorded(),
@@ -149,7 +150,7 @@ impl Builder<'_> {
             Purpose::Access { act, bytes, displacement, operator, has_gaps } => {
                 Some(Operation { act, bytes, displacement, operator, has_gaps, ..send })
             }
-            Purpose::Collective { .. } | Purpose::Cancelled => None,
+            Purpose::Collective { .. } | Purpose::Probe | Purpose::Cancelled => None,
         }
     }
 

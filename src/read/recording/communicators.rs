@@ -3,7 +3,7 @@
 //! Members make their communicators in the same order, so one is known by its parent, its members,
 //! and how many such came before it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
 use super::log::{Fact, Log, Tag};
-use crate::model;
+use crate::model::{self, Group};
 
 #[derive(Clone)]
 pub(super) struct Communicator {
@@ -32,6 +32,14 @@ impl Communicator {
         let rank =
             self.peers.as_ref().map_or(Some(peer), |peers| peers.get(usize::try_from(peer).ok()?).copied());
         u32::try_from(rank?).ok()
+    }
+
+    /// None if it has two groups, of which a rank knows only the other.
+    pub fn group(&self) -> Option<Group> {
+        let ranks = (0..self.size).filter_map(|member| self.world_rank(member.into()));
+        let ranks = Vec::from_iter(BTreeSet::from_iter(ranks));
+        let runs = ranks.chunk_by(|a, b| b - a == 1).map(|run| run[0]..=run[run.len() - 1]);
+        (!self.is_between_groups).then(|| runs.collect())
     }
 
     pub fn described(&self) -> model::Communicator {

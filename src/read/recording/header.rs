@@ -37,6 +37,7 @@ pub(crate) struct Header {
     /// In a replay, the thread has gone on beyond what is forced.
     pub is_past_script: bool,
     pub(super) latest_polls: Option<UnwrittenPolls>,
+    pub(super) awaited: Sought,
     /// Where the records start.
     pub(super) size: usize,
 }
@@ -48,6 +49,36 @@ pub(super) struct UnwrittenPolls {
     pub count: i64,
     pub time: i64,
     pub end: i64,
+}
+
+/// What a thread waited for in its open call, or had polled for since its last record.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sought {
+    /// The communicator, the source and the tag.
+    pub probed: Option<[i64; 3]>,
+    /// A Bloom filter of handles. Version 1 has none.
+    requests: Vec<u8>,
+}
+
+impl Sought {
+    fn parse(bytes: &[u8]) -> Self {
+        let (numbers, requests) = bytes.split_at(12);
+        let [communicator, source, tag] =
+            [0, 1, 2].map(|at| i64::from(i32::from_le_bytes(numbers.as_chunks().0[at])));
+        let probed = (communicator > 0).then_some([communicator - 1, source, tag]);
+        Self { probed, requests: requests.to_vec() }
+    }
+
+    pub fn tells_requests(&self) -> bool {
+        self.requests.iter().any(|&byte| byte != 0)
+    }
+
+    pub fn may_have(&self, handle: i64) -> bool {
+        let product = handle.cast_unsigned().wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let hash = product ^ product >> 32;
+        let bits = [hash as u32, (hash >> 32) as u32].map(|half| half as usize % (8 * self.requests.len()));
+        bits.iter().all(|bit| self.requests[bit / 8] & 1 << (bit % 8) != 0)
+    }
 }
 
 impl Header {
@@ -105,6 +136,7 @@ impl Header {
                 time: (long(152) as i64).clamp(0, LATEST),
                 end: (long(160) as i64).clamp(-LATEST, LATEST),
             }),
+            awaited: if version == 1 { Sought::default() } else { Sought::parse(&bytes[196..size]) },
             size,
         })
     }

@@ -65,6 +65,8 @@ pub(super) enum Purpose {
         operator: Option<Operator>,
         has_gaps: bool,
     },
+    /// One that has found nothing. It is never among the postings.
+    Probe,
     Cancelled,
 }
 
@@ -100,10 +102,13 @@ pub(super) struct Ledger {
     pub choices: Vec<(CallRef, Option<u32>)>,
     pub polls: Vec<(CallRef, Fact)>,
     pub unfollowed: Vec<CallRef>,
+    /// By log: what a call that never returned was completing, and what it probed for.
+    pub held: HashMap<u32, Indices>,
+    pub open_probes: HashMap<u32, Posting>,
     pub communicators: HashMap<i64, Communicator>,
     /// Each window and file counts as a communicator, with a number below all real ones.
     objects: HashMap<i64, i64>,
-    requests: Requests,
+    pub requests: Requests,
     persistent: HashMap<i64, Vec<Posting>>,
     /// The postings whose data is yet to be hashed.
     tickets: HashMap<i64, Indices>,
@@ -190,8 +195,11 @@ impl Ledger {
             self.take_fact(fact, &mut call);
         }
         let has_returned = !log.is_inside || at.call as usize + 1 < log.calls.len();
-        for index in call.held.into_iter().filter(|_| has_returned) {
-            self.postings[index].ended = Some(at);
+        if has_returned {
+            call.held.into_iter().for_each(|index| self.postings[index].ended = Some(at));
+        } else {
+            self.held.insert(at.log, call.held);
+            self.open_probes.extend(call.probe.map(|probe| (at.log, probe)));
         }
     }
 
@@ -307,7 +315,12 @@ impl Ledger {
     }
 
     /// None for `MPI_PROC_NULL`, and for a peer of another world.
-    fn message(&self, kind: Tag, [communicator, peer, tag, bytes]: [i64; 4], at: CallRef) -> Option<Posting> {
+    pub fn message(
+        &self,
+        kind: Tag,
+        [communicator, peer, tag, bytes]: [i64; 4],
+        at: CallRef,
+    ) -> Option<Posting> {
         let world_rank = self.communicators.get(&communicator)?.world_rank(peer);
         let purpose = match kind {
             Tag::Send => world_rank.map(|_| Purpose::Send { bytes: bytes as u64 })?,

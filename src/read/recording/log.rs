@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::header::{Header, LONGEST_HEADER, UnwrittenPolls};
 use super::measures::Measures;
 use super::python;
+use super::stances::Life;
 use crate::error::{Error, Result};
 use crate::model::{MpiFunction, Pattern, Place, ProblemKind, Problems};
 use crate::read::Input;
@@ -38,9 +39,6 @@ tags!(
     Sampling 2, Stretch 0, Counts 1, Control 2, Node 3, Thread 1, Born 1, Died 1, Sample 3,
     Given 1, Ticket 1, Taken 2, Steered 2
 );
-
-const DAMAGED_SAMPLES: &ProblemKind =
-    &ProblemKind { name: "damaged-samples", action: "kept what came before" };
 
 /// A program or a library, as it was when it ran; or one function that is known by its name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -95,6 +93,7 @@ pub(crate) struct Log {
     /// The last call has not returned.
     pub is_inside: bool,
     is_damaged: bool,
+    pub(super) life: Life,
     /// How many bytes of the file have been taken.
     pub length: u64,
     pub problems: Problems,
@@ -139,6 +138,7 @@ impl Log {
             measures: Measures::default(),
             is_inside: false,
             is_damaged: false,
+            life: Life::Over,
             problems,
             clock: 0,
             latest: -LATEST,
@@ -203,7 +203,11 @@ impl Log {
     pub fn note_rest(&mut self, bytes: &[u8]) {
         if bytes.first().is_some_and(|&tag| tag != 0) {
             self.is_damaged = true;
-            let kind = if self.header.holds_samples { DAMAGED_SAMPLES } else { ProblemKind::DAMAGED_EVENTS };
+            let kind = if self.header.holds_samples {
+                ProblemKind::DAMAGED_SAMPLES
+            } else {
+                ProblemKind::DAMAGED_EVENTS
+            };
             self.problems.note(kind, Place::Byte(self.length), || "a record is cut or damaged".into());
         }
     }

@@ -26,6 +26,7 @@ mod sample_stacks;
 mod samples;
 mod setup;
 mod stacks;
+mod stances;
 mod symbols;
 pub(crate) mod turns;
 
@@ -45,6 +46,7 @@ pub(crate) use self::libraries::UNKNOWN_FUNCTION;
 pub(crate) use self::log::{DEEPEST_STACK, Log, Tag};
 pub(crate) use self::measures::{MOST_EVENTS, RECORDED_STATES};
 pub(crate) use self::python::INTERPRETER;
+pub(super) use self::resolve::readable_name;
 use self::samples::SampledRank;
 pub(crate) use self::setup::{SOURCES, SetupKey};
 pub(crate) use self::symbols::Symbols;
@@ -164,6 +166,7 @@ fn outline(logs: &[Log], samples: &[Log], mut problems: Problems) -> Outline {
 
 fn read(paths: &[PathBuf], mut problems: Problems) -> Result<Unsettled> {
     let Logs { calls: mut logs, call_paths, samples, .. } = read_logs(paths, Log::read, &mut problems)?;
+    logs.par_iter_mut().zip(&call_paths).for_each(|(log, path)| log.life = stances::life(log, path));
     let step = Step::counted("matching messages", 4);
     let symbols = step.part(Symbols::for_logs(&logs, &samples, folder_of(&call_paths[0]), &mut problems));
     let ranks = &step.part(ledgers(&mut logs));
@@ -179,7 +182,7 @@ fn read(paths: &[PathBuf], mut problems: Problems) -> Result<Unsettled> {
         Builder { logs: &logs, ranks, origin: run.origin, catalog, tracks: &tracks, communicators };
     let sites;
     (run.tables, sites) = step.part(builder.build(&sampled, &symbols));
-    run.recording = Some(remarks::remarks(&builder, &sites, &mut run.problems));
+    run.recording = Some(remarks::remarks(&mut builder, &sites, &mut run.problems));
     run.catalog.settle_spans();
     Ok(Unsettled::then(run, move |run| {
         builder::prolong_unfinished(run, &logs, &tracks);

@@ -110,7 +110,9 @@ impl Plan for ByRanks {
         let sampled = Vec::from_iter(samples.into_iter().zip(sampled).map(with_containers));
         let sites;
         (run.tables, sites) = builder.build(&sampled, &symbols);
-        let facts = remarks::remarks(&builder, &sites, &mut run.problems);
+        let mut facts = remarks::remarks(&mut builder, &sites, &mut run.problems);
+        // They name communicators as this piece numbers them.
+        facts.forget_stances();
         if !facts.unfinished.is_empty() {
             note_shortfall(&mut run.problems, "unfinished calls last until the end of all ranks");
         }

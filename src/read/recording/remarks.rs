@@ -6,13 +6,12 @@ use std::io;
 use itertools::Itertools;
 
 use super::builder::Builder;
-use super::ledger::{CallRef, Ledger, Posting, Purpose};
-use super::log::{DEEPEST_STACK, Fact, Log, Site, Tag};
-use super::of_rank;
+use super::ledger::{CallRef, Posting, Purpose};
+use super::log::{DEEPEST_STACK, Fact, Log, Tag};
 use super::stacks::Level;
+use super::{of_rank, stances};
 use crate::model::{
-    Act, Location, NameId, Names, Operation, Place, ProblemKind, Problems, RecordingFacts, Role, Run,
-    Unfinished,
+    Act, Location, NameId, Names, Operation, Place, ProblemKind, Problems, RecordingFacts, Run, Unfinished,
 };
 
 const UNFINISHED: &ProblemKind =
@@ -36,7 +35,6 @@ pub(super) fn note_missing_ranks(logs: &[Log], problems: &mut Problems) {
 
 pub(super) fn note_missing_samples(logs: &[Log], samples: &[Log], problems: &mut Problems) {
     const MISSING: &ProblemKind = &ProblemKind { name: "missing-samples", action: "read its calls" };
-    const STOPPED: &ProblemKind = &ProblemKind { name: "sampling-stopped", action: "kept what came before" };
     let was_sampled = logs.iter().any(|log| log.measures.setup.sampling.is_some());
     for rank in logs.iter().map(|log| log.header.rank).dedup().filter(|_| was_sampled) {
         match samples[of_rank(samples, rank)].first().map(|log| log.header.failure) {
@@ -44,9 +42,9 @@ pub(super) fn note_missing_samples(logs: &[Log], samples: &[Log], problems: &mut
                 "it was not sampled, or its file of samples is gone".into()
             }),
             Some(0) => {}
-            Some(error) => {
-                problems.note(STOPPED, Place::Rank(rank), || io::Error::from_raw_os_error(error).to_string())
-            }
+            Some(error) => problems.note(ProblemKind::SAMPLING_STOPPED, Place::Rank(rank), || {
+                io::Error::from_raw_os_error(error).to_string()
+            }),
         }
     }
 }
@@ -80,7 +78,7 @@ pub(super) fn note_unmatched(Run { catalog, tables, problems, .. }: &mut Run, lo
 }
 
 pub(super) fn remarks(
-    builder: &Builder,
+    builder: &mut Builder,
     sites: &[Vec<Vec<Level>>],
     problems: &mut Problems,
 ) -> RecordingFacts {
@@ -108,6 +106,7 @@ pub(super) fn remarks(
             log.calls.len().checked_sub(1).map(|call| CallRef { log: index as u32, call: call as u32 }),
         );
         let has_finalized = || logs[of_rank(logs, header.rank)].iter().any(Log::has_finalized);
+        let may_go_on = header.thread == 0 || !(header.polling.is_empty() || header.has_ended());
         for site in log.sites.iter().filter(|site| site.is_cut) {
             problems.note(CUT_STACK, Place::Rank(header.rank), || {
                 format!("{} was called more than {DEEPEST_STACK} frames deep", site.call)
@@ -122,18 +121,15 @@ pub(super) fn remarks(
             problems.note(ProblemKind::STOPPED, Place::Rank(header.rank), || {
                 io::Error::from_raw_os_error(header.failure).to_string()
             });
-        } else if let Some(last) = last.filter(|_| log.is_inside || (header.thread == 0 && !has_finalized()))
+        } else if let Some(last) = last.filter(|_| log.is_inside || (may_go_on && !has_finalized()))
             && !log.has_lost_calls()
         {
             let ledger = &ranks[ranks.partition_point(|ledger| ledger.rank < header.rank)];
+            let awaited = stances::awaited(log, ledger, last);
             let (call, state) = match (log.is_inside, header.polling.as_str()) {
                 (true, _) => (
                     Some(log.name_of(last.call as usize)),
-                    format!(
-                        "in {}{}",
-                        describe(last),
-                        awaited(ledger, last, log.site_of(last.call as usize))
-                    ),
+                    format!("in {}{}", describe(last), in_words(&awaited)),
                 ),
                 (false, "") => (None, format!("outside MPI, after {}", describe(last))),
                 (false, polling)
@@ -150,7 +146,14 @@ pub(super) fn remarks(
             };
             problems
                 .note(UNFINISHED, Place::Rank(header.rank), || format!("the job ended while it was {state}"));
-            facts.unfinished.push(Unfinished { rank: header.rank, call: call.map(String::from), state });
+            let stance =
+                Some(stances::stance(log, ledger, &awaited, builder.communicators, &mut facts.groups));
+            facts.unfinished.push(Unfinished {
+                rank: header.rank,
+                call: call.map(String::from),
+                state,
+                stance,
+            });
         }
     }
 
@@ -165,10 +168,8 @@ pub(super) fn remarks(
     facts
 }
 
-/// What a call that never returned was waiting for.
-fn awaited(ledger: &Ledger, stuck: CallRef, site: &Site) -> String {
-    let completes = site.function.is_some_and(|function| function.role == Role::Complete);
-    let is_awaited = |posting: &&Posting| posting.ended.is_none() && (posting.began == stuck || completes);
+/// The latest few messages that a call was waiting for.
+fn in_words(awaited: &[Option<Posting>]) -> String {
     let describe = |posting: &Posting| {
         let tag = if posting.tag < 0 { String::new() } else { format!(" with tag {}", posting.tag) };
         let peer = posting.peer.map_or("any rank".into(), |peer| format!("rank {peer}"));
@@ -178,5 +179,5 @@ fn awaited(ledger: &Ledger, stuck: CallRef, site: &Site) -> String {
             _ => None,
         }
     };
-    ledger.postings.iter().rev().filter(is_awaited).filter_map(describe).take(3).collect()
+    awaited.iter().flatten().rev().filter_map(describe).take(3).collect()
 }

@@ -41,6 +41,13 @@ impl Requests {
         queues[own].requests.push_back(Request { made: user.leave, postings });
     }
 
+    /// Each with its handle, in no order.
+    pub fn pending(&self) -> impl Iterator<Item = (i64, &Indices)> {
+        self.0.iter().flat_map(|(&handle, queues)| {
+            queues.iter().flat_map(|queue| &queue.requests).map(move |request| (handle, &request.postings))
+        })
+    }
+
     pub fn peek(&mut self, handle: i64, user: User) -> Indices {
         self.queue(handle, user).map(|requests| requests[0].postings.clone()).unwrap_or_default()
     }

@@ -13,6 +13,8 @@ struct thread {
   /* A poll is entered only once it has succeeded. */
   int is_entered;
   const char *polling;
+  /* The communicator of the first probe that has failed since the last record. */
+  MPI_Comm probed;
   /* Room for copies of requests, and for statuses that the caller ignores. */
   int room;
   MPI_Request *requests;
@@ -129,6 +131,8 @@ static inline void open_call(struct thread *thread, const char *name, struct fra
   thread->call = (struct open_call){{0, frame.caller, frame.callers_fp}, name};
   __atomic_store_n(&thread->call.frame.base, frame.base, __ATOMIC_RELEASE);
 }
+
+static inline void forget_awaited(struct thread *thread) { thread->stream.header->awaited = (struct awaited){0}; }
 
 static inline void close_call(struct thread *thread) { thread->call.frame.base = 0; }
 

@@ -5,6 +5,7 @@ static __attribute__((noinline)) uint64_t begin_poll(struct thread *thread) {
   struct streak *streak = &thread->streak;
   const struct unwritten *all = &thread->stream.header->unwritten;
   uint64_t began = now();
+  if (!thread->polling) forget_awaited(thread);
   if (!streak->sum_count) {
     forget_usage(streak);
   } else {

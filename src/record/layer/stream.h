@@ -18,6 +18,17 @@ struct unwritten {
   uint64_t count, time, end;
 };
 
+/* What a thread waits for in its open call, or has polled for since its last record. Only the last is ever needed. */
+enum { FILTER_BITS = 384 };
+struct awaited {
+  /* A source or a tag that varied between probes counts as any. */
+  struct probed {
+    int32_t communicator_from_1, source, tag;
+  } probed;
+  /* A Bloom filter of the requests' handles. */
+  uint8_t requests[FILTER_BITS / 8];
+};
+
 struct header {
   char magic[12];
   uint32_t version, rank, ranks, thread;
@@ -33,7 +44,7 @@ struct header {
   uint64_t waits_since;    /* When the call began that it is in, or 0. */
   int64_t departure;       /* Where it left a replay: the number of the call that was expected plus 1, or -1. */
   uint32_t is_past_script;
-  char unused[60];
+  struct awaited awaited;
 };
 
 struct stream {

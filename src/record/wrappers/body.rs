@@ -55,7 +55,7 @@ fn poll(function: &Signature, real: &str) -> String {
         if (!is_current(thread, THIS_FRAME)) return result;
         if (result == MPI_SUCCESS && ({was_empty})) return poll_was_empty(thread, began);
         struct poll poll = {{site_of_open_call(thread), {what}, began}};
-        if (result == MPI_SUCCESS && {failed}) return poll_failed(thread, &poll);
+        if (result == MPI_SUCCESS && {failed}) {{ {awaited}; return poll_failed(thread, &poll); }}
         uint64_t ended = enter_poll(thread, &poll, result);
         {before};
         if (took_effect(thread, result)) {{ {after}; }}
@@ -64,6 +64,7 @@ fn poll(function: &Signature, real: &str) -> String {
         result = steering::result(function, real),
         was_empty = was_empty(function),
         what = what_is_polled(function),
+        awaited = facts::awaited(function),
         failed = if function.has("flag") { "!*flag" } else { "*done == 0" },
         before = facts::before(function),
         after = facts::after(function),

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::body::request_count;
+use super::body::{request_count, requests};
 use super::contents;
 use crate::model::{Access, Effect, Flow, Signature};
 
@@ -30,6 +30,7 @@ fn arguments(function: &Signature) -> String {
         Effect::Access(kind) if function.has("fh") => accesses_file(function, kind),
         Effect::Access(kind) => accesses_window(function, kind),
         Effect::Unfollowed => "RECORD(&thread->stream, TAG_UNFOLLOWED, 0)".into(),
+        Effect::Complete if !function.polls() => format!("forget_awaited(thread); {}", awaited(function)),
         Effect::Initialize
         | Effect::Finalize
         | Effect::Control
@@ -38,6 +39,14 @@ fn arguments(function: &Signature) -> String {
         | Effect::Inspect
         | Effect::JoinMade
         | Effect::None => String::new(),
+    }
+}
+
+/// What a wait or a poll is for.
+pub(super) fn awaited(function: &Signature) -> String {
+    match requests(function) {
+        Some(_) => format!("awaits_requests(thread, {})", request_count(function)),
+        None => those_with(function, &[("from", "awaits_message(thread, comm, from, wanted)")]),
     }
 }
 

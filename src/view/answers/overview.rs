@@ -44,6 +44,7 @@ pub(super) fn overview(subject: &Subject) -> Value {
         "ranks": ranks.len(),
         "problems": summary.problems,
         "findings": summary.findings,
+        "remarks": summary.remarks,
         "profile": summary.profile[..summary.profile.len().min(PROFILE_ROWS)],
         "states": summary.profile.len(),
         "setup": summary.setup,

@@ -64,8 +64,9 @@ pub(super) fn comparison(study: &Study) -> Result<Value> {
     let found = compare([&first.run, &second.run], THRESHOLD)?;
     Ok(json!({
         "runs": [first.name, second.name],
-        "headline": found.headline(),
+        "headline": found.headline,
         "findings": found.findings,
+        "caveats": found.caveats,
         "unchanged": UNCHANGED,
         "identical": found.identical,
         "time_unit": found.time_unit,

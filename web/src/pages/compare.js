@@ -78,7 +78,7 @@ export async function render(_state, show) {
     [anomalies.map((/** @type {any} */ sums) => count(sums.count)).join(" → "), "anomalies"],
   ]);
   await show(
-    card(headline, numbers, findingList(findings)),
+    card(headline, numbers, findingList(findings), ...comparison.caveats.map(hint)),
     drawingCard(
       "Differential flame graph",
       flameGraph(flames),

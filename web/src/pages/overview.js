@@ -14,6 +14,9 @@ const EVIDENCE = {
   profile: ["timeline", "See the timeline"],
   balance: ["timeline", "See the timeline"],
   threads: ["timeline", "See the timeline"],
+  steps: ["timeline", "See the timeline"],
+  polls: ["timeline", "See the timeline"],
+  files: ["timeline", "See the timeline"],
   messages: ["matrix", "See the messages"],
 };
 
@@ -45,7 +48,7 @@ function headline({ duration: length, counts, ranks, anomalies, format }) {
 }
 
 /** @param {any} overview */
-function profileCard({ profile, states }) {
+function profileCard({ profile, states, remarks }) {
   const manyTypes = new Set(profile.map((/** @type {any} */ state) => state.type)).size > 1;
   const rows = table(
     ["*state", "share of its type", ">exclusive", ">inclusive", ">count", ">max/mean"],
@@ -66,6 +69,7 @@ function profileCard({ profile, states }) {
   );
   return card(
     "Where the time went",
+    ...remarks.map((/** @type {{text: string}} */ remark) => hint(remark.text)),
     rows,
     hint(states > profile.length && `The first ${profile.length} of ${count(states)} states.`),
   );

@@ -21,6 +21,11 @@ use self::files::{Binary, DEBUG_ROOT};
 use self::table::Table;
 use super::log::Module;
 
+/// A symbol of an unknown language, as its author wrote it.
+pub(in crate::read) fn readable_name(symbol: &str) -> String {
+    names::readable(symbol, names::Language::Unknown)
+}
+
 /// A function, and the place in it from which it calls on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SourceFrame {

@@ -1,0 +1,147 @@
+//! The time in I/O: by file where the input names files, and else by the function that samples show.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use super::length;
+use crate::analysis::places::{CallSite, SourceLine};
+use crate::analysis::sample_sums::is_active;
+use crate::analysis::sample_sums::stacks::answerable;
+use crate::model::{Act, CallId, NameId, Role, Run, StackId, Stretch};
+use crate::settle::{Calls, Mpi};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Io {
+    pub time: f64,
+    pub ranks: Vec<u32>,
+    /// The largest first.
+    pub shares: Vec<Share>,
+    /// The bytes that all the sampled functions read, and wrote.
+    pub outside_mpi: [u64; 2],
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Share {
+    pub target: Target,
+    pub time: f64,
+    /// These three are known only for a file.
+    pub read: u64,
+    pub written: u64,
+    pub accesses: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Target {
+    File(String),
+    /// One that moves no data, or whose file is unknown.
+    Call(CallSite),
+    /// It calls the system's functions for I/O.
+    Function(String, SourceLine),
+}
+
+#[derive(Default)]
+struct Books {
+    shares: BTreeMap<Target, Share>,
+    by_rank: BTreeMap<u32, f64>,
+    outside_mpi: [u64; 2],
+}
+
+impl Books {
+    fn add(&mut self, target: Target, rank: Option<u32>, time: f64) -> &mut Share {
+        *self.by_rank.entry(rank.unwrap_or(0)).or_default() += time;
+        let blank = Share { target: target.clone(), time: 0.0, read: 0, written: 0, accesses: 0 };
+        let share = self.shares.entry(target).or_insert(blank);
+        share.time += time;
+        share
+    }
+
+    fn add_calls(&mut self, run: &Run) {
+        let (mpi, mut counted) = (Mpi::of(run), BTreeSet::new());
+        let accesses = run
+            .tables
+            .operations
+            .iter()
+            .zip(&mpi.ties.operations)
+            .filter(|(own, _)| matches!(own.act, Act::Read | Act::Write));
+        for (access, tied) in accesses.filter(|(own, _)| run.meets_phase(own.container, own.start, own.start))
+        {
+            let Some(name) =
+                run.catalog.communicators.get(&access.communicator).and_then(|own| own.file.clone())
+            else {
+                continue;
+            };
+            // A non-blocking access costs only its calls.
+            let calls = Vec::from_iter(tied.began.call().into_iter().chain(tied.ended));
+            let time = match calls[..] {
+                [] if access.has_ended() => run.time_in_phase(access.container, access.start, access.end),
+                _ => calls
+                    .iter()
+                    .filter(|&&call| counted.insert(call))
+                    .map(|&call| length(run, &mpi, call))
+                    .sum(),
+            };
+            let share = self.add(Target::File(name), run.catalog[access.container].rank, time);
+            let bytes = if access.act == Act::Read { &mut share.read } else { &mut share.written };
+            (*bytes, share.accesses) = (bytes.saturating_add(access.bytes), share.accesses + 1);
+        }
+        for (index, thread) in (0..).zip(&mpi.threads) {
+            let on_files = (0..thread.rows.len()).filter(|&call| thread.role(call) == Role::File);
+            for call in on_files
+                .map(|call| CallId { thread: index, number: call as u32 })
+                .filter(|call| !counted.contains(call))
+            {
+                let site = CallSite::of(call, &mpi, &run.catalog.names);
+                self.add(Target::Call(site), run.catalog[thread.container].rank, length(run, &mpi, call));
+            }
+        }
+    }
+
+    fn add_samples(&mut self, run: &Run) {
+        let (catalog, stretches) = (&run.catalog, &run.tables.stretches);
+        let (answerable, mut is_io) = (answerable(&catalog.stacks), vec![false]);
+        for frame in catalog.stacks.ids().map(|stack| &catalog.stacks[stack]) {
+            is_io.push(frame.does_io(&catalog.names) || is_io[frame.caller.index()]);
+        }
+        let calls = Calls::of(run.whole());
+        // Other threads wait for input, as a logger does, without holding anything up.
+        let samples = run.tables.samples.iter().filter(|own| {
+            is_io[own.stack.index()]
+                && is_active(own.state)
+                && calls.thread_of(own.container) < calls.threads.len()
+        });
+        let mut lines = BTreeMap::<NameId, StackId>::new();
+        for sample in samples {
+            let frame = &catalog.stacks[answerable[sample.stack.index()]];
+            let first =
+                &catalog.stacks[*lines.entry(frame.function).or_insert(answerable[sample.stack.index()])];
+            let target = Target::Function(
+                catalog.names.text(frame.function).into(),
+                SourceLine::of(first.location, &catalog.names),
+            );
+            self.add(target, catalog[sample.container].rank, sample.weight);
+        }
+        let sum = |bytes: fn(&Stretch) -> u64| stretches.iter().map(bytes).fold(0, u64::saturating_add);
+        self.outside_mpi = [sum(|own| own.bytes_read), sum(|own| own.bytes_written)];
+    }
+}
+
+pub(crate) fn io(run: &Run) -> Option<Io> {
+    /// A rank is named from this share of the busiest one's time.
+    const LEAST_OF_MOST: f64 = 0.1;
+    let mut books = Books::default();
+    books.add_calls(run.whole());
+    books.add_samples(run);
+    let most = books.by_rank.values().copied().reduce(f64::max)?;
+    Some(Io {
+        time: books.by_rank.values().sum(),
+        outside_mpi: books.outside_mpi,
+        ranks: books
+            .by_rank
+            .into_iter()
+            .filter(|&(_, time)| time >= LEAST_OF_MOST * most)
+            .map(|(rank, _)| rank)
+            .collect(),
+        shares: books.shares.into_values().sorted_by(|a, b| b.time.total_cmp(&a.time)).collect(),
+    })
+}

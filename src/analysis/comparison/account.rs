@@ -1,0 +1,174 @@
+//! How the change of a run's time adds up, and whether it is beyond the noise. `docs/compare.md` has the rules.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::SURE;
+use super::functions::FunctionChange;
+use crate::analysis::bill::{Bill, Item, Kind};
+use crate::analysis::places::SourceLine;
+
+/// The least standard deviation of time on the processor from one run to the next, as a share of that time.
+pub(super) const RUN_TO_RUN: f64 = 0.05;
+/// Up to this factor is put down to the machine, where the signs point there.
+pub(super) const MOST_DRIFT: f64 = 1.5;
+/// A part must change by this share of the run.
+const NOTABLE: f64 = 0.01;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Verdict {
+    Slower,
+    Faster,
+    /// Within the threshold.
+    Same,
+    /// Beyond the threshold, but within the noise.
+    Unclear,
+    Unfinished,
+}
+
+/// One share of the critical path on both sides.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Part {
+    #[serde(flatten)]
+    pub item: Item,
+    #[serde(flatten)]
+    pub at: SourceLine,
+    pub times: [f64; 2],
+    /// The standard error of their difference.
+    pub scatter: f64,
+    /// Whether it changed by itself, beyond the threshold and the noise.
+    pub has_changed: bool,
+}
+
+impl Part {
+    pub fn change(&self) -> f64 {
+        self.times[1] - self.times[0]
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Account {
+    pub verdict: Verdict,
+    /// The mean time of each side.
+    pub times: [f64; 2],
+    pub scatter: f64,
+    /// They add up to `times`. The largest change in the direction of the whole comes first.
+    pub parts: Vec<Part>,
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// 0 for a single value.
+pub(super) fn variance(values: &[f64]) -> f64 {
+    let mean = mean(values);
+    values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (values.len() as f64 - 1.0).max(1.0)
+}
+
+struct Change {
+    means: [f64; 2],
+    scatter: f64,
+}
+
+impl Change {
+    /// `least` gives the variance that a run's figure has at the least.
+    fn of(sides: &[Vec<Bill>; 2], figure: impl Fn(&Bill) -> f64, least: impl Fn(&Bill) -> f64) -> Self {
+        let each = |runs: &[Bill], of: &dyn Fn(&Bill) -> f64| Vec::from_iter(runs.iter().map(of));
+        let of_mean = |runs: &Vec<Bill>| {
+            variance(&each(runs, &figure)).max(mean(&each(runs, &least))) / runs.len() as f64
+        };
+        Self {
+            means: sides.each_ref().map(|runs| mean(&each(runs, &figure))),
+            scatter: sides.iter().map(of_mean).sum::<f64>().sqrt(),
+        }
+    }
+
+    fn size(&self) -> f64 {
+        self.means[1] - self.means[0]
+    }
+
+    fn exceeds(&self, threshold: f64) -> bool {
+        self.size().abs() > threshold * self.means[0]
+    }
+
+    fn is_real(&self, threshold: f64) -> bool {
+        self.exceeds(threshold) && self.size().abs() > SURE * self.scatter
+    }
+}
+
+impl Account {
+    /// `functions` are those whose own time really changed.
+    pub fn of(sides: &[Vec<Bill>; 2], functions: &[FunctionChange], threshold: f64) -> Self {
+        let all = |bill: &Bill| bill.time_of(|_| true);
+        let noise = |bill: &Bill| {
+            (RUN_TO_RUN * (bill.time_of(|item| item.kind == Kind::Function) - bill.blocked)).powi(2)
+        };
+        let whole = Change::of(sides, all, noise);
+        // A busy machine takes cores away, but so may a change that starts too many threads.
+        let with_cores = |bill: &Bill| {
+            (all(bill) - bill.time_of(|item| item.kind == Kind::NoCore)).max(all(bill) / MOST_DRIFT)
+        };
+        let own = Change::of(sides, with_cores, noise);
+
+        let items = BTreeSet::from_iter(sides.iter().flatten().flat_map(|bill| bill.charges.keys()));
+        let mut parts = Vec::from_iter(
+            items.into_iter().map(|item| part(sides, item, functions, threshold, whole.means[0])),
+        );
+        let sign = whole.size().signum();
+        parts.sort_by(|a, b| (sign * b.change()).total_cmp(&(sign * a.change())));
+
+        // Functions are told from a slow machine more surely than the whole run is.
+        let named: f64 =
+            parts.iter().filter(|part| part.has_changed && part.item.is_programs()).map(Part::change).sum();
+        let is_named = sign * named > threshold / 2.0 * whole.means[0] && whole.exceeds(threshold / 2.0);
+        let is_real = own.is_real(threshold) && whole.exceeds(threshold) && own.size().signum() == sign;
+        let verdict = match (is_real || is_named, whole.size() > 0.0) {
+            (true, true) => Verdict::Slower,
+            (true, false) => Verdict::Faster,
+            _ if whole.exceeds(threshold) => Verdict::Unclear,
+            _ => Verdict::Same,
+        };
+        Self { verdict, times: whole.means, scatter: whole.scatter, parts }
+    }
+
+    pub fn change(&self) -> f64 {
+        self.times[1] - self.times[0]
+    }
+
+    /// The least change of the whole that the noise lets through.
+    pub fn resolution(&self) -> f64 {
+        SURE * self.scatter
+    }
+}
+
+fn part(
+    sides: &[Vec<Bill>; 2],
+    item: &Item,
+    functions: &[FunctionChange],
+    threshold: f64,
+    whole: f64,
+) -> Part {
+    let change = Change::of(
+        sides,
+        |bill| bill.time(item),
+        |bill| bill.charges.get(item).map_or(0.0, |own| own.variance),
+    );
+    let changed_alike =
+        |own: &FunctionChange| own.name == item.name && (own.times[1] - own.times[0]) * change.size() > 0.0;
+    let has_changed = match item.kind {
+        // It may only have come onto the critical path, or left it.
+        Kind::Function => functions.iter().any(changed_alike),
+        _ => change.is_real(threshold),
+    };
+    let latest = sides.iter().flatten().rev().find_map(|bill| bill.charges.get(item));
+    Part {
+        item: item.clone(),
+        at: latest.map(|charge| charge.hottest_line()).unwrap_or_default(),
+        times: change.means,
+        scatter: change.scatter,
+        has_changed: has_changed && change.size().abs() > NOTABLE * whole,
+    }
+}

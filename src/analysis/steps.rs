@@ -1,0 +1,269 @@
+//! The main loop and its steps, from the MPI calls of one thread.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::period::Part;
+use super::places::CallSite;
+use crate::model::{CallId, CallTree, PathId, Run};
+use crate::settle::{Calls, Thread};
+
+const LEAST_STEPS: usize = 8;
+/// The loop has this share of the time between `MPI_Init` and `MPI_Finalize`.
+const LEAST_OF_RUN: f64 = 0.5;
+/// Half of the steps lie within this factor of the usual time around them.
+const REGULAR: f64 = 1.5;
+/// A slow step takes this many times the usual time around it.
+const SLOW: f64 = 1.5;
+/// The usual time is followed through so many parts of the loop.
+const PARTS: usize = 10;
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Steps {
+    pub rank: Option<u32>,
+    /// The call that each step makes once.
+    #[serde(flatten)]
+    pub site: CallSite,
+    pub count: usize,
+    /// The median time of a step.
+    pub usual: f64,
+    /// That in each tenth of the loop, or in fewer parts of a short one.
+    pub course: Vec<f64>,
+    /// The run's time before the first step, and after the last.
+    pub start_up: f64,
+    pub shut_down: f64,
+    /// The worst first.
+    pub slow: Vec<SlowStep>,
+    pub rhythm: Option<Rhythm>,
+    /// When each step begins, and when the last ends.
+    #[serde(skip)]
+    pub edges: Vec<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct SlowStep {
+    /// From 1.
+    pub step: usize,
+    pub start: f64,
+    pub time: f64,
+    pub time_lost: f64,
+}
+
+/// Slow steps that come at equal distances.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Rhythm {
+    pub every: usize,
+    pub first: usize,
+    pub count: usize,
+    /// The median of what each loses.
+    pub extra: f64,
+    pub time_lost: f64,
+}
+
+/// One MPI call, with the number of functions that have stayed on the stack since the call before.
+#[derive(Clone, Copy)]
+struct Visit {
+    path: PathId,
+    kept: u32,
+}
+
+/// The calls of a path that come from at least this far out. That leaves out the repeats of an inner loop.
+type Marker = (PathId, u32);
+
+fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    let middle = (values.len() - 1) / 2;
+    *values.select_nth_unstable_by(middle, f64::total_cmp).1
+}
+
+fn visits(thread: &Thread) -> Vec<Visit> {
+    let (states, tree) = (thread.states, CallTree::of(std::slice::from_ref(thread.states)));
+    let mut paths = vec![PathId::ROOT; states.len()];
+    tree.calls(states, |call| paths[call.row] = call.path);
+    let visit = |(previous, row): (usize, usize)| {
+        let kept = states.depth[(previous + 1).min(row)..=row].iter().copied().min().unwrap_or(0);
+        let is_repeat = paths[previous] == paths[row] && previous != row && kept == states.depth[row];
+        Visit { path: paths[row], kept: kept + u32::from(is_repeat) }
+    };
+    let rows = thread.rows.iter().map(|&row| row as usize);
+    rows.clone().take(1).chain(rows).tuple_windows().map(visit).collect()
+}
+
+/// Most of the time lies before or in calls that each come once in a step, and so equally often. Returns one of those.
+fn marker(thread: &Thread, visits: &[Visit], calls: Range<usize>) -> Option<Marker> {
+    let mut seen = BTreeMap::<Marker, (usize, f64, usize)>::new();
+    for call in calls {
+        let (count, time, _) = seen.entry((visits[call].path, visits[call].kept)).or_insert((0, 0.0, call));
+        *count += 1;
+        *time += thread.leave(call)
+            - call.checked_sub(1).map_or(thread.enter(call), |before| thread.leave(before));
+    }
+    // By count: the time of its markers, and the one that comes first.
+    let (mut groups, mut outer) = (BTreeMap::<usize, (f64, usize, Marker)>::new(), HashMap::default());
+    for (marker, (count, time, first)) in seen {
+        let (all, earliest) = outer.entry(marker.0).or_insert((0, first));
+        (*all, *earliest) = (*all + count, first.min(*earliest));
+        let group = groups.entry(*all).or_insert((0.0, *earliest, marker));
+        *group = if *earliest < group.1 {
+            (group.0 + time, *earliest, marker)
+        } else {
+            (group.0 + time, group.1, group.2)
+        };
+    }
+    let (_, &(_, _, marker)) = groups.range(LEAST_STEPS..).max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
+    Some(marker)
+}
+
+impl Steps {
+    /// Those of the first rank or, since that may only hand out work, of the last.
+    pub fn of(run: &Run) -> Option<Self> {
+        // The steps of a phase would have the time between its parts.
+        if run.focus.is_some() || run.time_unit().is_logical() {
+            return None;
+        }
+        let calls = Calls::of(run);
+        let mains = (0..calls.threads.len()).filter(|&index| {
+            !calls.threads[index].rows.is_empty()
+                && run.catalog[calls.threads[index].container].thread.unwrap_or(0) == 0
+        });
+        mains
+            .minmax()
+            .into_option()
+            .into_iter()
+            .flat_map(<[usize; 2]>::from)
+            .dedup()
+            .find_map(|index| Self::of_thread(run, &calls, index))
+    }
+
+    fn of_thread(run: &Run, calls: &Calls, index: usize) -> Option<Self> {
+        let thread = &calls.threads[index];
+        let (Part { calls: mut own, start, end, .. }, visits) = (Part::of(run, thread), visits(thread));
+        // The last call of a killed job has no true end.
+        own.end -= usize::from(!run.unfinished().is_empty() && !own.is_empty());
+        let (path, kept) = marker(thread, &visits, own.clone())?;
+        let marks = Vec::from_iter(
+            own.clone().filter(|&call| visits[call].path == path && visits[call].kept <= kept),
+        );
+        let (first, last) = (marks[0], marks[marks.len() - 1]);
+        let in_loop = HashSet::from_iter(visits[marks[marks.len() / 2]..last].iter().map(|visit| visit.path));
+        let beyond = (last..own.end).find(|&call| !in_loop.contains(&visits[call].path)).unwrap_or(own.end);
+        let before = |call: usize| call.checked_sub(1).map_or(start, |before| thread.leave(before));
+        let mut edges = Vec::from_iter(marks.iter().chain([&beyond]).map(|&call| before(call)));
+        // What leads up to the first mark may be the program's set-up.
+        let lead = median(marks[1..].iter().map(|&call| thread.enter(call) - before(call)));
+        edges[0] = edges[0].max(thread.enter(first) - SLOW * lead);
+
+        let times = Vec::from_iter(edges.windows(2).map(|pair| pair[1] - pair[0]));
+        let parts = (times.len() / (LEAST_STEPS / 2)).min(PARTS);
+        let part_of = |step: usize| step * parts / times.len();
+        let course = Vec::from_iter(
+            times
+                .iter()
+                .enumerate()
+                .chunk_by(|&(step, _)| part_of(step))
+                .into_iter()
+                .map(|(_, own)| median(own.map(|(_, &time)| time))),
+        );
+        let factor = |step: usize| times[step] / course[part_of(step)];
+        let regular =
+            (0..times.len()).filter(|&step| (1.0 / REGULAR..REGULAR).contains(&factor(step))).count();
+        if edges[times.len()] - edges[0] < LEAST_OF_RUN * (end - start) || 2 * regular < times.len() {
+            return None;
+        }
+        let describe = |step: usize| SlowStep {
+            step: step + 1,
+            start: edges[step],
+            time: times[step],
+            time_lost: times[step] - course[part_of(step)],
+        };
+        let slow = (0..times.len()).filter(|&step| factor(step) > SLOW).map(describe);
+        let slow = Vec::from_iter(slow.sorted_by(|a, b| b.time_lost.total_cmp(&a.time_lost)));
+        Some(Self {
+            rank: run.catalog[thread.container].rank,
+            site: CallSite::of(
+                CallId { thread: index as u32, number: first as u32 },
+                calls,
+                &run.catalog.names,
+            ),
+            count: times.len(),
+            usual: median(times.iter().copied()),
+            start_up: edges[0] - run.span().0,
+            shut_down: run.span().1 - edges[times.len()],
+            rhythm: rhythm(&slow, times.len()),
+            course,
+            slow,
+            edges,
+        })
+    }
+
+    pub fn time_lost(&self) -> f64 {
+        self.slow.iter().fold(0.0, |sum, step| sum + step.time_lost)
+    }
+
+    /// Whether a stretch of time lies mostly in a step of the rhythm.
+    pub fn is_on_beat(&self, start: f64, length: f64) -> bool {
+        let step = self.edges.partition_point(|&edge| edge <= start + length / 2.0);
+        self.rhythm.is_some_and(|rhythm| {
+            (1..=self.count).contains(&step) && step % rhythm.every == rhythm.first % rhythm.every
+        })
+    }
+
+    /// What the steps lose by growing, if they grow steadily.
+    pub fn drift(&self) -> Option<f64> {
+        /// The last part is slower than the first by this factor, and this share of the parts slower than the one before.
+        const STEADY: (f64, f64) = (1.25, 0.85);
+        let (first, last) = (self.course[0], self.course[self.course.len() - 1]);
+        let rises = self.course.windows(2).filter(|pair| pair[1] > pair[0]).count();
+        let is_steady = self.course.len() >= PARTS / 2
+            && last > STEADY.0 * first
+            && rises as f64 >= STEADY.1 * (self.course.len() - 1) as f64;
+        is_steady
+            .then(|| (self.course.iter().sum::<f64>() / self.course.len() as f64 - first) * self.count as f64)
+    }
+
+    /// The times of the first and the last part of the loop, which have equally many steps.
+    pub fn ends(&self) -> [Range<f64>; 2] {
+        let steps = self.count / self.course.len();
+        [self.edges[0]..self.edges[steps], self.edges[self.count - steps]..self.edges[self.count]]
+    }
+}
+
+/// The one that loses most. `slow` has the worst first.
+fn rhythm(slow: &[SlowStep], steps: usize) -> Option<Rhythm> {
+    /// Two distances that agree may be chance.
+    const LEAST_BEATS: usize = 4;
+    /// Of the steps on the beat, so many are slow; and that is so many times the share of slow steps off the beat.
+    const SURE: (f64, f64) = (0.8, 3.0);
+    let beat = |(every, offset): (usize, usize)| {
+        let on_beat = Vec::from_iter(slow.iter().filter(|own| own.step % every == offset));
+        let beats = (steps + every - (offset + every - 1) % every - 1) / every;
+        let by_chance = (slow.len() - on_beat.len()) as f64 / (steps - beats) as f64;
+        let share = on_beat.len() as f64 / beats as f64;
+        (on_beat.len() >= LEAST_BEATS && share >= SURE.0 && share >= SURE.1 * by_chance).then(|| Rhythm {
+            every,
+            first: on_beat.iter().map(|own| own.step).min().unwrap_or(offset),
+            count: on_beat.len(),
+            extra: median(on_beat.iter().map(|own| own.time_lost)),
+            time_lost: on_beat.iter().map(|own| own.time_lost).sum(),
+        })
+    };
+    // Noise adds slow steps, mostly smaller ones. So the commonest distance is tried among ever more of the worst.
+    let counts = std::iter::successors(Some(LEAST_BEATS), |&count| (count < slow.len()).then_some(2 * count));
+    let guesses = counts.filter_map(|count| {
+        let numbers = slow.iter().take(count).map(|own| own.step).sorted();
+        let distances = numbers
+            .tuple_windows()
+            .map(|(from, to)| (to - from, from % (to - from)))
+            .filter(|&(every, _)| every > 1);
+        distances
+            .counts()
+            .into_iter()
+            .max_by_key(|&(guess, count)| (count, std::cmp::Reverse(guess)))
+            .map(|(guess, _)| guess)
+    });
+    guesses.unique().filter_map(beat).max_by(|a, b| a.time_lost.total_cmp(&b.time_lost))
+}

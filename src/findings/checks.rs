@@ -1,0 +1,349 @@
+//! The findings on slow ranks, tiny messages, polling, I/O and drifting steps. Each joins an earlier finding
+//! that has the same cause, or else stands by itself.
+
+use itertools::Itertools;
+
+use super::finding::{Claim, Finding, NOTABLE, Wording};
+use super::retold::stall;
+use super::scaling::label;
+use super::waits::{Waits, marked_place};
+use crate::analysis::bill::Bill;
+use crate::analysis::checks::files::{Io, Share, Target, io};
+use crate::analysis::checks::floods::{Flood, flood};
+use crate::analysis::checks::laggards::{Laggards, laggards};
+use crate::analysis::checks::polling::{Polling, polling};
+use crate::analysis::frames::Frames;
+use crate::analysis::steps::Steps;
+use crate::analysis::total::ratio;
+use crate::analysis::words::{bytes, capital, count, counted, percent, rank_list, short_name, shorten};
+use crate::model::{Run, TimeUnit};
+use crate::settle::Calls;
+
+/// Any program pays something for its messages and polls. They are a finding from this share of the run.
+const COSTLY: f64 = 0.05;
+
+#[derive(Clone, Debug)]
+pub(super) struct Check {
+    what: What,
+    time: f64,
+    share_of_run: f64,
+    scope: &'static str,
+}
+
+#[derive(Clone, Debug)]
+enum What {
+    /// With the places or functions that have most of their extra time.
+    Laggards(Laggards, Vec<String>),
+    Flood(Flood),
+    Polling(Polling),
+    Io(Io),
+    /// The usual time of the first steps and of the last, and the function that grows most.
+    Drift([f64; 2], Option<String>),
+}
+
+pub(super) struct Checks<'a> {
+    pub run: &'a Run,
+    pub waits: Option<&'a Waits>,
+    pub findings: Vec<Finding>,
+}
+
+impl Checks<'_> {
+    pub fn add_all(mut self, steps: Option<&Steps>) -> Vec<Finding> {
+        let run = self.run;
+        let ((laggards, flood), (polling, io)) = rayon::join(
+            || rayon::join(|| laggards(run), || flood(run)),
+            || rayon::join(|| polling(run), || io(run)),
+        );
+        laggards.into_iter().for_each(|own| self.add_laggards(own));
+        flood.into_iter().for_each(|own| self.add(own.time, COSTLY, What::Flood(own)));
+        polling.into_iter().for_each(|own| self.add_polling(own));
+        io.into_iter().for_each(|own| self.add_io(own));
+        steps.into_iter().for_each(|own| self.add_drift(own));
+        self.findings
+    }
+
+    fn add(&mut self, time: f64, least: f64, what: What) {
+        let check = Check {
+            what,
+            time,
+            share_of_run: ratio(time, self.run.thread_time(), 0.0),
+            scope: self.run.scope(),
+        };
+        if check.share_of_run >= least {
+            self.findings.push(Finding::of(Claim::Check(Box::new(check)), self.run.time_unit()));
+        }
+    }
+
+    fn add_laggards(&mut self, laggards: Laggards) {
+        /// A finding that has this share of their cost says enough of where they lose it.
+        const MOST: f64 = 2.0 / 3.0;
+        let is_theirs = |rank: &u32| laggards.ranks.binary_search(rank).is_ok();
+        let all = self.waits.iter().flat_map(|waits| &waits.causes);
+        let causes = Vec::from_iter(
+            all.filter(|own| !own.may_have_waited && own.who.rank.as_ref().is_some_and(is_theirs)),
+        );
+        let cost: f64 = causes.iter().map(|own| own.cost).sum();
+        let blames_them = |finding: &Finding| match &finding.claim {
+            Claim::Culprit(culprit) => culprit.ranks.iter().all(is_theirs),
+            Claim::Waiting(waited) => waited.main_rank().as_ref().is_some_and(is_theirs),
+            _ => false,
+        };
+        let says_enough = |own: &&mut Finding| {
+            blames_them(own) && matches!(own.claim, Claim::Culprit(_)) && own.time >= Some(MOST * cost)
+        };
+        if let Some(finding) = self.findings.iter_mut().find(says_enough) {
+            return finding.text +=
+                &format!(" That holds throughout the {}.{}", self.run.scope(), hosts(&laggards));
+        }
+        let stalled: f64 = self
+            .findings
+            .iter()
+            .filter_map(stall)
+            .filter(|own| own.episodes.ranks.iter().all(is_theirs))
+            .map(|own| own.episodes.waited)
+            .sum();
+        if stalled < cost / 2.0 && cost >= NOTABLE * self.run.thread_time() {
+            let places = causes.iter().map(|own| {
+                (
+                    own.function.as_deref().map_or_else(|| marked_place(own), |name| short_name(name).into()),
+                    own.cost,
+                )
+            });
+            let places = places.into_grouping_map().sum().into_iter().filter(|&(_, own)| own >= cost / 5.0);
+            let places = places
+                .sorted_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)))
+                .take(2)
+                .map(|(place, own)| format!("{} in {}", percent(own / cost), shorten(&place)));
+            self.findings.retain(|finding| !blames_them(finding));
+            self.add(cost, NOTABLE, What::Laggards(laggards, places.collect()));
+        }
+    }
+
+    /// Polling for a late rank is that rank's fault, and is told with it.
+    fn add_polling(&mut self, polling: Polling) {
+        let place = polling.site.at.brief();
+        let waiting = self.waits.iter().flat_map(|waits| &waits.waiting);
+        let is_there = |frames: &Frames| {
+            frames.location() == place
+                && frames.to_vec().last().is_some_and(|name| name.starts_with(&polling.site.call))
+        };
+        let waited: f64 = waiting.filter(|own| is_there(&own.at.frames)).map(|own| own.time).sum();
+        if waited < polling.time / 2.0 {
+            return self.add(polling.time - waited, COSTLY, What::Polling(polling));
+        }
+        let is_cause = |own: &&mut Finding| {
+            own.time >= Some(waited / 2.0) && polling.time >= COSTLY * self.run.thread_time()
+        };
+        if let Some(finding) = self
+            .findings
+            .iter_mut()
+            .filter(is_cause)
+            .max_by(|a, b| a.time.unwrap_or(0.0).total_cmp(&b.time.unwrap_or(0.0)))
+        {
+            let (ranks, site) = (rank_list(&Vec::from_iter(polling.ranks)), polling.site.brief());
+            finding.text += &format!(
+                " Meanwhile {ranks} polled in vain {} in {site}.",
+                counted(polling.failures, "time")
+            );
+        }
+    }
+
+    fn add_io(&mut self, io: Io) {
+        let function = if let Target::Function(name, _) = &io.shares[0].target { Some(name) } else { None };
+        let spent_in = |finding: &Finding| {
+            stall(finding).map_or(finding.function.clone(), |own| own.episodes.worst.spent_in.clone())
+        };
+        let is_same = |own: &&mut Finding| {
+            function.is_some() && spent_in(own).as_ref() == function && own.time >= Some(io.time / 2.0)
+        };
+        match self.findings.iter_mut().find(is_same) {
+            Some(finding) => {
+                let (time, unit) = (self.run.time_unit().duration(io.time), self.run.time_unit());
+                finding.text += &format!(" I/O takes {time} in all{}.", outside_mpi(&io, unit));
+            }
+            None => self.add(io.time, NOTABLE, What::Io(io)),
+        }
+    }
+
+    fn add_drift(&mut self, steps: &Steps) {
+        let Some(lost) = steps.drift() else { return };
+        let threads = Vec::from_iter(
+            Calls::of(self.run).threads.iter().filter(|own| !own.rows.is_empty()).map(|own| own.container),
+        );
+        let [first, last] = steps.ends().map(|part| {
+            Bill::of(self.run, threads.iter().map(|&id| (id, part.clone())), self.run.has_profile())
+        });
+        let growths = Vec::from_iter(
+            last.charges
+                .iter()
+                .filter(|(item, _)| item.is_programs())
+                .map(|(item, own)| (item, own, own.time - first.time(item))),
+        );
+        // The others' waiting grows with it, but each step has at least one thread that does not wait.
+        let ([early, late], all) = (
+            steps.ends().map(|part| part.end - part.start),
+            growths.iter().map(|own| own.2.max(0.0)).sum::<f64>(),
+        );
+        let most = growths
+            .iter()
+            .max_by(|a, b| a.2.total_cmp(&b.2))
+            .filter(|own| own.2 > all.max(late - early) / 2.0);
+        let ends = [steps.course[0], steps.course[steps.course.len() - 1]];
+        self.add(
+            lost * threads.len() as f64,
+            NOTABLE,
+            What::Drift(ends, most.map(|(item, own, _)| label(item, &own.hottest_line()))),
+        );
+    }
+}
+
+fn hosts(Laggards { hosts, .. }: &Laggards) -> String {
+    match &hosts[..] {
+        [] => String::new(),
+        [host] => format!(" They are all the ranks of {}, so look at that node.", shorten(host)),
+        [host, others @ ..] => format!(
+            " They are all the ranks of {} and {}.",
+            shorten(host),
+            counted(others.len() as u64, "other node")
+        ),
+    }
+}
+
+/// Such as `1.00 GB written, at 250 MB/s`.
+fn traffic([read, written]: [u64; 2], time: f64, unit: TimeUnit) -> Option<(String, String)> {
+    /// Less is a line of a log beside the data.
+    const NEGLIGIBLE: u64 = 100;
+    let all = read.saturating_add(written);
+    let amounts =
+        [(read, "read"), (written, "written")].into_iter().filter(|&(amount, _)| amount > all / NEGLIGIBLE);
+    let rate = bytes(ratio(all as f64, time * unit.size_in(TimeUnit::Seconds), 0.0) as u64);
+    (all > 0).then(|| {
+        (
+            amounts.map(|(amount, verb)| format!("{} {verb}", bytes(amount))).join(" and "),
+            format!("at {rate}/s per rank"),
+        )
+    })
+}
+
+fn outside_mpi(io: &Io, unit: TimeUnit) -> String {
+    let sampled =
+        io.shares.iter().filter(|own| matches!(own.target, Target::Function(..))).map(|own| own.time).sum();
+    traffic(io.outside_mpi, sampled, unit)
+        .map(|(amounts, rate)| format!(", with {amounts}, {rate}"))
+        .unwrap_or_default()
+}
+
+fn of_share(Share { target, time, read, written, accesses }: &Share, io: &Io, unit: TimeUnit) -> String {
+    let detail = match target {
+        Target::File(name) => {
+            let size = bytes(read.saturating_add(*written) / accesses);
+            let moved = traffic([*read, *written], *time, unit).map(|(amounts, rate)| {
+                format!(", with {amounts} in {} of {size}, {rate}", counted(*accesses, "call"))
+            });
+            format!("on {}{}", shorten(name), moved.unwrap_or_default())
+        }
+        Target::Call(site) => format!("in {}", site.brief()),
+        Target::Function(name, at) => format!("in {}", at.after(name)),
+    };
+    format!("{} {detail}", percent(time / io.time))
+}
+
+fn of_io(io: &Io, unit: TimeUnit) -> String {
+    let files = io.shares.iter().filter(|own| matches!(own.target, Target::File(_)));
+    // With a file for each rank, no single one matters.
+    if files.clone().count() > 2 && io.shares[0].time < io.time / 2.0 {
+        let sum = |of: fn(&Share) -> u64| files.clone().map(of).fold(0, u64::saturating_add);
+        let first = files
+            .clone()
+            .find_map(|own| if let Target::File(name) = &own.target { Some(name) } else { None });
+        let name = format!(
+            "{} files like {}",
+            count(files.clone().count() as u64),
+            first.and_then(|name| name.rsplit('/').next()).unwrap_or_default()
+        );
+        let (read, written, accesses) =
+            (sum(|own| own.read), sum(|own| own.written), sum(|own| own.accesses));
+        let all = Share {
+            target: Target::File(name),
+            time: files.clone().map(|own| own.time).sum(),
+            read,
+            written,
+            accesses,
+        };
+        let others = io.shares.iter().filter(|own| !matches!(own.target, Target::File(_))).cloned();
+        let shares = others.chain([all]).sorted_by(|a, b| b.time.total_cmp(&a.time)).collect();
+        return of_io(&Io { shares, ..io.clone() }, unit);
+    }
+    let named =
+        io.shares.iter().enumerate().take(2).filter(|(place, own)| *place == 0 || own.time >= io.time / 5.0);
+    let bytes = if matches!(io.shares[0].target, Target::Function(..)) {
+        outside_mpi(io, unit)
+    } else {
+        String::new()
+    };
+    named.map(|(_, own)| of_share(own, io, unit)).join("; ") + &bytes
+}
+
+impl Wording for Check {
+    fn topic(&self) -> &'static str {
+        match self.what {
+            What::Laggards(..) => "waits",
+            What::Flood(_) => "messages",
+            What::Polling(_) => "polls",
+            What::Io(_) => "files",
+            What::Drift(..) => "steps",
+        }
+    }
+
+    fn text(&self, unit: TimeUnit) -> String {
+        /// Beyond this factor, the other ranks hardly work at all.
+        const HUGE: f64 = 20.0;
+        let stake =
+            format!("{} ({} of the {})", unit.duration(self.time), percent(self.share_of_run), self.scope);
+        let who =
+            |ranks: &[u32]| if ranks.is_empty() { "The ranks".into() } else { capital(&rank_list(ranks)) };
+        match &self.what {
+            What::Laggards(own, places) => {
+                let factor = if own.factor < HUGE {
+                    format!("{:.1} times as long as", own.factor)
+                } else {
+                    "far longer than".into()
+                };
+                let places =
+                    if places.is_empty() { "spread over many places".into() } else { places.join(", and ") };
+                format!(
+                    "{} worked {factor} the median rank throughout, and made the others wait {stake}. That time is {places}.{}",
+                    who(&own.ranks),
+                    hosts(own)
+                )
+            }
+            What::Flood(Flood { site, ranks, count: messages, bytes: all, .. }) => format!(
+                "{} sent {} messages of only {} each in {}, whose calls took {stake}. Fewer and larger ones would cost less.",
+                who(ranks),
+                count(*messages),
+                bytes(all / messages),
+                site.brief()
+            ),
+            What::Polling(Polling { site, ranks, failures, .. }) => format!(
+                "{} spent {stake} polling in vain: {} of {} found nothing.",
+                who(&Vec::from_iter(ranks.iter().copied())),
+                counted(*failures, "call"),
+                site.brief()
+            ),
+            What::Io(io) => format!("{} spent {stake} on I/O: {}.", who(&io.ranks), of_io(io, unit)),
+            What::Drift([first, last], function) => format!(
+                "The steps grow steadily, from {} to {}, which costs {stake}.{}",
+                unit.duration(*first),
+                unit.duration(*last),
+                function
+                    .as_ref()
+                    .map(|name| format!(" Most of the growth is in {name}."))
+                    .unwrap_or_default()
+            ),
+        }
+    }
+
+    fn time_at_stake(&self) -> Option<f64> {
+        Some(self.time)
+    }
+}

@@ -1,0 +1,68 @@
+//! Slow steps that come regularly are told once, as a pattern.
+
+use super::finding::{Claim, Finding, NOTABLE, Wording};
+use super::retold::stall;
+use super::stalls::cause_in_words;
+use crate::analysis::steps::{Rhythm, Steps};
+use crate::analysis::total::ratio;
+use crate::analysis::words::{count, ordinal, percent};
+use crate::model::{Run, TimeUnit};
+
+#[derive(Clone, Debug)]
+pub(super) struct Beat {
+    rhythm: Rhythm,
+    usual: f64,
+    /// Of the run's length, and so of the time of all its threads.
+    share_of_run: f64,
+    time: f64,
+}
+
+/// The stall that explains most of the pattern keeps its claim, and takes the pattern's words.
+pub(super) fn among(mut findings: Vec<Finding>, run: &Run, steps: Option<&Steps>) -> Vec<Finding> {
+    let Some((steps, rhythm)) = steps.and_then(|steps| Some((steps, steps.rhythm?))) else { return findings };
+    let share_of_run = ratio(rhythm.time_lost, run.duration(), 0.0);
+    if share_of_run < NOTABLE {
+        return findings;
+    }
+    let beat = Beat { rhythm, usual: steps.usual, share_of_run, time: share_of_run * run.thread_time() };
+    let mut pattern = Finding::of(Claim::Beat(beat), run.time_unit());
+    let explains = |finding: &Finding| {
+        stall(finding).is_some_and(|own| {
+            let (episodes, worst) = (&own.episodes, &own.episodes.worst);
+            let per_rank = episodes.time_lost / episodes.ranks.len().max(1) as f64;
+            steps.is_on_beat(worst.start, worst.duration)
+                && 2 * episodes.count as usize >= rhythm.count
+                && per_rank.max(episodes.waited) >= rhythm.time_lost / 2.0
+        })
+    };
+    if let Some(place) = findings.iter().position(explains) {
+        let cause = findings.remove(place);
+        pattern.text.extend(stall(&cause).map(|own| format!(" {}", cause_in_words(own))));
+        pattern = Finding { text: pattern.text, time: pattern.time, ..cause };
+    }
+    let place = findings.iter().position(|other| other.time < pattern.time).unwrap_or(findings.len());
+    findings.insert(place, pattern);
+    findings
+}
+
+impl Wording for Beat {
+    fn topic(&self) -> &'static str {
+        "steps"
+    }
+
+    fn text(&self, unit: TimeUnit) -> String {
+        let Rhythm { every, count: times, extra, .. } = self.rhythm;
+        format!(
+            "Every {} step takes {} longer than the usual {}: {} times, and {} of the run.",
+            ordinal(every as u64),
+            unit.duration(extra),
+            unit.duration(self.usual),
+            count(times as u64),
+            percent(self.share_of_run)
+        )
+    }
+
+    fn time_at_stake(&self) -> Option<f64> {
+        Some(self.time)
+    }
+}

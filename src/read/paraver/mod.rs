@@ -1,0 +1,87 @@
+//! Paraver traces, as Extrae writes them: records in a `.prv` file, their labels in `.pcf`, and names in `.row`.
+
+mod header;
+mod labels;
+mod player;
+mod records;
+
+use std::path::{Path, PathBuf};
+
+use self::labels::Labels;
+use self::player::Player;
+use self::records::Records;
+use super::format::{Claim, Format, Unsettled};
+use super::input::Input;
+use crate::error::{Error, Result};
+use crate::folders::entries;
+use crate::model::{Catalog, Place, ProblemKind, Problems, Run};
+
+const NO_LABELS: &ProblemKind =
+    &ProblemKind { name: "missing-labels", action: "kept numbers for names, and knows no MPI call" };
+
+pub(super) struct Paraver;
+
+/// A name without the ending of its compression, and without one more.
+fn stem_and_ending(path: &Path) -> Option<(&str, &str)> {
+    let name = path.file_name()?.to_str()?;
+    [".gz", ".xz", ".zst"]
+        .iter()
+        .find_map(|ending| name.strip_suffix(ending))
+        .unwrap_or(name)
+        .rsplit_once('.')
+}
+
+/// The file beside a trace that has its name with another ending.
+fn companion(trace: &Path, ending: &str) -> Option<PathBuf> {
+    let (stem, _) = stem_and_ending(trace).filter(|(_, own)| own.eq_ignore_ascii_case("prv"))?;
+    let is_it = |path: &PathBuf| {
+        stem_and_ending(path).is_some_and(|own| own.0 == stem && own.1.eq_ignore_ascii_case(ending))
+    };
+    entries(&trace.with_file_name(".")).find(is_it)
+}
+
+fn text_of(trace: &Path, ending: &str, problems: &mut Problems) -> Result<Option<String>> {
+    /// Of labels, in bytes.
+    const LONGEST: usize = 256 << 20;
+    const PIECE: usize = 1 << 20;
+    let Some(path) = companion(trace, ending) else { return Ok(None) };
+    let (mut input, mut bytes) = (Input::open(&path)?, Vec::new());
+    while !input.read_into(&mut bytes, PIECE)? {
+        if bytes.len() > LONGEST {
+            return Err(Error::input(path.display(), "it is longer than 256 MiB"));
+        }
+    }
+    input.note_damage(problems);
+    Ok(Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into()))
+}
+
+impl Format for Paraver {
+    fn claim(&self, input: &mut Input) -> Result<Claim> {
+        let start = input.peek()?;
+        let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start);
+        Ok(Claim::surely_if(start.trim_ascii_start().starts_with(header::MARK.as_bytes())))
+    }
+
+    fn companions(&self, path: &Path) -> Vec<PathBuf> {
+        ["pcf", "row"].into_iter().filter_map(|ending| companion(path, ending)).collect()
+    }
+
+    fn runs_among(&self, files: Vec<PathBuf>) -> Vec<PathBuf> {
+        files
+    }
+
+    fn read_file(&self, mut input: Input) -> Result<Unsettled> {
+        let (path, mut catalog, mut problems) =
+            (PathBuf::from(&input.name), Catalog::default(), Problems::default());
+        let labels = text_of(&path, "pcf", &mut problems)?.map(|text| Labels::parse(&text));
+        if labels.is_none() {
+            problems.note(NO_LABELS, Place::End, || {
+                "no .pcf file of the same name lies beside the .prv file".into()
+            });
+        }
+        let rows = text_of(&path, "row", &mut problems)?.unwrap_or_default();
+        let records = Records::read(&mut input, &rows, &mut catalog, &mut problems)?;
+        let tables = Player::new(&mut catalog, &labels.unwrap_or_default(), &mut problems).play(records);
+        Ok(Run::new("paraver", catalog, tables, problems).into())
+    }
+}
