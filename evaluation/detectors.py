@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.measure import PROJECT, build, print_table
-from evaluation.planted import SHAPES, Trace, delayed, key, made_up, read_tau
+from evaluation.planted import SHAPES, Shape, Trace, delayed, key, made_up, read_tau
 
 DETECTORS = ("robust", "sstd", "hbos", "copod")
 SHARES = (0.001, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2)
@@ -58,6 +58,12 @@ def score(ranklens: Path, traces: Iterable[Trace], detectors: Iterable[str] = DE
     return scores
 
 
+def at_share(ranklens: Path, shape: Shape, share: float, seeds: int) -> Score:
+    """The smallest share needs more traces, to have enough slow calls."""
+    traces = (made_up(shape, share, seed) for seed in range(max(seeds, round(0.005 / share))))
+    return score(ranklens, traces, ["robust"], wrappers=True)["robust"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     tau = sorted((PROJECT.parent / "shared/corpus/paje").glob("tau-*.trace"))
@@ -85,8 +91,7 @@ def main() -> None:
 
     rows = []
     for name, shape in SHAPES.items():
-        traces = ((made_up(shape, share, seed) for seed in seeds) for share in SHARES)
-        found = [score(ranklens, own, ["robust"], wrappers=True)["robust"] for own in traces]
+        found = [at_share(ranklens, shape, share, arguments.seeds) for share in SHARES]
         rows.append([name, *(f"{own.precision:.2f} / {own.recall:.2f}" for own in found)])
         if any(min(own.precision, own.recall) < 0.95 for own in found):
             missed.append(name)

@@ -15,8 +15,10 @@ use crate::settle::{Calls, Thread};
 const LEAST_STEPS: usize = 8;
 /// The loop has this share of the time between `MPI_Init` and `MPI_Finalize`.
 const LEAST_OF_RUN: f64 = 0.5;
-/// Half of the steps lie within this factor of the usual time around them.
+/// A regular step lies within this factor of the usual time around it.
 const REGULAR: f64 = 1.5;
+/// Such steps have this share of all steps, and this share of their time.
+const LEAST_REGULAR: (f64, f64) = (0.65, 0.05);
 /// A slow step takes this many times the usual time around it.
 const SLOW: f64 = 1.5;
 /// The usual time is followed through so many parts of the loop.
@@ -118,6 +120,21 @@ fn marker(thread: &Thread, visits: &[Visit], calls: Range<usize>) -> Option<Mark
     Some(marker)
 }
 
+/// Where stacks do not show an inner loop, times do: its calls follow each other closely.
+fn first_of_bursts(thread: &Thread, marks: &[usize]) -> Vec<usize> {
+    /// Of the distance that half of the time passes in.
+    const CLOSE: f64 = 0.25;
+    let distances =
+        Vec::from_iter(marks.windows(2).map(|pair| thread.enter(pair[1]) - thread.enter(pair[0])));
+    let mut rest = distances.iter().sum::<f64>() / 2.0;
+    let typical = distances.iter().copied().sorted_by(f64::total_cmp).find(|distance| {
+        rest -= distance;
+        rest <= 0.0
+    });
+    let later = marks[1..].iter().zip(&distances).filter(|&(_, &distance)| Some(distance / CLOSE) >= typical);
+    marks[..1].iter().chain(later.map(|(mark, _)| mark)).copied().collect()
+}
+
 impl Steps {
     /// Those of the first rank or, since that may only hand out work, of the last.
     pub fn of(run: &Run) -> Option<Self> {
@@ -141,13 +158,28 @@ impl Steps {
 
     fn of_thread(run: &Run, calls: &Calls, index: usize) -> Option<Self> {
         let thread = &calls.threads[index];
-        let (Part { calls: mut own, start, end, .. }, visits) = (Part::of(run, thread), visits(thread));
+        let (mut part, visits) = (Part::of(run, thread), visits(thread));
         // The last call of a killed job has no true end.
-        own.end -= usize::from(!run.unfinished().is_empty() && !own.is_empty());
-        let (path, kept) = marker(thread, &visits, own.clone())?;
+        part.calls.end -= usize::from(!run.unfinished().is_empty() && !part.calls.is_empty());
+        let (path, kept) = marker(thread, &visits, part.calls.clone())?;
         let marks = Vec::from_iter(
-            own.clone().filter(|&call| visits[call].path == path && visits[call].kept <= kept),
+            part.calls.clone().filter(|&call| visits[call].path == path && visits[call].kept <= kept),
         );
+        let between = |marks: &[usize]| Self::between(run, calls, index, &part, &visits, marks);
+        between(&marks).or_else(|| between(&first_of_bursts(thread, &marks)))
+    }
+
+    /// `marks` has one call of each step.
+    fn between(
+        run: &Run,
+        calls: &Calls,
+        index: usize,
+        part: &Part,
+        visits: &[Visit],
+        marks: &[usize],
+    ) -> Option<Self> {
+        let (thread, &Part { calls: ref own, start, end, .. }) = (&calls.threads[index], part);
+        marks.get(LEAST_STEPS - 1)?;
         let (first, last) = (marks[0], marks[marks.len() - 1]);
         let in_loop = HashSet::from_iter(visits[marks[marks.len() / 2]..last].iter().map(|visit| visit.path));
         let beyond = (last..own.end).find(|&call| !in_loop.contains(&visits[call].path)).unwrap_or(own.end);
@@ -169,9 +201,12 @@ impl Steps {
                 .map(|(_, own)| median(own.map(|(_, &time)| time))),
         );
         let factor = |step: usize| times[step] / course[part_of(step)];
-        let regular =
-            (0..times.len()).filter(|&step| (1.0 / REGULAR..REGULAR).contains(&factor(step))).count();
-        if edges[times.len()] - edges[0] < LEAST_OF_RUN * (end - start) || 2 * regular < times.len() {
+        let regular = (0..times.len()).filter(|&step| (1.0 / REGULAR..REGULAR).contains(&factor(step)));
+        let (length, regular) =
+            (edges[times.len()] - edges[0], Vec::from_iter(regular.map(|step| times[step])));
+        let is_regular = regular.len() as f64 >= LEAST_REGULAR.0 * times.len() as f64
+            && regular.iter().sum::<f64>() >= LEAST_REGULAR.1 * length;
+        if length < LEAST_OF_RUN * (end - start) || !is_regular {
             return None;
         }
         let describe = |step: usize| SlowStep {
@@ -210,6 +245,16 @@ impl Steps {
         self.rhythm.is_some_and(|rhythm| {
             (1..=self.count).contains(&step) && step % rhythm.every == rhythm.first % rhythm.every
         })
+    }
+
+    /// The times of the steps on the beat, and those of the steps just before or after them.
+    pub fn beats(&self) -> [Vec<Range<f64>>; 2] {
+        let beats = self.rhythm.into_iter().flat_map(|own| (own.first - 1..self.count).step_by(own.every));
+        let time = |step: usize| self.edges[step]..self.edges[step + 1];
+        [
+            beats.clone().map(time).collect(),
+            beats.map(|step| time(step.checked_sub(1).unwrap_or(1))).collect(),
+        ]
     }
 
     /// What the steps lose by growing, if they grow steadily.

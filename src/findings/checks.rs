@@ -4,10 +4,9 @@
 use itertools::Itertools;
 
 use super::finding::{Claim, Finding, NOTABLE, Wording};
+use super::growth::main_growth;
 use super::retold::stall;
-use super::scaling::label;
 use super::waits::{Waits, marked_place};
-use crate::analysis::bill::Bill;
 use crate::analysis::checks::files::{Io, Share, Target, io};
 use crate::analysis::checks::floods::{Flood, flood};
 use crate::analysis::checks::laggards::{Laggards, laggards};
@@ -17,7 +16,6 @@ use crate::analysis::steps::Steps;
 use crate::analysis::total::ratio;
 use crate::analysis::words::{bytes, capital, count, counted, percent, rank_list, short_name, shorten};
 use crate::model::{Run, TimeUnit};
-use crate::settle::Calls;
 
 /// Any program pays something for its messages and polls. They are a finding from this share of the run.
 const COSTLY: f64 = 0.05;
@@ -167,33 +165,9 @@ impl Checks<'_> {
 
     fn add_drift(&mut self, steps: &Steps) {
         let Some(lost) = steps.drift() else { return };
-        let threads = Vec::from_iter(
-            Calls::of(self.run).threads.iter().filter(|own| !own.rows.is_empty()).map(|own| own.container),
-        );
-        let [first, last] = steps.ends().map(|part| {
-            Bill::of(self.run, threads.iter().map(|&id| (id, part.clone())), self.run.has_profile())
-        });
-        let growths = Vec::from_iter(
-            last.charges
-                .iter()
-                .filter(|(item, _)| item.is_programs())
-                .map(|(item, own)| (item, own, own.time - first.time(item))),
-        );
-        // The others' waiting grows with it, but each step has at least one thread that does not wait.
-        let ([early, late], all) = (
-            steps.ends().map(|part| part.end - part.start),
-            growths.iter().map(|own| own.2.max(0.0)).sum::<f64>(),
-        );
-        let most = growths
-            .iter()
-            .max_by(|a, b| a.2.total_cmp(&b.2))
-            .filter(|own| own.2 > all.max(late - early) / 2.0);
-        let ends = [steps.course[0], steps.course[steps.course.len() - 1]];
-        self.add(
-            lost * threads.len() as f64,
-            NOTABLE,
-            What::Drift(ends, most.map(|(item, own, _)| label(item, &own.hottest_line()))),
-        );
+        let ([first, last], ends) = (steps.ends(), [steps.course[0], steps.course[steps.course.len() - 1]]);
+        let time = ratio(lost, self.run.duration(), 0.0) * self.run.thread_time();
+        self.add(time, NOTABLE, What::Drift(ends, main_growth(self.run, &[last], &[first])));
     }
 }
 

@@ -123,6 +123,8 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
             return (Anomalies::of(&describer, &all).map(|found| found.findings).unwrap_or_default(), None);
         };
         let (stalls, steps) = rayon::join(|| stalls(&describer, &filter), || Steps::of(run));
+        let stalls =
+            stalls.filter(|stall| steps.as_ref().is_none_or(|steps| !rhythm::is_routine(stall, steps)));
         let stalls = stalls.map(|stall| Finding::of(Claim::Stall(Box::new(stall)), unit)).collect();
         let waits = self.waits().map(|waits| waits.findings.clone()).unwrap_or_default();
         let findings = rhythm::among(without_repeats(stalls, waits, unit), run, steps.as_ref());

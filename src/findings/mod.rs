@@ -13,6 +13,7 @@ pub(crate) mod counters;
 mod culprits;
 pub(crate) mod divergence;
 mod finding;
+mod growth;
 pub(crate) mod hang;
 mod headline;
 pub(crate) mod inquiry;

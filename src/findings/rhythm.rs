@@ -1,8 +1,10 @@
-//! Slow steps that come regularly are told once, as a pattern.
+//! What the main loop says of stalls. Slow steps that come regularly are told once, as a pattern.
 
 use super::finding::{Claim, Finding, NOTABLE, Wording};
+use super::growth::main_growth;
 use super::retold::stall;
-use super::stalls::cause_in_words;
+use super::stalls::{Stall, cause_in_words};
+use crate::analysis::sampled::Reason;
 use crate::analysis::steps::{Rhythm, Steps};
 use crate::analysis::total::ratio;
 use crate::analysis::words::{count, ordinal, percent};
@@ -15,6 +17,21 @@ pub(super) struct Beat {
     /// Of the run's length, and so of the time of all its threads.
     share_of_run: f64,
     time: f64,
+}
+
+/// Long calls that held nobody up and made no step slow are the program's ordinary work, or its set-up.
+pub(super) fn is_routine(Stall { episodes, .. }: &Stall, steps: &Steps) -> bool {
+    /// Less waiting, as a share of the time lost, means that the ranks did it together.
+    const TOGETHER: f64 = 0.25;
+    let (middle, per_rank) = (
+        episodes.worst.start + episodes.worst.duration / 2.0,
+        episodes.time_lost / episodes.ranks.len().max(1) as f64,
+    );
+    let is_in_loop = (steps.edges[0]..steps.edges[steps.count]).contains(&middle);
+    let is_work = episodes.worst.cause.is_none_or(|cause| cause == Reason::Work);
+    is_work
+        && episodes.waited < TOGETHER * episodes.time_lost
+        && (!is_in_loop || per_rank > 2.0 * steps.time_lost())
 }
 
 /// The stall that explains most of the pattern keeps its claim, and takes the pattern's words.
@@ -39,6 +56,11 @@ pub(super) fn among(mut findings: Vec<Finding>, run: &Run, steps: Option<&Steps>
         let cause = findings.remove(place);
         pattern.text.extend(stall(&cause).map(|own| format!(" {}", cause_in_words(own))));
         pattern = Finding { text: pattern.text, time: pattern.time, ..cause };
+    } else {
+        let [slow, usual] = steps.beats();
+        pattern
+            .text
+            .extend(main_growth(run, &slow, &usual).map(|name| format!(" Most of that is in {name}.")));
     }
     let place = findings.iter().position(|other| other.time < pattern.time).unwrap_or(findings.len());
     findings.insert(place, pattern);

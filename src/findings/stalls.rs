@@ -54,6 +54,7 @@ impl Wording for Stall {
     fn text(&self, unit: TimeUnit) -> String {
         let Episodes { count, time_lost, victims, waited, worst, .. } = &self.episodes;
         let who = who(&self.episodes);
+        let who = if self.episodes.ranks.is_empty() { who } else { capital(&who) };
         let mut text = format!("{who} lost {} {}", unit.duration(*time_lost), how_and_where(&self.episodes));
         if *count > 1 {
             text += &format!(", in {}", counted(*count, "call"));
@@ -89,14 +90,14 @@ fn who(Episodes { ranks, worst, .. }: &Episodes) -> String {
     if ranks.is_empty() {
         shorten(&worst.container).into()
     } else {
-        capital(&rank_list(&Vec::from_iter(ranks.iter().copied())))
+        rank_list(&Vec::from_iter(ranks.iter().copied()))
     }
 }
 
 /// For a finding that has told the time already.
 pub(super) fn cause_in_words(Stall { episodes, .. }: &Stall) -> String {
     let others = if episodes.victims.is_subset(&episodes.ranks) { "" } else { ", while others wait" };
-    format!("{} lost that {}{others}.", who(episodes), how_and_where(episodes))
+    format!("The time is lost on {}, {}{others}.", who(episodes), how_and_where(episodes))
 }
 
 fn how_and_where(Episodes { seat, place, has_one_place, worst, .. }: &Episodes) -> String {

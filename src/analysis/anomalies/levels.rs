@@ -47,6 +47,11 @@ pub(crate) fn level_of(time: f64) -> u16 {
     (time.abs().to_bits() >> LEVEL_SHIFT) as u16
 }
 
+/// The shortest time of a level.
+pub(super) fn time_of(level: u16) -> f64 {
+    f64::from_bits(u64::from(level) << LEVEL_SHIFT)
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Levels {
     cells: BTreeMap<u16, Cell>,
@@ -82,10 +87,9 @@ impl Levels {
     }
 
     pub fn bins(&self) -> Vec<TimeBin> {
-        let edge = |level: u16| f64::from_bits(u64::from(level) << LEVEL_SHIFT);
         let bin = |(&level, cell): (&u16, &Cell)| TimeBin {
-            from: edge(level),
-            to: edge(level + 1),
+            from: time_of(level),
+            to: time_of(level + 1),
             count: cell.count,
         };
         self.cells.iter().map(bin).collect()

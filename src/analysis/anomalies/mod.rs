@@ -4,6 +4,7 @@ pub(crate) mod call_graph;
 pub(crate) mod causes;
 mod chimbuko;
 pub(crate) mod episodes;
+mod habits;
 mod histogram;
 pub(crate) mod leads;
 pub(crate) mod levels;

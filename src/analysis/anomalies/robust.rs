@@ -3,15 +3,14 @@
 //! A [`Model`] counts exclusive times by call path, epoch and level. It takes calls one by one and
 //! merges in any order. [`Baselines`] are the limits that follow from it.
 
-use std::ops::AddAssign;
-
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::habits::{Circumstance, Habits};
 use super::levels::{Cell, Levels, level_of};
 use crate::analysis::total::add_maps;
-use crate::model::{Call, CallTree, ContainerId, NameId, PathId, States};
+use crate::model::{Call, CallTree, NameId, PathId, States};
 
 /// An anomaly takes this many times the upper end of the usual times.
 const FACTOR: f64 = 2.5;
@@ -23,6 +22,8 @@ const LOCAL_TAIL: f64 = 0.015;
 const HEALTHY_MODE: f64 = 0.25;
 /// or from this share of those near in time, which are fewer and so stray further.
 const LOCAL_HEALTHY_MODE: f64 = 0.23;
+/// So many of the slow calls may be fast enough to pass for usual, and must not draw the limit up after them.
+const STRAGGLERS: f64 = 0.05;
 /// An anomaly also exceeds that end by this many ticks of the clock.
 const TICKS: f64 = 3.0;
 /// With fewer calls, a path is judged by its function.
@@ -40,51 +41,46 @@ pub(crate) struct Model {
     /// An epoch lasts two to this power.
     epoch_power: i32,
     cells: HashMap<(PathId, i64, u16), Cell>,
-    /// The number of each thread's calls on each path, and the sum of their levels.
-    habits: HashMap<(PathId, ContainerId), Habit>,
+    habits: Habits,
     /// The smallest step of the clock that was seen.
     tick: f64,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Habit {
-    calls: u64,
-    levels: u64,
-}
-
-impl AddAssign for Habit {
-    fn add_assign(&mut self, other: Self) {
-        (self.calls, self.levels) = (self.calls + other.calls, self.levels + other.levels);
-    }
 }
 
 /// What earlier batches of a track leave behind.
 pub(crate) struct History {
     called: HashSet<NameId>,
     previous_end: f64,
+    previous_path: PathId,
 }
 
 impl Default for History {
     fn default() -> Self {
-        Self { called: HashSet::default(), previous_end: f64::NAN }
+        Self { called: HashSet::default(), previous_end: f64::NAN, previous_path: PathId::ROOT }
     }
+}
+
+/// Returns the path of the last call before this one that called nothing.
+#[inline]
+fn follow(previous: &mut PathId, states: &States, call: Call) -> PathId {
+    let is_leaf = call.exclusive == states.end[call.row] - states.start[call.row];
+    std::mem::replace(previous, if is_leaf { call.path } else { *previous })
 }
 
 impl Model {
     /// An empty model for a run of this length.
     pub fn spanning(length: f64) -> Self {
         let epoch_power = (length / MOST_EPOCHS).log2().ceil().clamp(-60.0, 1000.0) as i32;
-        Self { epoch_power, cells: HashMap::default(), habits: HashMap::default(), tick: f64::INFINITY }
+        Self { epoch_power, cells: HashMap::default(), habits: Habits::default(), tick: f64::INFINITY }
     }
 
     pub fn learn(
         &mut self,
         states: &States,
         tree: &CallTree,
-        History { called, previous_end }: &mut History,
+        History { called, previous_end, previous_path }: &mut History,
     ) {
         let epochs = Epochs::new(self.epoch_power);
-        tree.calls(states, |Call { row, path, exclusive }| {
+        tree.calls(states, |call @ Call { row, path, exclusive }| {
             let (start, end) = (states.start[row], states.end[row]);
             for step in [end - start, start - *previous_end, end - *previous_end] {
                 if step > 0.0 && step < self.tick {
@@ -95,16 +91,12 @@ impl Model {
             let epoch = if called.insert(states.value[row]) { FIRST_CALL } else { epochs.of(start) };
             let level = level_of(exclusive);
             *self.cells.entry((path, epoch, level)).or_default() += Cell::of(exclusive);
-            // The level of no time lies so far below all others that it would decide the mean.
-            if exclusive > 0.0 {
-                *self.habits.entry((path, states.key.container)).or_default() +=
-                    Habit { calls: 1, levels: level.into() };
-            }
+            self.habits.add(path, states.key.container, follow(previous_path, states, call), level);
         });
     }
 
     pub fn merge(mut self, mut other: Self) -> Self {
-        let habits = add_maps(std::mem::take(&mut self.habits), std::mem::take(&mut other.habits));
+        let habits = std::mem::take(&mut self.habits).merge(std::mem::take(&mut other.habits));
         let epoch_power = self.epoch_power.max(other.epoch_power);
         let tick = self.tick.min(other.tick);
         Self {
@@ -118,9 +110,11 @@ impl Model {
     /// The model for a tree that has absorbed this one's, and has these ids for its paths.
     pub fn renamed(self, paths: &[PathId]) -> Self {
         let rename = |((path, epoch, level), cell): Entry| ((paths[path.index()], epoch, level), cell);
-        let habits =
-            self.habits.into_iter().map(|((path, thread), habit)| ((paths[path.index()], thread), habit));
-        Self { cells: self.cells.into_iter().map(rename).collect(), habits: habits.collect(), ..self }
+        Self {
+            cells: self.cells.into_iter().map(rename).collect(),
+            habits: self.habits.renamed(paths),
+            ..self
+        }
     }
 
     fn cells_at(self, epoch_power: i32) -> HashMap<(PathId, i64, u16), Cell> {
@@ -145,13 +139,16 @@ impl Model {
         let found: Vec<_> = functions.flat_map_iter(|cells| rules.of_function(cells)).collect();
         let mut paths = vec![Baseline::default(); tree.len()];
         found.into_iter().for_each(|(path, baseline)| paths[path.index()] = baseline);
-        let is_slow = |&(&(path, _), habit): &(&(PathId, ContainerId), &Habit)| {
-            let mode = paths[path.index()].slow_mode;
-            habit.calls >= ENOUGH_FOR_FUNCTION
-                && mode.is_some_and(|mode| habit.levels > habit.calls * u64::from(mode.midway))
+        let excuse = |((path, circumstance), usual): ((PathId, Circumstance), f64)| {
+            let mode = paths[path.index()].slow_mode.filter(|mode| usual > mode.midway)?;
+            // One slow thread among very many is an anomaly of the machine.
+            let is_excused = !mode.is_rare || matches!(circumstance, Circumstance::After(_));
+            is_excused.then(|| {
+                ((path, circumstance), Limit { threshold: mode.wide.max(rules.above(usual)), usual })
+            })
         };
-        let always_slow = self.habits.iter().filter(is_slow).map(|(&key, _)| key).collect();
-        Baselines { epochs: Epochs::new(self.epoch_power), paths, always_slow }
+        let excuses = self.habits.usual_times().filter_map(excuse).collect();
+        Baselines { epochs: Epochs::new(self.epoch_power), paths, excuses }
     }
 }
 
@@ -178,13 +175,15 @@ struct Limit {
     usual: f64,
 }
 
-/// Slow calls that stand apart, and are more than a tail.
+/// The calls of a path that exceed its limit.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct SlowMode {
-    /// The level halfway from the usual time to theirs. A thread whose mean lies above has mostly such calls.
-    midway: u16,
-    /// For such a thread.
-    limit: Limit,
+    /// Halfway from the usual time to theirs, as a factor. A geometric mean above it comes of mostly such calls.
+    midway: f64,
+    /// The limit if all modes were healthy.
+    wide: f64,
+    /// They would exceed that too.
+    is_rare: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -219,7 +218,7 @@ impl Rules {
     /// lie at or above.
     fn threshold(self, levels: &Levels, outliers: u64, tail: f64) -> f64 {
         let (usual, handful) = (levels.count - outliers, (1 + levels.count / 8).clamp(2, 9));
-        let in_tail = (usual as f64 * tail).ceil() as u64;
+        let in_tail = (usual as f64 * tail + outliers as f64 * STRAGGLERS).ceil() as u64;
         self.above(levels.longest(handful.max(outliers + in_tail)))
     }
 
@@ -241,10 +240,10 @@ impl Rules {
     }
 
     fn slow_mode(self, levels: &Levels, Limit { threshold, usual }: Limit) -> Option<SlowMode> {
-        let (wide, theirs) = (self.wide_limit(levels), levels.longest(levels.count_above(threshold) / 2 + 1));
-        let midway = level_of((usual.max(self.tick) * theirs).sqrt());
-        (wide.threshold > theirs && theirs > threshold)
-            .then_some(SlowMode { midway, limit: Limit { usual: theirs, ..wide } })
+        let (wide, theirs) =
+            (self.wide_limit(levels).threshold, levels.longest(levels.count_above(threshold) / 2 + 1));
+        let midway = (usual.max(self.tick) * theirs).sqrt().max(threshold / FACTOR);
+        (theirs > threshold).then_some(SlowMode { midway, wide, is_rare: theirs > wide })
     }
 
     fn of_function(self, entries: &[Entry]) -> Vec<(PathId, Baseline)> {
@@ -313,8 +312,8 @@ impl Rules {
 pub(crate) struct Baselines {
     epochs: Epochs,
     paths: Vec<Baseline>,
-    /// The threads for which the slow mode of a path is usual. That is imbalance, and no anomaly.
-    always_slow: HashSet<(PathId, ContainerId)>,
+    /// Where the slow calls of a path are the usual ones: that is imbalance, or other work under the same name.
+    excuses: HashMap<(PathId, Circumstance), Limit>,
 }
 
 impl Baselines {
@@ -323,12 +322,13 @@ impl Baselines {
         &self,
         states: &States,
         tree: &CallTree,
-        History { called, .. }: &mut History,
+        History { called, previous_path, .. }: &mut History,
         mut flag: impl FnMut(Call, f64, f64),
     ) {
         tree.calls(states, |call| {
             let (baseline, is_first) =
                 (&self.paths[call.path.index()], called.insert(states.value[call.row]));
+            let previous = follow(previous_path, states, call);
             if call.exclusive <= baseline.lowest {
                 return;
             }
@@ -336,17 +336,12 @@ impl Baselines {
                 .by_epoch
                 .binary_search_by_key(&self.epochs.of(states.start[call.row]), |entry| entry.0);
             let later = local.ok().map(|at| baseline.by_epoch[at].1).or(baseline.overall);
-            let habit =
-                baseline.slow_mode.filter(|_| self.always_slow.contains(&(call.path, states.key.container)));
-            let limit = match (habit, is_first) {
-                (Some(mode), true) => baseline
-                    .first_call
-                    .filter(|first| first.threshold > mode.limit.threshold)
-                    .or(Some(mode.limit)),
-                (Some(mode), false) => Some(mode.limit),
-                (None, true) => baseline.first_call,
-                (None, false) => later,
-            };
+            let circumstances = [Circumstance::On(states.key.container), Circumstance::After(previous)];
+            let excuses =
+                circumstances.into_iter().filter_map(|own| self.excuses.get(&(call.path, own)).copied());
+            let limit = if is_first { baseline.first_call } else { later };
+            let limit =
+                limit.map(|own| excuses.fold(own, |a, b| if b.threshold > a.threshold { b } else { a }));
             if let Some(Limit { threshold, usual }) = limit.filter(|limit| call.exclusive > limit.threshold) {
                 flag(call, usual, call.exclusive / threshold);
             }

@@ -1,4 +1,4 @@
-//! The first line of a trace, which gives its length and its threads, and the names that the `.row` file has for them.
+//! The first line of a trace, which gives its length and its threads, and the names of its nodes in the `.row` file.
 
 use itertools::Itertools;
 
@@ -67,7 +67,7 @@ impl Header {
         {
             return Err("it has over 4 million threads");
         }
-        let (hosts, thread_names) = (names(rows, "NODE"), names(rows, "THREAD"));
+        let hosts = names(rows, "NODE");
         let mut header = Self { ticks_per_second, end, tasks: Vec::new(), threads: Vec::new() };
         for (application, tasks) in (1..).zip(&applications) {
             let parent = match applications.len() {
@@ -88,10 +88,12 @@ impl Header {
                     (Some(rank), host.map(|name| catalog.names.intern(name.as_bytes())));
                 places.push((header.threads.len(), threads));
                 for thread in 0..threads as u32 {
-                    let name = thread_names
-                        .get(header.threads.len())
-                        .map_or_else(|| format!("thread-{thread}"), |&name| name.into());
-                    let container = catalog.add_typed_child(process, "Thread", &name);
+                    // As in a recording, a rank holds its first thread's rows itself.
+                    let container = if thread == 0 {
+                        process
+                    } else {
+                        catalog.add_typed_child(process, "Thread", &format!("thread-{thread}"))
+                    };
                     catalog[container].thread = Some(thread);
                     header.threads.push(Thread { container, application, task: u64::from(rank) + 1 });
                 }

@@ -80,8 +80,13 @@ impl Format for Paraver {
             });
         }
         let rows = text_of(&path, "row", &mut problems)?.unwrap_or_default();
-        let records = Records::read(&mut input, &rows, &mut catalog, &mut problems)?;
-        let tables = Player::new(&mut catalog, &labels.unwrap_or_default(), &mut problems).play(records);
+        let Records { header, tracks, messages, communicators, .. } =
+            Records::read(&mut input, &rows, &mut catalog, &mut problems)?;
+        let tables = Player::new(&mut catalog, &header, &labels.unwrap_or_default(), &mut problems).play(
+            tracks,
+            &messages,
+            communicators,
+        );
         Ok(Run::new("paraver", catalog, tables, problems).into())
     }
 }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::header::{Header, Thread};
 use super::labels::{Labels, file_and_line, unshortened};
-use super::records::{Event, Message, Records, State, Track};
+use super::records::{Communicators, Event, Message, State, Track};
 use crate::model::{
     COMPUTATION, Catalog, Collective, Communicator, ContainerId, Count, Envelope, Events, Kind, Link, Links,
     Location, MpiFunction, NameId, Pattern, Place, ProblemKind, Problems, States, Tables, Variables, Volume,
@@ -35,11 +35,10 @@ const WHOLE_JOB: u64 = 0;
 
 const UNBALANCED: &ProblemKind =
     &ProblemKind { name: "unbalanced-call", action: "ended it where the next began, or skipped its end" };
-const OVERLAP: &ProblemKind =
-    &ProblemKind { name: "overlapping-state", action: "ended the earlier one there" };
 
 pub(super) struct Player<'a> {
     catalog: &'a mut Catalog,
+    header: &'a Header,
     labels: &'a Labels,
     problems: &'a mut Problems,
     tables: Tables,
@@ -52,17 +51,18 @@ pub(super) struct Player<'a> {
 
 /// The calls of one thread so far.
 #[derive(Default)]
-struct Stack {
+struct Stack<'a> {
     states: States,
     /// The rows of the open functions of the program, and then those of the open MPI call and its callers.
     functions: Vec<usize>,
     call: Vec<usize>,
     part: Option<usize>,
-    /// When the last call ended, if the time since then lies in no function.
-    computes_since: Option<f64>,
+    /// The states of the trace that are yet to be added.
+    recorded: &'a [State],
+    filled_until: f64,
 }
 
-impl Stack {
+impl Stack<'_> {
     fn push(&mut self, start: f64, end: f64, name: NameId, location: Location) -> usize {
         self.states.location.push(location);
         self.states.push(start, end, name, (self.functions.len() + self.call.len()) as u32)
@@ -74,12 +74,18 @@ fn value_of(record: &[Event], kind: u64) -> Option<u64> {
 }
 
 impl<'a> Player<'a> {
-    pub fn new(catalog: &'a mut Catalog, labels: &'a Labels, problems: &'a mut Problems) -> Self {
+    pub fn new(
+        catalog: &'a mut Catalog,
+        header: &'a Header,
+        labels: &'a Labels,
+        problems: &'a mut Problems,
+    ) -> Self {
         let (tables, names, groups, turns) = Default::default();
-        Self { catalog, labels, problems, tables, names, groups, turns }
+        Self { catalog, header, labels, problems, tables, names, groups, turns }
     }
 
-    pub fn play(mut self, Records { header, tracks, messages, communicators, .. }: Records) -> Tables {
+    pub fn play(mut self, tracks: Vec<Track>, messages: &[Message], communicators: Communicators) -> Tables {
+        let header = self.header;
         let applications = header.threads.last().map_or(0, |thread| thread.application);
         let whole_jobs =
             (1..=applications).map(|own| ((own, WHOLE_JOB), Vec::from_iter(1..=header.ranks(own) as u64)));
@@ -92,11 +98,10 @@ impl<'a> Player<'a> {
         for (&thread, mut track) in header.threads.iter().zip(tracks) {
             track.states.sort_by_key(|state| state.start);
             track.events.sort_by_key(|event| event.time);
-            self.add_states(thread.container, &track.states, &header);
-            self.add_calls(thread, &track.events, &header);
-            self.add_others(thread.container, &track, &header);
+            self.add_calls(thread, &track);
+            self.add_others(thread.container, &track);
         }
-        self.add_messages(&messages, &header);
+        self.add_messages(messages);
         self.tables
     }
 
@@ -118,26 +123,8 @@ impl<'a> Player<'a> {
             .unwrap_or_default()
     }
 
-    fn add_states(&mut self, container: ContainerId, records: &[State], header: &Header) {
-        let mut states =
-            States { key: self.catalog.track(container, "State", Kind::State), ..States::default() };
-        for &State { start, end, value } in records {
-            let (start, label) = (header.seconds(start), self.labels.states.get(&value));
-            if let Some(earlier) = states.end.last_mut().filter(|end| **end > start) {
-                *earlier = start;
-                self.problems.note(OVERLAP, Place::End, || format!("a thread has two states at {start} s"));
-            }
-            let name = self
-                .catalog
-                .names
-                .intern(label.cloned().unwrap_or_else(|| format!("state {value}")).as_bytes());
-            states.push(start, header.seconds(end), name, 0);
-        }
-        self.tables.states.extend((states.len() > 0).then_some(states));
-    }
-
-    fn add_calls(&mut self, thread: Thread, events: &[Event], header: &Header) {
-        let mut stack = Stack::default();
+    fn add_calls(&mut self, thread: Thread, Track { states, events }: &Track) {
+        let (mut stack, header) = (Stack { recorded: states, ..Stack::default() }, self.header);
         for record in events.chunk_by(|_, next| !next.opens_record) {
             let time = header.seconds(record[0].time);
             for &Event { kind, value, .. } in record {
@@ -151,6 +138,9 @@ impl<'a> Player<'a> {
                 }
             }
         }
+        if stack.call.is_empty() {
+            self.add_states(&mut stack, header.seconds(header.end), Location::default());
+        }
         for &row in stack.functions.iter().chain(&stack.call) {
             stack.states.end[row] = header.seconds(header.end);
         }
@@ -163,24 +153,39 @@ impl<'a> Player<'a> {
             .note(UNBALANCED, Place::End, || format!("a call lacks its start or its end at {time} s"));
     }
 
-    fn end_computation(&mut self, stack: &mut Stack, time: f64, before: Location) {
-        if let Some(since) =
-            stack.computes_since.take().filter(|&since| since < time && stack.functions.is_empty())
-        {
-            stack.push(since, time, self.catalog.names.intern(COMPUTATION.as_bytes()), before);
+    /// Those since the last call or function. Within an MPI call, the state only repeats what the call says.
+    fn add_states(&mut self, stack: &mut Stack, until: f64, before: Location) {
+        while let [state, later @ ..] = stack.recorded {
+            let (start, end) =
+                (self.header.seconds(state.start).max(stack.filled_until), self.header.seconds(state.end));
+            if start < end.min(until) && (state.value != RUNNING || stack.functions.is_empty()) {
+                let (name, location) = match (state.value, self.labels.states.get(&state.value)) {
+                    (RUNNING, _) => (COMPUTATION.into(), before),
+                    (value, label) => {
+                        (label.cloned().unwrap_or_else(|| format!("state {value}")), Location::default())
+                    }
+                };
+                stack.push(start, end.min(until), self.catalog.names.intern(name.as_bytes()), location);
+                stack.filled_until = end.min(until);
+            }
+            if end > until {
+                break;
+            }
+            stack.recorded = later;
         }
+        stack.filled_until = until;
     }
 
     fn enter_or_leave(&mut self, stack: &mut Stack, record: &[Event], function: u64, time: f64) {
         if function == 0 {
+            self.add_states(stack, time, Location::default());
             match stack.functions.pop() {
                 Some(row) => stack.states.end[row] = time,
                 None => self.unbalanced(time),
             }
-            stack.computes_since = Some(time);
         } else if stack.functions.len() < DEEPEST_CALL {
             let location = self.location(record, USER_FUNCTION_LINE);
-            self.end_computation(stack, time, location);
+            self.add_states(stack, time, location);
             let row = stack.push(time, time, self.name(USER_FUNCTION, function), location);
             stack.functions.push(row);
         }
@@ -214,7 +219,7 @@ impl<'a> Player<'a> {
         } else {
             Location::default()
         };
-        self.end_computation(stack, time, levels.last().map_or(own_line, |level| level.1));
+        self.add_states(stack, time, levels.last().map_or(own_line, |level| level.1));
         for (name, location) in levels.into_iter().chain([(callee, own_line)]).rev() {
             let row = stack.push(time, time, name, location);
             stack.call.push(row);
@@ -229,7 +234,7 @@ impl<'a> Player<'a> {
         }
         stack.call.drain(..).for_each(|row| stack.states.end[row] = time);
         stack.part.take().into_iter().for_each(|part| self.tables.collectives[part].end = time);
-        stack.computes_since = Some(time);
+        stack.filled_until = time;
     }
 
     /// Returns the index of the part, if it ends with its call. No record tells where a non-blocking one ends.
@@ -266,7 +271,8 @@ impl<'a> Player<'a> {
     }
 
     /// Counters become variables, and what they counted while the thread ran becomes counts. The rest are point events.
-    fn add_others(&mut self, container: ContainerId, Track { states, events }: &Track, header: &Header) {
+    fn add_others(&mut self, container: ContainerId, Track { states, events }: &Track) {
+        let header = self.header;
         let is_used = |kind: u64| {
             [MPI_CALLS, SENT..=COMMUNICATOR, CALLERS, CALLER_LINES].iter().any(|range| range.contains(&kind))
                 || [USER_FUNCTION, USER_FUNCTION_LINE].contains(&kind)
@@ -329,7 +335,8 @@ impl<'a> Player<'a> {
         self.catalog.names.intern(name.as_bytes())
     }
 
-    fn add_messages(&mut self, messages: &[Message], header: &Header) {
+    fn add_messages(&mut self, messages: &[Message]) {
+        let header = self.header;
         let (track, value) = self.catalog.message_track();
         let mut links = Links::new(track);
         let mut whole = Vec::from_iter(messages.iter().filter(|own| own.ends[1].physical <= header.end));

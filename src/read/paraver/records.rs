@@ -50,13 +50,15 @@ pub(super) struct Message {
     pub tag: u64,
 }
 
+/// The tasks, by application and communicator.
+pub(super) type Communicators = BTreeMap<(u64, u64), Vec<u64>>;
+
 pub(super) struct Records {
     pub header: Header,
     /// For each thread.
     pub tracks: Vec<Track>,
     pub messages: Vec<Message>,
-    /// The tasks, by application and communicator.
-    pub communicators: BTreeMap<(u64, u64), Vec<u64>>,
+    pub communicators: Communicators,
     latest: u64,
 }
 
