@@ -7,7 +7,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.measure import PROJECT, build, print_table
@@ -19,7 +18,7 @@ SHAPES = {"on all ranks": (-1, 1), "on one rank": (1, 1), "in five stalls": (0, 
 MOST_FALSE, LEAST_FOUND = 0.01, 0.95
 
 
-def record(ranklens: Path, folder: Path, rounds: int) -> None:
+def record(ranklens: Path, folder: Path, rounds: int, *, in_a_row: bool) -> None:
     """Each round has three sides of three runs: plain, slowed, and plain again."""
     chance = random.Random(1)
     for mpi in ("openmpi", "mpich"):
@@ -28,10 +27,12 @@ def record(ranklens: Path, folder: Path, rounds: int) -> None:
     for number in range(rounds):
         mpi = "openmpi" if number < rounds / 2 else "mpich"
         function, shape = chance.choice(FUNCTIONS), chance.choice([*SHAPES])
-        for place, slowed in enumerate(["none", function, "none"]):
-            side = folder / f"{number:03}.{place}.{mpi}.{slowed}.{shape}"
+        runs = [(place, run) for run in (1, 2, 3) for place in range(3)]
+        for place, run in sorted(runs) if in_a_row else runs:
+            slowed = function if place == 1 else "none"
+            output = folder / f"{number:03}.{place}.{mpi}.{slowed}.{shape}" / f"run-{run}"
             job = [*mpirun(2, mpi), str(folder / mpi / "regressing"), slowed, *map(str, SHAPES[shape])]
-            subprocess.run([str(ranklens), "record", "--runs", "3", "-o", str(side), "--", *job], capture_output=True, check=True)
+            subprocess.run([str(ranklens), "record", "-o", str(output), "--", *job], capture_output=True, check=True)
 
 
 def judge(ranklens: Path, before: Path, after: Path) -> tuple[bool, str | None, float]:
@@ -52,16 +53,17 @@ def row(name: str, results: list[tuple[bool, str | None, float]], functions: lis
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=52)
+    parser.add_argument("--in-a-row", action="store_true", help="record one side after another, not in turn")
     parser.add_argument("--folder", type=Path, help="keep the recordings there, or take those that it has")
     arguments, ranklens = parser.parse_args(), build()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.folder or Path(scratch)
         folder.mkdir(exist_ok=True)
         if not any(folder.iterdir()):
-            record(ranklens, folder, arguments.rounds)
+            record(ranklens, folder, arguments.rounds, in_a_row=arguments.in_a_row)
         sides = sorted(folder.glob("[0-9]*"))
         plain = [side for side in sides if ".none." in side.name]
-        near = [(a, b) for a, b in pairwise(plain) if a.name.split(".")[2] == b.name.split(".")[2]]
+        near = zip(plain[::2], plain[1::2], strict=True)
         equal = [judge(ranklens, *pair) for a, b in near for pair in [(a, b), (b, a)]]
         rows = [row("equal", equal, None)]
         for shape in SHAPES:

@@ -25,6 +25,7 @@ RESULTS = {
     ("races", AMG / "run-1"): lambda: ranklens.open(AMG / "run-1").races(),
     ("diff", AMG, "--match-ranks"): lambda: ranklens.diff(AMG, match_ranks=True),
     ("compare", AMG / "run-1", AMG / "run-2"): lambda: ranklens.compare(ranklens.open(AMG / "run-1"), AMG / "run-2"),
+    ("scaling", STENCIL, AMG, "--weak"): lambda: ranklens.scaling(STENCIL, AMG, mode="weak"),
     ("counters", COUNTERS, "--against", COUNTERS): lambda: ranklens.counters(COUNTERS, against=COUNTERS),
 }
 

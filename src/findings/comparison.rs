@@ -238,7 +238,7 @@ impl Comparison {
         let resolution = percent(ratio(account.resolution(), account.times[0], 0.0));
         let noise = match (self.runs.contains(&1), self.sampled == [true; 2]) {
             (true, true) => format!(
-                "A single run does not show how much runs vary. Noise of up to {resolution} is assumed; record three or more with --runs to measure it."
+                "A single run does not show how much runs vary. Noise of up to {resolution} is assumed; compare folders of three or more to measure it."
             ),
             (true, false) => "A single run does not show how much runs vary, so a change may be noise; compare folders of three or more.".into(),
             _ => format!("By the scatter of {} and {} runs, a change of the whole is sure from {resolution}.", self.runs[0], self.runs[1]),

@@ -22,6 +22,8 @@ const LOCAL_TAIL: f64 = 0.015;
 const HEALTHY_MODE: f64 = 0.25;
 /// or from this share of those near in time, which are fewer and so stray further.
 const LOCAL_HEALTHY_MODE: f64 = 0.23;
+/// A slow mode with this many times the time of the others is the work itself, and they are only the gaps in it.
+const GLUE: f64 = 300.0;
 /// So many of the slow calls may be fast enough to pass for usual, and must not draw the limit up after them.
 const STRAGGLERS: f64 = 0.05;
 /// An anomaly also exceeds that end by this many ticks of the clock.
@@ -230,13 +232,14 @@ impl Rules {
     /// Starts from the fastest calls, and takes in slower ones until a gap parts them from the rest.
     fn limit(self, levels: &Levels, tail: f64, healthy_mode: f64) -> Limit {
         let mut outliers = (levels.count as f64 * healthy_mode) as u64;
-        loop {
-            let threshold = self.threshold(levels, outliers, tail);
-            match levels.count_above(threshold) {
-                beyond if beyond < outliers => outliers = beyond,
-                _ => return Limit { threshold, usual: levels.median() },
-            }
+        let mut threshold = self.threshold(levels, outliers, tail);
+        while levels.count_above(threshold) < outliers {
+            outliers = levels.count_above(threshold);
+            threshold = self.threshold(levels, outliers, tail);
         }
+        let (slow, usual) = (levels.count_above(threshold), levels.median());
+        let is_the_work = levels.longest(slow / 2 + 1) * slow as f64 > GLUE * usual * levels.count as f64;
+        if is_the_work { self.wide_limit(levels) } else { Limit { threshold, usual } }
     }
 
     fn slow_mode(self, levels: &Levels, Limit { threshold, usual }: Limit) -> Option<SlowMode> {

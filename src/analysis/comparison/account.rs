@@ -13,6 +13,9 @@ use crate::analysis::places::SourceLine;
 pub(super) const RUN_TO_RUN: f64 = 0.05;
 /// Up to this factor is put down to the machine, where the signs point there.
 pub(super) const MOST_DRIFT: f64 = 1.5;
+/// A machine is slow for seconds on end, so runs that were made in a row scatter less than they may be off. Parts that
+/// add less than the threshold to the run must change by so many standard errors.
+const VERY_SURE: f64 = 5.0;
 /// A part must change by this share of the run.
 const NOTABLE: f64 = 0.01;
 
@@ -121,9 +124,16 @@ impl Account {
         parts.sort_by(|a, b| (sign * b.change()).total_cmp(&(sign * a.change())));
 
         // Functions are told from a slow machine more surely than the whole run is.
-        let named: f64 =
-            parts.iter().filter(|part| part.has_changed && part.item.is_programs()).map(Part::change).sum();
-        let is_named = sign * named > threshold / 2.0 * whole.means[0] && whole.exceeds(threshold / 2.0);
+        let named = |errors: f64| {
+            let changed = parts.iter().filter(|part| part.has_changed && part.item.is_programs());
+            sign * changed
+                .filter(|part| part.change().abs() >= errors * part.scatter)
+                .map(Part::change)
+                .sum::<f64>()
+        };
+        let least = threshold * whole.means[0];
+        let is_named =
+            (named(0.0) > least || named(VERY_SURE) > least / 2.0) && whole.exceeds(threshold / 2.0);
         let is_real = own.is_real(threshold) && whole.exceeds(threshold) && own.size().signum() == sign;
         let verdict = match (is_real || is_named, whole.size() > 0.0) {
             (true, true) => Verdict::Slower,
