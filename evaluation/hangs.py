@@ -15,6 +15,7 @@ from benchmarks.mpi import compiled, mpirun
 # Each fault of stuck.c, with what happens, its kind, and whether the second rank is to blame too.
 FAULTS = {
     "cycle": ("two ranks receive from each other", "deadlock", True),
+    "listeners": ("the same, beside threads that listen", "deadlock", True),
     "sends": ("two ranks send much to each other", "deadlock", True),
     "crossed": ("one is in the barrier of another communicator", "deadlock", False),
     "tag": ("a send has another tag", "mismatch", True),
@@ -22,11 +23,12 @@ FAULTS = {
     "collective": ("one calls another collective", "mismatch", False),
     "root": ("one names another root", "mismatch", False),
     "skip": ("one skips a send", "absent", False),
+    "gather": ("one skips its send to a wildcard", "absent", False),
     "end": ("one ends early", "absent", False),
     "away": ("one never comes back to MPI", "absent", False),
     "any": ("the same, while a wildcard waits", "absent", False),
     "slow": ("no hang: one is slow in every step", None, False),
-    "busy": ("no hang: one works between its polls", None, False),
+    "busy": ("no hang: all work between their polls", None, False),
 }
 SECONDS = 2.5
 

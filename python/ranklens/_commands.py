@@ -62,7 +62,9 @@ def compare(
         raise UsageError("each side needs a run")
     first, second = ([_loaded(run, time_unit) for run in side] for side in sides)
     request = {"compare": [{"threshold": threshold / 100, "counts_start_up": start_up}, len(first)]}
-    return Comparison(ask(request, first + second), partial(frame, [first[0], second[0]], {"page": "compare"}))
+    runs = first + second
+    # The page compares two runs only.
+    return Comparison(ask(request, runs), partial(frame, runs, {"page": "compare"}) if len(runs) == 2 else None)
 
 
 def scaling(

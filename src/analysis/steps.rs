@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::period::Part;
 use super::places::CallSite;
-use crate::model::{CallId, CallTree, PathId, Run};
+use crate::model::{CallId, CallTree, PathId, Quirk, Run};
 use crate::settle::{Calls, Thread};
 
 const LEAST_STEPS: usize = 8;
@@ -98,7 +98,8 @@ fn visits(thread: &Thread) -> Vec<Visit> {
 /// Most of the time lies before or in calls that each come once in a step, and so equally often. Returns one of those.
 fn marker(thread: &Thread, visits: &[Visit], calls: Range<usize>) -> Option<Marker> {
     let mut seen = BTreeMap::<Marker, (usize, f64, usize)>::new();
-    for call in calls {
+    // How often a poll is recorded is chance.
+    for call in calls.filter(|&call| thread.function(call).quirk != Quirk::Polls) {
         let (count, time, _) = seen.entry((visits[call].path, visits[call].kept)).or_insert((0, 0.0, call));
         *count += 1;
         *time += thread.leave(call)
@@ -166,7 +167,11 @@ impl Steps {
             part.calls.clone().filter(|&call| visits[call].path == path && visits[call].kept <= kept),
         );
         let between = |marks: &[usize]| Self::between(run, calls, index, &part, &visits, marks);
-        between(&marks).or_else(|| between(&first_of_bursts(thread, &marks)))
+        // Any irregular calls have bursts of about equal length.
+        let is_even = |steps: &Self| {
+            steps.course.iter().all(|time| (1.0 / REGULAR..REGULAR).contains(&(time / steps.usual)))
+        };
+        between(&marks).or_else(|| between(&first_of_bursts(thread, &marks)).filter(is_even))
     }
 
     /// `marks` has one call of each step.
@@ -257,7 +262,7 @@ impl Steps {
         ]
     }
 
-    /// What the steps lose by growing, if they grow steadily.
+    /// What the steps lose by growing, if they grow steadily or stay slow from some step on.
     pub fn drift(&self) -> Option<f64> {
         /// The last part is slower than the first by this factor, and this share of the parts slower than the one before.
         const STEADY: (f64, f64) = (1.25, 0.85);
@@ -266,7 +271,10 @@ impl Steps {
         let is_steady = self.course.len() >= PARTS / 2
             && last > STEADY.0 * first
             && rises as f64 >= STEADY.1 * (self.course.len() - 1) as f64;
-        is_steady
+        let (early, late) = (self.course.iter().take(2), self.course.iter().rev().take(2));
+        let has_jumped = self.course.len() >= PARTS / 2
+            && early.cartesian_product(late).all(|(early, late)| *late > SLOW * early);
+        (is_steady || has_jumped)
             .then(|| (self.course.iter().sum::<f64>() / self.course.len() as f64 - first) * self.count as f64)
     }
 

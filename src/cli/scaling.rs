@@ -49,13 +49,14 @@ fn describe(page: &mut Page, found: &Scaling, top: usize) {
     page.heading(&found.headline);
     match (found.is_mode_guessed, found.mode) {
         (true, Mode::Strong) => page.line("Taken as strong scaling, of one problem; --weak says otherwise."),
-        (true, Mode::Weak) => {
-            page.line("Taken as weak scaling, since the work grows with the size; --strong says otherwise.")
-        }
+        (true, Mode::Weak) => page.line(&format!(
+            "Taken as weak scaling, since the work grows. If it was one problem, the speed-up is only {:.2}: pass --strong.",
+            found.runs[0].time / found.runs[found.runs.len() - 1].time
+        )),
         (false, _) => {}
     }
     if found.factor.is_none() {
-        page.paragraph("Nothing stands out: no efficiency falls by 3%.");
+        page.paragraph("Nothing stands out: no efficiency falls by 3%, or lies below 80%.");
     }
     found.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     efficiencies(page, found);

@@ -14,6 +14,8 @@ use crate::model::TimeUnit;
 
 /// An efficiency falls if it loses this share of itself. Less is within the noise of single runs.
 const NOTABLE: f64 = 0.03;
+/// POP's mark for an efficiency that needs a look, even if it does not fall.
+const POOR: f64 = 0.8;
 const NAMED_FUNCTIONS: usize = 2;
 /// A function is named from this share of the loss.
 const LEAST_SHARE: f64 = 0.2;
@@ -68,15 +70,17 @@ pub(super) fn falls(runs: &[Size], costs: [&Costs; 2], mode: Mode) -> Vec<Fall> 
         (Factor::Transfer, Loss::Transfer),
         (Factor::Computation, Loss::Work),
     ];
-    let fall = |(factor, loss)| {
-        let mut behind = excesses(costs, mode, loss);
+    let fall = |(factor, loss): (Factor, Loss)| {
+        let falls = factor.of(&sizes[1].efficiency) <= (1.0 - NOTABLE) * factor.of(&sizes[0].efficiency);
+        let mut behind =
+            excesses(costs, if falls { mode.ideal(costs[0].size, costs[1].size) } else { 0.0 }, loss);
         let least = LEAST_SHARE * behind.iter().map(|own| own.time).sum::<f64>();
         behind.retain(|own| own.time >= least);
         behind.truncate(NAMED_FUNCTIONS);
         Fall { factor, kind: loss, sizes: sizes.clone(), behind, callers: costs[1].callers, mode }
     };
-    let falls = factors.into_iter().map(fall).filter(|fall| fall.loss() >= NOTABLE);
-    falls.sorted_by(|a, b| b.loss().total_cmp(&a.loss())).collect()
+    let falls = factors.into_iter().map(fall).filter(|fall| fall.loss() >= NOTABLE || fall.last() < POOR);
+    falls.sorted_by(|a, b| b.lost().total_cmp(&a.lost())).collect()
 }
 
 /// `outlook` is None if none was asked for.
@@ -102,6 +106,15 @@ pub(super) fn findings(
 }
 
 impl Fall {
+    fn last(&self) -> f64 {
+        self.factor.of(&self.sizes[1].efficiency)
+    }
+
+    /// What falls comes before what is only poor.
+    fn lost(&self) -> f64 {
+        if self.loss() >= NOTABLE { 1.0 + self.loss() } else { 1.0 - self.last() }
+    }
+
     fn loss(&self) -> f64 {
         1.0 - ratio(self.factor.of(&self.sizes[1].efficiency), self.factor.of(&self.sizes[0].efficiency), 1.0)
     }
@@ -117,11 +130,13 @@ impl Fall {
             Factor::Computation => ("Computation efficiency", "the work takes longer in all"),
         };
         let causes = self.behind.iter().map(|excess| format!(" {}", self.cause(excess, unit))).join("");
+        let course = if self.loss() >= NOTABLE {
+            format!("falls from {from} to {to}")
+        } else {
+            format!("is only {to}")
+        };
         let spread = if causes.is_empty() { " No single function stands out." } else { "" };
-        format!(
-            "{name} falls from {from} to {to}: {meaning}{}.{causes}{spread}",
-            self.by_counters().unwrap_or_default()
-        )
+        format!("{name} {course}: {meaning}{}.{causes}{spread}", self.by_counters().unwrap_or_default())
     }
 
     fn by_counters(&self) -> Option<String> {
@@ -131,9 +146,8 @@ impl Fall {
             (ipc?, "fewer instructions per cycle"),
             (frequency?, "a lower clock rate"),
         ];
-        let (factor, words) = parts.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
-        (self.factor == Factor::Computation)
-            .then(|| format!(", most of all through {words} ({})", percent(factor)))
+        let (_, words) = parts.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
+        (self.factor == Factor::Computation).then(|| format!(", most of all through {words}"))
     }
 
     fn cause(&self, Excess { item, at, critical, mean, .. }: &Excess, unit: TimeUnit) -> String {
@@ -223,7 +237,7 @@ impl Wording for Bottleneck {
 
     fn time_at_stake(&self) -> Option<f64> {
         let Self::Fall(fall) = self else { return None };
-        Some(fall.loss() * fall.sizes[1].time * fall.sizes[1].ranks as f64)
+        Some((1.0 - fall.last()) * fall.sizes[1].time * fall.sizes[1].ranks as f64)
     }
 
     fn function(&self) -> Option<&str> {

@@ -91,6 +91,7 @@ fn grew([before, after]: [f64; 2]) -> &'static str {
 
 fn of_the_change(share: Option<f64>) -> String {
     match share {
+        Some(share) if share > 1.15 => " Other parts make up for some of that.".into(),
         Some(share) if share >= 0.95 => " That is all of the run's change.".into(),
         Some(share) => format!(" That is {} of the run's change.", percent(share)),
         None => String::new(),

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::finding::{Claim, Finding, NOTABLE, Wording};
 use super::growth::main_growth;
 use super::retold::stall;
-use super::waits::{Waits, marked_place};
+use super::waits::Waits;
 use crate::analysis::checks::files::{Io, Share, Target, io};
 use crate::analysis::checks::floods::{Flood, flood};
 use crate::analysis::checks::laggards::{Laggards, laggards};
@@ -14,7 +14,9 @@ use crate::analysis::checks::polling::{Polling, polling};
 use crate::analysis::frames::Frames;
 use crate::analysis::steps::Steps;
 use crate::analysis::total::ratio;
-use crate::analysis::words::{bytes, capital, count, counted, percent, rank_list, short_name, shorten};
+use crate::analysis::words::{
+    bytes, capital, count, counted, percent, rank_list, short_name, shorten, without_offsets,
+};
 use crate::model::{Run, TimeUnit};
 
 /// Any program pays something for its messages and polls. They are a finding from this share of the run.
@@ -37,6 +39,28 @@ enum What {
     Io(Io),
     /// The usual time of the first steps and of the last, and the function that grows most.
     Drift([f64; 2], Option<String>),
+}
+
+impl Check {
+    pub fn is_about_laggards(&self) -> bool {
+        matches!(self.what, What::Laggards(..))
+    }
+
+    /// Whether a finding only tells of slow calls among those that this one is about.
+    fn includes(&self, finding: &Finding) -> bool {
+        let is_about = |call: &str| match &finding.claim {
+            Claim::Stall(own) => own.episodes.worst.function.starts_with(call),
+            Claim::Waiting(own) => own.place.contains(call),
+            _ => false,
+        };
+        let is_among = match &self.what {
+            What::Flood(own) => own.calls.iter().any(|call| is_about(call)),
+            What::Polling(own) => is_about(&own.site.call),
+            What::Io(_) => stall(finding).is_some_and(|own| own.episodes.is_on_file),
+            What::Laggards(..) | What::Drift(..) => false,
+        };
+        is_among && finding.time < Some(self.time)
+    }
 }
 
 pub(super) struct Checks<'a> {
@@ -68,6 +92,7 @@ impl Checks<'_> {
             scope: self.run.scope(),
         };
         if check.share_of_run >= least {
+            self.findings.retain(|finding| !check.includes(finding));
             self.findings.push(Finding::of(Claim::Check(Box::new(check)), self.run.time_unit()));
         }
     }
@@ -103,7 +128,9 @@ impl Checks<'_> {
         if stalled < cost / 2.0 && cost >= NOTABLE * self.run.thread_time() {
             let places = causes.iter().map(|own| {
                 (
-                    own.function.as_deref().map_or_else(|| marked_place(own), |name| short_name(name).into()),
+                    own.function
+                        .as_deref()
+                        .map_or_else(|| without_offsets(&own.at.place), |name| short_name(name).into()),
                     own.cost,
                 )
             });
@@ -140,7 +167,7 @@ impl Checks<'_> {
         {
             let (ranks, site) = (rank_list(&Vec::from_iter(polling.ranks)), polling.site.brief());
             finding.text += &format!(
-                " Meanwhile {ranks} polled in vain {} in {site}.",
+                " While waiting, {ranks} polled in vain {} in all, in {site}.",
                 counted(polling.failures, "time")
             );
         }
@@ -291,10 +318,12 @@ impl Wording for Check {
                     hosts(own)
                 )
             }
-            What::Flood(Flood { site, ranks, count: messages, bytes: all, .. }) => format!(
-                "{} sent {} messages of only {} each in {}, whose calls took {stake}. Fewer and larger ones would cost less.",
+            What::Flood(Flood { site, ranks, count: messages, bytes: all, are_collectives, .. }) => format!(
+                "{} {} {} {} of only {} each in {}, whose calls took {stake}. Fewer and larger ones would cost less.",
                 who(ranks),
-                count(*messages),
+                if *are_collectives { "joined" } else { "sent" },
+                count(if *are_collectives { messages / ranks.len().max(1) as u64 } else { *messages }),
+                if *are_collectives { "collectives" } else { "messages" },
                 bytes(all / messages),
                 site.brief()
             ),
@@ -306,7 +335,7 @@ impl Wording for Check {
             ),
             What::Io(io) => format!("{} spent {stake} on I/O: {}.", who(&io.ranks), of_io(io, unit)),
             What::Drift([first, last], function) => format!(
-                "The steps grow steadily, from {} to {}, which costs {stake}.{}",
+                "The steps grow from {} to {}, which costs {stake}.{}",
                 unit.duration(*first),
                 unit.duration(*last),
                 function

@@ -19,6 +19,7 @@ use crate::analysis::words::{count, counted, percent};
 use crate::error::Result;
 use crate::model::{Bounds, CallTree, Run, TimeUnit};
 use crate::progress::Step;
+use crate::settle::Calls;
 
 /// What is said in place of a table of changes.
 pub(crate) const UNCHANGED: &str =
@@ -170,7 +171,24 @@ pub(crate) fn compare_repeats(given: [&[&Run]; 2], rules: Rules) -> Result<Compa
         flames,
         is_about_anomalies: !medians[0].has_all_calls(),
     };
-    Ok(Comparison { headline: found.headline(), caveats: found.caveats(sides[0].unfinished, rules), ..found })
+    let caveats = found
+        .caveats(sides[0].unfinished, rules)
+        .into_iter()
+        .chain(fewer_calls(medians).filter(|_| verdict == Verdict::Faster));
+    Ok(Comparison { headline: found.headline(), caveats: caveats.collect(), ..found })
+}
+
+fn fewer_calls(runs: [&Run; 2]) -> Option<String> {
+    let most =
+        |run: &Run| Calls::of(run).threads.iter().map(|thread| thread.rows.len() as u64).max().unwrap_or(0);
+    let [before, after] = runs.map(most);
+    (2 * after < before).then(|| {
+        format!(
+            "A rank makes {} where it made {}. Did the run stop early?",
+            counted(after, "MPI call"),
+            count(before)
+        )
+    })
 }
 
 fn steps(runs: [&Run; 2], unit: TimeUnit) -> Option<[Steps; 2]> {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::finding::Wording;
 use crate::analysis::sampled::{Reason, Seat};
 use crate::analysis::waits::report::{Account, WaitCause};
-use crate::analysis::words::{capital, percent, rank_list, short_name};
+use crate::analysis::words::{capital, percent, rank_list, short_name, without_offsets};
 use crate::model::{ContainerId, PathId, TimeUnit};
 
 const MOST_FINDINGS: usize = 3;
@@ -109,7 +109,7 @@ fn against_the_others(Seat { function, .. }: &Seat) -> String {
     /// Below this, a ratio is easier to read as a percentage.
     const SMALL: f64 = 1.5;
     match function.usual.map(|usual| function.time / usual) {
-        Some(ratio) if ratio > HUGE => ", where the waiting ranks spent next to nothing".into(),
+        Some(ratio) if ratio > HUGE => ", where the waiting ranks spent next to nothing meanwhile".into(),
         Some(ratio) if ratio < SMALL => format!(", {} longer than the waiting ranks", percent(ratio - 1.0)),
         Some(ratio) => format!(", {ratio:.1} times as long as the waiting ranks"),
         None => String::new(),
@@ -141,7 +141,7 @@ impl Wording for Culprit {
                 format!(" in {}{}", seat_in_words(seat), against_the_others(seat)),
             ),
             None if self.reason == Some(Reason::Preempted) => ("most of that", String::new()),
-            None => ("most of that", format!(" in {}", self.place)),
+            None => ("most of that", format!(" in {}", without_offsets(&self.place))),
         };
         let ranks = capital(&rank_list(&self.ranks));
         let (scope, outside) =

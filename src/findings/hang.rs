@@ -7,7 +7,9 @@ use itertools::Itertools;
 
 use super::finding::{Claim, Finding, Wording};
 use crate::analysis::hang::collectives::{Mismatch, Side};
-use crate::analysis::hang::{Cause, Ending, Hang, Link, Misfit, NearMiss, Stop, Wait, Want, Whereabouts};
+use crate::analysis::hang::{
+    Cause, Ending, Hang, Link, Misfit, NearMiss, Omission, Stop, Wait, Want, Whereabouts,
+};
 use crate::analysis::words::{bytes, capital, count, counted, rank_list};
 use crate::model::{Run, TimeUnit, Unfinished};
 
@@ -52,6 +54,7 @@ fn lead(hang: &Hang, is_running: bool, unit: TimeUnit) -> String {
     match (&hang.causes[0], hang.is_stuck, is_running) {
         (_, false, _) => "Collectives do not match, so their results are undefined".into(),
         (Cause::Dead(..), ..) => "The job did not finish".into(),
+        (Cause::Silent(..), ..) => format!("The job stood still{time}"),
         (.., true) if hang.time.is_some() => format!("The job has hung{time}"),
         (.., true) => "The job hangs".into(),
         _ => format!("The job hung{time}"),
@@ -84,7 +87,7 @@ impl Wording for Trouble {
 fn judge(stop: &Stop, unit: TimeUnit) -> String {
     match stop {
         Stop::MayBeSlow(rank, longest) => {
-            let pace = longest.map_or("Nothing came before to show its pace".into(), |time| {
+            let pace = longest.map_or("Too little came before to show its pace".into(), |time| {
                 format!("Earlier pauses took up to {}", unit.duration(time))
             });
             let (time, place) = (unit.duration(rank.time), place(rank));
@@ -124,19 +127,7 @@ fn explain(cause: &Cause, unit: TimeUnit) -> String {
         Cause::Collectives(mismatch) => disagreement(mismatch),
         Cause::Message(link, send) => near_miss(link, send),
         Cause::Deadlock(waits, _) => deadlock(waits),
-        Cause::Skipped { ranks, site, link } => {
-            let deed = match link.want {
-                Want::Message(_) => "sending it",
-                Want::Receiver(_) => "receiving it",
-                Want::Collective | Want::Signal => "taking part",
-            };
-            format!(
-                "{}, but {} gone on to {} without {deed}.",
-                waiting(link),
-                with_verb(ranks, "has", "have"),
-                site.brief()
-            )
-        }
+        Cause::Skipped(own) => omission(own),
         Cause::Dead(ranks, first) => {
             let last = if first.is_inside { "in" } else { "after" };
             let sampled =
@@ -166,6 +157,26 @@ fn explain(cause: &Cause, unit: TimeUnit) -> String {
             )
         }
     }
+}
+
+fn omission(Omission { ranks, site, link, are_behind, stray }: &Omission) -> String {
+    let deed = match link.want {
+        _ if *are_behind => "after sending one fewer than the others",
+        Want::Message(wanted) if wanted.peer.is_none() => "without sending another",
+        Want::Message(_) => "without sending it",
+        Want::Receiver(_) => "without receiving it",
+        Want::Collective | Want::Signal => "without taking part",
+    };
+    let stray = stray
+        .as_ref()
+        .map(|(rank, site)| format!(" One from rank {rank}, sent in {}, lies unreceived.", site.brief()));
+    format!(
+        "{}, but {} gone on to {} {deed}.{}",
+        waiting(link),
+        with_verb(ranks, "has", "have"),
+        site.brief(),
+        stray.unwrap_or_default()
+    )
 }
 
 /// Such as `, blocked in load (io.c:8)`.
@@ -247,7 +258,7 @@ impl Hang {
     /// The waits of the culprits and of those that a cause names, and one line for all others.
     pub(crate) fn folded(&self) -> (Vec<&Wait>, Option<String>) {
         let named = self.causes.iter().flat_map(|cause| {
-            let victim = if let Cause::Skipped { link, .. } = cause { Some(link.rank) } else { None };
+            let victim = if let Cause::Skipped(own) = cause { Some(own.link.rank) } else { None };
             cause.culprits().into_iter().chain(victim)
         });
         let named = foldhash::HashSet::from_iter(named);

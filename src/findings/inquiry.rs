@@ -11,7 +11,7 @@ use super::retold::{stall, without_repeats};
 use super::rhythm;
 use super::stalls::stalls;
 use super::summary::{Summary, outline};
-use super::threads::tells_the_same;
+use super::threads::{drop_effects_of_crowding, tells_the_same};
 use super::waits::{Waits, analyse};
 use crate::analysis::anomalies::causes::Diagnoses;
 use crate::analysis::anomalies::report::Describer;
@@ -123,13 +123,15 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
             return (Anomalies::of(&describer, &all).map(|found| found.findings).unwrap_or_default(), None);
         };
         let (stalls, steps) = rayon::join(|| stalls(&describer, &filter), || Steps::of(run));
-        let stalls =
-            stalls.filter(|stall| steps.as_ref().is_none_or(|steps| !rhythm::is_routine(stall, steps)));
+        let stalls = stalls.filter(|stall| {
+            !stall.is_jitter(unit) && steps.as_ref().is_none_or(|steps| !rhythm::is_routine(stall, steps))
+        });
         let stalls = stalls.map(|stall| Finding::of(Claim::Stall(Box::new(stall)), unit)).collect();
         let waits = self.waits().map(|waits| waits.findings.clone()).unwrap_or_default();
         let findings = rhythm::among(without_repeats(stalls, waits, unit), run, steps.as_ref());
         let mut ranked = Checks { run, waits: self.waits(), findings }.add_all(steps.as_ref());
         ranked.retain(|finding| !matches!(&finding.claim, Claim::Waiting(waited) if waited.is_jitter()));
+        drop_effects_of_crowding(&mut ranked, run);
         ranked.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
         ranked.truncate(DIGESTED.max(ranked.iter().filter_map(stall).count()));
         (ranked, steps)

@@ -251,7 +251,7 @@ pub(crate) fn scaling(named: &[(String, &Run)], question: Question) -> Result<Sc
         ));
     };
     let ends = [median(first), median(last)];
-    let mode = question.mode.unwrap_or_else(|| Mode::guess(ends.map(|run| (run.costs.size, run.useful))));
+    let mode = question.mode.unwrap_or_else(|| Mode::guess(ends.map(|run| &run.costs)));
     let runs = Vec::from_iter(sizes.iter().map(|repeats| size(repeats, ends[0], mode)));
 
     let function = |Growth { item, at, times, model }| Function {

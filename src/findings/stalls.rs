@@ -6,7 +6,7 @@ use crate::analysis::anomalies::episodes::Episodes;
 use crate::analysis::anomalies::report::{Describer, OneAnomaly};
 use crate::analysis::anomalies::selection::Filter;
 use crate::analysis::sampled::{Reason, Usage};
-use crate::analysis::words::{bytes, capital, count, counted, percent, rank_list, shorten};
+use crate::analysis::words::{bytes, capital, count, counted, percent, rank_list, shorten, without_offsets};
 use crate::model::TimeUnit;
 
 const MOST_FINDINGS: usize = 6;
@@ -31,6 +31,20 @@ pub(super) fn stalls(describer: &Describer, filter: &Filter) -> impl Iterator<It
         scope,
         episodes,
     })
+}
+
+impl Stall {
+    /// Among very many very short calls, interrupts make some slow.
+    pub fn is_jitter(&self, unit: TimeUnit) -> bool {
+        const LEAST_CALLS: u64 = 100;
+        /// The usual time, and the mean loss, in seconds.
+        const MOST: (f64, f64) = (10e-6, 0.5e-3);
+        let (Episodes { count, time_lost, worst, .. }, second) =
+            (&self.episodes, TimeUnit::Seconds.size_in(unit));
+        *count >= LEAST_CALLS
+            && worst.usual.is_some_and(|usual| f64::from(usual) < MOST.0 * second)
+            && time_lost / (*count as f64) < MOST.1 * second
+    }
 }
 
 impl Reason {
@@ -66,7 +80,7 @@ impl Wording for Stall {
         let which =
             if *count > 1 { format!("The worst is {}", worst.id) } else { format!("This is {}", worst.id) };
         text += &format!(
-            " ({}{} of the {}). {which}, at {}.",
+            " ({}{} of the {}). {which}, at time {}.",
             if victims.is_empty() { "" } else { "together " },
             percent(self.share_of_run),
             self.scope,
@@ -110,7 +124,10 @@ fn how_and_where(Episodes { seat, place, has_one_place, worst, .. }: &Episodes) 
         Some(Reason::Waiting) => "waiting ",
         None => "",
     };
-    format!("{how}in {}", seat.as_ref().map_or_else(|| shorten(place).into(), seat_in_words))
+    format!(
+        "{how}in {}",
+        seat.as_ref().map_or_else(|| shorten(&without_offsets(place)).into(), seat_in_words)
+    )
 }
 
 /// The figures behind an anomaly's cause, in a sentence.

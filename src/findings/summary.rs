@@ -47,7 +47,7 @@ pub struct Summary {
     /// What stands out, in sentences.
     pub findings: Vec<Finding>,
     /// Where the time went, in sentences.
-    pub(crate) remarks: Vec<Finding>,
+    pub remarks: Vec<Finding>,
     /// Why the job did not end, or its collectives that do not match.
     pub(crate) hang: Option<Hang>,
     /// The main loop, if there is one.

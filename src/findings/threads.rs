@@ -28,6 +28,24 @@ pub(super) fn among(mut others: Vec<Finding>, run: &Run) -> Vec<Finding> {
     others
 }
 
+/// Where ranks mostly take turns on their cores, it is chance who waits for whom.
+pub(super) fn drop_effects_of_crowding(findings: &mut Vec<Finding>, run: &Run) {
+    const SEVERE: f64 = 0.25;
+    let is_severe = |own: &Finding| {
+        matches!(own.claim, Claim::Crowding(_)) && own.time >= Some(SEVERE * run.thread_time())
+    };
+    let is_effect = |own: &Finding| match &own.claim {
+        Claim::Waiting(_) => true,
+        Claim::Check(check) => check.is_about_laggards(),
+        Claim::Culprit(culprit) => culprit.reason == Some(sampled::Reason::Preempted),
+        Claim::Stall(stall) => stall.episodes.worst.cause == Some(sampled::Reason::Preempted),
+        _ => false,
+    };
+    if findings.iter().any(is_severe) {
+        findings.retain(|own| !is_effect(own));
+    }
+}
+
 /// Whether ranks that waited for cores are already blamed for that.
 pub(super) fn tells_the_same(told: &Finding, new: &Finding) -> bool {
     let (Claim::Culprit(culprit), Claim::Crowding(crowding)) = (&told.claim, &new.claim) else {

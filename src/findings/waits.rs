@@ -21,7 +21,7 @@ use crate::analysis::waits;
 use crate::analysis::waits::causes::OutOfReach;
 use crate::analysis::waits::efficiency::{Efficiency, Hybrid};
 use crate::analysis::waits::report::{Account, Critical, Holdup, WaitCause, Waiting, Who};
-use crate::analysis::words::{capital, percent, short_name};
+use crate::analysis::words::{capital, percent, short_name, without_offsets};
 use crate::error::Result;
 use crate::model::{ContainerId, PathId, Place, Problem, ProblemKind, Run, TimeUnit};
 
@@ -186,7 +186,7 @@ fn problems(run: &Run, OutOfReach { count, time, reach }: OutOfReach) -> Vec<Pro
 /// Much was waited at one place.
 #[derive(Clone, Debug)]
 pub(super) struct Waited {
-    place: String,
+    pub place: String,
     time: f64,
     share_of_run: f64,
     /// What that share is of.
@@ -318,7 +318,7 @@ impl Wording for Waited {
                 text += &format!(" It spent most of that in {} and {last}.", first.join(", "));
             }
         }
-        text
+        without_offsets(&text)
     }
 
     fn time_at_stake(&self) -> Option<f64> {

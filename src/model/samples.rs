@@ -113,7 +113,7 @@ impl StackFrame {
     pub fn does_io(&self, names: &Names) -> bool {
         const FUNCTIONS: &str = "read write pread pwrite readv writev preadv pwritev fsync fdatasync sync open openat \
             close creat ftruncate fallocate fopen fclose fflush fread fwrite fprintf fscanf fgets fputs getline";
-        const PREFIXES: [&str; 3] = ["IO_", "gfortran_st_", "std::basic_filebuf"];
+        const PREFIXES: [&str; 4] = ["IO_", "gfortran_st_", "gfortran_transfer_", "std::basic_filebuf"];
         let name = names.text(self.function);
         let name = name
             .trim_start_matches('_')

@@ -86,6 +86,8 @@ fn the_scatter_of_repeated_runs_decides() {
         .map(|after| gate(&bench, after))
         .map(|(status, found)| (status, found["verdict"].clone()));
     assert_eq!(verdicts, [(Some(3), json!("slower")), (Some(0), json!("unclear"))]);
+    side(&bench, "wild", &[3.0, 3.0, 9.0], usual);
+    assert_eq!(gate(&bench, "wild").0, Some(3));
     bench.shell("ranklens compare before").fails_with(2, "two folders of runs, not 3");
 }
 

@@ -59,6 +59,8 @@ fn each_planted_fault_has_its_kind_and_its_culprits() {
         ("collective", json!(["mismatch", [3]]), "rank 3 calls MPI_Bcast"),
         ("root", json!(["mismatch", [3]]), "with root 1, where ranks 0-2"),
         ("skip", json!(["absent", [3]]), "without sending it"),
+        ("gather", json!(["absent", [3]]), "one fewer than the others"),
+        ("listeners", json!(["deadlock", [1, 3]]), "a deadlock"),
         ("end", json!(["absent", [3]]), "has gone on to MPI_Finalize"),
         ("any", json!(["absent", [3]]), &away),
     ];
@@ -94,7 +96,7 @@ fn a_slow_job_a_busy_poller_and_an_abort_are_no_hangs() {
     bench.compile(OPEN_MPI, SOURCE);
     for (fault, seconds) in [("slow", 2.5), ("busy", 1.5)] {
         let has_lived = |answer: &Value| !answer["hang"].is_null() || answer["end"].as_f64() > Some(seconds);
-        let found = watched(&bench, OPEN_MPI, 2, &format!("1 {fault} 0 1"), has_lived);
+        let found = watched(&bench, OPEN_MPI, 5, &format!("1 {fault} 0 1"), has_lived);
         assert_eq!(found["hang"], Value::Null, "{:?}", findings(&found));
     }
     bench.record("", OPEN_MPI, 2, "./app 1 abort 1 0");

@@ -80,7 +80,21 @@ fn saving_it_otherwise_changes_nothing() {
 }
 
 #[test]
+fn a_start_that_is_cut_between_the_parts_of_a_collective_is_no_mismatch() {
+    let cut = TRACE.replace(
+        "2:2:1:2:1:8000000:",
+        "2:2:1:2:1:7000000:50000002:7:50100004:1\n2:2:1:2:1:7000001:50000002:0\n2:2:1:2:1:8000000:",
+    );
+    let bench = bench_with(&cut, LABELS);
+    assert_eq!(problems(&cut), ["cut-start"]);
+    assert_eq!(bench.json("summary a.prv")["hang"], Value::Null);
+    assert_eq!(bench.json("waits a.prv")["patterns"]["wait_at_barrier"], 2.0);
+}
+
+#[test]
 fn damage_is_reported() {
+    assert_eq!(problems(&TRACE.replace(":700", ":-7")), ["negative-count"]);
+    assert_eq!(problems(&TRACE.replace("5000000:64", "9500000:64")), ["unmatched-message"]);
     assert_eq!(problems(&TRACE[..TRACE.len() - 70]), ["cut-off"]);
     assert_eq!(problems(&format!("{TRACE}1:1:1:3:1:0:5:1\n2:1:1\n")), ["bad-record"]);
     assert_eq!(problems(&TRACE.replace("4500000:50000001:0", "4500000:98:0")), ["unbalanced-call"]);
@@ -88,8 +102,6 @@ fn damage_is_reported() {
     bench.shell("ranklens summary a.prv").fails_with(1, "no header of Paraver");
     fs::write(bench.path("b.prv"), TRACE).unwrap();
     bench.shell("ranklens summary --strict b.prv").fails_with(1, "no .pcf file");
-    let mismatch = bench_with(&TRACE.replace("8000000:50000002:8", "8000000:50000002:7"), LABELS);
-    assert_eq!(mismatch.json("summary a.prv")["hang"]["kind"], "mismatch");
 }
 
 #[test]

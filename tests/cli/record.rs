@@ -269,9 +269,14 @@ fn each_rank_can_record_itself_from_a_cold_cache() {
     bench.shell("ranklens summary run").fails_with(1, "name one, such as run/run-1");
 }
 
-/// Once in some hundred aborts, the mpirun of Open MPI 4.1 crashes while it cleans up.
-fn unless_launcher_crashes(run: impl Fn() -> Outcome) -> Outcome {
-    Some(run()).filter(|outcome| !outcome.err.contains("PMIx_server_finalize")).unwrap_or_else(run)
+/// Once in some hundred aborts, the mpirun of Open MPI 4.1 crashes while it cleans up, and that of version 5 hangs.
+fn unless_launcher_crashes(bench: &Bench, line: &str) -> Outcome {
+    const KILLED: i32 = 137;
+    let run = || bench.shell(&format!("timeout -s KILL 30 {line}"));
+    let is_sound = |outcome: &Outcome| {
+        !outcome.err.contains("PMIx_server_finalize") && outcome.status.is_some_and(|status| status != KILLED)
+    };
+    Some(run()).filter(is_sound).unwrap_or_else(run)
 }
 
 #[test]
@@ -282,8 +287,10 @@ fn a_bad_end_keeps_its_status_and_its_recording() {
         bench.compile(mpi, "tests/programs/trouble.c");
         for (end, problem) in [("status", None), ("abort", Some("unfinished")), ("crash", Some("unfinished"))]
         {
-            let alone = unless_launcher_crashes(|| bench.shell(&format!("{} ./app {end}", launcher(mpi, 2))));
-            let recorded = unless_launcher_crashes(|| bench.record("", mpi, 2, &format!("./app {end}")));
+            let job = format!("{} ./app {end}", launcher(mpi, 2));
+            let alone = unless_launcher_crashes(&bench, &job);
+            let recorded =
+                unless_launcher_crashes(&bench, &format!("ranklens record --force -o run -- {job}"));
             assert!(
                 recorded.status == alone.status && alone.status != Some(0),
                 "{mpi} {end}: {recorded:?} {alone:?}"

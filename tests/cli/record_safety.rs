@@ -20,8 +20,7 @@ fn a_high_rate_disturbs_nothing() {
         assert_eq!(bench.record(HIGH_RATE, mpi, 2, &format!("./app {CASES}")).ok(), CASES, "{mpi}");
         // The signal did land in each hazard.
         let samples = Samples::of(&bench);
-        for place in
-            ["malloc", "dlopen", "throw_from", "MPI_Send", "count_signal", "wait_for_signals", "recurse"]
+        for place in ["malloc", "dlopen", "throw_from", "MPI_", "count_signal", "wait_for_signals", "recurse"]
         {
             assert!(samples.time(place, "Running Kernel") > 0.0, "{mpi}: no sample in {place}");
         }

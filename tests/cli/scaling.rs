@@ -67,6 +67,15 @@ fn perfect_scaling_of_either_kind_has_no_finding() {
 }
 
 #[test]
+fn what_is_poor_at_every_size_or_nearly_all_repeated_is_not_taken_for_good() {
+    let poor =
+        scaling(&[2, 8], "", |rank, size, _| vec![("solve", (0.1 + only_if(rank % 2 == 0, 1.0)) / size)]);
+    assert_has(&findings(&poor).concat(), &["Load balance is only 55%", "solve is uneven"]);
+    let repeated = scaling(&[1, 4], "", |_, size, _| vec![("solve", 0.1 / size), ("setup", 0.9)]);
+    assert_eq!([&repeated["mode"], &repeated["factor"]], ["strong", "computation"]);
+}
+
+#[test]
 fn a_forecast_names_what_will_dominate_and_needs_four_sizes() {
     let work = |rank, size: f64, _| {
         vec![("solve", 1.0 / size), ("save", only_if(rank == 0, 0.02)), ("MPI_Allreduce", 0.001 * size)]

@@ -60,7 +60,9 @@ fn stalls_at_random_have_no_rhythm() {
 #[test]
 fn steps_that_grow_name_the_function() {
     let found = summary(|_, step| vec![("solve", 0.005), ("search", 0.00005 * step as f64)]);
-    assert_only(&found, &["The steps grow steadily", "Most of the growth is in search"]);
+    assert_only(&found, &["The steps grow from", "Most of the growth is in search"]);
+    let jump = summary(|_, step| vec![("solve", 0.01), ("search", only_if(step > 120, 0.01))]);
+    assert_only(&jump, &["The steps grow from 10", "to 20", "in search"]);
 }
 
 #[test]

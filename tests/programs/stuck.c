@@ -1,5 +1,6 @@
 /* stuck SEED FAULT A B: random communication, in which ranks A and B then go wrong in the way that FAULT names. */
 #include <mpi.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -49,14 +50,22 @@ static __attribute__((noinline)) void dawdle(int microseconds) {
   data[1]++;
 }
 
+static void *listen_to_all(void *unused) {
+  MPI_Recv(data + 3, 1, MPI_INT, MPI_ANY_SOURCE, PLANTED + 6, WORLD, MPI_STATUS_IGNORE);
+  return unused;
+}
+
 static void go_wrong(const char *fault, int a, int b) {
   int style = draw(STYLES), other = rank == a ? b : a, is_involved = rank == a || rank == b, flag;
-  if (IS("cycle") && is_involved) receive(style, other, PLANTED, WORLD);
+  if (IS("listeners")) pthread_create(&(pthread_t){0}, NULL, listen_to_all, NULL);
+  if ((IS("cycle") || IS("listeners")) && is_involved) receive(style, other, PLANTED, WORLD);
   if (IS("sends") && is_involved) MPI_Send(data, LARGE, MPI_INT, other, PLANTED, WORLD);
   if (IS("crossed")) MPI_Barrier(rank == a ? copy : WORLD);
   if ((IS("tag") || IS("communicator")) && rank == a) MPI_Send(data, 1, MPI_INT, b, PLANTED + IS("tag"), IS("tag") ? WORLD : copy);
   if ((IS("tag") || IS("communicator") || IS("skip")) && rank == b) receive(style, a, PLANTED, WORLD);
   if (IS("any") && rank == b) receive(style, MPI_ANY_SOURCE, PLANTED, WORLD);
+  if (IS("gather") && rank != a && rank != b) MPI_Send(data, 1, MPI_INT, b, PLANTED, WORLD);
+  for (int i = 1; IS("gather") && rank == b && i < size; i++) receive(style, MPI_ANY_SOURCE, PLANTED, WORLD);
   if (IS("collective") && rank == a) MPI_Bcast(data, 1, MPI_INT, b, WORLD);
   if (IS("root")) MPI_Bcast(data, 1, MPI_INT, rank == a ? b : a, WORLD);
   if (IS("end") && rank == a) exit(MPI_Finalize());
@@ -66,15 +75,15 @@ static void go_wrong(const char *fault, int a, int b) {
     if (rank == a) dawdle(700000);
     MPI_Barrier(WORLD);
   }
-  while (IS("busy") && rank == a) {
+  while (IS("busy")) {
     for (double until = MPI_Wtime() + 0.002; MPI_Wtime() < until;) data[1]++;
-    MPI_Iprobe(b, PLANTED, WORLD, &flag, MPI_STATUS_IGNORE);
+    MPI_Iprobe(other, PLANTED, WORLD, &flag, MPI_STATUS_IGNORE);
   }
-  if (IS("skip") || IS("collective") || IS("end")) MPI_Barrier(WORLD);
+  if (IS("skip") || IS("gather") || IS("collective") || IS("end")) MPI_Barrier(WORLD);
 }
 
 int main(int count, char **words) {
-  MPI_Init(&count, &words);
+  MPI_Init_thread(&count, &words, strcmp(words[2], "listeners") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, &(int){0});
   MPI_Comm_rank(WORLD, &rank);
   MPI_Comm_size(WORLD, &size);
   MPI_Comm_dup(WORLD, &copy);
@@ -83,7 +92,7 @@ int main(int count, char **words) {
   MPI_Request idle;
   MPI_Irecv(data + 2, 1, MPI_INT, (rank + 1) % size, PLANTED + 5, copy, &idle);
   state = (unsigned)atoi(words[1]);
-  for (int left = draw(STEPS); left > 0; left--) step();
+  for (int left = 3 + draw(STEPS); left > 0; left--) step();
   if (!strcmp(words[2], "slow")) dawdle(700000);
   MPI_Barrier(WORLD);
   go_wrong(words[2], atoi(words[3]), atoi(words[4]));

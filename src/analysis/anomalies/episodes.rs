@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::report::{Describer, OneAnomaly};
 use super::selection::Filter;
 use crate::analysis::sampled::{Reason, Seat};
-use crate::model::{Anomaly, ContainerId, PathId};
+use crate::model::{Anomaly, ContainerId, PathId, Role};
 
 /// The anomalies that have one cause in one function.
 #[derive(Clone, Debug)]
@@ -27,6 +27,8 @@ pub(crate) struct Episodes {
     pub place: String,
     /// Whether all are there.
     pub has_one_place: bool,
+    /// The worst is an MPI call on a file.
+    pub is_on_file: bool,
     pub worst: OneAnomaly,
 }
 
@@ -100,6 +102,11 @@ impl Describer<'_> {
             seat: self.seat(number).cloned(),
             place: self.named.frames(worst.path).located().pop()?,
             has_one_place: HashSet::from_iter(group.steps.iter().map(|(_, step)| step.path)).len() == 1,
+            is_on_file: self
+                .run
+                .functions()
+                .get(self.detection.table.tree[worst.path].name)
+                .is_some_and(|own| own.role == Role::File),
             worst: self.one(number, worst),
         })
     }

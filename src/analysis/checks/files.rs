@@ -103,6 +103,13 @@ impl Books {
         for frame in catalog.stacks.ids().map(|stack| &catalog.stacks[stack]) {
             is_io.push(frame.does_io(&catalog.names) || is_io[frame.caller.index()]);
         }
+        // A stripped library does the rest of such a statement in functions without names.
+        let callers = BTreeSet::from_iter(
+            catalog.stacks.ids().filter(|stack| is_io[stack.index()]).map(|stack| answerable[stack.index()]),
+        );
+        for stack in catalog.stacks.ids().filter(|&stack| answerable[stack.index()] != stack) {
+            is_io[stack.index()] |= callers.contains(&answerable[stack.index()]);
+        }
         let calls = Calls::of(run.whole());
         // Other threads wait for input, as a logger does, without holding anything up.
         let samples = run.tables.samples.iter().filter(|own| {

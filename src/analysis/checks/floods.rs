@@ -1,4 +1,4 @@
-//! Messages so small and so many that their calls take a notable time.
+//! Messages or collectives so small and so many that their calls take a notable time.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::length;
 use crate::analysis::places::CallSite;
-use crate::model::{CallId, Run, TimeUnit};
+use crate::model::{CallId, Location, NameId, Run, TimeUnit};
 use crate::settle::Mpi;
 
 /// Up to this many bytes, a message costs about as much as an empty one.
@@ -15,64 +15,93 @@ const TINY: u64 = 1024;
 const MOST_OVERHEAD: f64 = 5e-6;
 const LEAST_MESSAGES: u64 = 5000;
 
-/// The tiny messages of one site.
+/// That of one site.
 #[derive(Clone, Debug)]
 pub(crate) struct Flood {
     pub site: CallSite,
     pub ranks: Vec<u32>,
+    pub are_collectives: bool,
+    /// Of collectives, each member's part counts.
     pub count: u64,
     pub bytes: u64,
-    /// In the calls that send and receive them.
+    /// The functions that send and receive them, and the time in those.
+    pub calls: BTreeSet<String>,
     pub time: f64,
 }
 
-#[derive(Default)]
 struct Tally {
-    first: Option<CallId>,
+    first: CallId,
+    receive: Option<CallId>,
     count: u64,
     bytes: u64,
     time: f64,
 }
 
+struct Counter<'a> {
+    run: &'a Run,
+    mpi: &'a Mpi<'a>,
+    /// By function, line and thread.
+    tallies: HashMap<(NameId, Location, u32), Tally>,
+}
+
+impl Counter<'_> {
+    fn add(&mut self, call: CallId, receive: Option<CallId>, bytes: u64) {
+        let (Self { run, mpi, .. }, thread) = (&self, self.mpi.thread(call));
+        if bytes > TINY || !run.meets_phase(thread.container, mpi.enter(call), mpi.leave(call)) {
+            return;
+        }
+        let most = MOST_OVERHEAD * TimeUnit::Seconds.size_in(run.time_unit());
+        let time: f64 = [call].into_iter().chain(receive).map(|call| length(run, mpi, call).min(most)).sum();
+        let row = thread.rows[call.number as usize] as usize;
+        let key = (thread.states.value[row], thread.states.location_of(row), call.thread);
+        let tally =
+            self.tallies.entry(key).or_insert(Tally { first: call, receive, count: 0, bytes: 0, time: 0.0 });
+        (tally.count, tally.bytes, tally.time) = (tally.count + 1, tally.bytes + bytes, tally.time + time);
+    }
+}
+
 /// The dearest.
 pub(crate) fn flood(run: &Run) -> Option<Flood> {
-    let run = run.whole();
-    let (mpi, most) = (Mpi::of(run), MOST_OVERHEAD * TimeUnit::Seconds.size_in(run.time_unit()));
-    let mut tallies = HashMap::<_, Tally>::default();
+    let (run, mpi) = (run.whole(), &Mpi::of(run.whole()));
+    let mut counter = Counter { run, mpi, tallies: HashMap::default() };
     for (links, messages) in run.tables.links.iter().zip(&mpi.ties.messages) {
-        // One call may complete many receives.
         let mut last_receive = None;
         for (link, message) in links.iter().zip(messages) {
-            let (Some(bytes @ ..=TINY), Some(send)) = (link.bytes, message.send.call()) else { continue };
-            if !run.meets_phase(link.from, link.start, link.start) {
-                continue;
-            }
-            let receive = message
-                .receive
+            // One call may complete many receives, and an exchange counts as its own send.
+            let is_new = |&call: &CallId| last_receive.replace(call) != Some(call) && !mpi.role(call).sends();
+            let receive = message.receive.call().filter(is_new);
+            message
+                .send
                 .call()
-                .filter(|&call| last_receive.replace(call) != Some(call) && link.from != link.to);
-            let (thread, row) = (mpi.thread(send), mpi.thread(send).rows[send.number as usize] as usize);
-            let tally = tallies
-                .entry((thread.states.value[row], thread.states.location_of(row), send.thread))
-                .or_default();
-            tally.first.get_or_insert(send);
-            (tally.count, tally.bytes) = (tally.count + 1, tally.bytes + bytes);
-            tally.time +=
-                [send].into_iter().chain(receive).map(|call| length(run, &mpi, call).min(most)).sum::<f64>();
+                .zip(link.bytes)
+                .into_iter()
+                .for_each(|(send, bytes)| counter.add(send, receive, bytes));
         }
     }
-    let mut sites = BTreeMap::<CallSite, BTreeMap<CallId, Tally>>::new();
-    for (call, tally) in tallies.into_values().filter_map(|tally| Some((tally.first?, tally))) {
-        sites.entry(CallSite::of(call, &mpi, &run.catalog.names)).or_default().insert(call, tally);
+    for member in &mpi.ties.members {
+        let bytes = member.part.volume.map(|volume| volume.sent.max(volume.received));
+        member.began.call().zip(bytes).into_iter().for_each(|(call, bytes)| counter.add(call, None, bytes));
     }
-    let describe = |(site, senders): (CallSite, BTreeMap<CallId, Tally>)| Flood {
-        site,
+    let (mut sites, site) =
+        (BTreeMap::<_, BTreeMap<_, _>>::new(), |call| CallSite::of(call, mpi, &run.catalog.names));
+    for tally in counter.tallies.into_values() {
+        sites.entry(site(tally.first)).or_default().insert(tally.first, tally);
+    }
+    let describe = |(own, senders): (CallSite, BTreeMap<CallId, Tally>)| Flood {
         ranks: Vec::from_iter(BTreeSet::from_iter(
             senders.keys().filter_map(|&call| run.catalog[mpi.thread(call).container].rank),
         )),
+        are_collectives: senders.keys().all(|&call| mpi.function(call).pattern.is_some()),
         count: senders.values().map(|own| own.count).sum(),
         bytes: senders.values().map(|own| own.bytes).sum(),
+        calls: senders
+            .values()
+            .filter_map(|own| own.receive)
+            .map(|call| site(call).call)
+            .chain([own.call.clone()])
+            .collect(),
         time: senders.values().map(|own| own.time).sum(),
+        site: own,
     };
     sites
         .into_iter()

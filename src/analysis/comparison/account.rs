@@ -134,7 +134,13 @@ impl Account {
         let least = threshold * whole.means[0];
         let is_named =
             (named(0.0) > least || named(VERY_SURE) > least / 2.0) && whole.exceeds(threshold / 2.0);
-        let is_real = own.is_real(threshold) && whole.exceeds(threshold) && own.size().signum() == sign;
+        // One run that is slower still must not make the rest seem noise.
+        let [first, second] =
+            sides.each_ref().map(|runs| runs.iter().map(|bill| (sign * with_cores(bill), noise(bill))));
+        let nearest = first.max_by(|a, b| a.0.total_cmp(&b.0)).zip(second.min_by(|a, b| a.0.total_cmp(&b.0)));
+        let are_apart = nearest.is_some_and(|(a, b)| b.0 - a.0 > least.max(SURE * (a.1 + b.1).sqrt()));
+        let is_real =
+            (own.is_real(threshold) || are_apart) && whole.exceeds(threshold) && own.size().signum() == sign;
         let verdict = match (is_real || is_named, whole.size() > 0.0) {
             (true, true) => Verdict::Slower,
             (true, false) => Verdict::Faster,

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::Wait;
 use super::collectives::Mismatch;
 use super::graph::{Node, WaitGraph};
-use super::messages::NearMiss;
+use super::messages::{NearMiss, one_behind};
 use super::needs::{Need, Needs, Party, Waiter, Want};
 use super::scene::{Scene, Stand, Whereabouts};
 use crate::analysis::places::CallSite;
@@ -19,15 +19,23 @@ pub(crate) enum Cause {
     Message(Link, NearMiss),
     /// In order of rank, and with the culprits among them.
     Deadlock(Vec<Wait>, Vec<u32>),
-    /// The ranks have gone on to a collective or to the end without doing their part. The site is that of the first.
-    Skipped {
-        ranks: Vec<u32>,
-        site: CallSite,
-        link: Link,
-    },
+    Skipped(Box<Omission>),
     /// The whereabouts are those of the first.
     Dead(Vec<u32>, Whereabouts),
     Silent(Vec<u32>, Whereabouts),
+}
+
+/// Ranks have gone on to a collective or to the end without doing their part.
+#[derive(Clone, Debug)]
+pub(crate) struct Omission {
+    pub ranks: Vec<u32>,
+    /// Where the first of them is.
+    pub site: CallSite,
+    pub link: Link,
+    /// They have sent a wildcard one message fewer than the others have.
+    pub are_behind: bool,
+    /// A message that would fit but for its sender.
+    pub stray: Option<(u32, CallSite)>,
 }
 
 /// One thread's wait for one thing.
@@ -43,7 +51,7 @@ impl Cause {
         match self {
             Self::Collectives(_) | Self::Message(..) => "mismatch",
             Self::Deadlock(..) => "deadlock",
-            Self::Skipped { .. } | Self::Dead(..) | Self::Silent(..) => "absent",
+            Self::Skipped(_) | Self::Dead(..) | Self::Silent(..) => "absent",
         }
     }
 
@@ -51,10 +59,8 @@ impl Cause {
         match self {
             Self::Collectives(mismatch) => mismatch.culprits(),
             Self::Message(link, send) => [link.rank, send.sender].into_iter().sorted().dedup().collect(),
-            Self::Deadlock(_, ranks)
-            | Self::Skipped { ranks, .. }
-            | Self::Dead(ranks, _)
-            | Self::Silent(ranks, _) => ranks.clone(),
+            Self::Skipped(omission) => omission.ranks.clone(),
+            Self::Deadlock(_, ranks) | Self::Dead(ranks, _) | Self::Silent(ranks, _) => ranks.clone(),
         }
     }
 
@@ -64,7 +70,7 @@ impl Cause {
             Self::Dead(..) => 1,
             Self::Message(..) => 2,
             Self::Deadlock(..) => 3,
-            Self::Skipped { .. } => 4,
+            Self::Skipped(_) => 4,
             Self::Silent(..) => 5,
         };
         (place, self.culprits())
@@ -111,8 +117,7 @@ pub(super) fn find(
     );
     let in_cycles = BTreeSet::from_iter(cycles.iter().flatten().copied());
 
-    let mut causes = Vec::from_iter(mismatch.cloned().map(Cause::Collectives));
-    causes.extend(
+    let mut causes = Vec::from_iter(
         cycles.iter().map(|cycle| judge.near_miss(cycle, |_| true).unwrap_or_else(|| judge.deadlock(cycle))),
     );
     let mut ends = BTreeMap::<Stand, BTreeSet<u32>>::new();
@@ -139,13 +144,19 @@ pub(super) fn find(
             Stand::Dead => causes.push(Cause::Dead(listed, scene.whereabouts(first))),
             Stand::Away => causes.push(Cause::Silent(listed, scene.whereabouts(first))),
             // A call that has all it needs may lack the progress of a rank that has another cause.
-            Stand::Waiting if causes.is_empty() => {
+            Stand::Waiting if causes.is_empty() && mismatch.is_none() => {
                 causes.push(Cause::Silent(listed, scene.whereabouts(first)))
             }
             _ => {}
         }
     }
     causes.sort_by_cached_key(Cause::order);
+    // A mismatch that all have left behind need not be why they are stuck.
+    let is_disputed =
+        [Party::Majority, Party::Dissenters].iter().any(|party| needs.parties.contains_key(party));
+    let stands_alone = |cause: &&Cause| !is_disputed && !matches!(cause, Cause::Skipped(_));
+    let place = causes.iter().take_while(stands_alone).count();
+    causes.splice(place..place, mismatch.cloned().map(Cause::Collectives));
     causes
 }
 
@@ -201,13 +212,24 @@ impl Judge<'_> {
             .partition(|(_, need)| matches!(need.party, Party::AnyOf(_)));
         let found = if named.is_empty() { open } else { named };
         let &(waiter, need) = found.first()?;
-        let first = lacks(need.party).next()?;
-        let ranks = BTreeSet::from_iter(found.iter().flat_map(|(_, need)| lacks(need.party)));
-        let last = self.scene.ranks[&first].threads.iter().max_by_key(|last| last.is_waiting)?;
-        Some(Cause::Skipped {
-            ranks: ranks.into_iter().collect(),
+        let wanted = if let Want::Message(wanted) = need.want { Some(wanted) } else { None };
+        let suspects =
+            Vec::from_iter(BTreeSet::from_iter(found.iter().flat_map(|(_, need)| lacks(need.party))));
+        let behind = wanted
+            .filter(|own| own.peer.is_none())
+            .and_then(|own| one_behind(self.scene, waiter.rank, own, &suspects));
+        let first =
+            behind.as_ref().map_or_else(|| lacks(need.party).next(), |ranks| ranks.first().copied())?;
+        let last = self.scene.ranks[&first]
+            .threads
+            .iter()
+            .max_by_key(|last| self.scene.mpi.function(last.call).pattern.is_some())?;
+        Some(Cause::Skipped(Box::new(Omission {
+            are_behind: behind.is_some(),
+            ranks: behind.unwrap_or(suspects),
             site: self.scene.site(last.call),
             link: self.link(waiter, need),
-        })
+            stray: wanted.and_then(|wanted| self.needs.leftovers.sole_stray(self.scene, waiter.rank, wanted)),
+        })))
     }
 }

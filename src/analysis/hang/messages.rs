@@ -51,6 +51,25 @@ fn ways_to_ask((sender, sent): Route) -> impl Iterator<Item = Channel> {
     envelopes.map(move |(peer, tag)| Channel { peer, tag, ..sent })
 }
 
+/// The senders that have given a wildcard one message fewer than each of the others has, if it is that simple.
+pub(super) fn one_behind(
+    Scene { run, .. }: &Scene,
+    rank: u32,
+    wanted: Channel,
+    senders: &[u32],
+) -> Option<Vec<u32>> {
+    let links = run.tables.links.iter().flat_map(|links| links.iter().zip(&links.envelopes));
+    let fitting = links.filter(|(link, own)| {
+        run.catalog[link.to].rank == Some(rank)
+            && own.communicator == wanted.communicator
+            && (wanted.tag < 0 || own.tag == wanted.tag)
+    });
+    let counts = fitting.filter_map(|(link, _)| run.catalog[link.from].rank).counts();
+    let count = |sender: &u32| counts.get(sender).copied().unwrap_or(0);
+    let (least, most) = senders.iter().map(count).minmax().into_option()?;
+    (most == least + 1).then(|| senders.iter().copied().filter(|sender| count(sender) == least).collect())
+}
+
 impl Leftovers {
     pub fn of(scene: &Scene) -> Self {
         let (run, mut leftovers) = (scene.run, Self::default());
@@ -125,6 +144,18 @@ impl Leftovers {
     /// The bytes of a send on this channel that has neither returned nor found a receive.
     pub fn unreturned(&self, rank: u32, sent: Channel) -> Option<u64> {
         self.unreturned.get(&(rank, sent)).copied()
+    }
+
+    /// The only unreceived message that differs from the wanted one just in its sender, on a route that is new.
+    pub fn sole_stray(&self, scene: &Scene, rank: u32, wanted: Channel) -> Option<(u32, CallSite)> {
+        let fitting = self
+            .unreceived
+            .get(&rank)?
+            .iter()
+            .filter(|(route, _)| ways_to_ask(*route).contains(&Channel { peer: None, ..wanted }));
+        let &((sender, sent), index) = fitting.exactly_one().ok()?;
+        let send = scene.mpi.ties.operations[index].began.call()?;
+        self.strays.get(&sender)?.iter().any(|stray| stray.0 == sent).then(|| (sender, scene.site(send)))
     }
 
     /// `is_done` tells whether a rank has left its receives behind.

@@ -9,7 +9,7 @@ mod scene;
 
 use serde::Serialize;
 
-pub(crate) use self::causes::{Cause, Link};
+pub(crate) use self::causes::{Cause, Link, Omission};
 use self::collectives::{Mismatch, first_mismatch};
 use self::graph::WaitGraph;
 pub(crate) use self::messages::{Misfit, NearMiss};

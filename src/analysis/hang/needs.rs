@@ -33,8 +33,9 @@ pub(super) enum Party {
     AnyOf(u32),
     /// Those that have not come to an instance of a collective.
     Absent(u32),
-    /// Those that disagree with a side of the mismatch.
-    Opposed(usize),
+    /// The largest side of the mismatch, and all the others.
+    Majority,
+    Dissenters,
     Unfinalized,
 }
 
@@ -86,7 +87,13 @@ impl Needs {
         let threads = ranks.flat_map(|(&rank, own)| {
             own.threads.iter().filter(|last| last.is_waiting).map(move |last| (rank, last))
         });
-        let waiters = threads.map(|(rank, last)| finder.waiter(rank, last)).collect();
+        let all = Vec::from_iter(threads.map(|(rank, last)| finder.waiter(rank, last)));
+        // A thread that listens for anybody is idle, as long as its rank waits for something else.
+        let listens = |own: &Waiter| {
+            !own.needs.is_empty() && own.needs.iter().all(|need| matches!(need.party, Party::AnyOf(_)))
+        };
+        let busy = HashSet::from_iter(all.iter().filter(|own| !listens(own)).map(|own| own.rank));
+        let waiters = all.into_iter().filter(|own| !listens(own) || !busy.contains(&own.rank)).collect();
         Self { waiters, parties: finder.parties, leftovers: finder.leftovers }
     }
 
@@ -134,7 +141,7 @@ impl Finder<'_> {
         let certain = needs.iter().filter(|need| need.is_certain).count();
         let is_proven = !polls && certain > 0 && (needs_all || certain == needs.len());
         // Another thread of the rank may yet help.
-        let is_held = if own.threads.iter().any(|other| !other.is_waiting) && own.stand == Stand::Waiting {
+        let is_held = if own.threads.len() > 1 && own.stand == Stand::Waiting {
             self.scene.is_overdue(own)
         } else {
             is_proven || own.still >= STILL
@@ -186,12 +193,8 @@ impl Finder<'_> {
             return need(Party::Unfinalized, false);
         }
         if let Some(mismatch) = self.mismatch.filter(|mismatch| mismatch.instance == part.instance) {
-            return need(
-                Party::Opposed(
-                    mismatch.sides.iter().position(|side| side.ranks.binary_search(&rank).is_ok())?,
-                ),
-                false,
-            );
+            let is_with_most = mismatch.sides[0].ranks.binary_search(&rank).is_ok();
+            return need(if is_with_most { Party::Dissenters } else { Party::Majority }, false);
         }
         let absent = Party::Absent(part.instance);
         if !self.has_ranks(absent, members) {
@@ -215,6 +218,7 @@ impl Finder<'_> {
     fn has_ranks(&mut self, party: Party, members: &[Member]) -> bool {
         let Scene { run, ranks, .. } = self.scene;
         let group = |communicator| run.group_of(communicator).into_iter().flatten();
+        let sides = self.mismatch.map_or(&[][..], |mismatch| &mismatch.sides);
         let list = || match party {
             Party::One(rank) => vec![rank],
             Party::AnyOf(communicator) => group(communicator).collect(),
@@ -224,15 +228,8 @@ impl Finder<'_> {
                     HashSet::from_iter(present.filter_map(|own| run.catalog[own.part.container].rank));
                 group(members[0].part.communicator).filter(|rank| !present.contains(rank)).collect()
             }
-            Party::Opposed(side) => {
-                let sides = self.mismatch.iter().flat_map(|mismatch| mismatch.sides.iter().enumerate());
-                sides
-                    .filter(|&(other, _)| other != side)
-                    .flat_map(|(_, other)| &other.ranks)
-                    .copied()
-                    .sorted()
-                    .collect()
-            }
+            Party::Majority => sides[0].ranks.clone(),
+            Party::Dissenters => sides[1..].iter().flat_map(|side| &side.ranks).copied().sorted().collect(),
             Party::Unfinalized => {
                 ranks.iter().filter(|(_, own)| own.stand != Stand::Finalized).map(|(&rank, _)| rank).collect()
             }

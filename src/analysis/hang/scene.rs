@@ -15,8 +15,10 @@ use crate::settle::Mpi;
 
 /// A rank that stays away for this many times the longest pause before is taken never to come back.
 const PATIENCE: f64 = 3.0;
+/// So many calls after the first show a pace.
+const LEAST_HISTORY: usize = 4;
 /// A loop that polls this often, in seconds, has no time for work.
-const TIGHT_LOOP: f64 = 20e-6;
+const TIGHT_LOOP: f64 = 5e-6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Stand {
@@ -54,7 +56,7 @@ pub(super) struct Scene<'a> {
     pub run: &'a Run,
     pub mpi: &'a Mpi<'a>,
     pub ranks: BTreeMap<u32, Rank<'a>>,
-    /// The longest call or computation that did end. None if no rank got beyond its first call.
+    /// The longest call or computation that did end. None if too few did.
     pub longest_pause: Option<f64>,
     /// Samples tell how long the job went on after its last call.
     pub is_timed: bool,
@@ -192,9 +194,14 @@ fn with_spin<'a>(last: Last<'a>, run: &Run, mpi: &Mpi, failures: &HashMap<CallId
     let end = spin.samples.last().map_or(last.since, |sample| sample.time.max(last.since));
     let (length, count) = (end - spin.since, polls.iter().map(|&(_, count)| count as f64).sum::<f64>());
     let polled: f64 = polls.iter().map(|&(call, _)| mpi.leave(call) - mpi.enter(call)).sum();
-    let is_off = |sample: &Sample| !matches!(sample.state, ThreadState::Running | ThreadState::Kernel);
-    let rested = spin.time_since(|sample| is_off(sample) && !run.catalog.stacks.is_in_mpi(sample.stack));
-    let is_idle = polled + rested >= length / 2.0 || count * TIGHT_LOOP >= length;
+    let stacks = &run.catalog.stacks;
+    let outside = |sample: &Sample, state| sample.state == state && !stacks.is_in_mpi(sample.stack);
+    let does_io =
+        |sample: &Sample| stacks.frames(sample.stack).any(|frame| frame.does_io(&run.catalog.names));
+    let rested = spin.time_since(|sample| outside(sample, ThreadState::Blocked) && !does_io(sample));
+    // Without a core, a thread shows neither work nor rest.
+    let shown = length - spin.time_since(|sample| outside(sample, ThreadState::Queued)).min(length - polled);
+    let is_idle = polled + rested >= shown / 2.0 || count * TIGHT_LOOP >= shown;
     if is_idle && end - last.since <= length / 2.0 { spin } else { last }
 }
 
@@ -203,7 +210,7 @@ fn longest_pause(last: &Last, mpi: &Mpi) -> Option<f64> {
     let times = (0..last.earlier_calls).flat_map(|call| [thread.enter(call), thread.leave(call)]);
     // The first call starts MPI, which says nothing of the program's pace.
     let pauses = times.skip(1).chain([last.since]).tuple_windows().map(|(from, to)| to - from);
-    pauses.reduce(f64::max).filter(|_| last.earlier_calls > 1)
+    pauses.reduce(f64::max).filter(|_| last.earlier_calls > LEAST_HISTORY)
 }
 
 impl<'a> Rank<'a> {

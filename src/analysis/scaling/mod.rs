@@ -8,9 +8,8 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use self::model::{Forecast, LEAST_SIZES, Measurement, Model};
-use super::bill::{Bill, Item};
+use super::bill::{Bill, Item, Kind};
 use super::places::SourceLine;
-use super::total::ratio;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -33,15 +32,22 @@ pub(crate) struct Costs {
 }
 
 impl Mode {
-    /// From the smallest and the largest run, each as its size and its useful time in all.
-    pub fn guess([(small, least), (large, most)]: [(usize, f64); 2]) -> Self {
-        /// The work grows at least with this power of the size.
-        const WEAK: f64 = 0.8;
-        if ratio(most, least, 1.0) > (large as f64 / small as f64).powf(WEAK) {
-            Self::Weak
-        } else {
-            Self::Strong
-        }
+    /// From the smallest run and the largest. In weak scaling a rank's work stays the same, in every function.
+    pub fn guess([small, large]: [&Costs; 2]) -> Self {
+        /// A time stays if it falls by less than this power of the size, and is divided if by more than this.
+        const POWERS: [f64; 2] = [0.2, 0.8];
+        /// A function tells from this share of the work.
+        const TELLING: f64 = 0.05;
+        let [stays, is_divided] = POWERS.map(|power| (small.size as f64 / large.size as f64).powf(power));
+        let [before, after] = [small, large].map(|run| run.mean.time_of(Item::is_programs));
+        let mut telling = small
+            .mean
+            .charges
+            .iter()
+            .filter(|(item, own)| item.is_programs() && own.time >= TELLING * before);
+        let has_divided_part = telling
+            .any(|(item, own)| (f64::MIN_POSITIVE..is_divided * own.time).contains(&large.mean.time(item)));
+        if after > stays * before && !has_divided_part { Self::Weak } else { Self::Strong }
     }
 
     /// The factor by which a time would change at best.
@@ -70,12 +76,11 @@ pub(crate) enum Loss {
     Transfer,
 }
 
-/// The largest first.
-pub(crate) fn excesses(runs: [&Costs; 2], mode: Mode, loss: Loss) -> Vec<Excess> {
-    let ideal = mode.ideal(runs[0].size, runs[1].size);
+/// Over `ideal` times those of the first run. The largest first.
+pub(crate) fn excesses(runs: [&Costs; 2], ideal: f64, loss: Loss) -> Vec<Excess> {
     let of_item = |item: &Item| {
         let (critical, mean) = (runs.map(|run| run.critical.time(item)), runs.map(|run| run.mean.time(item)));
-        let [before, after] = match (loss, item.kind == super::bill::Kind::Mpi) {
+        let [before, after] = match (loss, item.kind == Kind::Mpi) {
             (Loss::Work, false) => mean,
             (Loss::Skew, false) => [0, 1].map(|run| critical[run] - mean[run]),
             (Loss::Transfer, true) => critical,
@@ -138,14 +143,18 @@ pub(crate) fn growths(runs: &[&Costs]) -> Vec<Growth> {
             Measurement { size: run.size as f64, time: time(run), error }
         };
         let charge = runs.iter().rev().find_map(|run| run.critical.charges.get(item));
+        let times = Vec::from_iter(
+            sizes.iter().map(|own| own.iter().map(|run| time(run)).sum::<f64>() / own.len() as f64),
+        );
+        // Noise fits a steep term easily, and that would dwarf all else.
+        let may_grow = item.kind != Kind::Other && times.is_sorted();
+        // The wait for cores is the measuring machine's.
+        let has_model = sizes.len() >= LEAST_SIZES && item.kind != Kind::NoCore;
         Growth {
             item: item.clone(),
             at: charge.map(|own| own.hottest_line()).unwrap_or_default(),
-            times: sizes
-                .iter()
-                .map(|own| own.iter().map(|run| time(run)).sum::<f64>() / own.len() as f64)
-                .collect(),
-            model: (sizes.len() >= LEAST_SIZES).then(|| Model::of(&Vec::from_iter(runs.iter().map(measure)))),
+            model: has_model.then(|| Model::of(&Vec::from_iter(runs.iter().map(measure)), may_grow)),
+            times,
         }
     };
     let all = named

@@ -126,8 +126,9 @@ pub(crate) struct Forecast {
 
 impl Model {
     /// It takes [`LEAST_SIZES`] different sizes.
-    pub fn of(points: &[Measurement]) -> Self {
-        let forms = [None].into_iter().chain(TERMS.map(Some));
+    pub fn of(points: &[Measurement], may_grow: bool) -> Self {
+        let forms =
+            [None].into_iter().chain(TERMS.into_iter().filter(|term| may_grow || term.power < 0.0).map(Some));
         let mut fits = Vec::from_iter(forms.filter_map(|term| Fit::of(points, term)));
         let best = *fits.iter().min_by(|a, b| a.misfit.total_cmp(&b.misfit)).expect("a constant always fits");
         let scatter = best.excess_scatter(points.len());
@@ -176,7 +177,7 @@ mod tests {
                 error: 0.02 * truth(size),
             };
             let Forecast { time, least, most } =
-                Model::of(&[1.0, 2.0, 4.0, 8.0, 16.0].map(measure)).at(256.0);
+                Model::of(&[1.0, 2.0, 4.0, 8.0, 16.0].map(measure), true).at(256.0);
             held += u32::from((least..=most).contains(&truth(256.0)));
             near += u32::from((time - truth(256.0)).abs() < 0.1 * truth(256.0).max(1.0));
         }

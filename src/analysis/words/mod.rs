@@ -2,6 +2,10 @@
 
 mod names;
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
 pub(crate) use self::names::{cut, names_lambda, short_name, shorten};
 use crate::model::TimeUnit;
 
@@ -39,6 +43,18 @@ pub(crate) fn rank_list(ranks: &[u32]) -> String {
         Vec::from_iter(ranks.chunk_by(|a, b| b.wrapping_sub(*a) <= 1).take(MOST + 1).map(describe));
     runs.iter_mut().skip(MOST).for_each(|rest| *rest = "…".into());
     format!("rank{} {}", if ranks.len() == 1 { "" } else { "s" }, runs.join(", "))
+}
+
+/// For a sentence: `MPI_Wait at libx.so+0x40` becomes `MPI_Wait of libx.so`.
+pub(crate) fn without_offsets(text: &str) -> String {
+    static OFFSET: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r" (at|before|via) (\S+)\+0x[0-9a-f]+").expect("it is valid"));
+    OFFSET
+        .replace_all(
+            text,
+            |found: &Captures| if &found[1] == "via" { String::new() } else { format!(" of {}", &found[2]) },
+        )
+        .into()
 }
 
 pub(crate) fn capital(text: &str) -> String {

@@ -5,7 +5,8 @@ use itertools::Itertools;
 use crate::model::{Catalog, ContainerId};
 
 pub(super) const MARK: &str = "#Paraver";
-const MOST_THREADS: usize = 1 << 22;
+/// In a task, and in all. A few digits must not ask for much memory.
+const MOST_THREADS: [usize; 2] = [4096, 1 << 20];
 
 pub(super) struct Header {
     pub ticks_per_second: f64,
@@ -62,10 +63,9 @@ impl Header {
         };
         let end: u64 = end.parse().or(Err(DAMAGED))?;
         let applications = applications(rest).filter(|all| !all.is_empty()).ok_or(DAMAGED)?;
-        if applications.iter().flatten().fold(0, |sum: usize, &(threads, _)| sum.saturating_add(threads))
-            > MOST_THREADS
-        {
-            return Err("it has over 4 million threads");
+        let teams = applications.iter().flatten().map(|&(threads, _)| threads);
+        if teams.clone().any(|threads| threads > MOST_THREADS[0]) || teams.sum::<usize>() > MOST_THREADS[1] {
+            return Err("it has over 4,096 threads in a task, or over 1,048,576 in all");
         }
         let hosts = names(rows, "NODE");
         let mut header = Self { ticks_per_second, end, tasks: Vec::new(), threads: Vec::new() };

@@ -1,5 +1,6 @@
 //! Paraver traces, as Extrae writes them: records in a `.prv` file, their labels in `.pcf`, and names in `.row`.
 
+mod alignment;
 mod header;
 mod labels;
 mod player;

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
+use super::alignment::align_cut_start;
 use super::header::{Header, Thread};
 use super::labels::{Labels, file_and_line, unshortened};
 use super::records::{Communicators, Event, Message, State, Track};
@@ -33,6 +34,9 @@ const COUNTERS: [RangeInclusive<u64>; 4] =
 /// No trace names this communicator, which `MPI_Init` and `MPI_Finalize` get.
 const WHOLE_JOB: u64 = 0;
 
+const LATE_MESSAGE: &ProblemKind =
+    &ProblemKind { name: "unmatched-message", action: "kept the call, and no message" };
+const NEGATIVE: &ProblemKind = &ProblemKind { name: "negative-count", action: "skipped the reading" };
 const UNBALANCED: &ProblemKind =
     &ProblemKind { name: "unbalanced-call", action: "ended it where the next began, or skipped its end" };
 
@@ -102,6 +106,7 @@ impl<'a> Player<'a> {
             self.add_others(thread.container, &track);
         }
         self.add_messages(messages);
+        align_cut_start(&mut self.tables.collectives, self.problems);
         self.tables
     }
 
@@ -290,6 +295,11 @@ impl<'a> Player<'a> {
                 points.entry(kind).or_default().push(time, self.name(kind, value));
                 continue;
             }
+            if value.cast_signed() < 0 {
+                self.problems
+                    .note(NEGATIVE, Place::End, || format!("a counter reads less than 0 at {time} s"));
+                continue;
+            }
             let (event, steps) =
                 counters.entry(kind).or_insert_with(|| (self.counter(kind), Variables::default()));
             steps.set(steps.end.last().copied().unwrap_or(time), value as f64);
@@ -339,7 +349,13 @@ impl<'a> Player<'a> {
         let header = self.header;
         let (track, value) = self.catalog.message_track();
         let mut links = Links::new(track);
-        let mut whole = Vec::from_iter(messages.iter().filter(|own| own.ends[1].physical <= header.end));
+        let (mut whole, late): (Vec<_>, Vec<_>) =
+            messages.iter().partition(|own| own.ends[1].physical <= header.end);
+        if !late.is_empty() {
+            self.problems.note_many(LATE_MESSAGE, late.len() as u64, Place::End, || {
+                "a message arrives after the last state and event".into()
+            });
+        }
         whole.sort_by_key(|own| own.ends[1].physical);
         for &Message { ends: [send, receive], bytes, tag } in whole {
             let [from, to] = [send, receive].map(|end| header.threads[end.thread].container);

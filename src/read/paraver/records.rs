@@ -95,7 +95,11 @@ impl Records {
                         records = Some(Self::new(header.map_err(|cause| Error::input(&input.name, cause))?));
                     }
                     // Its last number may lack digits, unless the trace has come to its end.
-                    (_, Some(records)) if is_cut && records.latest < records.header.end => {}
+                    (_, Some(records)) if is_cut && records.latest < records.header.end => {
+                        problems.note(ProblemKind::CUT_OFF, Place::Line(count), || {
+                            "the last line has no end".into()
+                        });
+                    }
                     (line, Some(records)) => {
                         if records.take(line, &mut numbers).is_none() {
                             problems.note(BAD_RECORD, Place::Line(count), || {
