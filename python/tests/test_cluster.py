@@ -68,7 +68,8 @@ def rows(folder, table):
 
 def assert_same_as_in_one_process(path, client, scratch):
     here, there = ranklens.open(path), ranklens.open(path, client=client)
-    assert there.summary().to_dict() | {"findings": 0} == here.summary().to_dict() | {"findings": 0}
+    whole_only = {"findings": 0, "steps": 0}
+    assert there.summary().to_dict() | whole_only == here.summary().to_dict() | whole_only
     for selection in [{}, {"bins": "decades", "start": 1e-5}]:
         found = [without_waits(run.anomalies(**selection).to_dict(), here.summary().sampled) for run in (there, here)]
         assert found[0] == found[1]

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::period::Part;
@@ -137,29 +138,41 @@ fn first_of_bursts(thread: &Thread, marks: &[usize]) -> Vec<usize> {
 }
 
 impl Steps {
-    /// Those of the first rank or, since that may only hand out work, of the last.
+    /// Those of the busiest rank, which sets the pace, or else of the first.
     pub fn of(run: &Run) -> Option<Self> {
-        // The steps of a phase would have the time between its parts.
-        if run.focus.is_some() || run.time_unit().is_logical() {
-            return None;
-        }
-        let calls = Calls::of(run);
-        let mains = (0..calls.threads.len()).filter(|&index| {
-            !calls.threads[index].rows.is_empty()
-                && run.catalog[calls.threads[index].container].thread.unwrap_or(0) == 0
-        });
-        mains
-            .minmax()
-            .into_option()
+        let (run, calls) = (run.whole(), Calls::of(run.whole()));
+        let is_main = |thread: &Thread| {
+            !thread.rows.is_empty() && run.catalog[thread.container].thread.unwrap_or(0) == 0
+        };
+        let work = |thread: &Thread| {
+            (1..thread.rows.len()).map(|call| thread.enter(call) - thread.leave(call - 1)).sum::<f64>()
+        };
+        let mains = calls
+            .threads
+            .par_iter()
+            .enumerate()
+            .filter(|(_, own)| is_main(own) && !run.time_unit().is_logical());
+        let mains: Vec<_> = mains.map(|(index, own)| (index, work(own))).collect();
+        let busiest = mains.iter().rev().max_by(|a, b| a.1.total_cmp(&b.1));
+        busiest
             .into_iter()
-            .flat_map(<[usize; 2]>::from)
+            .chain(mains.first())
             .dedup()
-            .find_map(|index| Self::of_thread(run, &calls, index))
+            .find_map(|&(index, _)| Self::of_thread(run, &calls, index))
     }
 
     fn of_thread(run: &Run, calls: &Calls, index: usize) -> Option<Self> {
         let thread = &calls.threads[index];
         let (mut part, visits) = (Part::of(run, thread), visits(thread));
+        // The steps of a phase that is left and entered again would have the time between its parts.
+        (part.start, part.end) =
+            run.parts_in_phase(thread.container, part.start, part.end).exactly_one().ok()?;
+        let mut within = part
+            .calls
+            .clone()
+            .filter(|&call| part.start <= thread.enter(call) && thread.leave(call) <= part.end);
+        let first = within.next()?;
+        part.calls = first..within.next_back()? + 1;
         // The last call of a killed job has no true end.
         part.calls.end -= usize::from(!run.unfinished().is_empty() && !part.calls.is_empty());
         let (path, kept) = marker(thread, &visits, part.calls.clone())?;
@@ -188,7 +201,8 @@ impl Steps {
         let (first, last) = (marks[0], marks[marks.len() - 1]);
         let in_loop = HashSet::from_iter(visits[marks[marks.len() / 2]..last].iter().map(|visit| visit.path));
         let beyond = (last..own.end).find(|&call| !in_loop.contains(&visits[call].path)).unwrap_or(own.end);
-        let before = |call: usize| call.checked_sub(1).map_or(start, |before| thread.leave(before));
+        let before =
+            |call: usize| call.checked_sub(1).map_or(start, |before| thread.leave(before).max(start));
         let mut edges = Vec::from_iter(marks.iter().chain([&beyond]).map(|&call| before(call)));
         // What leads up to the first mark may be the program's set-up.
         let lead = median(marks[1..].iter().map(|&call| thread.enter(call) - before(call)));

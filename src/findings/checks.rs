@@ -42,8 +42,9 @@ enum What {
 }
 
 impl Check {
-    pub fn is_about_laggards(&self) -> bool {
-        matches!(self.what, What::Laggards(..))
+    /// A rank without a core seems slow, and so does a poll that gives its core away.
+    pub fn may_come_of_crowding(&self) -> bool {
+        matches!(self.what, What::Laggards(..) | What::Polling(_))
     }
 
     /// Whether a finding only tells of slow calls among those that this one is about.
@@ -182,6 +183,8 @@ impl Checks<'_> {
             function.is_some() && spent_in(own).as_ref() == function && own.time >= Some(io.time / 2.0)
         };
         match self.findings.iter_mut().find(is_same) {
+            // A single stall has told its bytes.
+            Some(finding) if stall(finding).is_some_and(|own| own.episodes.count == 1) => {}
             Some(finding) => {
                 let (time, unit) = (self.run.time_unit().duration(io.time), self.run.time_unit());
                 finding.text += &format!(" I/O takes {time} in all{}.", outside_mpi(&io, unit));

@@ -36,7 +36,7 @@ pub(super) fn drop_effects_of_crowding(findings: &mut Vec<Finding>, run: &Run) {
     };
     let is_effect = |own: &Finding| match &own.claim {
         Claim::Waiting(_) => true,
-        Claim::Check(check) => check.is_about_laggards(),
+        Claim::Check(check) => check.may_come_of_crowding(),
         Claim::Culprit(culprit) => culprit.reason == Some(sampled::Reason::Preempted),
         Claim::Stall(stall) => stall.episodes.worst.cause == Some(sampled::Reason::Preempted),
         _ => false,

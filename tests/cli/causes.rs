@@ -209,7 +209,7 @@ fn a_wait_names_the_function_that_took_longer_and_not_the_hottest() {
     let expected = "Rank 1 made the others wait 4.20 s (11% of the run). \
                     It spent that in pair (a.c:113), 2.4 times as long as the waiting ranks.";
     assert_eq!(texts(&waits), [expected]);
-    assert_eq!(texts(&bench.json("summary run"))[0], expected);
+    assert_eq!(texts(&bench.json("summary run")), [format!("{expected} That holds throughout the run.")]);
 
     let plain = bench.json("waits trace");
     assert_eq!(items(&plain["causes"], "cost"), items(&waits["causes"], "cost"));

@@ -99,7 +99,7 @@ fn answer(command: &str, threads: &[Thread]) -> Value {
 }
 
 pub fn findings<'a>(answer: &'a Value, topic: &str) -> Vec<&'a str> {
-    let all = answer["findings"].as_array().unwrap().iter();
+    let all = ["findings", "remarks"].into_iter().filter_map(|key| answer[key].as_array()).flatten();
     all.filter(|finding| finding["topic"] == topic).map(|finding| finding["text"].as_str().unwrap()).collect()
 }
 

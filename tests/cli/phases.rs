@@ -133,11 +133,7 @@ fn a_phase_that_covers_the_run_changes_nothing() {
             ["", "--phase all"].map(|flag| bench.json(&format!("{command} run {flag}")));
         assert_eq!(narrowed["phase"]["bounds"], "marks");
         (whole["phase"], narrowed["phase"]) = (Value::Null, Value::Null);
-        assert_eq!(
-            narrowed.to_string().replace("of the phase", "of the run"),
-            whole.to_string(),
-            "{command}"
-        );
+        assert_eq!(narrowed.to_string().replace("the phase", "the run"), whole.to_string(), "{command}");
     }
 }
 

@@ -330,12 +330,8 @@ fn a_deadlock_shows_where_each_rank_is_stuck() {
         .spawn()
         .unwrap();
     let line = line_of("tests/programs/trouble.c", "MPI_Recv");
-    let expected = [0, 1].map(|rank| {
-        format!(
-            "Rank {rank} was in MPI_Recv at trouble.c:{line}, receiving from rank {} with tag 42.",
-            1 - rank
-        )
-    });
+    let expected =
+        [0, 1].map(|rank| format!("ank {rank} waits in MPI_Recv (trouble.c:{line}) for rank {}", 1 - rank));
     let shows_both =
         || expected.iter().all(|sentence| bench.shell("ranklens summary --json run").out.contains(sentence));
     let was_seen_live =

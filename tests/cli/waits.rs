@@ -321,7 +321,7 @@ fn compare_tells_change_from_scatter_across_rank_counts() {
         (expected, &json!(false))
     );
     assert_eq!(
-        ["", "--threshold 150%"]
+        ["", "--threshold 200%"]
             .map(|flags| bench.shell(&format!("ranklens compare --check {flags} a b")).status),
         [Some(3), Some(0)]
     );

@@ -38,7 +38,7 @@ for (const [form, open] of Object.entries(FORMS)) {
     visit(browser, await open([STENCIL]), async (page) => {
       await page.shows(/8ranks7,345states2,400messages16anomalies/, ".figures");
       await page.shows(/computing.*62%171 ms/);
-      await page.locator("li", { hasText: "computing was slow 2 times" }).getByRole("link").click();
+      await page.locator("li", { hasText: "Rank 2 lost 3.08 ms in computing" }).getByRole("link").click();
       await page.settled();
       await page.shows(/A5: computing on rank-2/, "h2");
       await page.shows(/1.67 msexclusive/, ".figures");

@@ -9,7 +9,8 @@ use super::{STILL, Stop};
 use crate::analysis::places::{CallSite, SourceLine};
 use crate::analysis::sample_sums::stacks::answerable;
 use crate::model::{
-    CallId, ContainerId, Doing, Pattern, ProblemKind, Quirk, Role, Run, Sample, StackId, Stance, ThreadState,
+    CallId, ContainerId, Doing, Owner, Pattern, ProblemKind, Quirk, Role, Run, Sample, StackId, Stance,
+    ThreadState,
 };
 use crate::settle::Mpi;
 
@@ -168,7 +169,10 @@ impl<'a> Scene<'a> {
         for sample in
             samples.iter().filter(|own| own.stack != StackId::EMPTY && own.state != ThreadState::Queued)
         {
-            let key = (answerable[sample.stack.index()], sample.state == ThreadState::Blocked);
+            let caller = Some(catalog.stacks[sample.stack].caller)
+                .filter(|&own| own != StackId::EMPTY && catalog.stacks.is_in_mpi(sample.stack));
+            let key =
+                (answerable[caller.unwrap_or(sample.stack).index()], sample.state == ThreadState::Blocked);
             *times.entry(key).or_default() += sample.weight;
         }
         let ((stack, is_blocked), _) = times.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
@@ -179,6 +183,14 @@ impl<'a> Scene<'a> {
             is_blocked,
         ))
     }
+}
+
+/// A program may work by the clock of `MPI_Wtime`.
+fn communicates(sample: &Sample, run: &Run, mpi: &Mpi) -> bool {
+    let frame = run.catalog.stacks.frames(sample.stack).next().filter(|frame| frame.owner == Owner::Mpi);
+    frame.is_some_and(|own| {
+        mpi.function_of(own.function).is_none_or(|own| own.role != Role::Local || own.quirk != Quirk::None)
+    })
 }
 
 /// A thread that works between its polls gets on. One that spins or sleeps there waits.
@@ -194,14 +206,17 @@ fn with_spin<'a>(last: Last<'a>, run: &Run, mpi: &Mpi, failures: &HashMap<CallId
     let end = spin.samples.last().map_or(last.since, |sample| sample.time.max(last.since));
     let (length, count) = (end - spin.since, polls.iter().map(|&(_, count)| count as f64).sum::<f64>());
     let polled: f64 = polls.iter().map(|&(call, _)| mpi.leave(call) - mpi.enter(call)).sum();
-    let stacks = &run.catalog.stacks;
-    let outside = |sample: &Sample, state| sample.state == state && !stacks.is_in_mpi(sample.stack);
-    let does_io =
-        |sample: &Sample| stacks.frames(sample.stack).any(|frame| frame.does_io(&run.catalog.names));
-    let rested = spin.time_since(|sample| outside(sample, ThreadState::Blocked) && !does_io(sample));
+    let does_io = |stack| run.catalog.stacks.frames(stack).any(|frame| frame.does_io(&run.catalog.names));
+    let rests = |own: &Sample| {
+        communicates(own, run, mpi) || own.state == ThreadState::Blocked && !does_io(own.stack)
+    };
     // Without a core, a thread shows neither work nor rest.
-    let shown = length - spin.time_since(|sample| outside(sample, ThreadState::Queued)).min(length - polled);
-    let is_idle = polled + rested >= shown / 2.0 || count * TIGHT_LOOP >= shown;
+    let has_core = |own: &Sample| own.state != ThreadState::Queued;
+    let (rested, shown) = match run.has_profile() {
+        true => (spin.time_since(|own| has_core(own) && rests(own)), spin.time_since(has_core)),
+        false => (polled, length),
+    };
+    let is_idle = rested >= shown / 2.0 || count * TIGHT_LOOP >= shown;
     if is_idle && end - last.since <= length / 2.0 { spin } else { last }
 }
 
@@ -232,7 +247,7 @@ impl<'a> Rank<'a> {
         };
         let has_lost_calls = |last: &Last| {
             let polled = last.stance.is_some_and(|stance| stance.doing == Doing::Polls);
-            !polled && still >= STILL && mostly(last, &|sample| run.catalog.stacks.is_in_mpi(sample.stack))
+            !polled && still >= STILL && mostly(last, &|sample| communicates(sample, run, mpi))
         };
         let works = |last: &Last| {
             last.samples.last().is_some_and(|own| own.time > since)
