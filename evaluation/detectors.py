@@ -38,7 +38,9 @@ class Score:
         return self.false_alarms / self.untouched
 
 
-def score(ranklens: Path, traces: Iterable[Trace], detectors: Iterable[str] = DETECTORS, *, wrappers: bool = False) -> dict[str, Score]:
+def score(
+    ranklens: Path, traces: Iterable[Trace], detectors: Iterable[str] = DETECTORS, *, wrappers: bool = False
+) -> dict[str, Score]:
     """With `wrappers`, half of the calls only stand for a path and take no time, so they are not counted."""
     scores = {detector: Score() for detector in detectors}
     with tempfile.NamedTemporaryFile() as file:
@@ -95,7 +97,9 @@ def main() -> None:
         rows.append([name, *(f"{own.precision:.2f} / {own.recall:.2f}" for own in found)])
         if any(min(own.precision, own.recall) < 0.95 for own in found):
             missed.append(name)
-    print_table(["robust's precision / recall, by the share of slow calls", *(f"{share:.1%}" for share in SHARES)], rows)
+    print_table(
+        ["robust's precision / recall, by the share of slow calls", *(f"{share:.1%}" for share in SHARES)], rows
+    )
 
     rows = []
     for path in arguments.traces:

@@ -1,4 +1,4 @@
-"""Plants a hang in seeded random programs, kills them, and counts how often `summary` names its kind and its culprits."""
+"""Plants a hang in seeded random programs, and counts how often `summary` names its kind and its culprits."""
 
 import argparse
 import json
@@ -40,7 +40,9 @@ def is_right(ranklens: Path, folder: Path, fault: str, seed: int) -> bool:
     job = [*mpirun(ranks, mpi), str(folder / mpi / "stuck"), str(seed), fault, str(first), str(second)]
     record = [str(ranklens), "record", "--force", "-o", str(folder / f"run-{seed}"), "--"]
     subprocess.run([*record, "timeout", str(SECONDS), *job], capture_output=True, check=False)
-    hang = json.loads(subprocess.run([ranklens, "summary", "--json", folder / f"run-{seed}"], capture_output=True, check=True).stdout)["hang"]
+    hang = json.loads(
+        subprocess.run([ranklens, "summary", "--json", folder / f"run-{seed}"], capture_output=True, check=True).stdout
+    )["hang"]
     _, kind, blames_both = FAULTS[fault]
     truth = kind and (kind, sorted([first, second]) if blames_both else [first])
     found = hang and (hang["kind"], hang["culprits"])
@@ -59,7 +61,10 @@ def main() -> None:
             compiled(PROJECT / "tests/programs/stuck.c", Path(name) / mpi, mpi)
         for seed, fault in enumerate(fault for fault in FAULTS for _ in range(seeds)):
             right[fault] += is_right(ranklens, Path(name), fault, seed)
-    print_table(["fault", "kind", "right"], [[what, kind or "none", f"{right[fault]} of {seeds}"] for fault, (what, kind, _) in FAULTS.items()])
+    print_table(
+        ["fault", "kind", "right"],
+        [[what, kind or "none", f"{right[fault]} of {seeds}"] for fault, (what, kind, _) in FAULTS.items()],
+    )
     sys.exit(right.total() < seeds * len(FAULTS))
 
 

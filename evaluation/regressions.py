@@ -1,4 +1,4 @@
-"""Records a program again and again, with and without a slowdown of 25%, and counts what `compare --check` makes of it."""
+"""Records a program often, with and without a slowdown of 25%, and counts what `compare --check` makes of it."""
 
 import argparse
 import json
@@ -47,7 +47,13 @@ def row(name: str, results: list[tuple[bool, str | None, float]], functions: lis
     ratios = [ratio for *_, ratio in results]
     right = functions and sum(fails and first == own for (fails, first, _), own in zip(results, functions, strict=True))
     spread = f"{min(ratios):.2f}, {statistics.median(ratios):.2f}, {max(ratios):.2f}"
-    return [name, str(len(results)), spread, str(sum(fails for fails, *_ in results)), "" if right is None else str(right)]
+    return [
+        name,
+        str(len(results)),
+        spread,
+        str(sum(fails for fails, *_ in results)),
+        "" if right is None else str(right),
+    ]
 
 
 def main() -> None:
@@ -71,7 +77,9 @@ def main() -> None:
             pairs = [(sides[at + step], sides[at]) for at in slowed for step in (-1, 1)]
             functions = [after.name.split(".")[3] for _, after in pairs]
             rows.append(row(f"slower {shape}", [judge(ranklens, *pair) for pair in pairs], functions))
-    print_table(["sides", "pairs", "ratio of times: least, median, most", "fail", "with the right function first"], rows)
+    print_table(
+        ["sides", "pairs", "ratio of times: least, median, most", "fail", "with the right function first"], rows
+    )
     planted, found = (sum(int(own[column]) for own in rows[1:]) for column in (1, 4))
     sys.exit(int(rows[0][3]) > MOST_FALSE * len(equal) or found < LEAST_FOUND * planted)
 

@@ -5,7 +5,18 @@ from ranklens._commands import compare, counters, diff, open, scaling
 from ranklens._errors import Error, InputError, ProblemWarning, UsageError
 from ranklens._events import from_events
 from ranklens._native import VERSION as __version__  # noqa: N811
-from ranklens._results import Anomalies, Bisection, Comparison, Counters, Divergence, Races, Result, Scaling, Summary, Waits
+from ranklens._results import (
+    Anomalies,
+    Bisection,
+    Comparison,
+    Counters,
+    Divergence,
+    Races,
+    Result,
+    Scaling,
+    Summary,
+    Waits,
+)
 from ranklens._run import ClusterRun, Run
 
 __all__ = [

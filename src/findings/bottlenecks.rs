@@ -55,7 +55,7 @@ pub(super) struct Fall {
 
 #[derive(Clone, Debug)]
 pub(super) enum Bottleneck {
-    Fall(Fall),
+    Fall(Box<Fall>),
     /// With the two largest parts, and what the size counts.
     Forecast(Outlook, Vec<Function>, &'static str),
     TooFewSizes(usize),
@@ -101,7 +101,7 @@ pub(super) fn findings(
     });
     // Uneven work lowers load balance or serialisation, by whether it stays on the same ranks.
     let falls = falls.into_iter().unique_by(|fall| fall.kind);
-    let all = falls.map(Bottleneck::Fall).chain(forecast);
+    let all = falls.map(|fall| Bottleneck::Fall(Box::new(fall))).chain(forecast);
     all.map(|own| Finding::of(Claim::Bottleneck(Box::new(own)), unit)).collect()
 }
 

@@ -20,7 +20,7 @@ use crate::analysis::words::{
 use crate::model::{Run, TimeUnit};
 
 /// Any program pays something for its messages and polls. They are a finding from this share of the run.
-const COSTLY: f64 = 0.05;
+const COSTLY: f64 = 0.03;
 
 #[derive(Clone, Debug)]
 pub(super) struct Check {

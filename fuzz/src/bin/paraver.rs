@@ -2,4 +2,7 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| ranklens_fuzz::analyse(input, &["run/a.prv", "run/a.pcf", "run/a.row"]));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| ranklens_fuzz::analyse(
+    input,
+    &["run/a.prv", "run/a.pcf", "run/a.row"]
+));

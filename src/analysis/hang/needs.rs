@@ -62,11 +62,14 @@ pub(super) struct Needs {
     pub leftovers: Leftovers,
 }
 
+/// A part that was never completed, with all members of its instance.
+type OpenPart<'a> = (&'a Member, &'a [Member]);
+
 struct Finder<'a> {
     scene: &'a Scene<'a>,
     mismatch: Option<&'a Mismatch>,
-    /// By rank and communicator: the parts that were never completed, each with all members of its instance.
-    open_parts: HashMap<(u32, u32), Vec<(&'a Member, &'a [Member])>>,
+    /// By rank and communicator.
+    open_parts: HashMap<(u32, u32), Vec<OpenPart<'a>>>,
     parties: IndexMap<Party, Vec<u32>>,
     leftovers: Leftovers,
 }

@@ -35,7 +35,7 @@ impl Mode {
     /// From the smallest run and the largest. In weak scaling a rank's work stays the same, in every function.
     pub fn guess([small, large]: [&Costs; 2]) -> Self {
         /// A time stays if it falls by less than this power of the size, and is divided if by more than this.
-        const POWERS: [f64; 2] = [0.2, 0.8];
+        const POWERS: [f64; 2] = [0.2, 0.6];
         /// A function tells from this share of the work.
         const TELLING: f64 = 0.05;
         let [stays, is_divided] = POWERS.map(|power| (small.size as f64 / large.size as f64).powf(power));
