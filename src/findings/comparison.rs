@@ -252,9 +252,12 @@ impl Comparison {
     }
 
     fn caveats(&self, left_out: usize, rules: Rules) -> Vec<String> {
+        /// A run that mostly sleeps is allowed less noise than is worth saying.
+        const NOTABLE_NOISE: f64 = 0.01;
         let Some(account) = self.account.as_ref().filter(|_| !self.identical) else { return Vec::new() };
-        let resolution = percent(ratio(account.resolution(), account.times[0], 0.0));
-        let noise = match (self.runs.contains(&1), self.sampled == [true; 2]) {
+        let share = ratio(account.resolution(), account.times[0], 0.0);
+        let resolution = percent(share);
+        let noise = match (self.runs.contains(&1), self.sampled == [true; 2] && share >= NOTABLE_NOISE) {
             (true, true) => format!(
                 "A single run does not show how much runs vary. Noise of up to {resolution} is assumed; compare folders of three or more to measure it."
             ),

@@ -7,7 +7,8 @@ use std::process::Command;
 use std::{env, fs};
 
 use itertools::Itertools;
-use object::{Object, ObjectSymbol, ReadCache};
+use object::read::elf::{ElfFile64, Sym};
+use object::{Endianness, Object, ObjectSection, ReadCache, StringTable};
 
 use super::shell::programs_named_by;
 use crate::error::{Error, Result};
@@ -128,17 +129,18 @@ fn library_of_mpi4py(python: &Path) -> Option<PathBuf> {
     mpi_library(Path::new(str::from_utf8(&module).ok()?.trim()))
 }
 
-fn inspect(path: &Path, holds: impl FnOnce(&object::File<&ReadCache<fs::File>>) -> bool) -> bool {
-    fs::File::open(path)
-        .is_ok_and(|file| object::File::parse(&ReadCache::new(file)).is_ok_and(|binary| holds(&binary)))
-}
-
 fn defines(path: &Path, name: &str) -> bool {
-    inspect(path, |binary| {
-        binary
-            .dynamic_symbols()
-            .chain(binary.symbols())
-            .any(|symbol| symbol.is_definition() && symbol.name() == Ok(name))
+    let Ok(file) = fs::File::open(path).map(ReadCache::new) else { return false };
+    let Ok(binary) = ElfFile64::<Endianness, _>::parse(&file) else { return false };
+    let endian = binary.endian();
+    [binary.elf_dynamic_symbol_table(), binary.elf_symbol_table()].into_iter().any(|symbols| {
+        // One by one, the names would cost a system call each.
+        let section = binary.section_by_index(symbols.string_section());
+        let names = section.and_then(|section| section.data()).unwrap_or_default();
+        let names = StringTable::new(names, 0, names.len() as u64);
+        symbols.iter().any(|symbol| {
+            symbol.name(endian, names) == Ok(name.as_bytes()) && symbol.is_definition(endian, names)
+        })
     })
 }
 
