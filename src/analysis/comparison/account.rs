@@ -49,6 +49,18 @@ impl Part {
     pub fn change(&self) -> f64 {
         self.times[1] - self.times[0]
     }
+
+    /// A change on one rank may be lost in the noise of all ranks, but not on the critical path.
+    fn alone_explains(&self, whole: &Change, runs: [usize; 2], threshold: f64) -> bool {
+        let (size, rest) = (self.change().abs(), whole.size().abs() - self.change().abs());
+        // A part that only came onto the path has pushed another off it.
+        let is_offset = -rest > size / 2.0;
+        let rest_changed_too = rest > threshold * (whole.means[0] - self.times[0]);
+        let [before, after] = [0, 1].map(|side| RUN_TO_RUN * self.times[side] / (runs[side] as f64).sqrt());
+        let scatter = self.scatter.max(before.hypot(after));
+        let is_real = size > (threshold * whole.means[0]).max(SURE * scatter);
+        whole.exceeds(threshold) && is_real && !is_offset && !rest_changed_too
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -122,6 +134,12 @@ impl Account {
         );
         let sign = whole.size().signum();
         parts.sort_by(|a, b| (sign * b.change()).total_cmp(&(sign * a.change())));
+        if !parts.iter().any(|part| part.has_changed && part.item.is_programs())
+            && let Some(first) = parts.first_mut()
+        {
+            first.has_changed |= first.item.kind == Kind::Function
+                && first.alone_explains(&whole, sides.each_ref().map(Vec::len), threshold);
+        }
 
         // Functions are told from a slow machine more surely than the whole run is.
         let named = |errors: f64| {
@@ -186,5 +204,43 @@ fn part(
         times: change.means,
         scatter: change.scatter,
         has_changed: has_changed && change.size().abs() > NOTABLE * whole,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The verdict and the changed parts, from the times of `forces` and of `sweep` in each run.
+    fn judge(before: &[[f64; 2]], after: &[[f64; 2]]) -> (Verdict, Vec<String>) {
+        let bill = |times: &[f64; 2]| {
+            let mut bill = Bill::default();
+            for (name, &time) in ["forces", "sweep"].into_iter().zip(times) {
+                bill.add(Item { kind: Kind::Function, name: name.into() }, SourceLine::default(), time, 0.0);
+            }
+            bill
+        };
+        let account = Account::of(&[before, after].map(|runs| runs.iter().map(bill).collect()), &[], 0.1);
+        let changed = account.parts.into_iter().filter(|part| part.has_changed);
+        (account.verdict, changed.map(|part| part.item.name).collect())
+    }
+
+    const NOISY: [[f64; 2]; 3] = [[260.0, 300.0], [260.0, 400.0], [260.0, 500.0]];
+
+    #[test]
+    fn one_function_shows_through_the_noise_of_the_rest() {
+        let after = NOISY.map(|[forces, sweep]| [forces + 160.0, sweep]);
+        assert_eq!(judge(&NOISY, &after), (Verdict::Slower, vec!["forces".into()]));
+        assert_eq!(judge(&after, &NOISY), (Verdict::Faster, vec!["forces".into()]));
+    }
+
+    #[test]
+    fn a_slow_machine_or_another_critical_path_blames_no_function() {
+        let alike = NOISY.map(|times| times.map(|time| 1.3 * time));
+        let swapped = NOISY.map(|[forces, sweep]| [forces + 300.0, sweep - 200.0]);
+        for after in [alike, swapped] {
+            assert_eq!(judge(&NOISY, &after), (Verdict::Unclear, vec![]));
+        }
+        assert_eq!(judge(&[[900.0, 100.0]], &[[1050.0, 100.0]]), (Verdict::Unclear, vec![]));
     }
 }
