@@ -74,6 +74,8 @@ fn saving_it_otherwise_changes_nothing() {
     for trace in [as_saved(TRACE), TRACE.trim_end().into(), backwards] {
         assert_eq!(bench_with(&trace, &as_saved(LABELS)).json("waits a.prv"), plain);
     }
+    assert_eq!(bench_with(TRACE, &LABELS.replace('\n', "\r")).json("waits a.prv"), plain);
+    assert_eq!(bench_with(TRACE, "").json("summary a.prv")["problems"][0]["kind"], "missing-labels");
     let bench = bench_with(TRACE, LABELS);
     bench.shell("gzip a.prv a.pcf").ok();
     assert_eq!(bench.json("waits ."), plain);

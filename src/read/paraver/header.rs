@@ -26,7 +26,7 @@ pub(super) struct Thread {
 
 /// The names of one level of a `.row` file.
 fn names<'a>(rows: &'a str, level: &str) -> Vec<&'a str> {
-    let lines = rows.lines().map(str::trim).filter(|line| !line.is_empty());
+    let lines = rows.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
     let level_of = |line: &'a str| {
         line.split_whitespace()
             .next_tuple()

@@ -27,7 +27,9 @@ fn numbered(line: &str) -> Option<(u64, &str)> {
 impl Labels {
     pub fn parse(text: &str) -> Self {
         let (mut labels, mut section) = (Self::default(), Section::Other);
-        for line in text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        for line in
+            text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
+        {
             match (numbered(line), &section) {
                 (Some((state, name)), Section::States) => _ = labels.states.insert(state, name.into()),
                 // The first number of a type is its colour.

@@ -74,10 +74,12 @@ impl Format for Paraver {
     fn read_file(&self, mut input: Input) -> Result<Unsettled> {
         let (path, mut catalog, mut problems) =
             (PathBuf::from(&input.name), Catalog::default(), Problems::default());
-        let labels = text_of(&path, "pcf", &mut problems)?.map(|text| Labels::parse(&text));
+        let labels = text_of(&path, "pcf", &mut problems)?
+            .map(|text| Labels::parse(&text))
+            .filter(|labels| !labels.types.is_empty() || !labels.states.is_empty());
         if labels.is_none() {
             problems.note(NO_LABELS, Place::End, || {
-                "no .pcf file of the same name lies beside the .prv file".into()
+                "no .pcf file of the same name, with labels in it, lies beside the .prv file".into()
             });
         }
         let rows = text_of(&path, "row", &mut problems)?.unwrap_or_default();
