@@ -83,6 +83,8 @@ fn exploration(trials: &Trials, leads: &Leads) -> Option<Aim> {
     let cited = leads.witnesses.values().chain(leads.suspects.values()).flat_map(|lead| lead.runs);
     let bases =
         Vec::from_iter(cited.chain(trials.answered().take(usize::from(leads.held() == leads.tangled))));
-    let is_needed = !trials.open.is_subset(&held) && explorations(trials, &held) < EXPLORATIONS;
+    // With no site left to free, the runs still tell a convicted site from an answer that varies by itself.
+    let has_purpose = !trials.open.is_subset(&held) || held != leads.tangled;
+    let is_needed = has_purpose && explorations(trials, &held) < EXPLORATIONS;
     is_needed.then(|| Aim::Explore { base: bases[tried % bases.len()], held })
 }

@@ -8,20 +8,29 @@ use super::{Outcomes, Sites, Trial, Trials, next_aim};
 const SITES: usize = 16;
 const BUDGET: usize = 100;
 
-/// `settle` may overrule what was forced, and gives the answer. Each site has six ways to come out.
 fn search(
+    seed: u64,
+    budget: usize,
+    settle: impl FnMut(&mut [u64; SITES], &mut Rng) -> usize,
+) -> Vec<Verdict> {
+    search_among(SITES, seed, budget, settle)
+}
+
+/// `settle` may overrule what was forced, and gives the answer. Each site has six ways to come out.
+fn search_among(
+    sites: usize,
     seed: u64,
     budget: usize,
     mut settle: impl FnMut(&mut [u64; SITES], &mut Rng) -> usize,
 ) -> Vec<Verdict> {
     let (mut random, mut made) = (Rng::with_seed(seed), Vec::<([u64; SITES], Outcomes)>::new());
-    let mut trials = Trials { open: (0..SITES).collect(), has_predicted_race: true, ..Trials::default() };
+    let mut trials = Trials { open: (0..sites).collect(), has_predicted_race: true, ..Trials::default() };
     while let Some(aim) = next_aim(&trials, false).filter(|_| made.len() < budget) {
         let mut ways = std::array::from_fn(|site| {
             aim.source_of(site).map_or_else(|| random.u64(..6), |run| made[run].0[site])
         });
         let answer = Some(settle(&mut ways, &mut random));
-        let lanes = ways.iter().enumerate().map(|(site, &way)| ((site, 0, 0), vec![way])).collect();
+        let lanes = ways[..sites].iter().enumerate().map(|(site, &way)| ((site, 0, 0), vec![way])).collect();
         let outcomes = Outcomes { lanes, is_cut: false };
         let conflicts = made.iter().map(|(_, earlier)| earlier.conflicts(&outcomes)).collect();
         trials.all.push(Trial {
@@ -38,7 +47,7 @@ fn search(
 }
 
 fn blamed(verdicts: &[Verdict]) -> Sites {
-    (0..SITES).filter(|&site| matches!(verdicts[site], Verdict::Changes { .. })).collect()
+    (0..verdicts.len()).filter(|&site| matches!(verdicts[site], Verdict::Changes { .. })).collect()
 }
 
 fn cleared(verdicts: &[Verdict]) -> Sites {
@@ -65,9 +74,17 @@ fn one_site_or_two_are_found_within_thirty_runs() {
 
 #[test]
 fn an_answer_that_varies_by_itself_blames_nothing() {
-    for seed in 0..300 {
-        let found = search(seed, BUDGET, |_, random| usize::from(random.u8(..) < 100));
-        assert_eq!(blamed(&found), Sites::new(), "{seed}");
+    for (sites, seed) in itertools::iproduct!([1, 2, SITES], 0..300) {
+        let found = search_among(sites, seed, BUDGET, |_, random| usize::from(random.u8(..) < 100));
+        assert_eq!(blamed(&found), Sites::new(), "{sites} sites, {seed}");
+    }
+}
+
+#[test]
+fn a_search_among_guilty_sites_alone_ends() {
+    for seed in 0..100 {
+        let found = search_among(2, seed, 30, |ways, _| (ways[0] + 6 * ways[1]) as usize);
+        assert_eq!(blamed(&found), Sites::from([0, 1]), "{seed}: {found:?}");
     }
 }
 
