@@ -74,7 +74,7 @@ export async function render(_state, show) {
     ],
   );
   const numbers = figures([
-    [durations.map(duration).join(" → "), runs.join(" → ")],
+    [durations.map(duration).join(" → "), `${runs.join(" → ")}, with start-up`],
     [anomalies.map((/** @type {any} */ sums) => count(sums.count)).join(" → "), "anomalies"],
   ]);
   await show(
@@ -83,7 +83,7 @@ export async function render(_state, show) {
       "Differential flame graph",
       flameGraph(flames),
       hint(
-        "Width is the time of both runs together. Orange got slower by itself, blue faster, and grey is within 10% or the scatter.",
+        "Width is the time of both runs together. Orange takes longer, blue less long, and grey is within 10% or the scatter. An MPI call's time includes its waiting.",
       ),
     ),
     card("Changes in exclusive time per rank", changes.length ? rows : hint(unchanged)),
