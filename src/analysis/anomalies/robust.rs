@@ -22,6 +22,8 @@ const LOCAL_TAIL: f64 = 0.015;
 const HEALTHY_MODE: f64 = 0.25;
 /// or from this share of those near in time, which are fewer and so stray further.
 const LOCAL_HEALTHY_MODE: f64 = 0.23;
+/// The usual time has drifted if it differs by this factor.
+const DRIFT: f64 = 1.25;
 /// A slow mode with this many times the time of the others is the work itself, and they are only the gaps in it.
 const GLUE: f64 = 300.0;
 /// So many of the slow calls may be fast enough to pass for usual, and must not draw the limit up after them.
@@ -275,7 +277,7 @@ impl Rules {
             });
             let by_epoch = overall
                 .filter(|_| own.count > ENOUGH_FOR_WINDOW)
-                .map_or(Vec::new(), |limit| self.by_epoch(later, limit));
+                .map_or(Vec::new(), |limit| self.by_epoch(later, &own, limit));
             let limits = by_epoch.iter().map(|(_, limit)| limit).chain(&overall).chain(&first_call);
             let lowest = limits.map(|limit| limit.threshold).fold(f64::INFINITY, f64::min);
             let slow_mode = overall
@@ -287,7 +289,7 @@ impl Rules {
     }
 
     /// A window only ever lowers the limit, so that a short burst of slow calls cannot hide itself.
-    fn by_epoch(self, entries: &[Entry], overall: Limit) -> Vec<(i64, Limit)> {
+    fn by_epoch(self, entries: &[Entry], all: &Levels, overall: Limit) -> Vec<(i64, Limit)> {
         let epochs: Vec<&[Entry]> = entries.chunk_by(|a, b| a.0.1 == b.0.1).collect();
         let limit_at = |at: usize| {
             let mut window = levels(epochs[at]);
@@ -300,6 +302,12 @@ impl Rules {
                 }
             }
             let local = self.limit(&window, LOCAL_TAIL, LOCAL_HEALTHY_MODE);
+            let share = |levels: &Levels| levels.count_above(local.threshold) as f64 / levels.count as f64;
+            // By chance, a healthy mode is thinner in some windows.
+            let is_thin_spot = share(all) >= HEALTHY_MODE
+                && share(&window) >= HEALTHY_MODE / 2.0
+                && local.usual * DRIFT >= overall.usual;
+            let local = if is_thin_spot { overall } else { local };
             let usual = if local.threshold < overall.threshold {
                 local.usual
             } else {
