@@ -23,6 +23,14 @@ fn assert_only(answer: &Value, parts: &[&str]) {
 }
 
 #[test]
+fn a_healthy_mode_stays_so_where_it_is_thin() {
+    let bench = Bench::new();
+    let is_slow = |step: usize| step.is_multiple_of(if (400..600).contains(&step) { 6 } else { 3 });
+    write(&bench, "a.trace", (4, 1000), |_, step| vec![("solve", if is_slow(step) { 0.008 } else { 0.001 })]);
+    assert_eq!(bench.shell("ranklens anomalies --list a.trace").ok().lines().count(), 1);
+}
+
+#[test]
 fn nothing_stands_out_in_a_healthy_run_of_one_mode_or_two() {
     assert_eq!(summary(|_, _| vec![("solve", 0.005)])["findings"], json!([]));
     let mut random = Rng::with_seed(2);
