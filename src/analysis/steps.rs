@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::period::Part;
 use super::places::CallSite;
+use crate::analysis::total::median;
 use crate::model::{CallId, CallTree, PathId, Quirk, Run};
 use crate::settle::{Calls, Thread};
 
@@ -76,12 +77,6 @@ struct Visit {
 
 /// The calls of a path that come from at least this far out. That leaves out the repeats of an inner loop.
 type Marker = (PathId, u32);
-
-fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values = Vec::from_iter(values);
-    let middle = (values.len() - 1) / 2;
-    *values.select_nth_unstable_by(middle, f64::total_cmp).1
-}
 
 fn visits(thread: &Thread) -> Vec<Visit> {
     let (states, tree) = (thread.states, CallTree::of(std::slice::from_ref(thread.states)));

@@ -57,3 +57,10 @@ pub(crate) fn add_maps<K: std::hash::Hash + Eq, V: AddAssign + Default>(
 pub(crate) fn ratio(part: f64, whole: f64, if_nothing: f64) -> f64 {
     if whole > 0.0 { part / whole } else { if_nothing }
 }
+
+/// The lower one, if there are two. There must be a value.
+pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    let middle = (values.len() - 1) / 2;
+    *values.select_nth_unstable_by(middle, f64::total_cmp).1
+}

@@ -17,7 +17,7 @@ use crate::analysis::steps::Steps;
 use crate::analysis::total::ratio;
 use crate::analysis::words::{count, counted, percent};
 use crate::error::Result;
-use crate::model::{Bounds, CallTree, Run, TimeUnit};
+use crate::model::{Bounds, Run, TimeUnit};
 use crate::progress::Step;
 use crate::settle::Calls;
 
@@ -96,7 +96,7 @@ impl<'a> Side<'a> {
     fn of(all: &[&'a Run], uses_samples: bool, rules: Rules) -> Self {
         let finished = Vec::from_iter(all.iter().copied().filter(|run| run.unfinished().is_empty()));
         let time = |&run: &&'a Run| {
-            let timing = Timing::of(run, &CallTree::of(&run.whole().tables.states), uses_samples);
+            let timing = Timing::of(run, uses_samples);
             (run, if rules.counts_start_up { timing.with_start_up() } else { timing })
         };
         let timed: Vec<_> = if finished.is_empty() { all } else { &finished }.par_iter().map(time).collect();

@@ -5,11 +5,11 @@ use std::ops::Range;
 use super::scaling::label;
 use crate::analysis::bill::{Bill, Window};
 use crate::analysis::waits;
-use crate::model::{CallTree, Run, Spans};
+use crate::model::{Run, Spans};
 
 /// The part of the critical path that has most of the time by which the `slow` windows exceed as many `usual` ones.
 pub(super) fn main_growth(run: &Run, slow: &[Range<f64>], usual: &[Range<f64>]) -> Option<String> {
-    let (_, path) = waits::course(run, &CallTree::of(&run.whole().tables.states)).ok()?;
+    let (_, path) = waits::course(run).ok()?;
     let bill = |windows: &[Range<f64>]| {
         let spans = &Spans::from_iter(windows.iter().map(|own| (own.start, own.end)));
         let clip = |(id, own): &Window| {

@@ -19,7 +19,7 @@ use crate::analysis::total::ratio;
 use crate::analysis::waits::efficiency::{Efficiency, Times};
 use crate::analysis::words::{count, percent};
 use crate::error::{Error, Result};
-use crate::model::{CallTree, Count, Run, TimeUnit};
+use crate::model::{Count, Run, TimeUnit};
 use crate::progress::Step;
 use crate::settle::Calls;
 
@@ -132,8 +132,7 @@ fn measure(name: &str, run: &Run, unit: TimeUnit, uses_samples: bool) -> Result<
         ));
     }
     run.problems.refuse(name, |kind| kind.loses_calls(), "that would seem a matter of scaling")?;
-    let Timing { period, mut bill, efficiency, .. } =
-        Timing::of(run, &CallTree::of(&run.whole().tables.states), uses_samples);
+    let Timing { period, mut bill, efficiency, .. } = Timing::of(run, uses_samples);
     let needs = |_| {
         Error::input(
             name,

@@ -7,7 +7,7 @@ use crate::analysis::period::period;
 use crate::analysis::places::SourceLine;
 use crate::analysis::waits::{self, efficiency::Efficiency};
 use crate::error::Result;
-use crate::model::{CallTree, ContainerId, Run};
+use crate::model::{ContainerId, Run};
 
 pub(super) struct Timing {
     /// After `MPI_Init` and before `MPI_Finalize`.
@@ -22,8 +22,7 @@ pub(super) struct Timing {
 }
 
 impl Timing {
-    /// `tree` has the paths of the whole run's states.
-    pub fn of(run: &Run, tree: &CallTree, uses_samples: bool) -> Self {
+    pub fn of(run: &Run, uses_samples: bool) -> Self {
         let (period, (start, end)) = (period(run), run.whole().span());
         let within = |id: ContainerId| run.time_in_phase(id, period.start, period.end);
         // Without MPI, nothing ties the threads together, and the one that ends last stands for the run.
@@ -35,7 +34,7 @@ impl Timing {
                 .filter_map(|own| Some((own.end.iter().copied().reduce(f64::max)?, own.key.container)));
             Vec::from_iter(ends.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, id)| (id, start..end)))
         };
-        let (efficiency, path) = match waits::course(run, tree) {
+        let (efficiency, path) = match waits::course(run) {
             Ok((efficiency, path)) => (Ok(efficiency), path),
             Err(error) => (Err(error), last_thread()),
         };

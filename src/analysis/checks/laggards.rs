@@ -6,6 +6,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::analysis::period::period;
+use crate::analysis::total::median;
 use crate::model::{Run, Spans};
 use crate::settle::{Calls, Thread};
 
@@ -22,11 +23,6 @@ pub(crate) struct Laggards {
     pub factor: f64,
     /// The hosts whose ranks they are, if they are all of those, and there are others.
     pub hosts: Vec<String>,
-}
-
-fn median(times: impl Iterator<Item = f64>) -> f64 {
-    let sorted = Vec::from_iter(times.sorted_by(f64::total_cmp));
-    sorted[(sorted.len() - 1) / 2]
 }
 
 pub(crate) fn laggards(run: &Run) -> Option<Laggards> {

@@ -53,14 +53,15 @@ fn terms(run: &Run, mpi: &Mpi, Member { part, .. }: &Member, call: CallId) -> Te
         _ if function.pattern.is_none() => format!("{:?}", part.pattern),
         _ => run.catalog.names.common_spelling(name, &run.functions()).trim_end_matches("_c").into(),
     };
-    let has_root = matches!(part.pattern, Pattern::OneToAll | Pattern::AllToOne)
-        && run.catalog.communicators.get(&part.communicator).is_some_and(|own| !own.is_between_groups);
+    let has_one_group =
+        run.catalog.communicators.get(&part.communicator).is_some_and(|own| !own.is_between_groups);
+    let has_root = matches!(part.pattern, Pattern::OneToAll | Pattern::AllToOne) && has_one_group;
     // Only recordings are unfinished, and only they count bytes alike on all members.
     let has_one_size = function.reduces
         && function.quirk == Quirk::None
         && !run.unfinished().is_empty()
         && part.pattern == Pattern::AllToAll
-        && run.catalog.communicators.get(&part.communicator).is_some_and(|own| !own.is_between_groups);
+        && has_one_group;
     Terms {
         operation,
         root: part.root.filter(|_| has_root),

@@ -93,8 +93,9 @@ pub(crate) fn analyse(narrowed: &Run, named: &Arc<NamedTree>, asked: &[CallSpan]
 }
 
 /// Only the efficiency, and the critical path of the whole run.
-pub(crate) fn course(narrowed: &Run, tree: &CallTree) -> Result<(Efficiency, Vec<Window>)> {
-    let study = study(narrowed, tree, &Step::counted("finding waits", 2))?;
+pub(crate) fn course(narrowed: &Run) -> Result<(Efficiency, Vec<Window>)> {
+    let tree = CallTree::of(&narrowed.whole().tables.states);
+    let study = study(narrowed, &tree, &Step::counted("finding waits", 2))?;
     let window = |(thread, from, to): (usize, _, _)| (study.calls.threads[thread].container, from..to);
     Ok((efficiency::efficiency(&study), critical_path::stretches(&study).into_iter().map(window).collect()))
 }
