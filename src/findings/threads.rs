@@ -22,6 +22,7 @@ pub(super) fn among(mut others: Vec<Finding>, run: &Run) -> Vec<Finding> {
             other.text += &format!(" {}", crowding.why());
             continue;
         }
+        others.retain(|other| !blames_the_same_crowd(other, &finding));
         let place = others.iter().position(|other| other.time < finding.time).unwrap_or(others.len());
         others.insert(place, finding);
     }
@@ -46,8 +47,12 @@ pub(super) fn drop_effects_of_crowding(findings: &mut Vec<Finding>, run: &Run) {
     }
 }
 
-/// Whether ranks that waited for cores are already blamed for that.
+/// Whether ranks that waited for cores are already blamed for that, with no less time at stake.
 pub(super) fn tells_the_same(told: &Finding, new: &Finding) -> bool {
+    blames_the_same_crowd(told, new) && told.time >= new.time
+}
+
+fn blames_the_same_crowd(told: &Finding, new: &Finding) -> bool {
     let (Claim::Culprit(culprit), Claim::Crowding(crowding)) = (&told.claim, &new.claim) else {
         return false;
     };
