@@ -7,7 +7,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::format::{Claim, Format};
 use super::input::{Files, Input};
-use super::{chimbuko, chrome, graphml, otf2, paje, paraver, parquet, recording};
+use super::{chimbuko, chrome, dumpi, foreign, graphml, otf2, paje, paraver, parquet, recording, tau};
 use crate::error::{Error, Result};
 use crate::folders::{entries, is_unfinished_output};
 use crate::model::{Place, ProblemKind, Problems};
@@ -19,7 +19,10 @@ pub(super) const FORMATS: &[&dyn Format] = &[
     &chimbuko::Chimbuko::Shards,
     &otf2::Otf2,
     &paraver::Paraver,
+    &dumpi::Dumpi,
+    &tau::Tau,
     &graphml::GraphMl,
+    &foreign::Foreign,
     &chrome::Chrome,
     &chimbuko::Chimbuko::Json,
     &paje::Paje,

@@ -7,8 +7,10 @@ mod chimbuko;
 mod chrome;
 pub(crate) mod dashing;
 mod doubts;
+mod dumpi;
 mod feed;
 mod follow;
+mod foreign;
 mod format;
 pub(crate) mod frame;
 mod graphml;
@@ -27,6 +29,7 @@ mod plan;
 mod problems;
 pub(crate) mod recording;
 mod stored;
+mod tau;
 mod whole;
 
 use std::path::{Path, PathBuf};

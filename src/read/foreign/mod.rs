@@ -1,0 +1,17 @@
+//! A place in the list of formats. It claims no file yet.
+
+use super::format::{Claim, Format, Unsettled};
+use super::input::Input;
+use crate::error::{Error, Result};
+
+pub(super) struct Foreign;
+
+impl Format for Foreign {
+    fn claim(&self, _input: &mut Input) -> Result<Claim> {
+        Ok(Claim::No)
+    }
+
+    fn read_file(&self, input: Input) -> Result<Unsettled> {
+        Err(Error::input(&input.name, "this format cannot be read"))
+    }
+}
