@@ -25,6 +25,7 @@ use crate::model::{Architecture, Problem, Run, TimeUnit};
 use crate::pieces::{self, Job};
 pub use crate::pieces::{Handle, Task, Workers, perform};
 use crate::read::dashing::{read_architecture, read_table};
+pub use crate::read::read_adios_with;
 use crate::view::{Study, Subject, write_report};
 use crate::write::tables::Tabulator;
 use crate::write::{FileTarget, UserFields};

@@ -1,5 +1,6 @@
 """What happened in a parallel run, what was slow, and why two runs differ."""
 
+from ranklens import _adios
 from ranklens._bisect import bisect
 from ranklens._commands import compare, counters, diff, open, scaling
 from ranklens._errors import Error, InputError, ProblemWarning, UsageError
@@ -45,3 +46,5 @@ __all__ = [
     "open",
     "scaling",
 ]
+
+_adios.register()

@@ -115,6 +115,11 @@ fn table(py: Python, run: Run, name: String, settings: String) -> PyResult<Batch
 }
 
 #[pyfunction]
+fn read_adios_with(python: OsString, script: OsString) {
+    binding::read_adios_with(python, script);
+}
+
+#[pyfunction]
 fn runs_in(path: PathBuf) -> Vec<PathBuf> {
     binding::runs_in(&path)
 }
@@ -164,7 +169,8 @@ fn run_command_line(py: Python, arguments: Vec<OsString>, connect: Py<PyAny>) ->
 mod _native {
     #[pymodule_export]
     use super::{
-        Run, answer, answer_on_cluster, from_events, open, perform, run_command_line, runs_in, table,
+        Run, answer, answer_on_cluster, from_events, open, perform, read_adios_with, run_command_line,
+        runs_in, table,
     };
 
     #[pymodule_export]

@@ -7,15 +7,9 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Int64Type, UInt32Type};
 use rayon::prelude::*;
 
-use super::open_calls::{OpenCall, OpenCalls};
+use super::nesting::{BAD_NESTING, NEVER_LEFT, Nesting};
 use super::whole::settled;
-use crate::model::{Catalog, ContainerId, Kind, NameId, Place, ProblemKind, Problems, Run, States, Tables};
-
-const BAD_NESTING: &ProblemKind = &ProblemKind {
-    name: "bad-nesting",
-    action: "ended the calls within it too, or ignored a leave without an enter",
-};
-const NEVER_LEFT: &ProblemKind = &ProblemKind { name: "never-left", action: "ended it with its thread" };
+use crate::model::{Catalog, ContainerId, Kind, NameId, Place, Problems, Run, States, Tables};
 
 /// Nanoseconds, whether it enters, and the function.
 type Event = (i64, bool, NameId);
@@ -60,30 +54,19 @@ pub(crate) fn read_events(batches: &[RecordBatch]) -> Run {
 
 fn nest(mut events: Vec<Event>, origin: i64, rank: u32) -> (States, Problems) {
     events.sort_by_key(|event| event.0);
-    let (mut states, mut problems, mut open, mut time) =
-        (States::default(), Problems::default(), OpenCalls::default(), 0.0);
+    let (mut nesting, mut problems, mut time) = (Nesting::default(), Problems::default(), 0.0);
     for (nanoseconds, enters, name) in events {
         time = (nanoseconds - origin) as f64 / 1e9;
         if enters {
-            let row = states.push(time, time, name, open.depth() as u32);
-            open.enter(OpenCall { row, name });
-            continue;
-        }
-        if !open.is_innermost(name) {
+            nesting.enter(time, name);
+        } else if !nesting.leave(time, name) {
             problems.note(BAD_NESTING, Place::Rank(rank), || {
                 format!("at time {time}, a call is left that is not the innermost")
             });
         }
-        let Some(row) = open.leave(name) else { continue };
-        states.end[row] = time;
-        while let Some(within) = open.innermost().filter(|call| call.row > row) {
-            open.leave(within.name);
-            states.end[within.row] = time;
-        }
     }
-    for row in open.rows() {
-        states.end[row] = time;
+    for _ in 0..nesting.depth() {
         problems.note(NEVER_LEFT, Place::Rank(rank), || "a call is entered and never left".into());
     }
-    (states, problems)
+    (nesting.finish(time), problems)
 }

@@ -237,6 +237,26 @@ impl Read for Input {
     }
 }
 
+/// A file's name without the ending of its compression.
+pub(super) fn unpacked_name(path: &Path) -> Option<&str> {
+    let name = path.file_name()?.to_str()?;
+    [".gz", ".xz", ".zst"].iter().find_map(|ending| name.strip_suffix(ending)).or(Some(name))
+}
+
+/// The text of a file that gives names to the numbers of a trace.
+pub(super) fn read_labels(path: &Path, problems: &mut Problems) -> Result<String> {
+    const LONGEST: usize = 256 << 20;
+    const PIECE: usize = 64 << 10;
+    let (mut input, mut bytes) = (Input::open(path)?, Vec::new());
+    while !input.read_into(&mut bytes, PIECE)? {
+        if bytes.len() > LONGEST {
+            return Err(Error::input(path.display(), "it is longer than 256 MiB"));
+        }
+    }
+    input.note_damage(problems);
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
+}
+
 /// Progress is measured in the bytes on the disk, before they are unpacked.
 struct Counted(File);
 

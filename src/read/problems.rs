@@ -6,6 +6,9 @@ use crate::model::{Act, Operation, Place, ProblemKind, Problems, Run};
 pub(super) const UNREADABLE_FILE: &ProblemKind =
     &ProblemKind { name: "unreadable-file", action: "read the other files" };
 
+/// The state in which the tracer has stopped the program, to write its buffer.
+pub(super) const FLUSH: &str = "the tracer's buffer flush";
+
 const UNMATCHED: &ProblemKind =
     &ProblemKind { name: "unmatched-message", action: "kept the call, and no message" };
 

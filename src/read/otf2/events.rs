@@ -26,9 +26,6 @@ const FLUSHED: &ProblemKind = &ProblemKind {
 };
 const TOO_DEEP: &ProblemKind = &ProblemKind { name: "too-deep", action: "skipped the region" };
 
-/// The state in which the tracer has stopped the program, to write its buffer.
-pub(super) const FLUSH: &str = "the tracer's buffer flush";
-
 /// The records that become point events, by their codes.
 pub(super) const FAMILIES: [(std::ops::RangeInclusive<u8>, &str); 8] = [
     (11..=11, "measurement on or off"),

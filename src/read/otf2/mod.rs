@@ -19,13 +19,13 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use self::definitions::{Definitions, Local};
-use self::events::{FAMILIES, FLUSH, Played, Player};
+use self::events::{FAMILIES, Played, Player};
 pub(super) use self::format::Otf2;
 use self::objects::Objects;
 use self::process::Communication;
 use self::records::{Fields, read_records};
 use super::Input;
-use super::problems::UNREADABLE_FILE;
+use super::problems::{FLUSH, UNREADABLE_FILE};
 use crate::error::{Error, Result};
 use crate::folders::entries;
 use crate::model::{

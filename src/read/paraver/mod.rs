@@ -12,8 +12,8 @@ use self::labels::Labels;
 use self::player::Player;
 use self::records::Records;
 use super::format::{Claim, Format, Unsettled};
-use super::input::Input;
-use crate::error::{Error, Result};
+use super::input::{Input, read_labels, unpacked_name};
+use crate::error::Result;
 use crate::folders::entries;
 use crate::model::{Catalog, Place, ProblemKind, Problems, Run};
 
@@ -24,12 +24,7 @@ pub(super) struct Paraver;
 
 /// A name without the ending of its compression, and without one more.
 fn stem_and_ending(path: &Path) -> Option<(&str, &str)> {
-    let name = path.file_name()?.to_str()?;
-    [".gz", ".xz", ".zst"]
-        .iter()
-        .find_map(|ending| name.strip_suffix(ending))
-        .unwrap_or(name)
-        .rsplit_once('.')
+    unpacked_name(path)?.rsplit_once('.')
 }
 
 /// The file beside a trace that has its name with another ending.
@@ -42,18 +37,7 @@ fn companion(trace: &Path, ending: &str) -> Option<PathBuf> {
 }
 
 fn text_of(trace: &Path, ending: &str, problems: &mut Problems) -> Result<Option<String>> {
-    /// Of labels, in bytes.
-    const LONGEST: usize = 256 << 20;
-    const PIECE: usize = 1 << 20;
-    let Some(path) = companion(trace, ending) else { return Ok(None) };
-    let (mut input, mut bytes) = (Input::open(&path)?, Vec::new());
-    while !input.read_into(&mut bytes, PIECE)? {
-        if bytes.len() > LONGEST {
-            return Err(Error::input(path.display(), "it is longer than 256 MiB"));
-        }
-    }
-    input.note_damage(problems);
-    Ok(Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into()))
+    companion(trace, ending).map(|path| read_labels(&path, problems)).transpose()
 }
 
 impl Format for Paraver {
