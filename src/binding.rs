@@ -75,7 +75,7 @@ impl CounterRequest {
         let of_file = |paths: &Vec<PathBuf>| {
             let name = Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(" ");
             match &paths[..] {
-                [file] if !file.is_dir() && self.phase.is_none() => {
+                [file] if read::may_be_table(file) && self.phase.is_none() => {
                     Ok(analyse(&name, &read_table(file, &procs)?, &architecture, fitting))
                 }
                 _ => {

@@ -374,3 +374,14 @@ class Counters(Result):
             for resource, score in pair["scores"].items()
         ]
         return _table(rows, "region:text other:text resource:text score:real")
+
+    @property
+    def load_shares(self) -> pa.Table:
+        """For perf-dump's files, each process's share of a region's runtime and of its most important counters."""
+        rows = [
+            {"region": load["region"], "counter": load["counter"], "procs": procs, "rank": rank, "share": share}
+            for load in self._data["load_imbalance"]
+            for procs, shares in zip(self._data["procs"], load["shares"], strict=True)
+            for rank, share in enumerate(shares)
+        ]
+        return _table(rows, "region:text counter:text procs:real rank:int share:real")

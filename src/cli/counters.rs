@@ -8,12 +8,14 @@ use super::Out;
 use super::source::{NamedPhase, NamedUnit, Sources};
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::counters::compatibility::Compatibility;
+use crate::analysis::counters::loads::{Load, RuntimeComparison};
 use crate::analysis::counters::{Fitting, RegionScaling};
 use crate::analysis::words::{counted, percent, shorten};
 use crate::error::{Error, Result};
-use crate::findings::counters::{Counters, analyse, analyse_runs, compare_all};
+use crate::findings::counters::{Counters, analyse, analyse_runs, compare_all, compare_runtimes};
 use crate::model::{Architecture, TimeUnit};
 use crate::read::dashing::{read_architecture, read_table};
+use crate::read::may_be_table;
 
 /// Tell which hardware resource explains a region's loss of efficiency
 #[derive(Args)]
@@ -21,7 +23,7 @@ use crate::read::dashing::{read_architecture, read_table};
     after_help = "Examples:\n  ranklens counters examples/counters.csv\n  ranklens counters np1 np2 np4 np8 np16\n  ranklens counters a.csv --procs 1,2,4,8,16 --arch resources/haswell --against b.csv"
 )]
 pub(super) struct Arguments {
-    /// Recordings of several sizes, or a folder of them; or CSV in DASHING's layout, or with the columns region, procs, counter and value
+    /// Recordings of several sizes, or a folder of them; a folder of perf-dump's HDF5 files; or CSV in DASHING's layout, or with the columns region, procs, counter and value
     #[arg(value_name = "RUN|FILE", required = true)]
     inputs: Vec<PathBuf>,
     /// Compare its regions with those of another application: a table, or a folder of recordings
@@ -81,7 +83,7 @@ pub(super) fn run(
     out: Out,
 ) -> Result<()> {
     let analyse = |paths: &[PathBuf]| match paths {
-        [file] if !file.is_dir() => {
+        [file] if may_be_table(file) => {
             phase.refuse_for_table()?;
             options.analyse(&file.display().to_string(), file, *strict)
         }
@@ -95,11 +97,16 @@ pub(super) fn run(
     let mut counters = analyse(inputs)?;
     if let Some(other) = against {
         let pairs = Vec::from_iter(pair.chunks_exact(2).map(|pair| [pair[0].as_str(), &pair[1]]));
-        counters.comparisons = compare_all([&counters, &analyse(std::slice::from_ref(other))?], &pairs)?;
+        let other = analyse(std::slice::from_ref(other))?;
+        counters.comparisons = compare_all([&counters, &other], &pairs)?;
+        counters.runtime_comparisons =
+            pairs.iter().map(|&pair| compare_runtimes([&counters, &other], pair)).collect::<Result<_>>()?;
     }
     presentation.show(out, &counters, |page| {
         describe(page, &counters, presentation.top);
+        load_imbalance(page, &counters, presentation.top);
         comparisons(page, &counters.comparisons, presentation.top);
+        counters.runtime_comparisons.iter().for_each(|own| runtimes(page, own, &counters.workers));
     })
 }
 
@@ -152,6 +159,43 @@ pub(super) fn comparisons(page: &mut Page, pairs: &[Compatibility], top: usize) 
         page.table(["resource", ">score", ">importance"], scores.iter().filter_map(row).take(top));
     }
     page.more(pairs.len(), top, "other pair");
+}
+
+/// Of the `top` longest regions. It shows nothing of an input without the values of single processes.
+pub(super) fn load_imbalance(page: &mut Page, counters: &Counters, top: usize) {
+    let regions = Vec::from_iter(counters.load_imbalance.chunk_by(|a, b| a.region == b.region));
+    if regions.is_empty() {
+        return;
+    }
+    page.heading("Load of the processes, where it is least even");
+    let row = |load: &Load| {
+        let busiest = load.worst()?;
+        Some([
+            load.region.clone(),
+            load.counter.clone(),
+            counters.procs[busiest.configuration].to_string(),
+            busiest.rank.to_string(),
+            percent(busiest.share),
+            format!("{:.2}", busiest.excess),
+        ])
+    };
+    let titles = ["region", "counter", ">processes", ">top rank", ">its share", ">times the mean"];
+    page.table(titles, regions.iter().take(top).copied().flatten().filter_map(row));
+    page.more(regions.len(), top, "other region");
+}
+
+pub(super) fn runtimes(page: &mut Page, comparison: &RuntimeComparison, workers: &str) {
+    let RuntimeComparison { applications, regions, procs, total_runtimes: [own, other] } = comparison;
+    let [first, second] = [0, 1].map(|side| format!("{} of {}", regions[side], applications[side]));
+    page.heading(&format!("Runtime times {workers}: {first} against {second}"));
+    let row = |(procs, own, other): (&f64, &f64, &f64)| {
+        let time = |&time| TimeUnit::Seconds.duration(time);
+        [procs.to_string(), time(own), time(other), format!("{:.2}", other / own)]
+    };
+    page.table(
+        [format!(">{workers}").as_str(), ">first", ">second", ">second / first"],
+        itertools::izip!(procs, own, other).map(row),
+    );
 }
 
 impl NamedPhase {

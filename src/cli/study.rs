@@ -14,7 +14,7 @@ use crate::analysis::counters::{Fitting, Solver};
 use crate::error::{Error, Result};
 use crate::findings::anomalies::Anomalies;
 use crate::findings::comparison::compare;
-use crate::findings::counters::{Counters, compare_all};
+use crate::findings::counters::{Counters, compare_all, compare_runtimes};
 use crate::findings::inquiry::{find_waits, summarize};
 use crate::findings::races::find_races;
 use crate::read::dashing::config::{Block, Task, read_config};
@@ -66,21 +66,38 @@ fn counter_options(block: &Block) -> Result<CounterOptions> {
 }
 
 fn analyse_counters(block: &Block, name: &str, data: &Path, phase: NamedPhase) -> Result<Counters> {
-    if !data.is_dir() {
+    if read::may_be_table(data) {
         phase.refuse_for_table()?;
         return counter_options(block)?.analyse(name, data, false);
     }
     let sources =
         Sources { runs: vec![data.into()], strict: false, unit: NamedUnit { time_unit: None }, phase };
-    if sources.paths().len() < 2 {
-        let cause = "it holds no runs of several sizes, and folders of HDF5 files are not read; export the counters as CSV";
-        return Err(Error::input(data.display(), cause));
-    }
     counter_options(block)?.analyse_runs(name, &sources)
 }
 
-/// A pair is `app:region,app:region`, or two regions of the first two applications.
-fn compare_pair(applications: &mut [(String, Counters)], pair: &str) -> Result<()> {
+/// Two regions, each of the application with that index.
+struct Pair {
+    applications: [usize; 2],
+    regions: [String; 2],
+}
+
+impl Pair {
+    /// Gives what `compare` makes of it, and the first application, which keeps that.
+    fn compared<'a, T>(
+        &self,
+        applications: &'a mut [(String, Counters)],
+        compare: impl FnOnce([&Counters; 2], [&str; 2]) -> Result<T>,
+    ) -> Result<(T, &'a mut Counters)> {
+        let sides = self.applications.map(|index| &applications[index].1);
+        Ok((
+            compare(sides, self.regions.each_ref().map(String::as_str))?,
+            &mut applications[self.applications[0]].1,
+        ))
+    }
+}
+
+/// A pair is `app:region,app:region`, or two regions of the first two applications. `key` lists it.
+fn parse_pair(applications: &[(String, Counters)], key: &str, pair: &str) -> Result<Pair> {
     let find = |text: &'_ str, default: usize| {
         let named = applications.iter().enumerate().find_map(|(index, (id, own))| {
             let region = [id, &own.name].iter().find_map(|name| {
@@ -100,12 +117,49 @@ fn compare_pair(applications: &mut [(String, Counters)], pair: &str) -> Result<(
     let exists = |split: &&[(usize, String); 2]| {
         split.iter().all(|(index, region)| applications[*index].1.region(region).is_ok())
     };
-    let malformed =
-        || Error::Input(format!("compat_pairs: '{pair}' should be like appA:regionA,appB:regionB"));
-    let [(a, own), (b, other)] = splits.iter().find(exists).or(splits.first()).ok_or_else(malformed)?;
-    let compared = compare_all([&applications[*a].1, &applications[*b].1], &[[own, other]])?;
-    applications[*a].1.comparisons.extend(compared);
+    let malformed = || Error::Input(format!("{key}: '{pair}' should be like appA:regionA,appB:regionB"));
+    let [(a, own), (b, other)] =
+        splits.iter().find(exists).or(splits.first()).cloned().ok_or_else(malformed)?;
+    Ok(Pair { applications: [a, b], regions: [own, other] })
+}
+
+fn add_compatibility(applications: &mut [(String, Counters)], pair: &str) -> Result<()> {
+    let pair = parse_pair(applications, "compat_pairs", pair)?;
+    let (compared, keeper) = pair.compared(applications, |sides, regions| compare_all(sides, &[regions]))?;
+    keeper.comparisons.extend(compared);
     Ok(())
+}
+
+fn add_runtimes(page: &mut Page, applications: &mut [(String, Counters)], pair: &str) -> Result<()> {
+    let pair = parse_pair(applications, "runtime_pairs", pair)?;
+    let (compared, keeper) = pair.compared(applications, compare_runtimes)?;
+    counters::runtimes(page, &compared, &keeper.workers);
+    keeper.runtime_comparisons.push(compared);
+    Ok(())
+}
+
+/// What cannot be compared is skipped, since the other tasks do not depend on it.
+fn describe_runtimes(page: &mut Page, applications: &mut [(String, Counters)], main: &Block) {
+    match main.get::<Vec<String>>("runtime_pairs") {
+        Ok(Some(pairs)) if !applications.is_empty() => {
+            for pair in pairs {
+                add_runtimes(page, applications, &pair).unwrap_or_else(|error| {
+                    terminal::warn(format_args!("runtime_compare skips '{pair}': {error}"))
+                });
+            }
+        }
+        Ok(_) => terminal::warn(format_args!(
+            "runtime_compare is skipped: it needs counters, and `runtime_pairs` in {}",
+            main.id
+        )),
+        Err(error) => terminal::warn(format_args!("runtime_compare is skipped: {error}")),
+    }
+}
+
+fn warn_of_missing_loads(name: &str) {
+    terminal::warn(format_args!(
+        "load_imbalance is skipped for {name}: it needs the counters of single processes, as perf-dump's HDF5 files have them"
+    ));
 }
 
 fn describe_run(page: &mut Page, subject: &Subject, task: Task) -> Result<()> {
@@ -152,20 +206,23 @@ pub(super) fn run(
         terminal::tell(&format!("These keys have no effect here: {}", config.idle.join(", ")));
     }
     let has = |task| config.data_sets.iter().chain([&config.main]).any(|block| block.tasks.contains(&task));
-    if has(Task::Unsupported) {
-        terminal::tell(
-            "The tasks load_imbalance and create_runtime_comparison are skipped: there is no such chart.",
-        );
-    }
     let (mut page, mut applications, mut subjects) = (Page::default(), Vec::new(), Vec::new());
     for (block, data) in config.data_sets.iter().zip(&inputs) {
         let name = block.get("name")?.unwrap_or(block.id.clone());
         let phase = NamedPhase { name: block.get("phase")? };
+        let wants_loads = [block, &config.main].iter().any(|own| own.tasks.contains(&Task::LoadImbalance));
         if block.tasks.contains(&Task::Counters) || holds_counters(data) {
             let found = analyse_counters(block, &name, data, phase)?;
             counters::describe(&mut page, &found, TOP);
+            if wants_loads && found.load_imbalance.is_empty() {
+                warn_of_missing_loads(&name);
+            } else if wants_loads {
+                counters::load_imbalance(&mut page, &found, TOP);
+            }
             applications.push((block.id.clone(), found));
             continue;
+        } else if wants_loads {
+            warn_of_missing_loads(&name);
         }
         let (paths, settings) = (
             read::runs_in(data),
@@ -198,10 +255,13 @@ pub(super) fn run(
             config.main.get("compat_pairs")?.filter(|_| !applications.is_empty()).ok_or_else(|| {
                 Error::input(path.display(), "the comparison needs counters, and `compat_pairs`")
             })?;
-        pairs.iter().try_for_each(|pair| compare_pair(&mut applications, pair))?;
+        pairs.iter().try_for_each(|pair| add_compatibility(&mut applications, pair))?;
         applications
             .iter()
             .for_each(|(_, own)| counters::comparisons(&mut page, &own.comparisons, usize::MAX));
+    }
+    if has(Task::RuntimeComparison) {
+        describe_runtimes(&mut page, &mut applications, &config.main);
     }
     let mut study = Study::new(subjects);
     study.applications = applications.into_iter().map(|(_, own)| own).collect();

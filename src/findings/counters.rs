@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::finding::{Claim, Finding, Wording};
 use super::phase::{About, require_same_bounds};
 use crate::analysis::counters::compatibility::{Compatibility, compare_regions};
+use crate::analysis::counters::loads::{self, Load, Measured, RuntimeComparison};
 use crate::analysis::counters::sampled::{
     Account, Part, Sampled, is_measured, tabulate, with_system_resources,
 };
@@ -33,6 +34,9 @@ pub(crate) struct Counters {
     /// The counters that belong to no resource, and were left out.
     pub ungrouped: BTreeSet<String>,
     pub comparisons: Vec<Compatibility>,
+    /// Empty unless the input has the values of single processes.
+    pub load_imbalance: Vec<Load>,
+    pub runtime_comparisons: Vec<RuntimeComparison>,
     pub problems: Vec<Problem>,
     #[serde(flatten)]
     pub of_runs: Option<OfRuns>,
@@ -100,7 +104,7 @@ fn explain(
     workers: &str,
     accounts: &BTreeMap<String, Account>,
 ) -> Counters {
-    let Scaling { regions, ungrouped } = counters::analyse(table, architecture, fitting);
+    let Scaling { regions, loads, ungrouped } = counters::analyse(table, architecture, fitting);
     let word = |region: &RegionScaling| {
         let loss = Loss::of(region, &table.procs, workers, accounts.get(&region.name));
         Finding::of(Claim::Loss(loss), TimeUnit::Seconds)
@@ -116,6 +120,8 @@ fn explain(
         regions,
         ungrouped,
         comparisons: Vec::new(),
+        load_imbalance: loads,
+        runtime_comparisons: Vec::new(),
         problems: table.problems.to_list(),
         of_runs: None,
         workers: workers.into(),
@@ -125,6 +131,10 @@ fn explain(
 impl Counters {
     pub fn scalings(&self) -> impl Iterator<Item = &RegionScaling> {
         self.regions.iter().map(|region| &region.scaling)
+    }
+
+    fn measured(&self, region: &str) -> Result<Measured<'_>> {
+        Ok(Measured { application: &self.name, procs: &self.procs, region: self.region(region)? })
     }
 
     pub fn region(&self, name: &str) -> Result<&RegionScaling> {
@@ -155,6 +165,16 @@ pub(crate) fn compare_all([a, b]: [&Counters; 2], pairs: &[[&str; 2]]) -> Result
             .collect());
     }
     pairs.iter().map(|[own, other]| Ok(compare_regions([a.region(own)?, b.region(other)?]))).collect()
+}
+
+/// Compares the runtimes of a region of each application.
+pub(crate) fn compare_runtimes([a, b]: [&Counters; 2], [own, other]: [&str; 2]) -> Result<RuntimeComparison> {
+    let comparison = loads::compare_runtimes([a.measured(own)?, b.measured(other)?]);
+    if comparison.procs.is_empty() {
+        let cause = format!("{} and {} were measured at no common number of processes", a.name, b.name);
+        return Err(Error::Input(cause));
+    }
+    Ok(comparison)
 }
 
 /// A region's largest loss of efficiency.

@@ -12,6 +12,11 @@ pub(crate) struct CounterTable {
     pub problems: Problems,
 }
 
+impl CounterTable {
+    /// The series that every region has.
+    pub const RUNTIME: &str = "Runtime";
+}
+
 /// Each series has a value for each configuration.
 #[derive(Clone, Debug)]
 pub(crate) struct Region {
@@ -22,6 +27,8 @@ pub(crate) struct Region {
     pub known_shares: BTreeMap<String, f64>,
     /// The share of its loss that the others can explain.
     pub open_share: f64,
+    /// By the name of a series, its value for each configuration and process. Empty if the input has only means.
+    pub per_process: BTreeMap<String, Vec<Vec<f64>>>,
 }
 
 #[derive(Clone, Debug)]

@@ -14,6 +14,11 @@ pub(super) trait Format: Sync {
     /// Whether an input is of this format. It may only peek.
     fn claim(&self, input: &mut Input) -> Result<Claim>;
 
+    /// False for a format that is only named in a refusal. Its files are no part of any folder's run.
+    fn is_read(&self) -> bool {
+        true
+    }
+
     /// Whether a file that no format claims has the name of one of ours. It is then reported as damaged.
     fn claims_name(&self, _file: &Path) -> bool {
         false

@@ -4,6 +4,8 @@
 pub(super) const DEEPEST_CALL: usize = 1_000_000;
 /// Of containers within containers.
 pub(super) const DEEPEST_TREE: usize = 1000;
+/// Of the folders in which the files of a run are looked for.
+pub(super) const DEEPEST_FOLDER: usize = 4;
 /// Of JSON and XML.
 pub(super) const DEEPEST_MARKUP: usize = 128;
 /// Tracks for the calls of one thread that overlap.

@@ -7,6 +7,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::format::{Claim, Format};
 use super::input::{Files, Input};
+use super::limits::DEEPEST_FOLDER;
 use super::{chimbuko, chrome, dumpi, foreign, graphml, otf2, paje, paraver, parquet, recording, tau};
 use crate::error::{Error, Result};
 use crate::folders::{entries, is_unfinished_output};
@@ -37,6 +38,8 @@ pub(super) struct FormatId(usize);
 impl FormatId {
     /// The last format has no mark, and gets the files that no other claims.
     pub const UNMARKED: Self = Self(FORMATS.len() - 1);
+    /// The one before it gets all other JSON, so its claim says little.
+    const ANY_JSON: Self = Self(FORMATS.len() - 2);
 
     fn all() -> impl Iterator<Item = Self> {
         (0..FORMATS.len()).map(Self)
@@ -75,6 +78,7 @@ impl Claims {
 
     fn on_path(path: &Path) -> Self {
         let mut claims = Input::open(path).and_then(|mut input| Self::on(&mut input)).unwrap_or_default();
+        claims.sure.take_if(|id| !id.format().is_read());
         if claims.best().is_none() {
             claims.sure = FormatId::all().find(|id| id.format().claims_name(path));
         }
@@ -110,7 +114,7 @@ pub(super) fn files_of_run(folder: &Path) -> Result<(FormatId, Files)> {
     let surest = claims.iter().filter_map(|own| own.sure).min();
     let Some(id) = surest.or_else(|| claims.iter().filter_map(Claims::best).min()) else {
         let cause = "this folder holds no run; for a Paje trace, name the file";
-        return Err(Error::input(folder.display(), cause));
+        return Err(foreign_refusal(folder, paths).unwrap_or_else(|| Error::input(folder.display(), cause)));
     };
     for (path, own) in paths.into_iter().zip(claims) {
         if own.include(id) {
@@ -123,15 +127,44 @@ pub(super) fn files_of_run(folder: &Path) -> Result<(FormatId, Files)> {
     Ok((id, files))
 }
 
+fn paje_traces(files: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut traces = FormatId::UNMARKED.format().runs_among(files);
+    // An archive of a trace has its header too.
+    traces.retain(|path| !foreign::is_foreign(path));
+    traces
+}
+
+/// Names a foreign file among those of a folder, unless it may have been converted to Paje already.
+fn foreign_refusal(folder: &Path, files: Vec<PathBuf>) -> Option<Error> {
+    foreign::refusal_of_folder(folder, &files).filter(|_| paje_traces(files).is_empty())
+}
+
+/// Why a folder was refused. JSON that is no run may be a mere note beside another tool's files.
+pub(super) fn explained(error: Error, id: FormatId, folder: &Path) -> Error {
+    let files = || search(folder, &mut Problems::default()).ok();
+    (id == FormatId::ANY_JSON).then(|| foreign_refusal(folder, files()?)).flatten().unwrap_or(error)
+}
+
+/// Whether a folder has files with the mark of a trace.
+pub(super) fn holds_run(folder: &Path) -> bool {
+    match files_of_run(folder) {
+        Ok((id, _)) => id != FormatId::ANY_JSON,
+        Err(_) => !paje_traces(files_in(folder)).is_empty(),
+    }
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    entries(folder).filter(|own| own.is_file()).collect()
+}
+
 /// The files below a folder that may be a run's, in order of their names.
 fn search(folder: &Path, problems: &mut Problems) -> Result<Vec<PathBuf>> {
-    const DEEPEST: usize = 4;
     let top = FORMATS.iter().find_map(|format| format.redirect(folder, problems)).unwrap_or(folder.into());
     let is_hidden = |entry: &DirEntry| {
         let (path, is_folder) = (entry.path(), entry.file_type().is_dir());
         is_unfinished_output(path) || FORMATS.iter().any(|format| format.hides(path, is_folder))
     };
-    let (walk, mut paths) = (WalkDir::new(top).max_depth(DEEPEST).sort_by_file_name(), Vec::new());
+    let (walk, mut paths) = (WalkDir::new(top).max_depth(DEEPEST_FOLDER).sort_by_file_name(), Vec::new());
     for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry)) {
         let path = entry.map_err(|error| Error::input(folder.display(), error))?.into_path();
         paths.extend(path.is_file().then_some(path));
@@ -143,9 +176,7 @@ fn search(folder: &Path, problems: &mut Problems) -> Result<Vec<PathBuf>> {
 pub(crate) fn runs_in(path: &Path) -> Vec<PathBuf> {
     let mut runs = match path.is_dir().then(|| files_of_run(path)) {
         Some(Ok((id, files))) => id.format().runs_among(files.paths),
-        Some(Err(_)) => {
-            FormatId::UNMARKED.format().runs_among(entries(path).filter(|own| own.is_file()).collect())
-        }
+        Some(Err(_)) => paje_traces(files_in(path)),
         None => Vec::new(),
     };
     // run-2 comes before run-10.

@@ -57,8 +57,16 @@ pub(crate) fn progress_of(paths: &[PathBuf]) -> Step {
     Step::reading(files.filter_map(|file| file.path().metadata().ok()).map(|file| file.len()).sum())
 }
 
-/// Whether a file is a table of counters, and so no run.
+/// Whether a file or a folder is a table of counters, and so no run.
 pub(crate) fn holds_counters(path: &Path) -> bool {
+    if path.is_dir() {
+        return !list::holds_run(path) && !dashing::dumps_in(path).is_empty();
+    }
     let is_table = |mut input: Input| Ok(may_be_paje(&mut input)? && dashing::is_table(input.peek()?));
     path.is_file() && Input::open(path).and_then(is_table).unwrap_or(false)
+}
+
+/// Where counters are asked for: whether a path is to be read as a table, and not as a folder of runs.
+pub(crate) fn may_be_table(path: &Path) -> bool {
+    !path.is_dir() || holds_counters(path)
 }

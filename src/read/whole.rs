@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::format::Unsettled;
 use super::input::{Files, Input};
-use super::list::{files_of_run, format_of};
+use super::list::{explained, files_of_run, format_of};
 use crate::error::Result;
 use crate::model::Run;
 use crate::settle::settle;
@@ -22,7 +22,8 @@ pub fn open(path: impl AsRef<Path>) -> Result<Run> {
 pub(crate) fn open_with(path: &Path, keeps_fields: bool, prepare: impl FnOnce(&mut Input)) -> Result<Run> {
     if path.is_dir() {
         let (id, files) = files_of_run(path)?;
-        return id.format().read_folder(Files { keeps_fields, ..files }).map(settled);
+        let run = id.format().read_folder(Files { keeps_fields, ..files });
+        return run.map(settled).map_err(|error| explained(error, id, path));
     }
     let mut input = Input::open(path)?;
     input.keeps_fields = keeps_fields;

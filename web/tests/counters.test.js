@@ -19,4 +19,12 @@ for (const [form, open] of Object.entries(FORMS)) {
       await page.settled();
       await page.shows(/no loss to explain/);
     }));
+
+  test(`perf-dump's files show each process's share, ${form}`, async () =>
+    visit(browser, await open(["tests/formats/perf-dump"]), async (page) => {
+      await page.shows(/share of Runtime in solve/, "h2");
+      const [{ x, y }] = await page.traces(3);
+      assert.deepEqual(x, [0, 1, 1, 2, 2, 2, 2]);
+      assert.ok(Math.abs(y[6] - 0.4) < 1e-9);
+    }));
 }

@@ -1,6 +1,7 @@
 //! Which hardware resource explains a region's loss of efficiency, as DASHING finds it.
 
 pub(crate) mod compatibility;
+pub(crate) mod loads;
 mod pursuit;
 pub(crate) mod sampled;
 
@@ -11,6 +12,7 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use self::loads::{Load, loads};
 use crate::model::{Architecture, CounterTable, Region};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -38,6 +40,8 @@ pub(crate) struct Fitting {
 pub(crate) struct Scaling {
     /// The longest at the largest scale first.
     pub regions: Vec<RegionScaling>,
+    /// In the order of the regions.
+    pub loads: Vec<Load>,
     /// The counters that belong to no resource, and were left out.
     pub ungrouped: BTreeSet<String>,
 }
@@ -139,16 +143,18 @@ fn scaling(region: &Region, procs: &[f64], architecture: &Architecture, fitting:
 }
 
 pub(crate) fn analyse(table: &CounterTable, architecture: &Architecture, fitting: Fitting) -> Scaling {
-    let mut regions: Vec<RegionScaling> = table
+    let mut regions: Vec<(RegionScaling, &Region)> = table
         .regions
         .par_iter()
         .with_max_len(1)
-        .map(|region| scaling(region, &table.procs, architecture, fitting))
+        .map(|region| (scaling(region, &table.procs, architecture, fitting), region))
         .collect();
-    regions.sort_by(|a, b| b.runtime[b.runtime.len() - 1].total_cmp(&a.runtime[a.runtime.len() - 1]));
+    regions
+        .sort_by(|(a, _), (b, _)| b.runtime[b.runtime.len() - 1].total_cmp(&a.runtime[a.runtime.len() - 1]));
     let names = table.regions.iter().flat_map(|region| &region.counters).map(|(name, _)| name);
     Scaling {
-        regions,
+        loads: regions.iter().flat_map(|(scaling, region)| loads(region, scaling)).collect(),
+        regions: regions.into_iter().map(|(scaling, _)| scaling).collect(),
         ungrouped: BTreeSet::from_iter(names)
             .into_iter()
             .filter(|name| architecture.resources_of(name).is_empty())

@@ -12,6 +12,8 @@ use crate::error::{Error, Result};
 pub(crate) enum Task {
     Counters,
     Compatibility,
+    LoadImbalance,
+    RuntimeComparison,
     Summary,
     Anomalies,
     Waits,
@@ -20,11 +22,9 @@ pub(crate) enum Task {
     Compare,
     /// It asks for a page, and the report has all of them.
     Report,
-    /// It needs data that CSV does not have.
-    Unsupported,
 }
 
-const TASKS: [(Task, &str); 10] = [
+const TASKS: [(Task, &str); 11] = [
     (
         Task::Counters,
         "counters modules.resource_score.compute_rsm_task_all_regions modules.eff.print_loss viz.sunburst.sunburst viz.heatmap.create_heatmap
@@ -32,6 +32,8 @@ const TASKS: [(Task, &str); 10] = [
          viz.linechart.raw_values_per_proc_config viz.linechart.effloss_vs_counter_val",
     ),
     (Task::Compatibility, "compatibility modules.compatibility_score.compat_task viz.compat_barchart.compat_barchart viz.res_compat_graph.create_res_versus_compat_graph"),
+    (Task::LoadImbalance, "load_imbalance viz.barchart.load_imbalance"),
+    (Task::RuntimeComparison, "runtime_compare viz.runtime_compare.create_runtime_comparison"),
     (Task::Summary, "summary timeline"),
     (Task::Anomalies, "anomalies anomalies.sunburst anomalies.ranks anomalies.call_graph anomalies.call_path"),
     (Task::Waits, "waits"),
@@ -39,14 +41,13 @@ const TASKS: [(Task, &str); 10] = [
     (Task::Diff, "diff"),
     (Task::Compare, "compare"),
     (Task::Report, "report viz.dashboard.dashboard_init"),
-    (Task::Unsupported, "viz.barchart.load_imbalance viz.runtime_compare.create_runtime_comparison"),
 ];
 
-const KEYS: &str = "data name procs tasks arch data_rescale rsm_iters rsm_use_nn_solver compat_pairs seed detector time_unit phase";
+const KEYS: &str = "data name procs tasks arch data_rescale rsm_iters rsm_use_nn_solver compat_pairs runtime_pairs seed detector time_unit phase";
 /// These steer DASHING's own files and windows.
 const IDLE_KEYS: &str = "bar_output bubble_n bubble_output compat_labels csv_err_path csv_path csv_rsm_alphas csv_rsm_ev_errors csv_rsm_path
     csv_rsm_res_errors csv_rsm_results data_norm data_remove eff_output force_process global_task groups heat_output line_output plt_title port
-    rsm_alpha_path rsm_cpu_count rsm_err_path rsm_path rsm_print runtime_pairs save_compat save_heatmap save_plot save_raw_line save_sunburst
+    rsm_alpha_path rsm_cpu_count rsm_err_path rsm_path rsm_print save_compat save_heatmap save_plot save_raw_line save_sunburst
     show_plot show_raw_line_title title";
 
 /// A block's settings, over those of the main block.

@@ -1,16 +1,20 @@
-//! DASHING's inputs: tables of counters, folders that describe an architecture, and configurations.
+//! DASHING's inputs: tables of counters as CSV or HDF5, folders that describe an architecture, and configurations.
 
 pub(crate) mod config;
+mod hdf5;
+mod jobs;
+mod series;
 mod table;
 
 use std::io::Read;
 use std::path::Path;
 
-pub(crate) use table::{is_table, read_table};
+pub(super) use jobs::dumps_in;
+pub(crate) use table::is_table;
 
-use super::Input;
+use super::{Input, foreign};
 use crate::error::{Error, Result};
-use crate::model::Architecture;
+use crate::model::{Architecture, CounterTable};
 
 /// A limit on a file's size, and its name.
 type Limit = (u64, &'static str);
@@ -18,9 +22,15 @@ const TABLE: Limit = (256 << 20, "256 MiB");
 /// The YAML parser takes quadratic time on deep nesting.
 const SETTINGS: Limit = (64 << 10, "64 KiB");
 
+/// Reads a file of CSV, or a folder of perf-dump's jobs.
+pub(crate) fn read_table(path: &Path, procs: &[u32]) -> Result<CounterTable> {
+    if path.is_dir() { jobs::read_jobs(path, procs) } else { table::read_csv(path, procs) }
+}
+
 fn text_of(path: &Path, (largest, limit): Limit) -> Result<String> {
-    let mut text = String::new();
-    let length = Input::open(path)?
+    let (mut input, mut text) = (Input::open(path)?, String::new());
+    foreign::refuse(&mut input)?;
+    let length = input
         .take(largest + 1)
         .read_to_string(&mut text)
         .map_err(|error| Error::input(path.display(), format_args!("{error}; it must be UTF-8 text")))?;

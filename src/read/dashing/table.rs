@@ -4,18 +4,17 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
+use super::series::{
+    LARGEST_VALUE, MOST_CONFIGURATIONS, MOST_VALUES, Series, TOO_MANY_CONFIGURATIONS, is_runtime, tabulate,
+};
 use crate::error::{Error, Result};
-use crate::model::{CounterTable, Place, ProblemKind, Problems, Region};
+use crate::model::{CounterTable, Place};
 
-const INCOMPLETE: &ProblemKind = &ProblemKind { name: "incomplete-series", action: "left it out" };
 const LONG_COLUMNS: [&str; 4] = ["region", "procs", "counter", "value"];
-const MOST_VALUES: usize = 20_000_000;
 const TOO_MANY: &str = "it has more than 20 million cells or values, which is the limit";
 
 /// A line's number and its cells.
 type Row = (u64, Vec<String>);
-/// By region and counter: the first line, and a value for each configuration.
-type Series = IndexMap<String, IndexMap<String, (u64, Vec<Option<f64>>)>>;
 
 pub(crate) fn is_table(start: &[u8]) -> bool {
     let text = String::from_utf8_lossy(start).to_lowercase();
@@ -42,11 +41,7 @@ fn rows(text: &str, separator: u8) -> Vec<Row> {
         .collect()
 }
 
-fn is_runtime(name: &str) -> bool {
-    name.eq_ignore_ascii_case("runtime")
-}
-
-pub(crate) fn read_table(path: &Path, procs: &[u32]) -> Result<CounterTable> {
+pub(super) fn read_csv(path: &Path, procs: &[u32]) -> Result<CounterTable> {
     let text = super::text_of(path, super::TABLE)?;
     if text.bytes().filter(|byte| b",;\t|\r\n".contains(byte)).count() > MOST_VALUES {
         return Err(Error::input(path.display(), TOO_MANY));
@@ -74,7 +69,7 @@ pub(crate) fn read_table(path: &Path, procs: &[u32]) -> Result<CounterTable> {
         .into_iter()
         .find_map(parse)
         .unwrap_or_else(unknown)
-        .and_then(|(procs, series)| regions(procs, series));
+        .and_then(|(procs, series)| tabulate(procs, series));
     table.map_err(|cause| Error::input(path.display(), cause))
 }
 
@@ -83,7 +78,7 @@ fn number(text: &str, has_decimal_commas: bool, line: u64) -> Result<Option<f64>
         return Ok(None);
     }
     let plain = if has_decimal_commas { text.replace('.', "?").replace(',', ".") } else { text.into() };
-    let value = plain.trim().parse().ok().filter(|value: &f64| value.abs() < 1e150);
+    let value = plain.trim().parse().ok().filter(|value: &f64| value.abs() < LARGEST_VALUE);
     value.map(Some).ok_or_else(|| format!("line {line}: '{text:.40}' is no number; use one decimal mark throughout, and no thousands separator"))
 }
 
@@ -120,7 +115,7 @@ fn wide(rows: &[Row], procs: &[u32]) -> Result<(Vec<u32>, Series), String> {
             } else if series
                 .entry(region.clone())
                 .or_default()
-                .insert(cells[0].clone(), (*line, values))
+                .insert(cells[0].clone(), (Place::Line(*line), values))
                 .is_some()
             {
                 return Err(format!("line {line}: {} is given twice for {region}", cells[0]));
@@ -157,8 +152,8 @@ fn long(
         rows.iter().copied().map(scale).collect::<Result<Vec<u32>, _>>()?,
     );
     let procs = if chosen.is_empty() { Vec::from_iter(all) } else { chosen.into() };
-    if procs.len() > 1000 {
-        return Err("it has more than 1,000 configurations, which is the limit".into());
+    if procs.len() > MOST_CONFIGURATIONS {
+        return Err(TOO_MANY_CONFIGURATIONS.into());
     }
     // Only a comma before three digits could be a thousands separator.
     let mut after_comma = rows.iter().filter_map(|row| Some(cell(row, columns[3]).split_once(',')?.1));
@@ -174,7 +169,7 @@ fn long(
         let (_, values) =
             series.entry(region.into()).or_default().entry(counter.into()).or_insert_with(|| {
                 count += procs.len();
-                (line, vec![None; procs.len()])
+                (Place::Line(line), vec![None; procs.len()])
             });
         if count > MOST_VALUES {
             return Err(TOO_MANY.into());
@@ -191,37 +186,4 @@ fn long(
         }
     }
     Ok((procs, series))
-}
-
-fn regions(procs: Vec<u32>, series: Series) -> Result<CounterTable, String> {
-    let (mut regions, mut problems) = (Vec::new(), Problems::default());
-    for (name, all) in series {
-        let (mut runtime, mut counters) = (None, Vec::new());
-        for (counter, (line, values)) in all {
-            match values.into_iter().collect::<Option<Vec<f64>>>() {
-                Some(values) if is_runtime(&counter) => {
-                    runtime = Some(values).filter(|times| times.iter().all(|&time| time > 0.0))
-                }
-                Some(values) => counters.push((counter, values)),
-                None => problems
-                    .note(INCOMPLETE, Place::Line(line), || format!("{counter} of {name} lacks a value")),
-            }
-        }
-        match runtime {
-            Some(runtime) => regions.push(Region {
-                name,
-                runtime,
-                counters,
-                known_shares: Default::default(),
-                open_share: 1.0,
-            }),
-            None => problems.note(INCOMPLETE, Place::End, || {
-                format!("the region {name} lacks a Runtime above 0 for some configuration")
-            }),
-        }
-    }
-    if regions.is_empty() {
-        return Err("no region has a counter named Runtime, above 0, for every configuration".into());
-    }
-    Ok(CounterTable { procs: procs.into_iter().map(f64::from).collect(), regions, problems })
 }

@@ -15,7 +15,9 @@ export const applies = (_run, study) => study.has_counters;
 /** @typedef {{name: string, resources: string[], importance: number, values: number[]}} Counter */
 /** @typedef {{name: string, runtime: number[], efficiency_loss: number[], importance: Record<string, number | null>, counters: Counter[], verdict: string}} Region */
 /** @typedef {{regions: string[], scores: Record<string, number | null>, importance: Record<string, number | null>}} Pair */
-/** @typedef {{name: string, procs: number[], regions: Region[], comparisons: Pair[], ungrouped: string[]}} Application */
+/** @typedef {{region: string, counter: string, shares: number[][]}} Load */
+/** @typedef {{applications: string[], regions: string[], procs: number[], total_runtimes: number[][]}} Runtimes */
+/** @typedef {{name: string, procs: number[], regions: Region[], comparisons: Pair[], load_imbalance: Load[], runtime_comparisons: Runtimes[], ungrouped: string[]}} Application */
 /** @typedef {{name: string, weight: number, detail: string, parts: Part[]}} Part */
 
 const sum = (/** @type {number[]} */ numbers) => numbers.reduce((a, b) => a + b, 0);
@@ -139,6 +141,35 @@ function likeness({ scores, importance }) {
   };
 }
 
+/**
+ * A bar for each configuration, stacked from the shares of its processes.
+ * @param {Load} load
+ */
+function stackedShares({ shares }) {
+  const parts = shares.flatMap((own, x) => {
+    let top = 0;
+    return own.map((share, rank) => ({ x, rank, share, base: (top += share) - share }));
+  });
+  return {
+    type: "bar",
+    x: parts.map(({ x }) => x),
+    y: parts.map(({ share }) => share),
+    base: parts.map(({ base }) => base),
+    hovertext: parts.map(({ rank, share }) => `rank ${rank}: ${percent(share)}`),
+    hoverinfo: "text",
+    marker: { color: parts.map(({ rank }) => series(rank)) },
+  };
+}
+
+/** @param {Runtimes} runtimes */
+const totalRuntimes = ({ applications, regions, procs, total_runtimes: totals }) =>
+  totals.map((y, side) => ({
+    x: procs,
+    y,
+    name: plain(`${shorten(regions[side], 28)} of ${shorten(applications[side], 20)}`),
+    line: { color: series(side) },
+  }));
+
 /** @type {import("ranklens/main.js").Page["render"]} */
 export async function render(state, show) {
   /** @type {Application[]} */
@@ -184,10 +215,27 @@ export async function render(state, show) {
       (index) => go({ pair: index }),
     ),
   );
+  const loads = own.load_imbalance.filter((each) => each.region === region.name);
+  const load = loads[Number(state.load)] ?? loads[0];
+  const balance = chartCard(
+    `Each process's share of ${shorten(load?.counter ?? "", 30)} in ${shorten(region.name, 30)}`,
+    400,
+    picker(
+      "counter",
+      loads.map(({ counter }) => counter),
+      state.load,
+      (index) => go({ load: index }),
+    ),
+  );
+  const runtimes = applications
+    .flatMap((each) => each.runtime_comparisons)
+    .map((each) => ({ chart: chartCard("Runtime times processes", 400), traces: totalRuntimes(each) }));
   await show(
     card("What limits the scaling", pickers, h("p", {}, region.verdict)),
     columns(rings.card, grid.card),
     columns(lines.card, pair && comparison.card),
+    ...(load ? [balance.card] : []),
+    ...runtimes.map(({ chart }) => chart.card),
   );
 
   await rings.draw([sunburst(applications)], { uniformtext: { minsize: 7, mode: "hide" } });
@@ -225,4 +273,12 @@ export async function render(state, show) {
     margin: { l: 8, r: 30, t: 24, b: 8 },
   };
   if (pair) await comparison.draw([likeness(pair)], axes);
+  const processes = { title: { text: "processes" } };
+  if (load) {
+    const xaxis = { ...namedAxis(own.procs.map(String)), ...processes };
+    await balance.draw([stackedShares(load)], { xaxis, yaxis: { tickformat: ".0%" }, barmode: "overlay" });
+  }
+  for (const { chart, traces } of runtimes) {
+    await chart.draw(traces, { xaxis: processes, yaxis: { title: { text: "seconds" }, rangemode: "tozero" } });
+  }
 }

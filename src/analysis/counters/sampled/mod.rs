@@ -248,6 +248,7 @@ impl<'a> Growth<'a> {
             counters: Vec::new(),
             known_shares: BTreeMap::new(),
             open_share: self.share(&[Part::Computing]),
+            per_process: BTreeMap::new(),
         };
         // What MPI uses while it spins is an effect of waiting, and no cause.
         if self.first.is_mpi {
