@@ -21,7 +21,7 @@ const STRAY_SHARE: f64 = 0.02;
 
 /// That of one thread.
 #[derive(Default)]
-pub(super) struct Persistence {
+pub(in crate::read) struct Persistence {
     /// For each site, how many of its outermost functions compute. Empty without samples.
     computing: Vec<usize>,
     /// For two sites, how many of the first one's functions the samples between them have.

@@ -16,7 +16,7 @@ struct Request {
 
 /// A call that names a handle.
 #[derive(Clone, Copy)]
-pub(super) struct User {
+pub(in crate::read) struct User {
     pub log: u32,
     pub enter: i64,
     pub leave: i64,
@@ -29,7 +29,7 @@ struct Queue {
 }
 
 #[derive(Default)]
-pub(super) struct Requests(HashMap<i64, SmallVec<[Queue; 1]>>);
+pub(in crate::read) struct Requests(HashMap<i64, SmallVec<[Queue; 1]>>);
 
 impl Requests {
     pub fn add(&mut self, handle: i64, postings: Indices, user: User) {

@@ -56,7 +56,7 @@ pub(crate) fn levels(log: &Log, site: &Site, symbols: &Symbols, names: &mut Name
 
 /// Builds a thread's states call by call.
 #[derive(Default)]
-pub(super) struct Nester {
+pub(in crate::read) struct Nester {
     pub states: States,
     /// The rows of the functions around the last call.
     pub open: Vec<usize>,

@@ -44,8 +44,13 @@ pub(super) fn resolve(module: &Module, offsets: &BTreeSet<u64>) -> Option<Addres
         .filter(|now| (now.size() as i64, now.mtime()) == (module.size, module.modified))?;
     // A return address belongs to what follows the call.
     let addresses = Vec::from_iter(offsets.iter().map(|offset| offset.saturating_sub(1)));
-    let frames = frames_at(Path::new(&module.path), Path::new(DEBUG_ROOT), &addresses)?;
+    let frames = frames_in(Path::new(&module.path), &addresses)?;
     Some(offsets.iter().copied().zip(frames).collect())
+}
+
+/// For each address of a program, the inlined functions there, the innermost first.
+pub(in crate::read) fn frames_in(path: &Path, addresses: &[u64]) -> Option<Vec<Vec<SourceFrame>>> {
+    frames_at(path, Path::new(DEBUG_ROOT), addresses)
 }
 
 /// Each address gets at least one frame.
