@@ -134,6 +134,9 @@ fn a_race_is_named_by_what_csmpi_left() {
     };
     assert_eq!(place("MPI_Irecv "), format!("[completed at {}]", place("MPI_Wait ")));
 
+    // Half an address would seem one of a program that is not loaded at random.
+    bench.shell("head -n -2 race-3/rank_0.csmpi >cut; printf '0, 0x55' >>cut; mv cut race-3/rank_0.csmpi").ok();
+    assert_eq!(site("races race-3")["file"], site("races race-1")["file"]);
     bench.shell("sed -i /^2,/d race-1/rank_0.csmpi").ok();
     assert!(problems(&bench, "race-1").contains(&json!("unusable-stacks")));
     assert_eq!(site("races race-1")["file"], Value::Null);

@@ -67,7 +67,13 @@ impl Stacks {
         stacks.symbols.sort();
 
         let mut problems = Problems::default();
-        stacks.parse(&text, &mut problems);
+        // CSMPI puts a space after each address.
+        let last_line = text.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+        let is_cut = text.is_empty() || last_line.contains(&b',') && !last_line.ends_with(b" ") && !last_line.ends_with(b"\r");
+        if is_cut {
+            problems.note(UNUSABLE, Place::End, || "it is empty, or ends within a stack".into());
+        }
+        stacks.parse(&text[..text.len() - if is_cut { last_line.len() } else { 0 }], &mut problems);
         stacks.sequences.retain(|&code, sequence| {
             let name = &Layout::latest()[code].name;
             let fits = sequence.fit(survey.calls[code], CALLED_BY_DUMPI.contains(&name.as_str()));

@@ -1,11 +1,13 @@
 //! Finds the program that CSMPI's addresses point into. No file tells where it was loaded, or which build it was.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use object::{Architecture, Object, ObjectKind, ObjectSegment, ReadCache, ReadRef};
 
 use crate::folders::entries;
@@ -24,15 +26,14 @@ pub(super) enum Placement {
 
 impl Placement {
     const LOW: u64 = 1 << 32;
+    /// CSMPI keeps only so many of the innermost frames.
+    const CUT_AT: usize = 64;
 
     pub fn of<'a>(stacks: impl Iterator<Item = &'a [u64]> + Clone) -> Self {
         let is_fixed = stacks.clone().flatten().any(|address| (1..Self::LOW).contains(address));
-        // The deepest stacks may be cut.
-        let shortest = stacks.filter(|stack| !stack.is_empty()).min_by_key(|stack| stack.len());
-        shortest
-            .and_then(<[u64]>::last)
-            .filter(|_| !is_fixed)
-            .map_or(Self::Fixed, |&start| Self::Around(start))
+        let whole = stacks.filter(|stack| stack.len() != Self::CUT_AT);
+        let outermost = whole.filter_map(<[u64]>::last).counts().into_iter().max_by_key(|&(address, count)| (count, Reverse(address)));
+        outermost.filter(|_| !is_fixed).map_or(Self::Fixed, |(&start, _)| Self::Around(start))
     }
 
     /// The same for a place in the program in every process. None for an address in a library.

@@ -167,7 +167,7 @@ impl<'a> Player<'a> {
         thread.add_call(site, enter, leave);
         let container = thread.container;
         let user = User { log: index as u32, enter: times[0], leave: times[1] };
-        self.act(&Call { record, container: container, enter, leave, user, site });
+        self.act(&Call { record, container, enter, leave, user, site });
         self.handles.follow(record);
         self.datatypes.follow(record);
     }
