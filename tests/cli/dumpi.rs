@@ -135,7 +135,9 @@ fn a_race_is_named_by_what_csmpi_left() {
     assert_eq!(place("MPI_Irecv "), format!("[completed at {}]", place("MPI_Wait ")));
 
     // Half an address would seem one of a program that is not loaded at random.
-    bench.shell("head -n -2 race-3/rank_0.csmpi >cut; printf '0, 0x55' >>cut; mv cut race-3/rank_0.csmpi").ok();
+    bench
+        .shell("head -n -2 race-3/rank_0.csmpi >cut; printf '0, 0x55' >>cut; mv cut race-3/rank_0.csmpi")
+        .ok();
     assert_eq!(site("races race-3")["file"], site("races race-1")["file"]);
     bench.shell("sed -i /^2,/d race-1/rank_0.csmpi").ok();
     assert!(problems(&bench, "race-1").contains(&json!("unusable-stacks")));
@@ -252,8 +254,11 @@ fn no_damage_makes_it_crash() {
     }
 }
 
-/// A file of DUMPI 13. Each call has its code, its seconds, a counter's readings, and its arguments.
-fn made_up(host: &str, zero: u32, calls: &[(u16, [u32; 2], [u64; 2], &[u8])]) -> Vec<u8> {
+/// Its code, its seconds, a counter's readings, and its arguments.
+type Call = (u16, [u32; 2], [u64; 2], &'static [u8]);
+
+/// A file of DUMPI 13.
+fn made_up(host: &str, zero: u32, calls: &[Call]) -> Vec<u8> {
     const MARK: &[u8] = b"\xFF\xAA\xDDDUMPI";
     const WITH_WALL_TIMES_AND_COUNTERS: u8 = 0x88;
     let text = |text: &str| [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat();
@@ -281,7 +286,7 @@ fn functions_counters_and_the_clocks_of_two_nodes_over_a_day_are_read() {
     const LEAVE: u16 = 292;
     let bench = Bench::new();
     for (rank, host, booted, late) in [(0, "north", 5, 0), (1, "south", 900_000, 40)] {
-        let calls: [(u16, [u32; 2], [u64; 2], &[u8]); 6] = [
+        let calls: [Call; 6] = [
             (INIT, [0, 1], [0, 10], &[0; 4]),
             (ENTER, [2, 2], [20, 20], &[7; 8]),
             (BARRIER, [30_000, 30_001], [520, 521], &[0, 2]),

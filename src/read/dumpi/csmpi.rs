@@ -69,7 +69,8 @@ impl Stacks {
         let mut problems = Problems::default();
         // CSMPI puts a space after each address.
         let last_line = text.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
-        let is_cut = text.is_empty() || last_line.contains(&b',') && !last_line.ends_with(b" ") && !last_line.ends_with(b"\r");
+        let is_cut = text.is_empty()
+            || last_line.contains(&b',') && !last_line.ends_with(b" ") && !last_line.ends_with(b"\r");
         if is_cut {
             problems.note(UNUSABLE, Place::End, || "it is empty, or ends within a stack".into());
         }

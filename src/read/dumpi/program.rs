@@ -32,7 +32,11 @@ impl Placement {
     pub fn of<'a>(stacks: impl Iterator<Item = &'a [u64]> + Clone) -> Self {
         let is_fixed = stacks.clone().flatten().any(|address| (1..Self::LOW).contains(address));
         let whole = stacks.filter(|stack| stack.len() != Self::CUT_AT);
-        let outermost = whole.filter_map(<[u64]>::last).counts().into_iter().max_by_key(|&(address, count)| (count, Reverse(address)));
+        let outermost = whole
+            .filter_map(<[u64]>::last)
+            .counts()
+            .into_iter()
+            .max_by_key(|&(address, count)| (count, Reverse(address)));
         outermost.filter(|_| !is_fixed).map_or(Self::Fixed, |(&start, _)| Self::Around(start))
     }
 
