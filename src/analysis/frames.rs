@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 use super::words::shorten;
-use crate::model::{COMPUTATION, CallTree, Frame, Names, PathId, bare};
+use crate::model::{COMPUTATION, CallTree, Frame, Names, PathId, States, bare};
 
 /// A call tree with the text of its names.
 pub(crate) struct NamedTree {
@@ -17,6 +17,11 @@ pub(crate) struct NamedTree {
 impl NamedTree {
     pub fn new(tree: &CallTree, names: &Names) -> Arc<Self> {
         Arc::new(Self { tree: tree.clone(), names: names.clone() })
+    }
+
+    /// With the paths of further tracks. The others keep their ids.
+    pub fn with(self: &Arc<Self>, tracks: &[States]) -> Arc<Self> {
+        if tracks.is_empty() { self.clone() } else { Self::new(&self.tree.clone().with(tracks), &self.names) }
     }
 
     pub fn tree(&self) -> &CallTree {
@@ -44,6 +49,16 @@ impl Frames {
     /// Where the innermost function was called, such as `solver.c:88`, if that is known.
     pub fn location(&self) -> Option<String> {
         self.named.tree[self.path].location.brief(&self.named.names)
+    }
+
+    /// Its own path, then those of its callers.
+    pub(crate) fn lineage(&self) -> impl Iterator<Item = PathId> {
+        self.named.tree.lineage(self.path)
+    }
+
+    /// The short name of the last function of one of those.
+    pub(crate) fn name_of(&self, path: PathId) -> String {
+        shorten(bare(&self.named.names.text(self.named.tree[path].name))).into()
     }
 
     /// As [`Self::to_vec`], each with the place of its call.

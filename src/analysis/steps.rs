@@ -136,9 +136,6 @@ impl Steps {
     /// Those of the busiest rank, which sets the pace, or else of the first.
     pub fn of(run: &Run) -> Option<Self> {
         let (run, calls) = (run.whole(), Calls::of(run.whole()));
-        let is_main = |thread: &Thread| {
-            !thread.rows.is_empty() && run.catalog[thread.container].thread.unwrap_or(0) == 0
-        };
         let work = |thread: &Thread| {
             (1..thread.rows.len()).map(|call| thread.enter(call) - thread.leave(call - 1)).sum::<f64>()
         };
@@ -146,7 +143,7 @@ impl Steps {
             .threads
             .par_iter()
             .enumerate()
-            .filter(|(_, own)| is_main(own) && !run.time_unit().is_logical());
+            .filter(|(_, own)| own.is_main(&run.catalog) && !run.time_unit().is_logical());
         let mains: Vec<_> = mains.map(|(index, own)| (index, work(own))).collect();
         let busiest = mains.iter().rev().max_by(|a, b| a.1.total_cmp(&b.1));
         busiest

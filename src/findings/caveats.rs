@@ -34,7 +34,7 @@ pub(super) fn caveats(run: &Run, account: &Account) -> impl Iterator<Item = Cave
     };
     let unfinished = run.recording.iter().flat_map(|facts| &facts.unfinished);
     let stuck = unfinished.filter(|thread| thread.call.is_some()).count() as u64;
-    let lacking = run.problems.count(ProblemKind::MISSING_RANK);
+    let lacking = run.problems.count(ProblemKind::MISSING_RANK).max(unprofiled_ranks(run));
     let all = [
         (lacking > 0).then_some(Caveat::Lacking(lacking)),
         (stuck > 0).then_some(Caveat::Stuck(stuck)),
@@ -42,6 +42,12 @@ pub(super) fn caveats(run: &Run, account: &Account) -> impl Iterator<Item = Cave
         doubt(account.between_polls).map(Caveat::Polls),
     ];
     all.into_iter().flatten()
+}
+
+/// A job of PyTorch is often profiled on some ranks only, which is no damage.
+fn unprofiled_ranks(run: &Run) -> u64 {
+    let largest = run.catalog.communicators.values().map(|own| u64::from(own.size)).max();
+    largest.zip(run.courses()).map_or(0, |(size, present)| size.saturating_sub(present.len() as u64))
 }
 
 impl Doubt {

@@ -93,7 +93,8 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
 
     /// It says whom anomalies waited for, which takes the analysis of waits if an MPI call is among them.
     pub fn describer(&self) -> Describer<'_> {
-        let is_needed = self.mpi_paths().any(|path| self.detection.path_number(path) > 0);
+        let is_needed =
+            self.run.courses().is_some() || self.mpi_paths().any(|path| self.detection.path_number(path) > 0);
         let waits = if is_needed { self.waits() } else { None };
         self.plain_describer().explained_by(waits.map(|waits| &waits.holds))
     }

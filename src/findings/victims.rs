@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::analysis::anomalies::Detection;
 use crate::analysis::anomalies::causes::{Held, SlowSteps};
-use crate::analysis::waits::report::{Blame, CallSpan};
+use crate::analysis::waits::blame::{Blame, CallSpan};
 use crate::model::{Anomaly, ContainerId, ContainerPaths, Run};
 
 /// How many of the worst are told in words whom they waited for. No table or report lists more.
@@ -21,16 +21,18 @@ pub(super) struct Victims<'a> {
 impl<'a> Victims<'a> {
     pub fn new(run: &'a Run, detection: &'a Detection) -> Self {
         let (functions, tree) = (run.functions(), &detection.table.tree);
-        let is_mpi = |anomaly: &Anomaly| functions.get(tree[anomaly.path].name).is_some();
+        let may_wait =
+            |anomaly: &Anomaly| run.courses().is_some() || functions.get(tree[anomaly.path].name).is_some();
         let all = run.has_all_calls().then(|| detection.numbered()).into_iter().flatten();
-        Self { run, detection, calls: all.filter(|(_, anomaly)| is_mpi(anomaly)).collect() }
+        Self { run, detection, calls: all.filter(|(_, anomaly)| may_wait(anomaly)).collect() }
     }
 
     pub fn spans(&self) -> Vec<CallSpan> {
-        let span = |&(_, &Anomaly { container, start, duration, .. }): &(u64, &Anomaly)| CallSpan {
-            container,
-            start,
-            duration,
+        let span = |&(_, own): &(u64, &Anomaly)| CallSpan {
+            container: own.container,
+            start: own.start,
+            duration: own.duration,
+            state: own.state(),
         };
         self.calls.iter().map(span).collect()
     }

@@ -134,8 +134,7 @@ pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
     let least = account.lifetimes * NOTABLE;
     let culprits = culprits(&account, least, run.scope());
     let told = HashSet::from_iter(culprits.iter().flat_map(|culprit| culprit.causes.iter().copied()));
-    let waited =
-        account.holdups.iter().map(|holdup| Waited::at(holdup, &told, &account, detection, run.scope()));
+    let waited = account.holdups.iter().map(|holdup| Waited::at(holdup, &told, &account, detection, run));
     let waited = waited.filter(|waited| waited.time > least).map(Claim::Waiting);
     let culprits = culprits.into_iter().map(|culprit| Claim::Culprit(Box::new(culprit)));
     let claims = culprits.chain(waited).chain(caveats(run, &account).map(Claim::Caveat));
@@ -252,7 +251,7 @@ impl Waited {
         told: &HashSet<usize>,
         account: &Account,
         detection: &Detection,
-        scope: &'static str,
+        run: &Run,
     ) -> Self {
         let (elsewhere, shares): (Vec<_>, Vec<_>) =
             holdup.shares.iter().partition(|share| told.contains(&share.0));
@@ -270,16 +269,48 @@ impl Waited {
             }
         };
         let large = shares.iter().filter(|&&(_, time)| time >= whole * LEAST_SHARE);
+        let mut delays = Vec::from_iter(large.take(NAMED_DELAYS).map(delay));
+        // Among hundreds of operators, none may stand out.
+        if run.courses().is_some() && delays.iter().map(|delay| delay.time).sum::<f64>() < whole / 2.0 {
+            delays = spread_delay(&shares, account, whole).map_or(delays, |delay| vec![delay]);
+        }
         Self {
             place: holdup.place.clone(),
             time: whole,
             is_rest: !elsewhere.is_empty(),
             calls: shares.iter().filter_map(|&(cause, _)| account.causes[cause].calls).collect(),
             share_of_run: whole / account.lifetimes,
-            scope,
-            delays: large.take(NAMED_DELAYS).map(delay).collect(),
+            scope: run.scope(),
+            delays,
         }
     }
+}
+
+/// The innermost function below which one rank caused most of the waiting.
+fn spread_delay(shares: &[(usize, f64)], account: &Account, whole: f64) -> Option<Delay> {
+    let mut times = IndexMap::<(Option<u32>, PathId), (f64, &WaitCause)>::new();
+    for &(cause, time) in shares.iter().filter(|share| !account.causes[share.0].may_have_waited) {
+        let cause = &account.causes[cause];
+        for path in cause.at.frames.lineage().chain([PathId::ROOT]) {
+            times.entry((cause.who.rank, path)).or_insert((0.0, cause)).0 += time;
+        }
+    }
+    // A callee's id is above its caller's.
+    let (&(_, path), &(time, cause)) =
+        times.iter().filter(|(_, own)| own.0 > whole / 2.0).max_by_key(|(key, _)| key.1)?;
+    let place = match path {
+        PathId::ROOT => "many operators".into(),
+        _ => format!("{} and what it calls", cause.at.frames.name_of(path)),
+    };
+    Some(Delay {
+        who: cause.who.clone(),
+        place,
+        calls: None,
+        time,
+        slowdown: None,
+        sharers: Vec::new(),
+        may_have_waited: false,
+    })
 }
 
 fn slowdown(cause: &WaitCause, detection: &Detection) -> Option<f64> {

@@ -26,6 +26,11 @@ pub(crate) struct Anomaly {
 }
 
 impl Anomaly {
+    /// For one that was detected in a trace, its track and its row there.
+    pub fn state(&self) -> (usize, usize) {
+        ((self.place >> 32) as usize, self.place as u32 as usize)
+    }
+
     pub fn time_lost(&self) -> Option<f64> {
         (!self.usual.is_nan()).then(|| (self.severity - f64::from(self.usual)).max(0.0))
     }

@@ -90,6 +90,12 @@ impl CallTree {
         })
     }
 
+    /// With the paths of further tracks.
+    pub fn with(mut self, tracks: &[States]) -> Self {
+        self.absorb(&Self::of(tracks), |name| name);
+        self
+    }
+
     pub fn len(&self) -> usize {
         self.0.len()
     }
@@ -167,9 +173,11 @@ fn walk(states: &States, mut path_of: impl FnMut(Frame) -> PathId, mut visit: im
             // Rounding must not leave a caller with less than nothing.
             visit(Call { row, path, exclusive: (duration - nested).max(0.0) });
         }
-        let Some(&name) = states.value.get(row) else { break };
+        if row == states.len() {
+            break;
+        }
         let caller = open.last().map_or(PathId::ROOT, |caller| caller.1);
-        let path = path_of(Frame { caller, name, location: states.location_of(row) });
+        let path = path_of(Frame { caller, name: states.function(row), location: states.location_of(row) });
         open.push((row, path, states.seam.nested_before(row)));
     }
 }

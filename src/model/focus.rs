@@ -188,10 +188,15 @@ impl Run {
         threads.map(|thread| self.lifetime(thread)).fold(0.0, f64::max)
     }
 
-    /// The time of all threads that have states. Findings give their shares of this.
+    /// Those of the whole run, if it has [any](super::CallTable::courses).
+    pub(crate) fn courses(&self) -> Option<&[super::States]> {
+        self.whole().settled.calls.get().map(|calls| &calls.courses[..]).filter(|courses| !courses.is_empty())
+    }
+
+    /// The time of all threads that have states, or of the ranks' courses. Findings give their shares of this.
     pub(crate) fn thread_time(&self) -> f64 {
-        self.tables
-            .states
+        self.courses()
+            .unwrap_or(&self.tables.states)
             .iter()
             .map(|states| states.key.container)
             .dedup()

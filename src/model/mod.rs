@@ -17,6 +17,7 @@ mod nanoseconds;
 mod operations;
 mod paths;
 mod problems;
+pub(crate) mod pytorch;
 mod samples;
 mod seam;
 mod settled;
@@ -56,7 +57,7 @@ pub(crate) use samples::{
 };
 pub(crate) use seam::Seam;
 pub(crate) use settled::{
-    CallId, CallTable, Member, Message, OperationCalls, Settled, Spot, Stages, ThreadCalls, Ties,
+    CallId, CallTable, CallTrack, Member, Message, OperationCalls, Settled, Spot, Stages, ThreadCalls, Ties,
 };
 pub(crate) use spelling::bare;
 pub(crate) use stance::{Awaited, Channel, Doing, Group, Stance};

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::{Collective, ContainerId, Functions};
+use super::{Collective, ContainerId, Functions, States};
 
 /// The key of an MPI call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -42,12 +42,21 @@ pub(crate) struct Settled {
     pub ties: OnceLock<Ties>,
 }
 
+/// The states that have a thread's calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CallTrack {
+    None,
+    /// An index of the run's tracks.
+    Own(usize),
+    /// An index of [`CallTable::courses`].
+    Course(usize),
+}
+
 /// A container that calls MPI, or has messages.
 #[derive(Clone, Debug)]
 pub(crate) struct ThreadCalls {
     pub container: ContainerId,
-    /// The index of the track of states that has its calls.
-    pub track: Option<usize>,
+    pub track: CallTrack,
     /// The rows of its calls, without those that lie within another.
     pub rows: Vec<u32>,
 }
@@ -56,7 +65,10 @@ pub(crate) struct ThreadCalls {
 pub(crate) struct CallTable {
     /// In order of rank.
     pub threads: Vec<ThreadCalls>,
+    /// All containers of a rank that has a course belong to that.
     pub thread_of_container: Vec<u32>,
+    /// For each rank whose communication runs beside its program, what its progress hung on at each moment.
+    pub courses: Vec<States>,
     pub functions: Functions,
     /// The collectives that the input does not state, and whose calls match all the same.
     pub inferred: Vec<Collective>,

@@ -12,7 +12,7 @@ impl Names {
     pub fn common_spelling(&self, name: NameId, functions: &Functions) -> String {
         let text = self.text(name);
         let word = bare(&text).trim_end_matches("()");
-        match word.split_once('_').filter(|_| functions.get(name).is_some()) {
+        match word.split_once('_').filter(|_| functions.get(name).is_some_and(|own| !own.is_offloaded)) {
             Some((_, rest)) => {
                 let (initial, rest) = rest.trim_end_matches('_').split_at(1);
                 format!("MPI_{}{}", initial.to_ascii_uppercase(), rest.to_ascii_lowercase())

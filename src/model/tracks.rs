@@ -74,6 +74,8 @@ pub(crate) struct States {
     pub depth: Vec<u32>,
     /// Empty if the input has none.
     pub location: Vec<Location>,
+    /// The names on call paths. Empty where they are those of `value`.
+    pub generic: Vec<NameId>,
     pub fields: FieldColumn,
     pub seam: Seam,
 }
@@ -138,6 +140,7 @@ impl States {
             value: select(&self.value, rows),
             depth: select(&self.depth, rows),
             location: rows.iter().filter_map(|&row| self.location.get(row)).copied().collect(),
+            generic: rows.iter().filter_map(|&row| self.generic.get(row)).copied().collect(),
             fields: self.fields.select(rows),
             seam: self.seam.select(rows, self.len()),
         }
@@ -153,6 +156,12 @@ impl States {
         remove(&mut self.end, rows);
         remove(&mut self.value, rows);
         remove(&mut self.depth, rows);
+    }
+
+    /// A state's name on call paths.
+    #[inline]
+    pub fn function(&self, row: usize) -> NameId {
+        self.generic.get(row).copied().unwrap_or_else(|| self.value[row])
     }
 
     #[inline]

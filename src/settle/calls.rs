@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::inference;
+use super::{course, inference};
 use crate::model::{
-    CallId, CallTable, ContainerId, Functions, MpiFunction, NameId, Quirk, Role, Run, States, Tables,
-    ThreadCalls,
+    CallId, CallTable, CallTrack, Catalog, ContainerId, Functions, LinkRef, MpiFunction, NameId, Quirk, Role,
+    Run, Side, States, Tables, ThreadCalls, links_by_container,
 };
 
 static NO_STATES: LazyLock<States> = LazyLock::new(States::default);
@@ -18,10 +19,17 @@ pub(crate) struct Thread<'a> {
     pub states: &'a States,
     /// The rows of its calls, without those that lie within another.
     pub rows: &'a [u32],
+    /// It stands for all threads and streams of its rank, and its states are derived from theirs.
+    pub is_course: bool,
     functions: &'a Functions,
 }
 
 impl Thread<'_> {
+    /// Whether it makes calls, and stands for its rank.
+    pub fn is_main(&self, catalog: &Catalog) -> bool {
+        !self.rows.is_empty() && (self.is_course || catalog[self.container].thread.unwrap_or(0) == 0)
+    }
+
     #[inline]
     pub fn enter(&self, call: usize) -> f64 {
         self.states.start[self.rows[call] as usize]
@@ -63,7 +71,12 @@ impl<'a> Calls<'a> {
     fn joined(run: &'a Run, table: &'a CallTable) -> Self {
         let thread = |own: &'a ThreadCalls| Thread {
             container: own.container,
-            states: own.track.map_or(&NO_STATES, |track| &run.tables.states[track]),
+            states: match own.track {
+                CallTrack::None => &NO_STATES,
+                CallTrack::Own(track) => &run.tables.states[track],
+                CallTrack::Course(course) => &table.courses[course],
+            },
+            is_course: matches!(own.track, CallTrack::Course(_)),
             rows: &own.rows,
             functions: &table.functions,
         };
@@ -110,44 +123,89 @@ impl<'a> Calls<'a> {
         self.table.functions.get(name)
     }
 
+    /// For each thread, the links that have an end there, in order of time. A course has only its messages.
+    pub fn links_by_thread(&self, run: &Run, side: Side) -> Vec<Vec<LinkRef>> {
+        let mut by_thread = vec![Vec::new(); self.threads.len()];
+        for (&thread, mut links) in self.table.thread_of_container.iter().zip(links_by_container(run, side)) {
+            let Some(own) = by_thread.get_mut(thread as usize) else { continue };
+            if self.threads[thread as usize].is_course {
+                links.retain(|link| link.envelope(run).is_some());
+                links.append(own);
+                links.sort_by(|a, b| a.time(run, side).total_cmp(&b.time(run, side)));
+            }
+            *own = links;
+        }
+        by_thread
+    }
+
+    pub fn courses(&self) -> &'a [States] {
+        &self.table.courses
+    }
+
     pub(super) fn cut_off(&self) -> &[CallId] {
         &self.table.cut_off
     }
 }
 
 fn tabulate(run: &Run) -> CallTable {
-    let functions = Functions::of(&run.catalog, &run.tables.states);
-    let threads = threads(run, &functions);
-    let mut thread_of_container = vec![u32::MAX; run.catalog.containers.len()];
-    for (index, thread) in (0..).zip(&threads) {
-        thread_of_container[thread.container.index()] = index;
+    let (catalog, courses) = (&run.catalog, course::courses(run));
+    let mut functions = Functions::of(catalog, &run.tables.states);
+    let mut threads = threads(run, &functions);
+    let mut representatives = Vec::from_iter(catalog.container_ids());
+    if !courses.is_empty() {
+        functions = functions.with_offloaded(&catalog.names);
+        representatives = main_threads(catalog, &courses);
+        let mains = HashSet::from_iter(courses.iter().map(|course| course.key.container));
+        threads.retain(|thread| !mains.contains(&representatives[thread.container.index()]));
+        threads.extend(courses.iter().enumerate().map(|(index, course)| ThreadCalls {
+            container: course.key.container,
+            track: CallTrack::Course(index),
+            rows: outermost_calls(course, &functions),
+        }));
     }
-    let table =
-        CallTable { threads, thread_of_container, functions, inferred: Vec::new(), cut_off: Vec::new() };
+    threads.sort_by_key(|thread| {
+        let rank = catalog[thread.container].rank;
+        (rank.is_none(), rank)
+    });
+    let mut indices = vec![u32::MAX; catalog.containers.len()];
+    (0..).zip(&threads).for_each(|(index, thread)| indices[thread.container.index()] = index);
+    let thread_of_container = representatives.iter().map(|own| indices[own.index()]).collect();
+    let table = CallTable {
+        threads,
+        thread_of_container,
+        courses,
+        functions,
+        inferred: Vec::new(),
+        cut_off: Vec::new(),
+    };
     let inference::Inferred { parts, cut_off } =
         inference::collectives(&Calls::joined(run, &table), &run.tables);
     CallTable { inferred: parts, cut_off, ..table }
 }
 
+/// For each container, the thread that has its rank's course, or else itself.
+fn main_threads(catalog: &Catalog, courses: &[States]) -> Vec<ContainerId> {
+    let owners = catalog.owners();
+    let mains =
+        HashMap::from_iter(courses.iter().map(|own| (owners[own.key.container.index()], own.key.container)));
+    catalog.container_ids().map(|id| *mains.get(&owners[id.index()]).unwrap_or(&id)).collect()
+}
+
 /// A container's calls are those of its track that has the most.
 fn threads(run: &Run, functions: &Functions) -> Vec<ThreadCalls> {
     let Run { catalog, tables, .. } = run;
-    let blank = |container| ThreadCalls { container, track: None, rows: Vec::new() };
+    let blank = |container| ThreadCalls { container, track: CallTrack::None, rows: Vec::new() };
     let mut threads = Vec::from_iter(catalog.container_ids().map(blank));
     let of_tracks: Vec<_> =
         tables.states.par_iter().map(|states| outermost_calls(states, functions)).collect();
     for (track, rows) in of_tracks.into_iter().enumerate() {
         let known = &mut threads[tables.states[track].key.container.index()];
-        if known.track.is_none() || rows.len() > known.rows.len() {
-            (known.track, known.rows) = (Some(track), rows);
+        if known.track == CallTrack::None || rows.len() > known.rows.len() {
+            (known.track, known.rows) = (CallTrack::Own(track), rows);
         }
     }
     let is_mentioned = mentioned(tables, catalog.containers.len());
     threads.retain(|thread| !thread.rows.is_empty() || is_mentioned[thread.container.index()]);
-    threads.sort_by_key(|thread| {
-        let rank = catalog[thread.container].rank;
-        (rank.is_none(), rank)
-    });
     threads
 }
 

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::calls::{Calls, Thread};
 use super::search::Search;
-use crate::model::{CallId, ContainerId, Pattern, Quirk, Role, Spot};
+use crate::model::{CallId, ContainerId, Links, Pattern, Quirk, Role, Spot};
 
 /// What happened at the time.
 #[derive(Clone, Copy)]
@@ -35,6 +35,7 @@ impl Deed {
     fn suits(self, thread: &Thread, call: usize) -> bool {
         let function = thread.function(call);
         match self {
+            _ if function.is_offloaded => true,
             Self::Departure => function.role.sends(),
             Self::Posting => {
                 matches!(function.role, Role::PostsReceive | Role::Receive | Role::Exchange | Role::Probe)
@@ -88,6 +89,16 @@ impl<'a> Locator<'a> {
             Spot::within(id(first))
         } else {
             Spot::within(id(self.among_touching(index, first, time, deed).unwrap_or(first)))
+        }
+    }
+
+    /// For the end of a link. One from a launch to its kernel has nothing to do with the calls of a course.
+    #[inline]
+    pub fn spot_of_link(&self, links: &Links, container: ContainerId, time: f64, deed: Deed) -> Spot {
+        let spot = self.spot(container, time, deed);
+        match spot.call() {
+            Some(call) if links.starts_state && self.calls.thread(call).is_course => Spot::before(call),
+            _ => spot,
         }
     }
 

@@ -3,6 +3,8 @@
 
 mod calls;
 mod clocks;
+mod course;
+mod generic;
 mod inference;
 mod locator;
 pub(crate) mod matching;
@@ -25,6 +27,7 @@ pub(crate) fn settle(run: &mut Run) {
         run.tables.operations.extend(matched.operations);
     }
     drop(raw);
+    generic::name_states(run);
     number_instances(&mut run.tables.collectives);
     clocks::repair(run);
     note_cut_collectives(run);

@@ -82,8 +82,8 @@ fn tie(run: &Run, calls: &Calls) -> Ties {
 
 fn of_links(links: &Links, locator: &Locator) -> (Vec<Message>, Vec<Stages>) {
     let message = |row: usize| Message {
-        send: locator.spot(links.from[row], links.start[row], Deed::Departure),
-        receive: locator.spot(links.to[row], links.end[row], Deed::Completion),
+        send: locator.spot_of_link(links, links.from[row], links.start[row], Deed::Departure),
+        receive: locator.spot_of_link(links, links.to[row], links.end[row], Deed::Completion),
     };
     let messages: Vec<_> = (0..links.len()).into_par_iter().map(message).collect();
     let stages = |(row, envelope): (usize, &Envelope)| {

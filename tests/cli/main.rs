@@ -46,6 +46,7 @@ mod phases_recorded;
 mod program;
 mod python_frames;
 mod pytorch;
+mod pytorch_nccl;
 mod record;
 mod record_causes;
 mod record_facts;

@@ -53,7 +53,14 @@ impl Describer<'_> {
     pub fn episodes(&self, filter: &Filter, least: f64, most: usize) -> Vec<Episodes> {
         let Describer { detection, .. } = self;
         let mut groups = IndexMap::<_, Group>::new();
-        for (number, anomaly) in detection.numbered().filter(|(_, anomaly)| filter.keeps(anomaly)) {
+        // What runs beside the program costs only what the program waits for it, and that is an anomaly of its own.
+        let functions = self.run.functions();
+        let is_offloaded = |own: &Anomaly| {
+            functions.get(detection.table.tree[own.path].name).is_some_and(|own| own.is_offloaded)
+        };
+        for (number, anomaly) in
+            detection.numbered().filter(|(_, own)| filter.keeps(own) && !is_offloaded(own))
+        {
             let step = self.slow_step(number, anomaly).and_then(|step| Some((step, detection.get(step)?)));
             match step.filter(|(_, step)| filter.keeps(step)) {
                 Some((number, step)) => {

@@ -28,10 +28,6 @@ pub(crate) struct Provenance {
     pub surroundings: Surroundings,
 }
 
-fn track_and_row(anomaly: &Anomaly) -> (usize, usize) {
-    ((anomaly.place >> 32) as usize, anomaly.place as u32 as usize)
-}
-
 impl Describer<'_> {
     /// The anomaly with an id such as `A17`.
     pub(crate) fn in_full(&self, id: &str) -> Result<Provenance> {
@@ -107,7 +103,7 @@ impl Describer<'_> {
     }
 
     fn calls_around(&self, anomaly: &Anomaly) -> Surroundings {
-        let (track, subject) = track_and_row(anomaly);
+        let (track, subject) = anomaly.state();
         let states = &self.run.tables.states[track];
         let call = |row: usize| TimedCall {
             name: self.run.catalog.names.text(states.value[row]).into(),

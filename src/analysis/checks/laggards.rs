@@ -41,10 +41,7 @@ pub(crate) fn laggards(run: &Run) -> Option<Laggards> {
         });
         Some((container.rank?, (slices, container.host)))
     };
-    let mains = calls
-        .threads
-        .par_iter()
-        .filter(|own| !own.rows.is_empty() && catalog[own.container].thread.unwrap_or(0) == 0);
+    let mains = calls.threads.par_iter().filter(|own| own.is_main(catalog));
     let ranks: BTreeMap<_, _> = mains.filter_map(of_thread).collect();
     ranks.keys().nth(1)?;
 

@@ -1,7 +1,7 @@
 //! Puts what one thread communicated into program order.
 
 use super::{Event, Kind, NONE};
-use crate::model::{Act, CallId, LinkRef, Member, Pattern, Role, Run, Side, Spot, links_by_container};
+use crate::model::{Act, CallId, LinkRef, Member, Pattern, Role, Run, Side, Spot};
 use crate::settle::Mpi;
 
 /// One thread's rows of the tables.
@@ -18,14 +18,10 @@ pub(super) struct Rows {
 
 impl Rows {
     pub fn of_threads(run: &Run, calls: &Mpi) -> Vec<Self> {
-        let (mut sends, mut receives) =
-            rayon::join(|| links_by_container(run, Side::Start), || links_by_container(run, Side::End));
-        let mut all = Vec::from_iter((0..).zip(&calls.threads).map(|(thread, own)| Self {
-            thread,
-            sends: std::mem::take(&mut sends[own.container.index()]),
-            receives: std::mem::take(&mut receives[own.container.index()]),
-            ..Self::default()
-        }));
+        let (sends, receives) =
+            rayon::join(|| calls.links_by_thread(run, Side::Start), || calls.links_by_thread(run, Side::End));
+        let of_thread = |(thread, (sends, receives))| Self { thread, sends, receives, ..Self::default() };
+        let mut all = Vec::from_iter((0..).zip(sends.into_iter().zip(receives)).map(of_thread));
         for (index, member) in (0..).zip(&calls.ties.members) {
             all[member.began.thread as usize].members.push(index);
         }
@@ -94,10 +90,13 @@ impl Chain<'_> {
     }
 
     fn add_collectives(&mut self) {
+        let is_course = self.calls.threads[self.rows.thread as usize].is_course;
         for &index in &self.rows.members {
             let Member { part, began, ended } = self.calls.ties.members[index as usize];
             let beginning = self.add(Kind::Collective, began, part.start);
             beginning.partner = index;
+            // Where a course waits is a matter of timing.
+            let ended = ended.filter(|_| !is_course);
             beginning.completes = ended == Some(began);
             if let Some(ended) = ended.filter(|&ended| ended != began && ended.thread == began.thread) {
                 let completion = self.add(Kind::Completion, ended, part.end);
@@ -140,6 +139,7 @@ impl Chain<'_> {
             || rows.operations.iter().any(|&index| run.tables.operations[index as usize].act == Act::Send);
         // With calls of no length, it cannot be told which of them are still without a message.
         let communicates = |call: usize| match thread.role(call) {
+            _ if thread.is_course => false,
             Role::Collective(pattern) => pattern != Pattern::Loose,
             Role::Window | Role::File | Role::Unfollowed => true,
             role => run.time_unit().is_logical() || (role.sends() && !has_sends),

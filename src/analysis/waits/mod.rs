@@ -2,6 +2,7 @@
 
 mod activities;
 mod ancestry;
+pub(crate) mod blame;
 pub(crate) mod causes;
 mod critical_path;
 mod doubts;
@@ -24,16 +25,17 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use self::activities::{Activities, Activity};
+use self::blame::CallSpan;
 use self::efficiency::Efficiency;
 use self::forks::{Fork, forks};
-use self::report::{Account, CallSpan};
+use self::report::Account;
 use self::states::Found;
 use super::bill::Window;
 use super::frames::NamedTree;
 use crate::error::{Error, Result};
 use crate::model::{COMPUTATION, CallTree, Run};
 use crate::progress::Step;
-use crate::settle::{Mpi, Thread};
+use crate::settle::{Calls, Mpi, Thread};
 
 /// What the stages share. Lists have an entry for each thread.
 struct Study<'a> {
@@ -84,6 +86,7 @@ fn largest_first<K: Ord + Copy>(times: impl IntoIterator<Item = (K, f64)>) -> Ve
 /// `named` has the call paths of all the run's states. The account also says why each call of `asked` waited.
 pub(crate) fn analyse(narrowed: &Run, named: &Arc<NamedTree>, asked: &[CallSpan]) -> Result<Account> {
     let step = Step::counted("finding waits", 4);
+    let named = &named.with(Calls::of(narrowed.whole()).courses());
     let study = study(narrowed, named.tree(), &step)?;
     let (charges, (efficiency, stretches)) = rayon::join(
         || step.part(causes::charge(&study)),
@@ -94,7 +97,7 @@ pub(crate) fn analyse(narrowed: &Run, named: &Arc<NamedTree>, asked: &[CallSpan]
 
 /// Only the efficiency, and the critical path of the whole run.
 pub(crate) fn course(narrowed: &Run) -> Result<(Efficiency, Vec<Window>)> {
-    let tree = CallTree::of(&narrowed.whole().tables.states);
+    let tree = CallTree::of(&narrowed.whole().tables.states).with(Calls::of(narrowed.whole()).courses());
     let study = study(narrowed, &tree, &Step::counted("finding waits", 2))?;
     let window = |(thread, from, to): (usize, _, _)| (study.calls.threads[thread].container, from..to);
     Ok((efficiency::efficiency(&study), critical_path::stretches(&study).into_iter().map(window).collect()))

@@ -1,16 +1,14 @@
 //! What the stages found, summed up and named.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use itertools::Itertools;
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::activities::Activity;
-use super::causes::{Charges, Delay, Origin, OutOfReach};
+use super::blame::{Blame, CallSpan, blames};
+use super::causes::{Charges, Delay, OutOfReach};
 use super::critical_path;
 use super::doubts::{by_delay, doubts};
 use super::efficiency::Efficiency;
@@ -53,30 +51,6 @@ pub(crate) struct Holdup {
     pub time: f64,
     /// Indices of [`Account::causes`], each with the part of `time` that it caused.
     pub shares: Vec<(usize, f64)>,
-}
-
-/// A call that is asked about.
-#[derive(Clone, Copy)]
-pub(crate) struct CallSpan {
-    pub container: ContainerId,
-    pub start: f64,
-    pub duration: f64,
-}
-
-/// Why one call waited.
-#[derive(Clone, Debug)]
-pub(crate) struct Blame {
-    pub waited: f64,
-    /// The partner that came late.
-    pub culprit: ContainerId,
-    /// Whose delay it was: the culprit's own, or that of one who held it up.
-    pub origin: ContainerId,
-    /// Where the delay was.
-    pub place: Arc<str>,
-    /// The path of the calls that were late, unless the delay lay outside all.
-    pub path: Option<PathId>,
-    /// The delay lay within this time.
-    pub during: Range<f64>,
 }
 
 /// A call path.
@@ -293,31 +267,4 @@ fn patterns(waiting: &[(Waiter, f64)]) -> BTreeMap<&'static str, f64> {
         }
     }
     patterns
-}
-
-fn blames(study: &Study, charges: &Charges, namer: &Namer, asked: &[CallSpan]) -> Vec<Option<Blame>> {
-    /// The share of a call's length by which its end, which is a sum, may be off.
-    const ROUNDING: f64 = 1e-9;
-    let threads: HashMap<ContainerId, usize> =
-        (0..study.found.len()).map(|thread| (namer.container(thread as u32), thread)).collect();
-    let activities = charges.costs.keys().map(|delay| delay.1).filter(|_| !asked.is_empty()).unique();
-    let places = HashMap::<_, Arc<str>>::from_iter(activities.map(|own| (own, namer.place(own).into())));
-    let blame = |call: &CallSpan| {
-        let thread = *threads.get(&call.container)?;
-        let waits = &study.found[thread].waits;
-        let index = waits.partition_point(|wait| wait.until <= call.start);
-        let wait = waits.get(index)?;
-        let end = call.start + call.duration + call.duration * ROUNDING;
-        let Origin { delay: (origin, activity), interval } = charges.origins[thread][index];
-        let interval = charges.intervals[interval as usize];
-        (study.enter(thread, index) == call.start && wait.until <= end).then(|| Blame {
-            waited: wait.until - call.start,
-            culprit: namer.container(wait.culprit),
-            origin: namer.container(origin),
-            place: places.get(&activity).cloned().unwrap_or_else(|| namer.place(activity).into()),
-            path: (!activity.is_gap()).then(|| activity.path()),
-            during: interval.since..interval.until,
-        })
-    };
-    asked.par_iter().map(blame).collect()
 }

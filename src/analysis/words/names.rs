@@ -85,6 +85,8 @@ fn scopes(name: &str) -> Option<Vec<&str>> {
     let (mut scopes, mut rest, mut is_cpp) = (Vec::new(), name, false);
     while let Some(letter) = rest.chars().next() {
         let length = match letter {
+            // As in PyTorch's annotations.
+            '#' => return None,
             ':' => {
                 is_cpp = true;
                 rest.starts_with("::").then_some(2)?

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 pub(crate) use self::namesakes::Namesakes;
 pub(crate) use self::signature::{Access, Effect, Flow, Signature, Since};
-use super::{Catalog, NameId, Pattern, States};
+use super::{Catalog, NameId, Names, Pattern, States, pytorch};
 
 /// What a call does for messages and collectives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +81,8 @@ pub(crate) struct MpiFunction {
     pub decision: Option<Decision>,
     /// Its collective computes what it returns.
     pub reduces: bool,
+    /// It is PyTorch's, and its calls are those of a [course](crate::model::CallTable::courses).
+    pub is_offloaded: bool,
 }
 
 /// What timing decides about the requests of a call.
@@ -123,6 +125,7 @@ impl MpiFunction {
             access: None,
             decision: None,
             reduces: false,
+            is_offloaded: false,
         }
     }
 
@@ -200,6 +203,16 @@ impl Functions {
             }
         }
         Self(functions)
+    }
+
+    /// Adds PyTorch's communication. One call of it may begin one transfer and end others, of any kind.
+    pub fn with_offloaded(mut self, names: &Names) -> Self {
+        for name in names.ids().filter(|&name| pytorch::is_offloaded(&names[name])) {
+            let quirk = if pytorch::is_pairwise(&names[name]) { Quirk::MaySkipMembers } else { Quirk::None };
+            self.0[name.0 as usize] =
+                Some(MpiFunction { is_offloaded: true, ..MpiFunction::of(Role::Exchange).with(quirk) });
+        }
+        self
     }
 
     pub fn without(mut self, own: impl IntoIterator<Item = NameId>) -> Self {

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::pytorch::Note;
 use crate::model::{EXTRA_FIELD, HIDDEN_ROW, NameId, Names, Place, Texts};
 use crate::read::json::Collector;
 use crate::read::stored::HiddenRow;
@@ -93,6 +94,15 @@ pub(super) struct Events<const FIELDS: bool> {
     pub labels: Vec<((NameId, Option<NameId>), String)>,
     pub arguments: Texts,
     pub hidden: Vec<HiddenRow>,
+    pub notes: Vec<Noted>,
+}
+
+/// A slice that has to do with communication. Times are nanoseconds.
+pub(super) struct Noted {
+    pub thread: (NameId, Option<NameId>),
+    pub start: i64,
+    pub end: i64,
+    pub note: Note,
 }
 
 /// A number or a string, without its quotes.
@@ -215,6 +225,11 @@ impl<const FIELDS: bool> Collector for Events<FIELDS> {
             row.arguments = self.keep(args.get());
         }
         let thread = (!matches!(phase, b'b' | b'e' | b'n')).then_some(thread);
+        if phase == b'X'
+            && let Some(note) = Note::of(&name, event.args.map_or("", RawValue::get))
+        {
+            self.notes.push(Noted { thread: (process, thread), start: time, end: row.end(), note });
+        }
         let rows = self.threads.entry((process, thread)).or_default();
         rows.push(row);
         for phase in event.bound_flows() {
@@ -271,6 +286,7 @@ impl<const FIELDS: bool> Events<FIELDS> {
             self.threads.entry(key(thread)).or_default().extend(rows.into_iter().map(moved));
         }
         self.hidden.extend(other.hidden);
+        self.notes.extend(other.notes.into_iter().map(|own| Noted { thread: key(own.thread), ..own }));
         self.labels.extend(other.labels.into_iter().map(|(thread, label)| (key(thread), label)));
     }
 }

@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::events::{PHASE_KEY, members};
+use super::events::{PHASE_KEY, members, text_of};
+use super::pytorch::World;
 use crate::error::Result;
 use crate::model::{Place, Problems};
 use crate::read::Input;
@@ -79,6 +80,8 @@ fn find_events(text: &[u8], is_whole: bool) -> Option<Found> {
 #[derive(Default)]
 pub(super) struct Facts {
     pub rank: Option<u32>,
+    pub world: World,
+    pub host: Option<String>,
     /// What its times count from, in nanoseconds since 1970.
     pub base: i64,
     /// It names a base that cannot be read.
@@ -125,6 +128,8 @@ impl Facts {
         let base = outer.get("baseTimeNanoseconds").copied().map(integer);
         Self {
             rank: rank.and_then(|rank| rank.try_into().ok()),
+            world: World::of(distributed),
+            host: outer.get("host_name").map(|name| text_of(name).into()),
             base: base.flatten().unwrap_or(0).clamp(0, LATEST_BASE),
             has_lost_base: base == Some(None),
             has_logical_time: outer.get("ranklensLogicalTime").is_some_and(|value| value.get() == "true"),

@@ -6,6 +6,7 @@ mod flows;
 mod header;
 mod lanes;
 mod pairs;
+mod pytorch;
 mod timeless;
 mod tracks;
 
@@ -14,15 +15,17 @@ use std::path::PathBuf;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use self::events::Events;
+use self::events::{Events, Noted};
 use self::header::{Facts, header_length};
+use self::pytorch::Deed;
 use super::format::{Claim, Format, Unsettled};
 use super::input::Files;
 use super::stored::{has_mark, note_lost_facts};
 use super::{Input, json};
 use crate::error::{Error, Result};
 use crate::model::{
-    Catalog, ContainerId, Kind, Link, Links, NameId, Place, ProblemKind, Problems, Run, Tables, TimeUnit,
+    Catalog, Container, ContainerId, Kind, Link, Links, NameId, Place, ProblemKind, Problems, Run, Tables,
+    TimeUnit,
 };
 
 const EMPTY_FILE: &ProblemKind = &ProblemKind { name: "empty-file", action: "kept its rank, without events" };
@@ -171,12 +174,14 @@ fn into_run<const FIELDS: bool>(mut files: Vec<File<FIELDS>>) -> Result<Run> {
     }
     let mut links = Links::new(catalog.track(ContainerId::ROOT, "Flow", Kind::Link));
     links.starts_state = true;
-    for File { events, facts: Facts { rank, base, .. }, problems: found, .. } in files {
+    let mut ranks = Vec::new();
+    for File { events, facts: Facts { rank, base, world, host, .. }, problems: found, .. } in files {
         problems.merge(found);
         let top = rank.map_or(ContainerId::ROOT, |rank| {
             catalog.add_typed_child(ContainerId::ROOT, "Rank", &format!("rank-{rank}"))
         });
         catalog[top].rank = rank;
+        catalog[top].host = host.filter(|_| rank.is_some()).map(|name| catalog.names.intern(name.as_bytes()));
         let (names, labels) = (catalog.names.absorb(&events.names), HashMap::from_iter(events.labels));
         let label = |key: (NameId, Option<NameId>), noun: &str| {
             let id = events.names.text(key.1.unwrap_or(key.0));
@@ -186,6 +191,7 @@ fn into_run<const FIELDS: bool>(mut files: Vec<File<FIELDS>>) -> Result<Run> {
             )
         };
         let (mut processes, mut work) = (HashMap::default(), Vec::new());
+        let mut containers = HashMap::default();
         for ((process, thread), rows) in events.threads {
             let own = *processes.entry(process).or_insert_with(|| {
                 catalog.add_typed_child(top, "Process", &label((process, None), "process"))
@@ -193,16 +199,25 @@ fn into_run<const FIELDS: bool>(mut files: Vec<File<FIELDS>>) -> Result<Run> {
             let container = thread
                 .map_or(own, |_| catalog.add_typed_child(own, "Thread", &label((process, thread), "thread")));
             catalog[container].thread = thread.and_then(|thread| events.names.text(thread).parse().ok());
+            containers.insert((process, thread), container);
             work.push((container, rows));
         }
         let field = catalog.names.intern(b"args");
         let context = tracks::Context {
             names: &names,
+            texts: &events.names,
             arguments: &events.arguments,
             field,
             shift: base.wrapping_sub(origin),
             nanoseconds_per_unit: if catalog.time_unit.is_logical() { 1e3 } else { 1e9 },
         };
+        let deed = |Noted { thread, start, end, note }| {
+            let container = *containers.get(&thread)?;
+            let Container { thread, host, .. } = catalog[container];
+            Some(Deed { note, container, thread, host, start: context.time(start), end: context.time(end) })
+        };
+        let deeds = events.notes.into_iter().filter_map(deed).collect();
+        ranks.extend(rank.map(|number| pytorch::Rank { number, world, deeds }));
         let mut flows = Vec::new();
         for (container, mut built) in
             work.into_par_iter().map(|(container, rows)| (container, context.build(rows))).collect::<Vec<_>>()
@@ -218,6 +233,7 @@ fn into_run<const FIELDS: bool>(mut files: Vec<File<FIELDS>>) -> Result<Run> {
         }
     }
     catalog.settle_spans();
+    pytorch::add_communication(ranks, &mut catalog, &mut tables);
     tables.links.extend((links.len() > 0).then_some(links));
     tables.variables.iter_mut().for_each(|steps| steps.close(catalog[steps.key.container].end));
     Ok(Run {

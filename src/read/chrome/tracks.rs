@@ -10,8 +10,8 @@ use super::events::{CONSUMER, PRODUCER, Row, members};
 use super::lanes::Lanes;
 use super::pairs::{self, Slice};
 use crate::model::{
-    Catalog, ContainerId, Events, Kind, NameId, Place, ProblemKind, Problems, States, Tables, Texts,
-    Variables,
+    Catalog, ContainerId, Events, Kind, NameId, Names, Place, ProblemKind, Problems, States, Tables, Texts,
+    Variables, pytorch,
 };
 
 const OVERLAP: &ProblemKind =
@@ -28,6 +28,8 @@ type EndArguments = HashMap<NonZeroU32, NonZeroU32>;
 pub(super) struct Context<'a> {
     /// The run's name for each of the file's.
     pub names: &'a [NameId],
+    /// The file's names.
+    pub texts: &'a Names,
     pub arguments: &'a Texts,
     pub field: NameId,
     /// From the file's times to the run's.
@@ -93,7 +95,8 @@ impl Context<'_> {
                 note(TOO_DEEP, "more than 1,000 slices of a thread overlap");
                 continue;
             };
-            if seat.lane > 0 && are_calls {
+            // Gloo's sends and receives begin within their operator, and last until they are waited for.
+            if seat.lane > 0 && are_calls && !pytorch::is_offloaded(&self.texts[slice.name]) {
                 note(OVERLAP, "a slice partly overlaps another of its thread");
             }
             if seat.end < slice.end() {

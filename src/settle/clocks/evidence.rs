@@ -80,7 +80,7 @@ impl<'a> Evidence<'a> {
     /// None for a link that is no MPI message, such as one from a launch to its kernel, or a guessed one.
     fn message(&self, links: &Links, row: usize, locator: &Locator) -> Option<Order> {
         let (link, envelope) = (links.get(row), links.envelopes.get(row));
-        let receive = locator.spot(link.to, link.end, Deed::Completion).call();
+        let receive = locator.spot_of_link(links, link.to, link.end, Deed::Completion).call();
         let is_message = match envelope {
             Some(envelope) => !envelope.is_one_sided,
             None => {
@@ -105,6 +105,7 @@ impl<'a> Evidence<'a> {
         let has_data = |part: &Collective| match part.volume {
             Some(volume) => volume.sent > 0 && volume.received > 0,
             // It may be empty, which must not cast doubt on the clock of one host.
+            None if self.calls.threads[self.calls.thread_of(part.container)].is_course => true,
             None => parts.iter().any(|other| catalog[other.container].host != catalog[part.container].host),
         };
         let has_equal_counts = || {

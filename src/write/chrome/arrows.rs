@@ -7,6 +7,7 @@
 
 use std::ops::RangeInclusive;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::model::{ContainerId, LinkRef, NanosecondClock, Run, Side, States, TrackKey};
@@ -40,15 +41,20 @@ struct Placer<'a> {
     run: &'a Run,
     clock: NanosecondClock,
     calls: Mpi<'a>,
-    /// For each thread of `calls`, its [`sorted_ends`].
-    state_ends: Vec<Vec<f64>>,
+    /// For each container that has states, the track that its arrows are drawn on, and its [`sorted_ends`].
+    tracks: HashMap<ContainerId, (&'a States, Vec<f64>)>,
 }
 
 /// Both ends of every link, with the departure first.
 pub(super) fn place_arrows(run: &Run, clock: NanosecondClock) -> Vec<End> {
     let calls = Mpi::of(run);
-    let state_ends = calls.threads.iter().map(|thread| sorted_ends(thread.states)).collect();
-    let placer = Placer { run, clock, calls, state_ends };
+    let firsts = run.tables.states.iter().unique_by(|states| states.key.container);
+    let tracks = firsts.filter_map(|first| {
+        let thread = calls.threads.get(calls.thread_of(first.key.container))?;
+        let states = if thread.is_course { first } else { thread.states };
+        (states.len() > 0).then(|| (first.key.container, (states, sorted_ends(states))))
+    });
+    let placer = Placer { run, clock, tracks: tracks.collect(), calls };
     LinkRef::all(&run.tables.links).enumerate().flat_map(|(id, link)| placer.arrow(id, link)).collect()
 }
 
@@ -74,24 +80,26 @@ impl Placer<'_> {
             Side::Start => (link.from, link.start, message.send),
             Side::End => (link.to, link.end, message.receive),
         };
-        let thread = self.calls.thread_of(container);
-        let states = &self.calls.threads[thread].states;
+        let track = self.tracks.get(&container);
         let exact = self.clock.nanoseconds(time);
-        let call = spot.call().map(|call| self.calls.thread(call).rows[call.number as usize] as usize);
+        let call = spot.call().filter(|&call| !self.calls.thread(call).is_course);
+        let call = call.map(|call| self.calls.thread(call).rows[call.number as usize] as usize);
         let ends_a_wait = side == Side::End && !self.run.tables.links[at.block as usize].starts_state;
-        let room = match call {
-            Some(row) => {
+        let room = match (track, call) {
+            (Some((states, _)), Some(row)) => {
                 inside(self.clock.nanoseconds(states.start[row]), self.clock.nanoseconds(states.end[row]))
             }
-            None if self.finishes_a_state(thread, time, ends_a_wait) => exact - 1..=exact - 1,
-            None => exact..=exact,
+            (Some((states, ends)), _) if finishes_a_state(states, ends, time, ends_a_wait) => {
+                exact - 1..=exact - 1
+            }
+            _ => exact..=exact,
         };
         let end = End {
             id,
             link: at,
             side,
             container,
-            track: (states.len() > 0).then_some(states.key),
+            track: track.map(|(states, _)| states.key),
             follows: call,
             exact,
             drawn: exact.clamp(*room.start(), *room.end()),
@@ -99,13 +107,13 @@ impl Placer<'_> {
         };
         Anchor { end, room }
     }
+}
 
-    /// Whether an end outside MPI calls belongs to a state that finishes with it. Where another
-    /// begins, an arrival mostly ends the wait for it, and a departure starts the work of sending.
-    fn finishes_a_state(&self, thread: usize, time: f64, ends_a_wait: bool) -> bool {
-        let has = |times: &[f64]| times.binary_search_by(|own| own.total_cmp(&time)).is_ok();
-        has(&self.state_ends[thread]) && (ends_a_wait || !has(&self.calls.threads[thread].states.start))
-    }
+/// Whether an end outside MPI calls belongs to a state that finishes with it. Where another
+/// begins, an arrival mostly ends the wait for it, and a departure starts the work of sending.
+fn finishes_a_state(states: &States, ends: &[f64], time: f64, ends_a_wait: bool) -> bool {
+    let has = |times: &[f64]| times.binary_search_by(|own| own.total_cmp(&time)).is_ok();
+    has(ends) && (ends_a_wait || !has(&states.start))
 }
 
 /// The ends of the states that have a length, in rising order.

@@ -93,7 +93,7 @@ impl<'a> Instance<'a> {
         let leader = *members.first()?;
         let quirk = mpi.quirk(leader.call);
         // `MPI_Start` does not say what it starts.
-        let is_persistent = mpi.role(leader.call).sends();
+        let is_persistent = mpi.role(leader.call).sends() && !mpi.function(leader.call).is_offloaded;
         let lacks_data = leader.part.pattern != Pattern::Barrier && members.iter().any(Arrival::is_empty);
         // Of those that came at once, the lowest member is the last.
         let mut arrivals = Vec::from_iter(members.iter().rev().copied());

@@ -6,7 +6,7 @@ use super::latecomers::Timing;
 use super::progress::Peer;
 use super::{Collector, Need, Needs, is_probe};
 use crate::analysis::waits::kind::Kind;
-use crate::model::{CallId, LinkRef, Quirk, Role, Run, Side, links_by_container};
+use crate::model::{CallId, LinkRef, Quirk, Role, Run, Side};
 use crate::settle::{Mpi, Thread};
 
 /// A call that could not end before a message's receive was posted.
@@ -30,17 +30,17 @@ struct Receiver<'a> {
 impl Collector<'_> {
     pub(super) fn begin_with_messages(&mut self) {
         let (run, mpi, timing) = (self.run, self.mpi, self.timing);
-        let receives = links_by_container(run, Side::End);
+        let receives = mpi.links_by_thread(run, Side::End);
         let emptying: &Vec<_> = &mpi.threads.par_iter().enumerate().map(emptying_calls).collect();
-        let of_thread = |thread: &Thread| {
+        let of_thread = |(thread, receives): (&Thread, Vec<LinkRef>)| {
             let needs = Needs { is_judged: vec![false; thread.rows.len()], ..Needs::default() };
             let mut receiver =
                 Receiver { run, mpi, timing, emptying, needs, late_receivers: Vec::new(), peers: Vec::new() };
-            receiver.take_all(&receives[thread.container.index()]);
+            receiver.take_all(&receives);
             (receiver.needs, (receiver.late_receivers, receiver.peers))
         };
         let (late_receivers, peers): (Vec<_>, Vec<_>);
-        (self.threads, (late_receivers, peers)) = mpi.threads.par_iter().map(of_thread).unzip();
+        (self.threads, (late_receivers, peers)) = mpi.threads.par_iter().zip(receives).map(of_thread).unzip();
         self.peers = peers.concat();
         for LateReceiver { sender, posted } in late_receivers.into_iter().flatten() {
             self.add_holder(sender, posted, Kind::LateReceiver);
@@ -105,6 +105,7 @@ impl Receiver<'_> {
         let posted = if mpi.role(receive) == Role::Receive { receive } else { posted? };
         let sender = match mpi.role(send) {
             _ if mpi.quirk(send) == Quirk::Buffers => self.emptying_after(send, posted)?,
+            _ if mpi.function(send).is_offloaded => stages?.send_done?,
             Role::Send { is_blocking: false } => stages?.send_done.filter(|&done| done != send)?,
             _ => send,
         };

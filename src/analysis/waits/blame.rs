@@ -1,0 +1,92 @@
+//! Why single calls waited.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::Study;
+use super::causes::{Charges, Origin};
+use super::namer::Namer;
+use crate::model::{ContainerId, PathId, Spans};
+
+/// A call that is asked about.
+#[derive(Clone, Copy)]
+pub(crate) struct CallSpan {
+    pub container: ContainerId,
+    pub start: f64,
+    pub duration: f64,
+    /// Its track and its row among the states of the run that is asked about.
+    pub state: (usize, usize),
+}
+
+/// Why one call waited.
+#[derive(Clone, Debug)]
+pub(crate) struct Blame {
+    pub waited: f64,
+    /// The partner that came late.
+    pub culprit: ContainerId,
+    /// Whose delay it was: the culprit's own, or that of one who held it up.
+    pub origin: ContainerId,
+    /// Where the delay was.
+    pub place: Arc<str>,
+    /// The path of the calls that were late, unless the delay lay outside all.
+    pub path: Option<PathId>,
+    /// The delay lay within this time.
+    pub during: Range<f64>,
+}
+
+pub(super) fn blames(
+    study: &Study,
+    charges: &Charges,
+    namer: &Namer,
+    asked: &[CallSpan],
+) -> Vec<Option<Blame>> {
+    let activities = charges.costs.keys().map(|delay| delay.1).filter(|_| !asked.is_empty()).unique();
+    let places = HashMap::<_, Arc<str>>::from_iter(activities.map(|own| (own, namer.place(own).into())));
+    let blame = |call: &CallSpan| {
+        let thread = study.calls.thread_of(call.container);
+        let find = if study.calls.threads.get(thread)?.is_course { waits_within } else { own_wait };
+        let (index, waited) = find(study, thread, call)?;
+        let Origin { delay: (origin, activity), interval } = charges.origins[thread][index];
+        let interval = charges.intervals[interval as usize];
+        Some(Blame {
+            waited,
+            culprit: namer.container(study.found[thread].waits[index].culprit),
+            origin: namer.container(origin),
+            place: places.get(&activity).cloned().unwrap_or_else(|| namer.place(activity).into()),
+            path: (!activity.is_gap()).then(|| activity.path()),
+            during: interval.since..interval.until,
+        })
+    };
+    asked.par_iter().map(blame).collect()
+}
+
+/// The index of an MPI call's wait, and its length.
+fn own_wait(study: &Study, thread: usize, call: &CallSpan) -> Option<(usize, f64)> {
+    /// The share of a call's length by which its end, which is a sum, may be off.
+    const ROUNDING: f64 = 1e-9;
+    let waits = &study.found[thread].waits;
+    let index = waits.partition_point(|wait| wait.until <= call.start);
+    let (until, end) = (waits.get(index)?.until, call.start + call.duration + call.duration * ROUNDING);
+    (study.enter(thread, index) == call.start && until <= end).then_some((index, until - call.start))
+}
+
+/// In a course, any state may stand still while the rank waits. Gives the longest such wait, and the time of all.
+fn waits_within(study: &Study, thread: usize, call: &CallSpan) -> Option<(usize, f64)> {
+    let (waits, end) = (&study.found[thread].waits, call.start + call.duration);
+    let first = waits.partition_point(|wait| wait.until <= call.start);
+    let indices = (first..waits.len()).take_while(|&index| study.enter(thread, index) < end);
+    indices.clone().next()?;
+    let (states, row) = (&study.narrowed.tables.states[call.state.0], call.state.1);
+    let inner = (row + 1..states.len()).take_while(|&inner| states.depth[inner] > states.depth[row]);
+    let inner = Spans::from_iter(inner.map(|inner| (states.start[inner], states.end[inner])));
+    let times = indices.map(|index| {
+        let (from, to) = (study.enter(thread, index).max(call.start), waits[index].until.min(end));
+        (index, to - from - inner.time_within(from, to))
+    });
+    let (longest, _) = times.clone().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    Some((longest, times.map(|own| own.1).sum())).filter(|own| own.1 > 0.0)
+}

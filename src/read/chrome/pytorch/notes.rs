@@ -1,0 +1,204 @@
+//! What PyTorch's profiler says of one slice that has to do with communication, and of a file's process groups.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::model::{Act, Pattern, pytorch};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Kind {
+    AllReduce,
+    AllGather,
+    ReduceScatter,
+    AllToAll,
+    Barrier,
+    Broadcast,
+    Scatter,
+    Reduce,
+    Gather,
+    Send,
+    Receive,
+    Unknown,
+}
+
+impl Kind {
+    /// Operators, Gloo, NCCL and the profiler each spell these in their own way.
+    fn named(name: &str) -> Self {
+        // A word comes before those that it contains.
+        const WORDS: [(&str, Kind); 12] = [
+            ("sendrecv", Kind::Unknown),
+            ("allreduce", Kind::AllReduce),
+            ("allgather", Kind::AllGather),
+            ("reducescatter", Kind::ReduceScatter),
+            ("alltoall", Kind::AllToAll),
+            ("barrier", Kind::Barrier),
+            ("broadcast", Kind::Broadcast),
+            ("scatter", Kind::Scatter),
+            ("reduce", Kind::Reduce),
+            ("gather", Kind::Gather),
+            ("send", Kind::Send),
+            ("recv", Kind::Receive),
+        ];
+        let word = name.split('(').next().unwrap_or(name).replace('_', "").to_ascii_lowercase();
+        WORDS.into_iter().find(|(known, _)| word.contains(known)).map_or(Self::Unknown, |(_, kind)| kind)
+    }
+
+    pub fn pattern(self) -> Option<Pattern> {
+        match self {
+            Self::AllReduce | Self::AllGather | Self::ReduceScatter | Self::AllToAll => {
+                Some(Pattern::AllToAll)
+            }
+            Self::Barrier => Some(Pattern::Barrier),
+            Self::Broadcast | Self::Scatter => Some(Pattern::OneToAll),
+            Self::Reduce | Self::Gather => Some(Pattern::AllToOne),
+            Self::Send | Self::Receive | Self::Unknown => None,
+        }
+    }
+
+    pub fn act(self) -> Option<Act> {
+        match self {
+            Self::Send => Some(Act::Send),
+            Self::Receive => Some(Act::Receive),
+            _ => None,
+        }
+    }
+
+    /// Where its operator has the root or the peer among its inputs.
+    fn place_of_rank(self) -> Option<usize> {
+        match self {
+            Self::Broadcast | Self::Send | Self::Receive => Some(2),
+            Self::Reduce | Self::Gather | Self::Scatter => Some(3),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) enum Source {
+    /// An operator of the program, which only starts the communication.
+    Launch,
+    Gloo,
+    Nccl,
+}
+
+/// A rank, as a slice names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Named {
+    Nobody,
+    Anyone,
+    /// An operator has one, but the profiler did not record its inputs.
+    Somebody,
+    OfGroup(u32),
+    OfWorld(u32),
+}
+
+#[derive(Clone, Debug)]
+pub(in crate::read::chrome) struct Note {
+    pub(super) source: Source,
+    pub(super) kind: Kind,
+    /// The name of its process group.
+    pub(super) group: Option<String>,
+    pub(super) group_size: Option<u32>,
+    /// Its root or its peer.
+    pub(super) rank: Named,
+    pub(super) tag: i32,
+    pub(super) bytes: Option<u64>,
+}
+
+impl Note {
+    /// None for a slice that has nothing to do with communication.
+    pub fn of(name: &str, arguments: &str) -> Option<Self> {
+        let source = match name.as_bytes() {
+            name if pytorch::is_launch(name) => Source::Launch,
+            name if pytorch::is_nccl_kernel(name) => Source::Nccl,
+            name if pytorch::is_offloaded(name) => Source::Gloo,
+            _ => return None,
+        };
+        let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
+        let kind = Kind::named(arguments["Collective name"].as_str().unwrap_or(name));
+        let input = |place: usize| number(&arguments["Concrete Inputs"][place]);
+        let peer = number(&arguments[if kind == Kind::Send { "Dst Rank" } else { "Src Rank" }]);
+        let rank = match source {
+            _ if name.contains("any_source") || name.contains("AnySource") => Some(Named::Anyone),
+            Source::Launch => {
+                kind.place_of_rank().map(|place| input(place).map_or(Named::Somebody, Named::OfGroup))
+            }
+            _ => peer.map(Named::OfWorld),
+        };
+        let has_tag = source == Source::Launch && kind.act().is_some();
+        Some(Self {
+            source,
+            kind,
+            group: group_name(&arguments["Process Group Name"]),
+            group_size: number(&arguments["Group size"]),
+            rank: rank.unwrap_or(Named::Nobody),
+            tag: input(3).filter(|_| has_tag).map_or(0, |tag| tag as i32),
+            bytes: bytes(&arguments),
+        })
+    }
+}
+
+/// The profiler writes some numbers as text.
+fn number(value: &Value) -> Option<u32> {
+    value.as_str().map_or_else(|| value.as_u64()?.try_into().ok(), |text| text.parse().ok())
+}
+
+fn group_name(value: &Value) -> Option<String> {
+    value.as_str().map(String::from).or_else(|| value.as_u64().map(|number| number.to_string()))
+}
+
+/// Of its input.
+fn bytes(arguments: &Value) -> Option<u64> {
+    let of_shape = || {
+        let mut extents = arguments["Input Dims"][0].as_array()?.iter();
+        extents.try_fold(1_u64, |count, extent| count.checked_mul(extent.as_u64()?))
+    };
+    let count = arguments["In msg nelems"].as_u64().or_else(of_shape)?;
+    count.checked_mul(size_of_type(arguments["dtype"].as_str().or(arguments["Input type"][0].as_str())?)?)
+}
+
+/// By PyTorch's name for it, or that of C++.
+fn size_of_type(name: &str) -> Option<u64> {
+    Some(match &*name.trim_start_matches("c10::").to_ascii_lowercase() {
+        "bool" | "byte" | "char" | "signed char" | "unsigned char" => 1,
+        "half" | "bfloat16" | "short" | "short int" => 2,
+        "float" | "int" => 4,
+        "double" | "long" | "long int" | "complexfloat" | "complex<float>" => 8,
+        "complexdouble" | "complex<double>" => 16,
+        other => other.starts_with("float8").then_some(1)?,
+    })
+}
+
+/// A file's `distributedInfo`.
+#[derive(Clone, Debug, Default)]
+pub(in crate::read::chrome) struct World {
+    pub(super) size: Option<u32>,
+    /// Those of its rank, in the order in which they were made.
+    pub(super) groups: Vec<Group>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Group {
+    pub name: String,
+    pub has_gloo: bool,
+    pub has_nccl: bool,
+    /// In the group's order. Empty for the whole world.
+    pub ranks: Vec<u32>,
+}
+
+impl World {
+    pub fn of(info: &str) -> Self {
+        let info: Value = serde_json::from_str(info).unwrap_or_default();
+        let group = |group: &Value| {
+            let backends = group["backend_config"].as_str().or(info["backend"].as_str()).unwrap_or_default();
+            Some(Group {
+                name: group_name(&group["pg_name"])?,
+                has_gloo: backends.contains("gloo"),
+                has_nccl: backends.contains("nccl"),
+                ranks: Vec::deserialize(&group["ranks"]).unwrap_or_default(),
+            })
+        };
+        let groups = info["pg_config"].as_array().into_iter().flatten().filter_map(group);
+        Self { size: number(&info["world_size"]), groups: groups.collect() }
+    }
+}
