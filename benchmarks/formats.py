@@ -1,12 +1,14 @@
-"""Times the readers of OTF2, Chrome JSON and Parquet beside their peers."""
+"""Times the readers of formats other than Paje, beside their peers."""
 
 import argparse
 import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks import dumpi, pytorch, tau
 from benchmarks.measure import PROJECT, Command, best, build, print_table
 from benchmarks.provenance import stream
 
@@ -19,13 +21,22 @@ rows = duckdb.sql(f'''
 assert sum(row[4] for row in rows) == 16_000_000
 """
 
+STRAGGLERS = """
+import sys
+from hta.trace_analysis import TraceAnalysis
+analysis = TraceAnalysis(trace_dir=sys.argv[1])
+assert analysis.get_potential_stragglers(num_candidates=1) == [int(sys.argv[2])]
+analysis.get_temporal_breakdown(visualize=False)
+analysis.get_comm_comp_overlap(visualize=False)
+"""
+
 
 def row(name: str, peer: str, ours: Command, theirs: Command, rounds: int) -> list[object]:
     costs = best({"ours": ours, "theirs": theirs}, rounds)
     return [name, peer, costs["theirs"], costs["ours"], f"{costs['theirs'].seconds / costs['ours'].seconds:.1f}"]
 
 
-def check(command: Command, keys: list[str], expected: int) -> None:
+def check(command: Command, keys: list[str], expected: object) -> None:
     found = json.loads(subprocess.check_output([*command, "--json"]))
     for key in keys:
         found = found[key]
@@ -87,8 +98,41 @@ def parquet(ranklens: Path, scratch: Path) -> list[object]:
     )
 
 
+def torch(ranklens: Path, scratch: Path) -> list[object]:
+    folder = scratch / "pytorch"
+    events = pytorch.write(folder, 8, 20)
+    blamed = json.loads(subprocess.check_output([ranklens, "waits", "--json", folder]))["causes"][0]["rank"]
+    if blamed != pytorch.STRAGGLER:
+        sys.exit(f"ranklens blames rank {blamed}")
+    return row(
+        f"`summary --all` of 8 ranks of PyTorch, {events / 1e6:.1f} million events",
+        "HolisticTraceAnalysis",
+        [ranklens, "summary", "--all", folder],
+        [sys.executable, "-c", STRAGGLERS, folder, str(blamed)],
+        2,
+    )
+
+
+def rate(ranklens: Path, folder: Path, write: Callable[[Path, int, int], int], steps: int) -> list[object]:
+    """There is no peer that only reads. The last column has the events per second."""
+    events = write(folder, 8, steps)
+    ours: Command = [ranklens, "dump", "--quiet", folder]
+    check([ranklens, "summary", "--strict", folder], ["problems"], [])
+    cost = best({"ours": ours}, 3)["ours"]
+    job = f"`dump -q` of {events / 1e6:.0f} million events of {folder.name}"
+    return [job, "", "", cost, f"{events / cost.seconds / 1e6:.0f} million a second"]
+
+
+def binary_dumpi(ranklens: Path, scratch: Path) -> list[object]:
+    return rate(ranklens, scratch / "DUMPI", dumpi.write, 100_000)
+
+
+def binary_tau(ranklens: Path, scratch: Path) -> list[object]:
+    return rate(ranklens, scratch / "TAU", tau.write, 100_000)
+
+
 def main() -> None:
-    cases = {case.__name__: case for case in (otf2, chrome, parquet)}
+    cases = {"otf2": otf2, "parquet": parquet, "chrome": chrome, "pytorch": torch, "dumpi": binary_dumpi, "tau": binary_tau}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("formats", nargs="*", default=cases)
     ranklens = build()
