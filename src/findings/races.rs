@@ -20,6 +20,9 @@ const WORDED_SITES: usize = 3;
 pub struct Races {
     /// How many receives take any sender, or `None` if the input does not tell.
     pub wildcard_receives: Option<u64>,
+    /// How many further ones got a message that the input does not show.
+    #[serde(skip)]
+    pub(crate) untraced_receives: u64,
     /// The phase that it is about, if one was asked for.
     pub(crate) phase: Option<About>,
     /// What stands out, in sentences.
@@ -38,7 +41,7 @@ pub struct Races {
 /// If the run has no messages and no MPI calls.
 pub fn find_races(run: &Run) -> Result<Races> {
     require_calls(run)?;
-    let Prediction { wildcard_receives, sites, unseen } = predict(run)?;
+    let Prediction { wildcard_receives, untraced_receives, sites, unseen } = predict(run)?;
     let unseen = unseen_in_words(&unseen);
     let mut claims =
         Vec::from_iter(sites.iter().take(WORDED_SITES).map(|site| Race::Site(Box::new(site.clone()))));
@@ -46,6 +49,7 @@ pub fn find_races(run: &Run) -> Result<Races> {
     let findings = claims.into_iter().map(|claim| Finding::of(Claim::Race(claim), run.time_unit())).collect();
     Ok(Races {
         wildcard_receives,
+        untraced_receives,
         phase: About::of(&[run]),
         findings,
         sites,
@@ -76,6 +80,12 @@ impl Races {
         }];
         if self.wildcard_receives > Some(0) && self.unseen.contains(&CUT_END) {
             parts[0] += " of those sent before the traces end";
+        }
+        if self.untraced_receives > 0 {
+            parts.push(format!(
+                "{} may have raced unseen, since the input does not show which message came",
+                counted(self.untraced_receives, "further wildcard receive")
+            ));
         }
         for (racer, noun) in [(Racer::Poll, "poll"), (Racer::Access, "one-sided call")] {
             parts.extend((total(racer) > 0).then(|| format!("{} raced", counted(total(racer), noun))));

@@ -57,7 +57,8 @@ pub(crate) use samples::{
 };
 pub(crate) use seam::Seam;
 pub(crate) use settled::{
-    CallId, CallTable, CallTrack, Member, Message, OperationCalls, Settled, Spot, Stages, ThreadCalls, Ties,
+    CallId, CallTable, CallTrack, Member, Message, OperationCalls, Readiness, Settled, Spot, Stages,
+    ThreadCalls, Ties,
 };
 pub(crate) use spelling::bare;
 pub(crate) use stance::{Awaited, Channel, Doing, Group, Stance};

@@ -69,11 +69,21 @@ pub(crate) struct CallTable {
     pub thread_of_container: Vec<u32>,
     /// For each rank whose communication runs beside its program, what its progress hung on at each moment.
     pub courses: Vec<States>,
+    /// For each course, those of its transfers, in order of end.
+    pub readiness: Vec<Vec<Readiness>>,
     pub functions: Functions,
     /// The collectives that the input does not state, and whose calls match all the same.
     pub inferred: Vec<Collective>,
     /// The collective calls whose partners lie beyond the end of a trace that was cut.
     pub cut_off: Vec<CallId>,
+}
+
+/// From when a rank had done all that it must for a transfer. It may have worked on since, and be ahead by that.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Readiness {
+    pub since: f64,
+    /// That of the transfer.
+    pub end: f64,
 }
 
 /// The calls of one link.

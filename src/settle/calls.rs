@@ -27,7 +27,12 @@ pub(crate) struct Thread<'a> {
 impl Thread<'_> {
     /// Whether it makes calls, and stands for its rank.
     pub fn is_main(&self, catalog: &Catalog) -> bool {
-        !self.rows.is_empty() && (self.is_course || catalog[self.container].thread.unwrap_or(0) == 0)
+        !self.rows.is_empty() && self.number(catalog) == 0
+    }
+
+    /// Among the threads of its rank.
+    pub fn number(&self, catalog: &Catalog) -> u32 {
+        catalog[self.container].thread.filter(|_| !self.is_course).unwrap_or(0)
     }
 
     #[inline]
@@ -138,6 +143,13 @@ impl<'a> Calls<'a> {
         by_thread
     }
 
+    /// For a call of a course, since when its rank had been ready for the transfer that it waits for.
+    pub fn ready_since(&self, call: CallId) -> Option<f64> {
+        let CallTrack::Course(course) = self.table.threads[call.thread as usize].track else { return None };
+        let transfers = &self.table.readiness[course];
+        Some(transfers.get(transfers.partition_point(|own| own.end < self.leave(call)))?.since)
+    }
+
     pub fn courses(&self) -> &'a [States] {
         &self.table.courses
     }
@@ -148,7 +160,7 @@ impl<'a> Calls<'a> {
 }
 
 fn tabulate(run: &Run) -> CallTable {
-    let (catalog, courses) = (&run.catalog, course::courses(run));
+    let (catalog, (courses, readiness)) = (&run.catalog, course::courses(run));
     let mut functions = Functions::of(catalog, &run.tables.states);
     let mut threads = threads(run, &functions);
     let mut representatives = Vec::from_iter(catalog.container_ids());
@@ -174,6 +186,7 @@ fn tabulate(run: &Run) -> CallTable {
         threads,
         thread_of_container,
         courses,
+        readiness,
         functions,
         inferred: Vec::new(),
         cut_off: Vec::new(),

@@ -170,6 +170,10 @@ fn an_ignored_status_is_not_guessed() {
     let answer = bench.shell("ranklens diff blind blind");
     assert_has(&answer.err, &["ignored the status"]);
     assert_has(&answer.out, &["cannot tell what some calls communicated"]);
+    assert_has(
+        &bench.shell("ranklens races blind").out,
+        &["3 further wildcard receives may have raced unseen"],
+    );
     bench.shell("rm blind/run-0000.bin").ok();
     assert_has(&bench.shell("ranklens waits blind").err, &["missing-rank", "MPI_Comm_split_type"]);
 }

@@ -54,7 +54,7 @@ fn a_straggler_is_named_with_its_operator_or_annotation() {
     assert_blames(&backward, 3, "SmoothBackward", 3.0 * DELAY);
     assert_eq!(backward["waiting"][0]["frames"], json!(["ProfilerStep*", "backward", "gloo:all_reduce"]));
     let summary = ranklens_on("summary --json", job("loader")).json();
-    assert_has(summary["findings"][0]["text"].as_str().unwrap(), &["Rank 1 caused"]);
+    assert_has(summary["findings"][0]["text"].as_str().unwrap(), &["Rank 1 worked", "DataLoader"]);
 }
 
 #[test]

@@ -5,7 +5,8 @@ use foldhash::{HashMap, HashSet};
 use super::sequences::hash;
 use super::threads::match_by_deeds;
 use crate::analysis::events::{Event, EventGraph, Kind, NONE};
-use crate::model::{Act, ContainerId, ContainerPaths};
+use crate::model::{Act, ContainerPaths};
+use crate::settle::Thread;
 
 /// A larger displacement is an address in a dynamic window, which changes from run to run.
 const LARGEST_DISPLACEMENT: u64 = 1 << 40;
@@ -200,12 +201,13 @@ pub(super) fn by_identity(graphs: [&EventGraph; 2]) -> Vec<Option<u32>> {
     let [first, second] = graphs.map(|graph| {
         let (catalog, paths) = (&graph.run.catalog, ContainerPaths::new(&graph.run.catalog));
         let mut seen = HashMap::<_, u32>::default();
-        let identity = |id: ContainerId| {
-            let name = (catalog[id].rank.ok_or_else(|| paths.of(id)), catalog[id].thread.unwrap_or(0));
+        let identity = |thread: &Thread| {
+            let rank = catalog[thread.container].rank.ok_or_else(|| paths.of(thread.container));
+            let name = (rank, thread.number(catalog));
             let namesakes = *seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(0);
             (name, namesakes)
         };
-        Vec::from_iter(graph.calls.threads.iter().map(|thread| thread.container).map(identity))
+        Vec::from_iter(graph.calls.threads.iter().map(identity))
     });
     let second: HashMap<_, u32> = second.into_iter().zip(0..).collect();
     let mut forth = Vec::from_iter(first.iter().map(|identity| second.get(identity).copied()));

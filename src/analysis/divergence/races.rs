@@ -13,12 +13,14 @@ use crate::analysis::events::unseen::Unseen;
 use crate::analysis::events::{EventGraph, Kind};
 use crate::analysis::words::{capital, counted};
 use crate::error::Result;
-use crate::model::{Decision, Run};
+use crate::model::{Decision, Operation, Run};
 use crate::progress::Step;
 
 pub(crate) struct Prediction {
     /// How many receives take any sender, or `None` if the input does not tell.
     pub wildcard_receives: Option<u64>,
+    /// How many further ones got a message that the input does not show.
+    pub untraced_receives: u64,
     /// The sites that race, the most often first.
     pub sites: Vec<Site>,
     pub unseen: BTreeSet<Unseen>,
@@ -47,6 +49,8 @@ pub(crate) fn predict(run: &Run) -> Result<Prediction> {
         graph.events.iter().filter(|event| event.kind == Kind::Receive && graph.is_in_phase(event));
     let wildcard_receives = receives.clone().map(|event| graph.is_wildcard(event).map(u64::from)).sum();
     let open = receives.filter(|event| graph.is_wildcard(event) != Some(false));
+    let is_untraced = |own: &&Operation| own.has_ended() && own.wildcard.is_some_and(|open| open.source);
+    let untraced_receives = run.tables.operations.iter().filter(is_untraced).count() as u64;
     let mut chains = Vec::from_iter(open.map(|event| event.chain));
     chains.dedup();
 
@@ -83,7 +87,7 @@ pub(crate) fn predict(run: &Run) -> Result<Prediction> {
     sites.extend(completions);
     sites.sort_by_key(|site| Reverse(site.count));
     unseen.extend(has_open_requests.then_some(Unseen::Requests));
-    Ok(Prediction { wildcard_receives, sites, unseen })
+    Ok(Prediction { wildcard_receives, untraced_receives, sites, unseen })
 }
 
 /// The sites of calls such as `MPI_Waitany` that had a choice, and whether others may have had one.

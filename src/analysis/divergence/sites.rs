@@ -144,10 +144,10 @@ pub(super) fn chain_names(graph: &EventGraph) -> Vec<String> {
 }
 
 fn rank_name(graph: &EventGraph, chain: u32) -> Option<String> {
-    let container = &graph.run.catalog[graph.calls.threads[chain as usize].container];
-    Some(match (container.rank?, container.thread) {
-        (rank, None | Some(0)) => format!("rank {rank}"),
-        (rank, Some(thread)) => format!("rank {rank}, thread {thread}"),
+    let (catalog, thread) = (&graph.run.catalog, &graph.calls.threads[chain as usize]);
+    Some(match (catalog[thread.container].rank?, thread.number(catalog)) {
+        (rank, 0) => format!("rank {rank}"),
+        (rank, thread) => format!("rank {rank}, thread {thread}"),
     })
 }
 

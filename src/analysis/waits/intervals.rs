@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::Study;
 use super::ancestry::Ancestry;
+use crate::model::CallId;
 
 /// Threads that are seldom in step would cost quadratic time. So all waits together look back over this
 /// many activities, and each over at least [`LEAST_REACH`].
@@ -45,13 +46,23 @@ pub(super) fn intervals(study: &Study) -> Intervals {
         let (thread, until) = (interval.thread as usize, interval.until);
         let culprit = study.found[thread].waits[interval.index as usize].culprit as usize;
         let pair = [thread.min(culprit), thread.max(culprit)];
-        let waited = last_waits.insert(pair, until);
+        // A rank that went on working after it was ready is ahead, also at a collective that it met in between.
+        let call = CallId {
+            thread: interval.thread,
+            number: study.found[thread].waits[interval.index as usize].call,
+        };
+        let ready = study.calls.ready_since(call);
+        let waited = last_waits.get(&pair).map(|last: &Interval| {
+            if ready.is_some_and(|time| time < last.until) { last.since } else { last.until }
+        });
+        let latest = ready.unwrap_or(until);
         let in_step =
-            [waited, ancestry.parting(study, pair)].into_iter().flatten().filter(|&time| time < until);
+            [waited, ancestry.parting(study, pair)].into_iter().flatten().filter(|&time| time < latest);
         let since = in_step.fold(f64::NEG_INFINITY, f64::max);
-        interval.since = last_met(study, pair, since..until, reach)
+        interval.since = last_met(study, pair, since..latest, reach)
             .or_else(|| parents_last_met(study, pair, since, reach))
             .unwrap_or(since);
+        last_waits.insert(pair, *interval);
         ancestry.add_wait(study, [thread, culprit], until);
     }
     Intervals { list, reach }

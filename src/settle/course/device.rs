@@ -80,7 +80,13 @@ impl Device {
         })
     }
 
-    /// None if a kernel ran as the transfer ended. One that was queued and did not run waited for NCCL's.
+    /// When it has run what was launched before a time, or else that time.
+    pub fn done_with(&self, time: f64) -> f64 {
+        let before = &self.0[..self.0.partition_point(|kernel| kernel.launched < time)];
+        before.last().map_or(time, |kernel| kernel.end.max(time))
+    }
+
+    /// A rank is held only while no kernel runs. One that is queued and does not run waits for NCCL's.
     pub fn hold(&self, transfer: &Transfer, by_host: Option<Hold>, is_on_device: bool) -> Option<Hold> {
         let next = self.0.partition_point(|kernel| kernel.start < transfer.end);
         let idle_since = next.checked_sub(1).map_or(f64::NEG_INFINITY, |before| self.0[before].end);

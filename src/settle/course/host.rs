@@ -100,6 +100,10 @@ impl<'a> Host<'a> {
         transfers.iter().zip(&stretches).map(hold).collect()
     }
 
+    pub fn last_launch(&self, until: f64) -> Option<f64> {
+        self.launches[..self.launches.partition_point(|&time| time <= until)].last().copied()
+    }
+
     fn name(&self, node: Node, tree: &Tree) -> &[u8] {
         tree.name(node).map_or(b"", |name| &self.names[name])
     }
@@ -122,9 +126,9 @@ impl<'a> Host<'a> {
     }
 
     fn sign(&self, stretch: &Piece, last: &Transfer, tree: &Tree) -> Sign {
-        let launch = self.launches[..self.launches.partition_point(|&time| time <= last.start)].last();
+        let launch = self.last_launch(last.start);
         let encloses_launch =
-            || launch.is_none_or(|&time| tree.encloses(stretch.node, self.timeline.at(time)));
+            || launch.is_none_or(|time| tree.encloses(stretch.node, self.timeline.at(time)));
         let (delay, together) = (stretch.end - last.end, last.end - stretch.start.max(last.start));
         match self.name(stretch.node, tree) {
             name if pytorch::only_waits(name) => Sign::Waits,

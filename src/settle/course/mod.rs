@@ -10,13 +10,14 @@ mod timeline;
 
 use std::collections::BTreeMap;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use self::device::Device;
 use self::host::Host;
 use self::timeline::{Node, Piece, Tree};
-use crate::model::{ContainerId, Link, NameId, Names, Run, States, TrackKey, pytorch};
+use crate::model::{ContainerId, Link, NameId, Names, Readiness, Run, States, TrackKey, pytorch};
 
 /// A collective's part, a send or a receive, as it ran.
 #[derive(Clone, Copy)]
@@ -44,11 +45,11 @@ struct Rank<'a> {
 }
 
 /// One for each rank that has offloaded communication. Its container is the rank's main thread.
-pub(super) fn courses(run: &Run) -> Vec<States> {
+pub(super) fn courses(run: &Run) -> (Vec<States>, Vec<Vec<Readiness>>) {
     let names = &run.catalog.names;
     let offloaded = HashSet::from_iter(names.ids().filter(|&name| pytorch::is_offloaded(&names[name])));
     if offloaded.is_empty() {
-        return Vec::new();
+        return Default::default();
     }
     let (owners, mut ranks) = (run.catalog.owners(), BTreeMap::<ContainerId, Rank>::new());
     let mut slices = Vec::new();
@@ -76,7 +77,7 @@ pub(super) fn courses(run: &Run) -> Vec<States> {
             ranks.entry(owners[link.to.index()]).and_modify(|rank| rank.launches.push(link));
         }
     }
-    ranks.into_par_iter().map(|(_, rank)| course(run, rank)).collect()
+    ranks.into_par_iter().map(|(_, rank)| course(run, rank)).unzip()
 }
 
 /// The thread, the start and the end of each. One that never ends has no length.
@@ -92,7 +93,7 @@ fn stated_transfers(Run { tables, .. }: &Run) -> impl Iterator<Item = (Container
     all.map(|(container, start, end)| (container, start, end.max(start)))
 }
 
-fn course(run: &Run, mut rank: Rank) -> States {
+fn course(run: &Run, mut rank: Rank) -> (States, Vec<Readiness>) {
     rank.transfers.sort_by(|a, b| a.start.total_cmp(&b.start));
     let mut tree = Tree::default();
     let stream = device::main_stream(run, &rank);
@@ -107,10 +108,23 @@ fn course(run: &Run, mut rank: Rank) -> States {
     calls.extend(rank.transfers.iter().map(beginning));
     calls.sort_by(|a, b| a.start.total_cmp(&b.start).then(a.end.total_cmp(&b.end)));
     let working = host.timeline.beneath(device.iter().flat_map(Device::pieces));
-    States {
+    let states = States {
         key: TrackKey { container: host.main, ..rank.tracks[0].key },
         ..tree.play(&working.beneath(calls))
-    }
+    };
+    (states, readiness(&rank, &host, device.as_ref()))
+}
+
+/// A transfer is ready once it is launched, and the kernels that were launched before it have run.
+fn readiness(rank: &Rank, host: &Host, device: Option<&Device>) -> Vec<Readiness> {
+    let launches =
+        HashMap::from_iter(rank.launches.iter().map(|link| ((link.to, link.end.to_bits()), link.start)));
+    let of_transfer = |&Transfer { container, start, end, .. }: &Transfer| {
+        let launch = launches.get(&(container, start.to_bits())).copied().or_else(|| host.last_launch(start));
+        let since = launch.map_or(start, |time| device.map_or(time, |device| device.done_with(time)));
+        Readiness { since: since.min(start), end }
+    };
+    rank.transfers.iter().map(of_transfer).sorted_by(|a, b| a.end.total_cmp(&b.end)).collect()
 }
 
 /// For each transfer. A rank is held while its device has no work that could run, and its host waits or is ahead.
