@@ -46,7 +46,7 @@ class Case:
         return self.pattern if self.iterations else f"the author's {self.pattern}"
 
 
-# The iterations are those that come nearest to the paper's number of vertices.
+# Where the paper has the row, the iterations are those that come nearest to its number of vertices.
 CASES = [
     Case("AMG2013", 16, 2, Printed("1.6k", "0.10", "0.59", "1")),
     Case("AMG2013", 32, 1, Printed("2.2k", "0.04", "0.52", "1")),
@@ -59,6 +59,7 @@ CASES = [
     Case("MCB", 64, 10, Printed("154k", "0.02", "0.19", "0.938")),
     Case("c-AMG2013", 16, 2, Printed("2.2k", "0.08", "0.46", "1")),
     Case("c-MCB", 16, 67, Printed("270k", "0.02", "0.15", "0.94")),
+    Case("c-MCB", 32, 96),
     Case("MCB", 16, 1),
     Case("mesh", 16, 4),
     Case("amg", 4, None),
