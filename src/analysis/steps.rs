@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::period::Part;
 use super::places::CallSite;
 use crate::analysis::total::median;
-use crate::model::{CallId, CallTree, PathId, Quirk, Run};
+use crate::model::{CallId, CallTree, PathId, Quirk, Run, pytorch};
 use crate::settle::{Calls, Thread};
 
 const LEAST_STEPS: usize = 8;
@@ -155,10 +155,18 @@ impl Steps {
 
     fn of_thread(run: &Run, calls: &Calls, index: usize) -> Option<Self> {
         let thread = &calls.threads[index];
-        let (mut part, visits) = (Part::of(run, thread), visits(thread));
+        let mut part = Part::of(run, thread);
         // The steps of a phase that is left and entered again would have the time between its parts.
         (part.start, part.end) =
             run.parts_in_phase(thread.container, part.start, part.end).exactly_one().ok()?;
+        // Where the calls of a course fall is a matter of timing.
+        if let Some(milestones) = thread.milestones {
+            let edges =
+                milestones.steps.iter().copied().filter(|time| (part.start..=part.end).contains(time));
+            let site = CallSite { call: pytorch::ANY_STEP.into(), at: Default::default() };
+            return Self::of_edges(run, thread, &part, site, edges.collect());
+        }
+        let visits = visits(thread);
         let mut within = part
             .calls
             .clone()
@@ -188,7 +196,7 @@ impl Steps {
         visits: &[Visit],
         marks: &[usize],
     ) -> Option<Self> {
-        let (thread, &Part { calls: ref own, start, end, .. }) = (&calls.threads[index], part);
+        let (thread, &Part { calls: ref own, start, .. }) = (&calls.threads[index], part);
         marks.get(LEAST_STEPS - 1)?;
         let (first, last) = (marks[0], marks[marks.len() - 1]);
         let in_loop = HashSet::from_iter(visits[marks[marks.len() / 2]..last].iter().map(|visit| visit.path));
@@ -200,6 +208,13 @@ impl Steps {
         let lead = median(marks[1..].iter().map(|&call| thread.enter(call) - before(call)));
         edges[0] = edges[0].max(thread.enter(first) - SLOW * lead);
 
+        let site =
+            CallSite::of(CallId { thread: index as u32, number: first as u32 }, calls, &run.catalog.names);
+        Self::of_edges(run, thread, part, site, edges)
+    }
+
+    fn of_edges(run: &Run, thread: &Thread, part: &Part, site: CallSite, edges: Vec<f64>) -> Option<Self> {
+        edges.get(LEAST_STEPS)?;
         let times = Vec::from_iter(edges.windows(2).map(|pair| pair[1] - pair[0]));
         let parts = (times.len() / (LEAST_STEPS / 2)).min(PARTS);
         let part_of = |step: usize| step * parts / times.len();
@@ -217,7 +232,7 @@ impl Steps {
             (edges[times.len()] - edges[0], Vec::from_iter(regular.map(|step| times[step])));
         let is_regular = regular.len() as f64 >= LEAST_REGULAR.0 * times.len() as f64
             && regular.iter().sum::<f64>() >= LEAST_REGULAR.1 * length;
-        if length < LEAST_OF_RUN * (end - start) || !is_regular {
+        if length < LEAST_OF_RUN * (part.end - part.start) || !is_regular {
             return None;
         }
         let describe = |step: usize| SlowStep {
@@ -230,11 +245,7 @@ impl Steps {
         let slow = Vec::from_iter(slow.sorted_by(|a, b| b.time_lost.total_cmp(&a.time_lost)));
         Some(Self {
             rank: run.catalog[thread.container].rank,
-            site: CallSite::of(
-                CallId { thread: index as u32, number: first as u32 },
-                calls,
-                &run.catalog.names,
-            ),
+            site,
             count: times.len(),
             usual: median(times.iter().copied()),
             start_up: edges[0] - run.span().0,

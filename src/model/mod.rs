@@ -57,7 +57,7 @@ pub(crate) use samples::{
 };
 pub(crate) use seam::Seam;
 pub(crate) use settled::{
-    CallId, CallTable, CallTrack, Member, Message, OperationCalls, Readiness, Settled, Spot, Stages,
+    CallId, CallTable, CallTrack, Member, Message, Milestones, OperationCalls, Settled, Spot, Stages,
     ThreadCalls, Ties,
 };
 pub(crate) use spelling::bare;

@@ -6,7 +6,9 @@ const GLOO: &[u8] = b"gloo:";
 /// Of NCCL's and RCCL's kernels, of any version.
 const KERNELS: [&[u8]; 4] = [b"ncclKernel", b"ncclDevKernel", b"rcclGenericKernel", b"mscclKernel"];
 const LAUNCH: &[u8] = b"c10d::";
-const STEP: &[u8] = b"ProfilerStep";
+const STEP: &[u8] = b"ProfilerStep#";
+/// As in PyTorch's own tables.
+pub(crate) const ANY_STEP: &str = "ProfilerStep*";
 
 fn mentions(name: &[u8], word: &str) -> bool {
     memmem::find(name, word.as_bytes()).is_some()
@@ -34,7 +36,11 @@ pub(crate) fn is_launch(name: &[u8]) -> bool {
 
 /// Only threads that run the program have such a state.
 pub(crate) fn is_programs(name: &[u8]) -> bool {
-    is_launch(name) || name.starts_with(STEP)
+    is_launch(name) || is_step(name)
+}
+
+pub(crate) fn is_step(name: &[u8]) -> bool {
+    name.starts_with(STEP)
 }
 
 /// An operator that computes, and never waits for another rank.
@@ -58,9 +64,8 @@ pub(crate) fn is_no_work(name: &[u8]) -> bool {
 
 /// A name without what differs from one step or process to the next, if it has any such part.
 pub(crate) fn generic(name: &[u8]) -> Option<Vec<u8>> {
-    if name.strip_prefix(STEP).is_some_and(|number| number.starts_with(b"#")) {
-        // As in PyTorch's own tables.
-        return Some([STEP, b"*"].concat());
+    if is_step(name) {
+        return Some(ANY_STEP.into());
     }
     let address = name.starts_with(b"<built-in ").then(|| memmem::rfind(name, b" at 0x"))??;
     Some([&name[..address], b">"].concat())

@@ -69,8 +69,8 @@ pub(crate) struct CallTable {
     pub thread_of_container: Vec<u32>,
     /// For each rank whose communication runs beside its program, what its progress hung on at each moment.
     pub courses: Vec<States>,
-    /// For each course, those of its transfers, in order of end.
-    pub readiness: Vec<Vec<Readiness>>,
+    /// For each course.
+    pub milestones: Vec<Milestones>,
     pub functions: Functions,
     /// The collectives that the input does not state, and whose calls match all the same.
     pub inferred: Vec<Collective>,
@@ -78,12 +78,13 @@ pub(crate) struct CallTable {
     pub cut_off: Vec<CallId>,
 }
 
-/// From when a rank had done all that it must for a transfer. It may have worked on since, and be ahead by that.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Readiness {
-    pub since: f64,
-    /// That of the transfer.
-    pub end: f64,
+/// Instants of a course, each list in order.
+#[derive(Clone, Debug)]
+pub(crate) struct Milestones {
+    /// A wait ended, and left no collective that the rank was ready for. In between, it may be ahead of its partners.
+    pub drains: Vec<f64>,
+    /// Where the profiler's steps begin, and where the last ends.
+    pub steps: Vec<f64>,
 }
 
 /// The calls of one link.

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::{course, inference};
 use crate::model::{
-    CallId, CallTable, CallTrack, Catalog, ContainerId, Functions, LinkRef, MpiFunction, NameId, Quirk, Role,
-    Run, Side, States, Tables, ThreadCalls, links_by_container,
+    CallId, CallTable, CallTrack, Catalog, ContainerId, Functions, LinkRef, Milestones, MpiFunction, NameId,
+    Quirk, Role, Run, Side, States, Tables, ThreadCalls, links_by_container,
 };
 
 static NO_STATES: LazyLock<States> = LazyLock::new(States::default);
@@ -19,12 +19,17 @@ pub(crate) struct Thread<'a> {
     pub states: &'a States,
     /// The rows of its calls, without those that lie within another.
     pub rows: &'a [u32],
-    /// It stands for all threads and streams of its rank, and its states are derived from theirs.
-    pub is_course: bool,
+    /// Some if it is a course: it stands for all threads and streams of its rank, and its states are derived from theirs.
+    pub milestones: Option<&'a Milestones>,
     functions: &'a Functions,
 }
 
 impl Thread<'_> {
+    #[inline]
+    pub fn is_course(&self) -> bool {
+        self.milestones.is_some()
+    }
+
     /// Whether it makes calls, and stands for its rank.
     pub fn is_main(&self, catalog: &Catalog) -> bool {
         !self.rows.is_empty() && self.number(catalog) == 0
@@ -32,7 +37,7 @@ impl Thread<'_> {
 
     /// Among the threads of its rank.
     pub fn number(&self, catalog: &Catalog) -> u32 {
-        catalog[self.container].thread.filter(|_| !self.is_course).unwrap_or(0)
+        catalog[self.container].thread.filter(|_| !self.is_course()).unwrap_or(0)
     }
 
     #[inline]
@@ -81,7 +86,11 @@ impl<'a> Calls<'a> {
                 CallTrack::Own(track) => &run.tables.states[track],
                 CallTrack::Course(course) => &table.courses[course],
             },
-            is_course: matches!(own.track, CallTrack::Course(_)),
+            milestones: if let CallTrack::Course(course) = own.track {
+                Some(&table.milestones[course])
+            } else {
+                None
+            },
             rows: &own.rows,
             functions: &table.functions,
         };
@@ -133,7 +142,7 @@ impl<'a> Calls<'a> {
         let mut by_thread = vec![Vec::new(); self.threads.len()];
         for (&thread, mut links) in self.table.thread_of_container.iter().zip(links_by_container(run, side)) {
             let Some(own) = by_thread.get_mut(thread as usize) else { continue };
-            if self.threads[thread as usize].is_course {
+            if self.threads[thread as usize].is_course() {
                 links.retain(|link| link.envelope(run).is_some());
                 links.append(own);
                 links.sort_by(|a, b| a.time(run, side).total_cmp(&b.time(run, side)));
@@ -141,13 +150,6 @@ impl<'a> Calls<'a> {
             *own = links;
         }
         by_thread
-    }
-
-    /// For a call of a course, since when its rank had been ready for the transfer that it waits for.
-    pub fn ready_since(&self, call: CallId) -> Option<f64> {
-        let CallTrack::Course(course) = self.table.threads[call.thread as usize].track else { return None };
-        let transfers = &self.table.readiness[course];
-        Some(transfers.get(transfers.partition_point(|own| own.end < self.leave(call)))?.since)
     }
 
     pub fn courses(&self) -> &'a [States] {
@@ -160,7 +162,7 @@ impl<'a> Calls<'a> {
 }
 
 fn tabulate(run: &Run) -> CallTable {
-    let (catalog, (courses, readiness)) = (&run.catalog, course::courses(run));
+    let (catalog, (courses, milestones)) = (&run.catalog, course::courses(run));
     let mut functions = Functions::of(catalog, &run.tables.states);
     let mut threads = threads(run, &functions);
     let mut representatives = Vec::from_iter(catalog.container_ids());
@@ -186,7 +188,7 @@ fn tabulate(run: &Run) -> CallTable {
         threads,
         thread_of_container,
         courses,
-        readiness,
+        milestones,
         functions,
         inferred: Vec::new(),
         cut_off: Vec::new(),

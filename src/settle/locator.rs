@@ -97,7 +97,7 @@ impl<'a> Locator<'a> {
     pub fn spot_of_link(&self, links: &Links, container: ContainerId, time: f64, deed: Deed) -> Spot {
         let spot = self.spot(container, time, deed);
         match spot.call() {
-            Some(call) if links.starts_state && self.calls.thread(call).is_course => Spot::before(call),
+            Some(call) if links.starts_state && self.calls.thread(call).is_course() => Spot::before(call),
             _ => spot,
         }
     }

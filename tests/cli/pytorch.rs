@@ -58,6 +58,11 @@ fn a_straggler_is_named_with_its_operator_or_annotation() {
 }
 
 #[test]
+fn the_steps_are_the_profilers_and_not_the_buckets() {
+    assert_eq!(ranklens_on("summary --json", job("even")).json()["steps"]["count"], 10);
+}
+
+#[test]
 fn only_the_members_of_a_subgroup_wait() {
     let waits = waits(job("subgroup"));
     assert_blames(&waits, 3, "shard", DELAY);

@@ -90,7 +90,7 @@ impl Chain<'_> {
     }
 
     fn add_collectives(&mut self) {
-        let is_course = self.calls.threads[self.rows.thread as usize].is_course;
+        let is_course = self.calls.threads[self.rows.thread as usize].is_course();
         for &index in &self.rows.members {
             let Member { part, began, ended } = self.calls.ties.members[index as usize];
             let beginning = self.add(Kind::Collective, began, part.start);
@@ -139,7 +139,7 @@ impl Chain<'_> {
             || rows.operations.iter().any(|&index| run.tables.operations[index as usize].act == Act::Send);
         // With calls of no length, it cannot be told which of them are still without a message.
         let communicates = |call: usize| match thread.role(call) {
-            _ if thread.is_course => false,
+            _ if thread.is_course() => false,
             Role::Collective(pattern) => pattern != Pattern::Loose,
             Role::Window | Role::File | Role::Unfollowed => true,
             role => run.time_unit().is_logical() || (role.sends() && !has_sends),

@@ -48,7 +48,7 @@ pub(super) fn blames(
     let places = HashMap::<_, Arc<str>>::from_iter(activities.map(|own| (own, namer.place(own).into())));
     let blame = |call: &CallSpan| {
         let thread = study.calls.thread_of(call.container);
-        let find = if study.calls.threads.get(thread)?.is_course { waits_within } else { own_wait };
+        let find = if study.calls.threads.get(thread)?.is_course() { waits_within } else { own_wait };
         let (index, waited) = find(study, thread, call)?;
         let Origin { delay: (origin, activity), interval } = charges.origins[thread][index];
         let interval = charges.intervals[interval as usize];

@@ -6,7 +6,6 @@ use rayon::prelude::*;
 
 use super::Study;
 use super::ancestry::Ancestry;
-use crate::model::CallId;
 
 /// Threads that are seldom in step would cost quadratic time. So all waits together look back over this
 /// many activities, and each over at least [`LEAST_REACH`].
@@ -46,16 +45,10 @@ pub(super) fn intervals(study: &Study) -> Intervals {
         let (thread, until) = (interval.thread as usize, interval.until);
         let culprit = study.found[thread].waits[interval.index as usize].culprit as usize;
         let pair = [thread.min(culprit), thread.max(culprit)];
-        // A rank that went on working after it was ready is ahead, also at a collective that it met in between.
-        let call = CallId {
-            thread: interval.thread,
-            number: study.found[thread].waits[interval.index as usize].call,
-        };
-        let ready = study.calls.ready_since(call);
-        let waited = last_waits.get(&pair).map(|last: &Interval| {
-            if ready.is_some_and(|time| time < last.until) { last.since } else { last.until }
-        });
-        let latest = ready.unwrap_or(until);
+        let latest = last_drain(study, interval).map_or(until, f64::next_up);
+        let waited = last_waits
+            .get(&pair)
+            .map(|last: &Interval| if last.until > latest { last.since } else { last.until });
         let in_step =
             [waited, ancestry.parting(study, pair)].into_iter().flatten().filter(|&time| time < latest);
         let since = in_step.fold(f64::NEG_INFINITY, f64::max);
@@ -66,6 +59,13 @@ pub(super) fn intervals(study: &Study) -> Intervals {
         ancestry.add_wait(study, [thread, culprit], until);
     }
     Intervals { list, reach }
+}
+
+/// A course is in step with no other while it has collectives pending, whichever of them it meets meanwhile.
+fn last_drain(study: &Study, &Interval { thread, index, .. }: &Interval) -> Option<f64> {
+    let drains = &study.calls.threads[thread as usize].milestones?.drains;
+    let before = drains.partition_point(|&time| time <= study.enter(thread as usize, index as usize));
+    Some(*drains[..before].last().unwrap_or(&f64::NEG_INFINITY))
 }
 
 /// For threads of which one has appeared late.

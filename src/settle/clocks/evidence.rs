@@ -105,7 +105,7 @@ impl<'a> Evidence<'a> {
         let has_data = |part: &Collective| match part.volume {
             Some(volume) => volume.sent > 0 && volume.received > 0,
             // It may be empty, which must not cast doubt on the clock of one host.
-            None if self.calls.threads[self.calls.thread_of(part.container)].is_course => true,
+            None if self.calls.threads[self.calls.thread_of(part.container)].is_course() => true,
             None => parts.iter().any(|other| catalog[other.container].host != catalog[part.container].host),
         };
         let has_equal_counts = || {

@@ -28,6 +28,8 @@ pub(super) struct Host<'a> {
     pub timeline: Timeline,
     /// When operators started transfers, in order.
     launches: Vec<f64>,
+    /// Where the profiler's steps begin, and where the last ends.
+    pub steps: Vec<f64>,
 }
 
 fn busy_time(states: &States) -> f64 {
@@ -35,6 +37,11 @@ fn busy_time(states: &States) -> f64 {
         .filter(|&row| states.depth[row] == 0)
         .map(|row| states.end[row] - states.start[row])
         .sum()
+}
+
+fn steps(names: &Names, states: &States) -> Vec<f64> {
+    let rows = (0..states.len()).filter(|&row| pytorch::is_step(&names[states.value[row]]));
+    rows.clone().map(|row| states.start[row]).chain(rows.rev().take(1).map(|row| states.end[row])).collect()
 }
 
 /// The first track of each such thread, the main thread's first.
@@ -73,7 +80,7 @@ impl<'a> Host<'a> {
         }
         launches.sort_by(f64::total_cmp);
         let threads = Vec::from_iter(tracks.iter().map(|states| states.key.container));
-        Self { names, main: threads[0], threads, timeline, launches }
+        Self { names, main: threads[0], threads, timeline, launches, steps: steps(names, tracks[0]) }
     }
 
     /// For each transfer, since when the program stood still for it.

@@ -9,15 +9,15 @@ mod host;
 mod timeline;
 
 use std::collections::BTreeMap;
+use std::iter::repeat;
 
 use foldhash::{HashMap, HashSet};
-use itertools::Itertools;
 use rayon::prelude::*;
 
 use self::device::Device;
 use self::host::Host;
 use self::timeline::{Node, Piece, Tree};
-use crate::model::{ContainerId, Link, NameId, Names, Readiness, Run, States, TrackKey, pytorch};
+use crate::model::{ContainerId, Link, Milestones, NameId, Names, Run, Spans, States, TrackKey, pytorch};
 
 /// A collective's part, a send or a receive, as it ran.
 #[derive(Clone, Copy)]
@@ -26,6 +26,7 @@ struct Transfer {
     name: NameId,
     start: f64,
     end: f64,
+    is_collective: bool,
 }
 
 /// From when a transfer held up its rank, until its end.
@@ -45,7 +46,7 @@ struct Rank<'a> {
 }
 
 /// One for each rank that has offloaded communication. Its container is the rank's main thread.
-pub(super) fn courses(run: &Run) -> (Vec<States>, Vec<Vec<Readiness>>) {
+pub(super) fn courses(run: &Run) -> (Vec<States>, Vec<Milestones>) {
     let names = &run.catalog.names;
     let offloaded = HashSet::from_iter(names.ids().filter(|&name| pytorch::is_offloaded(&names[name])));
     if offloaded.is_empty() {
@@ -59,16 +60,11 @@ pub(super) fn courses(run: &Run) -> (Vec<States>, Vec<Vec<Readiness>>) {
         slices.extend(rows.map(|row| (states.key.container, states.start[row], states.value[row])));
     }
     slices.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-    for (container, start, end) in stated_transfers(run) {
+    for transfer @ Transfer { container, start, end, .. } in stated_transfers(run) {
         // A send begins in its operator, before its own slice.
         let slice = slices.get(slices.partition_point(|own| (own.0, own.1) < (container, start)));
         if let Some(&(_, _, name)) = slice.filter(|own| own.0 == container && own.1 <= end) {
-            ranks.entry(owners[container.index()]).or_default().transfers.push(Transfer {
-                container,
-                name,
-                start,
-                end,
-            });
+            ranks.entry(owners[container.index()]).or_default().transfers.push(Transfer { name, ..transfer });
         }
     }
     ranks.retain(|_, rank| !rank.transfers.is_empty());
@@ -80,8 +76,8 @@ pub(super) fn courses(run: &Run) -> (Vec<States>, Vec<Vec<Readiness>>) {
     ranks.into_par_iter().map(|(_, rank)| course(run, rank)).unzip()
 }
 
-/// The thread, the start and the end of each. One that never ends has no length.
-fn stated_transfers(Run { tables, .. }: &Run) -> impl Iterator<Item = (ContainerId, f64, f64)> {
+/// Without their names. One that never ends has no length.
+fn stated_transfers(Run { tables, .. }: &Run) -> impl Iterator<Item = Transfer> {
     let parts = tables.collectives.iter().map(|own| (own.container, own.start, own.end));
     let unmatched = tables.operations.iter().map(|own| (own.container, own.start, own.end));
     let messages = tables.links.iter().flat_map(|links| {
@@ -89,11 +85,17 @@ fn stated_transfers(Run { tables, .. }: &Run) -> impl Iterator<Item = (Container
             [(links.from[row], links.start[row], own.send_done), (own.poster, own.posted, links.end[row])]
         })
     });
-    let all = parts.chain(unmatched).chain(messages);
-    all.map(|(container, start, end)| (container, start, end.max(start)))
+    let all = parts.zip(repeat(true)).chain(unmatched.chain(messages).zip(repeat(false)));
+    all.map(|((container, start, end), is_collective)| Transfer {
+        container,
+        name: NameId::default(),
+        start,
+        end: end.max(start),
+        is_collective,
+    })
 }
 
-fn course(run: &Run, mut rank: Rank) -> (States, Vec<Readiness>) {
+fn course(run: &Run, mut rank: Rank) -> (States, Milestones) {
     rank.transfers.sort_by(|a, b| a.start.total_cmp(&b.start));
     let mut tree = Tree::default();
     let stream = device::main_stream(run, &rank);
@@ -102,6 +104,7 @@ fn course(run: &Run, mut rank: Rank) -> (States, Vec<Readiness>) {
 
     let holds = holds(&run.catalog.names, &rank.transfers, &host, device.as_ref(), &tree);
     let mut calls = waits(&rank.transfers, &holds, &mut tree);
+    let drains = drains(&calls, &rank, &host, device.as_ref());
     // Each transfer begins in a call of no length, as a non-blocking one of MPI would.
     let beginning =
         |own: &Transfer| Piece { start: own.start, end: own.start, node: tree.add(Node::ROOT, own.name) };
@@ -112,19 +115,25 @@ fn course(run: &Run, mut rank: Rank) -> (States, Vec<Readiness>) {
         key: TrackKey { container: host.main, ..rank.tracks[0].key },
         ..tree.play(&working.beneath(calls))
     };
-    (states, readiness(&rank, &host, device.as_ref()))
+    (states, Milestones { drains, steps: host.steps })
 }
 
-/// A transfer is ready once it is launched, and the kernels that were launched before it have run.
-fn readiness(rank: &Rank, host: &Host, device: Option<&Device>) -> Vec<Readiness> {
+/// The ends of those `waits` that leave no collective under way, or ready to start.
+fn drains(waits: &[Piece], rank: &Rank, host: &Host, device: Option<&Device>) -> Vec<f64> {
     let launches =
         HashMap::from_iter(rank.launches.iter().map(|link| ((link.to, link.end.to_bits()), link.start)));
-    let of_transfer = |&Transfer { container, start, end, .. }: &Transfer| {
+    // One is ready once it is launched, and the kernels that were launched before it have run.
+    let pending = |&Transfer { container, start, end, .. }: &Transfer| {
         let launch = launches.get(&(container, start.to_bits())).copied().or_else(|| host.last_launch(start));
-        let since = launch.map_or(start, |time| device.map_or(time, |device| device.done_with(time)));
-        Readiness { since: since.min(start), end }
+        let ready = launch.map_or(start, |time| device.map_or(time, |device| device.done_with(time)));
+        (ready.min(start), end)
     };
-    rank.transfers.iter().map(of_transfer).sorted_by(|a, b| a.end.total_cmp(&b.end)).collect()
+    let pending = Spans::from_iter(rank.transfers.iter().filter(|own| own.is_collective).map(pending));
+    waits
+        .iter()
+        .map(|wait| wait.end)
+        .filter(|&time| pending.time_within(time, time.next_up()) == 0.0)
+        .collect()
 }
 
 /// For each transfer. A rank is held while its device has no work that could run, and its host waits or is ahead.

@@ -51,7 +51,7 @@ pub(super) fn place_arrows(run: &Run, clock: NanosecondClock) -> Vec<End> {
     let firsts = run.tables.states.iter().unique_by(|states| states.key.container);
     let tracks = firsts.filter_map(|first| {
         let thread = calls.threads.get(calls.thread_of(first.key.container))?;
-        let states = if thread.is_course { first } else { thread.states };
+        let states = if thread.is_course() { first } else { thread.states };
         (states.len() > 0).then(|| (first.key.container, (states, sorted_ends(states))))
     });
     let placer = Placer { run, clock, tracks: tracks.collect(), calls };
@@ -82,7 +82,7 @@ impl Placer<'_> {
         };
         let track = self.tracks.get(&container);
         let exact = self.clock.nanoseconds(time);
-        let call = spot.call().filter(|&call| !self.calls.thread(call).is_course);
+        let call = spot.call().filter(|&call| !self.calls.thread(call).is_course());
         let call = call.map(|call| self.calls.thread(call).rows[call.number as usize] as usize);
         let ends_a_wait = side == Side::End && !self.run.tables.links[at.block as usize].starts_state;
         let room = match (track, call) {

@@ -45,7 +45,7 @@ impl Collector<'_> {
         let mut peers = std::mem::take(&mut self.peers);
         peers.par_sort_unstable_by_key(|peer| (peer.waiter, peer.thread));
         // Offloaded transfers go on by themselves.
-        peers.retain(|peer| !self.mpi.thread(peer.waiter).is_course);
+        peers.retain(|peer| !self.mpi.thread(peer.waiter).is_course());
         let collector = &*self;
         let by_call = peers.par_chunk_by(|a, b| a.waiter == b.waiter).flat_map_iter(|own| {
             let (waiter, since) = (own[0].waiter, collector.explained_until(own[0].waiter));
