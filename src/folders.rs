@@ -13,3 +13,7 @@ pub(crate) fn is_unfinished_output(path: &Path) -> bool {
 pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     itertools::sorted(folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()))
 }
+
+pub(crate) fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

@@ -13,6 +13,8 @@ const LEAST_OF_WAITING: f64 = 0.2;
 pub(super) enum Caveat {
     Clocks(Doubt),
     Polls(Doubt),
+    /// PyTorch's transfers that found no partner.
+    Unmatched(Doubt),
     /// The job ended while so many threads were in MPI.
     Stuck(u64),
     /// The input has nothing of so many ranks.
@@ -34,20 +36,18 @@ pub(super) fn caveats(run: &Run, account: &Account) -> impl Iterator<Item = Cave
     };
     let unfinished = run.recording.iter().flat_map(|facts| &facts.unfinished);
     let stuck = unfinished.filter(|thread| thread.call.is_some()).count() as u64;
-    let lacking = run.problems.count(ProblemKind::MISSING_RANK).max(unprofiled_ranks(run));
+    let unjudged: f64 = account.unjudged.iter().map(|own| own.1).sum();
+    let unprofiled =
+        if account.total + unjudged < LEAST_OF_RUN * account.lifetimes { 0 } else { run.unprofiled_ranks() };
+    let lacking = run.problems.count(ProblemKind::MISSING_RANK).max(unprofiled);
     let all = [
         (lacking > 0).then_some(Caveat::Lacking(lacking)),
         (stuck > 0).then_some(Caveat::Stuck(stuck)),
+        doubt(unjudged).filter(|_| run.courses().is_some() && lacking == 0).map(Caveat::Unmatched),
         doubt(account.clock_doubt).map(Caveat::Clocks),
         doubt(account.between_polls).map(Caveat::Polls),
     ];
     all.into_iter().flatten()
-}
-
-/// A job of PyTorch is often profiled on some ranks only, which is no damage.
-fn unprofiled_ranks(run: &Run) -> u64 {
-    let largest = run.catalog.communicators.values().map(|own| u64::from(own.size)).max();
-    largest.zip(run.courses()).map_or(0, |(size, present)| size.saturating_sub(present.len() as u64))
 }
 
 impl Doubt {
@@ -70,6 +70,11 @@ impl Wording for Caveat {
             Self::Polls(doubt) => format!(
                 "Ranks spent {} between polls that found nothing. That counts as work, but is waiting \
                  if they only paused there.",
+                doubt.text(unit)
+            ),
+            Self::Unmatched(doubt) => format!(
+                "Ranks spent {} in transfers whose partners the trace does not tell, so a straggler may be unseen. \
+                 The profiler notes peers only with record_shapes=True, and groups only if they were made before it started.",
                 doubt.text(unit)
             ),
             Self::Lacking(ranks) => {

@@ -17,9 +17,9 @@ use crate::analysis::steps::Steps;
 use crate::analysis::total::ratio;
 use crate::analysis::words::{count, counted, percent};
 use crate::error::Result;
-use crate::model::{Bounds, Run, TimeUnit};
+use crate::model::{Bounds, Pattern, ProblemKind, Role, Run, TimeUnit};
 use crate::progress::Step;
-use crate::settle::Calls;
+use crate::settle::{Calls, Thread};
 
 /// What is said in place of a table of changes.
 pub(crate) const UNCHANGED: &str =
@@ -85,6 +85,19 @@ pub fn compare(runs: [&Run; 2], threshold: f64) -> Result<Comparison> {
     compare_repeats([&runs[..1], &runs[1..]], Rules { threshold, counts_start_up: false })
 }
 
+/// A recording knows. Any other trace has not if it is cut off before some rank's `MPI_Finalize`.
+fn has_finished(run: &Run) -> bool {
+    let count = |pattern| {
+        let calls = |thread: &&Thread| {
+            (0..thread.rows.len()).any(|call| thread.role(call) == Role::Collective(pattern))
+        };
+        Calls::of(run.whole()).threads.iter().filter(calls).count()
+    };
+    let is_cut =
+        || run.problems.count(ProblemKind::CUT_OFF) > 0 && count(Pattern::Finalize) < count(Pattern::Init);
+    run.unfinished().is_empty() && !is_cut()
+}
+
 /// The runs of one side that count, the fastest first.
 struct Side<'a> {
     runs: Vec<&'a Run>,
@@ -94,7 +107,7 @@ struct Side<'a> {
 
 impl<'a> Side<'a> {
     fn of(all: &[&'a Run], uses_samples: bool, rules: Rules) -> Self {
-        let finished = Vec::from_iter(all.iter().copied().filter(|run| run.unfinished().is_empty()));
+        let finished = Vec::from_iter(all.iter().copied().filter(|run| has_finished(run)));
         let time = |&run: &&'a Run| {
             let timing = Timing::of(run, uses_samples);
             (run, if rules.counts_start_up { timing.with_start_up() } else { timing })

@@ -236,7 +236,9 @@ impl Wording for Loss {
         let Self { configurations, at_procs, workers, account, .. } = self;
         let name = if account.is_some() { short_name(&self.region) } else { shorten(&self.region) };
         let loss = percent(self.loss);
-        if self.loss < SMALLEST_LOSS {
+        if *configurations < 2 {
+            return format!("{name} has only one configuration, which cannot show a loss of efficiency.");
+        } else if self.loss < SMALLEST_LOSS {
             return format!("{name} loses at most {loss} of its efficiency, so there is no loss to explain.");
         }
         let describe = |Suspect { resource, importance, counter }: &Suspect| {

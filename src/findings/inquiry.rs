@@ -129,7 +129,7 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
         });
         let stalls = stalls.map(|stall| Finding::of(Claim::Stall(Box::new(stall)), unit)).collect();
         let waits = self.waits().map(|waits| waits.findings.clone()).unwrap_or_default();
-        let findings = rhythm::among(without_repeats(stalls, waits, unit), run, steps.as_ref());
+        let findings = rhythm::among(without_repeats(stalls, waits, run), run, steps.as_ref());
         let mut ranked = Checks { run, waits: self.waits(), findings }.add_all(steps.as_ref());
         ranked.retain(|finding| !matches!(&finding.claim, Claim::Waiting(waited) if waited.is_jitter()));
         drop_effects_of_crowding(&mut ranked, run);

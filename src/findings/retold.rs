@@ -3,10 +3,11 @@
 use super::finding::{Claim, Finding};
 use super::stalls::Stall;
 use crate::analysis::sampled::Reason;
-use crate::model::{ContainerId, PathId, TimeUnit};
+use crate::model::{ContainerId, PathId, Run};
 
 /// A finding of `waits` goes if slow steps explain most of it. If not, those in its function are a part of it.
-pub(super) fn without_repeats(anomalies: Vec<Finding>, waits: Vec<Finding>, unit: TimeUnit) -> Vec<Finding> {
+pub(super) fn without_repeats(anomalies: Vec<Finding>, waits: Vec<Finding>, run: &Run) -> Vec<Finding> {
+    let unit = run.time_unit();
     let stalls = Vec::from_iter(anomalies.iter().filter_map(stall));
     let explained = |calls: &(ContainerId, PathId)| -> f64 {
         stalls.iter().filter_map(|stall| stall.episodes.waited_for.get(calls)).sum()
@@ -20,7 +21,7 @@ pub(super) fn without_repeats(anomalies: Vec<Finding>, waits: Vec<Finding>, unit
         }
     };
     let waits = Vec::from_iter(waits.into_iter().filter_map(rest));
-    let is_part = |stall: &Stall| waits.iter().any(|finding| includes(finding, stall));
+    let is_part = |stall: &Stall| waits.iter().any(|finding| includes(finding, stall, run));
     let own = Vec::from_iter(anomalies.into_iter().filter(|finding| !stall(finding).is_some_and(is_part)));
     [own, waits].concat()
 }
@@ -37,7 +38,7 @@ fn late_calls(finding: &Finding) -> &[(ContainerId, PathId)] {
     }
 }
 
-fn includes(finding: &Finding, Stall { episodes, .. }: &Stall) -> bool {
+fn includes(finding: &Finding, Stall { episodes, .. }: &Stall, run: &Run) -> bool {
     match &finding.claim {
         // Long waits for no slow step are among those that `waits` explains.
         Claim::Waiting(_) | Claim::Culprit(_) if episodes.worst.cause == Some(Reason::Waiting) => true,
@@ -46,6 +47,8 @@ fn includes(finding: &Finding, Stall { episodes, .. }: &Stall) -> bool {
                 && (finding.function.is_some() || culprit.reason == episodes.worst.cause);
             is_alike && episodes.ranks.iter().any(|rank| culprit.ranks.contains(rank))
         }
+        // Ranks that always wait show no anomalies for it.
+        Claim::Waiting(waited) => run.courses().is_some() && waited.names(episodes.worst_calls),
         _ => false,
     }
 }

@@ -131,6 +131,9 @@ fn measure(name: &str, run: &Run, unit: TimeUnit, uses_samples: bool) -> Result<
             "the job did not finish, so its time says nothing of scaling; `ranklens summary` tells why",
         ));
     }
+    if run.unprofiled_ranks() > 0 {
+        return Err(Error::input(name, "it has only some ranks' files, and would seem a smaller job"));
+    }
     run.problems.refuse(name, |kind| kind.loses_calls(), "that would seem a matter of scaling")?;
     let Timing { period, mut bill, efficiency, .. } = Timing::of(run, uses_samples);
     let needs = |_| {

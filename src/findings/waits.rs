@@ -219,6 +219,10 @@ impl Waited {
         rank.filter(|_| own.sum::<f64>() > self.time / 2.0)
     }
 
+    pub fn names(&self, calls: (ContainerId, PathId)) -> bool {
+        self.delays.iter().any(|delay| delay.calls == Some(calls))
+    }
+
     /// A little waiting that all ranks cause each other is the jitter of any machine.
     pub fn is_jitter(&self) -> bool {
         const JITTER: f64 = 0.05;
@@ -272,7 +276,8 @@ impl Waited {
         let mut delays = Vec::from_iter(large.take(NAMED_DELAYS).map(delay));
         // Among hundreds of operators, none may stand out.
         if run.courses().is_some() && delays.iter().map(|delay| delay.time).sum::<f64>() < whole / 2.0 {
-            delays = spread_delay(&shares, account, whole).map_or(delays, |delay| vec![delay]);
+            delays =
+                spread_delay(&shares, account, whole, delays.is_empty()).map_or(delays, |delay| vec![delay]);
         }
         Self {
             place: holdup.place.clone(),
@@ -287,7 +292,7 @@ impl Waited {
 }
 
 /// The innermost function below which one rank caused most of the waiting.
-fn spread_delay(shares: &[(usize, f64)], account: &Account, whole: f64) -> Option<Delay> {
+fn spread_delay(shares: &[(usize, f64)], account: &Account, whole: f64, may_be_vague: bool) -> Option<Delay> {
     let mut times = IndexMap::<(Option<u32>, PathId), (f64, &WaitCause)>::new();
     for &(cause, time) in shares.iter().filter(|share| !account.causes[share.0].may_have_waited) {
         let cause = &account.causes[cause];
@@ -299,7 +304,7 @@ fn spread_delay(shares: &[(usize, f64)], account: &Account, whole: f64) -> Optio
     let (&(_, path), &(time, cause)) =
         times.iter().filter(|(_, own)| own.0 > whole / 2.0).max_by_key(|(key, _)| key.1)?;
     let place = match path {
-        PathId::ROOT => "many operators".into(),
+        PathId::ROOT => may_be_vague.then(|| "many operators".into())?,
         _ => format!("{} and what it calls", cause.at.frames.name_of(path)),
     };
     Some(Delay {

@@ -193,6 +193,13 @@ impl Run {
         self.whole().settled.calls.get().map(|calls| &calls.courses[..]).filter(|courses| !courses.is_empty())
     }
 
+    /// A job of PyTorch is often profiled on some ranks only, which is no damage.
+    pub(crate) fn unprofiled_ranks(&self) -> u64 {
+        let size = self.courses().and_then(|_| self.catalog.communicators.values().map(|own| own.size).max());
+        let present = self.catalog.containers.iter().filter_map(|own| own.rank).unique().count();
+        size.map_or(0, |size| u64::from(size).saturating_sub(present as u64))
+    }
+
     /// The time of all threads that have states, or of the ranks' courses. Findings give their shares of this.
     pub(crate) fn thread_time(&self) -> f64 {
         self.courses()

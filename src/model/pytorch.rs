@@ -3,8 +3,8 @@
 use memchr::memmem;
 
 const GLOO: &[u8] = b"gloo:";
-/// Of NCCL's and RCCL's kernels, of any version.
-const KERNELS: [&[u8]; 4] = [b"ncclKernel", b"ncclDevKernel", b"rcclGenericKernel", b"mscclKernel"];
+/// How the kernels of NCCL, RCCL and MSCCL begin.
+const LIBRARIES: [&[u8]; 3] = [b"nccl", b"rccl", b"msccl"];
 const LAUNCH: &[u8] = b"c10d::";
 const STEP: &[u8] = b"ProfilerStep#";
 /// As in PyTorch's own tables.
@@ -16,7 +16,7 @@ fn mentions(name: &[u8], word: &str) -> bool {
 
 pub(crate) fn is_nccl_kernel(name: &[u8]) -> bool {
     let name = name.strip_prefix(b"void ").unwrap_or(name);
-    KERNELS.iter().any(|start| name.starts_with(start))
+    LIBRARIES.iter().any(|start| name.starts_with(start)) && mentions(name, "Kernel")
 }
 
 /// Communication that runs beside the program, in a thread of Gloo or in a kernel.

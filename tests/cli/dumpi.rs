@@ -235,6 +235,7 @@ fn a_killed_job_keeps_what_was_written() {
     let is_told = |message: &String| !["31", "41"].contains(&message.split(' ').nth(2).unwrap());
     assert_eq!(messages("killed"), messages("openmpi").into_iter().filter(is_told).collect_vec());
     bench.shell("truncate -s 4096 killed/*1.bin").ok();
+    assert_eq!(bench.json("compare openmpi killed")["verdict"], "unfinished");
     assert_eq!(bench.json("summary killed")["hang"], Value::Null);
     bench.shell("truncate -s 0 killed/*1.bin").ok();
     assert!(problems(&bench, "killed").contains(&json!("missing-rank")));

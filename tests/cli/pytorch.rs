@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use itertools::iproduct;
 use serde_json::{Value, json};
 
 use crate::mpi::Bench;
@@ -139,8 +140,8 @@ fn clocks_are_aligned_by_the_collectives() {
 
 #[test]
 fn a_profile_that_starts_late_or_ends_early_keeps_the_rest_matched() {
-    for kept in [2..10, 0..8] {
-        let bench = edited("backward", |rank, trace| {
+    for (kept, mode) in iproduct!([2..10, 0..8], ["backward", "pipeline"]) {
+        let bench = edited(mode, |rank, trace| {
             let steps =
                 events(trace).iter().filter(|own| own["name"].as_str().unwrap().starts_with("ProfilerStep#"));
             let mut starts = Vec::from_iter(steps.map(|own| own["ts"].as_f64().unwrap()).chain([f64::MAX]));
@@ -152,13 +153,23 @@ fn a_profile_that_starts_late_or_ends_early_keeps_the_rest_matched() {
         });
         let waits = bench.json("waits run");
         assert!(!items(&waits["problems"], "kind").contains(&&json!("clock-skew")), "{}", waits["problems"]);
-        assert_blames(&waits, 3, "SmoothBackward", 2.8 * DELAY);
+        if mode == "backward" {
+            assert_blames(&waits, 3, "SmoothBackward", 2.8 * DELAY);
+        } else {
+            assert!(
+                waits["causes"][0]["rank"] == 1 && waits["unjudged"].as_f64() < Some(DELAY),
+                "{}",
+                waits["headline"]
+            );
+        }
     }
 }
 
 #[test]
 fn without_the_stragglers_file_nobody_is_blamed() {
-    let waits = edited("loader", |rank, _| rank != 1).json("waits run");
+    let bench = edited("loader", |rank, _| rank != 1);
+    bench.shell("ranklens scaling run run").fails_with(1, "only some ranks' files");
+    let waits = bench.json("waits run");
     assert_has(waits["headline"].as_str().unwrap(), &["cannot be judged"]);
     assert!(waits["unjudged"].as_f64() > Some(2.7 * DELAY), "{}", waits["headline"]);
     assert!(waits["total"].as_f64() < Some(0.2 * DELAY), "{}", waits["headline"]);
@@ -172,6 +183,32 @@ fn shapes_are_not_needed_for_collectives() {
         true
     });
     assert_blames(&bench.json("waits run"), 3, "shard", DELAY);
+}
+
+#[test]
+fn groups_that_are_not_listed_and_peers_that_are_not_noted_are_not_guessed() {
+    let unlisted = edited("subgroup", |_, trace| {
+        trace["distributedInfo"]["pg_config"].as_array_mut().unwrap().truncate(1);
+        true
+    });
+    let unnoted = edited("pipeline", |_, trace| {
+        events(trace).iter_mut().for_each(|own| own["args"]["Concrete Inputs"] = Value::Null);
+        true
+    });
+    for bench in [unlisted, unnoted] {
+        let summary = bench.json("summary --strict run");
+        assert_has(&summary["findings"].to_string(), &["whose partners the trace does not tell"]);
+    }
+}
+
+#[test]
+fn an_end_that_gloo_notes_late_is_no_skew_and_hides_no_wait() {
+    let bench = edited("loader", |rank, trace| {
+        let reductions = events(trace).iter_mut().filter(|own| own["name"] == "gloo:all_reduce" && rank == 0);
+        reductions.for_each(|own| own["dur"] = (own["dur"].as_f64().unwrap() + 1500.0).into());
+        true
+    });
+    assert_blames(&bench.json("waits --strict run"), 1, "enumerate(DataLoader)", 3.0 * DELAY);
 }
 
 #[test]

@@ -174,3 +174,31 @@ fn groups_are_kept_apart() {
     assert_blames(&waits, 2, "load", 0.2);
     assert_eq!(waits["waiting"].as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn groups_that_nothing_names_are_not_taken_for_one() {
+    let waits = waits(Plan {
+        loading: [1000, 9000, 1000, 9000],
+        groups: &[&[0, 2], &[1, 3]],
+        has_metadata: false,
+        ..EVEN
+    });
+    assert_eq!(waits["total"], 0.0);
+}
+
+#[test]
+fn a_group_is_known_from_a_list_as_text_and_a_rank_from_several_files() {
+    let bench = simulate(Plan { loading: [1000, 1000, 21000, 1000], groups: &[&[0, 2], &[1, 3]], ..EVEN });
+    for rank in 0..RANKS {
+        let path = bench.path(&format!("run/{rank}.json"));
+        let mut trace: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+        let ranks = &mut trace["distributedInfo"]["pg_config"][0]["ranks"];
+        *ranks = ranks.to_string().into();
+        fs::write(&path, trace.to_string()).unwrap();
+        for event in trace["traceEvents"].as_array_mut().unwrap() {
+            event["ts"] = (event["ts"].as_u64().unwrap() + 1_000_000).into();
+        }
+        fs::write(bench.path(&format!("run/{rank}.later.json")), trace.to_string()).unwrap();
+    }
+    assert_blames(&bench.json("waits --strict run"), 2, "load", 0.4);
+}

@@ -253,6 +253,27 @@ fn the_receives_of_one_wait_have_no_order() {
 }
 
 #[test]
+fn a_rank_of_an_earlier_run_is_reported() {
+    let mut threads = threads(1);
+    threads[0].iter_mut().for_each(|record| record.second += 3600);
+    assert!(problems(&bench_with(&threads)).contains(&"stale-rank".into()));
+}
+
+#[test]
+fn a_wait_that_may_have_stood_for_a_send_is_not_judged() {
+    let first = [
+        call(IRECV, 0, 1, &[]),
+        call(ISEND, 1, 2, &[(SENDS, message(1, 1, 8), 1)]),
+        call(WAITALL, 2, 9, &[(RECEIVES, message(1, 1, 8), 9)]),
+    ];
+    let second = [
+        call(SEND, 0, 1, &[(SENDS, message(0, 1, 8), 0)]),
+        call(RECV, 8, 9, &[(RECEIVES, message(0, 1, 8), 9)]),
+    ];
+    assert_eq!(bench_with(&[thread(0, 0, &first), thread(1, 0, &second)]).json("waits run")["unjudged"], 7.0);
+}
+
+#[test]
 fn damage_is_reported() {
     let edited = |edit: &dyn Fn(&mut Vec<Record>)| {
         let mut threads = threads(1);
@@ -309,6 +330,11 @@ fn corpus_wave2d_has_its_calls_and_messages() {
     let summary: Value = bench.json("summary wave2d");
     assert_eq!([&summary["counts"]["states"], &summary["counts"]["links"]], [13_344, 4_800]);
     assert!(bench.json("waits wave2d")["patterns"]["late_sender"].as_f64().unwrap() > 0.0);
+    // The other ranks' receives lose their sends, and that is no race.
+    bench
+        .shell("cp -r wave2d cut && chmod -R u+w cut && truncate -s 24000 $(find cut -name 'tautrace.4.*')")
+        .ok();
+    assert_eq!(bench.json("diff wave2d cut")["sites"], json!([]));
 }
 
 #[test]

@@ -30,6 +30,7 @@ pub(crate) struct Episodes {
     /// The worst is an MPI call on a file.
     pub is_on_file: bool,
     pub worst: OneAnomaly,
+    pub worst_calls: (ContainerId, PathId),
 }
 
 /// What tells groups of one reason apart.
@@ -114,6 +115,7 @@ impl Describer<'_> {
                 .functions()
                 .get(self.detection.table.tree[worst.path].name)
                 .is_some_and(|own| own.role == Role::File),
+            worst_calls: (worst.container, worst.path),
             worst: self.one(number, worst),
         })
     }

@@ -86,6 +86,7 @@ fn receives(
 ) -> Vec<Difference> {
     let send = |side: usize, receive: u32| Mark::of_event(pair.graph(side), receive).send(pair.graph(side));
     let counterpart = |side: usize, receive: u32| Some(counterparts[side][send(side, receive)? as usize]);
+    let lost_sends = pair.has_lost_sends;
     let lists = [0, 1].map(|side| {
         let mut list = chains[side].map(|chain| pair.graph(side).posted(chain)).unwrap_or_default();
         list.retain(|receive| !settled[side].contains(receive));
@@ -94,7 +95,10 @@ fn receives(
             list.retain(|&receive| pair.event(side, receive).kind == Kind::Receive);
             list.sort_unstable();
         }
-        if pair.drops_half_messages[1 - side] {
+        if lost_sends[side] {
+            list.retain(|&receive| pair.event(side, receive).kind == Kind::Receive);
+        }
+        if lost_sends[1 - side] {
             list.retain(|&receive| counterpart(side, receive) != Some(BEYOND));
         }
         list

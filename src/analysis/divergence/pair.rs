@@ -131,6 +131,8 @@ pub(super) struct Pair<'g> {
     pub has_cut: [bool; 2],
     /// For each run: it has been cut, and keeps no row for a message of which one end is lost.
     pub drops_half_messages: [bool; 2],
+    /// For each run, whether its cut may have taken the sends of messages that arrived.
+    pub has_lost_sends: [bool; 2],
 }
 
 impl<'g> Pair<'g> {
@@ -149,12 +151,18 @@ impl<'g> Pair<'g> {
         let details = graphs.map(Detail::of);
         let is_mixed = details[0].tags != details[1].tags;
         let has_cut = sides.each_ref().map(|side| side.is_cut.contains(&true));
+        let drops_half_messages =
+            [0, 1].map(|side| has_cut[side] && (is_mixed || sides[side].lacks_half_messages()));
+        let has_orphans = |side: usize| {
+            graphs[side].run.tables.operations.iter().any(|own| own.act == Act::Receive && own.has_ended())
+        };
         Self {
+            has_lost_sends: [0, 1]
+                .map(|side| drops_half_messages[side] || (has_cut[side] && has_orphans(side))),
             detail: details[0].shared_with(details[1]),
             is_mixed,
             has_cut,
-            drops_half_messages: [0, 1]
-                .map(|side| has_cut[side] && (is_mixed || sides[side].lacks_half_messages())),
+            drops_half_messages,
             sides,
             threads,
         }

@@ -301,7 +301,8 @@ fn sites_of<'t>(thread: &'t Thread) -> impl Iterator<Item = Site> + 't {
         }
         Site {
             call: states.value[row as usize],
-            function: open.iter().nth_back(1).copied(),
+            // What a course is doing as a transfer begins is a matter of timing.
+            function: open.iter().nth_back(1).copied().filter(|_| !thread.is_course()),
             location: states.location_of(row as usize),
         }
     })

@@ -109,7 +109,7 @@ fn study<'a>(narrowed: &'a Run, tree: &'a CallTree, step: &Step) -> Result<Study
     if run.time_unit().is_logical() {
         return Err(Error::Input("waits needs real times, and this run has only logical ones".into()));
     } else if calls.threads.iter().all(|thread| thread.rows.is_empty()) {
-        return Err(Error::Input("waits needs MPI calls, and this run has no state named like one; `ranklens record` captures them".into()));
+        return Err(Error::Input("waits needs MPI calls, and this run has no state named like one, nor the communication of a rank of PyTorch; `ranklens record` captures them".into()));
     }
     if !calls.threads.iter().any(|thread| !thread.rows.is_empty() && run.has_phase(thread.container)) {
         return Err(Error::Input("waits needs MPI calls, and no thread in this phase makes any".into()));

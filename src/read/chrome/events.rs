@@ -271,6 +271,13 @@ impl<const FIELDS: bool> Events<FIELDS> {
         Ok(outcome?)
     }
 
+    pub fn delay(&mut self, nanoseconds: i64) {
+        self.threads.values_mut().flatten().for_each(|row| row.time += nanoseconds);
+        for own in &mut self.notes {
+            (own.start, own.end) = (own.start + nanoseconds, own.end + nanoseconds);
+        }
+    }
+
     pub fn merge(&mut self, other: Self) {
         let (names, before) = (self.names.absorb(&other.names), self.arguments.len() as u32);
         let key = |(process, thread): (NameId, Option<NameId>)| {

@@ -113,6 +113,7 @@ fn read_all<const FIELDS: bool>(paths: &[PathBuf], problems: Problems) -> Result
     // The ranks of one run have the same base.
     let base = files.iter().map(|file| file.facts.base).max().unwrap_or(0);
     files.iter_mut().filter(|file| file.facts.has_lost_base).for_each(|file| file.facts.base = base);
+    join_cycles(&mut files);
     if files.iter().any(|file| !file.events.threads.is_empty()) {
         for file in files.iter_mut().filter(|file| file.events.threads.is_empty()) {
             file.problems
@@ -136,6 +137,19 @@ fn number_ranks<const FIELDS: bool>(files: &mut [File<FIELDS>]) {
         }
     }
     files.sort_by_key(|file| file.facts.rank);
+}
+
+/// A profiler with a schedule writes a file for each cycle. The files are in order of rank.
+fn join_cycles<const FIELDS: bool>(files: &mut Vec<File<FIELDS>>) {
+    files.dedup_by(|later, first| {
+        let is_same = later.facts.rank == first.facts.rank;
+        if is_same {
+            later.events.delay(later.facts.base - first.facts.base);
+            first.events.merge(std::mem::take(&mut later.events));
+            first.problems.merge(std::mem::take(&mut later.problems));
+        }
+        is_same
+    });
 }
 
 /// Leaves only events that have a time, each in the process where its slice began.
@@ -214,7 +228,15 @@ fn into_run<const FIELDS: bool>(mut files: Vec<File<FIELDS>>) -> Result<Run> {
         let deed = |Noted { thread, start, end, note }| {
             let container = *containers.get(&thread)?;
             let Container { thread, host, .. } = catalog[container];
-            Some(Deed { note, container, thread, host, start: context.time(start), end: context.time(end) })
+            Some(Deed {
+                note,
+                rank: rank?,
+                container,
+                thread,
+                host,
+                start: context.time(start),
+                end: context.time(end),
+            })
         };
         let deeds = events.notes.into_iter().filter_map(deed).collect();
         ranks.extend(rank.map(|number| pytorch::Rank { number, world, deeds }));

@@ -12,6 +12,7 @@ use super::hdf5::{Array, Dump, UNREADABLE_ARRAY};
 use super::series::{self, MOST_CONFIGURATIONS, MOST_VALUES, Series, TOO_MANY_CONFIGURATIONS, is_runtime};
 use crate::error::{Error, Result};
 use crate::model::{CounterTable, Place, ProblemKind, Problems};
+use crate::read::input::unpacked_name;
 use crate::read::limits::DEEPEST_FOLDER;
 use crate::read::problems::UNREADABLE_FILE;
 
@@ -24,8 +25,8 @@ const TOO_MANY: &str = "it has more than 20 million values of single processes, 
 
 /// The N of `perf-dump.N.h5`, which may be compressed.
 fn procs_in_name(path: &Path) -> Option<u32> {
-    let (procs, ending) = path.file_name()?.to_str()?.strip_prefix("perf-dump.")?.split_once(".h5")?;
-    procs.parse().ok().filter(|&procs| procs > 0 && ["", ".gz", ".xz", ".zst"].contains(&ending))
+    let procs = unpacked_name(path)?.strip_prefix("perf-dump.")?.strip_suffix(".h5")?;
+    procs.parse().ok().filter(|&procs| procs > 0)
 }
 
 /// The files below a folder, by their numbers of processes. Only its name tells one from the program's own HDF5.

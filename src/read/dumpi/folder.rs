@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::layouts::Version;
 use crate::error::{Error, Result};
-use crate::folders::entries;
+use crate::folders::{entries, folder_of};
 use crate::model::Problems;
-use crate::read::Input;
+use crate::read::input::{Input, unpacked_name};
 
 pub(super) const MOST_RANKS: u32 = 1 << 20;
 
@@ -82,9 +82,7 @@ enum Name<'a> {
 
 impl<'a> Name<'a> {
     fn of(path: &'a Path) -> Option<Self> {
-        let name = path.file_name()?.to_str()?;
-        let name = [".gz", ".xz", ".zst"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name);
-        let (stem, ending) = name.rsplit_once('.')?;
+        let (stem, ending) = unpacked_name(path)?.rsplit_once('.')?;
         let rank = |digits: &str| digits.parse().ok().filter(|&rank| rank < MOST_RANKS);
         Some(match ending.to_ascii_lowercase().as_str() {
             "meta" => Self::Meta { run: stem },
@@ -104,10 +102,6 @@ pub(super) fn run_of(path: &Path) -> Option<&str> {
         Name::Meta { run } | Name::Trace { run, .. } => Some(run),
         _ => None,
     }
-}
-
-pub(super) fn folder_of(file: &Path) -> &Path {
-    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// The files of one run. Those of ranks are by rank.

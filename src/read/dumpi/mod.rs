@@ -23,11 +23,12 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use self::folder::{Meta, RunFiles, folder_of, run_of};
+use self::folder::{Meta, RunFiles, run_of};
 use super::format::{Claim, Format, Unsettled};
 use super::input::{Files, Input};
 use super::problems::note_unmatched;
 use crate::error::{Error, Result};
+use crate::folders::folder_of;
 use crate::model::Problems;
 
 pub(super) struct Dumpi;

@@ -56,6 +56,7 @@ pub(crate) use self::symbols::Symbols;
 use super::format::Unsettled;
 use super::problems::UNREADABLE_FILE;
 use crate::error::{Error, Result};
+use crate::folders::folder_of;
 use crate::model::{ContainerId, Place, ProblemKind, Problems, Run, Tables, TrackKey};
 use crate::progress::Step;
 
@@ -125,10 +126,6 @@ fn read_logs(paths: &[PathBuf], read: fn(&Path) -> Result<Log>, problems: &mut P
 /// The indices of a rank's logs.
 fn of_rank(logs: &[Log], rank: u32) -> Range<usize> {
     logs.partition_point(|log| log.header.rank < rank)..logs.partition_point(|log| log.header.rank <= rank)
-}
-
-fn folder_of(file: &Path) -> &Path {
-    file.parent().unwrap_or(Path::new("."))
 }
 
 /// Each rank's ledger, which uses up the facts of its logs.

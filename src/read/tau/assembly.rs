@@ -12,6 +12,7 @@ use crate::read::format::Unsettled;
 use crate::read::problems::note_unmatched;
 
 const REPEATED: &ProblemKind = &ProblemKind { name: "repeated-thread", action: "kept the first" };
+const STALE: &ProblemKind = &ProblemKind { name: "stale-rank", action: "read it as a part of the run" };
 
 #[derive(Default)]
 pub(super) struct Assembly {
@@ -29,6 +30,7 @@ impl Assembly {
         threads.sort_by_key(|thread| thread.id);
         self.drop_repeats(&mut threads);
         self.note_missing_ranks(&threads);
+        self.note_stale_ranks(&threads);
         self.catalog.forget_span();
         let containers = self.add_containers(&threads);
         threads.par_iter_mut().zip(&containers).for_each(|(thread, &container)| {
@@ -74,6 +76,24 @@ impl Assembly {
             let first = (0..).find(|rank| !known.contains(rank)).unwrap_or_default();
             self.problems.note_many(ProblemKind::MISSING_RANK, count, Place::Rank(first), || {
                 "no file has its events".into()
+            });
+        }
+    }
+
+    /// TAU's files always have the same names, so a run with fewer ranks leaves those of the run before.
+    fn note_stale_ranks(&mut self, threads: &[Played]) {
+        /// In seconds. Synchronised clocks are not so far apart.
+        const APART: f64 = 1.0;
+        let mut mains = threads.iter().filter(|own| own.calls_mpi && own.id.thread == 0);
+        let Some(first) = mains.next().filter(|_| nanoseconds_since_1970(self.origin) > 0) else { return };
+        for stale in
+            mains.filter(|own| own.span.1 + APART < first.span.0 || first.span.1 + APART < own.span.0)
+        {
+            self.problems.note(STALE, Place::Rank(stale.id.rank), || {
+                format!(
+                    "it did not run at the same time as rank {}; if its file is of another run, remove it",
+                    first.id.rank
+                )
             });
         }
     }

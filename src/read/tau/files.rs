@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::adios;
 use super::player::ThreadId;
 use crate::error::{Error, Result};
-use crate::folders::entries;
+use crate::folders::{entries, folder_of};
 use crate::read::input::{Input, unpacked_name};
 
 pub(super) const NO_TRACE: &str =
@@ -61,10 +61,6 @@ fn rank_in_name(path: &Path) -> Option<u32> {
 
 fn has_ending(path: &Path, ending: &str) -> bool {
     unpacked_name(path).is_some_and(|name| name.ends_with(ending))
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn thread_traces(folder: &Path) -> Vec<Trace> {

@@ -29,13 +29,12 @@ fn computing<'a>(names: &'a Names, states: &'a States) -> impl Iterator<Item = u
     })
 }
 
-/// The busiest one on the device that runs NCCL's kernels.
+/// The busiest one on the device that runs NCCL's kernels, or else on one that the host launches kernels on.
 pub(super) fn main_stream(Run { catalog, .. }: &Run, rank: &Rank) -> Option<ContainerId> {
-    let kernel = rank.transfers.iter().find(|own| pytorch::is_nccl_kernel(&catalog.names[own.name]))?;
-    let streams = rank
-        .tracks
-        .iter()
-        .filter(|own| catalog[own.key.container].parent == catalog[kernel.container].parent);
+    let of_nccl = rank.transfers.iter().find(|own| pytorch::is_nccl_kernel(&catalog.names[own.name]));
+    let launched = || rank.launches.iter().find(|link| catalog[link.from].parent != catalog[link.to].parent);
+    let device = catalog[of_nccl.map(|own| own.container).or_else(|| Some(launched()?.to))?].parent;
+    let streams = rank.tracks.iter().filter(|own| catalog[own.key.container].parent == device);
     let busy = |states: &States| {
         computing(&catalog.names, states).map(|row| states.end[row] - states.start[row]).sum::<f64>()
     };
@@ -67,8 +66,11 @@ impl Device {
             }
         }
         kernels.sort_by(|a, b| a.start.total_cmp(&b.start).then(a.end.total_cmp(&b.end)));
-        // What begins within a kernel is an annotation that did not nest, or a part of the same graph.
-        kernels.dedup_by(|later, earlier| later.start < earlier.end);
+        // A kernel may begin before the last has ended.
+        kernels.dedup_by(|later, earlier| {
+            later.start = later.start.max(earlier.end);
+            later.end <= earlier.end
+        });
         Self(kernels)
     }
 

@@ -13,6 +13,9 @@ const SOON: f64 = 0.5;
 /// The same within a state that the program entered after the launch, which more likely stands for work.
 const VERY_SOON: f64 = 0.2;
 
+/// In seconds: how long any thread may take to wake, or a small message to arrive.
+const WAKING: f64 = 2e-3;
+
 /// What a stretch without events seems to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Sign {
@@ -32,6 +35,13 @@ pub(super) struct Host<'a> {
     pub steps: Vec<f64>,
 }
 
+/// Then its wait came only after work that has no slice.
+fn outlasts_partner(transfer: &Transfer, stretch: &Piece) -> bool {
+    transfer
+        .partner_end
+        .is_some_and(|time| transfer.end - time > SOON * (time - stretch.start).max(0.0) + WAKING)
+}
+
 fn busy_time(states: &States) -> f64 {
     (0..states.len())
         .filter(|&row| states.depth[row] == 0)
@@ -49,13 +59,20 @@ fn program_tracks<'a>(catalog: &Catalog, rank: &Rank<'a>, stream: Option<Contain
     let launchers =
         HashSet::from_iter(rank.launches.iter().filter(|link| Some(link.to) == stream).map(|link| link.from));
     let firsts = rank.tracks.iter().copied().unique_by(|states| states.key.container);
+    let process = |states: &States| catalog[states.key.container].parent;
+    let has = |states: &States, is_it: fn(&[u8]) -> bool| {
+        states.value.iter().any(|&name| is_it(&catalog.names[name]))
+    };
     // A stream repeats the program's annotations.
-    let device = stream.map(|stream| catalog[stream].parent);
-    let is_stream = |states: &States| Some(catalog[states.key.container].parent) == device;
+    let (device, program) = (
+        stream.map(|stream| catalog[stream].parent),
+        firsts.clone().find(|own| has(own, pytorch::is_launch)),
+    );
+    let is_stream = |states: &States| {
+        program.map_or(Some(process(states)) == device, |own| process(own) != process(states))
+    };
     let runs_program = |states: &&States| {
-        launchers.contains(&states.key.container)
-            || (!is_stream(states)
-                && states.value.iter().any(|&name| pytorch::is_programs(&catalog.names[name])))
+        launchers.contains(&states.key.container) || (!is_stream(states) && has(states, pytorch::is_programs))
     };
     let mut tracks = Vec::from_iter(firsts.clone().filter(runs_program));
     if tracks.is_empty() {
@@ -98,7 +115,7 @@ impl<'a> Host<'a> {
         let hold = |(transfer, stretch): (&Transfer, &Piece)| {
             let has_waited = match signs[&stretch.start.to_bits()] {
                 // A send or a receive of Gloo is on the program's thread, and ends when its wait returns.
-                _ if self.threads.contains(&transfer.container) => true,
+                _ if self.threads.contains(&transfer.container) => !outlasts_partner(transfer, stretch),
                 Sign::Perhaps => wait_sites.contains(&tree.name(stretch.node)),
                 sign => sign == Sign::Waits,
             };
@@ -134,14 +151,20 @@ impl<'a> Host<'a> {
 
     fn sign(&self, stretch: &Piece, last: &Transfer, tree: &Tree) -> Sign {
         let launch = self.last_launch(last.start);
+        let is_in_launch = || launch.is_some_and(|time| tree.encloses(self.timeline.at(time), stretch.node));
         let encloses_launch =
             || launch.is_none_or(|time| tree.encloses(stretch.node, self.timeline.at(time)));
         let (delay, together) = (stretch.end - last.end, last.end - stretch.start.max(last.start));
         match self.name(stretch.node, tree) {
             name if pytorch::only_waits(name) => Sign::Waits,
-            name if pytorch::computes(name) => Sign::Works,
+            // A launch that takes long has lost its core.
+            name if pytorch::computes(name) || pytorch::is_launch(name) => Sign::Works,
             // After the program's last event, nothing tells when it went on.
-            _ if delay.is_infinite() || (delay <= SOON * together && encloses_launch()) => Sign::Waits,
+            _ if delay.is_infinite()
+                || (delay <= SOON * together && (encloses_launch() || is_in_launch())) =>
+            {
+                Sign::Waits
+            }
             _ if delay <= VERY_SOON * together => Sign::Perhaps,
             _ => Sign::Works,
         }

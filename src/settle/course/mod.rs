@@ -9,7 +9,6 @@ mod host;
 mod timeline;
 
 use std::collections::BTreeMap;
-use std::iter::repeat;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
@@ -26,6 +25,8 @@ struct Transfer {
     name: NameId,
     start: f64,
     end: f64,
+    /// For one end of a message, when the other ended.
+    partner_end: Option<f64>,
     is_collective: bool,
 }
 
@@ -78,21 +79,32 @@ pub(super) fn courses(run: &Run) -> (Vec<States>, Vec<Milestones>) {
 
 /// Without their names. One that never ends has no length.
 fn stated_transfers(Run { tables, .. }: &Run) -> impl Iterator<Item = Transfer> {
-    let parts = tables.collectives.iter().map(|own| (own.container, own.start, own.end));
-    let unmatched = tables.operations.iter().map(|own| (own.container, own.start, own.end));
-    let messages = tables.links.iter().flat_map(|links| {
-        links.envelopes.iter().enumerate().flat_map(|(row, own)| {
-            [(links.from[row], links.start[row], own.send_done), (own.poster, own.posted, links.end[row])]
-        })
-    });
-    let all = parts.zip(repeat(true)).chain(unmatched.chain(messages).zip(repeat(false)));
-    all.map(|((container, start, end), is_collective)| Transfer {
+    let transfer = |container, start: f64, end: f64| Transfer {
         container,
         name: NameId::default(),
         start,
         end: end.max(start),
-        is_collective,
-    })
+        partner_end: None,
+        is_collective: false,
+    };
+    let parts = tables
+        .collectives
+        .iter()
+        .map(move |own| Transfer { is_collective: true, ..transfer(own.container, own.start, own.end) });
+    let unmatched = tables.operations.iter().map(move |own| transfer(own.container, own.start, own.end));
+    let messages = tables.links.iter().flat_map(move |links| {
+        links.envelopes.iter().enumerate().flat_map(move |(row, own)| {
+            let (send, receive) = (
+                transfer(links.from[row], links.start[row], own.send_done),
+                transfer(own.poster, own.posted, links.end[row]),
+            );
+            [
+                Transfer { partner_end: Some(receive.end), ..send },
+                Transfer { partner_end: Some(send.end), ..receive },
+            ]
+        })
+    });
+    parts.chain(unmatched).chain(messages)
 }
 
 fn course(run: &Run, mut rank: Rank) -> (States, Milestones) {
@@ -105,12 +117,15 @@ fn course(run: &Run, mut rank: Rank) -> (States, Milestones) {
     let holds = holds(&run.catalog.names, &rank.transfers, &host, device.as_ref(), &tree);
     let mut calls = waits(&rank.transfers, &holds, &mut tree);
     let drains = drains(&calls, &rank, &host, device.as_ref());
+    let working = host.timeline.beneath(device.iter().flat_map(Device::pieces));
     // Each transfer begins in a call of no length, as a non-blocking one of MPI would.
-    let beginning =
-        |own: &Transfer| Piece { start: own.start, end: own.start, node: tree.add(Node::ROOT, own.name) };
+    let beginning = |own: &Transfer| Piece {
+        start: own.start,
+        end: own.start,
+        node: tree.add(working.at(own.start), own.name),
+    };
     calls.extend(rank.transfers.iter().map(beginning));
     calls.sort_by(|a, b| a.start.total_cmp(&b.start).then(a.end.total_cmp(&b.end)));
-    let working = host.timeline.beneath(device.iter().flat_map(Device::pieces));
     let states = States {
         key: TrackKey { container: host.main, ..rank.tracks[0].key },
         ..tree.play(&working.beneath(calls))

@@ -45,7 +45,10 @@ impl Default for Timeline {
 }
 
 impl Tree {
+    /// A call that lies too deep counts as its caller's sibling: each change of stacks costs as much as they are deep.
     pub fn add(&mut self, parent: Node, name: NameId) -> Node {
+        const DEEPEST: usize = 256;
+        let parent = if self.entry(parent).height < DEEPEST { parent } else { self.parent(parent) };
         self.0.push(Entry { parent, name, height: self.entry(parent).height + 1 });
         Node(self.0.len() as u32 - 1)
     }

@@ -187,6 +187,10 @@ impl Collector<'_> {
     fn add_needs(&mut self, instance: &Instance, kind: Kind, skips_empty_members: bool) {
         let givers = instance.givers(skips_empty_members);
         let is_whole = self.has_all_members(instance);
+        // Then the late one most likely had the data.
+        let lacks_root = matches!(kind, Kind::LateBroadcast | Kind::EarlyReduce)
+            && is_whole
+            && !instance.members.iter().any(|own| own.part.is_root);
         let mut last_below: Option<Arrival> = None;
         for member in &instance.members {
             let deadline = if instance.may_skip_members { member.deadline } else { f64::INFINITY };
@@ -212,7 +216,7 @@ impl Collector<'_> {
             let unneeded = last_during.filter(|own| own.time > known_until);
             let relay = unneeded.filter(|own| self.has_held(own, waiter, known_until));
             if let Some(relay) = relay {
-                self.add(waiter, relay.call, Kind::LateRelay);
+                self.add(waiter, relay.call, if lacks_root { kind } else { Kind::LateRelay });
             }
             self.set_judged(waiter, is_whole && (unneeded.is_none() || relay.is_some()));
         }

@@ -53,6 +53,26 @@ impl Collector<'_> {
         for call in sends.filter(|&call| mpi.role(call).sends()).chain(completions.filter(is_part)) {
             self.set_judged(call, true);
         }
+        self.doubt_completions();
+    }
+
+    /// Where an input has a thread's non-blocking sends but never their completion, any wait may have stood for them.
+    fn doubt_completions(&mut self) {
+        let (mpi, mut has_completions) = (self.mpi, vec![None; self.threads.len()]);
+        let blocks = mpi.ties.messages.iter().zip(&mpi.ties.stages);
+        for (message, stages) in blocks.flat_map(|(messages, stages)| messages.iter().zip(stages)) {
+            if let Some(send) =
+                message.send.call().filter(|&call| mpi.role(call) == Role::Send { is_blocking: false })
+            {
+                *has_completions[send.thread as usize].get_or_insert(false) |= stages.send_done.is_some();
+            }
+        }
+        for (index, thread) in
+            mpi.threads.iter().enumerate().filter(|own| has_completions[own.0] == Some(false))
+        {
+            let judged = self.threads[index].is_judged.iter_mut().enumerate();
+            judged.for_each(|(call, is_judged)| *is_judged &= thread.role(call) != Role::Complete);
+        }
     }
 }
 

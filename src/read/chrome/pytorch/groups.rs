@@ -3,6 +3,7 @@
 //! NCCL's kernels name theirs. Gloo's slices do not, but each group has two threads of its own, which were made in the
 //! order of the groups. Where not all groups were used, the times tell which were.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use foldhash::HashMap;
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::notes::{Group, Source};
+use super::notes::{Group, Source, listed_ranks};
 use super::{Deed, Rank, order};
 use crate::model::Communicator;
 
@@ -69,12 +70,15 @@ impl Communicators {
         Key { source, name, team: self.world.clone() }
     }
 
-    fn of_group(&self, source: Source, Group { name, ranks, .. }: &Group) -> Key {
-        let is_world = ranks.is_empty() || ranks.iter().copied().eq(0..self.world.size);
-        let team = if is_world {
+    /// If its members are not known, the rank stands alone in it, and so finds no partner.
+    fn of_group(&self, rank: &Rank, source: Source, Group { name, size, ranks, .. }: &Group) -> Key {
+        let size = size.unwrap_or(if ranks.is_empty() { self.world.size } else { ranks.len() as u32 });
+        let team = if size == self.world.size && (ranks.is_empty() || ranks.iter().copied().eq(0..size)) {
             self.world.clone()
+        } else if ranks.len() == size as usize && ranks.contains(&rank.number) {
+            Team { size, ranks: ranks[..].into() }
         } else {
-            Team { size: ranks.len() as u32, ranks: ranks[..].into() }
+            Team { size: size.max(2), ranks: [rank.number].into() }
         };
         Key { source, name: name.clone(), team }
     }
@@ -83,18 +87,28 @@ impl Communicators {
     pub fn of_rank(&self, rank: &Rank, source: Source) -> Vec<Key> {
         let has_backend =
             |group: &&Group| if source == Source::Gloo { group.has_gloo } else { group.has_nccl };
-        let keys = rank.world.groups.iter().filter(has_backend).map(|group| self.of_group(source, group));
+        let keys =
+            rank.world.groups.iter().filter(has_backend).map(|group| self.of_group(rank, source, group));
         let keys = Vec::from_iter(keys);
         if keys.is_empty() { vec![self.of_world(source, String::new())] } else { keys }
     }
 
-    /// The group that a deed names, if its members are known.
-    pub fn named(&self, rank: &Rank, deed: &Deed) -> Option<Key> {
-        let name = deed.note.group.as_ref()?;
-        let listed = rank.world.groups.iter().find(|group| group.name == *name);
-        let is_world = deed.note.group_size.is_none_or(|size| size == self.world.size);
-        (listed.map(|group| self.of_group(deed.note.source, group)))
-            .or_else(|| is_world.then(|| self.of_world(deed.note.source, name.clone())))
+    /// The group that a deed names.
+    pub fn named(&self, rank: &Rank, Deed { note, .. }: &Deed) -> Option<Key> {
+        let name = note.group.as_ref()?;
+        let listed = rank.world.groups.iter().find(|group| group.name == *name).cloned();
+        let group = listed.unwrap_or_else(|| Group {
+            name: name.clone(),
+            has_gloo: false,
+            has_nccl: true,
+            size: note.group_size,
+            ranks: note
+                .members
+                .as_ref()
+                .and_then(|text| listed_ranks(text, note.group_size))
+                .unwrap_or_default(),
+        });
+        Some(self.of_group(rank, note.source, &group))
     }
 
     pub fn into_table(self) -> BTreeMap<u32, Communicator> {
@@ -125,7 +139,7 @@ pub(super) fn parties<'a>(
         let mut guesses = Vec::new();
         for rank in ranks {
             let own =
-                rank.deeds.iter().filter(|deed| deed.note.source == source && deed.note.kind.act().is_none());
+                rank.deeds.iter().filter(|deed| deed.note.source == source && !deed.note.kind.is_message());
             let (mut named, mut nameless) = (HashMap::default(), Vec::new());
             for deed in own {
                 match &deed.note.group {
@@ -134,10 +148,9 @@ pub(super) fn parties<'a>(
                     Some(name) => named.entry(name).or_insert_with(Vec::new).push(deed),
                 }
             }
-            for (_, deeds) in named.into_iter().sorted_by_key(|own| own.0) {
-                match communicators.named(rank, deeds[0]) {
-                    Some(key) => drop(seats.entry(key).or_default().insert(rank.number, deeds)),
-                    None => unmatched.extend(deeds),
+            for deeds in named.into_values() {
+                if let Some(key) = communicators.named(rank, deeds[0]) {
+                    seats.entry(key).or_default().insert(rank.number, deeds);
                 }
             }
             guesses.push(Guess::new(rank, source, nameless, communicators));
@@ -166,12 +179,11 @@ struct Guess<'a> {
 impl<'a> Guess<'a> {
     fn new(rank: &Rank, source: Source, deeds: Vec<&'a Deed>, communicators: &Communicators) -> Self {
         let (mut groups, are_listed) = (communicators.of_rank(rank, source), !rank.world.groups.is_empty());
-        let threads = deeds.iter().copied().into_group_map_by(|deed| (deed.thread, deed.container));
+        let threads = deeds.iter().copied().into_group_map_by(|deed| deed.thread);
         let threads = Vec::from_iter(threads.into_iter().sorted_by_key(|own| own.0).map(|own| own.1));
         let crews = match source {
-            // With several network interfaces, it has more threads.
-            _ if are_listed && groups.len() == 1 && !deeds.is_empty() => vec![deeds],
             Source::Gloo => in_pairs(threads),
+            _ if are_listed && groups.len() == 1 && !deeds.is_empty() => vec![deeds],
             _ => threads,
         };
         let is_forced = crews.len() == groups.len() && (groups.len() == 1 || source == Source::Gloo);
@@ -215,32 +227,46 @@ fn seat_nameless<'a>(guesses: &mut [Guess<'a>], seats: &mut Seats<'a>) {
             members.entry(key.clone()).or_default().push((index, place));
         }
     }
-    for (key, members) in members.into_iter().sorted_by_key(|(key, _)| std::cmp::Reverse(key.team.size)) {
-        let Some(crews) = crews_of(guesses, &members, key.source) else { continue };
-        for (&(index, _), crew) in members.iter().zip(crews) {
+    // Ranks that keep pace may fit a group that they never used. Their true partners then have fewer groups to choose from.
+    let options = Vec::from_iter(
+        members.iter().map(|(key, own)| crews_of(guesses, own, key.source).unwrap_or_default()),
+    );
+    let choices = options.iter().flatten().counts();
+    let urgency = |(key, crews): &(&Key, &Vec<_>)| {
+        (Reverse(key.team.size), crews.iter().map(|crew| choices[crew]).min())
+    };
+    for (key, _) in members.keys().zip(&options).sorted_by_key(urgency) {
+        let members = &members[key];
+        let Some(crews) = crews_of(guesses, members, key.source) else { continue };
+        for (index, crew) in crews {
             let seat = seats.entry(key.clone()).or_default().entry(guesses[index].rank);
             seat.or_default().append(&mut guesses[index].crews[crew]);
         }
     }
 }
 
-/// For each member of a group, a crew that ran its collectives together with the others'.
-fn crews_of(guesses: &[Guess], members: &[(usize, usize)], source: Source) -> Option<Vec<usize>> {
+/// For each member of a group, a crew that ran its collectives together with the others'. Where the order
+/// leaves a member no choice, it is left out if its crew did not.
+fn crews_of(guesses: &[Guess], members: &[(usize, usize)], source: Source) -> Option<Vec<(usize, usize)>> {
     let &(first, place) = members.iter().min_by_key(|(index, _)| !guesses[*index].is_forced)?;
     let leader = &guesses[first];
     leader.candidates(place, source).find_map(|leading| {
-        let of_member = |&(index, place): &(usize, usize)| {
+        let mut crews = Vec::new();
+        for &(index, place) in members {
             let own = &guesses[index];
-            let fits = |&crew: &usize| {
-                own.is_forced || order::ran_together(&leader.crews[leading], &own.crews[crew])
-            };
-            // Alone, a rank has no evidence.
-            if index == first {
-                (own.is_forced || members.len() > 1).then_some(leading)
-            } else {
-                own.candidates(place, source).find(fits)
+            let fits =
+                |&crew: &usize| order::ran_together(&leader.crews[leading], &own.crews[crew], own.is_forced);
+            match if index == first { Some(leading) } else { own.candidates(place, source).find(fits) } {
+                Some(crew) => crews.push((index, crew)),
+                None if own.is_forced => {}
+                None => return None,
             }
-        };
-        members.iter().map(of_member).collect()
+        }
+        // A rank that waits long overlaps with many. The one that comes last is the better witness.
+        let crew = |&(index, crew): &(usize, usize)| &guesses[index].crews[crew];
+        let time = |deeds: &[&Deed]| deeds.iter().map(|deed| deed.end - deed.start).sum::<f64>();
+        let last = crews.iter().map(crew).min_by(|a, b| time(a).total_cmp(&time(b)))?;
+        let agree = || crews.len() > 1 && crews.iter().all(|own| order::ran_together(last, crew(own), false));
+        (leader.is_forced || agree()).then_some(crews)
     })
 }

@@ -1,51 +1,85 @@
 //! Sends and receives. Gloo's name their peer by its place in a group, but not the group.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::groups::{Communicators, Key};
 use super::notes::{Kind, Named};
+use super::order::{Clocks, Lanes, Turn};
 use super::{Deed, Rank};
-use crate::model::{Operation, Wildcard};
+use crate::model::{Act, Operation, Wildcard};
 
 /// A rank's sends or receives that name one peer, tag and group.
 type Line<'a> = (u32, Kind, Named, i32, Option<&'a str>);
 
-fn line<'a>(rank: &Rank, Deed { note, .. }: &'a Deed) -> Line<'a> {
-    (rank.number, note.kind, note.rank, note.tag, note.group.as_deref())
+fn line(Deed { note, rank, .. }: &Deed) -> Line<'_> {
+    (*rank, note.kind, note.rank, note.tag, note.group.as_deref())
 }
 
 fn ends(rank: &Rank) -> impl Iterator<Item = &Deed> {
-    rank.deeds.iter().filter(|deed| deed.note.kind.act().is_some())
+    rank.deeds.iter().filter(|deed| deed.note.kind.is_message())
 }
 
-pub(super) fn operations(ranks: &[Rank], communicators: &mut Communicators) -> Vec<Operation> {
-    let counts = ranks.iter().flat_map(|rank| ends(rank).map(|deed| line(rank, deed))).counts();
+/// A communicator, a sender, a receiver and a tag.
+type Channel = (u32, u32, u32, i32);
+
+pub(super) fn operations(
+    ranks: &[Rank],
+    communicators: &mut Communicators,
+    clocks: &Clocks,
+) -> Vec<Operation> {
+    let counts = ranks.iter().flat_map(ends).map(line).counts();
     let count = |line: Line| counts.get(&line).copied().unwrap_or(0);
-    let (mut routes, mut operations) = (HashMap::default(), Vec::new());
+    let (mut routes, mut channels) = (HashMap::default(), BTreeMap::<Channel, [Vec<Turn>; 2]>::new());
+    let (nobody, mut operations) = (communicators.unknown(), Vec::new());
     for (rank, deed) in ranks.iter().flat_map(|rank| ends(rank).map(move |deed| (rank, deed))) {
-        let &mut (communicator, peer) = routes.entry(line(rank, deed)).or_insert_with(|| {
+        let known = routes.entry(line(deed)).or_insert_with(|| {
             let named = communicators.named(rank, deed);
             let groups = named.map_or_else(|| communicators.of_rank(rank, deed.note.source), |key| vec![key]);
-            match route(line(rank, deed), groups, count) {
-                Some((key, peer)) => (communicators.id(key), Some(peer)),
-                None => (communicators.unknown(), None),
-            }
+            route(line(deed), groups, count).map(|(key, peer)| (communicators.id(key), peer))
         });
-        operations.extend(deed.note.kind.act().map(|act| {
-            Operation {
-                peer,
-                communicator,
-                tag: deed.note.tag,
-                bytes: deed.note.bytes.unwrap_or(0),
-                end: deed.end,
-                wildcard: (deed.note.kind == Kind::Receive)
-                    .then_some(Wildcard { source: deed.note.rank == Named::Anyone, tag: false }),
-                ..Operation::new(act, deed.container, deed.start)
+        match (*known, deed.note.kind) {
+            (Some((id, peer)), Kind::Send) => {
+                channels.entry((id, deed.rank, peer, deed.note.tag)).or_default()[0].push(Turn::of(deed))
             }
-        }));
+            (Some((id, peer)), _) => {
+                channels.entry((id, peer, deed.rank, deed.note.tag)).or_default()[1].push(Turn::of(deed))
+            }
+            (None, _) => operations.push(operation(deed, nobody, None)),
+        }
+    }
+    for ((communicator, sender, receiver, _), [sends, receives]) in channels {
+        let has_both = !sends.is_empty() && !receives.is_empty();
+        let shift = has_both.then(|| Lanes { leading: &sends, own: &receives }.shift(clocks)).flatten();
+        // An end whose partner lies before the other rank's trace would put all later ones out of turn.
+        for (deeds, peer, early) in
+            [(&sends, receiver, shift), (&receives, sender, shift.map(|shift| -shift))]
+        {
+            let peer = |turn: isize| early.is_some_and(|early| turn >= early).then_some(peer);
+            operations
+                .extend((0..).zip(deeds).map(|(turn, own)| operation(own.first, communicator, peer(turn))));
+        }
     }
     operations
+}
+
+fn operation(
+    Deed { note, container, start, end, .. }: &Deed,
+    communicator: u32,
+    peer: Option<u32>,
+) -> Operation {
+    let is_send = note.kind == Kind::Send;
+    Operation {
+        peer,
+        communicator,
+        tag: note.tag,
+        bytes: note.bytes.unwrap_or(0),
+        end: *end,
+        wildcard: (!is_send).then_some(Wildcard { source: note.rank == Named::Anyone, tag: false }),
+        ..Operation::new(if is_send { Act::Send } else { Act::Receive }, *container, *start)
+    }
 }
 
 /// The group and the peer of a line: where that peer has a line back. Of several, one must have as many ends.

@@ -11,12 +11,14 @@ use itertools::Itertools;
 use self::groups::{Communicators, Party};
 use self::notes::{Kind, Named, Source};
 pub(super) use self::notes::{Note, World};
+use self::order::Turn;
 use crate::model::{Catalog, Collective, ContainerId, NameId, Pattern, Tables, Volume};
 
 /// A slice with its note.
 #[derive(Clone, Debug)]
 pub(super) struct Deed {
     pub note: Note,
+    pub rank: u32,
     pub container: ContainerId,
     /// The number of its thread or stream.
     pub thread: Option<u32>,
@@ -25,7 +27,6 @@ pub(super) struct Deed {
     pub end: f64,
 }
 
-/// What one file has.
 pub(super) struct Rank {
     pub number: u32,
     pub world: World,
@@ -38,15 +39,16 @@ pub(super) fn add_communication(mut ranks: Vec<Rank>, catalog: &mut Catalog, tab
         return;
     }
     let mut communicators = Communicators::new(&ranks);
-    let (parties, mut unmatched) = groups::parties(&ranks, &mut communicators);
-    let mut instances = 0..;
+    let (parties, strays) = groups::parties(&ranks, &mut communicators);
+    let mut unmatched = Vec::from_iter(strays.into_iter().map(Turn::of));
+    let (clocks, mut instances) = (order::Clocks::of(&parties), 0..);
     for party in &parties {
-        let (matched, rest) = order::instances(party);
+        let (matched, rest) = order::instances(party, &clocks);
         unmatched.extend(rest);
         for (members, instance) in matched.iter().zip(&mut instances) {
             tables
                 .collectives
-                .extend(members.iter().map(|&(member, deed)| part(party, member, deed, instance)));
+                .extend(members.iter().map(|&(member, turn)| part(party, member, turn, instance)));
         }
     }
     // Alone in a collective of unknown size, a rank may have waited for anyone.
@@ -55,9 +57,9 @@ pub(super) fn add_communication(mut ranks: Vec<Rank>, catalog: &mut Catalog, tab
         unmatched
             .into_iter()
             .zip(instances)
-            .map(|(deed, instance)| Collective { communicator: nobody, ..lone_part(deed, instance) }),
+            .map(|(turn, instance)| Collective { communicator: nobody, ..lone_part(turn, instance) }),
     );
-    tables.raw_operations.push(messages::operations(&ranks, &mut communicators));
+    tables.raw_operations.push(messages::operations(&ranks, &mut communicators, &clocks));
     catalog.communicators = communicators.into_table();
 }
 
@@ -69,7 +71,9 @@ impl Rank {
         let launches = launches.into_group_map_by(|deed| deed.note.kind);
         let counts = self.deeds.iter().counts_by(|deed| deed.note.kind);
         let mut turns = HashMap::<Kind, usize>::default();
-        for deed in self.deeds.iter_mut().filter(|deed| deed.note.rank == Named::Nobody) {
+        for deed in
+            self.deeds.iter_mut().filter(|deed| matches!(deed.note.rank, Named::Nobody | Named::Anyone))
+        {
             let Some(launches) = launches.get(&deed.note.kind) else { continue };
             let turn = turns.entry(deed.note.kind).or_default();
             let latest = launches[..launches.partition_point(|own| own.start <= deed.start)].last();
@@ -79,7 +83,7 @@ impl Rank {
                 (deed.note.rank, deed.note.tag) = (launch.note.rank, launch.note.tag);
             }
             // Gloo has posted a send by the time that its slice begins.
-            if let Some(launch) = around.filter(|_| deed.note.kind.act().is_some()) {
+            if let Some(launch) = around.filter(|_| deed.note.kind.is_message()) {
                 deed.start = launch.start;
             }
             *turn += 1;
@@ -87,12 +91,12 @@ impl Rank {
     }
 }
 
-fn lone_part(deed: &Deed, instance: u32) -> Collective {
+fn lone_part(Turn { first, last }: Turn, instance: u32) -> Collective {
     Collective {
-        start: deed.start,
-        end: deed.end,
-        container: deed.container,
-        finisher: deed.container,
+        start: first.start,
+        end: last.end,
+        container: first.container,
+        finisher: last.container,
         instance,
         communicator: 0,
         member: 0,
@@ -105,7 +109,7 @@ fn lone_part(deed: &Deed, instance: u32) -> Collective {
     }
 }
 
-fn part(party: &Party, member: u32, deed: &Deed, instance: u32) -> Collective {
+fn part(party: &Party, member: u32, turn @ Turn { first: deed, .. }: Turn, instance: u32) -> Collective {
     let root = if let Named::OfGroup(root) = deed.note.rank { Some(root) } else { None };
     // Of the others, the trace has only the input.
     let bytes = deed.note.bytes.filter(|_| deed.note.kind == Kind::AllReduce);
@@ -114,8 +118,8 @@ fn part(party: &Party, member: u32, deed: &Deed, instance: u32) -> Collective {
         member,
         pattern: deed.note.kind.pattern().unwrap_or(Pattern::Loose),
         is_root: root == Some(member),
-        root: root.and_then(|root| party.team.rank_of(root)),
+        root: root.filter(|&root| root < party.team.size).and_then(|root| party.team.rank_of(root)),
         volume: bytes.map(|bytes| Volume { sent: bytes, received: bytes }),
-        ..lone_part(deed, instance)
+        ..lone_part(turn, instance)
     }
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::model::{Act, Pattern, pytorch};
+use crate::model::{Pattern, pytorch};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
@@ -55,12 +55,8 @@ impl Kind {
         }
     }
 
-    pub fn act(self) -> Option<Act> {
-        match self {
-            Self::Send => Some(Act::Send),
-            Self::Receive => Some(Act::Receive),
-            _ => None,
-        }
+    pub fn is_message(self) -> bool {
+        matches!(self, Self::Send | Self::Receive)
     }
 
     /// Where its operator has the root or the peer among its inputs.
@@ -99,6 +95,8 @@ pub(in crate::read::chrome) struct Note {
     /// The name of its process group.
     pub(super) group: Option<String>,
     pub(super) group_size: Option<u32>,
+    /// Those of the group, as text.
+    pub(super) members: Option<String>,
     /// Its root or its peer.
     pub(super) rank: Named,
     pub(super) tag: i32,
@@ -118,21 +116,23 @@ impl Note {
         let kind = Kind::named(arguments["Collective name"].as_str().unwrap_or(name));
         let input = |place: usize| number(&arguments["Concrete Inputs"][place]);
         let peer = number(&arguments[if kind == Kind::Send { "Dst Rank" } else { "Src Rank" }]);
+        let is_from_anyone = name.contains("any_source") || name.contains("AnySource");
         let rank = match source {
-            _ if name.contains("any_source") || name.contains("AnySource") => Some(Named::Anyone),
+            _ if is_from_anyone => Some(Named::Anyone),
             Source::Launch => {
                 kind.place_of_rank().map(|place| input(place).map_or(Named::Somebody, Named::OfGroup))
             }
             _ => peer.map(Named::OfWorld),
         };
-        let has_tag = source == Source::Launch && kind.act().is_some();
+        let has_tag = source == Source::Launch && kind.is_message();
         Some(Self {
             source,
             kind,
             group: group_name(&arguments["Process Group Name"]),
             group_size: number(&arguments["Group size"]),
+            members: arguments["Process Group Ranks"].as_str().map(String::from),
             rank: rank.unwrap_or(Named::Nobody),
-            tag: input(3).filter(|_| has_tag).map_or(0, |tag| tag as i32),
+            tag: input(if is_from_anyone { 2 } else { 3 }).filter(|_| has_tag).map_or(0, |tag| tag as i32),
             bytes: bytes(&arguments),
         })
     }
@@ -182,8 +182,21 @@ pub(super) struct Group {
     pub name: String,
     pub has_gloo: bool,
     pub has_nccl: bool,
-    /// In the group's order. Empty for the whole world.
+    pub size: Option<u32>,
+    /// In the group's order. Empty if they are not told, as those of the whole world need not be.
     pub ranks: Vec<u32>,
+}
+
+/// Of a list as text. A long one is cut to `[0, 2, 4, ..., 126]`, and is known only if its steps are equal.
+pub(super) fn listed_ranks(text: &str, size: Option<u32>) -> Option<Vec<u32>> {
+    const MOST: u32 = 1 << 20;
+    let Some((head, last)) = text.split_once(", ..., ") else { return serde_json::from_str(text).ok() };
+    let (head, last): (Vec<u32>, u32) =
+        (serde_json::from_str(&format!("{head}]")).ok()?, last.trim_end_matches(']').parse().ok()?);
+    let step = head.get(1)?.checked_sub(head[0]).filter(|&step| step > 0)?;
+    let size = size.filter(|&size| size <= MOST)?;
+    let ranks = Vec::from_iter((head[0]..=last).step_by(step as usize).take(size as usize));
+    (ranks.starts_with(&head) && ranks.last() == Some(&last)).then_some(ranks)
 }
 
 impl World {
@@ -191,11 +204,16 @@ impl World {
         let info: Value = serde_json::from_str(info).unwrap_or_default();
         let group = |group: &Value| {
             let backends = group["backend_config"].as_str().or(info["backend"].as_str()).unwrap_or_default();
+            let size = number(&group["pg_size"]);
+            let ranks = group["ranks"]
+                .as_str()
+                .map_or_else(|| Vec::deserialize(&group["ranks"]).ok(), |text| listed_ranks(text, size));
             Some(Group {
+                size,
                 name: group_name(&group["pg_name"])?,
                 has_gloo: backends.contains("gloo"),
                 has_nccl: backends.contains("nccl"),
-                ranks: Vec::deserialize(&group["ranks"]).unwrap_or_default(),
+                ranks: ranks.unwrap_or_default(),
             })
         };
         let groups = info["pg_config"].as_array().into_iter().flatten().filter_map(group);

@@ -8,7 +8,7 @@ use crate::read::dumpi::layouts::ENTER;
 use crate::read::dumpi::records::Record;
 use crate::read::dumpi::sites::{Posting, Sites};
 use crate::read::limits::DEEPEST_CALL;
-use crate::read::open_calls::{OpenCall, OpenCalls};
+use crate::read::nesting::Nesting;
 use crate::read::recording::{Nester, Persistence};
 
 const BACKWARDS: &ProblemKind = &ProblemKind { name: "unsorted", action: "moved it to the time before" };
@@ -31,11 +31,10 @@ pub(in crate::read::dumpi) struct Thread {
     /// Each with its site, and when it was entered and left.
     calls: Vec<(u32, f64, f64)>,
     /// The program's functions, if they have records, and for each how many calls came before it.
-    functions: States,
+    functions: Nesting,
     calls_before: Vec<usize>,
     /// For each call, how many functions were open. Empty before the first of those.
     depths: Vec<u32>,
-    open: OpenCalls,
     counters: Vec<Counter>,
 }
 
@@ -45,10 +44,9 @@ impl Thread {
             container,
             latest: f64::NEG_INFINITY,
             calls: Vec::with_capacity(records),
-            functions: States::default(),
+            functions: Nesting::default(),
             calls_before: Vec::new(),
             depths: Vec::new(),
-            open: OpenCalls::default(),
             counters: Vec::new(),
         }
     }
@@ -71,9 +69,9 @@ impl Thread {
 
     #[inline]
     pub(super) fn add_call(&mut self, site: u32, enter: f64, leave: f64) {
-        if self.functions.len() > 0 {
+        if !self.calls_before.is_empty() {
             self.depths.resize(self.calls.len(), 0);
-            self.depths.push(self.open.depth() as u32);
+            self.depths.push(self.functions.depth() as u32);
         }
         self.calls.push((site, enter, leave));
     }
@@ -92,21 +90,13 @@ impl Thread {
     /// The beginning or the end of one of the program's functions.
     pub(super) fn add_boundary(&mut self, record: &Record, name: NameId, time: f64, problems: &mut Problems) {
         let is_entered = record.code == ENTER;
-        if is_entered && self.open.depth() < DEEPEST_CALL {
-            let row = self.functions.push(time, time, name, self.open.depth() as u32);
+        if is_entered && self.functions.depth() < DEEPEST_CALL {
             self.calls_before.push(self.calls.len());
-            return self.open.enter(OpenCall { row, name });
-        }
-        if is_entered || !self.open.is_innermost(name) {
+            self.functions.enter(time, name);
+        } else if is_entered || !self.functions.leave(time, name) {
             problems.note(UNBALANCED, Place::Byte(record.offset as u64), || {
                 "a function is left that is not the innermost, or lies over 1,000,000 deep".into()
             });
-        }
-        let Some(row) = (!is_entered).then(|| self.open.leave(name)).flatten() else { return };
-        self.functions.end[row] = time;
-        while let Some(within) = self.open.innermost().filter(|call| call.row > row) {
-            self.open.leave(within.name);
-            self.functions.end[within.row] = time;
         }
     }
 
@@ -123,7 +113,7 @@ impl Thread {
 
     pub fn states(&mut self, key: TrackKey, sites: &Sites) -> States {
         let calls = std::mem::take(&mut self.calls);
-        if self.functions.len() > 0 {
+        if !self.calls_before.is_empty() {
             return States { key, ..self.calls_in_functions(&calls, sites) };
         }
         let mut nester = Nester::default();
@@ -133,8 +123,8 @@ impl Thread {
     }
 
     fn calls_in_functions(&mut self, calls: &[(u32, f64, f64)], sites: &Sites) -> States {
-        self.open.rows().for_each(|row| self.functions.end[row] = self.latest);
-        let (mut states, functions) = (States::default(), &self.functions);
+        let (mut states, functions) =
+            (States::default(), std::mem::take(&mut self.functions).finish(self.latest));
         let mut rows = (0..functions.len()).peekable();
         for number in 0..=calls.len() {
             while let Some(row) = rows.next_if(|&row| self.calls_before[row] == number) {
