@@ -132,7 +132,14 @@ def binary_tau(ranklens: Path, scratch: Path) -> list[object]:
 
 
 def main() -> None:
-    cases = {"otf2": otf2, "parquet": parquet, "chrome": chrome, "pytorch": torch, "dumpi": binary_dumpi, "tau": binary_tau}
+    cases = {
+        "otf2": otf2,
+        "parquet": parquet,
+        "chrome": chrome,
+        "pytorch": torch,
+        "dumpi": binary_dumpi,
+        "tau": binary_tau,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("formats", nargs="*", default=cases)
     ranklens = build()

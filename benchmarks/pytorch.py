@@ -9,7 +9,7 @@ BUCKET = 100
 """So many layers share a reduction."""
 
 # In microseconds.
-LOADING, DELAY, LAUNCH, KERNEL, REDUCTION = 2000, 40_000, 30, 50, 400
+LOADING, DELAY, LAUNCH, KERNEL, REDUCTION = 2000, 40_000, 30, 50, 2000
 HOST, COMPUTE, NCCL = (4000, 4000), (0, 7), (0, 20)
 
 Place = tuple[int, int]
@@ -65,7 +65,7 @@ def write(folder: Path, ranks: int, steps: int) -> int:
     count = 0
     for rank in range(ranks):
         trace, time = Trace(), 1_700_000_000_000_000
-        for step in range(steps):
+        for step in range(1, steps + 1):
             time = add_step(trace, step, time, DELAY * (rank == STRAGGLER))
         group = {"pg_name": "0", "backend_config": "cuda:nccl", "pg_size": ranks, "ranks": list(range(ranks))}
         info = {"backend": "nccl", "rank": rank, "world_size": ranks, "pg_config": [group]}

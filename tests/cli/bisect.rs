@@ -160,7 +160,9 @@ fn a_search_that_stops_early_guesses_nothing_and_can_go_on() {
 #[test]
 #[ignore = "needs MPI"]
 fn a_receive_that_ends_the_job_is_blamed() {
-    let (_, found) = search("", "long");
+    // Open MPI's launcher at times hangs after an abort, which would be a third answer.
+    let bench = Bench::new();
+    let found = run(bench.compile("mpich", SOURCE), "--json", "mpich", 3, "./app long").json();
     assert_eq!(with(&found, json!(true)), "truncates", "{found:#}");
 }
 
