@@ -16,6 +16,8 @@ pub(super) struct Namer<'a> {
     study: &'a Study<'a>,
     named: &'a Arc<NamedTree>,
     paths: ContainerPaths<'a>,
+    /// A course is named after its rank.
+    owners: Vec<ContainerId>,
     /// For activities that would read alike, the callers that tell them apart, the nearest first.
     callers: HashMap<Activity, Vec<PathId>>,
 }
@@ -25,7 +27,8 @@ impl<'a> Namer<'a> {
         // Recursion would otherwise take quadratic time.
         const FURTHEST_CALLER: usize = 12;
         let (tree, paths) = (study.tree, ContainerPaths::new(&study.run.catalog));
-        let mut namer = Self { study, named, paths, callers: HashMap::default() };
+        let mut namer =
+            Self { study, named, paths, owners: study.run.catalog.owners(), callers: HashMap::default() };
         let shown = shown.unique().map(|activity| (activity, activity.path()));
         let mut alike = Vec::from_iter(shown.into_group_map_by(|own| namer.place(own.0)).into_values());
         for _ in 0..FURTHEST_CALLER {
@@ -49,9 +52,11 @@ impl<'a> Namer<'a> {
     }
 
     pub fn who(&self, thread: u32) -> Who {
+        let (own, is_course) =
+            (self.container(thread), self.study.calls.threads[thread as usize].is_course());
         Who {
-            container: self.paths.of(self.container(thread)),
-            rank: self.study.run.catalog[self.container(thread)].rank,
+            container: self.paths.of(if is_course { self.owners[own.index()] } else { own }),
+            rank: self.study.run.catalog[own].rank,
         }
     }
 
