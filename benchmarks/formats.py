@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import dumpi, pytorch, tau
+from benchmarks import adios, dumpi, pytorch, tau
 from benchmarks.measure import PROJECT, Command, best, build, print_table
 from benchmarks.provenance import stream
 
@@ -131,6 +131,11 @@ def binary_tau(ranklens: Path, scratch: Path) -> list[object]:
     return rate(ranklens, scratch / "TAU", tau.write, 100_000)
 
 
+def binary_adios(_: Path, scratch: Path) -> list[object]:
+    """Only the command of the Python package reads it."""
+    return rate(Path(sys.executable).with_name("ranklens"), scratch / "ADIOS2", adios.write, 25)
+
+
 def main() -> None:
     cases = {
         "otf2": otf2,
@@ -139,6 +144,7 @@ def main() -> None:
         "pytorch": torch,
         "dumpi": binary_dumpi,
         "tau": binary_tau,
+        "adios2": binary_adios,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("formats", nargs="*", default=cases)

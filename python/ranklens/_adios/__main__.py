@@ -16,7 +16,7 @@ BP3_FOOTER_SIZE = 56
 PATIENCE_IN_SECONDS = 120
 
 
-def say(out: BinaryIO, kind: str, content: object, data: bytes = b"") -> None:
+def say(out: BinaryIO, kind: str, content: object, data: bytes | memoryview = b"") -> None:
     signal.alarm(0)
     out.write(json.dumps({kind: content}).encode() + b"\n")
     out.write(data)
@@ -53,14 +53,16 @@ def blocks_of(reader: Any, name: str, path: Path) -> Iterator[Any]:
             if columns != COLUMNS[name] or rows * columns * CELL_SIZE > stored:
                 raise ValueError(f"{name} cannot have {rows} rows of {columns} columns; the file may be cut")
             if rows > 0:
-                yield reader.read(name, block_id=int(block["BlockID"]), step_selection=[step, 1]).astype("uint64")
+                yield reader.read(name, block_id=int(block["BlockID"]), step_selection=[step, 1]).astype(
+                    "uint64", "C", copy=False
+                )
 
 
 def write_blocks(out: BinaryIO, reader: Any, name: str, path: Path) -> str | None:
     """Returns the fault, if there is one. The other variables may still be read as far as this one was."""
     try:
         for cells in blocks_of(reader, name, path):
-            say(out, "block", [name, cells.size], cells.tobytes())
+            say(out, "block", [name, cells.size], cells.data)
     except Exception as error:
         return plain(error)
     return None

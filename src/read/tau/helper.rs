@@ -8,6 +8,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
+use std::sync::mpsc::{self, SyncSender};
 
 use serde::Deserialize;
 
@@ -15,6 +16,8 @@ use crate::error::{Error, Result};
 
 /// Keeps the script's command line short.
 const MOST_AT_ONCE: usize = 256;
+/// Each is a Python with the library loaded.
+const MOST_SCRIPTS: usize = 8;
 
 /// The interpreter, and its script.
 static HELPER: OnceLock<[OsString; 2]> = OnceLock::new();
@@ -59,8 +62,27 @@ enum Line {
     End(Option<String>),
 }
 
-/// Hands over the contents of each output in turn.
+/// Hands over the contents of each output in turn. Several scripts read ahead meanwhile, each every n-th output.
 pub(super) fn read(outputs: &[PathBuf], mut take: impl FnMut(&PathBuf, Contents)) -> Result<()> {
+    let scripts = rayon::current_num_threads().min(MOST_SCRIPTS).min(outputs.len());
+    std::thread::scope(|scope| {
+        let start = |first: usize| {
+            let share = Vec::from_iter(outputs.iter().skip(first).step_by(scripts).cloned());
+            let (sender, receiver) = mpsc::sync_channel(0);
+            (receiver, scope.spawn(move || read_share(&share, &sender)))
+        };
+        let (receivers, readers): (Vec<_>, Vec<_>) = (0..scripts).map(start).unzip();
+        for (output, receiver) in outputs.iter().zip(receivers.iter().cycle()) {
+            crate::interrupt::check().map_err(|error| Error::input(output.display(), error))?;
+            let Ok(contents) = receiver.recv() else { break };
+            take(output, contents);
+        }
+        drop(receivers);
+        readers.into_iter().try_for_each(|reader| reader.join().expect("reading does not panic"))
+    })
+}
+
+fn read_share(outputs: &[PathBuf], sender: &SyncSender<Contents>) -> Result<()> {
     let refuse = |cause: String| Error::input(outputs[0].display(), cause);
     let [python, script] = HELPER.get().ok_or_else(|| {
         refuse(lacking(
@@ -75,9 +97,9 @@ pub(super) fn read(outputs: &[PathBuf], mut take: impl FnMut(&PathBuf, Contents)
         let mut child =
             command.spawn().map_err(|error| refuse(format!("cannot start {}: {error}", python.display())))?;
         let done =
-            receive_all(&mut BufReader::new(child.stdout.take().expect("it is piped")), batch, &mut take);
+            receive_all(&mut BufReader::new(child.stdout.take().expect("it is piped")), batch.len(), sender);
         child.kill().and_then(|()| child.wait()).ok();
-        rest = &rest[done.map_err(refuse)?..];
+        rest = rest.get(done.map_err(refuse)?..).unwrap_or_default();
     }
     Ok(())
 }
@@ -86,30 +108,31 @@ fn lacking(why: &str) -> String {
     format!("this is TAU's ADIOS2 output; run pip install 'ranklens[adios2]' for the ADIOS2 library, {why}")
 }
 
-/// Returns how many outputs were dealt with before the script ended, which is at least one.
+/// Returns how many outputs were dealt with before the script ended, which is at least one; or more than all, if nobody
+/// wants the rest.
 fn receive_all(
     pipe: &mut impl BufRead,
-    outputs: &[PathBuf],
-    take: &mut impl FnMut(&PathBuf, Contents),
+    outputs: usize,
+    sender: &SyncSender<Contents>,
 ) -> Result<usize, String> {
-    for (done, output) in (1..).zip(outputs) {
+    for done in 1..=outputs {
         let mut contents = Contents::default();
         let has_ended = receive(pipe, &mut contents)?;
         if !has_ended {
             contents.fault = Some("the ADIOS2 library crashed or hung on it".into());
         }
-        take(output, contents);
-        if !has_ended {
+        if sender.send(contents).is_err() {
+            return Ok(usize::MAX);
+        } else if !has_ended {
             return Ok(done);
         }
     }
-    Ok(outputs.len())
+    Ok(outputs)
 }
 
 /// Tells whether the script got to the end of the file.
 fn receive(pipe: &mut impl BufRead, contents: &mut Contents) -> Result<bool, String> {
     loop {
-        crate::interrupt::check().map_err(|error| error.to_string())?;
         let mut line = String::new();
         let Some(line) = pipe.read_line(&mut line).ok().and_then(|_| serde_json::from_str(&line).ok()) else {
             return Ok(false);
