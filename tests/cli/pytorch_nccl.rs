@@ -78,6 +78,8 @@ impl Rank {
         (0..20).for_each(|layer| self.compute(&format!("aten::layer{layer}"), plan.layer[rank]));
         self.on_host("forward", start, self.host + 1);
         let reduction = (self.launch("c10d::allreduce_"), self.host.max(self.device + 1));
+        // It starts just before the last kernel has ended, as with a programmatic dependent launch.
+        self.device -= 2;
         self.compute("aten::beside", plan.beside[rank]);
         reduction
     }
@@ -129,7 +131,7 @@ fn simulate(plan: Plan) -> Bench {
 }
 
 fn waits(plan: Plan) -> Value {
-    simulate(plan).json("waits --strict run")
+    simulate(plan).json("waits run")
 }
 
 #[test]
@@ -200,5 +202,5 @@ fn a_group_is_known_from_a_list_as_text_and_a_rank_from_several_files() {
         }
         fs::write(bench.path(&format!("run/{rank}.later.json")), trace.to_string()).unwrap();
     }
-    assert_blames(&bench.json("waits --strict run"), 2, "load", 0.4);
+    assert_blames(&bench.json("waits run"), 2, "load", 0.4);
 }

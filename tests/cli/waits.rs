@@ -347,3 +347,10 @@ fn compare_takes_two_chimbuko_databases_by_their_anomalies() {
     assert_eq!(paths, expected);
     assert_eq!(bench.shell("ranklens compare --check a b").status, Some(3));
 }
+
+#[test]
+fn without_a_root_a_wait_in_a_broadcast_is_taken_to_be_for_it() {
+    let found =
+        waits("a work 0 9; a MPI_Bcast 9 10; a MPI_Barrier 11 12; b MPI_Bcast 1 10; b MPI_Barrier 11 12");
+    assert_eq!([&found["patterns"]["late_broadcast"], &found["patterns"]["late_relay"]], [8.0, 0.0]);
+}
