@@ -21,6 +21,7 @@ use crate::findings::counters::{Counters, analyse, analyse_runs, compare_all};
 use crate::findings::inquiry::Inquiry;
 use crate::findings::scaling::{Question, scaling};
 pub use crate::interrupt::interruptible_pool;
+pub use crate::memory::{Shortages, plan_for_python};
 use crate::model::{Architecture, Problem, Run, TimeUnit};
 use crate::pieces::{self, Job};
 pub use crate::pieces::{Handle, Task, Workers, perform};

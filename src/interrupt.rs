@@ -7,19 +7,27 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::error::{Error, Result};
+use crate::memory::Shortages;
 
-thread_local! {
-    static FLAG: OnceCell<Arc<AtomicBool>> = const { OnceCell::new() };
+#[derive(Clone)]
+struct Watch {
+    flag: Arc<AtomicBool>,
+    shortages: Shortages,
 }
 
-/// Threads whose work fails soon after the flag is set. With 0, there is one for each core.
+thread_local! {
+    static WATCH: OnceCell<Watch> = const { OnceCell::new() };
+}
+
+/// Threads whose work fails soon after the flag is set, or memory runs short. With 0, there is one for each core.
 pub fn interruptible_pool(threads: usize, flag: Arc<AtomicBool>) -> Result<ThreadPool> {
-    let watch = move |_| FLAG.with(|own| _ = own.set(flag.clone()));
+    let watched = Watch { flag, shortages: Shortages::so_far() };
+    let watch = move |_| WATCH.with(|own| _ = own.set(watched.clone()));
     let pool = ThreadPoolBuilder::new().num_threads(threads).start_handler(watch).build();
     pool.map_err(|error| Error::Usage(format!("cannot start the threads: {error}")))
 }
 
 pub(crate) fn check() -> std::io::Result<()> {
-    let is_set = FLAG.with(|flag| flag.get().is_some_and(|flag| flag.load(Ordering::Relaxed)));
-    if is_set { Err(std::io::Error::other("interrupted")) } else { Ok(()) }
+    let must_stop = |watch: &Watch| watch.flag.load(Ordering::Relaxed) || watch.shortages.have_grown();
+    if WATCH.with(|watch| watch.get().is_some_and(must_stop)) { Err(std::io::Error::other("interrupted")) } else { Ok(()) }
 }

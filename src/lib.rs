@@ -7,7 +7,6 @@
 //! # Ok::<(), ranklens::Error>(())
 //! ```
 
-mod allocator;
 mod analysis;
 #[doc(hidden)]
 pub mod binding;
@@ -18,6 +17,7 @@ mod error;
 mod findings;
 mod folders;
 mod interrupt;
+mod memory;
 mod model;
 mod pieces;
 mod progress;
@@ -29,8 +29,6 @@ mod signals;
 mod view;
 mod write;
 
-#[doc(hidden)]
-pub use allocator::Allocator;
 pub use analysis::anomalies::selection::{Bins, Selection};
 pub use analysis::anomalies::{Detector, Settings};
 pub use analysis::divergence::meta_score::{Distance, Score};
@@ -46,6 +44,8 @@ pub use findings::inquiry::{find_anomalies, find_waits, summarize};
 pub use findings::races::{Races, find_races};
 pub use findings::summary::Summary;
 pub use findings::waits::Waits;
+#[doc(hidden)]
+pub use memory::Allocator;
 pub use model::{Problem, Run, TimeUnit};
 pub use read::open;
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{RecordBatch, RecordBatchIterator};
-use pyo3::exceptions::{PyOSError, PyRuntimeError};
+use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyCapsule};
@@ -34,23 +34,27 @@ fn exception(error: Error) -> PyErr {
     }
 }
 
-/// Works on other threads, while this one looks out for Ctrl-C.
+/// Works on other threads, while this one looks out for Ctrl-C and for a lack of memory.
 fn interruptibly<T: Send + 'static>(
     py: Python,
     threads: usize,
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> PyResult<T> {
+    let shortages = binding::plan_for_python();
+    let out_of_memory = || PyMemoryError::new_err(shortages.message());
     let (flag, (sender, receiver)) = (Arc::new(AtomicBool::new(false)), channel());
     let (pool, receiver) =
         (binding::interruptible_pool(threads, flag.clone()).map_err(exception)?, Mutex::new(receiver));
-    std::thread::spawn(move || sender.send(pool.install(work)).ok());
+    std::thread::Builder::new().spawn(move || sender.send(pool.install(work)).ok())?;
     let wait = |time| py.detach(|| receiver.lock().expect("only this thread takes it").recv_timeout(time));
     loop {
         match wait(Duration::from_millis(50)) {
+            Ok(Err(_)) if shortages.have_grown() => return Err(out_of_memory()),
             Ok(result) => return result.map_err(exception),
             Err(RecvTimeoutError::Disconnected) => {
                 return Err(PyRuntimeError::new_err("ranklens has failed; please report this"));
             }
+            Err(RecvTimeoutError::Timeout) if shortages.have_stranded_work() => return Err(out_of_memory()),
             Err(RecvTimeoutError::Timeout) => py.check_signals().inspect_err(|_| {
                 flag.store(true, Ordering::Relaxed);
                 // A writer removes what it has begun.

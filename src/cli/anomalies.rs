@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::Out;
 use super::cluster::{Cluster, Connect};
-use super::source::{Source, is_large};
+use super::source::Source;
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::anomalies::Settings;
 use crate::analysis::anomalies::provenance::Provenance;
@@ -39,11 +39,11 @@ pub(super) struct Arguments {
     /// Show the anomaly with this id in full, such as A17
     #[arg(long, value_name = "ID", conflicts_with_all = ["list", "scheduler"])]
     anomaly: Option<String>,
-    /// Say whom MPI calls waited for also in a run of over 5 million states, which takes longer
-    #[arg(long, conflicts_with = "scheduler")]
-    all: bool,
+    /// Has no effect: the answer is whole at any size
+    #[arg(long = "all", id = "all", hide_short_help = true)]
+    _all: bool,
     /// Read a recording, a Paje file or a pipe while it is written, and print anomalies as they happen
-    #[arg(long, conflicts_with_all = ["list", "anomaly", "all", "path", "scheduler", "phase"])]
+    #[arg(long, conflicts_with_all = ["list", "anomaly", "path", "scheduler", "phase"])]
     follow: bool,
     #[command(flatten)]
     cluster: Cluster,
@@ -73,8 +73,7 @@ pub(super) fn run(arguments: &Arguments, connect: Connect, out: Out) -> Result<(
     if arguments.list || arguments.anomaly.is_some() {
         About::of(&[&run]).iter().for_each(|phase| terminal::tell(&phase.text));
     }
-    let explains = arguments.all || arguments.anomaly.is_some() || !is_large(&run);
-    let describer = if explains { inquiry.describer() } else { inquiry.plain_describer() };
+    let describer = inquiry.describer();
     let detection = &inquiry.detection;
     if let Some(id) = &arguments.anomaly {
         let provenance = describer.in_full(id)?;

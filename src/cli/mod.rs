@@ -11,6 +11,7 @@ mod diff;
 mod dump;
 mod follow;
 mod manual;
+mod memory;
 mod options;
 mod record;
 mod replay;
@@ -45,6 +46,8 @@ struct Arguments {
     /// Use at most N threads; results never depend on it [default: all cores]
     #[arg(long, global = true, value_name = "N", display_order = 900)]
     threads: Option<NonZeroU16>,
+    #[command(flatten)]
+    memory: memory::Arguments,
 }
 
 #[derive(Subcommand)]
@@ -115,6 +118,7 @@ fn execute(arguments: Arguments, as_pj_dump: bool, connect: Connect) -> Result<u
     {
         return Err(Error::Usage(format!("cannot start {threads} threads ({error}); lower --threads")));
     }
+    arguments.memory.apply()?;
     let out = &mut std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?);
     if matches!(
         arguments.command,

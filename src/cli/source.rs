@@ -95,8 +95,3 @@ fn read_run(path: &Path, strict: bool, unit: Option<TimeUnit>) -> Result<Run> {
     run.problems.refuse_if_strict(strict, &Input::name_of(path))?;
     Ok(run)
 }
-
-/// Whether further analyses would make a command noticeably slower, and so wait for `--all`.
-pub(super) fn is_large(run: &Run) -> bool {
-    run.whole().tables.states.iter().map(|states| states.len()).sum::<usize>() > 5_000_000
-}

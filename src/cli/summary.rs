@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::Out;
 use super::cluster::{Cluster, Connect};
 use super::sampled;
-use super::source::{self, Source};
+use super::source::Source;
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::contents::profile::StateProfile;
 use crate::analysis::hang::Hang;
@@ -18,8 +18,7 @@ use crate::analysis::words::{self, count, counted, percent, shorten};
 use crate::error::Result;
 use crate::findings::hang::awaited_in_words;
 use crate::findings::inquiry::summarize;
-use crate::findings::remarks::Omission;
-use crate::findings::summary::{Summary, outline};
+use crate::findings::summary::Summary;
 use crate::model::TimeUnit;
 use crate::pieces::Job;
 
@@ -33,21 +32,15 @@ pub(super) struct Arguments {
     source: Source,
     #[command(flatten)]
     presentation: Presentation,
-    /// Look for anomalies and waits also in a run of over 5 million states, which takes longer
-    #[arg(long, conflicts_with = "scheduler")]
-    all: bool,
+    /// Has no effect: the answer is whole at any size
+    #[arg(long = "all", id = "all", hide_short_help = true)]
+    _all: bool,
     #[command(flatten)]
     cluster: Cluster,
 }
 
-fn here(source: &Source, all: bool) -> Result<Summary> {
-    let run = source.read()?;
-    let is_large = !all && source::is_large(&run);
-    Ok(if is_large { outline(&run).leaving_out(Omission::LargeRun) } else { summarize(&run) })
-}
-
 pub(super) fn run(
-    Arguments { source, presentation, all, cluster }: &Arguments,
+    Arguments { source, presentation, cluster, .. }: &Arguments,
     connect: Connect,
     out: Out,
 ) -> Result<()> {
@@ -55,7 +48,7 @@ pub(super) fn run(
         Some(mut workers) => {
             Job::on_cluster(&source.run, source.strict, source.unit.time_unit, &mut *workers)?.summary()?
         }
-        None => here(source, *all)?,
+        None => summarize(&source.read()?),
     };
     if presentation.json {
         terminal::warn_of(&summary.problems);

@@ -21,20 +21,14 @@ pub(super) enum Remark {
         pair: MessagePair,
         mean: f64,
     },
-    LeftOut(Omission),
-}
-
-/// Why a summary has no findings on anomalies and waits.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Omission {
-    LargeRun,
+    /// A summary has no findings on anomalies and waits.
     OnCluster,
 }
 
 impl Wording for Remark {
     fn topic(&self) -> &'static str {
         match self {
-            Self::Hottest { .. } | Self::MostTime(_) | Self::LeftOut(_) => "profile",
+            Self::Hottest { .. } | Self::MostTime(_) | Self::OnCluster => "profile",
             Self::Balance(_) => "balance",
             Self::BusyPair { .. } => "messages",
         }
@@ -46,12 +40,7 @@ impl Wording for Remark {
             Self::MostTime(top) => most_time(top, unit),
             Self::Balance(found) => balance(found, unit),
             Self::BusyPair { pair, mean } => busy_pair(pair, *mean),
-            Self::LeftOut(Omission::LargeRun) => {
-                "This run is large, so its anomalies and waits are left out; --all adds them.".into()
-            }
-            Self::LeftOut(Omission::OnCluster) => {
-                "On a cluster, the findings on anomalies and waits are left out.".into()
-            }
+            Self::OnCluster => "On a cluster, the findings on anomalies and waits are left out.".into(),
         }
     }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::finding::{Claim, Finding};
 use super::phase::About;
-use super::remarks::{Omission, Remark};
+use super::remarks::Remark;
 use super::{hang, threads};
 use crate::analysis::contents::Contents;
 use crate::analysis::contents::functions::{FunctionProfile, functions};
@@ -123,8 +123,8 @@ pub struct ContainerSummary {
 
 impl Summary {
     /// Says why the findings of the other analyses are missing.
-    pub(crate) fn leaving_out(mut self, omission: Omission) -> Self {
-        self.findings.push(Finding::of(Claim::Remark(Remark::LeftOut(omission)), self.time_unit));
+    pub(crate) fn made_on_cluster(mut self) -> Self {
+        self.findings.push(Finding::of(Claim::Remark(Remark::OnCluster), self.time_unit));
         self
     }
 }

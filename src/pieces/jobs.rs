@@ -13,7 +13,6 @@ use crate::analysis::contents::messages::Matrix;
 use crate::analysis::cut::Cut;
 use crate::error::{Error, Result};
 use crate::findings::anomalies::Anomalies;
-use crate::findings::remarks::Omission;
 use crate::findings::summary::{Summary, outline_of};
 use crate::model::{Problems, Run, TimeUnit};
 use crate::read::pieces::{Pieces, shortfall};
@@ -101,7 +100,7 @@ impl<'a> Job<'a> {
         let (brief, tasks) = (job.crew.share(&job.brief)?, job.tasks.clone());
         job.pair(brief, &tasks)?;
         job.check()?;
-        Ok(outline_of(&job.brief.pieces.run, job.contents).leaving_out(Omission::OnCluster))
+        Ok(outline_of(&job.brief.pieces.run, job.contents).made_on_cluster())
     }
 
     pub fn anomalies(self, selection: &Selection) -> Result<Anomalies> {

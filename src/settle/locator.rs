@@ -63,7 +63,7 @@ impl Deed {
 pub(super) struct Locator<'a> {
     calls: &'a Calls<'a>,
     search: Search,
-    /// For each thread and deed, the calls that suit it. They are listed only where calls touch.
+    /// For each thread and deed, the calls that suit it. They are listed only where many calls touch.
     suitable: Vec<[OnceLock<Vec<u32>>; Deed::COUNT]>,
 }
 
@@ -110,16 +110,26 @@ impl<'a> Locator<'a> {
     /// The calls from `first` on may touch the time.
     fn among_touching(&self, index: usize, first: usize, time: f64, deed: Deed) -> Option<usize> {
         let thread = &self.calls.threads[index];
-        let suitable = self.suitable[index][deed.index()].get_or_init(|| {
-            (0..thread.rows.len() as u32).filter(|&call| deed.suits(thread, call as usize)).collect()
-        });
-        let first = suitable.partition_point(|&call| (call as usize) < first);
-        let mut touching = suitable[first..]
-            .iter()
-            .map(|&call| call as usize)
-            .take_while(|&call| thread.enter(call) <= time);
-        let earliest = touching.next()?;
+        let earliest = self.next_suitable(index, first, time, deed)?;
         let yields = deed.opens_its_call() && thread.enter(earliest) < time;
-        Some(touching.next().filter(|_| yields).unwrap_or(earliest))
+        let next = if yields { self.next_suitable(index, earliest + 1, time, deed) } else { None };
+        Some(next.unwrap_or(earliest))
+    }
+
+    /// The first call from `first` on that suits a deed, if it has begun by the time.
+    #[inline]
+    fn next_suitable(&self, index: usize, first: usize, time: f64, deed: Deed) -> Option<usize> {
+        /// Looking at so many calls costs less than a search of the list, which misses the cache.
+        const NEAR: usize = 16;
+        let thread = &self.calls.threads[index];
+        let suits = |&call: &usize| deed.suits(thread, call);
+        let far = || {
+            let suitable = self.suitable[index][deed.index()]
+                .get_or_init(|| (0..thread.rows.len()).filter(suits).map(|call| call as u32).collect());
+            suitable.get(suitable.partition_point(|&call| (call as usize) < first)).map(|&call| call as usize)
+        };
+        let is_late = |call: usize| thread.enter(call) > time;
+        let near = (first..thread.rows.len()).take(NEAR).find(|call| is_late(*call) || suits(call));
+        near.or_else(far).filter(|&call| !is_late(call))
     }
 }

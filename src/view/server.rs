@@ -49,6 +49,8 @@ impl Server {
             .layer(middleware::from_fn_with_state(Arc::from(self.token), guard));
         tokio::runtime::Builder::new_current_thread()
             .enable_all()
+            // So few that their buffer, which the kernel writes to, is never spilled.
+            .max_io_events_per_tick(32)
             .build()?
             .block_on(async { axum::serve(tokio::net::TcpListener::from_std(self.listener)?, routes).await })
     }

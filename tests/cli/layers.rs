@@ -6,14 +6,14 @@ use crate::imports::{Crate, Files, Path};
 
 /// Every top-level module has a place here, and may use those in its own and in earlier places.
 const ORDER: [&[&str]; 16] = [
-    &["error", "folders", "interrupt", "progress"],
+    &["error", "folders", "interrupt", "memory", "progress"],
     &["model"],
     &["settle"],
     &["read"],
     &["analysis"],
     &["findings"],
     &["write"],
-    &["allocator", "signals"],
+    &["signals"],
     &["record"],
     &["replay"],
     &["bisect"],

@@ -83,7 +83,9 @@ impl Model {
         tree: &CallTree,
         History { called, previous_end, previous_path }: &mut History,
     ) {
-        let epochs = Epochs::new(self.epoch_power);
+        /// A loop calls the same few functions again and again, and a table of so many spares hashing them.
+        const RECENT: usize = 64;
+        let (epochs, mut recent) = (Epochs::new(self.epoch_power), [None; RECENT]);
         tree.calls(states, |call @ Call { row, path, exclusive }| {
             let (start, end) = (states.start[row], states.end[row]);
             for step in [end - start, start - *previous_end, end - *previous_end] {
@@ -92,7 +94,9 @@ impl Model {
                 }
             }
             *previous_end = end;
-            let epoch = if called.insert(states.value[row]) { FIRST_CALL } else { epochs.of(start) };
+            let name = states.value[row];
+            let is_recent = recent[name.0 as usize % RECENT].replace(name) == Some(name);
+            let epoch = if !is_recent && called.insert(name) { FIRST_CALL } else { epochs.of(start) };
             let level = level_of(exclusive);
             *self.cells.entry((path, epoch, level)).or_default() += Cell::of(exclusive);
             self.habits.add(path, states.key.container, follow(previous_path, states, call), level);

@@ -43,26 +43,25 @@ struct Replay<'a> {
     last_arrivals: HashMap<u32, f64>,
 }
 
-/// How much earlier each thread is done with these of its calls. They are taken in the order in which they
-/// really ended, so what one needs has been replayed.
+/// How much earlier each thread is done with these of its calls. A thread goes on until it needs a call that has
+/// not been replayed. Of those that stand so, the one whose call really ended first has all that it needs.
 pub(super) fn savings(study: &Study, calls: &[Range<usize>]) -> Vec<f64> {
+    let none_so_far = |own: &Range<usize>| {
+        let mut savings = Vec::with_capacity(own.end + 1);
+        savings.resize(own.start + 1, 0.0);
+        savings
+    };
     let mut replay = Replay {
         study,
-        savings: calls.iter().map(|own| vec![0.0; own.start + 1]).collect(),
+        savings: calls.iter().map(none_so_far).collect(),
         needs: study.found.iter().map(|found| &found.needs.list[..]).collect(),
         last_arrivals: HashMap::default(),
     };
-    let due = |thread: usize, call: usize| {
-        calls[thread].contains(&call).then(|| Due { leave: study.calls.threads[thread].leave(call), thread })
-    };
-    let mut queue =
-        BinaryHeap::from_iter((0..calls.len()).filter_map(|thread| due(thread, calls[thread].start)));
+    let mut queue = BinaryHeap::from_iter(
+        (0..calls.len()).filter_map(|thread| replay.go_on(thread, calls[thread].end, false)),
+    );
     while let Some(mut first) = queue.peek_mut() {
-        let Due { leave, thread } = *first;
-        let number = replay.savings[thread].len() - 1;
-        let ideal_leave = replay.leave(CallId { thread: thread as u32, number: number as u32 });
-        replay.savings[thread].push((leave - ideal_leave).max(0.0));
-        match due(thread, number + 1) {
+        match replay.go_on(first.thread, calls[first.thread].end, true) {
             Some(next) => *first = next,
             None => drop(PeekMut::pop(first)),
         }
@@ -91,18 +90,37 @@ impl Replay<'_> {
         self.study.calls.enter(call) - known[(call.number as usize).min(known.len() - 1)]
     }
 
-    fn leave(&mut self, call: CallId) -> f64 {
-        let mut leave = self.enter(call);
-        while let [need, later @ ..] = self.needs[call.thread as usize]
-            && need.call <= call.number
-        {
-            self.needs[call.thread as usize] = later;
-            leave = leave.max(match need.members {
-                Some(first) => self.last_arrival(first),
-                None => self.enter(need.partner),
-            });
+    /// Replays a thread's calls before `end`, and returns the one at which it has to stand.
+    fn go_on(&mut self, thread: usize, end: usize, is_due: bool) -> Option<Due> {
+        let (own, first) = (&self.study.calls.threads[thread], self.savings[thread].len() - 1);
+        for call in first..end {
+            let all = self.needs[thread];
+            let (needs, later) = all.split_at(all.iter().take_while(|need| need.call as usize <= call).count());
+            if !(is_due && call == first || needs.iter().all(|need| self.knows(need))) {
+                return Some(Due { leave: own.leave(call), thread });
+            }
+            self.needs[thread] = later;
+            let enter = own.enter(call) - self.savings[thread][call];
+            let ideal_leave = needs.iter().map(|need| self.arrival(need)).fold(enter, f64::max);
+            self.savings[thread].push((own.leave(call) - ideal_leave).max(0.0));
         }
-        leave
+        None
+    }
+
+    #[inline]
+    fn knows(&self, need: &Need) -> bool {
+        match need.members {
+            Some(first) => self.last_arrivals.contains_key(&first),
+            None => (need.partner.number as usize) < self.savings[need.partner.thread as usize].len(),
+        }
+    }
+
+    #[inline]
+    fn arrival(&mut self, need: &Need) -> f64 {
+        match need.members {
+            Some(first) => self.last_arrival(first),
+            None => self.enter(need.partner),
+        }
     }
 
     fn last_arrival(&mut self, first: u32) -> f64 {

@@ -132,6 +132,8 @@ fn receive_all(
 
 /// Tells whether the script got to the end of the file.
 fn receive(pipe: &mut impl BufRead, contents: &mut Contents) -> Result<bool, String> {
+    /// Smaller than the pipe's buffer, so that no system call writes to numbers that may be spilled.
+    const PIECE: usize = 4096;
     loop {
         let mut line = String::new();
         let Some(line) = pipe.read_line(&mut line).ok().and_then(|_| serde_json::from_str(&line).ok()) else {
@@ -142,7 +144,8 @@ fn receive(pipe: &mut impl BufRead, contents: &mut Contents) -> Result<bool, Str
             Line::Names { attributes, ranks } => (contents.attributes, contents.ranks) = (attributes, ranks),
             Line::Block(variable, count) => {
                 let mut numbers = vec![0; count];
-                if Read::read_exact(pipe, bytemuck::cast_slice_mut(&mut numbers)).is_err() {
+                let mut pieces = bytemuck::cast_slice_mut(&mut numbers).chunks_mut(PIECE);
+                if pieces.any(|piece| Read::read_exact(pipe, piece).is_err()) {
                     return Ok(false);
                 }
                 contents.blocks.push((variable, numbers));

@@ -6,13 +6,22 @@ use super::latecomers::Timing;
 use super::progress::Peer;
 use super::{Collector, Need, Needs, is_probe};
 use crate::analysis::waits::kind::Kind;
-use crate::model::{CallId, LinkRef, Quirk, Role, Run, Side};
+use crate::model::{CallId, LinkRef, Message, Quirk, Role, Run, Side, Stages};
 use crate::settle::{Mpi, Thread};
 
 /// A call that could not end before a message's receive was posted.
 struct LateReceiver {
     sender: CallId,
     posted: CallId,
+}
+
+/// A link, as its receiver sees it.
+struct Arrival {
+    sent: f64,
+    received: f64,
+    is_message: bool,
+    message: Message,
+    stages: Option<Stages>,
 }
 
 /// Goes through the messages of one receiving thread.
@@ -82,8 +91,7 @@ fn emptying_calls((index, thread): (usize, &Thread)) -> Vec<CallId> {
 }
 
 /// Some tracers draw links between the members of a collective.
-fn joins_members(mpi: &Mpi, link: LinkRef) -> bool {
-    let message = mpi.message(link);
+fn joins_members(mpi: &Mpi, message: Message) -> bool {
     let ends = [message.receive, message.send];
     ends.iter().all(|end| end.call().is_some_and(|call| matches!(mpi.role(call), Role::Collective(_))))
 }
@@ -92,21 +100,29 @@ impl Receiver<'_> {
     /// Goes backwards, to know whether a message that was sent earlier is received later.
     fn take_all(&mut self, links: &[LinkRef]) {
         let (run, mpi) = (self.run, self.mpi);
+        // A thread's links lie far apart. In a loop of their own, the processor fetches many at once.
+        let arrivals = Vec::from_iter(links.iter().map(|&link| Arrival {
+            sent: link.time(run, Side::Start),
+            received: link.time(run, Side::End),
+            is_message: link.is_message(run),
+            message: mpi.message(link),
+            stages: mpi.stages(link).copied(),
+        }));
+        self.needs.list.reserve(arrivals.len());
         let mut earliest_of_later = f64::INFINITY;
-        for together in links.chunk_by(|a, b| a.time(run, Side::End) == b.time(run, Side::End)).rev() {
+        for together in arrivals.chunk_by(|a, b| a.received == b.received).rev() {
             let mut earliest = earliest_of_later;
-            for &link in together.iter().filter(|&&link| link.is_message(run) && !joins_members(mpi, link)) {
-                let sent = link.time(run, Side::Start);
-                self.take(link, if earliest_of_later < sent { Kind::WrongOrder } else { Kind::LateSender });
-                earliest = earliest.min(sent);
+            for own in together.iter().filter(|own| own.is_message && !joins_members(mpi, own.message)) {
+                self.take(own, if earliest_of_later < own.sent { Kind::WrongOrder } else { Kind::LateSender });
+                earliest = earliest.min(own.sent);
             }
             earliest_of_later = earliest;
         }
         self.needs.list.reverse();
     }
 
-    fn take(&mut self, link: LinkRef, kind: Kind) -> Option<()> {
-        let (mpi, message, stages) = (self.mpi, self.mpi.message(link), self.mpi.stages(link));
+    fn take(&mut self, &Arrival { message, stages, .. }: &Arrival, kind: Kind) -> Option<()> {
+        let mpi = self.mpi;
         let (send, receive) = (message.send.call()?, message.receive.call()?);
         let posted = match stages {
             Some(stages) => stages.posted.call(),

@@ -1,0 +1,185 @@
+//! The file that takes the blocks for which memory has no room. It has no name, so it goes with the process.
+#![expect(unsafe_code, reason = "it maps a file")]
+
+use std::alloc::Layout;
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsRawFd, RawFd};
+use std::path::PathBuf;
+use std::ptr;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use rustix::process::Resource;
+
+use super::free_ranges::FreeRanges;
+use super::limits::{Limit, ulimit};
+use super::{shortage, window};
+
+/// Each byte of the file has its fixed address here. Neither the kernel nor mimalloc puts anything in these 16 TiB.
+pub(super) const ADDRESSES: Range<usize> = 0x3000_0000_0000..0x4000_0000_0000;
+/// Every block starts at a multiple of this.
+const GRANULE: usize = 128;
+/// The file grows by multiples of this.
+pub(super) const GROWTH: usize = 16 << 20;
+/// From this size, a freed block is worth the two system calls that keep it from being written to the disk.
+const WORTH_DISCARDING: usize = 16 << 20;
+
+pub(super) struct Plan {
+    pub folder: PathBuf,
+    pub limit: Limit,
+    /// How much of the file may be mapped at once, if not all.
+    pub window: Option<usize>,
+}
+
+struct Spill {
+    plan: Option<Plan>,
+    file: Option<SpillFile>,
+    /// Why the file cannot be made, or grow.
+    failure: Option<String>,
+}
+
+struct SpillFile {
+    file: File,
+    length: usize,
+    free: FreeRanges,
+    has_window: bool,
+}
+
+/// Whoever holds this may only allocate small blocks.
+static SPILL: Mutex<Spill> = Mutex::new(Spill { plan: None, file: None, failure: None });
+/// A forked child shares the file's pages, and so must leave them alone.
+static OWNER: OnceLock<u32> = OnceLock::new();
+
+fn spill() -> MutexGuard<'static, Spill> {
+    SPILL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn is_forked() -> bool {
+    OWNER.get().is_some_and(|&owner| owner != std::process::id())
+}
+
+/// A file that is there already stays in use.
+pub(super) fn follow(plan: Option<Plan>) {
+    if !is_forked() {
+        let mut spill = spill();
+        (spill.plan, spill.failure) = (plan, None);
+    }
+}
+
+/// None also while the file is busy: the thread that asks may be the one at work on it.
+pub(super) fn failure() -> Option<String> {
+    (0..1000).find_map(|_| SPILL.try_lock().inspect_err(|_| std::thread::yield_now()).ok())?.failure.clone()
+}
+
+#[inline]
+pub(super) fn holds(block: *mut u8) -> bool {
+    ADDRESSES.contains(&block.addr())
+}
+
+pub(super) fn take(layout: Layout) -> Option<*mut u8> {
+    if is_forked() || layout.align() > GRANULE {
+        return None;
+    }
+    let length = layout.size().next_multiple_of(GRANULE);
+    let mut spill = spill();
+    let Spill { plan, file, failure } = &mut *spill;
+    let plan = plan.as_ref()?;
+    // A system call fails on a page outside the window, so what may be its buffer stays in memory.
+    if plan.window.is_some() && layout.align() == 1 {
+        return None;
+    }
+    let mut offset = file.as_mut().and_then(|file| file.free.take(length));
+    if offset.is_none() && failure.is_none() {
+        match grow(file, plan, length) {
+            Ok(file) => offset = file.free.take(length),
+            Err(error) => *failure = Some(format!("cannot be spilled to {}: {error}", plan.folder.display())),
+        }
+    }
+    offset.map(|offset| ptr::with_exposed_provenance_mut(ADDRESSES.start + offset))
+}
+
+fn grow<'a>(file: &'a mut Option<SpillFile>, plan: &Plan, least: usize) -> io::Result<&'a mut SpillFile> {
+    let file = match file {
+        Some(file) => file,
+        None => file.insert(SpillFile::new(plan)?),
+    };
+    let is_first = file.length == 0;
+    file.grow(least)?;
+    if is_first {
+        let (limit, folder) = (plan.limit, plan.folder.display());
+        shortage::warn(format_args!("the run is large for {limit}, so part of it is spilled to {folder}"));
+    }
+    Ok(file)
+}
+
+pub(super) fn give_back(block: *mut u8, layout: Layout) {
+    if is_forked() {
+        return;
+    }
+    let offset = block.addr() - ADDRESSES.start;
+    let range = offset..offset + layout.size().next_multiple_of(GRANULE);
+    let mut spill = spill();
+    let Some(file) = &mut spill.file else { return };
+    // A range that has lost its place on the disk is not used again.
+    if range.len() < WORTH_DISCARDING || file.discard(&range).is_ok() {
+        file.free.add(range);
+    }
+}
+
+impl SpillFile {
+    fn new(plan: &Plan) -> io::Result<Self> {
+        let file = tempfile::tempfile_in(&plan.folder)?;
+        OWNER.get_or_init(std::process::id);
+        if let Some(bytes) = plan.window {
+            window::open(file.as_raw_fd(), bytes)?;
+        }
+        Ok(Self { file, length: 0, free: FreeRanges::default(), has_window: plan.window.is_some() })
+    }
+
+    fn grow(&mut self, least: usize) -> io::Result<()> {
+        let added = self.length..self.length.saturating_add(least.next_multiple_of(GROWTH));
+        if added.end > ADDRESSES.len().min(ulimit(Resource::Fsize).unwrap_or(usize::MAX)) {
+            return Err(io::Error::from_raw_os_error(libc::EFBIG));
+        }
+        self.reserve(&added)?;
+        if !self.has_window {
+            map(self.file.as_raw_fd(), added.clone())?;
+        }
+        self.length = added.end;
+        self.free.add(added);
+        Ok(())
+    }
+
+    /// A full disk is an error here. At a write to a mapped page, it would be a signal.
+    fn reserve(&self, range: &Range<usize>) -> io::Result<()> {
+        // SAFETY: the call takes no pointer.
+        match unsafe { libc::posix_fallocate(self.file.as_raw_fd(), range.start as _, range.len() as _) } {
+            0 => Ok(()),
+            code => Err(io::Error::from_raw_os_error(code)),
+        }
+    }
+
+    fn discard(&self, range: &Range<usize>) -> io::Result<()> {
+        let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+        // SAFETY: nothing uses these bytes any more.
+        let status = unsafe { libc::fallocate(self.file.as_raw_fd(), mode, range.start as _, range.len() as _) };
+        if status == 0 { self.reserve(range) } else { Ok(()) }
+    }
+}
+
+/// Maps part of the file at its address. Fails with `EEXIST` if something is there. Safe in a signal handler.
+pub(super) fn map(file: RawFd, range: Range<usize>) -> io::Result<()> {
+    let wanted = ptr::with_exposed_provenance_mut(ADDRESSES.start + range.start);
+    let (access, sharing) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED_NOREPLACE);
+    // SAFETY: no mapping is replaced.
+    match unsafe { libc::mmap(wanted, range.len(), access, sharing, file, range.start as _) } {
+        libc::MAP_FAILED => Err(io::Error::last_os_error()),
+        address if address == wanted => Ok(()),
+        elsewhere => {
+            // SAFETY: the mapping is new. Before Linux 4.17, the address is only a hint.
+            unsafe { libc::munmap(elsewhere, range.len()) };
+            Err(io::Error::from_raw_os_error(libc::EEXIST))
+        }
+    }
+}
