@@ -29,5 +29,9 @@ pub fn interruptible_pool(threads: usize, flag: Arc<AtomicBool>) -> Result<Threa
 
 pub(crate) fn check() -> std::io::Result<()> {
     let must_stop = |watch: &Watch| watch.flag.load(Ordering::Relaxed) || watch.shortages.have_grown();
-    if WATCH.with(|watch| watch.get().is_some_and(must_stop)) { Err(std::io::Error::other("interrupted")) } else { Ok(()) }
+    if WATCH.with(|watch| watch.get().is_some_and(must_stop)) {
+        Err(std::io::Error::other("interrupted"))
+    } else {
+        Ok(())
+    }
 }

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 Handle = tuple[int, int]
-PIECES_PER_THREAD = 4
+# Enough to even out the threads' work. Each task costs the one scheduler some milliseconds.
+TASKS_PER_THREAD = 2
+# So many cost it little, and a small cluster needs little memory for each.
+FEW_TASKS = 256
 
 
 def ranklens_step(step: bytes, inputs: list[bytes], version: str) -> list[bytes]:
@@ -50,8 +53,10 @@ class Workers:
         self._outputs: dict[Handle, Future] = {}
         self._batch_of: list[range] = []
 
-    def least_pieces(self) -> int:
-        return PIECES_PER_THREAD * max(1, int(sum(self._client.nthreads().values())))
+    def tasks_per_pass(self) -> tuple[int, int]:
+        """The least and the most."""
+        least = TASKS_PER_THREAD * max(1, int(sum(self._client.nthreads().values())))
+        return least, max(least, FEW_TASKS)
 
     def submit(self, tasks: list[tuple[bytes, list[Handle]]]) -> None:
         if not self._tasks:

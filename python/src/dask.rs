@@ -1,5 +1,7 @@
 //! Workers, by way of `ranklens._dask.Workers`.
 
+use std::ops::RangeInclusive;
+
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
@@ -27,8 +29,8 @@ impl Dask {
 }
 
 impl Workers for Dask {
-    fn least_pieces(&mut self) -> Result<usize, Error> {
-        call(|py| self.0.call_method0(py, "least_pieces")?.extract(py))
+    fn tasks_per_pass(&mut self) -> Result<RangeInclusive<usize>, Error> {
+        call(|py| self.0.call_method0(py, "tasks_per_pass")?.extract(py)).map(|(least, most)| least..=most)
     }
 
     fn submit(&mut self, tasks: Vec<Task>) -> Result<(), Error> {

@@ -92,6 +92,12 @@ def test_pieces_give_the_results_of_one_process(client, runs, name, tmp_path):
     assert_same_as_in_one_process(runs[name], client, tmp_path)
 
 
+@pytest.mark.parametrize("name", ["otf2", "recording", "shards", "sampled"])
+def test_bundles_of_pieces_give_the_results_of_one_process(client, runs, name, tmp_path, monkeypatch):
+    monkeypatch.setattr("ranklens._dask.Workers.tasks_per_pass", lambda _: (12, 2))
+    assert_same_as_in_one_process(runs[name], client, tmp_path)
+
+
 @needs_corpus
 def test_corpus_archives_and_shards_give_the_results_of_one_process(client, tmp_path):
     anchors = sorted((CORPUS / "otf2").rglob("*.otf2"))

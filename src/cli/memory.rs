@@ -8,7 +8,7 @@ use crate::memory::{self, Host, Program, Wishes};
 use crate::write::abandon_output;
 
 /// The program, its threads and the readers' buffers need most of this.
-const LEAST_BYTES: f64 = 200e6;
+const LEAST_BYTES: f64 = 64e6;
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
@@ -38,7 +38,8 @@ impl Arguments {
 
 /// `G` and `GiB` are powers of 1,024, as for Slurm and `ulimit`; `GB` is a power of 1,000.
 fn size(text: &str) -> Result<usize, String> {
-    let (number, unit) = text.split_at(text.find(|letter: char| letter.is_alphabetic()).unwrap_or(text.len()));
+    let (number, unit) =
+        text.split_at(text.find(|letter: char| letter.is_alphabetic()).unwrap_or(text.len()));
     let bytes = number.trim().parse::<f64>().ok().zip(bytes_of(&unit.trim().to_lowercase()));
     match bytes.map(|(number, unit)| number * unit) {
         None => Err("give a number with its unit, such as 500M or 1.5G".into()),

@@ -62,7 +62,8 @@ fn counted(bytes: usize, bound: &AtomicUsize, allocate: impl Fn() -> *mut u8) ->
 #[inline]
 fn place(layout: Layout, is_zeroed: bool) -> *mut u8 {
     // SAFETY: the layout is one that `GlobalAlloc` was given.
-    let in_memory = || unsafe { if is_zeroed { MiMalloc.alloc_zeroed(layout) } else { MiMalloc.alloc(layout) } };
+    let in_memory =
+        || unsafe { if is_zeroed { MiMalloc.alloc_zeroed(layout) } else { MiMalloc.alloc(layout) } };
     let block = if layout.size() < LARGE {
         Some(in_memory()).filter(|block| !block.is_null())
     } else {

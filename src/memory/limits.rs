@@ -148,7 +148,11 @@ mod tests {
 
     #[test]
     fn a_container_of_version_1_sees_its_limit_at_the_top() {
-        let files = [("memory/memory.limit_in_bytes", "800\n"), ("memory/memory.stat", "rss 5\ntotal_rss 110\n")];
-        assert_eq!(limit_and_room("5:cpu,cpuacct:/a\n4:memory:/docker/a:b\n0::/\n", &files), Some([800, 700]));
+        let files =
+            [("memory/memory.limit_in_bytes", "800\n"), ("memory/memory.stat", "rss 5\ntotal_rss 110\n")];
+        assert_eq!(
+            limit_and_room("5:cpu,cpuacct:/a\n4:memory:/docker/a:b\n0::/\n", &files),
+            Some([800, 700])
+        );
     }
 }

@@ -47,7 +47,8 @@ pub(crate) fn plan(wishes: Wishes, host: Host) {
     };
     let mappable = limits.iter().filter(counts_mapped_files).map(|limit| limit.room).min();
     let share = |bytes: usize, share: f64| (bytes as f64 * share) as usize;
-    let budget = share(tightest.room, BUDGET).min(mappable.map_or(usize::MAX, |room| share(room, BUDGET_BESIDE_WINDOW)));
+    let budget = share(tightest.room, BUDGET)
+        .min(mappable.map_or(usize::MAX, |room| share(room, BUDGET_BESIDE_WINDOW)));
     let plan = Plan {
         folder: wishes.folder.unwrap_or_else(default_folder),
         limit: tightest,

@@ -60,10 +60,12 @@ pub struct Shortages {
 }
 
 impl Shortages {
+    /// Those up to now.
     pub fn so_far() -> Self {
         Self { foreseen: FORESEEN.load(Relaxed), stranded: STRANDED.load(Relaxed) }
     }
 
+    /// Whether there has been another since.
     pub fn have_grown(self) -> bool {
         self != Self::so_far()
     }
@@ -73,6 +75,7 @@ impl Shortages {
         self.stranded != STRANDED.load(Relaxed)
     }
 
+    /// What to tell the user.
     pub fn message(self) -> String {
         OutOfMemory.to_string()
     }

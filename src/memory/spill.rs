@@ -163,7 +163,8 @@ impl SpillFile {
     fn discard(&self, range: &Range<usize>) -> io::Result<()> {
         let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
         // SAFETY: nothing uses these bytes any more.
-        let status = unsafe { libc::fallocate(self.file.as_raw_fd(), mode, range.start as _, range.len() as _) };
+        let status =
+            unsafe { libc::fallocate(self.file.as_raw_fd(), mode, range.start as _, range.len() as _) };
         if status == 0 { self.reserve(range) } else { Ok(()) }
     }
 }
@@ -171,7 +172,8 @@ impl SpillFile {
 /// Maps part of the file at its address. Fails with `EEXIST` if something is there. Safe in a signal handler.
 pub(super) fn map(file: RawFd, range: Range<usize>) -> io::Result<()> {
     let wanted = ptr::with_exposed_provenance_mut(ADDRESSES.start + range.start);
-    let (access, sharing) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED_NOREPLACE);
+    let (access, sharing) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED_NOREPLACE);
     // SAFETY: no mapping is replaced.
     match unsafe { libc::mmap(wanted, range.len(), access, sharing, file, range.start as _) } {
         libc::MAP_FAILED => Err(io::Error::last_os_error()),

@@ -60,6 +60,13 @@ impl Links {
         self.keys.reserve(rows, key_bytes);
     }
 
+    /// For links with sizes and envelopes.
+    pub fn reserve_messages(&mut self, rows: usize) {
+        self.reserve(rows, 0);
+        self.bytes.reserve(rows);
+        self.envelopes.reserve(rows);
+    }
+
     /// Adds a link and returns its row.
     #[inline]
     pub fn push(&mut self, link: &Link, key: &[u8]) -> usize {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::steps::{Brief, FIRST_ENDS, Headcount, Query, Step, Survey, TARGETS};
+use super::steps::{Brief, Bundle, FIRST_ENDS, Headcount, Query, Step, Survey, TARGETS};
 use super::workers::{Crew, Handle, Workers};
 use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::selection::{Filter, Selection};
@@ -24,6 +24,7 @@ const FAN_IN: usize = 8;
 pub(crate) struct Job<'a> {
     crew: Crew<'a>,
     pieces: Pieces,
+    bundles: Vec<Bundle>,
     strict: bool,
 }
 
@@ -32,6 +33,7 @@ struct Surveyed<'a> {
     crew: Crew<'a>,
     brief: Brief,
     contents: Contents,
+    bundles: Vec<Bundle>,
     tasks: Vec<usize>,
     strict: bool,
 }
@@ -45,8 +47,11 @@ impl<'a> Job<'a> {
         unit: Option<TimeUnit>,
         workers: &'a mut dyn Workers,
     ) -> Result<Option<Self>> {
-        let pieces = Pieces::open(path, name, unit, workers.least_pieces()?)?;
-        Ok(pieces.map(|pieces| Self { crew: Crew::new(workers), pieces, strict }))
+        let (least, most) = workers.tasks_per_pass()?.into_inner();
+        let Some(pieces) = Pieces::open(path, name, unit, least)? else { return Ok(None) };
+        let (all_pieces, size) = (pieces.count(), pieces.count().div_ceil(most).max(1));
+        let bundles = (0..all_pieces.div_ceil(size)).map(|number| Bundle { number, size, all_pieces });
+        Ok(Some(Self { crew: Crew::new(workers), pieces, bundles: bundles.collect(), strict }))
     }
 
     pub fn on_cluster(
@@ -71,10 +76,10 @@ impl<'a> Job<'a> {
     }
 
     fn survey(self, for_summary: bool) -> Result<Surveyed<'a>> {
-        let Self { mut crew, pieces, strict } = self;
+        let Self { mut crew, pieces, bundles, strict } = self;
         let outline = crew.share(&pieces)?;
         let tasks =
-            crew.run((0..pieces.count()).map(|piece| (Step::Survey { piece, for_summary }, vec![outline])))?;
+            crew.run(bundles.iter().map(|&bundle| (Step::Survey { bundle, for_summary }, vec![outline])))?;
         let mut sums = tasks.clone();
         while sums.len() > 1 {
             sums = crew.run(
@@ -90,6 +95,7 @@ impl<'a> Job<'a> {
             crew,
             brief: Brief { pieces, tree, baselines, fields, export: None },
             contents,
+            bundles,
             tasks,
             strict,
         })
@@ -155,12 +161,13 @@ impl Surveyed<'_> {
     /// The second pass. Returns the workers' copies of the brief and of the headcount, the tasks, and the headcount.
     fn judge(&mut self) -> Result<([Handle; 2], Vec<usize>, Headcount)> {
         let brief = self.crew.share(&self.brief)?;
-        let tasks = self.crew.run((0..self.tasks.len()).map(|piece| (Step::Judge { piece }, vec![brief])))?;
+        let tasks =
+            self.crew.run(self.bundles.iter().map(|&bundle| (Step::Judge { bundle }, vec![brief])))?;
         let all = self.crew.fold(&tasks, Headcount::merge)?;
         Ok(([brief, self.crew.share(&all)?], tasks, all))
     }
 
-    /// Brings the ends that these tasks gave to the pieces of their receivers.
+    /// Brings the ends that these tasks gave to the bundles of their receivers.
     fn pair(&mut self, brief: Handle, tasks: &[usize]) -> Result<()> {
         let mut inputs: BTreeMap<usize, Vec<Handle>> = BTreeMap::new();
         for &task in tasks {
@@ -168,10 +175,11 @@ impl Surveyed<'_> {
                 inputs.entry(target).or_insert_with(|| vec![brief]).push((task, place));
             }
         }
-        for task in self.crew.run(inputs.into_iter().map(|(piece, inputs)| (Step::Pair { piece }, inputs)))? {
-            let (traffic, problems): (Matrix, Problems) = self.crew.get((task, 0))?;
-            self.contents.add_traffic(traffic);
-            self.brief.pieces.run.problems.merge(problems);
+        for task in self.crew.run(inputs.into_values().map(|inputs| (Step::Pair, inputs)))? {
+            for (traffic, problems) in self.crew.get::<Vec<(Matrix, Problems)>>((task, 0))? {
+                self.contents.add_traffic(traffic);
+                self.brief.pieces.run.problems.merge(problems);
+            }
         }
         Ok(())
     }
@@ -183,6 +191,7 @@ fn describe(
     judged: &[usize],
     query: Query,
 ) -> Result<Vec<usize>> {
-    let step = |(piece, &task)| (Step::Describe { piece, query: query.clone() }, vec![brief, all, (task, 1)]);
+    let step =
+        |(bundle, &task)| (Step::Describe { bundle, query: query.clone() }, vec![brief, all, (task, 1)]);
     crew.run(judged.iter().enumerate().map(step))
 }

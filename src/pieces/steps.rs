@@ -1,11 +1,12 @@
-//! What a worker does with one piece of a run.
+//! What a worker does with a bundle of pieces of a run. It holds the rows of one piece at a time.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_bytes::{ByteBuf, Bytes};
 
 use super::diff::DiffStep;
 use crate::analysis::anomalies::passes::{Histories, Learner, judge};
@@ -19,13 +20,29 @@ use crate::analysis::contents::messages::Matrix;
 use crate::analysis::cut::{Cut, Scissors};
 use crate::error::{Error, Result};
 use crate::model::{
-    Anomaly, AnomalyTable, CallTree, Catalog, ContainerId, NameId, Operation, States, Tables, TrackKey,
+    Anomaly, AnomalyTable, CallTree, Catalog, ContainerId, NameId, Operation, Problems, States, Tables,
+    TrackKey,
 };
-use crate::read::pieces::Pieces;
+use crate::read::pieces::{Ends, Pieces};
 use crate::write::tables::{OF_ROWS, Tabulator};
 use crate::write::{Part, Parts, UserFields};
 
-/// Each is given with its inputs and outputs. A step that reads a piece also gives the pieces for
+/// Neighbouring pieces that one task takes, since a scheduler has a cost for each task.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Bundle {
+    pub number: usize,
+    /// The number of pieces in each but the last.
+    pub size: usize,
+    pub all_pieces: usize,
+}
+
+impl Bundle {
+    fn pieces(self) -> Range<usize> {
+        self.number * self.size..self.all_pieces.min((self.number + 1) * self.size)
+    }
+}
+
+/// Each is given with its inputs and outputs. A step that reads pieces also gives the bundles for
 /// which it has [`Operation`]s as output [`TARGETS`], and those ends from [`FIRST_ENDS`] on.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Step {
@@ -33,22 +50,20 @@ pub(super) enum Step {
     Keep(#[serde(with = "serde_bytes")] Vec<u8>),
     /// [`Pieces`] → [`Survey`], nothing
     Survey {
-        piece: usize,
+        bundle: Bundle,
         for_summary: bool,
     },
     /// Surveys, in order → their sum
     Merge,
     /// [`Brief`] → [`Headcount`], [`Found`]
     Judge {
-        piece: usize,
+        bundle: Bundle,
     },
-    /// [`Brief`], ends → the traffic and the problems
-    Pair {
-        piece: usize,
-    },
+    /// [`Brief`], ends → the traffic and the problems of each piece
+    Pair,
     /// [`Brief`], [`Headcount`], [`Found`] → what the query says
     Describe {
-        piece: usize,
+        bundle: usize,
         query: Query,
     },
     Diff(DiffStep),
@@ -72,6 +87,34 @@ pub(super) struct Survey {
     pub contents: Contents,
     pub learner: Learner,
     pub fields: UserFields,
+}
+
+impl Survey {
+    /// Takes that of later pieces.
+    fn merge(mut self, Self { pieces, contents, learner, fields }: Self) -> Self {
+        let renaming = self.pieces.merge(pieces);
+        self.contents.merge(contents, &renaming);
+        self.learner.merge(learner, &renaming);
+        self.fields.merge(fields, &renaming);
+        self
+    }
+}
+
+/// For each bundle: its pieces with their encoded ends, in the order in which those were read.
+#[derive(Default)]
+struct Mail(BTreeMap<usize, Vec<(usize, ByteBuf)>>);
+
+impl Mail {
+    fn add(&mut self, ends: Ends, Bundle { size, .. }: Bundle) {
+        for (piece, ends) in ends {
+            self.0.entry(piece / size).or_default().push((piece, encode(&ends).into()));
+        }
+    }
+
+    fn after(self, outputs: [Vec<u8>; TARGETS]) -> Vec<Vec<u8>> {
+        let targets = encode(&Vec::from_iter(self.0.keys()));
+        outputs.into_iter().chain([targets]).chain(self.0.into_values().map(|ends| encode(&ends))).collect()
+    }
 }
 
 /// What all later steps share.
@@ -122,7 +165,7 @@ pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {
     rmp_serde::to_vec(value).expect("plain data")
 }
 
-pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+pub(super) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
     rmp_serde::from_slice(bytes)
         .map_err(|error| Error::Usage(format!("do all workers have this version of ranklens? ({error})")))
 }
@@ -131,37 +174,50 @@ pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 pub fn perform(step: &[u8], inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
     match decode(step)? {
         Step::Keep(bytes) => Ok(vec![bytes]),
-        Step::Survey { piece, for_summary } => survey(decode(inputs[0])?, piece, for_summary),
-        Step::Merge => {
-            let mut sum: Survey = decode(inputs[0])?;
-            for input in &inputs[1..] {
-                let Survey { pieces, contents, learner, fields } = decode(input)?;
-                let renaming = sum.pieces.merge(pieces);
-                sum.contents.merge(contents, &renaming);
-                sum.learner.merge(learner, &renaming);
-                sum.fields.merge(fields, &renaming);
+        Step::Survey { bundle, for_summary } => {
+            let mut mail = Mail::default();
+            let sum = sum_of(bundle.pieces().map(|piece| {
+                let (survey, ends) = survey(decode(inputs[0])?, piece, for_summary)?;
+                mail.add(ends, bundle);
+                Ok(survey)
+            }))?;
+            Ok(mail.after([encode(&sum), Vec::new()]))
+        }
+        Step::Merge => Ok(vec![encode(&sum_of(inputs.iter().map(|input| decode(input)))?)]),
+        Step::Judge { bundle } => {
+            let (mut all, mut found, mut mail): (Headcount, Found, Mail) = Default::default();
+            for piece in bundle.pieces() {
+                let mut judged = judge_piece(decode(inputs[0])?, piece)?;
+                all = all.merge(judged.headcount);
+                found.append(&mut judged.found);
+                mail.add(judged.ends, bundle);
             }
-            Ok(vec![encode(&sum)])
+            Ok(mail.after([encode(&all), encode(&found)]))
         }
-        Step::Judge { piece } => judge_piece(decode(inputs[0])?, piece),
-        Step::Pair { piece } => {
-            let ends: Vec<_> = inputs[1..].iter().map(|ends| decode(ends)).collect::<Result<_>>()?;
-            pair(decode(inputs[0])?, piece, ends)
+        Step::Pair => {
+            let mut ends = BTreeMap::<usize, Vec<&[u8]>>::new();
+            for input in &inputs[1..] {
+                for (piece, encoded) in decode::<Vec<(usize, &Bytes)>>(input)? {
+                    ends.entry(piece).or_default().push(encoded);
+                }
+            }
+            let paired = ends.iter().map(|(&piece, ends)| pair(decode(inputs[0])?, piece, ends));
+            Ok(vec![encode(&paired.collect::<Result<Vec<_>>>()?)])
         }
-        Step::Describe { piece, query } => {
+        Step::Describe { bundle, query } => {
             let brief: Brief = decode(inputs[0])?;
-            describe(&brief, &brief.detection(&decode(inputs[1])?, decode(inputs[2])?), piece, query)
+            describe(&brief, &brief.detection(&decode(inputs[1])?, decode(inputs[2])?), bundle, query)
         }
         Step::Diff(step) => step.perform(inputs),
     }
 }
 
-fn with_ends(outputs: [Vec<u8>; TARGETS], ends: BTreeMap<usize, Vec<Operation>>) -> Vec<Vec<u8>> {
-    let targets = encode(&Vec::from_iter(ends.keys()));
-    outputs.into_iter().chain([targets]).chain(ends.into_values().map(|ends| encode(&ends))).collect()
+fn sum_of(mut surveys: impl Iterator<Item = Result<Survey>>) -> Result<Survey> {
+    let first = surveys.next().expect("no bundle is empty")?;
+    surveys.try_fold(first, |sum, later| Ok(sum.merge(later?)))
 }
 
-fn survey(mut pieces: Pieces, piece: usize, for_summary: bool) -> Result<Vec<Vec<u8>>> {
+fn survey(mut pieces: Pieces, piece: usize, for_summary: bool) -> Result<(Survey, Ends)> {
     let (mut contents, mut learner, mut fields): (Contents, Learner, UserFields) = Default::default();
     let mut rest = pieces.read(piece, &mut |catalog, tables| {
         if for_summary {
@@ -172,7 +228,7 @@ fn survey(mut pieces: Pieces, piece: usize, for_summary: bool) -> Result<Vec<Vec
         Ok(())
     })?;
     rest.ends.retain(|_, _| for_summary);
-    Ok(with_ends([encode(&Survey { pieces, contents, learner, fields }), Vec::new()], rest.ends))
+    Ok((Survey { pieces, contents, learner, fields }, rest.ends))
 }
 
 /// Writes a piece's rows as its parts of the tables.
@@ -208,10 +264,16 @@ impl<'a> Exporter<'a> {
     }
 }
 
+struct Judged {
+    headcount: Headcount,
+    found: Found,
+    ends: Ends,
+}
+
 fn judge_piece(
     Brief { mut pieces, mut tree, baselines, fields, export }: Brief,
     piece: usize,
-) -> Result<Vec<Vec<u8>>> {
+) -> Result<Judged> {
     let (catalog, paths, name) = (pieces.run.catalog.clone(), tree.len(), pieces.name.clone());
     let mut exporter = Exporter::new(&export, &catalog, &fields, piece)?;
     let (mut found, mut histories) = (Found::new(), Histories::default());
@@ -247,14 +309,15 @@ fn judge_piece(
     let (keys, blocks): (Vec<_>, Vec<_>) = found.into_iter().unzip();
     let census = Census::of(&blocks, paths);
     let found = Found::from_iter(keys.into_iter().zip(blocks));
-    Ok(with_ends([encode(&Headcount { census, counts }), encode(&found)], rest.ends))
+    Ok(Judged { headcount: Headcount { census, counts }, found, ends: rest.ends })
 }
 
 fn pair(
     Brief { mut pieces, fields, export, .. }: Brief,
     piece: usize,
-    ends: Vec<Vec<Operation>>,
-) -> Result<Vec<Vec<u8>>> {
+    ends: &[&[u8]],
+) -> Result<(Matrix, Problems)> {
+    let ends: Vec<Vec<Operation>> = ends.iter().map(|ends| decode(ends)).collect::<Result<_>>()?;
     let (tables, problems) = pieces.pair(&ends);
     let traffic = Matrix::of(&tables.links);
     if let Some(mut exporter) = Exporter::new(&export, &pieces.run.catalog, &fields, pieces.count() + piece)?
@@ -262,10 +325,10 @@ fn pair(
         exporter.add(tables)?;
         exporter.close()?;
     }
-    Ok(vec![encode(&(traffic, problems))])
+    Ok((traffic, problems))
 }
 
-fn describe(brief: &Brief, detection: &Detection, piece: usize, query: Query) -> Result<Vec<Vec<u8>>> {
+fn describe(brief: &Brief, detection: &Detection, bundle: usize, query: Query) -> Result<Vec<Vec<u8>>> {
     let run = &brief.pieces.run;
     let (describer, filter) =
         (Describer::new(run, detection), |selection| Filter::new(run, detection, selection));
@@ -276,7 +339,7 @@ fn describe(brief: &Brief, detection: &Detection, piece: usize, query: Query) ->
         }
         Query::Export => {
             let mut part =
-                brief.export.as_ref().expect("a conversion has its parts").0.part("anomalies", piece);
+                brief.export.as_ref().expect("a conversion has its parts").0.part("anomalies", bundle);
             Tabulator::new(&run.catalog, &brief.fields).write(
                 "anomalies",
                 &run.tables,

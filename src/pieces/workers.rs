@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::ops::RangeInclusive;
 use std::os::unix::fs::FileExt;
 
 use rayon::prelude::*;
@@ -26,8 +27,8 @@ pub struct Task {
 
 /// Serves one job. Its tasks are numbered from 0, in the order of submission.
 pub trait Workers: Send {
-    /// Into how many pieces a run should be cut, at least.
-    fn least_pieces(&mut self) -> Result<usize>;
+    /// Into how many tasks a pass over a run should be cut, if the run allows.
+    fn tasks_per_pass(&mut self) -> Result<RangeInclusive<usize>>;
     /// Need not wait for them.
     fn submit(&mut self, tasks: Vec<Task>) -> Result<()>;
     /// Waits for an output.
@@ -101,8 +102,8 @@ impl Local {
 }
 
 impl Workers for Local {
-    fn least_pieces(&mut self) -> Result<usize> {
-        Ok(1)
+    fn tasks_per_pass(&mut self) -> Result<RangeInclusive<usize>> {
+        Ok(1..=usize::MAX)
     }
 
     fn submit(&mut self, tasks: Vec<Task>) -> Result<()> {

@@ -38,11 +38,13 @@ pub(crate) struct Pieces {
     pub run: Run,
 }
 
+/// For each piece, the operations that [`Pieces::pair`] settles there.
+pub(crate) type Ends = BTreeMap<usize, Vec<Operation>>;
+
 /// What a piece has beside its tables.
 #[derive(Default)]
 pub(crate) struct Rest {
-    /// For each piece, the operations that [`Pieces::pair`] settles there.
-    pub ends: BTreeMap<usize, Vec<Operation>>,
+    pub ends: Ends,
     pub stored_anomalies: Vec<Anomaly>,
 }
 
@@ -137,11 +139,7 @@ impl Pieces {
 }
 
 /// Each of `count` pieces settles the operations of a range of ranks.
-fn by_settling_piece(
-    raw: Vec<Vec<Operation>>,
-    catalog: &Catalog,
-    count: usize,
-) -> BTreeMap<usize, Vec<Operation>> {
+fn by_settling_piece(raw: Vec<Vec<Operation>>, catalog: &Catalog, count: usize) -> Ends {
     let ranks =
         catalog.containers.iter().filter_map(|own| own.rank).max().map_or(1, |last| last as usize + 1);
     let mut ends = BTreeMap::<_, Vec<_>>::new();

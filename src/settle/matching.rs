@@ -6,6 +6,7 @@ use std::hash::Hash;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use crate::model::{Act, Catalog, ContainerId, Digests, Envelope, Link, Links, NameId, Operation, TrackKey};
 
@@ -52,18 +53,30 @@ pub(crate) struct Matched {
 /// Takes all operations of some [settling ranks](settling_rank).
 pub(crate) fn match_operations(raw: &[Vec<Operation>], catalog: &mut Catalog) -> Matched {
     let matcher = Matcher::new(catalog);
-    let mut by_rank: HashMap<Option<u32>, Vec<&Operation>> = HashMap::default();
-    for operation in raw.iter().flatten() {
-        by_rank.entry(settling_rank(operation, matcher.catalog)).or_default().push(operation);
+    let of_lists: Vec<_> = raw.par_iter().map(|list| by_settling_rank(list, matcher.catalog)).collect();
+    let mut by_rank: BTreeMap<Option<u32>, Vec<Vec<&Operation>>> = BTreeMap::new();
+    for (rank, own) in of_lists.into_iter().flatten() {
+        by_rank.entry(rank).or_default().push(own);
     }
     let of_ranks: Vec<_> =
-        BTreeMap::from_iter(by_rank).into_par_iter().map(|(rank, own)| matcher.of_rank(rank, own)).collect();
+        by_rank.into_par_iter().map(|(rank, own)| matcher.of_rank(rank, own.concat())).collect();
     let mut matched = Matched::default();
     for (links, operations) in of_ranks {
         matched.links.extend((links.len() > 0).then_some(links));
         matched.operations.extend(operations);
     }
     matched
+}
+
+fn by_settling_rank<'a>(
+    list: &'a [Operation],
+    catalog: &Catalog,
+) -> HashMap<Option<u32>, Vec<&'a Operation>> {
+    let mut by_rank = HashMap::<_, Vec<_>>::default();
+    for operation in list {
+        by_rank.entry(settling_rank(operation, catalog)).or_default().push(operation);
+    }
+    by_rank
 }
 
 struct Matcher<'a> {
@@ -97,7 +110,9 @@ impl<'a> Matcher<'a> {
             of_act(Act::Receive).map(|(index, own)| ((own.peer, own.communicator, own.tag), index));
 
         let (mut links, mut is_linked) = (Links::new(self.track), vec![false; all.len()]);
-        for (send, receive) in pair_in_order(sends, receives).pairs {
+        let pairs = pair_in_order(sends, receives).pairs;
+        links.reserve_messages(pairs.len());
+        for (send, receive) in pairs {
             // A receive that nobody waited for has taken its message all the same, but has no end to draw.
             if all[receive].has_ended() {
                 self.add_message(&mut links, rank, all[send], all[receive]);
@@ -156,8 +171,11 @@ fn envelope_of(operation: &Operation) -> Envelope {
 }
 
 fn add_link(links: &mut Links, rank: Option<u32>, link: &Link, envelope: Envelope) {
-    let key = format!("{}_{}", rank.unwrap_or(0), links.len());
-    links.push(link, key.as_bytes());
+    // `format!` would take longer than the matching.
+    let mut key = SmallVec::<[u8; 32]>::from_slice(itoa::Buffer::new().format(rank.unwrap_or(0)).as_bytes());
+    key.push(b'_');
+    key.extend_from_slice(itoa::Buffer::new().format(links.len()).as_bytes());
+    links.push(link, &key);
     links.envelopes.push(envelope);
 }
 

@@ -12,6 +12,7 @@ mod search;
 mod ties;
 
 pub(crate) use self::calls::{Calls, Thread};
+pub(crate) use self::search::partition_near;
 pub(crate) use self::ties::Mpi;
 use crate::model::{Place, ProblemKind, Run, number_instances};
 

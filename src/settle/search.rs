@@ -20,7 +20,7 @@ impl Search {
     pub fn ended_before(&self, thread: &Thread, index: usize, time: f64) -> usize {
         let place = &self.0[PLACES * rayon::current_thread_index().unwrap_or(0) + index % PLACES];
         let found =
-            partition_near(thread.rows, place.load(Relaxed), |row| thread.states.end[row as usize] < time);
+            partition_near(thread.rows, place.load(Relaxed), |&row| thread.states.end[row as usize] < time);
         place.store(found, Relaxed);
         found
     }
@@ -28,15 +28,15 @@ impl Search {
 
 /// As `partition_point`, in a time that grows with the distance from a guess.
 #[inline]
-fn partition_near(rows: &[u32], guess: usize, is_before: impl Fn(u32) -> bool) -> usize {
+pub(crate) fn partition_near<T>(rows: &[T], guess: usize, is_before: impl Fn(&T) -> bool) -> usize {
     let (mut low, mut high, mut step) = (guess.min(rows.len()), guess.min(rows.len()), 2);
-    while high < rows.len() && is_before(rows[high]) {
+    while high < rows.len() && is_before(&rows[high]) {
         (low, high, step) = (high + 1, (high + step).min(rows.len()), 2 * step);
     }
-    while low > 0 && !is_before(rows[low - 1]) {
+    while low > 0 && !is_before(&rows[low - 1]) {
         (low, high, step) = (low.saturating_sub(step), low - 1, 2 * step);
     }
-    low + rows[low..high].partition_point(|&row| is_before(row))
+    low + rows[low..high].partition_point(is_before)
 }
 
 #[cfg(test)]
@@ -48,7 +48,7 @@ mod tests {
         for (length, guess, first_after) in itertools::iproduct!(0..20, 0..24, 0..20) {
             let rows = Vec::from_iter(0..length);
             assert_eq!(
-                partition_near(&rows, guess, |row| row < first_after),
+                partition_near(&rows, guess, |&row| row < first_after),
                 first_after.min(length) as usize
             );
         }

@@ -32,6 +32,7 @@ mod imports;
 mod inputs;
 mod invalid_json;
 mod layers;
+mod memory;
 mod mpi;
 mod names;
 mod one_sided;

@@ -188,13 +188,13 @@ fn an_interrupted_demo_leaves_nothing() {
 }
 
 #[test]
-fn a_file_that_expands_beyond_the_memory_is_an_error_that_leaves_nothing() {
+fn a_file_that_expands_beyond_memory_and_disk_is_an_error_that_leaves_nothing() {
     let bench = Bench::new();
     let (header, block) = (with_body(""), "17 1 E a x\n".repeat(1 << 20));
     let [header, block] = [header, block].map(|text| compress(text.as_bytes(), niffler::Format::Zstd));
     fs::write(bench.path("bomb"), [header, block.repeat(2000)].concat()).unwrap();
     bench
-        .shell("ulimit -v 700000; ranklens --threads 2 convert bomb --to chrome -o out")
+        .shell("ulimit -v 700000; ulimit -f 200000; ranklens --threads 2 convert bomb --to chrome -o out")
         .fails_with(1, "error: out of memory");
     assert_eq!(files(&bench), ["bomb"]);
 }

@@ -2,7 +2,7 @@
 
 use super::states::Wait;
 use crate::model::{CallTree, PathId};
-use crate::settle::Thread;
+use crate::settle::{Thread, partition_near};
 
 /// A call path, or the time outside all states before it. The gap before the root is that at the end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -62,10 +62,14 @@ impl Activities {
 
     /// The index of the activity that ends at a time or goes on past it.
     pub fn before(&self, time: f64) -> usize {
-        self.edges
-            .partition_point(|&edge| edge < time)
-            .saturating_sub(1)
-            .min(self.activities.len().saturating_sub(1))
+        self.before_near(time, &mut 0)
+    }
+
+    /// The same, for a sweep through time: the search starts at `place`, and leaves its result there.
+    #[inline]
+    pub fn before_near(&self, time: f64, place: &mut usize) -> usize {
+        *place = partition_near(&self.edges, *place, |&edge| edge < time);
+        place.saturating_sub(1).min(self.activities.len().saturating_sub(1))
     }
 
     /// What a thread did before its first record, as far as a time goes back.

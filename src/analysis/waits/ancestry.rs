@@ -24,7 +24,8 @@ pub(super) struct Ancestry {
 
 impl Ancestry {
     pub fn new(study: &Study) -> Self {
-        Self { legs: Vec::new(), of_threads: vec![Vec::new(); study.found.len()] }
+        let legs = study.found.iter().map(|found| found.waits.len() + 1).sum();
+        Self { legs: Vec::with_capacity(legs), of_threads: vec![Vec::new(); study.found.len()] }
     }
 
     /// Waits must be added in the order of their ends.

@@ -15,6 +15,7 @@ use super::evidence::Evidence;
 use super::excess::Excess;
 use super::intervals::{Interval, Intervals, intervals};
 use super::outside::{Piece, Sides};
+use super::states::Wait;
 use super::{Study, largest_first};
 use crate::analysis::sampled::Difference;
 
@@ -119,6 +120,8 @@ struct Charger<'a> {
     leads: Vec<Vec<Lead>>,
     /// For each thread, how many of its waits are yet to be shared.
     pending: Vec<usize>,
+    /// For each thread, where its activities were last searched.
+    near: Vec<usize>,
     excess: Excess,
     evidence: Option<Evidence<'a>>,
 }
@@ -132,6 +135,7 @@ pub(super) fn charge(study: &Study) -> Charges {
         inherited: for_each_wait(study, Cost::default()),
         leads: for_each_wait(study, Lead::Work(Delay::default())),
         pending: places.iter().map(Vec::len).collect(),
+        near: vec![usize::MAX; places.len()],
         excess: Excess::new(2 * study.tree.len()),
         evidence: Evidence::new(study),
         charges: Charges {
@@ -156,8 +160,9 @@ fn for_each_wait<T: Clone>(study: &Study, value: T) -> Vec<Vec<T>> {
 }
 
 fn places(study: &Study, thread: usize) -> Vec<Activity> {
-    let activities = &study.activities[thread];
-    study.found[thread].waits.iter().map(|wait| activities.get(activities.before(wait.until))).collect()
+    let (activities, mut near) = (&study.activities[thread], 0);
+    let place = |wait: &Wait| activities.get(activities.before_near(wait.until, &mut near));
+    study.found[thread].waits.iter().map(place).collect()
 }
 
 fn by_place(study: &Study, places: &[Vec<Activity>]) -> HashMap<Activity, f64> {
@@ -242,11 +247,11 @@ impl Charger<'_> {
         pasts
     }
 
-    fn past(&self, thread: usize, time: Range<f64>) -> Past {
+    fn past(&mut self, thread: usize, time: Range<f64>) -> Past {
         let study = self.study;
-        let stretch = |thread: usize, time: Range<f64>, waits| Stretch {
+        let mut stretch = |thread: usize, time: Range<f64>, waits| Stretch {
             thread,
-            last: study.activities[thread].before(time.end),
+            last: study.activities[thread].before_near(time.end, &mut self.near[thread]),
             time,
             waits,
         };

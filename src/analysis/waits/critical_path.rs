@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::Study;
 use super::activities::Activity;
+use crate::settle::partition_near;
 
 /// Its stretches as (thread, start, end), in order of time.
 pub(super) fn stretches(study: &Study) -> Vec<(usize, f64, f64)> {
@@ -29,7 +30,8 @@ pub(super) fn stretches(study: &Study) -> Vec<(usize, f64, f64)> {
         (end(thread), Vec::from_iter(study.found.iter().map(|found| found.waits.len())), Vec::new());
     loop {
         let waits = &study.found[thread].waits[..unseen[thread]];
-        let Some(latest) = waits.partition_point(|wait| wait.until <= time).checked_sub(1) else { break };
+        let ended = partition_near(waits, waits.len(), |wait| wait.until <= time);
+        let Some(latest) = ended.checked_sub(1) else { break };
         stretches.push((thread, waits[latest].until, time));
         unseen[thread] = latest;
         (thread, time) = (waits[latest].culprit as usize, waits[latest].until);
@@ -45,11 +47,12 @@ pub(super) fn profile(
     stretches: &[(usize, f64, f64)],
     waited: &HashMap<Activity, f64>,
 ) -> Vec<(Activity, f64, f64)> {
-    let add = |times: &mut Vec<f64>, thread: usize, from: f64, to: f64| {
+    let mut near = vec![0; study.found.len()];
+    let mut add = |times: &mut Vec<f64>, thread: usize, from: f64, to: f64| {
         let activities = &study.activities[thread];
         for (from, to) in study.run.parts_in_phase(study.calls.threads[thread].container, from, to) {
             activities
-                .within(from, to, activities.before(to))
+                .within(from, to, activities.before_near(to, &mut near[thread]))
                 .for_each(|(index, time)| times[activities.get(index).0 as usize] += time);
         }
     };

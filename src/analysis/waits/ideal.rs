@@ -95,7 +95,8 @@ impl Replay<'_> {
         let (own, first) = (&self.study.calls.threads[thread], self.savings[thread].len() - 1);
         for call in first..end {
             let all = self.needs[thread];
-            let (needs, later) = all.split_at(all.iter().take_while(|need| need.call as usize <= call).count());
+            let (needs, later) =
+                all.split_at(all.iter().take_while(|need| need.call as usize <= call).count());
             if !(is_due && call == first || needs.iter().all(|need| self.knows(need))) {
                 return Some(Due { leave: own.leave(call), thread });
             }

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::Study;
 use super::ancestry::Ancestry;
+use crate::settle::partition_near;
 
 /// Threads that are seldom in step would cost quadratic time. So all waits together look back over this
 /// many activities, and each over at least [`LEAST_REACH`].
@@ -30,7 +31,7 @@ pub(super) struct Intervals {
 }
 
 pub(super) fn intervals(study: &Study) -> Intervals {
-    let mut list = Vec::new();
+    let mut list = Vec::with_capacity(study.found.iter().map(|found| found.waits.len()).sum());
     for (thread, found) in (0..).zip(&study.found) {
         let waits = (0..).zip(&found.waits);
         list.extend(waits.map(|(index, wait)| Interval { since: 0.0, until: wait.until, thread, index }));
@@ -41,6 +42,7 @@ pub(super) fn intervals(study: &Study) -> Intervals {
     let reach = LEAST_REACH.max(BUDGET / list.len().max(1));
 
     let (mut last_waits, mut ancestry) = (HashMap::default(), Ancestry::new(study));
+    let mut meetings = Meetings { study, reach, near: vec![0; study.found.len()] };
     for interval in &mut list {
         let (thread, until) = (interval.thread as usize, interval.until);
         let culprit = study.found[thread].waits[interval.index as usize].culprit as usize;
@@ -52,8 +54,9 @@ pub(super) fn intervals(study: &Study) -> Intervals {
         let in_step =
             [waited, ancestry.parting(study, pair)].into_iter().flatten().filter(|&time| time < latest);
         let since = in_step.fold(f64::NEG_INFINITY, f64::max);
-        interval.since = last_met(study, pair, since..latest, reach)
-            .or_else(|| parents_last_met(study, pair, since, reach))
+        interval.since = meetings
+            .last(pair, since..latest)
+            .or_else(|| meetings.last_of_parents(pair, since))
             .unwrap_or(since);
         last_waits.insert(pair, *interval);
         ancestry.add_wait(study, [thread, culprit], until);
@@ -68,29 +71,40 @@ fn last_drain(study: &Study, &Interval { thread, index, .. }: &Interval) -> Opti
     Some(*drains[..before].last().unwrap_or(&f64::NEG_INFINITY))
 }
 
-/// For threads of which one has appeared late.
-fn parents_last_met(study: &Study, pair: [usize; 2], since: f64, reach: usize) -> Option<f64> {
-    let forks = pair.iter().filter_map(|&thread| study.forks[thread]);
-    let first_fork = forks.map(|fork| fork.time).reduce(f64::min)?;
-    let parents = pair.map(|thread| study.forks[thread].map_or(thread, |fork| fork.parent));
-    last_met(study, parents, since..first_fork, reach)
+struct Meetings<'a> {
+    study: &'a Study<'a>,
+    reach: usize,
+    /// For each thread, where its meetings were last searched.
+    near: Vec<usize>,
 }
 
-/// When two threads last met within a time. A meeting with others says nothing about these two.
-fn last_met(study: &Study, pair: [usize; 2], within: std::ops::Range<f64>, reach: usize) -> Option<f64> {
-    let meetings = pair.map(|thread| &study.found[thread].needs.meetings);
-    let [mut first, mut second] =
-        meetings.map(|own| &own[..own.partition_point(|meeting| meeting.time < within.end)]);
-    // Each meeting is an activity, so one further back is out of reach.
-    for _ in 0..2 * reach {
-        let (own, other) = (first.last()?, second.last()?);
-        if own.time.min(other.time) < within.start {
-            return None;
-        } else if own == other {
-            return Some(own.time);
-        }
-        let later = if own > other { &mut first } else { &mut second };
-        later.split_off_last();
+impl Meetings<'_> {
+    /// For threads of which one has appeared late.
+    fn last_of_parents(&mut self, pair: [usize; 2], since: f64) -> Option<f64> {
+        let forks = pair.map(|thread| self.study.forks[thread]);
+        let first_fork = forks.iter().flatten().map(|fork| fork.time).reduce(f64::min)?;
+        let parents = [0, 1].map(|side| forks[side].map_or(pair[side], |fork| fork.parent));
+        self.last(parents, since..first_fork)
     }
-    None
+
+    /// When two threads last met within a time. A meeting with others says nothing about these two.
+    fn last(&mut self, pair: [usize; 2], within: std::ops::Range<f64>) -> Option<f64> {
+        let [mut first, mut second] = pair.map(|thread| {
+            let (all, near) = (&self.study.found[thread].needs.meetings, &mut self.near[thread]);
+            *near = partition_near(all, *near, |meeting| meeting.time < within.end);
+            &all[..*near]
+        });
+        // Each meeting is an activity, so one further back is out of reach.
+        for _ in 0..2 * self.reach {
+            let (own, other) = (first.last()?, second.last()?);
+            if own.time.min(other.time) < within.start {
+                return None;
+            } else if own == other {
+                return Some(own.time);
+            }
+            let later = if own > other { &mut first } else { &mut second };
+            later.split_off_last();
+        }
+        None
+    }
 }

@@ -47,7 +47,8 @@ impl Rows<'_> {
         let arguments = row.arguments.map(|index| &self.events.arguments[index.get() as usize - 1]);
         let mut arguments = members(arguments.unwrap_or_default());
         let json = arguments.shift_remove(EXTRA_FIELD).map(|extra| extra.get().as_bytes());
-        let fields = Vec::from_iter(arguments.into_iter().map(|(name, value)| (name.into(), text_of(value))));
+        let fields =
+            Vec::from_iter(arguments.into_iter().map(|(name, value)| (name.into(), text_of(value.get()))));
         self.restorer.add(table, Shown { cells, fields: &fields }, json)
     }
 }

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use serde::Deserialize;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::event::{Event, Raw};
 use super::pytorch::Note;
 use crate::model::{EXTRA_FIELD, HIDDEN_ROW, NameId, Names, Place, Texts};
 use crate::read::json::Collector;
@@ -25,37 +25,6 @@ const OUR_MARK: &str = "ranklens.mark";
 /// Our phases for the two sides of a flow by `bind_id`.
 pub(super) const PRODUCER: u8 = b'>';
 pub(super) const CONSUMER: u8 = b'<';
-
-#[derive(Deserialize)]
-pub(super) struct Event<'a> {
-    #[serde(borrow)]
-    ph: Cow<'a, [u8]>,
-    #[serde(borrow)]
-    name: Option<&'a RawValue>,
-    cat: Option<&'a RawValue>,
-    pid: Option<&'a RawValue>,
-    tid: Option<&'a RawValue>,
-    ts: Option<&'a RawValue>,
-    /// Where our own export has moved `ts` for Perfetto's sake.
-    #[serde(rename = "ranklensTs")]
-    exact_ts: Option<&'a RawValue>,
-    dur: Option<&'a RawValue>,
-    id: Option<&'a RawValue>,
-    /// An id that says whether it is `local` to its process.
-    id2: Option<&'a RawValue>,
-    /// Keeps equal ids apart.
-    scope: Option<&'a RawValue>,
-    /// How far an instant reaches.
-    s: Option<&'a RawValue>,
-    /// The id of a flow that starts or ends in this slice.
-    bind_id: Option<&'a RawValue>,
-    flow_in: Option<&'a RawValue>,
-    flow_out: Option<&'a RawValue>,
-    args: Option<&'a RawValue>,
-    /// The extra field of a counter that we wrote, whose `args` may hold only numbers.
-    #[serde(rename = "ranklens")]
-    extra: Option<&'a RawValue>,
-}
 
 /// Times are nanoseconds.
 #[derive(Clone, Copy)]
@@ -106,15 +75,20 @@ pub(super) struct Noted {
 }
 
 /// A number or a string, without its quotes.
-fn plain(value: Option<&RawValue>) -> &str {
-    let text = value.map_or("", RawValue::get);
+#[inline]
+fn plain(value: Option<Raw<'_>>) -> &str {
+    let text = json_of(value);
     // Data frames write whole numbers with a point.
-    text.strip_suffix(".0").unwrap_or(text).trim_matches('"').trim()
+    let text = text.strip_suffix(".0").unwrap_or(text);
+    if text.starts_with('"') { text.trim_matches('"').trim() } else { text }
+}
+
+fn json_of(value: Option<Raw<'_>>) -> &str {
+    value.map_or("", |value| value.0)
 }
 
 /// A string's content. Any other value stands for itself, as does half a surrogate pair.
-pub(super) fn text_of(value: &RawValue) -> Cow<'_, str> {
-    let json = value.get();
+pub(super) fn text_of(json: &str) -> Cow<'_, str> {
     let Some(content) = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
         return json.into();
     };
@@ -124,7 +98,8 @@ pub(super) fn text_of(value: &RawValue) -> Cow<'_, str> {
 
 /// Microseconds as text. A float would lose the nanoseconds of a time since 1970.
 fn nanoseconds(text: &str) -> Option<i64> {
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let (whole, fraction) =
+        text.bytes().rposition(|byte| byte == b'.').map_or((text, ""), |at| (&text[..at], &text[at + 1..]));
     let exact = || {
         let digit = |at: usize| fraction.as_bytes().get(at).map_or(0, |digit| i64::from(digit - b'0'));
         let part = fraction
@@ -164,10 +139,10 @@ impl Event<'_> {
     }
 
     fn identity(&self, name: &[u8]) -> u64 {
-        let scoped = self.id2.and_then(|id| members(id.get().as_bytes()).pop());
+        let scoped = self.id2.and_then(|id| members(id.0.as_bytes()).pop());
         let process = self.pid.filter(|_| scoped.as_ref().is_some_and(|(reach, _)| reach == "local"));
         let [category, scope, id, process] =
-            [self.cat, self.scope, scoped.map(|(_, id)| id).or(self.id), process]
+            [self.cat, self.scope, scoped.map(|(_, id)| Raw(id.get())).or(self.id), process]
                 .map(|part| plain(part).as_bytes());
         xxh3_64(&[category, scope, id, process, name].join(&0))
     }
@@ -184,7 +159,7 @@ impl Event<'_> {
     }
 
     fn arguments(&self) -> IndexMap<String, &RawValue> {
-        members(self.args.map_or("", RawValue::get).as_bytes())
+        members(json_of(self.args).as_bytes())
     }
 }
 
@@ -192,16 +167,21 @@ impl<const FIELDS: bool> Collector for Events<FIELDS> {
     type Record<'a> = Event<'a>;
     const COMMON_KEY: Option<&str> = Some(PHASE_KEY);
 
+    #[inline]
+    fn scan(text: &str) -> Option<(Event<'_>, usize)> {
+        Event::scan(text)
+    }
+
     fn take(&mut self, event: Event, _: &[u8], offset: u64) -> Result<(), String> {
         let phase = event.phase()?;
         let [process, thread] = [event.pid, event.tid].map(|id| self.names.intern(plain(id).as_bytes()));
-        let name = event.name.map(text_of).unwrap_or_default();
+        let name = text_of(json_of(event.name));
         if phase == b'M' && name == HIDDEN_ROW {
-            let json = event.args.map_or("", RawValue::get).into();
+            let json = json_of(event.args).into();
             self.hidden.push(HiddenRow { place: Place::Byte(offset), json });
             return Ok(());
         } else if phase == b'M' {
-            let label = event.arguments().get("name").map(|label| text_of(label).into_owned());
+            let label = event.arguments().get("name").map(|label| text_of(label.get()).into_owned());
             let key = [("process_name", None), ("thread_name", Some(thread))]
                 .into_iter()
                 .find(|(known, _)| *known == name);
@@ -222,11 +202,11 @@ impl<const FIELDS: bool> Collector for Events<FIELDS> {
             _ => {}
         }
         if let Some(args) = event.args.filter(|_| FIELDS) {
-            row.arguments = self.keep(args.get());
+            row.arguments = self.keep(args.0);
         }
         let thread = (!matches!(phase, b'b' | b'e' | b'n')).then_some(thread);
         if phase == b'X'
-            && let Some(note) = Note::of(&name, event.args.map_or("", RawValue::get))
+            && let Some(note) = Note::of(&name, json_of(event.args))
         {
             self.notes.push(Noted { thread: (process, thread), start: time, end: row.end(), note });
         }
@@ -252,12 +232,14 @@ impl<const FIELDS: bool> Events<FIELDS> {
         process: NameId,
         mut row: Row,
     ) -> Result<(), String> {
-        if let Some(extra) = event.extra.filter(|_| FIELDS) {
+        if let Some(Raw(extra)) = event.extra.filter(|_| FIELDS) {
             row.arguments = self.keep(&format!(r#"{{"{EXTRA_FIELD}":{extra}}}"#));
         }
         let mut outcome = Err("its `args` hold no number");
         for (series, value) in event.arguments() {
-            let Some(value) = plain(Some(value)).parse::<f64>().ok().filter(|value| value.is_finite()) else {
+            let Some(value) =
+                plain(Some(Raw(value.get()))).parse::<f64>().ok().filter(|value| value.is_finite())
+            else {
                 continue;
             };
             let mut name = name.as_bytes().to_vec();

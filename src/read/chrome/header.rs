@@ -129,7 +129,7 @@ impl Facts {
         Self {
             rank: rank.and_then(|rank| rank.try_into().ok()),
             world: World::of(distributed),
-            host: outer.get("host_name").map(|name| text_of(name).into()),
+            host: outer.get("host_name").map(|name| text_of(name.get()).into()),
             base: base.flatten().unwrap_or(0).clamp(0, LATEST_BASE),
             has_lost_base: base == Some(None),
             has_logical_time: outer.get("ranklensLogicalTime").is_some_and(|value| value.get() == "true"),

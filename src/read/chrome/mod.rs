@@ -1,6 +1,7 @@
 //! Chrome's trace events, as PyTorch, rocprof and DFTracer write them.
 
 mod copy;
+mod event;
 mod events;
 mod flows;
 mod header;

@@ -8,6 +8,7 @@ mod extent;
 mod marks;
 mod mend;
 mod record;
+mod scan;
 mod syntax;
 
 use memchr::memmem;
@@ -16,7 +17,8 @@ use serde::Deserialize;
 
 pub(super) use self::marks::{Mark, Marks};
 pub(super) use self::mend::mend;
-use self::record::take_record;
+use self::record::{take_record, take_scanned};
+pub(super) use self::scan::scan_object;
 use self::syntax::{byte_before, opening, skip_separators};
 pub(super) use self::syntax::{content, first_value, has_opening, has_second_record, is_empty};
 use super::input::{CUT_OFF, Input};
@@ -37,6 +39,11 @@ pub(super) trait Collector: Default + Send {
     /// A key that every record has. It tells a damaged record from its neighbours, so that it can be mended.
     /// Without one, such a record is skipped.
     const COMMON_KEY: Option<&str> = None;
+
+    /// A faster way than serde's for the record that a text starts with, and its length. It may give up on any.
+    fn scan(_text: &str) -> Option<(Self::Record<'_>, usize)> {
+        None
+    }
 
     /// `text` is the record's own, and starts at `offset` in the input.
     fn take(&mut self, record: Self::Record<'_>, text: &[u8], offset: u64) -> Result<(), String>;
@@ -88,6 +95,36 @@ impl<C> Parsed<C> {
     }
 }
 
+/// A batch, with room before it for the record that the last one has cut. So no batch is copied.
+#[derive(Default)]
+struct Buffer {
+    bytes: Vec<u8>,
+    start: usize,
+}
+
+impl Buffer {
+    const HEADROOM: usize = 16 << 10;
+
+    fn text(&self) -> &[u8] {
+        &self.bytes[self.start..]
+    }
+
+    /// Tells whether the input has ended.
+    fn fill(&mut self, input: &mut Input, length: usize) -> Result<bool> {
+        self.start = Self::HEADROOM;
+        self.bytes.resize(self.start + length, 0);
+        let filled = input.fill(&mut self.bytes[self.start..])?;
+        self.bytes.truncate(self.start + filled);
+        Ok(filled < length)
+    }
+
+    fn prepend(&mut self, text: &[u8]) {
+        let start = self.start.saturating_sub(text.len());
+        self.bytes.splice(start..self.start, text.iter().copied());
+        self.start = start;
+    }
+}
+
 /// Hands over the collectors in the order of the input.
 /// If a header has been read from it, returns what follows the list of records.
 pub(super) fn read_records<C: Collector>(
@@ -97,15 +134,15 @@ pub(super) fn read_records<C: Collector>(
 ) -> Result<Vec<u8>> {
     let size = input.size().map_or(BATCH, |size| BATCH.min(size as usize + 1));
     let mut offset = input.position();
-    let (mut text, mut next) = (Vec::new(), Vec::new());
+    let (mut buffer, mut next) = (Buffer::default(), Buffer::default());
     let has_trailer = offset > 0;
-    let mut is_last = input.read_into(&mut text, size)?;
+    let mut is_last = buffer.fill(input, size)?;
     loop {
+        let text = buffer.text();
         // What is carried over doubles, so a long value is not parsed again for every batch.
-        let wanted = size.max(text.len().saturating_sub(size));
-        next.clear();
-        let read_on = || if is_last { Ok(true) } else { input.read_into(&mut next, wanted) };
-        let batch = Text { bytes: &text, offset, is_whole: is_last, has_trailer };
+        let wanted = if is_last { 0 } else { size.max(text.len().saturating_sub(size)) };
+        let read_on = || next.fill(input, wanted);
+        let batch = Text { bytes: text, offset, is_whole: is_last, has_trailer };
         let ((end, stop), read) = rayon::join(|| parse_batch(batch, problems, &mut merge), read_on);
         let refuse =
             |cause| Error::input(format_args!("{}: byte {}", input.name, offset + end as u64), cause);
@@ -113,7 +150,7 @@ pub(super) fn read_records<C: Collector>(
             Stop::TooDeep => return Err(refuse("JSON is nested more than 128 deep, which is the limit")),
             Stop::Trailer => {
                 input.note_damage(problems);
-                return Ok([&text[end..], &next].concat());
+                return Ok([&text[end..], next.text()].concat());
             }
             _ if text.len() - end > LARGEST_VALUE => {
                 return Err(refuse("one JSON value exceeds 1 GiB; write one record per line"));
@@ -127,8 +164,8 @@ pub(super) fn read_records<C: Collector>(
             break;
         }
         is_last = read?;
-        text.drain(..end);
-        text.extend_from_slice(&next);
+        next.prepend(&text[end..]);
+        std::mem::swap(&mut buffer, &mut next);
         offset += end as u64;
     }
     input.note_damage(problems);
@@ -180,11 +217,19 @@ fn parse_chunk<C: Collector>(text: Text, start: usize, limit: usize) -> Parsed<C
         end: start,
         stop: Stop::Done,
     };
+    // One check of the whole chunk spares one for each value. The limit may cut a character.
+    let chunk = text.bytes.get(start..limit).unwrap_or_default();
+    let ascii_end = chunk.iter().rposition(u8::is_ascii).map_or(0, |last| last + 1);
+    let valid = str::from_utf8(&chunk[..ascii_end]).unwrap_or_default();
     while parsed.end < limit {
+        let rest = text.after(parsed.end);
         let taken = if text.has_trailer && starts_trailer(text.bytes, parsed.end) {
             Err(Stop::Trailer)
         } else {
-            take_record(text.after(parsed.end), &mut parsed.collector, &mut parsed.problems)
+            let (collector, problems) = (&mut parsed.collector, &mut parsed.problems);
+            let scanned =
+                take_scanned(rest, valid.get(parsed.end - start..).unwrap_or(""), collector, problems);
+            scanned.map_or_else(|| take_record(rest, collector, problems), Ok)
         };
         match taken {
             Ok(length) => parsed.end = skip_separators(text.bytes, parsed.end + length),

@@ -7,6 +7,21 @@ use super::syntax::{first_value, is_cut, is_record_next, is_too_deep, opening};
 use super::{BAD_RECORD, Collector, INVALID_JSON, Stop, Text, extent};
 use crate::model::{Place, Problems};
 
+/// As [`take_record`], for a sound record that another follows. `valid` is the start of the text.
+#[inline]
+pub(super) fn take_scanned<C: Collector>(
+    text: Text,
+    valid: &str,
+    collector: &mut C,
+    problems: &mut Problems,
+) -> Option<usize> {
+    let (record, length) = C::scan(valid).filter(|&(_, length)| is_record_next(text.bytes, length))?;
+    if let Err(cause) = collector.take(record, &text.bytes[..length], text.offset) {
+        problems.note(BAD_RECORD, Place::Byte(text.offset), || cause);
+    }
+    Some(length)
+}
+
 /// Takes the record that a text starts with, and returns its length.
 pub(super) fn take_record<C: Collector>(
     text: Text,

@@ -46,7 +46,8 @@ pub(super) fn is_record_next(text: &[u8], at: usize) -> bool {
 }
 
 pub(super) fn skip_separators(text: &[u8], from: usize) -> usize {
-    let is_separator = |byte: &&u8| byte.is_ascii_whitespace() || b"[],\xEF\xBB\xBF".contains(byte);
+    let is_separator =
+        |byte: &&u8| byte.is_ascii_whitespace() || matches!(byte, b'[' | b']' | b',' | 0xEF | 0xBB | 0xBF);
     from + text[from..].iter().take_while(is_separator).count()
 }
 

@@ -1,6 +1,6 @@
 //! Follows the requests, locks and epochs of one process. Any of its threads may end what another began.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use smallvec::SmallVec;
 
@@ -47,9 +47,9 @@ type Channel = (ContainerId, Option<u32>, u32, i32);
 struct Process<'a> {
     archive: &'a Archive,
     rank: Option<u32>,
-    /// None for those that were cancelled.
-    operations: Vec<Option<Operation>>,
-    /// Indices of operations.
+    operations: Vec<Operation>,
+    /// This and the next have indices of operations.
+    cancelled: HashSet<usize>,
     pending: Pending<usize>,
     /// When each began, and the pattern of the function that began it.
     pending_collectives: Pending<(f64, Option<Pattern>)>,
@@ -67,10 +67,13 @@ pub(super) fn follow(
     process: u64,
     threads: Vec<(ContainerId, Vec<Fact>)>,
 ) -> Communication {
+    let facts = threads.iter().flat_map(|(_, facts)| facts);
+    let beginnings = facts.filter(|fact| matches!(fact.deed, Deed::Whole(_) | Deed::Begin(..))).count();
     let mut process = Process {
         archive,
         rank: archive.ranks.get(&process).copied(),
-        operations: Vec::new(),
+        operations: Vec::with_capacity(beginnings),
+        cancelled: HashSet::default(),
         pending: Pending(HashMap::default()),
         pending_collectives: Pending(HashMap::default()),
         found: HashMap::default(),
@@ -85,8 +88,10 @@ pub(super) fn follow(
     for (thread, fact) in of_threads.kmerge_by(|a, b| (order(a.1), a.0) < (order(b.1), b.0)) {
         process.take(thread, fact);
     }
+    let mut is_kept = (0..).map(|index| !process.cancelled.contains(&index));
+    process.operations.retain(|_| is_kept.next() == Some(true));
     Communication {
-        operations: process.operations.into_iter().flatten().collect(),
+        operations: process.operations,
         collectives: numbered(process.collectives),
         problems: process.problems,
     }
@@ -100,7 +105,7 @@ impl Process<'_> {
             Deed::Begin(key @ Key::Lock { .. }, _) if self.pending.0.contains_key(&key) => {}
             Deed::Begin(key, transfer) => {
                 self.pending.add(key, thread, self.operations.len());
-                self.operations.push(Some(Operation { end: f64::NAN, ..operation(thread, fact, transfer) }));
+                self.operations.push(Operation { end: f64::NAN, ..operation(thread, fact, transfer) });
             }
             Deed::End(key, bytes) => match self.end(key, thread, fact.time) {
                 Some(ended) => ended.bytes = bytes.unwrap_or(ended.bytes),
@@ -108,9 +113,7 @@ impl Process<'_> {
                 None => {}
             },
             Deed::Cancel(key) => {
-                if let Some((_, index)) = self.pending.take(key, thread) {
-                    self.operations[index] = None;
-                }
+                self.cancelled.extend(self.pending.take(key, thread).map(|(_, index)| index))
             }
             Deed::Receive(key, transfer) => self.receive(key, thread, fact, transfer),
             Deed::Find(Transfer { peer, communicator, tag, .. }) => {
@@ -129,7 +132,7 @@ impl Process<'_> {
     }
 
     fn add_whole(&mut self, thread: ContainerId, fact: &Fact, transfer: Transfer) {
-        self.operations.push(Some(operation(thread, fact, transfer)));
+        self.operations.push(operation(thread, fact, transfer));
         if transfer.act == Act::Receive {
             self.credit_probe(self.operations.len() - 1);
         }
@@ -137,29 +140,25 @@ impl Process<'_> {
 
     fn end(&mut self, key: Key, thread: ContainerId, time: f64) -> Option<&mut Operation> {
         let (_, index) = self.pending.take(key, thread)?;
-        let ended = self.operations[index].as_mut()?;
+        let ended = &mut self.operations[index];
         (ended.finisher, ended.end) = (thread, time);
         Some(ended)
     }
 
     fn receive(&mut self, key: Key, thread: ContainerId, fact: &Fact, transfer: Transfer) {
         let index = self.pending.take(key, thread).map(|(_, index)| index);
-        let posted = index
-            .and_then(|index| Some((index, self.operations[index].filter(|own| own.act == Act::Receive)?)));
         // It may have been posted while the measurement was off.
-        let Some((index, Operation { container, start, chosen, .. })) = posted else {
+        let Some(index) = index.filter(|&index| self.operations[index].act == Act::Receive) else {
             return self.add_whole(thread, fact, transfer);
         };
-        self.operations[index] =
-            Some(Operation { container, start, chosen, ..operation(thread, fact, transfer) });
+        let Operation { container, start, chosen, .. } = self.operations[index];
+        self.operations[index] = Operation { container, start, chosen, ..operation(thread, fact, transfer) };
         self.credit_probe(index);
     }
 
     /// A receive takes what a probe found before it was posted.
     fn credit_probe(&mut self, index: usize) {
-        let Some(receive) = self.operations[index].as_mut().filter(|_| !self.found.is_empty()) else {
-            return;
-        };
+        let receive = &mut self.operations[index];
         let channel = (receive.container, receive.peer, receive.communicator, receive.tag);
         if let Some(&probed) = self.found.get(&channel).filter(|&&probed| probed <= receive.start) {
             receive.chosen = probed;

@@ -113,7 +113,10 @@ impl Receiver<'_> {
         for together in arrivals.chunk_by(|a, b| a.received == b.received).rev() {
             let mut earliest = earliest_of_later;
             for own in together.iter().filter(|own| own.is_message && !joins_members(mpi, own.message)) {
-                self.take(own, if earliest_of_later < own.sent { Kind::WrongOrder } else { Kind::LateSender });
+                self.take(
+                    own,
+                    if earliest_of_later < own.sent { Kind::WrongOrder } else { Kind::LateSender },
+                );
                 earliest = earliest.min(own.sent);
             }
             earliest_of_later = earliest;
