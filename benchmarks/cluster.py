@@ -3,22 +3,19 @@
 It measures the package that is installed, so install an optimised one first.
 """
 
-import argparse
 import json
 import os
 import resource
-import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 from distributed import Client
 from ranklens import _dask, _native
 
-from benchmarks.measure import PROJECT, Command, best, print_table
+from benchmarks.inputs import archives
+from benchmarks.measure import INSTALLED, Bench, Command, agree, answer, flags, print_table, set_up, size_of
 
-PROGRAM = Path(sys.executable).with_name("ranklens")
 RANKS, STEPS, MEMORY_LIMIT = 256, 18_000, "400MB"
 
 
@@ -38,21 +35,6 @@ class Scales(_dask.Workers):
         super().close()
 
 
-def commands(run: Path, scratch: Path, *more: str) -> dict[str, Command]:
-    convert: Command = ["convert", "--to=parquet", "--force", "-o", scratch / "tables"]
-    jobs: dict[str, Command] = {"summary": ["summary"], "anomalies": ["anomalies"], "convert": convert}
-    return {name: [PROGRAM, *job, run, *more] for name, job in jobs.items()}
-
-
-def check(run: Path, address: str) -> None:
-    here, there = (
-        json.loads(subprocess.check_output([PROGRAM, "summary", "--json", run, *more]))
-        for more in ([], ["--scheduler", address])
-    )
-    if here | {"findings": None} != there | {"findings": None}:
-        sys.exit("the summaries differ")
-
-
 def requests(scratch: Path) -> dict[str, str]:
     convert = {"format": "parquet", "output": str(scratch / "tables"), "force": True, "cut": {}}
     every = {"summary": "summary", "anomalies": {"anomalies": [{}, {}]}, "convert": {"convert": convert}}
@@ -69,42 +51,58 @@ def cluster(workers: int, limit: str | None) -> Client:
     return Client(n_workers=workers, threads_per_worker=1, memory_limit=limit, host="127.0.0.1", dashboard_address=None)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--run", type=Path, help="where to keep the generated archive for later runs")
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        run = parser.parse_args().run or scratch / "otf2"
-        if not run.exists():
-            writer = PROJECT / "tests/programs/write_otf2.py"
-            subprocess.run(["/usr/bin/python3", writer, run, str(RANKS), str(STEPS)], check=True)
-        alone, jobs = best(commands(run, scratch), 1), requests(scratch)
-        with cluster(1, None) as small, cluster(2, None) as large:
-            # The two take turns, so that a busy spell of the machine hits both.
-            rounds = [
-                {name: [seconds(job, run, _dask.Workers(own)) for own in (small, large)] for name, job in jobs.items()}
-                for _ in range(2)
-            ]
-            check(run, large.scheduler.address)
-            scales = {name: Scales(large) for name in ("summary", "anomalies")}
-            for name, own in scales.items():
-                seconds(jobs[name], run, own)
-        with cluster(2, MEMORY_LIMIT) as client:
-            processes = client.run(os.getpid)
-            limited = best(commands(run, scratch, "--scheduler", client.scheduler.address), 1)
-            peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values()) * 1024
-            if processes != client.run(os.getpid):
-                sys.exit("a worker was restarted")
-        stored = sum(path.stat().st_size for path in run.rglob("*"))
-    rows = []
-    for name in jobs:
-        one, two = (min(turn[name][size] for turn in rounds) for size in (0, 1))
-        rows.append([f"`{name}`", alone[name], f"{one:.2f} s", f"{two:.2f} s", f"{one / two:.2f}", limited[name]])
-    titles = ["one process", "1 worker", "2 workers", "gain", f"2 workers of {MEMORY_LIMIT}; the client's memory"]
-    print_table([f"{stored / 1e9:.2f} GB of OTF2", *titles], rows)
-    for name, own in scales.items():
-        print(f"For {name}, workers held {own.held / 1e6:.1f} MB, and the client fetched {own.fetched / 1e6:.2f} MB.")
+def check(bench: Bench, run: Path, client: Client) -> None:
+    summary: Command = [bench.ranklens, "summary", "--json", run]
+    here, there = answer(summary), answer([*summary, "--scheduler", client.scheduler.address])
+    for part in here.keys() - {"findings"}:
+        agree(part, here[part], there[part])
+
+
+def gain(bench: Bench, request: str, run: Path, small: Client, large: Client) -> list[str]:
+    """The times leave out the client's start."""
+    one, two = bench.series(
+        {
+            "1 worker": lambda: seconds(request, run, _dask.Workers(small)),
+            "2 workers": lambda: seconds(request, run, _dask.Workers(large)),
+        }
+    ).values()
+    return [f"{one:.2f} s", f"{two:.2f} s", f"{one / two:.2f}"]
+
+
+def unlimited(bench: Bench, run: Path) -> None:
+    jobs = requests(bench.scratch)
+    with cluster(1, None) as small, cluster(2, None) as large:
+        check(bench, run, large)
+        rows = [[f"`{name}`", *gain(bench, request, run, small, large)] for name, request in jobs.items()]
+        print_table([f"{size_of(run)} of OTF2", "1 worker", "2 workers", "gain"], rows)
+        for name in ("summary", "anomalies"):
+            scales = Scales(large)
+            seconds(jobs[name], run, scales)
+            held, fetched = scales.held / 1e6, scales.fetched / 1e6
+            print(f"For {name}, workers held {held:.1f} MB, and the client fetched {fetched:.2f} MB.\n")
+
+
+def limited(bench: Bench, run: Path) -> None:
+    convert: Command = ["--to=parquet", "--force", "-o", bench.scratch / "tables"]
+    jobs: dict[str, Command] = {"summary": [], "anomalies": [], "convert": convert}
+    with cluster(2, MEMORY_LIMIT) as client:
+        processes, rows = client.run(os.getpid), []
+        for name, options in jobs.items():
+            alone: Command = [bench.ranklens, name, *options, run]
+            costs = bench.costs({name: alone, "on workers": [*alone, "--scheduler", client.scheduler.address]})
+            rows.append([f"`{name}`", *costs.values()])
+        peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values()) * 1024
+        if processes != client.run(os.getpid):
+            sys.exit("a worker was restarted")
+    print_table([f"{size_of(run)} of OTF2", "one process", f"2 workers of {MEMORY_LIMIT}; the client's memory"], rows)
     print(f"Under the limit, a worker took at most {peak / 1e6:.0f} MB.")
+
+
+def main() -> None:
+    with set_up(flags(__doc__).parse_args(), INSTALLED) as bench:
+        run = archives.ring(bench, RANKS, STEPS)
+        unlimited(bench, run)
+        limited(bench, run)
 
 
 if __name__ == "__main__":

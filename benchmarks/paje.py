@@ -1,13 +1,11 @@
-"""Compares `ranklens dump` with pj_dump, on given traces or on the grown example."""
+"""Times the full `ranklens dump` beside pj_dump, and then on fewer threads and as a stream."""
 
-import argparse
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
-from benchmarks.grow import grow
-from benchmarks.measure import PROJECT, Command, best, build, once, print_table
+from benchmarks.inputs import paje
+from benchmarks.measure import Bench, Match, flags, print_table, require, set_up, size_of
 
 
 def check_rows(ranklens: Path, trace: Path) -> None:
@@ -28,45 +26,47 @@ def check_rows(ranklens: Path, trace: Path) -> None:
             sys.exit(f"ranklens lacks the row {expected!r}")
 
 
-def compare(ranklens: Path, trace: Path, rounds: int, *, with_peer: bool) -> list[object]:
-    """One row of the table."""
-    commands: dict[str, Command] = {
-        "quiet": [ranklens, "dump", "-q", trace],
-        "full": [ranklens, "dump", trace],
-        "quiet on one": [ranklens, "dump", "-q", "--threads=1", trace],
-        "full on one": [ranklens, "dump", "--threads=1", trace],
-        "twice on one": ["sh", "-c", '"$0" dump --threads=1 "$1" & "$0" dump --threads=1 "$1"; wait', ranklens, trace],
-        "streamed": [ranklens, "dump", "-o", trace],
-        "piped": ["sh", "-c", 'cat "$1" | "$0" dump -o', ranklens, trace],
-    }
-    if with_peer:
-        check_rows(ranklens, trace)
-    ours = best(commands, rounds)
-    row: list[object] = [f"{trace.name}, {trace.stat().st_size / 1e6:.0f} MB"]
-    for mode, flags in (("quiet", ["-q"]), ("full", [])):
-        theirs = once(["pj_dump", *flags, trace]) if with_peer else None
-        row += [theirs or "", ours[mode], f"{theirs.seconds / ours[mode].seconds:.0f}" if theirs else ""]
-    gains = [ours[f"{mode} on one"].seconds / ours[mode].seconds for mode in ("quiet", "full")]
+def against_pj_dump(bench: Bench, trace: Path, *options: str) -> Match:
+    return Match(
+        job=f"`{' '.join(['dump', *options])}` of {trace.name}, {size_of(trace)}",
+        peer=f"`{' '.join(['pj_dump', *options])}`",
+        ours=[bench.ranklens, "dump", *options, trace],
+        theirs=[require("pj_dump"), *options, trace],
+        check=lambda: check_rows(bench.ranklens, trace),
+    )
+
+
+def modes(bench: Bench, trace: Path) -> list[object]:
+    ranklens, twice = bench.ranklens, '"$@" & "$@" && wait $!'
+    costs = bench.costs(
+        {
+            "quiet": [ranklens, "dump", "-q", "--threads=2", trace],
+            "full": [ranklens, "dump", "--threads=2", trace],
+            "quiet on one": [ranklens, "dump", "-q", "--threads=1", trace],
+            "full on one": [ranklens, "dump", "--threads=1", trace],
+            "twice on one": ["sh", "-c", twice, "sh", ranklens, "dump", "--threads=1", trace],
+            "streamed": [ranklens, "dump", "-o", trace],
+            "piped": ["sh", "-c", 'cat "$1" | "$0" dump -o', ranklens, trace],
+        }
+    )
+    gains = [costs[f"{mode} on one"].seconds / costs[mode].seconds for mode in ("quiet", "full")]
     # Two processes that share nothing show how much the machine's second core can give.
-    gains.append(2 * ours["full on one"].seconds / ours["twice on one"].seconds)
-    return [*row, " / ".join(f"{gain:.2f}" for gain in gains), ours["streamed"], ours["piped"]]
+    gains.append((costs["full on one"].seconds / costs["twice on one"].seconds).map(lambda ratio: 2 * ratio))
+    return [f"{trace.name}, {size_of(trace)}", *(f"{gain:.2f}" for gain in gains), costs["streamed"], costs["piped"]]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("traces", nargs="*", type=Path, help="Paje traces that pj_dump accepts")
-    parser.add_argument("--megabytes", type=float, default=234, help="the size of the grown example")
-    parser.add_argument("--rounds", type=int, default=7, help="how often ranklens is timed")
+    parser = flags(__doc__)
+    parser.add_argument("traces", nargs="*", type=Path, help="Paje traces [default: the example, grown to 234 MB]")
     parser.add_argument("--alone", action="store_true", help="do not run pj_dump")
     arguments = parser.parse_args()
-    ranklens = build()
-    titles = ["trace", "`pj_dump -q`", "`dump -q`", "ratio", "`pj_dump`", "`dump`", "ratio"]
-    with tempfile.TemporaryDirectory() as scratch:
-        example = PROJECT / "examples" / "runs" / "stencil.trace"
-        traces = arguments.traces or [grow(example, Path(scratch) / example.name, arguments.megabytes)]
+    with set_up(arguments) as bench:
+        traces = arguments.traces or [paje.stencil(bench, 234)]
+        if not arguments.alone:
+            bench.print_ratios(against_pj_dump(bench, trace) for trace in traces)
         print_table(
-            [*titles, "gain: `-q` / full / ceiling", "`dump -o`", "`dump -o` from a pipe"],
-            (compare(ranklens, trace, arguments.rounds, with_peer=not arguments.alone) for trace in traces),
+            ["trace", "gain of two threads: `-q`", "full", "ceiling", "`dump -o`", "`dump -o` from a pipe"],
+            [modes(bench, trace) for trace in traces],
         )
 
 

@@ -1,90 +1,89 @@
 """Measures what recording and sampling cost, beside EZTrace."""
 
-import argparse
-import json
 import re
 import shutil
-import statistics
-import subprocess
-import sys
-import tempfile
+from functools import partial
 from pathlib import Path
 
-from benchmarks.measure import PROJECT, Command, build, print_table
-from benchmarks.mpi import compiled, mpirun
+from benchmarks.inputs.mpi import compiled, mpirun
+from benchmarks.measure import (
+    PROJECT,
+    Bench,
+    Command,
+    Series,
+    agree,
+    answer,
+    flags,
+    output,
+    print_table,
+    require,
+    set_up,
+)
 
-CALLS_PER_STEP, BARE_STEPS, WORKING_STEPS = 5, 105_000, 4200
+RANKS = 2
+# As in calls.c, which runs whole batches only.
+BATCHES, CALLS_PER_STEP, SENDS_PER_STEP = 21, 5, 2
 WORK = 100e-6
-PLAIN = "none"
-
-Times = dict[str, list[float]]
+PLAIN, RECORD = "none", "`record`"
 
 
-def seconds(command: Command, scratch: Path) -> float:
+def seconds(bench: Bench, command: Command) -> float:
     """The time that the program itself reports."""
-    for trace in scratch.glob("*_trace"):
+    for trace in bench.scratch.glob("*_trace"):
         shutil.rmtree(trace)
-    output = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=True).stdout
-    return float(re.findall(r"^(?:seconds|Loop time of) (\S+)", output, re.MULTILINE)[0])
+    return float(re.findall(r"^(?:seconds|Loop time of) (\S+)", output(command, bench.scratch), re.MULTILINE)[0])
 
 
-def in_turns(tracers: dict[str, Command], program: Command, rounds: int, scratch: Path) -> Times:
-    turns = [{name: seconds([*tracer, *program], scratch) for name, tracer in tracers.items()} for _ in range(rounds)]
-    return {name: [turn[name] for turn in turns] for name in tracers}
+def traced(bench: Bench, tracers: dict[str, Command], program: Command) -> dict[str, Series]:
+    return bench.series({name: partial(seconds, bench, [*tracer, *program]) for name, tracer in tracers.items()})
 
 
-def slowdown(times: Times, name: str) -> str:
-    """Each run is set against the plain one of its turn, since the machine's speed drifts."""
-    low, median, high = statistics.quantiles(
-        own / plain - 1 for own, plain in zip(times[name], times[PLAIN], strict=True)
+def slowdown(times: dict[str, Series], name: str) -> str:
+    return f"{(times[name] - times[PLAIN]) / times[PLAIN]:.1%}"
+
+
+def added_per_call(times: dict[str, Series], name: str) -> str:
+    return f"{(times[name] - times[PLAIN]).map(lambda step: step / CALLS_PER_STEP * 1e6):.2f} µs"
+
+
+def halos(bench: Bench, tracers: dict[str, Command], run: Path) -> None:
+    calls = compiled(PROJECT / "benchmarks/calls.c", bench.scratch)
+    working_steps, bare_steps, trial = BATCHES * bench.scaled(200), BATCHES * bench.scaled(5000), 50_000
+    operations = round(trial * WORK / seconds(bench, [*tracers[PLAIN], calls, str(working_steps), str(trial)]))
+    working = traced(bench, tracers, [calls, str(working_steps), str(operations)])
+    bare = traced(bench, tracers, [calls, str(bare_steps), "0"])
+    links = answer([bench.ranklens, "summary", "--json", run])["counts"]["links"]
+    agree("the messages recorded and sent", links, RANKS * bare_steps * SENDS_PER_STEP)
+    print_table(
+        ["tracer", "added per call", "slowdown with 100 µs of work per step"],
+        ([name, added_per_call(bare, name), slowdown(working, name)] for name in tracers if name != PLAIN),
     )
-    return f"{median:.1%} ({low:.1%} to {high:.1%})"
+    stored = sum(file.stat().st_size for file in run.glob("*.events"))
+    print(f"A call takes {stored / (RANKS * bare_steps * CALLS_PER_STEP):.1f} bytes.")
 
 
-def added_per_call(times: Times, name: str) -> str:
-    return f"{(statistics.median(times[name]) - statistics.median(times[PLAIN])) / CALLS_PER_STEP * 1e6:.2f} µs"
-
-
-def operations_for_work(program: Path, scratch: Path) -> int:
-    trial = 50_000
-    return round(trial * WORK / seconds([*mpirun(2), program, str(WORKING_STEPS), str(trial)], scratch))
+def melt(bench: Bench, tracers: dict[str, Command], run: Path) -> None:
+    lammps: Command = [require("lmp"), "-in", PROJECT / "benchmarks/melt.lammps", "-log", "none", "-var", "steps"]
+    times = traced(bench, {name: tracers[name] for name in (PLAIN, RECORD)}, [*lammps, str(bench.scaled(200))])
+    print(f"{RECORD} slows LAMMPS by {slowdown(times, RECORD)}.")
+    length = seconds(bench, [*tracers[RECORD], *lammps, str(bench.scaled(3000))])
+    per_hour = max(file.stat().st_size for file in run.glob("*.samples")) / length * 3600
+    print(f"At the rate of {length:.0f} s of LAMMPS, an hour of a rank's samples takes {per_hour / 1e6:.0f} MB.")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=15)
-    rounds, ranklens = parser.parse_args().rounds, build().resolve()
-    record: Command = [ranklens, "record", "--force", "-o", "run"]
-    tracers: dict[str, Command] = {
-        PLAIN: mpirun(2),
-        "EZTrace": [*mpirun(2), "eztrace", "-t", "openmpi"],
-        "`record --no-stacks`": [*record, "--no-stacks", "--", *mpirun(2)],
-        "`record --no-sampling`": [*record, "--no-sampling", "--", *mpirun(2)],
-        "`record`": [*record, "--", *mpirun(2)],
-    }
-    lammps: Command = ["lmp", "-in", PROJECT / "benchmarks/melt.lammps", "-log", "none", "-var", "steps"]
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        run, program = scratch / "run", compiled(PROJECT / "benchmarks/calls.c", scratch)
-        working: Command = [program, str(WORKING_STEPS), str(operations_for_work(program, scratch))]
-        stencil = in_turns(tracers, working, rounds, scratch)
-        bare = in_turns(tracers, [program, str(BARE_STEPS), "0"], rounds, scratch)
-        if (
-            json.loads(subprocess.check_output([ranklens, "summary", "--json", run]))["counts"]["links"]
-            != 4 * BARE_STEPS
-        ):
-            sys.exit("the recording lacks messages")
-        per_call = sum(file.stat().st_size for file in run.glob("*.events")) / (2 * BARE_STEPS * CALLS_PER_STEP)
-        print_table(
-            ["tracer", "added per call", "slowdown with 100 µs of work per step"],
-            ([name, added_per_call(bare, name), slowdown(stencil, name)] for name in list(tracers)[1:]),
-        )
-        melt = in_turns({name: tracers[name] for name in (PLAIN, "`record`")}, [*lammps, "200"], 2 * rounds, scratch)
-        length = seconds([*tracers["`record`"], *lammps, "3000"], scratch)
-        per_hour = max(file.stat().st_size for file in run.glob("*.samples")) / length * 3600
-    print(f"`record` slows LAMMPS by {slowdown(melt, '`record`')}.")
-    print(f"A call takes {per_call:.1f} bytes. At the rate of {length:.0f} s of LAMMPS, ", end="")
-    print(f"an hour of a rank's samples takes {per_hour / 1e6:.0f} MB.")
+    with set_up(flags(__doc__, rounds=25).parse_args()) as bench:
+        run, launch = bench.scratch / "run", mpirun(RANKS)
+        record: Command = [bench.ranklens, "record", "--force", "-o", run]
+        tracers: dict[str, Command] = {
+            PLAIN: launch,
+            "EZTrace": [*launch, require("eztrace"), "-t", "openmpi"],
+            "`record --no-stacks`": [*record, "--no-stacks", "--", *launch],
+            "`record --no-sampling`": [*record, "--no-sampling", "--", *launch],
+            RECORD: [*record, "--", *launch],
+        }
+        halos(bench, tracers, run)
+        melt(bench, tracers, run)
 
 
 if __name__ == "__main__":

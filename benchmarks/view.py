@@ -1,87 +1,93 @@
 """Times the page on a large trace and on one a tenth its size, and weighs its reports."""
 
-import argparse
 import json
-import os
+import random
 import statistics
 import subprocess
-import tempfile
+import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
-from benchmarks.grow import grow
-from benchmarks.measure import PROJECT, Command, best, build, once, print_table
-from benchmarks.provenance import stream
+from benchmarks.inputs import paje, provenance
+from benchmarks.measure import PROJECT, Bench, Command, flags, once, output, print_table, require, set_up, size_of
 
 LEVELS = range(0, 22, 3)
+TILES_PER_ROUND = 15
 
 
-def first_picture(ranklens: Path, trace: Path) -> float:
+def first_picture(bench: Bench, trace: Path) -> None:
     """The browser is already running, as a user's is."""
-    command: Command = ["node", PROJECT / "web/tests/timing.js", trace]
-    return min(float(subprocess.check_output(command, env=os.environ | {"RANKLENS": str(ranklens)})) for _ in range(3))
+    browse: Command = ["env", f"RANKLENS={bench.ranklens}", require("node"), PROJECT / "web/tests/timing.js", trace]
+    quiet, picture = bench.series(
+        {
+            "dump -q": lambda: once([bench.ranklens, "dump", "-q", trace]).seconds,
+            "first picture": lambda: float(output(browse)),
+        }
+    ).values()
+    row = [f"{quiet:.2f} s", f"{picture:.2f} s", f"{picture / quiet:.1f}"]
+    print_table(["`dump -q`", "first picture", "ratio"], [row])
 
 
-def tile_times(ranklens: Path, trace: Path) -> list[float]:
-    """For each zoom level, the median seconds of a request."""
-    with subprocess.Popen(
-        [ranklens, "view", "--no-open", trace], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-    ) as server:
+@contextmanager
+def served(bench: Bench, trace: Path) -> Iterator[str]:
+    """Yields the address of the page."""
+    command: Command = [bench.ranklens, "view", "--no-open", trace]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         assert server.stdout
-        address, client = server.stdout.readline().strip(), build_opener(ProxyHandler({}))
-
-        def ask(level: int, step: int) -> float:
-            began = time.perf_counter()
-            body = client.open(f"{address}api/tile?block=0&level={level}&index={(step << level) // 15}").read()
-            seconds = time.perf_counter() - began
-            assert json.loads(body)["lanes"]
-            return seconds
-
         try:
-            ask(0, 0)
-            return [statistics.median(ask(level, step) for step in range(15)) for level in LEVELS]
+            yield server.stdout.readline().strip() or sys.exit(f"ranklens cannot serve {trace}")
         finally:
             server.terminate()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "traces", nargs="*", type=Path, help="a large trace and a small one [default: the grown example]"
-    )
-    arguments, ranklens = parser.parse_args(), build()
-    with tempfile.TemporaryDirectory() as folder:
-        scratch, example = Path(folder), PROJECT / "examples/runs/stencil.trace"
-        large, small = (
-            path.resolve()
-            for path in arguments.traces or [grow(example, scratch / f"{size}.trace", size) for size in (741, 74.1)]
-        )
-        quiet, picture = best({"": [ranklens, "dump", "-q", large]}, 5)[""].seconds, first_picture(ranklens, large)
-        print_table(
-            ["`dump -q`", "first picture", "ratio"], [[f"{quiet:.2f} s", f"{picture:.2f} s", f"{picture / quiet:.1f}"]]
-        )
-        print_table(
-            ["a tile at zoom", *(f"{2**level:,}" for level in LEVELS)],
-            (
-                [
-                    f"{trace.stat().st_size / 1e6:.0f} MB",
-                    *(f"{1e3 * seconds:.1f} ms" for seconds in tile_times(ranklens, trace)),
-                ]
-                for trace in (large, small)
-            ),
-        )
-        (scratch / "block").write_bytes(stream(100_000))
-        pipe = 'yes "$1" | head -n 160 | xargs cat | "$0" report - -o "$2"'
-        costs = {
-            "the large trace": once([ranklens, "report", large, "-o", scratch / "0.html"]),
-            "16 million anomalies": once(["sh", "-c", pipe, ranklens, scratch / "block", scratch / "1.html"]),
+def tile_milliseconds(address: str, level: int, chance: random.Random) -> float:
+    """The median of some tiles, drawn from all over the run."""
+    client, times = build_opener(ProxyHandler({})), []
+    for _ in range(TILES_PER_ROUND):
+        began = time.perf_counter()
+        body = client.open(f"{address}api/tile?block=0&level={level}&index={chance.randrange(2**level)}").read()
+        times.append(1e3 * (time.perf_counter() - began))
+        if not json.loads(body)["lanes"]:
+            sys.exit("a tile has no lanes")
+    return statistics.median(times)
+
+
+def tiles(bench: Bench, large: Path, small: Path) -> None:
+    chance, rows = random.Random(1), []
+    with served(bench, large) as of_large, served(bench, small) as of_small:
+        addresses = {"large": of_large, "small": of_small}
+        for level in LEVELS:
+            trials = {name: partial(tile_milliseconds, address, level, chance) for name, address in addresses.items()}
+            rows.append([f"{2**level:,}", *(f"{times:.1f} ms" for times in bench.series(trials).values())])
+    print_table(["a tile at zoom", size_of(large), size_of(small)], rows)
+
+
+def reports(bench: Bench, trace: Path) -> None:
+    count, pages = bench.scaled(16_000_000), [bench.scratch / "trace.html", bench.scratch / "anomalies.html"]
+    costs = bench.costs(
+        {
+            "the large trace": [bench.ranklens, "report", trace, "--force", "-o", pages[0]],
+            f"{count:,} anomalies": provenance.piped(bench, count, "report", "-", "--force", "-o", pages[1]),
         }
-        sizes = (f"{(scratch / f'{index}.html').stat().st_size / 1e6:.1f} MB" for index in range(2))
-        print_table(
-            ["report of", "time, memory", "size"],
-            ([name, cost, size] for (name, cost), size in zip(costs.items(), sizes, strict=True)),
-        )
+    )
+    rows = [[name, cost, size_of(page)] for (name, cost), page in zip(costs.items(), pages, strict=True)]
+    print_table(["report of", "time, memory", "size"], rows)
+
+
+def main() -> None:
+    parser = flags(__doc__)
+    parser.add_argument("--large", type=Path, help="a trace [default: the example, grown to 741 MB]")
+    parser.add_argument("--small", type=Path, help="a trace [default: the example, grown to 74 MB]")
+    arguments = parser.parse_args()
+    with set_up(arguments) as bench:
+        large = (arguments.large or paje.stencil(bench, 741)).resolve()
+        first_picture(bench, large)
+        tiles(bench, large, arguments.small or paje.stencil(bench, 74))
+        reports(bench, large)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.inputs.mpi import compiled, mpirun
 from benchmarks.measure import PROJECT
-from benchmarks.mpi import compiled, mpirun
 from evaluation.graphs import EventGraph, shuffle
 
 AUTHORS_GRAPHS = PROJECT.parent / "shared/corpus/event-graphs"

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.inputs.mpi import compiled, mpirun
 from benchmarks.measure import PROJECT, build, print_table
-from benchmarks.mpi import compiled, mpirun
 
 # Each kind of delay in slow_steps.c, with what it does and its cause.
 KINDS = {

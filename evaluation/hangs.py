@@ -9,8 +9,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.inputs.mpi import compiled, mpirun
 from benchmarks.measure import PROJECT, build, print_table
-from benchmarks.mpi import compiled, mpirun
 
 # Each fault of stuck.c, with what happens, its kind, and whether the second rank is to blame too.
 FAULTS = {

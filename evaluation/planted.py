@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarks.grow import FIELD
+from benchmarks.inputs.paje import FIELD
 
 HEADER = "".join(
     f"%EventDef Paje{name} {number}\n"

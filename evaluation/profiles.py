@@ -19,8 +19,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.inputs.mpi import mpirun
 from benchmarks.measure import build, print_table
-from benchmarks.mpi import mpirun
 
 HOTTEST = 10
 TARGET = 3.0

@@ -9,8 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.inputs.mpi import compiled, mpirun
 from benchmarks.measure import PROJECT, build, print_table
-from benchmarks.mpi import compiled, mpirun
 
 FUNCTIONS = ("forces", "sweep", "gather", "branch")
 # The rank, and how many steps lie between two delays.

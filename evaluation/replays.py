@@ -10,8 +10,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.inputs.mpi import compiled, mpirun
 from benchmarks.measure import PROJECT, Command, build, print_table
-from benchmarks.mpi import compiled, mpirun
 
 MPIS = ("openmpi", "mpich")
 SITES, RANKS, BUDGET = 16, 4, 30

@@ -5,7 +5,7 @@ from pathlib import Path
 import adios2
 import numpy as np
 
-from benchmarks.tau import START
+from benchmarks.inputs.tau import START
 
 LABELS = {"timer": ["assemble", "solve", "update"], "event_type": ["ENTRY", "EXIT"]}
 EVENTS_PER_STEP = 100_000

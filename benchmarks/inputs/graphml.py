@@ -1,21 +1,19 @@
-"""Times `ranklens diff` on large event graphs, beside python-igraph's loading of them."""
+"""Writes pairs of large event graphs, in which half of the receives race."""
 
-import json
 import random
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
-from benchmarks.measure import best, build, once, print_table
+from benchmarks.measure import Bench
 
 PEERS = 8
+# With fewer, no receive races.
+FEWEST_STEPS = 3
 KEYS = {"event_type": "string", "logical_time": "double", "process_id": "double", "mpi_function": "string"}
 
 
-def write(path: Path, ranks: int, vertices: int) -> Path:
+def write(path: Path, ranks: int, steps: int) -> None:
     """Each rank sends to the next eight, and receives from the last eight; in later steps, in any order."""
-    chance, steps, edges = random.Random(path.name), vertices // (2 * PEERS * ranks), []
+    chance, edges = random.Random(path.name), []
     with path.open("w") as out:
         out.write('<?xml version="1.0"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
         out.writelines(
@@ -40,20 +38,8 @@ def write(path: Path, ranks: int, vertices: int) -> Path:
                     edges += [(first + at - 1, first + at)] if step or at else []
         out.writelines(f'<edge source="n{source}" target="n{target}"/>\n' for source, target in edges)
         out.write("</graph></graphml>\n")
-    return path
 
 
-def main() -> None:
-    ranklens, rows = build(), []
-    with tempfile.TemporaryDirectory() as folder:
-        for ranks, vertices in ((64, 77_000), (64, 771_000), (4096, 790_000)):
-            files = [write(Path(folder) / name, ranks, vertices) for name in "ab"]
-            count = json.loads(subprocess.check_output([ranklens, "summary", "--json", files[0]]))["counts"]["states"]
-            load = f"import igraph, sys\nfor f in sys.argv[1:]: assert igraph.Graph.Read_GraphML(f).vcount() == {count}"
-            ours, theirs = best({"": [ranklens, "diff", *files]}, 3)[""], once([sys.executable, "-c", load, *files])
-            rows.append([f"{count:,}", ranks, theirs, ours, f"{theirs.seconds / ours.seconds:.1f}"])
-    print_table(["vertices", "ranks", "igraph loads both", "`diff`", "ratio"], rows)
-
-
-if __name__ == "__main__":
-    main()
+def pair(bench: Bench, ranks: int, full_vertices: int) -> list[Path]:
+    steps = max(FEWEST_STEPS, bench.scaled(round(full_vertices / (2 * PEERS * ranks))))
+    return [bench.input(f"{side}-{ranks}x{steps}.graphml", lambda path: write(path, ranks, steps)) for side in "ab"]

@@ -7,8 +7,12 @@ from typing import Any
 
 from unqlite import UnQLite
 
+from benchmarks.measure import Bench, Command, output
+
 EPOCH = 1_700_000_000_000_000
 RANKS = 42
+SHARD = "provdb.0.unqlite"
+RECORDS_PER_BLOCK = 100_000
 
 
 def record(chance: random.Random, *, full: bool) -> dict[str, Any]:
@@ -55,19 +59,31 @@ def write_shard(path: Path, count: int, like: list[dict[str, Any]]) -> None:
                 anomalies.store([like[at % len(like)] for at in range(index, min(count, index + 100))])
 
 
-def sum_with_unqlite(path: Path, count: int) -> int:
-    """The peer: the summed exclusive time. Reopening keeps the library's memory in bounds."""
-    total = 0
-    for first in range(0, count, 10_000):
-        with UnQLite(str(path)) as database:
-            anomalies = database.collection("anomalies")
-            total += sum(
-                anomalies.fetch(index)["runtime_exclusive"] for index in range(first, min(count, first + 10_000))
-            )
-    return total
+def shard(bench: Bench, count: int) -> Path:
+    def write(folder: Path) -> None:
+        folder.mkdir()
+        chance = random.Random(1)
+        write_shard(folder / SHARD, count, [record(chance, full=True) for _ in range(2000)])
+
+    return bench.input(f"shard-{count}", write) / SHARD
 
 
-def stream(count: int) -> bytes:
-    """Compact records as JSON Lines."""
+def write_lines(path: Path, count: int) -> None:
     chance = random.Random(1)
-    return "".join(json.dumps(record(chance, full=False), separators=(",", ":")) + "\n" for _ in range(count)).encode()
+    with path.open("w") as out:
+        out.writelines(json.dumps(record(chance, full=False), separators=(",", ":")) + "\n" for _ in range(count))
+
+
+def piped(bench: Bench, count: int, *arguments: str | Path) -> Command:
+    """Runs ranklens with so many compact records, as JSON Lines, on its standard input."""
+    block = bench.input(f"records-{RECORDS_PER_BLOCK}.jsonl", lambda path: write_lines(path, RECORDS_PER_BLOCK))
+    blocks, rest = divmod(count, RECORDS_PER_BLOCK)
+    pipe = f'{{ for _ in $(seq {blocks}); do cat "$0"; done; head -n {rest} "$0"; }} | "$@"'
+    return ["sh", "-c", pipe, block, bench.ranklens, *arguments]
+
+
+def tables(bench: Bench, count: int) -> Path:
+    """The same records in Parquet."""
+    return bench.input(
+        f"anomalies-{count}", lambda path: output(piped(bench, count, "convert", "-", "--to", "parquet", "-o", path))
+    )

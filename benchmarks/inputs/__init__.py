@@ -1,0 +1,1 @@
+"""Makes the traces and programs that the benchmarks run on."""
