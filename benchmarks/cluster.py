@@ -17,6 +17,8 @@ from benchmarks.inputs import archives
 from benchmarks.measure import INSTALLED, Bench, Command, agree, answer, flags, print_table, set_up, size_of
 
 RANKS, STEPS, MEMORY_LIMIT = 256, 18_000, "400MB"
+# A summary on a cluster lacks these.
+OF_WHOLE_RUNS = {"findings", "steps"}
 
 
 class Scales(_dask.Workers):
@@ -48,13 +50,15 @@ def seconds(request: str, run: Path, workers: _dask.Workers) -> float:
 
 
 def cluster(workers: int, limit: str | None) -> Client:
-    return Client(n_workers=workers, threads_per_worker=1, memory_limit=limit, host="127.0.0.1", dashboard_address=None)
+    # A scheduler serves HTTP even without a dashboard, and two cannot share the default port.
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    return Client(n_workers=workers, threads_per_worker=1, memory_limit=limit, **loopback)
 
 
 def check(bench: Bench, run: Path, client: Client) -> None:
     summary: Command = [bench.ranklens, "summary", "--json", run]
     here, there = answer(summary), answer([*summary, "--scheduler", client.scheduler.address])
-    for part in here.keys() - {"findings"}:
+    for part in here.keys() - OF_WHOLE_RUNS:
         agree(part, here[part], there[part])
 
 
