@@ -246,7 +246,7 @@ def agree(what: str, ours: Any, theirs: Any, tolerance: float = 0) -> None:
 
 def size_of(path: Path) -> str:
     files = path.rglob("*") if path.is_dir() else [path]
-    return f"{sum(file.stat().st_size for file in files) / 1e6:,.0f} MB"
+    return f"{sum(file.stat().st_size for file in files) / 1e6:,.1f} MB"
 
 
 def progress(message: str) -> None:

@@ -1,6 +1,7 @@
 """Times the main jobs of ranklens beside their peers, after checking that the answers agree."""
 
 import argparse
+import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -25,7 +26,6 @@ from benchmarks.measure import (
 )
 from benchmarks.paje import against_pj_dump
 
-OTF2_RANKS = 8
 SCOUT_PATTERNS = {"mpi_latesender": "late_sender", "mpi_wait_nxn": "wait_at_nxn"}
 
 
@@ -44,12 +44,12 @@ def whole_summary(bench: Bench, trace: Path) -> Match:
     return Match(f"the whole `summary` of {trace.name}, {size_of(trace)}", "our `dump`", ours, dump, check)
 
 
-def otf2_waits(bench: Bench, scout: Path) -> Match:
+def otf2_waits(bench: Bench, scout: Path, ranks: int) -> Match:
     """Scout needs a process for each rank, and writes its results into the archive, so both get a copy."""
     program, run = require(scout), bench.scratch / "scout"
-    shutil.copytree(archives.uneven(bench, OTF2_RANKS, 5_000_000), run, dirs_exist_ok=True)
+    shutil.copytree(archives.uneven(bench, ranks, 5_000_000), run, dirs_exist_ok=True)
     ours: Command = [bench.ranklens, "waits", run / "traces.otf2"]
-    theirs: Command = [*mpirun(OTF2_RANKS), program, run / "traces.otf2"]
+    theirs: Command = [*mpirun(ranks), program, run / "traces.otf2"]
 
     def check() -> None:
         output(theirs)
@@ -59,11 +59,12 @@ def otf2_waits(bench: Bench, scout: Path) -> Match:
         for their_name, name in SCOUT_PATTERNS.items():
             agree(name, patterns[name], float(statistics[their_name]["Sum"]), tolerance=1e-3)
 
-    return Match(f"`waits` of OTF2, {size_of(run)}", "Scalasca's `scout.mpi`", ours, theirs, check)
+    job = f"`waits` of OTF2 on {ranks} ranks, {size_of(run)}"
+    return Match(job, "Scalasca's `scout.mpi` (memory of one process)", ours, theirs, check)
 
 
 def otf2_summary(bench: Bench) -> Match:
-    printer, run = require("otf2-print"), archives.ring(bench, OTF2_RANKS, 114_000)
+    printer, run = require("otf2-print"), archives.ring(bench, ranks=8, full_steps=114_000)
     anchor = run / "traces.otf2"
 
     def check() -> None:
@@ -121,7 +122,7 @@ def rows(bench: Bench, arguments: argparse.Namespace) -> dict[str, Callable[[], 
 
     def waits() -> Match | None:
         if arguments.scout:
-            return otf2_waits(bench, arguments.scout)
+            return otf2_waits(bench, arguments.scout, arguments.scout_ranks)
         progress("skipping the row `waits`, which needs --scout")
         return None
 
@@ -146,6 +147,9 @@ def main() -> None:
     parser.add_argument("--stencil", type=Path, help="a Paje trace with messages [default: the example, grown]")
     parser.add_argument("--tau", type=Path, help="a Paje trace of deep calls [default: a made-up one]")
     parser.add_argument("--scout", type=Path, help="Scalasca's scout.mpi, built for Open MPI")
+    # With more ranks than cores, scout's processes would wait for the scheduler at every message.
+    cores = max(2, len(os.sched_getaffinity(0)))
+    parser.add_argument("--scout-ranks", type=int, default=cores, help="of its trace [default: one for each core]")
     parser.add_argument("--prepare", action="store_true", help="only find the peers and make the inputs")
     arguments = parser.parse_args()
     with set_up(arguments) as bench:

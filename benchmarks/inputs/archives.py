@@ -32,7 +32,7 @@ def uneven(bench: Bench, ranks: int, full_events: int) -> Path:
 def write_uneven(folder: Path, ranks: int, steps: int) -> None:
     """In each step a rank works for a random time, passes a message round a ring, and joins a reduction.
 
-    The definitions are those of Score-P, without which Scalasca sees no MPI.
+    The definitions are as Score-P writes them: Scalasca knows a call of MPI by its source file.
     """
     chance = random.Random(1)
     work = [[chance.randrange(LEAST_WORK, MOST_WORK) for _ in range(steps)] for _ in range(ranks)]
@@ -54,7 +54,8 @@ def write_uneven(folder: Path, ranks: int, steps: int) -> None:
             "MPI_Finalize": RegionRole.FUNCTION,
         }
         init, send, receive, reduce, finalize = (
-            define.region(name, region_role=role, paradigm=Paradigm.MPI) for name, role in roles.items()
+            define.region(name, region_role=role, paradigm=Paradigm.MPI, source_file="MPI")
+            for name, role in roles.items()
         )
         # The C functions are several times faster than the writer's methods.
         enter, leave, end = _otf2.EvtWriter_Enter, _otf2.EvtWriter_Leave, (steps + 1) * STEP
