@@ -13,7 +13,7 @@ from benchmarks.measure import PROJECT, Bench, output
 EVENTS_PER_STEP = 12
 NO_ROOT = 2**32 - 1
 # In nanoseconds.
-STEP, LEAST_WORK, MOST_WORK, RECEIVED, REDUCED = 100_000, 20_000, 60_000, 1000, 90_000
+STEP, LEAST_WORK, MOST_WORK, TRANSFER, REDUCED = 100_000, 20_000, 60_000, 1000, 90_000
 
 
 def ring(bench: Bench, ranks: int, full_steps: int) -> Path:
@@ -61,11 +61,13 @@ def write_uneven(folder: Path, ranks: int, steps: int) -> None:
         enter, leave, end = _otf2.EvtWriter_Enter, _otf2.EvtWriter_Leave, (steps + 1) * STEP
         for rank, writer in enumerate(writers):
             handle, left, right = writer.handle, (rank - 1) % ranks, (rank + 1) % ranks
+            # So that even two ranks reach the reduction at different times.
+            transfer = TRANSFER * (1 + rank % 2)
             writer.enter(0, main)
             writer.enter(1, init)
             writer.leave(2, init)
             for start, own, of_left in zip(range(STEP, end, STEP), work[rank], work[left], strict=True):
-                ready, received = start + own, start + max(own, of_left) + RECEIVED
+                ready, received = start + own, start + max(own, of_left) + transfer
                 enter(handle, None, start, compute._ref)
                 leave(handle, None, ready, compute._ref)
                 enter(handle, None, ready, send._ref)
