@@ -50,8 +50,8 @@ def lines(big, limit, usage, folder):
     return subprocess.check_output(command, env=os.environ | settings, text=True, timeout=300).splitlines()
 
 
-def test_what_memory_has_no_room_for_is_spilled(big, tmp_path):
-    assert lines(big, "RLIMIT_DATA", "VmData", tmp_path) == [str(EVENTS), "9"]
+def test_what_memory_has_no_room_for_is_spilled(big):
+    assert lines(big, "RLIMIT_DATA", "VmData", "/var/tmp") == [str(EVENTS), "9"]
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::terminal;
 use crate::error::{Error, Result};
-use crate::memory::{self, Host, Program, Wishes};
+use crate::memory::{self, Host, LEAST_BYTES, Wishes};
 use crate::write::abandon_output;
-
-/// The program, its threads and the readers' buffers need most of this.
-const LEAST_BYTES: f64 = 64e6;
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
@@ -27,11 +23,8 @@ impl Arguments {
         if let Some(folder) = self.spill.as_ref().filter(|folder| !folder.is_dir()) {
             return Err(Error::Usage(format!("--spill: {} is not a folder", folder.display())));
         }
-        let program = Program {
-            warn: |message| terminal::warn(message),
-            end: || abandon_output(|| signal_hook::low_level::exit(1)),
-        };
-        memory::plan(Wishes { bytes: self.memory, folder: self.spill.clone() }, Host::Program(program));
+        let end = || abandon_output(|| signal_hook::low_level::exit(1));
+        memory::plan(Wishes { bytes: self.memory, folder: self.spill.clone() }, Host::Program { end });
         Ok(())
     }
 }
@@ -43,7 +36,9 @@ fn size(text: &str) -> Result<usize, String> {
     let bytes = number.trim().parse::<f64>().ok().zip(bytes_of(&unit.trim().to_lowercase()));
     match bytes.map(|(number, unit)| number * unit) {
         None => Err("give a number with its unit, such as 500M or 1.5G".into()),
-        Some(bytes) if bytes < LEAST_BYTES => Err(format!("the least is {}MB", LEAST_BYTES / 1e6)),
+        Some(bytes) if bytes < LEAST_BYTES as f64 => {
+            Err(format!("the least is {}MB", LEAST_BYTES / 1_000_000))
+        }
         Some(bytes) => Ok(bytes as usize),
     }
 }

@@ -3,6 +3,7 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::ptr;
+use std::sync::Once;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -15,6 +16,7 @@ const LARGE: usize = 1 << 10;
 
 /// The bytes of the large blocks in memory.
 static HELD: AtomicUsize = AtomicUsize::new(0);
+static MOST_HELD: AtomicUsize = AtomicUsize::new(0);
 static BUDGET: AtomicUsize = AtomicUsize::new(usize::MAX);
 static CEILING: AtomicUsize = AtomicUsize::new(usize::MAX);
 
@@ -23,6 +25,10 @@ pub struct Allocator;
 
 pub(super) fn held() -> usize {
     HELD.load(Relaxed)
+}
+
+pub(super) fn most_held() -> usize {
+    MOST_HELD.load(Relaxed)
 }
 
 pub(super) fn allow(budget: usize, ceiling: usize) {
@@ -51,10 +57,12 @@ static RESERVE_LITTLE_IF_LIMITED: extern "C" fn() = {
 /// Gets more memory from mimalloc, unless that would take the large blocks past a bound.
 #[inline]
 fn counted(bytes: usize, bound: &AtomicUsize, allocate: impl Fn() -> *mut u8) -> Option<*mut u8> {
-    let fits = HELD.fetch_add(bytes, Relaxed).saturating_add(bytes) <= bound.load(Relaxed);
-    let block = fits.then(allocate).filter(|block| !block.is_null());
+    let held = HELD.fetch_add(bytes, Relaxed).saturating_add(bytes);
+    let block = (held <= bound.load(Relaxed)).then(allocate).filter(|block| !block.is_null());
     if block.is_none() {
         HELD.fetch_sub(bytes, Relaxed);
+    } else if held > most_held() {
+        MOST_HELD.store(held, Relaxed);
     }
     block
 }
@@ -77,6 +85,11 @@ fn place_past_budget(layout: Layout, is_zeroed: bool, in_memory: &dyn Fn() -> *m
     if layout.size() < LARGE {
         return shortage::outlast(|| Some(in_memory()).filter(|block| !block.is_null()));
     }
+    // What mimalloc keeps for a while is needed now.
+    static RETURN_AT_ONCE: Once = Once::new();
+    // SAFETY: it only sets a number.
+    RETURN_AT_ONCE
+        .call_once(|| unsafe { mimalloc::sys::mi_option_set(mimalloc::sys::mi_option_purge_delay, 0) });
     if let Some(block) = spill::take(layout) {
         if is_zeroed {
             // SAFETY: the block is new, and has this size.
@@ -102,11 +115,21 @@ unsafe impl GlobalAlloc for Allocator {
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        if layout.size() >= LARGE && size >= layout.size() && !spill::holds(block) {
-            let grow = || unsafe { MiMalloc.realloc(block, layout, size) };
-            if let Some(grown) = counted(size - layout.size(), &BUDGET, grow) {
-                return grown;
+        let weight = |size: usize| if size >= LARGE { size } else { 0 };
+        let (old, new) = (weight(layout.size()), weight(size));
+        let resize = || unsafe { MiMalloc.realloc(block, layout, size) };
+        let resized = if spill::holds(block) {
+            None
+        } else if new > old {
+            counted(new - old, &BUDGET, resize)
+        } else {
+            Some(resize()).filter(|block| !block.is_null())
+        };
+        if let Some(resized) = resized {
+            if old > new {
+                HELD.fetch_sub(old - new, Relaxed);
             }
+            return resized;
         }
         unsafe {
             let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));

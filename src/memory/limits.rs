@@ -6,6 +6,8 @@ use std::path::Path;
 
 use rustix::process::{Resource, getrlimit};
 
+use super::LEAST_BYTES;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Source {
     Machine,
@@ -38,20 +40,23 @@ impl fmt::Display for Limit {
     }
 }
 
-/// `held` is what our large blocks take already.
-pub(super) fn all(wished: Option<usize>, held: usize) -> Vec<Limit> {
+/// What our large blocks take now is room for them. So is the address space that mimalloc has kept from the most they took.
+pub(super) fn all(wished: Option<usize>, held: usize, most_held: usize) -> Vec<Limit> {
     let status = text_of(Path::new("/proc/self/status"));
-    let of_process = |source, bytes: Option<usize>, usage| {
-        Some(Limit::new(source, bytes?, kibibytes(&status, usage).unwrap_or(0), held))
+    let of_process = |source, bytes: Option<usize>, usage, ours| {
+        Some(Limit::new(source, bytes?, kibibytes(&status, usage).unwrap_or(0), ours))
     };
     let available = kibibytes(&text_of(Path::new("/proc/meminfo")), "MemAvailable:");
+    let cgroup = of_cgroups(&text_of(Path::new("/proc/self/cgroup")), Path::new("/sys/fs/cgroup"), held);
+    // Slurm sets `ulimit -m` to what its cgroup allows.
+    let says_more = |&bytes: &usize| bytes >= LEAST_BYTES && cgroup.is_none_or(|cgroup| bytes < cgroup.bytes);
     let limits = [
         available.map(|bytes| Limit::new(Source::Machine, bytes + held, held, held)),
-        of_cgroups(&text_of(Path::new("/proc/self/cgroup")), Path::new("/sys/fs/cgroup"), held),
-        of_process(Source::Data, ulimit(Resource::Data), "VmData:"),
-        of_process(Source::AddressSpace, ulimit(Resource::As), "VmSize:"),
-        of_process(Source::Resident, ulimit(Resource::Rss), "VmRSS:"),
-        of_process(Source::Flag, wished, "VmRSS:"),
+        cgroup,
+        of_process(Source::Data, ulimit(Resource::Data), "VmData:", most_held),
+        of_process(Source::AddressSpace, ulimit(Resource::As), "VmSize:", most_held),
+        of_process(Source::Resident, ulimit(Resource::Rss).filter(says_more), "VmRSS:", held),
+        of_process(Source::Flag, wished, "VmRSS:", held),
     ];
     limits.into_iter().flatten().collect()
 }

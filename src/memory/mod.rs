@@ -15,18 +15,31 @@ use std::path::PathBuf;
 
 pub use self::allocator::Allocator;
 use self::limits::{Limit, Source};
+pub(crate) use self::shortage::Host;
 pub use self::shortage::Shortages;
-pub(crate) use self::shortage::{Host, Program};
 use self::spill::Plan;
 
-/// The share of the room that is filled before anything is spilled. The rest is for the pages of the
-/// spill file that are in use, for small blocks, and for what mimalloc keeps.
-const BUDGET: f64 = 0.5;
-/// The same where a [`window`] is needed, and the share of that window.
-const BUDGET_BESIDE_WINDOW: f64 = 0.25;
+/// No tighter wish can be met.
+pub(crate) const LEAST_BYTES: usize = 100_000_000;
+/// For the program's code, its stacks and its small blocks.
+const OVERHEAD: usize = 32 << 20;
+/// A run this small is never spilled.
+const LEAST_BUDGET: usize = 16 << 20;
+/// An address space this many times the memory has room for any spill file that is worth waiting for.
+const AMPLE: usize = 32;
+
+/// Parts of the room.
+struct Shares {
+    /// Blocks fill this before any is spilled,
+    budget: f64,
+    /// and this if they cannot be.
+    ceiling: f64,
+}
+
+/// The rest is for the pages of the spill file that are in use.
+const ALONE: Shares = Shares { budget: 0.5, ceiling: 0.9 };
+const BESIDE_WINDOW: Shares = Shares { budget: 0.25, ceiling: 0.55 };
 const WINDOW: f64 = 0.4;
-/// The share of the room that blocks may fill if they cannot be spilled.
-const CEILING: f64 = 0.9;
 
 /// What the user has said.
 #[derive(Default)]
@@ -37,28 +50,42 @@ pub(crate) struct Wishes {
 
 /// Reads the limits that hold now, and divides the room that they leave.
 pub(crate) fn plan(wishes: Wishes, host: Host) {
-    let limits = limits::all(wishes.bytes, allocator::held());
+    let is_program = matches!(host, Host::Program { .. });
+    let mut limits = limits::all(wishes.bytes, allocator::held(), allocator::most_held());
+    // A window needs the signal of a bad address, which in Python is not ours to take.
+    limits.retain(|limit| is_program || limit.source != Source::Resident);
     let Some(&tightest) = limits.iter().min_by_key(|limit| limit.room) else { return };
-    // The kernel takes a file's pages back to meet the other limits.
-    let counts_mapped_files = |limit: &&Limit| match limit.source {
-        Source::AddressSpace => true,
-        Source::Resident | Source::Flag => limit.source == tightest.source,
-        Source::Machine | Source::Cgroup | Source::Data => false,
+    let windowed = limits.iter().filter(|limit| is_program && needs_window(limit, &tightest));
+    let part = |limit: &Limit, share: f64| (limit.room.saturating_sub(OVERHEAD) as f64 * share) as usize;
+    let window = windowed.map(|limit| part(limit, WINDOW)).min();
+    let shares =
+        |limit: &Limit| if is_program && needs_window(limit, &tightest) { BESIDE_WINDOW } else { ALONE };
+    let budget = limits.iter().map(|limit| part(limit, shares(limit).budget)).min();
+    // Linux ignores `ulimit -m`, and at the other ulimits an allocation fails. But Python needs some room left.
+    let needs_ceiling = |limit: &&Limit| {
+        !is_program || matches!(limit.source, Source::Machine | Source::Cgroup | Source::Flag)
     };
-    let mappable = limits.iter().filter(counts_mapped_files).map(|limit| limit.room).min();
-    let share = |bytes: usize, share: f64| (bytes as f64 * share) as usize;
-    let budget = share(tightest.room, BUDGET)
-        .min(mappable.map_or(usize::MAX, |room| share(room, BUDGET_BESIDE_WINDOW)));
+    let ceilings = limits.iter().filter(needs_ceiling).map(|limit| limit.room as f64 * shares(limit).ceiling);
     let plan = Plan {
+        is_named: wishes.folder.is_some(),
         folder: wishes.folder.unwrap_or_else(default_folder),
         limit: tightest,
-        window: mappable.map(|room| share(room, WINDOW)),
+        window,
+        host,
     };
-    // A window needs the signal of a bad address, which in Python is not ours to take.
-    let can_spill = plan.window.is_none() || matches!(host, Host::Program(_));
     shortage::report_to(host, tightest);
-    spill::follow(can_spill.then_some(plan));
-    allocator::allow(budget, share(tightest.room, CEILING));
+    spill::follow((is_program || tightest.source != Source::AddressSpace).then_some(plan));
+    let ceiling = ceilings.fold(f64::INFINITY, f64::min) as usize;
+    allocator::allow(budget.unwrap_or(0).max(LEAST_BUDGET), ceiling.max(LEAST_BUDGET));
+}
+
+/// To meet the other limits, the kernel takes a file's pages back.
+fn needs_window(limit: &Limit, tightest: &Limit) -> bool {
+    match limit.source {
+        Source::AddressSpace => limit.room / AMPLE <= tightest.room,
+        Source::Resident | Source::Flag => limit == tightest,
+        Source::Machine | Source::Cgroup | Source::Data => false,
+    }
 }
 
 /// For a call from Python, which must be made on other threads than this one.

@@ -2,6 +2,9 @@
 
 use std::cell::Cell;
 use std::fmt;
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsFd;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -14,15 +17,11 @@ use super::spill;
 /// Whose process this is.
 #[derive(Clone, Copy)]
 pub(crate) enum Host {
-    Program(Program),
+    Program {
+        /// Tidies up, and ends the process.
+        end: fn(),
+    },
     Python,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Program {
-    pub warn: fn(fmt::Arguments),
-    /// Tidies up, and ends the process.
-    pub end: fn(),
 }
 
 static HOST: Mutex<Option<(Host, Limit)>> = Mutex::new(None);
@@ -45,11 +44,10 @@ pub(super) fn spare_this_thread() {
     IS_PYTHONS.set(true);
 }
 
-pub(super) fn warn(message: fmt::Arguments) {
-    let known = *host();
-    if let Some((Host::Program(program), _)) = known {
-        (program.warn)(message);
-    }
+/// Prints a line with no buffer and no lock, since the allocator may have been called under any.
+pub(super) fn tell(line: fmt::Arguments) {
+    // There is nowhere left to report a failure to print.
+    io::stderr().as_fd().try_clone_to_owned().and_then(|copy| writeln!(File::from(copy), "{line}")).ok();
 }
 
 /// How often memory has run short. Work that has seen more since it began should stop.
@@ -92,7 +90,7 @@ pub(super) fn foresee(held: usize, ceiling: usize) {
 pub(super) fn outlast(allocate: impl Fn() -> Option<*mut u8>) -> *mut u8 {
     let known = *host();
     match known {
-        Some((Host::Program(program), _)) => end(program, OutOfMemory),
+        Some((Host::Program { .. }, _)) => end_program(OutOfMemory),
         Some((Host::Python, _)) if !IS_PYTHONS.get() => {
             STRANDED.fetch_add(1, Relaxed);
             loop {
@@ -107,38 +105,29 @@ pub(super) fn outlast(allocate: impl Fn() -> Option<*mut u8>) -> *mut u8 {
     ptr::null_mut()
 }
 
-/// For a page of the spill file that the system cannot give.
-pub(super) fn end_for_lost_page() {
-    let known = *host();
-    if let Some((Host::Program(program), _)) = known {
-        end(program, "cannot use the spill file; its disk may be full. Name another folder with --spill");
-    }
-}
-
-fn end(program: Program, message: impl fmt::Display) {
+/// Within Python, this does nothing.
+pub(super) fn end_program(message: impl fmt::Display) {
+    let Some((Host::Program { end }, _)) = *host() else { return };
     static IS_ENDING: AtomicBool = AtomicBool::new(false);
     if IS_ENDING.swap(true, Relaxed) {
         // Another thread is tidying up. If it is this one, Rust aborts after all.
         return thread::sleep(Duration::from_secs(5));
     }
-    // Standard error has no buffer, so this allocates nothing.
-    io::Write::write_fmt(&mut io::stderr(), format_args!("error: {message}\n")).ok();
-    (program.end)();
+    tell(format_args!("error: {message}"));
+    end();
 }
 
-struct OutOfMemory;
+pub(super) struct OutOfMemory;
 
 impl fmt::Display for OutOfMemory {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Some((host, limit)) = *host() else { return out.write_str("out of memory") };
         write!(out, "out of memory: the run needs more than {limit}")?;
-        match (spill::failure(), host) {
-            (Some(failure), Host::Program(_)) => {
-                write!(out, ", and {failure}. Name another folder with --spill")?
-            }
-            (Some(failure), Host::Python) => write!(out, ", and {failure}. Name another folder in TMPDIR")?,
-            (None, _) => out.write_str(". Raise the limit")?,
-        }
+        let way = if matches!(host, Host::Python) { "in TMPDIR" } else { "with --spill" };
+        let told = spill::with_failure(|folder, error| {
+            write!(out, ", and cannot be spilled to {}: {error}. Name another folder {way}", folder.display())
+        });
+        told.unwrap_or_else(|| out.write_str(". Raise the limit"))?;
         out.write_str(", or take part of the run with `ranklens convert`")
     }
 }

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, RawFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::ptr;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -14,7 +14,8 @@ use rustix::process::Resource;
 
 use super::free_ranges::FreeRanges;
 use super::limits::{Limit, ulimit};
-use super::{shortage, window};
+use super::shortage::{self, Host};
+use super::window;
 
 /// Each byte of the file has its fixed address here. Neither the kernel nor mimalloc puts anything in these 16 TiB.
 pub(super) const ADDRESSES: Range<usize> = 0x3000_0000_0000..0x4000_0000_0000;
@@ -25,9 +26,15 @@ pub(super) const GROWTH: usize = 16 << 20;
 /// From this size, a freed block is worth the two system calls that keep it from being written to the disk.
 const WORTH_DISCARDING: usize = 16 << 20;
 
+/// Libraries keep their own state in smaller blocks, to which a forked interpreter would write.
+const LEAST_IN_PYTHON: usize = 4 << 10;
+
 pub(super) struct Plan {
     pub folder: PathBuf,
+    /// The user has named it for this purpose.
+    pub is_named: bool,
     pub limit: Limit,
+    pub host: Host,
     /// How much of the file may be mapped at once, if not all.
     pub window: Option<usize>,
 }
@@ -36,7 +43,7 @@ struct Spill {
     plan: Option<Plan>,
     file: Option<SpillFile>,
     /// Why the file cannot be made, or grow.
-    failure: Option<String>,
+    failure: Option<io::Error>,
 }
 
 struct SpillFile {
@@ -67,9 +74,11 @@ pub(super) fn follow(plan: Option<Plan>) {
     }
 }
 
-/// None also while the file is busy: the thread that asks may be the one at work on it.
-pub(super) fn failure() -> Option<String> {
-    (0..1000).find_map(|_| SPILL.try_lock().inspect_err(|_| std::thread::yield_now()).ok())?.failure.clone()
+/// None also if the file stays busy: the thread that asks may be the one at work on it.
+pub(super) fn with_failure<T>(tell: impl FnOnce(&Path, &io::Error) -> T) -> Option<T> {
+    const TRIES: usize = 1000;
+    let spill = (0..TRIES).find_map(|_| SPILL.try_lock().inspect_err(|_| std::thread::yield_now()).ok())?;
+    Some(tell(&spill.plan.as_ref()?.folder, spill.failure.as_ref()?))
 }
 
 #[inline]
@@ -86,14 +95,15 @@ pub(super) fn take(layout: Layout) -> Option<*mut u8> {
     let Spill { plan, file, failure } = &mut *spill;
     let plan = plan.as_ref()?;
     // A system call fails on a page outside the window, so what may be its buffer stays in memory.
-    if plan.window.is_some() && layout.align() == 1 {
+    let may_be_buffer = plan.window.is_some() && layout.align() == 1;
+    if may_be_buffer || (matches!(plan.host, Host::Python) && length < LEAST_IN_PYTHON) {
         return None;
     }
     let mut offset = file.as_mut().and_then(|file| file.free.take(length));
     if offset.is_none() && failure.is_none() {
         match grow(file, plan, length) {
             Ok(file) => offset = file.free.take(length),
-            Err(error) => *failure = Some(format!("cannot be spilled to {}: {error}", plan.folder.display())),
+            Err(error) => *failure = Some(error),
         }
     }
     offset.map(|offset| ptr::with_exposed_provenance_mut(ADDRESSES.start + offset))
@@ -106,9 +116,11 @@ fn grow<'a>(file: &'a mut Option<SpillFile>, plan: &Plan, least: usize) -> io::R
     };
     let is_first = file.length == 0;
     file.grow(least)?;
-    if is_first {
+    if is_first && matches!(plan.host, Host::Program { .. }) {
         let (limit, folder) = (plan.limit, plan.folder.display());
-        shortage::warn(format_args!("the run is large for {limit}, so part of it is spilled to {folder}"));
+        shortage::tell(format_args!(
+            "warning: the run is large for {limit}, so part of it is spilled to {folder}"
+        ));
     }
     Ok(file)
 }
@@ -130,7 +142,18 @@ pub(super) fn give_back(block: *mut u8, layout: Layout) {
 impl SpillFile {
     fn new(plan: &Plan) -> io::Result<Self> {
         let file = tempfile::tempfile_in(&plan.folder)?;
+        if !plan.is_named && is_in_memory(&file) {
+            return Err(io::Error::other("that folder is itself in memory"));
+        }
         OWNER.get_or_init(std::process::id);
+        if matches!(plan.host, Host::Program { .. }) {
+            // A file system that copies on write may run out of room in spite of a reservation.
+            let lost = || {
+                shortage::end_program("the spill file failed; is its disk full? Name another with --spill")
+            };
+            // SAFETY: the action ends the process, and the interrupted code holds nothing that it needs.
+            unsafe { signal_hook::low_level::register(libc::SIGBUS, lost) }?;
+        }
         if let Some(bytes) = plan.window {
             window::open(file.as_raw_fd(), bytes)?;
         }
@@ -142,7 +165,7 @@ impl SpillFile {
         if added.end > ADDRESSES.len().min(ulimit(Resource::Fsize).unwrap_or(usize::MAX)) {
             return Err(io::Error::from_raw_os_error(libc::EFBIG));
         }
-        self.reserve(&added)?;
+        self.reserve(&added).inspect_err(|_| drop(self.file.set_len(self.length as u64)))?;
         if !self.has_window {
             map(self.file.as_raw_fd(), added.clone())?;
         }
@@ -167,6 +190,10 @@ impl SpillFile {
             unsafe { libc::fallocate(self.file.as_raw_fd(), mode, range.start as _, range.len() as _) };
         if status == 0 { self.reserve(range) } else { Ok(()) }
     }
+}
+
+fn is_in_memory(file: &File) -> bool {
+    rustix::fs::fstatfs(file).is_ok_and(|system| system.f_type == libc::TMPFS_MAGIC as rustix::fs::FsWord)
 }
 
 /// Maps part of the file at its address. Fails with `EEXIST` if something is there. Safe in a signal handler.

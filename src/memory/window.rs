@@ -76,7 +76,7 @@ impl Window {
             Ok(()) => self.unmap(self.next_slot().swap(ADDRESSES.start + start, Relaxed)),
             // Another thread was faster.
             Err(error) if error.raw_os_error() == Some(libc::EEXIST) => {}
-            Err(_) => shortage::end_for_lost_page(),
+            Err(_) => shortage::end_program(shortage::OutOfMemory),
         }
     }
 

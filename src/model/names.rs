@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 /// A column of byte strings in one allocation.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Texts {
-    #[serde(with = "serde_bytes")]
-    bytes: Vec<u8>,
+    /// In pairs, since a block of single bytes cannot always be spilled.
+    bytes: Vec<u16>,
     ends: Vec<usize>,
 }
 
@@ -25,13 +25,16 @@ impl Texts {
 
     pub fn reserve(&mut self, texts: usize, bytes: usize) {
         self.ends.reserve(texts);
-        self.bytes.reserve(bytes);
+        self.bytes.reserve(bytes.div_ceil(2));
     }
 
     #[inline]
     pub fn push(&mut self, text: &[u8]) {
-        self.bytes.extend_from_slice(text);
-        self.ends.push(self.bytes.len());
+        let start = self.ends.last().copied().unwrap_or(0);
+        let end = start + text.len();
+        self.bytes.resize(end.div_ceil(2), 0);
+        bytemuck::cast_slice_mut(&mut self.bytes)[start..end].copy_from_slice(text);
+        self.ends.push(end);
     }
 }
 
@@ -41,7 +44,7 @@ impl Index<usize> for Texts {
     #[inline]
     fn index(&self, index: usize) -> &[u8] {
         let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.bytes[start..self.ends[index]]
+        &bytemuck::cast_slice(&self.bytes)[start..self.ends[index]]
     }
 }
 

@@ -46,16 +46,22 @@ impl Store<'_> {
     /// Keeps an answer, whatever the budget.
     pub fn keep(&mut self, question: &'static str, params: Params) -> Value {
         let room = std::mem::replace(&mut self.room, usize::MAX);
-        let answer = self.keep_many(question, vec![params]).pop().unwrap_or_default();
+        let answer = self.keep_many(question, vec![params], |answer| answer).pop().unwrap_or_default();
         self.room = room;
         answer
     }
 
-    /// Keeps answers while there is room, and returns those. Failed ones are null.
-    pub fn keep_many(&mut self, question: &'static str, mut all: Vec<Params>) -> Vec<Value> {
+    /// Keeps answers while there is room, and returns the gist of each: whole, they would take a hundred times their
+    /// room in the file. Failed ones are null.
+    pub fn keep_many<T>(
+        &mut self,
+        question: &'static str,
+        mut all: Vec<Params>,
+        gist: impl Fn(Value) -> T,
+    ) -> Vec<T> {
         all.iter_mut().for_each(|params| drop(params.insert("run".into(), self.run.to_string())));
         let mut kept = Vec::new();
-        for wave in all.chunks(16) {
+        for wave in all.chunks((2 * rayon::current_num_threads()).min(16)) {
             let answer = |params| answers::answer(self.study, question, params).unwrap_or_default();
             // The first makes the lazy analyses, which a worker must not wait for inside the pool.
             let first = answer(&wave[0]);
@@ -66,7 +72,7 @@ impl Store<'_> {
                 if !self.put(question, params.clone(), packed) {
                     return kept;
                 }
-                kept.push(value);
+                kept.push(gist(value));
             }
         }
         kept

@@ -10,24 +10,24 @@ use crate::traces::with_body;
 const RANKS: usize = 8;
 const STEPS: usize = 25_000;
 /// Some way below what the run takes without a limit.
-const KIBIBYTES: usize = 80_000;
+const KIBIBYTES: usize = 120_000;
 
 /// A bench with the trace `ring` and the empty folder `spill`. Rank 5 is late in every hundredth step.
 fn ring() -> Bench {
-    let mut body = String::from_iter((0..RANKS).map(|rank| format!("6 0 {rank} P 0 rank-{rank}\n")));
+    let mut body = String::from_iter((0..RANKS).map(|rank| format!("6 0 r{rank} P 0 rank-{rank}\n")));
     for step in 0..STEPS {
         let work = |rank: usize| if rank == 5 && step % 100 == 50 { 80 } else { 10 + (rank + step) % 3 };
         let time = |microseconds: usize| (100 * step + microseconds) as f64 / 1e6;
         for rank in 0..RANKS {
             let (start, sent) = (time(0), time(work(rank)));
-            write!(body, "12 {start} S {rank} work; 13 {sent} S {rank}; 12 {sent} S {rank} MPI_Send; ")
+            write!(body, "12 {start} S r{rank} work; 13 {sent} S r{rank}; 12 {sent} S r{rank} MPI_Send; ")
                 .unwrap();
-            write!(body, "15 {sent} L 0 m {rank} {step}_{rank}; 13 {sent} S {rank}; ").unwrap();
-            writeln!(body, "12 {sent} S {rank} MPI_Recv").unwrap();
+            write!(body, "15 {sent} L 0 m r{rank} {step}_{rank}; 13 {sent} S r{rank}; ").unwrap();
+            writeln!(body, "12 {sent} S r{rank} MPI_Recv").unwrap();
         }
         for rank in 0..RANKS {
             let (end, sender) = (time(90), (rank + 1) % RANKS);
-            writeln!(body, "16 {end} L 0 m {rank} {step}_{sender}; 13 {end} S {rank}").unwrap();
+            writeln!(body, "16 {end} L 0 m r{rank} {step}_{sender}; 13 {end} S r{rank}").unwrap();
         }
     }
     let bench = Bench::new();
@@ -43,12 +43,12 @@ fn every_kind_of_limit_gives_the_same_answers_and_leaves_nothing() {
         (format!("ulimit -d {KIBIBYTES};"), "summary --json ring", "`ulimit -d`"),
         (format!("ulimit -m {KIBIBYTES};"), "waits --json ring", "`ulimit -m`"),
         (format!("ulimit -m {KIBIBYTES};"), "anomalies --list ring", "`ulimit -m`"),
-        // The program's own code takes half of this.
+        // The program's own code counts here.
         (format!("ulimit -v {};", 3 * KIBIBYTES), "compare --json ring ring", "`ulimit -v`"),
         (format!("ulimit -m {KIBIBYTES};"), "report ring -o -", "`ulimit -m`"),
     ];
     for (limit, command, source) in cases {
-        let limited = bench.shell(&format!("{limit} TMPDIR=spill ranklens --threads 2 {command}"));
+        let limited = bench.shell(&format!("{limit} ranklens --spill spill --threads 2 {command}"));
         assert!(
             limited.err.contains(&format!("{source} allows, so part of it is spilled to spill")),
             "{}",
@@ -90,10 +90,14 @@ fn the_page_zooms_to_single_calls_of_a_spilled_run() {
 #[test]
 #[ignore = "needs user namespaces"]
 fn a_full_disk_is_a_clear_error() {
-    let command = format!("ranklens compare ring ring --threads 2 --memory {KIBIBYTES}K --spill spill");
+    let command = format!(
+        "ranklens report ring ring ring ring -o page --threads 2 --memory {KIBIBYTES}K --spill spill"
+    );
     let line =
         format!("unshare --map-root-user --mount sh -ec 'mount -t tmpfs -o size=20m none spill; {command}'");
-    ring().shell(&line).fails_with(1, "cannot be spilled to spill: No space left on device");
+    let bench = ring();
+    bench.shell(&line).fails_with(1, "cannot be spilled to spill: No space left on device");
+    assert_eq!(fs::read_dir(bench.path("")).unwrap().count(), 2, "only the trace and the folder");
 }
 
 #[test]

@@ -44,7 +44,8 @@ struct Replay<'a> {
 }
 
 /// How much earlier each thread is done with these of its calls. A thread goes on until it needs a call that has
-/// not been replayed. Of those that stand so, the one whose call really ended first has all that it needs.
+/// not been replayed. Of those that stand so, the one whose call really ended first goes on. It has all that it
+/// needs, unless the clocks disagree; a partner then counts with what it has saved so far.
 pub(super) fn savings(study: &Study, calls: &[Range<usize>]) -> Vec<f64> {
     let none_so_far = |own: &Range<usize>| {
         let mut savings = Vec::with_capacity(own.end + 1);

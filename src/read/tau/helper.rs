@@ -14,8 +14,8 @@ use serde::Deserialize;
 
 use crate::error::{Error, Result};
 
-/// Keeps the script's command line short.
-const MOST_AT_ONCE: usize = 256;
+/// Keeps the script's command line short, and the list of its arguments too small to be spilled.
+const MOST_AT_ONCE: usize = 60;
 /// Each is a Python with the library loaded.
 const MOST_SCRIPTS: usize = 8;
 

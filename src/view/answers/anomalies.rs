@@ -215,10 +215,13 @@ pub(super) fn store(store: &mut Store, subject: &Subject) {
         (selections.len(), Vec::from_iter(selections.into_iter().take(most).map(|(_, params)| params)));
 
     store.allow(0.12);
-    let paths = store.keep_many("paths", selections.clone());
+    let worst_listed = |answer: Value| {
+        Vec::from_iter(list(&answer["worst"]).filter_map(|one| number_in(one["id"].as_str()?, "A")))
+    };
+    let paths = store.keep_many("paths", selections.clone(), worst_listed);
     store.allow(0.1);
     let spread = store.keep("spread", params([]));
-    let detailed = paths.len().min(1 + store.keep_many("spread", selections[1..].to_vec()).len());
+    let detailed = paths.len().min(1 + store.keep_many("spread", selections[1..].to_vec(), drop).len());
     if detailed < wanted {
         store.note(format!(
             "Ranks and call graphs are given for the {} most severe selections of bin, function and path.",
@@ -232,7 +235,7 @@ pub(super) fn store(store: &mut Store, subject: &Subject) {
             .filter(|rank| list(&rank["slots"]).next().is_some())
             .map(|rank| params([("container", &rank["container"])])),
     );
-    let narrowed = store.keep_many("hierarchy", ranks.iter().take(most).cloned().collect()).len();
+    let narrowed = store.keep_many("hierarchy", ranks.iter().take(most).cloned().collect(), drop).len();
     if narrowed < ranks.len() {
         store.note(format!(
             "The sunburst can be narrowed to the first {} ranks only.",
@@ -241,10 +244,7 @@ pub(super) fn store(store: &mut Store, subject: &Subject) {
     }
 
     store.allow(0.12);
-    let listed = paths
-        .iter()
-        .flat_map(|answer| list(&answer["worst"]))
-        .filter_map(|one| number_in(one["id"].as_str()?, "A"));
+    let listed = paths.into_iter().flatten();
     let numbers = Vec::from_iter(
         IndexSet::<u64>::from_iter(listed.chain(detection.worst(3000, |_| true))).into_iter().take(3000),
     );

@@ -56,7 +56,7 @@ pub(super) fn store(store: &mut Store, subject: &Subject) {
     store.allow(0.45);
     let mut tiles = Vec::from_iter((0..timeline.blocks.len()).map(|block| (block, 0, 0)));
     while let Some(&(_, level, _)) = tiles.first() {
-        let kept = store.keep_many("tile", tiles.iter().map(ask).collect());
+        let kept = store.keep_many("tile", tiles.iter().map(ask).collect(), |tile| tile["is_exact"] == false);
         if kept.len() < tiles.len() || level == DEEPEST_LEVEL {
             let resolution =
                 subject.run.time_unit().duration((end - start) / (COLUMNS << level.saturating_sub(1)) as f64);
@@ -65,7 +65,7 @@ pub(super) fn store(store: &mut Store, subject: &Subject) {
             store.note(format!("The timeline is sampled every {resolution}, {detail}.{lanes}"));
             break;
         }
-        let inexact = tiles.iter().zip(&kept).filter(|(_, tile)| tile["is_exact"] == false);
+        let inexact = tiles.iter().zip(&kept).filter(|&(_, &is_inexact)| is_inexact);
         tiles = inexact
             .flat_map(|(&(block, _, index), _)| [0, 1].map(|half| (block, level + 1, 2 * index + half)))
             .collect();
@@ -95,5 +95,5 @@ pub(super) fn store(store: &mut Store, subject: &Subject) {
         (index(anomaly.start - 2.0 * anomaly.duration)..=index(anomaly.start + 3.0 * anomaly.duration))
             .map(move |index| (block, level, index))
     });
-    store.keep_many("tile", indexmap::IndexSet::<_>::from_iter(close_ups).iter().map(ask).collect());
+    store.keep_many("tile", indexmap::IndexSet::<_>::from_iter(close_ups).iter().map(ask).collect(), drop);
 }
