@@ -11,6 +11,7 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
 use super::log::{Fact, Log, Tag};
+use super::members::Members;
 use crate::model::{self, Group};
 
 #[derive(Clone)]
@@ -19,7 +20,7 @@ pub(super) struct Communicator {
     /// Our own rank in it.
     pub member: u32,
     /// The world ranks of the peers, unless they are their own numbers.
-    peers: Option<Arc<[i64]>>,
+    peers: Option<Arc<Members>>,
     /// In both groups, if there are two.
     size: u32,
     is_between_groups: bool,
@@ -29,8 +30,7 @@ pub(super) struct Communicator {
 
 impl Communicator {
     pub fn world_rank(&self, peer: i64) -> Option<u32> {
-        let rank =
-            self.peers.as_ref().map_or(Some(peer), |peers| peers.get(usize::try_from(peer).ok()?).copied());
+        let rank = self.peers.as_ref().map_or(Some(peer), |peers| peers.get(u32::try_from(peer).ok()?));
         u32::try_from(rank?).ok()
     }
 
@@ -57,11 +57,11 @@ impl Communicator {
 }
 
 /// A communicator's parent, and its own and remote members, or none for a duplicate.
-type Origin = (i64, Option<[Vec<i64>; 2]>);
+type Origin = (i64, Option<[Members; 2]>);
 
 /// The communicators of the threads of one rank, by the numbers that it gave them.
 pub(super) fn communicators(logs: &[Log]) -> HashMap<i64, Communicator> {
-    let (rank, ranks) = (logs[0].header.rank, logs[0].header.ranks as usize);
+    let (rank, ranks) = (logs[0].header.rank, logs[0].header.ranks);
     let mut made: BTreeMap<i64, Origin> = BTreeMap::new();
     for log in logs {
         let mut latest = 0;
@@ -74,9 +74,7 @@ pub(super) fn communicators(logs: &[Log]) -> HashMap<i64, Communicator> {
                 Tag::Members => {
                     if let Some((_, Some(groups))) = made.get_mut(&latest) {
                         let group = &mut groups[usize::from(a != 0)];
-                        group.extend(
-                            (0..d).take(ranks - group.len()).map(|step| b.wrapping_add(step.wrapping_mul(c))),
-                        );
+                        group.extend(b, c, d.clamp(0, (ranks - group.len()).into()) as u32);
                     }
                 }
                 _ => {}
@@ -87,7 +85,7 @@ pub(super) fn communicators(logs: &[Log]) -> HashMap<i64, Communicator> {
         identity: 0,
         member: rank,
         peers: None,
-        size: ranks as u32,
+        size: ranks,
         is_between_groups: false,
         name: None,
     };
@@ -103,14 +101,14 @@ pub(super) fn communicators(logs: &[Log]) -> HashMap<i64, Communicator> {
             hasher.hash_one((kind, *counts.entry(kind).and_modify(|count| *count += 1).or_insert(0)));
         let communicator = match (groups, parent) {
             (Some([own, remote]), _) => {
-                let member = own.iter().position(|&member| member == i64::from(rank)).unwrap_or(0) as u32;
+                let is_between_groups = remote.len() > 0;
                 Communicator {
                     identity,
-                    member,
-                    size: (own.len() + remote.len()) as u32,
-                    is_between_groups: !remote.is_empty(),
+                    member: own.position(rank).unwrap_or(0),
+                    size: own.len().saturating_add(remote.len()),
+                    is_between_groups,
                     name: None,
-                    peers: Some(if remote.is_empty() { own } else { remote }.into()),
+                    peers: Some(if is_between_groups { remote } else { own }.into()),
                 }
             }
             (None, Some(parent)) => Communicator { identity, ..parent.clone() },

@@ -15,6 +15,7 @@ mod ledger;
 mod libraries;
 mod log;
 mod measures;
+mod members;
 mod persistence;
 mod phases;
 mod pieces;
