@@ -32,7 +32,8 @@ pub(super) fn function_name(frame: &SourceFrame, module: &Module) -> String {
 }
 
 fn is_among(module: &Module, prefixes: &str) -> bool {
-    module.function.is_none() && prefixes.split(' ').any(|prefix| file_name(module).starts_with(prefix))
+    let name = file_name(module);
+    module.function.is_none() && prefixes.split_ascii_whitespace().any(|prefix| name.starts_with(prefix))
 }
 
 pub(super) fn is_mpi(module: &Module) -> bool {
