@@ -4,7 +4,8 @@ use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
 use foldhash::quality::FixedState;
-use imara_diff::{Algorithm, Diff, InternedInput};
+// The crate that this one forks takes quadratic time where all tokens are frequent, as the peers of a farm are.
+use gix_imara_diff::{Algorithm, Diff, InternedInput};
 
 pub(super) fn hash(value: impl Hash) -> u64 {
     FixedState::with_seed(0).hash_one(value)
