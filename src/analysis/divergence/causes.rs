@@ -14,7 +14,7 @@ use super::data::Remark;
 use super::difference::{Difference, Mark, Stream, Subject};
 use super::pair::Pair;
 use super::threads::{family, has_other_sending_thread, has_siblings};
-use crate::analysis::events::{Event, EventGraph, NONE, Phase};
+use crate::analysis::events::{Alternatives, Event, EventGraph, NONE, Phase};
 use crate::model::Pattern;
 
 /// How many threads of a rank are asked whether they knew of a difference, so that the work stays linear.
@@ -198,7 +198,7 @@ struct Races<'p> {
     pair: &'p Pair<'p>,
     alignment: &'p Alignment,
     /// For each run, the receives that had a choice.
-    alternatives: [HashMap<u32, u32>; 2],
+    alternatives: [Alternatives; 2],
 }
 
 impl<'p> Races<'p> {
@@ -222,7 +222,7 @@ impl<'p> Races<'p> {
             }
             Stream::Receive => {
                 has_other_sender_by_wildcard(self.pair, difference)
-                    && difference.sides().any(|(side, mark)| self.alternatives[side].contains_key(&mark.at))
+                    && difference.sides().any(|(side, mark)| self.alternatives[side].contains(mark.at))
             }
             Stream::Action | Stream::Order | Stream::Data => false,
         }

@@ -10,7 +10,7 @@ use super::sites::{Racer, Site, chain_name, deed};
 use crate::analysis::events::polls::Outcome;
 use crate::analysis::events::requests::{Chooser, Evidence};
 use crate::analysis::events::unseen::Unseen;
-use crate::analysis::events::{EventGraph, Kind};
+use crate::analysis::events::{EventGraph, Kind, NONE};
 use crate::analysis::words::{capital, counted};
 use crate::error::Result;
 use crate::model::{Decision, Operation, Run};
@@ -66,7 +66,9 @@ pub(crate) fn predict(run: &Run) -> Result<Prediction> {
             turns: None,
         }
     };
-    let receives = graph.alternatives(&chains).into_iter().map(|own| of_event(Racer::Receive, own));
+    let alternatives = graph.alternatives(&chains);
+    // Only a site's first race needs its rival.
+    let receives = alternatives.receives().map(|own| of_event(Racer::Receive, (own, NONE)));
     let (racing, mut unseen) = (graph.racing_accesses(), unseen(&graph));
     unseen.extend(racing.has_doubtful.then_some(Unseen::Overlaps));
     let accesses = racing.rivals.into_iter().map(|own| of_event(Racer::Access, own));
@@ -81,8 +83,13 @@ pub(crate) fn predict(run: &Run) -> Result<Prediction> {
         *count += 1;
         *first = race.min(*first);
     }
-    let mut sites =
-        Vec::from_iter(by_site.into_values().map(|(count, first)| describe(&graph, count, first)));
+    let firsts = by_site.values().map(|(_, first)| first).filter(|first| first.racer == Racer::Receive);
+    let rivals = alternatives.into_rivals(&graph, firsts.map(|first| first.event));
+    let site = |(count, first): (u64, Race)| {
+        let rival = if first.racer == Racer::Receive { rivals[&first.event] } else { first.rival };
+        describe(&graph, count, Race { rival, ..first })
+    };
+    let mut sites = Vec::from_iter(by_site.into_values().map(site));
     let (completions, has_open_requests) = completions(&graph);
     sites.extend(completions);
     sites.sort_by_key(|site| Reverse(site.count));

@@ -142,7 +142,7 @@ fn races_are_exactly_those_that_an_exhaustive_search_finds() {
             (graph.calls.threads[chain].container.index() - 1, at as usize - graph.chains[chain].start)
         };
         let found = BTreeSet::from_iter(
-            graph.alternatives(&Vec::from_iter(0..graph.chains.len() as u32)).into_keys().map(place),
+            graph.alternatives(&Vec::from_iter(0..graph.chains.len() as u32)).receives().map(place),
         );
         assert_eq!(found, expected, "{seed}: {program:?}");
         counts[0] += found.len();

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use rayon::iter::Either;
 use rayon::prelude::*;
 
 use super::clocks::{Batch, LANES};
+use super::precedence::Precedence;
 use super::{EventGraph, Kind};
 
 /// A communicator, and a tag or any.
@@ -14,17 +16,87 @@ type Class = (u32, Option<i32>);
 /// A message, as its receiver might take it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Offer {
-    /// The receiver's first event that did not happen before the send.
-    since: u32,
+    /// The lower, the more likely it was sent in time for a receive.
+    lateness: u32,
     sender: u32,
     send: u32,
 }
 
 /// What one chain was sent.
 pub(super) struct Inbox {
-    /// For each of its events that is a receive, [`Offer::since`].
+    /// For each of its events that is a receive, its first event that did not happen before the send.
     pub since: Vec<u32>,
+    /// Their lateness is such an event too.
     never_received: Vec<Offer>,
+}
+
+/// How it is told whether a message was sent in consequence of an event of its receiver.
+trait Judge {
+    /// That of the message which a receive got.
+    fn lateness(&self, receive: u32, send: u32) -> u32;
+    /// None if it gives up.
+    fn follows(&mut self, offer: Offer, event: u32) -> Option<bool>;
+}
+
+struct ByClocks<'i> {
+    inbox: &'i Inbox,
+    first_event: usize,
+}
+
+impl Judge for ByClocks<'_> {
+    fn lateness(&self, receive: u32, _: u32) -> u32 {
+        self.inbox.since[receive as usize - self.first_event]
+    }
+
+    fn follows(&mut self, offer: Offer, event: u32) -> Option<bool> {
+        Some(offer.lateness > event)
+    }
+}
+
+struct BySearch<'p> {
+    precedence: &'p Precedence<'p>,
+    steps_left: usize,
+}
+
+impl Judge for BySearch<'_> {
+    fn lateness(&self, _: u32, send: u32) -> u32 {
+        self.precedence.level(send)
+    }
+
+    fn follows(&mut self, offer: Offer, event: u32) -> Option<bool> {
+        self.precedence.precedes(event, offer.send, &mut self.steps_left)
+    }
+}
+
+/// The receives that could have got another message.
+#[derive(Default)]
+pub(crate) struct Alternatives {
+    /// Each with the send of the rival that could have come first.
+    named: HashMap<u32, u32>,
+    /// Those that a search has found, which stops at any rival.
+    unnamed: HashSet<u32>,
+}
+
+impl Alternatives {
+    pub fn contains(&self, receive: u32) -> bool {
+        self.named.contains_key(&receive) || self.unnamed.contains(&receive)
+    }
+
+    pub fn receives(&self) -> impl Iterator<Item = u32> {
+        self.named.keys().chain(&self.unnamed).copied()
+    }
+
+    /// For at least these receives, the send of the rival that could have come first.
+    pub fn into_rivals(
+        mut self,
+        graph: &EventGraph,
+        receives: impl Iterator<Item = u32>,
+    ) -> HashMap<u32, u32> {
+        let unnamed = receives.filter(|receive| self.unnamed.contains(receive));
+        let chains = BTreeSet::from_iter(unnamed.map(|receive| graph.events[receive as usize].chain));
+        self.named.extend(graph.rivals_by_clocks(&Vec::from_iter(chains)));
+        self.named
+    }
 }
 
 /// The messages of one class that are still to be taken.
@@ -48,22 +120,46 @@ impl Pending {
         }
     }
 
-    /// The send of another sender that need not have waited for this receive.
-    fn rival(&self, receive: u32, sender: u32) -> Option<u32> {
-        let matched = self.first_completed.map_or(receive, |first| first.min(receive));
-        let other = self.offers.iter().find(|offer| offer.sender != sender)?;
-        (other.since <= matched).then_some(other.send)
+    /// The first offer of another sender.
+    fn rival(&self, sender: u32) -> Option<Offer> {
+        self.offers.iter().find(|offer| offer.sender != sender).copied()
     }
 }
 
 impl EventGraph<'_> {
-    /// For each receive of these chains that is or may be a wildcard: the send of another
-    /// message that it could have got.
-    pub(crate) fn alternatives(&self, chains: &[u32]) -> HashMap<u32, u32> {
-        let of_batch = |chains: &[u32]| {
-            let inboxes = chains.iter().zip(self.inboxes(chains));
-            Vec::from_iter(inboxes.flat_map(|(&chain, inbox)| self.rivals(chain as usize, &inbox)))
+    /// Those among the receives of these chains that are or may be wildcards.
+    pub(crate) fn alternatives(&self, chains: &[u32]) -> Alternatives {
+        // One pass of the clocks serves a few chains. With more, a search may cost each its share of a pass.
+        let precedence = (chains.len() > LANES).then(|| Precedence::of(self)).flatten();
+        let Some(precedence) = precedence else {
+            return Alternatives { named: self.rivals_by_clocks(chains), ..Alternatives::default() };
         };
+        let mut never_received = HashMap::<u32, Vec<Offer>>::default();
+        for (send, event) in (0..).zip(&self.events).filter(|(_, event)| event.kind != Kind::Send) {
+            if let Some(to) = self.addressee(event) {
+                let offer = Offer { lateness: precedence.level(send), sender: event.chain, send };
+                never_received.entry(to).or_default().push(offer);
+            }
+        }
+        let search = |&chain: &u32| {
+            let judge = BySearch { precedence: &precedence, steps_left: self.events.len() / LANES };
+            let found = self.rivals(chain, never_received.get(&chain).map_or(&[], Vec::as_slice), judge);
+            found.map_or(Either::Right(chain), Either::Left)
+        };
+        let (found, given_up): (Vec<_>, Vec<_>) = chains.par_iter().partition_map(search);
+        Alternatives {
+            named: self.rivals_by_clocks(&given_up),
+            unnamed: found.into_iter().flatten().map(|(receive, _)| receive).collect(),
+        }
+    }
+
+    fn rivals_by_clocks(&self, chains: &[u32]) -> HashMap<u32, u32> {
+        let of_chain = |(&chain, inbox): (&u32, Inbox)| {
+            let judge = ByClocks { inbox: &inbox, first_event: self.chains[chain as usize].start };
+            self.rivals(chain, &inbox.never_received, judge).expect("clocks never give up")
+        };
+        let of_batch =
+            |chains: &[u32]| Vec::from_iter(chains.iter().zip(self.inboxes(chains)).flat_map(of_chain));
         chains.par_chunks(LANES).flat_map_iter(of_batch).collect()
     }
 
@@ -82,7 +178,7 @@ impl EventGraph<'_> {
                 }
             } else if let Some(lane) = self.addressee(event).and_then(|to| batch.lane(to)) {
                 inboxes[lane].never_received.push(Offer {
-                    since: clock[lane],
+                    lateness: clock[lane],
                     sender: event.chain,
                     send: at,
                 });
@@ -100,7 +196,7 @@ impl EventGraph<'_> {
 
     /// The messages that nobody received, each with the position in `posted` of the first receive that never
     /// ended and may hold it, or else the end. Only earlier receives could have got it. They are in that order.
-    fn unclaimed(&self, posted: &[u32], inbox: &Inbox) -> Vec<(usize, Offer)> {
+    fn unclaimed(&self, posted: &[u32], never_received: &[Offer]) -> Vec<(usize, Offer)> {
         let mut holders = HashMap::default();
         for (position, &at) in posted.iter().enumerate() {
             if let Some(own) = self.operation(&self.events[at as usize]) {
@@ -114,16 +210,16 @@ impl EventGraph<'_> {
                 self.classes(offer.send).into_iter().flat_map(|class| senders.map(|own| (class, own)));
             (fitting.filter_map(|key| holders.get(&key).copied()).min().unwrap_or(posted.len()), offer)
         };
-        let mut offers = Vec::from_iter(inbox.never_received.iter().map(with_holder));
+        let mut offers = Vec::from_iter(never_received.iter().map(with_holder));
         offers.sort_unstable();
         offers
     }
 
-    /// Goes backwards through a chain's receives.
-    fn rivals(&self, chain: usize, inbox: &Inbox) -> Vec<(u32, u32)> {
+    /// Goes backwards through a chain's receives. Returns each that has a rival, with its send.
+    fn rivals(&self, chain: u32, never_received: &[Offer], mut judge: impl Judge) -> Option<Vec<(u32, u32)>> {
         let (mut pending, mut found) = (HashMap::<Class, Pending>::default(), Vec::new());
-        let posted = self.posted(chain);
-        let mut unclaimed = self.unclaimed(&posted, inbox);
+        let posted = self.posted(chain as usize);
+        let mut unclaimed = self.unclaimed(&posted, never_received);
         for (position, &receive) in posted.iter().enumerate().rev() {
             while let Some((_, offer)) = unclaimed.pop_if(|(holder, _)| *holder > position) {
                 for class in self.classes(offer.send) {
@@ -135,7 +231,7 @@ impl EventGraph<'_> {
                 continue;
             }
             let offer = Offer {
-                since: inbox.since[receive as usize - self.chains[chain].start],
+                lateness: judge.lateness(receive, event.partner),
                 sender: self.events[event.partner as usize].chain,
                 send: event.partner,
             };
@@ -143,13 +239,43 @@ impl EventGraph<'_> {
             let wildcard = self.envelope(event).and_then(|envelope| envelope.wildcard);
             if wildcard.is_none_or(|open| open.source) {
                 let class = if wildcard.is_some_and(|open| open.tag) { of_any } else { of_tag };
-                let rival = pending.get(&class).and_then(|later| later.rival(receive, offer.sender));
-                found.extend(rival.map(|send| (receive, send)));
+                let later = pending.entry(class).or_default();
+                let matched = later.first_completed.map_or(receive, |first| first.min(receive));
+                while let Some(rival) = later.rival(offer.sender) {
+                    if !judge.follows(rival, matched)? {
+                        found.push((receive, rival.send));
+                        break;
+                    }
+                    // It follows the earlier receives too, so no message is found too late twice.
+                    later.offers.remove(&rival);
+                }
             }
             for class in classes {
                 pending.entry(class).or_default().add(offer, Some(receive));
             }
         }
-        found
+        Some(found)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::events::made_up::MadeUp;
+
+    #[test]
+    fn many_chains_have_the_races_and_the_rivals_that_clocks_give() {
+        let (mut searched, mut given_up) = (0, 0);
+        for seed in 0..60 {
+            let run = MadeUp::at_random(&mut fastrand::Rng::with_seed(seed), LANES + 8, 400).run();
+            let graph = EventGraph::new(&run, "").unwrap();
+            let chains = Vec::from_iter(0..graph.chains.len() as u32);
+            let (found, expected) = (graph.alternatives(&chains), graph.rivals_by_clocks(&chains));
+            assert_eq!(HashSet::from_iter(found.receives()), expected.keys().copied().collect(), "{seed}");
+            searched += found.unnamed.len();
+            given_up += found.named.len();
+            assert_eq!(found.into_rivals(&graph, expected.keys().copied()), expected, "{seed}");
+        }
+        assert!(searched > 100 && given_up > 100, "the cases are one-sided: {searched}, {given_up}");
     }
 }

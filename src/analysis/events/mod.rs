@@ -4,9 +4,12 @@ pub(crate) mod accesses;
 mod alternatives;
 mod chain;
 mod clocks;
+#[cfg(test)]
+pub(crate) mod made_up;
 mod order;
 pub(crate) mod overlaps;
 pub(crate) mod polls;
+mod precedence;
 mod probes;
 pub(crate) mod requests;
 pub(crate) mod unseen;
@@ -18,6 +21,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
+pub(crate) use self::alternatives::Alternatives;
 use self::chain::Rows;
 use self::order::Dependencies;
 pub(crate) use self::order::{Phase, Step};
@@ -81,6 +85,8 @@ pub(crate) struct EventGraph<'a> {
     /// The first chain of each rank.
     homes: HashMap<u32, u32>,
     dependencies: Dependencies,
+    /// Whether `steps` had to ignore a wait.
+    has_cycle: bool,
 }
 
 impl<'a> EventGraph<'a> {
@@ -126,6 +132,7 @@ impl<'a> EventGraph<'a> {
             sites: sites.into_iter().collect(),
             call_sites,
             homes,
+            has_cycle: false,
         };
         graph.order();
         Ok(graph)

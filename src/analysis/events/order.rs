@@ -48,7 +48,7 @@ impl Flow {
 pub(super) struct Dependencies {
     /// For each member of a collective.
     flows: Vec<Flow>,
-    instances: usize,
+    pub instances: usize,
     /// For an event that awaits a signal, or the member before it in a scan, the event that gives it.
     givers: HashMap<u32, u32>,
     /// The reverse.
@@ -101,9 +101,15 @@ fn scans(calls: &Mpi, events: &[Event]) -> Vec<(u32, u32)> {
 }
 
 impl EventGraph<'_> {
+    /// The event before this one in its chain.
+    #[inline]
+    pub(super) fn previous(&self, at: u32) -> Option<u32> {
+        (at as usize > self.chains[self.events[at as usize].chain as usize].start).then(|| at - 1)
+    }
+
     /// The one event of another thread that this one needs.
     #[inline]
-    fn giver(&self, at: u32, event: &Event) -> Option<u32> {
+    pub(super) fn giver(&self, at: u32, event: &Event) -> Option<u32> {
         match event.kind {
             Kind::Receive => Some(event.partner),
             Kind::Send | Kind::Call => None,
@@ -122,20 +128,21 @@ impl EventGraph<'_> {
 
     /// The instance of the collective to which this event gives.
     #[inline]
-    fn gives_to(&self, event: &Event) -> Option<usize> {
+    pub(super) fn gives_to(&self, event: &Event) -> Option<usize> {
         let gives = event.kind == Kind::Collective && self.dependencies.flows[event.partner as usize].gives;
         gives.then(|| self.calls.ties.members[event.partner as usize].part.instance as usize)
     }
 
     #[inline]
-    fn takes_from(&self, event: &Event) -> Option<usize> {
+    pub(super) fn takes_from(&self, event: &Event) -> Option<usize> {
         let takes = event.completes && self.dependencies.flows[event.partner as usize].takes;
         takes.then(|| self.calls.ties.members[event.partner as usize].part.instance as usize)
     }
 
     /// Finds the steps and the logical times.
     pub(super) fn order(&mut self) {
-        let Schedule { steps, times, .. } = Schedule::of(self);
+        let Schedule { steps, times, has_cycle, .. } = Schedule::of(self);
+        self.has_cycle = has_cycle;
         self.steps = steps;
         self.events.iter_mut().zip(times).for_each(|(event, time)| event.time = time);
     }
@@ -212,6 +219,7 @@ struct Schedule<'g> {
     graph: &'g EventGraph<'g>,
     steps: Vec<Step>,
     times: Vec<u32>,
+    has_cycle: bool,
     /// For each chain, its next event, and whether it has arrived in that.
     next: Vec<usize>,
     has_arrived: Vec<bool>,
@@ -229,6 +237,7 @@ impl<'g> Schedule<'g> {
             graph,
             steps: Vec::with_capacity(graph.events.len()),
             times: vec![0; graph.events.len()],
+            has_cycle: false,
             next: chains.iter().map(|chain| chain.start).collect(),
             has_arrived: vec![false; chains.len()],
             ready: (0..chains.len()).rev().collect(),
@@ -242,6 +251,7 @@ impl<'g> Schedule<'g> {
             schedule.run_ready();
             // A damaged trace, or a wrongly inferred collective, can make a cycle. One wait is then ignored.
             while schedule.next[unfinished] < range.end {
+                schedule.has_cycle = true;
                 schedule.pass(unfinished);
                 schedule.ready.push(unfinished);
                 schedule.run_ready();
@@ -283,7 +293,7 @@ impl<'g> Schedule<'g> {
 
     fn pass(&mut self, chain: usize) {
         let (at, event) = (self.next[chain], &self.graph.events[self.next[chain]]);
-        let previous = (at > self.graph.chains[chain].start).then(|| self.times[at - 1]);
+        let previous = self.graph.previous(at as u32).map(|previous| self.times[previous as usize]);
         let has_send = event.kind == Kind::Receive && self.is_done(event.partner);
         let send = has_send.then(|| self.times[event.partner as usize]);
         self.times[at] = previous.max(send).map_or(0, |time| time + 1);
