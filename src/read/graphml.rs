@@ -112,13 +112,26 @@ fn resolved(reference: &BytesRef) -> String {
         .unwrap_or_else(|| format!("&{};", &**reference))
 }
 
+/// The number in an id such as `n12`, if it is written in the one usual way.
+fn number_of(id: &[u8]) -> Option<usize> {
+    let digits = id.strip_prefix(b"n").filter(|digits| matches!(digits, [b'0'] | [b'1'..=b'9', ..]))?;
+    digits.iter().try_fold(0, |number: usize, digit| {
+        number.checked_mul(10)?.checked_add(digit.is_ascii_digit().then(|| usize::from(digit - b'0'))?)
+    })
+}
+
+/// What lies between `opening` and the next quotation mark, and what follows that.
+#[inline]
+fn quoted<'a, const N: usize>(text: &'a [u8], opening: &[u8; N]) -> Option<(&'a [u8], &'a [u8])> {
+    let rest = text.strip_prefix(opening)?;
+    let end = rest.iter().position(|&byte| byte == b'"')?;
+    Some((&rest[..end], &rest[end + 1..]))
+}
+
 impl Graph {
     /// An edge may name a vertex before it is declared.
     fn vertex(&mut self, id: &[u8]) -> usize {
-        let number = id
-            .strip_prefix(b"n")
-            .filter(|digits| digits == b"0" || !digits.starts_with(b"0") && !digits.starts_with(b"+"));
-        let number = number.and_then(|digits| str::from_utf8(digits).ok()?.parse::<usize>().ok());
+        let number = number_of(id);
         self.in_sequence +=
             usize::from(number == Some(self.in_sequence) && self.in_sequence == self.vertices.len());
         let index = number
@@ -128,30 +141,45 @@ impl Graph {
         index
     }
 
-    /// Most of a file is `<data key="…">…</data>` in just this form. Taking such elements
-    /// directly is much quicker than parsing them.
-    fn take_plain_data(&mut self, vertex: usize, stream: &mut impl BufRead) -> io::Result<()> {
+    /// Most of a file is vertices and edges in just the form that igraph writes. Taking those directly is much
+    /// quicker than parsing them.
+    fn take_plain_elements(&mut self, stream: &mut impl BufRead) -> io::Result<()> {
         let all = stream.fill_buf()?;
         let mut rest = all;
-        while let Some(after) = self.take_plain_element(vertex, rest) {
-            rest = after;
+        while let Some(after) = self.take_plain_edge(rest).or_else(|| self.take_plain_vertex(rest)) {
+            rest = after.trim_ascii_start();
         }
         let taken = all.len() - rest.len();
         stream.consume(taken);
         Ok(())
     }
 
-    /// Returns what follows the element.
-    fn take_plain_element<'a>(&mut self, vertex: usize, text: &'a [u8]) -> Option<&'a [u8]> {
-        let rest = text.trim_ascii_start().strip_prefix(b"<data key=\"")?;
-        let (id, rest) = rest.split_at(rest.iter().position(|&byte| byte == b'"')?);
-        let rest = rest.strip_prefix(b"\">")?;
-        let (value, rest) = rest.split_at(memchr::memchr2(b'<', b'&', rest)?);
-        let rest = rest.strip_prefix(b"</data>")?;
-        if let Some(&attribute) = self.keys.get(id) {
-            self.set(Some(vertex), attribute, value.trim_ascii());
-        }
+    /// Returns what follows it.
+    fn take_plain_edge<'a>(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let (source, rest) = quoted(text.trim_ascii_start(), b"<edge source=\"")?;
+        let (target, rest) = quoted(rest, b" target=\"")?;
+        let end_tag = || rest.strip_prefix(b">")?.trim_ascii_start().strip_prefix(b"</edge>");
+        let rest = rest.strip_prefix(b"/>").or_else(end_tag)?;
+        let edge = (self.vertex(source) as u32, self.vertex(target) as u32);
+        self.edges.push(edge);
         Some(rest)
+    }
+
+    /// Returns what follows it. If it turns out not to be plain, the parser begins it anew.
+    fn take_plain_vertex<'a>(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let (id, rest) = quoted(text.trim_ascii_start(), b"<node id=\"")?;
+        let mut rest = rest.strip_prefix(b">")?.trim_ascii_start();
+        let vertex = self.vertex(id);
+        self.vertices[vertex] = self.defaults;
+        while let Some((key, after)) = quoted(rest, b"<data key=\"") {
+            let after = after.strip_prefix(b">")?;
+            let (value, after) = after.split_at(memchr::memchr2(b'<', b'&', after)?);
+            rest = after.strip_prefix(b"</data>")?.trim_ascii_start();
+            if let Some(&attribute) = self.keys.get(key) {
+                self.set(Some(vertex), attribute, value.trim_ascii());
+            }
+        }
+        rest.strip_prefix(b"</node>")
     }
 
     fn begin(&mut self, element: &BytesStart, parent: Open) -> Open {
@@ -288,26 +316,28 @@ fn read(mut input: Input) -> Result<Run> {
                     return Err(refuse("a second graph starts here; give each run a file of its own"));
                 } else if open.len() > DEEPEST_MARKUP {
                     return Err(refuse("XML is nested more than 128 deep, which is the limit"));
-                } else if let (Open::Node(vertex), Event::Start(_)) = (begun, &event) {
-                    graph
-                        .take_plain_data(vertex, &mut reader.stream())
-                        .map_err(|error| refuse(&error.to_string()))?;
                 }
             }
             Event::Text(part) if is_value => text.push_str(part),
             Event::CData(part) if is_value => text.push_str(part),
             Event::GeneralRef(reference) if is_value => text.push_str(&resolved(reference)),
             Event::End(_) => {
-                let value = text.trim_ascii().as_bytes();
-                match open.pop() {
-                    Some(Open::Default(meaning)) => graph.set(None, meaning, value),
-                    Some(Open::Data(vertex, meaning)) => graph.set(Some(vertex), meaning, value),
-                    _ => continue,
+                let target = match open.pop() {
+                    Some(Open::Default(meaning)) => Some((None, meaning)),
+                    Some(Open::Data(vertex, meaning)) => Some((Some(vertex), meaning)),
+                    _ => None,
+                };
+                if let Some((vertex, meaning)) = target {
+                    graph.set(vertex, meaning, text.trim_ascii().as_bytes());
+                    text.clear();
                 }
-                text.clear();
             }
             Event::Eof => break !open.is_empty(),
             _ => {}
+        }
+        let is_after_tag = matches!(event, Event::Start(_) | Event::Empty(_) | Event::End(_));
+        if is_after_tag && matches!(open[..], [_, Open::Graph { is_undirected: false }]) {
+            graph.take_plain_elements(&mut reader.stream()).map_err(|error| refuse(&error.to_string()))?;
         }
     };
     if is_cut {
