@@ -141,6 +141,9 @@ pub(super) fn unseen_in_words(unseen: &BTreeSet<Unseen>) -> Vec<&'static str> {
         Unseen::DataOfSome => {
             "whether data differs between two runs of which only one was recorded with --contents, so those are compared without it"
         }
+        Unseen::FarRanks => {
+            "whether hundreds of ranks that are alike can be told apart, as only the matches that fit nearby ranks best were tried in full"
+        }
         Unseen::LateEvents => {
             "whether ranks that begin alike differ later, as only their early events are matched"
         }

@@ -81,7 +81,7 @@ pub(crate) fn compare<'g>(
         _ if !matching.match_ranks => (by_identity(graphs), Vec::new()),
         Method::Peers => {
             let matched = rank_match::match_chains(graphs);
-            unseen.extend(matched.has_hit_horizon.then_some(Unseen::LateEvents));
+            unseen.extend(matched.unseen);
             (matched.forth, Vec::new())
         }
         Method::MetaScore => meta_score::nearest(graphs, matching.score, matching.distance),

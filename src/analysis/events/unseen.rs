@@ -45,6 +45,8 @@ pub(crate) enum Unseen {
     Addresses,
     /// What ranks that are to be matched do after their early events.
     LateEvents,
+    /// What tells ranks of a large class apart only at a distance.
+    FarRanks,
     /// Data that has no hash, in runs that have hashes.
     Unhashed,
     /// The data of two runs of which only one has hashes.
