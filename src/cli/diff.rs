@@ -67,11 +67,7 @@ pub(super) fn run_diff(
     presentation.show(out, &found, |page| {
         describe(page, &found, presentation.top);
         if matching.match_ranks {
-            page.heading("Ranks of run 1, and their matches in run 2");
-            let matches = found.rank_map.iter().enumerate().map(|(rank, other)| {
-                format!("{rank}→{}", other.map_or("?".into(), |other| other.to_string()))
-            });
-            page.paragraph(&Vec::from_iter(matches).join(" "));
+            rank_map(page, &found.rank_map, presentation.top);
         }
         page.heading("Runs");
         let group = |run: usize| found.groups.iter().position(|group| group.contains(&run)).unwrap_or(0) + 1;
@@ -108,6 +104,25 @@ pub(super) fn describe(page: &mut Page, found: &Divergence, top: usize) {
         });
         page.table([">slice", ">Weisfeiler-Lehman", ">histogram"], rows);
     }
+}
+
+/// Ranks whose matches follow each other, or that have none, fold into a range.
+fn rank_map(page: &mut Page, matches: &[Option<u32>], top: usize) {
+    /// About so many fill a line, which counts as a row.
+    const RANGES_PER_ROW: usize = 8;
+    let range =
+        |first: u32, last: u32| if first == last { first.to_string() } else { format!("{first}-{last}") };
+    let pairs = Vec::from_iter((0..).zip(matches.iter().copied()));
+    let ranges = pairs.chunk_by(|a, b| a.1.map(|other| other.wrapping_add(1)) == b.1);
+    let describe = |pairs: &[(u32, Option<u32>)]| {
+        let (first, last) = (pairs[0], pairs[pairs.len() - 1]);
+        let others = first.1.zip(last.1).map_or("?".into(), |(first, last)| range(first, last));
+        format!("{}→{others}", range(first.0, last.0))
+    };
+    let shown = ranges.take(top.saturating_mul(RANGES_PER_ROW));
+    page.heading("Ranks of run 1, and their matches in run 2");
+    page.paragraph(&Vec::from_iter(shown.clone().map(describe)).join(" "));
+    page.more(matches.len(), shown.map(<[_]>::len).sum(), "other rank");
 }
 
 fn sites(page: &mut Page, sites: &[Site], top: usize) {

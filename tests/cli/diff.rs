@@ -169,6 +169,26 @@ fn ranks_that_cannot_be_told_apart_are_not_guessed() {
 }
 
 #[test]
+fn matches_fold_into_ranges() {
+    // Rank 0 tells ranks apart by the order in which it sends to them, and the last two do the same.
+    let star = |order: &[usize]| {
+        let sends = Vec::from_iter(order.iter().map(|rank| format!(">{rank}"))).join(" ");
+        let others = order.iter().map(|_| "<0").chain(["Wtime"; 2]);
+        graphml(&Vec::from_iter([sends.as_str()].into_iter().chain(others)))
+    };
+    let shown = |order: &[usize], flags: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("1.graphml"), star(&Vec::from_iter(1..=order.len()))).unwrap();
+        fs::write(folder.path().join("2.graphml"), star(order)).unwrap();
+        ranklens_on(&format!("diff --match-ranks {flags}"), &folder).ok()
+    };
+    let text = shown(&[1, 2, 6, 3, 4, 5], "");
+    assert!(text.contains("0-2→0-2 3→6 4-6→3-5 7-8→?\n"), "{text}");
+    let text = shown(&Vec::from_iter((1..=20).rev()), "--top 1");
+    assert!(text.contains("7→14\n  … and 15 other ranks"), "{text}");
+}
+
+#[test]
 fn meta_score_gives_the_distances_of_its_author() {
     let rank = |rank: usize| {
         let all = |form: &str| {
@@ -204,6 +224,19 @@ fn the_printed_score_does_not_overflow() {
     for distance in ["euclidean", "cosine"] {
         let flags = format!("--match-ranks --method meta-score --score predecessors --distance {distance}");
         assert_eq!(diff_of(&flags, &[graph.clone(), graph.clone()])["rank_map"], json!([0, 1]));
+    }
+}
+
+#[test]
+fn plain_elements_are_read_as_the_parser_reads_them() {
+    let plain = graphml(&["<1 >1 Barrier <2 >2", ">0 <0 Barrier", "Barrier >0 <0"]);
+    let parsed = plain.replace("<node ", "<node  ").replace("<edge ", "<edge  ");
+    let rows = |text: &str| ranklens("dump -", text).ok();
+    assert_eq!(rows(&parsed).matches("Link,").count(), 4);
+    for (old, new) in
+        [("><", "><"), ("><", ">\n  <"), ("MPI_B", "MPI_&#66;"), ("\"/><edge", "\"> </edge><edge")]
+    {
+        assert_eq!(rows(&plain.replace(old, new)), rows(&parsed), "{new}");
     }
 }
 
