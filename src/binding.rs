@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::anomalies::selection::Selection;
 use crate::analysis::anomalies::{Detection, Settings};
 use crate::analysis::counters::{Fitting, Solver};
-use crate::analysis::phase;
+use crate::analysis::cut::Cut;
+use crate::analysis::phase::{self, Crop};
 pub use crate::cli::run_with_cluster;
 use crate::convert::{Conversion, Converted};
 use crate::error::{Error, Result};
@@ -119,24 +120,54 @@ pub struct Loaded {
     path: Option<PathBuf>,
     name: String,
     run: Arc<Run>,
+    /// What `run` was narrowed by.
+    phase: Option<String>,
+    crop: Crop,
 }
 
 impl Loaded {
+    fn new(path: Option<PathBuf>, name: String, run: Run) -> Self {
+        Self { path, name, run: Arc::new(run), phase: None, crop: Crop::default() }
+    }
+
     pub fn open(path: &Path, strict: bool, unit: Option<&str>) -> Result<Self> {
         let unit = unit_named(unit)?;
         let (name, mut run) = (path.display().to_string(), read::open_with(path, true, |_| {})?);
         run.name_time_unit(unit, &name)?;
         run.problems.refuse_if_strict(strict, &name)?;
-        Ok(Self { path: Some(std::path::absolute(path)?), name, run: Arc::new(run) })
+        Ok(Self::new(Some(std::path::absolute(path)?), name, run))
     }
 
     pub fn from_events(batches: &[RecordBatch]) -> Self {
-        Self { path: None, name: "events".into(), run: Arc::new(read::frame::read_events(batches)) }
+        Self::new(None, "events".into(), read::frame::read_events(batches))
     }
 
     pub fn phase(&self, name: &str) -> Result<Self> {
-        let whole = Run { focus: None, ..self.run.whole().clone() };
-        Ok(Self { run: Arc::new(phase::narrow(whole, name)?), ..self.clone() })
+        Self { phase: Some(name.into()), ..self.clone() }.narrowed()
+    }
+
+    /// What `crop` leaves open stays as it was.
+    pub fn part(&self, crop: &str) -> Result<Self> {
+        Self { crop: parse::<Crop>(crop)?.or(self.crop.clone()), ..self.clone() }.narrowed()
+    }
+
+    fn narrowed(self) -> Result<Self> {
+        Ok(Self { run: Arc::new(self.narrowed_anew(&self.crop)?), ..self })
+    }
+
+    fn narrowed_anew(&self, crop: &Crop) -> Result<Run> {
+        phase::narrow(Run { focus: None, ..self.run.whole().clone() }, self.phase.as_deref(), crop)
+    }
+
+    /// A copy is cut by the conversion itself, as on the command line.
+    fn convert(&self, mut conversion: Conversion, sources: &[PathBuf]) -> Result<Converted> {
+        let Cut { start, end, rank, types } = conversion.cut;
+        let Crop { start, end, rank } = Crop { start, end, rank }.or(self.crop.clone());
+        conversion.cut = Cut { start, end, rank, types };
+        let converter = conversion.checked(sources)?;
+        let run =
+            if self.crop.keeps_all() { Run::clone(&self.run) } else { self.narrowed_anew(&Crop::default())? };
+        converter.of_run(run, &self.name, false)
     }
 
     pub fn time_unit(&self) -> &'static str {
@@ -154,7 +185,8 @@ impl Loaded {
         if crate::write::tables::OF_ROWS.contains(&name) {
             tabulator.write_rows(name, &self.run.tables, sink)?;
         } else {
-            tabulator.write(name, &self.run.tables, &Detection::new(&self.run, &parse(settings)?)?, sink)?;
+            let detection = Detection::new(&self.run, &parse(settings)?)?.cropped(&self.run);
+            tabulator.write(name, &self.run.tables, &detection, sink)?;
         }
         Ok(batches)
     }
@@ -192,9 +224,8 @@ pub fn answer(request: &str, loaded: &[Loaded]) -> Result<String> {
             with_warnings(&counters, &counters.problems)
         }
         Request::Convert(conversion) => {
-            let converter = conversion.checked(&sources)?;
             // Its problems were told when it was opened.
-            let Converted { loss, .. } = converter.of_run(runs[0].clone(), &loaded[0].name, false)?;
+            let Converted { loss, .. } = loaded[0].convert(conversion, &sources)?;
             with_words((), loss)
         }
         Request::Page(settings, counters, target) => {

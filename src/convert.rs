@@ -191,11 +191,8 @@ impl Converter<'_> {
         };
         let loss =
             (!lost.is_empty()).then(|| format!("the copy in {name} lacks the run's {}.", lost.join("; ")));
-        let phase = About::of(&[run]).map(|phase| {
-            format!(
-                "{} Other commands need --phase for the copy too, or take its gaps for computation.",
-                phase.text
-            )
+        let phase = About::of(&[run]).text().map(|text| {
+            format!("{text} Other commands need --phase for the copy too, or take its gaps for computation.")
         });
         Converted {
             problems: run.problems(),

@@ -62,8 +62,8 @@ class Result:
         return [finding["text"] for finding in self._data["findings"]]
 
     def _title(self) -> str:
-        phase = self._data.get("phase")
-        return f"<ranklens.{type(self).__name__}>" + (f"\n{phase['text']}" if phase else "")
+        about = self._data.get("part") or self._data.get("phase")
+        return f"<ranklens.{type(self).__name__}>" + (f"\n{about['text']}" if about else "")
 
     def __repr__(self) -> str:
         return "\n".join([self._title(), *self.findings])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from copy import copy
@@ -116,6 +117,17 @@ class Run(_AnyRun):
         """The run narrowed to a phase that `MPI_Pcontrol` marked, or to the time within a function."""
         narrowed = copy(self)
         narrowed._native = self._native.phase(name)
+        return narrowed
+
+    def part(self, *, start: float | None = None, end: float | None = None, rank: Ranks = None) -> Run:
+        """The run narrowed to a window of time and to some ranks. Causes are still found in all of it.
+
+        Its phase stays, and so does what an earlier call set and this one does not.
+        """
+        if not all(time is None or math.isfinite(time) for time in (start, end)):
+            raise UsageError("start and end must be finite times; leave one out for an open end")
+        narrowed = copy(self)
+        narrowed._native = self._native.part(encode({"start": start, "end": end, "rank": _ranks(rank)}))
         return narrowed
 
     def _ask(self, request: object) -> Any:

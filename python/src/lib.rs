@@ -74,6 +74,11 @@ impl Run {
         let run = self.0.clone();
         interruptibly(py, 0, move || run.phase(&name).map(Run))
     }
+
+    fn part(&self, py: Python, crop: String) -> PyResult<Self> {
+        let run = self.0.clone();
+        interruptibly(py, 0, move || run.part(&crop).map(Run))
+    }
 }
 
 /// At least one batch, for Arrow's PyCapsule interface.

@@ -22,6 +22,9 @@ RESULTS = {
     ),
     ("waits", STENCIL): lambda: ranklens.open(STENCIL).waits(),
     ("waits", STENCIL, "--phase=PMPI_Waitall"): lambda: ranklens.open(STENCIL).phase("PMPI_Waitall").waits(),
+    ("waits", STENCIL, "--phase=PMPI_Waitall", "--rank=1,2", "--start=0.01"): lambda: (
+        ranklens.open(STENCIL).part(rank=[1, 2]).phase("PMPI_Waitall").part(start=0.01).waits()
+    ),
     ("races", AMG / "run-1"): lambda: ranklens.open(AMG / "run-1").races(),
     ("diff", AMG, "--match-ranks"): lambda: ranklens.diff(AMG, match_ranks=True),
     ("compare", AMG / "run-1", AMG / "run-2"): lambda: ranklens.compare(ranklens.open(AMG / "run-1"), AMG / "run-2"),
@@ -142,3 +145,15 @@ def test_waits_do_not_read_as_none_where_the_input_shows_no_partners():
     assert waits.headline in repr(waits)
     assert waits.meanings == {}
     assert (waits.unjudged, waits.unjudged_calls.to_pylist()) == (4, [{"function": "MPI_Recv", "time": 4}])
+
+
+def test_a_part_has_the_anomalies_and_the_copy_that_the_same_keywords_give(tmp_path):
+    run, keywords = ranklens.open(STENCIL), {"rank": "0-7", "start": 0.01}
+    part = run.part(**keywords)
+    assert part.anomalies().worst == run.anomalies(**keywords).worst
+    assert 0 < len(part.table("anomalies")) == part.anomalies().count < run.anomalies().count
+    part.convert("paje", tmp_path / "of-part")
+    run.convert("paje", tmp_path / "of-run", **keywords)
+    assert (tmp_path / "of-part").read_bytes() == (tmp_path / "of-run").read_bytes()
+    with pytest.raises(ranklens.UsageError, match="narrow all runs to a window"):
+        ranklens.compare(part, run)

@@ -190,7 +190,7 @@ impl Teller<'_> {
 }
 
 impl Bill {
-    /// Counts only what lies within the phase. Without `uses_samples`, computation is known by its states.
+    /// Counts only what lies within the phase, on whichever rank. Without `uses_samples`, computation is known by its states.
     pub fn of(run: &Run, windows: impl IntoIterator<Item = Window>, uses_samples: bool) -> Self {
         let (run, calls) = (run.whole(), Calls::of(run.whole()));
         let teller = Teller {
@@ -200,7 +200,7 @@ impl Bill {
             sampled: uses_samples.then(|| Sampled::of(run, &CallTree::default())).flatten(),
         };
         let in_phase = |(id, window): Window| {
-            run.parts_in_phase(id, window.start, window.end).map(move |span| (id, span))
+            run.times_of(id).clipped(window.start, window.end).map(move |span| (id, span))
         };
         let threads = BTreeMap::from_iter(windows.into_iter().flat_map(in_phase).into_group_map());
         let of_thread = |(id, spans): (ContainerId, Vec<_>)| {

@@ -21,7 +21,7 @@ impl Part {
         let first = init.map_or(0, |init| init + 1);
         let finalize = (first..thread.rows.len()).rfind(|&call| is(call, Pattern::Finalize));
         let (container, time) =
-            (&run.catalog[thread.container], |from, to| run.time_in_phase(thread.container, from, to));
+            (&run.catalog[thread.container], |from, to| run.times_of(thread.container).time_within(from, to));
         let beyond = |(init, finalize)| {
             time(container.start, thread.enter(init)) + time(thread.leave(finalize), container.end)
         };

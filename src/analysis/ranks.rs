@@ -3,10 +3,14 @@
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::words::rank_list;
 use crate::error::{Error, Result};
 use crate::model::Catalog;
+
+const NO_RANKS: &str = "--rank needs ranks, and no container of this run is named like one";
 
 /// A set of ranks, parsed from text such as `0,4-7`.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -55,8 +59,23 @@ impl Ranks {
             (Some(first), Some(last)) => {
                 Err(Error::Usage(format!("the run has no such rank; its ranks lie from {first} to {last}")))
             }
-            _ => {
-                Err(Error::Usage("--rank needs ranks, and no container of this run is named like one".into()))
+            _ => Err(Error::Usage(NO_RANKS.into())),
+        }
+    }
+
+    /// Those that a run has, in order. A range may reach beyond them, but each must have one.
+    pub(crate) fn of_run(&self, catalog: &Catalog) -> Result<Vec<u32>> {
+        let known = catalog.containers.iter().filter_map(|own| own.rank).sorted().dedup().collect_vec();
+        let within = |range: &RangeInclusive<u32>| {
+            &known[known.partition_point(|rank| rank < range.start())
+                ..known.partition_point(|rank| rank <= range.end())]
+        };
+        match self.0.iter().find(|range| within(range).is_empty()) {
+            None => Ok(self.0.iter().flat_map(within).copied().sorted().dedup().collect()),
+            Some(_) if known.is_empty() => Err(Error::Usage(NO_RANKS.into())),
+            Some(absent) => {
+                let absent = [absent.start(), absent.end()].into_iter().dedup().join("-");
+                Err(Error::Usage(format!("the run has no rank {absent}, only {}", rank_list(&known))))
             }
         }
     }

@@ -37,7 +37,7 @@ pub(crate) struct Steps {
     pub usual: f64,
     /// That in each tenth of the loop, or in fewer parts of a short one.
     pub course: Vec<f64>,
-    /// The run's time before the first step, and after the last.
+    /// The time of the run or the window before the first step, and after the last.
     pub start_up: f64,
     pub shut_down: f64,
     /// The worst first.
@@ -139,11 +139,9 @@ impl Steps {
         let work = |thread: &Thread| {
             (1..thread.rows.len()).map(|call| thread.enter(call) - thread.leave(call - 1)).sum::<f64>()
         };
-        let mains = calls
-            .threads
-            .par_iter()
-            .enumerate()
-            .filter(|(_, own)| own.is_main(&run.catalog) && !run.time_unit().is_logical());
+        let mains = calls.threads.par_iter().enumerate().filter(|(_, own)| {
+            own.is_main(&run.catalog) && run.is_chosen(own.container) && !run.time_unit().is_logical()
+        });
         let mains: Vec<_> = mains.map(|(index, own)| (index, work(own))).collect();
         let busiest = mains.iter().rev().max_by(|a, b| a.1.total_cmp(&b.1));
         busiest
@@ -248,8 +246,8 @@ impl Steps {
             site,
             count: times.len(),
             usual: median(times.iter().copied()),
-            start_up: edges[0] - run.span().0,
-            shut_down: run.span().1 - edges[times.len()],
+            start_up: edges[0] - run.span().0.max(run.window().0),
+            shut_down: run.span().1.min(run.window().1) - edges[times.len()],
             rhythm: rhythm(&slow, times.len()),
             course,
             slow,

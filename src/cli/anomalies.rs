@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::Out;
 use super::cluster::{Cluster, Connect};
-use super::source::{Source, is_large};
+use super::source::{NoCrop, Source, is_large};
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::anomalies::Settings;
 use crate::analysis::anomalies::provenance::Provenance;
@@ -30,7 +30,7 @@ use crate::write::{for_screen, write_anomaly_list};
 )]
 pub(super) struct Arguments {
     #[command(flatten)]
-    source: Source,
+    source: Source<NoCrop>,
     #[command(flatten)]
     presentation: Presentation,
     /// Print one CSV row per anomaly, the worst first
@@ -71,7 +71,7 @@ pub(super) fn run(arguments: &Arguments, connect: Connect, out: Out) -> Result<(
     terminal::warn_of(&run.problems());
     let inquiry = Inquiry::new(&run, settings)?;
     if arguments.list || arguments.anomaly.is_some() {
-        About::of(&[&run]).iter().for_each(|phase| terminal::tell(&phase.text));
+        About::of(&[&run]).text().into_iter().for_each(terminal::tell);
     }
     let explains = arguments.all || arguments.anomaly.is_some() || !is_large(&run);
     let describer = if explains { inquiry.describer() } else { inquiry.plain_describer() };
@@ -93,7 +93,7 @@ pub(super) fn run(arguments: &Arguments, connect: Connect, out: Out) -> Result<(
         if anomalies.sums.count > 0 {
             return overview(page, &anomalies, selection, presentation.top);
         }
-        page.about(&anomalies.phase);
+        page.about(&anomalies.about);
         if run.has_all_calls() && run.tables.states.is_empty() {
             page.heading("No anomalies: this run has no states, and so no calls to judge");
         } else {
@@ -133,7 +133,7 @@ fn table(
 pub(super) fn overview(page: &mut Page, anomalies: &Anomalies, selection: &Selection, top: usize) {
     let Anomalies { sums, functions, .. } = anomalies;
     let unit = anomalies.time_unit;
-    page.about(&anomalies.phase);
+    page.about(&anomalies.about);
     page.heading(&anomalies.headline());
     if sums.count == 0 {
         return;

@@ -19,6 +19,11 @@ impl Cluster {
     }
 }
 
+/// For the commands that take a window and ranks only with the whole run in memory.
+pub(super) fn without_crop(scheduler: clap::Arg) -> clap::Arg {
+    scheduler.conflicts_with_all(["start", "end", "rank"])
+}
+
 pub(super) fn without_dask(_: &str) -> Result<Box<dyn Workers>> {
     Err(Error::Usage(
         "--scheduler needs the program of the Python package: pip install 'ranklens[dask]'".into(),

@@ -27,8 +27,8 @@ pub(super) struct Arguments {
     /// Ignore changes of the run's time, or of a function's or a path's, below this
     #[arg(long, value_name = "PERCENT", default_value = "10", value_parser = share)]
     threshold: f64,
-    /// Exit with status 3 if the run got slower, or did not finish
-    #[arg(long)]
+    /// Exit with status 3 if the run got slower, or did not finish. A window cannot tell that
+    #[arg(long, conflicts_with_all = ["start", "end"])]
     check: bool,
     /// Count MPI_Init, MPI_Finalize and what lies beyond them too
     #[arg(long)]
@@ -72,7 +72,7 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
 }
 
 pub(super) fn describe(page: &mut Page, found: &Comparison, top: usize) {
-    page.about(&found.phase);
+    page.about(&found.about);
     page.heading(&found.headline);
     found.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     found.caveats.iter().for_each(|caveat| page.paragraph(caveat));

@@ -3,7 +3,7 @@
 use clap::Args;
 
 use super::cluster::{Cluster, Connect};
-use super::source::Source;
+use super::source::{NoCrop, Source};
 use super::terminal;
 use crate::convert::Conversion;
 use crate::error::Result;
@@ -16,7 +16,7 @@ use crate::read::{self, Input};
 )]
 pub(super) struct Arguments {
     #[command(flatten)]
-    source: Source,
+    source: Source<NoCrop>,
     #[command(flatten)]
     cluster: Cluster,
     #[command(flatten)]
@@ -32,7 +32,7 @@ pub(super) fn run(Arguments { source, cluster, conversion }: &Arguments, connect
         None if source.phase.name.is_some() => {
             let (name, mut run) = (Input::name_of(&source.run), read::open_with(&source.run, true, |_| {})?);
             run.name_time_unit(source.unit.time_unit, &name)?;
-            converter.of_run(source.phase.narrow(run, &source.run)?, &name, source.strict)?
+            converter.of_run(source.phase.narrow(run, &NoCrop.into(), &source.run)?, &name, source.strict)?
         }
         None => converter.here(&source.run, source.strict, source.unit.time_unit, terminal::tell)?,
     };

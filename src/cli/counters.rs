@@ -90,8 +90,10 @@ pub(super) fn run(
         _ => {
             let (runs, unit) = (paths.into(), NamedUnit { time_unit: None });
             let name = Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(" ");
-            options
-                .analyse_runs(&shorten(&name), &Sources { runs, strict: *strict, unit, phase: phase.clone() })
+            options.analyse_runs(
+                &shorten(&name),
+                &Sources { runs, strict: *strict, unit, phase: phase.clone(), crop: Default::default() },
+            )
         }
     };
     let mut counters = analyse(inputs)?;
@@ -112,7 +114,7 @@ pub(super) fn run(
 
 pub(super) fn describe(page: &mut Page, counters: &Counters, top: usize) {
     let Counters { name, regions, procs, ungrouped, workers, of_runs, .. } = counters;
-    of_runs.iter().for_each(|own| page.about(&own.phase));
+    of_runs.iter().for_each(|own| page.about(&own.about));
     page.heading(&format!(
         "{name}: {} at {}",
         counted(regions.len() as u64, "region"),

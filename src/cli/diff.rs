@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::cluster::{Cluster, Connect};
+use super::cluster::{Cluster, Connect, without_crop};
 use super::source::{Source, Sources};
 use super::terminal::{self, Page, Presentation};
 use super::{FOUND, Out};
@@ -18,6 +18,7 @@ use crate::view::source_lines;
 /// Name the source line that makes runs communicate differently
 #[derive(Args)]
 #[command(
+    mut_arg("scheduler", without_crop),
     after_help = "Examples:\n  ranklens record -o runs --runs 5 --shake -- mpirun -np 8 ./app\n  ranklens diff runs\n  ranklens diff --match-ranks a.graphml b.graphml"
 )]
 pub(super) struct DiffArguments {
@@ -85,7 +86,7 @@ pub(super) fn run_diff(
 }
 
 pub(super) fn describe(page: &mut Page, found: &Divergence, top: usize) {
-    page.about(&found.phase);
+    page.about(&found.about);
     page.heading(&found.headline);
     found.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     if found.sites.is_empty() {
@@ -149,7 +150,7 @@ pub(super) fn run_races(
 }
 
 pub(super) fn describe_races(page: &mut Page, races: &Races, top: usize) {
-    page.about(&races.phase);
+    page.about(&races.about);
     page.heading(&races.headline());
     races.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     if !races.sites.is_empty() {

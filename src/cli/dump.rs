@@ -8,6 +8,8 @@ use std::time::Instant;
 use clap::{ArgAction, Args};
 
 use super::{Out, terminal};
+use crate::analysis::cut::Cut;
+use crate::analysis::ranks::Ranks;
 use crate::error::{Error, Result};
 use crate::model::{Catalog, Run, Tables};
 use crate::read;
@@ -68,6 +70,9 @@ pub(super) struct Arguments {
     /// Simulate and check, but print no rows
     #[arg(short, long)]
     quiet: bool,
+    /// Print only the rows of these ranks, such as 0,4-7, and the links among them
+    #[arg(long, value_name = "RANKS", conflicts_with_all = ["out_of_core", "probabilistic"])]
+    rank: Option<Ranks>,
     /// Print only rows that end at START or later
     #[arg(short, long, value_parser = time)]
     start: Option<f64>,
@@ -210,7 +215,7 @@ pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<(
         writeln!(out, "{:.6}", began.elapsed().as_secs_f64())?;
     }
     hierarchies.write(&reading.run.catalog)?;
-    write_listings(arguments, &reading, out)?;
+    write_listings(arguments, &mut reading, out)?;
     // The process is about to end, and freeing the columns first would only delay that.
     std::mem::forget(reading);
     Ok(())
@@ -230,10 +235,17 @@ fn dump_other(arguments: &Arguments, hierarchies: &Hierarchies, run: Run, out: O
     run.problems.refuse_if_strict(arguments.strict, run.format)?;
     terminal::warn_of(&run.problems());
     hierarchies.write(&run.catalog)?;
-    write_listings(arguments, &Reading { run, instants: Vec::new(), hidden: Vec::new() }, out)
+    write_listings(arguments, &mut Reading { run, instants: Vec::new(), hidden: Vec::new() }, out)
 }
 
-fn write_listings(arguments: &Arguments, Reading { run, instants, .. }: &Reading, out: Out) -> Result<()> {
+fn write_listings(
+    arguments: &Arguments,
+    Reading { run, instants, .. }: &mut Reading,
+    out: Out,
+) -> Result<()> {
+    if let Some(scissors) = (Cut { rank: arguments.rank.clone(), ..Cut::default() }).scissors(&run.catalog)? {
+        scissors.cut_tables(&mut run.tables);
+    }
     let (catalog, row_options) = (&run.catalog, arguments.row_options());
     let out = &mut BufWriter::new(out);
     if let Some(name) = &arguments.probabilistic {

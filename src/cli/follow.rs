@@ -9,7 +9,7 @@ use signal_hook::flag;
 
 use super::Out;
 use super::anomalies::overview;
-use super::source::Source;
+use super::source::{NoCrop, Source};
 use super::terminal::{self, Presentation};
 use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::selection::Selection;
@@ -41,7 +41,7 @@ fn in_words(Sighting { container, start, severity, usual, place, time_unit: unit
 }
 
 pub(super) fn anomalies(
-    source: &Source,
+    source: &Source<NoCrop>,
     presentation: &Presentation,
     selection: &Selection,
     out: Out,

@@ -11,6 +11,7 @@ use crate::analysis::counters::{Fitting, Solver};
 use crate::analysis::cut::Cut;
 use crate::analysis::divergence::meta_score::{Distance, Score};
 use crate::analysis::divergence::{Method, RankMatching};
+use crate::analysis::phase::Crop;
 use crate::analysis::ranks::Ranks;
 use crate::convert::{Conversion, Format};
 use crate::model::TimeUnit;
@@ -226,6 +227,23 @@ struct CutFlags {
 }
 
 flags!(Cut from CutFlags: start, end, rank, types);
+
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+#[group(id = "Crop")]
+struct CropFlags {
+    /// Ask only about the time from TIME on, as `summary` prints times
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    start: Option<f64>,
+    /// Ask only about the time up to TIME
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    end: Option<f64>,
+    /// Ask only about these ranks, such as 0,4-7; causes are still found on all
+    #[arg(long, value_name = "RANKS")]
+    rank: Option<Ranks>,
+}
+
+flags!(Crop from CropFlags: start, end, rank);
 
 values!(Format {
     Parquet = "parquet": "A folder of typed tables, which is itself a run",

@@ -45,14 +45,15 @@ pub(super) fn run(Arguments { sources, presentation, strong, weak, at }: &Argume
 }
 
 fn describe(page: &mut Page, found: &Scaling, top: usize) {
-    page.about(&found.phase);
+    page.about(&found.about);
     page.heading(&found.headline);
     match (found.is_mode_guessed, found.mode) {
-        (true, Mode::Strong) => page.line("Taken as strong scaling, of one problem; --weak says otherwise."),
-        (true, Mode::Weak) => page.line(&format!(
+        (true, Some(Mode::Strong)) => page.line("Taken as strong scaling, of one problem; --weak says otherwise."),
+        (true, Some(Mode::Weak)) => page.line(&format!(
             "Taken as weak scaling, since the work grows. If it was one problem, the speed-up is only {:.2}: pass --strong.",
             found.runs[0].time / found.runs[found.runs.len() - 1].time
         )),
+        (_, None) => page.line("A window holds other work at each size, so only a phase or a whole run has a speed-up."),
         (false, _) => {}
     }
     if found.factor.is_none() {
@@ -73,13 +74,13 @@ fn titles(first: &str, runs: &[Size]) -> Vec<String> {
 fn efficiencies(page: &mut Page, Scaling { runs, time_unit: unit, .. }: &Scaling) {
     type Figure = fn(&Table) -> Option<f64>;
     const ROWS: [(&str, Figure); 10] = [
-        ("global", |own| Some(own.global)),
+        ("global", |own| own.global),
         ("  parallel", |own| Some(own.parallel.parallel)),
         ("    load balance", |own| Some(own.parallel.load_balance)),
         ("    communication", |own| Some(own.parallel.communication)),
         ("      serialisation", |own| Some(own.parallel.serialisation)),
         ("      transfer", |own| Some(own.parallel.transfer)),
-        ("  computation", |own| Some(own.computation)),
+        ("  computation", |own| own.computation),
         ("    instructions", |own| own.instructions),
         ("    instructions per cycle", |own| own.ipc),
         ("    frequency", |own| own.frequency),
@@ -94,7 +95,7 @@ fn efficiencies(page: &mut Page, Scaling { runs, time_unit: unit, .. }: &Scaling
     let times = [
         row("time", &|size| Some(unit.duration(size.time))),
         row("runs", &range),
-        row("speed-up", &|size| Some(format!("{:.2}", size.speedup))),
+        row("speed-up", &|size| Some(format!("{:.2}", size.speedup?))),
     ];
     let factors = ROWS
         .map(|(name, figure)| row(name, &|size| Some(format!("{:.1}%", 100.0 * figure(&size.efficiency)?))));

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::analysis::phase;
+use crate::analysis::phase::{self, Crop};
 use crate::error::{Error, Result};
 use crate::model::{Run, TimeUnit};
 use crate::read::{self, Input};
@@ -26,17 +27,27 @@ pub(super) struct NamedPhase {
 }
 
 impl NamedPhase {
-    pub fn narrow(&self, run: Run, path: &Path) -> Result<Run> {
-        let Some(name) = &self.name else { return Ok(run) };
-        phase::narrow(run, name).map_err(|error| match error {
+    pub fn narrow(&self, run: Run, crop: &Crop, path: &Path) -> Result<Run> {
+        phase::narrow(run, self.name.as_deref(), crop).map_err(|error| match error {
             Error::Usage(cause) => Error::Usage(format!("{}: {cause}", Input::name_of(path))),
             other => other,
         })
     }
 }
 
+/// For the commands that have their own `--start`, `--end` and `--rank`.
+#[derive(clap::Args, Clone)]
+#[command(about = None, long_about = None)]
+pub(super) struct NoCrop;
+
+impl From<NoCrop> for Crop {
+    fn from(_: NoCrop) -> Self {
+        Self::default()
+    }
+}
+
 #[derive(clap::Args)]
-pub(super) struct Source {
+pub(super) struct Source<C: clap::Args = Crop> {
     /// A trace or a database: a file, which may be compressed, a folder, or - for standard input
     pub run: PathBuf,
     /// Refuse input that has any problem, instead of repairing it
@@ -46,12 +57,15 @@ pub(super) struct Source {
     pub unit: NamedUnit,
     #[command(flatten)]
     pub phase: NamedPhase,
+    #[command(flatten)]
+    pub crop: C,
 }
 
-impl Source {
+impl<C: clap::Args + Clone + Into<Crop>> Source<C> {
     pub fn read(&self) -> Result<Run> {
         let _step = read::progress_of(std::slice::from_ref(&self.run));
-        self.phase.narrow(read_run(&self.run, self.strict, self.unit.time_unit)?, &self.run)
+        let run = read_run(&self.run, self.strict, self.unit.time_unit)?;
+        self.phase.narrow(run, &self.crop.clone().into(), &self.run)
     }
 }
 
@@ -67,6 +81,8 @@ pub(super) struct Sources {
     pub unit: NamedUnit,
     #[command(flatten)]
     pub phase: NamedPhase,
+    #[command(flatten)]
+    pub crop: Crop,
 }
 
 impl Sources {
@@ -82,10 +98,15 @@ impl Sources {
             .par_iter()
             .map(|path| {
                 let run = read_run(path, self.strict, self.unit.time_unit)?;
-                Ok((path.display().to_string(), self.phase.narrow(run, path)?))
+                Ok((path.display().to_string(), self.phase.narrow(run, &self.crop, path)?))
             })
             .collect();
-        runs.into_iter().collect()
+        let runs: Vec<_> = runs.into_iter().collect::<Result<_>>()?;
+        if self.crop.has_window() && !runs.iter().map(|(_, run)| run.time_unit()).all_equal() {
+            let cause = "the runs count time in different units, so --start and --end would mean another window in each";
+            return Err(Error::Usage(cause.into()));
+        }
+        Ok(runs)
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::counters::{self, CounterOptions};
-use super::source::{NamedPhase, NamedUnit, Source, Sources};
+use super::source::{NamedPhase, NamedUnit, NoCrop, Source, Sources};
 use super::terminal::{self, Page};
 use super::{Out, anomalies, diff, summary, waits};
 use crate::analysis::anomalies::Settings;
@@ -70,8 +70,13 @@ fn analyse_counters(block: &Block, name: &str, data: &Path, phase: NamedPhase) -
         phase.refuse_for_table()?;
         return counter_options(block)?.analyse(name, data, false);
     }
-    let sources =
-        Sources { runs: vec![data.into()], strict: false, unit: NamedUnit { time_unit: None }, phase };
+    let sources = Sources {
+        runs: vec![data.into()],
+        strict: false,
+        unit: NamedUnit { time_unit: None },
+        phase,
+        crop: Default::default(),
+    };
     counter_options(block)?.analyse_runs(name, &sources)
 }
 
@@ -235,6 +240,7 @@ pub(super) fn run(
                 strict: false,
                 unit: NamedUnit { time_unit },
                 phase: phase.clone(),
+                crop: NoCrop,
             }
             .read()?;
             let subject = Subject::new(

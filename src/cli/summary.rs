@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::Out;
-use super::cluster::{Cluster, Connect};
+use super::cluster::{Cluster, Connect, without_crop};
 use super::sampled;
 use super::source::{self, Source};
 use super::terminal::{self, Page, Presentation};
@@ -26,6 +26,7 @@ use crate::pieces::Job;
 /// Tell what is in a run, where its time went, and what to look at first
 #[derive(Args)]
 #[command(
+    mut_arg("scheduler", without_crop),
     after_help = "Examples:\n  ranklens summary run.trace\n  ranklens summary --json run.trace.gz | jq .counts"
 )]
 pub(super) struct Arguments {
@@ -64,9 +65,9 @@ pub(super) fn run(
 }
 
 pub(super) fn describe(page: &mut Page, summary: &Summary, top: usize) {
-    page.about(&summary.phase);
+    page.about(&summary.about);
     contents(page, summary, top);
-    summary.steps.iter().for_each(|own| steps(page, own, summary.time_unit));
+    summary.steps.iter().for_each(|own| steps(page, own, summary));
     phases(page, summary, top);
     sampled::functions(page, summary, top);
     states(page, &summary.profile, summary.time_unit, top);
@@ -82,7 +83,7 @@ pub(super) fn describe(page: &mut Page, summary: &Summary, top: usize) {
 
 fn contents(page: &mut Page, summary: &Summary, top: usize) {
     let Summary { format, start, end, counts, time_unit: unit, .. } = summary;
-    let what = match summary.phase {
+    let what = match summary.about.text() {
         Some(_) => "A part of a run".into(),
         None => format!("A run of {}", unit.duration(end - start)),
     };
@@ -159,7 +160,7 @@ fn findings(page: &mut Page, summary: &Summary) {
         let more = if has_more { format!(" (More: ranklens {})", finding.topic) } else { String::new() };
         page.paragraph(&format!("{}{more}", finding.text));
     }
-    if !summary.remarks.is_empty() && summary.hang.as_ref().is_none_or(|hang| !hang.is_stuck) {
+    if !summary.remarks.is_empty() && !summary.is_dwarfed_by_hang {
         page.heading("Where the time went");
         summary.remarks.iter().for_each(|remark| page.paragraph(&remark.text));
     }
@@ -183,7 +184,7 @@ fn waits(page: &mut Page, hang: &Hang, top: usize) {
     bystanders.iter().for_each(|line| page.line(line));
 }
 
-fn steps(page: &mut Page, steps: &Steps, unit: TimeUnit) {
+fn steps(page: &mut Page, steps: &Steps, Summary { time_unit: unit, about, .. }: &Summary) {
     const NAMED_STEPS: usize = 3;
     let Steps { site, count: number, usual, course, start_up, shut_down, slow, .. } = steps;
     let time = |time: &f64| unit.duration(*time);
@@ -194,7 +195,11 @@ fn steps(page: &mut Page, steps: &Steps, unit: TimeUnit) {
         counted(*number as u64, "step"),
         time(usual)
     ));
-    page.line(&format!("start-up {}, shut-down {}", time(start_up), time(shut_down)));
+    if about.scope.has_window {
+        page.line("Only the steps within the window are counted, from 1.");
+    } else {
+        page.line(&format!("start-up {}, shut-down {}", time(start_up), time(shut_down)));
+    }
     if !slow.is_empty() {
         let worst = slow
             .iter()

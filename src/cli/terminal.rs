@@ -111,8 +111,8 @@ impl Page {
     }
 
     /// Opens an answer that is about one phase.
-    pub fn about(&mut self, phase: &Option<About>) {
-        for line in phase.iter().flat_map(|phase| textwrap::wrap(&phase.text, WIDTH)) {
+    pub fn about(&mut self, about: &About) {
+        for line in about.text().into_iter().flat_map(|text| textwrap::wrap(text, WIDTH)) {
             self.text += &format!("{}\n", if self.is_markdown { escaped(&line) } else { harmless(&line) });
         }
     }

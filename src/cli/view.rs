@@ -31,7 +31,7 @@ pub(super) struct ViewArguments {
     #[arg(long)]
     no_open: bool,
     /// Read a recording, a Paje file or a pipe while it is written, and keep the page current
-    #[arg(long, conflicts_with_all = ["strict", "phase"])]
+    #[arg(long, conflicts_with_all = ["strict", "phase", "start", "end", "rank"])]
     follow: bool,
     #[command(flatten)]
     settings: Settings,
@@ -63,10 +63,14 @@ fn study(sources: &Sources, settings: &Settings, counters: &CounterOptions) -> R
         terminal::warn_of(&run.problems());
         Subject::new(name, run, settings)
     };
-    let (tables, runs) = sources.runs.iter().cloned().partition(|path| holds_counters(path));
-    let runs = Sources { runs, phase: sources.phase.clone(), ..*sources }.read()?;
+    let (tables, runs): (Vec<_>, _) = sources.runs.iter().cloned().partition(|path| holds_counters(path));
+    if !tables.is_empty() && !sources.crop.keeps_all() {
+        return Err(Error::Usage("--start, --end and --rank need runs, and not a table of counters".into()));
+    }
+    let runs =
+        Sources { runs, phase: sources.phase.clone(), crop: sources.crop.clone(), ..*sources }.read()?;
     let mut study = Study::new(runs.into_iter().map(subject).collect::<Result<_>>()?);
-    for path in &tables as &Vec<PathBuf> {
+    for path in &tables {
         study.applications.push(counters.analyse(&path.display().to_string(), path, sources.strict)?);
     }
     if let [first, second] = &mut study.applications[..] {

@@ -15,7 +15,9 @@ use crate::findings::waits::{
 
 /// Tell who waited for whom, what caused it, and what is on the critical path
 #[derive(Args)]
-#[command(after_help = "Example:\n  ranklens waits run")]
+#[command(
+    after_help = "Examples:\n  ranklens waits run\n  ranklens waits run --start 10 --end 12 --rank 0-3"
+)]
 pub(super) struct Arguments {
     #[command(flatten)]
     source: Source,
@@ -31,7 +33,7 @@ pub(super) fn run(Arguments { source, presentation }: &Arguments, out: Out) -> R
 
 pub(super) fn describe(page: &mut Page, waits: &Waits, top: usize) {
     let unit = waits.time_unit;
-    page.about(&waits.phase);
+    page.about(&waits.about);
     page.heading(&waits.headline);
     waits.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     if waits.total > 0.0 {
@@ -79,6 +81,9 @@ pub(super) fn describe(page: &mut Page, waits: &Waits, top: usize) {
             .map(|own| [own.at.place.clone(), unit.duration(own.time), unit.duration(own.imbalance)]),
     );
     let own = waits.efficiency;
+    if own.parallel.is_nan() {
+        return page.heading("No efficiency: the window has no time between MPI_Init and MPI_Finalize");
+    }
     page.heading("Efficiency (above 80% is good)");
     page.line(&format!(
         "parallel {} = load balance {} × communication {}",

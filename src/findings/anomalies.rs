@@ -32,8 +32,9 @@ pub struct Anomalies {
     pub sums: Sums,
     /// What the times count.
     pub time_unit: TimeUnit,
-    /// The phase that it is about, if one was asked for.
-    pub(crate) phase: Option<About>,
+    /// The part of the run that it is about.
+    #[serde(flatten)]
+    pub(crate) about: About,
     /// The detector, or `None` if they come from a database.
     pub detector: Option<Detector>,
     /// What stands out, in sentences.
@@ -116,7 +117,7 @@ impl Anomalies {
         Ok(Self {
             sums,
             time_unit: run.time_unit(),
-            phase: About::of(&[run]),
+            about: About::of(&[run]),
             detector: detection.detector,
             findings: leading.iter().map(word).collect(),
             bins,

@@ -37,7 +37,7 @@ impl Factor {
             Self::LoadBalance => table.parallel.load_balance,
             Self::Serialisation => table.parallel.serialisation,
             Self::Transfer => table.parallel.transfer,
-            Self::Computation => table.computation,
+            Self::Computation => table.computation.unwrap_or(1.0),
         }
     }
 }
@@ -50,7 +50,9 @@ pub(super) struct Fall {
     sizes: [Size; 2],
     behind: Vec<Excess>,
     callers: usize,
-    mode: Mode,
+    mode: Option<Mode>,
+    /// The factor by which a time would change at best.
+    ideal: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -62,8 +64,11 @@ pub(super) enum Bottleneck {
 }
 
 /// The steepest first.
-pub(super) fn falls(runs: &[Size], costs: [&Costs; 2], mode: Mode) -> Vec<Fall> {
+pub(super) fn falls(runs: &[Size], costs: [&Costs; 2], mode: Option<Mode>) -> Vec<Fall> {
     let sizes = [runs[0].clone(), runs[runs.len() - 1].clone()];
+    // In a window, a part would at best keep its share.
+    let ideal = mode
+        .map_or(ratio(sizes[1].time, sizes[0].time, 1.0), |mode| mode.ideal(costs[0].size, costs[1].size));
     let factors = [
         (Factor::LoadBalance, Loss::Skew),
         (Factor::Serialisation, Loss::Skew),
@@ -72,12 +77,11 @@ pub(super) fn falls(runs: &[Size], costs: [&Costs; 2], mode: Mode) -> Vec<Fall> 
     ];
     let fall = |(factor, loss): (Factor, Loss)| {
         let falls = factor.of(&sizes[1].efficiency) <= (1.0 - NOTABLE) * factor.of(&sizes[0].efficiency);
-        let mut behind =
-            excesses(costs, if falls { mode.ideal(costs[0].size, costs[1].size) } else { 0.0 }, loss);
+        let mut behind = excesses(costs, if falls { ideal } else { 0.0 }, loss);
         let least = LEAST_SHARE * behind.iter().map(|own| own.time).sum::<f64>();
         behind.retain(|own| own.time >= least);
         behind.truncate(NAMED_FUNCTIONS);
-        Fall { factor, kind: loss, sizes: sizes.clone(), behind, callers: costs[1].callers, mode }
+        Fall { factor, kind: loss, sizes: sizes.clone(), behind, callers: costs[1].callers, mode, ideal }
     };
     let falls = factors.into_iter().map(fall).filter(|fall| fall.loss() >= NOTABLE || fall.last() < POOR);
     falls.sorted_by(|a, b| b.lost().total_cmp(&a.lost())).collect()
@@ -159,7 +163,7 @@ impl Fall {
         };
         let [small, large] = self.sizes.each_ref().map(|size| size.workers);
         let stays = |[before, after]: [f64; 2]| {
-            self.mode == Mode::Strong && (1.0 / ALIKE..ALIKE).contains(&ratio(after, before, 0.0))
+            self.mode == Some(Mode::Strong) && (1.0 / ALIKE..ALIKE).contains(&ratio(after, before, 0.0))
         };
         match self.factor {
             _ if item.kind == Kind::NoCore => format!(
@@ -181,7 +185,7 @@ impl Fall {
                 format!(
                     "{name} takes {} per rank, where {} would be ideal.",
                     time(mean[1]),
-                    time(mean[0] * self.mode.ideal(small, large))
+                    time(mean[0] * self.ideal)
                 )
             }
             _ if mean[1] * (self.callers as f64) < ALIKE * critical[1] => {

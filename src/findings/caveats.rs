@@ -3,7 +3,7 @@
 use super::finding::Wording;
 use crate::analysis::waits::report::Account;
 use crate::analysis::words::{counted, percent};
-use crate::model::{ProblemKind, Run, TimeUnit};
+use crate::model::{ProblemKind, Run, Scope, TimeUnit};
 
 /// A doubt limits the answer if it has both this share of the run, and that of the waiting.
 const LEAST_OF_RUN: f64 = 0.01;
@@ -19,6 +19,8 @@ pub(super) enum Caveat {
     Stuck(u64),
     /// The input has nothing of so many ranks.
     Lacking(u64),
+    /// The ranks that were not chosen waited so long for those that were.
+    OtherRanks(f64),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -26,7 +28,7 @@ pub(super) struct Doubt {
     time: f64,
     share_of_run: f64,
     /// What that share is of.
-    scope: &'static str,
+    scope: Scope,
 }
 
 pub(super) fn caveats(run: &Run, account: &Account) -> impl Iterator<Item = Caveat> {
@@ -42,8 +44,9 @@ pub(super) fn caveats(run: &Run, account: &Account) -> impl Iterator<Item = Cave
     let lacking = run.problems.count(ProblemKind::MISSING_RANK).max(unprofiled);
     let all = [
         (lacking > 0).then_some(Caveat::Lacking(lacking)),
-        (stuck > 0).then_some(Caveat::Stuck(stuck)),
+        (stuck > 0 && !run.ends_early()).then_some(Caveat::Stuck(stuck)),
         doubt(unjudged).filter(|_| run.courses().is_some() && lacking == 0).map(Caveat::Unmatched),
+        doubt(account.of_other_ranks).map(|doubt| Caveat::OtherRanks(doubt.time)),
         doubt(account.clock_doubt).map(Caveat::Clocks),
         doubt(account.between_polls).map(Caveat::Polls),
     ];
@@ -80,6 +83,10 @@ impl Wording for Caveat {
             Self::Lacking(ranks) => {
                 format!("The run lacks {}, where the true cause may lie.", counted(ranks, "rank"))
             }
+            Self::OtherRanks(time) => format!(
+                "The other ranks waited {} for the chosen ones, which is not counted here. Ask about all ranks to see why.",
+                unit.duration(time)
+            ),
             Self::Stuck(calls) => format!(
                 "The job ended within {}. Nothing tells how long after the last record that was, so any \
                  waiting from then on is missing here.",

@@ -24,15 +24,25 @@ pub(super) enum Change {
     Path(PathChange),
     Spread,
     StepCount([usize; 2]),
+    /// The usual time of a step.
+    Pace([f64; 2]),
     /// How many steps were slow on each side, and how much more they lost.
     Stalls([usize; 2], f64),
     /// So many of so many runs of the second side.
     Unfinished(usize, usize),
 }
 
+/// What a window can tell of speed.
+pub(super) fn pace([before, after]: [Steps; 2]) -> Option<Claim> {
+    let times = [before.usual, after.usual];
+    (before.site.call == after.site.call).then(|| Claim::Change(Box::new(Change::Pace(times))))
+}
+
+/// A change of the whole may come from `functions` of any rank. Beside that, only those of the `chosen` are told.
 pub(super) fn claims(
     account: &Account,
     functions: &[FunctionChange],
+    chosen: &[FunctionChange],
     steps: Option<[Steps; 2]>,
 ) -> Vec<Claim> {
     let is_real = matches!(account.verdict, Verdict::Slower | Verdict::Faster);
@@ -51,7 +61,7 @@ pub(super) fn claims(
         Some(own) => Change::Function(own.clone(), share(part)),
         None => Change::Part((*part).clone(), share(part)),
     };
-    let beside = functions.iter().filter(|own| told.iter().all(|part| part.item.name != own.name));
+    let beside = chosen.iter().filter(|own| told.iter().all(|part| part.item.name != own.name));
     let mut changes =
         Vec::from_iter(told.iter().map(word).chain(beside.map(|own| Change::Function(own.clone(), None))));
     changes.truncate(WORDED_CHANGES);
@@ -144,6 +154,11 @@ impl Wording for Change {
             Self::Path(path) => of_path(path, unit),
             Self::Spread => "No function stands out: all changed alike, as with another input, other compiler flags or another machine.".into(),
             Self::StepCount([before, after]) => format!("The main loop went from {} to {} steps.", count(*before as u64), count(*after as u64)),
+            Self::Pace([before, after]) => format!(
+                "Within the window, a usual step of the main loop takes {} in the first run, and {} in the second.",
+                unit.duration(*before),
+                unit.duration(*after)
+            ),
             Self::Stalls([before, after], lost) => format!(
                 "It comes in stalls: {} where there were {}, which lose {} more.",
                 counted(*after as u64, "slow step"),

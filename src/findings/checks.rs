@@ -17,7 +17,7 @@ use crate::analysis::total::ratio;
 use crate::analysis::words::{
     bytes, capital, count, counted, percent, rank_list, short_name, shorten, without_offsets,
 };
-use crate::model::{Run, TimeUnit};
+use crate::model::{Run, Scope, TimeUnit};
 
 /// Any program pays something for its messages and polls. They are a finding from this share of the run.
 const COSTLY: f64 = 0.03;
@@ -27,7 +27,7 @@ pub(super) struct Check {
     what: What,
     time: f64,
     share_of_run: f64,
-    scope: &'static str,
+    scope: Scope,
 }
 
 #[derive(Clone, Debug)]
@@ -117,7 +117,7 @@ impl Checks<'_> {
         };
         if let Some(finding) = self.findings.iter_mut().find(says_enough) {
             return finding.text +=
-                &format!(" That holds throughout the {}.{}", self.run.scope(), hosts(&laggards));
+                &format!(" That holds throughout the {}.{}", self.run.scope().times(), hosts(&laggards));
         }
         let stalled: f64 = self
             .findings
@@ -316,8 +316,9 @@ impl Wording for Check {
                 let places =
                     if places.is_empty() { "spread over many places".into() } else { places.join(", and ") };
                 format!(
-                    "{} worked {factor} the median rank throughout, and made the others wait {stake}. That time is {places}.{}",
+                    "{} worked {factor} the median rank throughout, and made {} wait {stake}. That time is {places}.{}",
                     who(&own.ranks),
+                    self.scope.waiters("the others"),
                     hosts(own)
                 )
             }

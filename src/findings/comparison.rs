@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::changes::{Change, WORDED_CHANGES, claims};
+use super::changes::{Change, WORDED_CHANGES, claims, pace};
 use super::finding::{Claim, Finding};
 use super::phase::{About, require_same_bounds};
 use super::timing::Timing;
@@ -12,7 +12,7 @@ use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::anomalies::{Detection, Settings};
 use crate::analysis::comparison::account::{Account, Verdict};
 use crate::analysis::comparison::functions::{FunctionChange, function_changes};
-use crate::analysis::comparison::{Changes, Flame, PathChange, changes, check};
+use crate::analysis::comparison::{Changes, Flame, PathChange, changes, check, rank_count};
 use crate::analysis::steps::Steps;
 use crate::analysis::total::ratio;
 use crate::analysis::words::{count, counted, percent};
@@ -25,6 +25,9 @@ use crate::settle::{Calls, Thread};
 pub(crate) const UNCHANGED: &str =
     "No call path changed by more than the threshold and the scatter of its calls.";
 
+const OF_ALL_RANKS: &str = "The time, the verdict and the critical path are those of all ranks, which wait for each \
+    other. The tables of functions and call paths are those of the chosen ones.";
+
 /// The result of `ranklens compare`. Pairs are (first run, second run). Of repeated runs, the one of median time stands
 /// for its side in `durations`, `anomalies` and `paths`.
 #[derive(Clone, Debug, Serialize)]
@@ -34,8 +37,9 @@ pub struct Comparison {
     pub identical: bool,
     /// What the times count: the unit of both runs, or seconds if theirs differ.
     pub time_unit: TimeUnit,
-    /// The phase that it is about, if one was asked for.
-    pub(crate) phase: Option<About>,
+    /// The part of the run that it is about.
+    #[serde(flatten)]
+    pub(crate) about: About,
     /// `slower`, `faster`, `same`, `unclear` or `unfinished`.
     pub(crate) verdict: Verdict,
     /// That in a sentence.
@@ -136,23 +140,33 @@ pub(crate) fn compare_repeats(given: [&[&Run]; 2], rules: Rules) -> Result<Compa
     let sides = given.map(|runs| Side::of(runs, sampled == [true; 2], rules));
     let medians = sides.each_ref().map(Side::median);
     let detections = [
-        Detection::new(medians[0], &Settings::default())?,
-        Detection::new(medians[1], &Settings::default())?,
+        Detection::new(medians[0], &Settings::default())?.cropped(medians[0]),
+        Detection::new(medians[1], &Settings::default())?.cropped(medians[1]),
     ];
     let Changes { identical, durations, ranks, paths, flames } =
         changes(medians, detections.each_ref().map(|own| &*own.table), time_unit, rules.threshold);
 
     let have_ended = sides[0].unfinished < given[0].len() && sides[1].unfinished == 0;
-    let functions = (have_ended && sampled == [true; 2])
-        .then(|| function_changes(sides.each_ref().map(|side| &side.runs[..]), time_unit, rules.threshold));
-    let functions = functions.unwrap_or_default();
+    let scope = medians[0].scope();
+    let changes_of = |rows: fn(&Run) -> &Run| {
+        let runs = sides.each_ref().map(|side| Vec::from_iter(side.runs.iter().map(|run| rows(run))));
+        let compare = || function_changes([&runs[0], &runs[1]], time_unit, rules.threshold);
+        (have_ended && sampled == [true; 2]).then(compare).unwrap_or_default()
+    };
+    let functions = changes_of(|run| run);
+    let on_any_rank = if scope.has_ranks { changes_of(Run::with_all_ranks) } else { functions.clone() };
     let bills = sides
         .each_ref()
         .map(|side| side.in_unit(time_unit).map(|(own, scale)| own.bill.clone().scaled(scale)).collect());
-    let account =
-        (have_ended && medians[0].has_all_calls()).then(|| Account::of(&bills, &functions, rules.threshold));
+    let account = (have_ended && medians[0].has_all_calls())
+        .then(|| Account::of(&bills, &on_any_rank, rules.threshold));
     let (verdict, claims) = match &account {
-        Some(account) => (account.verdict, claims(account, &functions, steps(medians, time_unit))),
+        Some(_) if scope.has_window => {
+            (Verdict::Unclear, Vec::from_iter(steps(medians, time_unit).and_then(pace)))
+        }
+        Some(account) => {
+            (account.verdict, claims(account, &on_any_rank, &functions, steps(medians, time_unit)))
+        }
         None if have_ended => by_paths(&paths, rules.threshold),
         None if sides[1].unfinished == 0 => (Verdict::Unclear, Vec::new()),
         None => (
@@ -164,9 +178,9 @@ pub(crate) fn compare_repeats(given: [&[&Run]; 2], rules: Rules) -> Result<Compa
         side.in_unit(time_unit).map(|(own, scale)| own.start_up * scale).sum::<f64>() / side.runs.len() as f64
     };
     let found = Comparison {
-        identical: identical && all.len() == 2,
+        identical: identical && all.len() == 2 && !matches!(verdict, Verdict::Slower | Verdict::Faster),
         time_unit,
-        phase: About::of(&medians),
+        about: About::of(&medians).noting(OF_ALL_RANKS),
         verdict,
         headline: String::new(),
         caveats: Vec::new(),
@@ -188,7 +202,9 @@ pub(crate) fn compare_repeats(given: [&[&Run]; 2], rules: Rules) -> Result<Compa
         .caveats(sides[0].unfinished, rules)
         .into_iter()
         .chain(fewer_calls(medians).filter(|_| verdict == Verdict::Faster));
-    Ok(Comparison { headline: found.headline(), caveats: caveats.collect(), ..found })
+    let all_ranks = medians.map(|run| rank_count(run, |id| !run.times_of(id).is_empty()));
+    let found = Comparison { headline: found.headline(all_ranks), caveats: caveats.collect(), ..found };
+    Ok(if scope.has_window { found.without_verdicts() } else { found })
 }
 
 fn fewer_calls(runs: [&Run; 2]) -> Option<String> {
@@ -225,12 +241,33 @@ fn by_paths(paths: &[PathChange], threshold: f64) -> (Verdict, Vec<Claim>) {
 }
 
 impl Comparison {
-    fn headline(&self) -> String {
-        let (unit, scope) = (self.time_unit, if self.phase.is_some() { "phase" } else { "run" });
+    /// Less of a window's time in a function may mean that it got faster, or that fewer of its calls fit in.
+    fn without_verdicts(mut self) -> Self {
+        let of_paths = self.paths.iter_mut().map(|own| &mut own.verdict);
+        let of_functions = self.functions.iter_mut().map(|own| &mut own.verdict);
+        for verdict in of_paths.chain(of_functions).chain(self.flames.iter_mut().map(|own| &mut own.4)) {
+            *verdict = match *verdict {
+                "slower" | "appeared" => "more",
+                "faster" | "vanished" => "less",
+                same => same,
+            };
+        }
+        if let Some(account) = &mut self.account {
+            account.verdict = Verdict::Unclear;
+            account.parts.iter_mut().for_each(|part| part.has_changed = false);
+        }
+        self
+    }
+
+    fn headline(&self, all_ranks: [u64; 2]) -> String {
+        let (unit, scope) = (self.time_unit, self.about.scope.times());
         let Some(account) = self.account.as_ref().filter(|_| !self.identical) else {
             let [before, after] = self.durations.map(|time| unit.duration(time));
             return match self.verdict {
                 Verdict::Unfinished => "The run did not finish, so its time says nothing".into(),
+                _ if self.identical && self.about.part.is_some() => {
+                    "The two parts hold exactly the same entities".into()
+                }
                 _ if self.identical => "The two runs hold exactly the same entities".into(),
                 Verdict::Unclear => {
                     "The first run did not finish, so there is nothing to compare with".into()
@@ -242,6 +279,9 @@ impl Comparison {
                 ),
             };
         };
+        if self.about.scope.has_window {
+            return "A window may hold other work in each run, so it tells where the time went, but not which is faster".into();
+        }
         let ([before, after], factor) =
             (account.times.map(|time| unit.duration(time)), ratio(account.times[1], account.times[0], 1.0));
         let longer = match factor {
@@ -255,7 +295,7 @@ impl Comparison {
             Verdict::Unclear => format!("Unclear: the {scope} takes {longer}, which noise could explain"),
             _ => format!("No change: the {scope} takes {longer}, which is within the threshold"),
         };
-        let ranks = match self.ranks {
+        let ranks = match all_ranks {
             [before, after] if before != after => {
                 format!(", and from {} to {}", count(before), counted(after, "rank"))
             }
@@ -268,6 +308,9 @@ impl Comparison {
         /// A run that mostly sleeps is allowed less noise than is worth saying.
         const NOTABLE_NOISE: f64 = 0.01;
         let Some(account) = self.account.as_ref().filter(|_| !self.identical) else { return Vec::new() };
+        if self.about.scope.has_window {
+            return vec!["For a verdict, compare the whole runs or a phase.".into()];
+        }
         let share = ratio(account.resolution(), account.times[0], 0.0);
         let resolution = percent(share);
         let noise = match (self.runs.contains(&1), self.sampled == [true; 2] && share >= NOTABLE_NOISE) {
@@ -286,7 +329,7 @@ impl Comparison {
     }
 
     pub(crate) fn anomalies_in_words(&self) -> String {
-        if self.phase.as_ref().is_some_and(|phase| phase.bounds == Bounds::Samples) {
+        if self.about.phase.as_ref().is_some_and(|phase| phase.bounds == Bounds::Samples) {
             return "Its calls are unknown, and so are its anomalies.".into();
         }
         let in_words =

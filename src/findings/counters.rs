@@ -48,7 +48,8 @@ pub(crate) struct Counters {
 /// What limits the answer where sampled runs are the input.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct OfRuns {
-    pub phase: Option<About>,
+    #[serde(flatten)]
+    pub about: About,
     /// The resources of which nothing was counted.
     pub unjudged: Vec<String>,
     /// The events that some run was asked for, and did not count.
@@ -89,7 +90,7 @@ pub(crate) fn analyse_runs(
     let resources = architecture.resources.into_iter().map(|(resource, _)| resource);
     let unjudged =
         resources.filter(|resource| found.scalings().all(|region| region.importance[resource].is_none()));
-    let of_runs = OfRuns { phase: About::of(&unnamed), unjudged: unjudged.collect(), missing_events, absent };
+    let of_runs = OfRuns { about: About::of(&unnamed), unjudged: unjudged.collect(), missing_events, absent };
     if !of_runs.unjudged.is_empty() {
         found.findings.push(Finding::of(Claim::Unjudged(of_runs.clone()), TimeUnit::Seconds));
     }

@@ -8,7 +8,7 @@ use super::finding::Wording;
 use crate::analysis::sampled::{Reason, Seat};
 use crate::analysis::waits::report::{Account, WaitCause};
 use crate::analysis::words::{capital, percent, rank_list, short_name, without_offsets};
-use crate::model::{ContainerId, PathId, TimeUnit};
+use crate::model::{ContainerId, PathId, Scope, TimeUnit};
 
 const MOST_FINDINGS: usize = 3;
 /// A rank is named beside the worst one from this share of that one's cost.
@@ -28,7 +28,7 @@ pub(super) struct Culprit {
     has_other_victims: bool,
     share_of_run: f64,
     /// What that share is of.
-    scope: &'static str,
+    scope: Scope,
     is_outside_phase: bool,
     pub reason: Option<Reason>,
     /// That of the dearest cause, with the times of all.
@@ -37,7 +37,7 @@ pub(super) struct Culprit {
 }
 
 /// Those that cost more than `least`, the dearest first.
-pub(super) fn culprits(account: &Account, least: f64, scope: &'static str) -> Vec<Culprit> {
+pub(super) fn culprits(account: &Account, least: f64, scope: Scope) -> Vec<Culprit> {
     let mut groups = IndexMap::<_, Vec<usize>>::new();
     for (index, cause) in account.causes.iter().enumerate() {
         let is_explained = cause.seat.is_some() || cause.reason.is_some_and(|reason| reason != Reason::Work);
@@ -56,7 +56,7 @@ pub(super) fn culprits(account: &Account, least: f64, scope: &'static str) -> Ve
 
 impl Culprit {
     /// `causes` has the dearest first.
-    fn of(account: &Account, mut causes: Vec<usize>, scope: &'static str) -> Self {
+    fn of(account: &Account, mut causes: Vec<usize>, scope: Scope) -> Self {
         let mut by_rank = BTreeMap::<_, f64>::new();
         for cause in causes.iter().map(|&index| &account.causes[index]) {
             *by_rank.entry(cause.who.rank).or_default() += cause.cost;
@@ -144,8 +144,9 @@ impl Wording for Culprit {
             None => ("most of that", format!(" in {}", without_offsets(&self.place))),
         };
         let ranks = capital(&rank_list(&self.ranks));
-        let (scope, outside) =
-            (self.scope, if self.is_outside_phase { " That was outside the phase." } else { "" });
+        let (scope, victims) = (self.scope, self.scope.waiters(victims));
+        let outside = self.is_outside_phase.then(|| format!(" That was outside the {}.", scope.times()));
+        let outside = outside.unwrap_or_default();
         format!(
             "{ranks} made {victims} wait {time} ({share} of the {scope}). {subject} spent {part}{how}{at}.{outside}"
         )

@@ -13,7 +13,7 @@ use crate::analysis::divergence::{
 };
 use crate::analysis::words::counted;
 use crate::error::Result;
-use crate::model::{Run, TimeUnit};
+use crate::model::{Run, Scope, TimeUnit};
 
 /// How many causes get a finding of their own. So does the first in data. The others are counted.
 const WORDED_CAUSES: usize = 4;
@@ -30,8 +30,9 @@ pub struct Divergence {
     pub unpaired_messages: u64,
     /// What the times count: the unit of all runs, or seconds if theirs differ.
     pub time_unit: TimeUnit,
-    /// The phase that it is about, if one was asked for.
-    pub(crate) phase: Option<About>,
+    /// The part of the run that it is about.
+    #[serde(flatten)]
+    pub(crate) about: About,
     /// What stands out, in sentences.
     pub findings: Vec<Finding>,
     /// The causes, and then the consequences. The earliest cause comes first, unless data ranks them.
@@ -64,20 +65,20 @@ pub struct Divergence {
 pub fn diff(runs: &[&Run], matching: &RankMatching) -> Result<Divergence> {
     require_same(runs)?;
     runs.iter().try_for_each(|run| require_calls(run))?;
-    Ok(Divergence { phase: About::of(runs), ..Divergence::of(differences(runs, matching)?) })
+    Ok(Divergence::of(differences(runs, matching)?, About::of(runs)))
 }
 
 impl Divergence {
-    pub(crate) fn of(found: Differences) -> Self {
+    pub(crate) fn of(found: Differences, about: About) -> Self {
         let word = |claim| Finding::of(Claim::Difference(claim), found.time_unit);
         Self {
-            findings: claims(&found).into_iter().map(word).collect(),
+            findings: claims(&found, about.scope).into_iter().map(word).collect(),
             headline: headline(&found),
             unseen: unseen_in_words(&found.unseen),
             differing_receives: found.differing_receives,
             unpaired_messages: found.unpaired_messages,
             time_unit: found.time_unit,
-            phase: None,
+            about,
             sites: found.sites,
             rank_map: found.rank_map,
             rank_distances: found.rank_distances,
@@ -170,11 +171,12 @@ pub(super) enum Difference {
         differences: u64,
         site: Box<Site>,
         has_causes: bool,
+        scope: Scope,
     },
     Unseen(Vec<&'static str>),
 }
 
-fn claims(found: &Differences) -> Vec<Difference> {
+fn claims(found: &Differences, scope: Scope) -> Vec<Difference> {
     // What another number of ranks explains follows from no site.
     let (causes, consequences): (Vec<&Site>, Vec<&Site>) = found
         .sites
@@ -203,6 +205,7 @@ fn claims(found: &Differences) -> Vec<Difference> {
             differences,
             site: Box::new(site),
             has_causes: !causes.is_empty(),
+            scope,
         });
     } else if differences > 0 && !causes.is_empty() {
         claims.push(Difference::Consequences {
@@ -228,8 +231,8 @@ impl Wording for Difference {
                 "The runs have different numbers of ranks: {ranks_of_first} in run 1, and {ranks} in run {run}. What differs between these two is taken to follow from that."
             ),
             Self::Cause { ref site, opening } => cause_in_words(site, opening, unit),
-            Self::FromOutside { differences, ref site, has_causes } => format!(
-                "{} within the phase {} from {}what differs outside it, where the first cause is {}.",
+            Self::FromOutside { differences, ref site, has_causes, scope } => format!(
+                "{} within the {scope} {} from {}what differs outside it, where the first cause is {}.",
                 counted(differences, "difference"),
                 if differences == 1 { "follows" } else { "follow" },
                 if has_causes { "that, or from " } else { "" },

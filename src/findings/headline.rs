@@ -1,7 +1,7 @@
 //! The first sentence of `waits`: how much was waited, and how much could not be seen.
 
 use super::waits::UnjudgedCalls;
-use crate::analysis::words::shorten;
+use crate::analysis::words::{capital, shorten};
 use crate::model::{TimeUnit, bare};
 
 /// Time that cannot be judged limits the answer from this share of the run, or if it exceeds the waiting.
@@ -9,6 +9,8 @@ const NOTABLE: f64 = 0.01;
 const NAMED_FUNCTIONS: usize = 3;
 
 pub(super) struct Headline<'a> {
+    /// Such as `the ranks`.
+    pub who: &'static str,
     pub waited: f64,
     pub unjudged: f64,
     /// The most first.
@@ -24,13 +26,14 @@ impl Headline<'_> {
 
     pub fn text(&self, unit: TimeUnit) -> String {
         let (waited, unjudged) = (unit.duration(self.waited), unit.duration(self.unjudged));
+        let (who, subject) = (self.who, capital(self.who));
         if !self.is_limited() {
-            format!("The ranks waited {waited} in all")
+            format!("{subject} waited {waited} in all")
         } else if waited == unit.duration(0.0) {
-            format!("Whether the ranks waited is unknown: {unjudged}{} cannot be judged", self.functions())
+            format!("Whether {who} waited is unknown: {unjudged}{} cannot be judged", self.functions())
         } else {
             format!(
-                "The ranks waited {waited} in all; another {unjudged}{} cannot be judged",
+                "{subject} waited {waited} in all; another {unjudged}{} cannot be judged",
                 self.functions()
             )
         }
@@ -64,7 +67,8 @@ mod tests {
     fn headline(waited: f64, times: &[f64]) -> String {
         let named = |(name, &time): (char, _)| UnjudgedCalls { function: name.into(), time };
         let calls = Vec::from_iter(('a'..).zip(times).map(named));
-        Headline { waited, unjudged: times.iter().sum(), calls: &calls, run: 100.0 }.text(TimeUnit::Seconds)
+        Headline { who: "the ranks", waited, unjudged: times.iter().sum(), calls: &calls, run: 100.0 }
+            .text(TimeUnit::Seconds)
     }
 
     #[test]

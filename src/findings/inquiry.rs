@@ -101,12 +101,13 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
 
     /// It does not say whom anomalies waited for, and so has no causes for MPI calls.
     pub fn plain_describer(&self) -> Describer<'_> {
-        let diagnoses = once(&self.diagnoses, || Diagnoses::new(&self.run, &self.detection));
-        Describer::new(&self.run, &self.detection).diagnosed_by(diagnoses)
+        let judged = self.run.uncropped();
+        let diagnoses = once(&self.diagnoses, || Diagnoses::new(judged, &self.detection));
+        Describer::new(judged, &self.detection).diagnosed_by(diagnoses)
     }
 
     fn mpi_paths(&self) -> impl Iterator<Item = PathId> {
-        let (tree, functions) = (&self.detection.table.tree, self.run.functions());
+        let (tree, functions) = (&self.detection.table.tree, self.run.uncropped().functions());
         tree.paths().filter(move |&path| functions.get(tree[path].name).is_some())
     }
 
@@ -140,9 +141,9 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
 }
 
 /// A job's failure comes before all, and what limits the answer last. A hang dwarfs all else, and distorts it.
-fn digest(Summary { findings: own, hang, .. }: &Summary, ranked: Vec<Finding>) -> Vec<Finding> {
+fn digest(Summary { findings: own, is_dwarfed_by_hang, .. }: &Summary, ranked: Vec<Finding>) -> Vec<Finding> {
     let is_urgent = |finding: &Finding| matches!(finding.claim, Claim::Trouble(_));
-    if hang.as_ref().is_some_and(|hang| hang.is_stuck) {
+    if *is_dwarfed_by_hang {
         return own.iter().filter(|finding| is_urgent(finding)).cloned().collect();
     }
     let is_new = |finding: &Finding| own.iter().all(|other| !finding.text.starts_with(&other.text));

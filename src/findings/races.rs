@@ -23,8 +23,9 @@ pub struct Races {
     /// How many further ones got a message that the input does not show.
     #[serde(skip)]
     pub(crate) untraced_receives: u64,
-    /// The phase that it is about, if one was asked for.
-    pub(crate) phase: Option<About>,
+    /// The part of the run that it is about.
+    #[serde(flatten)]
+    pub(crate) about: About,
     /// What stands out, in sentences.
     pub findings: Vec<Finding>,
     /// The sites of the receives, polls, completions and one-sided accesses that race, the most often first.
@@ -50,7 +51,7 @@ pub fn find_races(run: &Run) -> Result<Races> {
     Ok(Races {
         wildcard_receives,
         untraced_receives,
-        phase: About::of(&[run]),
+        about: About::of(&[run]),
         findings,
         sites,
         unseen,

@@ -8,7 +8,7 @@ use crate::analysis::sampled::Reason;
 use crate::analysis::steps::{Rhythm, Steps};
 use crate::analysis::total::ratio;
 use crate::analysis::words::{count, ordinal, percent};
-use crate::model::{Run, TimeUnit};
+use crate::model::{Run, Scope, TimeUnit};
 
 #[derive(Clone, Debug)]
 pub(super) struct Beat {
@@ -17,6 +17,7 @@ pub(super) struct Beat {
     /// Of the run's length, and so of the time of all its threads.
     share_of_run: f64,
     time: f64,
+    scope: Scope,
 }
 
 /// Long calls that held nobody up and made no step slow are the program's ordinary work, or its set-up.
@@ -41,7 +42,13 @@ pub(super) fn among(mut findings: Vec<Finding>, run: &Run, steps: Option<&Steps>
     if share_of_run < NOTABLE {
         return findings;
     }
-    let beat = Beat { rhythm, usual: steps.usual, share_of_run, time: share_of_run * run.thread_time() };
+    let beat = Beat {
+        rhythm,
+        usual: steps.usual,
+        share_of_run,
+        time: share_of_run * run.thread_time(),
+        scope: run.scope(),
+    };
     let mut pattern = Finding::of(Claim::Beat(beat), run.time_unit());
     let explains = |finding: &Finding| {
         stall(finding).is_some_and(|own| {
@@ -75,12 +82,13 @@ impl Wording for Beat {
     fn text(&self, unit: TimeUnit) -> String {
         let Rhythm { every, count: times, extra, .. } = self.rhythm;
         format!(
-            "Every {} step takes {} longer than the usual {}: {} times, and {} of the run.",
+            "Every {} step takes {} longer than the usual {}: {} times, and {} of the {}.",
             ordinal(every as u64),
             unit.duration(extra),
             unit.duration(self.usual),
             count(times as u64),
-            percent(self.share_of_run)
+            percent(self.share_of_run),
+            self.scope.times()
         )
     }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bottlenecks::{self, Factor};
 use super::finding::Finding;
-use super::phase::{About, require_same_bounds};
+use super::phase::{About, EFFICIENCY_OF_RANKS, require_same_bounds};
 use super::timing::Timing;
 use crate::analysis::bill::{Bill, Item, Kind};
 use crate::analysis::places::SourceLine;
@@ -23,6 +23,8 @@ use crate::model::{Count, Run, TimeUnit};
 use crate::progress::Step;
 use crate::settle::Calls;
 
+const SIZES_OF_ALL_RANKS: &str = "So are the sizes, the speed-up and the computation.";
+
 #[derive(Clone, Copy, Deserialize)]
 pub(crate) struct Question {
     /// None to guess it.
@@ -34,8 +36,10 @@ pub(crate) struct Question {
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Scaling {
     pub time_unit: TimeUnit,
-    pub phase: Option<About>,
-    pub mode: Mode,
+    #[serde(flatten)]
+    pub about: About,
+    /// None for a window. It holds other work at each size, and so has no speed-up, nor what follows from that.
+    pub mode: Option<Mode>,
     pub is_mode_guessed: bool,
     pub headline: String,
     /// The efficiency that falls most, if any falls notably.
@@ -60,17 +64,17 @@ pub(crate) struct Size {
     /// The least and the most time of the repeats.
     pub range: [f64; 2],
     /// Over the smallest size. In weak scaling, times the growth of the problem.
-    pub speedup: f64,
+    pub speedup: Option<f64>,
     pub efficiency: Table,
 }
 
 /// POP's table.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Table {
-    pub global: f64,
+    pub global: Option<f64>,
     #[serde(flatten)]
     pub parallel: Efficiency,
-    pub computation: f64,
+    pub computation: Option<f64>,
     /// The three factors of `computation`, where instructions and cycles were counted.
     pub instructions: Option<f64>,
     pub ipc: Option<f64>,
@@ -135,6 +139,7 @@ fn measure(name: &str, run: &Run, unit: TimeUnit, uses_samples: bool) -> Result<
         return Err(Error::input(name, "it has only some ranks' files, and would seem a smaller job"));
     }
     run.problems.refuse(name, |kind| kind.loses_calls(), "that would seem a matter of scaling")?;
+    let run = run.with_all_ranks();
     let Timing { period, mut bill, efficiency, .. } = Timing::of(run, uses_samples);
     let needs = |_| {
         Error::input(
@@ -147,7 +152,7 @@ fn measure(name: &str, run: &Run, unit: TimeUnit, uses_samples: bool) -> Result<
     let callers = Vec::from_iter(
         threads
             .iter()
-            .filter(|own| !own.rows.is_empty() && run.has_phase(own.container))
+            .filter(|own| !own.rows.is_empty() && !run.times_of(own.container).is_empty())
             .map(|own| own.container),
     );
     let mut mean = Bill::of(run, callers.iter().map(|&id| (id, period.clone())), uses_samples)
@@ -163,6 +168,12 @@ fn measure(name: &str, run: &Run, unit: TimeUnit, uses_samples: bool) -> Result<
     }
     let (times, scale, owners) =
         (times.with_more_work(times.beyond), run.time_unit().size_in(unit), run.catalog.owners());
+    if times.real <= 0.0 && run.scope().has_window {
+        return Err(Error::input(
+            name,
+            "the window lies within MPI_Init or MPI_Finalize, where no efficiency is defined",
+        ));
+    }
     bill.complete(times.real);
     let counts =
         counted(run, "instructions").zip(counted(run, "cycles")).filter(|_| times.workers == callers.len());
@@ -186,11 +197,12 @@ fn median(repeats: &[Measured]) -> &Measured {
     &repeats[(repeats.len() - 1) / 2]
 }
 
-fn size(repeats: &[Measured], base: &Measured, mode: Mode) -> Size {
+fn size(repeats: &[Measured], base: &Measured, mode: Option<Mode>) -> Size {
     let own = median(repeats);
-    let growth = if mode == Mode::Weak { own.costs.size as f64 / base.costs.size as f64 } else { 1.0 };
-    let (parallel, computation) = (own.times.efficiency(), growth * ratio(base.useful, own.useful, 1.0));
-    let counts = base.counts.zip(own.counts);
+    let growth = if mode == Some(Mode::Weak) { own.costs.size as f64 / base.costs.size as f64 } else { 1.0 };
+    let (parallel, computation) =
+        (own.times.efficiency(), mode.map(|_| growth * ratio(base.useful, own.useful, 1.0)));
+    let counts = mode.and(base.counts.zip(own.counts));
     Size {
         name: own.name.clone(),
         ranks: own.ranks,
@@ -198,9 +210,9 @@ fn size(repeats: &[Measured], base: &Measured, mode: Mode) -> Size {
         repeats: repeats.len(),
         time: own.time,
         range: [repeats[0].time, repeats[repeats.len() - 1].time],
-        speedup: growth * ratio(base.time, own.time, 1.0),
+        speedup: mode.map(|_| growth * ratio(base.time, own.time, 1.0)),
         efficiency: Table {
-            global: parallel.parallel * computation,
+            global: computation.map(|computation| parallel.parallel * computation),
             parallel,
             computation,
             instructions: counts.map(|(first, now)| growth * first[0] / now[0]),
@@ -210,23 +222,27 @@ fn size(repeats: &[Measured], base: &Measured, mode: Mode) -> Size {
     }
 }
 
-fn headline(first: &Size, last: &Size, mode: Mode) -> String {
-    let (from, to) = (count(first.workers as u64), count(last.workers as u64));
-    let speedup = match mode {
-        Mode::Strong => format!(
-            "the speed-up is {:.2}, of {:.2} at best",
-            last.speedup,
-            last.workers as f64 / first.workers as f64
-        ),
-        Mode::Weak => format!("the run takes {:.2} times as long", ratio(last.time, first.time, 1.0)),
+fn headline(first: &Size, last: &Size, mode: Option<Mode>) -> String {
+    let sizes =
+        format!("From {} to {} {}s", count(first.workers as u64), count(last.workers as u64), last.noun());
+    let (name, [from, to]) = match first.efficiency.global.zip(last.efficiency.global) {
+        Some(global) => ("global", <[f64; 2]>::from(global)),
+        None => ("parallel", [first, last].map(|size| size.efficiency.parallel.parallel)),
     };
-    let efficiencies = [first, last].map(|size| percent(size.efficiency.global));
-    format!(
-        "From {from} to {to} {}s {speedup}, and global efficiency goes from {} to {}",
-        last.noun(),
-        efficiencies[0],
-        efficiencies[1]
-    )
+    let efficiency = format!("{name} efficiency goes from {} to {}", percent(from), percent(to));
+    match mode.zip(last.speedup) {
+        Some((Mode::Strong, speedup)) => {
+            let best = last.workers as f64 / first.workers as f64;
+            format!("{sizes} the speed-up is {speedup:.2}, of {best:.2} at best, and {efficiency}")
+        }
+        Some((Mode::Weak, _)) => {
+            format!(
+                "{sizes} the run takes {:.2} times as long, and {efficiency}",
+                ratio(last.time, first.time, 1.0)
+            )
+        }
+        None => format!("{sizes} {efficiency}"),
+    }
 }
 
 impl Size {
@@ -240,6 +256,11 @@ pub(crate) fn scaling(named: &[(String, &Run)], question: Question) -> Result<Sc
     let (_step, all) =
         (Step::open_ended("measuring the runs"), Vec::from_iter(named.iter().map(|&(_, run)| run)));
     require_same_bounds(&all)?;
+    let has_window = all.iter().any(|run| run.scope().has_window);
+    if has_window && (question.at.is_some() || question.mode.is_some()) {
+        let cause = "a window holds other work at each size, so it has no speed-up and no forecast; name a phase instead";
+        return Err(Error::Usage(cause.into()));
+    }
     let time_unit = TimeUnit::common(&Vec::from_iter(all.iter().map(|run| run.time_unit())));
     let uses_samples = all.iter().all(|run| run.has_profile());
     let measured: Vec<_> =
@@ -253,12 +274,13 @@ pub(crate) fn scaling(named: &[(String, &Run)], question: Question) -> Result<Sc
         ));
     };
     let ends = [median(first), median(last)];
-    let mode = question.mode.unwrap_or_else(|| Mode::guess(ends.map(|run| &run.costs)));
+    let mode =
+        (!has_window).then(|| question.mode.unwrap_or_else(|| Mode::guess(ends.map(|run| &run.costs))));
     let runs = Vec::from_iter(sizes.iter().map(|repeats| size(repeats, ends[0], mode)));
 
     let function = |Growth { item, at, times, model }| Function {
         forecast: model.as_ref().zip(question.at).map(|(model, size)| model.at(size.get().into())),
-        model: model.map(|model| model.formula(|time| time_unit.duration(time))),
+        model: model.filter(|_| !has_window).map(|model| model.formula(|time| time_unit.duration(time))),
         item,
         at,
         times,
@@ -277,9 +299,9 @@ pub(crate) fn scaling(named: &[(String, &Run)], question: Question) -> Result<Sc
     let falls = bottlenecks::falls(&runs, ends.map(|run| &run.costs), mode);
     Ok(Scaling {
         time_unit,
-        phase: About::of(&all),
+        about: About::of(&all).noting(EFFICIENCY_OF_RANKS).noting(SIZES_OF_ALL_RANKS),
         mode,
-        is_mode_guessed: question.mode.is_none(),
+        is_mode_guessed: mode != question.mode,
         headline: headline(&runs[0], &runs[runs.len() - 1], mode),
         factor: falls.first().map(|fall| fall.factor),
         findings: bottlenecks::findings(falls, question.at.map(|_| forecast), &functions, &runs, time_unit),

@@ -7,7 +7,7 @@ use crate::analysis::anomalies::report::{Describer, OneAnomaly};
 use crate::analysis::anomalies::selection::Filter;
 use crate::analysis::sampled::{Reason, Usage};
 use crate::analysis::words::{bytes, capital, count, counted, percent, rank_list, shorten, without_offsets};
-use crate::model::TimeUnit;
+use crate::model::{Scope, TimeUnit};
 
 const MOST_FINDINGS: usize = 6;
 /// A figure is told from this share of the call.
@@ -20,7 +20,7 @@ pub(super) struct Stall {
     pub episodes: Episodes,
     share_of_run: f64,
     /// What that share is of.
-    scope: &'static str,
+    scope: Scope,
 }
 
 pub(super) fn stalls(describer: &Describer, filter: &Filter) -> impl Iterator<Item = Stall> + use<> {

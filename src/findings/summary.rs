@@ -32,8 +32,9 @@ pub struct Summary {
     pub origin: Option<i64>,
     /// What the times count.
     pub time_unit: TimeUnit,
-    /// The phase that it is about, if one was asked for.
-    pub(crate) phase: Option<About>,
+    /// The part of the run that it is about.
+    #[serde(flatten)]
+    pub(crate) about: About,
     /// The phases that the program marked, the longest first.
     pub(crate) phases: Vec<MarkedPhase>,
     /// The first instant.
@@ -50,6 +51,9 @@ pub struct Summary {
     pub remarks: Vec<Finding>,
     /// Why the job did not end, or its collectives that do not match.
     pub(crate) hang: Option<Hang>,
+    /// The job is stuck, and no window leaves that out.
+    #[serde(skip)]
+    pub(crate) is_dwarfed_by_hang: bool,
     /// The main loop, if there is one.
     pub(crate) steps: Option<Steps>,
     /// The states, the largest exclusive time first.
@@ -136,7 +140,8 @@ pub(crate) fn outline(run: &Run) -> Summary {
     contents.add(&run.catalog.names, &run.tables);
     let (summary, ending) = (outline_of(run, contents), ending(run));
     let findings = [hang::findings(run, &ending), summary.findings].concat();
-    Summary { findings, hang: ending.hang, ..summary }
+    let is_dwarfed_by_hang = ending.hang.as_ref().is_some_and(|hang| hang.is_stuck) && !run.ends_early();
+    Summary { findings, hang: ending.hang, is_dwarfed_by_hang, ..summary }
 }
 
 /// For a run whose rows have gone into `contents`.
@@ -160,25 +165,27 @@ pub(crate) fn outline_of(run: &Run, contents: Contents) -> Summary {
         }
     };
     let (start, end) = run.span();
+    let chosen = Vec::from_iter(catalog.preorder().into_iter().filter(|&id| run.is_chosen(id)));
     let mut summary = Summary {
         format: run.format,
         origin: (run.origin != 0).then_some(run.origin),
         time_unit: run.time_unit(),
-        phase: About::of(&[run]),
+        about: About::of(&[run]),
         phases: marks.list(catalog),
         start,
         end,
         counts: Counts {
-            containers: catalog.containers.len() as u64,
+            containers: chosen.len() as u64,
             states: tallies.states(),
             links: messages.iter().map(|pair| pair.count).sum(),
             events,
             variables,
         },
         problems: run.problems(),
-        findings: threads::findings(catalog, &spent, &teams),
+        findings: threads::findings(run, &spent, &teams),
         remarks: Vec::new(),
         hang: None,
+        is_dwarfed_by_hang: false,
         steps: None,
         profile: profile.states,
         functions: functions(catalog, &spent, &teams, &paths),
@@ -187,7 +194,7 @@ pub(crate) fn outline_of(run: &Run, contents: Contents) -> Summary {
         setup: setup(catalog, &counted),
         balance: profile.balance,
         messages,
-        containers: catalog.preorder().into_iter().skip(1).map(describe).collect(),
+        containers: chosen.into_iter().skip(1).map(describe).collect(),
         recording: run.recording.clone(),
         database: run.database.as_ref().map(|database| DatabaseSummary {
             records: database.collections.clone(),

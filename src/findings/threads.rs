@@ -7,7 +7,7 @@ use crate::analysis::sample_sums::SampleSums;
 use crate::analysis::sample_sums::teams::Teams;
 use crate::analysis::sampled;
 use crate::analysis::words::{capital, count, percent, rank_list, short_name, shorten};
-use crate::model::{Catalog, ContainerPaths, Run, TimeUnit};
+use crate::model::{ContainerPaths, Run, TimeUnit};
 
 /// How many reasons for idle threads are told.
 const WORDED_REASONS: usize = 2;
@@ -15,7 +15,7 @@ const WORDED_REASONS: usize = 2;
 /// Puts a run's findings on threads among others, by the time at stake.
 pub(super) fn among(mut others: Vec<Finding>, run: &Run) -> Vec<Finding> {
     let spent = SampleSums::of(&run.tables);
-    for finding in findings(&run.catalog, &spent, &Teams::of_run(run, &spent)) {
+    for finding in findings(run, &spent, &Teams::of_run(run, &spent)) {
         if let Some(other) = others.iter_mut().find(|other| tells_the_same(other, &finding))
             && let Claim::Crowding(crowding) = &finding.claim
         {
@@ -59,13 +59,16 @@ fn blames_the_same_crowd(told: &Finding, new: &Finding) -> bool {
     culprit.reason == Some(sampled::Reason::Preempted) && culprit.ranks == crowding.ranks
 }
 
-pub(super) fn findings(catalog: &Catalog, spent: &SampleSums, teams: &Teams) -> Vec<Finding> {
+pub(super) fn findings(run: &Run, spent: &SampleSums, teams: &Teams) -> Vec<Finding> {
     if teams.list.is_empty() {
         return Vec::new();
     }
+    let (catalog, all) = (&run.catalog, run.with_all_ranks());
+    let teams_of_all = run.scope().has_ranks.then(|| Teams::of_run(all, &SampleSums::of(&all.tables)));
+    let crowding = crowding(run, teams_of_all.as_ref().unwrap_or(teams));
     let idling =
         idling(catalog, spent, teams, &ContainerPaths::new(catalog)).into_iter().take(WORDED_REASONS);
-    let claims = idling.map(Claim::Idling).chain(crowding(catalog, teams).into_iter().map(Claim::Crowding));
+    let claims = idling.map(Claim::Idling).chain(crowding.into_iter().map(Claim::Crowding));
     let mut findings = Vec::from_iter(claims.map(|claim| Finding::of(claim, catalog.time_unit)));
     findings.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
     findings

@@ -7,8 +7,9 @@ use crate::analysis::period::period;
 use crate::analysis::places::SourceLine;
 use crate::analysis::waits::{self, efficiency::Efficiency};
 use crate::error::Result;
-use crate::model::{ContainerId, Run};
+use crate::model::{ContainerId, Run, Scope};
 
+/// That of all ranks, whichever are chosen.
 pub(super) struct Timing {
     /// After `MPI_Init` and before `MPI_Finalize`.
     pub period: Range<f64>,
@@ -23,8 +24,8 @@ pub(super) struct Timing {
 
 impl Timing {
     pub fn of(run: &Run, uses_samples: bool) -> Self {
-        let (period, (start, end)) = (period(run), run.whole().span());
-        let within = |id: ContainerId| run.time_in_phase(id, period.start, period.end);
+        let (run, period, (start, end)) = (run.with_all_ranks(), period(run), run.whole().span());
+        let within = |id: ContainerId| run.times_of(id).time_within(period.start, period.end);
         // Without MPI, nothing ties the threads together, and the one that ends last stands for the run.
         let last_thread = || {
             let ends = run
@@ -38,12 +39,13 @@ impl Timing {
             Ok((efficiency, path)) => (Ok(efficiency), path),
             Err(error) => (Err(error), last_thread()),
         };
-        let threads = run.tables.states.iter().map(|states| states.key.container);
+        let threads = run.uncropped().tables.states.iter().map(|states| states.key.container);
         let time = threads.map(within).reduce(f64::max).unwrap_or(period.end - period.start);
         let clip = |(id, window): Window| (id, window.start.max(period.start)..window.end.min(period.end));
         let mut bill = Bill::of(run, path.into_iter().map(clip), uses_samples);
         bill.complete(time);
-        let start_up = if run.focus.is_some() { 0.0 } else { end - start - time };
+        let Scope { has_phase, has_window, .. } = run.scope();
+        let start_up = if has_phase || has_window { 0.0 } else { end - start - time };
         Self { period, time, start_up, bill, efficiency }
     }
 

@@ -20,11 +20,15 @@ pub(super) struct Victims<'a> {
 
 impl<'a> Victims<'a> {
     pub fn new(run: &'a Run, detection: &'a Detection) -> Self {
-        let (functions, tree) = (run.functions(), &detection.table.tree);
+        let (functions, tree) = (run.uncropped().functions(), &detection.table.tree);
         let may_wait =
             |anomaly: &Anomaly| run.courses().is_some() || functions.get(tree[anomaly.path].name).is_some();
         let all = run.has_all_calls().then(|| detection.numbered()).into_iter().flatten();
-        Self { run, detection, calls: all.filter(|(_, anomaly)| may_wait(anomaly)).collect() }
+        Self {
+            run,
+            detection,
+            calls: all.filter(|(_, own)| may_wait(own) && detection.counts(own)).collect(),
+        }
     }
 
     pub fn spans(&self) -> Vec<CallSpan> {

@@ -11,7 +11,7 @@ use super::culprits::{culprits, seat_in_words};
 use super::finding::{Claim, Finding, NOTABLE, Wording};
 use super::headline::Headline;
 use super::patterns::meaning;
-use super::phase::About;
+use super::phase::{About, EFFICIENCY_OF_RANKS};
 use super::threads;
 use super::victims::Victims;
 use crate::analysis::anomalies::Detection;
@@ -23,7 +23,7 @@ use crate::analysis::waits::efficiency::{Efficiency, Hybrid};
 use crate::analysis::waits::report::{Account, Critical, Holdup, WaitCause, Waiting, Who};
 use crate::analysis::words::{capital, percent, short_name, without_offsets};
 use crate::error::Result;
-use crate::model::{ContainerId, PathId, Place, Problem, ProblemKind, Run, TimeUnit};
+use crate::model::{ContainerId, PathId, Place, Problem, ProblemKind, Run, Scope, TimeUnit};
 
 /// A finding names this many delays at most, each with at least [`LEAST_SHARE`] of its waiting.
 const NAMED_DELAYS: usize = 2;
@@ -41,8 +41,9 @@ pub(crate) const WHY_UNJUDGED: &str = "These calls may have waited, but the inpu
 pub struct Waits {
     /// What the times count.
     pub time_unit: TimeUnit,
-    /// The phase that it is about, if one was asked for.
-    pub(crate) phase: Option<About>,
+    /// The part of the run that it is about.
+    #[serde(flatten)]
+    pub(crate) about: About,
     /// How much was waited, and how much cannot be judged if that limits the answer, in one sentence.
     pub headline: String,
     /// All waiting.
@@ -144,14 +145,19 @@ pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
     let unjudged_calls = Vec::from_iter(
         account.unjudged.iter().cloned().map(|(function, time)| UnjudgedCalls { function, time }),
     );
-    let headline =
-        Headline { waited: account.total, unjudged, calls: &unjudged_calls, run: account.lifetimes };
+    let headline = Headline {
+        who: run.scope().waiters("the ranks"),
+        waited: account.total,
+        unjudged,
+        calls: &unjudged_calls,
+        run: account.lifetimes,
+    };
     let occurred = account.patterns.iter().filter(|&(_, &time)| time > 0.0);
     Ok(Waits {
         headline: headline.text(unit),
         is_limited: headline.is_limited(),
         time_unit: unit,
-        phase: About::of(&[run]),
+        about: About::of(&[run]).noting(EFFICIENCY_OF_RANKS),
         findings: threads::among(findings, run),
         holds: victims.holds(&account.blames),
         total: account.total,
@@ -189,7 +195,7 @@ pub(super) struct Waited {
     time: f64,
     share_of_run: f64,
     /// What that share is of.
-    scope: &'static str,
+    scope: Scope,
     /// Whether other findings explain more of the waiting there.
     is_rest: bool,
     delays: Vec<Delay>,
@@ -333,8 +339,9 @@ impl Wording for Waited {
     fn text(&self, unit: TimeUnit) -> String {
         let (time, share) = (unit.duration(self.time), percent(self.share_of_run));
         let rest = if self.is_rest { ", beyond what other findings explain" } else { "" };
+        let who = capital(self.scope.waiters("ranks"));
         let mut text =
-            format!("Ranks waited {time} ({share} of the {}) in {}{rest}.", self.scope, self.place);
+            format!("{who} waited {time} ({share} of the {}) in {}{rest}.", self.scope, self.place);
         for Delay { who, place, time, slowdown, sharers, may_have_waited, .. } in &self.delays {
             let share = time / self.time;
             if *may_have_waited {

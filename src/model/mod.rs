@@ -36,7 +36,7 @@ pub(crate) use catalog::{Catalog, Clock, Container, ContainerId, Kind, Renaming,
 pub(crate) use counters::{Architecture, CounterTable, Region};
 pub(crate) use digests::{Digest, Digests};
 pub(crate) use fields::FieldColumn;
-pub(crate) use focus::{Bounds, Focus, Span, Spans};
+pub(crate) use focus::{Bounds, ChosenRanks, Focus, FoundPhase, Narrowing, Presence, Scope, Span, Spans};
 pub(crate) use functions::{
     Access, Decision, Effect, Flow, Functions, MpiFunction, Namesakes, Quirk, Role, Signature, Since,
 };
@@ -87,10 +87,10 @@ pub struct Run {
     pub(crate) problems: Problems,
     pub(crate) database: Option<Database>,
     pub(crate) recording: Option<RecordingFacts>,
-    /// The phase that is asked about, if any.
+    /// The part that is asked about, if any.
     pub(crate) focus: Option<Arc<Focus>>,
-    /// The whole run, if `tables` has only the rows of that phase.
-    pub(crate) narrowed_from: Option<Arc<Run>>,
+    /// The last step that took rows from `tables`, and the run before it.
+    pub(crate) narrowed_from: Option<(Narrowing, Arc<Run>)>,
 }
 
 /// A run without its rows, as it travels between processes: `#[serde(with = "Outline")]`.
@@ -112,7 +112,7 @@ pub(crate) struct Outline {
     #[serde(skip)]
     focus: Option<Arc<Focus>>,
     #[serde(skip)]
-    narrowed_from: Option<Arc<Run>>,
+    narrowed_from: Option<(Narrowing, Arc<Run>)>,
 }
 
 impl Run {

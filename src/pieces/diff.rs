@@ -85,7 +85,7 @@ pub(crate) fn diff(
         .run(pairs.map(|pair| (Step::Diff(DiffStep::Measure), pair.map(|run| (labelled[run], 0)).into())))?;
     let distances: Vec<_> = measured.into_iter().map(|task| crew.get((task, 0))).collect::<Result<_>>()?;
     Ok((
-        Divergence::of(conclude(comparisons, || times, &units, slicing, &distances)),
+        Divergence::of(conclude(comparisons, || times, &units, slicing, &distances), Default::default()),
         problems.iter().flat_map(Problems::to_list).collect(),
     ))
 }

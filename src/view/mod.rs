@@ -70,7 +70,7 @@ impl Study {
 
     fn has_diff(&self) -> bool {
         let suits = |run: &Run| {
-            !run.tables.links.is_empty() && run.problems.first(ProblemKind::loses_calls).is_none()
+            !run.uncropped().tables.links.is_empty() && run.problems.first(ProblemKind::loses_calls).is_none()
         };
         self.repeats.len() > 1
             && self.subjects[self.repeats.clone()].iter().all(|subject| suits(&subject.run))

@@ -40,6 +40,7 @@ mod otf2_mpi;
 mod otf2_samples;
 mod outputs;
 mod paraver;
+mod parts;
 mod peer_pj_dump;
 mod phases;
 mod phases_recorded;

@@ -12,7 +12,7 @@ use crate::sampled_tables::{lines_of, sampled_bench, write_table};
 use crate::traces::with_body;
 
 /// Each thread is a list of `name start end`, maybe with `>key` or `<key`. States nest by their times.
-fn trace(threads: [&str; 2]) -> String {
+pub fn trace(threads: [&str; 2]) -> String {
     let mut lines = Vec::new();
     for (who, script) in ["a", "b"].into_iter().zip(threads) {
         let mut open: Vec<f64> = Vec::new();
@@ -37,7 +37,7 @@ fn trace(threads: [&str; 2]) -> String {
 }
 
 /// Alpha is late by 4 in `first`, and beta by 2 in `second`. A step takes 20.
-fn alternating(steps: u32) -> String {
+pub fn alternating(steps: u32) -> String {
     let script = |first: u32, second: u32| {
         let step = |at: u32| {
             let (middle, end) = (at + 6, at + 14);
@@ -54,11 +54,11 @@ fn alternating(steps: u32) -> String {
     trace([&script(5, 5), &script(1, 7)])
 }
 
-fn ask(arguments: &str, trace: &str) -> Value {
+pub fn ask(arguments: &str, trace: &str) -> Value {
     ranklens(&format!("{arguments} --strict --json -"), trace).json()
 }
 
-fn rows(list: &Value, keys: &[&str]) -> Value {
+pub fn rows(list: &Value, keys: &[&str]) -> Value {
     list.as_array()
         .unwrap()
         .iter()
@@ -67,11 +67,11 @@ fn rows(list: &Value, keys: &[&str]) -> Value {
 }
 
 #[track_caller]
-fn assert_near(found: &Value, expected: f64, tolerance: f64) {
+pub fn assert_near(found: &Value, expected: f64, tolerance: f64) {
     assert!((found.as_f64().unwrap() - expected).abs() <= tolerance, "{found} is not {expected}");
 }
 
-fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
+pub fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
     list.as_array().unwrap().iter().find(|item| item["name"] == name).unwrap_or(&Value::Null)
 }
 

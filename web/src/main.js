@@ -79,9 +79,9 @@ function drawFrame(state, study, pages, page) {
     const change = { [key]: null, anomaly: null, ...(key === "function" && { path: null }) };
     return link(`${label} ${shorten(key === "container" ? (state.on ?? state[key]) : state[key])}  ✕`, change, "chip");
   });
-  const phase = study.runs[state.run ?? 0]?.phase;
+  const about = study.runs[state.run ?? 0]?.about;
   chips.replaceChildren(
-    ...(phase ? [h("span", {}, phase.text)] : []),
+    ...(about ? [h("span", {}, about)] : []),
     ...(removers.length ? ["Narrowed to", ...removers] : []),
   );
 }

@@ -8,7 +8,8 @@ use indexmap::IndexMap;
 use super::report::{Describer, OneAnomaly};
 use super::selection::Filter;
 use crate::analysis::sampled::{Reason, Seat};
-use crate::model::{Anomaly, ContainerId, PathId, Role};
+use crate::analysis::total::ratio;
+use crate::model::{Anomaly, ContainerId, PathId, Role, Span};
 
 /// The anomalies that have one cause in one function.
 #[derive(Clone, Debug)]
@@ -59,20 +60,21 @@ impl Describer<'_> {
         let is_offloaded = |own: &Anomaly| {
             functions.get(detection.table.tree[own.path].name).is_some_and(|own| own.is_offloaded)
         };
-        for (number, anomaly) in
-            detection.numbered().filter(|(_, own)| filter.keeps(own) && !is_offloaded(own))
-        {
+        let is_kept = |own: &Anomaly| filter.keeps(own) && detection.counts(own);
+        for (number, anomaly) in detection.numbered().filter(|(_, own)| is_kept(own) && !is_offloaded(own)) {
             let step = self.slow_step(number, anomaly).and_then(|step| Some((step, detection.get(step)?)));
-            match step.filter(|(_, step)| filter.keeps(step)) {
+            match step.filter(|(_, step)| is_kept(step)) {
                 Some((number, step)) => {
                     groups.entry(self.key(number, step)).or_default().victims.push((anomaly, step))
                 }
                 None => groups.entry(self.key(number, anomaly)).or_default().steps.push((number, anomaly)),
             }
         }
-        groups.values_mut().for_each(Group::keep_main_threads);
-        let mut ranked =
-            Vec::from_iter(groups.into_values().map(|group| (group.time_lost() + group.waited(), group)));
+        let window = self.run.window();
+        groups.values_mut().for_each(|group| group.keep_main_threads(window));
+        let mut ranked = Vec::from_iter(
+            groups.into_values().map(|group| (group.time_lost(window) + group.waited(window), group)),
+        );
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         let large = ranked.iter().take_while(|(time, _)| *time >= least).take(most);
         large.filter_map(|(_, group)| self.describe(group)).collect()
@@ -96,16 +98,16 @@ impl Describer<'_> {
         let &(number, worst) =
             group.steps.iter().min_by_key(|(number, own)| self.detection.standing(*number, own))?;
         let rank = |anomaly: &Anomaly| self.run.catalog[anomaly.container].rank;
-        let mut waited_for = HashMap::default();
+        let (mut waited_for, window) = (HashMap::default(), self.run.window());
         for (victim, step) in &group.victims {
-            *waited_for.entry((step.container, step.path)).or_default() += lost(victim);
+            *waited_for.entry((step.container, step.path)).or_default() += lost(victim, window);
         }
         Some(Episodes {
             count: group.steps.len() as u64,
-            time_lost: group.time_lost(),
+            time_lost: group.time_lost(window),
             ranks: group.steps.iter().filter_map(|(_, step)| rank(step)).collect(),
             victims: group.victims.iter().filter_map(|(victim, _)| rank(victim)).collect(),
-            waited: group.waited(),
+            waited: group.waited(window),
             waited_for,
             seat: self.seat(number).cloned(),
             place: self.named.frames(worst.path).located().pop()?,
@@ -123,25 +125,29 @@ impl Describer<'_> {
 
 impl Group<'_> {
     /// A thread with a mere hiccup of the same kind must not be named beside the one that matters.
-    fn keep_main_threads(&mut self) {
+    fn keep_main_threads(&mut self, window: Span) {
         const LEAST_OF_WORST: f64 = 0.1;
         let mut by_thread = HashMap::<ContainerId, f64>::default();
-        self.steps.iter().for_each(|(_, step)| *by_thread.entry(step.container).or_default() += lost(step));
+        self.steps
+            .iter()
+            .for_each(|(_, step)| *by_thread.entry(step.container).or_default() += lost(step, window));
         let least = LEAST_OF_WORST * by_thread.values().copied().fold(0.0, f64::max);
         let is_kept = |step: &Anomaly| by_thread.get(&step.container).is_some_and(|&time| time >= least);
         self.steps.retain(|(_, step)| is_kept(step));
         self.victims.retain(|(_, step)| is_kept(step));
     }
 
-    fn time_lost(&self) -> f64 {
-        self.steps.iter().map(|(_, step)| lost(step)).sum()
+    fn time_lost(&self, window: Span) -> f64 {
+        self.steps.iter().map(|(_, step)| lost(step, window)).sum()
     }
 
-    fn waited(&self) -> f64 {
-        self.victims.iter().fold(0.0, |sum, (victim, _)| sum + lost(victim))
+    fn waited(&self, window: Span) -> f64 {
+        self.victims.iter().fold(0.0, |sum, (victim, _)| sum + lost(victim, window))
     }
 }
 
-fn lost(anomaly: &Anomaly) -> f64 {
-    anomaly.time_lost().unwrap_or(0.0)
+/// Nothing tells when within a call the time was lost, so a window has its share of that.
+fn lost(anomaly: &Anomaly, (from, to): Span) -> f64 {
+    let outside = (from - anomaly.start).max(0.0) + (anomaly.start + anomaly.duration - to).max(0.0);
+    anomaly.time_lost().unwrap_or(0.0) * (1.0 - ratio(outside, anomaly.duration, 0.0))
 }

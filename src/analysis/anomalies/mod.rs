@@ -31,7 +31,7 @@ use self::totals::Census;
 use crate::analysis::cut::Scissors;
 use crate::analysis::frames::NamedTree;
 use crate::error::{Error, Result};
-use crate::model::{Anomaly, AnomalyTable, COMPUTATION, Call, CallTree, PathId, Run, States};
+use crate::model::{Anomaly, AnomalyTable, COMPUTATION, Call, CallTree, Focus, PathId, Run, States};
 use crate::progress::Step;
 
 /// How anomalies are told from normal calls.
@@ -123,7 +123,8 @@ fn anomaly_at(tracks: &[States], track: usize, call: Call, usual: f64, score: f6
     }
 }
 
-/// All anomalies of a run, with the ids that users know them and their call paths by.
+/// All anomalies of a run, with the ids that users know them and their call paths by. A window or a choice of ranks
+/// changes neither what is usual nor an id: it only leaves anomalies out of sums and lists.
 pub(crate) struct Detection {
     pub table: Arc<AnomalyTable>,
     /// None if they were stored, not detected.
@@ -134,11 +135,14 @@ pub(crate) struct Detection {
     pub first_numbers: Vec<u64>,
     pub extent: Extent,
     pub named: Arc<NamedTree>,
+    /// That of a run with a window or a choice of ranks.
+    crop: Option<Arc<Focus>>,
 }
 
 impl Detection {
     pub fn new(run: &Run, settings: &Settings) -> Result<Self> {
         settings.check()?;
+        let run = run.uncropped();
         if let Some(stored) = run.stored_anomalies() {
             if settings.detector != Detector::Robust {
                 return Err(Error::Usage(
@@ -149,7 +153,7 @@ impl Detection {
         }
         let (tracks, step) = (&run.tables.states, Step::counted("finding anomalies", 3));
         // Waits are found in the whole run, and use the same tree.
-        let of_whole = run.narrowed_from.as_ref().map(|whole| CallTree::of(&whole.tables.states));
+        let of_whole = run.phase().map(|_| CallTree::of(&run.whole().tables.states));
         let mut table = if run.is_only_sampled() {
             AnomalyTable { blocks: vec![Vec::new(); tracks.len()], tree: of_whole.unwrap_or_default() }
         } else if settings.detector == Detector::Robust {
@@ -163,10 +167,10 @@ impl Detection {
             let tree = of_whole.unwrap_or_else(|| CallTree::of(tracks));
             AnomalyTable { blocks: stepwise::detect(run, &tree, settings), tree }
         };
-        if let Some(focus) = &run.focus {
+        if let Some(phase) = run.phase() {
             let is_blurred = |own: &Anomaly| {
                 run.catalog.names[table.tree[own.path].name] == *COMPUTATION.as_bytes()
-                    && focus.blurs(own.container, own.start, own.duration)
+                    && phase.blurs(own.container, own.start, own.duration)
             };
             table.blocks.iter_mut().for_each(|block| block.retain(|own| !is_blurred(own)));
         }
@@ -191,6 +195,7 @@ impl Detection {
             named: NamedTree::new(&table.tree, &run.catalog.names),
             path_numbers: vec![0; table.tree.len()],
             extent: Extent { largest: census.largest_severity, unit: run.time_unit() },
+            crop: run.focus.clone().filter(|_| run.scope().is_cropped()),
             table,
             detector,
         };
@@ -221,14 +226,35 @@ impl Detection {
         Self::of(run, Arc::new(table), self.detector)
     }
 
-    /// Every anomaly with its number, block by block.
+    /// Whether it reaches into the window, on a chosen rank.
+    #[inline]
+    pub fn counts(&self, own: &Anomaly) -> bool {
+        let end = own.start + own.duration;
+        self.crop.as_ref().is_none_or(|focus| focus.spans.of(own.container).meet(own.start, end))
+    }
+
+    /// For those who read the table itself: with only the anomalies that count, which are numbered anew.
+    pub fn cropped(self, run: &Run) -> Self {
+        if self.crop.is_none() {
+            return self;
+        }
+        let mut table = AnomalyTable::clone(&self.table);
+        table.blocks.iter_mut().for_each(|block| block.retain(|own| self.counts(own)));
+        Self::of(run, Arc::new(table), self.detector)
+    }
+
+    /// Every anomaly that counts with its number, block by block.
     pub fn blocks(
         &self,
     ) -> impl IndexedParallelIterator<Item = impl Iterator<Item = (u64, &Anomaly)> + Send> {
-        self.table.blocks.par_iter().zip(&self.first_numbers).map(|(block, &first)| (first..).zip(block))
+        self.table
+            .blocks
+            .par_iter()
+            .zip(&self.first_numbers)
+            .map(|(block, &first)| (first..).zip(block).filter(|(_, own)| self.counts(own)))
     }
 
-    /// The same, one by one.
+    /// Every anomaly with its number, whether it counts or not.
     pub fn numbered(&self) -> impl Iterator<Item = (u64, &Anomaly)> {
         self.table.blocks.iter().zip(&self.first_numbers).flat_map(|(block, &first)| (first..).zip(block))
     }

@@ -139,7 +139,8 @@ impl Filter {
 
     /// The part of a run's time that it keeps.
     pub fn span(&self, run: &Run) -> (f64, f64) {
-        (run.span().0.max(self.from), run.span().1.min(self.to))
+        let ((first, last), (from, to)) = (run.span(), run.window());
+        (first.max(from).max(self.from), last.min(to).min(self.to))
     }
 
     pub fn keep_bin(&mut self, scale: Bins, label: &str, extent: Extent) {

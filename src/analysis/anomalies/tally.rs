@@ -90,7 +90,7 @@ impl Detection {
         key: impl Fn(&Anomaly) -> Option<K> + Sync,
     ) -> HashMap<K, Tally> {
         let add = |mut tallies: HashMap<K, Tally>, block: &Vec<Anomaly>| {
-            for anomaly in block {
+            for anomaly in block.iter().filter(|own| self.counts(own)) {
                 if let Some(key) = key(anomaly) {
                     *tallies.entry(key).or_default() += Tally::of(anomaly);
                 }

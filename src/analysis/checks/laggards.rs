@@ -1,4 +1,4 @@
-//! Ranks that work longer than the others from the start of a run to its end.
+//! Ranks that work longer than the others, chosen or not, from the start of a run or a window to its end.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -26,7 +26,8 @@ pub(crate) struct Laggards {
 }
 
 pub(crate) fn laggards(run: &Run) -> Option<Laggards> {
-    let (run, period) = (run.whole(), period(run));
+    let (run, period, (from, to)) = (run.whole(), period(run), run.window());
+    let period = period.start.max(from)..period.end.min(to);
     let (calls, catalog, width) = (Calls::of(run), &run.catalog, (period.end - period.start) / SLICES as f64);
     let of_thread = |thread: &Thread| {
         let container = &catalog[thread.container];
@@ -35,7 +36,8 @@ pub(crate) fn laggards(run: &Run) -> Option<Laggards> {
             Spans::from_iter([container.start].into_iter().chain(ends).chain([container.end]).tuples());
         let slices: [f64; SLICES] = std::array::from_fn(|slice| {
             let from = period.start + slice as f64 * width;
-            run.parts_in_phase(thread.container, from, from + width)
+            run.times_of(thread.container)
+                .clipped(from, from + width)
                 .map(|(from, to)| outside.time_within(from, to))
                 .sum()
         });

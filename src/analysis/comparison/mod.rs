@@ -15,7 +15,8 @@ use super::bill::Moments;
 use super::frames::{Frames, NamedTree};
 use crate::error::{Error, Result};
 use crate::model::{
-    AnomalyTable, COMPUTATION, CallTree, Frame, Location, Names, PathId, ProblemKind, Run, TimeUnit,
+    AnomalyTable, COMPUTATION, CallTree, ContainerId, Frame, Location, Names, PathId, ProblemKind, Run,
+    TimeUnit,
 };
 
 /// A change is real beyond this many standard errors.
@@ -120,15 +121,17 @@ fn measure(
     (all, gaps)
 }
 
-fn rank_count(run: &Run) -> u64 {
+pub(crate) fn rank_count(run: &Run, counts: impl Fn(ContainerId) -> bool) -> u64 {
     let owners = run.catalog.owners();
     let ranked =
         run.catalog.container_ids().filter(|&id| !run.has_all_calls() && run.catalog[id].rank.is_some());
     HashSet::from_iter(
-        run.tables
+        run.uncropped()
+            .tables
             .states
             .iter()
             .map(|states| states.key.container)
+            .filter(|&id| counts(id))
             .chain(ranked)
             .map(|id| owners[id.index()]),
     )
@@ -171,7 +174,8 @@ pub(crate) fn changes(
     threshold: f64,
 ) -> Changes {
     let scales = runs.map(|run| run.time_unit().size_in(time_unit));
-    let (mut tree, mut names, ranks) = (CallTree::default(), Names::default(), runs.map(rank_count));
+    let (mut tree, mut names) = (CallTree::default(), Names::default());
+    let ranks = runs.map(|run| rank_count(run, |id| run.has_phase(id)));
     let moves_gaps = runs.iter().any(|run| !run.tables.samples.is_empty());
     let [first, second] = [0, 1]
         .map(|side| measure(runs[side], anomalies[side], scales[side], moves_gaps, &mut tree, &mut names));

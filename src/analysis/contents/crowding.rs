@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use crate::analysis::sample_sums::teams::{Member, Team, Teams};
 use crate::analysis::total::ratio;
-use crate::model::{Catalog, NameId, ThreadState};
+use crate::model::{Catalog, NameId, Run, ThreadState};
 
 /// The waiting must hold up a rank for this share of its time,
 const LEAST_OF_RANK: f64 = 0.1;
@@ -92,11 +92,12 @@ fn queued(team: &Team) -> f64 {
     team.mean(|member| member.all().get(ThreadState::Queued))
 }
 
-/// The dearest first.
-pub(crate) fn crowding(catalog: &Catalog, teams: &Teams) -> Vec<Crowding> {
+/// That of the chosen ranks, the dearest first. `teams` are those of all, since any may take a core.
+pub(crate) fn crowding(run: &Run, teams: &Teams) -> Vec<Crowding> {
+    let catalog = &run.catalog;
     let (crowds, crowd_of) = crowds(catalog, &teams.list);
     let mut losers = Vec::new();
-    for (index, team) in teams.list.iter().enumerate() {
+    for (index, team) in teams.list.iter().enumerate().filter(|(_, team)| run.is_chosen(team.rank)) {
         let crowd = crowd_of.get(&index).map(|&crowd| &crowds[crowd]);
         // Within MPI, a rank may have had nothing to do. But if all of a crowd wait, so does the one that matters.
         let cost =

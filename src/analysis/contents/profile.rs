@@ -219,7 +219,7 @@ fn balance(run: &Run, tallies: &Tallies, teams: &Teams, paths: &ContainerPaths) 
         }
     }
     // A rank that makes no MPI call within a phase still works in it.
-    let whole = run.narrowed_from.iter().flat_map(|whole| Calls::of(whole).threads);
+    let whole = run.focus.iter().flat_map(|_| Calls::of(run.whole()).threads);
     let callers = whole.filter(|thread| !thread.rows.is_empty()).map(|thread| thread.container);
     callers.filter(|&id| run.has_phase(id)).for_each(|id| _ = in_mpi.entry(id).or_default());
     let lifetime = |id: ContainerId| run.lifetime(id);

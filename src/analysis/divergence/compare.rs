@@ -99,6 +99,10 @@ pub(crate) fn compare<'g>(
         verdicts.into_iter().partition(|own| own.difference.is_in_phase(graphs));
     let has_consequences = verdicts.iter().any(|own| own.cause == Cause::Consequence);
     outside.retain(|own| has_consequences && own.cause != Cause::Consequence);
+    let differs = |differences: &[Difference]| {
+        (!verdicts.is_empty()).then(|| behaviour(&pair.sides[1], differences) ^ data.fingerprint)
+    };
+    let of_whole_run = graphs[1].run.scope().has_window.then(|| differs(&alignment.differences));
     alignment.differences.retain(|own| own.is_in_phase(graphs));
     let differing = differing_events(&pair, &alignment.differences);
     let all_differing = differing_events(
@@ -122,8 +126,7 @@ pub(crate) fn compare<'g>(
         unpaired_messages: unpaired_messages(&pair, &alignment),
         sites: sites(&pair, run, &verdicts, &all_differing),
         outside: sites(&pair, run, &outside, &differing),
-        behaviour: (!verdicts.is_empty())
-            .then(|| behaviour(&pair.sides[1], &alignment.differences) ^ data.fingerprint),
+        behaviour: of_whole_run.unwrap_or_else(|| differs(&alignment.differences)),
         rank_map: rank_map(graphs, &forth),
         rank_distances,
         channels: if run == 1 { channels(graphs[0], &differing[0]) } else { Vec::new() },
@@ -165,12 +168,15 @@ fn behaviour(side: &Side, differences: &[Difference]) -> u64 {
         let sender = graph.peer(event).map(|peer| side.labels[peer as usize]);
         hash((sender, graph.tag(event)))
     };
+    // Timing decides what lies in a window, so that would tell runs apart that behave alike.
+    let counts_all = graph.run.scope().has_window;
     let of_chain = |chain: usize| {
-        let counts = |&at: &u32| graph.is_in_phase(&graph.events[at as usize]);
+        let counts = |&at: &u32| counts_all || graph.is_in_phase(&graph.events[at as usize]);
         let actions = side.actions(chain, detail).into_iter().filter(counts).map(|at| side.token(at, detail));
         let receives = graph.posted(chain).into_iter().filter(counts).map(of_receive);
-        let requests =
-            requests[chain].iter().filter(|own| graph.is_call_in_phase(chain as u32, own.0 as usize));
+        let requests = requests[chain]
+            .iter()
+            .filter(|own| counts_all || graph.is_call_in_phase(chain as u32, own.0 as usize));
         let requests = requests.map(|&(_, request)| u64::from(request));
         actions.chain(receives).chain(requests).fold(hash(side.labels[chain]), |sum, own| hash((sum, own)))
     };

@@ -1,5 +1,6 @@
-//! Narrows a run to one phase: a part that the program marked, or a function.
+//! Narrows a run to a phase, which the program marked or which is a function, and to a window and some ranks.
 
+mod crop;
 mod naming;
 mod rows;
 mod sampled;
@@ -8,36 +9,76 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+pub(crate) use self::crop::Crop;
 use self::naming::Subject;
 pub(crate) use self::rows::stand_alone;
 use self::sampled::{Sightings, long_gap};
 use crate::error::{Error, Result};
-use crate::model::{Bounds, COMPUTATION, Catalog, ContainerId, Focus, NameId, Run, Span, Spans, States};
+use crate::model::{
+    Bounds, COMPUTATION, Catalog, ContainerId, Focus, FoundPhase, NameId, Narrowing, Presence, Run, Span,
+    Spans, States,
+};
 use crate::progress::Step;
 use crate::settle::Calls;
 
-/// The run with only the rows of a phase. It keeps the whole run for the analyses that follow causes.
-pub(crate) fn narrow(mut run: Run, wanted: &str) -> Result<Run> {
-    let _step = Step::open_ended("finding the phase");
-    if !run.has_all_calls() {
-        return Err(Error::Input("--phase needs a trace; a database holds only some of the calls".into()));
+/// The run with only the rows of a part. It keeps the whole run for the analyses that follow causes.
+pub(crate) fn narrow(mut run: Run, phase: Option<&str>, crop: &Crop) -> Result<Run> {
+    if phase.is_none() && crop.keeps_all() {
+        return Ok(run);
     }
-    let (name, bounds, mut spans, sightings) = match naming::find(&run, wanted)? {
-        Subject::Marked(name) => (name, Bounds::Marks, marked(&run, name), None),
+    let _step = Step::open_ended("narrowing the run");
+    if !run.has_all_calls() {
+        let cause = match phase {
+            Some(_) => "--phase needs a trace; a database holds only some of the calls",
+            None => {
+                "a database holds only some of the calls, so only `anomalies` and `convert` take --start, --end \
+                 and --rank for it"
+            }
+        };
+        return Err(Error::Input(cause.into()));
+    }
+    let (phase, sightings) = phase.map(|wanted| find(&run, wanted)).transpose()?.unzip();
+    let focus = Arc::new(crop.focus(&run, phase)?);
+    run.focus = Some(focus.clone());
+    Ok(in_steps(run, &focus, sightings.flatten().as_ref()))
+}
+
+fn in_steps(mut run: Run, focus: &Focus, sightings: Option<&Sightings>) -> Run {
+    // A step takes rows by its own spans alone, since samples of a function may lie outside its estimated ones.
+    let step = |run: Run, step, own: &Presence, so_far: &Presence, sightings| {
+        let (catalog, tables) =
+            (rows::catalog_within(&run.catalog, so_far), rows::within(&run, own, sightings));
+        run.narrowed_to(step, catalog, tables)
+    };
+    if let Some(phase) = &focus.phase {
+        run = step(run, Narrowing::Phase, &phase.spans, &phase.spans, sightings);
+    }
+    if let Some(window) = focus.window {
+        let own = Presence(vec![crop::spans_of(window, run.whole()); run.catalog.containers.len()]);
+        run = step(run, Narrowing::Window, &own, &focus.times, None);
+    }
+    if let Some(ranks) = &focus.ranks {
+        run = step(run, Narrowing::Ranks, &ranks.containers, &focus.spans, None);
+    }
+    run
+}
+
+fn find(run: &Run, wanted: &str) -> Result<(FoundPhase, Option<Sightings>)> {
+    let (name, bounds, mut spans, sightings) = match naming::find(run, wanted)? {
+        Subject::Marked(name) => (name, Bounds::Marks, marked(run, name), None),
         Subject::Function(name) => {
-            let sightings = Sightings::new(&run, name, states_named(&run, name));
-            let (bounds, spans) = of_function(&run, name, &sightings);
+            let sightings = Sightings::new(run, name, states_named(run, name));
+            let (bounds, spans) = of_function(run, name, &sightings);
             (name, bounds, spans, Some(sightings))
         }
     };
-    give_groups_their_spans(&run, &mut spans);
+    give_groups_their_spans(run, &mut spans);
     let is_estimated = matches!(bounds, Bounds::MpiCallsAndSamples | Bounds::Samples);
     let blur = if is_estimated { long_gap(&run.tables.samples) } else { 0.0 };
-    let focus = Arc::new(Focus { name: run.catalog.names.text(name).into(), bounds, spans, blur });
-    let tables = rows::within(&run, &focus, sightings.as_ref());
-    let catalog = rows::catalog_within(&run.catalog, &focus);
-    run.focus = Some(focus);
-    Ok(run.narrowed_to(catalog, tables))
+    Ok((
+        FoundPhase { name: run.catalog.names.text(name).into(), bounds, spans: Presence(spans), blur },
+        sightings,
+    ))
 }
 
 /// For each container, its spans among these.

@@ -6,8 +6,8 @@ use rayon::prelude::*;
 use super::sampled::Sightings;
 use crate::analysis::cut::ends_of;
 use crate::model::{
-    Catalog, ContainerId, Count, Focus, Links, Phase, Run, Sample, Span, Spans, States, Stretch, Tables,
-    ThreadState, Variables, number_instances,
+    Catalog, ContainerId, Count, FoundPhase, Links, Phase, Presence, Run, Sample, Span, Spans, States,
+    Stretch, Tables, ThreadState, Variables, number_instances,
 };
 use crate::settle::Mpi;
 
@@ -16,7 +16,7 @@ use crate::settle::Mpi;
 const NEARLY_ALL: f64 = 0.95;
 
 /// A message belongs to the phase in which it was sent.
-pub(super) fn within(run: &Run, focus: &Focus, sightings: Option<&Sightings>) -> Tables {
+pub(super) fn within(run: &Run, focus: &Presence, sightings: Option<&Sightings>) -> Tables {
     let all = &run.tables;
     let has = |container, time| begins_in(focus.of(container), time);
     let states = all.states.par_iter().map(|own| states(own, focus.of(own.key.container)));
@@ -52,10 +52,11 @@ pub(super) fn within(run: &Run, focus: &Focus, sightings: Option<&Sightings>) ->
 }
 
 /// Each container lasts from its first span to its last. One that has none takes no time.
-pub(super) fn catalog_within(catalog: &Catalog, focus: &Focus) -> Catalog {
+pub(super) fn catalog_within(catalog: &Catalog, focus: &Presence) -> Catalog {
     let mut catalog = catalog.clone();
     let (first, _) = focus.of(ContainerId::ROOT).extent().unwrap_or_default();
-    for (container, spans) in catalog.containers.iter_mut().zip(&focus.spans) {
+    let first = first.max(catalog[ContainerId::ROOT].start);
+    for (container, spans) in catalog.containers.iter_mut().zip(&focus.0) {
         let (from, to) = spans.extent().unwrap_or((first, first));
         (container.start, container.end) = (container.start.clamp(from, to), container.end.clamp(from, to));
     }
@@ -68,9 +69,12 @@ pub(super) fn catalog_within(catalog: &Catalog, focus: &Focus) -> Catalog {
     catalog
 }
 
-/// Makes a narrowed run fit to be written: no row leads to a call that it lacks, and the phase is marked in it.
+/// Makes a run that is narrowed to a phase alone fit to be written: no row leads to a call that it lacks, and the
+/// phase is marked in it.
 pub(crate) fn stand_alone(run: &mut Run) {
-    let (Some(focus), Some(whole)) = (run.focus.clone(), run.narrowed_from.clone()) else { return };
+    let (Some(focus), Some((_, whole))) = (run.focus.clone(), run.narrowed_from.clone()) else { return };
+    let Some(phase) = &focus.phase else { return };
+    let focus = &phase.spans;
     let has = |container, time| begins_in(focus.of(container), time);
     let ranks = Vec::from_iter(run.catalog.containers.iter().map(|own| own.rank));
     run.tables.links.clear();
@@ -88,19 +92,19 @@ pub(crate) fn stand_alone(run: &mut Run) {
     let parts = Mpi::of(&whole).ties.members.iter().map(|member| member.part);
     run.tables.collectives = parts.filter(|part| has(part.container, part.start)).collect();
     number_instances(&mut run.tables.collectives);
-    mark(run, &focus);
+    mark(run, phase);
     run.settled = Default::default();
 }
 
-fn mark(run: &mut Run, focus: &Focus) {
-    let name = run.catalog.names.intern(focus.name.as_bytes());
+fn mark(run: &mut Run, phase: &FoundPhase) {
+    let name = run.catalog.names.intern(phase.name.as_bytes());
     if run.tables.phases.iter().any(|mark| mark.name == name) {
         return;
     }
     let mut threads = Vec::from_iter(run.tables.states.iter().map(|states| states.key.container));
     threads.dedup();
     for container in threads {
-        let spans = focus.of(container).list().iter();
+        let spans = phase.spans.of(container).list().iter();
         run.tables.phases.extend(spans.map(|&(start, end)| Phase { start, end, container, name }));
     }
     run.tables.phases.sort_by(|a, b| a.container.cmp(&b.container).then(a.start.total_cmp(&b.start)));
@@ -120,7 +124,7 @@ fn kept<T: Clone>(rows: &[T], is_kept: impl Fn(&T) -> bool) -> Vec<T> {
 }
 
 /// A sample belongs to the phase of its instant, since it shows that. But one of idling may sum up many phases.
-fn samples(all: &[Sample], focus: &Focus, sightings: Option<&Sightings>) -> Vec<Sample> {
+fn samples(all: &[Sample], focus: &Presence, sightings: Option<&Sightings>) -> Vec<Sample> {
     let mut within = Vec::new();
     for &sample in all {
         let spans = focus.of(sample.container);
@@ -178,14 +182,14 @@ fn variables(all: &Variables, spans: &Spans) -> Variables {
     Variables { start, end, ..all.select(&rows) }
 }
 
-fn stretch(whole: &Stretch, focus: &Focus) -> Option<Stretch> {
+fn stretch(whole: &Stretch, focus: &Presence) -> Option<Stretch> {
     let (from, to) = focus.of(whole.container).around(whole.start.midpoint(whole.end))?;
     let (start, end) = (whole.start.max(from), whole.end.min(to));
     (end - start >= NEARLY_ALL * (whole.end - whole.start)).then_some(Stretch { start, end, ..*whole })
 }
 
 /// Each stays with its sample or its stretch.
-fn counts(all: &Tables, focus: &Focus, samples: &[Sample]) -> Vec<Count> {
+fn counts(all: &Tables, focus: &Presence, samples: &[Sample]) -> Vec<Count> {
     if all.counts.is_empty() {
         return Vec::new();
     }

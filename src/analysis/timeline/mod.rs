@@ -137,7 +137,7 @@ fn lanes(run: &Run) -> Vec<Lane> {
     }
     let in_order = catalog.preorder().into_iter().flat_map(|container| {
         let mut own = std::mem::take(&mut of_container[container.index()]);
-        if own.is_empty() && container != ContainerId::ROOT {
+        if own.is_empty() && container != ContainerId::ROOT && run.is_chosen(container) {
             own.push(lane(
                 TrackKey { container, type_id: catalog[container].type_id },
                 Kind::Container,
@@ -151,7 +151,11 @@ fn lanes(run: &Run) -> Vec<Lane> {
 
 fn marks(run: &Run, anomalies: &Numbered) -> Vec<Marks> {
     let mut lists = vec![Vec::new(); run.catalog.containers.len()];
-    for (number, anomaly) in (1..).zip(anomalies.table.blocks.iter().flatten()) {
+    let is_shown = |own: &Anomaly| {
+        !run.scope().is_cropped() || run.meets_phase(own.container, own.start, own.start + own.duration)
+    };
+    for (number, anomaly) in (1..).zip(anomalies.table.blocks.iter().flatten()).filter(|own| is_shown(own.1))
+    {
         lists[anomaly.container.index()].push((anomaly.start, number));
     }
     let index = |mut list: Vec<(f64, u64)>| {

@@ -166,6 +166,8 @@ impl Timeline {
             }
             let near = &list[within.start.saturating_sub(REACH)..(within.end + REACH).min(list.len())];
             let links = near.iter().map(|link: &LinkRef| link.get(run));
+            // A rank that was not chosen has no lane to draw to.
+            let links = links.filter(|link| run.is_chosen(link.to));
             let touching = links.filter(|link| {
                 link.start.min(link.end) <= window.to && link.start.max(link.end) >= window.from
             });

@@ -18,7 +18,7 @@ pub(crate) struct CallSpan {
     pub container: ContainerId,
     pub start: f64,
     pub duration: f64,
-    /// Its track and its row among the states of the run that is asked about.
+    /// Its track and its row among the states of the run that was judged.
     pub state: (usize, usize),
 }
 
@@ -80,7 +80,7 @@ fn waits_within(study: &Study, thread: usize, call: &CallSpan) -> Option<(usize,
     let first = waits.partition_point(|wait| wait.until <= call.start);
     let indices = (first..waits.len()).take_while(|&index| study.enter(thread, index) < end);
     indices.clone().next()?;
-    let (states, row) = (&study.narrowed.tables.states[call.state.0], call.state.1);
+    let (states, row) = (&study.narrowed.uncropped().tables.states[call.state.0], call.state.1);
     let inner = (row + 1..states.len()).take_while(|&inner| states.depth[inner] > states.depth[row]);
     let inner = Spans::from_iter(inner.map(|inner| (states.start[inner], states.end[inner])));
     let times = indices.map(|index| {

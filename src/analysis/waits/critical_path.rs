@@ -39,15 +39,16 @@ pub(super) fn stretches(study: &Study) -> Vec<(usize, f64, f64)> {
     stretches
 }
 
-/// For each activity: its time on the path, and the excess of that over its mean on all threads.
+/// For each activity: its time on the path, and the excess of that over its mean on all threads, chosen or
+/// not. `waited` has the waiting of those two kinds.
 pub(super) fn profile(
     study: &Study,
     stretches: &[(usize, f64, f64)],
-    waited: &HashMap<Activity, f64>,
+    waited: [&HashMap<Activity, f64>; 2],
 ) -> Vec<(Activity, f64, f64)> {
     let add = |times: &mut Vec<f64>, thread: usize, from: f64, to: f64| {
         let activities = &study.activities[thread];
-        for (from, to) in study.run.parts_in_phase(study.calls.threads[thread].container, from, to) {
+        for (from, to) in study.times_of(thread).clipped(from, to) {
             activities
                 .within(from, to, activities.before(to))
                 .for_each(|(index, time)| times[activities.get(index).0 as usize] += time);
@@ -56,9 +57,10 @@ pub(super) fn profile(
     let (mut on_path, mut overall) = (vec![0.0; 2 * study.tree.len()], vec![0.0; 2 * study.tree.len()]);
     stretches.iter().for_each(|&(thread, from, to)| add(&mut on_path, thread, from, to));
     (0..study.found.len()).for_each(|thread| add(&mut overall, thread, f64::NEG_INFINITY, f64::INFINITY));
-    let threads = (0..study.found.len()).filter(|&thread| study.has_phase(thread)).count();
+    let threads = (0..study.found.len()).filter(|&thread| !study.times_of(thread).is_empty()).count();
     let mean = |activity: Activity| {
-        (overall[activity.0 as usize] - waited.get(&activity).unwrap_or(&0.0)) / threads as f64
+        let waited: f64 = waited.iter().filter_map(|own| own.get(&activity)).sum();
+        (overall[activity.0 as usize] - waited) / threads as f64
     };
     let mut profile = Vec::from_iter(
         (0..)

@@ -1,4 +1,7 @@
 //! The POP efficiencies, between `MPI_Init` and `MPI_Finalize`.
+//!
+//! A choice of ranks sets only the mean useful time. Among themselves, ranks that all wait for another would seem
+//! well balanced, and their waiting a matter of communication.
 
 use foldhash::HashMap;
 use serde::Serialize;
@@ -39,6 +42,8 @@ pub(crate) struct Times {
     ideal: f64,
     /// Of the workers' useful times.
     pub mean: f64,
+    /// That of the chosen ranks.
+    chosen: f64,
     most: f64,
     /// The threads that call MPI or share its work.
     pub workers: usize,
@@ -68,9 +73,17 @@ pub struct Factors {
     pub communication: f64,
 }
 
+impl Efficiency {
+    /// For a window that lies before the end of `MPI_Init`, or after the start of `MPI_Finalize`.
+    fn unknown(times: Times) -> Self {
+        let [parallel, load_balance, communication, serialisation, transfer] = [f64::NAN; 5];
+        Self { parallel, load_balance, communication, serialisation, transfer, hybrid: None, times }
+    }
+}
+
 impl Factors {
-    fn of(useful: &[f64], real: f64) -> Self {
-        let (mean, most) = (useful.iter().sum::<f64>() / useful.len() as f64, most(useful));
+    fn of(study: &Study, useful: &[Useful], real: f64) -> Self {
+        let (mean, most) = (mean_of_chosen(study, useful), most(useful));
         Self {
             parallel: ratio(mean, real, 1.0),
             load_balance: ratio(mean, most, 1.0),
@@ -87,12 +100,21 @@ impl Factors {
     }
 }
 
-fn most(times: &[f64]) -> f64 {
-    times.iter().copied().fold(f64::NEG_INFINITY, f64::max)
+/// A worker's thread or rank, and its useful time.
+type Useful = (ContainerId, f64);
+
+fn most(useful: &[Useful]) -> f64 {
+    useful.iter().map(|&(_, time)| time).fold(f64::NEG_INFINITY, f64::max)
+}
+
+fn mean_of_chosen(study: &Study, useful: &[Useful]) -> f64 {
+    let chosen = useful.iter().filter(|&&(id, _)| study.run.is_chosen(id)).map(|&(_, time)| time);
+    chosen.clone().sum::<f64>() / chosen.count() as f64
 }
 
 fn outside_mpi(study: &Study, thread: &Thread, part: &Part) -> f64 {
-    let time = |from, to| study.run.time_in_phase(thread.container, from, to);
+    let times = study.run.times_of(thread.container);
+    let time = |from, to| times.time_within(from, to);
     let in_mpi: f64 = part.calls.clone().map(|call| time(thread.enter(call), thread.leave(call))).sum();
     (time(part.start, part.end) - in_mpi).max(0.0)
 }
@@ -104,6 +126,7 @@ impl Times {
             real: self.real + time,
             ideal: self.ideal + time,
             mean: self.mean + time,
+            chosen: self.chosen + time,
             most: self.most + time,
             ..self
         }
@@ -111,8 +134,8 @@ impl Times {
 
     pub fn efficiency(self) -> Efficiency {
         Efficiency {
-            parallel: ratio(self.mean, self.real, 1.0),
-            load_balance: ratio(self.mean, self.most, 1.0),
+            parallel: ratio(self.chosen, self.real, 1.0),
+            load_balance: ratio(self.chosen, self.most, 1.0),
             communication: ratio(self.most, self.real, 1.0),
             serialisation: ratio(self.most, self.ideal, 1.0),
             transfer: ratio(self.ideal, self.real, 1.0),
@@ -127,33 +150,36 @@ pub(super) fn efficiency(study: &Study) -> Efficiency {
     let parts = Vec::from_iter(threads.iter().map(|thread| Part::of(study.run, thread)));
     let savings = ideal::savings(study, &Vec::from_iter(parts.iter().map(|part| part.calls.clone())));
     let active = Vec::from_iter(
-        (0..threads.len()).filter(|&thread| !threads[thread].rows.is_empty() && study.has_phase(thread)),
+        (0..threads.len())
+            .filter(|&thread| !threads[thread].rows.is_empty() && !study.times_of(thread).is_empty()),
     );
     let largest =
         |of: &dyn Fn(usize) -> f64| active.iter().copied().map(of).fold(f64::NEG_INFINITY, f64::max);
 
     let start = -largest(&|thread| -parts[thread].start);
-    let elapsed = |thread: usize| study.time_in_phase(thread, start, parts[thread].end);
+    let elapsed = |thread: usize| study.times_of(thread).time_within(start, parts[thread].end);
     let real = largest(&elapsed);
-    let outside_mpi =
-        Vec::from_iter(active.iter().map(|&thread| outside_mpi(study, &threads[thread], &parts[thread])));
-    let callers = Vec::from_iter(
-        active.iter().map(|&thread| threads[thread].container).zip(outside_mpi.iter().copied()),
-    );
+    let of_caller =
+        |&thread: &usize| (threads[thread].container, outside_mpi(study, &threads[thread], &parts[thread]));
+    let callers = Vec::from_iter(active.iter().map(of_caller));
     let of_threads = useful_of_threads(study, &callers, real);
-    let useful = of_threads.as_deref().unwrap_or(&outside_mpi);
-    let (whole, mpi) = (Factors::of(useful, real), Factors::of(&outside_mpi, real));
+    let useful = of_threads.as_deref().unwrap_or(&callers);
+    let (whole, mpi) = (Factors::of(study, useful, real), Factors::of(study, &callers, real));
     let ideal = largest(&|thread| elapsed(thread) - savings[thread]).min(real).max(most(useful));
     let (workers, beyond) =
         (useful.len(), parts.iter().filter_map(|part| part.beyond).reduce(f64::min).unwrap_or(0.0));
     let times = Times {
         real,
         ideal,
-        mean: useful.iter().sum::<f64>() / workers as f64,
+        mean: useful.iter().map(|&(_, time)| time).sum::<f64>() / workers as f64,
+        chosen: mean_of_chosen(study, useful),
         most: most(useful),
         workers,
         beyond,
     };
+    if real <= 0.0 && study.run.scope().has_window {
+        return Efficiency::unknown(times);
+    }
     Efficiency {
         hybrid: of_threads.is_some().then(|| Hybrid { mpi, threads: whole.over(mpi) }),
         ..times.efficiency()
@@ -161,8 +187,9 @@ pub(super) fn efficiency(study: &Study) -> Efficiency {
 }
 
 /// The useful time of every working thread, from the time outside MPI of those that call it. None if no rank is hybrid.
-fn useful_of_threads(study: &Study, callers: &[(ContainerId, f64)], real: f64) -> Option<Vec<f64>> {
-    let teams = Teams::of_run(study.narrowed, &SampleSums::of(&study.narrowed.tables));
+fn useful_of_threads(study: &Study, callers: &[Useful], real: f64) -> Option<Vec<Useful>> {
+    let run = study.narrowed.with_all_ranks();
+    let teams = Teams::of_run(run, &SampleSums::of(&run.tables));
     let hybrid = Vec::from_iter(teams.list.iter().filter(|team| team.is_hybrid));
     if hybrid.is_empty() {
         return None;
@@ -172,12 +199,13 @@ fn useful_of_threads(study: &Study, callers: &[(ContainerId, f64)], real: f64) -
     for &(thread, time) in callers {
         match outside_mpi.get_mut(&owners[thread.index()]) {
             Some(longest) => *longest = longest.max(time),
-            None => useful.push(time),
+            None => useful.push((thread, time)),
         }
     }
     // Samples go on within `MPI_Finalize`, and are not exact.
-    useful.extend(
-        hybrid.iter().flat_map(|team| team.useful(outside_mpi[&team.rank])).map(|time| time.min(real)),
-    );
+    for team in hybrid {
+        useful
+            .extend(team.useful(outside_mpi[&team.rank]).into_iter().map(|time| (team.rank, time.min(real))));
+    }
     Some(useful)
 }

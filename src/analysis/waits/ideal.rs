@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::Study;
 use super::needs::Need;
+use crate::analysis::total::ratio;
 use crate::model::CallId;
 use crate::settle::Thread;
 
@@ -75,14 +76,20 @@ pub(super) fn savings(study: &Study, calls: &[Range<usize>]) -> Vec<f64> {
         .collect()
 }
 
-/// A thread's last saving, without what it gained or lost in calls outside the phase.
+/// A thread's last saving, without what it gained or lost in calls outside the phase. A call that the edge of a
+/// window cuts counts by its share.
 fn in_phase(study: &Study, thread: &Thread, savings: &[f64]) -> f64 {
-    let is_outside =
-        |&call: &usize| !study.run.meets_phase(thread.container, thread.enter(call), thread.leave(call));
+    let last = savings[savings.len() - 1];
+    if study.run.focus.is_none() {
+        return last;
+    }
+    let times = study.run.times_of(thread.container);
+    let share_inside = |call: usize| {
+        let (enter, leave) = (thread.enter(call), thread.leave(call));
+        ratio(times.time_within(enter, leave), leave - enter, times.meet(enter, leave).into())
+    };
     let calls = 0..thread.rows.len().min(savings.len() - 1);
-    calls
-        .filter(is_outside)
-        .fold(savings[savings.len() - 1], |rest, call| rest - (savings[call + 1] - savings[call]))
+    calls.fold(last, |rest, call| rest - (1.0 - share_inside(call)) * (savings[call + 1] - savings[call]))
 }
 
 impl Replay<'_> {

@@ -15,6 +15,7 @@ mod intervals;
 pub(crate) mod kind;
 mod namer;
 mod needs;
+mod others;
 mod outside;
 pub(crate) mod report;
 mod states;
@@ -33,7 +34,7 @@ use self::states::Found;
 use super::bill::Window;
 use super::frames::NamedTree;
 use crate::error::{Error, Result};
-use crate::model::{COMPUTATION, CallTree, Run};
+use crate::model::{COMPUTATION, CallTree, Run, Spans};
 use crate::progress::Step;
 use crate::settle::{Calls, Mpi, Thread};
 
@@ -62,8 +63,9 @@ impl Study<'_> {
         self.run.time_in_phase(self.calls.threads[thread].container, from, to)
     }
 
-    fn has_phase(&self, thread: usize) -> bool {
-        self.run.has_phase(self.calls.threads[thread].container)
+    /// See [`Run::times_of`].
+    fn times_of(&self, thread: usize) -> &Spans {
+        self.run.times_of(self.calls.threads[thread].container)
     }
 
     fn is_mpi(&self, activity: Activity) -> bool {
@@ -112,7 +114,9 @@ fn study<'a>(narrowed: &'a Run, tree: &'a CallTree, step: &Step) -> Result<Study
         return Err(Error::Input("waits needs MPI calls, and this run has no state named like one, nor the communication of a rank of PyTorch; `ranklens record` captures them".into()));
     }
     if !calls.threads.iter().any(|thread| !thread.rows.is_empty() && run.has_phase(thread.container)) {
-        return Err(Error::Input("waits needs MPI calls, and no thread in this phase makes any".into()));
+        return Err(Error::Input(
+            "waits needs MPI calls, and no thread in this part of the run makes any".into(),
+        ));
     }
     let span = |thread: &Thread| (run.catalog[thread.container].start, run.catalog[thread.container].end);
     let found = states::find(run, &calls);

@@ -1,4 +1,4 @@
-//! How much of a delay lay outside the phase that is asked about. The delay itself is found as in the whole run.
+//! How much of a delay lay outside the phase or the window. The delay itself is found as in the whole run.
 
 use std::ops::Range;
 
@@ -24,9 +24,10 @@ pub(super) struct Sides {
 }
 
 impl Sides {
-    /// Empty if no phase is asked about.
+    /// Empty if all time is asked about.
     pub fn new<P: Iterator<Item = Piece>>(study: &Study, [late, waiting]: [P; 2]) -> Self {
-        if study.run.focus.is_none() {
+        let scope = study.run.scope();
+        if !scope.has_phase && !scope.has_window {
             return Self::default();
         }
         Self { late: splits(study, late), waiting: splits(study, waiting) }
@@ -52,7 +53,7 @@ fn splits(study: &Study, pieces: impl Iterator<Item = Piece>) -> HashMap<Activit
         let activities = &study.activities[thread];
         for (index, length) in activities.within(time.start, time.end, last) {
             let start = activities.edges[index].max(time.start);
-            let inside = study.time_in_phase(thread, start, start + length).min(length);
+            let inside = study.times_of(thread).time_within(start, start + length).min(length);
             let split = splits.entry(activities.get(index)).or_default();
             *split = Split { inside: split.inside + inside, outside: split.outside + (length - inside) };
         }

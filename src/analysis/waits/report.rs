@@ -14,11 +14,12 @@ use super::doubts::{by_delay, doubts};
 use super::efficiency::Efficiency;
 use super::kind::Kind;
 use super::namer::Namer;
+use super::others::Others;
 use super::unjudged::{by_function, unjudged};
 use super::{Study, largest_first};
 use crate::analysis::frames::{Frames, NamedTree};
 use crate::analysis::sampled::{FunctionExcess, Reason, Seat};
-use crate::model::{ContainerId, PathId};
+use crate::model::{ContainerId, PathId, Scope};
 
 /// A run's waiting. Times are summed over the ranks, and lists have the largest first.
 pub(crate) struct Account {
@@ -32,6 +33,8 @@ pub(crate) struct Account {
     pub clock_doubt: f64,
     /// The time outside MPI from one poll that found nothing to the next.
     pub between_polls: f64,
+    /// How long the ranks that were not chosen waited for those that were.
+    pub of_other_ranks: f64,
     pub out_of_reach: OutOfReach,
     pub efficiency: Efficiency,
     pub waiting: Vec<Waiting>,
@@ -64,13 +67,13 @@ pub struct Where {
 }
 
 impl Where {
-    /// For a place of which a share lies outside the phase.
-    fn marked_outside(mut self, share: f64) -> Self {
+    /// For a place of which a share lies outside the phase or the window.
+    fn marked_outside(mut self, share: f64, scope: Scope) -> Self {
         const SLIGHT: f64 = 0.1;
         if share > 1.0 - SLIGHT {
-            self.place += ", outside the phase";
+            self.place += &format!(", outside the {}", scope.times());
         } else if share > SLIGHT {
-            self.place += ", partly outside the phase";
+            self.place += &format!(", partly outside the {}", scope.times());
         }
         self
     }
@@ -116,7 +119,7 @@ pub struct WaitCause {
     pub cost: f64,
     /// The part of that which spread through other ranks' waiting.
     pub spread: f64,
-    /// The part of `cost` for which it lay outside the phase that was asked about.
+    /// The part of `cost` for which it lay outside the phase or the window that was asked about.
     pub(crate) outside_phase: f64,
     /// The rank may itself have waited there, for a partner that the input does not show.
     pub may_have_waited: bool,
@@ -160,7 +163,8 @@ pub(super) fn report(
     let lives = study.activities.iter().map(|own| (own.edges[0], own.edges[own.edges.len() - 1]));
     let lifetimes: f64 =
         lives.enumerate().map(|(thread, (from, to))| study.time_in_phase(thread, from, to)).sum();
-    let critical = critical_path::profile(study, stretches, by_place).into_iter();
+    let others = Others::of(study, &charges);
+    let critical = critical_path::profile(study, stretches, [by_place, &others.by_place]).into_iter();
     let shown = by_place.keys().copied().chain(charges.costs.keys().map(|delay| delay.1));
     let namer = Namer::new(study, named, shown.chain(critical.clone().map(|share| share.0)));
     let causes = largest_first(charges.costs.iter().map(|(&delay, cost)| (delay, cost.direct + cost.spread)));
@@ -182,7 +186,7 @@ pub(super) fn report(
             seat: difference.seat,
             sharers: difference.sharers,
             who: namer.who(delay.0),
-            at: namer.at(delay.1).marked_outside(charges.costs[&delay].outside / cost),
+            at: namer.at(delay.1).marked_outside(charges.costs[&delay].outside / cost, study.run.scope()),
             outside_phase: charges.costs[&delay].outside,
             cost,
             spread: charges.costs[&delay].spread,
@@ -207,6 +211,7 @@ pub(super) fn report(
             .collect(),
         clock_doubt: doubts.by_clocks,
         between_polls: doubts.between_polls_in_phase,
+        of_other_ranks: others.for_chosen,
         out_of_reach: charges.out_of_reach,
         efficiency,
         holdups: charges.worst_places.iter().enumerate().map(holdup).collect(),

@@ -102,7 +102,8 @@ pub(super) fn spread(subject: &Subject, params: &Params) -> Result<Value> {
         cells.iter().map(|(&(owner, slot), tally)| (owner, slot, tally.count, tally.severity.time() as f32)),
     );
     cells.sort_unstable_by_key(|&(owner, slot, ..)| (owner, slot));
-    let ranked = run.catalog.container_ids().filter(|&id| run.catalog[id].rank.is_some());
+    let ranked =
+        run.catalog.container_ids().filter(|&id| run.catalog[id].rank.is_some() && run.is_chosen(id));
     let owners = ranked
         .chain(run.tables.states.iter().map(|states| states.key.container))
         .map(|id| describer.owners[id.index()]);

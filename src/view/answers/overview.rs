@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::analysis::comparison::are_comparable;
-use crate::findings::phase::About;
+use crate::findings::phase::{About, EFFICIENCY_OF_RANKS};
 use crate::view::{Study, Subject};
 
 const PROFILE_ROWS: usize = 200;
@@ -13,7 +13,7 @@ pub(super) fn study(study: &Study) -> Value {
         json!({
             "name": subject.name,
             "time_unit": subject.run.time_unit(),
-            "phase": About::of(&[&subject.run]),
+            "about": About::of(&[&subject.run]).noting(EFFICIENCY_OF_RANKS).text(),
             "has_waits": subject.inquiry.has_waits(),
             "has_samples": !subject.run.tables.samples.is_empty(),
             "has_links": !subject.run.tables.links.is_empty(),
@@ -32,9 +32,8 @@ pub(super) fn study(study: &Study) -> Value {
 pub(super) fn overview(subject: &Subject) -> Value {
     let summary = subject.inquiry.outline();
     let anomalies = subject.inquiry.detection.sums();
-    let ranks = foldhash::HashSet::from_iter(
-        subject.run.catalog.containers.iter().filter_map(|container| container.rank),
-    );
+    let chosen = subject.run.catalog.container_ids().filter(|&id| subject.run.is_chosen(id));
+    let ranks = foldhash::HashSet::from_iter(chosen.filter_map(|id| subject.run.catalog[id].rank));
     json!({
         "format": summary.format,
         "start": summary.start,

@@ -21,9 +21,9 @@ function unjudgedCard({ time: whole, reason, calls }) {
 export async function render(_state, show) {
   const waits = await ask("waits");
   const words = (/** @type {string} */ key) => waits.labels[key] ?? key;
-  const efficiencies = Object.entries(waits.efficiency).map(
-    ([key, share]) => /** @type {[string, string]} */ ([percent(share), `${key.replace("_", " ")} efficiency`]),
-  );
+  const efficiencies = Object.entries(waits.efficiency)
+    .filter(([, share]) => share !== null)
+    .map(([key, share]) => /** @type {[string, string]} */ ([percent(share), `${key.replace("_", " ")} efficiency`]));
   /** @type {[string, string][]} */
   const times = [[duration(waits.total), waits.unjudged ? "seen waiting" : "waited"]];
   if (waits.unjudged) times.push([duration(waits.unjudged.time), "not judged"]);
