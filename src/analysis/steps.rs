@@ -133,15 +133,17 @@ fn first_of_bursts(thread: &Thread, marks: &[usize]) -> Vec<usize> {
 }
 
 impl Steps {
-    /// Those of the busiest rank, which sets the pace, or else of the first.
+    /// Those of the busiest rank, which sets the pace whether it is chosen or not, or else of the first.
     pub fn of(run: &Run) -> Option<Self> {
         let (run, calls) = (run.whole(), Calls::of(run.whole()));
         let work = |thread: &Thread| {
             (1..thread.rows.len()).map(|call| thread.enter(call) - thread.leave(call - 1)).sum::<f64>()
         };
-        let mains = calls.threads.par_iter().enumerate().filter(|(_, own)| {
-            own.is_main(&run.catalog) && run.is_chosen(own.container) && !run.time_unit().is_logical()
-        });
+        let mains = calls
+            .threads
+            .par_iter()
+            .enumerate()
+            .filter(|(_, own)| own.is_main(&run.catalog) && !run.time_unit().is_logical());
         let mains: Vec<_> = mains.map(|(index, own)| (index, work(own))).collect();
         let busiest = mains.iter().rev().max_by(|a, b| a.1.total_cmp(&b.1));
         busiest
@@ -156,7 +158,7 @@ impl Steps {
         let mut part = Part::of(run, thread);
         // The steps of a phase that is left and entered again would have the time between its parts.
         (part.start, part.end) =
-            run.parts_in_phase(thread.container, part.start, part.end).exactly_one().ok()?;
+            run.times_of(thread.container).clipped(part.start, part.end).exactly_one().ok()?;
         // Where the calls of a course fall is a matter of timing.
         if let Some(milestones) = thread.milestones {
             let edges =

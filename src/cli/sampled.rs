@@ -39,7 +39,8 @@ pub(super) fn setup(page: &mut Page, summary: &Summary) {
     }
     let bindings = summary.containers.iter().filter_map(|own| own.cores.as_deref()).unique();
     let bindings = first_few(bindings.map(|cores| format!("[{}]", shorten(cores))));
-    parts.extend((!bindings.is_empty()).then(|| format!("bound to cores {bindings}")));
+    let who = if summary.about.scope.has_ranks { "the chosen ones " } else { "" };
+    parts.extend((!bindings.is_empty()).then(|| format!("{who}bound to cores {bindings}")));
     parts.extend(mpi_library.as_ref().map(|name| shorten(name).into()));
     page.line(&parts.join("; "));
     measurement(page, setup);

@@ -53,7 +53,7 @@ fn describe(page: &mut Page, found: &Scaling, top: usize) {
             "Taken as weak scaling, since the work grows. If it was one problem, the speed-up is only {:.2}: pass --strong.",
             found.runs[0].time / found.runs[found.runs.len() - 1].time
         )),
-        (_, None) => page.line("A window holds other work at each size, so only a phase or a whole run has a speed-up."),
+        (_, None) => page.line("A window holds other work at each size, so speed-up and computation are not judged; a phase has both."),
         (false, _) => {}
     }
     if found.factor.is_none() {

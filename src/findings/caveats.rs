@@ -84,7 +84,8 @@ impl Wording for Caveat {
                 format!("The run lacks {}, where the true cause may lie.", counted(ranks, "rank"))
             }
             Self::OtherRanks(time) => format!(
-                "The other ranks waited {} for the chosen ones, which is not counted here. Ask about all ranks to see why.",
+                "The other ranks waited {} for the chosen ones, which may have been held up themselves. \
+                 That is not counted here; ask about all ranks for its causes.",
                 unit.duration(time)
             ),
             Self::Stuck(calls) => format!(

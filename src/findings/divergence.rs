@@ -189,8 +189,8 @@ fn claims(found: &Differences, scope: Scope) -> Vec<Difference> {
         Vec::from_iter((0..causes.len()).filter(|&index| index < WORDED_CAUSES || Some(index) == first_data));
     for &index in &worded {
         let opening = match index {
-            // With data, the list is no longer in order of time.
-            0 if found.is_data_compared => "The runs differ",
+            // With data, the list is no longer in order of time. A part may lack the first.
+            0 if found.is_data_compared || scope.is_cropped() => "The runs differ",
             0 => "The runs first differ",
             _ => "They also differ",
         };

@@ -46,7 +46,12 @@ pub(super) fn findings(run: &Run, Ending { hang, stop, is_running }: &Ending) ->
         let (threads, stop) = (run.unfinished().to_vec(), stop.clone().map(Box::new));
         troubles.push(Trouble::Unfinished { threads, stop, is_running: *is_running });
     }
-    troubles.into_iter().map(|trouble| Finding::of(Claim::Trouble(trouble), run.time_unit())).collect()
+    let word = |trouble| Finding::of(Claim::Trouble(trouble), run.time_unit());
+    let mut findings = Vec::from_iter(troubles.into_iter().map(word));
+    if let Some(last) = findings.last_mut().filter(|_| run.scope().is_cropped()) {
+        last.text += " That is said of the whole run, and may lie outside this part.";
+    }
+    findings
 }
 
 fn lead(hang: &Hang, is_running: bool, unit: TimeUnit) -> String {

@@ -80,6 +80,9 @@ fn each_planted_fault_has_its_kind_and_its_culprits() {
     let bench = &benches[1].1;
     let hang = &bench.json("summary run")["hang"];
     assert_eq!([&hang["waits"][1]["for"], &hang["waits"][1]["any_of"]], [&json!([0, 2, 3]), &json!(true)]);
+    let part = bench.json("summary run --rank 0");
+    assert_eq!(&part["hang"], hang);
+    assert_has(findings(&part)[0], &["said of the whole run"]);
     for (format, copy) in [("parquet", "tables"), ("paje", "copy.trace"), ("chrome", "copy.json")] {
         bench.shell(&format!("ranklens convert run --to {format} -o {copy}")).ok();
         assert_eq!(verdict(&bench.json(&format!("summary {copy}"))), json!(["absent", [3]]), "{format}");

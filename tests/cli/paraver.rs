@@ -65,6 +65,14 @@ fn calls_messages_collectives_and_counters_are_read() {
 }
 
 #[test]
+fn a_part_keeps_its_counts() {
+    let bench = bench_with(TRACE, LABELS);
+    let counted =
+        |flags| bench.json(&format!("summary a.prv {flags}"))["setup"]["events"]["instructions"].clone();
+    assert_eq!(["--rank 0", "--rank 1", "--end 2", "--start 2"].map(counted), [300, 700, 700, 300]);
+}
+
+#[test]
 fn saving_it_otherwise_changes_nothing() {
     let plain = bench_with(TRACE, LABELS).json("waits a.prv");
     let as_saved = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n\r\n"));

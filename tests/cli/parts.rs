@@ -148,7 +148,7 @@ fn a_stall_is_judged_by_the_whole_run_and_counts_by_its_share_of_the_window() {
 fn a_sampled_cause_on_another_rank_is_named_by_its_function() {
     let bench = scripted(|rank, _| ["Running 10 solve", "Running 10 solve; Running 10 refine"][rank].into());
     let waits = bench.json("waits run --rank 0 --start 2 --end 8");
-    assert_has(findings(&waits)[0], &["Rank 1 made the chosen ranks wait 3.00 s", "in refine"]);
+    assert_has(findings(&waits)[0], &["Rank 1 made the chosen ranks wait", "(50% of the", "in refine"]);
     let summary = bench.json("summary run --rank 0 --start 2 --end 8");
     assert_eq!(named(&summary["functions"], "refine"), &Value::Null);
     assert_near(&named(&summary["functions"], "solve")["self"], 3.0, 0.05);
@@ -272,6 +272,14 @@ fn a_part_that_is_not_there_gets_what_the_run_has() {
     {
         bench.shell(&format!("ranklens {line} run --rank 0")).fails_with(2, "cannot be used with");
     }
+}
+
+#[test]
+fn a_part_of_pytorchs_run_names_the_straggler_and_no_mpi() {
+    let [whole, part] =
+        ["", "--rank 0"].map(|flags| on("tests/traces/pytorch/loader", &format!("summary {flags}")));
+    let culprit = |summary| findings(summary)[0].split(", and made").next();
+    assert_eq!((culprit(&part), &part["balance"]), (culprit(&whole), &Value::Null));
 }
 
 #[test]

@@ -220,7 +220,7 @@ fn balance(run: &Run, tallies: &Tallies, teams: &Teams, paths: &ContainerPaths) 
     }
     // A rank that makes no MPI call within a phase still works in it.
     let whole = run.focus.iter().flat_map(|_| Calls::of(run.whole()).threads);
-    let callers = whole.filter(|thread| !thread.rows.is_empty()).map(|thread| thread.container);
+    let callers = whole.filter(|own| !own.rows.is_empty() && !own.is_course()).map(|thread| thread.container);
     callers.filter(|&id| run.has_phase(id)).for_each(|id| _ = in_mpi.entry(id).or_default());
     let lifetime = |id: ContainerId| run.lifetime(id);
     let outside = in_mpi.iter().map(|(&id, &time)| (id, (lifetime(id) - time).max(0.0)));

@@ -188,19 +188,21 @@ fn stretch(whole: &Stretch, focus: &Presence) -> Option<Stretch> {
     (end - start >= NEARLY_ALL * (whole.end - whole.start)).then_some(Stretch { start, end, ..*whole })
 }
 
-/// Each stays with its sample or its stretch.
+/// Each stays with its sample or its stretch. One that has neither belongs to the time before its instant.
 fn counts(all: &Tables, focus: &Presence, samples: &[Sample]) -> Vec<Count> {
     if all.counts.is_empty() {
         return Vec::new();
     }
     let sampled = HashSet::from_iter(samples.iter().map(|own| (own.container, own.time.to_bits())));
-    let new_end = |own: &Stretch| Some(((own.container, own.end.to_bits()), stretch(own, focus)?.end));
-    let new_ends = HashMap::from_iter(all.stretches.iter().filter_map(new_end));
+    let new_end =
+        |own: &Stretch| ((own.container, own.end.to_bits()), stretch(own, focus).map(|kept| kept.end));
+    let new_ends = HashMap::from_iter(all.stretches.iter().map(new_end));
     let moved = |&count: &Count| {
         let key = (count.container, count.time.to_bits());
-        match count.stack {
-            Some(_) => sampled.contains(&key).then_some(count),
-            None => Some(Count { time: *new_ends.get(&key)?, ..count }),
+        match (count.stack, new_ends.get(&key)) {
+            (Some(_), _) => sampled.contains(&key).then_some(count),
+            (None, Some(&end)) => Some(Count { time: end?, ..count }),
+            (None, None) => ends_in(focus.of(count.container), count.time).then_some(count),
         }
     };
     all.counts.iter().filter_map(moved).collect()

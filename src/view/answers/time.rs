@@ -62,11 +62,12 @@ pub(super) fn comparison(study: &Study) -> Result<Value> {
         return Err(unknown("second run"));
     };
     let found = compare([&first.run, &second.run], THRESHOLD)?;
+    let on_ranks = found.about.text().filter(|_| found.about.scope.has_ranks);
     Ok(json!({
         "runs": [first.name, second.name],
         "headline": found.headline,
         "findings": found.findings,
-        "caveats": found.caveats,
+        "caveats": Vec::from_iter(on_ranks.into_iter().chain(found.caveats.iter().map(String::as_str))),
         "unchanged": UNCHANGED,
         "identical": found.identical,
         "time_unit": found.time_unit,
