@@ -37,7 +37,7 @@ pub(crate) struct Steps {
     pub usual: f64,
     /// That in each tenth of the loop, or in fewer parts of a short one.
     pub course: Vec<f64>,
-    /// The run's time before the first step, and after the last.
+    /// The time of the run or the window before the first step, and after the last.
     pub start_up: f64,
     pub shut_down: f64,
     /// The worst first.
@@ -133,7 +133,7 @@ fn first_of_bursts(thread: &Thread, marks: &[usize]) -> Vec<usize> {
 }
 
 impl Steps {
-    /// Those of the busiest rank, which sets the pace, or else of the first.
+    /// Those of the busiest rank, which sets the pace whether it is chosen or not, or else of the first.
     pub fn of(run: &Run) -> Option<Self> {
         let (run, calls) = (run.whole(), Calls::of(run.whole()));
         let work = |thread: &Thread| {
@@ -158,7 +158,7 @@ impl Steps {
         let mut part = Part::of(run, thread);
         // The steps of a phase that is left and entered again would have the time between its parts.
         (part.start, part.end) =
-            run.parts_in_phase(thread.container, part.start, part.end).exactly_one().ok()?;
+            run.times_of(thread.container).clipped(part.start, part.end).exactly_one().ok()?;
         // Where the calls of a course fall is a matter of timing.
         if let Some(milestones) = thread.milestones {
             let edges =
@@ -248,8 +248,8 @@ impl Steps {
             site,
             count: times.len(),
             usual: median(times.iter().copied()),
-            start_up: edges[0] - run.span().0,
-            shut_down: run.span().1 - edges[times.len()],
+            start_up: edges[0] - run.span().0.max(run.window().0),
+            shut_down: run.span().1.min(run.window().1) - edges[times.len()],
             rhythm: rhythm(&slow, times.len()),
             course,
             slow,
