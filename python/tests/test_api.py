@@ -148,7 +148,7 @@ def test_waits_do_not_read_as_none_where_the_input_shows_no_partners():
 
 
 def test_a_part_has_the_anomalies_and_the_copy_that_the_same_keywords_give(tmp_path):
-    run, keywords = ranklens.open(STENCIL), {"rank": "0-7", "start": 0.01}
+    run, keywords = ranklens.open(STENCIL), {"rank": "0-3", "start": 0.02}
     part = run.part(**keywords)
     assert part.anomalies().worst == run.anomalies(**keywords).worst
     assert 0 < len(part.table("anomalies")) == part.anomalies().count < run.anomalies().count

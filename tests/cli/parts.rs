@@ -261,7 +261,7 @@ fn a_part_that_is_not_there_gets_what_the_run_has() {
         ("--start 140", "outside the run; the run lasts from time 0 to 140"),
         ("--end nan", "must be times"),
         ("--rank 1,7", "no rank 7, only ranks 0-3"),
-        ("--phase refine --rank 0", "'refine', which range from time 1 to 140, on rank 2"),
+        ("--phase refine --rank 0", "is empty; 'refine' occurs on rank 2 from time 1 to 140"),
         ("--phase refine --end 0.5", "from time 1 to 140"),
     ] {
         bench.shell(&format!("ranklens waits run {flags}")).fails_with(2, message);

@@ -111,15 +111,20 @@ fn require_some_time(run: &Run, focus: &Focus) -> Result<()> {
         Some(phase) => phase.spans.of(id).extent(),
         None => Some((run.catalog[id].start, run.catalog[id].end)),
     };
-    let present = all.iter().filter_map(|&id| Some((run.catalog[id].rank, extent(id)?))).collect_vec();
-    let ranks = present.iter().filter_map(|(rank, _)| *rank).sorted().dedup().collect_vec();
-    let span = Spans::from_iter(present.iter().map(|(_, span)| *span)).extent().unwrap_or_default();
+    let mut present = all.iter().filter_map(|&id| Some((id, extent(id)?))).collect_vec();
+    // If the chosen ranks have some time, the window is at fault, and their times tell where to put it.
+    let is_chosen = |id| focus.ranks.as_ref().is_none_or(|ranks| !ranks.containers.of(id).is_empty());
+    if present.iter().any(|&(id, _)| is_chosen(id)) {
+        present.retain(|&(id, _)| is_chosen(id));
+    }
+    let ranks = present.iter().filter_map(|&(id, _)| run.catalog[id].rank).sorted().dedup().collect_vec();
+    let span = Spans::from_iter(present.iter().map(|&(_, span)| span)).extent().unwrap_or_default();
     let what = focus
         .phase
         .as_ref()
-        .map_or("the run's calls".into(), |own| format!("the times of '{}'", short_name(&own.name)));
-    let place = if ranks.is_empty() { String::new() } else { format!(", on {}", rank_list(&ranks)) };
-    Err(Error::Usage(format!("that part holds none of {what}, which range {}{place}", in_words(span, run))))
+        .map_or("there are calls".into(), |own| format!("'{}' occurs", short_name(&own.name)));
+    let place = if ranks.is_empty() { String::new() } else { format!(" on {}", rank_list(&ranks)) };
+    Err(Error::Usage(format!("that part of the run is empty; {what}{place} {}", in_words(span, run))))
 }
 
 fn in_words((from, to): Span, run: &Run) -> String {
