@@ -17,12 +17,16 @@ COMMANDS = {
 }
 
 
+def command_of(bench: Bench, run: Path, line: str) -> Command:
+    return [bench.ranklens, *(run if word == "RUN" else word for word in line.split())]
+
+
 def digest(command: Command) -> str:
     return hashlib.sha256(output(command).encode()).hexdigest()
 
 
 def row(bench: Bench, run: Path, line: str, megabytes: int) -> list[object]:
-    free: Command = [bench.ranklens, *(run if word == "RUN" else word for word in line.split())]
+    free = command_of(bench, run, line)
     limited: Command = [*free, f"--memory={megabytes}MB"]
     name = line.split()[0]
     agree(name, digest(limited), digest(free))
