@@ -122,7 +122,8 @@ fn contents(page: &mut Page, summary: &Summary, top: usize) {
         }
     }
     if let Some(recording) = &summary.recording {
-        page.line(&counted(recording.failed_polls, "failed poll"));
+        let of_whole = if summary.about.text().is_some() { " in the whole run" } else { "" };
+        page.line(&(counted(recording.failed_polls, "failed poll") + of_whole));
         if !recording.without_lines.is_empty() {
             page.line(&format!(
                 "no source lines for {}; build with -g to get them",

@@ -116,8 +116,10 @@ impl Checks<'_> {
             blames_them(own) && matches!(own.claim, Claim::Culprit(_)) && own.time >= Some(MOST * cost)
         };
         if let Some(finding) = self.findings.iter_mut().find(says_enough) {
-            return finding.text +=
-                &format!(" That holds throughout the {}.{}", self.run.scope().times(), hosts(&laggards));
+            // The stalls of ranks that were not chosen have no findings of their own, and may be part of this one.
+            let scope = self.run.scope();
+            let always = format!(" That holds throughout the {}.{}", scope.times(), hosts(&laggards));
+            return finding.text.extend((!scope.has_ranks).then_some(always));
         }
         let stalled: f64 = self
             .findings

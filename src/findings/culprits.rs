@@ -29,7 +29,7 @@ pub(super) struct Culprit {
     share_of_run: f64,
     /// What that share is of.
     scope: Scope,
-    is_outside_phase: bool,
+    share_outside: f64,
     pub reason: Option<Reason>,
     /// That of the dearest cause, with the times of all.
     seat: Option<Seat>,
@@ -77,7 +77,7 @@ impl Culprit {
             reason: all[0].reason.filter(|_| of_reason(all[0].reason) > cost / 2.0),
             seat: joint_seat(&all, cost),
             place: all[0].at.place.clone(),
-            is_outside_phase: all.iter().map(|cause| cause.outside_phase).sum::<f64>() > cost / 2.0,
+            share_outside: all.iter().map(|cause| cause.outside_phase).sum::<f64>() / cost,
             scope,
             cost,
             causes,
@@ -145,8 +145,8 @@ impl Wording for Culprit {
         };
         let ranks = capital(&rank_list(&self.ranks));
         let (scope, victims) = (self.scope, self.scope.waiters(victims));
-        let outside = self.is_outside_phase.then(|| format!(" That was outside the {}.", scope.times()));
-        let outside = outside.unwrap_or_default();
+        let outside = scope.outside(self.share_outside).filter(|_| self.share_outside > 0.5);
+        let outside = outside.map_or_else(String::new, |words| format!(" That was {words}."));
         format!(
             "{ranks} made {victims} wait {time} ({share} of the {scope}). {subject} spent {part}{how}{at}.{outside}"
         )

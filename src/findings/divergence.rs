@@ -73,7 +73,7 @@ impl Divergence {
         let word = |claim| Finding::of(Claim::Difference(claim), found.time_unit);
         Self {
             findings: claims(&found, about.scope).into_iter().map(word).collect(),
-            headline: headline(&found),
+            headline: headline(&found, about.scope),
             unseen: unseen_in_words(&found.unseen),
             differing_receives: found.differing_receives,
             unpaired_messages: found.unpaired_messages,
@@ -91,7 +91,8 @@ impl Divergence {
     }
 }
 
-fn headline(found: &Differences) -> String {
+fn headline(found: &Differences, scope: Scope) -> String {
+    let runs = if scope.is_cropped() { "Within this part, the runs" } else { "The runs" };
     let mut counts = Vec::new();
     if found.differing_receives > 0 {
         counts.push(format!("{} got another message", counted(found.differing_receives, "receive")));
@@ -101,10 +102,12 @@ fn headline(found: &Differences) -> String {
     }
     match found.sites.len() as u64 {
         0 if found.unseen.is_empty() && found.is_data_compared => format!(
-            "The runs communicate identically in calls, peers, tags, sizes and data{}",
+            "{runs} communicate identically in calls, peers, tags, sizes and data{}",
             if found.ignores_data { ", but for what is ignored" } else { "" }
         ),
-        0 if found.unseen.is_empty() => "The runs communicate identically in calls, peers, tags and sizes; data and operators are not compared".into(),
+        0 if found.unseen.is_empty() => format!(
+            "{runs} communicate identically in calls, peers, tags and sizes; data and operators are not compared"
+        ),
         0 => "No difference shows in what could be compared".into(),
         _ if found.other_size.is_some() => "The runs have different numbers of ranks".into(),
         sites if counts.is_empty() => format!("The runs differ at {}", counted(sites, "site")),

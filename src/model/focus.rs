@@ -193,6 +193,16 @@ impl Scope {
         }
     }
 
+    /// Such as `partly outside the phase`, for a delay with this share outside. None if that is slight.
+    pub fn outside(self, share: f64) -> Option<String> {
+        const SLIGHT: f64 = 0.1;
+        const ROUNDING: f64 = 1e-9;
+        // A window may lie within a delay that is far longer.
+        let is_all = share > 1.0 - if self.has_window { ROUNDING } else { SLIGHT };
+        (share > SLIGHT)
+            .then(|| format!("{}outside the {}", if is_all { "" } else { "partly " }, self.times()))
+    }
+
     /// What a sentence calls the ranks whose waiting counts, where it would say `usual` of a whole run.
     pub fn waiters(self, usual: &'static str) -> &'static str {
         if self.has_ranks { "the chosen ranks" } else { usual }

@@ -292,3 +292,17 @@ fn dump_prints_the_rows_of_some_ranks() {
     let expected = Vec::from_iter(states("").into_iter().filter(|row| row.starts_with("State, rank-2,")));
     assert_eq!((states("--rank 2"), expected.len()), (expected, 120));
 }
+
+#[test]
+fn a_delay_around_a_short_window_is_only_partly_outside_it() {
+    let bench = straggling();
+    let cause = &bench.json("waits run --start 100 --end 101")["causes"][0];
+    assert_eq!((&cause["rank"], &cause["place"]), (&json!(0), &json!("work, partly outside the window")));
+}
+
+#[test]
+fn an_all_clear_of_diff_names_its_part() {
+    let first = format!("{RACY}/run-1");
+    let told = ranklens(&format!("diff {first} {first} --rank 0"), "").ok();
+    assert!(told.contains("Within this part, the runs communicate identically"), "{told}");
+}

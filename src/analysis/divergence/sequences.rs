@@ -14,7 +14,7 @@ pub(super) fn hash(value: impl Hash) -> u64 {
 /// A stretch of each sequence, of which one replaces the other. Either may be empty.
 pub(super) type Hunk = [Range<usize>; 2];
 
-/// The fewest replacements that make one of the other. The first begins where they first differ.
+/// Replacements that make one of the other: the fewest, unless very many are needed. The first begins where they first differ.
 pub(super) fn edits([a, b]: [&[u64]; 2]) -> Vec<Hunk> {
     let mut input = InternedInput::default();
     input.update_before(a.iter().copied());

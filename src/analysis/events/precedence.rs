@@ -13,6 +13,8 @@ pub(super) struct Precedence<'g> {
     graph: &'g EventGraph<'g>,
     /// For each event, the length of the longest path to it. All that happened before it has a lower one.
     levels: Vec<u32>,
+    /// For each event, the last before it in its chain that needs another chain. A search skips those between.
+    junctions: Vec<Option<u32>>,
     /// By instance.
     meetings: Vec<Meeting>,
 }
@@ -41,7 +43,15 @@ impl<'g> Precedence<'g> {
         };
         graph.spread(u32::max, |_| true, count);
         let mut meetings = vec![Meeting::default(); graph.dependencies.instances];
+        let mut junctions: Vec<Option<u32>> = Vec::with_capacity(graph.events.len());
+        let is_junction = |at: u32| {
+            let event = &graph.events[at as usize];
+            graph.giver(at, event).is_some() || graph.takes_from(event).is_some()
+        };
         for (at, event) in (0..).zip(&graph.events) {
+            let last =
+                |before: u32| if is_junction(before) { Some(before) } else { junctions[before as usize] };
+            junctions.push(graph.previous(at).and_then(last));
             if let Some(instance) = graph.gives_to(event)
                 && let Some(giver) = graph.previous(at)
             {
@@ -50,7 +60,7 @@ impl<'g> Precedence<'g> {
                 meeting.level = meeting.level.max(levels[giver as usize]);
             }
         }
-        Some(Self { graph, levels, meetings })
+        Some(Self { graph, levels, junctions, meetings })
     }
 
     pub fn level(&self, event: u32) -> u32 {
@@ -78,7 +88,7 @@ impl<'g> Precedence<'g> {
                 return Some(true);
             }
             *steps_left = steps_left.checked_sub(1 + givers.len())?;
-            let needed = graph.giver(at, event).into_iter().chain(graph.previous(at));
+            let needed = graph.giver(at, event).into_iter().chain(self.junctions[at as usize]);
             let needed = needed.chain(givers.iter().copied());
             queue.extend(needed.filter(|&own| self.level(own) >= floor && seen.insert(own)));
         }

@@ -69,12 +69,7 @@ pub struct Where {
 impl Where {
     /// For a place of which a share lies outside the phase or the window.
     fn marked_outside(mut self, share: f64, scope: Scope) -> Self {
-        const SLIGHT: f64 = 0.1;
-        if share > 1.0 - SLIGHT {
-            self.place += &format!(", outside the {}", scope.times());
-        } else if share > SLIGHT {
-            self.place += &format!(", partly outside the {}", scope.times());
-        }
+        self.place.extend(scope.outside(share).map(|words| format!(", {words}")));
         self
     }
 }
