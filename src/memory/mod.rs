@@ -39,7 +39,7 @@ struct Shares {
 /// The rest is for the pages of the spill file that are in use.
 const ALONE: Shares = Shares { budget: 0.5, ceiling: 0.9 };
 const BESIDE_WINDOW: Shares = Shares { budget: 0.25, ceiling: 0.55 };
-const WINDOW: f64 = 0.4;
+const WINDOW: f64 = 0.45;
 
 /// What the user has said.
 #[derive(Default)]

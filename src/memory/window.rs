@@ -15,8 +15,8 @@ use std::{io, mem, ptr};
 use super::shortage;
 use super::spill::{self, ADDRESSES};
 
-/// Each of thousands of ranks has several columns in use at once, so chunks are small.
-const LEAST_CHUNK: usize = 64 << 10;
+/// Each rank has several columns in use at once, so chunks are small; but each move costs some 40 µs.
+const LEAST_CHUNK: usize = 128 << 10;
 /// Half of the mappings that Linux allows by default.
 const MOST_CHUNKS: usize = 1 << 15;
 /// No chunk has this address.

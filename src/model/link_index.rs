@@ -1,5 +1,7 @@
 //! Each container's sends and receives, in order of time.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::{Envelope, Link, Links, Run, Side};
@@ -41,20 +43,68 @@ impl LinkRef {
     }
 }
 
-/// For each container, the links that have this side in it. Equal times keep the input's order.
+/// One end of a link, with what else a question needs of the link.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct LinkEnd<T> {
+    pub time: f64,
+    pub link: LinkRef,
+    pub facts: T,
+}
+
+/// For each container, the links that have this side in it, in order of time.
 pub(crate) fn links_by_container(run: &Run, side: Side) -> Vec<Vec<LinkRef>> {
-    let blocks =
-        run.tables.links.iter().map(|links| if side == Side::Start { &links.from } else { &links.to });
-    let mut counts = vec![0; run.catalog.containers.len()];
-    blocks.clone().flatten().for_each(|container| counts[container.index()] += 1);
-    let mut lists = Vec::from_iter(counts.into_iter().map(Vec::with_capacity));
-    for (block, containers) in (0..).zip(blocks) {
-        (0..)
-            .zip(containers)
-            .for_each(|(row, container)| lists[container.index()].push(LinkRef { block, row }));
-    }
+    only_links(ends_by_container(run, side, |_| ()))
+}
+
+pub(crate) fn only_links(lists: Vec<Vec<LinkEnd<()>>>) -> Vec<Vec<LinkRef>> {
+    lists.into_par_iter().map(|ends| ends.iter().map(|end| end.link).collect()).collect()
+}
+
+/// For each container, its ends of this side, in order of time. Equal times keep the input's order.
+///
+/// A container's links may be spread over all blocks. So their facts are taken along in one pass: fetching them
+/// container by container would go through all of memory, or of the spill file, for each.
+pub(crate) fn ends_by_container<T: Copy + Default + Send>(
+    run: &Run,
+    side: Side,
+    facts: impl Fn(LinkRef) -> T + Sync,
+) -> Vec<Vec<LinkEnd<T>>> {
+    let (blocks, containers) = (&run.tables.links, run.catalog.containers.len());
+    let ends_in = |part: &Range<usize>| {
+        part.clone().flat_map(move |block| {
+            let owners = if side == Side::Start { &blocks[block].from } else { &blocks[block].to };
+            (0..).zip(owners).map(move |(row, owner)| (owner.index(), LinkRef { block: block as u32, row }))
+        })
+    };
+    let parts = parts(blocks, containers);
+    let count = |part| {
+        let mut counts = vec![0; containers];
+        ends_in(part).for_each(|(container, _)| counts[container] += 1);
+        counts
+    };
+    let counts: Vec<Vec<usize>> = parts.par_iter().map(count).collect();
+    let blank = |container: usize| vec![LinkEnd::default(); counts.iter().map(|own| own[container]).sum()];
+    let mut lists: Vec<_> = (0..containers).into_par_iter().map(blank).collect();
+
+    // Each part fills its own stretch of each list.
+    let mut rests = Vec::from_iter(lists.iter_mut().map(Vec::as_mut_slice));
+    let stretches = Vec::from_iter(counts.iter().map(|counts| {
+        let own = rests.iter_mut().zip(counts).map(|(rest, &count)| rest.split_off_mut(..count));
+        Vec::from_iter(own.map(|stretch| stretch.expect("the ends were counted").iter_mut()))
+    }));
+    parts.par_iter().zip(stretches).for_each(|(part, mut places)| {
+        ends_in(part).for_each(|(container, link)| {
+            let end = LinkEnd { time: link.time(run, side), link, facts: facts(link) };
+            *places[container].next().expect("the ends were counted") = end;
+        });
+    });
+    lists.par_iter_mut().for_each(|ends| ends.sort_by(|a, b| a.time.total_cmp(&b.time)));
     lists
-        .par_iter_mut()
-        .for_each(|list| list.sort_by(|a, b| a.time(run, side).total_cmp(&b.time(run, side))));
-    lists
+}
+
+/// Ranges of blocks, one for each worker. Each has a cost for every container, so it needs more links than that.
+fn parts(blocks: &[Links], containers: usize) -> Vec<Range<usize>> {
+    let links: usize = blocks.iter().map(Links::len).sum();
+    let count = (links / containers).clamp(1, rayon::current_num_threads());
+    (0..count).map(|part| part * blocks.len() / count..(part + 1) * blocks.len() / count).collect()
 }

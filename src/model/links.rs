@@ -51,6 +51,10 @@ impl Links {
         self.start.len()
     }
 
+    pub fn has_sizes(&self) -> bool {
+        !self.bytes.is_empty()
+    }
+
     pub fn reserve(&mut self, rows: usize, key_bytes: usize) {
         self.start.reserve(rows);
         self.end.reserve(rows);

@@ -40,7 +40,7 @@ pub(crate) use focus::{Bounds, ChosenRanks, Focus, FoundPhase, Narrowing, Presen
 pub(crate) use functions::{
     Access, Decision, Effect, Flow, Functions, MpiFunction, Namesakes, Quirk, Role, Signature, Since,
 };
-pub(crate) use link_index::{LinkRef, links_by_container};
+pub(crate) use link_index::{LinkEnd, LinkRef, ends_by_container, links_by_container, only_links};
 pub(crate) use links::{Link, Links, LooseEnd, Side};
 pub(crate) use manifest::Manifest;
 pub(crate) use mpi::{Choice, Collective, Envelope, Pattern, Volume, Wildcard, number_instances};

@@ -13,7 +13,7 @@ pub(crate) struct CallId {
 }
 
 /// Where in its thread something happened: in a call, or between two. Spots sort in program order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Spot {
     pub thread: u32,
     /// Odd within a call.
@@ -88,7 +88,7 @@ pub(crate) struct Milestones {
 }
 
 /// The calls of one link.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Message {
     pub send: Spot,
     /// Where the receive was completed.

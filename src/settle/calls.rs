@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::{course, inference};
 use crate::model::{
-    CallId, CallTable, CallTrack, Catalog, ContainerId, Functions, LinkRef, Milestones, MpiFunction, NameId,
-    Quirk, Role, Run, Side, States, Tables, ThreadCalls, links_by_container,
+    CallId, CallTable, CallTrack, Catalog, ContainerId, Functions, LinkEnd, LinkRef, Milestones, MpiFunction,
+    NameId, Quirk, Role, Run, Side, States, Tables, ThreadCalls, ends_by_container,
 };
 
 static NO_STATES: LazyLock<States> = LazyLock::new(States::default);
@@ -137,17 +137,24 @@ impl<'a> Calls<'a> {
         self.table.functions.get(name)
     }
 
-    /// For each thread, the links that have an end there, in order of time. A course has only its messages.
-    pub fn links_by_thread(&self, run: &Run, side: Side) -> Vec<Vec<LinkRef>> {
+    /// For each thread, its ends of links, in order of time. A course has only those of its messages.
+    pub fn ends_by_thread<T: Copy + Default + Send>(
+        &self,
+        run: &Run,
+        side: Side,
+        facts: impl Fn(LinkRef) -> T + Sync,
+    ) -> Vec<Vec<LinkEnd<T>>> {
         let mut by_thread = vec![Vec::new(); self.threads.len()];
-        for (&thread, mut links) in self.table.thread_of_container.iter().zip(links_by_container(run, side)) {
+        for (&thread, mut ends) in
+            self.table.thread_of_container.iter().zip(ends_by_container(run, side, facts))
+        {
             let Some(own) = by_thread.get_mut(thread as usize) else { continue };
             if self.threads[thread as usize].is_course() {
-                links.retain(|link| link.envelope(run).is_some());
-                links.append(own);
-                links.sort_by(|a, b| a.time(run, side).total_cmp(&b.time(run, side)));
+                ends.retain(|end| end.link.envelope(run).is_some());
+                ends.append(own);
+                ends.sort_by(|a, b| a.time.total_cmp(&b.time));
             }
-            *own = links;
+            *own = ends;
         }
         by_thread
     }

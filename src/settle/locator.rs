@@ -32,6 +32,7 @@ impl Deed {
         }
     }
 
+    #[inline]
     fn suits(self, thread: &Thread, call: usize) -> bool {
         let function = thread.function(call);
         match self {

@@ -64,7 +64,7 @@ impl Counter<'_> {
 pub(crate) fn flood(run: &Run) -> Option<Flood> {
     let (run, mpi) = (run.whole(), &Mpi::of(run.whole()));
     let mut counter = Counter { run, mpi, tallies: HashMap::default() };
-    for (links, messages) in run.tables.links.iter().zip(&mpi.ties.messages) {
+    for (links, messages) in run.tables.links.iter().zip(&mpi.ties.messages).filter(|own| own.0.has_sizes()) {
         let mut last_receive = None;
         for (link, message) in links.iter().zip(messages) {
             // One call may complete many receives, and an exchange counts as its own send.

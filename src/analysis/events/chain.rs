@@ -1,7 +1,7 @@
 //! Puts what one thread communicated into program order.
 
 use super::{Event, Kind, NONE};
-use crate::model::{Act, CallId, LinkRef, Member, Pattern, Role, Run, Side, Spot};
+use crate::model::{Act, CallId, LinkRef, Member, Pattern, Role, Run, Side, Spot, only_links};
 use crate::settle::Mpi;
 
 /// One thread's rows of the tables.
@@ -18,8 +18,8 @@ pub(super) struct Rows {
 
 impl Rows {
     pub fn of_threads(run: &Run, calls: &Mpi) -> Vec<Self> {
-        let (sends, receives) =
-            rayon::join(|| calls.links_by_thread(run, Side::Start), || calls.links_by_thread(run, Side::End));
+        let links = |side| only_links(calls.ends_by_thread(run, side, |_| ()));
+        let (sends, receives) = rayon::join(|| links(Side::Start), || links(Side::End));
         let of_thread = |(thread, (sends, receives))| Self { thread, sends, receives, ..Self::default() };
         let mut all = Vec::from_iter((0..).zip(sends.into_iter().zip(receives)).map(of_thread));
         for (index, member) in (0..).zip(&calls.ties.members) {

@@ -6,7 +6,7 @@ use super::latecomers::Timing;
 use super::progress::Peer;
 use super::{Collector, Need, Needs, is_probe};
 use crate::analysis::waits::kind::Kind;
-use crate::model::{CallId, LinkRef, Message, Quirk, Role, Run, Side, Stages};
+use crate::model::{CallId, LinkEnd, LinkRef, Message, Quirk, Role, Run, Side};
 use crate::settle::{Mpi, Thread};
 
 /// A call that could not end before a message's receive was posted.
@@ -15,13 +15,11 @@ struct LateReceiver {
     posted: CallId,
 }
 
-/// A link, as its receiver sees it.
-struct Arrival {
+/// What a receiver needs of the other end of a link.
+#[derive(Clone, Copy, Default)]
+struct Origin {
     sent: f64,
-    received: f64,
-    is_message: bool,
     message: Message,
-    stages: Option<Stages>,
 }
 
 /// Goes through the messages of one receiving thread.
@@ -39,9 +37,10 @@ struct Receiver<'a> {
 impl Collector<'_> {
     pub(super) fn begin_with_messages(&mut self) {
         let (run, mpi, timing) = (self.run, self.mpi, self.timing);
-        let receives = mpi.links_by_thread(run, Side::End);
+        let origin = |link: LinkRef| Origin { sent: link.time(run, Side::Start), message: mpi.message(link) };
+        let receives = mpi.ends_by_thread(run, Side::End, origin);
         let emptying: &Vec<_> = &mpi.threads.par_iter().enumerate().map(emptying_calls).collect();
-        let of_thread = |(thread, receives): (&Thread, Vec<LinkRef>)| {
+        let of_thread = |(thread, receives): (&Thread, Vec<LinkEnd<Origin>>)| {
             let needs = Needs { is_judged: vec![false; thread.rows.len()], ..Needs::default() };
             let mut receiver =
                 Receiver { run, mpi, timing, emptying, needs, late_receivers: Vec::new(), peers: Vec::new() };
@@ -98,34 +97,29 @@ fn joins_members(mpi: &Mpi, message: Message) -> bool {
 
 impl Receiver<'_> {
     /// Goes backwards, to know whether a message that was sent earlier is received later.
-    fn take_all(&mut self, links: &[LinkRef]) {
+    fn take_all(&mut self, arrivals: &[LinkEnd<Origin>]) {
         let (run, mpi) = (self.run, self.mpi);
-        // A thread's links lie far apart. In a loop of their own, the processor fetches many at once.
-        let arrivals = Vec::from_iter(links.iter().map(|&link| Arrival {
-            sent: link.time(run, Side::Start),
-            received: link.time(run, Side::End),
-            is_message: link.is_message(run),
-            message: mpi.message(link),
-            stages: mpi.stages(link).copied(),
-        }));
         self.needs.list.reserve(arrivals.len());
         let mut earliest_of_later = f64::INFINITY;
-        for together in arrivals.chunk_by(|a, b| a.received == b.received).rev() {
+        for together in arrivals.chunk_by(|a, b| a.time == b.time).rev() {
             let mut earliest = earliest_of_later;
-            for own in together.iter().filter(|own| own.is_message && !joins_members(mpi, own.message)) {
-                self.take(
-                    own,
-                    if earliest_of_later < own.sent { Kind::WrongOrder } else { Kind::LateSender },
-                );
-                earliest = earliest.min(own.sent);
+            for &LinkEnd { link, facts: Origin { sent, message }, .. } in together {
+                if link.is_message(run) && !joins_members(mpi, message) {
+                    self.take(
+                        link,
+                        message,
+                        if earliest_of_later < sent { Kind::WrongOrder } else { Kind::LateSender },
+                    );
+                    earliest = earliest.min(sent);
+                }
             }
             earliest_of_later = earliest;
         }
         self.needs.list.reverse();
     }
 
-    fn take(&mut self, &Arrival { message, stages, .. }: &Arrival, kind: Kind) -> Option<()> {
-        let mpi = self.mpi;
+    fn take(&mut self, link: LinkRef, message: Message, kind: Kind) -> Option<()> {
+        let (mpi, stages) = (self.mpi, self.mpi.stages(link));
         let (send, receive) = (message.send.call()?, message.receive.call()?);
         let posted = match stages {
             Some(stages) => stages.posted.call(),
