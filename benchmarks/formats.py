@@ -31,7 +31,7 @@ def straggler(bench: Bench) -> None:
     def check() -> None:
         agree("the straggler", answer([bench.ranklens, "waits", "--json", folder])["causes"][0]["rank"], answer(theirs))
 
-    ours: Command = [bench.ranklens, "summary", "--all", folder]
+    ours: Command = [bench.ranklens, "summary", folder]
     job = f"the whole `summary` of PyTorch, {events:,} events"
     bench.print_ratios([Match(job, "HolisticTraceAnalysis", ours, theirs, check)])
 

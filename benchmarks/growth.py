@@ -32,7 +32,7 @@ SHAPES = {
 FORMATS = ["rec", "paje"]
 # `other` has another seed. `few` has another number of ranks, which `scaling` needs.
 COMMANDS = {
-    "summary": "summary --all {run}",
+    "summary": "summary {run}",
     "anomalies": "anomalies {run}",
     "waits": "waits {run}",
     "races": "races {run}",

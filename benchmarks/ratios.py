@@ -34,7 +34,7 @@ def counts(bench: Bench, run: Path) -> dict[str, int]:
 
 
 def whole_summary(bench: Bench, trace: Path) -> Match:
-    ours: Command = [bench.ranklens, "summary", "--all", trace]
+    ours: Command = [bench.ranklens, "summary", trace]
     dump: Command = [bench.ranklens, "dump", trace]
 
     def check() -> None:
