@@ -17,29 +17,35 @@ from benchmarks.inputs import archives
 from benchmarks.measure import INSTALLED, Bench, Command, agree, answer, flags, print_table, set_up, size_of
 
 RANKS, STEPS, MEMORY_LIMIT = 256, 18_000, "400MB"
-# A summary on a cluster lacks these.
-OF_WHOLE_RUNS = {"findings", "steps"}
 
 
 class Scales(_dask.Workers):
-    """Notes what the client fetches, and what stays on the workers."""
+    """Notes how many tasks the scheduler gets, and what the client fetches."""
 
-    fetched = held = 0
+    fetched = tasks = 0
 
     def fetch(self, handle: _dask.Handle) -> bytes:
         output = super().fetch(handle)
         self.fetched += len(output)
         return output
 
-    def close(self) -> None:
-        sizes = self._client.map(lambda outputs: sum(map(len, outputs)), self._tasks)
-        self.held += sum(self._client.gather(sizes))
-        super().close()
+    def _pick(self, handles: list[_dask.Handle]) -> None:
+        self.tasks += len(set(handles) - self._outputs.keys())
+        super()._pick(handles)
+
+    def submit(self, tasks: list[tuple[bytes, list[_dask.Handle]]]) -> None:
+        self.tasks += len(tasks)
+        super().submit(tasks)
 
 
 def requests(scratch: Path) -> dict[str, str]:
     convert = {"format": "parquet", "output": str(scratch / "tables"), "force": True, "cut": {}}
-    every = {"summary": "summary", "anomalies": {"anomalies": [{}, {}]}, "convert": {"convert": convert}}
+    every = {
+        "summary": "summary",
+        "waits": "waits",
+        "anomalies": {"anomalies": [{}, {}]},
+        "convert": {"convert": convert},
+    }
     return {name: json.dumps(request) for name, request in every.items()}
 
 
@@ -56,10 +62,9 @@ def cluster(workers: int, limit: str | None) -> Client:
 
 
 def check(bench: Bench, run: Path, client: Client) -> None:
-    summary: Command = [bench.ranklens, "summary", "--json", run]
-    here, there = answer(summary), answer([*summary, "--scheduler", client.scheduler.address])
-    for part in here.keys() - OF_WHOLE_RUNS:
-        agree(part, here[part], there[part])
+    for name in ("summary", "waits"):
+        command: Command = [bench.ranklens, name, "--json", run]
+        agree(name, answer(command), answer([*command, "--scheduler", client.scheduler.address]))
 
 
 def gain(bench: Bench, request: str, run: Path, small: Client, large: Client) -> list[str]:
@@ -79,16 +84,15 @@ def unlimited(bench: Bench, run: Path) -> None:
         check(bench, run, large)
         rows = [[f"`{name}`", *gain(bench, request, run, small, large)] for name, request in jobs.items()]
         print_table([f"{size_of(run)} of OTF2", "1 worker", "2 workers", "gain"], rows)
-        for name in ("summary", "anomalies"):
+        for name in ("summary", "waits", "anomalies"):
             scales = Scales(large)
             seconds(jobs[name], run, scales)
-            held, fetched = scales.held / 1e6, scales.fetched / 1e6
-            print(f"For {name}, workers held {held:.1f} MB, and the client fetched {fetched:.2f} MB.\n")
+            print(f"{name} took {scales.tasks:,} tasks, and the client fetched {scales.fetched / 1e6:.1f} MB.\n")
 
 
 def limited(bench: Bench, run: Path) -> None:
     convert: Command = ["--to=parquet", "--force", "-o", bench.scratch / "tables"]
-    jobs: dict[str, Command] = {"summary": [], "anomalies": [], "convert": convert}
+    jobs: dict[str, Command] = {"summary": [], "waits": [], "anomalies": [], "convert": convert}
     with cluster(2, MEMORY_LIMIT) as client:
         processes, rows = client.run(os.getpid), []
         for name, options in jobs.items():
@@ -104,7 +108,7 @@ def limited(bench: Bench, run: Path) -> None:
 
 def main() -> None:
     with set_up(flags(__doc__).parse_args(), INSTALLED) as bench:
-        run = archives.ring(bench, RANKS, STEPS)
+        run = archives.ring(bench, RANKS, STEPS, barrier_every=10)
         unlimited(bench, run)
         limited(bench, run)
 

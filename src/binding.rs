@@ -258,8 +258,12 @@ pub fn answer_on_cluster(
     let unit = unit_named(unit)?;
     match parse(request)? {
         Request::Summary => {
-            let summary = Job::on_cluster(&paths[0], strict, unit, workers)?.summary()?;
-            with_warnings(&summary, &summary.problems)
+            let (summary, warning) = pieces::Request { path: &paths[0], strict, unit }.summary(workers)?;
+            with_words(&summary, summary.problems.iter().map(Problem::to_string).chain(warning))
+        }
+        Request::Waits => {
+            let (waits, warning) = pieces::Request { path: &paths[0], strict, unit }.waits(workers)?;
+            with_words(&waits, waits.problems.iter().map(Problem::to_string).chain(warning))
         }
         Request::Anomalies(settings, selection) => {
             settings.require_robust("a cluster")?;

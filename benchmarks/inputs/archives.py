@@ -16,12 +16,11 @@ NO_ROOT = 2**32 - 1
 STEP, LEAST_WORK, MOST_WORK, TRANSFER, REDUCED = 100_000, 20_000, 60_000, 1000, 90_000
 
 
-def ring(bench: Bench, ranks: int, full_steps: int) -> Path:
+def ring(bench: Bench, ranks: int, full_steps: int, *, barrier_every: int | None = None) -> Path:
     """The ring of the tests, which has 22 events for each rank and step."""
-    steps, writer = bench.scaled(full_steps), PROJECT / "tests/programs/write_otf2.py"
-    return bench.input(
-        f"ring-{ranks}x{steps}", lambda path: output([sys.executable, writer, path, str(ranks), str(steps)])
-    )
+    sizes = [str(size) for size in (ranks, bench.scaled(full_steps), barrier_every) if size]
+    writer = PROJECT / "tests/programs/write_otf2.py"
+    return bench.input(f"ring-{'x'.join(sizes)}", lambda path: output([sys.executable, writer, path, *sizes]))
 
 
 def uneven(bench: Bench, ranks: int, full_events: int) -> Path:

@@ -49,7 +49,7 @@ class Workers:
 
     def __init__(self, client: Client, *, closes_client: bool = False) -> None:
         self._client, self._closes_client = client, closes_client
-        self._tasks: list[Future] = []
+        self._tasks: dict[int, Future] = {}
         self._outputs: dict[Handle, Future] = {}
         self._batch_of: list[range] = []
 
@@ -59,14 +59,16 @@ class Workers:
         return least, max(least, FEW_TASKS)
 
     def submit(self, tasks: list[tuple[bytes, list[Handle]]]) -> None:
-        if not self._tasks:
+        if not self._batch_of:
             _require_ranklens(self._client)
         self._pick([handle for _, handles in tasks for handle in handles])
         steps = [step for step, _ in tasks]
         inputs = [[self._outputs[handle] for handle in handles] for _, handles in tasks]
-        self._batch_of += [range(len(self._tasks), len(self._tasks) + len(tasks))] * len(tasks)
+        batch = range(len(self._batch_of), len(self._batch_of) + len(tasks))
+        self._batch_of += [batch] * len(tasks)
         if tasks:
-            self._tasks += self._client.map(ranklens_step, steps, inputs, version=_native.VERSION, pure=False)
+            futures = self._client.map(ranklens_step, steps, inputs, version=_native.VERSION, pure=False)
+            self._tasks.update(zip(batch, futures, strict=True))
 
     def fetch(self, handle: Handle) -> bytes:
         # The same output of the whole batch is wanted next, and one request for each would be slow.
@@ -75,8 +77,14 @@ class Workers:
             self._pick([(other, place) for other in self._batch_of[task]])
         return bytes(self._outputs[handle].result())
 
+    def forget(self, tasks: list[int]) -> None:
+        """Dask frees their outputs once the tasks that take them are done."""
+        for task in tasks:
+            del self._tasks[task]
+        self._outputs = {handle: future for handle, future in self._outputs.items() if handle[0] in self._tasks}
+
     def close(self) -> None:
-        futures, self._outputs, self._tasks = [*self._tasks, *self._outputs.values()], {}, []
+        futures, self._outputs, self._tasks = [*self._tasks.values(), *self._outputs.values()], {}, {}
         if unfinished := [future for future in futures if not future.done()]:
             self._client.cancel(unfinished)
         if self._closes_client:

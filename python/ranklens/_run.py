@@ -85,6 +85,10 @@ class _AnyRun(ABC):
             state["function"] = found["functions"][0]["name"]
         return Anomalies(found, self._view(state, settings))
 
+    def waits(self) -> Waits:
+        """Who waited for whom, what caused it, and what is on the critical path?"""
+        return Waits(self._ask("waits"), self._view({"page": "waits"}))
+
     def convert(
         self,
         to: Literal["parquet", "csv", "paje", "chrome", "graphml", "folded"],
@@ -152,10 +156,6 @@ class Run(_AnyRun):
     def anomaly(self, identifier: str, *, detector: Detector = "robust", **parameters: float) -> dict[str, Any]:
         """The anomaly with an id such as `A17` in full, as `--anomaly` gives it."""
         return dict(self._ask({"anomaly": [_settings(detector, parameters), identifier]}))
-
-    def waits(self) -> Waits:
-        """Who waited for whom, what caused it, and what is on the critical path?"""
-        return Waits(self._ask("waits"), self._view({"page": "waits"}))
 
     def races(self) -> Races:
         """Which receives could have got another message?"""

@@ -44,6 +44,10 @@ impl Workers for Dask {
     fn fetch(&mut self, handle: Handle) -> Result<Vec<u8>, Error> {
         call(|py| Ok(self.0.call_method1(py, "fetch", (handle,))?.extract::<PyBackedBytes>(py)?.to_vec()))
     }
+
+    fn forget(&mut self, tasks: &[usize]) -> Result<(), Error> {
+        call(|py| self.0.call_method1(py, "forget", (tasks,)).map(drop))
+    }
 }
 
 impl Drop for Dask {

@@ -1,11 +1,13 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from distributed import Client, WorkerPlugin
 from simulated.real import LAUNCHERS
 
 PROJECT = Path(__file__).resolve().parents[2]
@@ -38,14 +40,37 @@ def assert_loses_no_column(result, expected):
         assert tables[name].to_pylist() == [{key: row[key] for key in row.keys() - nested} for row in expected[name]]
 
 
+def record(folder, source, ranks, *flags):
+    compiler = ["mpicc.openmpi", "-g", "-O1", "-fopenmp", PROJECT / "tests/programs" / source, "-o", "app"]
+    subprocess.run(compiler, cwd=folder, check=True)
+    launcher = ["mpirun.openmpi", *LAUNCHERS["openmpi"].split(), "-np", str(ranks)]
+    settings = {"RANKLENS_CACHE": str(folder.parent / "cache"), "MPIEXEC_TIMEOUT": "120", "OMP_WAIT_POLICY": "passive"}
+    command = [PROGRAM, "record", *flags, "-o", "run", "--", *launcher, "./app"]
+    subprocess.run(command, cwd=folder, env=os.environ | settings, stdin=subprocess.DEVNULL, check=True)
+    return folder / "run"
+
+
 @pytest.fixture(scope="session")
 def sampled(tmp_path_factory):
     """A recording of three ranks, each with two threads."""
-    folder = tmp_path_factory.mktemp("sampled")
-    source = PROJECT / "tests/programs/hybrid_steps.c"
-    subprocess.run(["mpicc.openmpi", "-g", "-O1", "-fopenmp", source, "-o", "app"], cwd=folder, check=True)
-    launcher = ["mpirun.openmpi", *LAUNCHERS["openmpi"].split(), "-np", "3"]
-    settings = {"RANKLENS_CACHE": str(folder / "cache"), "MPIEXEC_TIMEOUT": "120", "OMP_WAIT_POLICY": "passive"}
-    command = [PROGRAM, "record", "--events=page-faults", "-o", "run", "--", *launcher, "./app"]
-    subprocess.run(command, cwd=folder, env=os.environ | settings, stdin=subprocess.DEVNULL, check=True)
-    return folder / "run"
+    return record(tmp_path_factory.mktemp("sampled"), "hybrid_steps.c", 3, "--events=page-faults")
+
+
+@pytest.fixture(scope="module")
+def client():
+    """A real scheduler and worker processes, on loopback."""
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+        yield client
+
+
+class DieOnce(WorkerPlugin):
+    """Kills the first worker that has finished some steps."""
+
+    def __init__(self, marker, steps):
+        self.marker, self.steps = marker, steps
+
+    def transition(self, key, start, finish, **_):
+        self.steps -= str(key).startswith("ranklens_step") and (start, finish) == ("executing", "memory")
+        if self.steps == 0 and not self.marker.exists():
+            self.marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)

@@ -1,9 +1,8 @@
-"""A real scheduler and worker processes, on loopback."""
+"""Commands over the pieces of a run, on Dask."""
 
 import json
 import os
 import random
-import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -11,17 +10,11 @@ from contextlib import contextmanager
 import pyarrow.parquet as pq
 import pytest
 import ranklens
-from conftest import AMG, CORPUS, PROGRAM, PROJECT, STENCIL, needs_corpus, printed, program
-from distributed import Client, WorkerPlugin
+from conftest import AMG, CORPUS, PROGRAM, PROJECT, STENCIL, DieOnce, needs_corpus, printed, program
+from distributed import Client
 from simulated.real import LAUNCHERS
 
 pytestmark = pytest.mark.filterwarnings("ignore::ranklens.ProblemWarning")
-
-
-@pytest.fixture(scope="module")
-def client():
-    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
-        yield client
 
 
 @pytest.fixture(scope="module")
@@ -68,8 +61,7 @@ def rows(folder, table):
 
 def assert_same_as_in_one_process(path, client, scratch):
     here, there = ranklens.open(path), ranklens.open(path, client=client)
-    whole_only = {"findings": 0, "steps": 0}
-    assert there.summary().to_dict() | whole_only == here.summary().to_dict() | whole_only
+    assert there.summary().to_dict() == here.summary().to_dict()
     for selection in [{}, {"bins": "decades", "start": 1e-5}]:
         found = [without_waits(run.anomalies(**selection).to_dict(), here.summary().sampled) for run in (there, here)]
         assert found[0] == found[1]
@@ -105,22 +97,9 @@ def test_corpus_archives_and_shards_give_the_results_of_one_process(client, tmp_
     for path in [*anchors, CORPUS / "chimbuko/xgc/provdb.0.unqlite.xz"]:
         if "clock-skew" in problem_kinds(ranklens.open(path).summary()):
             there = ranklens.open(path, client=client)
-            assert "read-in-pieces" in problem_kinds(there.summary()) & problem_kinds(there.anomalies())
+            assert "read-in-pieces" in problem_kinds(there.anomalies()) - problem_kinds(there.summary())
         else:
             assert_same_as_in_one_process(path, client, tmp_path)
-
-
-class DieOnce(WorkerPlugin):
-    """Kills the first worker that has finished some steps."""
-
-    def __init__(self, marker, steps):
-        self.marker, self.steps = marker, steps
-
-    def transition(self, key, start, finish, **_):
-        self.steps -= str(key).startswith("ranklens_step") and (start, finish) == ("executing", "memory")
-        if self.steps == 0 and not self.marker.exists():
-            self.marker.touch()
-            os.kill(os.getpid(), signal.SIGKILL)
 
 
 @pytest.mark.parametrize("steps", [2, 9])

@@ -1,12 +1,13 @@
 //! What some windows of a run's time went into: sampled functions or traced ones, and MPI calls.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{AddAssign, Range};
 
 use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::places::SourceLine;
 use super::sample_sums::stacks::answerable;
@@ -71,7 +72,7 @@ pub(crate) struct Bill {
 }
 
 /// The count, the sum and the sum of squares of some times.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Moments {
     pub count: u64,
     pub sum: f64,
@@ -98,7 +99,7 @@ impl Moments {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 enum Doing {
     Call(NameId),
     State(NameId),
@@ -106,16 +107,23 @@ enum Doing {
     Computation(Option<NameId>, Option<NameId>),
 }
 
-/// What one thread did in its windows.
-#[derive(Default)]
-struct Tally {
+/// What some threads did in their windows.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Tally {
     exact: HashMap<(Doing, Location), Moments>,
     sampled: Spent,
 }
 
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        other.exact.into_iter().for_each(|(key, moments)| self.exact.entry(key).or_default().add(moments));
+        self.sampled += other.sampled;
+    }
+}
+
 struct Teller<'a> {
     run: &'a Run,
-    functions: &'a Functions,
+    functions: Cow<'a, Functions>,
     computation: Option<NameId>,
     sampled: Option<Sampled<'a>>,
 }
@@ -140,11 +148,21 @@ fn pieces(states: &States, functions: &Functions, mut visit: impl FnMut(Range<f6
     }
 }
 
-impl Teller<'_> {
+impl<'a> Teller<'a> {
+    fn new(run: &'a Run, uses_samples: bool) -> Self {
+        let run = run.whole();
+        Self {
+            run,
+            functions: run.functions(),
+            computation: run.catalog.names.find(COMPUTATION.as_bytes()),
+            sampled: uses_samples.then(|| Sampled::of(run, &CallTree::default())).flatten(),
+        }
+    }
+
     fn tally(&self, container: ContainerId, states: &States, spans: &Spans) -> Tally {
         let (mut tally, mut next_call) = (Tally::default(), 0);
         let is_call = |row: usize| self.functions.get(states.value[row]).is_some();
-        pieces(states, self.functions, |piece, row, next| {
+        pieces(states, &self.functions, |piece, row, next| {
             for (from, to) in spans.clipped(piece.start, piece.end) {
                 let doing = match (row.map(|row| (states.value[row], is_call(row))), &self.sampled) {
                     (Some((name, true)), _) => Doing::Call(name),
@@ -174,7 +192,7 @@ impl Teller<'_> {
     }
 
     fn item(&self, doing: Doing) -> Item {
-        let spelled = |name| self.run.catalog.names.common_spelling(name, self.functions);
+        let spelled = |name| self.run.catalog.names.common_spelling(name, &self.functions);
         let (kind, name) = match doing {
             Doing::Call(name) => (Kind::Mpi, spelled(name)),
             Doing::State(name) => (Kind::State, spelled(name)),
@@ -189,16 +207,11 @@ impl Teller<'_> {
     }
 }
 
-impl Bill {
-    /// Counts only what lies within the phase, on whichever rank. Without `uses_samples`, computation is known by its states.
+impl Tally {
+    /// See [`Bill::of`]. The run may have only some of the threads.
     pub fn of(run: &Run, windows: impl IntoIterator<Item = Window>, uses_samples: bool) -> Self {
         let (run, calls) = (run.whole(), Calls::of(run.whole()));
-        let teller = Teller {
-            run,
-            functions: &run.functions(),
-            computation: run.catalog.names.find(COMPUTATION.as_bytes()),
-            sampled: uses_samples.then(|| Sampled::of(run, &CallTree::default())).flatten(),
-        };
+        let teller = Teller::new(run, uses_samples);
         let in_phase = |(id, window): Window| {
             run.times_of(id).clipped(window.start, window.end).map(move |span| (id, span))
         };
@@ -209,13 +222,26 @@ impl Bill {
             let states = calls.threads.get(calls.thread_of(id)).map(|thread| thread.states).or(any)?;
             Some(teller.tally(id, states, &Spans::from_iter(spans)))
         };
-        let (mut bill, mut spent, mut exact) =
-            (Self::default(), Spent::default(), BTreeMap::<_, Moments>::new());
-        for tally in threads.into_par_iter().filter_map(of_thread).collect::<Vec<_>>() {
-            tally.exact.into_iter().for_each(|(key, moments)| exact.entry(key).or_default().add(moments));
-            spent.merge(&tally.sampled);
-        }
-        for ((doing, location), moments) in exact {
+        let mut sum = Self::default();
+        threads
+            .into_par_iter()
+            .filter_map(of_thread)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|own| sum += own);
+        sum
+    }
+}
+
+impl Bill {
+    /// Counts only what lies within the phase, on whichever rank. Without `uses_samples`, computation is known by its states.
+    pub fn of(run: &Run, windows: impl IntoIterator<Item = Window>, uses_samples: bool) -> Self {
+        Self::of_tally(run, Tally::of(run, windows, uses_samples), uses_samples)
+    }
+
+    pub fn of_tally(run: &Run, Tally { exact, sampled: spent }: Tally, uses_samples: bool) -> Self {
+        let (run, teller, mut bill) = (run.whole(), Teller::new(run, uses_samples), Self::default());
+        for ((doing, location), moments) in BTreeMap::from_iter(exact) {
             bill.add(
                 teller.item(doing),
                 SourceLine::of(location, &run.catalog.names),

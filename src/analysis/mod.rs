@@ -25,5 +25,6 @@ pub(crate) mod places;
 pub(crate) mod ranks;
 pub(crate) mod sample_sums;
 pub(crate) mod sampled;
+pub(crate) mod slices;
 pub(crate) mod total;
 pub(crate) mod words;

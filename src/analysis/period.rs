@@ -2,10 +2,14 @@
 
 use std::ops::Range;
 
-use crate::model::{Pattern, Role, Run};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{ContainerId, Pattern, Role, Run};
 use crate::settle::{Calls, Thread};
 
 /// A thread's calls in that part, and the time around them.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Part {
     pub calls: Range<usize>,
     pub start: f64,
@@ -34,14 +38,44 @@ impl Part {
     }
 }
 
+/// What is known of one of [`Calls::threads`] without its rows.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Caller {
+    pub container: ContainerId,
+    pub calls: usize,
+    pub is_main: bool,
+    pub is_course: bool,
+    pub part: Part,
+    /// Its time outside MPI within that part, and within the phase.
+    pub useful: f64,
+    /// All its time between calls.
+    pub work: f64,
+}
+
+pub(crate) fn callers(run: &Run) -> Vec<Caller> {
+    let run = run.whole();
+    let describe = |thread: &Thread| {
+        let (part, times) = (Part::of(run, thread), run.times_of(thread.container));
+        let in_call = |call: usize| times.time_within(thread.enter(call), thread.leave(call));
+        Caller {
+            container: thread.container,
+            calls: thread.rows.len(),
+            is_main: thread.is_main(&run.catalog),
+            is_course: thread.is_course(),
+            useful: (times.time_within(part.start, part.end) - part.calls.clone().map(in_call).sum::<f64>())
+                .max(0.0),
+            work: (1..thread.rows.len()).map(|call| thread.enter(call) - thread.leave(call - 1)).sum(),
+            part,
+        }
+    };
+    Calls::of(run).threads.par_iter().map(describe).collect()
+}
+
 /// From when all ranks have started MPI, until the last begins to end it.
-pub(crate) fn period(run: &Run) -> Range<f64> {
-    let (run, (first, last)) = (run.whole(), run.whole().span());
-    let parts = Vec::from_iter(
-        Calls::of(run).threads.iter().map(|thread| (Part::of(run, thread), thread.rows.len())),
-    );
-    let starts = parts.iter().filter(|(part, _)| part.calls.start > 0).map(|(part, _)| part.start);
-    let ends = parts.iter().filter(|(part, calls)| part.calls.end < *calls).map(|(part, _)| part.end);
+pub(crate) fn period(run: &Run, callers: &[Caller]) -> Range<f64> {
+    let (first, last) = run.whole().span();
+    let starts = callers.iter().filter(|own| own.part.calls.start > 0).map(|own| own.part.start);
+    let ends = callers.iter().filter(|own| own.part.calls.end < own.calls).map(|own| own.part.end);
     let end = ends.reduce(f64::max).filter(|_| run.unfinished().is_empty()).unwrap_or(last);
     starts.reduce(f64::max).unwrap_or(first).min(end)..end
 }

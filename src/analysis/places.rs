@@ -1,13 +1,13 @@
 //! Places in the source, and the MPI calls that are made there.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::words::short_name;
-use crate::model::{CallId, Location, Names, bare};
+use crate::model::{CallId, Location, NameId, Names, bare};
 use crate::settle::Calls;
 
 /// A place in the source.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SourceLine {
     /// The source file or, without debug information, the module.
@@ -36,7 +36,7 @@ impl SourceLine {
 }
 
 /// An MPI function, and where it was called.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct CallSite {
     pub call: String,
     #[serde(flatten)]
@@ -45,10 +45,11 @@ pub(crate) struct CallSite {
 
 impl CallSite {
     pub fn of(call: CallId, calls: &Calls, names: &Names) -> Self {
-        let thread = calls.thread(call);
-        let row = thread.rows[call.number as usize] as usize;
-        let name = names.text(thread.states.value[row]);
-        Self { call: bare(&name).into(), at: SourceLine::of(thread.states.location_of(row), names) }
+        Self::at(calls.site(call), names)
+    }
+
+    pub fn at((function, location): (NameId, Location), names: &Names) -> Self {
+        Self { call: bare(&names.text(function)).into(), at: SourceLine::of(location, names) }
     }
 
     /// Such as `MPI_Recv (halo.c:40)`.

@@ -5,13 +5,12 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::period::Part;
+use super::period::{Caller, Part, callers};
 use super::places::CallSite;
 use crate::analysis::total::median;
-use crate::model::{CallId, CallTree, PathId, Quirk, Run, pytorch};
+use crate::model::{CallId, CallTree, ContainerId, PathId, Quirk, Run, pytorch};
 use crate::settle::{Calls, Thread};
 
 const LEAST_STEPS: usize = 8;
@@ -26,7 +25,7 @@ const SLOW: f64 = 1.5;
 /// The usual time is followed through so many parts of the loop.
 const PARTS: usize = 10;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Steps {
     pub rank: Option<u32>,
     /// The call that each step makes once.
@@ -48,7 +47,7 @@ pub(crate) struct Steps {
     pub edges: Vec<f64>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct SlowStep {
     /// From 1.
     pub step: usize,
@@ -58,7 +57,7 @@ pub(crate) struct SlowStep {
 }
 
 /// Slow steps that come at equal distances.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Rhythm {
     pub every: usize,
     pub first: usize,
@@ -133,28 +132,22 @@ fn first_of_bursts(thread: &Thread, marks: &[usize]) -> Vec<usize> {
 }
 
 impl Steps {
-    /// Those of the busiest rank, which sets the pace whether it is chosen or not, or else of the first.
     pub fn of(run: &Run) -> Option<Self> {
-        let (run, calls) = (run.whole(), Calls::of(run.whole()));
-        let work = |thread: &Thread| {
-            (1..thread.rows.len()).map(|call| thread.enter(call) - thread.leave(call - 1)).sum::<f64>()
-        };
-        let mains = calls
-            .threads
-            .par_iter()
-            .enumerate()
-            .filter(|(_, own)| own.is_main(&run.catalog) && !run.time_unit().is_logical());
-        let mains: Vec<_> = mains.map(|(index, own)| (index, work(own))).collect();
-        let busiest = mains.iter().rev().max_by(|a, b| a.1.total_cmp(&b.1));
-        busiest
-            .into_iter()
-            .chain(mains.first())
-            .dedup()
-            .find_map(|&(index, _)| Self::of_thread(run, &calls, index))
+        Self::pacers(&callers(run)).into_iter().find_map(|thread| Self::of_container(run, thread))
     }
 
-    fn of_thread(run: &Run, calls: &Calls, index: usize) -> Option<Self> {
-        let thread = &calls.threads[index];
+    /// The threads to try: that of the busiest rank, which sets the pace whether it is chosen or not, and the first.
+    pub fn pacers(callers: &[Caller]) -> Vec<ContainerId> {
+        let mut mains = callers.iter().filter(|own| own.is_main);
+        let busiest = mains.clone().rev().max_by(|a, b| a.work.total_cmp(&b.work));
+        busiest.into_iter().chain(mains.next()).map(|own| own.container).dedup().collect()
+    }
+
+    /// None also if the run has only other ranks.
+    pub fn of_container(run: &Run, container: ContainerId) -> Option<Self> {
+        let (run, calls) = (run.whole(), &Calls::of(run.whole()));
+        let index = calls.thread_of(container);
+        let thread = calls.threads.get(index).filter(|_| !run.time_unit().is_logical())?;
         let mut part = Part::of(run, thread);
         // The steps of a phase that is left and entered again would have the time between its parts.
         (part.start, part.end) =
@@ -295,10 +288,11 @@ impl Steps {
             .then(|| (self.course.iter().sum::<f64>() / self.course.len() as f64 - first) * self.count as f64)
     }
 
-    /// The times of the first and the last part of the loop, which have equally many steps.
-    pub fn ends(&self) -> [Range<f64>; 2] {
+    /// The times of the last and the first part of the loop, which have equally many steps.
+    pub fn ends(&self) -> [Vec<Range<f64>>; 2] {
         let steps = self.count / self.course.len();
-        [self.edges[0]..self.edges[steps], self.edges[self.count - steps]..self.edges[self.count]]
+        [self.count - steps, 0]
+            .map(|first| std::iter::once(self.edges[first]..self.edges[first + steps]).collect())
     }
 }
 

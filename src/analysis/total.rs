@@ -1,7 +1,10 @@
 //! Sums that do not depend on the order of their terms, and so not on threads or shards.
 
+use std::hash::Hash;
+use std::ops::{AddAssign, Range};
+
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use std::ops::AddAssign;
 
 const PARTS_PER_UNIT: f64 = 1e12;
 
@@ -45,13 +48,37 @@ impl std::ops::Neg for Total {
 }
 
 /// Joins two maps whose values add up.
-pub(crate) fn add_maps<K: std::hash::Hash + Eq, V: AddAssign + Default>(
-    a: foldhash::HashMap<K, V>,
-    b: foldhash::HashMap<K, V>,
-) -> foldhash::HashMap<K, V> {
+pub(crate) fn add_maps<K: Hash + Eq, V: AddAssign + Default>(
+    a: HashMap<K, V>,
+    b: HashMap<K, V>,
+) -> HashMap<K, V> {
     let (mut larger, smaller) = if a.len() >= b.len() { (a, b) } else { (b, a) };
-    smaller.into_iter().for_each(|(key, value)| *larger.entry(key).or_default() += value);
+    add_into(&mut larger, smaller);
     larger
+}
+
+pub(crate) fn add_into<K: Hash + Eq, V: AddAssign + Default>(
+    sums: &mut HashMap<K, V>,
+    terms: impl IntoIterator<Item = (K, V)>,
+) {
+    terms.into_iter().for_each(|(key, term)| *sums.entry(key).or_default() += term);
+}
+
+/// Adds neighbouring terms, then neighbouring sums, and so on. The rounding is then the same for any number of
+/// threads, and also if workers have added up blocks of terms whose size is a power of two.
+pub(crate) fn sum_in_pairs<T: AddAssign + Send, E: Send>(
+    numbers: Range<usize>,
+    term: &(impl Fn(usize) -> Result<T, E> + Sync),
+) -> Result<T, E> {
+    if numbers.len() <= 1 {
+        return term(numbers.start);
+    }
+    let middle = numbers.start + numbers.len().next_power_of_two() / 2;
+    let (earlier, later) =
+        rayon::join(|| sum_in_pairs(numbers.start..middle, term), || sum_in_pairs(middle..numbers.end, term));
+    let mut sum = earlier?;
+    sum += later?;
+    Ok(sum)
 }
 
 pub(crate) fn ratio(part: f64, whole: f64, if_nothing: f64) -> f64 {

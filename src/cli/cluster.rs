@@ -1,5 +1,6 @@
 //! `--scheduler`. The program of the Python package knows how to reach Dask.
 
+use super::terminal;
 use crate::error::{Error, Result};
 use crate::pieces::Workers;
 
@@ -17,6 +18,11 @@ impl Cluster {
     pub fn workers(&self, connect: Connect) -> Result<Option<Box<dyn Workers>>> {
         self.scheduler.as_deref().map(connect).transpose()
     }
+}
+
+pub(super) fn warned<T>((answer, warning): (T, Option<String>)) -> T {
+    warning.into_iter().for_each(terminal::warn);
+    answer
 }
 
 /// For the commands that take a window and ranks only with the whole run in memory.

@@ -144,7 +144,7 @@ fn execute(arguments: Arguments, as_pj_dump: bool, connect: Connect) -> Result<u
         Command::Convert(arguments) => convert::run(&arguments, connect),
         Command::Compare(arguments) => return compare::run(&arguments, out),
         Command::Scaling(arguments) => scaling::run(&arguments, out),
-        Command::Waits(arguments) => waits::run(&arguments, out),
+        Command::Waits(arguments) => waits::run(&arguments, connect, out),
         Command::Counters(arguments) => counters::run(&arguments, out),
         Command::Run(arguments) => study::run(&arguments, out),
         Command::View(arguments) => view::view(&arguments, out),

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use crate::analysis::phase::{self, Crop};
 use crate::error::{Error, Result};
 use crate::model::{Run, TimeUnit};
+use crate::pieces::Request;
 use crate::read::{self, Input};
 
 #[derive(clap::Args, Clone, Copy)]
@@ -62,9 +63,13 @@ pub(super) struct Source<C: clap::Args = Crop> {
 }
 
 impl<C: clap::Args + Clone + Into<Crop>> Source<C> {
+    pub fn on_cluster(&self) -> Request<'_> {
+        Request { path: &self.run, strict: self.strict, unit: self.unit.time_unit }
+    }
+
     pub fn read(&self) -> Result<Run> {
         let _step = read::progress_of(std::slice::from_ref(&self.run));
-        let run = read_run(&self.run, self.strict, self.unit.time_unit)?;
+        let run = read::open_checked(&self.run, self.strict, self.unit.time_unit)?;
         self.phase.narrow(run, &self.crop.clone().into(), &self.run)
     }
 }
@@ -97,7 +102,7 @@ impl Sources {
         let runs: Vec<_> = paths
             .par_iter()
             .map(|path| {
-                let run = read_run(path, self.strict, self.unit.time_unit)?;
+                let run = read::open_checked(path, self.strict, self.unit.time_unit)?;
                 Ok((path.display().to_string(), self.phase.narrow(run, &self.crop, path)?))
             })
             .collect();
@@ -108,11 +113,4 @@ impl Sources {
         }
         Ok(runs)
     }
-}
-
-fn read_run(path: &Path, strict: bool, unit: Option<TimeUnit>) -> Result<Run> {
-    let mut run = read::open(path)?;
-    run.name_time_unit(unit, &Input::name_of(path))?;
-    run.problems.refuse_if_strict(strict, &Input::name_of(path))?;
-    Ok(run)
 }

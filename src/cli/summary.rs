@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::Out;
-use super::cluster::{Cluster, Connect, without_crop};
+use super::cluster::{Cluster, Connect, warned, without_crop};
 use super::sampled;
 use super::source::Source;
 use super::terminal::{self, Page, Presentation};
@@ -20,7 +20,6 @@ use crate::findings::hang::awaited_in_words;
 use crate::findings::inquiry::summarize;
 use crate::findings::summary::Summary;
 use crate::model::TimeUnit;
-use crate::pieces::Job;
 
 /// Tell what is in a run, where its time went, and what to look at first
 #[derive(Args)]
@@ -46,9 +45,7 @@ pub(super) fn run(
     out: Out,
 ) -> Result<()> {
     let summary = match cluster.workers(connect)? {
-        Some(mut workers) => {
-            Job::on_cluster(&source.run, source.strict, source.unit.time_unit, &mut *workers)?.summary()?
-        }
+        Some(mut workers) => warned(source.on_cluster().summary(&mut *workers)?),
         None => summarize(&source.read()?),
     };
     if presentation.json {

@@ -3,6 +3,7 @@
 use clap::Args;
 
 use super::Out;
+use super::cluster::{Cluster, Connect, warned, without_crop};
 use super::source::Source;
 use super::terminal::{self, Page, Presentation};
 use crate::analysis::words::{percent, shorten};
@@ -16,6 +17,7 @@ use crate::findings::waits::{
 /// Tell who waited for whom, what caused it, and what is on the critical path
 #[derive(Args)]
 #[command(
+    mut_arg("scheduler", without_crop),
     after_help = "Examples:\n  ranklens waits run\n  ranklens waits run --start 10 --end 12 --rank 0-3"
 )]
 pub(super) struct Arguments {
@@ -23,10 +25,19 @@ pub(super) struct Arguments {
     source: Source,
     #[command(flatten)]
     presentation: Presentation,
+    #[command(flatten)]
+    cluster: Cluster,
 }
 
-pub(super) fn run(Arguments { source, presentation }: &Arguments, out: Out) -> Result<()> {
-    let waits = find_waits(&source.read()?)?;
+pub(super) fn run(
+    Arguments { source, presentation, cluster }: &Arguments,
+    connect: Connect,
+    out: Out,
+) -> Result<()> {
+    let waits = match cluster.workers(connect)? {
+        Some(mut workers) => warned(source.on_cluster().waits(&mut *workers)?),
+        None => find_waits(&source.read()?)?,
+    };
     terminal::warn_of(&waits.problems);
     presentation.show(out, &waits, |page| describe(page, &waits, presentation.top))
 }

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::finding::{Claim, Finding, Wording};
 use super::phase::About;
-use super::rhythm;
 use super::stalls::stalls;
+use super::{growth, rhythm};
 use crate::analysis::anomalies::Detector;
 use crate::analysis::anomalies::call_graph::{CallGraph, call_graph};
 use crate::analysis::anomalies::leads::Lead;
@@ -92,8 +92,8 @@ impl Anomalies {
             let steps = (found.sums.count == describer.detection.sums().count)
                 .then(|| Steps::of(describer.run))
                 .flatten();
-            found.findings =
-                rhythm::among(stalls(describer, &filter).map(word).collect(), describer.run, steps.as_ref());
+            let (run, stalls) = (describer.run, stalls(describer, &filter).map(word).collect());
+            found.findings = rhythm::among(stalls, run, steps.as_ref(), |steps| growth::on_beat(run, steps));
         }
         Ok(found)
     }

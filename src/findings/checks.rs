@@ -4,13 +4,12 @@
 use itertools::Itertools;
 
 use super::finding::{Claim, Finding, NOTABLE, Wording};
-use super::growth::main_growth;
 use super::retold::stall;
 use super::waits::Waits;
-use crate::analysis::checks::files::{Io, Share, Target, io};
-use crate::analysis::checks::floods::{Flood, flood};
-use crate::analysis::checks::laggards::{Laggards, laggards};
-use crate::analysis::checks::polling::{Polling, polling};
+use crate::analysis::checks::files::{Io, Share, Target};
+use crate::analysis::checks::floods::Flood;
+use crate::analysis::checks::laggards::Laggards;
+use crate::analysis::checks::polling::Polling;
 use crate::analysis::frames::Frames;
 use crate::analysis::steps::Steps;
 use crate::analysis::total::ratio;
@@ -70,18 +69,29 @@ pub(super) struct Checks<'a> {
     pub findings: Vec<Finding>,
 }
 
+/// What the checks have found.
+pub(super) struct Checked {
+    pub laggards: Option<Laggards>,
+    pub flood: Option<Flood>,
+    pub polling: Option<Polling>,
+    pub io: Option<Io>,
+    /// What has most of the growth of drifting steps.
+    pub growth: Option<String>,
+}
+
 impl Checks<'_> {
-    pub fn add_all(mut self, steps: Option<&Steps>) -> Vec<Finding> {
-        let run = self.run;
-        let ((laggards, flood), (polling, io)) = rayon::join(
-            || rayon::join(|| laggards(run), || flood(run)),
-            || rayon::join(|| polling(run), || io(run)),
-        );
+    pub fn add_all(
+        mut self,
+        Checked { laggards, flood, polling, io, growth }: Checked,
+        steps: Option<&Steps>,
+    ) -> Vec<Finding> {
         laggards.into_iter().for_each(|own| self.add_laggards(own));
         flood.into_iter().for_each(|own| self.add(own.time, COSTLY, What::Flood(own)));
         polling.into_iter().for_each(|own| self.add_polling(own));
         io.into_iter().for_each(|own| self.add_io(own));
-        steps.into_iter().for_each(|own| self.add_drift(own));
+        if let Some(steps) = steps {
+            self.add_drift(steps, growth);
+        }
         self.findings
     }
 
@@ -195,11 +205,11 @@ impl Checks<'_> {
         }
     }
 
-    fn add_drift(&mut self, steps: &Steps) {
+    fn add_drift(&mut self, steps: &Steps, growth: Option<String>) {
         let Some(lost) = steps.drift() else { return };
-        let ([first, last], ends) = (steps.ends(), [steps.course[0], steps.course[steps.course.len() - 1]]);
+        let ends = [steps.course[0], steps.course[steps.course.len() - 1]];
         let time = ratio(lost, self.run.duration(), 0.0) * self.run.thread_time();
-        self.add(time, NOTABLE, What::Drift(ends, main_growth(self.run, &[last], &[first])));
+        self.add(time, NOTABLE, What::Drift(ends, growth));
     }
 }
 

@@ -3,22 +3,45 @@
 use std::ops::Range;
 
 use super::scaling::label;
-use crate::analysis::bill::{Bill, Window};
+use crate::analysis::bill::{Bill, Tally, Window};
+use crate::analysis::period::callers;
+use crate::analysis::steps::Steps;
 use crate::analysis::waits;
+use crate::error::Result;
 use crate::model::{Run, Spans};
 
-/// The part of the critical path that has most of the time by which the `slow` windows exceed as many `usual` ones.
-pub(super) fn main_growth(run: &Run, slow: &[Range<f64>], usual: &[Range<f64>]) -> Option<String> {
-    let (_, path) = waits::course(run).ok()?;
-    let bill = |windows: &[Range<f64>]| {
-        let spans = &Spans::from_iter(windows.iter().map(|own| (own.start, own.end)));
-        let clip = |(id, own): &Window| {
-            Vec::from_iter(spans.clipped(own.start, own.end).map(|(from, to)| (*id, from..to)))
-        };
-        (Bill::of(run, path.iter().flat_map(clip), run.has_profile()), spans.length())
+/// Tells what the threads did in each of two lists of windows.
+pub(crate) type Teller<'a> = &'a mut dyn FnMut([Vec<Window>; 2]) -> Result<[Tally; 2]>;
+
+/// As a [`Teller`], for a run or for some of its ranks.
+pub(crate) fn tallies(run: &Run, windows: [Vec<Window>; 2]) -> [Tally; 2] {
+    windows.map(|own| Tally::of(run, own, run.has_profile()))
+}
+
+/// The part of the critical path that has most of the time by which some slow times exceed as many usual ones.
+pub(super) fn main_growth(
+    run: &Run,
+    path: &[Window],
+    slow_and_usual: [Vec<Range<f64>>; 2],
+    teller: Teller,
+) -> Result<Option<String>> {
+    let spans =
+        slow_and_usual.map(|times| Spans::from_iter(times.into_iter().map(|own| (own.start, own.end))));
+    let on_path = |spans: &Spans| {
+        let clipped =
+            path.iter().map(|(id, own)| spans.clipped(own.start, own.end).map(|(from, to)| (*id, from..to)));
+        clipped.flatten().collect()
     };
-    let ((after, longer), (before, shorter)) = (bill(slow), bill(usual));
+    let [after, before] =
+        teller(spans.each_ref().map(on_path))?.map(|own| Bill::of_tally(run, own, run.has_profile()));
     let growths = after.charges.iter().map(|(item, own)| (item, own, own.time - before.time(item)));
-    let (item, charge, time) = growths.max_by(|a, b| a.2.total_cmp(&b.2))?;
-    (time > (longer - shorter) / 2.0).then(|| label(item, &charge.hottest_line()))
+    let largest = growths.max_by(|a, b| a.2.total_cmp(&b.2));
+    let main = largest.filter(|&(_, _, time)| time > (spans[0].length() - spans[1].length()) / 2.0);
+    Ok(main.map(|(item, charge, _)| label(item, &charge.hottest_line())))
+}
+
+/// That of the steps on the beat, for a run in memory whose waits are not known yet.
+pub(super) fn on_beat(run: &Run, steps: &Steps) -> Option<String> {
+    let (_, path) = waits::course(run, &callers(run)).ok()?;
+    main_growth(run, &path, steps.beats(), &mut |windows| Ok(tallies(run, windows))).ok()?
 }

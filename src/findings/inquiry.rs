@@ -4,33 +4,30 @@ use std::ops::Deref;
 use std::sync::OnceLock;
 
 use super::anomalies::Anomalies;
-use super::checks::Checks;
-use super::finding::{Claim, Finding};
+use super::finding::Finding;
+use super::gathering::{Inputs, RankSums, Studied};
+use super::growth::tallies;
 use super::phase::require_calls;
-use super::retold::{stall, without_repeats};
-use super::rhythm;
-use super::stalls::stalls;
+use super::ranking::{Known, Ranked};
 use super::summary::{Summary, outline};
-use super::threads::{drop_effects_of_crowding, tells_the_same};
-use super::waits::{Waits, analyse};
+use super::waits::Waits;
 use crate::analysis::anomalies::causes::Diagnoses;
 use crate::analysis::anomalies::report::Describer;
-use crate::analysis::anomalies::selection::{Filter, Selection};
+use crate::analysis::anomalies::selection::Selection;
 use crate::analysis::anomalies::{Detection, Settings};
-use crate::analysis::steps::Steps;
+use crate::analysis::checks::Costs;
+use crate::analysis::period::{Caller, callers};
+use crate::analysis::sample_sums::SampleSums;
+use crate::analysis::slices::{Slice, Slices};
 use crate::error::Result;
 use crate::model::{PathId, Run};
 use crate::settle::once;
-
-/// How many findings with time at stake a summary opens with, unless more causes of slow steps are known.
-const DIGESTED: usize = 5;
 
 /// Describes a run, and opens with the findings of all analyses.
 pub fn summarize(run: &Run) -> Summary {
     let inquire = || Inquiry::new(run, &Settings::default()).map(|inquiry| inquiry.ranked());
     let (summary, ranked) = rayon::join(|| outline(run), inquire);
-    let (ranked, steps) = ranked.unwrap_or_default();
-    Summary { findings: digest(&summary, ranked), steps, ..summary }
+    ranked.unwrap_or_default().into_summary(summary)
 }
 
 /// Finds a run's anomalies, or takes them from its database, and describes the selected ones.
@@ -46,8 +43,7 @@ pub fn find_anomalies(run: &Run, settings: &Settings, selection: &Selection) -> 
 /// # Errors
 /// If the run has no MPI calls, or no real times.
 pub fn find_waits(run: &Run) -> Result<Waits> {
-    require_calls(run)?;
-    analyse(run, &Detection::new(run, &Settings::default())?)
+    Ok(Inquiry::new(run, &Settings::default())?.study()?.waits)
 }
 
 /// A run, borrowed or shared, with its anomalies. The other analyses are made when they are first needed.
@@ -56,10 +52,11 @@ pub(crate) struct Inquiry<R> {
     pub detection: Detection,
     diagnoses: OnceLock<Diagnoses>,
     outline: OnceLock<Summary>,
-    waits: OnceLock<Option<Waits>>,
+    callers: OnceLock<Vec<Caller>>,
+    studied: OnceLock<Option<Studied>>,
 }
 
-impl<R: Deref<Target = Run>> Inquiry<R> {
+impl<R: Deref<Target = Run> + Sync> Inquiry<R> {
     pub fn new(run: R, settings: &Settings) -> Result<Self> {
         require_calls(&run)?;
         let detection = Detection::new(&run, settings)?;
@@ -68,7 +65,8 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
             detection,
             diagnoses: OnceLock::new(),
             outline: OnceLock::new(),
-            waits: OnceLock::new(),
+            callers: OnceLock::new(),
+            studied: OnceLock::new(),
         })
     }
 
@@ -79,7 +77,7 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
 
     /// The findings of [`summarize`].
     pub fn findings(&self) -> Vec<Finding> {
-        digest(self.outline(), self.ranked().0)
+        self.ranked().digest(self.outline())
     }
 
     /// Whether the run has what [`Self::waits`] needs. This costs next to nothing.
@@ -88,7 +86,23 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
     }
 
     pub fn waits(&self) -> Option<&Waits> {
-        self.waits.get_or_init(|| analyse(&self.run, &self.detection).ok()).as_ref()
+        self.studied().map(|own| &own.waits)
+    }
+
+    fn studied(&self) -> Option<&Studied> {
+        self.studied.get_or_init(|| self.study().ok()).as_ref()
+    }
+
+    fn study(&self) -> Result<Studied> {
+        let (run, of_chosen) = (&*self.run, SampleSums::of(&self.run.tables));
+        let of_all = run.scope().has_ranks.then(|| SampleSums::of(&run.with_all_ranks().tables));
+        let spent = [&of_chosen, of_all.as_ref().unwrap_or(&of_chosen)];
+        Inputs { run, detection: &self.detection, callers: self.callers(), spent }
+            .study_here(&Slices::of(run))
+    }
+
+    fn callers(&self) -> &[Caller] {
+        once(&self.callers, || callers(&self.run)).as_slice()
     }
 
     /// It says whom anomalies waited for, which takes the analysis of waits if an MPI call is among them.
@@ -111,46 +125,22 @@ impl<R: Deref<Target = Run>> Inquiry<R> {
         tree.paths().filter(move |&path| functions.get(tree[path].name).is_some())
     }
 
-    /// The findings with the most time at stake, the most first, and the main loop.
-    fn ranked(&self) -> (Vec<Finding>, Option<Steps>) {
-        let (run, unit) = (&*self.run, self.run.time_unit());
-        if unit.is_logical() {
-            return Default::default();
+    fn ranked(&self) -> Ranked {
+        let run = &*self.run;
+        if run.time_unit().is_logical() {
+            return Ranked::default();
+        } else if !run.has_all_calls() || !self.detection.ranks_by_time_lost() {
+            let found = Anomalies::of(&self.describer(), &Selection::default());
+            return Ranked::of(found.map(|found| found.findings).unwrap_or_default());
         }
-        let (describer, all) = (self.describer(), Selection::default());
-        let Some(filter) = Filter::new(run, &self.detection, &all)
-            .ok()
-            .filter(|_| run.has_all_calls() && self.detection.ranks_by_time_lost())
-        else {
-            return (Anomalies::of(&describer, &all).map(|found| found.findings).unwrap_or_default(), None);
+        let callers = self.callers();
+        let (studied, of_ranks) = rayon::join(|| self.studied(), || RankSums::of(run, callers));
+        let costs = match studied {
+            Some(studied) => &studied.costs,
+            None => &Costs::of(&Slice::whole(run.whole())),
         };
-        let (stalls, steps) = rayon::join(|| stalls(&describer, &filter), || Steps::of(run));
-        let stalls = stalls.filter(|stall| {
-            !stall.is_jitter(unit) && steps.as_ref().is_none_or(|steps| !rhythm::is_routine(stall, steps))
-        });
-        let stalls = stalls.map(|stall| Finding::of(Claim::Stall(Box::new(stall)), unit)).collect();
-        let waits = self.waits().map(|waits| waits.findings.clone()).unwrap_or_default();
-        let findings = rhythm::among(without_repeats(stalls, waits, run), run, steps.as_ref());
-        let mut ranked = Checks { run, waits: self.waits(), findings }.add_all(steps.as_ref());
-        ranked.retain(|finding| !matches!(&finding.claim, Claim::Waiting(waited) if waited.is_jitter()));
-        drop_effects_of_crowding(&mut ranked, run);
-        ranked.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
-        ranked.truncate(DIGESTED.max(ranked.iter().filter_map(stall).count()));
-        (ranked, steps)
+        let known =
+            Known { run, describer: &self.describer(), callers, waits: self.waits(), costs, of_ranks };
+        known.ranked(&mut |windows| Ok(tallies(run, windows))).unwrap_or_default()
     }
-}
-
-/// A job's failure comes before all, and what limits the answer last. A hang dwarfs all else, and distorts it.
-fn digest(Summary { findings: own, is_dwarfed_by_hang, .. }: &Summary, ranked: Vec<Finding>) -> Vec<Finding> {
-    let is_urgent = |finding: &Finding| matches!(finding.claim, Claim::Trouble(_));
-    if *is_dwarfed_by_hang {
-        return own.iter().filter(|finding| is_urgent(finding)).cloned().collect();
-    }
-    let is_new = |finding: &Finding| own.iter().all(|other| !finding.text.starts_with(&other.text));
-    let untold = own.iter().filter(|other| !ranked.iter().any(|told| tells_the_same(told, other)));
-    let mut all = Vec::from_iter(ranked.iter().filter(|finding| is_new(finding)).chain(untold).cloned());
-    let weight =
-        |finding: &Finding| if is_urgent(finding) { f64::INFINITY } else { finding.time.unwrap_or(0.0) };
-    all.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
-    all
 }

@@ -21,14 +21,12 @@ pub(super) enum Remark {
         pair: MessagePair,
         mean: f64,
     },
-    /// A summary has no findings on anomalies and waits.
-    OnCluster,
 }
 
 impl Wording for Remark {
     fn topic(&self) -> &'static str {
         match self {
-            Self::Hottest { .. } | Self::MostTime(_) | Self::OnCluster => "profile",
+            Self::Hottest { .. } | Self::MostTime(_) => "profile",
             Self::Balance(_) => "balance",
             Self::BusyPair { .. } => "messages",
         }
@@ -40,7 +38,6 @@ impl Wording for Remark {
             Self::MostTime(top) => most_time(top, unit),
             Self::Balance(found) => balance(found, unit),
             Self::BusyPair { pair, mean } => busy_pair(pair, *mean),
-            Self::OnCluster => "On a cluster, the findings on anomalies and waits are left out.".into(),
         }
     }
 

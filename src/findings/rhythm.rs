@@ -1,7 +1,6 @@
 //! What the main loop says of stalls. Slow steps that come regularly are told once, as a pattern.
 
 use super::finding::{Claim, Finding, NOTABLE, Wording};
-use super::growth::main_growth;
 use super::retold::stall;
 use super::stalls::{Stall, cause_in_words};
 use crate::analysis::sampled::Reason;
@@ -35,13 +34,24 @@ pub(super) fn is_routine(Stall { episodes, .. }: &Stall, steps: &Steps) -> bool 
         && (!is_in_loop || per_rank > 2.0 * steps.time_lost())
 }
 
-/// The stall that explains most of the pattern keeps its claim, and takes the pattern's words.
-pub(super) fn among(mut findings: Vec<Finding>, run: &Run, steps: Option<&Steps>) -> Vec<Finding> {
-    let Some((steps, rhythm)) = steps.and_then(|steps| Some((steps, steps.rhythm?))) else { return findings };
-    let share_of_run = ratio(rhythm.time_lost, run.duration(), 0.0);
-    if share_of_run < NOTABLE {
+/// A rhythm that loses enough for a finding, with its share of the run.
+pub(super) fn notable(run: &Run, steps: &Steps) -> Option<(Rhythm, f64)> {
+    let share_of_run = ratio(steps.rhythm?.time_lost, run.duration(), 0.0);
+    steps.rhythm.filter(|_| share_of_run >= NOTABLE).map(|rhythm| (rhythm, share_of_run))
+}
+
+/// The stall that explains most of the pattern keeps its claim, and takes the pattern's words. If none does, `growth`
+/// tells what makes the steps on the beat longer.
+pub(super) fn among(
+    mut findings: Vec<Finding>,
+    run: &Run,
+    steps: Option<&Steps>,
+    growth: impl FnOnce(&Steps) -> Option<String>,
+) -> Vec<Finding> {
+    let Some((steps, (rhythm, share_of_run))) = steps.and_then(|steps| Some((steps, notable(run, steps)?)))
+    else {
         return findings;
-    }
+    };
     let beat = Beat {
         rhythm,
         usual: steps.usual,
@@ -64,10 +74,7 @@ pub(super) fn among(mut findings: Vec<Finding>, run: &Run, steps: Option<&Steps>
         pattern.text.extend(stall(&cause).map(|own| format!(" {}", cause_in_words(own))));
         pattern = Finding { text: pattern.text, time: pattern.time, ..cause };
     } else {
-        let [slow, usual] = steps.beats();
-        pattern
-            .text
-            .extend(main_growth(run, &slow, &usual).map(|name| format!(" Most of that is in {name}.")));
+        pattern.text.extend(growth(steps).map(|name| format!(" Most of that is in {name}.")));
     }
     let place = findings.iter().position(|other| other.time < pattern.time).unwrap_or(findings.len());
     findings.insert(place, pattern);

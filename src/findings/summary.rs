@@ -16,7 +16,7 @@ use crate::analysis::contents::profile::{Balance, StateProfile, profile};
 use crate::analysis::contents::setup::{
     RunSetup, SampledThread, SampledTime, sampled_threads, sampled_time, setup,
 };
-use crate::analysis::hang::{Hang, ending};
+use crate::analysis::hang::{Ending, Hang, ending};
 use crate::analysis::sample_sums::teams::Teams;
 use crate::analysis::steps::Steps;
 use crate::model::{COMPUTATION, ContainerPaths, Problem, RecordingFacts, Run, TimeUnit};
@@ -125,27 +125,16 @@ pub struct ContainerSummary {
     pub end: f64,
 }
 
-impl Summary {
-    /// Says why the findings of the other analyses are missing.
-    pub(crate) fn made_on_cluster(mut self) -> Self {
-        self.findings.push(Finding::of(Claim::Remark(Remark::OnCluster), self.time_unit));
-        self
-    }
-}
-
 /// The summary, with only the findings that follow from its own tables.
-pub(crate) fn outline(run: &Run) -> Summary {
+pub(super) fn outline(run: &Run) -> Summary {
     let _step = Step::open_ended("summing up");
     let mut contents = Contents::default();
     contents.add(&run.catalog.names, &run.tables);
-    let (summary, ending) = (outline_of(run, contents), ending(run));
-    let findings = [hang::findings(run, &ending), summary.findings].concat();
-    let is_dwarfed_by_hang = ending.hang.as_ref().is_some_and(|hang| hang.is_stuck) && !run.ends_early();
-    Summary { findings, hang: ending.hang, is_dwarfed_by_hang, ..summary }
+    outline_of(run, contents, ending(run))
 }
 
 /// For a run whose rows have gone into `contents`.
-pub(crate) fn outline_of(run: &Run, contents: Contents) -> Summary {
+pub(crate) fn outline_of(run: &Run, contents: Contents, ending: Ending) -> Summary {
     let Contents { tallies, traffic, marks, spent, counted, events, variables } = contents;
     let (catalog, paths) = (&run.catalog, ContainerPaths::new(&run.catalog));
     let teams = Teams::of(catalog, &spent, tallies.containers());
@@ -182,10 +171,10 @@ pub(crate) fn outline_of(run: &Run, contents: Contents) -> Summary {
             variables,
         },
         problems: run.problems(),
-        findings: threads::findings(run, &spent, &teams),
+        findings: [hang::findings(run, &ending), threads::findings(run, &spent, &teams)].concat(),
         remarks: Vec::new(),
-        hang: None,
-        is_dwarfed_by_hang: false,
+        is_dwarfed_by_hang: ending.hang.as_ref().is_some_and(|hang| hang.is_stuck) && !run.ends_early(),
+        hang: ending.hang,
         steps: None,
         profile: profile.states,
         functions: functions(catalog, &spent, &teams, &paths),

@@ -13,9 +13,8 @@ use crate::model::{ContainerPaths, Run, TimeUnit};
 const WORDED_REASONS: usize = 2;
 
 /// Puts a run's findings on threads among others, by the time at stake.
-pub(super) fn among(mut others: Vec<Finding>, run: &Run) -> Vec<Finding> {
-    let spent = SampleSums::of(&run.tables);
-    for finding in findings(run, &spent, &Teams::of_run(run, &spent)) {
+pub(super) fn among(mut others: Vec<Finding>, run: &Run, spent: &SampleSums) -> Vec<Finding> {
+    for finding in findings(run, spent, &Teams::of_run(run, spent)) {
         if let Some(other) = others.iter_mut().find(|other| tells_the_same(other, &finding))
             && let Claim::Crowding(crowding) = &finding.claim
         {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::analysis::bill::{Bill, Item, Window};
-use crate::analysis::period::period;
+use crate::analysis::period::{callers, period};
 use crate::analysis::places::SourceLine;
 use crate::analysis::waits::{self, efficiency::Efficiency};
 use crate::error::Result;
@@ -24,7 +24,8 @@ pub(super) struct Timing {
 
 impl Timing {
     pub fn of(run: &Run, uses_samples: bool) -> Self {
-        let (run, period, (start, end)) = (run.with_all_ranks(), period(run), run.whole().span());
+        let callers = callers(run);
+        let (run, period, (start, end)) = (run.with_all_ranks(), period(run, &callers), run.whole().span());
         let within = |id: ContainerId| run.times_of(id).time_within(period.start, period.end);
         // Without MPI, nothing ties the threads together, and the one that ends last stands for the run.
         let last_thread = || {
@@ -35,7 +36,7 @@ impl Timing {
                 .filter_map(|own| Some((own.end.iter().copied().reduce(f64::max)?, own.key.container)));
             Vec::from_iter(ends.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, id)| (id, start..end)))
         };
-        let (efficiency, path) = match waits::course(run) {
+        let (efficiency, path) = match waits::course(run, &callers) {
             Ok((efficiency, path)) => (Ok(efficiency), path),
             Err(error) => (Err(error), last_thread()),
         };

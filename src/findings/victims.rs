@@ -1,6 +1,7 @@
 //! Joins the anomalous MPI calls with their waits, and those with the slow steps behind them.
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use crate::analysis::anomalies::Detection;
 use crate::analysis::anomalies::causes::{Held, SlowSteps};
@@ -41,15 +42,15 @@ impl<'a> Victims<'a> {
         self.calls.iter().map(span).collect()
     }
 
-    /// `blames` has an entry for each of [`Self::spans`].
-    pub fn holds(&self, blames: &[Option<Blame>]) -> HashMap<u64, Held> {
-        if blames.iter().all(Option::is_none) {
+    /// Each of `blames` has the index of one of [`Self::spans`].
+    pub fn holds(&self, blames: &[(usize, Blame)]) -> HashMap<u64, Held> {
+        if blames.is_empty() {
             return HashMap::default();
         }
         let (steps, paths) = (SlowSteps::new(self.detection), ContainerPaths::new(&self.run.catalog));
         let worded = HashSet::from_iter(self.detection.worst(WORDED, |_| true));
-        let hold = |(&(number, anomaly), blame): (&(u64, &Anomaly), &Option<Blame>)| {
-            let blame = blame.as_ref()?;
+        let hold = |(index, blame): &(usize, Blame)| {
+            let (number, anomaly) = self.calls[*index];
             let delay = anomaly.time_lost().map_or(blame.waited, |lost| lost.min(blame.waited));
             let held = Held {
                 waited: blame.waited,
@@ -58,9 +59,9 @@ impl<'a> Victims<'a> {
                     .and_then(|path| steps.behind((blame.origin, path), &blame.during, delay)),
                 words: worded.contains(&number).then(|| self.in_words(blame, &paths)),
             };
-            Some((number, held))
+            (number, held)
         };
-        self.calls.iter().zip(blames).filter_map(hold).collect()
+        blames.par_iter().map(hold).collect()
     }
 
     fn in_words(

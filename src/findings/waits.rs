@@ -16,13 +16,13 @@ use super::threads;
 use super::victims::Victims;
 use crate::analysis::anomalies::Detection;
 use crate::analysis::anomalies::causes::Held;
+use crate::analysis::bill::Window;
+use crate::analysis::sample_sums::SampleSums;
 use crate::analysis::sampled::Reason;
-use crate::analysis::waits;
 use crate::analysis::waits::causes::OutOfReach;
 use crate::analysis::waits::efficiency::{Efficiency, Hybrid};
 use crate::analysis::waits::report::{Account, Critical, Holdup, WaitCause, Waiting, Who};
 use crate::analysis::words::{capital, percent, short_name, without_offsets};
-use crate::error::Result;
 use crate::model::{ContainerId, PathId, Place, Problem, ProblemKind, Run, Scope, TimeUnit};
 
 /// A finding names this many delays at most, each with at least [`LEAST_SHARE`] of its waiting.
@@ -73,12 +73,12 @@ pub struct Waits {
     /// Whether the headline tells of `unjudged`.
     #[serde(skip)]
     pub(crate) is_limited: bool,
-    /// The critical path, as (container, start, end).
+    /// The critical path through the whole run.
     #[serde(skip)]
-    pub(crate) stretches: Vec<(u32, f64, f64)>,
+    pub(super) path: Vec<Window>,
     /// For the anomalies that waited, by number.
     #[serde(skip)]
-    pub(super) holds: HashMap<u64, Held>,
+    pub(crate) holds: HashMap<u64, Held>,
 }
 
 /// The calls of one function that cannot be judged.
@@ -127,52 +127,68 @@ impl Waits {
         places.sort_by(|_, a, _, b| b.time.total_cmp(&a.time));
         places.into_values().collect()
     }
-}
 
-pub(super) fn analyse(run: &Run, detection: &Detection) -> Result<Waits> {
-    let victims = Victims::new(run, detection);
-    let (account, unit) = (waits::analyse(run, &detection.named, &victims.spans())?, run.time_unit());
-    let least = account.lifetimes * NOTABLE;
-    let culprits = culprits(&account, least, run.scope());
-    let told = HashSet::from_iter(culprits.iter().flat_map(|culprit| culprit.causes.iter().copied()));
-    let waited = account.holdups.iter().map(|holdup| Waited::at(holdup, &told, &account, detection, run));
-    let waited = waited.filter(|waited| waited.time > least).map(Claim::Waiting);
-    let culprits = culprits.into_iter().map(|culprit| Claim::Culprit(Box::new(culprit)));
-    let claims = culprits.chain(waited).chain(caveats(run, &account).map(Claim::Caveat));
-    let mut findings = Vec::from_iter(claims.map(|claim| Finding::of(claim, unit)));
-    findings.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
-    let unjudged = account.unjudged.iter().fold(0.0, |sum, (_, time)| sum + time);
-    let unjudged_calls = Vec::from_iter(
-        account.unjudged.iter().cloned().map(|(function, time)| UnjudgedCalls { function, time }),
-    );
-    let headline = Headline {
-        who: run.scope().waiters("the ranks"),
-        waited: account.total,
-        unjudged,
-        calls: &unjudged_calls,
-        run: account.lifetimes,
-    };
-    let occurred = account.patterns.iter().filter(|&(_, &time)| time > 0.0);
-    Ok(Waits {
-        headline: headline.text(unit),
-        is_limited: headline.is_limited(),
-        time_unit: unit,
-        about: About::of(&[run]).noting(EFFICIENCY_OF_RANKS),
-        findings: threads::among(findings, run),
-        holds: victims.holds(&account.blames),
-        total: account.total,
-        meanings: occurred.map(|(&pattern, _)| (pattern, meaning(pattern))).collect(),
-        patterns: account.patterns,
-        unjudged,
-        unjudged_calls,
-        efficiency: account.efficiency,
-        hybrid: account.efficiency.hybrid,
-        waiting: account.waiting,
-        causes: account.causes,
-        critical_path: account.critical_path,
-        problems: problems(run, account.out_of_reach),
-        stretches: account.stretches,
-    })
+    /// `account` explains the calls of `victims`, and `spent` has the samples of the chosen ranks.
+    pub(super) fn of(
+        run: &Run,
+        detection: &Detection,
+        account: Account,
+        victims: &Victims,
+        spent: &SampleSums,
+    ) -> Self {
+        let unit = run.time_unit();
+        let least = account.lifetimes * NOTABLE;
+        let culprits = culprits(&account, least, run.scope());
+        let told = HashSet::from_iter(culprits.iter().flat_map(|culprit| culprit.causes.iter().copied()));
+        let waited = account.holdups.iter().map(|holdup| Waited::at(holdup, &told, &account, detection, run));
+        let waited = waited.filter(|waited| waited.time > least).map(Claim::Waiting);
+        let culprits = culprits.into_iter().map(|culprit| Claim::Culprit(Box::new(culprit)));
+        let claims = culprits.chain(waited).chain(caveats(run, &account).map(Claim::Caveat));
+        let mut findings = Vec::from_iter(claims.map(|claim| Finding::of(claim, unit)));
+        findings.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
+        let unjudged = account.unjudged.iter().fold(0.0, |sum, (_, time)| sum + time);
+        let unjudged_calls = Vec::from_iter(
+            account.unjudged.iter().cloned().map(|(function, time)| UnjudgedCalls { function, time }),
+        );
+        let headline = Headline {
+            who: run.scope().waiters("the ranks"),
+            waited: account.total,
+            unjudged,
+            calls: &unjudged_calls,
+            run: account.lifetimes,
+        };
+        let occurred = account.patterns.iter().filter(|&(_, &time)| time > 0.0);
+        Self {
+            headline: headline.text(unit),
+            is_limited: headline.is_limited(),
+            time_unit: unit,
+            about: About::of(&[run]).noting(EFFICIENCY_OF_RANKS),
+            findings: threads::among(findings, run, spent),
+            holds: victims.holds(&account.blames),
+            total: account.total,
+            meanings: occurred.map(|(&pattern, _)| (pattern, meaning(pattern))).collect(),
+            patterns: account.patterns,
+            unjudged,
+            unjudged_calls,
+            efficiency: account.efficiency,
+            hybrid: account.efficiency.hybrid,
+            waiting: account.waiting,
+            causes: account.causes,
+            critical_path: account.critical_path,
+            problems: problems(run, account.out_of_reach),
+            path: account.path,
+        }
+    }
+
+    /// The parts of the critical path that lie in the part that is asked about, as (container, start, end).
+    pub(crate) fn stretches(&self, run: &Run) -> Vec<(u32, f64, f64)> {
+        let in_part = |(container, time): &Window| {
+            let container = *container;
+            run.parts_in_phase(container, time.start, time.end)
+                .map(move |(start, end)| (container.0, start, end))
+        };
+        self.path.iter().flat_map(in_part).collect()
+    }
 }
 
 fn problems(run: &Run, OutOfReach { count, time, reach }: OutOfReach) -> Vec<Problem> {

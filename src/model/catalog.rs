@@ -275,6 +275,11 @@ impl Catalog {
         owners
     }
 
+    /// The threads of a run are in the order of these keys.
+    pub fn place_among_threads(&self, id: ContainerId) -> impl Ord + use<> {
+        (self[id].rank.is_none(), self[id].rank, id)
+    }
+
     /// How many names, types, containers and stacks it has in all.
     pub fn size(&self) -> usize {
         self.names.ids().len() + self.types.len() + self.containers.len() + self.stacks.len()

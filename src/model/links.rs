@@ -1,5 +1,7 @@
 //! Messages and other arrows between containers.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::{ContainerId, Envelope, FieldColumn, NameId, Texts, TrackKey};
@@ -102,6 +104,25 @@ impl Links {
 
     pub fn iter(&self) -> impl Iterator<Item = Link> {
         (0..self.len()).map(|row| self.get(row))
+    }
+
+    /// Some of its rows, without their keys and fields.
+    pub fn excerpt(&self, ranges: &[Range<usize>]) -> Self {
+        fn of<T: Copy>(column: &[T], ranges: &[Range<usize>]) -> Vec<T> {
+            let present =
+                |rows: &Range<usize>| &column[rows.start.min(column.len())..rows.end.min(column.len())];
+            Vec::from_iter(ranges.iter().map(present)).concat()
+        }
+        Self {
+            start: of(&self.start, ranges),
+            end: of(&self.end, ranges),
+            value: of(&self.value, ranges),
+            from: of(&self.from, ranges),
+            to: of(&self.to, ranges),
+            bytes: of(&self.bytes, ranges),
+            envelopes: of(&self.envelopes, ranges),
+            ..self.blank()
+        }
     }
 
     /// Appends rows of another block.

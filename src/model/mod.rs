@@ -26,6 +26,7 @@ mod stance;
 mod stored;
 mod time_unit;
 mod tracks;
+mod traits;
 
 pub(crate) use anomalies::{
     Anomaly, AnomalyTable, Database, FunctionTotals, RecordStore, Surroundings, TimeBin, TimedCall,
@@ -52,8 +53,8 @@ pub(crate) use paths::ContainerPaths;
 pub use problems::Problem;
 pub(crate) use problems::{Place, ProblemKind, Problems};
 pub(crate) use samples::{
-    Count, Owner, Phase, Sample, SampleSource, Sampling, Setup, StackFrame, StackId, Stacks, Stretch,
-    ThreadState, sampling_period,
+    Count, FirstWeights, Owner, Phase, Sample, SampleSource, Sampling, Setup, StackFrame, StackId, Stacks,
+    Stretch, ThreadState, sampling_period,
 };
 pub(crate) use seam::Seam;
 pub(crate) use settled::{
@@ -65,6 +66,7 @@ pub(crate) use stance::{Awaited, Channel, Doing, Group, Stance};
 pub(crate) use stored::{Cells, EXTRA_FIELD, Fact, Getter, HIDDEN_ROW, Stored};
 pub use time_unit::TimeUnit;
 pub(crate) use tracks::{Events, States, Tables, TrackKey, Variables, select};
+pub(crate) use traits::{SampleTraits, Traits};
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -87,6 +89,8 @@ pub struct Run {
     pub(crate) problems: Problems,
     pub(crate) database: Option<Database>,
     pub(crate) recording: Option<RecordingFacts>,
+    /// Those of the run of which it has only some ranks, a slice, or no rows at all.
+    pub(crate) traits: Option<Arc<Traits>>,
     /// The part that is asked about, if any.
     pub(crate) focus: Option<Arc<Focus>>,
     /// The last step that took rows from `tables`, and the run before it.
@@ -109,6 +113,7 @@ pub(crate) struct Outline {
     problems: Problems,
     database: Option<Database>,
     recording: Option<RecordingFacts>,
+    traits: Option<Arc<Traits>>,
     #[serde(skip)]
     focus: Option<Arc<Focus>>,
     #[serde(skip)]
@@ -119,7 +124,7 @@ impl Run {
     pub(crate) fn functions(&self) -> Cow<'_, Functions> {
         match self.settled.calls.get() {
             Some(calls) => Cow::Borrowed(&calls.functions),
-            None => Cow::Owned(Functions::of(&self.catalog, &self.tables.states)),
+            None => Cow::Owned(self.find_functions()),
         }
     }
 
@@ -140,9 +145,16 @@ impl Run {
             problems,
             database: None,
             recording: None,
+            traits: None,
             focus: None,
             narrowed_from: None,
         }
+    }
+
+    /// Its catalog, traits and focus, with other rows.
+    pub(crate) fn with_rows(&self, tables: Tables) -> Self {
+        let (traits, focus) = (self.traits.clone(), self.focus.clone());
+        Self { traits, focus, ..Self::new(self.format, self.catalog.clone(), tables, Problems::default()) }
     }
 
     /// What was repaired or lost while reading, the most frequent first.

@@ -37,7 +37,7 @@ pub(crate) struct Envelope {
 }
 
 /// Who needs whom in a collective.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub(crate) enum Pattern {
     Barrier,
     AllToAll,
@@ -51,7 +51,7 @@ pub(crate) enum Pattern {
 }
 
 /// One member's part in a collective.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Collective {
     /// A time in the call that began it.
     pub start: f64,
@@ -76,7 +76,7 @@ pub(crate) struct Collective {
 }
 
 /// The bytes that a member gives to a collective, and gets from it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Volume {
     pub sent: u64,
     pub received: u64,

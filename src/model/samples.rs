@@ -7,10 +7,10 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use super::{ContainerId, Location, NameId, Names, Run};
+use super::{ContainerId, Location, NameId, Names};
 
 /// What a thread was doing at one instant, taken to hold for some time up to it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Sample {
     pub time: f64,
     /// The time that it stands for. Over many samples of a thread, the weights add up to its lifetime.
@@ -21,6 +21,11 @@ pub(crate) struct Sample {
 }
 
 impl Sample {
+    pub fn is_idle(&self, stacks: &Stacks) -> bool {
+        let innermost = stacks.frames(self.stack).next();
+        self.state == ThreadState::Idle || innermost.is_some_and(|frame| frame.owner == Owner::OpenMp)
+    }
+
     /// With only the part of its weight that lies between two times, if any does.
     pub fn within(mut self, from: f64, to: f64) -> Option<Self> {
         let since = self.time - self.weight;
@@ -34,23 +39,43 @@ impl Sample {
 
 /// The usual weight of a sample on the processor: the median of the first ones. Infinite without samples.
 pub(crate) fn sampling_period(samples: &[Sample]) -> f64 {
-    const ENOUGH: usize = 1000;
-    let has_running = samples.iter().any(|sample| sample.state == ThreadState::Running);
-    let running = samples.iter().filter(|sample| sample.state == ThreadState::Running || !has_running);
-    let mut weights =
-        Vec::from_iter(running.map(|sample| sample.weight).filter(|&weight| weight > 0.0).take(ENOUGH));
-    weights.sort_unstable_by(f64::total_cmp);
-    weights.get(weights.len() / 2).copied().unwrap_or(f64::INFINITY)
+    FirstWeights::of(samples).period()
 }
 
-impl Run {
-    /// Whether its samples show where its threads ran.
-    pub(crate) fn has_profile(&self) -> bool {
-        self.catalog.setup.samples_running() && !self.tables.samples.is_empty()
+/// What [`sampling_period`] needs of the samples.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct FirstWeights {
+    running: Vec<f64>,
+    all: Vec<f64>,
+}
+
+impl FirstWeights {
+    const ENOUGH: usize = 1000;
+
+    pub fn of(samples: &[Sample]) -> Self {
+        let all = samples.iter().filter(|sample| sample.weight > 0.0);
+        let running = all.clone().filter(|sample| sample.state == ThreadState::Running);
+        Self {
+            running: running.map(|sample| sample.weight).take(Self::ENOUGH).collect(),
+            all: all.map(|sample| sample.weight).take(Self::ENOUGH).collect(),
+        }
+    }
+
+    pub fn extend(&mut self, later: Self) {
+        for (own, later) in [(&mut self.running, later.running), (&mut self.all, later.all)] {
+            own.extend(later);
+            own.truncate(Self::ENOUGH);
+        }
+    }
+
+    pub fn period(&self) -> f64 {
+        let mut weights = if self.running.is_empty() { self.all.clone() } else { self.running.clone() };
+        weights.sort_unstable_by(f64::total_cmp);
+        weights.get(weights.len() / 2).copied().unwrap_or(f64::INFINITY)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize)]
 pub(crate) enum ThreadState {
     Running,
     /// On the processor, in a system call or a page fault.
@@ -188,7 +213,7 @@ impl Index<StackId> for Stacks {
 }
 
 /// What a thread used from the end of one MPI call to the start of the next. Short stretches have no row.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Stretch {
     pub start: f64,
     pub end: f64,

@@ -1,5 +1,7 @@
 //! The rows of a run. A track holds the rows of one type in one container, in order of start.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -65,7 +67,7 @@ impl Tables {
 }
 
 /// Nested states. Each follows its parent, so `depth` alone gives the tree.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct States {
     pub key: TrackKey,
     pub start: Vec<f64>,
@@ -76,7 +78,9 @@ pub(crate) struct States {
     pub location: Vec<Location>,
     /// The names on call paths. Empty where they are those of `value`.
     pub generic: Vec<NameId>,
+    #[serde(skip)]
     pub fields: FieldColumn,
+    #[serde(skip)]
     pub seam: Seam,
 }
 
@@ -143,6 +147,27 @@ impl States {
             generic: rows.iter().filter_map(|&row| self.generic.get(row)).copied().collect(),
             fields: self.fields.select(rows),
             seam: self.seam.select(rows, self.len()),
+        }
+    }
+
+    /// A range of rows after the states that are open around the first, without their fields.
+    pub fn excerpt(&self, around: &[usize], rows: Range<usize>) -> Self {
+        fn of<T: Copy>(column: &[T], around: &[usize], rows: &Range<usize>) -> Vec<T> {
+            if column.is_empty() {
+                Vec::new()
+            } else {
+                [&select(column, around), &column[rows.clone()]].concat()
+            }
+        }
+        Self {
+            key: self.key,
+            start: of(&self.start, around, &rows),
+            end: of(&self.end, around, &rows),
+            value: of(&self.value, around, &rows),
+            depth: of(&self.depth, around, &rows),
+            location: of(&self.location, around, &rows),
+            generic: of(&self.generic, around, &rows),
+            ..Self::default()
         }
     }
 

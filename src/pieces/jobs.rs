@@ -1,4 +1,4 @@
-//! `summary`, `anomalies` and `convert`, as steps over the pieces of one run.
+//! `anomalies` and `convert`, as steps over the pieces of one run.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,32 +9,30 @@ use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::selection::{Filter, Selection};
 use crate::analysis::anomalies::totals::{Leaders, Totals};
 use crate::analysis::contents::Contents;
-use crate::analysis::contents::messages::Matrix;
 use crate::analysis::cut::Cut;
+use crate::analysis::hang::Ending;
 use crate::error::{Error, Result};
 use crate::findings::anomalies::Anomalies;
+use crate::findings::ranking::Ranked;
 use crate::findings::summary::{Summary, outline_of};
-use crate::model::{Problems, Run, TimeUnit};
+use crate::model::{Run, TimeUnit};
 use crate::read::pieces::{Pieces, shortfall};
 use crate::write::Folder;
 
-/// How many surveys one step merges.
-const FAN_IN: usize = 8;
-
 pub(crate) struct Job<'a> {
-    crew: Crew<'a>,
-    pieces: Pieces,
-    bundles: Vec<Bundle>,
-    strict: bool,
+    pub(super) crew: Crew<'a>,
+    pub(super) pieces: Pieces,
+    pub(super) bundles: Vec<Bundle>,
+    /// So many tasks keep all workers busy.
+    pub(super) least_tasks: usize,
+    pub(super) strict: bool,
 }
 
 /// A job after its first pass.
 struct Surveyed<'a> {
     crew: Crew<'a>,
     brief: Brief,
-    contents: Contents,
     bundles: Vec<Bundle>,
-    tasks: Vec<usize>,
     strict: bool,
 }
 
@@ -51,7 +49,13 @@ impl<'a> Job<'a> {
         let Some(pieces) = Pieces::open(path, name, unit, least)? else { return Ok(None) };
         let (all_pieces, size) = (pieces.count(), pieces.count().div_ceil(most).max(1));
         let bundles = (0..all_pieces.div_ceil(size)).map(|number| Bundle { number, size, all_pieces });
-        Ok(Some(Self { crew: Crew::new(workers), pieces, bundles: bundles.collect(), strict }))
+        Ok(Some(Self {
+            crew: Crew::new(workers),
+            pieces,
+            bundles: bundles.collect(),
+            least_tasks: least,
+            strict,
+        }))
     }
 
     pub fn on_cluster(
@@ -75,61 +79,39 @@ impl<'a> Job<'a> {
         })
     }
 
-    fn survey(self, for_summary: bool) -> Result<Surveyed<'a>> {
-        let Self { mut crew, pieces, bundles, strict } = self;
-        let outline = crew.share(&pieces)?;
-        let tasks =
-            crew.run(bundles.iter().map(|&bundle| (Step::Survey { bundle, for_summary }, vec![outline])))?;
-        let mut sums = tasks.clone();
-        while sums.len() > 1 {
-            sums = crew.run(
-                sums.chunks(FAN_IN).map(|some| (Step::Merge, some.iter().map(|&task| (task, 0)).collect())),
-            )?;
-        }
-        let Survey { mut pieces, contents, mut learner, fields } = crew.get((sums[0], 0))?;
+    /// The first pass. `for_slices` is for pieces that hold whole ranks.
+    pub(super) fn survey(&mut self, for_slices: bool) -> Result<Survey> {
+        let outline = self.crew.share(&self.pieces)?;
+        let steps = self.bundles.iter().map(|&bundle| (Step::Survey { bundle, for_slices }, vec![outline]));
+        let tasks = self.crew.run(steps)?;
+        let sum = self.crew.reduce(tasks, || Step::Merge)?;
+        self.crew.get((sum, 0))
+    }
+
+    fn surveyed(mut self) -> Result<Surveyed<'a>> {
+        let Survey { mut pieces, mut learner, fields, .. } = self.survey(false)?;
         pieces.settle()?;
         let baselines = learner.baselines(pieces.run.span());
         let tree =
             pieces.run.database.as_ref().map_or(learner.tree, |database| database.anomalies.tree.clone());
-        Ok(Surveyed {
-            crew,
-            brief: Brief { pieces, tree, baselines, fields, export: None },
-            contents,
-            bundles,
-            tasks,
-            strict,
-        })
+        let brief = Brief { pieces, tree, baselines, fields, export: None };
+        Ok(Surveyed { crew: self.crew, brief, bundles: self.bundles, strict: self.strict })
     }
 
-    pub fn summary(self) -> Result<Summary> {
-        let mut job = self.survey(true)?;
-        let (brief, tasks) = (job.crew.share(&job.brief)?, job.tasks.clone());
-        job.pair(brief, &tasks)?;
-        job.check()?;
-        Ok(outline_of(&job.brief.pieces.run, job.contents).made_on_cluster())
+    pub(super) fn summary_of_database(self) -> Result<Summary> {
+        let mut job = self.surveyed()?;
+        let ranked = Ranked::of(job.anomalies(&Selection::default())?.findings);
+        Ok(ranked.into_summary(outline_of(&job.brief.pieces.run, Contents::default(), Ending::default())))
     }
 
     pub fn anomalies(self, selection: &Selection) -> Result<Anomalies> {
-        let mut job = self.survey(false)?;
-        job.brief.pieces.forgo_pairing();
-        job.check()?;
-        let (shared, tasks, all) = job.judge()?;
-        let (run, detection) = (&job.brief.pieces.run, job.brief.detection(&all, BTreeMap::new()));
-        Filter::new(run, &detection, selection)?;
-        let crew = &mut job.crew;
-        let totals = describe(crew, shared, &tasks, Query::Totals(selection.clone()))?;
-        let totals = crew.fold(&totals, |a: Totals, b| a.merge(b, &detection))?;
-        Anomalies::of_totals(&Describer::new(run, &detection), &totals, selection, |functions| {
-            let leaders =
-                describe(crew, shared, &tasks, Query::Leaders(selection.clone(), functions.into()))?;
-            crew.fold(&leaders, |a: Leaders, b| a.merge(b, &detection))
-        })
+        self.surveyed()?.anomalies(selection)
     }
 
     /// With `exactly`, gives up and returns why if reading the run whole would give other tables.
     pub fn convert(mut self, folder: Folder, cut: &Cut, exactly: bool) -> Result<Result<Run, String>> {
         self.pieces.keeps_fields = true;
-        let mut job = self.survey(false)?;
+        let mut job = self.surveyed()?;
         let obstacle =
             |job: &Surveyed| shortfall(&job.brief.pieces.run.problems).filter(|_| exactly).map(String::from);
         if let Some(cause) = obstacle(&job) {
@@ -154,6 +136,22 @@ impl<'a> Job<'a> {
 }
 
 impl Surveyed<'_> {
+    fn anomalies(&mut self, selection: &Selection) -> Result<Anomalies> {
+        self.brief.pieces.forgo_pairing();
+        self.check()?;
+        let (shared, tasks, all) = self.judge()?;
+        let (run, detection) = (&self.brief.pieces.run, self.brief.detection(&all, BTreeMap::new()));
+        Filter::new(run, &detection, selection)?;
+        let crew = &mut self.crew;
+        let totals = describe(crew, shared, &tasks, Query::Totals(selection.clone()))?;
+        let totals = crew.fold(&totals, |a: Totals, b| a.merge(b, &detection))?;
+        Anomalies::of_totals(&Describer::new(run, &detection), &totals, selection, |functions| {
+            let leaders =
+                describe(crew, shared, &tasks, Query::Leaders(selection.clone(), functions.into()))?;
+            crew.fold(&leaders, |a: Leaders, b| a.merge(b, &detection))
+        })
+    }
+
     fn check(&self) -> Result<()> {
         self.brief.pieces.run.problems.refuse_if_strict(self.strict, &self.brief.pieces.name)
     }
@@ -176,10 +174,7 @@ impl Surveyed<'_> {
             }
         }
         for task in self.crew.run(inputs.into_values().map(|inputs| (Step::Pair, inputs)))? {
-            for (traffic, problems) in self.crew.get::<Vec<(Matrix, Problems)>>((task, 0))? {
-                self.contents.add_traffic(traffic);
-                self.brief.pieces.run.problems.merge(problems);
-            }
+            self.brief.pieces.run.problems.merge(self.crew.get((task, 0))?);
         }
         Ok(())
     }

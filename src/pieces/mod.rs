@@ -3,11 +3,14 @@
 //! [`jobs`] splits a command into [`steps`], which [`Workers`] perform. Steps take and give bytes, so
 //! whoever provides the workers need know nothing of runs.
 
+mod answers;
 mod diff;
 mod jobs;
+mod sliced;
 mod steps;
 mod workers;
 
+pub(crate) use answers::Request;
 pub(crate) use diff::diff;
 pub(crate) use jobs::Job;
 pub use steps::perform;

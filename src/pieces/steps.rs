@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteBuf, Bytes};
 
 use super::diff::DiffStep;
+use super::sliced::steps::SlicedStep;
 use crate::analysis::anomalies::passes::{Histories, Learner, judge};
 use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::robust::Baselines;
@@ -16,12 +17,12 @@ use crate::analysis::anomalies::selection::{Filter, Selection};
 use crate::analysis::anomalies::totals::{Census, Leaders, Totals};
 use crate::analysis::anomalies::{Detection, Detector};
 use crate::analysis::contents::Contents;
-use crate::analysis::contents::messages::Matrix;
 use crate::analysis::cut::{Cut, Scissors};
+use crate::analysis::slices::{Junctions, Meetings};
 use crate::error::{Error, Result};
 use crate::model::{
     Anomaly, AnomalyTable, CallTree, Catalog, ContainerId, NameId, Operation, Problems, States, Tables,
-    TrackKey,
+    TrackKey, Traits,
 };
 use crate::read::pieces::{Ends, Pieces};
 use crate::write::tables::{OF_ROWS, Tabulator};
@@ -37,21 +38,21 @@ pub(super) struct Bundle {
 }
 
 impl Bundle {
-    fn pieces(self) -> Range<usize> {
+    pub fn pieces(self) -> Range<usize> {
         self.number * self.size..self.all_pieces.min((self.number + 1) * self.size)
     }
 }
 
-/// Each is given with its inputs and outputs. A step that reads pieces also gives the bundles for
+/// Each is given with its inputs and outputs. [`Step::Judge`] also gives the bundles for
 /// which it has [`Operation`]s as output [`TARGETS`], and those ends from [`FIRST_ENDS`] on.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Step {
     /// → these bytes
     Keep(#[serde(with = "serde_bytes")] Vec<u8>),
-    /// [`Pieces`] → [`Survey`], nothing
+    /// [`Pieces`] → [`Survey`]
     Survey {
         bundle: Bundle,
-        for_summary: bool,
+        for_slices: bool,
     },
     /// Surveys, in order → their sum
     Merge,
@@ -59,13 +60,14 @@ pub(super) enum Step {
     Judge {
         bundle: Bundle,
     },
-    /// [`Brief`], ends → the traffic and the problems of each piece
+    /// [`Brief`], ends → their problems
     Pair,
     /// [`Brief`], [`Headcount`], [`Found`] → what the query says
     Describe {
         bundle: usize,
         query: Query,
     },
+    Sliced(SlicedStep),
     Diff(DiffStep),
 }
 
@@ -80,22 +82,58 @@ pub(super) enum Query {
 pub(super) const TARGETS: usize = 2;
 pub(super) const FIRST_ENDS: usize = 3;
 
-/// What the first pass learns.
+/// What the first pass learns. It has fields only for tables, and contents only for slices.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Survey {
     pub pieces: Pieces,
     pub contents: Contents,
     pub learner: Learner,
     pub fields: UserFields,
+    pub ranks: OfRanks,
+}
+
+/// What it takes to cut a run into slices.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct OfRanks {
+    pub junctions: Junctions,
+    pub traits: Traits,
+    /// Those of states.
+    pub tracks: Vec<TrackKey>,
 }
 
 impl Survey {
+    fn of(mut pieces: Pieces, piece: usize) -> Result<Self> {
+        let (mut learner, mut fields): (Learner, UserFields) = Default::default();
+        pieces.read(piece, &mut |_, tables| {
+            rayon::join(|| learner.learn(&tables.states), || fields.add(&tables));
+            Ok(())
+        })?;
+        Ok(Self { pieces, learner, fields, contents: Contents::default(), ranks: OfRanks::default() })
+    }
+
+    fn for_slices(mut pieces: Pieces, piece: usize) -> Result<Self> {
+        let (mut contents, mut learner): (Contents, Learner) = Default::default();
+        let tables = pieces.read_ranks(piece)?;
+        let run = pieces.run.with_rows(tables);
+        contents.add(&run.catalog.names, &run.tables);
+        learner.learn(&run.tables.states);
+        let ranks = OfRanks {
+            junctions: Junctions::of(&Meetings::stated(&run)),
+            traits: Traits::of(&run),
+            tracks: run.tables.states.iter().map(|states| states.key).collect(),
+        };
+        Ok(Self { pieces, contents, learner, fields: UserFields::default(), ranks })
+    }
+
     /// Takes that of later pieces.
-    fn merge(mut self, Self { pieces, contents, learner, fields }: Self) -> Self {
+    fn merge(mut self, Self { pieces, contents, learner, fields, ranks }: Self) -> Self {
         let renaming = self.pieces.merge(pieces);
         self.contents.merge(contents, &renaming);
         self.learner.merge(learner, &renaming);
         self.fields.merge(fields, &renaming);
+        self.ranks.junctions = self.ranks.junctions.join(ranks.junctions);
+        self.ranks.traits.merge(ranks.traits, &renaming);
+        self.ranks.tracks.extend(ranks.tracks.into_iter().map(|key| renaming.track(key)));
         self
     }
 }
@@ -128,7 +166,7 @@ pub(super) struct Brief {
 }
 
 /// Anomalies in the order of their numbers: by track, or for a database by piece.
-type Found = BTreeMap<TrackKey, Vec<Anomaly>>;
+pub(super) type Found = BTreeMap<TrackKey, Vec<Anomaly>>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Headcount {
@@ -174,14 +212,9 @@ pub(super) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
 pub fn perform(step: &[u8], inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
     match decode(step)? {
         Step::Keep(bytes) => Ok(vec![bytes]),
-        Step::Survey { bundle, for_summary } => {
-            let mut mail = Mail::default();
-            let sum = sum_of(bundle.pieces().map(|piece| {
-                let (survey, ends) = survey(decode(inputs[0])?, piece, for_summary)?;
-                mail.add(ends, bundle);
-                Ok(survey)
-            }))?;
-            Ok(mail.after([encode(&sum), Vec::new()]))
+        Step::Survey { bundle, for_slices } => {
+            let survey = if for_slices { Survey::for_slices } else { Survey::of };
+            Ok(vec![encode(&sum_of(bundle.pieces().map(|piece| survey(decode(inputs[0])?, piece)))?)])
         }
         Step::Merge => Ok(vec![encode(&sum_of(inputs.iter().map(|input| decode(input)))?)]),
         Step::Judge { bundle } => {
@@ -201,13 +234,17 @@ pub fn perform(step: &[u8], inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
                     ends.entry(piece).or_default().push(encoded);
                 }
             }
-            let paired = ends.iter().map(|(&piece, ends)| pair(decode(inputs[0])?, piece, ends));
-            Ok(vec![encode(&paired.collect::<Result<Vec<_>>>()?)])
+            let mut problems = Problems::default();
+            for (&piece, ends) in &ends {
+                problems.merge(pair(decode(inputs[0])?, piece, ends)?);
+            }
+            Ok(vec![encode(&problems)])
         }
         Step::Describe { bundle, query } => {
             let brief: Brief = decode(inputs[0])?;
             describe(&brief, &brief.detection(&decode(inputs[1])?, decode(inputs[2])?), bundle, query)
         }
+        Step::Sliced(step) => step.perform(inputs),
         Step::Diff(step) => step.perform(inputs),
     }
 }
@@ -217,18 +254,19 @@ fn sum_of(mut surveys: impl Iterator<Item = Result<Survey>>) -> Result<Survey> {
     surveys.try_fold(first, |sum, later| Ok(sum.merge(later?)))
 }
 
-fn survey(mut pieces: Pieces, piece: usize, for_summary: bool) -> Result<(Survey, Ends)> {
-    let (mut contents, mut learner, mut fields): (Contents, Learner, UserFields) = Default::default();
-    let mut rest = pieces.read(piece, &mut |catalog, tables| {
-        if for_summary {
-            contents.add(&catalog.names, &tables);
-        } else {
-            rayon::join(|| learner.learn(&tables.states), || fields.add(&tables));
-        }
-        Ok(())
-    })?;
-    rest.ends.retain(|_, _| for_summary);
-    Ok((Survey { pieces, contents, learner, fields }, rest.ends))
+/// Refuses rows of a later pass that have new call paths, or that have made the catalog grow from one size to another.
+pub(super) fn require_unchanged(
+    name: &str,
+    sizes: [usize; 2],
+    tree: &mut CallTree,
+    tables: &Tables,
+) -> Result<()> {
+    let paths = tree.len();
+    tree.absorb(&CallTree::of(&tables.states), |name| name);
+    if tree.len() > paths || sizes[1] > sizes[0] {
+        return Err(Error::input(name, "it changed while it was read; try again when it is complete"));
+    }
+    Ok(())
 }
 
 /// Writes a piece's rows as its parts of the tables.
@@ -278,10 +316,7 @@ fn judge_piece(
     let mut exporter = Exporter::new(&export, &catalog, &fields, piece)?;
     let (mut found, mut histories) = (Found::new(), Histories::default());
     let mut rest = pieces.read(piece, &mut |own, tables| {
-        tree.absorb(&CallTree::of(&tables.states), |name| name);
-        if tree.len() > paths || own.size() > catalog.size() {
-            return Err(Error::input(&name, "it changed while it was read; try again when it is complete"));
-        }
+        require_unchanged(&name, [catalog.size(), own.size()], &mut tree, &tables)?;
         for (states, block) in
             tables.states.iter().zip(judge(&tables.states, &tree, &baselines, &mut histories))
         {
@@ -312,20 +347,15 @@ fn judge_piece(
     Ok(Judged { headcount: Headcount { census, counts }, found, ends: rest.ends })
 }
 
-fn pair(
-    Brief { mut pieces, fields, export, .. }: Brief,
-    piece: usize,
-    ends: &[&[u8]],
-) -> Result<(Matrix, Problems)> {
+fn pair(Brief { mut pieces, fields, export, .. }: Brief, piece: usize, ends: &[&[u8]]) -> Result<Problems> {
     let ends: Vec<Vec<Operation>> = ends.iter().map(|ends| decode(ends)).collect::<Result<_>>()?;
     let (tables, problems) = pieces.pair(&ends);
-    let traffic = Matrix::of(&tables.links);
     if let Some(mut exporter) = Exporter::new(&export, &pieces.run.catalog, &fields, pieces.count() + piece)?
     {
         exporter.add(tables)?;
         exporter.close()?;
     }
-    Ok((traffic, problems))
+    Ok(problems)
 }
 
 fn describe(brief: &Brief, detection: &Detection, bundle: usize, query: Query) -> Result<Vec<Vec<u8>>> {

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::ops::RangeInclusive;
+use std::ops::{AddAssign, RangeInclusive};
 use std::os::unix::fs::FileExt;
 
 use rayon::prelude::*;
@@ -13,6 +13,9 @@ use super::steps::{Step, decode, encode, perform};
 use crate::error::Result;
 use crate::progress;
 use crate::write::Scratch;
+
+/// How many outputs of one kind a step takes, or gives. It must be a power of two, for [`sum_in_pairs`](crate::analysis::total::sum_in_pairs).
+pub(super) const FAN: usize = 8;
 
 /// A task's number, and the place of one of its outputs.
 pub type Handle = (usize, usize);
@@ -33,6 +36,10 @@ pub trait Workers: Send {
     fn submit(&mut self, tasks: Vec<Task>) -> Result<()>;
     /// Waits for an output.
     fn fetch(&mut self, handle: Handle) -> Result<Vec<u8>>;
+    /// No later call names the outputs of these tasks.
+    fn forget(&mut self, _tasks: &[usize]) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Workers, in terms of steps and values.
@@ -67,6 +74,28 @@ impl<'a> Crew<'a> {
         merge: impl Fn(T, T) -> T,
     ) -> Result<T> {
         tasks.iter().try_fold(T::default(), |sum, &task| Ok(merge(sum, self.get((task, 0))?)))
+    }
+
+    pub fn sum<T: DeserializeOwned + Default + AddAssign>(&mut self, tasks: &[usize]) -> Result<T> {
+        self.fold(tasks, |mut sum: T, later| {
+            sum += later;
+            sum
+        })
+    }
+
+    /// Has the workers merge the first outputs of tasks, a few at a time. Returns the task that has the result.
+    pub fn reduce(&mut self, mut tasks: Vec<usize>, merge: impl Fn() -> Step) -> Result<usize> {
+        while tasks.len() > 1 {
+            let step = |some: &[usize]| (merge(), some.iter().map(|&task| (task, 0)).collect());
+            let merged = self.run(tasks.chunks(FAN).map(step))?;
+            self.forget(&tasks)?;
+            tasks = merged;
+        }
+        Ok(tasks[0])
+    }
+
+    pub fn forget(&mut self, tasks: &[usize]) -> Result<()> {
+        self.workers.forget(tasks)
     }
 
     pub fn get<T: DeserializeOwned>(&mut self, handle: Handle) -> Result<T> {

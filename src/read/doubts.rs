@@ -18,7 +18,7 @@ pub(super) fn has_several_hosts(catalog: &Catalog) -> bool {
     !catalog.containers.iter().filter(|own| own.rank.is_some()).map(|own| own.host).all_equal()
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Doubts {
     pub clocks: ClockDoubts,
     cut: CutDoubts,
@@ -41,7 +41,7 @@ impl Doubts {
 }
 
 /// Signs that clocks disagree.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct ClockDoubts {
     has_early_message: bool,
     /// One without an envelope, of which only its calls tell whether it is a message.
@@ -140,7 +140,7 @@ fn function_at(
 }
 
 /// Signs that an input which does not state its collectives is cut off within one.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct CutDoubts {
     has_stated_collectives: bool,
     /// When each thread entered its last MPI call.

@@ -43,7 +43,7 @@ pub(crate) use self::list::{files_behind, may_be_paje, runs_in};
 pub(crate) use self::problems::refuse_if_empty;
 pub use self::tau::read_adios_with;
 pub use self::whole::open;
-pub(crate) use self::whole::{open_with, read};
+pub(crate) use self::whole::{open_checked, open_with, read};
 use crate::error::Result;
 use crate::model::{Catalog, Tables};
 use crate::progress::Step;

@@ -19,9 +19,10 @@ use super::problems::note_shortfall;
 pub(crate) use super::problems::shortfall;
 use crate::error::Result;
 use crate::model::{Act, Anomaly, Catalog, Operation, Outline, Problems, Renaming, Run, Tables, TimeUnit};
+use crate::settle::clocks::Alignment;
 use crate::settle::matching::{Matched, match_operations, settling_rank};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Pieces {
     planned: Planned,
     /// What messages call it.
@@ -34,6 +35,8 @@ pub(crate) struct Pieces {
     doubts: Option<Doubts>,
     /// Some piece has sends or receives for [`Pieces::pair`].
     has_ends: bool,
+    /// What [`Pieces::read_ranks`] does to the times.
+    pub alignment: Option<Alignment>,
     #[serde(with = "Outline")]
     pub run: Run,
 }
@@ -64,6 +67,7 @@ impl Pieces {
             time_unit,
             doubts: Some(Doubts::default()),
             has_ends: false,
+            alignment: None,
             run,
         }))
     }
@@ -72,22 +76,41 @@ impl Pieces {
         self.planned.plan.count()
     }
 
-    /// Hands over a piece's rows, and adds to the outline what it learns.
-    pub fn read(&mut self, number: usize, sink: Sink) -> Result<Rest> {
-        let (count, Self { planned, run, name, keeps_fields, doubts, has_ends, .. }) = (self.count(), self);
+    pub fn holds_whole_ranks(&self) -> bool {
+        self.planned.plan.holds_whole_ranks()
+    }
+
+    /// For a run whose pieces hold whole ranks: the rows of one. The outline takes what it learns.
+    pub fn read_ranks(&mut self, number: usize) -> Result<Tables> {
+        let mut tables = self.read_rest(number, &mut |_, _| Ok(()))?;
+        self.alignment.iter().for_each(|alignment| alignment.apply(&mut tables));
+        Ok(tables)
+    }
+
+    /// Returns the rows that `sink` did not get.
+    fn read_rest(&mut self, number: usize, sink: Sink) -> Result<Tables> {
         // What the outline says of problems must count once.
         if number > 0 {
-            run.problems = Problems::default();
+            self.run.problems = Problems::default();
         }
+        let piece = Piece { number, name: &self.name, keeps_fields: self.keeps_fields };
+        self.planned.plan.read(piece, &mut self.run, sink)
+    }
+
+    /// Hands over a piece's rows, and adds to the outline what it learns.
+    pub fn read(&mut self, number: usize, sink: Sink) -> Result<Rest> {
+        let mut doubts = self.doubts.take();
         let mut sink = |catalog: &Catalog, tables: Tables| {
             doubts.iter_mut().for_each(|doubts| doubts.add(catalog, &tables));
             sink(catalog, tables)
         };
-        let mut tables =
-            planned.plan.read(Piece { number, name, keeps_fields: *keeps_fields }, run, &mut sink)?;
-        let ends = by_settling_piece(std::mem::take(&mut tables.raw_operations), &run.catalog, count);
-        *has_ends |= ends.values().flatten().any(|own| own.act == Act::Send);
-        sink(&run.catalog, tables)?;
+        let mut tables = self.read_rest(number, &mut sink)?;
+        let ends =
+            by_settling_piece(std::mem::take(&mut tables.raw_operations), &self.run.catalog, self.count());
+        self.has_ends |= ends.values().flatten().any(|own| own.act == Act::Send);
+        sink(&self.run.catalog, tables)?;
+        self.doubts = doubts;
+        let Self { planned, run, doubts, .. } = self;
         if let Some(doubts) = doubts {
             doubts.clocks.identify(|communicator| planned.plan.identity_of(communicator));
         }
@@ -126,15 +149,21 @@ impl Pieces {
 
     /// The links and the other operations of a piece, from what all pieces had for it.
     pub fn pair(&mut self, ends: &[Vec<Operation>]) -> (Tables, Problems) {
-        let (mut problems, mut doubts) = (Problems::default(), ClockDoubts::default());
         let Matched { links, operations } = match_operations(ends, &mut self.run.catalog);
-        self.planned.plan.note_unmatched(&operations, &mut problems);
+        let (mut problems, mut doubts) = (self.unmatched(&operations), ClockDoubts::default());
         let tables = Tables { links, operations, ..Tables::default() };
         doubts.add(&self.run.catalog, &tables);
         if let Some(cause) = doubts.cause(&self.run.catalog) {
             note_shortfall(&mut problems, cause);
         }
         (tables, problems)
+    }
+
+    /// Takes the operations that matching has left over.
+    pub fn unmatched(&self, operations: &[Operation]) -> Problems {
+        let mut problems = Problems::default();
+        self.planned.plan.note_unmatched(operations, &mut problems);
+        problems
     }
 }
 
@@ -156,6 +185,18 @@ struct Planned {
     plan: Box<dyn Plan>,
 }
 
+impl Planned {
+    fn decoded(format: FormatId, bytes: &[u8]) -> Option<Self> {
+        Some(Self { format, plan: (format.checked()?.planner()?.decode)(bytes)? })
+    }
+}
+
+impl Clone for Planned {
+    fn clone(&self) -> Self {
+        Self::decoded(self.format, &self.plan.encode()).expect("a plan knows its own bytes")
+    }
+}
+
 impl Serialize for Planned {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         (self.format, ByteBuf::from(self.plan.encode())).serialize(serializer)
@@ -165,7 +206,6 @@ impl Serialize for Planned {
 impl<'de> Deserialize<'de> for Planned {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (format, bytes) = <(FormatId, ByteBuf)>::deserialize(deserializer)?;
-        let plan = format.checked().and_then(|own| (own.planner()?.decode)(&bytes));
-        Ok(Self { format, plan: plan.ok_or_else(|| serde::de::Error::custom("an unknown plan of pieces"))? })
+        Self::decoded(format, &bytes).ok_or_else(|| serde::de::Error::custom("an unknown plan of pieces"))
     }
 }

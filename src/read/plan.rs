@@ -25,6 +25,11 @@ pub(super) trait Plan: Portable + Send + Sync {
 
     fn count(&self) -> usize;
 
+    /// Whether a piece has all rows of some ranks, gives none to its sink, and leaves their messages unmatched.
+    fn holds_whole_ranks(&self) -> bool {
+        false
+    }
+
     /// Returns the rows that `sink` did not get, and adds to the outline what it learns.
     fn read(&mut self, piece: Piece, outline: &mut Run, sink: Sink) -> Result<Tables>;
 

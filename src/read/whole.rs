@@ -6,7 +6,7 @@ use super::format::Unsettled;
 use super::input::{Files, Input};
 use super::list::{explained, files_of_run, format_of};
 use crate::error::Result;
-use crate::model::Run;
+use crate::model::{Run, TimeUnit};
 use crate::settle::settle;
 
 /// Reads a run from a file or a folder, or from standard input if the path is `-`.
@@ -16,6 +16,14 @@ use crate::settle::settle;
 /// by [`Run::problems`].
 pub fn open(path: impl AsRef<Path>) -> Result<Run> {
     open_with(path.as_ref(), false, |_| {})
+}
+
+/// With the unit of time that the user has named. `strict` refuses a run that has any problem.
+pub(crate) fn open_checked(path: &Path, strict: bool, unit: Option<TimeUnit>) -> Result<Run> {
+    let mut run = open(path)?;
+    run.name_time_unit(unit, &Input::name_of(path))?;
+    run.problems.refuse_if_strict(strict, &Input::name_of(path))?;
+    Ok(run)
 }
 
 /// `prepare` gets the input first, unless it is a folder.

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::{course, inference};
 use crate::model::{
-    CallId, CallTable, CallTrack, Catalog, ContainerId, Functions, LinkEnd, LinkRef, Milestones, MpiFunction,
-    NameId, Quirk, Role, Run, Side, States, Tables, ThreadCalls, ends_by_container,
+    CallId, CallTable, CallTrack, Catalog, Collective, ContainerId, Functions, LinkEnd, LinkRef, Location,
+    Milestones, MpiFunction, NameId, Quirk, Role, Run, Side, States, Tables, ThreadCalls, ends_by_container,
 };
 
 static NO_STATES: LazyLock<States> = LazyLock::new(States::default);
@@ -132,6 +132,14 @@ impl<'a> Calls<'a> {
         self.function(call).quirk
     }
 
+    /// Its function, and where that was called.
+    #[inline]
+    pub fn site(&self, call: CallId) -> (NameId, Location) {
+        let Thread { states, rows, .. } = self.thread(call);
+        let row = rows[call.number as usize] as usize;
+        (states.value[row], states.location_of(row))
+    }
+
     /// None for a function of the program's own.
     pub fn function_of(&self, name: NameId) -> Option<MpiFunction> {
         self.table.functions.get(name)
@@ -163,14 +171,19 @@ impl<'a> Calls<'a> {
         &self.table.courses
     }
 
-    pub(super) fn cut_off(&self) -> &[CallId] {
+    /// The collectives that the input does not state.
+    pub fn inferred(&self) -> &'a [Collective] {
+        &self.table.inferred
+    }
+
+    pub fn cut_off(&self) -> &[CallId] {
         &self.table.cut_off
     }
 }
 
 fn tabulate(run: &Run) -> CallTable {
     let (catalog, (courses, milestones)) = (&run.catalog, course::courses(run));
-    let mut functions = Functions::of(catalog, &run.tables.states);
+    let mut functions = run.find_functions();
     let mut threads = threads(run, &functions);
     let mut representatives = Vec::from_iter(catalog.container_ids());
     if !courses.is_empty() {
@@ -184,10 +197,7 @@ fn tabulate(run: &Run) -> CallTable {
             rows: outermost_calls(course, &functions),
         }));
     }
-    threads.sort_by_key(|thread| {
-        let rank = catalog[thread.container].rank;
-        (rank.is_none(), rank)
-    });
+    threads.sort_by_key(|thread| catalog.place_among_threads(thread.container));
     let mut indices = vec![u32::MAX; catalog.containers.len()];
     (0..).zip(&threads).for_each(|(index, thread)| indices[thread.container.index()] = index);
     let thread_of_container = representatives.iter().map(|own| indices[own.index()]).collect();
@@ -256,7 +266,8 @@ fn mentioned(tables: &Tables, containers: usize) -> Vec<bool> {
         links.envelopes.iter().flat_map(|own| [own.poster, own.finisher]).for_each(&mut mention);
     }
     tables.collectives.iter().flat_map(|own| [own.container, own.finisher]).for_each(&mut mention);
-    tables.operations.iter().flat_map(|own| [own.container, own.finisher]).for_each(&mut mention);
+    let operations = tables.operations.iter().chain(tables.raw_operations.iter().flatten());
+    operations.flat_map(|own| [own.container, own.finisher]).for_each(&mut mention);
     tables.choices.iter().map(|own| own.container).for_each(&mut mention);
     tables.polls.iter().map(|own| own.container).for_each(&mut mention);
     is_mentioned

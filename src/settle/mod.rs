@@ -2,7 +2,7 @@
 //! calls make a collective, how the clocks relate, and to which call each of these belongs.
 
 mod calls;
-mod clocks;
+pub(crate) mod clocks;
 mod course;
 mod generic;
 mod inference;
@@ -13,7 +13,7 @@ mod ties;
 
 pub(crate) use self::calls::{Calls, Thread};
 pub(crate) use self::search::partition_near;
-pub(crate) use self::ties::Mpi;
+pub(crate) use self::ties::{Mpi, members};
 use crate::model::{Place, ProblemKind, Run, number_instances};
 
 const CUT_COLLECTIVE: &ProblemKind =
@@ -21,17 +21,21 @@ const CUT_COLLECTIVE: &ProblemKind =
 
 /// Takes the whole run, as a format has read it.
 pub(crate) fn settle(run: &mut Run) {
+    join_partners(run);
+    generic::name_states(run);
+    clocks::repair(run);
+    note_cut_collectives(run);
+}
+
+/// Makes messages of their ends, and instances of collectives. That is all that a slice needs.
+pub(crate) fn join_partners(run: &mut Run) {
     let raw = std::mem::take(&mut run.tables.raw_operations);
     if !raw.is_empty() {
         let matched = matching::match_operations(&raw, &mut run.catalog);
         run.tables.links.extend(matched.links);
         run.tables.operations.extend(matched.operations);
     }
-    drop(raw);
-    generic::name_states(run);
     number_instances(&mut run.tables.collectives);
-    clocks::repair(run);
-    note_cut_collectives(run);
 }
 
 fn note_cut_collectives(run: &mut Run) {

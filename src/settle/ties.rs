@@ -49,6 +49,12 @@ impl<'a> Mpi<'a> {
     }
 }
 
+/// For a question that needs no other ties.
+pub(crate) fn members(parts: &[Collective], calls: &Calls) -> Vec<Member> {
+    let locator = Locator::new(calls);
+    parts.par_iter().map(|part| of_part(part, calls, &locator)).collect()
+}
+
 fn tie(run: &Run, calls: &Calls) -> Ties {
     let (tables, locator) = (&run.tables, &Locator::new(calls));
     let (messages, stages) = tables.links.par_iter().map(|links| of_links(links, locator)).unzip();

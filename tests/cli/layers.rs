@@ -37,7 +37,7 @@ const BANS: [(&str, &[&str]); 4] = [
 const ORIGIN: [&str; 3] = ["recording", "database", "format"];
 
 /// The modules of `analysis` that any analysis may use. Each of the others is an analysis.
-const HELPERS: [&str; 11] = [
+const HELPERS: [&str; 12] = [
     "bill",
     "cut",
     "events",
@@ -47,6 +47,7 @@ const HELPERS: [&str; 11] = [
     "ranks",
     "sample_sums",
     "sampled",
+    "slices",
     "total",
     "words",
 ];

@@ -1,4 +1,7 @@
-"""usage: write_otf2.py FOLDER RANKS STEPS. Writes a ring with OTF2's own library, in its smallest chunks."""
+"""usage: write_otf2.py FOLDER RANKS STEPS [EVERY]. Writes a ring with OTF2's own library, in its smallest chunks.
+
+One in EVERY steps ends with a barrier.
+"""
 
 import sys
 
@@ -7,6 +10,7 @@ import otf2
 from otf2.enums import CollectiveOp, GroupType, Paradigm
 
 folder, ranks, steps = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+every = int(sys.argv[4]) if sys.argv[4:] else steps + 1
 with otf2.writer.open(folder, timer_resolution=10**9, chunk_size_events=256 << 10) as trace:
     define = trace.definitions
     node = define.system_tree_node("node-1", class_name="node")
@@ -32,6 +36,12 @@ with otf2.writer.open(folder, timer_resolution=10**9, chunk_size_events=256 << 1
             enter(handle, None, time + 520, receive)
             _otf2.EvtWriter_MpiRecv(handle, None, time + 599, (member - 1) % ranks, comm, 7, 64)
             leave(handle, None, time + 600, receive)
+            if time // 1000 % every == every - 1:
+                arrival = time + 610 + (7 * rank + time // 1000) % 251
+                enter(handle, None, arrival, barrier)
+                _otf2.EvtWriter_MpiCollectiveBegin(handle, None, arrival)
+                _otf2.EvtWriter_MpiCollectiveEnd(handle, None, time + 900, CollectiveOp.BARRIER, comm, 0, 0, 0)
+                leave(handle, None, time + 900, barrier)
         enter(handle, None, 1000 * steps, barrier)
         _otf2.EvtWriter_NonBlockingCollectiveRequest(handle, None, 1000 * steps, 9)
         _otf2.EvtWriter_NonBlockingCollectiveComplete(

@@ -1,8 +1,10 @@
 //! The time in I/O: by file where the input names files, and else by the function that samples show.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::AddAssign;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::length;
 use crate::analysis::places::{CallSite, SourceLine};
@@ -21,7 +23,7 @@ pub(crate) struct Io {
     pub outside_mpi: [u64; 2],
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Share {
     pub target: Target,
     pub time: f64,
@@ -31,7 +33,7 @@ pub(crate) struct Share {
     pub accesses: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Target {
     File(String),
     /// One that moves no data, or whose file is unknown.
@@ -40,24 +42,29 @@ pub(crate) enum Target {
     Function(String, SourceLine),
 }
 
-#[derive(Default)]
-struct Books {
+/// Those of some slices, or of the samples of some ranks.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Books {
     shares: BTreeMap<Target, Share>,
     by_rank: BTreeMap<u32, f64>,
     outside_mpi: [u64; 2],
 }
 
 impl Books {
+    fn share(&mut self, target: Target) -> &mut Share {
+        let blank = Share { target: target.clone(), time: 0.0, read: 0, written: 0, accesses: 0 };
+        self.shares.entry(target).or_insert(blank)
+    }
+
     fn add(&mut self, target: Target, rank: Option<u32>, time: f64) -> &mut Share {
         *self.by_rank.entry(rank.unwrap_or(0)).or_default() += time;
-        let blank = Share { target: target.clone(), time: 0.0, read: 0, written: 0, accesses: 0 };
-        let share = self.shares.entry(target).or_insert(blank);
+        let share = self.share(target);
         share.time += time;
         share
     }
 
-    fn add_calls(&mut self, run: &Run) {
-        let (mpi, mut counted) = (Mpi::of(run), BTreeSet::new());
+    pub(super) fn of_calls(run: &Run) -> Self {
+        let (mpi, mut counted, mut books) = (Mpi::of(run), BTreeSet::new(), Self::default());
         let accesses = run
             .tables
             .operations
@@ -81,7 +88,7 @@ impl Books {
                     .map(|&call| length(run, &mpi, call))
                     .sum(),
             };
-            let share = self.add(Target::File(name), run.catalog[access.container].rank, time);
+            let share = books.add(Target::File(name), run.catalog[access.container].rank, time);
             let bytes = if access.act == Act::Read { &mut share.read } else { &mut share.written };
             (*bytes, share.accesses) = (bytes.saturating_add(access.bytes), share.accesses + 1);
         }
@@ -92,13 +99,14 @@ impl Books {
                 .filter(|call| !counted.contains(call))
             {
                 let site = CallSite::of(call, &mpi, &run.catalog.names);
-                self.add(Target::Call(site), run.catalog[thread.container].rank, length(run, &mpi, call));
+                books.add(Target::Call(site), run.catalog[thread.container].rank, length(run, &mpi, call));
             }
         }
+        books
     }
 
-    fn add_samples(&mut self, run: &Run) {
-        let (catalog, stretches) = (&run.catalog, &run.tables.stretches);
+    pub fn of_samples(run: &Run) -> Self {
+        let (catalog, stretches, mut books) = (&run.catalog, &run.tables.stretches, Self::default());
         let (answerable, mut is_io) = (answerable(&catalog.stacks), vec![false]);
         for frame in catalog.stacks.ids().map(|stack| &catalog.stacks[stack]) {
             is_io.push(frame.does_io(&catalog.names) || is_io[frame.caller.index()]);
@@ -126,29 +134,45 @@ impl Books {
                 catalog.names.text(frame.function).into(),
                 SourceLine::of(first.location, &catalog.names),
             );
-            self.add(target, catalog[sample.container].rank, sample.weight);
+            books.add(target, catalog[sample.container].rank, sample.weight);
         }
         let sum = |bytes: fn(&Stretch) -> u64| stretches.iter().map(bytes).fold(0, u64::saturating_add);
-        self.outside_mpi = [sum(|own| own.bytes_read), sum(|own| own.bytes_written)];
+        Self { outside_mpi: [sum(|own| own.bytes_read), sum(|own| own.bytes_written)], ..books }
+    }
+
+    pub fn io(self) -> Option<Io> {
+        /// A rank is named from this share of the busiest one's time.
+        const LEAST_OF_MOST: f64 = 0.1;
+        let most = self.by_rank.values().copied().reduce(f64::max)?;
+        let busy = self.by_rank.iter().filter(|&(_, &time)| time >= LEAST_OF_MOST * most);
+        Some(Io {
+            time: self.by_rank.values().sum(),
+            outside_mpi: self.outside_mpi,
+            ranks: busy.map(|(&rank, _)| rank).collect(),
+            shares: self.shares.into_values().sorted_by(|a, b| b.time.total_cmp(&a.time)).collect(),
+        })
+    }
+
+    /// A function keeps the line at which it was first seen.
+    fn known_as(&self, target: Target) -> Target {
+        let Target::Function(name, _) = &target else { return target };
+        let next = self.shares.range(Target::Function(name.clone(), SourceLine::default())..).next();
+        match next {
+            Some((known @ Target::Function(known_name, _), _)) if known_name == name => known.clone(),
+            _ => target,
+        }
     }
 }
 
-pub(crate) fn io(run: &Run) -> Option<Io> {
-    /// A rank is named from this share of the busiest one's time.
-    const LEAST_OF_MOST: f64 = 0.1;
-    let mut books = Books::default();
-    books.add_calls(run.whole());
-    books.add_samples(run);
-    let most = books.by_rank.values().copied().reduce(f64::max)?;
-    Some(Io {
-        time: books.by_rank.values().sum(),
-        outside_mpi: books.outside_mpi,
-        ranks: books
-            .by_rank
-            .into_iter()
-            .filter(|&(_, time)| time >= LEAST_OF_MOST * most)
-            .map(|(rank, _)| rank)
-            .collect(),
-        shares: books.shares.into_values().sorted_by(|a, b| b.time.total_cmp(&a.time)).collect(),
-    })
+impl AddAssign for Books {
+    fn add_assign(&mut self, later: Self) {
+        for more in later.shares.into_values() {
+            let own = self.share(self.known_as(more.target));
+            (own.time, own.accesses) = (own.time + more.time, own.accesses + more.accesses);
+            (own.read, own.written) =
+                (own.read.saturating_add(more.read), own.written.saturating_add(more.written));
+        }
+        later.by_rank.into_iter().for_each(|(rank, time)| *self.by_rank.entry(rank).or_default() += time);
+        self.outside_mpi = [0, 1].map(|way| self.outside_mpi[way].saturating_add(later.outside_mpi[way]));
+    }
 }

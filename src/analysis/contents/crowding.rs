@@ -6,9 +6,10 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 use itertools::Itertools;
 
+use crate::analysis::sample_sums::SampleSums;
 use crate::analysis::sample_sums::teams::{Member, Team, Teams};
 use crate::analysis::total::ratio;
-use crate::model::{Catalog, NameId, Run, ThreadState};
+use crate::model::{Catalog, ContainerId, NameId, Run, ThreadState};
 
 /// The waiting must hold up a rank for this share of its time,
 const LEAST_OF_RANK: f64 = 0.1;
@@ -96,6 +97,7 @@ fn queued(team: &Team) -> f64 {
 pub(crate) fn crowding(run: &Run, teams: &Teams) -> Vec<Crowding> {
     let catalog = &run.catalog;
     let (crowds, crowd_of) = crowds(catalog, &teams.list);
+    let beyond_phase = crowds_beyond_phase(run);
     let mut losers = Vec::new();
     for (index, team) in teams.list.iter().enumerate().filter(|(_, team)| run.is_chosen(team.rank)) {
         let crowd = crowd_of.get(&index).map(|&crowd| &crowds[crowd]);
@@ -103,7 +105,7 @@ pub(crate) fn crowding(run: &Run, teams: &Teams) -> Vec<Crowding> {
         let cost =
             team.mean(|member| member.queued_outside_mpi).max(crowd.map_or(0.0, |crowd| crowd.least_queued));
         if cost >= LEAST_TIME.max(LEAST_OF_RANK * team.lifetime()) {
-            losers.push((team, crowd, cost));
+            losers.push((team, crowd.or(beyond_phase.get(&team.rank)), cost));
         }
     }
     losers.sort_by(|a, b| b.2.total_cmp(&a.2));
@@ -131,6 +133,16 @@ pub(crate) fn crowding(run: &Run, teams: &Teams) -> Vec<Crowding> {
     all.iter_mut().for_each(|crowding| crowding.ranks.sort_unstable());
     all.sort_by(|a, b| b.cost.total_cmp(&a.cost));
     all
+}
+
+/// By rank, those of the whole run. A rank that never enters the phase still takes its core.
+fn crowds_beyond_phase(run: &Run) -> HashMap<ContainerId, Crowd> {
+    if !run.scope().has_phase {
+        return HashMap::default();
+    }
+    let teams = Teams::of_run(run.whole(), &SampleSums::of(&run.whole().tables)).list;
+    let (crowds, crowd_of) = crowds(&run.whole().catalog, &teams);
+    crowd_of.into_iter().map(|(team, crowd)| (teams[team].rank, crowds[crowd].clone())).collect()
 }
 
 /// All crowds, and for each team that is in any, the one with the most threads for a core.

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::analysis::places::CallSite;
 use crate::model::{CallId, Member, Pattern, Quirk, Run};
-use crate::settle::Mpi;
+use crate::settle::{Calls, members};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Mismatch {
     pub instance: u32,
     /// The largest first.
@@ -16,7 +18,7 @@ pub(crate) struct Mismatch {
 }
 
 /// The members that agree with each other.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Side {
     pub ranks: Vec<u32>,
     /// That of the first.
@@ -25,7 +27,7 @@ pub(crate) struct Side {
 }
 
 /// What all members must have in common.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Terms {
     pub operation: String,
     pub root: Option<u32>,
@@ -45,8 +47,8 @@ impl Mismatch {
     }
 }
 
-fn terms(run: &Run, mpi: &Mpi, Member { part, .. }: &Member, call: CallId) -> Terms {
-    let (function, name) = (mpi.function(call), mpi.thread(call).name(call.number as usize));
+fn terms(run: &Run, calls: &Calls, Member { part, .. }: &Member, call: CallId) -> Terms {
+    let (function, name) = (calls.function(call), calls.thread(call).name(call.number as usize));
     let operation = match part.pattern {
         // Several functions do the same here, and `MPI_Start` does not say what it starts.
         Pattern::Init | Pattern::Loose => format!("{:?}", part.pattern),
@@ -69,29 +71,29 @@ fn terms(run: &Run, mpi: &Mpi, Member { part, .. }: &Member, call: CallId) -> Te
     }
 }
 
-fn mismatch(run: &Run, mpi: &Mpi, members: &[Member]) -> Option<Mismatch> {
+fn mismatch(run: &Run, calls: &Calls, members: &[Member]) -> Option<Mismatch> {
     // In a job that hangs, a rank in `MPI_Finalize` is absent and not mistaken.
     let counts = |member: &&Member| run.unfinished().is_empty() || member.part.pattern != Pattern::Finalize;
-    let calls = members.iter().filter(counts).filter_map(|member| Some((member, member.began.call()?)));
+    let entered = members.iter().filter(counts).filter_map(|member| Some((member, member.began.call()?)));
     let looks = |(member, call): (&Member, CallId)| {
         (
-            mpi.thread(call).name(call.number as usize),
+            calls.thread(call).name(call.number as usize),
             member.part.pattern,
             member.part.root,
-            member.part.volume.filter(|_| mpi.function(call).reduces),
+            member.part.volume.filter(|_| calls.function(call).reduces),
         )
     };
-    if calls.clone().map(looks).all_equal() {
+    if entered.clone().map(looks).all_equal() {
         return None;
     }
     let mut sides = BTreeMap::<Terms, (CallId, Vec<u32>)>::new();
-    for (member, call) in calls {
+    for (member, call) in entered {
         let rank = run.catalog[member.part.container].rank?;
-        sides.entry(terms(run, mpi, member, call)).or_insert((call, Vec::new())).1.push(rank);
+        sides.entry(terms(run, calls, member, call)).or_insert((call, Vec::new())).1.push(rank);
     }
     let side = |(terms, (call, ranks)): (Terms, (CallId, Vec<u32>))| Side {
         ranks: ranks.into_iter().sorted().collect(),
-        site: CallSite::of(call, mpi, &run.catalog.names),
+        site: CallSite::of(call, calls, &run.catalog.names),
         terms,
     };
     let mut sides = (sides.len() > 1).then(|| Vec::from_iter(sides.into_iter().map(side)))?;
@@ -100,9 +102,10 @@ fn mismatch(run: &Run, mpi: &Mpi, members: &[Member]) -> Option<Mismatch> {
 }
 
 /// Later ones mostly follow from it. Collectives that were inferred match by their making.
-pub(super) fn first_mismatch(run: &Run, mpi: &Mpi) -> Option<Mismatch> {
-    let stated = &mpi.ties.members[..run.tables.collectives.len()];
-    let instances = stated.chunk_by(|a, b| a.part.instance == b.part.instance);
-    let found = instances.filter_map(|members| Some((members[0].part.start, mismatch(run, mpi, members)?)));
+pub(crate) fn first_mismatch(run: &Run) -> Option<Mismatch> {
+    let calls = &Calls::of(run);
+    let stated = members(&run.tables.collectives, calls);
+    let instances = stated.par_chunk_by(|a, b| a.part.instance == b.part.instance);
+    let found = instances.filter_map(|members| Some((members[0].part.start, mismatch(run, calls, members)?)));
     found.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, mismatch)| mismatch)
 }

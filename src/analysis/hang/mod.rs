@@ -73,15 +73,17 @@ pub(crate) struct Ending {
     pub is_running: bool,
 }
 
+impl Ending {
+    pub fn of_finished(mismatch: Option<Mismatch>) -> Self {
+        Self { hang: mismatch.map(passed_mismatch), ..Self::default() }
+    }
+}
+
 pub(crate) fn ending(run: &Run) -> Ending {
     let run = run.whole();
-    if run.unfinished().is_empty() && run.tables.collectives.is_empty() {
-        return Ending::default();
-    }
-    let mpi = Mpi::of(run);
-    let mismatch = first_mismatch(run, &mpi);
-    let Some(scene) = Scene::of(run, &mpi) else {
-        return Ending { hang: mismatch.map(passed_mismatch), ..Ending::default() };
+    let (mismatch, mpi) = (first_mismatch(run), (!run.unfinished().is_empty()).then(|| Mpi::of(run)));
+    let Some(scene) = mpi.as_ref().and_then(|mpi| Scene::of(run, mpi)) else {
+        return Ending::of_finished(mismatch);
     };
     let aborted = scene.aborted();
     let hang = aborted.is_none().then(|| stuck(&scene, mismatch.as_ref())).flatten();

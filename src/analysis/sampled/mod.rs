@@ -6,6 +6,7 @@ mod reason;
 mod spent;
 mod teams;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
@@ -15,11 +16,9 @@ pub(crate) use self::difference::{Difference, Seat};
 pub(crate) use self::profile::Profile;
 pub(crate) use self::reason::DECISIVE;
 pub use self::reason::Reason;
-pub(crate) use self::spent::Spent;
 pub use self::spent::Usage;
-use crate::model::{
-    CallTree, Catalog, ContainerId, NameId, Run, Sample, Stretch, ThreadState, sampling_period,
-};
+pub(crate) use self::spent::{LAG, Spent};
+use crate::model::{CallTree, Catalog, ContainerId, NameId, Run, Sample, SampleTraits, Stretch};
 
 /// Fewer samples support no claim.
 const LEAST_SAMPLES: f64 = 3.0;
@@ -34,9 +33,7 @@ pub(crate) struct Sampled<'a> {
     chains: Vec<u32>,
     /// The usual weight of a sample on the processor.
     period: f64,
-    /// Samples from other tools do not tell running from not running.
-    tells_states: bool,
-    tells_kernel: bool,
+    traits: Cow<'a, SampleTraits>,
 }
 
 #[derive(Default)]
@@ -47,9 +44,6 @@ struct Thread<'a> {
     /// Its own samples give way to those.
     relieved: Vec<Range<f64>>,
     stretches: &'a [Stretch],
-    /// Over all its stretches.
-    cpu: f64,
-    queued: f64,
 }
 
 pub(crate) fn is_sampled(run: &Run) -> bool {
@@ -59,35 +53,31 @@ pub(crate) fn is_sampled(run: &Run) -> bool {
 impl<'a> Sampled<'a> {
     /// None if the run was not sampled. `tree` has the paths of its states.
     pub fn of(run: &'a Run, tree: &CallTree) -> Option<Self> {
-        let (catalog, samples, stretches) = (&run.catalog, &run.tables.samples, &run.tables.stretches);
-        if !is_sampled(run) {
+        let (catalog, traits) = (&run.catalog, run.sample_traits());
+        if traits.threads.is_empty() {
             return None;
         }
         let mut threads = HashMap::<ContainerId, Thread>::default();
-        for own in samples.chunk_by(|a, b| a.container == b.container) {
+        for own in run.tables.samples.chunk_by(|a, b| a.container == b.container) {
             threads.entry(own[0].container).or_default().samples = own;
         }
-        for own in stretches.chunk_by(|a, b| a.container == b.container) {
-            let thread = threads.entry(own[0].container).or_default();
-            thread.stretches = own;
-            thread.cpu = own.iter().map(|stretch| stretch.cpu).sum();
-            thread.queued = own.iter().map(|stretch| stretch.queued.max(0.0)).sum();
+        for own in run.tables.stretches.chunk_by(|a, b| a.container == b.container) {
+            threads.entry(own[0].container).or_default().stretches = own;
         }
-        teams::relieve(run, &mut threads);
+        teams::relieve(run, &traits, &mut threads);
         Some(Self {
             catalog,
             threads,
             enclosing: tree.paths().map(|path| tree[path].name).collect(),
             chains: profile::chains(catalog),
-            period: sampling_period(samples),
-            tells_states: !stretches.is_empty(),
-            tells_kernel: samples.iter().any(|sample| sample.state == ThreadState::Kernel),
+            period: traits.weights.period(),
+            traits,
         })
     }
 
     /// How long a thread waits for a core for each unit of time on one, apart from some of its time.
     pub fn contention(&self, container: ContainerId, apart: Option<&Usage>) -> f64 {
-        let Some(thread) = self.threads.get(&container) else { return 0.0 };
+        let Some(thread) = self.traits.threads.get(&container) else { return 0.0 };
         let (queued, cpu) = apart.map_or((0.0, 0.0), |usage| (usage.queued, usage.cpu));
         super::total::ratio((thread.queued - queued).max(0.0), thread.cpu - cpu, 0.0)
     }

@@ -1,11 +1,10 @@
 //! Sums over windows of time: exact where a window is a stretch, and else by its samples.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{AddAssign, Range};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::teams::is_idle;
 use super::{LEAST_SAMPLES, Sampled, Thread, within};
 use crate::analysis::total::ratio;
 use crate::model::{ContainerId, Owner, Sample, StackId, Stretch, ThreadState};
@@ -19,7 +18,7 @@ const LITTLE_IDLE: f64 = 0.02;
 const COVERAGE: f64 = 2.0;
 
 /// Time off the processor is sampled within this many periods.
-const LAG: f64 = 8.0;
+pub(crate) const LAG: f64 = 8.0;
 /// A running thread is seldom without a sample for this many.
 const LEAST_GAP: f64 = 2.0;
 
@@ -89,7 +88,7 @@ enum Sum {
 }
 
 /// What was done in some windows of time.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Spent {
     sums: [f64; Sum::Samples as usize + 1],
     pub(super) on_processor: Places,
@@ -98,7 +97,7 @@ pub(crate) struct Spent {
 }
 
 /// Where some samples were taken.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Places {
     pub weights: BTreeMap<StackId, f64>,
     /// As [`Sum::Samples`].
@@ -200,7 +199,7 @@ impl Spent {
     fn add_sample(&mut self, sampled: &Sampled, sample: &Sample, length: f64, factor: f64) {
         let (stacks, weight) = (&sampled.catalog.stacks, sample.weight);
         let (kind, places) = match sample.state {
-            _ if is_idle(stacks, sample) => (Sum::Idle, None),
+            _ if sample.is_idle(stacks) => (Sum::Idle, None),
             ThreadState::Blocked => (Sum::Blocked, Some(&mut self.off_processor)),
             ThreadState::Kernel => (Sum::Kernel, Some(&mut self.on_processor)),
             _ => (Sum::Running, Some(&mut self.on_processor)),
@@ -223,7 +222,7 @@ impl Spent {
             self.get(Sum::Measured) > MOST * self.time() && with_others <= LITTLE_IDLE * self.time();
         let mut usage = if is_measured { self.measured(scale) } else { self.estimated(sampled, scale)? };
         let on_processor = self.get(Sum::Running) + self.get(Sum::Kernel);
-        if sampled.tells_kernel && on_processor > 0.0 {
+        if sampled.traits.has_kernel && on_processor > 0.0 {
             usage.kernel = Some(usage.cpu * self.get(Sum::Kernel) / on_processor);
             usage.trapped = usage.cpu * self.get(Sum::Trapped) / on_processor;
         }
@@ -255,7 +254,9 @@ impl Spent {
         let whole = self.time() * scale;
         let queued = self.get(Sum::Queued) * scale;
         let time = |sum| (whole - queued) * ratio(self.get(sum), weight - self.get(Sum::Queued), 0.0);
-        (sampled.tells_states && samples >= LEAST_SAMPLES && covers(weight, self.time())).then(|| Usage {
+        // Samples from other tools do not tell running from not running.
+        let tells_states = sampled.traits.has_stretches;
+        (tells_states && samples >= LEAST_SAMPLES && covers(weight, self.time())).then(|| Usage {
             time: whole,
             cpu: time(Sum::Running) + time(Sum::Kernel),
             blocked: time(Sum::Blocked),
@@ -265,6 +266,12 @@ impl Spent {
             doubt: whole * 0.5 / samples.sqrt(),
             ..Usage::default()
         })
+    }
+}
+
+impl AddAssign for Spent {
+    fn add_assign(&mut self, other: Self) {
+        self.merge(&other);
     }
 }
 

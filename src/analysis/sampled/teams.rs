@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::{Thread, within};
-use crate::model::{ContainerId, Owner, Run, Sample, Stacks, ThreadState};
+use crate::model::{ContainerId, Run, Sample, SampleTraits, Stacks, ThreadState};
 
 /// The slow thread is busy for at least this share of the time in which it is awaited.
 const LEAST_BUSY: f64 = 0.5;
@@ -19,19 +19,20 @@ struct Worker<'a> {
 }
 
 /// Gives each thread that has states the samples of those that it waited for.
-pub(super) fn relieve(run: &Run, threads: &mut HashMap<ContainerId, Thread>) {
+pub(super) fn relieve(run: &Run, traits: &SampleTraits, threads: &mut HashMap<ContainerId, Thread>) {
     let (stacks, owners) = (&run.catalog.stacks, run.catalog.owners());
-    let mut has_states = vec![false; owners.len()];
-    run.tables.states.iter().for_each(|states| has_states[states.key.container.index()] = true);
     let mut teams = HashMap::<ContainerId, Vec<Worker>>::default();
     for samples in run.tables.samples.chunk_by(|a, b| a.container == b.container) {
-        let container = samples[0].container.index();
-        if !has_states[container] {
-            let is_member = samples.iter().any(|sample| is_idle(stacks, sample));
-            teams.entry(owners[container]).or_default().push(Worker { samples, is_member });
+        let (container, own) = (samples[0].container, traits.threads[&samples[0].container]);
+        if !own.has_states {
+            teams
+                .entry(owners[container.index()])
+                .or_default()
+                .push(Worker { samples, is_member: own.was_idle });
         }
     }
-    let leaders = Vec::from_iter(threads.iter_mut().filter(|(container, _)| has_states[container.index()]));
+    let leaders =
+        Vec::from_iter(threads.iter_mut().filter(|(container, _)| traits.threads[container].has_states));
     leaders.into_par_iter().for_each(|(container, thread)| {
         let Some(team) = teams.get(&owners[container.index()]) else { return };
         for window in idle_windows(stacks, thread.samples) {
@@ -43,17 +44,12 @@ pub(super) fn relieve(run: &Run, threads: &mut HashMap<ContainerId, Thread>) {
     });
 }
 
-pub(super) fn is_idle(stacks: &Stacks, sample: &Sample) -> bool {
-    let innermost = stacks.frames(sample.stack).next();
-    sample.state == ThreadState::Idle || innermost.is_some_and(|frame| frame.owner == Owner::OpenMp)
-}
-
 /// In order, and apart from each other.
 fn idle_windows(stacks: &Stacks, samples: &[Sample]) -> Vec<Range<f64>> {
     let (mut windows, mut before) = (Vec::new(), f64::NEG_INFINITY);
-    for alike in samples.chunk_by(|a, b| is_idle(stacks, a) == is_idle(stacks, b)) {
+    for alike in samples.chunk_by(|a, b| a.is_idle(stacks) == b.is_idle(stacks)) {
         let (first, last) = (alike[0], alike[alike.len() - 1]);
-        if is_idle(stacks, &first) {
+        if first.is_idle(stacks) {
             windows.push((first.time - first.weight).max(before)..last.time);
         }
         before = last.time;
@@ -76,7 +72,7 @@ fn busy<'a>(
 ) -> impl Iterator<Item = Sample> + use<'a> {
     let start = window.start;
     let counts = move |sample: &&Sample| {
-        !is_idle(stacks, sample) && (worker.is_member || sample.state != ThreadState::Blocked)
+        !sample.is_idle(stacks) && (worker.is_member || sample.state != ThreadState::Blocked)
     };
     // Only a sleep may have begun long before.
     let clipped = move |&sample: &Sample| match sample.state {

@@ -1,11 +1,13 @@
 //! What a thread was doing at each moment: the innermost call, or the gap before the next.
 
+use serde::{Deserialize, Serialize};
+
 use super::states::Wait;
-use crate::model::{CallTree, PathId};
+use crate::model::{CallTree, Functions, PathId};
 use crate::settle::{Thread, partition_near};
 
 /// A call path, or the time outside all states before it. The gap before the root is that at the end.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Activity(pub u32);
 
 impl Activity {
@@ -20,6 +22,10 @@ impl Activity {
     pub fn is_gap(self) -> bool {
         self.0 % 2 == 1
     }
+
+    pub fn is_mpi(self, tree: &CallTree, functions: &Functions) -> bool {
+        !self.is_gap() && functions.get(tree[self.path()].name).is_some()
+    }
 }
 
 pub(super) struct Activities {
@@ -29,8 +35,17 @@ pub(super) struct Activities {
 }
 
 impl Activities {
-    pub fn new(thread: &Thread, waits: &[Wait], tree: &CallTree, (start, end): (f64, f64)) -> Self {
+    /// Nothing after `limit` counts.
+    pub fn new(
+        thread: &Thread,
+        waits: &[Wait],
+        tree: &CallTree,
+        (start, end): (f64, f64),
+        limit: f64,
+    ) -> Self {
         let (states, mut all) = (thread.states, Self { edges: vec![start], activities: Vec::new() });
+        all.edges.reserve(states.len());
+        all.activities.reserve(states.len());
         let mut paths = vec![PathId::ROOT; states.len()];
         tree.calls(states, |call| paths[call.row] = call.path);
         // A wait lies in one activity, whatever a tracer shows within its call meanwhile.
@@ -40,6 +55,7 @@ impl Activities {
             inner.for_each(|row| paths[row] = paths[call]);
         }
         let mut until = |time: f64, activity| {
+            let time = time.min(limit);
             if all.edges.last().is_some_and(|&last| time > last) {
                 all.edges.push(time);
                 all.activities.push(activity);

@@ -4,16 +4,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use itertools::Itertools;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::Study;
-use super::causes::{Charges, Origin};
+use super::causes::{Charges, Delay, Origin};
 use super::namer::Namer;
 use crate::model::{ContainerId, PathId, Spans};
 
 /// A call that is asked about.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct CallSpan {
     pub container: ContainerId,
     pub start: f64,
@@ -38,30 +38,38 @@ pub(crate) struct Blame {
     pub during: Range<f64>,
 }
 
-pub(super) fn blames(
-    study: &Study,
-    charges: &Charges,
-    namer: &Namer,
-    asked: &[CallSpan],
-) -> Vec<Option<Blame>> {
-    let activities = charges.costs.keys().map(|delay| delay.1).filter(|_| !asked.is_empty()).unique();
-    let places = HashMap::<_, Arc<str>>::from_iter(activities.map(|own| (own, namer.place(own).into())));
-    let blame = |call: &CallSpan| {
+/// A [`Blame`] before anything is named.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Fault {
+    waited: f64,
+    culprit: u32,
+    delay: Delay,
+    during: Range<f64>,
+}
+
+/// For the calls that waited, each with the index that it came with.
+pub(super) fn faults(study: &Study, charges: &Charges, asked: &[(usize, CallSpan)]) -> Vec<(usize, Fault)> {
+    let fault = |(number, call): &(usize, CallSpan)| {
         let thread = study.calls.thread_of(call.container);
         let find = if study.calls.threads.get(thread)?.is_course() { waits_within } else { own_wait };
         let (index, waited) = find(study, thread, call)?;
-        let Origin { delay: (origin, activity), interval } = charges.origins[thread][index];
-        let interval = charges.intervals[interval as usize];
-        Some(Blame {
-            waited,
-            culprit: namer.container(study.found[thread].waits[index].culprit),
-            origin: namer.container(origin),
-            place: places.get(&activity).cloned().unwrap_or_else(|| namer.place(activity).into()),
-            path: (!activity.is_gap()).then(|| activity.path()),
-            during: interval.since..interval.until,
-        })
+        let Origin { delay, interval } = charges.origins[thread][index];
+        let (interval, culprit) =
+            (charges.intervals[interval as usize], study.found[thread].waits[index].culprit);
+        Some((*number, Fault { waited, culprit, delay, during: interval.since..interval.until }))
     };
-    asked.par_iter().map(blame).collect()
+    asked.par_iter().filter_map(fault).collect()
+}
+
+pub(super) fn blames(faults: Vec<(usize, Fault)>, namer: &Namer) -> Vec<(usize, Blame)> {
+    let mut places = HashMap::<_, Arc<str>>::default();
+    let blame = |(number, Fault { waited, culprit, delay: (origin, activity), during })| {
+        let place = places.entry(activity).or_insert_with(|| namer.place(activity).into()).clone();
+        let (culprit, origin) = (namer.container(culprit), namer.container(origin));
+        let path = (!activity.is_gap()).then(|| activity.path());
+        (number, Blame { waited, culprit, origin, place, path, during })
+    };
+    faults.into_iter().map(blame).collect()
 }
 
 /// The index of an MPI call's wait, and its length.
@@ -80,7 +88,7 @@ fn waits_within(study: &Study, thread: usize, call: &CallSpan) -> Option<(usize,
     let first = waits.partition_point(|wait| wait.until <= call.start);
     let indices = (first..waits.len()).take_while(|&index| study.enter(thread, index) < end);
     indices.clone().next()?;
-    let (states, row) = (&study.narrowed.uncropped().tables.states[call.state.0], call.state.1);
+    let (states, row) = (&study.subject.narrowed.uncropped().tables.states[call.state.0], call.state.1);
     let inner = (row + 1..states.len()).take_while(|&inner| states.depth[inner] > states.depth[row]);
     let inner = Spans::from_iter(inner.map(|inner| (states.start[inner], states.end[inner])));
     let times = indices.map(|index| {

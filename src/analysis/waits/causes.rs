@@ -4,44 +4,57 @@
 //! waiter, or was itself waiting. The wait is shared between those in proportion. Going backwards through
 //! time, a wait has got all that spreads from it before it is shared in turn.
 
-use std::ops::Range;
+use std::ops::{AddAssign, Range};
 
 use foldhash::HashMap;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
 use super::activities::Activity;
-use super::evidence::Evidence;
+use super::evidence::{Contrast, Evidence};
 use super::excess::Excess;
-use super::intervals::{Interval, Intervals, intervals};
+use super::intervals::{Interval, intervals};
 use super::outside::{Piece, Sides};
 use super::states::Wait;
 use super::{Study, largest_first};
-use crate::analysis::sampled::Difference;
 
-/// How many places of waiting get a finding, and so their own account of causes.
-const WORST: usize = 2;
+/// The waiting at so many places is traced to its causes place by place. They mostly include the whole run's worst.
+const TRACED: usize = 4;
 /// An excess below this share of the wait is what rounding leaves of nothing.
 const ROUNDING: f64 = 1e-9;
 
-#[derive(Clone, Copy, Default)]
+/// The waiting that a delay caused.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Cost {
     pub direct: f64,
     pub spread: f64,
-    /// The part of both that was waited at each of [`Charges::worst_places`].
-    pub at_worst: [f64; WORST],
-    /// For a delay, the most of one wait that it explains.
+    /// The most of one wait that it explains.
     pub largest: f64,
-    /// For a delay, the part of its cost for which it lay outside the phase.
+    /// The part for which it lay outside the phase.
     pub outside: f64,
 }
 
-impl Cost {
-    fn add_share(&mut self, whole: Self, share: f64) {
-        self.direct += whole.direct * share;
-        self.spread += whole.spread * share;
-        self.at_worst.iter_mut().zip(whole.at_worst).for_each(|(own, time)| *own += time * share);
+impl AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        self.direct += other.direct;
+        self.spread += other.spread;
+        self.largest = self.largest.max(other.largest);
+        self.outside += other.outside;
     }
+}
+
+/// The waiting that is to be shared out for one wait.
+#[derive(Clone, Copy, Default)]
+struct Due {
+    direct: f64,
+    spread: f64,
+    /// The part of both that was waited at each of [`Charger::traced`].
+    at_places: [f64; TRACED],
+}
+
+fn add_share(sums: &mut [f64; TRACED], times: [f64; TRACED], share: f64) {
+    sums.iter_mut().zip(times).for_each(|(own, time)| *own += time * share);
 }
 
 /// Who did what.
@@ -55,10 +68,15 @@ pub(super) struct Origin {
     pub interval: u32,
 }
 
+#[derive(Default)]
 pub(super) struct Charges {
     pub costs: HashMap<Delay, Cost>,
     /// What the samples say of the delays.
-    pub differences: HashMap<Delay, Difference>,
+    pub contrasts: HashMap<Delay, Contrast>,
+    /// The waiting that each delay caused at each traced place.
+    pub shares: HashMap<(Activity, Delay), f64>,
+    /// The other places.
+    pub untraced: Vec<Activity>,
     pub intervals: Vec<Interval>,
     /// For each wait of each thread.
     pub origins: Vec<Vec<Origin>>,
@@ -66,18 +84,27 @@ pub(super) struct Charges {
     pub places: Vec<Vec<Activity>>,
     /// The time waited in each activity.
     pub by_place: HashMap<Activity, f64>,
-    /// The activities in which most was waited, with those times.
-    pub worst_places: Vec<(Activity, f64)>,
     pub out_of_reach: OutOfReach,
 }
 
 /// The waits whose intervals were longer than the search for their causes.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct OutOfReach {
     pub count: u64,
     pub time: f64,
-    /// How many activities were searched.
+    /// How many activities were searched, at least.
     pub reach: usize,
+}
+
+impl AddAssign for OutOfReach {
+    fn add_assign(&mut self, other: Self) {
+        let reaches = [*self, other].into_iter().filter(|own| own.count > 0).map(|own| own.reach);
+        *self = Self {
+            count: self.count + other.count,
+            time: self.time + other.time,
+            reach: reaches.min().unwrap_or(0),
+        };
+    }
 }
 
 /// What has the largest share in a wait.
@@ -115,8 +142,11 @@ type Past = SmallVec<[Stretch; 2]>;
 struct Charger<'a> {
     study: &'a Study<'a>,
     charges: Charges,
+    traced: Vec<Activity>,
+    /// With the part of each that was waited at each traced place.
+    costs: HashMap<Delay, (Cost, [f64; TRACED])>,
     /// For each wait, what later waits have passed on to it.
-    inherited: Vec<Vec<Cost>>,
+    inherited: Vec<Vec<Due>>,
     leads: Vec<Vec<Lead>>,
     /// For each thread, how many of its waits are yet to be shared.
     pending: Vec<usize>,
@@ -126,33 +156,42 @@ struct Charger<'a> {
     evidence: Option<Evidence<'a>>,
 }
 
-pub(super) fn charge(study: &Study) -> Charges {
-    let Intervals { list, reach } = intervals(study);
+/// Traces the `wanted` places, or else the worst.
+pub(super) fn charge(study: &Study, wanted: Option<&[Activity]>) -> Charges {
+    let list = intervals(study);
     let places: Vec<_> = (0..study.found.len()).into_par_iter().map(|thread| places(study, thread)).collect();
-    let by_place = by_place(study, &places);
+    let by_place = by_place(study, &places, |thread, from, to| study.time_in_phase(thread, from, to));
+    let worst = || largest_first(by_place.clone()).into_iter().map(|(place, _)| place).collect();
+    let mut traced = wanted.map_or_else(worst, Vec::from);
+    let untraced = traced.split_off(traced.len().min(TRACED));
     let mut charger = Charger {
         study,
-        inherited: for_each_wait(study, Cost::default()),
+        traced,
+        costs: HashMap::default(),
+        inherited: for_each_wait(study, Due::default()),
         leads: for_each_wait(study, Lead::Work(Delay::default())),
         pending: places.iter().map(Vec::len).collect(),
         near: vec![usize::MAX; places.len()],
         excess: Excess::new(2 * study.tree.len()),
         evidence: Evidence::new(study),
         charges: Charges {
-            differences: HashMap::default(),
-            intervals: Vec::new(),
-            costs: HashMap::default(),
             origins: for_each_wait(study, Origin::default()),
-            worst_places: largest_first(by_place.clone()).into_iter().take(WORST).collect(),
+            untraced,
             by_place,
             places,
-            out_of_reach: OutOfReach { reach, ..OutOfReach::default() },
+            out_of_reach: OutOfReach { reach: study.reach, ..OutOfReach::default() },
+            ..Charges::default()
         },
     };
     list.iter().rev().for_each(|interval| charger.share(interval));
     (0..).zip(&list).for_each(|(number, interval)| charger.trace_origin(number, interval));
-    let differences = charger.evidence.as_ref().map(Evidence::differences).unwrap_or_default();
-    Charges { differences, intervals: list, ..charger.charges }
+    let mut charges = Charges { intervals: list, ..charger.charges };
+    for (delay, (cost, at_places)) in charger.costs {
+        charges.costs.insert(delay, cost);
+        let shares = charger.traced.iter().zip(at_places).filter(|&(_, time)| time > 0.0);
+        charges.shares.extend(shares.map(|(&place, time)| ((place, delay), time)));
+    }
+    Charges { contrasts: charger.evidence.map(Evidence::contrasts).unwrap_or_default(), ..charges }
 }
 
 fn for_each_wait<T: Clone>(study: &Study, value: T) -> Vec<Vec<T>> {
@@ -165,12 +204,16 @@ fn places(study: &Study, thread: usize) -> Vec<Activity> {
     study.found[thread].waits.iter().map(place).collect()
 }
 
-fn by_place(study: &Study, places: &[Vec<Activity>]) -> HashMap<Activity, f64> {
+/// The waiting in each activity. `counted` tells how much of a thread's time between two instants counts.
+pub(super) fn by_place(
+    study: &Study,
+    places: &[Vec<Activity>],
+    counted: impl Fn(usize, f64, f64) -> f64,
+) -> HashMap<Activity, f64> {
     let mut times = HashMap::<Activity, f64>::default();
     for (thread, (found, places)) in study.found.iter().zip(places).enumerate() {
         for (index, (wait, &place)) in found.waits.iter().zip(places).enumerate() {
-            *times.entry(place).or_default() +=
-                study.time_in_phase(thread, study.enter(thread, index), wait.until);
+            *times.entry(place).or_default() += counted(thread, study.enter(thread, index), wait.until);
         }
     }
     times.retain(|_, time| *time > 0.0);
@@ -200,15 +243,20 @@ impl Charger<'_> {
 
         let whole = waited + delays.iter().map(|&(_, time)| time).sum::<f64>();
         for &(delay, time) in delays.iter().filter(|_| due.direct + due.spread > 0.0) {
-            let cost = self.charges.costs.entry(delay).or_default();
-            cost.add_share(due, time / whole);
-            cost.largest = cost.largest.max(time.min(length));
-            cost.outside += (due.direct + due.spread) * time / whole * sides.share_outside(delay.1);
+            let ((cost, at_places), share) = (self.costs.entry(delay).or_default(), time / whole);
+            *cost += Cost {
+                direct: due.direct * share,
+                spread: due.spread * share,
+                largest: time.min(length),
+                outside: (due.direct + due.spread) * time / whole * sides.share_outside(delay.1),
+            };
+            add_share(at_places, due.at_places, share);
         }
-        let passed_on = Cost { direct: 0.0, spread: due.direct + due.spread, ..due };
         for (earlier, time) in earlier_waits.clone() {
-            self.inherited[earlier.thread as usize][earlier.index as usize]
-                .add_share(passed_on, time / whole);
+            let (heir, share) =
+                (&mut self.inherited[earlier.thread as usize][earlier.index as usize], time / whole);
+            heir.spread += (due.direct + due.spread) * share;
+            add_share(&mut heir.at_places, due.at_places, share);
         }
 
         let work = delays.iter().map(|&(delay, time)| (Lead::Work(delay), time));
@@ -219,20 +267,20 @@ impl Charger<'_> {
     }
 
     /// A wait's own time, and all that spreads from it.
-    fn due(&self, thread: usize, index: usize) -> Cost {
+    fn due(&self, thread: usize, index: usize) -> Due {
         let until = self.study.found[thread].waits[index].until;
         let direct = self.study.time_in_phase(thread, self.study.enter(thread, index), until);
-        let mut due = Cost { direct, ..self.inherited[thread][index] };
+        let mut due = Due { direct, ..self.inherited[thread][index] };
         let place = self.charges.places[thread][index];
-        if let Some(worst) = self.charges.worst_places.iter().position(|&(own, _)| own == place) {
-            due.at_worst[worst] += direct;
+        if let Some(traced) = self.traced.iter().position(|&own| own == place) {
+            due.at_places[traced] += direct;
         }
         due
     }
 
     /// The culprit's up to its arrival, and the waiter's up to its own.
     fn pasts(&mut self, &Interval { since, until, thread, index }: &Interval) -> [Past; 2] {
-        let (study, reach) = (self.study, self.charges.out_of_reach.reach);
+        let (study, reach) = (self.study, self.study.reach);
         let culprit = study.found[thread as usize].waits[index as usize].culprit;
         let enter = study.enter(thread as usize, index as usize);
         let mut pasts = [self.past(culprit as usize, since..until), self.past(thread as usize, since..enter)];

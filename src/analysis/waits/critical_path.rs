@@ -1,77 +1,113 @@
 //! The chain of work that decides the run's length: back from the last thread, changing over at each wait.
 
+use std::ops::AddAssign;
+
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::Study;
 use super::activities::Activity;
+use super::causes::by_place;
+use crate::analysis::bill::Window;
+use crate::analysis::period::Caller;
+use crate::analysis::total::add_into;
 use crate::settle::partition_near;
 
-/// Its stretches as (thread, start, end), in order of time.
-pub(super) fn stretches(study: &Study) -> Vec<(usize, f64, f64)> {
-    let end = |thread: usize| study.activities[thread].edges.last().copied().unwrap_or(0.0);
-    // Paje's containers often all end together, so the last state decides.
-    let key = |thread: usize| {
-        (
-            study.calls.threads[thread]
-                .rows
-                .len()
-                .checked_sub(1)
-                .map_or(f64::MIN, |last| study.calls.threads[thread].leave(last)),
-            end(thread),
-        )
+/// A thread, a start and an end.
+pub(super) type Leg = (usize, f64, f64);
+
+/// The thread on which the path ends.
+fn last_thread(study: &Study) -> Option<usize> {
+    let threads = &study.calls.threads;
+    if let Some(closing) = study.closing {
+        return threads.iter().position(|thread| thread.enter(thread.rows.len() - 1) == closing);
+    }
+    // Paje's containers often all end together, so the last call decides.
+    let last_leave = |thread: usize| threads[thread].leave(threads[thread].rows.len() - 1);
+    let by_end = |&a: &usize, &b: &usize| {
+        end(study, a).total_cmp(&end(study, b)).then(last_leave(a).total_cmp(&last_leave(b)))
     };
-    let by_end = |a: &usize, b: &usize| key(*a).1.total_cmp(&key(*b).1).then(key(*a).0.total_cmp(&key(*b).0));
-    let Some(mut thread) =
-        (0..study.found.len()).filter(|&thread| !study.calls.threads[thread].rows.is_empty()).max_by(by_end)
-    else {
-        return Vec::new();
-    };
-    let (mut time, mut unseen, mut stretches) =
-        (end(thread), Vec::from_iter(study.found.iter().map(|found| found.waits.len())), Vec::new());
+    (0..threads.len()).filter(|&thread| !threads[thread].rows.is_empty()).max_by(by_end)
+}
+
+fn end(study: &Study, thread: usize) -> f64 {
+    study.activities[thread].edges.last().copied().unwrap_or(0.0)
+}
+
+/// In order of time.
+pub(super) fn legs(study: &Study) -> Vec<Leg> {
+    let Some(mut thread) = last_thread(study) else { return Vec::new() };
+    let (mut time, mut legs) = (end(study, thread), Vec::new());
+    let mut unseen = Vec::from_iter(study.found.iter().map(|found| found.waits.len()));
     loop {
         let waits = &study.found[thread].waits[..unseen[thread]];
         let ended = partition_near(waits, waits.len(), |wait| wait.until <= time);
         let Some(latest) = ended.checked_sub(1) else { break };
-        stretches.push((thread, waits[latest].until, time));
+        legs.push((thread, waits[latest].until, time));
         unseen[thread] = latest;
         (thread, time) = (waits[latest].culprit as usize, waits[latest].until);
     }
-    stretches.push((thread, study.activities[thread].edges[0].min(time), time));
-    stretches.reverse();
-    stretches
+    legs.push((thread, study.activities[thread].edges[0].min(time), time));
+    legs.reverse();
+    legs
 }
 
-/// For each activity: its time on the path, and the excess of that over its mean on all threads, chosen or
-/// not. `waited` has the waiting of those two kinds.
-pub(super) fn profile(
-    study: &Study,
-    stretches: &[(usize, f64, f64)],
-    waited: [&HashMap<Activity, f64>; 2],
-) -> Vec<(Activity, f64, f64)> {
-    let mut near = vec![0; study.found.len()];
-    let mut add = |times: &mut Vec<f64>, thread: usize, from: f64, to: f64| {
+/// Appends the path through later slices. A thread that was last in the junction may go on.
+pub(super) fn join(path: &mut Vec<Leg>, mut later: Vec<Leg>) {
+    if let Some(first) = later.first_mut()
+        && let Some(last) = path.pop_if(|last| last.0 == first.0)
+    {
+        first.1 = last.1;
+    }
+    path.append(&mut later);
+}
+
+pub(super) fn windows(path: &[Leg], callers: &[Caller]) -> Vec<Window> {
+    path.iter().map(|&(thread, from, to)| (callers[thread].container, from..to)).collect()
+}
+
+/// The time of each activity, of all threads, chosen or not.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Profile {
+    on_path: HashMap<Activity, f64>,
+    /// On or off it, and without the waiting.
+    overall: HashMap<Activity, f64>,
+}
+
+impl Profile {
+    /// `places` has the activity of each wait.
+    pub fn of(study: &Study, path: &[Leg], places: &[Vec<Activity>]) -> Self {
+        let always = (0..study.found.len()).map(|thread| (thread, f64::NEG_INFINITY, f64::INFINITY));
+        let mut overall = times(study, always);
+        let waited = by_place(study, places, |thread, from, to| study.times_of(thread).time_within(from, to));
+        add_into(&mut overall, waited.into_iter().map(|(place, time)| (place, -time)));
+        Self { on_path: times(study, path.iter().copied()), overall }
+    }
+
+    /// Each activity with its time on the path, and the excess of that over its mean on so many threads.
+    pub fn shares(&self, threads: usize) -> Vec<(Activity, f64, f64)> {
+        let mean = |activity| self.overall.get(&activity).map_or(0.0, |time| time / threads as f64);
+        let longest = super::largest_first(self.on_path.clone()).into_iter();
+        longest.map(|(activity, time)| (activity, time, (time - mean(activity)).max(0.0))).collect()
+    }
+}
+
+impl AddAssign for Profile {
+    fn add_assign(&mut self, later: Self) {
+        add_into(&mut self.on_path, later.on_path);
+        add_into(&mut self.overall, later.overall);
+    }
+}
+
+fn times(study: &Study, legs: impl Iterator<Item = Leg>) -> HashMap<Activity, f64> {
+    let (mut times, mut near) = (vec![0.0; 2 * study.tree.len()], vec![0; study.found.len()]);
+    for (thread, from, to) in legs {
         let activities = &study.activities[thread];
         for (from, to) in study.times_of(thread).clipped(from, to) {
             activities
                 .within(from, to, activities.before_near(to, &mut near[thread]))
                 .for_each(|(index, time)| times[activities.get(index).0 as usize] += time);
         }
-    };
-    let (mut on_path, mut overall) = (vec![0.0; 2 * study.tree.len()], vec![0.0; 2 * study.tree.len()]);
-    stretches.iter().for_each(|&(thread, from, to)| add(&mut on_path, thread, from, to));
-    (0..study.found.len()).for_each(|thread| add(&mut overall, thread, f64::NEG_INFINITY, f64::INFINITY));
-    let threads = (0..study.found.len()).filter(|&thread| !study.times_of(thread).is_empty()).count();
-    let mean = |activity: Activity| {
-        let waited: f64 = waited.iter().filter_map(|own| own.get(&activity)).sum();
-        (overall[activity.0 as usize] - waited) / threads as f64
-    };
-    let mut profile = Vec::from_iter(
-        (0..)
-            .map(Activity)
-            .zip(on_path)
-            .filter(|&(_, time)| time > 0.0)
-            .map(|(activity, time)| (activity, time, (time - mean(activity)).max(0.0))),
-    );
-    profile.sort_by(|a, b| b.1.total_cmp(&a.1));
-    profile
+    }
+    (0..).map(Activity).zip(times).filter(|&(_, time)| time > 0.0).collect()
 }

@@ -1,42 +1,52 @@
 //! The time that may have been waiting, or not, although all partners are known.
 
+use std::ops::AddAssign;
+
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::Study;
 use super::causes::Delay;
+use super::unjudged::Unjudged;
+use crate::analysis::total::add_into;
 use crate::model::{CallId, Span};
 
 /// A thread may have waited for another of its rank, if it went on within this share of that one's last wait.
 const JOINING: f64 = 0.1;
 
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Doubts {
     /// How far the waiting may be off, since the partners' clocks were aligned and not equal.
     pub by_clocks: f64,
-    /// The time outside MPI from one poll that found nothing to the next. It may be work, or a pause.
-    pub between_polls: Vec<(Delay, f64)>,
-    /// All that time within the phase.
-    pub between_polls_in_phase: f64,
-    /// The time outside MPI that ended soon after a thread of the same rank, which had waited, did.
-    pub joining: Vec<(Delay, f64)>,
+    /// The time within the phase from one poll that found nothing to the next. It may be work, or a pause.
+    pub between_polls: f64,
+    /// For each activity of a thread: its time that is not judged, that lies between polls, or that ended soon after
+    /// a thread of the same rank, which had waited, did.
+    pub unclear: HashMap<Delay, f64>,
 }
 
-pub(super) fn doubts(study: &Study) -> Doubts {
-    let gaps = between_polls(study);
-    let in_phase =
-        gaps.iter().map(|&((thread, _), (from, to))| study.time_in_phase(thread as usize, from, to));
-    Doubts {
-        by_clocks: by_clocks(study),
-        between_polls_in_phase: in_phase.fold(0.0, |sum, time| sum + time),
-        between_polls: gaps.iter().map(|&(delay, (from, to))| (delay, to - from)).collect(),
-        joining: (0..study.found.len()).filter_map(|thread| joining(study, thread)).collect(),
+impl Doubts {
+    pub fn of(study: &Study, unjudged: &[Unjudged]) -> Self {
+        let (gaps, mut unclear) = (between_polls(study), HashMap::default());
+        add_into(&mut unclear, unjudged.iter().map(|own| (own.at, own.time)));
+        add_into(&mut unclear, gaps.iter().map(|&(delay, (from, to))| (delay, to - from)));
+        add_into(&mut unclear, (0..study.found.len()).filter_map(|thread| joining(study, thread)));
+        let in_phase =
+            gaps.iter().map(|&((thread, _), (from, to))| study.time_in_phase(thread as usize, from, to));
+        Self {
+            by_clocks: by_clocks(study),
+            between_polls: in_phase.fold(0.0, |sum, time| sum + time),
+            unclear,
+        }
     }
 }
 
-/// For each activity of a thread, its time in any of these.
-pub(super) fn by_delay(times: impl Iterator<Item = (Delay, f64)>) -> HashMap<Delay, f64> {
-    let mut sums = HashMap::default();
-    times.for_each(|(delay, time)| *sums.entry(delay).or_default() += time);
-    sums
+impl AddAssign for Doubts {
+    fn add_assign(&mut self, later: Self) {
+        self.by_clocks += later.by_clocks;
+        self.between_polls += later.between_polls;
+        add_into(&mut self.unclear, later.unclear);
+    }
 }
 
 fn by_clocks(study: &Study) -> f64 {
@@ -48,7 +58,9 @@ fn by_clocks(study: &Study) -> f64 {
     for (thread, found) in mpi.threads.iter().zip(&study.found) {
         let doubt =
             |partner: CallId| catalog[thread.container].clock_doubt(&catalog[mpi.thread(partner).container]);
-        for needs in found.needs.list.chunk_by(|a, b| a.call == b.call) {
+        for needs in
+            found.needs.list.chunk_by(|a, b| a.call == b.call).filter(|own| study.slice.owns(own[0].call))
+        {
             let largest = needs.iter().filter_map(|need| doubt(need.partner)).fold(0.0, f64::max);
             let call = needs[0].call as usize;
             sum += largest.min(study.run.time_in_phase(

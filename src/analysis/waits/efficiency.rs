@@ -6,13 +6,12 @@
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::{Study, ideal};
-use crate::analysis::period::Part;
+use super::Subject;
+use crate::analysis::period::Caller;
 use crate::analysis::sample_sums::SampleSums;
 use crate::analysis::sample_sums::teams::Teams;
 use crate::analysis::total::ratio;
-use crate::model::ContainerId;
-use crate::settle::Thread;
+use crate::model::{ContainerId, Run};
 
 /// Each from 0 to 1. POP accepts values above 0.8. Useful time is that outside MPI and, for threads that share the
 /// work of a rank, outside the OpenMP runtime.
@@ -82,8 +81,8 @@ impl Efficiency {
 }
 
 impl Factors {
-    fn of(study: &Study, useful: &[Useful], real: f64) -> Self {
-        let (mean, most) = (mean_of_chosen(study, useful), most(useful));
+    fn of(run: &Run, useful: &[Useful], real: f64) -> Self {
+        let (mean, most) = (mean_of_chosen(run, useful), most(useful));
         Self {
             parallel: ratio(mean, real, 1.0),
             load_balance: ratio(mean, most, 1.0),
@@ -107,16 +106,9 @@ fn most(useful: &[Useful]) -> f64 {
     useful.iter().map(|&(_, time)| time).fold(f64::NEG_INFINITY, f64::max)
 }
 
-fn mean_of_chosen(study: &Study, useful: &[Useful]) -> f64 {
-    let chosen = useful.iter().filter(|&&(id, _)| study.run.is_chosen(id)).map(|&(_, time)| time);
+fn mean_of_chosen(run: &Run, useful: &[Useful]) -> f64 {
+    let chosen = useful.iter().filter(|&&(id, _)| run.is_chosen(id)).map(|&(_, time)| time);
     chosen.clone().sum::<f64>() / chosen.count() as f64
-}
-
-fn outside_mpi(study: &Study, thread: &Thread, part: &Part) -> f64 {
-    let times = study.run.times_of(thread.container);
-    let time = |from, to| times.time_within(from, to);
-    let in_mpi: f64 = part.calls.clone().map(|call| time(thread.enter(call), thread.leave(call))).sum();
-    (time(part.start, part.end) - in_mpi).max(0.0)
 }
 
 impl Times {
@@ -145,39 +137,35 @@ impl Times {
     }
 }
 
-pub(super) fn efficiency(study: &Study) -> Efficiency {
-    let threads = &study.calls.threads;
-    let parts = Vec::from_iter(threads.iter().map(|thread| Part::of(study.run, thread)));
-    let savings = ideal::savings(study, &Vec::from_iter(parts.iter().map(|part| part.calls.clone())));
-    let active = Vec::from_iter(
-        (0..threads.len())
-            .filter(|&thread| !threads[thread].rows.is_empty() && !study.times_of(thread).is_empty()),
-    );
-    let largest =
-        |of: &dyn Fn(usize) -> f64| active.iter().copied().map(of).fold(f64::NEG_INFINITY, f64::max);
-
-    let start = -largest(&|thread| -parts[thread].start);
-    let elapsed = |thread: usize| study.times_of(thread).time_within(start, parts[thread].end);
-    let real = largest(&elapsed);
-    let of_caller =
-        |&thread: &usize| (threads[thread].container, outside_mpi(study, &threads[thread], &parts[thread]));
-    let callers = Vec::from_iter(active.iter().map(of_caller));
-    let of_threads = useful_of_threads(study, &callers, real);
-    let useful = of_threads.as_deref().unwrap_or(&callers);
-    let (whole, mpi) = (Factors::of(study, useful, real), Factors::of(study, &callers, real));
-    let ideal = largest(&|thread| elapsed(thread) - savings[thread]).min(real).max(most(useful));
+/// `savings` has each thread's on an ideal network, and `spent` the samples of all ranks.
+pub(super) fn efficiency(
+    &Subject { narrowed: run, callers, .. }: &Subject,
+    savings: &[f64],
+    spent: &SampleSums,
+) -> Efficiency {
+    let is_active = |(own, _): &(&Caller, &f64)| own.calls > 0 && !run.times_of(own.container).is_empty();
+    let active = Vec::from_iter(callers.iter().zip(savings).filter(is_active));
+    let start = active.iter().map(|(own, _)| own.part.start).fold(f64::INFINITY, f64::min);
+    let elapsed = |own: &Caller| run.times_of(own.container).time_within(start, own.part.end);
+    let real = active.iter().map(|(own, _)| elapsed(own)).fold(f64::NEG_INFINITY, f64::max);
+    let outside_mpi = Vec::from_iter(active.iter().map(|(own, _)| (own.container, own.useful)));
+    let of_threads = useful_of_threads(run.with_all_ranks(), spent, &outside_mpi, real);
+    let useful = of_threads.as_deref().unwrap_or(&outside_mpi);
+    let (whole, mpi) = (Factors::of(run, useful, real), Factors::of(run, &outside_mpi, real));
+    let slowest = active.iter().map(|&(own, saving)| elapsed(own) - saving).fold(f64::NEG_INFINITY, f64::max);
+    let ideal = slowest.min(real).max(most(useful));
     let (workers, beyond) =
-        (useful.len(), parts.iter().filter_map(|part| part.beyond).reduce(f64::min).unwrap_or(0.0));
+        (useful.len(), callers.iter().filter_map(|own| own.part.beyond).reduce(f64::min).unwrap_or(0.0));
     let times = Times {
         real,
         ideal,
         mean: useful.iter().map(|&(_, time)| time).sum::<f64>() / workers as f64,
-        chosen: mean_of_chosen(study, useful),
+        chosen: mean_of_chosen(run, useful),
         most: most(useful),
         workers,
         beyond,
     };
-    if real <= 0.0 && study.run.scope().has_window {
+    if real <= 0.0 && run.scope().has_window {
         return Efficiency::unknown(times);
     }
     Efficiency {
@@ -187,14 +175,13 @@ pub(super) fn efficiency(study: &Study) -> Efficiency {
 }
 
 /// The useful time of every working thread, from the time outside MPI of those that call it. None if no rank is hybrid.
-fn useful_of_threads(study: &Study, callers: &[Useful], real: f64) -> Option<Vec<Useful>> {
-    let run = study.narrowed.with_all_ranks();
-    let teams = Teams::of_run(run, &SampleSums::of(&run.tables));
+fn useful_of_threads(run: &Run, spent: &SampleSums, callers: &[Useful], real: f64) -> Option<Vec<Useful>> {
+    let teams = Teams::of_run(run, spent);
     let hybrid = Vec::from_iter(teams.list.iter().filter(|team| team.is_hybrid));
     if hybrid.is_empty() {
         return None;
     }
-    let (owners, mut useful) = (study.run.catalog.owners(), Vec::new());
+    let (owners, mut useful) = (run.catalog.owners(), Vec::new());
     let mut outside_mpi = HashMap::from_iter(hybrid.iter().map(|team| (team.rank, 0.0_f64)));
     for &(thread, time) in callers {
         match outside_mpi.get_mut(&owners[thread.index()]) {

@@ -1,10 +1,11 @@
 //! What a delay was made of: the samples of the stretches for which it is blamed, against those of the
 //! waiters in the same intervals.
 
-use std::ops::Range;
+use std::ops::{AddAssign, Range};
 
 use foldhash::HashMap;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::Study;
 use super::activities::Activity;
@@ -15,6 +16,33 @@ use crate::model::ContainerId;
 
 /// A waiter that spent this many times as long in an activity did something else there than the culprit.
 const CLEARLY_MORE: f64 = 2.0;
+
+/// The samples of a delay, and those that it is compared with.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Contrast {
+    own: Spent,
+    of_waiters: Spent,
+}
+
+impl Contrast {
+    /// For a delay of this thread, which may lie within an MPI call.
+    pub fn difference(&self, sampled: &Sampled, thread: ContainerId, is_mpi: bool) -> Difference {
+        // Running in MPI is not known to be work, and so does not excuse a wait for a core.
+        let contention = if is_mpi { 0.0 } else { sampled.contention(thread, None) };
+        let [own, others] = [&self.own, &self.of_waiters].map(|spent| sampled.profile(spent, 1.0));
+        let difference = sampled.difference(&own, &others, contention);
+        let is_telling =
+            self.own.windows() > 0.0 && (!is_mpi || difference.reason == Some(Reason::Preempted));
+        if is_telling { difference } else { Difference::default() }
+    }
+}
+
+impl AddAssign for Contrast {
+    fn add_assign(&mut self, later: Self) {
+        self.own += later.own;
+        self.of_waiters += later.of_waiters;
+    }
+}
 
 pub(super) struct Evidence<'a> {
     study: &'a Study<'a>,
@@ -54,7 +82,7 @@ impl<'a> Evidence<'a> {
         late.iter().flat_map(|stretch| turns(study, stretch)).for_each(|turn| self.note_culprit(turn));
         let of_waiter = waiting.iter().flat_map(|stretch| turns(study, stretch));
         of_waiter.clone().for_each(|turn| *self.surplus.entry(turn.activity).or_default() += turn.time);
-        let outside_mpi = delays.iter().filter(|(delay, _)| !study.is_mpi(delay.1));
+        let outside_mpi = delays.iter().filter(|(delay, _)| !self.is_mpi(delay.1));
         let largest = outside_mpi.max_by(|a, b| a.1.total_cmp(&b.1)).map(|&(delay, _)| delay);
         for turn in of_waiter {
             if let Some(delay) = self.counterpart(turn, largest) {
@@ -83,11 +111,15 @@ impl<'a> Evidence<'a> {
             self.by_predecessor.get(&turn.predecessor).filter(|_| self.study.is_computation(turn.activity))
         };
         let elsewhere =
-            || largest.filter(|_| self.surplus[&turn.activity] > 0.0 && !self.study.is_mpi(turn.activity));
+            || largest.filter(|_| self.surplus[&turn.activity] > 0.0 && !self.is_mpi(turn.activity));
         self.by_activity.get(&turn.activity).or_else(after_the_same).copied().or_else(elsewhere)
     }
 
-    pub fn differences(&self) -> HashMap<Delay, Difference> {
+    fn is_mpi(&self, activity: Activity) -> bool {
+        activity.is_mpi(self.study.tree, &self.study.run.functions())
+    }
+
+    pub fn contrasts(self) -> HashMap<Delay, Contrast> {
         let of_thread = |(thread, blamed): (usize, &Vec<f32>)| {
             let mut sums = HashMap::<Delay, Spent>::default();
             for (index, &factor) in blamed.iter().enumerate().filter(|&(_, &factor)| factor > 0.0) {
@@ -99,24 +131,14 @@ impl<'a> Evidence<'a> {
                     factor.into(),
                 );
             }
-            sums.into_iter().map(|(delay, own)| (delay, self.difference(delay, &own)))
+            sums.into_iter().map(|(delay, own)| (delay, Contrast { own, ..Contrast::default() }))
         };
-        self.blamed.par_iter().enumerate().flat_map_iter(of_thread).collect()
-    }
-
-    fn difference(&self, delay: Delay, own: &Spent) -> Difference {
-        let (sampled, nothing) = (&self.sampled, Spent::default());
-        let others = sampled.profile(self.of_waiters.get(&delay).unwrap_or(&nothing), 1.0);
-        // Running in MPI is not known to be work, and so does not excuse a wait for a core.
-        let is_mpi = self.study.is_mpi(delay.1);
-        let contention =
-            if is_mpi { 0.0 } else { sampled.contention(container(self.study, delay.0 as usize), None) };
-        let difference = sampled.difference(&sampled.profile(own, 1.0), &others, contention);
-        if is_mpi && difference.reason != Some(Reason::Preempted) {
-            Difference::default()
-        } else {
-            difference
+        let mut contrasts: HashMap<_, _> =
+            self.blamed.par_iter().enumerate().flat_map_iter(of_thread).collect();
+        for (delay, spent) in self.of_waiters {
+            contrasts.entry(delay).or_default().of_waiters = spent;
         }
+        contrasts
     }
 }
 

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::Study;
 use super::needs::Need;
+use crate::analysis::period::Caller;
 use crate::analysis::total::ratio;
 use crate::model::CallId;
 use crate::settle::Thread;
@@ -44,10 +45,17 @@ struct Replay<'a> {
     last_arrivals: HashMap<u32, f64>,
 }
 
-/// How much earlier each thread is done with these of its calls. A thread goes on until it needs a call that has
+/// How much time each thread saves in its calls between `MPI_Init` and `MPI_Finalize`. A thread goes on until it needs a call that has
 /// not been replayed. Of those that stand so, the one whose call really ended first goes on. It has all that it
 /// needs, unless the clocks disagree; a partner then counts with what it has saved so far.
-pub(super) fn savings(study: &Study, calls: &[Range<usize>]) -> Vec<f64> {
+pub(super) fn savings(study: &Study) -> Vec<f64> {
+    let in_slice = |(thread, Caller { part, .. }): (&Thread, &Caller)| {
+        let own = |call: usize| {
+            call.saturating_sub(study.slice.earlier_calls(thread.container)).min(thread.rows.len())
+        };
+        own(part.calls.start)..own(part.calls.end)
+    };
+    let calls = Vec::from_iter(study.calls.threads.iter().zip(study.subject.callers).map(in_slice));
     let none_so_far = |own: &Range<usize>| {
         let mut savings = Vec::with_capacity(own.end + 1);
         savings.resize(own.start + 1, 0.0);
@@ -76,10 +84,11 @@ pub(super) fn savings(study: &Study, calls: &[Range<usize>]) -> Vec<f64> {
         .collect()
 }
 
-/// A thread's last saving, without what it gained or lost in calls outside the phase. A call that the edge of a
-/// window cuts counts by its share.
+/// What a thread gains or loses in the slice's own calls, without those outside the phase. A call that the edge of
+/// a window cuts counts by its share.
 fn in_phase(study: &Study, thread: &Thread, savings: &[f64]) -> f64 {
-    let last = savings[savings.len() - 1];
+    let first = usize::from(study.slice.has_opening()).min(savings.len() - 1);
+    let last = savings[savings.len() - 1] - savings[first];
     if study.run.focus.is_none() {
         return last;
     }
@@ -88,7 +97,7 @@ fn in_phase(study: &Study, thread: &Thread, savings: &[f64]) -> f64 {
         let (enter, leave) = (thread.enter(call), thread.leave(call));
         ratio(times.time_within(enter, leave), leave - enter, times.meet(enter, leave).into())
     };
-    let calls = 0..thread.rows.len().min(savings.len() - 1);
+    let calls = first..thread.rows.len().min(savings.len() - 1);
     calls.fold(last, |rest, call| rest - (1.0 - share_inside(call)) * (savings[call + 1] - savings[call]))
 }
 

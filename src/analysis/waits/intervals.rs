@@ -23,15 +23,14 @@ pub(super) struct Interval {
     pub index: u32,
 }
 
-pub(super) struct Intervals {
-    /// In order of their ends.
-    pub list: Vec<Interval>,
-    /// How many activities an interval may span on each thread.
-    pub reach: usize,
+/// For a run that has so many waits.
+pub(super) fn reach(waits: usize) -> usize {
+    LEAST_REACH.max(BUDGET / waits.max(1))
 }
 
-pub(super) fn intervals(study: &Study) -> Intervals {
-    let mut list = Vec::with_capacity(study.found.iter().map(|found| found.waits.len()).sum());
+/// In order of their ends.
+pub(super) fn intervals(study: &Study) -> Vec<Interval> {
+    let mut list = Vec::with_capacity(study.waits);
     for (thread, found) in (0..).zip(&study.found) {
         let waits = (0..).zip(&found.waits);
         list.extend(waits.map(|(index, wait)| Interval { since: 0.0, until: wait.until, thread, index }));
@@ -39,10 +38,9 @@ pub(super) fn intervals(study: &Study) -> Intervals {
     list.par_sort_unstable_by(|a, b| {
         a.until.total_cmp(&b.until).then((a.thread, a.index).cmp(&(b.thread, b.index)))
     });
-    let reach = LEAST_REACH.max(BUDGET / list.len().max(1));
 
     let (mut last_waits, mut ancestry) = (HashMap::default(), Ancestry::new(study));
-    let mut meetings = Meetings { study, reach, near: vec![0; study.found.len()] };
+    let mut meetings = Meetings { study, near: vec![0; study.found.len()] };
     for interval in &mut list {
         let (thread, until) = (interval.thread as usize, interval.until);
         let culprit = study.found[thread].waits[interval.index as usize].culprit as usize;
@@ -61,7 +59,7 @@ pub(super) fn intervals(study: &Study) -> Intervals {
         last_waits.insert(pair, *interval);
         ancestry.add_wait(study, [thread, culprit], until);
     }
-    Intervals { list, reach }
+    list
 }
 
 /// A course is in step with no other while it has collectives pending, whichever of them it meets meanwhile.
@@ -73,7 +71,6 @@ fn last_drain(study: &Study, &Interval { thread, index, .. }: &Interval) -> Opti
 
 struct Meetings<'a> {
     study: &'a Study<'a>,
-    reach: usize,
     /// For each thread, where its meetings were last searched.
     near: Vec<usize>,
 }
@@ -95,7 +92,7 @@ impl Meetings<'_> {
             &all[..*near]
         });
         // Each meeting is an activity, so one further back is out of reach.
-        for _ in 0..2 * self.reach {
+        for _ in 0..2 * self.study.reach {
             let (own, other) = (first.last()?, second.last()?);
             if own.time.min(other.time) < within.start {
                 return None;

@@ -1,6 +1,8 @@
 //! The patterns of waiting. `docs/waits.md` defines them.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Kind {
     LateSender,
     /// A late sender, while an earlier message lay waiting.

@@ -1,4 +1,6 @@
 //! Who waited for whom, what caused it, and what is on the critical path.
+//!
+//! Each [slice](super::slices) of a run is studied by itself. The [`sums`] of all make the [`report`].
 
 mod activities;
 mod ancestry;
@@ -15,42 +17,101 @@ mod intervals;
 pub(crate) mod kind;
 mod namer;
 mod needs;
-mod others;
 mod outside;
 pub(crate) mod report;
 mod states;
+pub(crate) mod sums;
 mod unjudged;
-
-use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use self::activities::{Activities, Activity};
-use self::blame::CallSpan;
 use self::efficiency::Efficiency;
 use self::forks::{Fork, forks};
-use self::report::Account;
+use self::needs::Habits;
 use self::states::Found;
+use self::sums::{Course, Lessons};
 use super::bill::Window;
-use super::frames::NamedTree;
+use super::period::Caller;
+use super::sample_sums::SampleSums;
+use super::slices::{Slice, Slices};
+use super::total::sum_in_pairs;
 use crate::error::{Error, Result};
 use crate::model::{COMPUTATION, CallTree, Run, Spans};
 use crate::progress::Step;
 use crate::settle::{Calls, Mpi, Thread};
 
-/// What the stages share. Lists have an entry for each thread.
-struct Study<'a> {
-    run: &'a Run,
-    /// Only the rows of the phase that is asked about.
+/// What all slices have in common.
+pub(crate) struct Subject<'a> {
+    /// Only the rows of the part that is asked about, or none.
     narrowed: &'a Run,
+    /// The call paths of all the run's states, and of its courses.
+    tree: &'a CallTree,
+    callers: &'a [Caller],
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(narrowed: &'a Run, tree: &'a CallTree, callers: &'a [Caller]) -> Result<Self> {
+        let mut active = callers.iter().filter(|own| own.calls > 0).peekable();
+        let lack = if narrowed.time_unit().is_logical() {
+            "real times, and this run has only logical ones"
+        } else if active.peek().is_none() {
+            "MPI calls, and this run has no state named like one, nor the communication of a rank of PyTorch; \
+             `ranklens record` captures them"
+        } else if !active.any(|own| narrowed.has_phase(own.container)) {
+            "MPI calls, and no thread in this part of the run makes any"
+        } else {
+            return Ok(Self { narrowed, tree, callers });
+        };
+        Err(Error::Input(format!("waits needs {lack}")))
+    }
+}
+
+/// What the stages share of one slice. Lists have an entry for each thread.
+struct Study<'a> {
+    subject: &'a Subject<'a>,
+    slice: &'a Slice<'a>,
+    run: &'a Run,
     tree: &'a CallTree,
     calls: Mpi<'a>,
+    /// When the last thread came to the junction that closes the slice.
+    closing: Option<f64>,
+    habits: Habits,
+    /// How many there are.
+    waits: usize,
+    /// How many activities an interval may span on each thread.
+    reach: usize,
     found: Vec<Found>,
     activities: Vec<Activities>,
     forks: Vec<Option<Fork>>,
 }
 
-impl Study<'_> {
+impl<'a> Study<'a> {
+    fn new(subject: &'a Subject, slice: &'a Slice, lessons: Option<&Lessons>) -> Self {
+        let (run, tree) = (&*slice.run, subject.tree);
+        let calls = Mpi::of(run);
+        let last_arrival = |call: fn(&Thread) -> usize| {
+            calls.threads.iter().map(|thread| thread.enter(call(thread))).fold(f64::NEG_INFINITY, f64::max)
+        };
+        let opening = slice.has_opening().then(|| last_arrival(|_| 0));
+        let closing = slice.has_closing().then(|| last_arrival(|thread| thread.rows.len() - 1));
+        let mut habits = lessons.map(|own| own.habits.clone()).unwrap_or_default();
+        let mut found = states::find(run, &calls, &mut habits);
+        let of_thread = |(thread, found): (&Thread, &mut Found)| {
+            let container = &run.catalog[thread.container];
+            let span = (opening.unwrap_or(container.start), container.end);
+            let activities =
+                Activities::new(thread, &found.waits, tree, span, closing.unwrap_or(f64::INFINITY));
+            found.waits.retain(|wait| slice.owns(wait.call));
+            activities
+        };
+        let activities: Vec<_> = calls.threads.par_iter().zip(&mut found).map(of_thread).collect();
+        let forks = forks(run, &calls, &activities);
+        let waits = found.iter().map(|own| own.waits.len()).sum();
+        let reach = intervals::reach(lessons.map_or(waits * slice.count, |own| own.waits));
+        Self { subject, slice, run, tree, calls, closing, habits, waits, reach, found, activities, forks }
+    }
+
     /// Whether nothing but the next call tells what an activity is.
     fn is_computation(&self, activity: Activity) -> bool {
         activity.is_gap()
@@ -68,10 +129,6 @@ impl Study<'_> {
         self.run.times_of(self.calls.threads[thread].container)
     }
 
-    fn is_mpi(&self, activity: Activity) -> bool {
-        !activity.is_gap() && self.run.functions().get(self.tree[activity.path()].name).is_some()
-    }
-
     /// When a wait began.
     #[inline]
     fn enter(&self, thread: usize, wait: usize) -> f64 {
@@ -85,43 +142,20 @@ fn largest_first<K: Ord + Copy>(times: impl IntoIterator<Item = (K, f64)>) -> Ve
     times
 }
 
-/// `named` has the call paths of all the run's states. The account also says why each call of `asked` waited.
-pub(crate) fn analyse(narrowed: &Run, named: &Arc<NamedTree>, asked: &[CallSpan]) -> Result<Account> {
-    let step = Step::counted("finding waits", 4);
-    let named = &named.with(Calls::of(narrowed.whole()).courses());
-    let study = study(narrowed, named.tree(), &step)?;
-    let (charges, (efficiency, stretches)) = rayon::join(
-        || step.part(causes::charge(&study)),
-        || (efficiency::efficiency(&study), critical_path::stretches(&study)),
-    );
-    Ok(report::report(&study, named, charges, efficiency, &stretches, asked))
-}
-
 /// Only the efficiency, and the critical path of the whole run.
-pub(crate) fn course(narrowed: &Run) -> Result<(Efficiency, Vec<Window>)> {
+pub(crate) fn course(narrowed: &Run, callers: &[Caller]) -> Result<(Efficiency, Vec<Window>)> {
     let tree = CallTree::of(&narrowed.whole().tables.states).with(Calls::of(narrowed.whole()).courses());
-    let study = study(narrowed, &tree, &Step::counted("finding waits", 2))?;
-    let window = |(thread, from, to): (usize, _, _)| (study.calls.threads[thread].container, from..to);
-    Ok((efficiency::efficiency(&study), critical_path::stretches(&study).into_iter().map(window).collect()))
-}
-
-fn study<'a>(narrowed: &'a Run, tree: &'a CallTree, step: &Step) -> Result<Study<'a>> {
-    let run = narrowed.whole();
-    let calls = step.part(Mpi::of(run));
-    if run.time_unit().is_logical() {
-        return Err(Error::Input("waits needs real times, and this run has only logical ones".into()));
-    } else if calls.threads.iter().all(|thread| thread.rows.is_empty()) {
-        return Err(Error::Input("waits needs MPI calls, and this run has no state named like one, nor the communication of a rank of PyTorch; `ranklens record` captures them".into()));
-    }
-    if !calls.threads.iter().any(|thread| !thread.rows.is_empty() && run.has_phase(thread.container)) {
-        return Err(Error::Input(
-            "waits needs MPI calls, and no thread in this part of the run makes any".into(),
-        ));
-    }
-    let span = |thread: &Thread| (run.catalog[thread.container].start, run.catalog[thread.container].end);
-    let found = states::find(run, &calls);
-    let of_thread = |(thread, found): (_, &Found)| Activities::new(thread, &found.waits, tree, span(thread));
-    let activities: Vec<_> = step.part(calls.threads.par_iter().zip(&found).map(of_thread).collect());
-    let forks = forks(run, &calls, &activities);
-    Ok(Study { run, narrowed, tree, calls, found, activities, forks })
+    let (subject, slices) = (Subject::new(narrowed, &tree, callers)?, Slices::of(narrowed));
+    let step = Step::counted("finding waits", slices.cuts.slices());
+    let sum = |lessons: Option<&Lessons>| {
+        let of_slice = |number| {
+            Ok::<_, Error>(step.part(Course::of(&Study::new(&subject, &slices.get(number), lessons))))
+        };
+        sum_in_pairs(0..slices.cuts.slices(), &of_slice)
+    };
+    let first = sum(None)?;
+    let Course { savings, path, .. } =
+        if first.lessons.habits.are_at_odds { sum(Some(&first.lessons))? } else { first };
+    let spent = SampleSums::of(&narrowed.with_all_ranks().tables);
+    Ok((efficiency::efficiency(&subject, &savings, &spent), critical_path::windows(&path, callers)))
 }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::Study;
+use super::Subject;
 use super::activities::Activity;
 use super::report::{Where, Who};
 use crate::analysis::frames::{NamedTree, located};
 use crate::analysis::words::shorten;
-use crate::model::{COMPUTATION, ContainerId, ContainerPaths, PathId, bare};
+use crate::model::{COMPUTATION, Catalog, ContainerId, ContainerPaths, PathId, bare};
 
 pub(super) struct Namer<'a> {
-    study: &'a Study<'a>,
+    subject: &'a Subject<'a>,
+    catalog: &'a Catalog,
     named: &'a Arc<NamedTree>,
     paths: ContainerPaths<'a>,
     /// A course is named after its rank.
@@ -23,12 +24,16 @@ pub(super) struct Namer<'a> {
 }
 
 impl<'a> Namer<'a> {
-    pub fn new(study: &'a Study, named: &'a Arc<NamedTree>, shown: impl Iterator<Item = Activity>) -> Self {
+    pub fn new(
+        subject: &'a Subject,
+        named: &'a Arc<NamedTree>,
+        shown: impl Iterator<Item = Activity>,
+    ) -> Self {
         // Recursion would otherwise take quadratic time.
         const FURTHEST_CALLER: usize = 12;
-        let (tree, paths) = (study.tree, ContainerPaths::new(&study.run.catalog));
-        let mut namer =
-            Self { study, named, paths, owners: study.run.catalog.owners(), callers: HashMap::default() };
+        let (tree, catalog) = (subject.tree, &subject.narrowed.whole().catalog);
+        let (paths, owners) = (ContainerPaths::new(catalog), catalog.owners());
+        let mut namer = Self { subject, catalog, named, paths, owners, callers: HashMap::default() };
         let shown = shown.unique().map(|activity| (activity, activity.path()));
         let mut alike = Vec::from_iter(shown.into_group_map_by(|own| namer.place(own.0)).into_values());
         for _ in 0..FURTHEST_CALLER {
@@ -48,20 +53,19 @@ impl<'a> Namer<'a> {
     }
 
     pub fn container(&self, thread: u32) -> ContainerId {
-        self.study.calls.threads[thread as usize].container
+        self.subject.callers[thread as usize].container
     }
 
     pub fn who(&self, thread: u32) -> Who {
-        let (own, is_course) =
-            (self.container(thread), self.study.calls.threads[thread as usize].is_course());
+        let (own, is_course) = (self.container(thread), self.subject.callers[thread as usize].is_course);
         Who {
             container: self.paths.of(if is_course { self.owners[own.index()] } else { own }),
-            rank: self.study.run.catalog[own].rank,
+            rank: self.catalog[own].rank,
         }
     }
 
     pub fn place(&self, activity: Activity) -> String {
-        let (tree, names) = (self.study.tree, &self.study.run.catalog.names);
+        let (tree, names) = (self.subject.tree, &self.catalog.names);
         let name = |path: PathId| shorten(bare(&names.text(tree[path].name))).into_owned();
         let position = |&path: &PathId| tree[path].location.brief(names).unwrap_or_else(|| name(path));
         let call = || {

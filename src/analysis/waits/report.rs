@@ -4,21 +4,23 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::activities::Activity;
-use super::blame::{Blame, CallSpan, blames};
-use super::causes::{Charges, Delay, OutOfReach};
-use super::critical_path;
-use super::doubts::{by_delay, doubts};
-use super::efficiency::Efficiency;
+use super::blame::{Blame, blames};
+use super::causes::{Delay, OutOfReach};
+use super::critical_path::windows;
+use super::efficiency::{Efficiency, efficiency};
+use super::evidence::Contrast;
 use super::kind::Kind;
 use super::namer::Namer;
-use super::others::Others;
-use super::unjudged::{by_function, unjudged};
-use super::{Study, largest_first};
+use super::sums::{Sums, Waiter};
+use super::{Subject, largest_first};
+use crate::analysis::bill::Window;
 use crate::analysis::frames::{Frames, NamedTree};
-use crate::analysis::sampled::{FunctionExcess, Reason, Seat};
+use crate::analysis::sample_sums::SampleSums;
+use crate::analysis::sampled::{Difference, FunctionExcess, Reason, Sampled, Seat};
 use crate::model::{ContainerId, PathId, Scope};
 
 /// A run's waiting. Times are summed over the ranks, and lists have the largest first.
@@ -42,10 +44,10 @@ pub(crate) struct Account {
     /// The few places at which most was waited.
     pub holdups: Vec<Holdup>,
     pub critical_path: Vec<Critical>,
-    /// The critical path, as (container, start, end), in order of time.
-    pub stretches: Vec<(u32, f64, f64)>,
-    /// One for each call that was asked about; `None` if it did not wait.
-    pub blames: Vec<Option<Blame>>,
+    /// The critical path through the whole run, in order of time.
+    pub path: Vec<Window>,
+    /// For the calls that were asked about and waited, with their indices.
+    pub blames: Vec<(usize, Blame)>,
 }
 
 /// All waiting at one place.
@@ -146,116 +148,90 @@ pub struct Critical {
     pub imbalance: f64,
 }
 
-pub(super) fn report(
-    study: &Study,
-    named: &Arc<NamedTree>,
-    charges: Charges,
-    efficiency: Efficiency,
-    stretches: &[(usize, f64, f64)],
-    asked: &[CallSpan],
-) -> Account {
-    let (waiting, by_place) = (waiting(study, &charges), &charges.by_place);
-    let lives = study.activities.iter().map(|own| (own.edges[0], own.edges[own.edges.len() - 1]));
-    let lifetimes: f64 =
-        lives.enumerate().map(|(thread, (from, to))| study.time_in_phase(thread, from, to)).sum();
-    let others = Others::of(study, &charges);
-    let critical = critical_path::profile(study, stretches, [by_place, &others.by_place]).into_iter();
-    let shown = by_place.keys().copied().chain(charges.costs.keys().map(|delay| delay.1));
-    let namer = Namer::new(study, named, shown.chain(critical.clone().map(|share| share.0)));
-    let causes = largest_first(charges.costs.iter().map(|(&delay, cost)| (delay, cost.direct + cost.spread)));
-    let (unjudged, doubts) = (unjudged(study), doubts(study));
-    let outside_mpi = doubts.between_polls.iter().chain(&doubts.joining).copied();
-    let unclear = by_delay(unjudged.iter().map(|own| (own.at, own.time)).chain(outside_mpi));
-    let may_have_waited = |delay: Delay| {
-        let cost = &charges.costs[&delay];
-        // It may have held up all others at once.
-        let least_length = cost.largest.max(cost.direct / study.found.len() as f64);
-        unclear.get(&delay).is_some_and(|&time| time >= least_length / 2.0)
-    };
-    let cause = |(delay, cost): (Delay, f64)| {
-        let difference = charges.differences.get(&delay).cloned().unwrap_or_default();
-        WaitCause {
-            function: difference.seat.as_ref().map(|seat| seat.function.name.clone()),
-            reason: difference.reason,
-            functions: difference.functions,
-            seat: difference.seat,
-            sharers: difference.sharers,
-            who: namer.who(delay.0),
-            at: namer.at(delay.1).marked_outside(charges.costs[&delay].outside / cost, study.run.scope()),
-            outside_phase: charges.costs[&delay].outside,
-            cost,
-            spread: charges.costs[&delay].spread,
-            may_have_waited: may_have_waited(delay),
-            calls: (!delay.1.is_gap()).then(|| (namer.container(delay.0), delay.1.path())),
-        }
-    };
-    let holdup = |(worst, &(place, time)): (usize, &(Activity, f64))| {
-        let shares = causes.iter().map(|(delay, _)| charges.costs[delay].at_worst[worst]).enumerate();
+/// `named` has the subject's tree, and `spent` the samples of all ranks.
+pub(crate) fn report(subject: &Subject, named: &Arc<NamedTree>, sums: Sums, spent: &SampleSums) -> Account {
+    let (run, callers) = (subject.narrowed.whole(), subject.callers);
+    let critical =
+        sums.profile.shares(callers.iter().filter(|own| !run.times_of(own.container).is_empty()).count());
+    let shown = sums.by_place.keys().copied().chain(sums.costs.keys().map(|delay| delay.1));
+    let namer = Namer::new(subject, named, shown.chain(critical.iter().map(|share| share.0)));
+    let causes = largest_first(sums.costs.iter().map(|(&delay, cost)| (delay, cost.direct + cost.spread)));
+    let holdup = |(place, time): (Activity, f64)| {
+        let share =
+            |(index, &(delay, _)): (usize, &(Delay, f64))| Some((index, *sums.shares.get(&(place, delay))?));
         Holdup {
             place: namer.place(place),
             time,
-            shares: largest_first(shares.filter(|share| share.1 > 0.0)),
+            shares: largest_first(causes.iter().enumerate().filter_map(share)),
         }
+    };
+    let holdups = sums.worst_places().into_iter().map(holdup).collect();
+    let mut differences = differences(subject, &sums.contrasts);
+    let cause =
+        |(delay, _)| cause(subject, &namer, &sums, delay, differences.remove(&delay).unwrap_or_default());
+    let causes = causes.into_iter().map(cause).collect();
+    let waiting = largest_first(sums.waiting);
+    let describe = |&((place, kind, thread), time): &(Waiter, f64)| Waiting {
+        pattern: kind.name(),
+        who: namer.who(thread),
+        at: namer.at(place),
+        time,
     };
     Account {
         total: waiting.iter().fold(0.0, |sum, entry| sum + entry.1),
-        lifetimes,
+        lifetimes: sums.lifetimes,
         patterns: patterns(&waiting),
-        unjudged: (by_function(&unjudged).into_iter())
-            .map(|(function, time)| (study.run.catalog.names.text(function).into(), time))
+        unjudged: (largest_first(sums.unjudged).into_iter())
+            .map(|(function, time)| (run.catalog.names.text(function).into(), time))
             .collect(),
-        clock_doubt: doubts.by_clocks,
-        between_polls: doubts.between_polls_in_phase,
-        of_other_ranks: others.for_chosen,
-        out_of_reach: charges.out_of_reach,
-        efficiency,
-        holdups: charges.worst_places.iter().enumerate().map(holdup).collect(),
-        waiting: waiting
-            .iter()
-            .map(|&((place, kind, thread), time)| Waiting {
-                pattern: kind.name(),
-                who: namer.who(thread),
-                at: namer.at(place),
-                time,
-            })
-            .collect(),
-        causes: causes.into_iter().map(cause).collect(),
-        critical_path: critical
+        clock_doubt: sums.doubts.by_clocks,
+        between_polls: sums.doubts.between_polls,
+        of_other_ranks: sums.of_other_ranks,
+        out_of_reach: sums.out_of_reach,
+        efficiency: efficiency(subject, &sums.course.savings, spent),
+        holdups,
+        waiting: waiting.iter().map(describe).collect(),
+        causes,
+        critical_path: (critical.into_iter())
             .map(|(activity, time, imbalance)| Critical { at: namer.at(activity), time, imbalance })
             .collect(),
-        stretches: stretches
-            .iter()
-            .flat_map(|&(thread, start, end)| {
-                let container = namer.container(thread as u32);
-                study
-                    .run
-                    .parts_in_phase(container, start, end)
-                    .map(move |(start, end)| (container.0, start, end))
-            })
-            .collect(),
-        blames: blames(study, &charges, &namer, asked),
+        path: windows(&sums.course.path, callers),
+        blames: blames(sums.faults, &namer),
     }
 }
 
-/// A place, a pattern and a thread.
-type Waiter = (Activity, Kind, u32);
+fn differences(subject: &Subject, contrasts: &HashMap<Delay, Contrast>) -> HashMap<Delay, Difference> {
+    let (run, tree) = (subject.narrowed.whole(), subject.tree);
+    let (Some(sampled), functions) = (Sampled::of(run, tree), run.functions()) else {
+        return HashMap::default();
+    };
+    let difference = |(&(thread, activity), contrast): (&Delay, &Contrast)| {
+        let (container, is_mpi) =
+            (subject.callers[thread as usize].container, activity.is_mpi(tree, &functions));
+        ((thread, activity), contrast.difference(&sampled, container, is_mpi))
+    };
+    contrasts.par_iter().map(difference).collect()
+}
 
-fn waiting(study: &Study, charges: &Charges) -> Vec<(Waiter, f64)> {
-    let mut times = HashMap::<Waiter, f64>::default();
-    for (thread, found) in study.found.iter().enumerate() {
-        for (index, wait) in found.waits.iter().enumerate() {
-            let (place, thread) = (charges.places[thread][index], thread as u32);
-            let mut parts = found.parts(&study.calls, thread, *wait).peekable();
-            while let Some(part) = parts.next() {
-                let since = parts.peek().map_or(study.enter(thread as usize, index), |earlier| earlier.until);
-                if study.run.meets_phase(study.calls.threads[thread as usize].container, since, part.until) {
-                    *times.entry((place, part.kind, thread)).or_default() +=
-                        study.time_in_phase(thread as usize, since, part.until);
-                }
-            }
-        }
+fn cause(subject: &Subject, namer: &Namer, sums: &Sums, delay: Delay, difference: Difference) -> WaitCause {
+    let ((thread, activity), own) = (delay, sums.costs[&delay]);
+    let cost = own.direct + own.spread;
+    // It may have held up all others at once.
+    let least_length = own.largest.max(own.direct / subject.callers.len() as f64);
+    WaitCause {
+        function: difference.seat.as_ref().map(|seat| seat.function.name.clone()),
+        reason: difference.reason,
+        functions: difference.functions,
+        seat: difference.seat,
+        sharers: difference.sharers,
+        who: namer.who(thread),
+        at: namer.at(activity).marked_outside(own.outside / cost, subject.narrowed.scope()),
+        outside_phase: own.outside,
+        cost,
+        spread: own.spread,
+        may_have_waited: sums.doubts.unclear.get(&delay).is_some_and(|&time| time >= least_length / 2.0),
+        calls: (!activity.is_gap()).then(|| (namer.container(thread), activity.path())),
     }
-    largest_first(times)
 }
 
 fn patterns(waiting: &[(Waiter, f64)]) -> BTreeMap<&'static str, f64> {

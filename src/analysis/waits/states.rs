@@ -5,7 +5,7 @@ use std::iter::successors;
 use rayon::prelude::*;
 
 use super::kind::Kind;
-use super::needs::{self, Need, Needs};
+use super::needs::{self, Habits, Need, Needs};
 use crate::model::{CallId, Run};
 use crate::settle::Mpi;
 
@@ -27,13 +27,13 @@ pub(super) struct Found {
     pub needs: Needs,
 }
 
-pub(super) fn find(run: &Run, mpi: &Mpi) -> Vec<Found> {
+pub(super) fn find(run: &Run, mpi: &Mpi, habits: &mut Habits) -> Vec<Found> {
     let of_thread = |(thread, needs): (usize, Needs)| {
         let by_call = needs.list.chunk_by(|a, b| a.call == b.call);
         let waits = by_call.filter_map(|own| wait_for(mpi, thread as u32, own, |_| true));
         Found { waits: waits.collect(), needs }
     };
-    needs::find(run, mpi).into_par_iter().enumerate().map(of_thread).collect()
+    needs::find(run, mpi, habits).into_par_iter().enumerate().map(of_thread).collect()
 }
 
 impl Found {

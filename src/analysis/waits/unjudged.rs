@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::activities::Activity;
 use super::causes::Delay;
 use super::{Study, largest_first};
+use crate::analysis::total::add_into;
 use crate::model::{MpiFunction, NameId, Pattern, Quirk, Role};
 
 /// That of one thread on one call path.
@@ -21,12 +22,11 @@ pub(super) fn unjudged(study: &Study) -> Vec<Unjudged> {
     (0..study.found.len()).into_par_iter().flat_map_iter(|thread| of_thread(study, thread)).collect()
 }
 
-/// The most first.
-pub(super) fn by_function(all: &[Unjudged]) -> Vec<(NameId, f64)> {
-    let mut times = HashMap::<NameId, f64>::default();
-    let counted = all.iter().filter(|own| own.in_phase > 0.0);
-    counted.for_each(|own| *times.entry(own.function).or_default() += own.in_phase);
-    largest_first(times)
+/// That within the phase.
+pub(super) fn by_function(all: &[Unjudged]) -> HashMap<NameId, f64> {
+    let mut times = HashMap::default();
+    add_into(&mut times, all.iter().filter(|own| own.in_phase > 0.0).map(|own| (own.function, own.in_phase)));
+    times
 }
 
 fn of_thread(study: &Study, index: usize) -> impl Iterator<Item = Unjudged> {
@@ -37,7 +37,7 @@ fn of_thread(study: &Study, index: usize) -> impl Iterator<Item = Unjudged> {
     let (mut in_phase, mut activity) = (times.clone(), 0);
     for (call, &is_judged) in found.needs.is_judged.iter().enumerate() {
         let wait = waits.next_if(|wait| wait.call as usize == call);
-        if !is_judged && may_wait(thread.function(call)) {
+        if !is_judged && study.slice.owns(call as u32) && may_wait(thread.function(call)) {
             let (known_until, leave) =
                 (wait.map_or(thread.enter(call), |wait| wait.until), thread.leave(call));
             activity += activities.edges[activity + 1..].iter().take_while(|&&edge| edge < leave).count();

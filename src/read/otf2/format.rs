@@ -67,6 +67,10 @@ impl Plan for ByProcesses {
         self.groups.len()
     }
 
+    fn holds_whole_ranks(&self) -> bool {
+        true
+    }
+
     fn read(&mut self, piece: Piece, run: &mut Run, _: Sink) -> Result<Tables> {
         let (archive, _) = Archive::open(&self.anchor, &mut run.catalog)?;
         Ok(archive.read(&self.groups[piece.number], run))

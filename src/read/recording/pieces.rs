@@ -62,6 +62,10 @@ impl Plan for ByRanks {
         self.groups.len()
     }
 
+    fn holds_whole_ranks(&self) -> bool {
+        true
+    }
+
     fn merge(&mut self, later: Box<dyn Plan>, run: &mut Run, mut later_run: Run) -> Renaming {
         self.communicators.extend(same::<Self>(later).communicators);
         run.catalog.communicators = (0..).zip(self.communicators.values().cloned()).collect();

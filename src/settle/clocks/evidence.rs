@@ -1,19 +1,20 @@
 //! What must have happened before what: messages, and collectives in which all wait for all.
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::model::{Collective, ContainerId, Links, Pattern, Quirk, Run};
 use crate::settle::Calls;
 use crate::settle::locator::{Deed, Locator};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Instant {
     pub container: ContainerId,
     pub time: f64,
 }
 
 /// The arrival cannot lie before the departure.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Order {
     pub departure: Instant,
     pub arrival: Instant,

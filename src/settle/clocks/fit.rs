@@ -1,5 +1,7 @@
 //! Estimates how far one clock is ahead of another, as a line over time.
 
+use serde::{Deserialize, Serialize};
+
 use super::evidence::Order;
 
 /// NTP slews a clock by at most half as much. A steeper line would be fitted to noise.
@@ -8,7 +10,7 @@ const STEEPEST_DRIFT: f64 = 1e-3;
 const HALVINGS: usize = 32;
 
 /// How far a clock is ahead of another.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Line {
     offset: f64,
     drift: f64,
@@ -40,7 +42,7 @@ impl Line {
 
 /// An order between two clocks. One that leads outward, from the first to the second, bounds the
 /// second's lead from above.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Bound {
     pub order: Order,
     pub is_outward: bool,
@@ -55,6 +57,31 @@ impl Bound {
     /// What is left of its slack once a drift is taken out.
     fn slack(&self, drift: f64) -> f64 {
         self.order.slack() + drift * if self.is_outward { -self.time() } else { self.time() }
+    }
+}
+
+/// Leaves those that are the tightest of their direction for some drift: the lower hull of slack over time.
+pub(super) fn keep_tightest(bounds: &mut Vec<Bound>) {
+    let point = |own: &Bound| (own.time(), own.order.slack());
+    let is_below = |middle: &Bound, [first, last]: [&Bound; 2]| {
+        let [(x0, y0), (x1, y1), (x2, y2)] = [first, middle, last].map(point);
+        (y1 - y0) * (x2 - x0) < (y2 - y0) * (x1 - x0)
+    };
+    bounds.sort_by(|a, b| {
+        let by_time = a.is_outward.cmp(&b.is_outward).then(a.time().total_cmp(&b.time()));
+        by_time
+            .then(a.order.slack().total_cmp(&b.order.slack()))
+            .then(a.order.blocked.total_cmp(&b.order.blocked))
+    });
+    bounds.dedup_by_key(|own| (own.is_outward, own.time()));
+    for next in std::mem::take(bounds) {
+        while let [.., first, middle] = &bounds[..]
+            && first.is_outward == next.is_outward
+            && !is_below(middle, [first, &next])
+        {
+            bounds.pop();
+        }
+        bounds.push(next);
     }
 }
 

@@ -9,34 +9,61 @@ mod offsets;
 mod pushes;
 mod retime;
 
-use self::evidence::Evidence;
-use crate::model::{Clock, Place, ProblemKind, Run, TimeUnit};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::offsets::{Bounds, Contradictions, Corrections};
+pub(crate) use self::pushes::{Lasting, Pushes};
+use crate::model::{Clock, ContainerId, Place, ProblemKind, Run, Tables, TimeUnit};
 
 const SKEW: &ProblemKind = &ProblemKind { name: "clock-skew", action: "aligned the clocks by the messages" };
 
 pub(super) fn repair(run: &mut Run) {
     // A converted run brings the problems of its source along.
-    let was_repaired = run.problems.count(SKEW) > 0;
-    if was_repaired || run.time_unit().is_logical() || !Evidence::of(run).is_contradicted() {
+    if run.problems.count(SKEW) > 0 || run.time_unit().is_logical() {
         return;
     }
-    let start = run.span().0;
-    let corrections = offsets::estimate(&Evidence::of(run));
-    retime::retime(run, |container, time| corrections.of(container).line.corrected(time));
-    let pushes = pushes::plan(&Evidence::of(run), run.catalog.containers.len());
-    retime::retime(run, |container, time| pushes.corrected(container, time));
-    retime::fit_spans(run, start);
-
-    let (start, end) = run.span();
-    let mut largest_doubt = 0.0_f64;
-    for id in run.catalog.container_ids() {
-        let doubt = corrections.of(id).doubt.max(pushes.largest(id));
-        largest_doubt = largest_doubt.max(doubt);
-        let number = corrections.clocks[id.index()].0;
-        run.catalog[id].clock = Some(Clock { number, doubt: doubt.min(end - start) });
+    let (contradictions, start) = (Contradictions::of(run), run.span().0);
+    if contradictions.exist {
+        let corrections = Corrections::new(&run.catalog, &contradictions, Bounds::of(run, &contradictions));
+        corrections.apply(run);
+        let pushes = Pushes::of(run, &mut Lasting::default());
+        Alignment::complete(run, start, corrections, pushes);
     }
-    let largest_push = run.catalog.container_ids().map(|id| pushes.largest(id)).fold(0.0, f64::max);
-    note(run, corrections.largest.max(largest_push), largest_doubt);
+}
+
+/// All that was done to a run's times.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Alignment {
+    corrections: Corrections,
+    pushes: Pushes,
+    shift: f64,
+}
+
+impl Alignment {
+    /// For a run or an outline that began at `start`, and to which the corrections have been applied.
+    pub fn complete(run: &mut Run, start: f64, corrections: Corrections, pushes: Pushes) -> Self {
+        retime::retime(run, |container, time| pushes.corrected(container, time));
+        let shift = retime::fit_spans(run, start);
+
+        let (start, end) = run.span();
+        let mut largest_doubt = 0.0_f64;
+        for id in run.catalog.container_ids() {
+            let doubt = corrections.of(id).doubt.max(pushes.largest(id));
+            largest_doubt = largest_doubt.max(doubt);
+            let number = corrections.clocks[id.index()].0;
+            run.catalog[id].clock = Some(Clock { number, doubt: doubt.min(end - start) });
+        }
+        let largest_push = run.catalog.container_ids().map(|id| pushes.largest(id)).fold(0.0, f64::max);
+        note(run, corrections.largest.max(largest_push), largest_doubt);
+        Self { corrections, pushes, shift }
+    }
+
+    /// Does the same to rows that are read anew.
+    pub fn apply(&self, tables: &mut Tables) {
+        retime::retime_rows(tables, &|id: ContainerId, time| {
+            self.pushes.corrected(id, self.corrections.of(id).line.corrected(time)) + self.shift
+        });
+    }
 }
 
 fn note(run: &mut Run, apart: f64, doubt: f64) {

@@ -1,90 +1,141 @@
 //! Finds the clocks of a run, and relates them all through the pairs that are known best.
 
-use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::AddAssign;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::evidence::{Evidence, Order};
-use super::fit::{Bound, Fit, Line, fit};
-use crate::model::{Collective, ContainerId};
+use super::fit::{Bound, Fit, Line, fit, keep_tightest};
+use crate::model::{Catalog, Collective, ContainerId, NameId, Run};
 
 /// A clock is known by the first container that uses it.
 type Clock = ContainerId;
 
-pub(super) struct Corrections {
-    /// For each container.
-    pub clocks: Vec<Clock>,
-    by_clock: HashMap<Clock, Correction>,
-    /// The largest distance between two clocks that exchange messages.
-    pub largest: f64,
+/// What speaks against the times of a run, or of some slices.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Contradictions {
+    pub exist: bool,
+    /// The hosts whose own ranks contradict each other: some tracers count from each process's own start.
+    divided: BTreeSet<Option<NameId>>,
 }
 
-#[derive(Clone, Copy, Default)]
+impl Contradictions {
+    pub fn of(run: &Run) -> Self {
+        let evidence = Evidence::of(run);
+        if !evidence.is_contradicted() {
+            return Self::default();
+        }
+        let host = |container: ContainerId| run.catalog[container].host;
+        let within_hosts = evidence.meetings().into_iter().flat_map(|parts| {
+            let by_host = extremes(parts, host).into_values();
+            by_host.map(|Extremes { last_in, first_out }| Order::between(last_in, first_out))
+        });
+        let divided = (evidence.messages().into_iter().chain(within_hosts))
+            .filter(|order| {
+                order.slack() < 0.0 && host(order.departure.container) == host(order.arrival.container)
+            })
+            .map(|order| host(order.departure.container));
+        Self { exist: true, divided: divided.collect() }
+    }
+
+    /// For each container. The ranks of a host share a clock, unless they contradict each other.
+    fn clocks(&self, catalog: &Catalog) -> Vec<Clock> {
+        let mut first_of_host = HashMap::default();
+        let clock_of = |owner: ContainerId| match catalog[owner].host {
+            Some(name) if !self.divided.contains(&Some(name)) => *first_of_host.entry(name).or_insert(owner),
+            _ => owner,
+        };
+        catalog.owners().into_iter().map(clock_of).collect()
+    }
+}
+
+impl AddAssign for Contradictions {
+    fn add_assign(&mut self, other: Self) {
+        self.exist = self.exist || other.exist;
+        self.divided.extend(other.divided);
+    }
+}
+
+/// The tightest orders between each two clocks, in a run or in some slices.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Bounds(BTreeMap<[Clock; 2], Vec<Bound>>);
+
+impl Bounds {
+    /// `contradictions` are those of the whole run.
+    pub fn of(run: &Run, contradictions: &Contradictions) -> Self {
+        let (evidence, clocks) = (Evidence::of(run), contradictions.clocks(&run.catalog));
+        let clock = |container: ContainerId| clocks[container.index()];
+        let in_meetings = evidence.meetings().into_iter().flat_map(|parts| orders_in(parts, clock));
+        let mut by_pair: BTreeMap<[Clock; 2], Vec<Bound>> = BTreeMap::new();
+        for order in evidence.messages().into_iter().chain(in_meetings) {
+            let (from, to) = (clock(order.departure.container), clock(order.arrival.container));
+            if from != to {
+                let bound = Bound { order, is_outward: from < to };
+                by_pair.entry([from.min(to), from.max(to)]).or_default().push(bound);
+            }
+        }
+        by_pair.par_iter_mut().for_each(|(_, bounds)| keep_tightest(bounds));
+        Self(by_pair)
+    }
+}
+
+impl AddAssign for Bounds {
+    fn add_assign(&mut self, other: Self) {
+        for (pair, more) in other.0 {
+            let bounds = self.0.entry(pair).or_default();
+            bounds.extend(more);
+            keep_tightest(bounds);
+        }
+    }
+}
+
+/// A line for each clock.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Corrections {
+    /// For each container.
+    pub(super) clocks: Vec<Clock>,
+    by_clock: HashMap<Clock, Correction>,
+    /// The largest distance between two clocks that exchange messages.
+    pub(super) largest: f64,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Correction {
     pub line: Line,
     /// The largest of the fits that it rests on.
     pub doubt: f64,
 }
 
-impl Corrections {
-    pub fn of(&self, container: ContainerId) -> Correction {
-        self.by_clock.get(&self.clocks[container.index()]).copied().unwrap_or_default()
-    }
-}
-
 /// How the second clock relates to the first.
 type Relation = ([Clock; 2], Fit);
 
-pub(super) fn estimate(evidence: &Evidence) -> Corrections {
-    let (messages, meetings) = (evidence.messages(), evidence.meetings());
-    let clocks = clocks(evidence, &messages, &meetings);
-    let clock = |container: ContainerId| clocks[container.index()];
-    let mut by_pair: BTreeMap<[Clock; 2], Vec<Bound>> = BTreeMap::new();
-    for order in messages.into_iter().chain(meetings.iter().flat_map(|parts| orders_in(parts, clock))) {
-        let (from, to) = (clock(order.departure.container), clock(order.arrival.container));
-        if from != to {
-            by_pair
-                .entry([from.min(to), from.max(to)])
-                .or_default()
-                .push(Bound { order, is_outward: from < to });
-        }
+impl Corrections {
+    pub fn new(catalog: &Catalog, contradictions: &Contradictions, bounds: Bounds) -> Self {
+        let clocks = contradictions.clocks(catalog);
+        let relate = |(clocks, bounds): ([Clock; 2], Vec<Bound>)| {
+            let first = &catalog[clocks[0]];
+            (clocks, fit(&bounds, (first.start, first.end)))
+        };
+        let mut relations: Vec<_> = bounds.0.into_par_iter().map(relate).collect();
+        // Of relations in one direction, those that call for a correction come first.
+        relations.sort_by(|(_, a), (_, b)| a.slip.total_cmp(&b.slip).then(b.size.total_cmp(&a.size)));
+        let tree = spanning_tree(relations, clocks.len());
+        let largest = tree.iter().map(|(_, fit)| fit.size).fold(0.0, f64::max);
+        Self { by_clock: corrections_along(&tree), largest, clocks }
     }
-    let relate = |(clocks, bounds): ([Clock; 2], Vec<Bound>)| {
-        let first = &evidence.run.catalog[clocks[0]];
-        (clocks, fit(&bounds, (first.start, first.end)))
-    };
-    let mut relations: Vec<_> = by_pair.into_par_iter().map(relate).collect();
-    // Of relations in one direction, those that call for a correction come first.
-    relations.sort_by(|(_, a), (_, b)| a.slip.total_cmp(&b.slip).then(b.size.total_cmp(&a.size)));
-    let tree = spanning_tree(relations, clocks.len());
-    let largest = tree.iter().map(|(_, fit)| fit.size).fold(0.0, f64::max);
-    Corrections { by_clock: corrections_along(&tree), largest, clocks }
-}
 
-/// The ranks of a host share a clock, unless they contradict each other: some tracers count from each
-/// process's own start.
-fn clocks(evidence: &Evidence, messages: &[Order], meetings: &[&[Collective]]) -> Vec<Clock> {
-    let catalog = &evidence.run.catalog;
-    let host = |container: ContainerId| catalog[container].host;
-    let within_hosts = meetings.iter().flat_map(|parts| {
-        let by_host = extremes(parts, host).into_values();
-        by_host.map(|Extremes { last_in, first_out }| Order::between(last_in, first_out))
-    });
-    let divided: HashSet<_> = (messages.iter().copied().chain(within_hosts))
-        .filter(|order| {
-            order.slack() < 0.0 && host(order.departure.container) == host(order.arrival.container)
-        })
-        .map(|order| host(order.departure.container))
-        .collect();
-    let mut first_of_host = HashMap::default();
-    let clock_of = |owner: ContainerId| match host(owner) {
-        Some(name) if !divided.contains(&Some(name)) => *first_of_host.entry(name).or_insert(owner),
-        _ => owner,
-    };
-    catalog.owners().into_iter().map(clock_of).collect()
+    pub(super) fn of(&self, container: ContainerId) -> Correction {
+        self.by_clock.get(&self.clocks[container.index()]).copied().unwrap_or_default()
+    }
+
+    pub fn apply(&self, run: &mut Run) {
+        super::retime::retime(run, |container, time| self.of(container).line.corrected(time));
+    }
 }
 
 /// The members that bound a meeting most tightly.

@@ -1,31 +1,68 @@
 //! Moves each arrival that is too early forwards, and with it, less and less, what follows on its thread.
 
+use serde::{Deserialize, Serialize};
+
 use super::evidence::{Evidence, Instant, Order};
-use crate::model::ContainerId;
+use crate::model::{ContainerId, Run};
+use crate::settle::Calls;
 
 /// A delay fades by this share of the time that passes, so no stretch shrinks by more.
 const FADING: f64 = 1.0 / 16.0;
 
 /// One instant is moved to a later one.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Push {
     from: f64,
     to: f64,
 }
 
+impl Push {
+    fn moved(self, time: f64) -> f64 {
+        time.max(self.to + (time - self.from) * (1.0 - FADING))
+    }
+}
+
 /// For each container, in order of time.
-pub(super) struct Pushes(Vec<Vec<Push>>);
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Pushes(Vec<Vec<Push>>);
+
+/// The pushes that have not faded by the end of a slice.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Lasting(Vec<(ContainerId, Push)>);
 
 impl Pushes {
-    pub fn corrected(&self, container: ContainerId, time: f64) -> f64 {
-        let pushes = &self.0[container.index()];
-        match pushes[..pushes.partition_point(|push| push.from <= time)].last() {
-            Some(push) => time.max(push.to + (time - push.from) * (1.0 - FADING)),
-            None => time,
+    /// Those of a run or a slice whose clocks are corrected. `lasting` comes from the slice before, and is left
+    /// for the next.
+    pub fn of(run: &Run, lasting: &mut Lasting) -> Self {
+        let (mut pushes, earlier) =
+            (Self(vec![Vec::new(); run.catalog.containers.len()]), std::mem::take(lasting));
+        earlier.0.iter().for_each(|&(container, push)| pushes.0[container.index()].push(push));
+        pushes = Walk::through(&Evidence::of(run), pushes).finish();
+        for thread in Calls::of(run).threads.iter().filter(|thread| !thread.rows.is_empty()) {
+            let (end, last) =
+                (thread.enter(thread.rows.len() - 1), pushes.0[thread.container.index()].last());
+            lasting.0.extend(last.filter(|push| push.moved(end) > end).map(|&push| (thread.container, push)));
         }
+        for (container, _) in earlier.0 {
+            pushes.0[container.index()].remove(0);
+        }
+        pushes
     }
 
-    pub fn largest(&self, container: ContainerId) -> f64 {
+    /// Takes those of later slices.
+    pub fn extend(&mut self, later: Self) {
+        self.0.resize(later.0.len(), Vec::new());
+        self.0.iter_mut().zip(later.0).for_each(|(own, later)| own.extend(later));
+    }
+
+    pub(super) fn corrected(&self, container: ContainerId, time: f64) -> f64 {
+        let pushes = &self.0[container.index()];
+        pushes[..pushes.partition_point(|push| push.from <= time)]
+            .last()
+            .map_or(time, |push| push.moved(time))
+    }
+
+    pub(super) fn largest(&self, container: ContainerId) -> f64 {
         self.0[container.index()].iter().map(|push| push.to - push.from).fold(0.0, f64::max)
     }
 }
@@ -55,27 +92,23 @@ struct Walk {
     pushes: Pushes,
 }
 
-pub(super) fn plan(evidence: &Evidence, containers: usize) -> Pushes {
-    let mut walk = Walk {
-        gates: Vec::new(),
-        ahead: vec![Vec::new(); containers],
-        pushes: Pushes(vec![Vec::new(); containers]),
-    };
-    for order in evidence.messages() {
-        walk.add_gate([[order.departure, order.arrival]]);
-    }
-    for parts in evidence.meetings() {
-        let orders = parts.iter().map(|part| Order::between(part, part));
-        walk.add_gate(orders.map(|own| [own.departure, own.arrival]));
-    }
-    for ahead in &mut walk.ahead {
-        // Within an instant, departures come first, or an exchange of no length would wait for itself.
-        ahead.sort_by(|a, b| b.time.total_cmp(&a.time).then(b.is_arrival.cmp(&a.is_arrival)));
-    }
-    walk.finish()
-}
-
 impl Walk {
+    fn through(evidence: &Evidence, pushes: Pushes) -> Self {
+        let mut walk = Self { gates: Vec::new(), ahead: vec![Vec::new(); pushes.0.len()], pushes };
+        for order in evidence.messages() {
+            walk.add_gate([[order.departure, order.arrival]]);
+        }
+        for parts in evidence.meetings() {
+            let orders = parts.iter().map(|part| Order::between(part, part));
+            walk.add_gate(orders.map(|own| [own.departure, own.arrival]));
+        }
+        for ahead in &mut walk.ahead {
+            // Within an instant, departures come first, or an exchange of no length would wait for itself.
+            ahead.sort_by(|a, b| b.time.total_cmp(&a.time).then(b.is_arrival.cmp(&a.is_arrival)));
+        }
+        walk
+    }
+
     fn add_gate(&mut self, ends: impl IntoIterator<Item = [Instant; 2]>) {
         let mut gate = Gate::default();
         for [departure, arrival] in ends {

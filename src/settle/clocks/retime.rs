@@ -2,15 +2,23 @@
 
 use rayon::prelude::*;
 
-use crate::model::{ContainerId, Links, Run, TimeUnit};
+use crate::model::{ContainerId, Links, Run, Tables, TimeUnit};
 
 /// `corrected` must keep the order of each container's times.
 pub(super) fn retime(run: &mut Run, corrected: impl Fn(ContainerId, f64) -> f64 + Sync) {
+    retime_rows(&mut run.tables, &corrected);
+    for id in run.catalog.container_ids() {
+        let own = &mut run.catalog[id];
+        (own.start, own.end) = (corrected(id, own.start), corrected(id, own.end));
+    }
+    run.settled = Default::default();
+}
+
+pub(super) fn retime_rows(tables: &mut Tables, corrected: &(impl Fn(ContainerId, f64) -> f64 + Sync)) {
     let correct = |container: ContainerId, times: &mut dyn Iterator<Item = &mut f64>| {
         times.filter(|time| !time.is_nan()).for_each(|time| *time = corrected(container, *time));
     };
     let one = |container, time: &mut f64| correct(container, &mut std::iter::once(time));
-    let tables = &mut run.tables;
     tables.states.par_iter_mut().for_each(|own| {
         correct(own.key.container, &mut own.start.iter_mut().chain(&mut own.end));
     });
@@ -23,7 +31,7 @@ pub(super) fn retime(run: &mut Run, corrected: impl Fn(ContainerId, f64) -> f64 
         one(part.container, &mut part.start);
         one(part.finisher, &mut part.end);
     }
-    for operation in &mut tables.operations {
+    for operation in tables.operations.iter_mut().chain(tables.raw_operations.iter_mut().flatten()) {
         one(operation.container, &mut operation.start);
         one(operation.container, &mut operation.chosen);
         one(operation.finisher, &mut operation.end);
@@ -43,11 +51,6 @@ pub(super) fn retime(run: &mut Run, corrected: impl Fn(ContainerId, f64) -> f64 
     }
     tables.roots.iter_mut().for_each(|(container, time)| one(*container, time));
     tables.loose_ends.iter_mut().for_each(|end| one(end.container, &mut end.time));
-    for id in run.catalog.container_ids() {
-        one(id, &mut run.catalog[id].start);
-        one(id, &mut run.catalog[id].end);
-    }
-    run.settled = Default::default();
 }
 
 fn retime_links(links: &mut Links, one: impl Fn(ContainerId, &mut f64)) {
@@ -63,8 +66,9 @@ fn retime_links(links: &mut Links, one: impl Fn(ContainerId, &mut f64)) {
     }
 }
 
-/// Fits the containers above the ranks to those again, and lets the run begin at `start` as before.
-pub(super) fn fit_spans(run: &mut Run, start: f64) {
+/// Fits the containers above the ranks to those again, and lets the run begin at `start` as before. Returns by
+/// how much that moves all times.
+pub(super) fn fit_spans(run: &mut Run, start: f64) -> f64 {
     let catalog = &mut run.catalog;
     let mut is_only_a_parent = vec![false; catalog.containers.len()];
     for parent in catalog.containers.iter().filter_map(|own| own.parent) {
@@ -81,4 +85,5 @@ pub(super) fn fit_spans(run: &mut Run, start: f64) {
         run.origin =
             run.origin.saturating_sub((shift * run.time_unit().size_in(TimeUnit::Nanoseconds)) as i64);
     }
+    shift
 }

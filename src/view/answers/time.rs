@@ -50,7 +50,7 @@ pub(super) fn waits(subject: &Subject) -> Result<Value> {
 
 /// Of a long path, the longest stretch of each equal part.
 pub(super) fn critical_path(subject: &Subject) -> Value {
-    let stretches = subject.inquiry.waits().map_or(&[][..], |waits| &waits.stretches);
+    let stretches = &subject.inquiry.waits().map(|waits| waits.stretches(&subject.run)).unwrap_or_default();
     let parts = stretches.chunks(stretches.len().div_ceil(MOST_STRETCHES).max(1));
     json!(Vec::from_iter(
         parts.filter_map(|part| part.iter().max_by(|a, b| (a.2 - a.1).total_cmp(&(b.2 - b.1))))

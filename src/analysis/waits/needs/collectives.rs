@@ -1,7 +1,6 @@
 //! Who needs whom in a collective.
 
-use foldhash::HashSet;
-
+use super::habits::Habit;
 use super::latecomers::Timing;
 use super::progress::Peer;
 use super::{Collector, Need, ending_call, has_returned};
@@ -152,11 +151,13 @@ fn instances<'a>(mpi: &'a Mpi, timing: Timing<'a>) -> impl Iterator<Item = Insta
 
 impl Collector<'_> {
     pub(super) fn add_collectives(&mut self) {
-        let skipping = self.skipping_functions();
+        self.note_skipping();
         for instance in instances(self.mpi, self.timing) {
             if let Some(kind) = instance.kind.filter(|_| !self.is_impossible(&instance)) {
                 let skips_empty_members = match kind {
-                    Kind::AllToAll => skipping.contains(&instance.function),
+                    Kind::AllToAll => {
+                        self.habits.has(Habit::SkipsEmptyMembers(instance.function)) == Some(true)
+                    }
                     Kind::LateBroadcast | Kind::EarlyReduce => instance.may_skip_members,
                     _ => false,
                 };
@@ -172,16 +173,16 @@ impl Collector<'_> {
         }
     }
 
-    /// Libraries differ in whether an exchange of all with all waits for a member without data. These
-    /// functions have been seen not to.
-    fn skipping_functions(&self) -> HashSet<NameId> {
+    /// Libraries differ in whether an exchange of all with all waits for a member without data.
+    fn note_skipping(&mut self) {
         let is_sparse = |part: &Collective| {
             part.pattern == Pattern::AllToAll && part.volume.is_some_and(|volume| volume.sent == 0)
         };
         let sparse =
             self.mpi.instances().filter(|members| members.iter().any(|member| is_sparse(&member.part)));
-        let sparse = sparse.filter_map(|members| Instance::new(self.mpi, self.timing, members, 0));
-        sparse.filter(Instance::is_left_early).map(|instance| instance.function).collect()
+        for instance in sparse.filter_map(|members| Instance::new(self.mpi, self.timing, members, 0)) {
+            self.habits.note(Habit::SkipsEmptyMembers(instance.function), instance.is_left_early());
+        }
     }
 
     fn add_needs(&mut self, instance: &Instance, kind: Kind, skips_empty_members: bool) {

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::habits::Habit;
 use super::latecomers::Timing;
 use super::progress::Peer;
 use super::{Collector, Need, Needs, is_probe};
@@ -75,9 +76,12 @@ impl Collector<'_> {
                 *has_completions[send.thread as usize].get_or_insert(false) |= stages.send_done.is_some();
             }
         }
-        for (index, thread) in
-            mpi.threads.iter().enumerate().filter(|own| has_completions[own.0] == Some(false))
-        {
+        for (index, thread) in mpi.threads.iter().enumerate() {
+            let habit = Habit::ShowsCompletions(index as u32);
+            has_completions[index].into_iter().for_each(|has_shown| self.habits.note(habit, has_shown));
+            if self.habits.has(habit) != Some(false) {
+                continue;
+            }
             let judged = self.threads[index].is_judged.iter_mut().enumerate();
             judged.for_each(|(call, is_judged)| *is_judged &= thread.role(call) != Role::Complete);
         }

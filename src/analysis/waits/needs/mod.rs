@@ -1,6 +1,7 @@
 //! For each call, the calls of other threads without which it could not end.
 
 mod collectives;
+mod habits;
 mod latecomers;
 mod locks;
 mod messages;
@@ -14,6 +15,7 @@ use std::ops::RangeInclusive;
 use rayon::prelude::*;
 
 pub(super) use self::collectives::Meeting;
+pub(super) use self::habits::Habits;
 use self::latecomers::Timing;
 use self::progress::Peer;
 use super::kind::Kind;
@@ -52,17 +54,20 @@ struct Collector<'a> {
     run: &'a Run,
     mpi: &'a Mpi<'a>,
     timing: Timing<'a>,
+    habits: &'a mut Habits,
     threads: Vec<Needs>,
     /// The needs whose partners seem to have come just too late, with their calls.
     latecomers: Vec<(CallId, Need)>,
     peers: Vec<Peer>,
 }
 
-pub(super) fn find(run: &Run, mpi: &Mpi) -> Vec<Needs> {
+/// Adds to `habits` what these calls show.
+pub(super) fn find(run: &Run, mpi: &Mpi, habits: &mut Habits) -> Vec<Needs> {
     let mut collector = Collector {
         run,
         mpi,
         timing: Timing::new(run, mpi),
+        habits,
         threads: Vec::new(),
         latecomers: Vec::new(),
         peers: Vec::new(),
