@@ -18,7 +18,8 @@ use crate::analysis::slices::{Cuts, Slice, Slices};
 use crate::analysis::steps::Steps;
 use crate::analysis::total::sum_in_pairs;
 use crate::analysis::waits::Subject;
-use crate::analysis::waits::report::report;
+use crate::analysis::waits::blame::{Blame, CallSpan};
+use crate::analysis::waits::report::{Memory, report};
 use crate::analysis::waits::sums::{Question, Sums};
 use crate::error::Result;
 use crate::model::Run;
@@ -58,6 +59,7 @@ impl AddAssign for SliceSums {
 pub(crate) struct Studied {
     pub waits: Waits,
     pub costs: Costs,
+    memory: Memory,
 }
 
 /// What [`Studied`] is made of, beside the slices.
@@ -69,12 +71,26 @@ pub(crate) struct Inputs<'a> {
     pub spent: [&'a SampleSums; 2],
 }
 
-impl Inputs<'_> {
-    /// With the paths of the courses.
-    fn named(&self) -> Arc<NamedTree> {
-        self.detection.named.with(Calls::of(self.run.whole()).courses())
-    }
+/// With the paths of the courses.
+fn named(run: &Run, detection: &Detection) -> Arc<NamedTree> {
+    detection.named.with(Calls::of(run.whole()).courses())
+}
 
+impl Studied {
+    /// For a run in memory: why those of these calls waited that did, each with its index.
+    pub(super) fn explain(
+        &self,
+        run: &Run,
+        detection: &Detection,
+        callers: &[Caller],
+        calls: &[CallSpan],
+    ) -> Result<Vec<(usize, Blame)>> {
+        let named = named(run, detection);
+        Ok(self.memory.explain(&Subject::new(run, named.tree(), callers)?, &named, &Slices::of(run), calls))
+    }
+}
+
+impl Inputs<'_> {
     /// For a run in memory.
     pub(super) fn study_here(&self, slices: &Slices) -> Result<Studied> {
         self.study(&slices.cuts, |subject, questions| {
@@ -88,7 +104,8 @@ impl Inputs<'_> {
         cuts: &Cuts,
         mut ask: impl FnMut(&Subject, Vec<Option<Question>>) -> Result<SliceSums>,
     ) -> Result<Studied> {
-        let (Self { run, detection, callers, spent: [of_chosen, of_all] }, named) = (self, self.named());
+        let (Self { run, detection, callers, spent: [of_chosen, of_all] }, named) =
+            (self, named(self.run, self.detection));
         let (subject, victims) = (Subject::new(run, named.tree(), callers)?, Victims::new(run, detection));
         let mut costs = None;
         let sums = Sums::gather(cuts, &victims.spans(), &mut |questions| {
@@ -98,6 +115,7 @@ impl Inputs<'_> {
         })?;
         let account = report(&subject, &named, sums, of_all);
         Ok(Studied {
+            memory: account.memory.clone(),
             waits: Waits::of(run, detection, account, &victims, of_chosen),
             costs: costs.unwrap_or_default(),
         })
@@ -162,7 +180,7 @@ mod tests {
         let (detection, spent) =
             (&Detection::new(run, &Settings::default()).unwrap(), &SampleSums::of(&run.tables));
         let (slices, callers) = (Slices::of_size(run, least_calls), &callers(run));
-        let Studied { waits, costs } =
+        let Studied { waits, costs, .. } =
             Inputs { run, detection, callers, spent: [spent; 2] }.study_here(&slices).unwrap();
         let mut all = BTreeMap::from([
             ("unjudged".into(), waits.unjudged),

@@ -19,6 +19,7 @@ use crate::analysis::checks::Costs;
 use crate::analysis::period::{Caller, callers};
 use crate::analysis::sample_sums::SampleSums;
 use crate::analysis::slices::{Slice, Slices};
+use crate::analysis::waits::blame::{Blame, CallSpan};
 use crate::error::Result;
 use crate::model::{PathId, Run};
 use crate::settle::once;
@@ -87,6 +88,13 @@ impl<R: Deref<Target = Run> + Sync> Inquiry<R> {
 
     pub fn waits(&self) -> Option<&Waits> {
         self.studied().map(|own| &own.waits)
+    }
+
+    /// Why those of these calls waited that did, each with its index. It studies their slices again.
+    pub fn explain(&self, calls: &[CallSpan]) -> Vec<(usize, Blame)> {
+        let explain =
+            |studied: &Studied| studied.explain(&self.run, &self.detection, self.callers(), calls).ok();
+        self.studied().and_then(explain).unwrap_or_default()
     }
 
     fn studied(&self) -> Option<&Studied> {

@@ -30,8 +30,12 @@ pub(super) fn html(stored: &impl Serialize) -> String {
     };
     let imports =
         BTreeMap::from_iter(Files::iter().filter(|name| name.ends_with(".js")).map(|name| module(&name)));
+    let mut sheets = Vec::from_iter(Files::iter().filter(|name| name.ends_with(".css")));
+    // The common one comes first, so that those of the pages can override it.
+    sheets.sort_by_key(|name| (name != "style.css", name.clone()));
+    let styles = Vec::from_iter(sheets.iter().map(|name| text(name)));
     text("index.html")
-        .replacen("/*style*/", &text("style.css"), 1)
+        .replacen("/*style*/", &styles.concat(), 1)
         .replacen("\"imports\"", &inline_json(&BTreeMap::from([("imports", imports)])), 1)
         .replacen("<!--stored-->", &inline_json(stored), 1)
 }

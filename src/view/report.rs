@@ -19,7 +19,7 @@ const BUDGET: usize = 9_000_000;
 
 /// Collects the answers for one file.
 pub(super) struct Store<'a> {
-    study: &'a Study,
+    pub study: &'a Study,
     run: usize,
     answers: IndexMap<(&'static str, Params), String>,
     /// The bytes that the current part may still use.

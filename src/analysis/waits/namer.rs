@@ -24,6 +24,7 @@ pub(super) struct Namer<'a> {
 }
 
 impl<'a> Namer<'a> {
+    /// `shown` has each activity once.
     pub fn new(
         subject: &'a Subject,
         named: &'a Arc<NamedTree>,
@@ -34,7 +35,7 @@ impl<'a> Namer<'a> {
         let (tree, catalog) = (subject.tree, &subject.narrowed.whole().catalog);
         let (paths, owners) = (ContainerPaths::new(catalog), catalog.owners());
         let mut namer = Self { subject, catalog, named, paths, owners, callers: HashMap::default() };
-        let shown = shown.unique().map(|activity| (activity, activity.path()));
+        let shown = shown.map(|activity| (activity, activity.path()));
         let mut alike = Vec::from_iter(shown.into_group_map_by(|own| namer.place(own.0)).into_values());
         for _ in 0..FURTHEST_CALLER {
             for group in std::mem::take(&mut alike).into_iter().filter(|group| group.len() > 1) {

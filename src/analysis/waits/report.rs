@@ -4,23 +4,25 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::activities::Activity;
-use super::blame::{Blame, blames};
+use super::blame::{Blame, CallSpan, blames};
 use super::causes::{Delay, OutOfReach};
 use super::critical_path::windows;
 use super::efficiency::{Efficiency, efficiency};
 use super::evidence::Contrast;
 use super::kind::Kind;
 use super::namer::Namer;
-use super::sums::{Sums, Waiter};
+use super::sums::{Lessons, Sums, Waiter, faults_of};
 use super::{Subject, largest_first};
 use crate::analysis::bill::Window;
 use crate::analysis::frames::{Frames, NamedTree};
 use crate::analysis::sample_sums::SampleSums;
 use crate::analysis::sampled::{Difference, FunctionExcess, Reason, Sampled, Seat};
+use crate::analysis::slices::Slices;
 use crate::model::{ContainerId, PathId, Scope};
 
 /// A run's waiting. Times are summed over the ranks, and lists have the largest first.
@@ -48,6 +50,29 @@ pub(crate) struct Account {
     pub path: Vec<Window>,
     /// For the calls that were asked about and waited, with their indices.
     pub blames: Vec<(usize, Blame)>,
+    pub memory: Memory,
+}
+
+/// What it takes to explain further calls just as those were.
+#[derive(Clone)]
+pub(crate) struct Memory {
+    lessons: Option<Lessons>,
+    /// The activities that results name.
+    shown: Vec<Activity>,
+}
+
+impl Memory {
+    /// For the calls that waited, with their indices.
+    pub fn explain(
+        &self,
+        subject: &Subject,
+        named: &Arc<NamedTree>,
+        slices: &Slices,
+        calls: &[CallSpan],
+    ) -> Vec<(usize, Blame)> {
+        let namer = Namer::new(subject, named, self.shown.iter().copied());
+        blames(faults_of(subject, slices, calls, &self.lessons), &namer)
+    }
 }
 
 /// All waiting at one place.
@@ -154,7 +179,8 @@ pub(crate) fn report(subject: &Subject, named: &Arc<NamedTree>, sums: Sums, spen
     let critical =
         sums.profile.shares(callers.iter().filter(|own| !run.times_of(own.container).is_empty()).count());
     let shown = sums.by_place.keys().copied().chain(sums.costs.keys().map(|delay| delay.1));
-    let namer = Namer::new(subject, named, shown.chain(critical.iter().map(|share| share.0)));
+    let shown = Vec::from_iter(shown.chain(critical.iter().map(|share| share.0)).unique());
+    let namer = Namer::new(subject, named, shown.iter().copied());
     let causes = largest_first(sums.costs.iter().map(|(&delay, cost)| (delay, cost.direct + cost.spread)));
     let holdup = |(place, time): (Activity, f64)| {
         let share =
@@ -197,6 +223,7 @@ pub(crate) fn report(subject: &Subject, named: &Arc<NamedTree>, sums: Sums, spen
             .collect(),
         path: windows(&sums.course.path, callers),
         blames: blames(sums.faults, &namer),
+        memory: Memory { lessons: sums.lessons, shown },
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ops::AddAssign;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::activities::Activity;
@@ -15,7 +16,7 @@ use super::intervals::reach;
 use super::kind::Kind;
 use super::needs::Habits;
 use super::{Study, Subject, ideal, largest_first};
-use crate::analysis::slices::{Cuts, Slice};
+use crate::analysis::slices::{Cuts, Slice, Slices};
 use crate::analysis::total::add_into;
 use crate::error::Result;
 use crate::model::NameId;
@@ -34,11 +35,22 @@ pub(crate) struct Question {
     lessons: Option<Lessons>,
 }
 
+impl Question {
+    /// One for each slice.
+    fn about(asked: &[CallSpan], cuts: &Cuts, lessons: &Option<Lessons>) -> Vec<Self> {
+        let mut questions = vec![Self { lessons: lessons.clone(), ..Self::default() }; cuts.slices()];
+        for (index, call) in asked.iter().enumerate() {
+            questions[cuts.slice_at(call.start)].calls.push((index, *call));
+        }
+        questions
+    }
+}
+
 /// What a slice is studied by, and only all slices together tell.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Lessons {
-    pub habits: Habits,
-    pub waits: usize,
+pub(crate) struct Lessons {
+    pub(super) habits: Habits,
+    pub(super) waits: usize,
 }
 
 /// Puts a question, or none, to each slice, and adds up the answers.
@@ -93,6 +105,8 @@ pub(crate) struct Sums {
     pub(super) doubts: Doubts,
     /// For the asked calls that waited.
     pub(super) faults: Vec<(usize, Fault)>,
+    /// What the slices had to be told, if anything.
+    pub(super) lessons: Option<Lessons>,
 }
 
 impl Sums {
@@ -119,6 +133,7 @@ impl Sums {
             contrasts: charges.contrasts,
             shares: charges.shares,
             out_of_reach: charges.out_of_reach,
+            lessons: None,
             course,
             waiting,
         }
@@ -131,19 +146,14 @@ impl Sums {
 
     /// Those of a whole run. Mostly one round of questions is enough; slices that guessed wrong are asked again.
     pub fn gather(cuts: &Cuts, asked: &[CallSpan], ask: Ask) -> Result<Self> {
-        let to_all = |lessons: &Option<Lessons>| {
-            let mut questions =
-                vec![Question { lessons: lessons.clone(), ..Question::default() }; cuts.slices()];
-            for (index, call) in asked.iter().enumerate() {
-                questions[cuts.slice_at(call.start)].calls.push((index, *call));
-            }
-            questions.into_iter().map(Some).collect()
-        };
+        let to_all =
+            |lessons: &Option<Lessons>| Question::about(asked, cuts, lessons).into_iter().map(Some).collect();
         let mut sums = ask(to_all(&None))?;
         let lessons = sums.were_misled().then(|| sums.course.lessons.clone());
         if lessons.is_some() {
             sums = ask(to_all(&lessons))?;
         }
+        sums.lessons = lessons.clone();
         let (worst, mut further) = (sums.worst_places(), vec![None; cuts.slices()]);
         for &(place, slice) in
             sums.untraced.iter().filter(|(place, _)| worst.iter().any(|own| own.0 == *place))
@@ -180,6 +190,22 @@ impl AddAssign for Sums {
         self.doubts += later.doubts;
         self.faults.extend(later.faults);
     }
+}
+
+/// Studies only the slices that have one of these calls.
+pub(super) fn faults_of(
+    subject: &Subject,
+    slices: &Slices,
+    asked: &[CallSpan],
+    lessons: &Option<Lessons>,
+) -> Vec<(usize, Fault)> {
+    let of_slice = |(number, Question { calls, lessons, .. })| {
+        let slice = slices.get(number);
+        let study = Study::new(subject, &slice, lessons.as_ref());
+        faults(&study, &charge(&study, None), &calls)
+    };
+    let questions = Question::about(asked, &slices.cuts, lessons).into_par_iter().enumerate();
+    questions.filter(|(_, own)| !own.calls.is_empty()).flat_map_iter(of_slice).collect()
 }
 
 fn waiting(study: &Study, charges: &Charges) -> HashMap<Waiter, f64> {

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::{Params, optional, params, required, unknown};
+use super::{Asked, Params, optional, params, required, unknown};
 use crate::analysis::anomalies::provenance::Provenance;
 use crate::analysis::anomalies::report::{Describer, FunctionAnomalies, PathAnomalies, PathShare};
 use crate::analysis::anomalies::selection::{Bins, Filter, Selection, number_in};
@@ -26,6 +26,16 @@ const LISTED_PATHS: usize = 50;
 const WORST: usize = 20;
 const MOST_FOLDS: usize = 200;
 const TIME_SLOTS: usize = 160;
+
+pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
+    Some(match asked.question {
+        "hierarchy" => asked.of_run(hierarchy),
+        "spread" => asked.of_run(spread),
+        "paths" => asked.of_run(paths),
+        "anomaly" => asked.of_run(anomaly),
+        _ => return None,
+    })
+}
 
 fn select(describer: &Describer, params: &Params) -> Result<(Selection, Filter)> {
     let bins =
@@ -68,7 +78,7 @@ fn with_sums(sums: Sums, mut object: Value) -> Value {
     object
 }
 
-pub(super) fn hierarchy(subject: &Subject, params: &Params) -> Result<Value> {
+fn hierarchy(subject: &Subject, params: &Params) -> Result<Value> {
     let describer = subject.inquiry.plain_describer();
     let (selection, filter) = select(&describer, params)?;
     let (sums, functions, bins) = describer.hierarchy(&filter, selection.bins);
@@ -94,7 +104,7 @@ pub(super) fn hierarchy(subject: &Subject, params: &Params) -> Result<Value> {
 }
 
 /// Every rank that has calls, with the slots of time in which it has anomalies.
-pub(super) fn spread(subject: &Subject, params: &Params) -> Result<Value> {
+fn spread(subject: &Subject, params: &Params) -> Result<Value> {
     let (run, describer) = (&subject.run, subject.inquiry.plain_describer());
     let ((_, filter), (start, end)) = (select(&describer, params)?, run.span());
     let cells = describer.over_ranks_and_time(&filter, (start, end), TIME_SLOTS);
@@ -134,7 +144,7 @@ fn folded(frames: &Frames) -> Value {
 }
 
 /// The call paths and the worst anomalies of the selection.
-pub(super) fn paths(subject: &Subject, params: &Params) -> Result<Value> {
+fn paths(subject: &Subject, params: &Params) -> Result<Value> {
     let describer = subject.inquiry.plain_describer();
     let (selection, filter) = select(&describer, params)?;
     let (sums, functions, _) = describer.hierarchy(&filter, selection.bins);
@@ -166,7 +176,7 @@ fn in_full(subject: &Subject, mut provenance: Provenance) -> Value {
     })
 }
 
-pub(super) fn anomaly(subject: &Subject, params: &Params) -> Result<Value> {
+fn anomaly(subject: &Subject, params: &Params) -> Result<Value> {
     let number = number_in(&required::<String>(params, "anomaly")?, "A");
     let found = subject.inquiry.describer().provenance(number.as_slice()).pop();
     Ok(in_full(subject, found.ok_or_else(|| unknown("anomaly"))?))

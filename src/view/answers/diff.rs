@@ -2,15 +2,24 @@
 
 use serde_json::{Value, json};
 
-use super::unknown;
+use super::{Asked, unknown};
 use crate::analysis::divergence::sites::Site;
 use crate::error::Result;
+use crate::view::report::Store;
 use crate::view::{Study, source_lines};
 
 const MOST_SITES: usize = 100;
 const MOST_CHANNELS: usize = 1000;
 
-pub(super) fn diff(study: &Study) -> Result<Value> {
+pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
+    (asked.question == "diff").then(|| diff(asked.study))
+}
+
+pub(super) fn store(store: &mut Store) {
+    store.keep("diff", super::Params::new());
+}
+
+fn diff(study: &Study) -> Result<Value> {
     let found = study.divergence().ok_or_else(|| unknown("comparison"))?;
     let site = |site: &Site| {
         json!({

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::{Params, optional, required, unknown};
+use super::{Asked, Params, optional, required, unknown};
 use crate::analysis::contents::functions::functions as profile;
 use crate::analysis::contents::setup::sampled_time;
 use crate::analysis::contents::trees::{self, Merged};
@@ -23,6 +23,15 @@ const COLUMNS: usize = 512;
 const MOST_COLUMNS: usize = 4096;
 /// Along a thread, a stack shows so many of its innermost frames.
 const MOST_FRAMES: usize = 32;
+
+pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
+    Some(match asked.question {
+        "functions" => asked.of_run(functions),
+        "function" => asked.of_run(function),
+        "samples" => asked.of_run(samples),
+        _ => return None,
+    })
+}
 
 /// From `from` to `to`, where they are given.
 fn range(params: &Params, (start, end): (f64, f64)) -> Result<(f64, f64)> {
@@ -44,7 +53,7 @@ fn selected(run: &Run, params: &Params) -> Result<SampleSums> {
     Ok(sums.reduce(SampleSums::default, SampleSums::join))
 }
 
-pub(super) fn functions(Subject { run, .. }: &Subject, params: &Params) -> Result<Value> {
+fn functions(Subject { run, .. }: &Subject, params: &Params) -> Result<Value> {
     let (catalog, spent) = (&run.catalog, selected(run, params)?);
     let teams = Teams::of_run(run, &spent);
     let flat = profile(catalog, &spent, &teams, &ContainerPaths::new(catalog));
@@ -64,7 +73,7 @@ pub(super) fn functions(Subject { run, .. }: &Subject, params: &Params) -> Resul
 }
 
 /// The lines and the threads of the function `name`.
-pub(super) fn function(Subject { run, .. }: &Subject, params: &Params) -> Result<Value> {
+fn function(Subject { run, .. }: &Subject, params: &Params) -> Result<Value> {
     let (catalog, name) = (&run.catalog, required::<String>(params, "name")?);
     let function = catalog.names.find(name.as_bytes()).ok_or_else(|| unknown("function"))?;
     let (spent, paths) = (selected(run, params)?, ContainerPaths::new(catalog));
@@ -80,7 +89,7 @@ pub(super) fn function(Subject { run, .. }: &Subject, params: &Params) -> Result
 }
 
 /// For each column of a range, null or what `thread` did there: its state, and indices of `frames` from the innermost.
-pub(super) fn samples(Subject { run, .. }: &Subject, params: &Params) -> Result<Value> {
+fn samples(Subject { run, .. }: &Subject, params: &Params) -> Result<Value> {
     let (catalog, thread) = (&run.catalog, ContainerId(required(params, "thread")?));
     catalog.containers.get(thread.index()).ok_or_else(|| unknown("thread"))?;
     let columns = optional(params, "columns")?.unwrap_or(COLUMNS).clamp(1, MOST_COLUMNS);

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use serde_json::{Value, json};
 
-use super::{Params, optional, params};
+use super::{Asked, Params, optional, params};
 use crate::analysis::contents::messages::{Traffic, traffic};
 use crate::error::Result;
 use crate::model::{ContainerId, ContainerPaths};
@@ -12,8 +12,12 @@ use crate::view::report::Store;
 
 const SIDE: usize = 128;
 
+pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
+    (asked.question == "matrix").then(|| asked.of_run(matrix))
+}
+
 /// `senders` and `receivers` are the first of each that is shown, and `size` is how many are.
-pub(super) fn matrix(Subject { run, .. }: &Subject, params: &Params) -> Result<Value> {
+fn matrix(Subject { run, .. }: &Subject, params: &Params) -> Result<Value> {
     let (pairs, owners, paths) = (traffic(run), run.catalog.owners(), ContainerPaths::new(&run.catalog));
     let key = |container: ContainerId| (run.catalog[container].rank, owners[container.index()]);
     let mut members = Vec::from_iter(pairs.iter().flat_map(|&((from, to), _)| [key(from), key(to)]));

@@ -1,12 +1,13 @@
-//! The questions that the page can ask. A new page adds its own to [`answer`] and [`store_run`].
+//! The questions that the page can ask. Each module answers its own, and keeps some of the answers for a report.
 
 mod anomalies;
+mod comparison;
 mod diff;
 mod functions;
 mod matrix;
 mod overview;
-mod time;
 mod timeline;
+mod waits;
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -19,43 +20,57 @@ use crate::error::{Error, Result};
 
 pub(super) type Params = BTreeMap<String, String>;
 
-pub(super) fn answer(study: &Study, question: &str, params: &Params) -> Result<Value> {
-    let subject = || study.subjects.get(optional(params, "run")?.unwrap_or(0)).ok_or_else(|| unknown("run"));
-    match question {
-        "plotly" => Ok(page::plotly_js().into()),
-        "study" => Ok(overview::study(study)),
-        "progress" => Ok(serde_json::json!(study.progress)),
-        "diff" => diff::diff(study),
-        "findings" => Ok(serde_json::json!(subject()?.inquiry.findings())),
-        "waits" => time::waits(subject()?),
-        "critical_path" => Ok(time::critical_path(subject()?)),
-        "comparison" => time::comparison(study),
-        "counters" => Ok(serde_json::json!(study.applications)),
-        "overview" => Ok(overview::overview(subject()?)),
-        "hierarchy" => anomalies::hierarchy(subject()?, params),
-        "spread" => anomalies::spread(subject()?, params),
-        "paths" => anomalies::paths(subject()?, params),
-        "anomaly" => anomalies::anomaly(subject()?, params),
-        "lanes" => Ok(timeline::lanes(subject()?)),
-        "tile" => timeline::tile(subject()?, params),
-        "range" => timeline::range(subject()?, params),
-        "longest" => Ok(timeline::longest(subject()?)),
-        "functions" => functions::functions(subject()?, params),
-        "function" => functions::function(subject()?, params),
-        "samples" => functions::samples(subject()?, params),
-        "matrix" => matrix::matrix(subject()?, params),
-        _ => Err(unknown("question")),
+struct Asked<'a> {
+    study: &'a Study,
+    question: &'a str,
+    params: &'a Params,
+}
+
+impl Asked<'_> {
+    /// For a question about the one run that the parameter `run` names.
+    fn of_run(&self, answer: impl FnOnce(&Subject, &Params) -> Result<Value>) -> Result<Value> {
+        let subject = self.study.subjects.get(optional(self.params, "run")?.unwrap_or(0));
+        answer(subject.ok_or_else(|| unknown("run"))?, self.params)
     }
+}
+
+pub(super) fn answer(study: &Study, question: &str, params: &Params) -> Result<Value> {
+    let asked = &Asked { study, question, params };
+    let modules = [
+        answer_plain,
+        anomalies::answer,
+        comparison::answer,
+        diff::answer,
+        functions::answer,
+        matrix::answer,
+        timeline::answer,
+    ];
+    modules.into_iter().find_map(|answer| answer(asked)).unwrap_or_else(|| Err(unknown("question")))
+}
+
+fn answer_plain(asked: &Asked) -> Option<Result<Value>> {
+    Some(match asked.question {
+        "plotly" => Ok(page::plotly_js().into()),
+        "study" => Ok(overview::study(asked.study)),
+        "progress" => Ok(serde_json::json!(asked.study.progress)),
+        "counters" => Ok(serde_json::json!(asked.study.applications)),
+        "overview" => asked.of_run(|subject, _| Ok(overview::overview(subject))),
+        "findings" => asked.of_run(|subject, _| Ok(serde_json::json!(subject.inquiry.findings()))),
+        "waits" => asked.of_run(|subject, _| waits::waits(subject)),
+        _ => return None,
+    })
 }
 
 pub(super) fn store_shared(store: &mut Store) {
-    for question in ["plotly", "study", "diff", "comparison", "counters"] {
+    for question in ["plotly", "study", "counters"] {
         store.keep(question, Params::new());
     }
+    diff::store(store);
+    comparison::store(store);
 }
 
 pub(super) fn store_run(store: &mut Store, subject: &Subject) {
-    for question in ["overview", "findings", "waits", "critical_path"] {
+    for question in ["overview", "findings", "waits"] {
         store.keep(question, Params::new());
     }
     matrix::store(store);

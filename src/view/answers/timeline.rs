@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Params, params, required, unknown};
+use super::{Asked, Params, params, required, unknown};
 use crate::analysis::timeline::range;
 use crate::analysis::timeline::tile::{COLUMNS, DEEPEST_LEVEL};
 use crate::error::Result;
@@ -10,8 +10,20 @@ use crate::view::Subject;
 use crate::view::report::Store;
 
 const MOST_NAMES: usize = 2000;
+const MOST_STRETCHES: usize = 20_000;
 
-pub(super) fn lanes(subject: &Subject) -> Value {
+pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
+    Some(match asked.question {
+        "lanes" => asked.of_run(|subject, _| Ok(lanes(subject))),
+        "tile" => asked.of_run(tile),
+        "range" => asked.of_run(range),
+        "longest" => asked.of_run(|subject, _| Ok(longest(subject))),
+        "critical_path" => asked.of_run(|subject, _| Ok(critical_path(subject))),
+        _ => return None,
+    })
+}
+
+fn lanes(subject: &Subject) -> Value {
     let (catalog, (start, end)) = (&subject.run.catalog, subject.run.span());
     let describe = |container: &crate::model::Container| {
         json!([catalog.names.text(container.name), container.parent.map(|parent| parent.0)])
@@ -27,27 +39,37 @@ pub(super) fn lanes(subject: &Subject) -> Value {
     })
 }
 
-pub(super) fn tile(subject: &Subject, params: &Params) -> Result<Value> {
+fn tile(subject: &Subject, params: &Params) -> Result<Value> {
     let (block, level, index) =
         (required(params, "block")?, required(params, "level")?, required(params, "index")?);
     let tile = subject.timeline().tile(&subject.run, block, level, index);
     Ok(json!(tile.ok_or_else(|| unknown("tile"))?))
 }
 
-pub(super) fn range(subject: &Subject, params: &Params) -> Result<Value> {
+fn range(subject: &Subject, params: &Params) -> Result<Value> {
     let (from, to): (f64, f64) = (required(params, "from")?, required(params, "to")?);
     let shares = range::statistics(&subject.run, from.min(to), from.max(to));
     Ok(json!(shares[..shares.len().min(MOST_NAMES)]))
 }
 
-pub(super) fn longest(subject: &Subject) -> Value {
+fn longest(subject: &Subject) -> Value {
     let longest = range::longest(&subject.run);
     json!(longest[..longest.len().min(MOST_NAMES)])
+}
+
+/// Of a long path, the longest stretch of each equal part.
+fn critical_path(subject: &Subject) -> Value {
+    let stretches = &subject.inquiry.waits().map(|waits| waits.stretches(&subject.run)).unwrap_or_default();
+    let parts = stretches.chunks(stretches.len().div_ceil(MOST_STRETCHES).max(1));
+    json!(Vec::from_iter(
+        parts.filter_map(|part| part.iter().max_by(|a, b| (a.2 - a.1).total_cmp(&(b.2 - b.1))))
+    ))
 }
 
 pub(super) fn store(store: &mut Store, subject: &Subject) {
     store.keep("lanes", params([]));
     store.keep("longest", params([]));
+    store.keep("critical_path", params([]));
     let (timeline, (start, end)) = (subject.timeline(), subject.run.span());
     let ask = |&(block, level, index): &(usize, u32, u64)| {
         params([("block", &block), ("level", &level), ("index", &index)])
