@@ -15,6 +15,12 @@ export class NotInReport extends Error {
   }
 }
 
+export class Unreachable extends Error {
+  constructor() {
+    super("Loading failed: the server does not answer. Check that “ranklens view” still runs, and any SSH tunnel too.");
+  }
+}
+
 /**
  * @param {string} question
  * @param {Params} params
@@ -26,15 +32,25 @@ function route(question, params) {
 
 const packed = new Map(stored?.answers.map(([question, params, data]) => [route(question, params), data]));
 
+/** The milliseconds before each attempt. A tunnel that drops a connection mostly takes the next. */
+const PAUSES = [0, 200, 600, 1500];
+
+/** @param {string} key */
+async function request(key) {
+  for (const pause of PAUSES) {
+    if (pause > 0) await new Promise((done) => setTimeout(done, pause));
+    const reply = await fetch(`api/${key}`)
+      .then(async (response) => ({ ok: response.ok, text: await response.text() }))
+      .catch(() => null);
+    if (reply?.ok) return JSON.parse(reply.text);
+    if (reply) throw new Error(reply.text);
+  }
+  throw new Unreachable();
+}
+
 /** @param {string} key */
 async function load(key) {
-  if (!stored) {
-    const response = await fetch(`api/${key}`).catch(() => {
-      throw new Error("The server has stopped. Run “ranklens view” again.");
-    });
-    if (!response.ok) throw new Error(await response.text());
-    return response.json();
-  }
+  if (!stored) return request(key);
   const data = packed.get(key);
   if (!data) throw new NotInReport();
   const bytes = Uint8Array.from(atob(data), (letter) => letter.charCodeAt(0));

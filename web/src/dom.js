@@ -1,5 +1,7 @@
 // Builds elements. Text goes in as text nodes, so no name can become markup.
-import { shorten } from "ranklens/format.js";
+import { breakable, fitColumn } from "ranklens/fitting.js";
+import { shorten, shortenApart } from "ranklens/format.js";
+import { GLOSSARY } from "ranklens/glossary.js";
 import { address } from "ranklens/state.js";
 
 /** @typedef {Node | string | false | null | undefined} Child */
@@ -49,20 +51,42 @@ export function link(text, change, className) {
 }
 
 /**
- * @param {string} title
+ * A word that is explained to whoever points at it, or gives it the focus.
+ * @param {string} word of the glossary, unless an explanation is given
+ * @param {string} [text]
+ * @param {string} [explanation]
+ */
+export const term = (word, text = word, explanation = GLOSSARY[word]) =>
+  h("abbr", { class: "term", title: explanation, tabindex: 0 }, text);
+
+/**
+ * A short form of a name, with the whole as its title.
+ * @param {string} name
+ * @param {number} [most]
+ */
+export const named = (name, most) => h("span", { class: "name", title: name }, shorten(name, most));
+
+/** @param {Child} child */
+const wrapping = (child) => (typeof child === "string" ? breakable(child) : child);
+
+/**
+ * @param {Child} title
  * @param {Child[]} children
  */
 export const card = (title, ...children) =>
-  h("section", {}, h("div", { class: "title" }, h("h2", {}, title)), ...children);
+  h("section", {}, h("div", { class: "title" }, h("h2", {}, wrapping(title))), ...children);
 
-/** @param {string | false} text */
-export const hint = (text) => text && h("p", { class: "hint" }, text);
+/**
+ * A remark, if there is one.
+ * @param {Child | Child[]} text
+ */
+export const hint = (text) => text && h("p", { class: "hint" }, ...[text].flat().map(wrapping));
 
 export const noAnomalies = () => card("No anomalies", hint("No call here took abnormally long."));
 
 /** @param {{text: string}[]} findings */
 export const findingList = (findings) =>
-  h("ul", { class: "findings" }, ...findings.map(({ text }) => h("li", {}, h("span", {}, text))));
+  h("ul", { class: "findings" }, ...findings.map(({ text }) => h("li", {}, h("span", {}, wrapping(text)))));
 
 /** @param {Child[]} children */
 export const columns = (...children) => h("div", { class: "columns" }, ...children);
@@ -85,7 +109,7 @@ export function bar(share, text) {
   return h("span", { style: "display:flex;align-items:center" }, h("span", { class: "bar" }, filled), text);
 }
 
-/** @param {[string, string][]} pairs each a value and its label */
+/** @param {[Child, Child][]} pairs each a value and its label */
 export const figures = (pairs) =>
   h(
     "div",
@@ -112,34 +136,57 @@ export const choice = (labels, chosen, choose) =>
  * @param {(index: string) => void} choose
  */
 export function picker(label, names, chosen, choose) {
-  const options = names.map((name, index) => new Option(shorten(name, 50), `${index}`, false, `${index}` === chosen));
+  const options = shortenApart(names, 50).map((short, index) =>
+    h("option", { value: index, title: names[index], selected: `${index}` === chosen ? "" : null }, short),
+  );
   const select = h("select", { "aria-label": label, change: () => choose(select.value) }, ...options);
   return names.length > 1 && select;
 }
 
 /**
- * A title that starts with > heads numbers; with *, names that may be clipped; with ~, sentences.
+ * A column's title. One that starts with > heads numbers; with *, names that are shortened to fit; with ~, sentences.
+ * An element takes its sign from its text, as in `term("severity", ">severity")`, or from a list: `[">", element]`.
+ * @typedef {string | Element | Child[]} Title
+ */
+
+/** @type {Record<string, string | undefined>} */
+const COLUMN_KINDS = { ">": "number", "*": "wide", "~": "text" };
+
+/** @param {Title} title */
+function columnHead(title) {
+  const head = h("th", {}, ...[title].flat());
+  const first = /** @type {Text | null} */ (document.createTreeWalker(head, NodeFilter.SHOW_TEXT).nextNode());
+  const kind = COLUMN_KINDS[first?.data[0] ?? ""];
+  if (kind) {
+    head.className = kind;
+    first?.deleteData(0, 1);
+  }
+  return head;
+}
+
+/**
  * @template Item
- * @param {string[]} titles
+ * @param {Title[]} titles
  * @param {Item[]} items
  * @param {(item: Item, index: number) => Child[]} cells
  * @param {(item: Item) => boolean} [isChosen]
  */
 export function table(titles, items, cells, isChosen = () => false) {
-  const classes = titles.map((title) => ({ ">": "number", "*": "wide", "~": "text" })[title[0]]);
-  const head = h(
-    "tr",
-    {},
-    ...titles.map((title, at) => h("th", { class: classes[at] }, title.slice(classes[at] ? 1 : 0))),
-  );
+  const heads = titles.map(columnHead);
   /** @type {(content: Child, at: number) => Node} */
   const cell = (content, at) => {
-    const element = h("td", { class: classes[at] }, content);
-    if (classes[at] === "wide") element.title = element.textContent ?? "";
+    const kind = heads[at]?.className || null;
+    const element = h("td", { class: kind }, kind === "text" ? wrapping(content) : content);
+    if (kind === "wide") element.title = element.textContent ?? "";
     return element;
   };
   const rows = items.map((item, index) =>
     h("tr", { class: isChosen(item) ? "chosen" : null }, ...cells(item, index).map(cell)),
   );
-  return h("div", { class: "scroll" }, h("table", {}, h("thead", {}, head), h("tbody", {}, ...rows)));
+  heads.forEach((head, at) => {
+    const column = rows.flatMap((row) => row.cells[at] ?? []);
+    if (head.className === "wide") fitColumn(head, column);
+  });
+  const element = h("table", {}, h("thead", {}, h("tr", {}, ...heads)), h("tbody", {}, ...rows));
+  return h("div", { class: "scroll" }, element);
 }

@@ -45,7 +45,10 @@ async function loadPlotly() {
 
 /** Charts hold listeners and WebGL contexts, of which a browser has few. */
 export async function releaseCharts() {
-  const plotly = await library;
+  const plotly = await library?.catch(() => {
+    // The next chart tries to load it again.
+    library = undefined;
+  });
   document.querySelectorAll(".js-plotly-plot").forEach((element) => plotly.purge(element));
 }
 
@@ -64,7 +67,7 @@ function addSaving(section, picture) {
 
 /**
  * A card whose chart is drawn once the card is in the page.
- * @param {string} title
+ * @param {import("ranklens/dom.js").Child} title
  * @param {number} height
  * @param {import("ranklens/dom.js").Child[]} below
  */
@@ -115,7 +118,7 @@ export function picture(width, height, ...children) {
 
 /**
  * A card that saves what `drawing` gives at that moment.
- * @param {string} title
+ * @param {import("ranklens/dom.js").Child} title
  * @param {() => SVGSVGElement} drawing
  * @param {import("ranklens/dom.js").Child[]} children
  */
@@ -134,7 +137,7 @@ export function savingCard(title, drawing, ...children) {
 }
 
 /**
- * @param {string} title
+ * @param {import("ranklens/dom.js").Child} title
  * @param {SVGSVGElement} drawing
  * @param {import("ranklens/dom.js").Child[]} below
  */

@@ -1,5 +1,7 @@
 // Numbers and names as people read them.
 
+export { shorten, shortenApart } from "ranklens/names.js";
+
 /** @param {number} number */
 export const count = (number) => number.toLocaleString("en-US");
 
@@ -60,21 +62,6 @@ export function size(bytes) {
   if (bytes == null) return "";
   const power = Math.min(4, Math.floor(Math.log10(Math.max(1, bytes)) / 3));
   return power ? `${rounded(bytes / 1000 ** power)} ${" kMGT"[power]}B` : `${bytes} B`;
-}
-
-/**
- * A name without TAU's source location. If it is long, a path or a C++ name keeps its end, and any other both ends.
- * @param {string} name
- * @param {number} [most]
- */
-export function shorten(name, most = 48) {
-  const bare = name.split(" [{")[0].trimEnd();
-  if ([...bare].length <= most) return bare;
-  const qualified = bare.match(/^[^ (]*(\/|::)[^ (]*(?=$|\()/)?.[0];
-  const letters = [...(qualified ?? bare)];
-  if (letters.length <= most) return letters.join("");
-  const tail = qualified ? most - 1 : Math.floor(most / 3);
-  return `${letters.slice(0, most - tail - 1).join("")}…${letters.slice(letters.length - tail).join("")}`;
 }
 
 /** @param {{count: number, severity: number, time_lost?: number | null}} sums */

@@ -1,8 +1,10 @@
 // The frame of the page. To add a page, write a module in pages/ and list it here.
-import { ask, canAsk, fetchNews } from "ranklens/api.js";
-import { card, h, link, picker } from "ranklens/dom.js";
+import { ask, canAsk, fetchNews, reportNotes } from "ranklens/api.js";
+import { card, controls, h, link, named, picker } from "ranklens/dom.js";
+import { citation } from "ranklens/evidence.js";
 import { releaseCharts } from "ranklens/figure.js";
 import { setTimeUnit, shorten } from "ranklens/format.js";
+import { GLOSSARY } from "ranklens/glossary.js";
 import * as compare from "ranklens/pages/compare.js";
 import * as waits from "ranklens/pages/waits.js";
 import * as counters from "ranklens/pages/counters.js";
@@ -14,8 +16,12 @@ import * as path from "ranklens/pages/path.js";
 import * as ranks from "ranklens/pages/ranks.js";
 import * as sunburst from "ranklens/pages/sunburst.js";
 import * as timeline from "ranklens/pages/timeline.js";
+import { replaceKeepingPlace } from "ranklens/place.js";
 import { SELECTION, current, go } from "ranklens/state.js";
 
+/** @typedef {import("ranklens/state.js").State} State */
+/** @typedef {{name: string, time_unit: import("ranklens/format.js").TimeUnit, about: string | null}} Run */
+/** @typedef {{runs: Run[]}} Study */
 /**
  * Replaces the page's content. Charts are drawn after that.
  * @typedef {(...children: import("ranklens/dom.js").Child[]) => Promise<void>} Show
@@ -26,11 +32,26 @@ import { SELECTION, current, go } from "ranklens/state.js";
  * @property {(run: any, study: any) => boolean} [applies]
  * @property {boolean} [ignoresSelection]
  * @property {boolean} [needsNoRun]
- * @property {(state: import("ranklens/state.js").State, show: Show) => Promise<void>} render
+ * @property {(state: State, show: Show) => Promise<void>} render
  */
 
 /** @type {Record<string, Page>} */
 const PAGES = { overview, sunburst, ranks, graph, path, waits, timeline, matrix, diff, compare, counters };
+
+/**
+ * What the pages need that are not always offered.
+ * @type {Record<string, string>}
+ */
+const NEEDS = {
+  waits: "a run with calls in which ranks can wait for each other",
+  matrix: "a run with messages",
+  diff: "several runs with messages",
+  compare: "several runs whose times can be compared",
+  counters: "a table of counters, or sampled runs of several sizes",
+};
+
+/** @type {Record<string, string>} */
+const CHIP_TERMS = { bin: GLOSSARY.bin, path: GLOSSARY.CS };
 
 const [header, chips, main] = [h("header"), h("div", { class: "selection" }), h("main")];
 document.body.append(header, chips, main);
@@ -40,17 +61,17 @@ const FOLLOW_EVERY = 2000;
 let progress = null;
 
 /**
- * @param {import("ranklens/state.js").State} state
- * @param {any} study
+ * @param {State} state
+ * @param {Study} study
  * @param {[string, Page][]} pages
  * @param {Page} page
  */
-function drawFrame(state, study, pages, page) {
+function drawHeader(state, study, pages, page) {
   const isDark = (state.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
   document.documentElement.dataset.theme = isDark ? "dark" : "light";
-  const names = study.runs.map((/** @type {any} */ run) => run.name);
-  const name = names[state.run ?? 0] ?? "";
-  document.title = `${page.title} · ${name} · ranklens`;
+  const names = study.runs.map((run) => run.name);
+  const name = names[Number(state.run ?? 0)] ?? "";
+  document.title = [page.title, name, "ranklens"].filter(Boolean).join(" · ");
 
   const forgotten = Object.fromEntries(
     Object.keys(state)
@@ -58,56 +79,105 @@ function drawFrame(state, study, pages, page) {
       .map((key) => [key, null]),
   );
   const tabs = pages.map(([id, each]) => {
-    const tab = link(each.title, { page: id });
+    const tab = link(each.title, { page: id, finding: null });
     if (each === page) tab.setAttribute("aria-current", "page");
     return tab;
   });
-  header.replaceChildren(
-    h("span", { class: "brand" }, "ranklens"),
-    picker("Run", names, state.run, (run) => go({ ...forgotten, run })) ||
-      h("span", { class: "run clip", title: name }, shorten(name, 34)),
-    h("nav", {}, ...tabs),
-    ...(progress ? [h("span", { role: "status" }, progress.status)] : []),
-    ...(progress?.goes_on
-      ? [h("button", { click: () => go({ paused: state.paused ? null : 1 }) }, state.paused ? "Follow" : "Pause")]
-      : []),
+  const togglePause = () => go({ paused: state.paused ? null : 1 });
+  const tools = h(
+    "div",
+    { class: "tools" },
+    progress && h("span", { role: "status" }, progress.status),
+    progress?.goes_on && h("button", { click: togglePause }, state.paused ? "Follow" : "Pause"),
     h("button", { click: () => go({ theme: isDark ? "light" : "dark" }) }, isDark ? "Light" : "Dark"),
   );
+  const run = picker("Run", names, state.run, (run) => go({ ...forgotten, run })) || named(name, 30);
+  const parts = [h("span", { class: "brand" }, "ranklens"), h("div", { class: "run" }, run), h("nav", {}, ...tabs)];
+  replaceKeepingPlace(header, [...parts, tools], "changed");
+}
 
+/**
+ * Says which part of the run is shown.
+ * @param {State} state
+ * @param {Run | undefined} run
+ * @param {Page} page
+ */
+function drawSelection(state, run, page) {
   const chosen = Object.entries(SELECTION).filter(([key]) => state[key] && !page.ignoresSelection);
   const removers = chosen.map(([key, label]) => {
-    const change = { [key]: null, anomaly: null, ...(key === "function" && { path: null }) };
-    return link(`${label} ${shorten(key === "container" ? (state.on ?? state[key]) : state[key])}  ✕`, change, "chip");
+    const change = { [key]: null, anomaly: null, finding: null, ...(key === "function" && { path: null }) };
+    const name = key === "container" ? (state.on ?? state[key]) : state[key];
+    const chip = link(`${label} ${shorten(name, 36)}  ✕`, change, "chip");
+    chip.title = [name, CHIP_TERMS[key], "Click to remove this choice."].filter(Boolean).join("\n");
+    return chip;
   });
-  const about = study.runs[state.run ?? 0]?.about;
   chips.replaceChildren(
-    ...(about ? [h("span", {}, about)] : []),
+    ...(run?.about ? [h("span", {}, run.about)] : []),
     ...(removers.length ? ["Narrowed to", ...removers] : []),
   );
 }
 
+/**
+ * Says why the page in the address is not the one that is shown.
+ * @param {string | undefined} id
+ * @param {Page} shown
+ */
+function substitution(id, shown) {
+  if (!id || PAGES[id] === shown) return null;
+  const absence = Object.hasOwn(PAGES, id)
+    ? `“${PAGES[id].title}” is not offered here: it needs ${NEEDS[id] ?? "a traced run"}.`
+    : `There is no page “${id}”.`;
+  return h("p", { class: "notice" }, `${absence} This is “${shown.title}” instead.`);
+}
+
+/** @param {unknown} error */
+function failure(error) {
+  const message = h("p", { class: "error", role: "alert" }, error instanceof Error ? error.message : `${error}`);
+  const ways = controls(
+    !reportNotes && h("button", { click: schedule }, "Try again"),
+    h("a", { href: "#", class: "button" }, "Go to the first page"),
+  );
+  return card("This cannot be shown", message, ways);
+}
+
+/** @type {State} */
+let shownState = {};
+
+/**
+ * @param {State} state
+ * @param {import("ranklens/dom.js").Child[]} children
+ */
+async function replaceContent(state, children) {
+  const isOtherPage = ["page", "run"].some((key) => state[key] !== shownState[key]);
+  const isOtherFinding = state.finding !== undefined && state.finding !== shownState.finding;
+  const isSame = JSON.stringify(state) === JSON.stringify(shownState);
+  shownState = state;
+  await releaseCharts();
+  const nodes = [...h("div", {}, ...children).childNodes];
+  replaceKeepingPlace(main, nodes, isOtherPage || isOtherFinding ? "other" : isSame ? "same" : "changed");
+  if (isOtherPage || isOtherFinding) scrollTo(0, 0);
+}
+
 async function render() {
   const state = current();
-  /** @type {Show} */
-  const show = async (...children) => {
-    await releaseCharts();
-    main.replaceChildren(...h("div", {}, ...children).childNodes);
-  };
   try {
+    /** @type {Study} */
     const study = await ask("study", { run: 0 });
     progress = canAsk("progress") ? await ask("progress") : null;
-    const run = study.runs[state.run ?? 0] ?? {};
-    setTimeUnit(run.time_unit ?? "s");
+    const run = study.runs[Number(state.run ?? 0)];
+    if (!run && study.runs.length > 0) throw new Error("There is no such run.");
+    setTimeUnit(run?.time_unit ?? "s");
     const pages = Object.entries(PAGES).filter(
-      ([, page]) => (page.needsNoRun || study.runs.length > 0) && (page.applies?.(run, study) ?? true),
+      ([, page]) => (page.needsNoRun || run) && (page.applies?.(run ?? {}, study) ?? true),
     );
     const [, page] = pages.find(([id]) => id === state.page) ?? pages[0];
-    drawFrame(state, study, pages, page);
-    await page.render(state, show);
-  } catch (error) {
-    await show(
-      card("This cannot be shown", h("p", { class: "error" }, error instanceof Error ? error.message : `${error}`)),
+    drawHeader(state, study, pages, page);
+    drawSelection(state, run, page);
+    await page.render(state, async (...children) =>
+      replaceContent(state, [substitution(state.page, page), await citation(state), ...children]),
     );
+  } catch (error) {
+    await replaceContent(state, [failure(error)]);
   }
 }
 
@@ -115,21 +185,34 @@ async function render() {
 let [drawing, wanted] = [Promise.resolve(), 0];
 function schedule() {
   const turn = ++wanted;
-  main.ariaBusy = "true";
+  main.setAttribute("aria-busy", "true");
   drawing = drawing.then(async () => {
     if (turn === wanted) await render();
-    if (turn === wanted) main.ariaBusy = "false";
+    if (turn === wanted) main.setAttribute("aria-busy", "false");
   });
 }
 addEventListener("hashchange", schedule);
 schedule();
+
+/** Whether a running job has got further. A lost connection shows in place of the job's status, until it is back. */
+async function hasNews() {
+  const say = (/** @type {string} */ text) => header.querySelector("[role=status]")?.replaceChildren(text);
+  try {
+    const isNew = await fetchNews();
+    say(progress?.status ?? "");
+    return isNew;
+  } catch (error) {
+    say(error instanceof Error ? error.message : `${error}`);
+    return false;
+  }
+}
 
 /** Draws the page again whenever a running job has got further. */
 async function follow() {
   await drawing;
   while (progress?.goes_on) {
     // A drawing under way must not mix two states of the job.
-    if (!current().paused && !document.hidden && main.ariaBusy === "false" && (await fetchNews())) {
+    if (!current().paused && !document.hidden && main.matches("[aria-busy=false]") && (await hasNews())) {
       const scrolled = scrollY;
       schedule();
       await drawing;
@@ -138,4 +221,4 @@ async function follow() {
     await new Promise((done) => setTimeout(done, FOLLOW_EVERY));
   }
 }
-follow().catch((error) => header.querySelector("[role=status]")?.replaceChildren(error.message));
+follow();

@@ -1,0 +1,205 @@
+// Short forms of long names. They lose their namespaces and their middle before their end.
+
+/** What joins the parts of a place, as in `f(int) > MPI_Wait at a.c:4`, or the ends of a message. */
+const JOINTS = / (?:>|→|at|before|via) /g;
+/** Text of more parts or letters than these is not taken apart, but only cut. */
+const MOST_PARTS = 8;
+const MOST_LETTERS = 10_000;
+/** A beginning shorter than this says nothing. */
+const SHORTEST_HEAD = 3;
+
+const OPERATOR = /\boperator(?:\(\)|\[\]|[-+*/%^&|~!=<>,]+ ?| [^(]+)/g;
+/** What a compiler or TAU adds to a function's name. */
+const DECORATION = /\(anonymous namespace\)::| ?\[(?:clone |abi:)[^\]]*\]|(?<=\))(?: const| volatile| &&?| C$)+/g;
+const LAMBDA = /^(?:\{lambda|'lambda|\$_)/;
+/** As gfortran and Intel's compilers spell a module's procedure. */
+const MODULE_PROCEDURE = /^(?:__(\w+)_MOD_(\w+)|(\w+)_mp_(\w+)_)$/;
+const PYTHON_BUILT_IN = /^<built-in (?:method|function) (\w+).*>$/;
+/** A path with a folder and either a second one or a file's ending. */
+const PATH = /^\S*\/\S*[/.]/;
+/** Arguments of templates that say little about what a function does. */
+const COMMON_TYPE =
+  /^(?:void|bool|char|short|int|long|float|double|(?:un)?signed|const|true|false|lambda|operator|[aA]rray|Half|BFloat16)$/;
+
+/** @param {string} text */
+const lengthOf = (text) => [...text].length;
+
+/**
+ * A name without TAU's source location, in at most `most` letters.
+ * @param {string} name
+ * @param {number} [most]
+ * @returns {string}
+ */
+export function shorten(name, most = 48) {
+  const bare = name.split(" [{")[0].trimEnd();
+  if (bare.length <= most) return bare;
+  const forms = formsOf(bare);
+  return forms.find((form) => lengthOf(form) <= most) ?? cut(forms[forms.length - 1], most);
+}
+
+/**
+ * Short forms for names that stand together. Those that would look the same also say where they differ.
+ * @param {string[]} names
+ * @param {number} [most]
+ */
+export function shortenApart(names, most = 48) {
+  /** @type {Map<string, Set<string>>} */
+  const bearers = new Map();
+  const shortened = names.map((name) => shorten(name, most));
+  shortened.forEach((short, at) => bearers.set(short, (bearers.get(short) ?? new Set()).add(names[at])));
+  return names.map((name, at) => {
+    const rivals = [...(bearers.get(shortened[at]) ?? [])].filter((other) => other !== name);
+    if (rivals.length === 0) return shortened[at];
+    const mark = ` [${cut(differingWord(name, rivals), Math.floor(most / 2) - 3)}]`;
+    return shorten(name, most - lengthOf(mark)) + mark;
+  });
+}
+
+/**
+ * The word in which a name parts from the rival that is most like it.
+ * @param {string} name
+ * @param {string[]} rivals
+ */
+function differingWord(name, rivals) {
+  const wordsOf = (/** @type {string} */ text) => text.match(/[\p{L}\p{N}_.-]+/gu) ?? [];
+  const words = wordsOf(name);
+  const partings = rivals.map(wordsOf).map((other) => words.findIndex((word, at) => word !== other[at]));
+  return words[Math.max(...partings)] ?? "…";
+}
+
+/**
+ * Leaves out the start of a path, and the middle of anything else. The last word stays whole if it can.
+ * @param {string} text
+ * @param {number} most
+ */
+function cut(text, most) {
+  const letters = [...text];
+  if (letters.length <= most) return text;
+  const room = Math.max(0, most - 1);
+  const ending = (/** @type {number} */ length) => letters.slice(letters.length - length).join("");
+  if (PATH.test(text)) return `…${ending(room).replace(/^[^/]+(?=\/)/, "")}`;
+  const lastWord = lengthOf(ending(most).match(/[\p{L}\p{N}]*[^\p{L}]*$/u)?.[0] ?? "");
+  const tail = Math.max(Math.ceil(room / 2), lastWord <= room ? lastWord : 0);
+  if (room - tail < SHORTEST_HEAD) return `…${ending(lastWord === tail ? tail : room)}`;
+  return `${letters.slice(0, room - tail).join("")}…${ending(tail)}`;
+}
+
+/**
+ * The timeline shortens the same names for every frame.
+ * @type {Map<string, string[]>}
+ */
+const knownForms = new Map();
+
+/**
+ * Ever shorter ways to say a name, or a place of several names.
+ * @param {string} text
+ */
+function formsOf(text) {
+  if (text.length > MOST_LETTERS) return [text];
+  const forms = knownForms.get(text) ?? formsOfPlace(text);
+  knownForms.set(text, forms);
+  return forms;
+}
+
+/** @param {string} text */
+function formsOfPlace(text) {
+  const parts = splitOutsideBrackets(text, JOINTS);
+  if (parts.length > MOST_PARTS) return [text];
+  const forms = parts.map((part) => formsOfName(part.text));
+  const steps = Math.max(...forms.map((own) => own.length));
+  const atStep = (/** @type {number} */ step) =>
+    forms.map((own, at) => own[Math.min(step, own.length - 1)] + parts[at].separator).join("");
+  return Array.from({ length: steps }, (_, step) => atStep(step));
+}
+
+/** @param {string} name */
+function formsOfName(name) {
+  const [module, procedure] = name.match(MODULE_PROCEDURE)?.slice(1).filter(Boolean) ?? [];
+  if (procedure) return [name, `${module}::${procedure}`, procedure];
+  if (PYTHON_BUILT_IN.test(name)) return [name, name.replace(PYTHON_BUILT_IN, "$1")];
+  if (PATH.test(name)) return [name, name.replace(/^\S*(?=\/[^/\s]+\/)/, "…"), name.replace(/^\S*\//, "…/")];
+  return [name, ...(formsOfCpp(name) ?? [name.replaceAll(".<locals>", "")])];
+}
+
+/**
+ * Null for what is no C++ function. Its result and parameters go first, and its own name stays to the last.
+ * @param {string} name
+ */
+function formsOfCpp(name) {
+  const plain = name.replace(DECORATION, "");
+  const signature = outline(plain).match(/^((?:[\w:<>*&]+ )*?)[\w:~]+(?:<_*>|\(_*\)|::)[^\s#]*$/);
+  if (!signature || signature[1].endsWith(": ")) return null;
+  const all = splitOutsideBrackets(plain.slice(signature[1].length), /::/g).map(({ text }) => text);
+  const lambdaAt = all.findIndex((scope) => LAMBDA.test(scope));
+  const scopes = (lambdaAt > 0 ? all.slice(0, lambdaAt) : all).map(scopeOf);
+  /** @type {(kept: number, template: (text: string) => string) => string} */
+  const form = (kept, template) => {
+    const words = scopes.slice(-kept).map((scope) => scope.word + (scope.template && template(scope.template)));
+    return [...words, ...(lambdaAt > 0 ? ["lambda"] : [])].join("::");
+  };
+  // A class is worth more room than a namespace, and by custom only a class has capitals.
+  const kept = /[A-Z]/.test(scopes.at(-2)?.word ?? "") || scopes.at(-2)?.template ? 2 : 1;
+  const last = [form(2, () => ""), form(1, () => "")];
+  const gist = form(kept, gistOfTemplate);
+  const withGist = [form(2, withoutNamespaces), form(kept, withoutNamespaces), gist];
+  // Kernels that share their name differ only in their template.
+  const isKernel = kept === 1 && /<.*\p{L}/u.test(gist);
+  return [form(scopes.length, (text) => text), ...withGist, ...(isKernel ? [] : last)];
+}
+
+/**
+ * Takes `eval<1, 0>(int)` apart.
+ * @param {string} text
+ */
+function scopeOf(text) {
+  const [, word = "", template = ""] = outline(text).match(/^([^<(]*)(<_*>)?/) ?? [];
+  return { word: text.slice(0, word.length).trim(), template: text.slice(word.length, word.length + template.length) };
+}
+
+/** @param {string} template */
+const withoutNamespaces = (template) => template.replace(/\b\w+::/g, "").replaceAll(" >", ">");
+
+/**
+ * Of the first argument that names something of the program's own, the innermost name: mostly a kernel's operation.
+ * @param {string} template
+ */
+function gistOfTemplate(template) {
+  for (const { text } of splitOutsideBrackets(withoutNamespaces(template).slice(1, -1), /,/g)) {
+    const words = text.replace(/\([^()]*\)/g, "").match(/\b[A-Za-z_]\w+/g) ?? [];
+    const own = words.findLast((word) => !COMMON_TYPE.test(word));
+    if (own) return `<…${own}>`;
+  }
+  return "<…>";
+}
+
+/**
+ * The text with `_` for all that is in brackets, and for the signs of operators.
+ * @param {string} text
+ */
+function outline(text) {
+  // Within other brackets, < and > may be operators.
+  const open = { angles: 0, others: 0 };
+  const mask = (/** @type {string} */ letter) => {
+    const wasInside = open.angles + open.others > 0;
+    if ("([{".includes(letter)) open.others += 1;
+    else if (")]}".includes(letter) && open.others > 0) open.others -= 1;
+    else if (letter === "<" && open.others === 0) open.angles += 1;
+    else if (letter === ">" && open.others === 0 && open.angles > 0) open.angles -= 1;
+    return wasInside && open.angles + open.others > 0 ? "_" : letter;
+  };
+  return text.replace(OPERATOR, (signs) => "_".repeat(signs.length)).replace(/./gs, mask);
+}
+
+/**
+ * @param {string} text
+ * @param {RegExp} separators
+ */
+function splitOutsideBrackets(text, separators) {
+  const parts = [];
+  let start = 0;
+  for (const { 0: separator, index } of outline(text).matchAll(separators)) {
+    parts.push({ text: text.slice(start, index), separator });
+    start = index + separator.length;
+  }
+  return [...parts, { text: text.slice(start), separator: "" }];
+}
