@@ -1,80 +1,103 @@
 // Lays out the union of some call paths in layers, callers above callees.
 
-/** @typedef {{name: string | null, layer: number, place: number, neighbours: Node[]}} Node a null name is a bend */
+/**
+ * @typedef {object} Node
+ * @property {string | null} name null for a bend in a line that passes the layer
+ * @property {boolean} isEnd whether paths end here
+ * @property {number} layer
+ * @property {number} place within its layer, from the middle
+ */
+/** @typedef {{rows: Node[][], routes: Node[][]}} Layout the layers in order, and the nodes that each path passes */
+
+const SWEEPS = 8;
+
+/** @type {(name: string | null, isEnd: boolean, layer?: number) => Node} */
+const newNode = (name, isEnd, layer = 0) => ({ name, isEnd, layer, place: 0 });
 
 /**
- * Each function gets a layer below all its callers. Where paths disagree on the order of two
- * functions, the earlier path wins and the later one skips that call.
- * @param {string[][]} paths without repeats
+ * Gives every frame a node. Frames of one function share a node unless that would close a circle, as where a path
+ * repeats the function or two paths disagree on the order. So every line is a call, and every call a line.
+ * @param {string[][]} paths
  */
-function assignLayers(paths) {
-  /** @type {Map<string, Set<string>>} */
-  const callees = new Map(paths.flat().map((name) => [name, new Set()]));
-  /** @type {(from: string, to: string, seen: Set<string>) => boolean} */
+function joinFrames(paths) {
+  /** @type {Map<Node, Set<Node>>} */
+  const callees = new Map();
+  /** @type {(from: Node, to: Node, seen: Set<Node>) => boolean} */
   const reaches = (from, to, seen) =>
     from === to ||
     (!seen.has(from) && [...(callees.get(from) ?? [])].some((next) => reaches(next, to, seen.add(from))));
-  const kept = paths.map((path) => {
-    const chain = path.slice(-1);
-    for (const caller of path.slice(0, -1).reverse()) {
-      if (reaches(chain[0], caller, new Set())) continue;
-      callees.get(caller)?.add(chain[0]);
-      chain.unshift(caller);
-    }
+  /** @type {(name: string, callee?: Node) => Node} */
+  const nodeFor = (name, callee) => {
+    const suits = (/** @type {Node} */ node) =>
+      callee ? !node.isEnd && !reaches(callee, node, new Set()) : node.isEnd;
+    const node = [...callees.keys()].find((other) => other.name === name && suits(other)) ?? newNode(name, !callee);
+    const own = callees.get(node) ?? new Set();
+    callees.set(node, callee ? own.add(callee) : own);
+    return node;
+  };
+  return paths.map((path) => {
+    /** @type {Node[]} */
+    const chain = [];
+    for (const name of path.toReversed()) chain.unshift(nodeFor(name, chain[0]));
     return chain;
   });
-  const layers = new Map(kept.flat().map((name) => [name, 0]));
-  for (let changed = true; changed;) {
-    changed = false;
-    for (const [caller, callee] of kept.flatMap((path) => path.slice(1).map((name, at) => [path[at], name]))) {
-      const below = (layers.get(caller) ?? 0) + 1;
-      changed ||= below > (layers.get(callee) ?? 0);
-      layers.set(callee, Math.max(below, layers.get(callee) ?? 0));
-    }
-  }
-  return { kept, layers };
 }
 
 /**
- * @param {string[][]} paths from the outermost function to the one that they share
- * @returns {{rows: Node[][], routes: Node[][]}} the layers in order, and the nodes that each path passes
+ * Puts each node below all its callers.
+ * @param {Node[][]} chains
  */
-export function layOut(paths) {
-  const { kept, layers } = assignLayers(paths.map((path) => [...new Set([...path].reverse())].reverse()));
-  /** @type {Map<string, Node>} */
-  const nodes = new Map();
-  /** @type {(key: string, name: string | null, layer: number) => Node} */
-  const node = (key, name, layer) => {
-    const found = nodes.get(key) ?? { name, layer, place: 0, neighbours: [] };
-    nodes.set(key, found);
-    return found;
+function assignLayers(chains) {
+  const calls = chains.flatMap((chain) => chain.slice(1).map((callee, at) => ({ caller: chain[at], callee })));
+  const rising = () => calls.filter(({ caller, callee }) => callee.layer <= caller.layer);
+  for (let wrong = rising(); wrong.length > 0; wrong = rising()) {
+    for (const { caller, callee } of wrong) callee.layer = Math.max(callee.layer, caller.layer + 1);
+  }
+}
+
+/**
+ * Adds a bend wherever a line passes a layer. Lines to the same node share theirs.
+ * @param {Node[][]} chains
+ */
+function withBends(chains) {
+  const bendsAbove = (/** @type {Node} */ node) =>
+    Array.from({ length: node.layer }, (_, layer) => newNode(null, false, layer));
+  const bends = new Map(chains.flat().map((node) => [node, bendsAbove(node)]));
+  return chains.map((chain) =>
+    chain.flatMap((node, at) => [node, ...(bends.get(chain[at + 1])?.slice(node.layer + 1) ?? [])]),
+  );
+}
+
+/**
+ * Sorting by the mean place of the neighbours undoes most crossings.
+ * @param {Layout} layout
+ */
+function untangle({ rows, routes }) {
+  const pullOn = (/** @type {Node} */ node) => {
+    const passing = routes.filter((route) => route.includes(node));
+    const near = passing.flatMap((route) => route.filter((other) => Math.abs(other.layer - node.layer) <= 1));
+    return near.reduce((sum, other) => sum + other.place, 0) / near.length;
   };
-  const routes = kept.map((path) =>
-    path.flatMap((name, at) => {
-      const [layer, next] = [layers.get(name) ?? 0, layers.get(path[at + 1]) ?? 0];
-      const bends = Array.from({ length: next - layer - 1 }, (_, step) =>
-        node(JSON.stringify([path[at + 1], layer + step + 1]), null, layer + step + 1),
-      );
-      return [node(JSON.stringify(name), name, layer), ...bends];
-    }),
-  );
-  for (const route of routes)
-    route.forEach((each, at) => each.neighbours.push(...route.slice(Math.max(0, at - 1), at + 2)));
-  const rows = Array.from({ length: Math.max(...layers.values()) + 1 }, (_, layer) =>
-    [...nodes.values()].filter((each) => each.layer === layer),
-  );
-  // Sorting by the mean place of the neighbours undoes most crossings.
-  for (let sweep = 0; sweep < 8; sweep++) {
-    for (const row of sweep % 2 ? [...rows].reverse() : rows) {
-      const pull = new Map(
-        row.map((each) => [
-          each,
-          each.neighbours.reduce((sum, other) => sum + other.place, 0) / each.neighbours.length,
-        ]),
-      );
-      row.sort((a, b) => (pull.get(a) ?? 0) - (pull.get(b) ?? 0));
-      row.forEach((each, at) => (each.place = at - (row.length - 1) / 2));
+  for (let sweep = 0; sweep < SWEEPS; sweep++) {
+    for (const row of sweep % 2 ? rows.toReversed() : rows) {
+      const pulls = new Map(row.map((node) => [node, pullOn(node)]));
+      row.sort((a, b) => (pulls.get(a) ?? 0) - (pulls.get(b) ?? 0));
+      row.forEach((node, at) => (node.place = at - (row.length - 1) / 2));
     }
   }
+}
+
+/**
+ * @param {string[][]} paths each from its outermost function to its innermost
+ * @returns {Layout}
+ */
+export function layOut(paths) {
+  const chains = joinFrames(paths);
+  assignLayers(chains);
+  const routes = withBends(chains);
+  const nodes = [...new Set(routes.flat())];
+  const depth = Math.max(...nodes.map((node) => node.layer)) + 1;
+  const rows = Array.from({ length: depth }, (_, layer) => nodes.filter((node) => node.layer === layer));
+  untangle({ rows, routes });
   return { rows, routes };
 }

@@ -4,9 +4,12 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
+use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::report::{Describer, OneAnomaly};
 use super::selection::Filter;
+use super::tally::Standing;
 use crate::analysis::sampled::{Reason, Seat};
 use crate::analysis::total::ratio;
 use crate::model::{Anomaly, ContainerId, PathId, Role, Span};
@@ -78,6 +81,26 @@ impl Describer<'_> {
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         let large = ranked.iter().take_while(|(time, _)| *time >= least).take(most);
         large.filter_map(|(_, group)| self.describe(group)).collect()
+    }
+
+    /// The numbers of the anomalies that can be the worst of a group: the worst of each cause and path, and then
+    /// those that are the worst of that on their container.
+    pub fn foremost(&self) -> Vec<u64> {
+        let of_blocks = self.detection.blocks().fold(HashMap::default, |mut worst, block| {
+            for (number, anomaly) in block {
+                let is_victim = self.slow_step(number, anomaly).is_some();
+                let kind = (self.key(number, anomaly), anomaly.path, is_victim);
+                let standing = self.detection.standing(number, anomaly);
+                let known: &mut Standing = worst.entry((kind, anomaly.container)).or_insert(standing);
+                *known = standing.min(*known);
+            }
+            worst
+        });
+        let mut worst: Vec<_> = of_blocks.flat_map_iter(HashMap::into_iter).collect();
+        worst.par_sort_unstable_by_key(|&(_, standing)| standing);
+        let of_kinds = worst.iter().unique_by(|((kind, _), _)| *kind);
+        let of_containers = worst.iter().unique_by(|(group, _)| *group);
+        of_kinds.chain(of_containers).map(|(_, (_, number))| *number).unique().collect()
     }
 
     fn seat(&self, number: u64) -> Option<&Seat> {

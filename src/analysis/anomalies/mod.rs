@@ -9,6 +9,7 @@ mod histogram;
 pub(crate) mod leads;
 pub(crate) mod levels;
 pub(crate) mod passes;
+pub(crate) mod peers;
 pub(crate) mod provenance;
 pub(crate) mod report;
 pub(crate) mod robust;
@@ -129,6 +130,8 @@ pub(crate) struct Detection {
     pub table: Arc<AnomalyTable>,
     /// None if they were stored, not detected.
     pub detector: Option<Detector>,
+    /// Whether the usual times are inclusive ones.
+    judges_inclusive: bool,
     /// The n of `CSn` for each path, or 0.
     path_numbers: Vec<u32>,
     /// The n of `An` for the first anomaly of each block.
@@ -174,7 +177,8 @@ impl Detection {
             };
             table.blocks.iter_mut().for_each(|block| block.retain(|own| !is_blurred(own)));
         }
-        Ok(Self::of(run, Arc::new(table), Some(settings.detector)))
+        let found = Self::of(run, Arc::new(table), Some(settings.detector));
+        Ok(Self { judges_inclusive: settings.inclusive, ..found })
     }
 
     pub fn of(run: &Run, table: Arc<AnomalyTable>, detector: Option<Detector>) -> Self {
@@ -198,6 +202,7 @@ impl Detection {
             crop: run.focus.clone().filter(|_| run.scope().is_cropped()),
             table,
             detector,
+            judges_inclusive: false,
         };
         // Ties go by the names on the path, so that the ids do not depend on the form of the input.
         let (tree, mut hashes) = (&detection.table.tree, vec![0]);
@@ -240,7 +245,7 @@ impl Detection {
         }
         let mut table = AnomalyTable::clone(&self.table);
         table.blocks.iter_mut().for_each(|block| block.retain(|own| self.counts(own)));
-        Self::of(run, Arc::new(table), self.detector)
+        Self { judges_inclusive: self.judges_inclusive, ..Self::of(run, Arc::new(table), self.detector) }
     }
 
     /// Every anomaly that counts with its number, block by block.

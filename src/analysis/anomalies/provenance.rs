@@ -4,13 +4,12 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::levels::{Cell, Levels, level_of};
+use super::peers::{PeerTimes, Peers};
 use super::report::{Describer, OneAnomaly};
 use super::selection::number_in;
 use crate::analysis::frames::Frames;
-use crate::analysis::total::add_maps;
 use crate::error::{Error, Result};
-use crate::model::{Anomaly, ContainerId, PathId, States, Surroundings, TimeUnit, TimedCall, TimedMessage};
+use crate::model::{Anomaly, ContainerId, Surroundings, TimeUnit, TimedCall, TimedMessage};
 
 /// How many calls before and after are shown, as by Chimbuko's launch script.
 const WINDOW: usize = 5;
@@ -28,47 +27,58 @@ pub(crate) struct Provenance {
     pub surroundings: Surroundings,
 }
 
+/// With what a picture of it must say.
+pub(crate) struct Annotated {
+    pub provenance: Provenance,
+    /// The calls that `usual` is of, and that `usual_times` has.
+    pub usual_among: Peers,
+    /// How many more messages follow those that are given.
+    pub later_messages: usize,
+}
+
 impl Describer<'_> {
     /// The anomaly with an id such as `A17`.
     pub(crate) fn in_full(&self, id: &str) -> Result<Provenance> {
-        let found = number_in(id, "A").and_then(|number| self.provenance(&[number]).pop());
+        let found = number_in(id, "A").and_then(|number| Some(self.provenance(&[number]).pop()?.provenance));
         found.ok_or_else(|| Error::Usage(format!("there is no anomaly '{id}'; --list gives the ids")))
     }
 
     /// Takes many numbers at once, since it makes a pass over the input. Unknown ones are left out.
-    pub(crate) fn provenance(&self, numbers: &[u64]) -> Vec<Provenance> {
+    pub(crate) fn provenance(&self, numbers: &[u64]) -> Vec<Annotated> {
         let known =
             Vec::from_iter(numbers.iter().filter_map(|&number| Some((number, self.detection.get(number)?))));
         let anomalies = Vec::from_iter(known.iter().map(|&(_, anomaly)| anomaly));
-        let surroundings = if self.run.has_all_calls() {
-            self.in_trace(&anomalies).into_iter().map(Some).collect()
-        } else {
-            self.run.stored_surroundings(&anomalies)
-        };
-        let describe =
-            |((number, anomaly), surroundings): ((u64, &Anomaly), Option<Surroundings>)| Provenance {
+        let describe = |&(number, anomaly): &(u64, &Anomaly), surroundings| Annotated {
+            provenance: Provenance {
                 anomaly: self.one(number, anomaly),
                 time_unit: self.run.time_unit(),
                 frames: self.named.frames(anomaly.path),
-                surroundings: surroundings.unwrap_or_default(),
-            };
-        known.into_iter().zip(surroundings).map(describe).collect()
+                surroundings,
+            },
+            usual_among: Peers::default(),
+            later_messages: 0,
+        };
+        if !self.run.has_all_calls() {
+            let stored = known.iter().zip(self.run.stored_surroundings(&anomalies));
+            return stored.map(|(own, around)| describe(own, around.unwrap_or_default())).collect();
+        }
+        let peer_times = PeerTimes::new(self.detection, &self.run.tables.states, &anomalies);
+        let in_trace = |own @ (_, anomaly): &(u64, &Anomaly)| {
+            let (usual_among, usual_times) = peer_times.of(anomaly);
+            let surroundings = Surroundings { usual_times, ..self.calls_around(anomaly) };
+            Annotated { usual_among, ..describe(own, surroundings) }
+        };
+        let mut all: Vec<Annotated> = known.par_iter().map(in_trace).collect();
+        self.add_messages(&anomalies, &mut all);
+        all
     }
 
-    fn in_trace(&self, anomalies: &[&Anomaly]) -> Vec<Surroundings> {
-        let usual_times = self.usual_times(anomalies);
-        let mut all: Vec<Surroundings> =
-            anomalies.par_iter().map(|anomaly| self.calls_around(anomaly)).collect();
+    fn add_messages(&self, anomalies: &[&Anomaly], all: &mut [Annotated]) {
         let mut windows: HashMap<ContainerId, Vec<(usize, f64, f64)>> = HashMap::default();
-        for (at, (anomaly, around)) in anomalies.iter().zip(&mut all).enumerate() {
-            let end = anomaly.start + anomaly.duration;
-            let last_start = around.calls.last().map_or(end, |call| call.start);
-            windows.entry(anomaly.container).or_default().push((
-                at,
-                around.calls[0].start,
-                end.max(last_start),
-            ));
-            around.usual_times = usual_times[&anomaly.path].bins();
+        for (at, (anomaly, Annotated { provenance, .. })) in anomalies.iter().zip(&*all).enumerate() {
+            let (calls, end) = (&provenance.surroundings.calls, anomaly.start + anomaly.duration);
+            let last_start = calls.last().map_or(end, |call| call.start);
+            windows.entry(anomaly.container).or_default().push((at, calls[0].start, end.max(last_start)));
         }
         let ends = self.run.tables.links.par_iter().flat_map_iter(|links| {
             let ends = links.iter().flat_map(|link| {
@@ -89,17 +99,13 @@ impl Describer<'_> {
         let mut ends: Vec<_> = ends.collect();
         ends.sort_by(|a, b| a.2.total_cmp(&b.2));
         for (at, kind, time, peer, bytes) in ends {
-            if all[at].messages.len() < MOST_MESSAGES {
-                all[at].messages.push(TimedMessage {
-                    kind,
-                    time,
-                    peer: self.containers.of(peer),
-                    bytes,
-                    tag: None,
-                });
+            let messages = &mut all[at].provenance.surroundings.messages;
+            if messages.len() < MOST_MESSAGES {
+                messages.push(TimedMessage { kind, time, peer: self.containers.of(peer), bytes, tag: None });
+            } else {
+                all[at].later_messages += 1;
             }
         }
-        all
     }
 
     fn calls_around(&self, anomaly: &Anomaly) -> Surroundings {
@@ -116,25 +122,5 @@ impl Describer<'_> {
         let calls =
             (subject.saturating_sub(WINDOW)..states.len().min(subject + WINDOW + 1)).map(call).collect();
         Surroundings { call_stack, calls, ..Surroundings::default() }
-    }
-
-    /// The exclusive times of all calls along the anomalies' paths.
-    fn usual_times(&self, anomalies: &[&Anomaly]) -> HashMap<PathId, Levels> {
-        let mut wanted = vec![false; self.detection.table.tree.len()];
-        anomalies.iter().for_each(|anomaly| wanted[anomaly.path.index()] = true);
-        let add = |mut cells: HashMap<(PathId, u16), Cell>, states: &States| {
-            self.detection.table.tree.calls(states, |call| {
-                if wanted[call.path.index()] {
-                    *cells.entry((call.path, level_of(call.exclusive))).or_default() +=
-                        Cell::of(call.exclusive);
-                }
-            });
-            cells
-        };
-        let cells =
-            self.run.tables.states.par_iter().fold(HashMap::default, add).reduce(HashMap::default, add_maps);
-        let mut levels: HashMap<PathId, Levels> = HashMap::default();
-        cells.into_iter().for_each(|((path, level), cell)| levels.entry(path).or_default().add(level, cell));
-        levels
     }
 }

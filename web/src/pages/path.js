@@ -1,18 +1,26 @@
-import { ask, askNearest, canAsk } from "ranklens/api.js";
-import { card, controls, h, hint, link, noAnomalies, stack, svg, table } from "ranklens/dom.js";
+import { leftOut, noAnomalies } from "ranklens/anomalies/absence.js";
+import { askAbout, askIfKept } from "ranklens/anomalies/answers.js";
+import { numberTitle, pathTitle } from "ranklens/anomalies/columns.js";
+import { card, controls, h, hint, link, named, stack, svg, table, term } from "ranklens/dom.js";
 import { drawingCard, picture } from "ranklens/figure.js";
-import { count, describeSums, duration, shorten } from "ranklens/format.js";
-import { provenanceCards } from "ranklens/pages/provenance.js";
+import { count, counted, describeSums, duration, shorten } from "ranklens/format.js";
+import { anomalyFigures, anomalyTitle, provenanceCards } from "ranklens/pages/provenance.js";
 import { theme } from "ranklens/palette.js";
 import { BOX_HEIGHT, LETTER_WIDTH, arrow, box } from "ranklens/shapes.js";
 import { selection } from "ranklens/state.js";
 
 export const title = "Call path";
 
-/** @param {{folds: {frames: string[], repeats: number}[], cut: number}} frames */
+const MOST_CHIPS = 12;
+
+/** @typedef {import("ranklens/anomalies/answers.js").Anomaly} Anomaly */
+/** @typedef {import("ranklens/anomalies/answers.js").CallPath} CallPath */
+/** @typedef {import("ranklens/anomalies/answers.js").Paths} Paths */
+
+/** @param {import("ranklens/anomalies/answers.js").Frames} frames */
 function chain({ folds, cut }) {
   const [STEP, { faint, accent }] = [46, theme()];
-  const all = [...(cut ? [{ frames: [`${count(cut)} outer calls`], repeats: 1 }] : []), ...folds];
+  const all = [...(cut ? [{ frames: [`${count(cut)} outer calls left out`], repeats: 1 }] : []), ...folds];
   const names = all.flatMap((fold) => fold.frames);
   const width = 24 + LETTER_WIDTH * Math.max(...names.map((name) => shorten(name, 38).length));
   const [x, yOf] = [width / 2 + 70, (/** @type {number} */ index) => 20 + STEP * index];
@@ -43,44 +51,84 @@ function chain({ folds, cut }) {
   return picture(width + 140, yOf(names.length - 1) + 20, ...arrows, ...loops, ...boxes);
 }
 
-/** @type {import("ranklens/main.js").Page["render"]} */
-export async function render(state, show) {
-  const [answer, remark] = await askNearest("paths", selection(state));
-  if (answer.count === 0) return show(noAnomalies());
-  const id = state.anomaly ?? answer.worst[0].id;
-  const provenance = canAsk("anomaly", { anomaly: id }) ? await ask("anomaly", { anomaly: id }) : null;
-  const path =
-    answer.paths.find((/** @type {any} */ each) => each.id === provenance?.anomaly.call_path) ?? answer.paths[0];
+/** @param {Paths} answer */
+function otherPaths({ paths, path_count: all }) {
+  const chips = paths.slice(0, MOST_CHIPS).map((path) => {
+    const chip = link(path.id, { function: path.function, path: path.id, anomaly: null, finding: null }, "chip");
+    chip.title = `${path.function}\n${describeSums(path)}`;
+    return chip;
+  });
+  const rest = all > chips.length && `These are the ${chips.length} most severe of ${count(all)} paths.`;
+  return all > 1 && h("div", {}, controls("Narrow to", ...chips), hint(rest));
+}
 
-  const others = answer.paths
-    .slice(0, 12)
-    .map((/** @type {any} */ each) => link(each.id, { function: each.function, path: each.id, anomaly: null }, "chip"));
-  const graph = drawingCard(
-    `Call path ${[path.id, path.frames.location].filter(Boolean).join(", ")}`,
-    chain(path.frames),
-    hint(`${describeSums(path)}. ${remark}`),
-    others.length > 1 && controls("Narrow to", ...others),
-  );
-  const worst = table(
-    ["id", "*function", "path", "container", ">start", ">exclusive", ">usual"],
-    answer.worst,
-    (/** @type {any} */ one) => [
+/**
+ * The anomaly's own path, and never another in its place.
+ * @param {Anomaly | undefined} anomaly
+ * @param {CallPath | undefined} inWholeRun
+ * @param {Paths | null} answer
+ */
+function pathCard(anomaly, inWholeRun, answer) {
+  const selected = answer?.paths.find((path) => path.id === anomaly?.call_path);
+  const [path, others] = [selected ?? inWholeRun, answer && otherPaths(answer)];
+  if (!path) return card("Call path", hint("This report leaves out the call path of this anomaly."), others);
+  const { location } = path.frames;
+  const isPart = selected && inWholeRun && selected.count < inWholeRun.count;
+  const sums = [
+    selected && `${describeSums(selected)}.`,
+    inWholeRun && (isPart || !selected) && `In the whole run, ${describeSums(inWholeRun)}.`,
+  ];
+  const heading = h("span", {}, "Call path ", term("CS", path.id), location && `, ${location}`);
+  return drawingCard(heading, chain(path.frames), hint(sums.filter(Boolean).join(" ")), others);
+}
+
+/**
+ * @param {Paths} answer
+ * @param {string} id of the one that is open
+ */
+function worstCard({ worst, count: all, ranked_by: measure }, id) {
+  const rows = table(
+    [term("A", "id"), "*function", pathTitle(), "container", ">start", numberTitle("exclusive"), numberTitle("usual")],
+    worst,
+    (one) => [
       link(one.id, { anomaly: one.id }),
       one.function,
       one.call_path,
-      shorten(one.container, 30),
+      named(one.container, 30),
       duration(one.start),
       duration(one.severity),
       duration(one.usual),
     ],
     (one) => one.id === id,
   );
-  worst.style.maxHeight = "206px";
-  const detail = provenance
-    ? provenanceCards(provenance)
-    : { cards: [card(id, hint("This report is a summary, and does not have this anomaly in full."))], draw: () => {} };
-  await show(
-    h("div", { class: "columns wide-right" }, graph, stack(card("The worst anomalies", worst), ...detail.cards)),
-  );
-  await detail.draw();
+  rows.style.maxHeight = "206px";
+  const which = all > worst.length ? `The ${worst.length} worst of ` : "";
+  const heading = h("span", {}, `${which}${counted(all, "anomaly", "anomalies")}, by `, term(measure));
+  return card(heading, rows, hint(!worst.some((one) => one.id === id) && `${id} is not among these.`));
+}
+
+/**
+ * For an anomaly that a report has at most in a list.
+ * @param {string} id
+ * @param {Anomaly | undefined} listed
+ */
+function summaryCard(id, listed) {
+  const remark = hint("This report is a summary, and does not have this anomaly in full. “ranklens view” has all.");
+  return listed ? card(anomalyTitle(listed), anomalyFigures(listed), remark) : card(id, remark);
+}
+
+/** @type {import("ranklens/main.js").Page["render"]} */
+export async function render(state, show) {
+  const answer = await askAbout("paths", selection(state));
+  if (answer?.count === 0) return show(await noAnomalies(state));
+  const id = state.anomaly ?? answer?.worst[0].id;
+  if (!id) return show(leftOut(state));
+  const provenance = await askIfKept("anomaly", { anomaly: id });
+  const anomaly = provenance?.anomaly ?? answer?.worst.find((one) => one.id === id);
+
+  const detail = provenance && provenanceCards(provenance);
+  const list = answer ? worstCard(answer, anomaly?.id ?? id) : leftOut(state);
+  const cards = stack(list, ...(detail?.cards ?? [summaryCard(id, anomaly)]));
+  await show(h("div", { class: "columns wide-right" }, pathCard(anomaly, provenance?.path, answer), cards));
+  await detail?.draw();
 }

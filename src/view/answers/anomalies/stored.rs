@@ -1,0 +1,108 @@
+//! What a report keeps of the anomaly views.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::selections::most_severe;
+use super::single::in_full;
+use crate::analysis::anomalies::selection::number_in;
+use crate::analysis::words::count;
+use crate::view::Subject;
+use crate::view::answers::{Params, params};
+use crate::view::report::Store;
+
+/// Each answer takes a pass over the anomalies and the paths. All answers to one question may take so many steps.
+const MOST_STEPS: usize = 400_000_000;
+const STEPS_PER_PATH: usize = 50;
+const FEWEST_ANSWERS: usize = 12;
+const MOST_ANSWERS: usize = 3000;
+
+pub(in crate::view::answers) fn store(store: &mut Store, subject: &Subject) {
+    let detection = &subject.inquiry.detection;
+    let total = detection.sums().count as usize;
+    let steps = total + STEPS_PER_PATH * detection.table.tree.len();
+    let most = (MOST_STEPS / steps).clamp(FEWEST_ANSWERS, MOST_ANSWERS);
+
+    let worst_lists = store_selections(store, subject, most);
+    store_sunbursts(store, most);
+    store_anomalies(store, subject, &worst_lists, total);
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn worst_listed(paths: Value) -> Vec<u64> {
+    list(&paths["worst"]).filter_map(|one| number_in(one["id"].as_str()?, "A")).collect()
+}
+
+/// Returns the numbers of each kept selection's worst anomalies, starting with those of the whole run.
+fn store_selections(store: &mut Store, subject: &Subject, most: usize) -> Vec<Vec<u64>> {
+    let selections = most_severe(&subject.inquiry.plain_describer(), most);
+    let narrowed = &selections.groups[1..];
+    let first = |group: &Vec<Params>| group[0].clone();
+
+    store.allow(0.12);
+    let mut worst_lists = vec![worst_listed(store.keep("paths", Params::new()))];
+    worst_lists.extend(store.keep_many("paths", narrowed.iter().map(first).collect(), worst_listed));
+    let kept = &selections.groups[..worst_lists.len()];
+
+    // The page of ranks shows a chosen rank among the others, and so never asks about one.
+    store.allow(0.08);
+    let is_of_all_ranks = |group: &&Vec<Params>| group.iter().any(|own| !own.contains_key("container"));
+    let wanted = Vec::from_iter(kept[1..].iter().filter(is_of_all_ranks).map(first));
+    let has_all_spreads = store.keep_many("spread", wanted.clone(), drop).len() == wanted.len();
+
+    store.allow(0.02);
+    let alike = Vec::from_iter(kept.iter().filter(|group| group.len() > 1));
+    let has_alike = store.keep_made("alike", Params::new(), &json!(alike));
+
+    if !(selections.are_all && kept.len() == selections.groups.len() && has_all_spreads && has_alike) {
+        store.note(
+            "The anomaly views can be narrowed to the more severe bins, functions, paths and ranks only."
+                .into(),
+        );
+    }
+    worst_lists
+}
+
+fn store_sunbursts(store: &mut Store, most: usize) {
+    let scales = [Params::new(), params([("bins", &"decades")])];
+    scales.iter().for_each(|scale| drop(store.keep("hierarchy", scale.clone())));
+
+    let spread = store.keep("spread", Params::new());
+    let severity = |rank: &Value| list(&rank["slots"]).filter_map(|slot| slot[2].as_f64()).sum::<f64>();
+    let ranks = list(&spread["ranks"]).filter(|rank| list(&rank["slots"]).next().is_some());
+    let ranks = ranks.sorted_by(|a, b| severity(b).total_cmp(&severity(a)));
+    let on_rank = |(rank, mut scale): (&Value, Params)| {
+        scale.extend(params([("container", &rank["container"])]));
+        scale
+    };
+    let wanted = Vec::from_iter(ranks.cartesian_product(scales.clone()).map(on_rank));
+
+    store.allow(0.06);
+    let kept = store.keep_many("hierarchy", wanted.iter().take(most).cloned().collect(), drop).len();
+    if kept < wanted.len() {
+        let ranks = count((kept / scales.len()) as u64);
+        store.note(format!("The sunburst can be narrowed to the {ranks} most severe ranks only."));
+    }
+}
+
+/// Those come first that the pages open with, and that findings can name.
+fn store_anomalies(store: &mut Store, subject: &Subject, worst_lists: &[Vec<u64>], total: usize) {
+    let (foremost, worst) =
+        (subject.inquiry.describer().foremost(), subject.inquiry.detection.worst(MOST_ANSWERS, |_| true));
+    let opening = worst_lists.iter().filter_map(|list| list.first());
+    let wanted = itertools::chain!(&worst_lists[0], &foremost, opening, worst_lists.iter().flatten(), &worst);
+    let numbers = Vec::from_iter(wanted.copied().unique().take(MOST_ANSWERS));
+
+    store.allow(0.12);
+    let keep = |(number, answer): (&u64, Value)| {
+        store.keep_made("anomaly", params([("anomaly", &format!("A{number}"))]), &answer)
+    };
+    let kept = numbers.iter().zip(in_full(subject, &numbers)).map(keep).take_while(|&fits| fits).count();
+    if kept < total {
+        let (kept, total) = (count(kept as u64), count(total as u64));
+        store.note(format!("{kept} of the {total} anomalies are given in full; all are counted."));
+    }
+}
