@@ -63,6 +63,9 @@ pub(crate) struct Region {
     #[serde(flatten)]
     pub scaling: RegionScaling,
     verdict: String,
+    /// Why its importances are not to be trusted, if they are not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    doubt: Option<&'static str>,
 }
 
 pub(crate) fn analyse(
@@ -106,13 +109,13 @@ fn explain(
     accounts: &BTreeMap<String, Account>,
 ) -> Counters {
     let Scaling { regions, loads, ungrouped } = counters::analyse(table, architecture, fitting);
-    let word = |region: &RegionScaling| {
-        let loss = Loss::of(region, &table.procs, workers, accounts.get(&region.name));
-        Finding::of(Claim::Loss(loss), TimeUnit::Seconds)
+    let judge = |scaling: RegionScaling| {
+        let loss = Loss::of(&scaling, &table.procs, workers, accounts.get(&scaling.name));
+        let doubt = loss.doubt();
+        let finding = Finding::of(Claim::Loss(loss), TimeUnit::Seconds);
+        (Region { scaling, verdict: finding.text.clone(), doubt }, finding)
     };
-    let mut findings = Vec::from_iter(regions.iter().map(word));
-    let with_verdict = |(scaling, finding): (_, &Finding)| Region { scaling, verdict: finding.text.clone() };
-    let regions = regions.into_iter().zip(&findings).map(with_verdict).collect();
+    let (regions, mut findings): (Vec<_>, Vec<_>) = regions.into_iter().map(judge).unzip();
     findings.truncate(WORDED_REGIONS);
     Counters {
         name: name.into(),
@@ -224,6 +227,18 @@ impl Loss {
             configurations: procs.len(),
             account: account.cloned(),
             suspects,
+        }
+    }
+
+    fn doubt(&self) -> Option<&'static str> {
+        if self.loss < SMALLEST_LOSS {
+            Some("there is no loss to explain")
+        } else if self.account.as_ref().is_some_and(|account| !account.is_sure) {
+            Some("there are too few samples to tell the loss from chance")
+        } else if self.configurations < FEWEST_CONFIGURATIONS {
+            Some("with so few configurations almost any fitted counter explains the loss")
+        } else {
+            None
         }
     }
 }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::answers::{self, Params};
-use super::{Study, page};
+use super::{Study, Subject, page};
 use crate::progress::Step;
 
 /// For the answers that may be left out. With the others, a report stays under 15 MB.
@@ -28,7 +28,12 @@ pub(super) struct Store<'a> {
     notes: Vec<String>,
 }
 
-impl Store<'_> {
+impl<'a> Store<'a> {
+    /// The run whose answers are being kept.
+    pub fn subject(&self) -> &'a Subject {
+        &self.study.subjects[self.run]
+    }
+
     /// Gives the answers that follow a share of this run's budget.
     pub fn allow(&mut self, share: f64) {
         self.room = (BUDGET as f64 * share) as usize / self.study.subjects.len();
@@ -36,11 +41,7 @@ impl Store<'_> {
 
     pub fn note(&mut self, text: String) {
         let several = self.study.subjects.len() > 1;
-        self.notes.push(if several {
-            format!("{}: {text}", self.study.subjects[self.run].name)
-        } else {
-            text
-        });
+        self.notes.push(if several { format!("{}: {text}", self.subject().name) } else { text });
     }
 
     /// Keeps an answer, whatever the budget.

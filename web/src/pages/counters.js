@@ -1,8 +1,8 @@
 import { ask } from "ranklens/api.js";
-import { card, columns, controls, h, hint, picker } from "ranklens/dom.js";
-import { chartCard, plain } from "ranklens/figure.js";
-import { percent, shorten } from "ranklens/format.js";
-import { heat, inkOn, mix, series, theme } from "ranklens/palette.js";
+import * as charts from "ranklens/counters/charts.js";
+import { card, columns, controls, h, hint, picker, table, term } from "ranklens/dom.js";
+import { chartCard } from "ranklens/figure.js";
+import { count, counted, shorten } from "ranklens/format.js";
 import { go } from "ranklens/state.js";
 
 export const title = "Counters";
@@ -12,273 +12,218 @@ export const needsNoRun = true;
 /** @type {import("ranklens/main.js").Page["applies"]} */
 export const applies = (_run, study) => study.has_counters;
 
-/** @typedef {{name: string, resources: string[], importance: number, values: number[]}} Counter */
-/** @typedef {{name: string, runtime: number[], efficiency_loss: number[], importance: Record<string, number | null>, counters: Counter[], verdict: string}} Region */
-/** @typedef {{regions: string[], scores: Record<string, number | null>, importance: Record<string, number | null>}} Pair */
-/** @typedef {{region: string, counter: string, shares: number[][]}} Load */
-/** @typedef {{applications: string[], regions: string[], procs: number[], total_runtimes: number[][]}} Runtimes */
-/** @typedef {{name: string, procs: number[], regions: Region[], comparisons: Pair[], load_imbalance: Load[], runtime_comparisons: Runtimes[], ungrouped: string[]}} Application */
-/** @typedef {{name: string, weight: number, detail: string, parts: Part[]}} Part */
+/** @typedef {import("ranklens/counters/charts.js").Application} Application */
+/** @typedef {import("ranklens/counters/charts.js").Region} Region */
+/** @typedef {import("ranklens/dom.js").Child} Child */
+/** @typedef {import("ranklens/state.js").State} State */
+/** @typedef {{card: HTMLElement, draw?: () => Promise<void>}} Panel */
 
-const sum = (/** @type {number[]} */ numbers) => numbers.reduce((a, b) => a + b, 0);
+const MOST_LINES = 5;
+/** Above this, `compare_all` wants to be told which pairs to compare. */
+const MOST_PAIRS = 10_000;
+const [TALL, LOW, ROW_HEIGHT] = [520, 400, 18];
+
+/**
+ * @param {string} heading
+ * @param {number} height
+ * @param {import("ranklens/counters/charts.js").Plot} plot
+ * @param {Child[]} below
+ * @param {Record<string, (event: any) => unknown>} [listeners]
+ * @returns {Panel}
+ */
+function panel(heading, height, { traces, layout }, below, listeners) {
+  const chart = chartCard(heading, height, ...below);
+  return { card: chart.card, draw: () => chart.draw(traces, layout, listeners) };
+}
+
+/** @param {Region[]} regions */
+function doubts(regions) {
+  const reasons = new Set(regions.flatMap(({ doubt }) => doubt ?? []));
+  return hint(reasons.size > 0 && `${charts.DOUBT_SIGN} Not to be read as a cause: ${[...reasons].join(", or ")}.`);
+}
 
 /** @param {Application[]} applications */
-function sunburst(applications) {
-  /** @type {(name: string, weight: number, parts?: Part[]) => Part} */
-  const scored = (name, weight, parts = []) => ({ name, weight, detail: `importance ${weight.toFixed(3)}`, parts });
-  const resources = (/** @type {Region} */ { importance, counters }) =>
-    Object.entries(importance).map(([name, score]) =>
-      scored(
-        name,
-        score ?? 0,
-        counters.filter((own) => own.resources.includes(name)).map((own) => scored(own.name, own.importance)),
-      ),
-    );
-  const regions = (/** @type {Application} */ own) =>
-    own.regions.map((region) => ({
-      name: region.name,
-      weight: sum(region.runtime),
-      detail: "sized by its runtime",
-      parts: resources(region),
-    }));
-  /** @type {{parent: string, label: string, hover: string, value: number, colour: string}[]} */
-  const slices = [];
-  /** @type {(parts: Part[], parent: string, room: number, depth: number, above: string) => void} */
-  const add = (parts, parent, room, depth, above) => {
-    const shown = parts.filter((part) => part.weight > (depth > 1 ? 0.002 : 0));
-    shown.forEach(({ name, weight, detail, parts: below }, index) => {
-      // The parts must not exceed their whole by rounding.
-      const value = ((1 - 1e-9) * room * weight) / sum(shown.map((part) => part.weight));
-      const colour = depth === 0 ? theme().line : depth === 1 ? series(index) : mix(above, "#ffffff", 0.3);
-      slices.push({
-        parent,
-        label: plain(shorten(depth ? name : (name.split("/").pop() ?? ""), 13)),
-        hover: plain(name, detail),
-        value,
-        colour,
-      });
-      add(below, `${slices.length - 1}`, value, depth + 1, colour);
-    });
-  };
-  add(
-    applications.map((own) => ({ name: own.name, weight: 1, detail: "application", parts: regions(own) })),
-    "",
-    1,
-    0,
-    "",
-  );
-  const column = (/** @type {keyof typeof slices[0]} */ key) => slices.map((slice) => slice[key]);
-  return {
-    type: "sunburst",
-    ids: slices.map((_, index) => `${index}`),
-    parents: column("parent"),
-    labels: column("label"),
-    values: column("value"),
-    hovertext: column("hover"),
-    hoverinfo: "text",
-    branchvalues: "total",
-    insidetextorientation: "radial",
-    insidetextfont: { size: 10, color: slices.map((slice) => inkOn(slice.colour)) },
-    leaf: { opacity: 1 },
-    marker: { colors: column("colour"), line: { color: theme().card, width: 0.6 } },
-  };
+function rings(applications) {
+  const key = hint([
+    "Regions are sized by runtime, and resources and counters by ",
+    term("importance"),
+    `, from ${charts.SMALLEST_IMPORTANCE} on. A gap is loss that nothing explains. `,
+    "Those that together explain more than all of it share the room.",
+  ]);
+  const below = [key, doubts(applications.flatMap(({ regions }) => regions))];
+  return panel("Application, region, resource and counter", TALL, charts.sunburst(applications), below);
 }
 
-/** @param {string[]} names */
-const namedAxis = (names) => ({
-  tickvals: names.map((_, index) => index),
-  ticktext: names.map((name) => plain(shorten(name, 30))),
-  showgrid: false,
-});
+/**
+ * @param {Application} application
+ * @returns {Panel}
+ */
+function grid({ name, regions }) {
+  const heading = `Importance of the resources in ${shorten(name)}`;
+  const resources = Object.keys(regions[0].importance)
+    .filter((resource) => regions.some(({ importance }) => importance[resource] !== null))
+    .sort();
+  if (resources.length === 0) return { card: card(heading, hint("No counter belongs to a resource.")) };
+  const below = [hint("Click a row to choose its region. A blank cell has no counter."), doubts(regions)];
+  const height = Math.max(TALL, ROW_HEIGHT * regions.length + 120);
+  return panel(heading, height, charts.importanceMap(regions, resources), below, {
+    click: ({ points }) => go({ region: points[0].y, pair: null, load: null }),
+  });
+}
 
 /**
+ * @param {Application} application
  * @param {Region} region
- * @param {number[]} x
  */
-function againstScale({ counters, efficiency_loss: loss }, x) {
-  const lines = counters.slice(0, 5).map(({ name, values }, index) => {
-    const [least, most] = [Math.min(...values), Math.max(...values)];
-    const y = values.map((value) => (value - least) / (most - least || 1));
-    return {
-      x,
-      y,
-      name: plain(shorten(name, 28)),
-      hovertext: values.map((value) => plain(name, `${value}`)),
-      hoverinfo: "text",
-      line: { color: series(index) },
-    };
-  });
-  return [
-    {
-      x,
-      y: loss,
-      name: "efficiency loss",
-      hovertext: loss.map(percent),
-      hoverinfo: "text",
-      line: { color: theme().alert, width: 4 },
-    },
-    ...lines,
+function lines({ procs, absent }, { name, counters, doubt, efficiency_loss: loss }) {
+  const important = counters.filter(({ importance }) => importance >= charts.SMALLEST_IMPORTANCE);
+  const shown = important.slice(0, MOST_LINES);
+  const which = shown.length < important.length ? `the first ${shown.length} of the` : "the";
+  const least = [term("importance"), ` of at least ${charts.SMALLEST_IMPORTANCE}`];
+  const others = shown.length
+    ? [`, and ${which} ${counted(important.length, "counter")} with an `, ...least, ", scaled to run from 0 to 1."]
+    : [". No counter has an ", ...least, "."];
+  const below = [
+    hint(["The ", term("efficiency loss"), ...others]),
+    hint(shown.length > 0 && doubt && `Not to be read as a cause: ${doubt}.`),
   ];
+  const plot = charts.againstScale(loss, shown, procs, absent ? "working threads" : "processes");
+  return panel(`Counters of ${shorten(name)} against scale`, LOW, plot, below);
 }
 
-/** @param {Pair} pair */
-function likeness({ scores, importance }) {
-  const names = Object.keys(scores).filter((name) => scores[name] !== null);
-  const raw = names.map((name) => Math.exp(scores[name] ?? 0));
-  const y = raw.map((own) => (own - Math.min(...raw)) / (Math.max(...raw) - Math.min(...raw) || 1));
-  const hovertext = names.map((name) => plain(name, `score ${scores[name]?.toPrecision(4)}`));
-  return {
-    mode: "markers+text",
-    x: names.map((name) => importance[name] ?? 0),
-    y,
-    // Labels of the many unimportant resources would lie on top of each other.
-    text: names.map((name) => ((importance[name] ?? 0) >= 0.02 ? plain(name) : "")),
-    textposition: "top center",
-    cliponaxis: false,
-    hovertext,
-    hoverinfo: "text",
-    marker: { size: 10, color: series(0) },
-  };
+/** @param {Application[]} applications at least two */
+function whyNotCompared(applications) {
+  const [first, second] = applications;
+  if (applications.length > 2) {
+    return `Regions are compared for two applications, and here are ${applications.length}. Give only two, or name “compat_pairs” in a configuration.`;
+  }
+  if (`${first.procs}` !== `${second.procs}`) {
+    const sizes = applications.map(({ name, procs }) => `${shorten(name)} at ${procs.join(", ")}`).join("; ");
+    return `The two were measured at different numbers of processes: ${sizes}. Choose common ones with --procs.`;
+  }
+  const pairs = first.regions.length * second.regions.length;
+  if (pairs > MOST_PAIRS) {
+    return `There are ${count(pairs)} pairs of regions, which is too many. Choose some with “ranklens counters --against --pair”.`;
+  }
+  return "No comparison was asked for. A configuration does that with the task “compatibility”.";
 }
 
 /**
- * A bar for each configuration, stacked from the shares of its processes.
- * @param {Load} load
+ * The comparisons to choose from: those of this region, or all if it has none.
+ * @param {Application[]} applications
+ * @param {Application} own
+ * @param {Region} region
  */
-function stackedShares({ shares }) {
-  const parts = shares.flatMap((own, x) => {
-    let top = 0;
-    return own.map((share, rank) => ({ x, rank, share, base: (top += share) - share }));
-  });
-  return {
-    type: "bar",
-    x: parts.map(({ x }) => x),
-    y: parts.map(({ share }) => share),
-    base: parts.map(({ base }) => base),
-    hovertext: parts.map(({ rank, share }) => `rank ${rank}: ${percent(share)}`),
-    hoverinfo: "text",
-    marker: { color: parts.map(({ rank }) => series(rank)) },
-  };
+function comparisonsOf(applications, own, region) {
+  const all = applications.flatMap(({ comparisons }) => comparisons);
+  const asFirst = own.comparisons.filter(({ regions }) => regions[0] === region.name);
+  const asSecond = all.filter(({ regions }) => regions[1] === region.name);
+  return [asFirst, asSecond].find((pairs) => pairs.length > 0) ?? all;
 }
 
-/** @param {Runtimes} runtimes */
-const totalRuntimes = ({ applications, regions, procs, total_runtimes: totals }) =>
-  totals.map((y, side) => ({
-    x: procs,
-    y,
-    name: plain(`${shorten(regions[side], 28)} of ${shorten(applications[side], 20)}`),
-    line: { color: series(side) },
-  }));
+/**
+ * @param {State} state
+ * @param {Application[]} applications
+ * @param {import("ranklens/counters/charts.js").Pair[]} pairs
+ * @returns {Panel | null}
+ */
+function comparison(state, applications, pairs) {
+  if (pairs.length === 0) {
+    return applications.length > 1 ? { card: card("Not compared", h("p", {}, whyNotCompared(applications))) } : null;
+  }
+  const namesakes = pairs.find(({ regions: [own, other] }) => own === other);
+  const pair = pairs[Number(state.pair)] ?? namesakes ?? pairs[0];
+  const heading = pair.regions.map((name) => shorten(name, 30)).join(" against ");
+  const names = pairs.map(({ regions }) => regions.join(" against "));
+  const chooser = controls(picker("pair", names, `${pairs.indexOf(pair)}`, (index) => go({ pair: index })));
+  const points = charts.likenesses(pair);
+  if (points.length === 0) return { card: card(heading, hint("These regions share no counter."), chooser) };
+
+  const unscored = Object.keys(pair.scores).filter((name) => pair.scores[name] === null);
+  const isCut = points.some(({ score }) => score < charts.LOWEST_LIKENESS);
+  const key = hint([
+    "A ",
+    term("likeness"),
+    ` of 1 means alike. Resources are named from an importance of ${charts.SMALLEST_LABELLED} on.`,
+    isCut && ` A triangle lies further below than ${charts.LOWEST_LIKENESS}, where it is drawn.`,
+    unscored.length > 0 && ` The regions share no counter of ${unscored.join(", ")}.`,
+  ]);
+  const rows = table(
+    ["*resource", term("likeness", ">likeness"), term("importance", ">mean importance")],
+    points,
+    (point) => [point.name, charts.formatLikeness(point.score), point.importance.toFixed(2)],
+  );
+  return panel(heading, LOW, charts.likeness(pair), [chooser, key, rows]);
+}
+
+/**
+ * @param {State} state
+ * @param {Application} application
+ * @param {Region} region
+ */
+function balance(state, { load_imbalance: all, procs }, region) {
+  const loads = all.filter((load) => load.region === region.name);
+  const load = loads[Number(state.load)] ?? loads[0];
+  if (!load) return null;
+  const names = loads.map(({ counter }) => counter);
+  const heading = `Each process's share of ${shorten(load.counter, 30)} in ${shorten(region.name, 30)}`;
+  return panel(heading, LOW, charts.stackedShares(load, procs), [
+    picker("counter", names, state.load, (index) => go({ load: index })),
+    hint("Rank 0 is at the bottom. There are shares of the runtime, and of up to five important counters."),
+  ]);
+}
+
+/** @param {import("ranklens/counters/charts.js").Runtimes} runtimes */
+const totals = (runtimes) =>
+  panel("Runtime times processes", LOW, charts.totalRuntimes(runtimes), [
+    hint("At the numbers of processes that both have. A level line scales perfectly."),
+  ]);
+
+/** @param {Application} application */
+function leftOut({ regions, ungrouped, absent = [], problems }) {
+  const unjudged = Object.keys(regions[0].importance).filter((resource) =>
+    regions.every(({ importance }) => importance[resource] === null),
+  );
+  /** @type {(what: string, names: string[]) => Child} */
+  const list = (what, names) => hint(names.length > 0 && `${what} (${count(names.length)}): ${names.join(", ")}.`);
+  const parts = [
+    ...problems.map(({ kind, count: times, place, cause, action }) =>
+      hint(`${kind}, ${counted(times, "time")}, first at ${place}: ${cause}; ${action}.`),
+    ),
+    list("Resources without a counter", unjudged),
+    list("Functions without samples at some size", absent),
+    list("Counters in no resource", ungrouped),
+  ].filter(Boolean);
+  return parts.length > 0 && card("Repaired or left out", h("div", { class: "scroll" }, ...parts));
+}
 
 /** @type {import("ranklens/main.js").Page["render"]} */
 export async function render(state, show) {
   /** @type {Application[]} */
   const applications = await ask("counters", { run: 0 });
   const own = applications[Number(state.application)] ?? applications[0];
-  const [region, pairs] = [
-    own.regions[Number(state.region)] ?? own.regions[0],
-    applications.flatMap((each) => each.comparisons),
-  ];
-  const pair = pairs[Number(state.pair)] ?? pairs[0];
+  const region = own.regions[Number(state.region)] ?? own.regions[0];
+  const namesOf = (/** @type {{name: string}[]} */ all) => all.map(({ name }) => name);
+  const ofRegion = { pair: null, load: null };
+  const chooser = picker("application", namesOf(applications), state.application, (index) =>
+    go({ application: index, region: null, ...ofRegion }),
+  );
+  if (!region) return show(card("No regions", hint("No region was measured at every size."), chooser));
+
   const pickers = controls(
-    picker(
-      "application",
-      applications.map(({ name }) => name),
-      state.application,
-      (index) => go({ application: index, region: null }),
-    ),
-    picker(
-      "region",
-      own.regions.map(({ name }) => name),
-      state.region,
-      (index) => go({ region: index }),
-    ),
+    chooser,
+    picker("region", namesOf(own.regions), state.region, (index) => go({ region: index, ...ofRegion })),
   );
-  const rings = chartCard("Application, region, resource and counter", 520);
-  const grid = chartCard(
-    `Importance of the resources in ${shorten(own.name)}`,
-    520,
-    hint(own.ungrouped.length > 0 && `In no resource: ${shorten(own.ungrouped.join(", "), 200)}`),
-  );
-  const lines = chartCard(
-    `Counters of ${shorten(region.name)} against scale`,
-    400,
-    hint("The five most important counters, each scaled to run from 0 to 1."),
-  );
-  const comparison = chartCard(
-    pair?.regions.map((name) => shorten(name, 30)).join(" against ") ?? "",
-    400,
-    picker(
-      "pair",
-      pairs.map((each) => each.regions.join(" against ")),
-      state.pair,
-      (index) => go({ pair: index }),
-    ),
-  );
-  const loads = own.load_imbalance.filter((each) => each.region === region.name);
-  const load = loads[Number(state.load)] ?? loads[0];
-  const balance = chartCard(
-    `Each process's share of ${shorten(load?.counter ?? "", 30)} in ${shorten(region.name, 30)}`,
-    400,
-    picker(
-      "counter",
-      loads.map(({ counter }) => counter),
-      state.load,
-      (index) => go({ load: index }),
-    ),
-  );
-  const runtimes = applications
-    .flatMap((each) => each.runtime_comparisons)
-    .map((each) => ({ chart: chartCard("Runtime times processes", 400), traces: totalRuntimes(each) }));
+  const rows = [
+    [rings(applications), grid(own)],
+    [lines(own, region), comparison(state, applications, comparisonsOf(applications, own, region))],
+    [balance(state, own, region)],
+    applications.flatMap(({ runtime_comparisons: runtimes }) => runtimes.map(totals)),
+  ].map((row) => row.filter((each) => each !== null));
   await show(
     card("What limits the scaling", pickers, h("p", {}, region.verdict)),
-    columns(rings.card, grid.card),
-    columns(lines.card, pair && comparison.card),
-    ...(load ? [balance.card] : []),
-    ...runtimes.map(({ chart }) => chart.card),
+    ...rows.map((row) => row.length > 0 && columns(...row.map((each) => each.card))),
+    leftOut(own),
   );
-
-  await rings.draw([sunburst(applications)], { uniformtext: { minsize: 7, mode: "hide" } });
-  const resources = Object.keys(region.importance)
-    .filter((name) => own.regions.some((each) => each.importance[name] !== null))
-    .sort();
-  const z = own.regions.map((each) => resources.map((name) => each.importance[name]));
-  const text = own.regions.map((each) =>
-    resources.map((name) => plain(each.name, `${name}: ${each.importance[name]?.toFixed(3)}`)),
-  );
-  const map = {
-    type: "heatmap",
-    z,
-    text,
-    hoverinfo: "text",
-    hoverongaps: false,
-    xgap: 1,
-    ygap: 1,
-    colorscale: heat(),
-    colorbar: { thickness: 12, outlinewidth: 0 },
-  };
-  const yaxis = { ...namedAxis(own.regions.map(({ name }) => name)), autorange: "reversed" };
-  await grid.draw(
-    [map],
-    { xaxis: namedAxis(resources), yaxis },
-    { click: ({ points }) => go({ region: points[0].y }) },
-  );
-  await lines.draw(againstScale(region, own.procs), {
-    xaxis: { title: { text: "processes" } },
-    legend: { font: { size: 10 } },
-  });
-  const axes = {
-    xaxis: { title: { text: "importance" } },
-    yaxis: { title: { text: "likeness" } },
-    margin: { l: 8, r: 30, t: 24, b: 8 },
-  };
-  if (pair) await comparison.draw([likeness(pair)], axes);
-  const processes = { title: { text: "processes" } };
-  if (load) {
-    const xaxis = { ...namedAxis(own.procs.map(String)), ...processes };
-    await balance.draw([stackedShares(load)], { xaxis, yaxis: { tickformat: ".0%" }, barmode: "overlay" });
-  }
-  for (const { chart, traces } of runtimes) {
-    await chart.draw(traces, { xaxis: processes, yaxis: { title: { text: "seconds" }, rangemode: "tozero" } });
-  }
+  for (const each of rows.flat()) await each.draw?.();
 }
