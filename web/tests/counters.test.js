@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { FORMS, launch, visit } from "./browser.js";
+import { FORMS, answerOf, launch, visit } from "./browser.js";
+import { save } from "./inputs.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -28,3 +29,39 @@ for (const [form, open] of Object.entries(FORMS)) {
       assert.ok(Math.abs(y[6] - 0.4) < 1e-9);
     }));
 }
+
+/** A table in which `slow` loses efficiency as its misses grow, and `fine` loses none. */
+function tableOf(name, sizes, wobble = 0) {
+  const rows = sizes.flatMap((procs, at) => [
+    `slow,${procs},Runtime,${100 / procs + 5}`,
+    `slow,${procs},PAPI_L3_TCM,${(1 - 105 / (100 + 5 * procs)) * 1e6 * procs * (1 + wobble * (at % 2))}`,
+    `slow,${procs},PAPI_BR_MSP,7`,
+    `fine,${procs},Runtime,${64 / procs}`,
+    `fine,${procs},PAPI_L3_TCM,${procs}`,
+  ]);
+  return save(name, ["region,procs,counter,value", ...rows].join("\n"));
+}
+
+for (const [form, open] of Object.entries(FORMS)) {
+  test(`likeness and importance are drawn as the command gives them, ${form}`, async () => {
+    const sizes = [1, 2, 4, 8, 16];
+    const [own, other] = [tableOf("own.csv", sizes), tableOf("other.csv", sizes, 0.2)];
+    const { comparisons } = answerOf("counters", own, "--against", other);
+    const { scores } = comparisons.find(({ regions }) => `${regions}` === "slow,slow");
+    await visit(browser, await open([own, other]), async (page) => {
+      assert.deepEqual((await page.traces(3))[0].y, [scores.L3, scores.BRANCH]);
+      const lines = async () => (await page.traces(2)).map(({ name }) => name);
+      assert.deepEqual(await lines(), ["efficiency loss", "PAPI_L3_TCM"]);
+      await page.getByLabel("region").selectOption({ label: "fine" });
+      await page.settled();
+      assert.deepEqual(await lines(), ["efficiency loss"]);
+      await page.shows(/No counter has an importance/);
+    });
+  });
+}
+
+test("applications that cannot be compared say why", async () =>
+  visit(browser, await FORMS.served([tableOf("own.csv", [1, 2, 4]), tableOf("other.csv", [1, 2, 8])]), async (page) => {
+    await page.shows(/Not compared.*different numbers of processes.* at 1, 2, 4; .* at 1, 2, 8\./);
+    await page.shows(/Not to be read as a cause: with so few configurations/);
+  }));

@@ -5,7 +5,7 @@ import { PROJECT, scratch } from "./browser.js";
 
 export const STENCIL = "examples/runs/stencil.trace";
 
-function save(name, text) {
+export function save(name, text) {
   writeFileSync(join(scratch, name), text);
   return join(scratch, name);
 }

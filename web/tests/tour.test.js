@@ -1,0 +1,67 @@
+// Opens every page once, and steers the timeline. scripts/test runs this in Firefox too.
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { FORMS, launch, visit } from "./browser.js";
+import { STENCIL } from "./inputs.js";
+
+const browser = await launch();
+after(() => browser.close());
+
+/** What each page must have drawn. */
+const PICTURES = {
+  Overview: ".findings li",
+  Anomalies: "g.slice",
+  Ranks: ".violinlayer path",
+  "Call graph": ".node, .gl-container canvas",
+  "Call path": ".node",
+  Waits: ".barlayer path",
+  Timeline: ".timeline canvas",
+  Messages: ".heatmaplayer image",
+  Differences: "h2",
+  Compare: "svg rect",
+  Counters: "g.slice",
+};
+
+async function steerTimeline(page) {
+  const shown = async (act) => {
+    const before = page.url();
+    await act();
+    await page.waitForFunction((before) => location.href !== before, before);
+    await page.settled();
+    const { from, to } = await page.evaluate(() => Object.fromEntries(new URLSearchParams(location.hash.slice(1))));
+    return { start: Number(from), length: to - from };
+  };
+  const box = await page.locator(".timeline canvas").first().boundingBox();
+  const [x, y] = [Math.round(box.x + box.width / 2), Math.round(box.y + 110)];
+  const tips = [];
+  for (const above of [21, 14, 7, 0]) {
+    await page.mouse.move(x, y - above);
+    tips.push(await page.locator(".tip").textContent());
+  }
+  assert.match(tips.join(), /computing|PMPI_/);
+
+  const keyed = await shown(() => page.keyboard.press("w"));
+  const wheeled = await shown(() => page.mouse.wheel(0, -600));
+  assert.ok(wheeled.length < keyed.length / 2);
+  const dragged = await shown(async () => {
+    await page.mouse.down();
+    await page.mouse.move(x - 200, y, { steps: 3 });
+    await page.mouse.up();
+  });
+  assert.ok(dragged.start > wheeled.start);
+  assert.ok((await shown(() => page.keyboard.press("ArrowLeft"))).start < dragged.start);
+}
+
+for (const [form, open] of Object.entries(FORMS)) {
+  test(`every page opens, and the timeline follows pointer, wheel and keys, ${form}`, async () =>
+    visit(browser, await open([STENCIL, STENCIL, "examples/counters.csv"]), async (page) => {
+      assert.deepEqual(await page.locator("nav a").allTextContents(), Object.keys(PICTURES));
+      for (const [tab, picture] of Object.entries(PICTURES)) {
+        await page.tab(tab);
+        assert.deepEqual(await page.locator("main .error").allTextContents(), [], tab);
+        assert.ok((await page.locator("main").locator(picture).count()) > 0, tab);
+        assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), tab);
+        if (tab === "Timeline") await steerTimeline(page);
+      }
+    }));
+}
