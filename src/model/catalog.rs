@@ -65,6 +65,8 @@ pub(crate) struct Container {
     pub name: NameId,
     /// What the input calls it.
     pub alias: NameId,
+    /// What the input says beside the name of it or of its parent, such as `GPU 2`. Only the page shows it.
+    pub label: Option<NameId>,
     pub type_id: TypeId,
     pub parent: Option<ContainerId>,
     pub start: f64,

@@ -155,6 +155,7 @@ impl Stored for Container {
         Some(Self {
             name,
             alias: name,
+            label: None,
             type_id: TypeId(cells.below("type_id", catalog.types.len())?),
             parent: if is_root { None } else { Some(ContainerId(cells.whole("parent_id")?)) },
             start: cells.time("start")?,

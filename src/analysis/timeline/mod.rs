@@ -1,9 +1,14 @@
 //! The space-time view: lanes, and an index that gives any part of them at a cost that follows
 //! the pixels and not the events.
 
+pub(crate) mod arrows;
+pub(crate) mod details;
 mod peaks;
 pub(crate) mod range;
+pub(crate) mod search;
 pub(crate) mod tile;
+pub(crate) mod totals;
+pub(crate) mod window;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -12,9 +17,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use self::peaks::Peaks;
+use self::search::Longest;
+use self::tile::Stretch;
 use crate::model::{
     Anomaly, AnomalyTable, ContainerId, Kind, LinkRef, Run, Side, States, TrackKey, links_by_container,
 };
+use crate::settle::once;
 
 /// Deeper states are not drawn.
 pub(crate) const DEEPEST: usize = 32;
@@ -45,6 +53,34 @@ enum Content {
     Variable { track: usize, highs: Peaks, lows: Peaks },
 }
 
+/// The states of one depth of a track. They do not overlap, so they can be searched by time.
+#[derive(Clone, Copy)]
+struct Level<'a> {
+    track: usize,
+    states: &'a States,
+    /// None if the track has no other depth.
+    rows: Option<&'a [u32]>,
+}
+
+impl Level<'_> {
+    fn row(self, at: usize) -> usize {
+        self.rows.map_or(at, |rows| rows[at] as usize)
+    }
+}
+
+impl Lane {
+    /// The outermost first. Only a lane of states has any.
+    fn levels<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = Level<'a>> {
+        let level = move |depth: usize| {
+            let Content::States { track, ref by_depth } = self.content else { return None };
+            let states = &run.tables.states[track];
+            let nested = || by_depth.get_or_init(|| rows_by_depth(states, self.rows))[depth].as_slice();
+            Some(Level { track, states, rows: (self.rows > 1).then(nested) })
+        };
+        (0..self.rows).map_while(level)
+    }
+}
+
 /// A container's anomalies in order of start, as (start, number).
 struct Marks {
     list: Vec<(f64, u64)>,
@@ -55,10 +91,14 @@ pub(crate) struct Timeline {
     pub lanes: Vec<Lane>,
     /// The lanes that are asked for together.
     pub blocks: Vec<Range<usize>>,
+    /// For each container.
+    lanes_of: Vec<Range<usize>>,
     sends: Vec<Vec<LinkRef>>,
     receives: Vec<Vec<LinkRef>>,
     anomalies: Numbered,
     marks: Vec<Marks>,
+    longest: OnceLock<Vec<Longest>>,
+    critical_path: OnceLock<Vec<Stretch>>,
 }
 
 struct Numbered {
@@ -81,7 +121,10 @@ impl Timeline {
         let ((sends, receives), (mut lanes, marks)) =
             rayon::join(links, || (lanes(run), marks(run, &anomalies)));
         let (mut blocks, mut rows): (Vec<Range<usize>>, _) = (Vec::new(), ROWS_PER_BLOCK);
+        let mut lanes_of = vec![Range::default(); run.catalog.containers.len()];
         for (index, lane) in lanes.iter_mut().enumerate() {
+            let own: &mut Range<usize> = &mut lanes_of[lane.container as usize];
+            *own = index - own.len()..index + 1;
             if rows >= ROWS_PER_BLOCK {
                 blocks.push(index..index);
                 rows = 0;
@@ -90,7 +133,22 @@ impl Timeline {
             lane.block = blocks.len() - 1;
             blocks[lane.block].end += 1;
         }
-        Self { lanes, blocks, sends, receives, anomalies, marks }
+        let (longest, critical_path) = (OnceLock::new(), OnceLock::new());
+        Self { lanes, blocks, lanes_of, sends, receives, anomalies, marks, longest, critical_path }
+    }
+
+    pub fn lanes_of(&self, container: ContainerId) -> &[Lane] {
+        self.lanes_of.get(container.index()).map_or(&[], |lanes| &self.lanes[lanes.clone()])
+    }
+
+    /// The longest state of each name, the longest first.
+    pub fn longest(&self, run: &Run) -> &[Longest] {
+        once(&self.longest, || search::longest(run)).as_slice()
+    }
+
+    /// Keeps what `find` gives the first time.
+    pub fn critical_path(&self, find: impl FnOnce() -> Vec<Stretch>) -> &[Stretch] {
+        once(&self.critical_path, find).as_slice()
     }
 }
 
@@ -165,7 +223,6 @@ fn marks(run: &Run, anomalies: &Numbered) -> Vec<Marks> {
     lists.into_par_iter().map(index).collect()
 }
 
-/// The rows at each depth. States of one depth do not overlap, so they can be searched by time.
 fn rows_by_depth(states: &States, depths: usize) -> Vec<Vec<u32>> {
     let mut rows = vec![Vec::new(); depths];
     for (row, &depth) in (0..).zip(&states.depth).filter(|&(_, &depth)| (depth as usize) < depths) {

@@ -1,4 +1,4 @@
-//! The statistics of a range of time, and the longest call of each name.
+//! The sums of each name over ranges of time.
 
 use std::cmp::Reverse;
 use std::ops::AddAssign;
@@ -7,91 +7,86 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::analysis::total::{Total, add_maps};
+use crate::analysis::total::{Total, add_into, add_maps};
 use crate::model::{NameId, Run, States};
 
+/// The times are those within the range.
 #[derive(Serialize)]
 pub(crate) struct Share {
-    name: String,
-    count: u64,
-    /// Exclusive, and within the range.
-    time: f64,
+    pub name: String,
+    pub count: u64,
+    /// Exclusive.
+    pub time: f64,
+    /// A call within another of its name is not added again.
+    pub inclusive: f64,
 }
 
 #[derive(Default)]
-struct Sum(u64, Total);
+struct Sum {
+    count: u64,
+    exclusive: Total,
+    inclusive: Total,
+}
 
 impl AddAssign for Sum {
     fn add_assign(&mut self, other: Self) {
-        self.0 += other.0;
-        self.1 += other.1;
+        self.count += other.count;
+        self.exclusive += other.exclusive;
+        self.inclusive += other.inclusive;
     }
 }
 
-/// The states of all containers that touch a range, the most time first.
-pub(crate) fn statistics(run: &Run, from: f64, to: f64) -> Vec<Share> {
-    let add = |mut sums: HashMap<NameId, Sum>, states: &States| {
-        let (first, end) = (
-            states.start.partition_point(|&start| start < from),
-            states.start.partition_point(|&start| start <= to),
-        );
-        let mut around = Vec::from_iter(first.checked_sub(1).into_iter().flat_map(|row| states.lineage(row)));
-        around.reverse();
-        let mut open: Vec<NameId> = Vec::new();
-        for row in around.into_iter().filter(|&row| states.end[row] >= from).chain(first..end) {
-            let time = states.end[row].min(to) - states.start[row].max(from);
-            open.truncate(states.depth[row] as usize);
-            if let Some(&caller) = open.last() {
-                *sums.entry(caller).or_default() += Sum(0, -Total::of(time));
-            }
-            *sums.entry(states.value[row]).or_default() += Sum(1, Total::of(time));
-            open.push(states.value[row]);
-        }
+type Sums = HashMap<NameId, Sum>;
+
+/// For each range between two edges, the states of all containers, the most time first. A state is counted in the
+/// first range that has it.
+pub(crate) fn statistics(run: &Run, edges: &[f64]) -> Vec<Vec<Share>> {
+    let blank = || Vec::from_iter(edges.iter().skip(1).map(|_| Sums::default()));
+    let add = |mut sums: Vec<Sums>, states: &States| {
+        add_track(&mut sums, states, edges, run.span().1);
         sums
     };
-    let mut sums = Vec::from_iter(
-        run.tables.states.par_iter().fold(HashMap::default, add).reduce(HashMap::default, add_maps),
-    );
-    sums.sort_unstable_by_key(|(name, sum)| (Reverse(sum.1), *name));
-    let describe = |(name, Sum(count, time))| Share {
+    let join = |some: Vec<Sums>, others| some.into_iter().zip(others).map(|(a, b)| add_maps(a, b)).collect();
+    let sums = run.tables.states.par_iter().fold(blank, add).reduce(blank, join);
+    sums.into_iter().map(|sums| shares(run, sums)).collect()
+}
+
+fn add_track(all: &mut [Sums], states: &States, edges: &[f64], end_of_run: f64) {
+    let mut next = states.start.partition_point(|&start| start < edges[0]);
+    let mut open = Vec::from_iter(next.checked_sub(1).into_iter().flat_map(|row| states.lineage(row)));
+    open.reverse();
+    // With each sum, the time up to which calls of its name have been added to the inclusive time.
+    let mut own: HashMap<NameId, (Sum, f64)> = HashMap::default();
+    for (range, sums) in all.iter_mut().enumerate() {
+        let (from, to) = (edges[range], edges[range + 1]);
+        let end = next + states.start[next..].partition_point(|&start| start < to || to >= end_of_run);
+        let running = std::mem::take(&mut open).into_iter().filter(|&row| states.end[row] > from);
+        for row in running.chain(next..end) {
+            let (start, until) = (states.start[row].max(from), states.end[row].min(to));
+            let time = Total::of(until - start);
+            open.truncate(states.depth[row] as usize);
+            if let Some((caller, _)) = open.last().and_then(|&caller| own.get_mut(&states.value[caller])) {
+                caller.exclusive += -time;
+            }
+            let (sum, covered) = own.entry(states.value[row]).or_insert_with(|| (Sum::default(), from));
+            let inclusive = Total::of((until - start.max(*covered)).max(0.0));
+            *sum += Sum { count: u64::from(range == 0 || row >= next), exclusive: time, inclusive };
+            *covered = covered.max(until);
+            open.push(row);
+        }
+        add_into(sums, own.drain().map(|(name, (sum, _))| (name, sum)));
+        next = end;
+    }
+}
+
+fn shares(run: &Run, sums: Sums) -> Vec<Share> {
+    let mut sums = Vec::from_iter(sums);
+    sums.sort_unstable_by_key(|(name, sum)| (Reverse(sum.exclusive), *name));
+    let describe = |(name, sum): (NameId, Sum)| Share {
         name: run.catalog.names.text(name).into(),
-        count,
-        time: time.time().max(0.0),
+        count: sum.count,
+        time: sum.exclusive.time().max(0.0),
+        inclusive: sum.inclusive.time(),
     };
     sums.into_iter().map(describe).collect()
-}
-
-#[derive(Serialize)]
-pub(crate) struct Longest {
-    name: String,
-    container: u32,
-    start: f64,
-    end: f64,
-}
-
-/// The longest state of each name, the longest first.
-pub(crate) fn longest(run: &Run) -> Vec<Longest> {
-    let of_track = |states: &States| {
-        let (mut rows, duration) = (HashMap::default(), |row: usize| states.end[row] - states.start[row]);
-        for (row, &name) in states.value.iter().enumerate() {
-            let longest = rows.entry(name).or_insert(row);
-            if duration(row) > duration(*longest) {
-                *longest = row;
-            }
-        }
-        Vec::from_iter(
-            rows.into_iter()
-                .map(|(name, row)| (name, states.key.container.0, states.start[row], states.end[row])),
-        )
-    };
-    let mut all: Vec<_> = run.tables.states.par_iter().flat_map_iter(of_track).collect();
-    all.par_sort_by(|a, b| (b.3 - b.2).total_cmp(&(a.3 - a.2)).then(a.0.cmp(&b.0)));
-    let mut seen = foldhash::HashSet::default();
-    let describe = |(name, container, start, end)| Longest {
-        name: run.catalog.names.text(name).into(),
-        container,
-        start,
-        end,
-    };
-    all.into_iter().filter(|entry| seen.insert(entry.0)).map(describe).collect()
 }

@@ -61,6 +61,8 @@ pub(super) struct Events<const FIELDS: bool> {
     pub names: Names,
     pub threads: Threads,
     pub labels: Vec<((NameId, Option<NameId>), String)>,
+    /// What is said of processes beside their names, such as `GPU 2`.
+    pub process_labels: Vec<(NameId, String)>,
     pub arguments: Texts,
     pub hidden: Vec<HiddenRow>,
     pub notes: Vec<Noted>,
@@ -180,6 +182,10 @@ impl<const FIELDS: bool> Collector for Events<FIELDS> {
             let json = json_of(event.args).into();
             self.hidden.push(HiddenRow { place: Place::Byte(offset), json });
             return Ok(());
+        } else if phase == b'M' && name == "process_labels" {
+            let label = event.arguments().get("labels").map(|label| text_of(label.get()).into_owned());
+            self.process_labels.extend(label.map(|label| (process, label)));
+            return Ok(());
         } else if phase == b'M' {
             let label = event.arguments().get("name").map(|label| text_of(label.get()).into_owned());
             let key = [("process_name", None), ("thread_name", Some(thread))]
@@ -277,5 +283,7 @@ impl<const FIELDS: bool> Events<FIELDS> {
         self.hidden.extend(other.hidden);
         self.notes.extend(other.notes.into_iter().map(|own| Noted { thread: key(own.thread), ..own }));
         self.labels.extend(other.labels.into_iter().map(|(thread, label)| (key(thread), label)));
+        let renamed = |(process, label): (NameId, String)| (names[process.0 as usize], label);
+        self.process_labels.extend(other.process_labels.into_iter().map(renamed));
     }
 }

@@ -205,11 +205,15 @@ fn into_run<const FIELDS: bool>(mut files: Vec<File<FIELDS>>) -> Result<Run> {
                 |label: &String| if label.contains(&*id) { label.clone() } else { format!("{label} {id}") },
             )
         };
+        let process_labels = HashMap::from_iter(events.process_labels);
         let (mut processes, mut work) = (HashMap::default(), Vec::new());
         let mut containers = HashMap::default();
         for ((process, thread), rows) in events.threads {
             let own = *processes.entry(process).or_insert_with(|| {
-                catalog.add_typed_child(top, "Process", &label((process, None), "process"))
+                let own = catalog.add_typed_child(top, "Process", &label((process, None), "process"));
+                let label = process_labels.get(&process).filter(|label| !label.is_empty());
+                catalog[own].label = label.map(|label| catalog.names.intern(label.as_bytes()));
+                own
             });
             let container = thread
                 .map_or(own, |_| catalog.add_typed_child(own, "Thread", &label((process, thread), "thread")));

@@ -1,121 +1,144 @@
-//! The timeline's lanes and tiles.
+//! The timeline's lanes, tiles, sums, search and details.
 
+mod blame;
+mod kept;
+
+use foldhash::HashSet;
+use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{Asked, Params, params, required, unknown};
+pub(super) use self::kept::store;
+use super::{Asked, Params, optional, required, unknown};
+use crate::analysis::divergence::sites::Place;
+use crate::analysis::timeline::arrows::Arrow;
+use crate::analysis::timeline::details::StateRef;
 use crate::analysis::timeline::range;
-use crate::analysis::timeline::tile::{COLUMNS, DEEPEST_LEVEL};
+use crate::analysis::timeline::search::{self, Longest};
+use crate::analysis::timeline::tile::{Stretch, Tile, TileKey};
+use crate::analysis::timeline::window::{COLUMNS, DEEPEST_LEVEL};
 use crate::error::Result;
-use crate::view::Subject;
-use crate::view::report::Store;
+use crate::model::{Container, ContainerId, NameId, Side};
+use crate::view::{Subject, source_lines};
 
-const MOST_NAMES: usize = 2000;
-const MOST_STRETCHES: usize = 20_000;
+/// On either side of a call's own.
+const SOURCE_LINES: u32 = 1;
 
 pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
     Some(match asked.question {
         "lanes" => asked.of_run(|subject, _| Ok(lanes(subject))),
+        "lane_totals" => asked.of_run(|subject, _| Ok(json!(subject.timeline().totals(&subject.run)))),
         "tile" => asked.of_run(tile),
         "range" => asked.of_run(range),
-        "longest" => asked.of_run(|subject, _| Ok(longest(subject))),
-        "critical_path" => asked.of_run(|subject, _| Ok(critical_path(subject))),
+        "longest" => asked.of_run(longest),
+        "hit" => asked.of_run(hit),
+        "nearest" => asked.of_run(nearest),
+        "call" => asked.of_run(call),
+        "message" => asked.of_run(message),
+        "blame" => asked.of_run(|subject, params| Ok(blame::of_one(subject, state(subject, params)?))),
+        "critical_path" => asked.of_run(|subject, _| Ok(json!(critical_path(subject)))),
+        "critical_lanes" => asked.of_run(|subject, _| Ok(critical_lanes(subject))),
+        "critical_tile" => asked.of_run(critical_tile),
         _ => return None,
     })
 }
 
 fn lanes(subject: &Subject) -> Value {
     let (catalog, (start, end)) = (&subject.run.catalog, subject.run.span());
-    let describe = |container: &crate::model::Container| {
-        json!([catalog.names.text(container.name), container.parent.map(|parent| parent.0)])
+    let text = |name: Option<NameId>| name.map(|name| catalog.names.text(name));
+    let describe = |own: &Container| {
+        let parent = own.parent.map(|parent| parent.0);
+        json!([catalog.names.text(own.name), parent, own.rank, text(own.label), text(own.host)])
     };
-    let containers = Value::from_iter(catalog.containers.iter().map(describe));
     json!({
         "start": start,
         "end": end,
-        "containers": containers,
+        "containers": Value::from_iter(catalog.containers.iter().map(describe)),
         "lanes": subject.timeline().lanes,
         "columns": COLUMNS,
         "deepest_level": DEEPEST_LEVEL,
     })
 }
 
+fn tile_key(params: &Params) -> Result<TileKey> {
+    Ok(TileKey {
+        block: required(params, "block")?,
+        level: required(params, "level")?,
+        index: required(params, "index")?,
+    })
+}
+
 fn tile(subject: &Subject, params: &Params) -> Result<Value> {
-    let (block, level, index) =
-        (required(params, "block")?, required(params, "level")?, required(params, "index")?);
-    let tile = subject.timeline().tile(&subject.run, block, level, index);
+    let tile = subject.timeline().tile(&subject.run, tile_key(params)?, params.contains_key("details"));
     Ok(json!(tile.ok_or_else(|| unknown("tile"))?))
 }
 
 fn range(subject: &Subject, params: &Params) -> Result<Value> {
     let (from, to): (f64, f64) = (required(params, "from")?, required(params, "to")?);
-    let shares = range::statistics(&subject.run, from.min(to), from.max(to));
-    Ok(json!(shares[..shares.len().min(MOST_NAMES)]))
+    Ok(json!(range::statistics(&subject.run, &[from.min(to), from.max(to)])[0]))
 }
 
-fn longest(subject: &Subject) -> Value {
-    let longest = range::longest(&subject.run);
-    json!(longest[..longest.len().min(MOST_NAMES)])
+/// Those that have the `name`, or whose names are `containing` a text in any case, or else all.
+fn sought<'a>(subject: &'a Subject, params: &'a Params) -> impl Iterator<Item = &'a Longest> {
+    let part = params.get("containing").map(|part| part.to_lowercase());
+    subject.timeline().longest(&subject.run).iter().filter(move |own| {
+        params.get("name").is_none_or(|name| own.call.name == *name)
+            && part.as_ref().is_none_or(|part| own.call.name.to_lowercase().contains(part))
+    })
 }
 
-/// Of a long path, the longest stretch of each equal part.
-fn critical_path(subject: &Subject) -> Value {
-    let stretches = &subject.inquiry.waits().map(|waits| waits.stretches(&subject.run)).unwrap_or_default();
-    let parts = stretches.chunks(stretches.len().div_ceil(MOST_STRETCHES).max(1));
-    json!(Vec::from_iter(
-        parts.filter_map(|part| part.iter().max_by(|a, b| (a.2 - a.1).total_cmp(&(b.2 - b.1))))
-    ))
+fn longest(subject: &Subject, params: &Params) -> Result<Value> {
+    Ok(json!(Vec::from_iter(sought(subject, params))))
 }
 
-pub(super) fn store(store: &mut Store, subject: &Subject) {
-    store.keep("lanes", params([]));
-    store.keep("longest", params([]));
-    store.keep("critical_path", params([]));
-    let (timeline, (start, end)) = (subject.timeline(), subject.run.span());
-    let ask = |&(block, level, index): &(usize, u32, u64)| {
-        params([("block", &block), ("level", &level), ("index", &index)])
-    };
+fn hit(subject: &Subject, params: &Params) -> Result<Value> {
+    let names = HashSet::from_iter(sought(subject, params).map(|own| own.id));
+    Ok(json!(search::hit(&subject.run, &names, optional(params, "number")?)))
+}
 
-    store.allow(0.45);
-    let mut tiles = Vec::from_iter((0..timeline.blocks.len()).map(|block| (block, 0, 0)));
-    while let Some(&(_, level, _)) = tiles.first() {
-        let kept = store.keep_many("tile", tiles.iter().map(ask).collect(), |tile| tile["is_exact"] == false);
-        if kept.len() < tiles.len() || level == DEEPEST_LEVEL {
-            let resolution =
-                subject.run.time_unit().duration((end - start) / (COLUMNS << level.saturating_sub(1)) as f64);
-            let lanes = if level == 0 { " Its last lanes are empty." } else { "" };
-            let detail = "and more finely around the worst anomalies";
-            store.note(format!("The timeline is sampled every {resolution}, {detail}.{lanes}"));
-            break;
-        }
-        let inexact = tiles.iter().zip(&kept).filter(|&(_, &is_inexact)| is_inexact);
-        tiles = inexact
-            .flat_map(|(&(block, _, index), _)| [0, 1].map(|half| (block, level + 1, 2 * index + half)))
-            .collect();
-    }
-    if tiles.is_empty() {
-        return;
-    }
+fn nearest(subject: &Subject, params: &Params) -> Result<Value> {
+    let (container, name): (_, String) =
+        (ContainerId(required(params, "container")?), required(params, "name")?);
+    let found = subject.timeline().nearest(&subject.run, container, required(params, "time")?, &name);
+    Ok(json!(found.map(|state| state.call(&subject.run))))
+}
 
-    store.allow(0.15);
-    let worst = subject
-        .inquiry
-        .detection
-        .worst(60, |_| true)
-        .into_iter()
-        .filter_map(|number| subject.inquiry.detection.get(number));
-    let close_ups = worst.flat_map(|anomaly| {
-        let block = timeline
-            .lanes
-            .iter()
-            .find(|lane| lane.container == anomaly.container.0)
-            .map_or(0, |lane| lane.block);
-        // The page shows five times its duration, in about three tiles.
-        let level = ((end - start) / anomaly.duration).log2().floor().clamp(0.0, DEEPEST_LEVEL.into()) as u32;
-        let index = |time: f64| {
-            (((time - start) / (end - start) * (1_u64 << level) as f64) as u64).min((1 << level) - 1)
-        };
-        (index(anomaly.start - 2.0 * anomaly.duration)..=index(anomaly.start + 3.0 * anomaly.duration))
-            .map(move |index| (block, level, index))
-    });
-    store.keep_many("tile", indexmap::IndexSet::<_>::from_iter(close_ups).iter().map(ask).collect(), drop);
+fn state(subject: &Subject, params: &Params) -> Result<Option<StateRef>> {
+    let container = ContainerId(required(params, "container")?);
+    let span = (required(params, "start")?, required(params, "end")?);
+    Ok(subject.timeline().find(&subject.run, container, span, params.get("name").map(String::as_str)))
+}
+
+/// Null if no state has these times.
+fn call(subject: &Subject, params: &Params) -> Result<Value> {
+    let Some(state) = state(subject, params)? else { return Ok(Value::Null) };
+    let details = subject.timeline().details(&subject.run, state);
+    let line = Some(details.call.line).filter(|&line| line > 0);
+    let place = Place { file: details.call.file.clone(), line, ..Place::default() };
+    let mut described = json!(details);
+    described["source"] = json!(source_lines(&place, SOURCE_LINES));
+    described["may_wait"] = json!(blame::waiters(subject)(state));
+    Ok(described)
+}
+
+/// A running job numbers its links anew, so `start` must fit too.
+fn message(subject: &Subject, params: &Params) -> Result<Value> {
+    let (run, start): (_, f64) = (&*subject.run, required(params, "start")?);
+    let link =
+        Arrow::link(run, required(params, "number")?).filter(|link| link.time(run, Side::Start) == start);
+    Ok(json!(link.map(|link| subject.timeline().message(run, link))))
+}
+
+fn critical_path(subject: &Subject) -> &[Stretch] {
+    let find = || subject.inquiry.waits().map(|waits| waits.stretches(&subject.run)).unwrap_or_default();
+    subject.timeline().critical_path(find)
+}
+
+/// The containers that the critical path visits.
+fn critical_lanes(subject: &Subject) -> Value {
+    critical_path(subject).iter().map(|stretch| stretch.0).unique().collect()
+}
+
+fn critical_tile(subject: &Subject, params: &Params) -> Result<Value> {
+    let tile = Tile::of_stretches(&subject.run, critical_path(subject), tile_key(params)?);
+    Ok(json!(tile.ok_or_else(|| unknown("tile"))?))
 }

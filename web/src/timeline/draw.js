@@ -1,272 +1,268 @@
 // Draws the visible part of the timeline, and notes what lies where for the pointer.
-import { duration, shorten, size, unitOf } from "ranklens/format.js";
+import { count, duration, shorten } from "ranklens/format.js";
 import { inkOn, mix, theme } from "ranklens/palette.js";
-import { spansOf } from "ranklens/timeline/tiles.js";
+import { drawArrows } from "ranklens/timeline/arrows.js";
+import { drawCriticalPath } from "ranklens/timeline/critical.js";
+import { drawLabels } from "ranklens/timeline/labels.js";
+import { ROOMY } from "ranklens/timeline/layout.js";
+import { LETTER } from "ranklens/timeline/pen.js";
+import { AXIS, LABELS } from "ranklens/timeline/scene.js";
+import { innermost, rowsOf } from "ranklens/timeline/spans.js";
+import { instant } from "ranklens/timeline/times.js";
 
-export const LABELS = 180;
-export const AXIS = 24;
-const LETTER = 6.6;
+/** @typedef {import("ranklens/timeline/layout.js").Band} Band */
+/** @typedef {import("ranklens/timeline/layout.js").Strip} Strip */
+/** @typedef {import("ranklens/timeline/spans.js").Span} Span */
+/** @typedef {import("ranklens/timeline/pointing.js").Spot} Spot */
 
-/** @typedef {import("ranklens/timeline/layout.js").Placed} Placed */
-/** @typedef {import("ranklens/timeline/tiles.js").Piece} Piece */
-/** @typedef {{x: number, y: number, width: number, height: number, text: () => string, anomaly?: string, container?: number}} Spot */
-/**
- * @typedef {object} Scene
- * @property {number} from
- * @property {number} to
- * @property {number} width
- * @property {number} height
- * @property {number} scroll
- * @property {number} rowHeight
- * @property {ReturnType<typeof import("ranklens/timeline/layout.js").place>} layout
- * @property {[string, number | null][]} containers
- * @property {Set<number>} folded
- * @property {(block: number) => Piece[]} pieces
- * @property {(name: string) => string} colourOf
- * @property {string} search in lower case
- * @property {string} anomaly
- * @property {boolean} showsLinks
- * @property {[number, number, number][]} criticalPath container, start and end
- * @property {[number, number] | null} range
- */
+const BETWEEN_TICKS = 120;
+const LEAST_FOR_TEXT = 11;
+const LEAST_FOR_SIGN = 8;
+const EVENT_WIDTH = 2;
 
 export class Drawing {
-  /** @type {Spot[]} */
+  /** All but the states, which are looked up when they are pointed at. @type {Spot[]} */
   spots = [];
   /** The pixels of each name. @type {Map<string, number>} */
   names = new Map();
-  hidesLinks = false;
-  isCoarse = false;
+  /** How the picture falls short of the run. @type {Set<string>} */
+  remarks = new Set();
   colours = theme();
+  /** @type {Map<string, string>} */
+  #shades = new Map();
 
   /**
    * @param {import("ranklens/timeline/pen.js").Pen} pen
-   * @param {Scene} scene
+   * @param {import("ranklens/timeline/scene.js").Scene} scene
    */
   constructor(pen, scene) {
     this.pen = pen;
     this.scene = scene;
-    const { width, height, scroll, layout, range } = scene;
-    const lanes = layout.placed.filter((lane) => lane.top + lane.height > scroll && lane.top < scroll + height - AXIS);
-    const parts = lanes.flatMap((lane) =>
-      scene.pieces(lane.block).map((piece) => ({ lane, piece, tile: piece.tile.lanes[lane.inBlock] })),
-    );
-    pen.rectangle(0, 0, width, height, this.colours.card);
-    const ticks = this.#ticks();
-    for (const [x] of ticks) pen.rectangle(x, AXIS, 1, height, this.colours.line);
-    for (const { lane, piece, tile } of parts) {
-      tile.rows.forEach((row, depth) => this.#row(lane, piece, row, depth));
-      this.#steps(lane, piece, tile.steps);
+    /** The bands in sight. */
+    this.bands = scene.layout.bands.filter((band) => scene.isInSight(band));
+    const { width, height, range, layout } = scene;
+    const fixed = this.bands.filter((band) => scene.isFixed(band));
+    const scrolling = this.bands.filter((band) => !scene.isFixed(band));
+
+    this.#lanes(scrolling, height);
+    if (fixed.length > 0) this.#lanes(fixed, AXIS + layout.fixed);
+    if (scene.showsLinks) drawArrows(this);
+    for (const band of this.bands) this.#anomalies(band);
+    if (scene.showsCriticalPath) drawCriticalPath(this);
+    this.#marked();
+    if (range) {
+      const [left, right] = range.map((time) => scene.x(time));
+      pen.rectangle(left, AXIS, right - left, height, `${this.colours.accent}44`);
     }
-    this.isCoarse = parts.some(({ piece }) => piece.isCoarse);
-    this.hidesLinks = scene.showsLinks && parts.some(({ tile }) => tile.hides_links);
-    if (scene.showsLinks && !this.hidesLinks) this.#links(parts.flatMap(({ tile }) => tile.links));
-    for (const { lane, piece, tile } of parts) this.#marks(lane, piece, tile.marks);
-    this.#criticalPath();
-    if (range)
-      pen.rectangle(this.x(range[0]), AXIS, this.x(range[1]) - this.x(range[0]), height, `${this.colours.accent}44`);
-    this.#labels(lanes);
-    pen.rectangle(0, 0, width, AXIS, this.colours.card);
-    pen.rectangle(0, AXIS - 1, width, 1, this.colours.line);
-    for (const [x, text] of ticks) {
-      pen.rectangle(x, AXIS - 7, 1, 7, this.colours.faint);
-      if (x + LETTER * text.length < width) pen.text(text, x + 4, AXIS / 2, this.colours.faint);
+    drawLabels(this, scrolling, height);
+    if (fixed.length > 0) {
+      drawLabels(this, fixed, AXIS + layout.fixed);
+      pen.rectangle(0, AXIS + layout.fixed - 1, width, 1, this.colours.faint);
     }
+    this.#axis();
   }
 
-  /** @param {number} time */
-  #exactX(time) {
-    const { from, to, width } = this.scene;
-    return LABELS + ((time - from) / (to - from)) * (width - LABELS);
-  }
-
-  /** @param {number} time */
-  x(time) {
-    return Math.max(LABELS, Math.min(this.scene.width, this.#exactX(time)));
-  }
-
-  /** @param {number} top */
-  y(top) {
-    return AXIS + top - this.scene.scroll;
-  }
-
-  /** @returns {[number, string][]} */
   #ticks() {
-    const { from, to, width } = this.scene;
-    const rough = ((to - from) * 120) / (width - LABELS);
+    const { from, to, timePerPixel } = this.scene;
+    const rough = BETWEEN_TICKS * timePerPixel;
     const power = 10 ** Math.floor(Math.log10(rough));
     const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
-    const [unit, name] = unitOf(Math.max(Math.abs(from), Math.abs(to)));
-    const decimals = Math.max(0, Math.min(15, -Math.floor(Math.log10(step / unit) + 1e-9)));
-    const times = Array.from(
-      { length: Math.ceil((to - from) / step) },
-      (_, at) => (Math.ceil(from / step) + at) * step,
-    );
+    const first = Math.ceil(from / step);
+    const times = Array.from({ length: Math.ceil((to - from) / step) }, (_, at) => (first + at) * step);
+    const scale = Math.max(Math.abs(from), Math.abs(to));
     return times
       .filter((time) => time < to)
-      .map((time) => [Math.round(this.x(time)), `${(time / unit).toFixed(decimals)} ${name}`]);
+      .map((time) => ({ x: Math.round(this.scene.x(time)), text: instant(time, step, scale) }));
+  }
+
+  #axis() {
+    const { pen, scene, colours } = this;
+    pen.rectangle(0, 0, scene.width, AXIS, colours.card);
+    pen.rectangle(0, AXIS - 1, scene.width, 1, colours.line);
+    for (const { x, text } of this.#ticks()) {
+      pen.rectangle(x, AXIS - 7, 1, 7, colours.faint);
+      if (x + LETTER * text.length < scene.width) pen.text(text, x + 4, AXIS / 2, colours.faint);
+    }
   }
 
   /**
-   * @param {Placed} lane
-   * @param {Piece} piece
-   * @param {import("ranklens/timeline/tiles.js").Row} row
+   * @param {Band[]} bands
+   * @param {number} bottom of their background
+   */
+  #lanes(bands, bottom) {
+    const { pen, scene, colours } = this;
+    pen.rectangle(0, 0, scene.width, bottom, colours.card);
+    for (const { x } of this.#ticks()) pen.rectangle(x, 0, 1, bottom, colours.line);
+    const strips = bands.flatMap((band) => band.strips);
+    const shown = strips.filter((strip) => scene.rowOf(strip).height > 0);
+    for (const strip of shown) this.#strip(strip);
+    if (shown.length < strips.length) {
+      const share = `${count(shown.length)} of these ${count(strips.length)} lanes have a line of pixels`;
+      this.remarks.add(`${share}; the anomalies are those of all.`);
+    }
+  }
+
+  /** @param {Strip} strip */
+  #strip(strip) {
+    const { scene, remarks } = this;
+    const pieces = scene.pieces(strip.lane.block);
+    this.#missing(strip, pieces);
+    if (pieces.some((piece) => piece.isCoarse)) remarks.add("This report has no finer detail here.");
+    if (strip.lane.is_cut) remarks.add(`Only the outer ${strip.lane.rows} levels of a stack are drawn.`);
+    if (strip.lane.kind === "Variable") return this.#steps(strip, pieces);
+    const rows = rowsOf(pieces, strip.lane, scene.from, scene.to);
+    if (strip.isFlat) this.#row(strip, innermost(rows), 0);
+    else rows.forEach((spans, depth) => this.#row(strip, spans, depth));
+  }
+
+  /**
+   * Hatches what has no tile, since a blank would mean that nothing ran.
+   * @param {Strip} strip
+   * @param {import("ranklens/timeline/tiles.js").Piece[]} pieces
+   */
+  #missing(strip, pieces) {
+    const { scene } = this;
+    const { y, height } = scene.rowOf(strip);
+    let covered = LABELS;
+    for (const { from, to } of [...pieces, { from: Infinity, to: Infinity }]) {
+      const left = scene.x(from);
+      for (let x = covered; x + 2 < left; x += 8) this.pen.rectangle(x, y, 2, height, this.colours.line);
+      if (covered + 2 < left) this.remarks.add("Hatched parts have not been loaded.");
+      covered = scene.x(to);
+    }
+  }
+
+  /** @param {string} name */
+  #shadeOf(name) {
+    const { isSought, colourOf } = this.scene;
+    const known = this.#shades.get(name);
+    if (known) return known;
+    const shade = !isSought || isSought(name) ? colourOf(name) : mix(colourOf(name), this.colours.card, 0.85);
+    this.#shades.set(name, shade);
+    return shade;
+  }
+
+  /**
+   * A call fills the pixels whose middles it covers, so a colour's share of a row is its share of the time.
+   * @param {Strip} strip
+   * @param {Span[]} spans
    * @param {number} depth
    */
-  #row(lane, piece, row, depth) {
-    const { from, to, rowHeight, search, colourOf } = this.scene;
-    const y = this.y(lane.top + (lane.height - lane.rows * rowHeight) / 2 + depth * rowHeight);
-    const [height, isEvent] = [rowHeight - (rowHeight >= 6 ? 1 : 0), lane.kind === "Event"];
-    for (const { start, end, name, isSampled } of spansOf(
-      { ...piece, from: Math.max(from, piece.from), to: Math.min(to, piece.to) },
-      row,
-    )) {
-      const [x, right] = (isSampled ? [Math.max(start, piece.from), Math.min(end, piece.to)] : [start, end]).map(
-        (time) => Math.round(this.x(time)),
-      );
-      const isFound = search !== "" && name.toLowerCase().includes(search);
-      const colour = search && !isFound ? mix(colourOf(name), this.colours.card, 0.85) : colourOf(name);
-      // A call of no length gets a pixel only where that hides nothing, or when it is looked for.
-      const width = Math.max(right - x, isEvent ? 2 : isFound || end > start ? 1 : 0.3);
-      this.pen.rectangle(x, y, width - (width > 6 && !isSampled ? 0.5 : 0), height, colour);
-      this.names.set(name, (this.names.get(name) ?? 0) + width);
-      if (width > 10 + LETTER * Math.min(12, name.length) && height >= 11 && !isSampled)
-        this.pen.text(shorten(name, Math.floor((width - 10) / LETTER)), x + 4, y + height / 2, inkOn(colour));
-      const when = () =>
-        isSampled
-          ? "sampled; zoom in for single calls"
-          : isEvent
-            ? `at ${start}`
-            : `${duration(end - start)}, from ${Number(start.toPrecision(12))}`;
-      this.spots.push({ x, y, width, height, text: () => `${name}\n${when()}\n${lane.name}` });
+  #row(strip, spans, depth) {
+    const { pen, scene, names } = this;
+    const row = scene.rowOf(strip, depth);
+    const height = row.height - (row.height >= ROOMY ? 1 : 0);
+    const isEvent = strip.lane.kind === "Event";
+    const boxes = spans.map((span) => {
+      const x = Math.round(scene.x(span.from));
+      const width = Math.round(scene.x(span.to)) - x;
+      return { span, x, width, isBrief: !isEvent && (width === 0 || span.kind === "brief") };
+    });
+    /** @type {(box: (typeof boxes)[0], tall: number) => void} */
+    const tick = ({ span, x, width }, tall) => {
+      pen.rectangle(x, row.y + height - tall, Math.max(1, width), tall, this.#shadeOf(span.name));
+      names.set(span.name, names.get(span.name) ?? 0);
+    };
+    const ticked = row.height >= ROOMY ? boxes.filter((box) => box.isBrief) : [];
+    if (ticked.length > 0) this.remarks.add("Ticks at the foot of a row are calls too brief for a pixel.");
+    if (!isEvent && spans.some((span) => span.kind !== "call"))
+      this.remarks.add("In dense rows, a pixel shows one instant.");
+
+    for (const box of ticked) tick(box, Math.min(3, Math.ceil(height / 6)));
+    for (const { span, x, width } of boxes.filter((box) => !box.isBrief)) {
+      const colour = this.#shadeOf(span.name);
+      const isWhole = span.kind === "call" && width > 6;
+      const drawn = isEvent ? Math.max(EVENT_WIDTH, width) : width - (isWhole ? 0.5 : 0);
+      pen.rectangle(Math.min(x, scene.width - drawn), row.y, drawn, height, colour);
+      names.set(span.name, (names.get(span.name) ?? 0) + drawn * height);
+      if (isWhole && height >= LEAST_FOR_TEXT && width > 10 + LETTER * Math.min(12, span.name.length))
+        pen.text(shorten(span.name, Math.floor((width - 10) / LETTER)), x + 4, row.y + height / 2, inkOn(colour));
     }
+    for (const box of ticked.filter(({ span }) => scene.isSought?.(span.name))) tick(box, Math.ceil(height / 3));
   }
 
   /**
-   * @param {Placed} lane
-   * @param {Piece} piece
-   * @param {[number, number, number, number][]} steps
+   * @param {Strip} strip
+   * @param {import("ranklens/timeline/tiles.js").Piece[]} pieces
    */
-  #steps(lane, piece, steps) {
-    const [least, most] = [Math.min(0, lane.range?.[0] ?? 0), Math.max(0, lane.range?.[1] ?? 0)];
-    const y = (/** @type {number} */ value) =>
-      this.y(lane.top + lane.height - 2 - ((value - least) / (most - least || 1)) * (lane.height - 4));
-    const pale = mix(this.colours.accent, this.colours.card, 0.7);
-    for (const [start, end, low, high] of steps.filter(
-      ([start, end]) => end >= Math.max(piece.from, this.scene.from) && start <= Math.min(piece.to, this.scene.to),
-    )) {
-      const x = Math.round(this.x(start));
-      const width = Math.max(1, Math.round(this.x(end)) - x);
-      this.pen.rectangle(x, Math.min(y(0), y(low)), width, Math.abs(y(0) - y(low)), pale);
-      this.pen.rectangle(x, y(high) - 0.5, width, y(low) - y(high) + 1, this.colours.accent);
-      const text = () => `${lane.type}: ${low === high ? low : `${low} to ${high}`}\n${lane.name}`;
-      this.spots.push({ x, y: this.y(lane.top), width, height: lane.height, text });
-    }
-  }
-
-  /** @param {import("ranklens/timeline/tiles.js").LaneTile["links"]} all */
-  #links(all) {
-    const { from, to, layout, containers } = this.scene;
-    const links = [
-      ...new Map(all.filter(([start, end]) => end >= from && start <= to).map((link) => [`${link}`, link])).values(),
-    ];
-    this.hidesLinks = links.length > 600;
-    if (this.hidesLinks) return;
-    for (const [start, end, sender, receiver, bytes] of links) {
-      const [x0, y0, x1, y1] = [
-        this.#exactX(start),
-        this.y(layout.middleOf(sender)),
-        this.#exactX(end),
-        this.y(layout.middleOf(receiver)),
-      ];
-      const barb = (/** @type {number} */ turn) =>
-        ((angle) => `${x1 - 7 * Math.cos(angle)},${y1 - 7 * Math.sin(angle)}`)(Math.atan2(y1 - y0, x1 - x0) + turn);
-      this.pen.path(`M${x0},${y0}L${x1},${y1}`, `${this.colours.ink}b0`, 0.8);
-      this.pen.path(`M${x1},${y1}L${barb(0.38)}L${barb(-0.38)}z`, this.colours.ink);
-      const text = () =>
-        `${containers[sender][0]} → ${containers[receiver][0]}\n${duration(end - start)} under way ${size(bytes)}`;
-      this.spots.push(
-        ...[
-          [x0, y0],
-          [x1, y1],
-        ].map(([x, y]) => ({ x: x - 4, y: y - 4, width: 8, height: 8, text })),
-      );
-    }
-  }
-
-  /**
-   * @param {Placed} lane
-   * @param {Piece} piece
-   * @param {[number, number, number, number][]} marks
-   */
-  #marks(lane, piece, marks) {
-    const { alert, card } = this.colours;
-    for (const [start, end, name, number] of marks.filter(
-      ([start, end]) => end >= this.scene.from && start <= this.scene.to,
-    )) {
-      const [x, y, anomaly] = [this.x(start), this.y(lane.top), `A${number}`];
-      const width = Math.max(2, this.x(end) - x);
-      if (lane.kind === "Container") this.pen.rectangle(x, y + 2, width, Math.max(1, lane.height - 4), `${alert}66`);
-      if (anomaly === this.scene.anomaly)
-        this.pen.path(`M${x},${y + 1}h${width}v${lane.height - 2}h${-width}z`, alert, 3);
-      this.pen.rectangle(x, y, width, Math.min(3, lane.height), alert);
-      if (lane.height >= 8) {
-        this.pen.path(`M${x - 4.5},${y}h9l-4.5,8z`, card, 1.5);
-        this.pen.path(`M${x - 4.5},${y}h9l-4.5,8z`, alert);
+  #steps(strip, pieces) {
+    const { pen, scene, colours } = this;
+    const { lane } = strip;
+    const box = scene.rowOf(strip);
+    const least = Math.min(0, lane.range?.[0] ?? 0);
+    const most = Math.max(0, lane.range?.[1] ?? 0);
+    const y = (/** @type {number} */ value) => box.y + box.height * (1 - (value - least) / (most - least || 1));
+    const pale = mix(colours.accent, colours.card, 0.7);
+    for (const piece of pieces) {
+      for (const [start, end, low, high] of piece.tile.lanes[lane.inBlock].steps) {
+        if (end < Math.max(piece.from, scene.from) || start > Math.min(piece.to, scene.to)) continue;
+        const x = Math.round(scene.x(start));
+        const width = Math.max(1, Math.round(scene.x(end)) - x);
+        pen.rectangle(x, Math.min(y(0), y(low)), width, Math.abs(y(0) - y(low)), pale);
+        pen.rectangle(x, y(high) - 0.5, width, y(low) - y(high) + 1, colours.accent);
+        const value = low === high ? low : `${low} to ${high}`;
+        const text = () => `${lane.type}: ${value}\n${scene.containers[lane.container].fullName}`;
+        this.spots.push({ box: { x, width, ...box }, text });
       }
-      const text = () =>
-        `Anomaly ${anomaly}: ${piece.tile.names[name]}\n${duration(end - start)}; click to see it in full`;
-      this.spots.push({
-        x: x - 4,
-        y,
-        width: width + 8,
-        height: lane.kind === "Container" ? lane.height : 8,
-        text,
-        anomaly,
-      });
     }
   }
 
-  #criticalPath() {
-    const { from, to, layout, criticalPath } = this.scene;
-    const points = criticalPath
-      .filter(([, start, end]) => end >= from && start <= to)
-      .flatMap(([container, ...times]) => times.map((time) => `${this.x(time)},${this.y(layout.middleOf(container))}`));
-    if (points.length === 0) return;
-    this.pen.path(`M${points.join("L")}`, this.colours.card, 5);
-    this.pen.path(`M${points.join("L")}`, this.colours.ink, 2.5);
+  /** @param {Band} band */
+  #anomalies(band) {
+    const { scene } = this;
+    if (!scene.isFixed(band) && scene.layout.fixed > 0 && scene.y(band) < AXIS + scene.layout.fixed) return;
+    for (const lane of band.lanes) {
+      for (const piece of scene.pieces(lane.block)) {
+        const { marks, hides_marks: hidesSome } = piece.tile.lanes[lane.inBlock];
+        if (hidesSome) this.remarks.add("Of anomalies that lie close together, the worst is marked.");
+        for (const [start, end, name, number] of marks) {
+          if (end < Math.max(scene.from, piece.from) || start > Math.min(scene.to, piece.to)) continue;
+          const id = `A${number}`;
+          const where = scene.containers[lane.container].fullName;
+          const text = () =>
+            `Anomaly ${id}: ${piece.tile.names[name]}\n${duration(end - start)} on ${where}; click to see it in full`;
+          const box = this.#anomaly(band, start, end, id === scene.anomaly);
+          this.spots.push({ box, text, action: { anomaly: id } });
+        }
+      }
+    }
   }
 
-  /** @param {Placed[]} lanes */
-  #labels(lanes) {
-    const { card, ink, faint, line } = this.colours;
-    this.pen.rectangle(0, 0, LABELS, this.scene.height, card);
-    this.pen.rectangle(LABELS - 1, 0, 1, this.scene.height, line);
-    let free = -Infinity;
-    for (const lane of lanes) {
-      const [x, y] = [8 + 10 * Math.min(lane.indent, 8), this.y(lane.top)];
-      const canFold = lane.isFirst && lane.hasChildren;
-      const text = () =>
-        `${lane.name}\n${lane.type}${lane.is_cut ? `\nonly the outer ${lane.rows} levels are drawn` : ""}`;
-      this.spots.push({
-        x: 0,
-        y,
-        width: LABELS,
-        height: lane.height,
-        text,
-        container: canFold ? lane.container : undefined,
-      });
-      if (y < free) continue;
-      free = y + 13;
-      const [fold, room] = [
-        canFold ? (this.scene.folded.has(lane.container) ? "▸ " : "▾ ") : "",
-        Math.floor((LABELS - x - 16) / LETTER),
-      ];
-      const middle = y + Math.min(lane.height / 2, 14);
-      if (lane.isFirst) this.pen.text(fold + shorten(lane.name, room), x, middle, ink);
-      else this.pen.text(shorten(lane.type, room), x + 10, middle, faint);
-      if (lane.isFirst && lane.kind === "Variable" && lane.height >= 32)
-        this.pen.text(shorten(lane.type, room), x + 10, middle + 13, faint);
+  /**
+   * Gives the box in which it can be pointed at.
+   * @param {Band} band
+   * @param {number} start
+   * @param {number} end
+   * @param {boolean} isChosen
+   */
+  #anomaly(band, start, end, isChosen) {
+    const { pen, scene } = this;
+    const { alert, card } = this.colours;
+    const [x, y] = [scene.x(start), scene.y(band)];
+    const width = Math.max(2, scene.x(end) - x);
+    const isBare = band.strips.length === 0;
+    if (isBare) pen.rectangle(x, y + 2, width, Math.max(1, band.height - 4), `${alert}66`);
+    if (isChosen) pen.path(`M${x},${y + 1}h${width}v${band.height - 2}h${-width}z`, alert, 3);
+    const thickness = Math.max(1, Math.min(3, band.height));
+    pen.rectangle(x, y, width, thickness, alert);
+    const hasSign = band.height >= LEAST_FOR_SIGN;
+    if (hasSign) {
+      pen.path(`M${x - 4.5},${y}h9l-4.5,8z`, card, 1.5);
+      pen.path(`M${x - 4.5},${y}h9l-4.5,8z`, alert);
     }
+    const height = isBare ? band.height : hasSign ? Math.min(LEAST_FOR_SIGN, band.height / 3) : thickness;
+    return { x: x - 4, y, width: width + 8, height };
+  }
+
+  #marked() {
+    const { pen, scene, colours } = this;
+    const { marked } = scene;
+    const box = marked && scene.boxOf(marked);
+    if (!box || marked.end < scene.from || marked.start > scene.to || !scene.isInSight(box.band)) return;
+    const x = scene.x(marked.start) - 1;
+    const width = scene.x(marked.end) + 1 - x;
+    const outline = `M${x},${box.y - 1}h${width}v${box.height + 1}h${-width}z`;
+    pen.path(outline, colours.card, 4.5);
+    pen.path(outline, colours.ink, 2.5);
   }
 }

@@ -1,5 +1,5 @@
 // The mouse and the keyboard.
-import { LABELS } from "ranklens/timeline/draw.js";
+import { LABELS } from "ranklens/timeline/scene.js";
 
 /**
  * @typedef {object} Target
@@ -7,9 +7,10 @@ import { LABELS } from "ranklens/timeline/draw.js";
  * @property {(from: number, to: number) => void} look
  * @property {() => void} reset
  * @property {(pixels: number) => void} scroll
- * @property {(range: [number, number] | null, isDone: boolean) => void} select
+ * @property {(range: [number, number], isDone: boolean) => void} select
  * @property {(event: PointerEvent | null) => void} hover
  * @property {(event: PointerEvent) => void} click
+ * @property {() => void} dismiss
  */
 
 /**
@@ -41,7 +42,7 @@ export function listen(canvas, target) {
     ArrowUp: () => target.scroll(-60),
     ArrowDown: () => target.scroll(60),
     "0 Home": target.reset,
-    Escape: () => target.select(null, true),
+    Escape: target.dismiss,
   };
   canvas.addEventListener("keydown", (event) => {
     const action = Object.entries(actions).find(([keys]) => keys.split(" ").includes(event.key));
@@ -58,6 +59,7 @@ export function listen(canvas, target) {
     return [Math.min(...times), Math.max(...times)];
   };
   canvas.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0) return;
     drag = { first: event, last: event, hasMoved: false };
     canvas.setPointerCapture(event.pointerId);
   });
@@ -65,6 +67,7 @@ export function listen(canvas, target) {
     target.hover(drag ? null : event);
     if (!drag) return;
     drag.hasMoved ||= Math.hypot(event.x - drag.first.x, event.y - drag.first.y) > 3;
+    if (!drag.hasMoved) return;
     if (drag.first.shiftKey) target.select(between(drag.first, event), false);
     else {
       pan(shareAt(drag.last.x) - shareAt(event.x));

@@ -10,6 +10,8 @@ import { FONT } from "ranklens/figure.js";
  */
 
 const TEXT_SIZE = 11.5;
+/** The width of an average letter. */
+export const LETTER = 6.6;
 
 /**
  * @param {CanvasRenderingContext2D} context
@@ -17,18 +19,25 @@ const TEXT_SIZE = 11.5;
  */
 export function canvasPen(context) {
   context.font = `${TEXT_SIZE}px ${FONT}`;
+  let current = "";
+  /** Setting a colour costs more than a small rectangle. */
+  const use = (/** @type {string} */ colour) => {
+    if (colour !== current) context.fillStyle = current = colour;
+  };
   return {
     rectangle(x, y, width, height, colour) {
-      context.fillStyle = colour;
+      use(colour);
       context.fillRect(x, y, width, height);
     },
     path(path, colour, width) {
-      [context.fillStyle, context.strokeStyle, context.lineWidth] = [colour, colour, width ?? 1];
+      use(colour);
+      context.strokeStyle = colour;
+      context.lineWidth = width ?? 1;
       if (width) context.stroke(new Path2D(path));
       else context.fill(new Path2D(path));
     },
     text(text, x, y, colour) {
-      context.fillStyle = colour;
+      use(colour);
       context.fillText(text, x, y + 4);
     },
   };

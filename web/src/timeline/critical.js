@@ -1,0 +1,33 @@
+// Draws the critical path.
+import { LABELS } from "ranklens/timeline/scene.js";
+import { spansOf, takesTime } from "ranklens/timeline/spans.js";
+
+/** @param {import("ranklens/timeline/draw.js").Drawing} drawing */
+export function drawCriticalPath({ pen, scene, colours, remarks }) {
+  const pieces = scene.tiles.critical.cover(0, scene.from, scene.to, scene.width - LABELS);
+  const legs = [];
+  const changes = [];
+  /** @type {{right: number, y: number} | null} */
+  let last = null;
+  for (const span of spansOf(pieces, 0, 0, scene.from, scene.to).filter(takesTime)) {
+    const box = scene.boxOf({ container: Number(span.name) });
+    if (span.kind === "sample")
+      remarks.add(
+        "The critical path changes lane more often than there are pixels; each shows its lane at one instant.",
+      );
+    if (!box) remarks.add("The critical path also visits ranks that were not chosen.");
+    else if (!scene.isInSight(box.band)) remarks.add("The critical path also visits lanes that are scrolled away.");
+    if (!box) continue;
+    const [left, right] = [scene.x(span.from), scene.x(span.to)];
+    const y = box.y + box.height / 2;
+    if (scene.isInSight(box.band)) legs.push(`M${left},${y}H${right}`);
+    if (last && left - last.right < 1 && last.y !== y) changes.push(`M${left},${last.y}V${y}`);
+    last = { right, y };
+  }
+  if (pieces.some((piece) => piece.isCoarse)) remarks.add("This report has the critical path no finer here.");
+  // Many changes of lane must not paint over the states.
+  const isCrowded = changes.length > (scene.width - LABELS) / 8;
+  pen.path(legs.join(""), colours.card, 7);
+  pen.path(changes.join(""), isCrowded ? `${colours.ink}70` : colours.ink, isCrowded ? 0.6 : 1.5);
+  pen.path(legs.join(""), colours.ink, 4);
+}

@@ -1,0 +1,260 @@
+// The details of a call or a message, in words.
+import { reportNotes } from "ranklens/api.js";
+import { h, hint, link, named, swatch, table, term } from "ranklens/dom.js";
+import { count, counted, duration, shorten, size } from "ranklens/format.js";
+import { callAddress, messageAddress } from "ranklens/timeline/address.js";
+import { persist } from "ranklens/timeline/panel.js";
+import { bounds } from "ranklens/timeline/times.js";
+
+/** @typedef {import("ranklens/dom.js").Child} Child */
+/** @typedef {import("ranklens/timeline/facts.js").Call} Call */
+/** @typedef {import("ranklens/timeline/facts.js").Message} Message */
+/** @typedef {import("ranklens/timeline/scene.js").Stretch} Stretch */
+/** @typedef {import("ranklens/timeline/tiles.js").Link} Link */
+/** @typedef {{title: Child[], body: Child[], marked: Stretch | null, links: Link[]}} Description */
+/** @typedef {[Child, ...Child[]] | false | null | undefined} Fact a label, and what is said */
+
+const KINDS = { message: "Message", one_sided: "One-sided access", flow: "Flow" };
+/** What a call does to a message, in the order of a message's calls. */
+const DEEDS = ["sends to", "receives from", "posts the receive from", "completes the send to"];
+const LETTERS = { title: 90, name: 44 };
+
+/** @param {Fact[]} facts */
+function list(facts) {
+  const rows = facts.flatMap((fact) => (fact ? [h("dt", {}, fact[0]), h("dd", {}, ...fact.slice(1))] : []));
+  return h("dl", {}, ...rows);
+}
+
+/** @param {Call} call */
+function placeOf({ file, line }) {
+  if (!file) return null;
+  const [whole, short] = [file, file.split("/").at(-1)].map((path) => (line ? `${path}:${line}` : path));
+  return h("code", { title: whole }, short);
+}
+
+/**
+ * @param {Stretch} stretch
+ * @param {string} text
+ */
+function linkTo(stretch, text) {
+  const element = link(text, { ...callAddress(stretch), lane: null });
+  element.title = stretch.name ?? "";
+  return element;
+}
+
+/** @param {Call} call */
+const callLink = (call) => h("span", {}, linkTo(call, shorten(call.name, LETTERS.name)), " ", placeOf(call));
+
+export class Describer {
+  /**
+   * @param {import("ranklens/timeline/scene.js").Scene} scene
+   * @param {import("ranklens/timeline/facts.js").Facts} facts
+   */
+  constructor(scene, facts) {
+    this.scene = scene;
+    this.facts = facts;
+  }
+
+  /** @param {number} container */
+  #name(container) {
+    return this.scene.containers[container].fullName;
+  }
+
+  /**
+   * A link, unless its container has no lane.
+   * @param {Stretch} stretch
+   * @param {string} text
+   */
+  #way(stretch, text) {
+    return this.scene.layout.bandOf(stretch.container) ? linkTo(stretch, text) : text;
+  }
+
+  /**
+   * @param {Stretch} stretch
+   * @returns {Fact[]}
+   */
+  #whereAndWhen({ container, start, end }) {
+    const { host } = this.scene.containers[container];
+    return [
+      ["On", this.#name(container), host && `, ${host}`],
+      ["Time", bounds(start, end).join(" to ")],
+    ];
+  }
+
+  /**
+   * @param {Stretch} stretch
+   * @returns {Promise<Description>}
+   */
+  async call(stretch) {
+    const details = await this.facts.call(stretch);
+    if (!details) return this.#stretch(stretch);
+    const { call, exclusive, volume, root, source = [], fields = [] } = details;
+    const facts = list([
+      ...this.#whereAndWhen(call),
+      [
+        "Duration",
+        `${duration(call.end - call.start)} `,
+        term("inclusive"),
+        ...(exclusive === null ? [] : [`, ${duration(exclusive)} `, term("exclusive")]),
+      ],
+      details.may_wait && ["Waited", this.#blame(call)],
+      volume && ["Data", `gives ${size(volume.sent)}, gets ${size(volume.received)}`],
+      root != null && ["Root", `rank ${root}`],
+      ["Source", placeOf(call) ?? h("span", { class: "hint" }, "not in the trace")],
+      ...fields,
+    ]);
+    const lines = source.map(([number, text]) =>
+      h("div", { class: number === call.line ? "chosen" : null }, `${number}  ${text}`),
+    );
+    const first = h("div", {}, facts, lines.length > 0 && h("pre", {}, ...lines));
+    return {
+      title: [swatch(this.scene.colourOf(call.name)), named(call.name, LETTERS.title)],
+      body: [first, this.#stack(details), this.#messages(details), hint(details.lacks)],
+      marked: call,
+      links: details.messages.map((message) => message.link),
+    };
+  }
+
+  /**
+   * @param {Stretch} stretch
+   * @returns {Promise<Description>}
+   */
+  async #stretch(stretch) {
+    const { name, start, end, container } = stretch;
+    const blame = reportNotes && (await this.facts.blame(stretch).catch(() => null));
+    const facts = list([
+      ...this.#whereAndWhen(stretch),
+      ["Duration", duration(end - start)],
+      blame && ["Waited", ...this.#blameInWords(blame)],
+    ]);
+    const reason = !this.scene.layout.bandOf(container)
+      ? "It has no lane, since it is not among the chosen ranks."
+      : reportNotes
+        ? "This is no single call, or one that this report has only sampled."
+        : "No single call has just these times.";
+    const title = name === undefined ? "The marked stretch" : named(name, LETTERS.title);
+    return { title: [title], body: [facts, hint(reason)], marked: stretch, links: [] };
+  }
+
+  /**
+   * For a sampled state that a report has no more of.
+   * @param {{container: number, name: string}} near
+   * @returns {Description}
+   */
+  sample({ container, name }) {
+    const reason = "This report has only samples here, and no single calls. “ranklens view” has them.";
+    const body = [list([["On", this.#name(container)]]), hint(reason)];
+    return { title: [named(name, LETTERS.title)], body, marked: null, links: [] };
+  }
+
+  /**
+   * It is filled in later, since it takes longer than the rest.
+   * @param {Call} call
+   */
+  #blame(call) {
+    const element = h("span", { "aria-busy": "true" }, "being worked out…");
+    /** @param {Child[]} parts */
+    const say = (parts) => {
+      element.replaceChildren(h("span", {}, ...parts));
+      element.removeAttribute("aria-busy");
+    };
+    const receiver = {
+      isWanted: () => element.isConnected,
+      show: (/** @type {import("ranklens/timeline/facts.js").Blame | null} */ blame) =>
+        say(blame ? this.#blameInWords(blame) : ["no wait for a partner was found"]),
+      fail: (/** @type {string} */ message) => say([h("span", { class: "hint" }, message)]),
+    };
+    setTimeout(() => element.isConnected && persist(() => this.facts.blame(call), receiver));
+    return element;
+  }
+
+  /** @param {import("ranklens/timeline/facts.js").Blame} blame */
+  #blameInWords([waited, culprit, origin, place, start, end]) {
+    const delay = this.#way({ container: origin, start, end }, place);
+    const whose = origin === culprit ? "" : `, which was held up by ${this.#name(origin)}`;
+    return [`${duration(waited)} for ${this.#name(culprit)}${whose}. The delay: `, delay];
+  }
+
+  /** @param {import("ranklens/timeline/facts.js").Details} details */
+  #stack({ call, callers }) {
+    if (call.depth === 0) return null;
+    const rows = table(["Stack", ">duration"], [call, ...callers], (own) => [
+      own === call ? named(own.name, LETTERS.name) : callLink(own),
+      duration(own.end - own.start),
+    ]);
+    const missing = call.depth - callers.length;
+    return h("div", {}, rows, hint(missing > 0 && `${counted(missing, "caller is", "callers are")} left out.`));
+  }
+
+  /**
+   * A link to the call at the start (0) or the end (1) of a message, or else to that instant.
+   * @param {Message} message
+   * @param {number} side
+   */
+  #end({ link, calls }, side) {
+    const call = calls[side];
+    const [time, container] = side === 0 ? [link[0], link[2]] : [link[1], link[3]];
+    return call ? callLink(call) : this.#way({ container, start: time, end: time }, `at ${bounds(time, time)[0]}`);
+  }
+
+  /** @param {import("ranklens/timeline/facts.js").Details} details */
+  #messages({ call, messages, message_count: all }) {
+    if (all === 0) return null;
+    /** @param {Call | null} other */
+    const isThis = (other) =>
+      other?.container === call.container && other.start === call.start && other.name === call.name;
+    const rows = table([counted(all, "message"), "peer", ">tag", ">size", "other end"], messages, (message) => {
+      const [, , sender, receiver, bytes, tag, , kind] = message.link;
+      const deed = Math.max(0, message.calls.findIndex(isThis));
+      const isSender = deed === 0 || deed === 3;
+      const words = kind === "message" ? DEEDS[deed] : `${KINDS[kind].toLowerCase()} ${isSender ? "to" : "from"}`;
+      return [
+        link(words, { ...messageAddress(message.link), lane: null }),
+        this.#name(isSender ? receiver : sender),
+        `${tag ?? ""}`,
+        size(bytes),
+        this.#end(message, isSender ? 1 : 0),
+      ];
+    });
+    return h("div", {}, rows, hint(all > messages.length && `These are the first ${count(messages.length)}.`));
+  }
+
+  /**
+   * @param {Link} link
+   * @returns {Promise<Description>}
+   */
+  async message(link) {
+    const message = await this.facts.message(link);
+    if (!message) throw new Error("The run has no such message.");
+    const [start, end, sender, receiver, bytes, tag, , kind] = message.link;
+    const { name, communicator, wildcard, calls, fields = [] } = message;
+    const [sent, received] = bounds(start, end);
+    const open = [wildcard?.source && "any source", wildcard?.tag && "any tag"].filter(Boolean);
+    const unknown = () => h("span", { class: "hint" }, "not in the trace");
+    /** @type {(label: string, call: Call | null | undefined, main: Call | null) => Fact} */
+    const further = (label, call, main) => call && call.start !== main?.start && [label, callLink(call)];
+    const ends = list([
+      ["From", `${this.#name(sender)}, `, this.#end(message, 0)],
+      ["To", `${this.#name(receiver)}, `, this.#end(message, 1)],
+      further("Posted in", calls[2], calls[1]),
+      further("Send done in", calls[3], calls[0]),
+      ["Time", `${sent} to ${received}`],
+      ["Under way", duration(end - start)],
+    ]);
+    const envelope = list([
+      kind !== "flow" && ["Size", bytes === null ? unknown() : size(bytes)],
+      kind === "message" && ["Tag", tag === null ? unknown() : `${tag}`],
+      communicator != null && ["Communicator", `${communicator}`],
+      open.length > 0 && ["Received from", open.join(", ")],
+      name !== undefined && name !== "message" && ["Name", name],
+      ...fields,
+    ]);
+    const inferred = message.is_inferred && "The trace does not pair these ends; ranklens has inferred the pairing.";
+    return {
+      title: [`${KINDS[kind]}: ${this.#name(sender)} → ${this.#name(receiver)}`],
+      body: [ends, envelope, hint(inferred), hint(message.lacks)],
+      marked: null,
+      links: [message.link],
+    };
+  }
+}
