@@ -36,7 +36,7 @@ impl<'a> Store<'a> {
 
     /// Gives the answers that follow a share of this run's budget.
     pub fn allow(&mut self, share: f64) {
-        self.room = (BUDGET as f64 * share) as usize / self.study.subjects.len();
+        self.room = (BUDGET as f64 * share) as usize / self.study.subjects.len().max(1);
     }
 
     pub fn note(&mut self, text: String) {
