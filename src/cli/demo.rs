@@ -64,5 +64,6 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
     std::fs::create_dir_all(folder.path())?;
     target.write(|file| write_report(file, &study))?;
     page.heading(&format!("Open {} in a browser to see it all.", report.display()));
+    page.paragraph("Choose a run of amg at its top for the pages Differences and Compare.");
     page.print(out)
 }

@@ -32,8 +32,24 @@ pub(super) enum Change {
     Unfinished(usize, usize),
 }
 
+/// What shows a [`Change`]. Parts and paths are indices into the account and into the changed paths.
+pub(crate) enum Grounds<'a> {
+    /// It may be one of all ranks, where the table has those of some.
+    Function {
+        function: &'a FunctionChange,
+        part: Option<usize>,
+    },
+    Part(usize),
+    Path(usize),
+    Whole,
+    StepCount,
+    Pace,
+    Stalls,
+    Unfinished,
+}
+
 /// What a window can tell of speed.
-pub(super) fn pace([before, after]: [Steps; 2]) -> Option<Claim> {
+pub(super) fn pace([before, after]: &[Steps; 2]) -> Option<Claim> {
     let times = [before.usual, after.usual];
     (before.site.call == after.site.call).then(|| Claim::Change(Box::new(Change::Pace(times))))
 }
@@ -43,7 +59,7 @@ pub(super) fn claims(
     account: &Account,
     functions: &[FunctionChange],
     chosen: &[FunctionChange],
-    steps: Option<[Steps; 2]>,
+    steps: Option<&[Steps; 2]>,
 ) -> Vec<Claim> {
     let is_real = matches!(account.verdict, Verdict::Slower | Verdict::Faster);
     let share = |part: &Part| Some(part.change() / account.change()).filter(|&share| is_real && share > 0.0);

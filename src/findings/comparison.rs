@@ -4,15 +4,18 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use super::changes::Grounds;
 use super::changes::{Change, WORDED_CHANGES, claims, pace};
 use super::finding::{Claim, Finding};
 use super::phase::{About, require_same_bounds};
 use super::timing::Timing;
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::anomalies::{Detection, Settings};
-use crate::analysis::comparison::account::{Account, Verdict};
+use crate::analysis::bill::Kind;
+use crate::analysis::comparison::account::{Account, Part, Verdict};
+use crate::analysis::comparison::flames::Flames;
 use crate::analysis::comparison::functions::{FunctionChange, function_changes};
-use crate::analysis::comparison::{Changes, Flame, PathChange, changes, check, rank_count};
+use crate::analysis::comparison::{Changes, PathChange, changes, check, rank_count};
 use crate::analysis::steps::Steps;
 use crate::analysis::total::ratio;
 use crate::analysis::words::{count, counted, percent};
@@ -67,7 +70,10 @@ pub struct Comparison {
     /// The sampled functions that really changed, the most first.
     pub functions: Vec<FunctionChange>,
     #[serde(skip)]
-    pub(crate) flames: Vec<Flame>,
+    pub(crate) flames: Flames,
+    /// Their main loops, if both have one and there is an account.
+    #[serde(skip)]
+    pub(crate) steps: Option<[Steps; 2]>,
     /// The runs are databases.
     #[serde(skip)]
     pub(crate) is_about_anomalies: bool,
@@ -160,13 +166,10 @@ pub(crate) fn compare_repeats(given: [&[&Run]; 2], rules: Rules) -> Result<Compa
         .map(|side| side.in_unit(time_unit).map(|(own, scale)| own.bill.clone().scaled(scale)).collect());
     let account = (have_ended && medians[0].has_all_calls())
         .then(|| Account::of(&bills, &on_any_rank, rules.threshold));
+    let steps = account.as_ref().and_then(|_| steps(medians, time_unit));
     let (verdict, claims) = match &account {
-        Some(_) if scope.has_window => {
-            (Verdict::Unclear, Vec::from_iter(steps(medians, time_unit).and_then(pace)))
-        }
-        Some(account) => {
-            (account.verdict, claims(account, &on_any_rank, &functions, steps(medians, time_unit)))
-        }
+        Some(_) if scope.has_window => (Verdict::Unclear, Vec::from_iter(steps.as_ref().and_then(pace))),
+        Some(account) => (account.verdict, claims(account, &on_any_rank, &functions, steps.as_ref())),
         None if have_ended => by_paths(&paths, rules.threshold),
         None if sides[1].unfinished == 0 => (Verdict::Unclear, Vec::new()),
         None => (
@@ -196,6 +199,7 @@ pub(crate) fn compare_repeats(given: [&[&Run]; 2], rules: Rules) -> Result<Compa
         sampled,
         functions,
         flames,
+        steps,
         is_about_anomalies: !medians[0].has_all_calls(),
     };
     let caveats = found
@@ -245,7 +249,8 @@ impl Comparison {
     fn without_verdicts(mut self) -> Self {
         let of_paths = self.paths.iter_mut().map(|own| &mut own.verdict);
         let of_functions = self.functions.iter_mut().map(|own| &mut own.verdict);
-        for verdict in of_paths.chain(of_functions).chain(self.flames.iter_mut().map(|own| &mut own.4)) {
+        let of_flames = self.flames.boxes.iter_mut().map(|own| &mut own.verdict);
+        for verdict in of_paths.chain(of_functions).chain(of_flames) {
             *verdict = match *verdict {
                 "slower" | "appeared" => "more",
                 "faster" | "vanished" => "less",
@@ -354,6 +359,27 @@ impl Comparison {
     /// The paths that really changed, the most first.
     pub(crate) fn changes(&self) -> impl Iterator<Item = &PathChange> {
         self.paths.iter().filter(|path| path.verdict != "same")
+    }
+
+    pub(crate) fn grounds<'a>(&self, finding: &'a Finding) -> Option<Grounds<'a>> {
+        let Claim::Change(change) = &finding.claim else { return None };
+        let parts = self.account.as_ref().map_or(&[][..], |account| &account.parts);
+        Some(match &**change {
+            Change::Function(function, _) => {
+                let is_its =
+                    |part: &Part| part.item.kind == Kind::Function && part.item.name == function.name;
+                Grounds::Function { function, part: parts.iter().position(is_its) }
+            }
+            Change::Part(part, _) => Grounds::Part(parts.iter().position(|own| own.item == part.item)?),
+            Change::Path(path) => {
+                Grounds::Path(self.changes().position(|own| own.frames.lineage().eq(path.frames.lineage()))?)
+            }
+            Change::Spread => Grounds::Whole,
+            Change::StepCount(_) => Grounds::StepCount,
+            Change::Pace(_) => Grounds::Pace,
+            Change::Stalls(..) => Grounds::Stalls,
+            Change::Unfinished(..) => Grounds::Unfinished,
+        })
     }
 
     pub(crate) fn is_worse(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::finding::{Claim, Finding, Wording};
@@ -56,6 +57,19 @@ pub struct Divergence {
     pub(crate) channels: Vec<Channel>,
     #[serde(skip)]
     pub(crate) chain_names: Vec<String>,
+    /// How many each run has, or 0 if that is unknown.
+    #[serde(skip)]
+    pub(crate) ranks: Vec<usize>,
+}
+
+/// What shows a finding of [`Divergence`].
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Grounds {
+    /// Their indices.
+    Sites(Vec<usize>),
+    /// Those of two runs, counted from 0.
+    Ranks([usize; 2]),
 }
 
 /// Compares the communication of two or more runs of one program.
@@ -87,7 +101,33 @@ impl Divergence {
             slices: found.slices,
             channels: found.channels,
             chain_names: found.chain_names,
+            ranks: found.ranks,
         }
+    }
+
+    /// None for a finding on what the input does not show.
+    pub(crate) fn grounds(&self, finding: &Finding) -> Option<Grounds> {
+        let Claim::Difference(claim) = &finding.claim else { return None };
+        let sites = |is_meant: &dyn Fn(&Site) -> bool| {
+            let indices = self.sites.iter().positions(|site| site.count > site.from_size && is_meant(site));
+            Grounds::Sites(indices.collect())
+        };
+        Some(match claim {
+            Difference::OtherSize(other) => Grounds::Ranks([0, other.run - 1]),
+            Difference::Cause { site, .. } => sites(&|own| own.place == site.place),
+            Difference::MoreCauses(_) => sites(&|own| own.kind != Cause::Consequence && !self.words(own)),
+            Difference::Consequences { .. } | Difference::FromOutside { .. } => {
+                sites(&|own| own.kind == Cause::Consequence)
+            }
+            Difference::Unseen(_) => return None,
+        })
+    }
+
+    /// Whether a site has a finding of its own.
+    fn words(&self, site: &Site) -> bool {
+        self.findings.iter().any(|finding| {
+            matches!(&finding.claim, Claim::Difference(Difference::Cause { site: own, .. }) if own.place == site.place)
+        })
     }
 }
 

@@ -6,6 +6,7 @@
 mod answers;
 mod live;
 mod page;
+mod pairs;
 mod report;
 mod server;
 mod source;
@@ -54,7 +55,7 @@ pub(crate) struct Study {
     pub applications: Vec<Counters>,
     /// For a job that is followed.
     progress: Option<live::Progress>,
-    divergence: OnceLock<Option<Divergence>>,
+    divergence: OnceLock<Result<Divergence>>,
 }
 
 impl Study {
@@ -68,16 +69,21 @@ impl Study {
         }
     }
 
+    /// Whether some two of the repeats can be compared in their communication.
     fn has_diff(&self) -> bool {
         let suits = |run: &Run| {
             !run.uncropped().tables.links.is_empty() && run.problems.first(ProblemKind::loses_calls).is_none()
         };
-        self.repeats.len() > 1
-            && self.subjects[self.repeats.clone()].iter().all(|subject| suits(&subject.run))
+        self.subjects[self.repeats.clone()].iter().filter(|subject| suits(&subject.run)).count() > 1
     }
 
+    /// That of all repeats.
     pub fn divergence(&self) -> Option<&Divergence> {
+        self.divergence_or_refusal().as_ref().ok()
+    }
+
+    fn divergence_or_refusal(&self) -> &Result<Divergence> {
         let runs = Vec::from_iter(self.subjects[self.repeats.clone()].iter().map(|subject| &*subject.run));
-        self.divergence.get_or_init(|| diff(&runs, &RankMatching::default()).ok()).as_ref()
+        self.divergence.get_or_init(|| diff(&runs, &RankMatching::default()))
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod account;
 mod fingerprint;
+pub(crate) mod flames;
 pub(crate) mod functions;
 mod gaps;
 
@@ -10,13 +11,14 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use self::fingerprint::fingerprint;
+use self::flames::{Flames, flames};
 use self::gaps::{GapFinder, Gaps};
 use super::bill::Moments;
 use super::frames::{Frames, NamedTree};
 use crate::error::{Error, Result};
 use crate::model::{
-    AnomalyTable, COMPUTATION, CallTree, ContainerId, Frame, Location, Names, PathId, ProblemKind, Run,
-    TimeUnit,
+    AnomalyTable, COMPUTATION, CallTree, ContainerId, Frame, Location, NameId, Names, PathId, ProblemKind,
+    Run, TimeUnit,
 };
 
 /// A change is real beyond this many standard errors.
@@ -33,7 +35,7 @@ pub(crate) struct Changes {
     pub ranks: [u64; 2],
     /// Real changes first, each the largest first.
     pub paths: Vec<PathChange>,
-    pub flames: Vec<Flame>,
+    pub flames: Flames,
 }
 
 /// One call path in both runs.
@@ -52,10 +54,36 @@ pub struct PathChange {
     pub counts: [u64; 2],
     /// Its numbers of anomalies.
     pub anomalies: [u64; 2],
+    /// It ends in an MPI call, whose time includes waiting for others.
+    #[serde(skip)]
+    pub(crate) is_mpi: bool,
+    /// The index of its box in the flame graph.
+    #[serde(skip)]
+    pub(crate) flame: Option<usize>,
 }
 
-/// A box of the flame graph: its caller's index, its name, and its inclusive and exclusive times.
-pub(crate) type Flame = (Option<usize>, String, [f64; 2], [f64; 2], &'static str);
+/// What a change must clear to be real, beside its scatter.
+#[derive(Clone, Copy)]
+struct Bar {
+    /// A share of its own time.
+    threshold: f64,
+    /// A time.
+    notable: f64,
+}
+
+impl Bar {
+    fn is_cleared(self, [before, after]: [f64; 2], scatter: f64) -> bool {
+        (after - before).abs() > (SURE * scatter).max(self.threshold * before).max(self.notable)
+    }
+}
+
+/// The call paths of both runs.
+#[derive(Default)]
+struct Common {
+    tree: CallTree,
+    names: Names,
+    mpi_calls: HashSet<NameId>,
+}
 
 #[derive(Clone, Copy, Default)]
 struct Calls {
@@ -81,14 +109,14 @@ fn measure(
     anomalies: &AnomalyTable,
     scale: f64,
     moves_gaps: bool,
-    tree: &mut CallTree,
-    names: &mut Names,
+    Common { tree, names, mpi_calls }: &mut Common,
 ) -> (HashMap<PathId, Calls>, Gaps) {
     let (own, mut common, mut all) =
         (&anomalies.tree, vec![PathId::ROOT], HashMap::<PathId, Calls>::default());
     let functions = run.functions();
     for path in own.paths() {
         let name = names.intern(run.catalog.names.common_spelling(own[path].name, &functions).as_bytes());
+        mpi_calls.extend(functions.get(own[path].name).map(|_| name));
         common.push(tree.intern(Frame {
             caller: common[own[path].caller.index()],
             name,
@@ -174,11 +202,12 @@ pub(crate) fn changes(
     threshold: f64,
 ) -> Changes {
     let scales = runs.map(|run| run.time_unit().size_in(time_unit));
-    let (mut tree, mut names) = (CallTree::default(), Names::default());
+    let mut common = Common::default();
     let ranks = runs.map(|run| rank_count(run, |id| run.has_phase(id)));
     let moves_gaps = runs.iter().any(|run| !run.tables.samples.is_empty());
-    let [first, second] = [0, 1]
-        .map(|side| measure(runs[side], anomalies[side], scales[side], moves_gaps, &mut tree, &mut names));
+    let [first, second] =
+        [0, 1].map(|side| measure(runs[side], anomalies[side], scales[side], moves_gaps, &mut common));
+    let Common { tree, names, mpi_calls } = common;
     let mut measured = [first.0, second.0];
     gaps::place(&tree, [first.1, second.1], &mut measured);
     let moments = |path| [0, 1].map(|side| measured[side].get(&path).copied().unwrap_or_default());
@@ -187,6 +216,7 @@ pub(crate) fn changes(
         NamedTree::new(&tree, &names),
         [0, 1].map(|side| tree.paths().map(|path| times(path)[side]).sum::<f64>()),
     );
+    let bar = Bar { threshold, notable: NOTABLE * whole[0].max(whole[1]) };
     let describe = |path| {
         let (own, [before, after]) = (moments(path), times(path));
         let scatter = [0, 1]
@@ -197,11 +227,7 @@ pub(crate) fn changes(
         let verdict = match own.map(|own| own.times.count) {
             [0, (1..)] => "appeared",
             [(1..), 0] => "vanished",
-            _ if (after - before).abs()
-                <= (SURE * scatter).max(threshold * before).max(NOTABLE * whole[0].max(whole[1])) =>
-            {
-                "same"
-            }
+            _ if !bar.is_cleared([before, after], scatter) => "same",
             _ if after > before => "slower",
             _ => "faster",
         };
@@ -212,10 +238,12 @@ pub(crate) fn changes(
             scatter,
             counts: own.map(|own| own.times.count),
             anomalies: own.map(|own| own.anomalies),
+            is_mpi: mpi_calls.contains(&tree[path].name),
+            flame: None,
         }
     };
     let mut paths = Vec::from_iter(tree.paths().map(describe));
-    let flames = flames(&tree, &names, &paths);
+    let flames = flames(&tree, &names, &mut paths, bar);
     paths.retain(|path| path.counts != [0; 2]);
     // A caller with no time of its own is a box of the graph, but no change to list.
     let least = LEAST_SECONDS * TimeUnit::Seconds.size_in(time_unit);
@@ -232,30 +260,4 @@ pub(crate) fn changes(
         paths,
         flames,
     }
-}
-
-/// The widest boxes, each after its caller. `paths` has every path of the tree, in its order.
-fn flames(tree: &CallTree, names: &Names, paths: &[PathChange]) -> Vec<Flame> {
-    const MOST: usize = 800;
-    let mut inclusive = Vec::from_iter([[0.0; 2]].into_iter().chain(paths.iter().map(|path| path.times)));
-    for path in (1..tree.len() as u32).rev().map(PathId) {
-        (0..2).for_each(|side| inclusive[tree[path].caller.index()][side] += inclusive[path.index()][side]);
-    }
-    let mut widest = Vec::from_iter(tree.paths());
-    widest.sort_by(|a, b| {
-        inclusive[b.index()].iter().sum::<f64>().total_cmp(&inclusive[a.index()].iter().sum())
-    });
-    widest.truncate(MOST);
-    let index: HashMap<PathId, usize> = widest.iter().copied().zip(0..).collect();
-    let describe = |&path: &PathId| {
-        let own = &paths[path.index() - 1];
-        (
-            index.get(&tree[path].caller).copied(),
-            names.text(tree[path].name).into(),
-            inclusive[path.index()],
-            own.times,
-            own.verdict,
-        )
-    };
-    widest.iter().map(describe).collect()
 }

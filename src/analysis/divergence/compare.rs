@@ -285,7 +285,7 @@ fn sites(
             aftermath: remark.aftermath(pair, &site.place),
             racer: racer.filter(|_| cause == Cause::Race),
             first: in_words(pair, run, &verdicts[index]),
-            excerpt: excerpt(pair, run, &difference, differing),
+            excerpt: Some(excerpt(pair, run, &difference, differing)),
             ..site
         };
         (precedence, site)
@@ -338,7 +338,7 @@ fn in_words(pair: &Pair, run: usize, Verdict { difference, is_suspected, remark,
     }
 }
 
-fn outcome(graph: &EventGraph, mark: Mark) -> String {
+pub(super) fn outcome(graph: &EventGraph, mark: Mark) -> String {
     let next = mark.nearest_event(graph).map(|at| deed(graph, &graph.events[at]));
     match (mark.subject, next) {
         (Subject::Request(index), _) => {

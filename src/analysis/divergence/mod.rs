@@ -76,6 +76,8 @@ pub(crate) struct Differences {
     pub differing_receives: u64,
     pub unpaired_messages: u64,
     pub time_unit: TimeUnit,
+    /// How many each run has, or 0 if that is unknown.
+    pub ranks: Vec<usize>,
     pub other_size: Option<OtherSize>,
     /// The causes, the earliest first, and then the consequences.
     pub sites: Vec<Site>,
@@ -166,8 +168,8 @@ pub(crate) fn conclude(
     groups.sort_by_key(|_, runs| Reverse(runs.len()));
 
     let (time_unit, other_size) = (TimeUnit::common(units), other_size(&comparisons));
-    let ranks = comparisons[0].ranks;
-    for found in comparisons.iter_mut().filter(|found| compare::differ_in_size(found.ranks, ranks)) {
+    let ranks = Vec::from_iter(comparisons.iter().map(|found| found.ranks));
+    for found in comparisons.iter_mut().filter(|found| compare::differ_in_size(found.ranks, ranks[0])) {
         found.sites.iter_mut().for_each(|(_, site)| site.from_size = site.count);
     }
     let mut sites =
@@ -194,6 +196,7 @@ pub(crate) fn conclude(
         differing_receives,
         unpaired_messages,
         time_unit,
+        ranks,
         other_size,
         sites,
         outside,

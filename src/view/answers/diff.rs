@@ -1,40 +1,57 @@
-//! The differences between the runs of a study.
+//! The differences between all runs of a study, or between the two that `pair` names.
 
 use serde_json::{Value, json};
 
-use super::{Asked, unknown};
-use crate::analysis::divergence::sites::Site;
+use super::{Asked, Params, optional};
+use crate::analysis::divergence::RankMatching;
+use crate::analysis::divergence::sites::{Place, Site};
 use crate::error::Result;
+use crate::findings::divergence::{Divergence, diff};
+use crate::view::pairs::{Pair, keep_pairs, refusal};
 use crate::view::report::Store;
-use crate::view::{Study, source_lines};
+use crate::view::{Study, Subject, source_lines};
 
-const MOST_SITES: usize = 100;
-const MOST_CHANNELS: usize = 1000;
+/// The page tells of both where they act.
+const MOST_SITES: usize = 1000;
+const MOST_CHANNELS: usize = 20_000;
+/// On each side of a site's own line.
+const SOURCE_LINES: u32 = 3;
 
 pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
-    (asked.question == "diff").then(|| diff(asked.study))
+    (asked.question == "diff").then(|| match optional::<Pair>(asked.params, "pair")? {
+        Some(pair) => pair.subjects(asked.study).map(of_pair),
+        None => Ok(of_all(asked.study)),
+    })
 }
 
 pub(super) fn store(store: &mut Store) {
-    store.keep("diff", super::Params::new());
+    store.keep("diff", Params::new());
+    if store.study.has_diff() {
+        let same_as_all = (store.study.repeats.len() == 2).then(|| Pair::first_of(store.study));
+        keep_pairs(store, "diff", same_as_all, of_pair);
+    }
 }
 
-fn diff(study: &Study) -> Result<Value> {
-    let found = study.divergence().ok_or_else(|| unknown("comparison"))?;
-    let site = |site: &Site| {
-        json!({
-            "site": site,
-            "position": site.place.position(),
-            "source": source_lines(&site.place, 3),
-            "excerpt": site.excerpt,
-        })
-    };
-    Ok(json!({
-        "runs": Vec::from_iter(study.subjects[study.repeats.clone()].iter().map(|subject| &subject.name)),
+fn of_all(study: &Study) -> Value {
+    let subjects = Vec::from_iter(&study.subjects[study.repeats.clone()]);
+    study.divergence_or_refusal().as_ref().map_or_else(refusal, |found| describe(found, &subjects))
+}
+
+fn of_pair(subjects: [&Subject; 2]) -> Value {
+    let found = diff(&subjects.map(|subject| &*subject.run), &RankMatching::default());
+    found.as_ref().map_or_else(refusal, |found| describe(found, &subjects))
+}
+
+fn describe(found: &Divergence, subjects: &[&Subject]) -> Value {
+    json!({
+        "runs": Vec::from_iter(subjects.iter().map(|subject| &subject.name)),
+        "ranks": found.ranks,
+        "time_unit": found.time_unit,
         "differing_receives": found.differing_receives,
         "unpaired_messages": found.unpaired_messages,
         "headline": found.headline,
         "findings": found.findings,
+        "grounds": Vec::from_iter(found.findings.iter().map(|finding| found.grounds(finding))),
         "groups": found.groups,
         "sites": Value::from_iter(found.sites.iter().take(MOST_SITES).map(site)),
         "site_count": found.sites.len(),
@@ -43,5 +60,18 @@ fn diff(study: &Study) -> Result<Value> {
         "chains": found.chain_names,
         "channels": found.channels[..found.channels.len().min(MOST_CHANNELS)],
         "channel_count": found.channels.len(),
-    }))
+        "differing_channels": found.channels.iter().filter(|channel| channel.differing > 0).count(),
+    })
+}
+
+fn site(site: &Site) -> Value {
+    let own_line = |place: Option<&Place>| Some(source_lines(place?, 0).pop()?.1);
+    json!({
+        "site": site,
+        "from_size": site.from_size,
+        "position": site.place.position(),
+        "source": source_lines(&site.place, SOURCE_LINES),
+        "excerpt": site.excerpt,
+        "blamed_lines": site.excerpt.as_ref().map(|excerpt| excerpt.blamed().map(own_line)),
+    })
 }

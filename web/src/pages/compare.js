@@ -1,91 +1,135 @@
-import { ask } from "ranklens/api.js";
-import { card, figures, findingList, hint, svg, table } from "ranklens/dom.js";
-import { drawingCard, picture } from "ranklens/figure.js";
-import { count, duration, setTimeUnit, shorten } from "ranklens/format.js";
-import { inkOn, mix, theme } from "ranklens/palette.js";
-import { LETTER_WIDTH } from "ranklens/shapes.js";
+import { accountCard, functionsCard, pathsTable, stepsCard } from "ranklens/comparing/changes.js";
+import { cited, linkedFindings, revealCited } from "ranklens/comparing/citing.js";
+import { flameCard } from "ranklens/comparing/flamecard.js";
+import { Pairs } from "ranklens/comparing/pairs.js";
+import { card, figures, h, hint, term } from "ranklens/dom.js";
+import { count, counted, duration, percent, setTimeUnit } from "ranklens/format.js";
 
 export const title = "Compare";
 export const ignoresSelection = true;
 
 /** @type {import("ranklens/main.js").Page["applies"]} */
-export const applies = (_run, study) => study.has_comparison;
+export const applies = (run, study) => study.has_comparison && run.is_repeat;
 
-/** @param {[number | null, string, number[], number[], string][]} flames caller, name, inclusive and exclusive times, and verdict */
-function flameGraph(flames) {
-  const [WIDTH, ROW, DEEPEST, { line, card: page }] = [1300, 22, 40, theme()];
-  const total = (/** @type {number[]} */ times) => times[0] + times[1];
-  const whole = flames.reduce((sum, [caller, , inclusive]) => sum + (caller === null ? total(inclusive) : 0), 0) || 1;
-  // For each box: its depth, and where its next callee starts.
-  const [root, placed] = [{ depth: -1, next: 0 }, /** @type {{depth: number, next: number}[]} */ ([])];
-  const boxes = flames.map(([caller, name, inclusive, [before, after], verdict]) => {
-    const [above, width] = [caller === null ? root : placed[caller], (WIDTH * total(inclusive)) / whole];
-    const [x, depth] = [above.next, above.depth + 1];
-    above.next += width;
-    placed.push({ depth, next: x });
-    const strength = 0.45 + (0.55 * Math.abs(after - before)) / Math.max(after, before, 1e-300);
-    // A caller that is in one run only may have no time of its own.
-    const fill =
-      verdict === "same" || after === before ? line : mix(line, after > before ? "#d55e00" : "#0072b2", strength);
-    return (
-      depth < DEEPEST &&
-      svg(
-        "g",
-        { class: verdict },
-        svg(
-          "title",
-          {},
-          `${name}\n${verdict}: ${duration(before)} → ${duration(after)} by itself\n${inclusive.map(duration).join(" → ")} with its callees`,
+/** @typedef {import("ranklens/comparing/changes.js").Citation} Citation */
+/**
+ * @typedef {object} Comparison
+ * @property {import("ranklens/format.js").TimeUnit} time_unit
+ * @property {string} headline
+ * @property {{text: string}[]} findings
+ * @property {(Citation | null)[]} grounds
+ * @property {string[]} caveats
+ * @property {number} threshold
+ * @property {boolean} identical
+ * @property {boolean} is_about_anomalies
+ * @property {boolean[]} sampled
+ * @property {number[]} durations
+ * @property {{count: number}[]} anomalies
+ * @property {import("ranklens/comparing/changes.js").Account | null} account
+ * @property {import("ranklens/comparing/changes.js").Steps[] | null} steps
+ * @property {import("ranklens/comparing/changes.js").FunctionChange[]} functions
+ * @property {string | null} why_no_functions
+ * @property {import("ranklens/comparing/flames.js").FlameRow[]} flames
+ * @property {number} flame_count
+ * @property {import("ranklens/comparing/changes.js").PathChange[]} changes
+ * @property {number} change_count
+ * @property {string} unchanged
+ */
+
+/**
+ * @param {Comparison} comparison
+ * @param {number} later the index of the second run
+ */
+function findingsCard({ headline, findings, grounds, caveats, durations, anomalies }, later) {
+  /** @param {number} index */
+  function evidenceOf(index) {
+    if (grounds[index]?.unfinished) return { page: "overview", run: later, change: null };
+    return grounds[index] && { change: index };
+  }
+  const numbers = figures([
+    [durations.map(duration).join(" → "), "the whole runs, with start-up"],
+    [anomalies.map((sums) => count(sums.count)).join(" → "), term("anomaly", "anomalies")],
+  ]);
+  return card(headline, linkedFindings(findings, evidenceOf), ...caveats.map(hint), numbers);
+}
+
+/** @param {Comparison} comparison */
+function meaningOfFlames({ threshold, is_about_anomalies, sampled }) {
+  const sentences = [
+    is_about_anomalies
+      ? "These runs hold only anomalies, so width is the time of those per rank, in both runs together."
+      : "Width is the time per rank of both runs together.",
+    `A change is coloured beyond ${percent(threshold)} and the scatter of the calls; how much whole runs vary is not counted.`,
+    sampled.every(Boolean) && "A sampled function that calls no MPI lies within “computation”, and is judged above.",
+  ];
+  return sentences.filter(Boolean).join(" ");
+}
+
+/**
+ * MPI's calls have a table of their own, since their time mostly follows from what other ranks do.
+ * @param {Comparison} comparison
+ * @param {Citation} citation
+ * @param {(flame: number) => void} reveal
+ */
+function pathCards({ changes, change_count, unchanged, is_about_anomalies }, citation, reveal) {
+  const marked = changes[citation.path ?? -1];
+  const [ofProgram, ofMpi] = [false, true].map((wanted) => changes.filter(([, , , , , isMpi]) => isMpi === wanted));
+  const cut = hint(
+    change_count > changes.length &&
+      `The page has only the largest ${count(changes.length)} of ${counted(change_count, "change")}. ` +
+        "“ranklens compare --json” has them all.",
+  );
+  const ofWhat = is_about_anomalies ? " time of anomalies per rank" : " time per rank";
+  const none = changes.length > 0 ? "Only MPI calls changed." : unchanged;
+  return [
+    card(
+      h("span", {}, `${counted(ofProgram.length, "change")} outside MPI, in `, term("exclusive"), ofWhat),
+      cited(ofProgram.includes(marked) && citation.text),
+      ofProgram.length > 0 ? pathsTable(ofProgram, marked, reveal) : hint(none),
+      cut,
+    ),
+    ofMpi.length > 0 &&
+      card(
+        `${counted(ofMpi.length, "change")} in MPI calls, waiting included`,
+        cited(ofMpi.includes(marked) && citation.text),
+        hint(
+          "A call takes longer when the rank that it waits for is later, so these may be effects and not causes." +
+            (is_about_anomalies ? "" : " The table of the critical path tells the causes."),
         ),
-        svg("rect", {
-          x,
-          y: depth * ROW,
-          width,
-          height: ROW,
-          fill,
-          stroke: page,
-          "stroke-width": Math.min(1, width / 4),
-        }),
-        width > 40 &&
-          svg(
-            "text",
-            { x: x + 5, y: depth * ROW + 15, fill: inkOn(fill) },
-            shorten(name, Math.floor((width - 10) / LETTER_WIDTH)),
-          ),
-      )
-    );
-  });
-  return picture(WIDTH, ROW * Math.min(DEEPEST, 1 + Math.max(0, ...placed.map(({ depth }) => depth))), ...boxes);
+        pathsTable(ofMpi, marked, reveal),
+      ),
+  ];
 }
 
 /** @type {import("ranklens/main.js").Page["render"]} */
-export async function render(_state, show) {
-  const comparison = await ask("comparison", { run: 0 });
-  const { runs, headline, findings, unchanged, durations, anomalies, flames, changes } = comparison;
+export async function render(state, show) {
+  const pairs = await Pairs.of("comparison", state);
+  const chooser = pairs.chooser(["Before", "After"]);
+  /** @type {Comparison | import("ranklens/comparing/pairs.js").Refusal} */
+  const comparison = await pairs.ask();
+  if ("refusal" in comparison) {
+    return show(chooser, card("These runs are not compared", h("p", {}, comparison.refusal)));
+  }
   setTimeUnit(comparison.time_unit);
-  const rows = table(
-    ["*call path", "", ">before", ">after", ">scatter"],
-    changes,
-    (/** @type {any[]} */ [path, verdict, times, scatter]) => [
-      path,
-      verdict,
-      ...times.map(duration),
-      duration(scatter),
-    ],
-  );
-  const numbers = figures([
-    [durations.map(duration).join(" → "), `${runs.join(" → ")}, with start-up`],
-    [anomalies.map((/** @type {any} */ sums) => count(sums.count)).join(" → "), "anomalies"],
-  ]);
+  const { account, steps, functions, why_no_functions: whyNoFunctions, identical } = comparison;
+  const findings = findingsCard(comparison, pairs.pair[1]);
+  if (!account && !comparison.is_about_anomalies) {
+    const reason = "A run that did not finish would seem faster in all that it had yet to do.";
+    return show(chooser, findings, card("No times are compared", hint(reason)));
+  }
+
+  const finding = Number(state.change);
+  const citation = { ...comparison.grounds[finding], text: comparison.findings[finding]?.text };
+  const hasSteps = comparison.grounds.some((grounds) => grounds?.steps);
+  const flames = comparison.flames.length > 0 && flameCard(comparison, state, meaningOfFlames(comparison));
   await show(
-    card(headline, numbers, findingList(findings), ...comparison.caveats.map(hint)),
-    drawingCard(
-      "Differential flame graph",
-      flameGraph(flames),
-      hint(
-        "Width is the time of both runs together. Orange takes longer, blue less long, and grey is within 10% or the scatter. An MPI call's time includes its waiting.",
-      ),
-    ),
-    card("Changes in exclusive time per rank", changes.length ? rows : hint(unchanged)),
+    chooser,
+    findings,
+    !identical && account && accountCard(account, citation),
+    !identical && whyNoFunctions && functionsCard(functions, whyNoFunctions, citation),
+    hasSteps && steps && stepsCard(steps, citation),
+    flames ? flames.card : card("No flame graph", hint("Neither run has a call to draw.")),
+    ...(flames ? pathCards(comparison, citation, flames.reveal) : []),
   );
+  revealCited();
 }

@@ -1,198 +1,233 @@
-import { ask } from "ranklens/api.js";
-import { card, columns, figures, findingList, h, hint, link, stack, svg, table } from "ranklens/dom.js";
-import { chartCard, drawingCard, picture } from "ranklens/figure.js";
-import { count, counted, shorten } from "ranklens/format.js";
-import { series, theme } from "ranklens/palette.js";
+import { channelCards, channelMatrix } from "ranklens/comparing/channels.js";
+import { cited, linkedFindings, revealCited } from "ranklens/comparing/citing.js";
+import { kernelCard } from "ranklens/comparing/kernels.js";
+import { Pairs } from "ranklens/comparing/pairs.js";
+import { sideBySide } from "ranklens/comparing/sides.js";
+import { card, columns, figures, h, hint, link, stack, table, term } from "ranklens/dom.js";
+import { drawingCard } from "ranklens/figure.js";
+import { count, counted, duration, setTimeUnit, shorten } from "ranklens/format.js";
 
 export const title = "Differences";
 export const ignoresSelection = true;
 
 /** @type {import("ranklens/main.js").Page["applies"]} */
-export const applies = (_run, study) => study.has_diff;
-
-/** @typedef {{call: string, deed: string, peer: [number, string] | null, is_send: boolean, differs: boolean, is_focus: boolean}} Row */
+export const applies = (run, study) => study.has_diff && run.is_repeat;
 
 /**
- * One thread's events in both runs, time running down, with a column for each of its peers.
- * @param {{run: number, sides: Row[][], thread: string}} excerpt
- * @param {string[]} runs
+ * @typedef {object} Site
+ * @property {keyof typeof KINDS} kind
+ * @property {boolean} inferred
+ * @property {string} call
+ * @property {string | null} function
+ * @property {number | null} line
+ * @property {number} count
+ * @property {number} runs
+ * @property {string} first
+ * @property {string | null} aftermath
+ * @property {string[]} call_stack
+ * @property {number[]} times
  */
-function sideBySide({ run, sides, thread }, runs) {
-  const [{ ink, faint, line, alert, wash }, STEP, WIDTH] = [theme(), 27, 520];
-  const peers = [...new Map(sides.flat().flatMap((row) => (row.peer ? [row.peer] : [])))].sort((a, b) => a[0] - b[0]);
-  const height = 70 + STEP * Math.max(...sides.map((rows) => rows.length));
-  const half = (/** @type {Row[]} */ rows, /** @type {number} */ side) => {
-    const xOf = (/** @type {number} */ peer) =>
-      170 + (320 * (1 + peers.findIndex(([label]) => label === peer))) / Math.max(2, peers.length);
-    /** @type {(x: number, name: string, isOwn: boolean) => Node} */
-    const lifeline = (x, name, isOwn) =>
-      svg(
-        "g",
-        {},
-        svg("text", { x, y: 42, "text-anchor": "middle", fill: isOwn ? ink : faint }, name),
-        svg("line", { x1: x, x2: x, y1: 50, y2: height - 8, stroke: isOwn ? ink : line }),
-      );
-    const events = rows.map((row, index) => {
-      const [y, colour, x] = [70 + STEP * index, row.differs ? alert : faint, row.peer ? xOf(row.peer[0]) : 150];
-      const [tip, back] = row.is_send ? [x, -8] : [154, 8];
-      return svg(
-        "g",
-        { class: row.differs ? "differs" : null },
-        svg("title", {}, row.deed),
-        row.is_focus && svg("rect", { x: 4, y: y - 12, width: WIDTH - 16, height: 24, rx: 5, fill: wash }),
-        svg("text", { x: 138, y: y + 4, "text-anchor": "end", fill: row.differs ? alert : ink }, shorten(row.call, 18)),
-        row.peer &&
-          svg("line", { x1: 150, x2: x, y1: y, y2: y, stroke: colour, "stroke-width": row.differs ? 2.2 : 1.2 }),
-        row.peer && svg("path", { d: `M${tip},${y}l${back},-4.5v9z`, fill: colour }),
-        svg("circle", { cx: row.is_send ? 150 : x, cy: y, r: 3.5, fill: colour }),
-      );
-    });
-    const heading = svg(
-      "text",
-      { x: 8, y: 18, fill: ink, "font-weight": 600 },
-      `Run ${side ? run + 1 : 1}: ${shorten(runs[side ? run : 0], 50)}`,
-    );
-    const others = peers.map(([label, name]) =>
-      lifeline(xOf(label), peers.length > 6 ? name.replace("rank ", "") : shorten(name, 10), false),
-    );
-    return svg(
-      "g",
-      { transform: `translate(${side * WIDTH})` },
-      heading,
-      lifeline(150, shorten(thread, 16), true),
-      ...others,
-      ...events,
-    );
-  };
-  return picture(2 * WIDTH, height, ...sides.map(half));
-}
+/**
+ * @typedef {object} ShownSite
+ * @property {Site} site
+ * @property {number} from_size how many of its differences are with runs of another size
+ * @property {string | null} position
+ * @property {[number, string][]} source
+ * @property {import("ranklens/comparing/sides.js").Excerpt} excerpt
+ * @property {(string | null)[]} blamed_lines
+ */
+/** @typedef {{sites?: number[], ranks?: number[]}} Grounds the sites, or the runs whose ranks, show a finding */
+/**
+ * @typedef {object} Findings
+ * @property {import("ranklens/format.js").TimeUnit} time_unit
+ * @property {string} headline
+ * @property {{text: string}[]} findings
+ * @property {(Grounds | null)[]} grounds
+ * @property {number} differing_receives
+ * @property {number} unpaired_messages
+ * @property {number[]} ranks
+ * @property {number[][]} groups
+ * @property {ShownSite[]} sites
+ * @property {number} site_count
+ */
+/** @typedef {import("ranklens/comparing/channels.js").Channels} Channels */
+/** @typedef {Findings & Channels & import("ranklens/comparing/kernels.js").Distances} Diff */
+/** @typedef {Grounds & {text?: string}} Citation */
 
-/** @param {{chains: string[], channels: {from: number, to: number, messages: number, differing: number}[]}} diff */
-function metaGraph({ chains, channels }) {
-  const [{ ink, faint, alert, accent }, SIZE] = [theme(), 400];
-  const at = (/** @type {number} */ chain, radius = 165) =>
-    [Math.sin, (/** @type {number} */ angle) => -Math.cos(angle)].map(
-      (wave) => SIZE / 2 + radius * wave((2 * Math.PI * chain) / chains.length),
-    );
-  const most = Math.max(...channels.map((channel) => channel.messages));
-  const edges = [...channels].reverse().map(({ from, to, messages, differing }) => {
-    const [[x0, y0], [x1, y1]] = [at(from), at(to)];
-    // The two directions of a pair bend apart.
-    const d = `M${x0},${y0}Q${(x0 + x1) / 2 + (y1 - y0) / 9},${(y0 + y1) / 2 - (x1 - x0) / 9} ${x1},${y1}`;
-    const look = {
-      fill: "none",
-      stroke: differing ? alert : faint,
-      opacity: differing ? 0.3 + (0.6 * differing) / messages : 0.3,
-      "stroke-width": 0.5 + (2 * messages) / most,
-    };
-    return svg(
-      "path",
-      { d, ...look },
-      svg(
-        "title",
-        {},
-        `${chains[from]} → ${chains[to]}: ${count(differing)} of ${counted(messages, "message")} differ`,
-      ),
-    );
-  });
-  const nodes = chains.flatMap((name, chain) => [
-    svg("circle", { cx: at(chain)[0], cy: at(chain)[1], r: Math.min(7, 300 / chains.length + 0.5), fill: accent }),
-    chain % Math.ceil(chains.length / 32) === 0 &&
-      svg(
-        "text",
-        { x: at(chain, 185)[0], y: at(chain, 185)[1] + 4, "text-anchor": "middle", fill: ink },
-        shorten(name.replace("rank ", ""), 8),
-      ),
+const KINDS = {
+  race: "A wildcard, a poll, an atomic, or a call such as MPI_Waitany, came out differently.",
+  program: "The program acted differently, with no race before it.",
+  data: "The data differs, and no different data explains that.",
+  unknown: "The input cannot tell whether it raced.",
+  consequence: "It follows from an earlier difference.",
+};
+const INFERRED = " The input does not show all that decides this, so it is inferred.";
+const BEHAVIOUR = "Runs that communicate alike have one behaviour.";
+
+/** @param {Diff} diff */
+function findingsCard(diff) {
+  const { runs, groups, differing_receives: receives, unpaired_messages: messages } = diff;
+  const numbers = figures([
+    [count(runs.length), "runs"],
+    [count(groups.length), term("behaviour", groups.length === 1 ? "behaviour" : "behaviours", BEHAVIOUR)],
+    [count(receives), `${receives === 1 ? "receive" : "receives"} got another message`],
+    [count(messages), `${messages === 1 ? "message is" : "messages are"} in one run only`],
   ]);
-  return picture(SIZE, SIZE, ...edges, ...nodes);
-}
-
-/** @param {any} chosen */
-function siteCard({ site, source }) {
-  const lines = source.map((/** @type {[number, string]} */ [number, text]) =>
-    h("div", { class: number === site.line ? "chosen" : null }, `${`${number}`.padStart(5)}  ${text}`),
-  );
+  const evidenceOf = (/** @type {number} */ index) =>
+    diff.grounds[index] && { difference: index, site: diff.grounds[index].sites?.[0] };
   return card(
-    [site.call, site.function].filter(Boolean).join(" in "),
-    h("p", {}, `${site.first}.`),
-    site.aftermath && h("p", {}, `${site.aftermath}.`),
-    lines.length > 0 && h("pre", { class: "scroll" }, ...lines),
-    hint(site.call_stack.join(" › ")),
+    diff.headline,
+    diff.sites.length > 0 && numbers,
+    linkedFindings(diff.findings, evidenceOf),
+    hint(runs.length > 2 && "Each later run is compared with run 1, and the counts are summed."),
   );
 }
 
-/** @type {import("ranklens/main.js").Page["render"]} */
-export async function render(state, show) {
-  const diff = await ask("diff", { run: 0 });
-  if (diff.sites.length === 0) return show(card(diff.headline, findingList(diff.findings), hint(diff.runs.join(", "))));
-  const chosen = diff.sites[state.site] ?? diff.sites[0];
-  const rows = table(
-    ["kind", "call", "~function", "~place", ">count", ">runs"],
-    diff.sites,
-    (/** @type {any} */ { site, position }, index) => [
-      site.kind + (site.inferred ? " (inferred)" : ""),
-      link(site.call, { site: index }),
+/**
+ * @param {Diff} diff
+ * @param {ShownSite} chosen
+ * @param {Citation} citation
+ */
+function sitesCard({ sites, site_count }, chosen, citation) {
+  const marked = new Set(citation.sites?.flatMap((index) => sites[index] ?? []) ?? [chosen]);
+  /** @type {(shown: ShownSite, index: number) => import("ranklens/dom.js").Child[]} */
+  function cells({ site, position }, index) {
+    const isInferred = site.inferred && !["unknown", "consequence"].includes(site.kind);
+    return [
+      isInferred
+        ? term(site.kind, `${site.kind} (inferred)`, KINDS[site.kind] + INFERRED)
+        : term(site.kind, site.kind, KINDS[site.kind]),
+      link(site.call, { site: index, difference: null }),
       site.function,
       position,
       count(site.count),
       count(site.runs),
+    ];
+  }
+  const titles = [
+    ...["kind", "call", "*function", "place"],
+    term("count", ">count", "How many differences the site has."),
+    term("runs", ">runs", "How many runs differ from run 1 here."),
+  ];
+  const differences = [...marked].reduce((sum, { site, from_size }) => sum + site.count - from_size, 0);
+  const ofSize = [...marked].reduce((sum, { from_size }) => sum + from_size, 0);
+  const sums = [
+    marked.size > 1 && `The ${count(marked.size)} marked sites have ${counted(differences, "difference")}.`,
+    ofSize > 0 && `Another number of ranks explains ${count(ofSize)} of the marked count, which findings leave out.`,
+    site_count > sites.length && `Only the first ${count(sites.length)} of ${count(site_count)} sites are listed.`,
+  ];
+  return card(
+    "Sites, causes first",
+    cited(citation.sites && citation.text),
+    table(titles, sites, cells, (each) => marked.has(each)),
+    hint(sums.filter(Boolean).join(" ")),
+  );
+}
+
+/** @param {ShownSite} chosen */
+function siteCard({ site, source, position }) {
+  const lines = source.map(([number, text]) =>
+    h("div", { class: number === site.line ? "chosen" : null }, `${`${number}`.padStart(5)}  ${text}`),
+  );
+  const whyNoSource = site.line
+    ? `The source of ${position} was not found at the path that the run names.`
+    : "The input has no source line for this call.";
+  return card(
+    [site.call, site.function && shorten(site.function, 70)].filter(Boolean).join(" in "),
+    h("p", {}, `${site.first}.`),
+    site.aftermath && h("p", {}, `${site.aftermath}.`),
+    lines.length > 0 ? h("pre", { class: "scroll" }, ...lines) : hint(whyNoSource),
+    hint(site.call_stack.length > 1 && site.call_stack.join(" › ")),
+  );
+}
+
+/**
+ * @param {Diff} diff
+ * @param {Site | undefined} site
+ * @param {Citation} citation
+ */
+function runsCard({ runs, ranks, groups }, site, citation) {
+  const hasTimes = site?.times.some((time) => time > 0);
+  const meaning = "The time of all ranks in the calls that chose and completed the site’s messages.";
+  const rows = table(
+    [
+      ...[">run", "*name", ">ranks", term("behaviour", ">behaviour", BEHAVIOUR)],
+      ...(hasTimes ? [term("time", `>time at ${site?.call}`, meaning)] : []),
     ],
-    (each) => each === chosen,
+    [...runs.keys()],
+    (run) => [
+      count(run + 1),
+      runs[run],
+      ranks[run] > 0 && count(ranks[run]),
+      count(1 + groups.findIndex((group) => group.includes(run + 1))),
+      ...(hasTimes ? [duration(site?.times[run] ?? null)] : []),
+    ],
+    (run) => citation.ranks?.includes(run) ?? false,
   );
-  const numbers = figures([
-    [count(diff.runs.length), "runs"],
-    [count(diff.groups.length), "behaviours"],
-    [count(diff.differing_receives), "receives got another message"],
-    [count(diff.unpaired_messages), "messages are in one run only"],
-  ]);
-  const kernel = chartCard(
-    "Kernel distance between the runs",
-    380,
-    hint(
-      diff.slices.length
-        ? `Slices are cut by ${diff.sliced_by}. ▲ marks a jump.`
-        : "It is measured only for whole runs.",
-    ),
+  return card("Runs", cited(citation.ranks && citation.text), rows);
+}
+
+/**
+ * @param {ShownSite} chosen
+ * @param {string[]} runs
+ */
+function excerptCard({ site, excerpt, blamed_lines }, runs) {
+  const ofData = site.kind === "data" ? " Red calls that look alike in both runs differ in their data." : "";
+  return drawingCard(
+    `Runs 1 and ${excerpt.run + 1} around the first difference at ${site.call}`,
+    sideBySide(excerpt, runs, blamed_lines),
+    hint(`Rows are in the order of the program, and not to scale. Polls in a row from one line share a row.${ofData}`),
   );
-  const cut =
-    diff.channel_count > diff.channels.length
-      ? ` The first ${count(diff.channels.length)} of ${count(diff.channel_count)} are drawn.`
-      : "";
-  const shown =
-    diff.site_count > diff.sites.length && `${count(diff.sites.length)} of ${count(diff.site_count)} are shown.`;
+}
+
+/**
+ * The channels of the two runs that are side by side.
+ * @param {Diff} diff
+ * @param {number} later the place of the second among the runs of `diff`
+ * @param {Pairs} pairs
+ * @param {import("ranklens/state.js").State} state
+ */
+async function channelViews(diff, later, pairs, state) {
+  /** @type {[string, string]} */
+  const runs = ["run 1", `run ${later + 1}`];
+  /** @type {Channels | import("ranklens/comparing/pairs.js").Refusal} */
+  const found = later === 1 ? diff : await pairs.ask([pairs.repeats[0].index, pairs.repeats[later].index]);
+  const instead = (/** @type {string} */ reason) => ({
+    graph: card(`Meta-process graph of ${runs.join(" against ")}`, hint(reason)),
+    matrix: null,
+  });
+  if ("refusal" in found) return instead(found.refusal);
+  if (found.channels.length === 0) return instead("Run 1 has no message here that a receive took.");
+  return {
+    graph: channelCards(found, runs, state),
+    matrix: channelMatrix(found, runs),
+  };
+}
+
+/** @type {import("ranklens/main.js").Page["render"]} */
+export async function render(state, show) {
+  const pairs = await Pairs.of("diff", state);
+  const chooser = pairs.chooser(["Run 1", "Run 2"]);
+  /** @type {Diff | import("ranklens/comparing/pairs.js").Refusal} */
+  const diff = await pairs.ask();
+  if ("refusal" in diff) return show(chooser, card("These runs are not compared", h("p", {}, diff.refusal)));
+  setTimeUnit(diff.time_unit);
+  if (diff.sites.length === 0) return show(chooser, findingsCard(diff), runsCard(diff, undefined, {}));
+
+  const finding = Number(state.difference);
+  const citation = { ...diff.grounds[finding], text: diff.findings[finding]?.text };
+  const chosen = diff.sites[Number(state.site)] ?? diff.sites[0];
+  const { graph, matrix } = await channelViews(diff, chosen.excerpt.run, pairs, state);
+  const kernels = kernelCard(diff);
   await show(
-    h("section", {}, numbers, findingList(diff.findings)),
-    columns(card("Sites, causes first", rows, hint(shown)), stack(siteCard(chosen))),
-    chosen.excerpt &&
-      drawingCard(
-        "The two runs around its first difference",
-        sideBySide(chosen.excerpt, diff.runs),
-        hint(chosen.site.kind === "data" && "Red calls that look alike in both runs differ in their data."),
-      ),
-    columns(
-      drawingCard(
-        "Meta-process graph",
-        metaGraph(diff),
-        hint(`Red channels have messages that another receive got in run 2.${cut}`),
-      ),
-      kernel.card,
-    ),
+    chooser,
+    findingsCard(diff),
+    columns(sitesCard(diff, chosen, citation), stack(siteCard(chosen), runsCard(diff, chosen.site, citation))),
+    excerptCard(chosen, diff.runs),
+    graph,
+    columns(kernels.card, matrix?.card),
   );
-  /** @type {any[]} */
-  const slices = diff.slices;
-  const boxes = [
-    ["weisfeiler_lehman", "Weisfeiler-Lehman"],
-    ["histogram", "vertex histogram"],
-  ].map(([key, name], index) => ({
-    ...(diff.runs.length > 2 ? { type: "box", boxpoints: false } : { type: "bar" }),
-    name,
-    x: slices.flatMap((slice, at) => slice[key].map(() => at)),
-    y: slices.flatMap((slice) => slice[key]),
-    marker: { color: series(index) },
-  }));
-  const annotations = slices.flatMap((slice, x) =>
-    slice.jumps ? [{ x, y: 1, yref: "paper", text: "▲", showarrow: false, font: { color: theme().alert } }] : [],
-  );
-  const axes = { xaxis: { title: { text: "slice" } }, yaxis: { title: { text: "distance" }, rangemode: "tozero" } };
-  await kernel.draw(boxes, { ...axes, boxmode: "group", annotations, legend: { orientation: "h", y: 1.12 } });
+  revealCited();
+  await kernels.draw();
+  await matrix?.draw();
 }

@@ -1,0 +1,136 @@
+// The choice of the runs that are compared. It is `runs=0-2` in the address, and always includes the selected run.
+import { ask, canAsk } from "ranklens/api.js";
+import { controls, h, hint } from "ranklens/dom.js";
+import { shortenApart } from "ranklens/format.js";
+import { go } from "ranklens/state.js";
+
+/** @typedef {[number, number]} Pair indices of runs */
+/** @typedef {{index: number, name: string}} Repeat */
+/** @typedef {{refusal: string}} Refusal */
+
+/** The keys of the address that only have a meaning for one pair. */
+const OF_ONE_PAIR = { site: null, difference: null, centre: null, channels: null, change: null, flame: null };
+
+const NOT_IN_REPORT = "This report has no room for these two runs. “ranklens view” compares any two.";
+
+/** One question about the runs of a study that are runs of one program. */
+export class Pairs {
+  /**
+   * @param {"diff" | "comparison"} question
+   * @param {import("ranklens/state.js").State} state
+   */
+  static async of(question, state) {
+    /** @type {{runs: {name: string, is_repeat: boolean}[]}} */
+    const { runs } = await ask("study", { run: 0 });
+    const repeats = runs.flatMap(({ name, is_repeat }, index) => (is_repeat ? [{ index, name }] : []));
+    return new Pairs(question, repeats, state);
+  }
+
+  /**
+   * @param {"diff" | "comparison"} question
+   * @param {Repeat[]} repeats
+   * @param {import("ranklens/state.js").State} state
+   */
+  constructor(question, repeats, state) {
+    this.question = question;
+    this.repeats = repeats;
+    this.selected = Number(state.run ?? 0);
+    /** Whether the question can be about more than two runs. */
+    this.offersAll = question === "diff" && repeats.length > 2;
+
+    const [first, second] = repeats.map(({ index }) => index);
+    const asked = (state.runs ?? "").split("-").map(Number);
+    const isRepeat = (/** @type {number} */ run) => repeats.some(({ index }) => index === run);
+    const isValid = asked.length === 2 && asked.every(isRepeat) && asked.includes(this.selected);
+    /** @type {Pair} */
+    const usual = [first, this.selected === first ? second : this.selected];
+    /** @type {Pair} */
+    this.pair = isValid ? [asked[0], asked[1]] : usual;
+    this.showsAll = this.offersAll && !isValid;
+  }
+
+  /**
+   * Without a pair, an answer is of all runs, or of the first two.
+   * @param {Pair | null} pair
+   */
+  #params(pair) {
+    const isImplied = !this.offersAll && pair?.every((run, side) => run === this.repeats[side].index);
+    return { run: 0, pair: isImplied ? null : pair?.join("-") };
+  }
+
+  /**
+   * @template Answer
+   * @param {Pair | null} [pair] by default, the runs that are chosen
+   * @returns {Promise<Answer | Refusal>}
+   */
+  async ask(pair = this.showsAll ? null : this.pair) {
+    const params = this.#params(pair);
+    return canAsk(this.question, params) ? ask(this.question, params) : { refusal: NOT_IN_REPORT };
+  }
+
+  /** @param {Pair} pair */
+  #isAtHand(pair) {
+    return canAsk(this.question, this.#params(pair));
+  }
+
+  /**
+   * The pair with a run on one side. Choosing the run of the other side swaps the two.
+   * @param {number} side
+   * @param {number} run
+   * @returns {Pair}
+   */
+  #with(side, run) {
+    const other = this.pair[1 - side] === run ? this.pair[side] : this.pair[1 - side];
+    return side === 0 ? [run, other] : [other, run];
+  }
+
+  /** @param {Pair} pair */
+  #choose(pair) {
+    go({ ...OF_ONE_PAIR, runs: pair.join("-"), run: pair.includes(this.selected) ? this.selected : pair[1] });
+  }
+
+  /**
+   * @param {string} label
+   * @param {number} side
+   */
+  #picker(label, side) {
+    const names = shortenApart(
+      this.repeats.map(({ name }) => name),
+      40,
+    );
+    const options = this.repeats.map(({ index, name }, at) => {
+      const selected = index === this.pair[side] ? "" : null;
+      const remark = this.#isAtHand(this.#with(side, index)) ? "" : " (not in this report)";
+      return h("option", { value: index, title: name, selected }, names[at] + remark);
+    });
+    const change = () => this.#choose(this.#with(side, Number(select.value)));
+    const select = h("select", { "aria-label": label, change }, ...options);
+    return h("label", {}, `${label} `, select);
+  }
+
+  /**
+   * The controls that choose the runs, and what a report lacks of them.
+   * @param {[string, string]} labels of the two sides
+   */
+  chooser(labels) {
+    const showAll = () => go({ ...OF_ONE_PAIR, runs: null });
+    const modes = [
+      h("button", { "aria-pressed": this.showsAll, click: showAll }, `All ${this.repeats.length} runs`),
+      h("button", { "aria-pressed": !this.showsAll, click: () => this.#choose(this.pair) }, "Two runs"),
+    ];
+    const pickers = this.showsAll ? [] : labels.map((label, side) => this.#picker(label, side));
+    return h("div", { class: "pairs" }, controls(...(this.offersAll ? modes : []), ...pickers), this.#lack());
+  }
+
+  #lack() {
+    const runs = this.repeats.map(({ index }) => index);
+    const pairs = runs.length * (runs.length - 1);
+    const partnersOf = (/** @type {number} */ run) =>
+      runs.filter((other) => other !== run && this.#isAtHand([run, other])).length;
+    const atHand = runs.reduce((sum, run) => sum + partnersOf(run), 0);
+    return hint(
+      atHand < pairs &&
+        `This report has room for ${atHand} of the ${pairs} ways to choose two runs. “ranklens view” has them all.`,
+    );
+  }
+}
