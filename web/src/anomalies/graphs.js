@@ -7,8 +7,13 @@ import { BOX_HEIGHT, LETTER_WIDTH, arrow, box } from "ranklens/shapes.js";
 /** @typedef {import("ranklens/layers.js").Node} Node */
 /** @typedef {import("ranklens/layers.js").Layout} Layout */
 
-/** How far lines run from the middle of their nodes, as a share of the scene's reach. It keeps them within the dots. */
-const STRAND_OFFSET = 0.02;
+/** How far lines run from the middle of their nodes, in a scene from -1 to 1. It keeps them within the dots. */
+const STRAND_OFFSET = 0.013;
+/** In the room that a function takes in its layer. */
+const BEND_WIDTH = 0.2;
+/** Every other node of a layer is lower by this share of a layer, which keeps their labels apart. */
+const STAGGER = 0.25;
+const ROOM_FOR_LABELS = 0.35;
 
 /**
  * Short names that tell the functions apart.
@@ -66,33 +71,45 @@ export function flat({ rows, routes }) {
 }
 
 /**
+ * From the front a layer is a row, as in the flat form. From above it is an arc.
+ * @param {Node[][]} rows
+ */
+function placesInSpace(rows) {
+  const widthOf = (/** @type {Node[]} */ nodes) =>
+    nodes.reduce((sum, node) => sum + (node.name === null ? BEND_WIDTH : 1), 0);
+  const reach = Math.max(1.5, ...rows.map((row) => widthOf(row) / 2));
+  const pointOf = (/** @type {Node} */ node) => {
+    const row = rows[node.layer];
+    const before = row.slice(0, row.indexOf(node));
+    const x = (widthOf(before) + widthOf([node]) / 2 - widthOf(row) / 2) / reach;
+    const isLowered = node.name !== null && before.filter((other) => other.name !== null).length % 2 === 1;
+    return { x, y: x ** 2, z: -node.layer - (isLowered ? STAGGER : 0) };
+  };
+  return pointOf;
+}
+
+/**
  * The traces and the scene for Plotly.
  * @param {Layout} layout
  * @param {import("ranklens/anomalies/answers.js").CallPath[]} paths
+ * @param {number} shape the chart's width over its height
  */
-export function spatial({ rows, routes }, paths) {
+export function spatial({ rows, routes }, paths, shape) {
   const { ink, faint, alert } = theme();
-  const radiusOf = (/** @type {Node[]} */ row) => Math.sqrt(row.length - 1);
-  const reach = 1.1 * Math.max(1, ...rows.map(radiusOf));
-  /** @type {(node: Node, wave: (angle: number) => number) => number} */
-  const onArc = (node, wave) => {
-    // An arc, open towards the eye, keeps the labels of a layer apart.
-    const row = rows[node.layer];
-    return radiusOf(row) * wave(Math.PI * (1 - row.indexOf(node) / (row.length - 1 || 1)));
-  };
+  const pointOf = placesInSpace(rows);
   /** @type {(nodes: Node[], shift?: number) => object} */
   const through = (nodes, shift = 0) => ({
     type: "scatter3d",
-    x: nodes.map((node) => onArc(node, Math.cos) + shift),
-    y: nodes.map((node) => onArc(node, Math.sin)),
-    z: nodes.map((node) => -node.layer),
+    x: nodes.map((node) => pointOf(node).x + shift),
+    y: nodes.map((node) => pointOf(node).y),
+    z: nodes.map((node) => pointOf(node).z),
     hoverinfo: "text",
   });
 
   // The bends keep a line off the nodes of the layers that it only passes.
   const middle = (routes.length - 1) / 2;
   const lines = routes.map((route, index) => ({
-    ...through(route, (STRAND_OFFSET * reach * (index - middle)) / Math.max(1, middle)),
+    ...through(route, (STRAND_OFFSET * (index - middle)) / Math.max(1, middle)),
     mode: "lines",
     name: paths[index].id,
     hovertext: plain(paths[index].id, describeSums(paths[index])),
@@ -103,24 +120,24 @@ export function spatial({ rows, routes }, paths) {
     ...through(named),
     mode: "markers+text",
     showlegend: false,
-    text: named.map((node) => plain(`\u00a0\u00a0${labels(node)}`)),
+    text: named.map((node) => plain(labels(node))),
     hovertext: named.map((node) => plain(shorten(node.name ?? "", 90))),
     textposition: "middle right",
     textfont: { size: 11, color: named.map((node) => (node.isEnd ? alert : ink)) },
     marker: {
       opacity: 1,
-      size: named.map((node) => (node.isEnd ? 24 : 16)),
+      size: named.map((node) => (node.isEnd ? 12 : 10)),
       color: named.map((node) => (node.isEnd ? alert : faint)),
     },
   };
   // Left to itself, Plotly would stretch the least offset over the whole scene.
   const scene = {
-    xaxis: { visible: false, range: [-reach, reach] },
-    yaxis: { visible: false, range: [-0.1 * reach, reach] },
-    zaxis: { visible: false, range: [0.5 - rows.length, 0.5] },
+    xaxis: { visible: false, range: [-1, 1 + ROOM_FOR_LABELS] },
+    yaxis: { visible: false, range: [-0.1, 1] },
+    zaxis: { visible: false, range: [0.4 - rows.length, 0.4] },
     aspectmode: "manual",
-    aspectratio: { x: 1.35, y: 0.6, z: 1.45 },
-    camera: { eye: { x: 0.35, y: -2, z: 0.3 } },
+    aspectratio: { x: 1.6 * shape, y: 0.6, z: 1.9 },
+    camera: { eye: { x: 0.2, y: -2, z: 0.04 }, projection: { type: "orthographic" } },
   };
   return { traces: [...lines, functions], scene };
 }

@@ -103,6 +103,7 @@ export function histogram(provenance) {
     hoverinfo: statistics ? "skip" : "text",
     marker: { color: theme().accent, opacity: statistics ? [0.15, 0.45] : 0.85 },
   };
+  const middle = (axis.range[0] + axis.range[1]) / 2;
   const height = { yref: "paper", y0: 0, y1: 1 };
   const above = { yref: "paper", y: 1, yanchor: "bottom", showarrow: false };
   const layout = {
@@ -121,6 +122,7 @@ export function histogram(provenance) {
     annotations: marks.map(({ time, text, color }, index) => ({
       ...above,
       x: place(time),
+      xanchor: place(time) > middle ? "right" : "left",
       yshift: 16 * (marks.length - 1 - index),
       text: `${text}: ${duration(time)}`,
       font: { color },

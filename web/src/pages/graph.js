@@ -12,6 +12,7 @@ import { go, selection } from "ranklens/state.js";
 export const title = "Call graph";
 
 const MOST_FRAMES = 24;
+const [HEIGHT, LAYER_HEIGHT] = [620, 30];
 const OUTER_CALLS = "… outer calls";
 
 /** @typedef {import("ranklens/anomalies/answers.js").CallPath} CallPath */
@@ -105,7 +106,8 @@ export async function render(state, show) {
   ];
   const forms = hasWebGl ? choice({ "3d": "3D", "2d": "Layered 2D" }, form, (value) => go({ form: value })) : [];
   const heading = `Call graph of ${shorten(name, 70)}`;
-  const chart = form === "3d" ? chartCard(heading, 640) : null;
+  const height = Math.max(HEIGHT, LAYER_HEIGHT * layout.rows.length);
+  const chart = form === "3d" ? chartCard(heading, height) : null;
   const drawing = chart?.card ?? drawingCard(heading, flat(layout));
   drawing.firstElementChild?.after(
     controls(...forms, ...functionPicker(ofAllFunctions, name)),
@@ -113,6 +115,6 @@ export async function render(state, show) {
   );
   await show(h("div", { class: "columns wide-left" }, drawing, pathsCard(answer)));
   if (!chart) return;
-  const { traces, scene } = spatial(layout, paths);
+  const { traces, scene } = spatial(layout, paths, drawing.clientWidth / height);
   await chart.draw(traces, { scene, showlegend: true });
 }

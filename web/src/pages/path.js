@@ -75,7 +75,7 @@ function pathCard(anomaly, inWholeRun, answer) {
   const { location } = path.frames;
   const isPart = selected && inWholeRun && selected.count < inWholeRun.count;
   const sums = [
-    selected && `${describeSums(selected)}.`,
+    selected && `Along this path, ${describeSums(selected)}.`,
     inWholeRun && (isPart || !selected) && `In the whole run, ${describeSums(inWholeRun)}.`,
   ];
   const heading = h("span", {}, "Call path ", term("CS", path.id), location && `, ${location}`);

@@ -17,6 +17,9 @@ const CAUSES = {
   preempted: "being preempted",
 };
 
+const SAMPLED_FIGURES =
+  "These figures are parts of the call's time, each against its mean over the ordinary calls of this path.";
+
 /** @param {Anomaly} anomaly */
 export const anomalyTitle = (anomaly) =>
   h("span", {}, term("A", anomaly.id), `: ${shorten(anomaly.function, 60)} on ${shorten(anomaly.container)}`);
@@ -43,7 +46,9 @@ function explanation({ anomaly, why }) {
   const lost = [cause && `to ${cause}`, seat && `in ${shorten(seat, 60)}`].filter(Boolean).join(" ");
   const sentences = new Set([lost && `The time was lost ${lost}.`, why, anomaly.waited_for].filter(Boolean));
   const toStep = step && link(`See the slow step, ${step} →`, { ...UNSELECTED, anomaly: step, finding: null });
-  return h("p", {}, [...sentences].join(" "), toStep && " ", toStep);
+  const isMeasured = anomaly.usual_figures && why && why !== anomaly.waited_for;
+  const basis = isMeasured && h("span", { class: "hint" }, ` ${SAMPLED_FIGURES}`);
+  return h("p", {}, [...sentences].join(" "), toStep && " ", toStep, basis);
 }
 
 /** @param {Provenance} provenance */

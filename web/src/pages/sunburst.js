@@ -1,16 +1,18 @@
 import { leftOut, noAnomalies } from "ranklens/anomalies/absence.js";
 import { askAbout, askIfKept } from "ranklens/anomalies/answers.js";
 import { cutHint, numberTitle } from "ranklens/anomalies/columns.js";
-import { LABEL_SIZE, hoverOf, labelsOf, slicesOf } from "ranklens/anomalies/slices.js";
+import { LABEL_SIZE, SMALLEST_LABEL, hoverOf, labelsOf, slicesOf } from "ranklens/anomalies/slices.js";
 import { bar, card, choice, columns, controls, h, hint, link, stack, table, term } from "ranklens/dom.js";
 import { chartCard } from "ranklens/figure.js";
-import { count, counted, describeSums, duration, shorten } from "ranklens/format.js";
+import { count, counted, describeSums, duration, shorten, shortenApart } from "ranklens/format.js";
 import { inkOn, mix, theme } from "ranklens/palette.js";
 import { go, selection } from "ranklens/state.js";
 
 export const title = "Anomalies";
 
-const HEIGHT = 680;
+const HEIGHT = 640;
+/** The table shortens names further, as its width asks. */
+const MOST_LETTERS = 120;
 
 /** @typedef {import("ranklens/state.js").State} State */
 /** @typedef {import("ranklens/anomalies/slices.js").Slice} Slice */
@@ -21,11 +23,15 @@ const HEIGHT = 680;
  * @param {import("ranklens/anomalies/answers.js").Functions} answer
  */
 function functionsCard(state, { functions, function_count: all, severity }) {
+  const names = shortenApart(
+    functions.map((each) => each.name),
+    MOST_LETTERS,
+  );
   const rows = table(
     ["*function", term("severity"), numberTitle("time lost"), ">count", ">paths"],
     functions,
-    (each) => [
-      link(each.name, { function: each.name, path: null, anomaly: null }),
+    (each, index) => [
+      Object.assign(link(names[index], { function: each.name, path: null, anomaly: null }), { title: each.name }),
       bar(each.severity / severity, duration(each.severity)),
       duration(each.time_lost ?? null),
       count(each.count),
@@ -39,7 +45,8 @@ function functionsCard(state, { functions, function_count: all, severity }) {
     state.path && `along ${state.path}`,
     state.container && `on ${shorten(state.on ?? "the chosen rank")}`,
   ];
-  return card(heading.filter(Boolean).join(" "), rows, cutHint(functions.length, all, "worst"));
+  const marking = hint(Boolean(state.function) && all > 1 && "The other functions stay here, to choose from.");
+  return card(heading.filter(Boolean).join(" "), marking, rows, cutHint(functions.length, all, "worst"));
 }
 
 /**
@@ -74,12 +81,14 @@ function centreOf(state, slices) {
 /**
  * @param {State} state
  * @param {Slice} slice
+ * @returns {boolean}
  */
-function isOutside(state, { names, part }) {
-  const wanted = [state.bin, state.function, state.path];
-  const differs = (/** @type {string} */ name, /** @type {number} */ level) => wanted[level] && name !== wanted[level];
-  // The chosen one is among the others of a slice unless it has a slice of its own.
-  return (part.others ? names.slice(0, -1) : names).some(differs);
+function isOutside(state, { names, part, parent }) {
+  if (!parent) return false;
+  const wanted = [state.bin, state.function, state.path][names.length - 1];
+  // What has no slice of its own may be among the others.
+  const mayHold = part.others ? !parent.part.parts?.some(({ name }) => name === wanted) : part.name === wanted;
+  return (Boolean(wanted) && !mayHold) || isOutside(state, parent);
 }
 
 /**
@@ -124,7 +133,7 @@ function help(state, centre) {
     ", each as wide as its ",
     term("severity"),
     ". Grey slices sum the smallest. Point at a slice for its name, click it to expand it, and the centre to go back.",
-    (state.path || (state.function && !isInCentre)) && " Pale slices are outside the selection.",
+    (state.path || (state.function && !isInCentre)) && " Faded slices are outside the selection.",
   ]);
 }
 
@@ -147,7 +156,7 @@ export async function render(state, show) {
   const width = chart.card.querySelector(".title")?.clientWidth ?? HEIGHT;
   await chart.draw(
     [sunburst(state, slices, centre, Math.min(width, HEIGHT) / 2)],
-    { margin: { l: 0, r: 0, t: 0, b: 0 }, uniformtext: { minsize: LABEL_SIZE - 1, mode: "hide" } },
+    { margin: { l: 0, r: 0, t: 0, b: 0 }, uniformtext: { minsize: SMALLEST_LABEL, mode: "hide" } },
     {
       sunburstclick({ points }) {
         const slice = slices[Number(points[0].id)];

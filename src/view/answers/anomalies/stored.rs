@@ -16,6 +16,8 @@ const MOST_STEPS: usize = 400_000_000;
 const STEPS_PER_PATH: usize = 50;
 const FEWEST_ANSWERS: usize = 12;
 const MOST_ANSWERS: usize = 3000;
+/// The views take turns, so that they share their room and keep the same selections.
+const GROUPS_PER_TURN: usize = 16;
 
 pub(in crate::view::answers) fn store(store: &mut Store, subject: &Subject) {
     let detection = &subject.inquiry.detection;
@@ -39,31 +41,37 @@ fn worst_listed(paths: Value) -> Vec<u64> {
 /// Returns the numbers of each kept selection's worst anomalies, starting with those of the whole run.
 fn store_selections(store: &mut Store, subject: &Subject, most: usize) -> Vec<Vec<u64>> {
     let selections = most_severe(&subject.inquiry.plain_describer(), most);
-    let narrowed = &selections.groups[1..];
-    let first = |group: &Vec<Params>| group[0].clone();
-
-    store.allow(0.12);
     let mut worst_lists = vec![worst_listed(store.keep("paths", Params::new()))];
-    worst_lists.extend(store.keep_many("paths", narrowed.iter().map(first).collect(), worst_listed));
+
+    store.allow(0.21);
+    for turn in selections.groups[1..].chunks(GROUPS_PER_TURN) {
+        let Some(lists) = store_groups(store, turn) else { break };
+        worst_lists.extend(lists);
+    }
     let kept = &selections.groups[..worst_lists.len()];
 
-    // The page of ranks shows a chosen rank among the others, and so never asks about one.
-    store.allow(0.08);
-    let is_of_all_ranks = |group: &&Vec<Params>| group.iter().any(|own| !own.contains_key("container"));
-    let wanted = Vec::from_iter(kept[1..].iter().filter(is_of_all_ranks).map(first));
-    let has_all_spreads = store.keep_many("spread", wanted.clone(), drop).len() == wanted.len();
-
-    store.allow(0.02);
+    store.allow(0.01);
     let alike = Vec::from_iter(kept.iter().filter(|group| group.len() > 1));
     let has_alike = store.keep_made("alike", Params::new(), &json!(alike));
 
-    if !(selections.are_all && kept.len() == selections.groups.len() && has_all_spreads && has_alike) {
+    if !(selections.are_all && kept.len() == selections.groups.len() && has_alike) {
         store.note(
             "The anomaly views can be narrowed to the more severe bins, functions, paths and ranks only."
                 .into(),
         );
     }
     worst_lists
+}
+
+/// Returns their worst anomalies, if all fit.
+fn store_groups(store: &mut Store, groups: &[Vec<Params>]) -> Option<Vec<Vec<u64>>> {
+    let first = |group: &Vec<Params>| group[0].clone();
+    let worst_lists = store.keep_many("paths", groups.iter().map(first).collect(), worst_listed);
+    // The page of ranks shows a chosen rank among the others, and so never asks about one.
+    let is_of_all_ranks = |group: &&Vec<Params>| group.iter().any(|own| !own.contains_key("container"));
+    let wanted = Vec::from_iter(groups.iter().filter(is_of_all_ranks).map(first));
+    let has_spreads = store.keep_many("spread", wanted.clone(), drop).len() == wanted.len();
+    (has_spreads && worst_lists.len() == groups.len()).then_some(worst_lists)
 }
 
 fn store_sunbursts(store: &mut Store, most: usize) {
