@@ -134,7 +134,7 @@ for (const [form, open] of Object.entries(FORMS)) {
       await assertFindings(page, found);
       assert.deepEqual((await evidenceOf(page, 0))[0].slice(0, 3), ["MPI_Barrier", "10.0 ms", "30.0 ms"]);
 
-      await page.shows(/500 of 600 have a row/);
+      await page.shows(/Listed: 500 of 600/);
       await page.locator(`${cardOf("outside MPI")} .hint button`).click();
       assert.equal(await page.locator(`${cardOf("outside MPI")} tbody tr`).count(), CHANGED_FUNCTIONS);
       await page.shows(/^MPI_Barrierslower10.0 ms30.0 ms/, `${cardOf("in MPI calls")} tbody`);

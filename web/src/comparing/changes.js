@@ -63,7 +63,7 @@ function growing(total, first, tableOf) {
     const rows = Math.min(wanted, total);
     const next = Math.min(ROWS_AT_ONCE, total - rows);
     const more = h("button", { click: () => draw(rows + next) }, `Show ${count(next)} more`);
-    const rest = next > 0 ? [h("p", { class: "hint" }, `${count(rows)} of ${count(total)} have a row. `, more)] : [];
+    const rest = next > 0 ? [h("p", { class: "hint" }, `Listed: ${count(rows)} of ${count(total)}. `, more)] : [];
     const top = element.firstElementChild?.scrollTop;
     element.replaceChildren(tableOf(rows), ...rest);
     if (top) element.firstElementChild?.scrollTo({ top });
@@ -82,6 +82,8 @@ export function accountCard(account, citation) {
   const whole = { ...account, label: "in all" };
   const marked = citation.whole ? whole : account.parts[citation.part ?? -1];
   const notable = parts.filter((part) => size(part) > LEAST_SHARE * account.times[0]).length;
+  // Shares of next to nothing would be huge.
+  const hasShares = size(whole) > LEAST_SHARE * account.times[0];
   const share = (/** @type {Part} */ part) => changeOf(part.times) / changeOf(account.times);
 
   /** @param {number} rows */
@@ -95,7 +97,7 @@ export function accountCard(account, citation) {
       (part) => [
         part.label,
         ...timeCells(part.times),
-        share(part) > 0 && Number.isFinite(share(part)) && percent(share(part)),
+        hasShares && share(part) > 0 && percent(share(part)),
         part.scatter > 0 && duration(part.scatter),
       ],
       (part) => part === marked,
@@ -105,7 +107,10 @@ export function accountCard(account, citation) {
     h("span", {}, "How the change adds up, along the ", term("critical path")),
     cited(marked && !citation.function && citation.text),
     growing(parts.length, Math.max(notable, parts.indexOf(marked) + 1), tableOf),
-    hint("Time spent waiting for another rank is counted as what that rank was doing."),
+    hint(
+      "Waiting for a rank counts as what that rank was doing. " +
+        "Where the input tells no waits, the thread that ends last stands for the run.",
+    ),
   );
 }
 

@@ -36,6 +36,8 @@ export const applies = (run, study) => study.has_comparison && run.is_repeat;
  * @property {string} unchanged
  */
 
+const NONE_OUTSIDE_MPI = "No call path outside MPI changed by more than the threshold and the scatter of its calls.";
+
 /**
  * @param {Comparison} comparison
  * @param {number} later the index of the second run
@@ -79,11 +81,12 @@ function pathCards({ changes, change_count, unchanged, is_about_anomalies }, cit
       `The page has only the largest ${count(changes.length)} of ${counted(change_count, "change")}. ` +
         "“ranklens compare --json” has them all.",
   );
+  const howMany = ofProgram.length > 0 ? counted(ofProgram.length, "change") : "No sure change";
   const ofWhat = is_about_anomalies ? " time of anomalies per rank" : " time per rank";
-  const none = changes.length > 0 ? "Only MPI calls changed." : unchanged;
+  const none = `${changes.length > 0 ? NONE_OUTSIDE_MPI : unchanged} A mean over all ranks may hide a change on a few.`;
   return [
     card(
-      h("span", {}, `${counted(ofProgram.length, "change")} outside MPI, in `, term("exclusive"), ofWhat),
+      h("span", {}, `${howMany}${ofMpi.length > 0 ? " outside MPI," : ""} in `, term("exclusive"), ofWhat),
       cited(ofProgram.includes(marked) && citation.text),
       ofProgram.length > 0 ? pathsTable(ofProgram, marked, reveal) : hint(none),
       cut,
