@@ -54,7 +54,7 @@ impl Arrow {
     pub(super) fn of(run: &Run, link: LinkRef) -> Self {
         let (own, kind) = (link.get(run), ArrowKind::of(run, link));
         let tag = link.envelope(run).filter(|_| kind == ArrowKind::Message).map(|envelope| envelope.tag);
-        let number = u64::from(link.block) << 32 | u64::from(link.row);
+        let number = (u64::from(link.block) << 32) | u64::from(link.row);
         Self(own.start, own.end, own.from.0, own.to.0, own.bytes, tag, number, kind)
     }
 

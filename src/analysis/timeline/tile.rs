@@ -33,12 +33,12 @@ pub(crate) struct Tile {
     pub to: f64,
     /// Nothing was left out, so it serves every deeper zoom.
     pub is_exact: bool,
-    lanes: Vec<LaneTile>,
+    pub lanes: Vec<LaneTile>,
     names: BTreeMap<u32, String>,
 }
 
 #[derive(Default, Serialize)]
-struct LaneTile {
+pub(crate) struct LaneTile {
     rows: Vec<Row>,
     /// Start, end, least and largest value.
     steps: Vec<(f64, f64, f64, f64)>,
@@ -112,9 +112,7 @@ impl LaneTile {
         for row in &self.rows {
             let sampled = row.samples.iter().map(|code| code.unsigned_abs() as u32);
             let files = row.places.iter().map(|place| place.0);
-            row.spans.iter().map(|span| span.2).chain(sampled).chain(files).dedup().for_each(|code| {
-                codes.insert(code);
-            });
+            codes.extend(row.spans.iter().map(|span| span.2).chain(sampled).chain(files).dedup());
         }
         codes
     }

@@ -4,7 +4,7 @@ mod blame;
 mod kept;
 
 use foldhash::HashSet;
-use itertools::Itertools;
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 pub(super) use self::kept::store;
@@ -36,7 +36,6 @@ pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
         "message" => asked.of_run(message),
         "blame" => asked.of_run(|subject, params| Ok(blame::of_one(subject, state(subject, params)?))),
         "critical_path" => asked.of_run(|subject, _| Ok(json!(critical_path(subject)))),
-        "critical_lanes" => asked.of_run(|subject, _| Ok(critical_lanes(subject))),
         "critical_tile" => asked.of_run(critical_tile),
         _ => return None,
     })
@@ -69,7 +68,12 @@ fn tile_key(params: &Params) -> Result<TileKey> {
 
 fn tile(subject: &Subject, params: &Params) -> Result<Value> {
     let tile = subject.timeline().tile(&subject.run, tile_key(params)?, params.contains_key("details"));
-    Ok(json!(tile.ok_or_else(|| unknown("tile"))?))
+    let mut tile = tile.ok_or_else(|| unknown("tile"))?;
+    // Making JSON of the lanes takes longer than finding them, so all cores do it.
+    let lanes = std::mem::take(&mut tile.lanes).into_par_iter().map(|lane| json!(lane)).collect();
+    let mut described = json!(tile);
+    described["lanes"] = Value::Array(lanes);
+    Ok(described)
 }
 
 fn range(subject: &Subject, params: &Params) -> Result<Value> {
@@ -131,11 +135,6 @@ fn message(subject: &Subject, params: &Params) -> Result<Value> {
 fn critical_path(subject: &Subject) -> &[Stretch] {
     let find = || subject.inquiry.waits().map(|waits| waits.stretches(&subject.run)).unwrap_or_default();
     subject.timeline().critical_path(find)
-}
-
-/// The containers that the critical path visits.
-fn critical_lanes(subject: &Subject) -> Value {
-    critical_path(subject).iter().map(|stretch| stretch.0).unique().collect()
 }
 
 fn critical_tile(subject: &Subject, params: &Params) -> Result<Value> {

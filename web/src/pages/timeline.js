@@ -4,6 +4,7 @@ import { card, hint } from "ranklens/dom.js";
 import { savingCard } from "ranklens/figure.js";
 import { address, current, remember } from "ranklens/state.js";
 import { parseCall, parseIds, parseMessage, parseRange } from "ranklens/timeline/address.js";
+import { criticalContainers } from "ranklens/timeline/critical.js";
 import { containersOf } from "ranklens/timeline/lanes.js";
 import { MARGIN, ROOMY } from "ranklens/timeline/layout.js";
 import { orderOf } from "ranklens/timeline/order.js";
@@ -17,7 +18,7 @@ export const title = "Timeline";
 
 const HELP =
   "Scroll or W/S to zoom, drag or A/D to pan, 0 to see all. Click a call or an arrow for its details. " +
-  "Shift-drag sums a range. ▼ marks an anomaly. Messages between lanes that are both out of sight are not drawn.";
+  "Shift-drag sums a range. ▼ marks an anomaly. An arrow is drawn if one of its lanes is in sight.";
 const TALLEST_ROW = 36;
 
 /**
@@ -56,21 +57,16 @@ async function arrive(timeline, state) {
   const call = parseCall(state.call, scene.containers.length);
   const link = parseMessage(state.message, scene.containers.length);
   const lane = state.lane ?? state.container;
-  /** @param {number} container */
-  const showLane = (container) => {
-    timeline.unfold([container]);
-    viewport.scrollTo({ container });
-  };
 
-  if (scene.showsCriticalPath) timeline.showTogether(await ask("critical_lanes"));
-  else if (search.sought && !lane && !call && !link) showLane(search.sought.names[0].container);
+  if (scene.showsCriticalPath) timeline.showTogether(await criticalContainers(scene));
+  else if (search.sought && !lane && !call && !link) timeline.showLane(search.sought.names[0].container);
   const isOnlyAnomaly = !lane && !call && !link && !state.from && !state.search && !state.critical && !scene.range;
   if (isOnlyAnomaly && state.anomaly && canAsk("anomaly", { anomaly: state.anomaly })) {
     const { anomaly, container } = await ask("anomaly", { anomaly: state.anomaly });
     timeline.lookAround(anomaly.start, anomaly.start + anomaly.duration);
-    showLane(container);
+    timeline.showLane(container);
   }
-  if (lane) showLane(Number(lane));
+  if (lane) timeline.showLane(Number(lane));
   if (scene.range && (scene.range[1] < scene.from || scene.range[0] > scene.to)) timeline.lookAround(...scene.range);
   if (link) {
     timeline.bringIntoView(Math.min(link[0], link[1]), Math.max(link[0], link[1]));

@@ -8,6 +8,8 @@ import { holdersOf } from "ranklens/timeline/spans.js";
 /** @typedef {import("ranklens/timeline/tiles.js").Link} Link */
 /** @typedef {{link: Link, count: number}} Bundle one link that stands for some, or only for itself */
 /** @typedef {[number, number, number, number]} Line */
+/** @typedef {{line: Line, hasHead: boolean}} Shape */
+/** @typedef {{x: number, y: number, isFixed: boolean, isCovered: boolean}} End */
 
 const MOST_ARROWS = 300;
 /** Ends that are no more pixels apart cannot be told apart. */
@@ -100,43 +102,51 @@ function heightOf(scene, container, time, isArrival) {
   const isStacked = lane && lane.rows > 1 && band && scene.isInSight(band);
   const depth = isStacked ? holdersOf(scene.pieces(lane.block), lane, time, isArrival)[0]?.depth : undefined;
   const box = scene.boxOf({ container, depth });
-  if (!box) return NaN;
-  const middle = box.y + box.height / 2;
-  // A lane that is scrolled under the pinned ones must not be taken for one of them.
-  const isCovered = scene.layout.fixed > 0 && !scene.isFixed(box.band);
-  return isCovered ? Math.max(middle, AXIS + scene.layout.fixed) : middle;
+  return box ? box.y + box.height / 2 : NaN;
 }
 
 /**
+ * The part of a link that can be seen, if any. It has no head if its end is scrolled under the pinned lanes.
  * @param {Scene} scene
  * @param {Link} link
- * @returns {Line}
+ * @returns {Shape | null}
  */
-function lineOf(scene, [start, end, sender, receiver, , , , kind]) {
-  const [x0, x1] = [scene.exactX(start), scene.exactX(end)];
-  const y0 = heightOf(scene, sender, start, false);
-  const y1 = heightOf(scene, receiver, end, kind !== "flow");
-  /** @type {(x: number, y: number) => [number, number]} */
-  const near = (x, y) => {
-    const within = Math.max(-FARTHEST, Math.min(FARTHEST, x));
-    return within === x || x0 === x1 ? [within, y] : [within, y0 + ((y1 - y0) * (within - x0)) / (x1 - x0)];
+function shapeOf(scene, [start, end, sender, receiver, , , , kind]) {
+  const edge = AXIS + scene.layout.fixed;
+  /** @type {(container: number, time: number, isArrival: boolean) => End} */
+  const endOf = (container, time, isArrival) => {
+    const band = scene.layout.bandOf(container);
+    const y = heightOf(scene, container, time, isArrival);
+    const isFixed = band !== undefined && scene.isFixed(band);
+    return { x: scene.exactX(time), y, isFixed, isCovered: scene.layout.fixed > 0 && !isFixed && y < edge };
   };
-  return [...near(x0, y0), ...near(x1, y1)];
+  /** @type {(own: End, other: End) => [number, number]} */
+  const cut = (own, other) => {
+    let { x, y } = own;
+    if (own.isCovered && !other.isFixed) x += ((other.x - x) * (edge - y)) / (other.y - y);
+    if (own.isCovered) y = edge;
+    const near = Math.max(-FARTHEST, Math.min(FARTHEST, x));
+    return near === x || other.x === x ? [near, y] : [near, y + ((other.y - y) * (near - x)) / (other.x - x)];
+  };
+  const tail = endOf(sender, start, false);
+  const head = endOf(receiver, end, kind !== "flow");
+  if (Number.isNaN(tail.y + head.y) || (tail.isCovered && head.isCovered)) return null;
+  return { line: [...cut(tail, head), ...cut(head, tail)], hasHead: !head.isCovered };
 }
 
 /**
  * @param {import("ranklens/timeline/pen.js").Pen} pen
- * @param {Line} line
+ * @param {Shape} shape
  * @param {string} colour
  * @param {number} width
  */
-function stroke(pen, [x0, y0, x1, y1], colour, width) {
+function stroke(pen, { line: [x0, y0, x1, y1], hasHead }, colour, width) {
   const angle = Math.atan2(y1 - y0, x1 - x0);
   const length = BARB.length + width - 1;
   const barb = (/** @type {number} */ turn) =>
     `${x1 - length * Math.cos(angle + turn)},${y1 - length * Math.sin(angle + turn)}`;
   pen.path(`M${x0},${y0}L${x1},${y1}`, colour, width);
-  pen.path(`M${x1},${y1}L${barb(BARB.angle)}L${barb(-BARB.angle)}z`, colour);
+  if (hasHead) pen.path(`M${x1},${y1}L${barb(BARB.angle)}L${barb(-BARB.angle)}z`, colour);
 }
 
 /**
@@ -158,17 +168,18 @@ export function drawArrows(drawing) {
   const { pen, scene, colours, spots, remarks } = drawing;
   const bundles = join(scene, gather(drawing));
   for (const bundle of bundles) {
-    const line = lineOf(scene, bundle.link);
-    if (bundle.count > 1) stroke(pen, line, `${colours.ink}80`, 2.2);
-    else stroke(pen, line, `${colours.ink}c0`, 0.8);
-    spots.push({ line, text: () => describe(scene, bundle), action: { link: bundle.link } });
+    const shape = shapeOf(scene, bundle.link);
+    if (!shape) continue;
+    if (bundle.count > 1) stroke(pen, shape, `${colours.ink}80`, 2.2);
+    else stroke(pen, shape, `${colours.ink}c0`, 0.8);
+    spots.push({ line: shape.line, text: () => describe(scene, bundle), action: { link: bundle.link } });
   }
   for (const link of scene.markedLinks) {
-    const line = lineOf(scene, link);
-    if (line.some(Number.isNaN)) continue;
-    stroke(pen, line, colours.card, 4.5);
-    stroke(pen, line, colours.ink, 2.5);
-    spots.push({ line, text: () => describe(scene, { link, count: 1 }), action: { link } });
+    const shape = shapeOf(scene, link);
+    if (!shape) continue;
+    stroke(pen, shape, colours.card, 4.5);
+    stroke(pen, shape, colours.ink, 2.5);
+    spots.push({ line: shape.line, text: () => describe(scene, { link, count: 1 }), action: { link } });
   }
   const all = bundles.reduce((sum, bundle) => sum + bundle.count, 0);
   if (all > bundles.length)

@@ -1,6 +1,18 @@
 // Draws the critical path.
-import { LABELS } from "ranklens/timeline/scene.js";
+import { AXIS, LABELS } from "ranklens/timeline/scene.js";
 import { spansOf, takesTime } from "ranklens/timeline/spans.js";
+
+/** In a row of this height, the path runs below the names. */
+const TALL = 24;
+
+/**
+ * The containers that the critical path visits in the window.
+ * @param {import("ranklens/timeline/scene.js").Scene} scene
+ */
+export async function criticalContainers({ tiles, from, to }) {
+  const spans = spansOf(await tiles.critical.load(0, from, to), 0, 0, from, to);
+  return [...new Set(spans.filter((span) => span.to > span.from).map((span) => Number(span.name)))];
+}
 
 /** @param {import("ranklens/timeline/draw.js").Drawing} drawing */
 export function drawCriticalPath({ pen, scene, colours, remarks }) {
@@ -10,7 +22,7 @@ export function drawCriticalPath({ pen, scene, colours, remarks }) {
   /** @type {{right: number, y: number} | null} */
   let last = null;
   for (const span of spansOf(pieces, 0, 0, scene.from, scene.to).filter(takesTime)) {
-    const box = scene.boxOf({ container: Number(span.name) });
+    const box = scene.boxOf({ container: Number(span.name), depth: 0 });
     if (span.kind === "sample")
       remarks.add(
         "The critical path changes lane more often than there are pixels; each shows its lane at one instant.",
@@ -18,16 +30,17 @@ export function drawCriticalPath({ pen, scene, colours, remarks }) {
     if (!box) remarks.add("The critical path also visits ranks that were not chosen.");
     else if (!scene.isInSight(box.band)) remarks.add("The critical path also visits lanes that are scrolled away.");
     if (!box) continue;
-    const [left, right] = [scene.x(span.from), scene.x(span.to)];
-    const y = box.y + box.height / 2;
+    const [left, right] = [span.from, span.to].map((time) => Math.round(scene.x(time)));
+    const y = box.y + (box.height >= TALL ? box.height - 5 : box.height / 2);
     if (scene.isInSight(box.band)) legs.push(`M${left},${y}H${right}`);
     if (last && left - last.right < 1 && last.y !== y) changes.push(`M${left},${last.y}V${y}`);
     last = { right, y };
   }
   if (pieces.some((piece) => piece.isCoarse)) remarks.add("This report has the critical path no finer here.");
-  // Many changes of lane must not paint over the states.
+  // Many changes of lane must neither paint over the states nor be lost among them.
   const isCrowded = changes.length > (scene.width - LABELS) / 8;
-  pen.path(legs.join(""), colours.card, 7);
+  if (isCrowded) pen.rectangle(LABELS, AXIS, scene.width, scene.height, `${colours.card}a0`);
+  else pen.path(legs.join(""), colours.card, 7);
   pen.path(changes.join(""), isCrowded ? `${colours.ink}70` : colours.ink, isCrowded ? 0.6 : 1.5);
   pen.path(legs.join(""), colours.ink, 4);
 }

@@ -19,6 +19,8 @@ const KINDS = { message: "Message", one_sided: "One-sided access", flow: "Flow" 
 const DEEDS = ["sends to", "receives from", "posts the receive from", "completes the send to"];
 const LETTERS = { title: 90, name: 44 };
 
+const unknown = () => h("span", { class: "hint" }, "unknown");
+
 /** @param {Fact[]} facts */
 function list(facts) {
   const rows = facts.flatMap((fact) => (fact ? [h("dt", {}, fact[0]), h("dd", {}, ...fact.slice(1))] : []));
@@ -76,7 +78,7 @@ export class Describer {
   #whereAndWhen({ container, start, end }) {
     const { host } = this.scene.containers[container];
     return [
-      ["On", this.#name(container), host && `, ${host}`],
+      ["On", this.#name(container), host && `, host ${host}`],
       ["Time", bounds(start, end).join(" to ")],
     ];
   }
@@ -100,16 +102,17 @@ export class Describer {
       details.may_wait && ["Waited", this.#blame(call)],
       volume && ["Data", `gives ${size(volume.sent)}, gets ${size(volume.received)}`],
       root != null && ["Root", `rank ${root}`],
-      ["Source", placeOf(call) ?? h("span", { class: "hint" }, "not in the trace")],
+      ["Source", placeOf(call) ?? unknown()],
       ...fields,
     ]);
     const lines = source.map(([number, text]) =>
       h("div", { class: number === call.line ? "chosen" : null }, `${number}  ${text}`),
     );
-    const first = h("div", {}, facts, lines.length > 0 && h("pre", {}, ...lines));
+    const first = h("div", {}, facts, this.#messages(details), hint(details.lacks));
+    const second = h("div", {}, lines.length > 0 && h("pre", {}, ...lines), this.#stack(details));
     return {
       title: [swatch(this.scene.colourOf(call.name)), named(call.name, LETTERS.title)],
-      body: [first, this.#stack(details), this.#messages(details), hint(details.lacks)],
+      body: [first, second],
       marked: call,
       links: details.messages.map((message) => message.link),
     };
@@ -203,19 +206,23 @@ export class Describer {
     /** @param {Call | null} other */
     const isThis = (other) =>
       other?.container === call.container && other.start === call.start && other.name === call.name;
-    const rows = table([counted(all, "message"), "peer", ">tag", ">size", "other end"], messages, (message) => {
-      const [, , sender, receiver, bytes, tag, , kind] = message.link;
-      const deed = Math.max(0, message.calls.findIndex(isThis));
-      const isSender = deed === 0 || deed === 3;
-      const words = kind === "message" ? DEEDS[deed] : `${KINDS[kind].toLowerCase()} ${isSender ? "to" : "from"}`;
-      return [
-        link(words, { ...messageAddress(message.link), lane: null }),
-        this.#name(isSender ? receiver : sender),
-        `${tag ?? ""}`,
-        size(bytes),
-        this.#end(message, isSender ? 1 : 0),
-      ];
-    });
+    const rows = table(
+      [counted(all, messages[0].link[7] === "flow" ? "flow" : "message"), "peer", ">tag", ">size", "other end"],
+      messages,
+      (message) => {
+        const [, , sender, receiver, bytes, tag, , kind] = message.link;
+        const deed = Math.max(0, message.calls.findIndex(isThis));
+        const isSender = deed === 0 || deed === 3;
+        const words = kind === "message" ? DEEDS[deed] : `${KINDS[kind].toLowerCase()} ${isSender ? "to" : "from"}`;
+        return [
+          link(words, { ...messageAddress(message.link), lane: null }),
+          this.#name(isSender ? receiver : sender),
+          `${tag ?? ""}`,
+          size(bytes),
+          this.#end(message, isSender ? 1 : 0),
+        ];
+      },
+    );
     return h("div", {}, rows, hint(all > messages.length && `These are the first ${count(messages.length)}.`));
   }
 
@@ -230,7 +237,6 @@ export class Describer {
     const { name, communicator, wildcard, calls, fields = [] } = message;
     const [sent, received] = bounds(start, end);
     const open = [wildcard?.source && "any source", wildcard?.tag && "any tag"].filter(Boolean);
-    const unknown = () => h("span", { class: "hint" }, "not in the trace");
     /** @type {(label: string, call: Call | null | undefined, main: Call | null) => Fact} */
     const further = (label, call, main) => call && call.start !== main?.start && [label, callLink(call)];
     const ends = list([

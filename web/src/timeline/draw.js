@@ -40,26 +40,37 @@ export class Drawing {
     this.scene = scene;
     /** The bands in sight. */
     this.bands = scene.layout.bands.filter((band) => scene.isInSight(band));
-    const { width, height, range, layout } = scene;
+    const { width, height, layout } = scene;
     const fixed = this.bands.filter((band) => scene.isFixed(band));
     const scrolling = this.bands.filter((band) => !scene.isFixed(band));
 
+    if (scene.run.lanes.every((lane) => lane.kind === "Container"))
+      this.remarks.add("This input has no calls to draw, only its anomalies.");
     this.#lanes(scrolling, height);
     if (fixed.length > 0) this.#lanes(fixed, AXIS + layout.fixed);
     if (scene.showsLinks) drawArrows(this);
     for (const band of this.bands) this.#anomalies(band);
     if (scene.showsCriticalPath) drawCriticalPath(this);
     this.#marked();
-    if (range) {
-      const [left, right] = range.map((time) => scene.x(time));
-      pen.rectangle(left, AXIS, right - left, height, `${this.colours.accent}44`);
-    }
     drawLabels(this, scrolling, height);
     if (fixed.length > 0) {
       drawLabels(this, fixed, AXIS + layout.fixed);
       pen.rectangle(0, AXIS + layout.fixed - 1, width, 1, this.colours.faint);
     }
     this.#axis();
+    this.#range();
+  }
+
+  /** It is pale over the lanes, whose colours must stay those of the legend. */
+  #range() {
+    const { pen, scene } = this;
+    const { accent } = this.colours;
+    if (!scene.range) return;
+    const [left, right] = scene.range.map((time) => scene.x(time));
+    pen.rectangle(left, 0, right - left, AXIS, `${accent}44`);
+    pen.rectangle(left, AXIS, right - left, scene.height, `${accent}1c`);
+    for (const time of scene.range.filter((time) => scene.from <= time && time <= scene.to))
+      pen.rectangle(scene.x(time) - 0.75, 0, 1.5, scene.height, accent);
   }
 
   #ticks() {

@@ -70,14 +70,13 @@ function drawStackHandle({ pen, colours, spots }, { container, strips: [{ isFlat
 /**
  * @param {Drawing} drawing
  * @param {Band} band
- * @param {number} top of the part that is not scrolled away
+ * @param {number} middle
  * @param {boolean} hasStack
  */
-function drawName(drawing, band, top, hasStack) {
+function drawName(drawing, band, middle, hasStack) {
   const { pen, scene, colours } = drawing;
   const { container, isFirst, lanes } = band;
   const x = 6 + INDENT.step * Math.min(band.indent, INDENT.most);
-  const middle = top + Math.min(band.height / 2, LINE + 1);
   const time = isFirst ? scene.arrangement.order?.times?.[container.id] : undefined;
   const figure = time ? duration(time) : "";
   const right = LABELS - HANDLE * (hasStack ? 2 : 1) - 4 - LETTER * figure.length;
@@ -91,6 +90,21 @@ function drawName(drawing, band, top, hasStack) {
   if (figure) pen.text(figure, right, middle, colours.faint);
   if (isFirst) drawPin(drawing, band, middle);
   if (hasStack) drawStackHandle(drawing, band, middle);
+}
+
+/**
+ * The name of a tall lane stays in sight as long as the lane does.
+ * @param {import("ranklens/timeline/scene.js").Scene} scene
+ * @param {Band} band
+ */
+function middleOfName(scene, band) {
+  const y = scene.y(band);
+  const edge = AXIS + (scene.isFixed(band) ? 0 : scene.layout.fixed);
+  const top = Math.max(y, Math.min(edge, y + band.height - 2 * LINE));
+  const middle = top + Math.min(band.height / 2, LINE + 1);
+  return middle < edge || middle > scene.height
+    ? null
+    : Math.max(edge + LINE / 2, Math.min(scene.height - LINE / 2, middle));
 }
 
 /** @param {Band} band */
@@ -118,14 +132,14 @@ export function drawLabels(drawing, bands, bottom) {
       action: toggle ? { toggle, container: band.container.id } : undefined,
     });
   }
-  let free = -Infinity;
-  for (const band of shown) {
-    const y = scene.y(band);
-    const edge = AXIS + (scene.isFixed(band) ? 0 : scene.layout.fixed);
-    // The name of a tall lane stays in sight as long as the lane does.
-    const top = Math.max(y, Math.min(edge, y + band.height - 2 * LINE));
-    if (top < free || top + band.height / 2 < edge + LINE / 3) continue;
-    free = top + LINE;
-    drawName(drawing, band, top, hasStack(band));
+  const goals = new Set([...scene.goals, scene.marked?.container ?? -1].map((id) => scene.layout.bandOf(id)));
+  /** @type {number[]} */
+  const taken = [];
+  for (const band of [...shown.filter((own) => goals.has(own)), ...shown.filter((own) => !goals.has(own))]) {
+    const middle = middleOfName(scene, band);
+    if (middle === null || taken.some((other) => Math.abs(other - middle) < LINE)) continue;
+    taken.push(middle);
+    if (goals.has(band)) pen.rectangle(0, middle - LINE / 2, LABELS - 1, LINE + 1, colours.wash);
+    drawName(drawing, band, middle, hasStack(band));
   }
 }

@@ -25,6 +25,8 @@ export class Scene {
   showsCriticalPath = false;
   /** @type {[number, number] | null} */
   range = null;
+  /** The containers that a link has led to. Their names stand out. @type {Set<number>} */
+  goals = new Set();
   /** @type {Stretch | null} */
   marked = null;
   /** @type {import("ranklens/timeline/tiles.js").Link[]} */

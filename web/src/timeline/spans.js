@@ -144,7 +144,8 @@ export const innermost = (rows) =>
   rows.flatMap((row, depth) => subtract(row, (rows[depth + 1] ?? []).filter(takesTime)));
 
 /**
- * The innermost spans that may hold one end of a link: several, where calls take no time.
+ * The innermost spans that may hold one end of a link: several, where calls take no time. In a dense row, any call
+ * near that time may.
  * @param {Piece[]} pieces
  * @param {import("ranklens/timeline/lanes.js").Lane} lane
  * @param {number} time
@@ -156,7 +157,7 @@ export function holdersOf(pieces, lane, time, isArrival) {
   /** @type {Span[]} */
   let holders = [];
   for (let depth = 0; depth < lane.rows; depth++) {
-    const touching = spansOf(pieces, lane.inBlock, depth, time, time).filter(takesTime);
+    const touching = spansOf(pieces, lane.inBlock, depth, time, time);
     if (touching.length === 0) break;
     if (touching.some(holds) || depth === 0) holders = touching.some(holds) ? touching.filter(holds) : touching;
   }

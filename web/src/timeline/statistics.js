@@ -5,6 +5,8 @@ import { bounds } from "ranklens/timeline/times.js";
 
 /** More rows take long to lay out, so they wait for a click. */
 const FIRST_ROWS = 3000;
+/** An exclusive time is a difference of sums, which leaves about this share of them over. */
+const ROUNDING = 1e-8;
 
 /**
  * @param {import("ranklens/timeline/scene.js").Scene} scene
@@ -23,7 +25,7 @@ export async function describeRange(scene, facts, [from, to]) {
     table(titles, some, (share) => [
       h("span", {}, swatch(scene.colourOf(share.name)), share.name),
       bar(share.time / whole || 0, percent(share.time / whole || 0)),
-      duration(share.time),
+      duration(share.time < ROUNDING * share.inclusive ? 0 : share.time),
       duration(share.inclusive),
       `${isEstimated ? "≥ " : ""}${count(share.count)}`,
     ]);

@@ -92,14 +92,24 @@ export class Tiles {
   }
 
   /**
+   * Waits for a window, as finely as it is drawn.
+   * @param {number} block
+   * @param {number} from
+   * @param {number} to
+   */
+  load(block, from, to) {
+    return this.finest(block, from, to, Math.min(this.run.deepest_level, this.#levelFor(to - from) + 1));
+  }
+
+  /**
    * The finest that a report holds of a range.
    * @param {number} block
    * @param {number} from
    * @param {number} to
+   * @param {number} [deepest] level
    * @returns {Promise<Piece[]>}
    */
-  finest(block, from, to) {
-    const deepest = this.run.deepest_level;
+  finest(block, from, to, deepest = this.run.deepest_level) {
     const searched = Math.min(deepest, this.#levelFor(to - from) + CLOSE_UP_LEVELS);
     const isHeld = (/** @type {Place} */ place) => canAsk(this.question, place);
     /** @type {(place: Place, coarser: Place | null) => {place: Place, held: Place}[]} */

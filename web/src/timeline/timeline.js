@@ -170,18 +170,36 @@ export class Timeline {
   }
 
   /**
+   * Scrolls to some containers, and tells whether they all fit.
+   * @param {number[]} ids
+   */
+  #scrollOver(ids) {
+    const { scene } = this;
+    const bands = ids.flatMap((id) => scene.layout.bandOf(id) ?? []).filter((band) => !scene.isFixed(band));
+    const top = bands.reduce((least, band) => Math.min(least, band.top), Infinity);
+    const bottom = bands.reduce((most, band) => Math.max(most, band.top + band.height), 0);
+    return bands.length === 0 || this.viewport.scrollOver(top, bottom) || new Set(bands).size === 1;
+  }
+
+  /**
+   * Unfolds a container, and scrolls to it and what is within it.
+   * @param {number} id
+   */
+  showLane(id) {
+    this.scene.goals = new Set([id]);
+    this.unfold([id]);
+    this.#scrollOver(this.scene.containers[id]?.family().map((own) => own.id) ?? []);
+  }
+
+  /**
    * Unfolds some containers and scrolls to them. If they lie too far apart for that, all lanes share the screen.
    * @param {number[]} ids
    */
   showTogether(ids) {
-    const { scene } = this;
+    this.scene.goals = new Set(ids);
     this.unfold(ids);
-    const bands = ids.flatMap((id) => scene.layout.bandOf(id) ?? []).filter((band) => !scene.isFixed(band));
-    if (bands.length === 0) return;
-    const top = bands.reduce((least, band) => Math.min(least, band.top), Infinity);
-    const bottom = bands.reduce((most, band) => Math.max(most, band.top + band.height), 0);
-    if (this.viewport.scrollOver(top, bottom) || bands.length === 1) return;
-    scene.arrangement.fits = true;
+    if (this.#scrollOver(ids)) return;
+    this.scene.arrangement.fits = true;
     this.arrange();
   }
 

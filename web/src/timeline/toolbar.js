@@ -57,12 +57,13 @@ export function toolbar(timeline, run, order) {
   const options = Object.entries(ORDERS).map(([key, text]) => new Option(text, key, false, key === order));
   const sort = h("select", { "aria-label": "Sort the lanes", change: () => go({ sort: sort.value }) }, ...options);
 
+  const hasStates = scene.run.lanes.some((lane) => lane.kind === "State" || lane.kind === "Event");
   const hasStacks = scene.run.lanes.some((lane) => lane.kind === "State" && lane.rows > 1);
   const hasSeveral = scene.run.lanes.length > 1;
   const element = h(
     "div",
     { class: "timeline-tools" },
-    controls(search.input, ...search.buttons, search.status),
+    hasStates && controls(search.input, ...search.buttons, search.status),
     controls(
       h("button", { click: timeline.reset }, "Whole run"),
       run.has_links && arrows.label,

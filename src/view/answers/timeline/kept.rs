@@ -35,7 +35,6 @@ pub(in super::super) fn store(store: &mut Store, subject: &Subject) {
     keep_sums(store, subject);
     keep_tiles(store, subject);
     if subject.inquiry.has_waits() {
-        store.keep("critical_lanes", params([]));
         store.allow(FOR_CRITICAL_PATH);
         keep_levels(store, "critical_tile", 1);
         keep_shrinking(store, "blames", FOR_BLAMES, MOST_BLAMED, |most| blame::of_longest(subject, most));
