@@ -1,5 +1,5 @@
 // Builds elements. Text goes in as text nodes, so no name can become markup.
-import { breakable, fitColumn } from "ranklens/fitting.js";
+import { breakable, fitColumn, textsIn } from "ranklens/fitting.js";
 import { shorten, shortenApart } from "ranklens/format.js";
 import { GLOSSARY } from "ranklens/glossary.js";
 import { address } from "ranklens/state.js";
@@ -66,27 +66,24 @@ export const term = (word, text = word, explanation = GLOSSARY[word]) =>
  */
 export const named = (name, most) => h("span", { class: "name", title: name }, shorten(name, most));
 
-/** @param {Child} child */
-const wrapping = (child) => (typeof child === "string" ? breakable(child) : child);
-
 /**
  * @param {Child} title
  * @param {Child[]} children
  */
 export const card = (title, ...children) =>
-  h("section", {}, h("div", { class: "title" }, h("h2", {}, wrapping(title))), ...children);
+  h("section", {}, h("div", { class: "title" }, breakable(h("h2", {}, title))), ...children);
 
 /**
  * A remark, if there is one.
  * @param {Child | Child[]} text
  */
-export const hint = (text) => text && h("p", { class: "hint" }, ...[text].flat().map(wrapping));
+export const hint = (text) => text && breakable(h("p", { class: "hint" }, ...[text].flat()));
 
 export const noAnomalies = () => card("No anomalies", hint("No call here took abnormally long."));
 
 /** @param {{text: string}[]} findings */
 export const findingList = (findings) =>
-  h("ul", { class: "findings" }, ...findings.map(({ text }) => h("li", {}, h("span", {}, wrapping(text)))));
+  h("ul", { class: "findings" }, ...findings.map(({ text }) => h("li", {}, breakable(h("span", {}, text)))));
 
 /** @param {Child[]} children */
 export const columns = (...children) => h("div", { class: "columns" }, ...children);
@@ -155,7 +152,7 @@ const COLUMN_KINDS = { ">": "number", "*": "wide", "~": "text" };
 /** @param {Title} title */
 function columnHead(title) {
   const head = h("th", {}, ...[title].flat());
-  const first = /** @type {Text | null} */ (document.createTreeWalker(head, NodeFilter.SHOW_TEXT).nextNode());
+  const [first] = textsIn(head);
   const kind = COLUMN_KINDS[first?.data[0] ?? ""];
   if (kind) {
     head.className = kind;
@@ -176,7 +173,8 @@ export function table(titles, items, cells, isChosen = () => false) {
   /** @type {(content: Child, at: number) => Node} */
   const cell = (content, at) => {
     const kind = heads[at]?.className || null;
-    const element = h("td", { class: kind }, kind === "text" ? wrapping(content) : content);
+    const element = h("td", { class: kind }, content);
+    if (kind === "text") breakable(element);
     if (kind === "wide") element.title = element.textContent ?? "";
     return element;
   };

@@ -7,12 +7,17 @@ const LONG_WORD = /\S{24}/;
 const BREAKS = /(?<=::|[/,<(]|[^\W_]_)/;
 
 /**
- * Text whose long words may be broken between their parts.
- * @param {string} text
- * @returns {Node | string}
+ * Lets the long words in an element be broken between their parts.
+ * @template {Element} E
+ * @param {E} element
  */
-export function breakable(text) {
-  if (!LONG_WORD.test(text)) return text;
+export function breakable(element) {
+  for (const node of textsIn(element)) if (LONG_WORD.test(node.data)) node.replaceWith(withBreaks(node.data));
+  return element;
+}
+
+/** @param {string} text */
+function withBreaks(text) {
   const fragment = new DocumentFragment();
   for (const word of text.split(/(?<= )/)) {
     const [first, ...rest] = LONG_WORD.test(word) ? word.split(BREAKS) : [word];
@@ -29,7 +34,7 @@ export function breakable(text) {
  */
 export function fitColumn(head, cells) {
   const names = cells.flatMap((cell) => {
-    const node = longestText(cell);
+    const [node] = textsIn(cell).sort((a, b) => b.length - a.length);
     return node ? [{ cell, node, whole: node.data }] : [];
   });
   const fit = () => {
@@ -56,13 +61,9 @@ function widthOf(node) {
 }
 
 /** @param {Element} element */
-function longestText(element) {
+export function textsIn(element) {
   const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
-  /** @type {Text | null} */
-  let longest = null;
-  while (walker.nextNode()) {
-    const node = /** @type {Text} */ (walker.currentNode);
-    if (node.length > (longest?.length ?? 0)) longest = node;
-  }
-  return longest;
+  const texts = [];
+  while (walker.nextNode()) texts.push(/** @type {Text} */ (walker.currentNode));
+  return texts;
 }

@@ -14,9 +14,12 @@ const DECORATION = /\(anonymous namespace\)::| ?\[(?:clone |abi:)[^\]]*\]|(?<=\)
 const LAMBDA = /^(?:\{lambda|'lambda|\$_)/;
 /** As gfortran and Intel's compilers spell a module's procedure. */
 const MODULE_PROCEDURE = /^(?:__(\w+)_MOD_(\w+)|(\w+)_mp_(\w+)_)$/;
+const MPI_CALL = /^(P?MPI_(\w+))(?:\(\))?$/;
 const PYTHON_BUILT_IN = /^<built-in (?:method|function) (\w+).*>$/;
 /** A path with a folder and either a second one or a file's ending. */
 const PATH = /^\S*\/\S*[/.]/;
+/** Too little of a folder's name to be worth its room. */
+const STUB_OF_FOLDER = /^[^/]{1,7}(?=\/)/;
 /** Arguments of templates that say little about what a function does. */
 const COMMON_TYPE =
   /^(?:void|bool|char|short|int|long|float|double|(?:un)?signed|const|true|false|lambda|operator|[aA]rray|Half|BFloat16)$/;
@@ -49,22 +52,24 @@ export function shortenApart(names, most = 48) {
   shortened.forEach((short, at) => bearers.set(short, (bearers.get(short) ?? new Set()).add(names[at])));
   return names.map((name, at) => {
     const rivals = [...(bearers.get(shortened[at]) ?? [])].filter((other) => other !== name);
-    if (rivals.length === 0) return shortened[at];
-    const mark = ` [${cut(differingWord(name, rivals), Math.floor(most / 2) - 3)}]`;
+    const word = differingWord(name, rivals);
+    if (word === undefined) return shortened[at];
+    const mark = ` [${cut(word, Math.floor(most / 2) - 3)}]`;
     return shorten(name, most - lengthOf(mark)) + mark;
   });
 }
 
 /**
- * The word in which a name parts from the rival that is most like it.
+ * The word in which a name parts from the rival that is most like it, if there is one.
  * @param {string} name
  * @param {string[]} rivals
+ * @returns {string | undefined}
  */
 function differingWord(name, rivals) {
-  const wordsOf = (/** @type {string} */ text) => text.match(/[\p{L}\p{N}_.-]+/gu) ?? [];
+  const wordsOf = (/** @type {string} */ text) => text.match(/[\p{L}\p{N}.-]+/gu) ?? [];
   const words = wordsOf(name);
   const partings = rivals.map(wordsOf).map((other) => words.findIndex((word, at) => word !== other[at]));
-  return words[Math.max(...partings)] ?? "…";
+  return words[Math.max(-1, ...partings)];
 }
 
 /**
@@ -77,7 +82,7 @@ function cut(text, most) {
   if (letters.length <= most) return text;
   const room = Math.max(0, most - 1);
   const ending = (/** @type {number} */ length) => letters.slice(letters.length - length).join("");
-  if (PATH.test(text)) return `…${ending(room).replace(/^[^/]+(?=\/)/, "")}`;
+  if (PATH.test(text)) return `…${ending(room).replace(STUB_OF_FOLDER, "")}`;
   const lastWord = lengthOf(ending(most).match(/[\p{L}\p{N}]*[^\p{L}]*$/u)?.[0] ?? "");
   const tail = Math.max(Math.ceil(room / 2), lastWord <= room ? lastWord : 0);
   if (room - tail < SHORTEST_HEAD) return `…${ending(lastWord === tail ? tail : room)}`;
@@ -103,6 +108,9 @@ function formsOf(text) {
 
 /** @param {string} text */
 function formsOfPlace(text) {
+  // Beside other names, an MPI call needs its prefix to be known as one.
+  const [, call, verb] = text.match(MPI_CALL) ?? [];
+  if (verb) return [text, call, `…${verb}`, verb];
   const parts = splitOutsideBrackets(text, JOINTS);
   if (parts.length > MOST_PARTS) return [text];
   const forms = parts.map((part) => formsOfName(part.text));
@@ -117,7 +125,7 @@ function formsOfName(name) {
   const [module, procedure] = name.match(MODULE_PROCEDURE)?.slice(1).filter(Boolean) ?? [];
   if (procedure) return [name, `${module}::${procedure}`, procedure];
   if (PYTHON_BUILT_IN.test(name)) return [name, name.replace(PYTHON_BUILT_IN, "$1")];
-  if (PATH.test(name)) return [name, name.replace(/^\S*(?=\/[^/\s]+\/)/, "…"), name.replace(/^\S*\//, "…/")];
+  if (PATH.test(name)) return [name, name.replace(/^\S*(?=\/[^/\s]+\/)/, "…")];
   return [name, ...(formsOfCpp(name) ?? [name.replaceAll(".<locals>", "")])];
 }
 

@@ -1,5 +1,5 @@
 // Opens the page in a real browser, served or from a report, and fails on any error or outside request.
-// The browser is Chromium, or with RANKLENS_BROWSER=firefox the system's Firefox.
+// The browser is Chromium, or with RANKLENS_BROWSER=firefox the system's Firefox. That has WebGL only under X.
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -51,7 +51,13 @@ async function launchFirefox(flags) {
     executablePath: process.env.FIREFOX ?? which("firefox-esr"),
     // Without this, a released Firefox ignores the server of its settings.
     env: { ...process.env, MOZ_REMOTE_SETTINGS_DEVTOOLS: "1" },
-    firefoxUserPrefs: { ...NO_BACKGROUND_NETWORKING, "webgl.disabled": flags.includes("--disable-webgl") },
+    firefoxUserPrefs: {
+      ...NO_BACKGROUND_NETWORKING,
+      "webgl.disabled": flags.includes("--disable-webgl"),
+      "browser.download.dir": scratch,
+      "browser.download.folderList": 2,
+      "browser.download.alwaysOpenPanel": false,
+    },
   });
 }
 

@@ -34,7 +34,7 @@ for (const [form, open] of Object.entries(FORMS)) {
 function tableOf(name, sizes, wobble = 0) {
   const rows = sizes.flatMap((procs, at) => [
     `slow,${procs},Runtime,${100 / procs + 5}`,
-    `slow,${procs},PAPI_L3_TCM,${(1 - 105 / (100 + 5 * procs)) * 1e6 * procs * (1 + wobble * (at % 2))}`,
+    `slow,${procs},PAPI_L3_TCM,${(1 - 105 / (100 + 5 * procs)) * 1e6 * (1 + wobble * (at % 2))}`,
     `slow,${procs},PAPI_BR_MSP,7`,
     `fine,${procs},Runtime,${64 / procs}`,
     `fine,${procs},PAPI_L3_TCM,${procs}`,

@@ -39,8 +39,11 @@ for (const [form, open] of Object.entries(FORMS)) {
 
       const list = page.locator("main .scroll");
       await list.evaluate((element) => element.scrollTo(0, 1200));
-      await list.locator("tbody tr").nth(48).getByRole("link").first().click();
+      const link = list.locator("tbody tr").nth(48).locator("a").first();
+      await link.evaluate((element) => element.focus({ preventScroll: true }));
+      await page.keyboard.press("Enter");
       await page.settled();
+      assert.ok(await link.evaluate((element) => element === document.activeElement));
       assert.equal(await list.evaluate((element) => element.scrollTop), 1200);
       await page.shows(new RegExp(`^${rows[48][0]}`), ".chosen");
 

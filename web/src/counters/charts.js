@@ -63,8 +63,10 @@ const namedAxis = (labels) => ({
 function importantParts(all, whole) {
   const shown = all.filter(({ importance }) => importance >= SMALLEST_IMPORTANCE);
   const room = Math.max(whole, sum(shown.map(({ importance }) => importance)));
-  return shown.map(({ name, importance, parts }) => ({
-    label: shorten(name, 13),
+  const names = shown.map(({ name }) => name);
+  const labels = shortenApart(names, 20);
+  return shown.map(({ name, importance, parts }, at) => ({
+    label: labels[at],
     hover: plain(name, `importance ${importance.toFixed(3)}`),
     share: importance / room,
     parts,
@@ -86,10 +88,12 @@ function resourceParts({ importance, counters }) {
  */
 function regionParts(regions) {
   const total = sum(regions.flatMap(({ runtime }) => runtime));
-  return regions.map((region) => {
+  const names = regions.map(({ name }) => name);
+  const labels = shortenApart(names, 24);
+  return regions.map((region, at) => {
     const share = sum(region.runtime) / total;
     return {
-      label: withDoubt(region, shorten(region.name, 16)),
+      label: withDoubt(region, labels[at]),
       hover: plain(shorten(region.name, 80), `${percent(share)} of the runtime, summed over the configurations`),
       share,
       parts: resourceParts(region),
@@ -136,12 +140,12 @@ export function sunburst(applications) {
     hovertext: column("hover"),
     hoverinfo: "text",
     branchvalues: "total",
-    insidetextorientation: "radial",
+    insidetextorientation: "auto",
     insidetextfont: { size: 10, color: slices.map((slice) => inkOn(slice.colour)) },
     leaf: { opacity: 1 },
     marker: { colors: column("colour"), line: { color: theme().card, width: 0.6 } },
   };
-  return { traces: [trace], layout: { uniformtext: { minsize: 7, mode: "hide" } } };
+  return { traces: [trace], layout: { uniformtext: { minsize: 8, mode: "hide" } } };
 }
 
 /**
@@ -212,7 +216,7 @@ export function likenesses({ scores, importance }) {
 }
 
 /** @param {number} score */
-export const formatLikeness = (score) => (score > -1e4 ? score.toFixed(3) : score.toExponential(2));
+export const formatLikeness = (score) => (score > -1 ? score.toFixed(3) : score.toPrecision(3));
 
 /**
  * @param {Pair} pair

@@ -59,7 +59,7 @@ function rings(applications) {
  * @returns {Panel}
  */
 function grid({ name, regions }) {
-  const heading = `Importance of the resources in ${shorten(name)}`;
+  const heading = `Importance of the resources in ${shorten(name, 30)}`;
   const resources = Object.keys(regions[0].importance)
     .filter((resource) => regions.some(({ importance }) => importance[resource] !== null))
     .sort();
@@ -145,7 +145,7 @@ function comparison(state, applications, pairs) {
     "A ",
     term("likeness"),
     ` of 1 means alike. Resources are named from an importance of ${charts.SMALLEST_LABELLED} on.`,
-    isCut && ` A triangle lies further below than ${charts.LOWEST_LIKENESS}, where it is drawn.`,
+    isCut && ` A triangle is drawn at ${charts.LOWEST_LIKENESS}, but lies lower.`,
     unscored.length > 0 && ` The regions share no counter of ${unscored.join(", ")}.`,
   ]);
   const rows = table(

@@ -123,6 +123,20 @@ function pairCard({ sender, receiver, traffic }, total) {
 }
 
 /**
+ * Stands in for a pair's card, so that the list below does not move when one is chosen.
+ * @param {Whole} whole
+ */
+function totalCard({ total, pairs }) {
+  /** @type {([string, string] | false)[]} */
+  const numbers = [
+    [count(total.count), total.count === 1 ? "message" : "messages"],
+    total.bytes !== null && [size(total.bytes), `in ${counted(pairs, "pair")}`],
+  ];
+  const advice = h("span", { class: "hint" }, "Choose a pair in the list or in the matrix for its own numbers.");
+  return card("All pairs", figures(numbers.filter((number) => number !== false)), controls(advice));
+}
+
+/**
  * @param {Whole} whole
  * @param {Measure} measure
  * @param {(pair: Pair) => boolean} isChosen
@@ -166,8 +180,8 @@ function busiestCard({ busiest, pairs, total }, measure, isChosen) {
 function caption({ silent_ranks: silent, total }, { group, cells }, measure) {
   const unsized = measure === "bytes" ? cells.filter((cell) => trafficOf(cell).bytes === null).length : 0;
   const sentences = [
-    group > 1 && `A row or column joins ${group} ranks, and a cell is their sum. Click one to zoom in.`,
-    group === 1 && "Click a cell for its numbers.",
+    group > 1 &&
+      `A row or column joins ${group} ranks, and a cell is the sum of their pairs. The diagonal thus has messages between neighbours. Click a cell to zoom in.`,
     silent > 0 && `Left out: ${counted(silent, "rank")} without messages.`,
     unsized > 0 && `Left blank: ${counted(unsized, "cell")} whose messages have no size.`,
     total.inferred > 0 && `The ends of ${counted(total.inferred, "message")} were paired by inference.`,
@@ -287,7 +301,10 @@ export async function render(state, show) {
   const chart = chartCard(heading, Math.min(600, innerWidth), below, caption(whole, picture, measure));
   await show(
     view.remark && h("p", { class: "notice" }, view.remark),
-    columns(chart.card, stack(marked && pairCard(marked, whole.total), busiestCard(whole, measure, isChosen))),
+    columns(
+      chart.card,
+      stack(marked ? pairCard(marked, whole.total) : totalCard(whole), busiestCard(whole, measure, isChosen)),
+    ),
   );
   await chart.draw([heatMap(picture, measure)], layout(picture, spot), {
     click({ points: [{ x: column, y: row }] }) {

@@ -1,4 +1,4 @@
-// Opens every page once, and steers the timeline. scripts/test runs this in Firefox too.
+// Opens every page once, and steers the timeline. This is the part of the tests that scripts/test runs in Firefox.
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { FORMS, launch, visit } from "./browser.js";
@@ -38,7 +38,7 @@ async function steerTimeline(page) {
     await page.mouse.move(x, y - above);
     tips.push(await page.locator(".tip").textContent());
   }
-  assert.match(tips.join(), /computing|PMPI_/);
+  assert.match(tips.join(), /rank-\d/);
 
   const keyed = await shown(() => page.keyboard.press("w"));
   const wheeled = await shown(() => page.mouse.wheel(0, -600));
@@ -58,7 +58,7 @@ for (const [form, open] of Object.entries(FORMS)) {
       assert.deepEqual(await page.locator("nav a").allTextContents(), Object.keys(PICTURES));
       for (const [tab, picture] of Object.entries(PICTURES)) {
         await page.tab(tab);
-        assert.deepEqual(await page.locator("main .error").allTextContents(), [], tab);
+        assert.equal((await page.locator("main .error").allTextContents()).join(""), "", tab);
         assert.ok((await page.locator("main").locator(picture).count()) > 0, tab);
         assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), tab);
         if (tab === "Timeline") await steerTimeline(page);
