@@ -58,7 +58,7 @@ async function arrive(timeline, state) {
   const link = parseMessage(state.message, scene.containers.length);
   const lane = state.lane ?? state.container;
 
-  if (scene.showsCriticalPath) timeline.showTogether(await criticalContainers(scene));
+  if (scene.showsCriticalPath && !call && !link) timeline.showTogether(await criticalContainers(scene));
   else if (search.sought && !lane && !call && !link) timeline.showLane(search.sought.names[0].container);
   const isOnlyAnomaly = !lane && !call && !link && !state.from && !state.search && !state.critical && !scene.range;
   if (isOnlyAnomaly && state.anomaly && canAsk("anomaly", { anomaly: state.anomaly })) {

@@ -27,13 +27,14 @@ export function drawCriticalPath({ pen, scene, colours, remarks }) {
       remarks.add(
         "The critical path changes lane more often than there are pixels; each shows its lane at one instant.",
       );
-    if (!box) remarks.add("The critical path also visits ranks that were not chosen.");
-    else if (!scene.isInSight(box.band)) remarks.add("The critical path also visits lanes that are scrolled away.");
     if (!box) continue;
+    if (!scene.isInSight(box.band)) remarks.add("The critical path also visits lanes that are scrolled away.");
     const [left, right] = [span.from, span.to].map((time) => Math.round(scene.x(time)));
     const y = box.y + (box.height >= TALL ? box.height - 5 : box.height / 2);
     if (scene.isInSight(box.band)) legs.push(`M${left},${y}H${right}`);
-    if (last && left - last.right < 1 && last.y !== y) changes.push(`M${left},${last.y}V${y}`);
+    if (last && left - last.right > 1)
+      remarks.add("In its gaps, the critical path is outside the part that was chosen.");
+    else if (last && last.y !== y) changes.push(`M${left},${last.y}V${y}`);
     last = { right, y };
   }
   if (pieces.some((piece) => piece.isCoarse)) remarks.add("This report has the critical path no finer here.");

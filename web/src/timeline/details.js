@@ -99,7 +99,7 @@ export class Describer {
         term("inclusive"),
         ...(exclusive === null ? [] : [`, ${duration(exclusive)} `, term("exclusive")]),
       ],
-      details.may_wait && ["Waited", this.#blame(call)],
+      details.may_wait && ["Waiting", this.#blame(call)],
       volume && ["Data", `gives ${size(volume.sent)}, gets ${size(volume.received)}`],
       root != null && ["Root", `rank ${root}`],
       ["Source", placeOf(call) ?? unknown()],
@@ -128,7 +128,7 @@ export class Describer {
     const facts = list([
       ...this.#whereAndWhen(stretch),
       ["Duration", duration(end - start)],
-      blame && ["Waited", ...this.#blameInWords(blame)],
+      blame && ["Waiting", ...this.#blameInWords(blame)],
     ]);
     const reason = !this.scene.layout.bandOf(container)
       ? "It has no lane, since it is not among the chosen ranks."
@@ -164,7 +164,7 @@ export class Describer {
     const receiver = {
       isWanted: () => element.isConnected,
       show: (/** @type {import("ranklens/timeline/facts.js").Blame | null} */ blame) =>
-        say(blame ? this.#blameInWords(blame) : ["no wait for a partner was found"]),
+        say(blame ? this.#blameInWords(blame) : ["none was found in this call itself"]),
       fail: (/** @type {string} */ message) => say([h("span", { class: "hint" }, message)]),
     };
     setTimeout(() => element.isConnected && persist(() => this.facts.blame(call), receiver));
@@ -223,7 +223,9 @@ export class Describer {
         ];
       },
     );
-    return h("div", {}, rows, hint(all > messages.length && `These are the first ${count(messages.length)}.`));
+    const cut = all > messages.length && `These are the first ${count(messages.length)}.`;
+    const joined = call.start === call.end && all > 1 && "Calls of this name at this instant are shown as one.";
+    return h("div", {}, rows, hint(cut), hint(joined));
   }
 
   /**

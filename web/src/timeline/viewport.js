@@ -20,7 +20,7 @@ export class Viewport {
   #filler = h("div");
   frame = h("div", { class: "timeline", scroll: () => this.redraw() }, this.canvas, this.#filler);
   tip = h("div", { class: "tip", hidden: "" });
-  failure = h("p", { class: "error", role: "alert", hidden: "" });
+  failure = h("p", { class: "timeline-failure", role: "alert", hidden: "" });
   remarks = h("p", { class: "hint timeline-remarks" });
   legend = h("div", { class: "legend" });
   /** @type {Drawing | null} */
