@@ -16,7 +16,7 @@ from ranklens import _dask, _native
 from benchmarks.inputs import archives
 from benchmarks.measure import INSTALLED, Bench, Command, agree, answer, flags, print_table, set_up, size_of
 
-RANKS, STEPS, MEMORY_LIMIT = 256, 18_000, "400MB"
+RANKS, STEPS, MEMORY_LIMIT = 256, 18_000, "700MB"
 
 
 class Scales(_dask.Workers):

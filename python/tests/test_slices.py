@@ -11,10 +11,12 @@ from ranklens import _dask
 from simulated.generator import generate
 from simulated.recording import Circumstances, Clock, write_recording
 from simulated.simulator import simulate
+from simulated.truth import all_calls
 
 pytestmark = pytest.mark.filterwarnings("ignore::ranklens.ProblemWarning")
 
-SEED, STEPS = 9, 1000
+# A program on several hosts, whose loop has collectives of all ranks.
+SEED, CALLS = 21, 150_000
 
 
 class Wobbling(Clock):
@@ -32,7 +34,8 @@ def otf2(folder, *arguments):
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("long")
-    simulated = dataclasses.replace(generate(SEED), steps=STEPS)
+    short = generate(SEED)
+    simulated = dataclasses.replace(short, steps=short.steps * CALLS // len(list(all_calls(simulate(short)))))
     clocks = {host: Wobbling(10**8 * host, 1e-4 * host) for host in set(simulated.hosts)}
     write_recording(folder / "skewed", simulated, simulate(simulated), Circumstances(clocks=clocks))
     return {
@@ -79,8 +82,9 @@ def test_slices_on_workers_give_the_results_of_one_process(client, runs, name, s
 
 def test_the_planted_causes_are_found_in_slices(client, runs):
     address = ["--scheduler", client.scheduler.address]
-    causes = printed("waits", runs["sampled"], *address)["causes"]
-    assert (causes[0]["rank"], causes[0]["function"]) == (1, "rebuild")
+    waits = printed("waits", runs["sampled"], *address)
+    assert (waits["causes"][0]["rank"], waits["causes"][0]["function"]) == (1, "rebuild")
+    assert "MPI_Wait" not in [own["function"] for own in waits["unjudged_calls"]]
     findings = [own["text"] for own in printed("summary", runs["sampled"], *address)["findings"]]
     assert any(text.startswith("Rank 1 lost") and "blocked in nap" in text for text in findings), findings
 
@@ -95,7 +99,10 @@ def test_many_slices_are_sorted_in_rounds_and_outlive_a_worker(client, tmp_path,
 
 
 def test_a_run_that_cannot_be_cut_is_read_by_the_client_which_says_why(client, tmp_path):
-    for run, cause in [(STENCIL, "only OTF2 and recordings"), (otf2(tmp_path / "ring", "12", "6000"), "hardly a barrier")]:
+    for run, cause in [
+        (STENCIL, "only OTF2 and recordings"),
+        (otf2(tmp_path / "ring", "12", "6000"), "hardly a barrier"),
+    ]:
         outcome = program("waits", run, "--scheduler", client.scheduler.address)
         assert outcome.stdout == program("waits", run).stdout
         assert cause in outcome.stderr

@@ -279,7 +279,8 @@ fn stack(page: &mut Page, frames: &Frames) {
     }
 }
 
-fn in_full(page: &mut Page, Provenance { anomaly, frames, surroundings, time_unit: unit }: &Provenance) {
+fn in_full(page: &mut Page, provenance: &Provenance) {
+    let Provenance { anomaly, frames, surroundings, time_unit: unit, later_messages, .. } = provenance;
     page.heading(&format!("{}: {} on {}", anomaly.id, shorten(bare(&anomaly.function)), anomaly.container));
     let facts = [
         Some(format!(
@@ -328,5 +329,8 @@ fn in_full(page: &mut Page, Provenance { anomaly, frames, surroundings, time_uni
             ]
         });
         page.table(["", "peer", ">offset", ">size"], rows);
+        if *later_messages > 0 {
+            page.line(&format!("… and {}", words::counted(*later_messages as u64, "later message")));
+        }
     }
 }

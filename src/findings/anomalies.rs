@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::evidence::{Evidence, Sight};
 use super::finding::{Claim, Finding, Wording};
 use super::phase::About;
 use super::stalls::stalls;
@@ -148,6 +149,10 @@ impl Wording for Lead {
 
     fn function(&self) -> Option<&str> {
         Some(&self.function)
+    }
+
+    fn evidence(&self) -> Evidence {
+        Evidence::at(Sight::Anomaly(self.worst.id.clone(), Some(self.function.clone())))
     }
 }
 

@@ -1,5 +1,6 @@
 //! What limits the answer of `waits`, beyond the calls that cannot be judged.
 
+use super::evidence::{Evidence, Sight};
 use super::finding::Wording;
 use crate::analysis::waits::report::Account;
 use crate::analysis::words::{counted, percent};
@@ -94,5 +95,13 @@ impl Wording for Caveat {
                 counted(calls, "MPI call")
             ),
         }
+    }
+
+    fn evidence(&self) -> Evidence {
+        Evidence::at(if let Self::Stuck(_) = self {
+            Sight::End(None)
+        } else {
+            Sight::Waits(Vec::new(), None)
+        })
     }
 }

@@ -3,6 +3,7 @@
 
 use itertools::Itertools;
 
+use super::evidence::{CauseShare, Evidence, Row, Sight};
 use super::finding::{Claim, Finding, NOTABLE, Wording};
 use super::retold::stall;
 use super::waits::Waits;
@@ -11,6 +12,7 @@ use crate::analysis::checks::floods::Flood;
 use crate::analysis::checks::laggards::Laggards;
 use crate::analysis::checks::polling::Polling;
 use crate::analysis::frames::Frames;
+use crate::analysis::places::CallSite;
 use crate::analysis::steps::Steps;
 use crate::analysis::total::ratio;
 use crate::analysis::words::{
@@ -32,12 +34,12 @@ pub(super) struct Check {
 #[derive(Clone, Debug)]
 enum What {
     /// With the places or functions that have most of their extra time.
-    Laggards(Laggards, Vec<String>),
+    Laggards(Laggards, Vec<String>, Vec<CauseShare>),
     Flood(Flood),
     Polling(Polling),
     Io(Io),
-    /// The usual time of the first steps and of the last, and the function that grows most.
-    Drift([f64; 2], Option<String>),
+    /// With the function that grows most.
+    Drift(Steps, Option<String>),
 }
 
 impl Check {
@@ -112,10 +114,11 @@ impl Checks<'_> {
         /// A finding that has this share of their cost says enough of where they lose it.
         const MOST: f64 = 2.0 / 3.0;
         let is_theirs = |rank: &u32| laggards.ranks.binary_search(rank).is_ok();
-        let all = self.waits.iter().flat_map(|waits| &waits.causes);
-        let causes = Vec::from_iter(
-            all.filter(|own| !own.may_have_waited && own.who.rank.as_ref().is_some_and(is_theirs)),
-        );
+        let all = self.waits.iter().flat_map(|waits| &waits.causes).enumerate();
+        let theirs =
+            all.filter(|(_, own)| !own.may_have_waited && own.who.rank.as_ref().is_some_and(is_theirs));
+        let (shares, causes): (Vec<_>, Vec<_>) =
+            theirs.map(|(index, own)| (CauseShare::new(index, own, own.cost), own)).unzip();
         let cost: f64 = causes.iter().map(|own| own.cost).sum();
         let blames_them = |finding: &Finding| match &finding.claim {
             Claim::Culprit(culprit) => culprit.ranks.iter().all(is_theirs),
@@ -153,7 +156,7 @@ impl Checks<'_> {
                 .take(2)
                 .map(|(place, own)| format!("{} in {}", percent(own / cost), shorten(&place)));
             self.findings.retain(|finding| !blames_them(finding));
-            self.add(cost, NOTABLE, What::Laggards(laggards, places.collect()));
+            self.add(cost, NOTABLE, What::Laggards(laggards, places.collect(), shares));
         }
     }
 
@@ -207,9 +210,8 @@ impl Checks<'_> {
 
     fn add_drift(&mut self, steps: &Steps, growth: Option<String>) {
         let Some(lost) = steps.drift() else { return };
-        let ends = [steps.course[0], steps.course[steps.course.len() - 1]];
         let time = ratio(lost, self.run.duration(), 0.0) * self.run.thread_time();
-        self.add(time, NOTABLE, What::Drift(ends, growth));
+        self.add(time, NOTABLE, What::Drift(steps.clone(), growth));
     }
 }
 
@@ -300,6 +302,33 @@ fn of_io(io: &Io, unit: TimeUnit) -> String {
     named.map(|(_, own)| of_share(own, io, unit)).join("; ") + &bytes
 }
 
+fn who(ranks: &[u32]) -> String {
+    if ranks.is_empty() { "the ranks".into() } else { rank_list(ranks) }
+}
+
+fn evidence_of_io(io: &Io) -> Evidence {
+    let row = |Share { target, time, .. }: &Share| {
+        let (what, sight) = match target {
+            Target::File(name) => (name.clone(), Sight::File(name.clone())),
+            Target::Call(site) => (site.brief(), Sight::Site(site.clone(), Vec::new())),
+            Target::Function(name, at) => (at.after(name), Sight::Function(name.clone(), Vec::new())),
+        };
+        Row { what, time: *time, sight }
+    };
+    Evidence::summed(row(&io.shares[0]).sight, "time in I/O", io.shares.iter().map(row))
+}
+
+/// The last part comes first.
+fn evidence_of_drift(steps: &Steps) -> Evidence {
+    let row = |(part, &time): (usize, &f64)| {
+        let [first, end] = [part, part + 1].map(|part| (part * steps.count).div_ceil(steps.course.len()));
+        let what = format!("steps {} to {}", count(first as u64 + 1), count(end as u64));
+        Row { what, time, sight: Sight::Time(steps.rank, (steps.edges[first], steps.edges[end])) }
+    };
+    let rows = Vec::from_iter(steps.course.iter().enumerate().rev().map(row));
+    Evidence { sight: rows[0].sight.clone(), measure: "usual step", rows, adds_up: false }
+}
+
 impl Wording for Check {
     fn topic(&self) -> &'static str {
         match self.what {
@@ -316,10 +345,9 @@ impl Wording for Check {
         const HUGE: f64 = 20.0;
         let stake =
             format!("{} ({} of the {})", unit.duration(self.time), percent(self.share_of_run), self.scope);
-        let who =
-            |ranks: &[u32]| if ranks.is_empty() { "The ranks".into() } else { capital(&rank_list(ranks)) };
+        let who = |ranks: &[u32]| capital(&who(ranks));
         match &self.what {
-            What::Laggards(own, places) => {
+            What::Laggards(own, places, _) => {
                 let factor = if own.factor < HUGE {
                     format!("{:.1} times as long as", own.factor)
                 } else {
@@ -350,10 +378,10 @@ impl Wording for Check {
                 site.brief()
             ),
             What::Io(io) => format!("{} spent {stake} on I/O: {}.", who(&io.ranks), of_io(io, unit)),
-            What::Drift([first, last], function) => format!(
+            What::Drift(Steps { course, .. }, function) => format!(
                 "The steps grow from {} to {}, which costs {stake}.{}",
-                unit.duration(*first),
-                unit.duration(*last),
+                unit.duration(course[0]),
+                unit.duration(course[course.len() - 1]),
                 function
                     .as_ref()
                     .map(|name| format!(" Most of the growth is in {name}."))
@@ -364,5 +392,20 @@ impl Wording for Check {
 
     fn time_at_stake(&self) -> Option<f64> {
         Some(self.time)
+    }
+
+    fn evidence(&self) -> Evidence {
+        let at_site = |site: &CallSite, ranks: Vec<u32>| {
+            let (what, sight) =
+                (format!("{} on {}", site.brief(), who(&ranks)), Sight::Site(site.clone(), ranks));
+            Evidence::summed(sight.clone(), "time", [Row { what, time: self.time, sight }])
+        };
+        match &self.what {
+            What::Laggards(.., shares) => Evidence::of_causes(shares, None),
+            What::Flood(own) => at_site(&own.site, own.ranks.clone()),
+            What::Polling(own) => at_site(&own.site, own.ranks.iter().copied().collect()),
+            What::Io(io) => evidence_of_io(io),
+            What::Drift(steps, _) => evidence_of_drift(steps),
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
+use super::evidence::{CauseShare, Evidence};
 use super::finding::Wording;
 use crate::analysis::sampled::{Reason, Seat};
 use crate::analysis::waits::report::{Account, WaitCause};
@@ -19,8 +20,7 @@ const NEARLY_ALL: f64 = 0.85;
 /// Some ranks were late for one reason, in one function.
 #[derive(Clone, Debug)]
 pub(super) struct Culprit {
-    /// Indices of [`Account::causes`].
-    pub causes: Vec<usize>,
+    pub causes: Vec<CauseShare>,
     pub calls: Vec<(ContainerId, PathId)>,
     pub cost: f64,
     pub ranks: Vec<u32>,
@@ -80,7 +80,11 @@ impl Culprit {
             share_outside: all.iter().map(|cause| cause.outside_phase).sum::<f64>() / cost,
             scope,
             cost,
-            causes,
+            causes: causes
+                .iter()
+                .zip(all)
+                .map(|(&index, own)| CauseShare::new(index, own, own.cost))
+                .collect(),
         }
     }
 }
@@ -158,5 +162,9 @@ impl Wording for Culprit {
 
     fn function(&self) -> Option<&str> {
         self.seat.as_ref().map(|seat| seat.function.name.as_str())
+    }
+
+    fn evidence(&self) -> Evidence {
+        Evidence::of_causes(&self.causes, None)
     }
 }

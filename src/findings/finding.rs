@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::evidence::Evidence;
 use super::{
     bisection, bottlenecks, caveats, changes, checks, counters, culprits, divergence, hang, races, remarks,
     rhythm, stalls, waits,
@@ -30,6 +31,8 @@ pub struct Finding {
     /// What the other fields were made from.
     #[serde(skip)]
     pub(super) claim: Claim,
+    #[serde(skip)]
+    pub(crate) evidence: Evidence,
 }
 
 /// What stands out, with its evidence.
@@ -68,6 +71,11 @@ pub(super) trait Wording {
     fn function(&self) -> Option<&str> {
         None
     }
+
+    /// For the findings on one run.
+    fn evidence(&self) -> Evidence {
+        Evidence::default()
+    }
 }
 
 impl Claim {
@@ -103,6 +111,7 @@ impl Finding {
             topic: wording.topic(),
             time: wording.time_at_stake(),
             function: wording.function().map(String::from),
+            evidence: wording.evidence(),
             claim,
         }
     }

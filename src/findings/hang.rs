@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::evidence::{Evidence, Sight};
 use super::finding::{Claim, Finding, Wording};
 use crate::analysis::hang::collectives::{Mismatch, Side};
 use crate::analysis::hang::{
@@ -86,6 +87,20 @@ impl Wording for Trouble {
                 }
             }
         }
+    }
+
+    fn evidence(&self) -> Evidence {
+        Evidence::at(match self {
+            Self::Cause { cause, .. } => match &**cause {
+                Cause::Collectives(Mismatch { sides, .. }) => Sight::Call(sides[1].call.0, sides[1].call.1),
+                other => Sight::End(other.culprits().into_iter().min()),
+            },
+            Self::More(_) => Sight::End(None),
+            Self::Unfinished { threads, stop, .. } => Sight::End(match stop.as_deref() {
+                Some(Stop::Aborted(rank, _) | Stop::MayBeSlow(Whereabouts { rank, .. }, _)) => Some(*rank),
+                _ => threads.first().map(|thread| thread.rank),
+            }),
+        })
     }
 }
 
@@ -216,7 +231,7 @@ fn near_miss(link: &Link, NearMiss { sender, site, misfit }: &NearMiss) -> Strin
 
 fn disagreement(Mismatch { sides, .. }: &Mismatch) -> String {
     let is_one_operation = sides.iter().map(|side| &side.terms.operation).all_equal();
-    let word = |Side { ranks, site, terms }: &Side| {
+    let word = |Side { ranks, site, terms, .. }: &Side| {
         let root = terms.root.map(|root| format!(" with root {root}"));
         let detail =
             root.or(terms.bytes.map(|size| format!(" with {}", bytes(size)))).filter(|_| is_one_operation);

@@ -12,6 +12,7 @@ pub(crate) mod comparison;
 pub(crate) mod counters;
 mod culprits;
 pub(crate) mod divergence;
+pub(crate) mod evidence;
 mod finding;
 pub(crate) mod gathering;
 pub(crate) mod growth;

@@ -1,5 +1,6 @@
 //! Sentences that sum up a summary's own tables, whether or not anything is wrong.
 
+use super::evidence::{Evidence, Sight};
 use super::finding::Wording;
 use crate::analysis::contents::functions::FunctionProfile;
 use crate::analysis::contents::messages::MessagePair;
@@ -43,6 +44,16 @@ impl Wording for Remark {
 
     fn function(&self) -> Option<&str> {
         if let Self::Hottest { function, .. } = self { Some(&function.name) } else { None }
+    }
+
+    fn evidence(&self) -> Evidence {
+        Evidence::at(match self {
+            Self::Hottest { function, .. } => Sight::Function(function.name.clone(), Vec::new()),
+            // A database has no states to show.
+            Self::MostTime(top) if !top.busiest.is_empty() => Sight::Named(top.name.clone()),
+            Self::BusyPair { pair, .. } => Sight::Pair(pair.from.clone(), pair.to.clone()),
+            Self::MostTime(_) | Self::Balance(_) => Sight::Nothing,
+        })
     }
 }
 

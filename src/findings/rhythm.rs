@@ -1,10 +1,11 @@
 //! What the main loop says of stalls. Slow steps that come regularly are told once, as a pattern.
 
+use super::evidence::{Evidence, Row, Sight};
 use super::finding::{Claim, Finding, NOTABLE, Wording};
 use super::retold::stall;
 use super::stalls::{Stall, cause_in_words};
 use crate::analysis::sampled::Reason;
-use crate::analysis::steps::{Rhythm, Steps};
+use crate::analysis::steps::{Rhythm, SlowStep, Steps};
 use crate::analysis::total::ratio;
 use crate::analysis::words::{count, ordinal, percent};
 use crate::model::{Run, Scope, TimeUnit};
@@ -12,6 +13,9 @@ use crate::model::{Run, Scope, TimeUnit};
 #[derive(Clone, Debug)]
 pub(super) struct Beat {
     rhythm: Rhythm,
+    rank: Option<u32>,
+    /// Those on the beat, the worst first.
+    slow: Vec<SlowStep>,
     usual: f64,
     /// Of the run's length, and so of the time of all its threads.
     share_of_run: f64,
@@ -54,6 +58,13 @@ pub(super) fn among(
     };
     let beat = Beat {
         rhythm,
+        rank: steps.rank,
+        slow: steps
+            .slow
+            .iter()
+            .filter(|own| own.step % rhythm.every == rhythm.first % rhythm.every)
+            .copied()
+            .collect(),
         usual: steps.usual,
         share_of_run,
         time: share_of_run * run.thread_time(),
@@ -72,7 +83,7 @@ pub(super) fn among(
     if let Some(place) = findings.iter().position(explains) {
         let cause = findings.remove(place);
         pattern.text.extend(stall(&cause).map(|own| format!(" {}", cause_in_words(own))));
-        pattern = Finding { text: pattern.text, time: pattern.time, ..cause };
+        pattern = Finding { text: pattern.text, time: pattern.time, evidence: pattern.evidence, ..cause };
     } else {
         pattern.text.extend(growth(steps).map(|name| format!(" Most of that is in {name}.")));
     }
@@ -101,5 +112,18 @@ impl Wording for Beat {
 
     fn time_at_stake(&self) -> Option<f64> {
         Some(self.time)
+    }
+
+    fn evidence(&self) -> Evidence {
+        let row = |own: &SlowStep| Row {
+            what: format!("step {}", count(own.step as u64)),
+            time: own.time_lost,
+            sight: Sight::Time(self.rank, (own.start, own.start + own.time)),
+        };
+        Evidence::summed(
+            self.slow.first().map(|worst| row(worst).sight).unwrap_or_default(),
+            "longer than usual",
+            self.slow.iter().map(row),
+        )
     }
 }

@@ -1,6 +1,7 @@
 //! The findings on anomalies, where their causes or their victims are known: one for each cause.
 
 use super::culprits::seat_in_words;
+use super::evidence::{Evidence, Row, Sight};
 use super::finding::{NOTABLE, Wording};
 use crate::analysis::anomalies::episodes::Episodes;
 use crate::analysis::anomalies::report::{Describer, OneAnomaly};
@@ -97,6 +98,24 @@ impl Wording for Stall {
     /// That of the calls, by which the page selects them.
     fn function(&self) -> Option<&str> {
         Some(&self.episodes.worst.function)
+    }
+
+    fn evidence(&self) -> Evidence {
+        let Episodes { count, time_lost, victims, waited, worst, .. } = &self.episodes;
+        let sight = Sight::Anomaly(worst.id.clone(), None);
+        let row = |what, time: &f64| Row { what, time: *time, sight: sight.clone() };
+        let own = format!(
+            "{} on {}, of which {} is the worst",
+            counted(*count, "slow call"),
+            who(&self.episodes),
+            worst.id
+        );
+        let others = (*waited > 0.0).then(|| match Vec::from_iter(victims.iter().copied()) {
+            ranks if ranks.is_empty() => "the calls that waited for that".into(),
+            ranks => format!("the calls of {} that waited for that", rank_list(&ranks)),
+        });
+        let rows = [row(own, time_lost)].into_iter().chain(others.map(|what| row(what, waited)));
+        Evidence::summed(sight.clone(), "time lost", rows)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The findings on idle threads, and on ranks and threads that compete for cores.
 
+use super::evidence::{Evidence, Row, Sight};
 use super::finding::{Claim, Finding, Wording};
 use crate::analysis::contents::crowding::{Cause, Crowd, Crowding, crowding};
 use crate::analysis::contents::idling::{Extra, Idling, Reason, idling};
@@ -7,7 +8,7 @@ use crate::analysis::sample_sums::SampleSums;
 use crate::analysis::sample_sums::teams::Teams;
 use crate::analysis::sampled;
 use crate::analysis::words::{capital, count, percent, rank_list, short_name, shorten};
-use crate::model::{ContainerPaths, Run, TimeUnit};
+use crate::model::{ContainerPaths, Run, ThreadState, TimeUnit};
 
 /// How many reasons for idle threads are told.
 const WORDED_REASONS: usize = 2;
@@ -112,6 +113,19 @@ impl Wording for Idling {
     fn function(&self) -> Option<&str> {
         self.reason.extra().map(|extra| extra.function.as_str())
     }
+
+    fn evidence(&self) -> Evidence {
+        let sight = match self.reason.extra() {
+            Some(extra) => Sight::Function(extra.function.clone(), self.ranks.clone()),
+            None => Sight::State(ThreadState::Idle, self.ranks.clone()),
+        };
+        let row = Row {
+            what: format!("the mean thread of {}", rank_list(&self.ranks)),
+            time: self.time,
+            sight: sight.clone(),
+        };
+        Evidence::summed(sight, "idle", [row])
+    }
 }
 
 fn where_spent(Extra { function, at, caller, share }: &Extra, whole: &str) -> String {
@@ -148,6 +162,16 @@ impl Wording for Crowding {
 
     fn time_at_stake(&self) -> Option<f64> {
         Some(self.cost)
+    }
+
+    fn evidence(&self) -> Evidence {
+        let sight = Sight::State(ThreadState::Queued, self.ranks.clone());
+        let row = |what: &str, time| Row { what: what.into(), time, sight: sight.clone() };
+        let rows = vec![
+            row(&format!("{} together", rank_list(&self.ranks)), self.queued),
+            row("the part of that which held up work", self.cost),
+        ];
+        Evidence { sight, measure: "waited for a core", rows, adds_up: false }
     }
 }
 

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::caveats::caveats;
 use super::culprits::{culprits, seat_in_words};
+use super::evidence::{CauseShare, Evidence};
 use super::finding::{Claim, Finding, NOTABLE, Wording};
 use super::headline::Headline;
 use super::patterns::meaning;
@@ -104,6 +105,10 @@ pub(crate) fn seat_and_reason(cause: &WaitCause) -> String {
     if found.is_empty() { found } else { format!(": {found}") }
 }
 
+pub(crate) fn described_place(cause: &WaitCause) -> String {
+    marked_place(cause) + &seat_and_reason(cause)
+}
+
 /// Explains the mark, if one of these causes has it.
 pub(crate) fn legend_of_causes(causes: &[WaitCause]) -> Option<String> {
     causes.iter().any(|cause| cause.may_have_waited).then(|| format!("(?): the rank {MAY_HAVE_WAITED}"))
@@ -139,7 +144,9 @@ impl Waits {
         let unit = run.time_unit();
         let least = account.lifetimes * NOTABLE;
         let culprits = culprits(&account, least, run.scope());
-        let told = HashSet::from_iter(culprits.iter().flat_map(|culprit| culprit.causes.iter().copied()));
+        let told = HashSet::from_iter(
+            culprits.iter().flat_map(|culprit| culprit.causes.iter().map(|own| own.index)),
+        );
         let waited = account.holdups.iter().map(|holdup| Waited::at(holdup, &told, &account, detection, run));
         let waited = waited.filter(|waited| waited.time > least).map(Claim::Waiting);
         let culprits = culprits.into_iter().map(|culprit| Claim::Culprit(Box::new(culprit)));
@@ -215,12 +222,16 @@ pub(super) struct Waited {
     /// Whether other findings explain more of the waiting there.
     is_rest: bool,
     delays: Vec<Delay>,
+    /// All that have a part in it.
+    shares: Vec<CauseShare>,
     /// All that were late.
     pub calls: Vec<(ContainerId, PathId)>,
 }
 
 #[derive(Clone, Debug)]
 struct Delay {
+    /// None if it stands for several.
+    cause: Option<usize>,
     who: Who,
     place: String,
     calls: Option<(ContainerId, PathId)>,
@@ -267,6 +278,12 @@ impl Waited {
             share_of_run,
             is_rest: true,
             delays,
+            shares: self
+                .shares
+                .iter()
+                .filter(|own| told.iter().all(|delay| delay.cause != Some(own.index)))
+                .cloned()
+                .collect(),
             ..self.clone()
         })
     }
@@ -282,9 +299,10 @@ impl Waited {
         let (elsewhere, shares): (Vec<_>, Vec<_>) =
             holdup.shares.iter().partition(|share| told.contains(&share.0));
         let whole = holdup.time - elsewhere.iter().map(|(_, time)| time).sum::<f64>();
-        let delay = |&(cause, time): &(usize, f64)| {
-            let cause = &account.causes[cause];
+        let delay = |&(index, time): &(usize, f64)| {
+            let cause = &account.causes[index];
             Delay {
+                cause: Some(index),
                 who: cause.who.clone(),
                 place: cause.at.place.clone(),
                 calls: cause.calls,
@@ -309,6 +327,10 @@ impl Waited {
             share_of_run: whole / account.lifetimes,
             scope: run.scope(),
             delays,
+            shares: shares
+                .iter()
+                .map(|&(index, time)| CauseShare::new(index, &account.causes[index], time))
+                .collect(),
         }
     }
 }
@@ -330,6 +352,7 @@ fn spread_delay(shares: &[(usize, f64)], account: &Account, whole: f64, may_be_v
         _ => format!("{} and what it calls", cause.at.frames.name_of(path)),
     };
     Some(Delay {
+        cause: None,
         who: cause.who.clone(),
         place,
         calls: None,
@@ -364,11 +387,11 @@ impl Wording for Waited {
                 text += &format!(
                     " {} of it came through {}, in {place}, where it {MAY_HAVE_WAITED}.",
                     percent(share),
-                    name(who)
+                    who.name()
                 );
                 continue;
             }
-            text += &format!(" {} caused {} of it, in {place}", capital(&name(who)), percent(share));
+            text += &format!(" {} caused {} of it, in {place}", capital(&who.name()), percent(share));
             if let Some(slowdown) = slowdown {
                 text += &format!(", up to {slowdown:.0} times slower than usual");
             }
@@ -383,8 +406,8 @@ impl Wording for Waited {
     fn time_at_stake(&self) -> Option<f64> {
         Some(self.time)
     }
-}
 
-fn name(who: &Who) -> String {
-    who.rank.map_or_else(|| who.container.clone(), |rank| format!("rank {rank}"))
+    fn evidence(&self) -> Evidence {
+        Evidence::of_causes(&self.shares, Some(&self.place))
+    }
 }

@@ -35,6 +35,20 @@ fn each_region_gets_its_cause_or_the_reason_why_not() {
 }
 
 #[test]
+fn the_only_counter_that_varies_can_explain_a_loss() {
+    let rows = [(1, 100.0, 0), (2, 55.0, 9), (4, 30.0, 18), (8, 18.0, 30), (16, 12.0, 50)].map(
+        |(procs, time, misses)| {
+            format!(
+                "slow,{procs},Runtime,{time}\nslow,{procs},PAPI_L3_TCM,{misses}\nslow,{procs},PAPI_BR_MSP,7\n"
+            )
+        },
+    );
+    let found =
+        ranklens("counters --json -", format!("region,procs,counter,value\n{}", rows.concat())).json();
+    assert!(found["regions"][0]["verdict"].as_str().unwrap().contains("follows L3"), "{found}");
+}
+
+#[test]
 fn saved_forms_give_the_same_result_or_name_the_cause() {
     let (clean, answer) = (fs::read_to_string(EXAMPLE).unwrap(), |text: &str| {
         ranklens("counters --strict --json -", text).json()

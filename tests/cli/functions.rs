@@ -19,7 +19,7 @@ const RANKS: [&str; 2] = ["alpha", "beta"];
 
 /// Its rank, its cores, and its steps, such as `main>solve:20>libc_write 1.5 Blocked; omp 2 Idle`.
 /// A rank's first thread has states: its MPI calls, and computation under the functions that have a `*`.
-type Thread<'a> = (usize, &'a str, &'a str);
+pub type Thread<'a> = (usize, &'a str, &'a str);
 
 #[derive(Default)]
 struct Script {
@@ -72,7 +72,7 @@ impl Script {
 }
 
 /// The first two threads are those of the ranks.
-fn scripted(bench: &Bench, name: &str, threads: &[Thread]) -> PathBuf {
+pub fn scripted(bench: &Bench, name: &str, threads: &[Thread]) -> PathBuf {
     let mut script = Script::default();
     let mut containers = String::new();
     let mut last = 0.0_f64;
@@ -295,6 +295,14 @@ fn the_bindings_tell_why_ranks_wait_for_a_core() {
     let polling = "f 4; MPI_Barrier 4 Queued";
     assert!(told(["3", "3"], [polling; 2]).contains("compete for core 3"));
     assert_eq!(told(["3", "3"], ["f>libc_sleep 8 Blocked; MPI_Barrier 0", polling]), "");
+}
+
+#[test]
+fn a_rank_outside_the_phase_still_takes_its_core() {
+    let threads =
+        [(0, "3", "*f 4; *f 4 Queued; MPI_Barrier 0"), (1, "3", "*g 4; *g 4 Queued; MPI_Barrier 0")];
+    let told = findings(&answer("summary --phase f", &threads), "threads").concat();
+    assert!(told.contains("Ranks 0-1 compete for core 3"), "{told}");
 }
 
 fn compared(bench: &Bench, before: [&str; 2], after: [&str; 2]) -> Value {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::mpi::{BOTH, Bench, OPEN_MPI, launcher, line_of};
 use crate::program::{corpus, eventually, items};
+use crate::server::Server;
 use crate::stepped::{assert_has, findings};
 
 const SOURCE: &str = "tests/programs/stuck.c";
@@ -34,6 +35,8 @@ fn watched(
         fs::write(bench.path("stop"), "").unwrap();
         assert!(has_come, "{arguments}: {:?}", answer().as_ref().map(findings));
     });
+    let shown = Server::of([bench.path("run")]).json("api/findings");
+    assert!(shown[0]["evidence"]["address"]["call"].is_string(), "{shown}");
     bench.json("summary run")
 }
 

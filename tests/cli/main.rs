@@ -22,6 +22,7 @@ mod diff_data;
 mod diff_planted;
 mod dump;
 mod dumpi;
+mod evidence;
 mod folded;
 mod follow;
 mod foreign;

@@ -177,6 +177,22 @@ def files(run: Run) -> None:
             run.call(rank, name, start, end, writing, ("IoOperationComplete", handle, 64 + rank, 1))
 
 
+def posix(run: Run) -> None:
+    """No rank calls MPI."""
+    paradigm = run.define.io_paradigm("POSIX", "POSIX I/O", IoParadigmClass.SERIAL, IoParadigmFlag.NONE)
+    handle = run.define.io_handle("log", run.define.io_regular_file("out.bin", scope=run.node), paradigm)._ref
+    writing = ("IoOperationBegin", handle, IoOperationMode.WRITE, IoOperationFlag.NONE, 999, 1)
+    run.call(0, "write", 0, 80, writing, ("IoOperationComplete", handle, 999, 1))
+    run.call(0, "work", 80, 100)
+
+
+def mismatch(run: Run) -> None:
+    """Rank 2 reduces while the others are in a barrier."""
+    for rank in (0, 1):
+        run.collective(rank, "MPI_Barrier", 0, 10, CollectiveOp.BARRIER, run.world, NOBODY, 0, 0)
+    run.collective(2, "MPI_Allreduce", 5, 10, CollectiveOp.ALLREDUCE, run.world, NOBODY, 8, 8)
+
+
 def flush(run: Run) -> None:
     """Rank 0's buffer fills as it enters a step, and rank 1's as it leaves one."""
     for rank in RANKS:

@@ -93,21 +93,3 @@ export async function fetchNews() {
 export function canAsk(question, params = {}) {
   return !stored || packed.has(route(question, params));
 }
-
-/**
- * Asks about a selection. Where a report lacks that one, it drops the rank, then the bin, and says so.
- * @param {string} question
- * @param {Params} params
- * @returns {Promise<[any, string]>} the answer and a remark
- */
-export async function askNearest(question, params) {
-  /** @type {[Params, string][]} */
-  const options = [
-    [params, ""],
-    [{ ...params, container: null }, "In this report, this view covers all ranks."],
-    [{ ...params, bins: null }, "In this report, this view has bins of tenths."],
-    [{ ...params, container: null, bin: null, bins: null }, "In this report, this view covers all ranks and bins."],
-  ];
-  const [nearest, remark] = options.find(([option]) => canAsk(question, option)) ?? options[0];
-  return [await ask(question, nearest), remark];
-}

@@ -11,7 +11,7 @@ after(() => browser.close());
 async function everyTab(page, check) {
   for (const name of await page.locator("nav a").allTextContents()) {
     await page.tab(name);
-    assert.equal(await page.locator(".error").count(), 0, name);
+    assert.equal(await page.locator(".error:not([hidden])").count(), 0, name);
     await check?.(name);
   }
 }
@@ -40,7 +40,7 @@ for (const [form, open] of Object.entries(FORMS)) {
         await everyTab(page, (name) => ["Overview", "Timeline"].includes(name) || page.shows(/No anomalies/));
         for (const [x, y, tip] of [
           [600, 44, /^work/],
-          [181, 84, /^hello/],
+          [221, 84, /^hello/],
           [600, 140, /^Load: 7/],
         ]) {
           await page.locator(".timeline canvas").hover({ position: { x, y } });
@@ -75,7 +75,7 @@ test("a long C++ name keeps its end, and loses its parameters", async () => {
   await visit(browser, await serve([database(3, () => [0, ...frames])]), async (page) => {
     await page.tab("Call graph");
     await page.follow("Layered 2D");
-    await page.shows(/^Input::file\n….*::CommBrick::reverse_comm$/, ".node text");
+    await page.shows(/^Input::file\nCommBrick::reverse_comm$/, ".node text");
   });
 });
 

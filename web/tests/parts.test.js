@@ -16,7 +16,7 @@ for (const [form, open] of Object.entries(FORMS)) {
       for (const tab of tabs) {
         await page.tab(tab);
         await page.shows(/This is only about ranks 2-4 from time 0\.013 to 0\.017/, "body");
-        assert.equal(await page.locator("main .error").count(), 0, tab);
+        assert.equal(await page.locator("main .error:not([hidden])").count(), 0, tab);
       }
     });
   });

@@ -87,7 +87,7 @@ for (const [form, open] of Object.entries(FORMS)) {
         return [Number(page.state().from), Number(page.state().to)];
       };
       await page.tab("Timeline");
-      await page.shows(/Zoom in to see the messages/);
+      await page.shows(/Thick arrows are bundles/);
       const box = await page.locator(".timeline canvas").boundingBox();
       await page.keyboard.down("Shift");
       await page.mouse.move(box.x + box.width - 1, box.y + 100);
@@ -104,7 +104,7 @@ for (const [form, open] of Object.entries(FORMS)) {
       await page.mouse.move(box.x + 600, box.y + 100);
       const [near, far] = await window(() => page.mouse.wheel(0, -1200));
       assert.ok(far - near < (to - from) / 10);
-      assert.doesNotMatch(await page.locator("main").textContent(), /Zoom in to see/);
+      assert.doesNotMatch(await page.locator("main").textContent(), /for about 2,400/);
       assert.match(await saved(page, "SVG"), /<path.*rank-7/s);
 
       await page.getByRole("searchbox").fill("allreduce");

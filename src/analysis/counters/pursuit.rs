@@ -9,6 +9,8 @@ use super::Solver;
 
 const ROUNDS: usize = 15;
 const CANDIDATES: usize = 3;
+/// A column that is no more like the residual has nothing to add. Drawn again for that, it would lose its weight.
+const ROUNDING: f64 = 1e-12;
 const TRIALS_PER_JOB: usize = 2500;
 
 type Columns = SmallVec<[usize; ROUNDS]>;
@@ -85,8 +87,11 @@ impl Pursuit<'_> {
             likeness.select_nth_unstable_by(CANDIDATES, |a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
         }
         let goes_on = columns.is_empty() || residual.sum().abs() > 1e-8;
-        let candidates =
-            likeness.into_iter().take(CANDIDATES).filter(|candidate| goes_on && candidate.1 > 0.0).collect();
+        let candidates = likeness
+            .into_iter()
+            .take(CANDIDATES)
+            .filter(|candidate| goes_on && candidate.1 > ROUNDING)
+            .collect();
         self.known.insert(columns.clone(), self.fits.len());
         self.fits.push(Fit { columns, weights, candidates, next: [None; CANDIDATES] });
         self.fits.len() - 1

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::places::CallSite;
-use crate::model::{CallId, Member, Pattern, Quirk, Run};
+use crate::model::{CallId, ContainerId, Member, Pattern, Quirk, Run, Span};
 use crate::settle::{Calls, members};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,6 +23,7 @@ pub(crate) struct Side {
     pub ranks: Vec<u32>,
     /// That of the first.
     pub site: CallSite,
+    pub call: (ContainerId, Span),
     pub terms: Terms,
 }
 
@@ -94,6 +95,7 @@ fn mismatch(run: &Run, calls: &Calls, members: &[Member]) -> Option<Mismatch> {
     let side = |(terms, (call, ranks)): (Terms, (CallId, Vec<u32>))| Side {
         ranks: ranks.into_iter().sorted().collect(),
         site: CallSite::of(call, calls, &run.catalog.names),
+        call: (calls.thread(call).container, (calls.enter(call), calls.leave(call))),
         terms,
     };
     let mut sides = (sides.len() > 1).then(|| Vec::from_iter(sides.into_iter().map(side)))?;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::states::Wait;
-use crate::model::{CallTree, Functions, PathId};
+use crate::model::{CallTree, Functions, PathId, Span};
 use crate::settle::{Thread, partition_near};
 
 /// A call path, or the time outside all states before it. The gap before the root is that at the end.
@@ -95,6 +95,10 @@ impl Activities {
 
     pub fn get(&self, index: usize) -> Activity {
         self.activities.get(index).copied().unwrap_or_default()
+    }
+
+    pub fn span(&self, index: usize) -> Span {
+        (self.edges[index], self.edges[index + 1])
     }
 
     /// The indices of the activities within a window, backwards from `last`, and their times in it.

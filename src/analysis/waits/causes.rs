@@ -14,6 +14,7 @@ use smallvec::{SmallVec, smallvec};
 use super::activities::Activity;
 use super::evidence::{Contrast, Evidence};
 use super::excess::Excess;
+use super::instance::Instance;
 use super::intervals::{Interval, intervals};
 use super::outside::{Piece, Sides};
 use super::states::Wait;
@@ -29,8 +30,8 @@ const ROUNDING: f64 = 1e-9;
 pub(super) struct Cost {
     pub direct: f64,
     pub spread: f64,
-    /// The most of one wait that it explains.
-    pub largest: f64,
+    /// Where it explains most of one wait, and how much that is.
+    pub largest: Instance,
     /// The part for which it lay outside the phase.
     pub outside: f64,
 }
@@ -39,7 +40,7 @@ impl AddAssign for Cost {
     fn add_assign(&mut self, other: Self) {
         self.direct += other.direct;
         self.spread += other.spread;
-        self.largest = self.largest.max(other.largest);
+        self.largest += other.largest;
         self.outside += other.outside;
     }
 }
@@ -244,10 +245,12 @@ impl Charger<'_> {
         let whole = waited + delays.iter().map(|&(_, time)| time).sum::<f64>();
         for &(delay, time) in delays.iter().filter(|_| due.direct + due.spread > 0.0) {
             let ((cost, at_places), share) = (self.costs.entry(delay).or_default(), time / whole);
+            let size = time.min(length);
+            let is_largest = size > cost.largest.size || cost.direct + cost.spread == 0.0;
             *cost += Cost {
                 direct: due.direct * share,
                 spread: due.spread * share,
-                largest: time.min(length),
+                largest: if is_largest { longest_turn(study, &late, delay, size) } else { cost.largest },
                 outside: (due.direct + due.spread) * time / whole * sides.share_outside(delay.1),
             };
             add_share(at_places, due.at_places, share);
@@ -343,6 +346,18 @@ impl Charger<'_> {
             Lead::Wait(earlier) => self.charges.origins[earlier.thread as usize][earlier.index as usize],
         };
     }
+}
+
+/// Where a delay lies within the culprit's past.
+fn longest_turn(study: &Study, late: &Past, (thread, activity): Delay, size: f64) -> Instance {
+    let (thread, activities) = (thread as usize, &study.activities[thread as usize]);
+    let own = late.iter().filter(|stretch| stretch.thread == thread);
+    let turns = own.flat_map(|stretch| activities.within(stretch.time.start, stretch.time.end, stretch.last));
+    let longest =
+        turns.filter(|&(index, _)| activities.get(index) == activity).max_by(|a, b| a.1.total_cmp(&b.1));
+    // It may lie before the thread's first record.
+    let before_start = (study.run.span().0, activities.edges[0]);
+    study.instance(thread, size, longest.map_or(before_start, |(index, _)| activities.span(index)))
 }
 
 /// A stretch's waits, the latest first, with their times in it.

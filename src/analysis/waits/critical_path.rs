@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Study;
 use super::activities::Activity;
 use super::causes::by_place;
+use super::instance::Summed;
 use crate::analysis::bill::Window;
 use crate::analysis::period::Caller;
 use crate::analysis::total::add_into;
@@ -69,7 +70,7 @@ pub(super) fn windows(path: &[Leg], callers: &[Caller]) -> Vec<Window> {
 /// The time of each activity, of all threads, chosen or not.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Profile {
-    on_path: HashMap<Activity, f64>,
+    on_path: HashMap<Activity, Summed>,
     /// On or off it, and without the waiting.
     overall: HashMap<Activity, f64>,
 }
@@ -78,17 +79,21 @@ impl Profile {
     /// `places` has the activity of each wait.
     pub fn of(study: &Study, path: &[Leg], places: &[Vec<Activity>]) -> Self {
         let always = (0..study.found.len()).map(|thread| (thread, f64::NEG_INFINITY, f64::INFINITY));
-        let mut overall = times(study, always);
+        let mut overall =
+            HashMap::from_iter(times(study, always).map(|(activity, own)| (activity, own.time)));
         let waited = by_place(study, places, |thread, from, to| study.times_of(thread).time_within(from, to));
         add_into(&mut overall, waited.into_iter().map(|(place, time)| (place, -time)));
-        Self { on_path: times(study, path.iter().copied()), overall }
+        Self { on_path: times(study, path.iter().copied()).collect(), overall }
     }
 
     /// Each activity with its time on the path, and the excess of that over its mean on so many threads.
-    pub fn shares(&self, threads: usize) -> Vec<(Activity, f64, f64)> {
+    pub fn shares(&self, threads: usize) -> Vec<(Activity, Summed, f64)> {
         let mean = |activity| self.overall.get(&activity).map_or(0.0, |time| time / threads as f64);
-        let longest = super::largest_first(self.on_path.clone()).into_iter();
-        longest.map(|(activity, time)| (activity, time, (time - mean(activity)).max(0.0))).collect()
+        let longest = super::largest_first(self.on_path.iter().map(|(&activity, own)| (activity, own.time)));
+        let share = |(activity, time): (Activity, f64)| {
+            (activity, self.on_path[&activity], (time - mean(activity)).max(0.0))
+        };
+        longest.into_iter().map(share).collect()
     }
 }
 
@@ -99,15 +104,16 @@ impl AddAssign for Profile {
     }
 }
 
-fn times(study: &Study, legs: impl Iterator<Item = Leg>) -> HashMap<Activity, f64> {
-    let (mut times, mut near) = (vec![0.0; 2 * study.tree.len()], vec![0; study.found.len()]);
+fn times(study: &Study, legs: impl Iterator<Item = Leg>) -> impl Iterator<Item = (Activity, Summed)> {
+    let (mut times, mut near) = (vec![Summed::default(); 2 * study.tree.len()], vec![0; study.found.len()]);
     for (thread, from, to) in legs {
         let activities = &study.activities[thread];
         for (from, to) in study.times_of(thread).clipped(from, to) {
-            activities
-                .within(from, to, activities.before_near(to, &mut near[thread]))
-                .for_each(|(index, time)| times[activities.get(index).0 as usize] += time);
+            for (index, time) in activities.within(from, to, activities.before_near(to, &mut near[thread])) {
+                times[activities.get(index).0 as usize] +=
+                    study.instance(thread, time, activities.span(index)).into();
+            }
         }
     }
-    (0..).map(Activity).zip(times).filter(|&(_, time)| time > 0.0).collect()
+    (0..).map(Activity).zip(times).filter(|(_, own)| own.time > 0.0)
 }

@@ -13,6 +13,7 @@ mod evidence;
 mod excess;
 mod forks;
 mod ideal;
+pub(crate) mod instance;
 mod intervals;
 pub(crate) mod kind;
 mod namer;
@@ -28,6 +29,7 @@ use rayon::prelude::*;
 use self::activities::{Activities, Activity};
 use self::efficiency::Efficiency;
 use self::forks::{Fork, forks};
+use self::instance::Instance;
 use self::needs::Habits;
 use self::states::Found;
 use self::sums::{Course, Lessons};
@@ -37,7 +39,7 @@ use super::sample_sums::SampleSums;
 use super::slices::{Slice, Slices};
 use super::total::sum_in_pairs;
 use crate::error::{Error, Result};
-use crate::model::{COMPUTATION, CallTree, Run, Spans};
+use crate::model::{COMPUTATION, CallTree, Run, Span, Spans};
 use crate::progress::Step;
 use crate::settle::{Calls, Mpi, Thread};
 
@@ -127,6 +129,10 @@ impl<'a> Study<'a> {
     /// See [`Run::times_of`].
     fn times_of(&self, thread: usize) -> &Spans {
         self.run.times_of(self.calls.threads[thread].container)
+    }
+
+    fn instance(&self, thread: usize, size: f64, span: Span) -> Instance {
+        Instance { size, container: self.calls.threads[thread].container, span }
     }
 
     /// When a wait began.

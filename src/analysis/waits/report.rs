@@ -14,6 +14,7 @@ use super::causes::{Delay, OutOfReach};
 use super::critical_path::windows;
 use super::efficiency::{Efficiency, efficiency};
 use super::evidence::Contrast;
+use super::instance::Instance;
 use super::kind::Kind;
 use super::namer::Namer;
 use super::sums::{Lessons, Sums, Waiter, faults_of};
@@ -111,6 +112,13 @@ pub struct Who {
     pub rank: Option<u32>,
 }
 
+impl Who {
+    /// For a sentence.
+    pub(crate) fn name(&self) -> String {
+        self.rank.map_or_else(|| self.container.clone(), |rank| format!("rank {rank}"))
+    }
+}
+
 /// One rank's waiting of one pattern on one call path.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -125,6 +133,9 @@ pub struct Waiting {
     pub at: Where,
     /// How long.
     pub time: f64,
+    /// The call that waited longest.
+    #[serde(skip)]
+    pub(crate) worst: Instance,
 }
 
 /// One rank's delays on one call path.
@@ -155,6 +166,9 @@ pub struct WaitCause {
     pub(crate) seat: Option<Seat>,
     #[serde(skip)]
     pub(crate) sharers: Vec<String>,
+    /// Where it explains most of one wait.
+    #[serde(skip)]
+    pub(crate) worst: Instance,
     /// The calls that were late. `None` for time outside all calls.
     #[serde(skip)]
     pub(crate) calls: Option<(ContainerId, PathId)>,
@@ -171,6 +185,9 @@ pub struct Critical {
     pub time: f64,
     /// The excess of that over its mean time on all ranks.
     pub imbalance: f64,
+    /// Its longest stretch on the path.
+    #[serde(skip)]
+    pub(crate) worst: Instance,
 }
 
 /// `named` has the subject's tree, and `spent` the samples of all ranks.
@@ -196,12 +213,13 @@ pub(crate) fn report(subject: &Subject, named: &Arc<NamedTree>, sums: Sums, spen
     let cause =
         |(delay, _)| cause(subject, &namer, &sums, delay, differences.remove(&delay).unwrap_or_default());
     let causes = causes.into_iter().map(cause).collect();
-    let waiting = largest_first(sums.waiting);
+    let waiting = largest_first(sums.waiting.iter().map(|(&waiter, own)| (waiter, own.time)));
     let describe = |&((place, kind, thread), time): &(Waiter, f64)| Waiting {
         pattern: kind.name(),
         who: namer.who(thread),
         at: namer.at(place),
         time,
+        worst: sums.waiting[&(place, kind, thread)].worst,
     };
     Account {
         total: waiting.iter().fold(0.0, |sum, entry| sum + entry.1),
@@ -219,7 +237,12 @@ pub(crate) fn report(subject: &Subject, named: &Arc<NamedTree>, sums: Sums, spen
         waiting: waiting.iter().map(describe).collect(),
         causes,
         critical_path: (critical.into_iter())
-            .map(|(activity, time, imbalance)| Critical { at: namer.at(activity), time, imbalance })
+            .map(|(activity, own, imbalance)| Critical {
+                at: namer.at(activity),
+                time: own.time,
+                imbalance,
+                worst: own.worst,
+            })
             .collect(),
         path: windows(&sums.course.path, callers),
         blames: blames(sums.faults, &namer),
@@ -244,13 +267,14 @@ fn cause(subject: &Subject, namer: &Namer, sums: &Sums, delay: Delay, difference
     let ((thread, activity), own) = (delay, sums.costs[&delay]);
     let cost = own.direct + own.spread;
     // It may have held up all others at once.
-    let least_length = own.largest.max(own.direct / subject.callers.len() as f64);
+    let least_length = own.largest.size.max(own.direct / subject.callers.len() as f64);
     WaitCause {
         function: difference.seat.as_ref().map(|seat| seat.function.name.clone()),
         reason: difference.reason,
         functions: difference.functions,
         seat: difference.seat,
         sharers: difference.sharers,
+        worst: own.largest,
         who: namer.who(thread),
         at: namer.at(activity).marked_outside(own.outside / cost, subject.narrowed.scope()),
         outside_phase: own.outside,

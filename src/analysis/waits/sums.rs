@@ -12,6 +12,7 @@ use super::causes::{Charges, Cost, Delay, OutOfReach, charge};
 use super::critical_path::{self, Leg, Profile};
 use super::doubts::Doubts;
 use super::evidence::Contrast;
+use super::instance::Summed;
 use super::intervals::reach;
 use super::kind::Kind;
 use super::needs::Habits;
@@ -90,7 +91,7 @@ pub(crate) struct Sums {
     pub(super) course: Course,
     pub(super) profile: Profile,
     pub(super) lifetimes: f64,
-    pub(super) waiting: HashMap<Waiter, f64>,
+    pub(super) waiting: HashMap<Waiter, Summed>,
     pub(super) by_place: HashMap<Activity, f64>,
     /// How long the ranks that were not chosen waited for those that were.
     pub(super) of_other_ranks: f64,
@@ -208,8 +209,8 @@ pub(super) fn faults_of(
     questions.filter(|(_, own)| !own.calls.is_empty()).flat_map_iter(of_slice).collect()
 }
 
-fn waiting(study: &Study, charges: &Charges) -> HashMap<Waiter, f64> {
-    let mut times = HashMap::<Waiter, f64>::default();
+fn waiting(study: &Study, charges: &Charges) -> HashMap<Waiter, Summed> {
+    let mut times = HashMap::<Waiter, Summed>::default();
     for (thread, found) in study.found.iter().enumerate() {
         for (index, wait) in found.waits.iter().enumerate() {
             let (place, thread) = (charges.places[thread][index], thread as u32);
@@ -217,8 +218,10 @@ fn waiting(study: &Study, charges: &Charges) -> HashMap<Waiter, f64> {
             while let Some(part) = parts.next() {
                 let since = parts.peek().map_or(study.enter(thread as usize, index), |earlier| earlier.until);
                 if study.run.meets_phase(study.calls.threads[thread as usize].container, since, part.until) {
+                    let (own, call) = (&study.calls.threads[thread as usize], wait.call as usize);
+                    let time = study.time_in_phase(thread as usize, since, part.until);
                     *times.entry((place, part.kind, thread)).or_default() +=
-                        study.time_in_phase(thread as usize, since, part.until);
+                        study.instance(thread as usize, time, (own.enter(call), own.leave(call))).into();
                 }
             }
         }

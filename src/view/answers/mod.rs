@@ -3,6 +3,7 @@
 mod anomalies;
 mod comparison;
 mod diff;
+mod evidence;
 mod functions;
 mod matrix;
 mod overview;
@@ -55,7 +56,9 @@ fn answer_plain(asked: &Asked) -> Option<Result<Value>> {
         "progress" => Ok(serde_json::json!(asked.study.progress)),
         "counters" => Ok(serde_json::json!(asked.study.applications)),
         "overview" => asked.of_run(|subject, _| Ok(overview::overview(subject))),
-        "findings" => asked.of_run(|subject, _| Ok(serde_json::json!(subject.inquiry.findings()))),
+        "findings" => {
+            asked.of_run(|subject, _| Ok(evidence::with_evidence(&subject.run, &subject.inquiry.findings())))
+        }
         "waits" => asked.of_run(|subject, _| waits::waits(subject)),
         _ => return None,
     })

@@ -1,7 +1,9 @@
 //! What the page's frame and its overview show.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::evidence::with_evidence;
 use crate::analysis::comparison::are_comparable;
 use crate::findings::phase::{About, EFFICIENCY_OF_RANKS};
 use crate::view::{Study, Subject};
@@ -9,20 +11,21 @@ use crate::view::{Study, Subject};
 const PROFILE_ROWS: usize = 200;
 
 pub(super) fn study(study: &Study) -> Value {
-    let describe = |subject: &Subject| {
+    let describe = |(index, subject): (usize, &Subject)| {
         json!({
             "name": subject.name,
             "time_unit": subject.run.time_unit(),
             "about": About::of(&[&subject.run]).noting(EFFICIENCY_OF_RANKS).text(),
             "has_waits": subject.inquiry.has_waits(),
+            "is_repeat": study.repeats.contains(&index),
             "has_samples": !subject.run.tables.samples.is_empty(),
             "has_links": !subject.run.tables.links.is_empty(),
         })
     };
-    let is_comparable = |subject: &Subject| are_comparable([&study.subjects[0].run, &subject.run]);
+    let repeats = study.subjects[study.repeats.clone()].iter().map(|subject| &*subject.run);
     json!({
-        "runs": Value::from_iter(study.subjects.iter().map(describe)),
-        "has_comparison": study.repeats.len() > 1 && study.subjects.iter().all(is_comparable),
+        "runs": Value::from_iter(study.subjects.iter().enumerate().map(describe)),
+        "has_comparison": repeats.array_combinations().any(are_comparable),
         "has_counters": !study.applications.is_empty(),
         "has_diff": study.has_diff(),
         "version": env!("CARGO_PKG_VERSION"),
@@ -42,8 +45,8 @@ pub(super) fn overview(subject: &Subject) -> Value {
         "counts": summary.counts,
         "ranks": ranks.len(),
         "problems": summary.problems,
-        "findings": summary.findings,
-        "remarks": summary.remarks,
+        "findings": with_evidence(&subject.run, &summary.findings),
+        "remarks": with_evidence(&subject.run, &summary.remarks),
         "profile": summary.profile[..summary.profile.len().min(PROFILE_ROWS)],
         "states": summary.profile.len(),
         "setup": summary.setup,

@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::evidence::{address, with_evidence};
 use super::unknown;
+use crate::analysis::waits::instance::Instance;
 use crate::error::Result;
 use crate::findings::patterns::{label, legend};
-use crate::findings::waits::{WHY_UNJUDGED, legend_of_causes, marked_place, seat_and_reason};
+use crate::findings::waits::{WHY_UNJUDGED, described_place, legend_of_causes};
+use crate::model::Problem;
 use crate::view::Subject;
 
 const ROWS: usize = 100;
@@ -24,6 +27,7 @@ pub(super) fn waits(subject: &Subject) -> Result<Value> {
         *ranks.entry((who.rank, &who.container)).or_default().entry(kind).or_default() += time;
     }
     let ranks = ranks.iter().map(|((rank, name), times)| json!({"rank": rank, "name": name, "times": times}));
+    let worst = |instance: Instance| address(&subject.run, &instance.into());
     Ok(json!({
         "headline": waits.headline,
         "total": waits.total,
@@ -36,11 +40,18 @@ pub(super) fn waits(subject: &Subject) -> Result<Value> {
         "legend": legend(waits.waiting.iter().map(|own| own.pattern)),
         "efficiency": waits.efficiency,
         "hybrid": waits.hybrid,
-        "findings": waits.findings,
+        "findings": with_evidence(&subject.run, &waits.findings),
+        "counts": {
+            "causes": waits.causes.len(),
+            "waiting": waits.waiting.len(),
+            "critical_path": waits.critical_path.len(),
+            "unjudged": waits.unjudged_calls.len(),
+        },
+        "problems": Vec::from_iter(waits.problems.iter().filter(|own| !subject.run.problems().contains(own)).map(Problem::to_string)),
         "ranks": Value::from_iter(ranks),
-        "causes": rows(&waits.causes, |own| json!([own.who.container, marked_place(own) + &seat_and_reason(own), own.cost, own.spread])),
+        "causes": rows(&waits.causes, |own| json!([own.who.container, described_place(own), own.cost, own.spread, worst(own.worst)])),
         "legend_of_causes": Vec::from_iter(legend_of_causes(&waits.causes)),
-        "waiting": rows(&waits.waiting, |own| json!([own.who.container, own.at.place, own.pattern, own.time])),
-        "critical_path": rows(&waits.critical_path, |own| json!([own.at.place, own.time, own.imbalance])),
+        "waiting": rows(&waits.waiting, |own| json!([own.who.container, own.at.place, own.pattern, own.time, worst(own.worst)])),
+        "critical_path": rows(&waits.critical_path, |own| json!([own.at.place, own.time, own.imbalance, worst(own.worst)])),
     }))
 }

@@ -1,33 +1,10 @@
 import { ask, reportNotes } from "ranklens/api.js";
-import { bar, card, figures, h, hint, link, table } from "ranklens/dom.js";
+import { bar, card, figures, h, hint, table } from "ranklens/dom.js";
+import { findingItems, linkTo } from "ranklens/evidence.js";
 import { count, duration, percent } from "ranklens/format.js";
-import { UNSELECTED } from "ranklens/state.js";
 
 export const title = "Overview";
 export const ignoresSelection = true;
-
-/** For each topic of a finding: the page with its evidence, and the words that lead there. */
-const EVIDENCE = {
-  anomalies: ["path", "See the calls"],
-  waits: ["waits", "See the causes"],
-  unfinished: ["timeline", "See the timeline"],
-  profile: ["timeline", "See the timeline"],
-  balance: ["timeline", "See the timeline"],
-  threads: ["timeline", "See the timeline"],
-  steps: ["timeline", "See the timeline"],
-  polls: ["timeline", "See the timeline"],
-  files: ["timeline", "See the timeline"],
-  messages: ["matrix", "See the messages"],
-};
-
-/** @param {{text: string, topic: keyof typeof EVIDENCE, function: string | null}} finding */
-function findingItem(finding) {
-  const [page, words] = EVIDENCE[finding.topic];
-  // The other findings name sampled functions, by which no page selects.
-  const named = page === "path" ? finding.function : null;
-  const subject = page === "timeline" ? { search: null, from: null, to: null } : { function: named };
-  return h("li", {}, h("span", {}, finding.text), link(`${words} →`, { ...UNSELECTED, page, ...subject }));
-}
 
 /** @param {any} overview */
 function headline({ duration: length, counts, ranks, anomalies, format }) {
@@ -54,12 +31,7 @@ function profileCard({ profile, states, remarks }) {
     ["*state", "share of its type", ">exclusive", ">inclusive", ">count", ">max/mean"],
     profile,
     (/** @type {any} */ state) => [
-      link(manyTypes ? `${state.name} (${state.type})` : state.name, {
-        page: "timeline",
-        search: state.name,
-        from: null,
-        to: null,
-      }),
+      linkTo(manyTypes ? `${state.name} (${state.type})` : state.name, { page: "timeline", search: state.name }),
       bar(state.share, percent(state.share)),
       duration(state.exclusive),
       duration(state.inclusive),
@@ -69,7 +41,7 @@ function profileCard({ profile, states, remarks }) {
   );
   return card(
     "Where the time went",
-    ...remarks.map((/** @type {{text: string}} */ remark) => hint(remark.text)),
+    h("ul", { class: "findings hint" }, ...findingItems(remarks)),
     rows,
     hint(states > profile.length && `The first ${profile.length} of ${count(states)} states.`),
   );
@@ -82,7 +54,7 @@ export async function render(_state, show) {
   const list = h(
     "ul",
     { class: "findings" },
-    ...overview.findings.map(findingItem),
+    ...findingItems(overview.findings, "overview"),
     h("li", { class: "hint" }, "Looking for anomalies and the causes of waiting…"),
   );
   const problemRows = table(
@@ -112,5 +84,5 @@ export async function render(_state, show) {
   );
   // These take longest, so the rest is shown first.
   const findings = await ask("findings");
-  list.replaceChildren(...(findings.length ? findings.map(findingItem) : ["Nothing stands out."]));
+  list.replaceChildren(...(findings.length ? findingItems(findings, "findings") : ["Nothing stands out."]));
 }

@@ -1,7 +1,8 @@
 import { ask } from "ranklens/api.js";
-import { bar, card, columns, figures, findingList, hint, link, table } from "ranklens/dom.js";
+import { bar, card, columns, figures, h, hint, table } from "ranklens/dom.js";
+import { findingItems, linkTo } from "ranklens/evidence.js";
 import { chartCard, plain, rankAxis } from "ranklens/figure.js";
-import { duration, percent, unitOf } from "ranklens/format.js";
+import { count, duration, percent, unitOf } from "ranklens/format.js";
 import { series, theme } from "ranklens/palette.js";
 
 export const title = "Waits";
@@ -10,76 +11,156 @@ export const ignoresSelection = true;
 /** @param {any} run */
 export const applies = (run) => run.has_waits;
 
-/** @param {{time: number, reason: string, calls: [string, number][]}} unjudged */
-function unjudgedCard({ time: whole, reason, calls }) {
-  const list = table(["~function", "time"], calls, ([name, time]) => [name, bar(time / whole, duration(time))]);
-  list.style.maxHeight = "180px";
-  return card("Not judged", hint(reason), list);
+/** @typedef {import("ranklens/state.js").Change | null} Worst the address of a row's worst instance */
+/** @typedef {[who: string, place: string, cost: number, spread: number, worst: Worst]} Cause */
+/** @typedef {[who: string, place: string, pattern: string, time: number, worst: Worst]} Waiting */
+/** @typedef {[place: string, time: number, imbalance: number, worst: Worst]} Critical */
+/**
+ * @typedef {object} Waits
+ * @property {string} headline
+ * @property {number} total
+ * @property {{time: number, reason: string, calls: [string, number][]} | null} unjudged
+ * @property {Record<string, string>} labels by pattern
+ * @property {string[]} legend
+ * @property {string[]} legend_of_causes
+ * @property {string[]} problems
+ * @property {Record<string, number | null>} efficiency
+ * @property {import("ranklens/evidence.js").Finding[]} findings
+ * @property {{name: string, rank: number | null, times: Record<string, number>}[]} ranks
+ * @property {Cause[]} causes
+ * @property {Waiting[]} waiting
+ * @property {Critical[]} critical_path
+ * @property {Record<"causes" | "waiting" | "critical_path" | "unjudged", number>} counts of all rows
+ */
+
+const EFFICIENCIES =
+  "Parallel efficiency is the mean share of time outside MPI: load balance times communication, " +
+  "which is serialisation times transfer. Above 80% is good.";
+
+/**
+ * @param {HTMLElement} list
+ * @param {number} shown
+ * @param {number} all
+ */
+function briefly(list, shown, all) {
+  list.classList.add("brief-list");
+  return [list, hint(all > shown && `The first ${shown} of ${count(all)} rows; “ranklens waits --json” has all.`)];
 }
 
-/** @type {import("ranklens/main.js").Page["render"]} */
-export async function render(_state, show) {
-  const waits = await ask("waits");
-  const words = (/** @type {string} */ key) => waits.labels[key] ?? key;
-  const efficiencies = Object.entries(waits.efficiency)
-    .filter(([, share]) => share !== null)
-    .map(([key, share]) => /** @type {[string, string]} */ ([percent(share), `${key.replace("_", " ")} efficiency`]));
+/** @param {Waits} waits */
+function headlineCard({ headline, total, unjudged, efficiency, findings, problems }) {
   /** @type {[string, string][]} */
-  const times = [[duration(waits.total), waits.unjudged ? "seen waiting" : "waited"]];
-  if (waits.unjudged) times.push([duration(waits.unjudged.time), "not judged"]);
-  const causes = table(
+  const numbers = [[duration(total), unjudged ? "seen waiting" : "waited"]];
+  if (unjudged) numbers.push([duration(unjudged.time), "not judged"]);
+  for (const [key, share] of Object.entries(efficiency))
+    if (share !== null) numbers.push([percent(share), `${key.replace("_", " ")} efficiency`]);
+  const list = h("ul", { class: "findings" }, ...findingItems(findings, "waits"));
+  return card(
+    headline,
+    figures(numbers),
+    hint(efficiency.parallel !== null && EFFICIENCIES),
+    list,
+    ...problems.map(hint),
+  );
+}
+
+/** @param {Waits} waits */
+function unjudgedCard({ unjudged, counts }) {
+  if (!unjudged) return null;
+  const { time: whole, reason, calls } = unjudged;
+  const list = table(["~function", "time"], calls, ([name, time]) => [name, bar(time / whole, duration(time))]);
+  return card("Not judged", hint(reason), ...briefly(list, calls.length, counts.unjudged));
+}
+
+/**
+ * @param {Waits} waits
+ * @param {string[]} marked indices
+ */
+function causesCard({ causes, total, counts, legend_of_causes: legend }, marked) {
+  const list = table(
     ["rank", "~delayed in", "waiting caused", ">through others"],
-    waits.causes,
-    (/** @type {any[]} */ [who, place, cost, spread]) => [
+    causes,
+    ([who, place, cost, spread, worst]) => [
       who,
-      place,
-      bar(cost / waits.total, duration(cost)),
+      linkTo(place, worst),
+      bar(cost / total, duration(cost)),
       duration(spread),
     ],
+    (cause) => marked.includes(`${causes.indexOf(cause)}`),
   );
-  const waiting = table(
+  const help = "“Through others” is the part that spread through ranks that waited. A row leads to its worst delay.";
+  return card("Causes", ...briefly(list, causes.length, counts.causes), ...[help, ...legend].map(hint));
+}
+
+/**
+ * @param {Waits} waits
+ * @param {string | undefined} marked a place
+ */
+function waitingCard({ waiting, labels, counts, legend }, marked) {
+  const list = table(
     ["rank", "~in", "pattern", ">time"],
-    waits.waiting,
-    (/** @type {any[]} */ [who, place, pattern, time]) => [who, place, words(pattern), duration(time)],
+    waiting,
+    ([who, place, pattern, time, worst]) => [who, linkTo(place, worst), labels[pattern], duration(time)],
+    ([, place]) => place === marked,
   );
-  const critical = table(
-    ["~in", ">time", ">imbalance"],
-    waits.critical_path,
-    (/** @type {any[]} */ [place, time, imbalance]) => [place, duration(time), duration(imbalance)],
+  const help = "A row leads to the call that waited longest.";
+  return card("Waiting", ...briefly(list, waiting.length, counts.waiting), ...[help, ...legend].map(hint));
+}
+
+/** @param {Waits} waits */
+function criticalCard({ critical_path: rows, counts }) {
+  const list = table(["~in", ">time", ">imbalance"], rows, ([place, time, imbalance, worst]) => [
+    linkTo(place, worst && { ...worst, critical: "on" }),
+    duration(time),
+    duration(imbalance),
+  ]);
+  return card(
+    "Critical path",
+    linkTo("Show it on the timeline →", { page: "timeline", critical: "on" }),
+    ...briefly(list, rows.length, counts.critical_path),
+    hint("The chain of work that decides the run's length. Imbalance is the time on it beyond the mean of all ranks."),
   );
-  for (const list of [causes, waiting, critical]) list.style.maxHeight = "330px";
-  const chart = chartCard(
-    "Waiting suffered and caused",
-    300,
-    hint("Above the line: each rank's own waiting. Below: the waiting that it caused."),
-  );
-  await show(
-    card(waits.headline, figures([...times, ...efficiencies]), findingList(waits.findings)),
-    ...(waits.unjudged ? [unjudgedCard(waits.unjudged)] : []),
-    columns(card("Causes", causes, ...waits.legend_of_causes.map(hint)), chart.card),
-    columns(
-      card("Waiting", waiting, ...waits.legend.map(hint)),
-      card(
-        "Critical path",
-        link("Show it on the timeline →", { page: "timeline", critical: "on", from: null, to: null }),
-        critical,
-      ),
-    ),
-  );
-  /** @type {{name: string, rank: number | null, times: Record<string, number>}[]} */
-  const ranks = waits.ranks;
-  const [unit, unitName] = unitOf(waits.causes[0]?.[2] ?? 1);
+}
+
+/**
+ * @param {Waits} waits
+ * @param {ReturnType<typeof chartCard>} chart
+ */
+function drawRanks({ ranks, labels, causes }, chart) {
+  const [unit, unitName] = unitOf(causes[0]?.[2] ?? 1);
   const bars = [...new Set(ranks.flatMap((rank) => Object.keys(rank.times)))].sort().map((key, index) => ({
     type: "bar",
-    name: words(key),
+    name: labels[key] ?? key,
     y: ranks.map((rank) => ((key === "caused" ? -1 : 1) * (rank.times[key] ?? 0)) / unit),
-    hovertext: ranks.map((rank) => plain(rank.name, `${words(key)}: ${duration(rank.times[key] ?? 0)}`)),
+    hovertext: ranks.map((rank) => plain(rank.name, `${labels[key] ?? key}: ${duration(rank.times[key] ?? 0)}`)),
     hoverinfo: "text",
     marker: { color: key === "caused" ? theme().alert : series(index + 9) },
   }));
-  await chart.draw(bars, {
+  return chart.draw(bars, {
     barmode: "relative",
     xaxis: rankAxis(ranks),
     yaxis: { title: { text: `time (${unitName})` } },
   });
+}
+
+/** Scrolls each list to its first marked row, and the page as little as shows the causes. */
+function revealMarked() {
+  const lists = [...document.querySelectorAll(".brief-list")];
+  for (const list of lists.reverse()) list.querySelector(".chosen")?.scrollIntoView({ block: "nearest" });
+}
+
+/** @type {import("ranklens/main.js").Page["render"]} */
+export async function render(state, show) {
+  /** @type {Waits} */
+  const waits = await ask("waits");
+  const [headline, unjudged] = [headlineCard(waits), unjudgedCard(waits)];
+  if (waits.total === 0) return show(headline, unjudged, criticalCard(waits));
+  const help = "Above the line: each rank's own waiting. Below: the waiting that it caused.";
+  const chart = chartCard("Waiting suffered and caused", 300, hint(help));
+  const tables = columns(causesCard(waits, state.causes?.split(",") ?? []), waitingCard(waits, state.place));
+  // What a finding has marked comes first.
+  const upper = state.causes ? [tables, headline, unjudged] : [headline, unjudged, tables];
+  await show(...upper, columns(chart.card, criticalCard(waits)));
+  revealMarked();
+  await drawRanks(waits, chart);
 }

@@ -1,0 +1,82 @@
+// A finding's link, and the card that repeats the finding above the page with its evidence.
+import { ask } from "ranklens/api.js";
+import { h, link, table } from "ranklens/dom.js";
+import { count, duration } from "ranklens/format.js";
+import { current } from "ranklens/state.js";
+
+/** @typedef {import("ranklens/state.js").Change} Change */
+/** @typedef {Change & {page: keyof typeof INVITATIONS}} Address */
+/**
+ * @typedef {object} Evidence
+ * @property {Address | null} address
+ * @property {string} measure what the times of the rows are
+ * @property {{what: string, time: number, address: Address | null}[]} rows
+ * @property {number} row_count
+ * @property {number | null} total
+ */
+/** @typedef {{text: string, evidence: Evidence}} Finding */
+
+const INVITATIONS = {
+  path: "See the calls",
+  waits: "See the causes",
+  timeline: "See the timeline",
+  matrix: "See the messages",
+};
+
+/** No link to evidence changes these. */
+const KEPT = ["run", "theme", "paused"];
+
+/**
+ * A link that drops all earlier choices, since they could hide what it leads to.
+ * @param {string} text
+ * @param {Change | null} address
+ * @param {string} [finding] as {@link citation} takes it
+ */
+export function linkTo(text, address, finding) {
+  const dropped = Object.keys(current()).flatMap((key) => (KEPT.includes(key) ? [] : [[key, null]]));
+  return address ? link(text, { ...Object.fromEntries(dropped), ...address, finding }) : text;
+}
+
+/**
+ * @param {Finding[]} findings
+ * @param {string} [question] the one whose answer lists them, if their links are to repeat them
+ */
+export function findingItems(findings, question) {
+  return findings.map(({ text, evidence: { address } }, index) => {
+    const way = address && linkTo(`${INVITATIONS[address.page]} →`, address, question && `${question}.${index}`);
+    return h("li", {}, h("span", {}, text), way);
+  });
+}
+
+/**
+ * @param {Evidence} evidence
+ * @param {string} finding
+ */
+function figuresOf({ measure, rows, row_count: all, total }, finding) {
+  const first = all > rows.length ? `the first ${rows.length} of ${count(all)}` : "";
+  const sum = total !== null && all > 1 ? `, in all ${duration(total)}` : "";
+  return table([`*${first}`, `>${measure}${sum}`], rows, (row) => [
+    linkTo(row.what, row.address, finding),
+    duration(row.time),
+  ]);
+}
+
+/**
+ * The card for the finding that the address names, such as `waits.0`, if any.
+ * @param {import("ranklens/state.js").State} state
+ */
+export async function citation({ finding: id = "" }) {
+  const [question, index] = id.split(".");
+  if (!["findings", "overview", "waits"].includes(question)) return null;
+  const answer = await ask(question);
+  /** @type {Finding | undefined} */
+  const finding = (answer.findings ?? answer)[Number(index)];
+  if (!finding) return null;
+  return h(
+    "section",
+    { class: "citation", "aria-label": "The finding" },
+    h("p", {}, finding.text),
+    finding.evidence.rows.length > 0 && figuresOf(finding.evidence, id),
+    link("Close", { finding: null }),
+  );
+}
