@@ -25,6 +25,9 @@ pub(crate) struct Provenance {
     /// Empty if its record came through a pipe.
     #[serde(flatten)]
     pub surroundings: Surroundings,
+    /// How many more messages follow those that are given.
+    #[serde(skip)]
+    pub later_messages: usize,
 }
 
 /// With what a picture of it must say.
@@ -32,8 +35,6 @@ pub(crate) struct Annotated {
     pub provenance: Provenance,
     /// The calls that `usual` is of, and that `usual_times` has.
     pub usual_among: Peers,
-    /// How many more messages follow those that are given.
-    pub later_messages: usize,
 }
 
 impl Describer<'_> {
@@ -54,9 +55,9 @@ impl Describer<'_> {
                 time_unit: self.run.time_unit(),
                 frames: self.named.frames(anomaly.path),
                 surroundings,
+                later_messages: 0,
             },
             usual_among: Peers::default(),
-            later_messages: 0,
         };
         if !self.run.has_all_calls() {
             let stored = known.iter().zip(self.run.stored_surroundings(&anomalies));
@@ -103,7 +104,7 @@ impl Describer<'_> {
             if messages.len() < MOST_MESSAGES {
                 messages.push(TimedMessage { kind, time, peer: self.containers.of(peer), bytes, tag: None });
             } else {
-                all[at].later_messages += 1;
+                all[at].provenance.later_messages += 1;
             }
         }
     }

@@ -35,7 +35,8 @@ pub(super) fn in_full(subject: &Subject, numbers: &[u64]) -> impl Iterator<Item 
 }
 
 fn describe(annotated: Annotated, container: ContainerId, of_path: Sums) -> Value {
-    let Provenance { anomaly, frames, surroundings: mut around, time_unit } = annotated.provenance;
+    let Provenance { anomaly, frames, surroundings: mut around, time_unit, later_messages } =
+        annotated.provenance;
     let record = around.record.take().unwrap_or_default();
     let outer_calls = around.call_stack.len().saturating_sub(MOST_OPEN_CALLS);
     around.call_stack.drain(..outer_calls);
@@ -53,7 +54,7 @@ fn describe(annotated: Annotated, container: ContainerId, of_path: Sums) -> Valu
         "counters": Value::from_iter(counters.iter().take(MOST_COUNTERS).map(counter)),
         "left_out": {
             "calls": outer_calls,
-            "messages": annotated.later_messages,
+            "messages": later_messages,
             "counters": counters.len().saturating_sub(MOST_COUNTERS),
         },
     })
