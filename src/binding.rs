@@ -88,11 +88,7 @@ impl CounterRequest {
                 }
             }
         };
-        let mut applications: Vec<Counters> = self.files.iter().map(of_file).collect::<Result<_>>()?;
-        if let [first, second] = &mut applications[..] {
-            first.comparisons = compare_all([first, second], &[])?;
-        }
-        Ok(applications)
+        self.files.iter().map(of_file).collect()
     }
 }
 
@@ -221,7 +217,11 @@ pub fn answer(request: &str, loaded: &[Loaded]) -> Result<String> {
         ),
         Request::Diff(matching) => with_warnings(crate::diff(&runs, &matching)?, &[]),
         Request::Counters(request) => {
-            let counters = request.analyse()?.swap_remove(0);
+            let mut applications = request.analyse()?;
+            if let [first, second] = &mut applications[..] {
+                first.comparisons = compare_all([first, second], &[])?;
+            }
+            let counters = applications.swap_remove(0);
             with_warnings(&counters, &counters.problems)
         }
         Request::Convert(conversion) => {
@@ -237,6 +237,7 @@ pub fn answer(request: &str, loaded: &[Loaded]) -> Result<String> {
                 counters.iter().flat_map(|counters| counters.files.iter().flatten().chain(&counters.arch));
             let inputs = Vec::from_iter(sources.iter().chain(tables).cloned());
             study.applications = counters.map_or(Ok(Vec::new()), CounterRequest::analyse)?;
+            study.compare_applications();
             match target {
                 Some((path, force)) => FileTarget::new(&path, force, read::files_behind(&inputs))?
                     .write(|out| write_report(out, &study))?,

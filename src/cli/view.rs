@@ -11,7 +11,6 @@ use super::source::Sources;
 use super::{Out, terminal};
 use crate::analysis::anomalies::Settings;
 use crate::error::{Error, Result};
-use crate::findings::counters::compare_all;
 use crate::read::{self, Input, holds_counters};
 use crate::view::{Live, Server, Study, Subject, write_report};
 use crate::write::{FileTarget, Scratch};
@@ -73,9 +72,7 @@ fn study(sources: &Sources, settings: &Settings, counters: &CounterOptions) -> R
     for path in &tables {
         study.applications.push(counters.analyse(&path.display().to_string(), path, sources.strict)?);
     }
-    if let [first, second] = &mut study.applications[..] {
-        first.comparisons = compare_all([first, second], &[]).unwrap_or_default();
-    }
+    study.compare_applications();
     Ok(study)
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::finding::{Claim, Finding, Wording};
@@ -34,6 +35,9 @@ pub(crate) struct Counters {
     /// The counters that belong to no resource, and were left out.
     pub ungrouped: BTreeSet<String>,
     pub comparisons: Vec<Compatibility>,
+    /// Why there are no comparisons. Only the page has it, since a command fails instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
     /// Empty unless the input has the values of single processes.
     pub load_imbalance: Vec<Load>,
     pub runtime_comparisons: Vec<RuntimeComparison>,
@@ -124,6 +128,7 @@ fn explain(
         regions,
         ungrouped,
         comparisons: Vec::new(),
+        refusal: None,
         load_imbalance: loads,
         runtime_comparisons: Vec::new(),
         problems: table.problems.to_list(),
@@ -157,7 +162,11 @@ impl Counters {
 pub(crate) fn compare_all([a, b]: [&Counters; 2], pairs: &[[&str; 2]]) -> Result<Vec<Compatibility>> {
     const MOST: usize = 10_000;
     if a.procs != b.procs {
-        return Err(Error::Input("the two applications were measured at different numbers of processes; choose common ones with --procs".into()));
+        let [own, other] = [a, b].map(|side| format!("{} at {}", side.name, side.procs.iter().join(", ")));
+        return Err(Error::Input(format!(
+            "the two applications were measured at different numbers of processes ({own}; {other}); \
+             choose common ones with --procs"
+        )));
     } else if pairs.is_empty() && a.regions.len() * b.regions.len() > MOST {
         return Err(Error::Usage(
             "there are more than 10,000 pairs of regions; choose some with --pair".into(),

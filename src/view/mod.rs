@@ -22,7 +22,7 @@ use crate::analysis::anomalies::Settings;
 use crate::analysis::divergence::RankMatching;
 use crate::analysis::timeline::Timeline;
 use crate::error::Result;
-use crate::findings::counters::Counters;
+use crate::findings::counters::{Counters, compare_all};
 use crate::findings::divergence::{Divergence, diff};
 use crate::findings::inquiry::Inquiry;
 use crate::model::{ProblemKind, Run};
@@ -66,6 +66,16 @@ impl Study {
             applications: Vec::new(),
             progress: None,
             divergence: OnceLock::new(),
+        }
+    }
+
+    /// Two applications are compared. If they cannot be, the page shows each, and tells why.
+    pub fn compare_applications(&mut self) {
+        if let [first, second] = &mut self.applications[..] {
+            match compare_all([first, second], &[]) {
+                Ok(comparisons) => first.comparisons = comparisons,
+                Err(refusal) => first.refusal = Some(refusal.to_string()),
+            }
         }
     }
 

@@ -15,8 +15,10 @@ use crate::error::{Error, Result};
 const MOST_ROWS: usize = 10_000_000;
 /// All pairs of twelve runs, in both orders.
 const MOST_PAIRS: usize = 132;
-/// Their share of a report's room, for each question.
+/// The share of a report's budget for all answers to one question.
 const SHARE_OF_REPORT: f64 = 0.05;
+/// With this parameter, runs that cannot be compared get an answer that tells why, which a report can hold.
+const EXPLAIN: &str = "explain";
 
 /// Indices of subjects, written as `0-2`.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,29 +61,46 @@ impl fmt::Display for Pair {
     }
 }
 
-/// Runs that cannot be compared get an answer too, so that a report can tell why.
-pub(super) fn refusal(error: &Error) -> Value {
-    json!({"refusal": error.to_string()})
+/// A refusal stays an error, unless the question asks to have it explained.
+pub(super) fn as_asked(params: &Params, answer: Result<Value>) -> Result<Value> {
+    if params.contains_key(EXPLAIN) { Ok(explained(answer)) } else { answer }
 }
 
-/// Keeps the answers for the pairs that fit, but for the one that is `kept` already. Those with the first run come first,
-/// and those in reverse order last.
+fn explained(answer: Result<Value>) -> Value {
+    answer.unwrap_or_else(|error| json!({"refusal": error.to_string()}))
+}
+
+/// The answer that a page opens with.
+pub(super) struct Opening {
+    pub answer: Result<Value>,
+    /// The pair that it is about, unless it is about more runs.
+    pub pair: Option<Pair>,
+    /// Those of its lists that a report may cut short, as JSON pointers.
+    pub lists: &'static [&'static str],
+}
+
+/// Keeps the opening answer, and then those for the other pairs that fit. Pairs with the first run come first, and
+/// those in reverse order last.
 pub(super) fn keep_pairs(
     store: &mut Store,
     question: &'static str,
-    kept: Option<Pair>,
-    answer: impl Fn([&Subject; 2]) -> Value,
+    opening: Opening,
+    answer: impl Fn([&Subject; 2]) -> Result<Value>,
 ) {
     let study = store.study;
+    let explaining = Params::from([(EXPLAIN.into(), "true".into())]);
     store.allow(SHARE_OF_REPORT * study.subjects.len() as f64);
+    store.keep_cut(question, explaining.clone(), explained(opening.answer), opening.lists);
+
     let in_order = study.repeats.clone().array_combinations::<2>();
     let pairs = in_order.clone().map(Pair).chain(in_order.map(|[a, b]| Pair([b, a])));
     let mut rows = 0;
-    for pair in pairs.take(MOST_PAIRS).filter(|&pair| Some(pair) != kept) {
+    for pair in pairs.take(MOST_PAIRS).filter(|&pair| Some(pair) != opening.pair) {
         rows += pair.rows(study);
-        let params = Params::from([("pair".into(), pair.to_string())]);
+        let mut params = explaining.clone();
+        params.insert("pair".into(), pair.to_string());
         let subjects = pair.0.map(|run| &study.subjects[run]);
-        if rows > MOST_ROWS || !store.keep_made(question, params, &answer(subjects)) {
+        if rows > MOST_ROWS || !store.keep_made(question, params, &explained(answer(subjects))) {
             break;
         }
     }

@@ -14,7 +14,7 @@ use super::answers::{self, Params};
 use super::{Study, Subject, page};
 use crate::progress::Step;
 
-/// For the answers that may be left out. With the others, a report stays under 15 MB.
+/// For the answers that may be cut or left out; their shares sum to 1. With the others, a report stays under 15 MB.
 const BUDGET: usize = 9_000_000;
 
 /// Collects the answers for one file.
@@ -85,9 +85,19 @@ impl<'a> Store<'a> {
         self.put(question, params, pack(value))
     }
 
+    /// Keeps an answer that was made elsewhere, and until it fits, cuts the bulkiest of its `lists` to the first half.
+    /// They are JSON pointers. The answer must tell how long they were, so that the page can say what is cut.
+    pub fn keep_cut(&mut self, question: &'static str, mut params: Params, mut value: Value, lists: &[&str]) {
+        params.insert("run".into(), self.run.to_string());
+        let mut packed = pack(&value);
+        while size_of_entry(&params, &packed) > self.room && halve_bulkiest(&mut value, lists) {
+            packed = pack(&value);
+        }
+        self.put(question, params, packed);
+    }
+
     fn put(&mut self, question: &'static str, params: Params, packed: String) -> bool {
-        let size =
-            packed.len() + params.iter().map(|(key, value)| key.len() + value.len() + 8).sum::<usize>() + 24;
+        let size = size_of_entry(&params, &packed);
         let fits = size <= self.room;
         self.room = self.room.saturating_sub(size);
         if fits {
@@ -95,6 +105,24 @@ impl<'a> Store<'a> {
         }
         fits
     }
+}
+
+fn size_of_entry(params: &Params, packed: &str) -> usize {
+    packed.len() + params.iter().map(|(key, value)| key.len() + value.len() + 8).sum::<usize>() + 24
+}
+
+/// False if none of the lists has more than one item.
+fn halve_bulkiest(value: &mut Value, lists: &[&str]) -> bool {
+    let bulk = |list: &str| {
+        let items = value.pointer(list)?;
+        (items.as_array()?.len() > 1).then(|| pack(items).len())
+    };
+    let bulkiest = lists.iter().filter_map(|list| Some((bulk(list)?, list))).max();
+    let Some(Value::Array(items)) = bulkiest.and_then(|(_, list)| value.pointer_mut(list)) else {
+        return false;
+    };
+    items.truncate(items.len() / 2);
+    true
 }
 
 /// Each answer is compressed by itself, so the page unpacks only what it shows.

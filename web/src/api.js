@@ -9,7 +9,7 @@ const stored = JSON.parse(document.getElementById("stored")?.textContent ?? "nul
 /** In a report, what it has summarised; else null. */
 export const reportNotes = stored?.notes ?? null;
 
-export class NotInReport extends Error {
+class NotInReport extends Error {
   constructor() {
     super("This report is a summary and leaves this out. “ranklens view” shows everything.");
   }

@@ -79,8 +79,6 @@ export const card = (title, ...children) =>
  */
 export const hint = (text) => text && breakable(h("p", { class: "hint" }, ...[text].flat()));
 
-export const noAnomalies = () => card("No anomalies", hint("No call here took abnormally long."));
-
 /** @param {{text: string}[]} findings */
 export const findingList = (findings) =>
   h("ul", { class: "findings" }, ...findings.map(({ text }) => h("li", {}, breakable(h("span", {}, text)))));

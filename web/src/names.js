@@ -7,6 +7,7 @@ const MOST_PARTS = 8;
 const MOST_LETTERS = 10_000;
 /** A beginning shorter than this says nothing. */
 const SHORTEST_HEAD = 3;
+const WORD = /[\p{L}\p{N}.-]+/gu;
 
 const OPERATOR = /\boperator(?:\(\)|\[\]|[-+*/%^&|~!=<>,]+ ?| [^(]+)/g;
 /** What a compiler or TAU adds to a function's name. */
@@ -46,30 +47,48 @@ export function shorten(name, most = 48) {
  * @param {number} [most]
  */
 export function shortenApart(names, most = 48) {
+  const shortened = names.map((name) => shorten(name, most));
   /** @type {Map<string, Set<string>>} */
   const bearers = new Map();
-  const shortened = names.map((name) => shorten(name, most));
   shortened.forEach((short, at) => bearers.set(short, (bearers.get(short) ?? new Set()).add(names[at])));
+  const rivalries = [...bearers.values()].filter((rivals) => rivals.size > 1);
+  const differing = new Map(rivalries.flatMap((rivals) => differingWords([...rivals])));
+  const room = Math.floor(most / 2) - " []".length;
   return names.map((name, at) => {
-    const rivals = [...(bearers.get(shortened[at]) ?? [])].filter((other) => other !== name);
-    const word = differingWord(name, rivals);
-    if (word === undefined) return shortened[at];
-    const mark = ` [${cut(word, Math.floor(most / 2) - 3)}]`;
+    const word = differing.get(name);
+    // A name that is shown whole has nothing to add, and a word that is cut to “…” adds nothing.
+    if (word === undefined || name === shortened[at] || room < Math.min(2, lengthOf(word))) return shortened[at];
+    const mark = ` [${cut(word, room)}]`;
     return shorten(name, most - lengthOf(mark)) + mark;
   });
 }
 
+/** @typedef {{bearers: number, next: Map<string, Beginning>}} Beginning words that so many names begin with */
+
 /**
- * The word in which a name parts from the rival that is most like it, if there is one.
- * @param {string} name
+ * Each name with the word in which it parts from the rival that is most like it, if there is one.
  * @param {string[]} rivals
- * @returns {string | undefined}
+ * @returns {[string, string | undefined][]}
  */
-function differingWord(name, rivals) {
-  const wordsOf = (/** @type {string} */ text) => text.match(/[\p{L}\p{N}.-]+/gu) ?? [];
-  const words = wordsOf(name);
-  const partings = rivals.map(wordsOf).map((other) => words.findIndex((word, at) => word !== other[at]));
-  return words[Math.max(-1, ...partings)];
+function differingWords(rivals) {
+  /** @type {Beginning} */
+  const empty = { bearers: rivals.length, next: new Map() };
+  const words = rivals.map((name) => name.match(WORD) ?? []);
+  const beginnings = words.map((own) => {
+    const passed = [empty];
+    for (const word of own) {
+      const { next } = passed[passed.length - 1];
+      const longer = next.get(word) ?? { bearers: 0, next: new Map() };
+      longer.bearers += 1;
+      next.set(word, longer);
+      passed.push(longer);
+    }
+    return passed;
+  });
+  return rivals.map((name, rival) => {
+    const passed = beginnings[rival];
+    return [name, words[rival].findLast((_, at) => passed[at + 1].bearers < passed[at].bearers)];
+  });
 }
 
 /**

@@ -62,6 +62,6 @@ for (const [form, open] of Object.entries(FORMS)) {
 
 test("applications that cannot be compared say why", async () =>
   visit(browser, await FORMS.served([tableOf("own.csv", [1, 2, 4]), tableOf("other.csv", [1, 2, 8])]), async (page) => {
-    await page.shows(/Not compared.*different numbers of processes.* at 1, 2, 4; .* at 1, 2, 8\./);
+    await page.shows(/Not compared.*different numbers of processes.* at 1, 2, 4; .* at 1, 2, 8\); choose/);
     await page.shows(/Not to be read as a cause: with so few configurations/);
   }));

@@ -1,12 +1,13 @@
 // The pages Differences and Compare, against what the commands say.
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { FORMS, PROJECT, RANKLENS, answerOf, launch, scratch, visit } from "./browser.js";
-import { save } from "./inputs.js";
+import { STENCIL, database, save } from "./inputs.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -152,6 +153,43 @@ for (const [form, open] of Object.entries(FORMS)) {
     });
   });
 }
+
+test("a report cuts a comparison that is too large for it, and says so", async () => {
+  const paths = 5000;
+  const unpackable = (at) => createHash("sha512").update(`${at}`).digest("hex");
+  const runs = [1000, 3000].map((dur) => {
+    const call = (_, at) => ({ ph: "X", name: unpackable(at), pid: 0, tid: 0, ts: at * dur, dur });
+    return save(`calls-${dur}.json`, JSON.stringify(Array.from({ length: paths }, call)));
+  });
+  await visit(browser, await FORMS["from a file"](runs), async (page) => {
+    await page.tab("Compare");
+    await page.shows(/as the narrowest of too many: [\d,]+ call paths/);
+    await page.shows(/room for the [\d,]+ of 5,000 parts/);
+    await page.shows(/5,000 other parts5.00 s15.0 s/);
+  });
+});
+
+test("a refusal is an error, unless it is asked to be explained", async () => {
+  const { address, stop } = await FORMS.served([STENCIL, database(3, () => [0, "main", "f"])]);
+  try {
+    for (const question of ["diff", "comparison"]) {
+      const plain = await fetch(`${address}api/${question}`);
+      assert.equal(plain.status, 400, question);
+      const explained = await fetch(`${address}api/${question}?explain=true`);
+      assert.deepEqual(await explained.json(), { refusal: await plain.text() });
+    }
+  } finally {
+    stop();
+  }
+});
+
+test("a report tells why runs are not compared", async () =>
+  visit(browser, await FORMS["from a file"]([STENCIL, database(3, () => [0, "main", "f"]), STENCIL]), async (page) => {
+    for (const tab of ["Differences", "Compare"]) {
+      await page.tab(tab);
+      await page.shows(/These runs are not compared(?!This report)\S/);
+    }
+  }));
 
 const lacksMpi = spawnSync("which", ["mpicc.openmpi"]).status !== 0;
 test("side by side marks a blamed MPI_Irecv and a blamed poll, with their lines", { skip: lacksMpi }, async () => {

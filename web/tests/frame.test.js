@@ -33,6 +33,11 @@ test("a long name loses its namespaces or its middle, and keeps its end", () => 
   }
   const runs = ["one", "two"].map((run) => `/scratch/${run}/a/very/long/way/down/traces.otf2`);
   assert.deepEqual(shortenApart(runs, 26), ["…/down/traces.otf2 [one]", "…/down/traces.otf2 [two]"]);
+  const waits = Array.from({ length: 5000 }, (_, line) => `OpenACC wait [{/src/push.F90} {${line},${line}}]`);
+  const apart = shortenApart(["OpenACC wait", ...waits]);
+  assert.deepEqual(apart, ["OpenACC wait", ...waits.map((_, line) => `OpenACC wait [${line}]`)]);
+  assert.deepEqual(shortenApart(["solve", "heat::a_long_namespace::solve(int)"], 14), ["solve", "solve [heat]"]);
+  assert.doesNotMatch(shortenApart(waits.slice(10, 12), 9).join(), /\[…\]/);
 });
 
 test("the frame keeps the reader's place, fits a narrow window, and says what it cannot show", async () => {

@@ -1,11 +1,12 @@
 // Opens every page once, and steers the timeline. This is the part of the tests that scripts/test runs in Firefox.
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { FORMS, launch, visit } from "./browser.js";
-import { STENCIL } from "./inputs.js";
+import { FORMS, answerOf, launch, visit } from "./browser.js";
 
 const browser = await launch();
 after(() => browser.close());
+
+const RUNS = [1, 2].map((run) => `examples/runs/amg/run-${run}`);
 
 /** What each page must have drawn. */
 const PICTURES = {
@@ -17,7 +18,7 @@ const PICTURES = {
   Waits: ".barlayer path",
   Timeline: ".timeline canvas",
   Messages: ".heatmaplayer image",
-  Differences: "h2",
+  Differences: ".side",
   Compare: "svg rect",
   Counters: "g.slice",
 };
@@ -52,9 +53,26 @@ async function steerTimeline(page) {
   assert.ok((await shown(() => page.keyboard.press("ArrowLeft"))).start < dragged.start);
 }
 
+async function checkDifferences(page) {
+  const { sites, differing_receives: receives } = answerOf("diff", ...RUNS);
+  const blamed = page.locator(".side .blamed > text:first-of-type");
+  assert.deepEqual(await blamed.allTextContents(), [sites[0].call, sites[0].call]);
+  const [left, right] = await blamed.evaluateAll((calls) => calls.map((call) => call.getBoundingClientRect().toJSON()));
+  assert.ok(left.width > 0 && left.right < right.left, "the two calls stand side by side");
+
+  const arrows = await page.locator(".channel > title").allTextContents();
+  const differing = arrows.reduce((sum, title) => sum + Number(title.match(/: (\d+) of/)[1]), 0);
+  assert.ok(receives > 0);
+  assert.equal(differing, receives);
+  const isDrawn = await page
+    .locator(".channel .head")
+    .evaluateAll((heads) => heads.map((head) => head.getBoundingClientRect().width > 0));
+  assert.deepEqual(isDrawn, Array(arrows.length).fill(true));
+}
+
 for (const [form, open] of Object.entries(FORMS)) {
   test(`every page opens, and the timeline follows pointer, wheel and keys, ${form}`, async () =>
-    visit(browser, await open([STENCIL, STENCIL, "examples/counters.csv"]), async (page) => {
+    visit(browser, await open([...RUNS, "examples/counters.csv"]), async (page) => {
       assert.deepEqual(await page.locator("nav a").allTextContents(), Object.keys(PICTURES));
       for (const [tab, picture] of Object.entries(PICTURES)) {
         await page.tab(tab);
@@ -62,6 +80,7 @@ for (const [form, open] of Object.entries(FORMS)) {
         assert.ok((await page.locator("main").locator(picture).count()) > 0, tab);
         assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), tab);
         if (tab === "Timeline") await steerTimeline(page);
+        if (tab === "Differences") await checkDifferences(page);
       }
     }));
 }

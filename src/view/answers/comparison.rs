@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Asked, Params, optional};
+use super::{Asked, optional};
 use crate::analysis::comparison::PathChange;
 use crate::analysis::comparison::account::Account;
 use crate::analysis::comparison::flames::Flame;
@@ -12,7 +12,7 @@ use crate::analysis::words::rank_list;
 use crate::error::Result;
 use crate::findings::comparison::{Comparison, Grounds, UNCHANGED, compare};
 use crate::view::Subject;
-use crate::view::pairs::{Pair, keep_pairs, refusal};
+use crate::view::pairs::{Opening, Pair, as_asked, keep_pairs};
 use crate::view::report::Store;
 
 /// The page tells where this acts.
@@ -24,18 +24,29 @@ const FRAMES: usize = 4;
 pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
     (asked.question == "comparison").then(|| {
         let pair = optional(asked.params, "pair")?.unwrap_or_else(|| Pair::first_of(asked.study));
-        pair.subjects(asked.study).map(of_pair)
+        as_asked(asked.params, of_pair(pair.subjects(asked.study)?))
     })
 }
 
 pub(super) fn store(store: &mut Store) {
-    store.keep("comparison", Params::new());
-    keep_pairs(store, "comparison", Some(Pair::first_of(store.study)), of_pair);
+    let first = Pair::first_of(store.study);
+    if let Ok(subjects) = first.subjects(store.study) {
+        let opening = Opening {
+            answer: of_pair(subjects),
+            pair: Some(first),
+            lists: &["/flames", "/changes", "/account/parts"],
+        };
+        keep_pairs(store, "comparison", opening, of_pair);
+    }
 }
 
-fn of_pair(subjects: [&Subject; 2]) -> Value {
-    let found = compare(subjects.map(|subject| &*subject.run), THRESHOLD);
-    found.as_ref().map_or_else(refusal, |found| describe(found, subjects))
+fn of_pair(subjects: [&Subject; 2]) -> Result<Value> {
+    let mut found = compare(subjects.map(|subject| &*subject.run), THRESHOLD)?;
+    // The page lists the largest changes first, in either direction, and a report may cut the last.
+    if let Some(account) = &mut found.account {
+        account.parts.sort_by(|a, b| b.change().abs().total_cmp(&a.change().abs()));
+    }
+    Ok(describe(&found, subjects))
 }
 
 fn describe(found: &Comparison, subjects: [&Subject; 2]) -> Value {
@@ -82,7 +93,12 @@ fn account(account: &Account) -> Value {
     let parts = account.parts.iter().map(|part| {
         json!({"label": part.label(), "name": part.item.name, "times": part.times, "scatter": part.scatter})
     });
-    json!({"times": account.times, "scatter": account.scatter, "parts": Value::from_iter(parts)})
+    json!({
+        "times": account.times,
+        "scatter": account.scatter,
+        "parts": Value::from_iter(parts),
+        "part_count": account.parts.len(),
+    })
 }
 
 fn steps(steps: &Steps) -> Value {

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Asked, Params, optional};
+use super::{Asked, optional};
 use crate::analysis::divergence::RankMatching;
 use crate::analysis::divergence::sites::{Place, Site};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::findings::divergence::{Divergence, diff};
-use crate::view::pairs::{Pair, keep_pairs, refusal};
+use crate::view::pairs::{Opening, Pair, as_asked, keep_pairs};
 use crate::view::report::Store;
 use crate::view::{Study, Subject, source_lines};
 
@@ -18,28 +18,33 @@ const MOST_CHANNELS: usize = 20_000;
 const SOURCE_LINES: u32 = 3;
 
 pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
-    (asked.question == "diff").then(|| match optional::<Pair>(asked.params, "pair")? {
-        Some(pair) => pair.subjects(asked.study).map(of_pair),
-        None => Ok(of_all(asked.study)),
+    (asked.question == "diff").then(|| {
+        let answer = match optional::<Pair>(asked.params, "pair")? {
+            Some(pair) => of_pair(pair.subjects(asked.study)?),
+            None => of_all(asked.study),
+        };
+        as_asked(asked.params, answer)
     })
 }
 
 pub(super) fn store(store: &mut Store) {
-    store.keep("diff", Params::new());
-    if store.study.has_diff() {
-        let same_as_all = (store.study.repeats.len() == 2).then(|| Pair::first_of(store.study));
-        keep_pairs(store, "diff", same_as_all, of_pair);
+    let study = store.study;
+    if study.has_diff() {
+        let pair = (study.repeats.len() == 2).then(|| Pair::first_of(study));
+        let opening = Opening { answer: of_all(study), pair, lists: &["/sites", "/channels", "/slices"] };
+        keep_pairs(store, "diff", opening, of_pair);
     }
 }
 
-fn of_all(study: &Study) -> Value {
-    let subjects = Vec::from_iter(&study.subjects[study.repeats.clone()]);
-    study.divergence_or_refusal().as_ref().map_or_else(refusal, |found| describe(found, &subjects))
+fn of_all(study: &Study) -> Result<Value> {
+    let found =
+        study.divergence_or_refusal().as_ref().map_err(|refusal| Error::Usage(refusal.to_string()))?;
+    Ok(describe(found, &Vec::from_iter(&study.subjects[study.repeats.clone()])))
 }
 
-fn of_pair(subjects: [&Subject; 2]) -> Value {
-    let found = diff(&subjects.map(|subject| &*subject.run), &RankMatching::default());
-    found.as_ref().map_or_else(refusal, |found| describe(found, &subjects))
+fn of_pair(subjects: [&Subject; 2]) -> Result<Value> {
+    let found = diff(&subjects.map(|subject| &*subject.run), &RankMatching::default())?;
+    Ok(describe(&found, &subjects))
 }
 
 fn describe(found: &Divergence, subjects: &[&Subject]) -> Value {
@@ -57,6 +62,7 @@ fn describe(found: &Divergence, subjects: &[&Subject]) -> Value {
         "site_count": found.sites.len(),
         "sliced_by": found.sliced_by,
         "slices": found.slices,
+        "slice_count": found.slices.len(),
         "chains": found.chain_names,
         "channels": found.channels[..found.channels.len().min(MOST_CHANNELS)],
         "channel_count": found.channels.len(),

@@ -17,7 +17,7 @@ use crate::view::report::Store;
 const SIDE: usize = 128;
 const LISTED_PAIRS: usize = 100;
 /// The share of a report that the zoomed pictures may take.
-const ZOOMED_SHARE: f64 = 0.05;
+const ZOOMED_SHARE: f64 = 0.03;
 
 pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
     (asked.question == "matrix").then(|| asked.of_run(matrix))

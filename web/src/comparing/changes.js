@@ -4,7 +4,7 @@ import { card, h, hint, table, term } from "ranklens/dom.js";
 import { count, counted, duration, percent } from "ranklens/format.js";
 
 /** @typedef {{label: string, times: number[], scatter: number}} Part */
-/** @typedef {{times: number[], scatter: number, parts: Part[]}} Account */
+/** @typedef {{times: number[], scatter: number, parts: Part[], part_count: number}} Account the largest change first */
 /** @typedef {{call: string, count: number, usual: number, slow: number, time_lost: number}} Steps */
 /**
  * @typedef {object} FunctionChange
@@ -78,9 +78,9 @@ function growing(total, first, tableOf) {
  */
 export function accountCard(account, citation) {
   const size = (/** @type {Part} */ part) => Math.abs(changeOf(part.times));
-  const parts = account.parts.toSorted((a, b) => size(b) - size(a));
+  const { parts, part_count: total } = account;
   const whole = { ...account, label: "in all" };
-  const marked = citation.whole ? whole : account.parts[citation.part ?? -1];
+  const marked = citation.whole ? whole : parts[citation.part ?? -1];
   const notable = parts.filter((part) => size(part) > LEAST_SHARE * account.times[0]).length;
   // Shares of next to nothing would be huge.
   const hasShares = size(whole) > LEAST_SHARE * account.times[0];
@@ -88,12 +88,14 @@ export function accountCard(account, citation) {
 
   /** @param {number} rows */
   function tableOf(rows) {
-    const rest = parts.slice(rows);
-    const times = [0, 1].map((side) => rest.reduce((sum, part) => sum + part.times[side], 0));
-    const others = rest.length > 0 ? [{ label: counted(rest.length, "other part"), times, scatter: 0 }] : [];
+    const listed = parts.slice(0, rows);
+    const times = account.times.map((all, side) =>
+      Math.max(0, all - listed.reduce((sum, part) => sum + part.times[side], 0)),
+    );
+    const others = rows < total ? [{ label: counted(total - rows, "other part"), times, scatter: 0 }] : [];
     return table(
       ["*part", ">before", ">after", ">change", ">of the change", scatterTitle()],
-      [...parts.slice(0, rows), ...others, whole],
+      [...listed, ...others, whole],
       (part) => [
         part.label,
         ...timeCells(part.times),
@@ -107,6 +109,10 @@ export function accountCard(account, citation) {
     h("span", {}, "How the change adds up, along the ", term("critical path")),
     cited(marked && !citation.function && citation.text),
     growing(parts.length, Math.max(notable, parts.indexOf(marked) + 1), tableOf),
+    hint(
+      parts.length < total &&
+        `This report has room for the ${count(parts.length)} of ${count(total)} parts that changed most.`,
+    ),
     hint(
       "Waiting for a rank counts as what that rank was doing. " +
         "Where the input tells no waits, the thread that ends last stands for the run.",
@@ -180,12 +186,13 @@ export function stepsCard(steps, citation) {
 /**
  * @param {PathChange[]} changes
  * @param {PathChange | undefined} marked
- * @param {(flame: number) => void} reveal
+ * @param {import("ranklens/comparing/flamecard.js").Boxes} boxes
  */
-export function pathsTable(changes, marked, reveal) {
+export function pathsTable(changes, marked, boxes) {
   /** @param {PathChange} change */
   function cells([path, verdict, times, scatter, calls, , flame]) {
-    const name = flame === null ? path : h("button", { class: "plain", click: () => reveal(flame) }, path);
+    const hasBox = flame !== null && flame < boxes.count;
+    const name = hasBox ? h("button", { class: "plain", click: () => boxes.reveal(flame) }, path) : path;
     return [name, verdict, ...timeCells(times), duration(scatter), calls.map(count).join(" → ")];
   }
   const tableOf = (/** @type {number} */ rows) =>

@@ -6,6 +6,7 @@ import { count, counted, duration } from "ranklens/format.js";
 import { remember } from "ranklens/state.js";
 
 /** @typedef {import("ranklens/comparing/flames.js").Flame} Flame */
+/** @typedef {{count: number, reveal: (flame: number) => void}} Boxes those that the page has */
 
 /**
  * Those with exactly this name come first, and then the widest.
@@ -109,5 +110,5 @@ export function flameCard(comparison, state, meaning) {
     zoomTo(flames[index]);
     card.scrollIntoView({ block: "nearest" });
   }
-  return { card, reveal };
+  return { card, boxes: { count: flames.length, reveal } };
 }

@@ -1,11 +1,11 @@
 // How far apart the event graphs of the runs are, slice by slice.
 import { card, h, hint, term } from "ranklens/dom.js";
 import { chartCard } from "ranklens/figure.js";
-import { counted } from "ranklens/format.js";
+import { count, counted } from "ranklens/format.js";
 import { series, theme } from "ranklens/palette.js";
 
 /** @typedef {{weisfeiler_lehman: number[], histogram: number[], jumps: boolean}} Slice a distance for each pair of runs */
-/** @typedef {{runs: string[], slices: Slice[], sliced_by: string}} Distances */
+/** @typedef {{runs: string[], slices: Slice[], slice_count: number, sliced_by: string}} Distances */
 
 /** @type {{key: "weisfeiler_lehman" | "histogram", name: string}[]} */
 const KERNELS = [
@@ -23,10 +23,14 @@ const title = () => h("span", {}, term("kernel distance", "Kernel distance", MEA
 const withoutChart = (sentence) => ({ card: card(title(), h("p", {}, sentence)), draw: async () => {} });
 
 /** @param {Distances} distances */
-export function kernelCard({ runs, slices, sliced_by }) {
+export function kernelCard({ runs, slices, slice_count, sliced_by }) {
   if (slices.length === 0) return withoutChart("It is measured only for whole runs.");
+  const isCut = slices.length < slice_count;
+  const kept = `the first ${count(slices.length)} of ${count(slice_count)} slices, for which this report has room`;
   const telling = KERNELS.filter(({ key }) => slices.some((slice) => slice[key].some((distance) => distance > 0)));
-  if (telling.length === 0) {
+  if (telling.length === 0 && isCut) {
+    return withoutChart(`It is 0 in ${kept}. “ranklens view” has the others.`);
+  } else if (telling.length === 0) {
     return withoutChart(
       `It is 0 in ${slices.length > 1 ? "all " : "its "}${counted(slices.length, "slice")}: the graphs of the runs have ` +
         "the same shape. Kernels do not see which rank sent a message, nor its data, so they miss these differences.",
@@ -37,6 +41,7 @@ export function kernelCard({ runs, slices, sliced_by }) {
     sliced_by === "collective"
       ? "Slices are cut at collectives of all ranks; in a long run, only at every few."
       : `Slices are cut by ${sliced_by}.`,
+    isCut && `Drawn: ${kept}.`,
     hasSeveralPairs && "A box has the distances of all pairs of runs.",
     slices.some((slice) => slice.jumps) && "▲ marks a jump.",
     ...KERNELS.map((kernel) => !telling.includes(kernel) && `By the ${kernel.name}, it is 0 throughout.`),

@@ -11,7 +11,7 @@ import { go } from "ranklens/state.js";
 /** The keys of the address that only have a meaning for one pair. */
 const OF_ONE_PAIR = { site: null, difference: null, centre: null, channels: null, change: null, flame: null };
 
-const NOT_IN_REPORT = "This report has no room for these two runs. “ranklens view” compares any two.";
+const NOT_IN_REPORT = "This report has no room for these runs. “ranklens view” compares them.";
 
 /** One question about the runs of a study that are runs of one program. */
 export class Pairs {
@@ -55,7 +55,7 @@ export class Pairs {
    */
   #params(pair) {
     const isImplied = !this.offersAll && pair?.every((run, side) => run === this.repeats[side].index);
-    return { run: 0, pair: isImplied ? null : pair?.join("-") };
+    return { run: 0, explain: "true", pair: isImplied ? null : pair?.join("-") };
   }
 
   /**

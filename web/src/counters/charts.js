@@ -24,6 +24,7 @@ import { heat, inkOn, mix, series, theme } from "ranklens/palette.js";
  * @property {number[]} procs
  * @property {Region[]} regions
  * @property {Pair[]} comparisons
+ * @property {string} [refusal] why it is not compared with the second application
  * @property {Load[]} load_imbalance
  * @property {Runtimes[]} runtime_comparisons
  * @property {string[]} ungrouped

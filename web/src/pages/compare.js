@@ -42,11 +42,13 @@ const NONE_OUTSIDE_MPI = "No call path outside MPI changed by more than the thre
  * @param {Comparison} comparison
  * @param {number} later the index of the second run
  */
-function findingsCard({ headline, findings, grounds, caveats, durations, anomalies }, later) {
+function findingsCard({ headline, findings, grounds, caveats, durations, anomalies, changes, account }, later) {
   /** @param {number} index */
   function evidenceOf(index) {
     if (grounds[index]?.unfinished) return { page: "overview", run: later, change: null };
-    return grounds[index] && { change: index };
+    const { path, part, function: own } = grounds[index] ?? {};
+    const isLeftOut = (path != null && !changes[path]) || (part != null && !own && !account?.parts[part]);
+    return grounds[index] && !isLeftOut ? { change: index } : null;
   }
   const numbers = figures([
     [durations.map(duration).join(" → "), "the whole runs, with start-up"],
@@ -71,9 +73,9 @@ function meaningOfFlames({ threshold, is_about_anomalies, sampled }) {
  * MPI's calls have a table of their own, since their time mostly follows from what other ranks do.
  * @param {Comparison} comparison
  * @param {Citation} citation
- * @param {(flame: number) => void} reveal
+ * @param {import("ranklens/comparing/flamecard.js").Boxes} boxes
  */
-function pathCards({ changes, change_count, unchanged, is_about_anomalies }, citation, reveal) {
+function pathCards({ changes, change_count, unchanged, is_about_anomalies }, citation, boxes) {
   const marked = changes[citation.path ?? -1];
   const [ofProgram, ofMpi] = [false, true].map((wanted) => changes.filter(([, , , , , isMpi]) => isMpi === wanted));
   const cut = hint(
@@ -88,7 +90,7 @@ function pathCards({ changes, change_count, unchanged, is_about_anomalies }, cit
     card(
       h("span", {}, `${howMany}${ofMpi.length > 0 ? " outside MPI," : ""} in `, term("exclusive"), ofWhat),
       cited(ofProgram.includes(marked) && citation.text),
-      ofProgram.length > 0 ? pathsTable(ofProgram, marked, reveal) : hint(none),
+      ofProgram.length > 0 ? pathsTable(ofProgram, marked, boxes) : hint(none),
       cut,
     ),
     ofMpi.length > 0 &&
@@ -99,7 +101,7 @@ function pathCards({ changes, change_count, unchanged, is_about_anomalies }, cit
           "A call takes longer when the rank that it waits for is later, so these may be effects and not causes." +
             (is_about_anomalies ? "" : " The table of the critical path tells the causes."),
         ),
-        pathsTable(ofMpi, marked, reveal),
+        pathsTable(ofMpi, marked, boxes),
       ),
   ];
 }
@@ -132,7 +134,7 @@ export async function render(state, show) {
     !identical && whyNoFunctions && functionsCard(functions, whyNoFunctions, citation),
     hasSteps && steps && stepsCard(steps, citation),
     flames ? flames.card : card("No flame graph", hint("Neither run has a call to draw.")),
-    ...(flames ? pathCards(comparison, citation, flames.reveal) : []),
+    ...(flames ? pathCards(comparison, citation, flames.boxes) : []),
   );
   revealCited();
 }

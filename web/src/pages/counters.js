@@ -19,8 +19,6 @@ export const applies = (_run, study) => study.has_counters;
 /** @typedef {{card: HTMLElement, draw?: () => Promise<void>}} Panel */
 
 const MOST_LINES = 5;
-/** Above this, `compare_all` wants to be told which pairs to compare. */
-const MOST_PAIRS = 10_000;
 const [TALL, LOW, ROW_HEIGHT] = [520, 400, 18];
 
 /**
@@ -93,17 +91,10 @@ function lines({ procs, absent }, { name, counters, doubt, efficiency_loss: loss
 
 /** @param {Application[]} applications at least two */
 function whyNotCompared(applications) {
-  const [first, second] = applications;
+  const [{ refusal }] = applications;
+  if (refusal) return `“ranklens counters --against” refuses these two: ${refusal}.`;
   if (applications.length > 2) {
     return `Regions are compared for two applications, and here are ${applications.length}. Give only two, or name “compat_pairs” in a configuration.`;
-  }
-  if (`${first.procs}` !== `${second.procs}`) {
-    const sizes = applications.map(({ name, procs }) => `${shorten(name)} at ${procs.join(", ")}`).join("; ");
-    return `The two were measured at different numbers of processes: ${sizes}. Choose common ones with --procs.`;
-  }
-  const pairs = first.regions.length * second.regions.length;
-  if (pairs > MOST_PAIRS) {
-    return `There are ${count(pairs)} pairs of regions, which is too many. Choose some with “ranklens counters --against --pair”.`;
   }
   return "No comparison was asked for. A configuration does that with the task “compatibility”.";
 }

@@ -73,8 +73,12 @@ function findingsCard(diff) {
     [count(receives), `${receives === 1 ? "receive" : "receives"} got another message`],
     [count(messages), `${messages === 1 ? "message is" : "messages are"} in one run only`],
   ]);
-  const evidenceOf = (/** @type {number} */ index) =>
-    diff.grounds[index] && { difference: index, site: diff.grounds[index].sites?.[0] };
+  /** @param {number} index */
+  function evidenceOf(index) {
+    const site = diff.grounds[index]?.sites?.[0];
+    const isLeftOut = site !== undefined && site >= diff.sites.length;
+    return diff.grounds[index] && !isLeftOut ? { difference: index, site } : null;
+  }
   return card(
     diff.headline,
     diff.sites.length > 0 && numbers,

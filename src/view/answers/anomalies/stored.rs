@@ -11,6 +11,12 @@ use crate::view::Subject;
 use crate::view::answers::{Params, params};
 use crate::view::report::Store;
 
+/// Shares of the report's budget.
+const FOR_SELECTIONS: f64 = 0.17;
+const FOR_ALIKE: f64 = 0.01;
+const FOR_SUNBURSTS: f64 = 0.05;
+const FOR_ANOMALIES: f64 = 0.09;
+
 /// Each answer takes a pass over the anomalies and the paths. All answers to one question may take so many steps.
 const MOST_STEPS: usize = 400_000_000;
 const STEPS_PER_PATH: usize = 50;
@@ -43,14 +49,14 @@ fn store_selections(store: &mut Store, subject: &Subject, most: usize) -> Vec<Ve
     let selections = most_severe(&subject.inquiry.plain_describer(), most);
     let mut worst_lists = vec![worst_listed(store.keep("paths", Params::new()))];
 
-    store.allow(0.21);
+    store.allow(FOR_SELECTIONS);
     for turn in selections.groups[1..].chunks(GROUPS_PER_TURN) {
         let Some(lists) = store_groups(store, turn) else { break };
         worst_lists.extend(lists);
     }
     let kept = &selections.groups[..worst_lists.len()];
 
-    store.allow(0.01);
+    store.allow(FOR_ALIKE);
     let alike = Vec::from_iter(kept.iter().filter(|group| group.len() > 1));
     let has_alike = store.keep_made("alike", Params::new(), &json!(alike));
 
@@ -88,7 +94,7 @@ fn store_sunbursts(store: &mut Store, most: usize) {
     };
     let wanted = Vec::from_iter(ranks.cartesian_product(scales.clone()).map(on_rank));
 
-    store.allow(0.06);
+    store.allow(FOR_SUNBURSTS);
     let kept = store.keep_many("hierarchy", wanted.iter().take(most).cloned().collect(), drop).len();
     if kept < wanted.len() {
         let ranks = count((kept / scales.len()) as u64);
@@ -104,7 +110,7 @@ fn store_anomalies(store: &mut Store, subject: &Subject, worst_lists: &[Vec<u64>
     let wanted = itertools::chain!(&worst_lists[0], &foremost, opening, worst_lists.iter().flatten(), &worst);
     let numbers = Vec::from_iter(wanted.copied().unique().take(MOST_ANSWERS));
 
-    store.allow(0.12);
+    store.allow(FOR_ANOMALIES);
     let keep = |(number, answer): (&u64, Value)| {
         store.keep_made("anomaly", params([("anomaly", &format!("A{number}"))]), &answer)
     };
