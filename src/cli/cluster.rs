@@ -27,7 +27,8 @@ pub(super) fn warned<T>((answer, warning): (T, Option<String>)) -> T {
 
 /// For the commands that take a window and ranks only with the whole run in memory.
 pub(super) fn without_crop(scheduler: clap::Arg) -> clap::Arg {
-    scheduler.conflicts_with_all(["start", "end", "rank"])
+    let help = scheduler.get_help().map(|own| format!("{own}. Not with --start, --end, --rank or --phase"));
+    scheduler.conflicts_with_all(["start", "end", "rank"]).help(help.unwrap_or_default())
 }
 
 pub(super) fn without_dask(_: &str) -> Result<Box<dyn Workers>> {

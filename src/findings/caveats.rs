@@ -98,10 +98,11 @@ impl Wording for Caveat {
     }
 
     fn evidence(&self) -> Evidence {
-        Evidence::at(if let Self::Stuck(_) = self {
-            Sight::End(None)
-        } else {
-            Sight::Waits(Vec::new(), None)
+        Evidence::at(match self {
+            Self::Stuck(_) => Sight::End(None),
+            Self::Unmatched(_) => Sight::Waits(Vec::new(), None),
+            // These are about what the run does not show.
+            Self::Clocks(_) | Self::Polls(_) | Self::Lacking(_) | Self::OtherRanks(_) => Sight::Nothing,
         })
     }
 }

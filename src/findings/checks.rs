@@ -310,8 +310,8 @@ fn evidence_of_io(io: &Io) -> Evidence {
     let row = |Share { target, time, .. }: &Share| {
         let (what, sight) = match target {
             Target::File(name) => (name.clone(), Sight::File(name.clone())),
-            Target::Call(site) => (site.brief(), Sight::Site(site.clone(), Vec::new())),
-            Target::Function(name, at) => (at.after(name), Sight::Function(name.clone(), Vec::new())),
+            Target::Call(site) => (site.brief(), Sight::Site(site.clone(), io.ranks.clone())),
+            Target::Function(name, at) => (at.after(name), Sight::Io(name.clone())),
         };
         Row { what, time: *time, sight }
     };

@@ -42,6 +42,8 @@ pub(crate) enum Sight {
     File(String),
     /// The longest time in which samples show this function.
     Function(String, Vec<u32>),
+    /// The longest time in which samples show this function doing I/O.
+    Io(String),
     /// The longest time in which samples show a thread in this state.
     State(ThreadState, Vec<u32>),
     /// The last call of a rank.

@@ -86,7 +86,7 @@ impl Studied {
         calls: &[CallSpan],
     ) -> Result<Vec<(usize, Blame)>> {
         let named = named(run, detection);
-        Ok(self.memory.explain(&Subject::new(run, named.tree(), callers)?, &named, &Slices::of(run), calls))
+        Ok(self.memory.explain(&Subject::new(run, named.tree(), callers)?, &named, calls))
     }
 }
 
@@ -113,7 +113,7 @@ impl Inputs<'_> {
             costs.get_or_insert(sums.costs);
             Ok(sums.waits)
         })?;
-        let account = report(&subject, &named, sums, of_all);
+        let account = report(&subject, &named, cuts, sums, of_all);
         Ok(Studied {
             memory: account.memory.clone(),
             waits: Waits::of(run, detection, account, &victims, of_chosen),

@@ -90,7 +90,7 @@ impl<R: Deref<Target = Run> + Sync> Inquiry<R> {
         self.studied().map(|own| &own.waits)
     }
 
-    /// Why those of these calls waited that did, each with its index. It studies their slices again.
+    /// Why those of these calls waited that did, each with its index. The first question about a slice studies it again.
     pub fn explain(&self, calls: &[CallSpan]) -> Vec<(usize, Blame)> {
         let explain =
             |studied: &Studied| studied.explain(&self.run, &self.detection, self.callers(), calls).ok();

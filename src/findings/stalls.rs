@@ -101,21 +101,28 @@ impl Wording for Stall {
     }
 
     fn evidence(&self) -> Evidence {
-        let Episodes { count, time_lost, victims, waited, worst, .. } = &self.episodes;
-        let sight = Sight::Anomaly(worst.id.clone(), None);
-        let row = |what, time: &f64| Row { what, time: *time, sight: sight.clone() };
-        let own = format!(
-            "{} on {}, of which {} is the worst",
-            counted(*count, "slow call"),
-            who(&self.episodes),
-            worst.id
-        );
-        let others = (*waited > 0.0).then(|| match Vec::from_iter(victims.iter().copied()) {
-            ranks if ranks.is_empty() => "the calls that waited for that".into(),
-            ranks => format!("the calls of {} that waited for that", rank_list(&ranks)),
+        let Episodes { count, time_lost, victims, waited, worst, slowest, longest_wait, .. } = &self.episodes;
+        let listed = slowest.iter().map(|&(number, rank, time)| {
+            let (id, on) = (format!("A{number}"), rank.map(|rank| format!(" on rank {rank}")));
+            Row { what: format!("{id}{}", on.unwrap_or_default()), time, sight: Sight::Anomaly(id, None) }
         });
-        let rows = [row(own, time_lost)].into_iter().chain(others.map(|what| row(what, waited)));
-        Evidence::summed(sight.clone(), "time lost", rows)
+        let rest = (*count > slowest.len() as u64).then(|| Row {
+            what: counted(count - slowest.len() as u64, "more slow call"),
+            time: time_lost - slowest.iter().map(|own| own.2).sum::<f64>(),
+            sight: Sight::Nothing,
+        });
+        let others = longest_wait.filter(|_| *waited > 0.0).map(|(container, span)| {
+            let what = match Vec::from_iter(victims.iter().copied()) {
+                ranks if ranks.is_empty() => "the calls that waited for that".into(),
+                ranks => format!("the calls of {} that waited for that", rank_list(&ranks)),
+            };
+            Row { what, time: *waited, sight: Sight::Call(container, span) }
+        });
+        Evidence::summed(
+            Sight::Anomaly(worst.id.clone(), None),
+            "time lost",
+            listed.chain(rest).chain(others),
+        )
     }
 }
 

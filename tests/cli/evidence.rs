@@ -14,7 +14,8 @@ use crate::stepped::{Work, only_if, write};
 fn evidence_in(run: &Path, words: &str) -> Value {
     let all = Server::of([run]).json("api/findings");
     let findings = all.as_array().unwrap();
-    assert!(findings.iter().all(|own| own["evidence"]["address"]["page"].is_string()), "{all}");
+    let has_link = |own: &Value| own["evidence"]["address"]["page"].is_string();
+    assert!(findings.iter().filter(|own| own["time"].is_number()).all(has_link), "{all}");
     let found = findings.iter().find(|own| own["text"].as_str().unwrap().contains(words));
     let finding = found.unwrap_or_else(|| panic!("no '{words}' in {all}"));
     let mut evidence = finding["evidence"].clone();
@@ -28,10 +29,10 @@ fn of_steps(words: &str, work: impl FnMut(usize, usize) -> Work) -> Value {
     evidence_in(&bench.path("run"), words)
 }
 
-/// A list in an address, to a thousandth.
+/// The numbers of a list in an address, to a thousandth. A call's name follows them.
 fn numbers(list: &Value) -> Vec<f64> {
     let round = |number: &str| (1e3 * number.parse::<f64>().unwrap()).round() / 1e3;
-    list.as_str().unwrap().split(',').map(round).collect()
+    list.as_str().unwrap().split(',').take(3).map(round).collect()
 }
 
 #[track_caller]
@@ -46,6 +47,8 @@ fn a_stall_leads_to_its_anomaly_and_a_rhythm_to_its_worst_step() {
         of_steps("Rank 2 lost", |rank, step| vec![("solve", 0.01 + only_if((rank, step) == (2, 40), 0.5))]);
     assert_adds_up(&stall);
     assert_eq!(stall["address"]["page"], "path");
+    assert_eq!(stall["rows"][0]["address"], stall["address"]);
+    assert!(stall["rows"][1]["address"]["call"].as_str().unwrap().ends_with(",MPI_Allreduce"), "{stall}");
 
     let extra = |step: usize| only_if(step.is_multiple_of(10), if step == 30 { 0.2 } else { 0.1 });
     let rhythm = of_steps("Every 10th step", |_, step| vec![("solve", 0.01 + extra(step))]);
@@ -79,11 +82,20 @@ fn waiting_leads_to_its_causes_and_each_of_those_to_its_worst_delay() {
 fn sampled_findings_lead_to_where_samples_show_them() {
     let bench = scripted(|rank, _| format!("Running {} refine", 5 + 10 * rank));
     assert_adds_up(&evidence_in(&bench.path("run"), "made the others wait"));
-    let bench =
-        scripted(|_, _| "Running 5 solve; Blocked 5 save>write sleeps=1 bytes_written=1000000".into());
+    // Rank 1 is longer in the function that does the I/O, but does none.
+    let bench = scripted(|rank, _| {
+        if rank == 1 {
+            "Running 10 save"
+        } else {
+            "Running 5 solve; Blocked 5 save>write sleeps=1 bytes_written=1000000"
+        }
+        .into()
+    });
     let io = evidence_in(&bench.path("run"), "on I/O");
     assert_adds_up(&io);
-    assert_eq!([&io["rows"][0]["what"], &io["address"]["page"]], ["save (a.c:1)", "timeline"]);
+    assert_eq!([&io["rows"][0]["what"], &io["address"]["about"]], ["save (a.c:1)", "Samples of I/O in save"]);
+    let marked = numbers(&io["address"]["call"]);
+    assert!((marked[2] - marked[1] - 0.005).abs() < 1e-9, "{io}");
 
     let (bench, crowded) = (Bench::new(), "f 4; f 4 Queued; MPI_Barrier 0");
     let crowding =

@@ -23,6 +23,14 @@ const INVITATIONS = {
   matrix: "See the messages",
 };
 
+/** @satisfies {Record<string, () => Promise<Finding[]>>} */
+const LISTS = {
+  findings: () => ask("findings"),
+  overview: async () => (await ask("overview")).findings,
+  remarks: async () => (await ask("overview")).remarks,
+  waits: async () => (await ask("waits")).findings,
+};
+
 /** No link to evidence changes these. */
 const KEPT = ["run", "theme", "paused"];
 
@@ -39,11 +47,11 @@ export function linkTo(text, address, finding) {
 
 /**
  * @param {Finding[]} findings
- * @param {string} [question] the one whose answer lists them, if their links are to repeat them
+ * @param {keyof typeof LISTS} list the one that has them
  */
-export function findingItems(findings, question) {
+export function findingItems(findings, list) {
   return findings.map(({ text, evidence: { address } }, index) => {
-    const way = address && linkTo(`${INVITATIONS[address.page]} →`, address, question && `${question}.${index}`);
+    const way = address && linkTo(`${INVITATIONS[address.page]} →`, address, `${list}.${index}`);
     return h("li", {}, h("span", {}, text), way);
   });
 }
@@ -66,11 +74,10 @@ function figuresOf({ measure, rows, row_count: all, total }, finding) {
  * @param {import("ranklens/state.js").State} state
  */
 export async function citation({ finding: id = "" }) {
-  const [question, index] = id.split(".");
-  if (!["findings", "overview", "waits"].includes(question)) return null;
-  const answer = await ask(question);
+  const [list, index] = id.split(".");
+  const findings = await new Map(Object.entries(LISTS)).get(list)?.();
   /** @type {Finding | undefined} */
-  const finding = (answer.findings ?? answer)[Number(index)];
+  const finding = findings?.[Number(index)];
   if (!finding) return null;
   return h(
     "section",

@@ -48,7 +48,7 @@ for (const [form, open] of Object.entries(FORMS)) {
         assert.equal(await page.locator(".citation > p").textContent(), text);
       };
       await follow("Rank 7 lost");
-      await page.shows(/1 slow call on rank 7.*300 s/, ".citation table");
+      await page.shows(/A\d+ on rank 7.*300 s/, ".citation table");
       await page.shows(/solve on rank-7/, "h2");
 
       await follow("Every 10th step");

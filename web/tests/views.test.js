@@ -56,12 +56,7 @@ for (const [form, open] of Object.entries(FORMS)) {
       await page.shows(/A5: computing/, "h2");
 
       await page.tab("Ranks");
-      assert.deepEqual((await page.traces()).map(({ name }) => name).slice(1, 4), [
-        "rank-1 (0)",
-        "rank-2 (2)",
-        "rank-3 (0)",
-      ]);
-      await page.follow("function computing");
+      assert.deepEqual((await page.traces()).map(({ name }) => name).slice(1, 3), ["rank-1 (2)", "rank-2 (2)"]);
       await page.locator(".legendtoggle").first().click();
       await page.waitForFunction(() => document.querySelector(".js-plotly-plot").data[0].visible === "legendonly");
       await page.getByRole("link", { name: "6", exact: true }).click();

@@ -35,6 +35,10 @@ pub(crate) struct Episodes {
     pub is_on_file: bool,
     pub worst: OneAnomaly,
     pub worst_calls: (ContainerId, PathId),
+    /// The calls that lost most: their numbers, ranks and losses.
+    pub slowest: Vec<(u64, Option<u32>, f64)>,
+    /// The victim that lost most.
+    pub longest_wait: Option<(ContainerId, Span)>,
 }
 
 /// What tells groups of one reason apart.
@@ -118,6 +122,7 @@ impl Describer<'_> {
     }
 
     fn describe(&self, group: &Group) -> Option<Episodes> {
+        const LISTED: usize = 10;
         let &(number, worst) =
             group.steps.iter().min_by_key(|(number, own)| self.detection.standing(*number, own))?;
         let rank = |anomaly: &Anomaly| self.run.catalog[anomaly.container].rank;
@@ -125,7 +130,12 @@ impl Describer<'_> {
         for (victim, step) in &group.victims {
             *waited_for.entry((step.container, step.path)).or_default() += lost(victim, window);
         }
+        let losses = group.steps.iter().map(|&(number, step)| (number, rank(step), lost(step, window)));
+        let victims = group.victims.iter().map(|(victim, _)| victim);
+        let longest_wait = victims.max_by(|a, b| lost(a, window).total_cmp(&lost(b, window)));
         Some(Episodes {
+            slowest: losses.k_largest_by(LISTED, |a, b| a.2.total_cmp(&b.2).then(b.0.cmp(&a.0))).collect(),
+            longest_wait: longest_wait.map(|own| (own.container, (own.start, own.start + own.duration))),
             count: group.steps.len() as u64,
             time_lost: group.time_lost(window),
             ranks: group.steps.iter().filter_map(|(_, step)| rank(step)).collect(),

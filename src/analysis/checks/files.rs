@@ -10,7 +10,7 @@ use super::length;
 use crate::analysis::places::{CallSite, SourceLine};
 use crate::analysis::sample_sums::is_active;
 use crate::analysis::sample_sums::stacks::answerable;
-use crate::model::{Act, CallId, NameId, Role, Run, StackId, Stretch};
+use crate::model::{Act, CallId, NameId, Role, Run, Sample, StackId, Stretch};
 use crate::settle::{Calls, Mpi};
 
 #[derive(Clone, Debug)]
@@ -107,29 +107,11 @@ impl Books {
 
     pub fn of_samples(run: &Run) -> Self {
         let (catalog, stretches, mut books) = (&run.catalog, &run.tables.stretches, Self::default());
-        let (answerable, mut is_io) = (answerable(&catalog.stacks), vec![false]);
-        for frame in catalog.stacks.ids().map(|stack| &catalog.stacks[stack]) {
-            is_io.push(frame.does_io(&catalog.names) || is_io[frame.caller.index()]);
-        }
-        // A stripped library does the rest of such a statement in functions without names.
-        let callers = BTreeSet::from_iter(
-            catalog.stacks.ids().filter(|stack| is_io[stack.index()]).map(|stack| answerable[stack.index()]),
-        );
-        for stack in catalog.stacks.ids().filter(|&stack| answerable[stack.index()] != stack) {
-            is_io[stack.index()] |= callers.contains(&answerable[stack.index()]);
-        }
-        let calls = Calls::of(run.whole());
-        // Other threads wait for input, as a logger does, without holding anything up.
-        let samples = run.tables.samples.iter().filter(|own| {
-            is_io[own.stack.index()]
-                && is_active(own.state)
-                && calls.thread_of(own.container) < calls.threads.len()
-        });
+        let doer = doers_of_io(run);
         let mut lines = BTreeMap::<NameId, StackId>::new();
-        for sample in samples {
-            let frame = &catalog.stacks[answerable[sample.stack.index()]];
-            let first =
-                &catalog.stacks[*lines.entry(frame.function).or_insert(answerable[sample.stack.index()])];
+        for (sample, stack) in run.tables.samples.iter().filter_map(|own| Some((own, doer(own)?))) {
+            let frame = &catalog.stacks[stack];
+            let first = &catalog.stacks[*lines.entry(frame.function).or_insert(stack)];
             let target = Target::Function(
                 catalog.names.text(frame.function).into(),
                 SourceLine::of(first.location, &catalog.names),
@@ -174,5 +156,27 @@ impl AddAssign for Books {
         }
         later.by_rank.into_iter().for_each(|(rank, time)| *self.by_rank.entry(rank).or_default() += time);
         self.outside_mpi = [0, 1].map(|way| self.outside_mpi[way].saturating_add(later.outside_mpi[way]));
+    }
+}
+
+/// For a sample that is in I/O, gives the frame of the program that answers for it.
+pub(crate) fn doers_of_io(run: &Run) -> impl Fn(&Sample) -> Option<StackId> {
+    let catalog = &run.catalog;
+    let (answerable, mut is_io) = (answerable(&catalog.stacks), vec![false]);
+    for frame in catalog.stacks.ids().map(|stack| &catalog.stacks[stack]) {
+        is_io.push(frame.does_io(&catalog.names) || is_io[frame.caller.index()]);
+    }
+    // A stripped library does the rest of such a statement in functions without names.
+    let callers = BTreeSet::from_iter(
+        catalog.stacks.ids().filter(|stack| is_io[stack.index()]).map(|stack| answerable[stack.index()]),
+    );
+    for stack in catalog.stacks.ids().filter(|&stack| answerable[stack.index()] != stack) {
+        is_io[stack.index()] |= callers.contains(&answerable[stack.index()]);
+    }
+    let calls = Calls::of(run.whole());
+    move |sample| {
+        // Other threads wait for input, as a logger does, without holding anything up.
+        let holds_up = is_active(sample.state) && calls.thread_of(sample.container) < calls.threads.len();
+        (is_io[sample.stack.index()] && holds_up).then(|| answerable[sample.stack.index()])
     }
 }

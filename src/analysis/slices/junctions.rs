@@ -170,13 +170,26 @@ impl Junctions {
         Self { list, calls: self.calls + other.calls }
     }
 
-    /// Why there are no cuts.
-    pub fn obstacle(&self) -> &'static str {
-        if self.list.as_ref().is_none_or(|list| list.len() <= 2) {
-            "it has hardly a barrier or an exchange in which all ranks, and all threads that communicate, take part"
-        } else {
+    /// Why [`Self::cuts`] has none.
+    pub fn obstacle(&self, least: u64) -> &'static str {
+        let inner = self.list.iter().flatten().filter(|own| self.leaves_enough(own, 0, least));
+        let whole = inner.clone().filter(|own| own.instance.is_some());
+        if inner.count() == 0 {
+            "between its start and its end it has hardly a barrier or an exchange in which all ranks, and all \
+             threads that communicate, take part"
+        } else if whole.clone().count() == 0 {
+            "its collectives move no data, take no time, or differ between the ranks"
+        } else if whole.clone().all(|own| own.under_way.0 != 0) {
             "a message, a lock or a request is open across its collectives"
+        } else {
+            "by its clocks some ranks leave each collective before others come, and it does not tell whether those \
+             moved data"
         }
+    }
+
+    /// Whether the slices before and after a junction are large enough, once so many calls are cut off.
+    fn leaves_enough(&self, junction: &Junction, done: u64, least: u64) -> bool {
+        junction.calls_before >= done + least && self.calls - junction.calls_before >= least / 2
     }
 
     /// These must be of all ranks. Each slice gets at least so many calls, and the last half as many.
@@ -186,7 +199,7 @@ impl Junctions {
             let is_fit = own.instance.is_some()
                 && own.under_way.0 == 0
                 && (own.is_sure || own.last_in <= own.first_out);
-            if is_fit && own.calls_before >= done + least && self.calls - own.calls_before >= least / 2 {
+            if is_fit && self.leaves_enough(own, done, least) {
                 cuts.stops.push(number);
                 cuts.times.push(own.last_in);
                 done = own.calls_before;

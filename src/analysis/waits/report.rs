@@ -17,13 +17,13 @@ use super::evidence::Contrast;
 use super::instance::Instance;
 use super::kind::Kind;
 use super::namer::Namer;
-use super::sums::{Lessons, Sums, Waiter, faults_of};
+use super::sums::{Ledgers, Sums, Waiter};
 use super::{Subject, largest_first};
 use crate::analysis::bill::Window;
 use crate::analysis::frames::{Frames, NamedTree};
 use crate::analysis::sample_sums::SampleSums;
 use crate::analysis::sampled::{Difference, FunctionExcess, Reason, Sampled, Seat};
-use crate::analysis::slices::Slices;
+use crate::analysis::slices::Cuts;
 use crate::model::{ContainerId, PathId, Scope};
 
 /// A run's waiting. Times are summed over the ranks, and lists have the largest first.
@@ -57,7 +57,7 @@ pub(crate) struct Account {
 /// What it takes to explain further calls just as those were.
 #[derive(Clone)]
 pub(crate) struct Memory {
-    lessons: Option<Lessons>,
+    ledgers: Arc<Ledgers>,
     /// The activities that results name.
     shown: Vec<Activity>,
 }
@@ -68,11 +68,10 @@ impl Memory {
         &self,
         subject: &Subject,
         named: &Arc<NamedTree>,
-        slices: &Slices,
         calls: &[CallSpan],
     ) -> Vec<(usize, Blame)> {
         let namer = Namer::new(subject, named, self.shown.iter().copied());
-        blames(faults_of(subject, slices, calls, &self.lessons), &namer)
+        blames(self.ledgers.faults(subject, calls), &namer)
     }
 }
 
@@ -191,7 +190,13 @@ pub struct Critical {
 }
 
 /// `named` has the subject's tree, and `spent` the samples of all ranks.
-pub(crate) fn report(subject: &Subject, named: &Arc<NamedTree>, sums: Sums, spent: &SampleSums) -> Account {
+pub(crate) fn report(
+    subject: &Subject,
+    named: &Arc<NamedTree>,
+    cuts: &Cuts,
+    sums: Sums,
+    spent: &SampleSums,
+) -> Account {
     let (run, callers) = (subject.narrowed.whole(), subject.callers);
     let critical =
         sums.profile.shares(callers.iter().filter(|own| !run.times_of(own.container).is_empty()).count());
@@ -246,7 +251,7 @@ pub(crate) fn report(subject: &Subject, named: &Arc<NamedTree>, sums: Sums, spen
             .collect(),
         path: windows(&sums.course.path, callers),
         blames: blames(sums.faults, &namer),
-        memory: Memory { lessons: sums.lessons, shown },
+        memory: Memory { ledgers: Arc::new(Ledgers::new(cuts, sums.lessons)), shown },
     }
 }
 

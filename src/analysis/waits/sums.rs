@@ -1,13 +1,14 @@
 //! What the stages find in some slices of a run. It has no row for each call, and adds up over slices in order.
 
 use std::ops::AddAssign;
+use std::sync::OnceLock;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::activities::Activity;
-use super::blame::{CallSpan, Fault, faults};
+use super::blame::{CallSpan, Fault, Ledger};
 use super::causes::{Charges, Cost, Delay, OutOfReach, charge};
 use super::critical_path::{self, Leg, Profile};
 use super::doubts::Doubts;
@@ -21,6 +22,7 @@ use crate::analysis::slices::{Cuts, Slice, Slices};
 use crate::analysis::total::add_into;
 use crate::error::Result;
 use crate::model::NameId;
+use crate::settle::once;
 
 /// How many places of waiting get a finding, and so their own account of causes.
 const WORST: usize = 2;
@@ -125,7 +127,11 @@ impl Sums {
                 .map(|(thread, (from, to))| study.time_in_phase(thread, from, to))
                 .sum(),
             of_other_ranks: of_other_ranks(study),
-            faults: faults(study, &charges, &question.calls),
+            faults: if question.calls.is_empty() {
+                Vec::new()
+            } else {
+                Ledger::of(study, &charges).faults(subject.narrowed.uncropped(), &question.calls)
+            },
             doubts: Doubts::of(study, &unjudged),
             unjudged: super::unjudged::by_function(&unjudged),
             untraced: charges.untraced.into_iter().map(|place| (place, slice.number)).collect(),
@@ -193,20 +199,34 @@ impl AddAssign for Sums {
     }
 }
 
-/// Studies only the slices that have one of these calls.
-pub(super) fn faults_of(
-    subject: &Subject,
-    slices: &Slices,
-    asked: &[CallSpan],
-    lessons: &Option<Lessons>,
-) -> Vec<(usize, Fault)> {
-    let of_slice = |(number, Question { calls, lessons, .. })| {
-        let slice = slices.get(number);
-        let study = Study::new(subject, &slice, lessons.as_ref());
-        faults(&study, &charge(&study, None), &calls)
-    };
-    let questions = Question::about(asked, &slices.cuts, lessons).into_par_iter().enumerate();
-    questions.filter(|(_, own)| !own.calls.is_empty()).flat_map_iter(of_slice).collect()
+/// Those of a run's slices. Each is made when a call of its slice is first asked about.
+pub(super) struct Ledgers {
+    cuts: Cuts,
+    lessons: Option<Lessons>,
+    known: Vec<OnceLock<Ledger>>,
+}
+
+impl Ledgers {
+    pub fn new(cuts: &Cuts, lessons: Option<Lessons>) -> Self {
+        Self { cuts: cuts.clone(), lessons, known: (0..cuts.slices()).map(|_| OnceLock::new()).collect() }
+    }
+
+    /// For a run in memory.
+    pub fn faults(&self, subject: &Subject, asked: &[CallSpan]) -> Vec<(usize, Fault)> {
+        let questions = Question::about(asked, &self.cuts, &None);
+        let wanted = Vec::from_iter((0..questions.len()).filter(|&own| !questions[own].calls.is_empty()));
+        let slices =
+            wanted.iter().any(|&own| self.known[own].get().is_none()).then(|| Slices::of(subject.narrowed));
+        let of_slice = |number: usize| {
+            let ledger = once(&self.known[number], || {
+                let slice = slices.as_ref().expect("a ledger was missing").get(number);
+                let study = Study::new(subject, &slice, self.lessons.as_ref());
+                Ledger::of(&study, &charge(&study, None))
+            });
+            ledger.faults(subject.narrowed.uncropped(), &questions[number].calls)
+        };
+        wanted.into_par_iter().flat_map_iter(of_slice).collect()
+    }
 }
 
 fn waiting(study: &Study, charges: &Charges) -> HashMap<Waiter, Summed> {

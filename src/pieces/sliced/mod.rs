@@ -26,7 +26,7 @@ use crate::error::Result;
 use crate::findings::gathering::{Inputs, RankSums, Studied};
 use crate::findings::ranking::Known;
 use crate::findings::summary::{Summary, outline_of};
-use crate::model::{AnomalyTable, ContainerId, Run, States, Tables};
+use crate::model::{AnomalyTable, ContainerId, ProblemKind, Run, States, Tables};
 use crate::read::pieces::shortfall;
 
 /// Why a run is not cut.
@@ -100,7 +100,8 @@ impl<'a> Sliced<'a> {
         if let Some(cause) = shortfall(&outline.problems) {
             return Ok(Err(Obstacle::Other(cause.into())));
         } else if cuts.slices() == 1 {
-            let cause = ranks.junctions.obstacle();
+            let is_complete = outline.problems.count(ProblemKind::MISSING_RANK) == 0;
+            let cause = if is_complete { ranks.junctions.obstacle(least) } else { "a rank is missing" };
             return Ok(Err(if ranks.junctions.calls < 2 * least {
                 Obstacle::Small
             } else {

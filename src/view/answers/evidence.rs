@@ -1,17 +1,21 @@
 //! Findings with the addresses at which the page shows their evidence.
 
 use std::cmp::Ordering;
+use std::iter::once;
 
 use foldhash::HashSet;
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
+use crate::analysis::checks::files::doers_of_io;
+use crate::analysis::contents::messages::traffic;
 use crate::analysis::places::CallSite;
 use crate::findings::Finding;
 use crate::findings::evidence::{Evidence, Row, Sight};
-use crate::model::{Act, CallId, ContainerId, ContainerPaths, Run, Sample, Span};
-use crate::settle::Calls;
+use crate::model::{Act, CallId, ContainerId, ContainerPaths, NameId, Run, Sample, Span, ThreadState};
+use crate::settle::{Calls, Thread};
+use crate::view::Subject;
 
 /// The rest are summed.
 const MOST_ROWS: usize = 30;
@@ -19,20 +23,19 @@ const MOST_ROWS: usize = 30;
 /// A stretch of a container's time.
 type Spot = (ContainerId, Span);
 
-pub(super) fn with_evidence(run: &Run, findings: &[Finding]) -> Value {
+pub(super) fn with_evidence(subject: &Subject, findings: &[Finding]) -> Value {
     let describe = |finding: &Finding| {
         let mut described = json!(finding);
-        described["evidence"] = evidence(run, &finding.evidence);
+        described["evidence"] = evidence(subject, &finding.evidence);
         described
     };
     findings.iter().map(describe).collect()
 }
 
-fn evidence(run: &Run, Evidence { sight, measure, rows, adds_up }: &Evidence) -> Value {
-    let describe =
-        |row: &Row| json!({"what": row.what, "time": row.time, "address": address(run, &row.sight)});
+fn evidence(subject: &Subject, Evidence { sight, measure, rows, adds_up }: &Evidence) -> Value {
+    let describe = |Row { what, time, sight }: &Row| json!({"what": what, "time": time, "address": address(subject, sight, what)});
     json!({
-        "address": address(run, sight),
+        "address": address(subject, sight, rows.first().map_or("", |row| &row.what)),
         "measure": measure,
         "rows": Value::from_iter(rows.iter().take(MOST_ROWS).map(describe)),
         "row_count": rows.len(),
@@ -40,64 +43,131 @@ fn evidence(run: &Run, Evidence { sight, measure, rows, adds_up }: &Evidence) ->
     })
 }
 
-/// The changes to the page's address. None if the run has nothing of the kind.
-pub(super) fn address(run: &Run, sight: &Sight) -> Option<Value> {
-    let run = run.whole();
+/// The changes to the page's address. None if the run has nothing of the kind. `what` names a stretch that is no call.
+pub(super) fn address(subject: &Subject, sight: &Sight, what: &str) -> Option<Value> {
+    let run = subject.run.whole();
     Some(match sight {
-        Sight::Nothing => return None,
         Sight::Waits(causes, place) => {
             json!({"page": "waits", "causes": causes.iter().join(","), "place": place})
         }
         Sight::Anomaly(id, function) => json!({"page": "path", "anomaly": id, "function": function}),
         Sight::Named(name) => json!({"page": "timeline", "search": name}),
         Sight::Pair(from, to) => {
-            json!({"page": "matrix", "sender": rank_at(run, from)?.0, "receiver": rank_at(run, to)?.0})
+            let (sender, receiver) = cell_of(run, from, to)?;
+            json!({"page": "matrix", "sender": sender.0, "receiver": receiver.0})
         }
         &Sight::Time(rank, (start, end)) => {
             let (from, to) = surroundings(run, (start, end));
-            let lane = main_thread(run, rank).map(|(container, _)| container.0);
+            let lane = last_calls(run, rank).first().map(|(container, _)| container.0);
             json!({"page": "timeline", "from": from, "to": to, "lane": lane, "range": format!("{start},{end}")})
         }
-        &Sight::Call(container, span) => marked(run, (container, span)),
-        &Sight::End(rank) => marked(run, main_thread(run, rank)?),
-        Sight::Site(site, ranks) => marked(run, longest_call(run, site, ranks)?),
-        Sight::File(name) => marked(run, longest_access(run, name)?),
-        Sight::State(state, ranks) => {
-            marked(run, longest_sampled(run, ranks, |sample| sample.state == *state)?)
+        Sight::Function(name, _) => marked(subject, spot(run, sight)?, Some(&format!("Samples in {name}"))),
+        Sight::Io(name) => marked(subject, spot(run, sight)?, Some(&format!("Samples of I/O in {name}"))),
+        Sight::State(state, _) => {
+            let about = if *state == ThreadState::Idle { "idle" } else { "waiting for a core" };
+            marked(subject, spot(run, sight)?, Some(&format!("Samples of a thread that is {about}")))
         }
-        Sight::Function(name, ranks) => {
-            let (function, stacks) = (run.catalog.names.find(name.as_bytes())?, &run.catalog.stacks);
-            let is_within =
-                |sample: &Sample| stacks.frames(sample.stack).any(|frame| frame.function == function);
-            marked(run, longest_sampled(run, ranks, is_within)?)
+        _ => {
+            let spot = spot(run, sight)?;
+            let about = (call_at(subject, spot).is_none() && !what.is_empty()).then_some(what);
+            marked(subject, spot, about)
         }
     })
 }
 
-fn marked(run: &Run, (container, (start, end)): Spot) -> Value {
-    let (from, to) = surroundings(run, (start, end));
-    let call = format!("{},{start},{end}", container.0);
-    json!({"page": "timeline", "from": from, "to": to, "lane": container.0, "call": call})
+/// What the timeline marks for a sight.
+fn spot(run: &Run, sight: &Sight) -> Option<Spot> {
+    let stacks = &run.catalog.stacks;
+    match sight {
+        &Sight::Call(container, span) => Some((container, span)),
+        &Sight::End(rank) => last_calls(run, rank).into_iter().max_by(|a, b| a.1.1.total_cmp(&b.1.1)),
+        Sight::Site(site, ranks) => longest_call(run, site, ranks),
+        Sight::File(name) => longest_access(run, name),
+        Sight::State(state, ranks) => longest_sampled(run, ranks, |sample| sample.state == *state),
+        Sight::Function(name, ranks) => {
+            let function = run.catalog.names.find(name.as_bytes())?;
+            longest_sampled(run, ranks, |own| {
+                stacks.frames(own.stack).any(|frame| frame.function == function)
+            })
+        }
+        Sight::Io(name) => {
+            let (function, doer) = (run.catalog.names.find(name.as_bytes())?, doers_of_io(run));
+            longest_sampled(run, &[], |own| doer(own).is_some_and(|stack| stacks[stack].function == function))
+        }
+        _ => None,
+    }
 }
 
-fn surroundings(run: &Run, (start, end): Span) -> Span {
+/// Those that links lead to, the most important first.
+pub(super) fn spots(subject: &Subject) -> Vec<Spot> {
+    /// Of each table of waits.
+    const FIRST_ROWS: usize = 10;
+    let (findings, waits) = (subject.inquiry.findings(), subject.inquiry.waits());
+    let findings = findings.iter().chain(waits.iter().flat_map(|own| &own.findings));
+    let evidence = findings.chain(&subject.inquiry.outline().remarks).map(|own| &own.evidence);
+    let rows = evidence.clone().flat_map(|own| own.rows.iter().take(MOST_ROWS)).map(|row| row.sight.clone());
+    let worst = waits.into_iter().flat_map(|waits| {
+        let causes = waits.causes.iter().map(|own| own.worst).take(FIRST_ROWS);
+        let critical = waits.critical_path.iter().map(|own| own.worst).take(FIRST_ROWS);
+        waits.waiting.iter().map(|own| own.worst).take(FIRST_ROWS).interleave(causes).chain(critical)
+    });
+    let sights = evidence.map(|own| own.sight.clone()).chain(worst.map(Sight::from)).chain(rows);
+    let spots = sights.filter_map(|sight| spot(subject.run.whole(), &sight));
+    spots.map(|(own, span)| (call_at(subject, (own, span)).map_or(own, |call| call.0), span)).collect()
+}
+
+/// The thread and the name of the call that has these times. A rank's course has calls of all its threads.
+fn call_at(subject: &Subject, (container, span): Spot) -> Option<(ContainerId, NameId)> {
+    let run = &*subject.run;
+    let rank = run.catalog[container].rank.filter(|_| run.courses().is_some());
+    let others = rank
+        .into_iter()
+        .flat_map(|rank| run.catalog.container_ids().filter(move |&own| run.catalog[own].rank == Some(rank)));
+    once(container).chain(others).find_map(|own| {
+        let state = subject.timeline().find(run, own, span, None)?;
+        Some((own, state.states(run).value[state.row]))
+    })
+}
+
+fn marked(subject: &Subject, spot @ (container, (start, end)): Spot, about: Option<&str>) -> Value {
+    let (from, to) = surroundings(subject.run.whole(), (start, end));
+    let (lane, name) = match call_at(subject, spot) {
+        Some((own, name)) => (own.0, format!(",{}", subject.run.catalog.names.text(name))),
+        None => (container.0, String::new()),
+    };
+    let call = format!("{lane},{start},{end}{name}");
+    json!({"page": "timeline", "from": from, "to": to, "lane": lane, "call": call, "about": about})
+}
+
+/// The time that is shown around a span.
+pub(super) fn surroundings(run: &Run, (start, end): Span) -> Span {
     /// For what takes no time.
     const SHARE_OF_RUN: f64 = 1e-4;
     let margin = if start < end { 2.0 * (end - start) } else { SHARE_OF_RUN * (run.span().1 - run.span().0) };
     (start - margin, end + margin)
 }
 
-fn rank_at(run: &Run, path: &str) -> Option<ContainerId> {
-    let paths = ContainerPaths::new(&run.catalog);
-    run.catalog.container_ids().find(|&id| paths.of(id) == path).map(|id| run.catalog.owners()[id.index()])
+/// The ranks of the containers with these paths, unless their cell of the matrix has other threads' messages too.
+fn cell_of(run: &Run, from: &str, to: &str) -> Option<(ContainerId, ContainerId)> {
+    let (paths, owners) = (ContainerPaths::new(&run.catalog), run.catalog.owners());
+    let owner = |path: &str| {
+        run.catalog.container_ids().find(|&id| paths.of(id) == path).map(|id| owners[id.index()])
+    };
+    let cell = (owner(from)?, owner(to)?);
+    let pairs =
+        traffic(run).into_iter().filter(|((from, to), _)| (owners[from.index()], owners[to.index()]) == cell);
+    (pairs.count() == 1).then_some(cell)
 }
 
-/// The first thread of a rank, or of the run, with its last call.
-fn main_thread(run: &Run, rank: Option<u32>) -> Option<Spot> {
-    let is_wanted = |container: ContainerId| rank.is_none() || run.catalog[container].rank == rank;
+/// Those of each thread of a rank, or of the run.
+fn last_calls(run: &Run, rank: Option<u32>) -> Vec<Spot> {
     let calls = Calls::of(run);
-    let thread = calls.threads.iter().find(|own| !own.rows.is_empty() && is_wanted(own.container))?;
-    Some((thread.container, (thread.enter(thread.rows.len() - 1), thread.leave(thread.rows.len() - 1))))
+    let threads =
+        calls.threads.iter().filter(|own| rank.is_none() || run.catalog[own.container].rank == rank);
+    let last = |own: &Thread| {
+        Some((own.container, own.rows.len().checked_sub(1).map(|call| (own.enter(call), own.leave(call)))?))
+    };
+    threads.filter_map(last).collect()
 }
 
 /// `ranks` are in order, and stand for all if there are none.

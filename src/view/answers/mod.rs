@@ -57,7 +57,7 @@ fn answer_plain(asked: &Asked) -> Option<Result<Value>> {
         "counters" => Ok(serde_json::json!(asked.study.applications)),
         "overview" => asked.of_run(|subject, _| Ok(overview::overview(subject))),
         "findings" => {
-            asked.of_run(|subject, _| Ok(evidence::with_evidence(&subject.run, &subject.inquiry.findings())))
+            asked.of_run(|subject, _| Ok(evidence::with_evidence(subject, &subject.inquiry.findings())))
         }
         "waits" => asked.of_run(|subject, _| waits::waits(subject)),
         _ => return None,

@@ -27,7 +27,7 @@ pub(super) fn waits(subject: &Subject) -> Result<Value> {
         *ranks.entry((who.rank, &who.container)).or_default().entry(kind).or_default() += time;
     }
     let ranks = ranks.iter().map(|((rank, name), times)| json!({"rank": rank, "name": name, "times": times}));
-    let worst = |instance: Instance| address(&subject.run, &instance.into());
+    let worst = |instance: Instance, place: &str| address(subject, &instance.into(), place);
     Ok(json!({
         "headline": waits.headline,
         "total": waits.total,
@@ -40,7 +40,7 @@ pub(super) fn waits(subject: &Subject) -> Result<Value> {
         "legend": legend(waits.waiting.iter().map(|own| own.pattern)),
         "efficiency": waits.efficiency,
         "hybrid": waits.hybrid,
-        "findings": with_evidence(&subject.run, &waits.findings),
+        "findings": with_evidence(subject, &waits.findings),
         "counts": {
             "causes": waits.causes.len(),
             "waiting": waits.waiting.len(),
@@ -49,9 +49,9 @@ pub(super) fn waits(subject: &Subject) -> Result<Value> {
         },
         "problems": Vec::from_iter(waits.problems.iter().filter(|own| !subject.run.problems().contains(own)).map(Problem::to_string)),
         "ranks": Value::from_iter(ranks),
-        "causes": rows(&waits.causes, |own| json!([own.who.container, described_place(own), own.cost, own.spread, worst(own.worst)])),
+        "causes": rows(&waits.causes, |own| json!([own.who.container, described_place(own), own.cost, own.spread, worst(own.worst, &described_place(own))])),
         "legend_of_causes": Vec::from_iter(legend_of_causes(&waits.causes)),
-        "waiting": rows(&waits.waiting, |own| json!([own.who.container, own.at.place, own.pattern, own.time, worst(own.worst)])),
-        "critical_path": rows(&waits.critical_path, |own| json!([own.at.place, own.time, own.imbalance, worst(own.worst)])),
+        "waiting": rows(&waits.waiting, |own| json!([own.who.container, own.at.place, own.pattern, own.time, worst(own.worst, &own.at.place)])),
+        "critical_path": rows(&waits.critical_path, |own| json!([own.at.place, own.time, own.imbalance, worst(own.worst, &own.at.place)])),
     }))
 }

@@ -41,7 +41,7 @@ function profileCard({ profile, states, remarks }) {
   );
   return card(
     "Where the time went",
-    h("ul", { class: "findings hint" }, ...findingItems(remarks)),
+    h("ul", { class: "findings hint" }, ...findingItems(remarks, "remarks")),
     rows,
     hint(states > profile.length && `The first ${profile.length} of ${count(states)} states.`),
   );

@@ -34,8 +34,8 @@ export const applies = (run) => run.has_waits;
  */
 
 const EFFICIENCIES =
-  "Parallel efficiency is the mean share of time outside MPI: load balance times communication, " +
-  "which is serialisation times transfer. Above 80% is good.";
+  "Parallel efficiency is the mean share of time outside MPI, between MPI_Init and MPI_Finalize: load balance times " +
+  "communication, which is serialisation times transfer. Above 80% is good.";
 
 /**
  * @param {HTMLElement} list
@@ -89,7 +89,8 @@ function causesCard({ causes, total, counts, legend_of_causes: legend }, marked)
     (cause) => marked.includes(`${causes.indexOf(cause)}`),
   );
   const help = "“Through others” is the part that spread through ranks that waited. A row leads to its worst delay.";
-  return card("Causes", ...briefly(list, causes.length, counts.causes), ...[help, ...legend].map(hint));
+  const part = marked.length > 0 && "A marked row has all the waiting of its cause; the finding has its own part of that.";
+  return card("Causes", ...briefly(list, causes.length, counts.causes), ...[part, help, ...legend].map(hint));
 }
 
 /**
@@ -157,9 +158,10 @@ export async function render(state, show) {
   if (waits.total === 0) return show(headline, unjudged, criticalCard(waits));
   const help = "Above the line: each rank's own waiting. Below: the waiting that it caused.";
   const chart = chartCard("Waiting suffered and caused", 300, hint(help));
-  const tables = columns(causesCard(waits, state.causes?.split(",") ?? []), waitingCard(waits, state.place));
-  // What a finding has marked comes first.
-  const upper = state.causes ? [tables, headline, unjudged] : [headline, unjudged, tables];
+  // What a finding has marked comes first, as long as the finding is shown.
+  const { causes, place } = state.finding ? state : {};
+  const tables = columns(causesCard(waits, causes?.split(",") ?? []), waitingCard(waits, place));
+  const upper = causes ? [tables, headline, unjudged] : [headline, unjudged, tables];
   await show(...upper, columns(chart.card, criticalCard(waits)));
   revealMarked();
   await drawRanks(waits, chart);
