@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Asked, Params, optional, params};
 use crate::analysis::contents::messages::{Traffic, traffic};
 use crate::error::Result;
-use crate::model::{ContainerId, ContainerPaths, Run};
+use crate::model::{ContainerId, ContainerPaths, Links, Run};
 use crate::view::Subject;
 use crate::view::report::Store;
 
@@ -55,6 +55,11 @@ pub(super) fn store(store: &mut Store) {
             whole.group()
         ));
     }
+}
+
+/// How many links start the state that they lead to, as the launch of a kernel does.
+pub(super) fn flows(run: &Run) -> usize {
+    run.tables.links.iter().filter(|links| links.starts_state).map(Links::len).sum()
 }
 
 /// A square part of the matrix, from its first sender and receiver.
@@ -125,6 +130,7 @@ impl<'a> Matrix<'a> {
         let mut answer = self.picture(self.whole(), &self.pairs);
         answer["members"] = Value::from_iter(self.members.iter().map(|member| member.container.0));
         answer["total"] = json!(total);
+        answer["flows"] = flows(self.run).into();
         answer["pairs"] = self.pairs.len().into();
         answer["silent_ranks"] = self.silent_ranks().into();
         answer["busiest"] = json!({

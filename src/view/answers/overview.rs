@@ -43,6 +43,7 @@ pub(super) fn overview(subject: &Subject) -> Value {
         "end": summary.end,
         "duration": subject.run.duration(),
         "counts": summary.counts,
+        "flows": super::matrix::flows(&subject.run),
         "ranks": ranks.len(),
         "problems": summary.problems,
         "findings": with_evidence(subject, &summary.findings),

@@ -28,12 +28,12 @@ function drawnFrames({ frames: { folds, cut } }) {
 }
 
 /**
- * The function that made a path's last call, and where.
+ * The function that made a path's last call.
  * @param {CallPath} path
  */
-function callerOf({ frames: { folds, location } }) {
+function callerOf({ frames: { folds } }) {
   const names = folds.flatMap(({ frames, repeats }) => (repeats > 1 ? [...frames, ...frames] : frames));
-  return [names.at(-2), location].filter(Boolean).join(" at ") || "(outermost)";
+  return names.at(-2) ?? "(outermost)";
 }
 
 /**
@@ -44,20 +44,22 @@ function callerOf({ frames: { folds, location } }) {
  */
 function simplifications(paths, all, { rows }) {
   const names = rows.flat().flatMap((node) => node.name ?? []);
-  const recursive = paths.filter((path) => path.frames.folds.some((fold) => fold.repeats > 1));
+  const repeating = paths.filter((path) => path.frames.folds.some((fold) => fold.repeats > 1));
   return [
     all > paths.length && `The ${paths.length} most severe of ${count(all)} paths are drawn.`,
     names.includes(OUTER_CALLS) && `Only the last ${MOST_FRAMES} calls of a path are drawn.`,
-    recursive.length > 0 &&
-      `One turn of the recursion in ${recursive.map((path) => path.id).join(", ")} is drawn; ` +
-        "the path's own page counts the turns.",
+    repeating.length > 0 &&
+      `Names that repeat in ${repeating.map((path) => path.id).join(", ")}, as in a recursion, are drawn once; ` +
+        "the path's own page counts them.",
     new Set(names).size < names.length && "A function that is met again further down has a node at each place.",
   ];
 }
 
 /** @param {Paths} answer */
 function pathsCard({ paths, path_count: all }) {
-  const rows = table([pathTitle(), "*called from", numberTitle("severity"), ">count"], paths, (path, index) => [
+  const hasPlaces = paths.some((path) => path.frames.location);
+  const titles = [pathTitle(), "*called from", hasPlaces ? "*at" : "", numberTitle("severity"), ">count"];
+  const rows = table(titles, paths, (path, index) => [
     h(
       "span",
       {},
@@ -65,6 +67,7 @@ function pathsCard({ paths, path_count: all }) {
       link(path.id, { page: "path", function: path.function, path: path.id, anomaly: null }),
     ),
     callerOf(path),
+    path.frames.location,
     duration(path.severity),
     count(path.count),
   ]);

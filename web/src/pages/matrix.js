@@ -20,6 +20,7 @@ export const applies = (run) => run.has_links;
  * @typedef {object} Facts
  * @property {number[]} members the container of each rank that sends or receives
  * @property {Traffic & {inferred: number}} total
+ * @property {number} flows
  * @property {number} pairs
  * @property {number} silent_ranks
  * @property {Record<Measure, Pair[]>} busiest
@@ -177,13 +178,16 @@ function busiestCard({ busiest, pairs, total }, measure, isChosen) {
  * @param {Picture} picture
  * @param {Measure} measure
  */
-function caption({ silent_ranks: silent, total }, { group, cells }, measure) {
+function caption({ silent_ranks: silent, total, flows }, { group, cells }, measure) {
   const unsized = measure === "bytes" ? cells.filter((cell) => trafficOf(cell).bytes === null).length : 0;
   const sentences = [
     group > 1 &&
       `A row or column joins ${group} ranks, and a cell is the sum of their pairs. The diagonal thus has messages between neighbours. Click a cell to zoom in.`,
     silent > 0 && `Left out: ${counted(silent, "rank")} without messages.`,
     unsized > 0 && `Left blank: ${counted(unsized, "cell")} whose messages have no size.`,
+    flows > 0 &&
+      `${count(flows)} of the ${count(total.count)} that are counted here are flows. ` +
+        "A flow need not be a message: it may lead from a launch to its kernel, or from a forward step to a backward one.",
     total.inferred > 0 && `The ends of ${counted(total.inferred, "message")} were paired by inference.`,
   ];
   return hint(sentences.filter(Boolean).join(" "));

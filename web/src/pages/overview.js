@@ -7,12 +7,13 @@ export const title = "Overview";
 export const ignoresSelection = true;
 
 /** @param {any} overview */
-function headline({ duration: length, counts, ranks, anomalies, format }) {
+function headline({ duration: length, counts, flows, ranks, anomalies, format }) {
   /** @type {[number, string][]} */
   const numbers = [
     ranks ? [ranks, "rank"] : [counts.containers - 1, "container"],
     [counts.states, "state"],
-    [counts.links, "message"],
+    [counts.links - flows, "message"],
+    [flows, "flow"],
     [counts.events, "event"],
     [counts.variables, "variable step"],
   ];

@@ -78,7 +78,7 @@ function unjudgedCard({ unjudged, counts }) {
  */
 function causesCard({ causes, total, counts, legend_of_causes: legend }, marked) {
   const list = table(
-    ["rank", "~delayed in", "waiting caused", ">through others"],
+    ["~rank", "~delayed in", "waiting caused", ">through others"],
     causes,
     ([who, place, cost, spread, worst]) => [
       who,
@@ -89,7 +89,8 @@ function causesCard({ causes, total, counts, legend_of_causes: legend }, marked)
     (cause) => marked.includes(`${causes.indexOf(cause)}`),
   );
   const help = "“Through others” is the part that spread through ranks that waited. A row leads to its worst delay.";
-  const part = marked.length > 0 && "A marked row has all the waiting of its cause; the finding has its own part of that.";
+  const part =
+    marked.length > 0 && "A marked row has all the waiting of its cause; the finding has its own part of that.";
   return card("Causes", ...briefly(list, causes.length, counts.causes), ...[part, help, ...legend].map(hint));
 }
 
@@ -99,7 +100,7 @@ function causesCard({ causes, total, counts, legend_of_causes: legend }, marked)
  */
 function waitingCard({ waiting, labels, counts, legend }, marked) {
   const list = table(
-    ["rank", "~in", "pattern", ">time"],
+    ["~rank", "~in", "pattern", ">time"],
     waiting,
     ([who, place, pattern, time, worst]) => [who, linkTo(place, worst), labels[pattern], duration(time)],
     ([, place]) => place === marked,
