@@ -38,6 +38,9 @@ function mpiTrace() {
   }
   for (let name = 0; name < 2100; name++) call(3, `tiny_${name}`, 100 * name, 100 * name + 90);
   call(3, "tiny", 220_000, 220_001);
+  call(3, "foo(int)", 220_010, 220_011);
+  call(3, "foo(double)", 220_020, 220_022);
+  call(3, "food", 220_030, 220_033);
   const gathering = 200 * ROUNDS;
   call(0, "PMPI_Waitall", gathering, gathering + 7000);
   call(1, "PMPI_Send", gathering, gathering + 1);
@@ -154,6 +157,26 @@ for (const [form, start] of Object.entries(FORMS)) {
       await page.shows(/Fromrank-1, PMPI_Send.*Torank-0, PMPI_Waitall.*Size8 B/, DETAILS);
       await page.follow("PMPI_Waitall");
       await page.shows(/240.00 ms to 247.00 ms.*6.30 ms for rank-63.*63 messages/, DETAILS);
+      await page.shows(/The delay: .*, somewhere within/, DETAILS);
+      await page.locator(`${DETAILS} dd a`).click();
+      await page.settled();
+      await page.shows(/^The delay lay somewhere within this stretch.*rank-63/, DETAILS);
+
+      // Between the last send and the arrival, only rank 0's own lane knows of the senders that are out of sight.
+      await open(page, { rows: 16, lane: 1, from: 0.24688, to: 0.24692 });
+      assert.match(await tipAt(page, await position(page, 0.5, middleOf(63 / 7))), /^rank-63 → rank-0/);
+
+      await open(page, { call: "3,0.1001,0.12", about: "Where <b> shows" });
+      await page.shows(/^Where <b> shows✕(?!.*single call)/, DETAILS);
+      await search(page, "foo");
+      await page.shows(/^2 of 2, the longest/, ".timeline-hits");
+      await page.shows(/^foo\(double\)/, DETAILS);
+      assert.deepEqual([page.state().about, page.state().search], [undefined, "foo"]);
+
+      await open(page, { function: "brief", container: 6 });
+      await page.shows(/^$/, ".selection");
+      await page.shows(/does not narrow the timeline. It opens at rank-5.*1,200 calls of brief/);
+      assert.equal(page.state().search, undefined);
 
       await open(page, { rows: 16, call: "64,0.2463,0.24635" });
       await page.shows(/^PMPI_Send.*rank-63.*sends torank-0/, DETAILS);

@@ -4,14 +4,18 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::window::{Window, first};
+use super::ends::Ends;
+use super::window::{GOLDEN_RATIO, Window, first};
 use crate::model::{LinkRef, Run, Side};
 
 /// More ends of one side than this are bundled.
 const MOST_SINGLE: usize = 48;
 /// No zoom parts ends of one instant, so up to this many are given one by one.
 const MOST_SIMULTANEOUS: usize = 4096;
-const BUNDLES: usize = 8;
+/// Of the links that reach into a window from ends outside it.
+const MOST_PASSING: usize = 256;
+/// No bundle reaches over more than one of so many parts of a window.
+const PARTS: usize = 8;
 
 /// Start, end, sender, receiver, size, tag, number and kind.
 #[derive(Serialize)]
@@ -26,7 +30,7 @@ pub(super) enum ArrowKind {
     Flow,
 }
 
-/// Whether they are sends, how many they are, the times of the first and the last, and the middle one.
+/// Whether they are sends, how many they are, the times of the first and the last, and one of them.
 #[derive(Serialize)]
 pub(super) struct Bundle(bool, usize, f64, f64, Arrow);
 
@@ -34,8 +38,10 @@ pub(super) struct Bundle(bool, usize, f64, f64, Arrow);
 pub(super) struct Arrows {
     pub single: Vec<LinkRef>,
     pub bundles: Vec<Bundle>,
-    /// Some links are not among `single`.
+    /// Some links are only in `bundles`.
     pub is_crowded: bool,
+    /// Some links that pass through the window are in neither.
+    pub is_cut: bool,
 }
 
 impl ArrowKind {
@@ -66,31 +72,45 @@ impl Arrow {
 }
 
 impl Arrows {
-    /// `ends` are the links that have this side in one container, in order of time.
-    pub fn add(&mut self, run: &Run, ends: &[LinkRef], side: Side, window: Window) {
-        let time = |at: usize| ends[at].time(run, side);
-        let within = window.touching(ends.len(), |at| (time(at), time(at)));
+    pub fn add(&mut self, run: &Run, ends: &Ends, window: Window) {
+        let time = |at: usize| ends.time(run, at);
+        let within = window.touching(ends.links.len(), |at| (time(at), time(at)));
+        let mut passing = ends.reaching(run, window, within.clone());
+        self.single.extend(passing.by_ref().take(MOST_PASSING));
+        self.is_cut |= passing.next().is_some();
+
         let is_sparse = within.len() <= MOST_SINGLE
             || (within.len() <= MOST_SIMULTANEOUS && time(within.start) == time(within.end - 1));
         if is_sparse {
-            // Links that pass over the window are looked for among its neighbours.
-            let near = within.start.saturating_sub(MOST_SINGLE)..(within.end + MOST_SINGLE).min(ends.len());
-            let touches = |link: &&LinkRef| {
-                let (start, end) = (link.time(run, Side::Start), link.time(run, Side::End));
-                start.min(end) <= window.to && start.max(end) >= window.from
-            };
-            self.single.extend(ends[near].iter().filter(touches));
+            self.single.extend(&ends.links[within]);
             return;
         }
         self.is_crowded = true;
-        let bundle = |part: Range<usize>| {
-            let middle = Arrow::of(run, ends[part.start.midpoint(part.end)]);
-            Bundle(side == Side::Start, part.len(), time(part.start), time(part.end - 1), middle)
-        };
         // An end on the border between two tiles is counted in the later one.
         let is_last = window.to >= run.span().1;
         let end = first(within.clone(), |at| !is_last && time(at) >= window.to);
-        let parts = window.parts(BUNDLES, within.start..end, time);
-        self.bundles.extend(parts.filter(|part| !part.is_empty()).map(bundle));
+        for part in window.parts(PARTS, within.start..end, time) {
+            self.bundle(run, ends, part, within.len().div_ceil(MOST_SINGLE));
+        }
+    }
+
+    /// Looks at one link in each `step`, and makes a bundle for each partner that it meets. The page shows a bundle
+    /// or not by its partner's lane, so one bundle for all partners would hide too many or too few.
+    fn bundle(&mut self, run: &Run, ends: &Ends, part: Range<usize>, step: usize) {
+        let probe = |start: usize| {
+            let steps = start..part.end.min(start + step);
+            let phase = ((start / step) as f64 * GOLDEN_RATIO).fract();
+            (ends.links[start + (phase * steps.len() as f64) as usize], steps)
+        };
+        let mut probes = Vec::from_iter(part.clone().step_by(step).map(probe));
+        let partners = |link: LinkRef| (link.get(run).from, link.get(run).to);
+        probes.sort_by_key(|own| partners(own.0));
+        let bundle = |alike: &[(LinkRef, Range<usize>)]| {
+            let count = alike.iter().map(|own| own.1.len()).sum();
+            let (first, last) = (alike[0].1.start, alike[alike.len() - 1].1.end - 1);
+            let middle = Arrow::of(run, alike[alike.len() / 2].0);
+            Bundle(ends.side == Side::Start, count, ends.time(run, first), ends.time(run, last), middle)
+        };
+        self.bundles.extend(probes.chunk_by(|a, b| partners(a.0) == partners(b.0)).map(bundle));
     }
 }

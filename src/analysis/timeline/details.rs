@@ -11,7 +11,7 @@ use crate::settle::Mpi;
 const MOST_CALLERS: usize = 100;
 const MOST_MESSAGES: usize = 200;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct StateRef {
     pub track: usize,
     pub row: usize,
@@ -228,7 +228,8 @@ impl Timeline {
 
     fn links_of(&self, run: &Run, state: StateRef) -> Vec<LinkRef> {
         let container = state.states(run).key.container;
-        let (sends, receives) = (&self.sends[container.index()], &self.receives[container.index()]);
+        let (sends, receives) =
+            (&self.sends[container.index()].links, &self.receives[container.index()].links);
         if sends.is_empty() && receives.is_empty() {
             return Vec::new();
         }

@@ -3,6 +3,7 @@
 
 pub(crate) mod arrows;
 pub(crate) mod details;
+mod ends;
 mod peaks;
 pub(crate) mod range;
 pub(crate) mod search;
@@ -16,12 +17,11 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use self::ends::Ends;
 use self::peaks::Peaks;
 use self::search::Longest;
 use self::tile::Stretch;
-use crate::model::{
-    Anomaly, AnomalyTable, ContainerId, Kind, LinkRef, Run, Side, States, TrackKey, links_by_container,
-};
+use crate::model::{Anomaly, AnomalyTable, ContainerId, Kind, Run, Side, States, TrackKey};
 use crate::settle::once;
 
 /// Deeper states are not drawn.
@@ -93,8 +93,8 @@ pub(crate) struct Timeline {
     pub blocks: Vec<Range<usize>>,
     /// For each container.
     lanes_of: Vec<Range<usize>>,
-    sends: Vec<Vec<LinkRef>>,
-    receives: Vec<Vec<LinkRef>>,
+    sends: Vec<Ends>,
+    receives: Vec<Ends>,
     anomalies: Numbered,
     marks: Vec<Marks>,
     longest: OnceLock<Vec<Longest>>,
@@ -117,7 +117,7 @@ impl Timeline {
     pub fn new(run: &Run, table: Arc<AnomalyTable>) -> Self {
         let anomalies = Numbered { first_numbers: table.first_numbers(), table };
         let links =
-            || rayon::join(|| links_by_container(run, Side::Start), || links_by_container(run, Side::End));
+            || rayon::join(|| Ends::by_container(run, Side::Start), || Ends::by_container(run, Side::End));
         let ((sends, receives), (mut lanes, marks)) =
             rayon::join(links, || (lanes(run), marks(run, &anomalies)));
         let (mut blocks, mut rows): (Vec<Range<usize>>, _) = (Vec::new(), ROWS_PER_BLOCK);

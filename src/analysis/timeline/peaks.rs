@@ -45,6 +45,25 @@ impl Peaks {
         }
         None
     }
+
+    /// The indices in a range whose values reach `least`, in no order. Each takes logarithmic time.
+    pub fn at_least(
+        &self,
+        least: f64,
+        range: Range<usize>,
+        value: impl Fn(usize) -> f64,
+    ) -> impl Iterator<Item = usize> {
+        let mut unsearched = vec![range];
+        std::iter::from_fn(move || {
+            loop {
+                let range = unsearched.pop()?;
+                if let Some(peak) = self.find(range.clone(), &value).filter(|&peak| value(peak) >= least) {
+                    unsearched.extend([range.start..peak, peak + 1..range.end]);
+                    return Some(peak);
+                }
+            }
+        })
+    }
 }
 
 #[cfg(test)]
@@ -58,7 +77,11 @@ mod tests {
         fn it_agrees_with_a_scan(values in prop::collection::vec(-1e3..1e3_f64, 0..5000), a: prop::sample::Index, b: prop::sample::Index) {
             let [a, b] = [a, b].map(|index| index.index(values.len() + 1));
             let (range, value) = (a.min(b)..a.max(b), |index: usize| values[index]);
-            let found = super::Peaks::new(values.len(), value).find(range.clone(), value);
+            let peaks = super::Peaks::new(values.len(), value);
+            let mut high = Vec::from_iter(peaks.at_least(900.0, range.clone(), value));
+            high.sort_unstable();
+            prop_assert_eq!(high, Vec::from_iter(range.clone().filter(|&index| value(index) >= 900.0)));
+            let found = peaks.find(range.clone(), value);
             prop_assert_eq!(found.map(value), range.map(value).reduce(f64::max));
         }
     }

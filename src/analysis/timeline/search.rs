@@ -15,7 +15,7 @@ pub(crate) struct Longest {
     pub call: Call,
     /// How many states have its name.
     count: u64,
-    #[serde(skip)]
+    /// Of its name.
     pub id: NameId,
 }
 

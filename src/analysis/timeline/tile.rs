@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::arrows::{Arrow, Arrows, Bundle};
 use super::window::{COLUMNS, Row, Sequence, Window};
 use super::{Content, Lane, Level, Timeline};
-use crate::model::{Events, LinkRef, NameId, Run, Side, Spot};
+use crate::model::{Events, LinkRef, NameId, Run, Spot};
 use crate::settle::Mpi;
 
 const MOST_MARKS: usize = 64;
@@ -50,6 +50,8 @@ pub(crate) struct LaneTile {
     bundles: Vec<Bundle>,
     /// Some links are given only in bundles.
     hides_links: bool,
+    /// Some links that pass through the window are not given at all.
+    lacks_links: bool,
     /// The anomalies' start, end, name and number.
     marks: Vec<(f64, f64, u32, u64)>,
     /// Only the worst of neighbouring anomalies is given.
@@ -106,6 +108,10 @@ impl Sequence for &[Stretch] {
 }
 
 impl LaneTile {
+    fn is_exact(&self) -> bool {
+        !(self.is_sampled || self.hides_links || self.lacks_links || self.hides_marks)
+    }
+
     fn codes(&self) -> HashSet<u32> {
         let mut codes = HashSet::from_iter(self.marks.iter().map(|mark| mark.2));
         codes.extend(self.link_calls.as_flattened());
@@ -122,7 +128,7 @@ impl Tile {
     fn new(window: Window, lanes: Vec<LaneTile>, name: impl Fn(u32) -> String) -> Self {
         let codes = lanes.iter().flat_map(LaneTile::codes).filter(|&code| code > 0).unique();
         let names = codes.map(|code| (code, name(code))).collect();
-        let is_exact = !lanes.iter().any(|lane| lane.is_sampled || lane.hides_links || lane.hides_marks);
+        let is_exact = lanes.iter().all(LaneTile::is_exact);
         Self { from: window.from, to: window.to, is_exact, lanes, names }
     }
 
@@ -155,8 +161,8 @@ impl Timeline {
 
     fn add_links(&self, run: &Run, mpi: Option<&Mpi>, container: usize, window: Window, tile: &mut LaneTile) {
         let mut arrows = Arrows::default();
-        arrows.add(run, &self.sends[container], Side::Start, window);
-        arrows.add(run, &self.receives[container], Side::End, window);
+        arrows.add(run, &self.sends[container], window);
+        arrows.add(run, &self.receives[container], window);
         if let Some(mpi) = mpi {
             let name = |spot: Spot| {
                 spot.call()
@@ -167,7 +173,8 @@ impl Timeline {
             tile.link_calls = arrows.single.iter().map(names).collect();
         }
         tile.links = arrows.single.iter().map(|&link| Arrow::of(run, link)).collect();
-        (tile.bundles, tile.hides_links) = (arrows.bundles, arrows.is_crowded);
+        (tile.bundles, tile.hides_links, tile.lacks_links) =
+            (arrows.bundles, arrows.is_crowded, arrows.is_cut);
     }
 
     fn add_marks(&self, container: usize, window: Window, tile: &mut LaneTile) {

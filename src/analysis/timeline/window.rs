@@ -11,7 +11,7 @@ pub(crate) const DEEPEST_LEVEL: u32 = 44;
 /// A span of so many columns is given whole, however dense its row is.
 const COLUMNS_OF_LONG_SPAN: f64 = 2.0;
 /// Its multiples keep a periodic program from being sampled always in the same phase.
-const GOLDEN_RATIO: f64 = 0.618_033_988_75;
+pub(super) const GOLDEN_RATIO: f64 = 0.618_033_988_75;
 
 #[derive(Clone, Copy)]
 pub(super) struct Window {

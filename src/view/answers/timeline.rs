@@ -22,6 +22,7 @@ use crate::view::{Subject, source_lines};
 
 /// On either side of a call's own.
 const SOURCE_LINES: u32 = 1;
+const MOST_STRETCHES: usize = 20_000;
 
 pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
     Some(match asked.question {
@@ -35,7 +36,7 @@ pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
         "call" => asked.of_run(call),
         "message" => asked.of_run(message),
         "blame" => asked.of_run(|subject, params| Ok(blame::of_one(subject, state(subject, params)?))),
-        "critical_path" => asked.of_run(|subject, _| Ok(json!(critical_path(subject)))),
+        "critical_path" => asked.of_run(|subject, _| Ok(critical_outline(subject))),
         "critical_tile" => asked.of_run(critical_tile),
         _ => return None,
     })
@@ -81,11 +82,14 @@ fn range(subject: &Subject, params: &Params) -> Result<Value> {
     Ok(json!(range::statistics(&subject.run, &[from.min(to), from.max(to)])[0]))
 }
 
-/// Those that have the `name`, or whose names are `containing` a text in any case, or else all.
+/// Those with the `name` or one of the `ids`, or whose names are `containing` a text in any case, or else all.
 fn sought<'a>(subject: &'a Subject, params: &'a Params) -> impl Iterator<Item = &'a Longest> {
     let part = params.get("containing").map(|part| part.to_lowercase());
+    let ids =
+        params.get("ids").map(|ids| HashSet::from_iter(ids.split(',').flat_map(str::parse).map(NameId)));
     subject.timeline().longest(&subject.run).iter().filter(move |own| {
         params.get("name").is_none_or(|name| own.call.name == *name)
+            && ids.as_ref().is_none_or(|ids| ids.contains(&own.id))
             && part.as_ref().is_none_or(|part| own.call.name.to_lowercase().contains(part))
     })
 }
@@ -135,6 +139,14 @@ fn message(subject: &Subject, params: &Params) -> Result<Value> {
 fn critical_path(subject: &Subject) -> &[Stretch] {
     let find = || subject.inquiry.waits().map(|waits| waits.stretches(&subject.run)).unwrap_or_default();
     subject.timeline().critical_path(find)
+}
+
+/// Where the stretches are too many, the longest of each few.
+fn critical_outline(subject: &Subject) -> Value {
+    let stretches = critical_path(subject);
+    let parts = stretches.chunks(stretches.len().div_ceil(MOST_STRETCHES).max(1));
+    let longest = parts.filter_map(|part| part.iter().max_by(|a, b| (a.2 - a.1).total_cmp(&(b.2 - b.1))));
+    json!(Vec::from_iter(longest))
 }
 
 fn critical_tile(subject: &Subject, params: &Params) -> Result<Value> {

@@ -2,8 +2,9 @@
 import { ask, canAsk } from "ranklens/api.js";
 import { card, hint } from "ranklens/dom.js";
 import { savingCard } from "ranklens/figure.js";
-import { address, current, remember } from "ranklens/state.js";
-import { parseCall, parseIds, parseMessage, parseRange } from "ranklens/timeline/address.js";
+import { shorten } from "ranklens/format.js";
+import { SELECTION, address, current, remember } from "ranklens/state.js";
+import { UNMARKED, parseCall, parseIds, parseMessage, parseRange } from "ranklens/timeline/address.js";
 import { criticalContainers } from "ranklens/timeline/critical.js";
 import { containersOf } from "ranklens/timeline/lanes.js";
 import { MARGIN, ROOMY } from "ranklens/timeline/layout.js";
@@ -15,6 +16,7 @@ import { toolbar } from "ranklens/timeline/toolbar.js";
 /** @typedef {import("ranklens/state.js").State} State */
 
 export const title = "Timeline";
+export const ignoresSelection = true;
 
 const HELP =
   "Scroll or W/S to zoom, drag or A/D to pan, 0 to see all. Click a call or an arrow for its details. " +
@@ -26,15 +28,36 @@ const TALLEST_ROW = 36;
  * @type {{address: string, scroll: number} | null}
  */
 let seen = null;
+/** @type {Timeline | null} */
+let shown = null;
 
 const ownAddress = () => address({ theme: null, paused: null, finding: null });
 
 // Links keep what the address has, and a marked call would draw the next visit away from its own goal.
 addEventListener("hashchange", () => {
   if (current().page === "timeline" || !seen) return;
-  seen = null;
-  remember({ call: null, message: null, range: null, lane: null });
+  seen = shown = null;
+  // An emptied search must not put out a function that is chosen later.
+  remember({ ...UNMARKED, range: null, lane: null, search: current().search || null });
 });
+
+/**
+ * Says what becomes of the choices of other pages, if there are any.
+ * @param {State} state
+ * @param {import("ranklens/timeline/lanes.js").Container[]} containers
+ */
+function choicesInWords(state, containers) {
+  if (!Object.keys(SELECTION).some((key) => state[key])) return null;
+  const hasOtherGoal = state.lane || state.call || state.message;
+  const goal = hasOtherGoal ? undefined : containers[Number(state.container)];
+  const lit = state.search === undefined && state.function;
+  const sentences = [
+    "What is chosen on other pages does not narrow the timeline.",
+    goal && `It opens at ${goal.fullName}.`,
+    lit && `Its search begins with the chosen function, ${shorten(lit, 44)}.`,
+  ];
+  return hint(sentences.filter(Boolean).join(" "));
+}
 
 /**
  * As tall as fits, but readable.
@@ -54,7 +77,7 @@ function rowHeightFor({ lanes }, room) {
  */
 async function arrive(timeline, state) {
   const { scene, viewport, search } = timeline;
-  const call = parseCall(state.call, scene.containers.length);
+  const call = parseCall(state, scene.containers.length);
   const link = parseMessage(state.message, scene.containers.length);
   const lane = state.lane ?? state.container;
 
@@ -85,12 +108,12 @@ async function arrive(timeline, state) {
  * @param {State} state
  */
 function reopen(timeline, state) {
-  const call = parseCall(state.call, timeline.scene.containers.length);
+  const call = parseCall(state, timeline.scene.containers.length);
   const link = parseMessage(state.message, timeline.scene.containers.length);
   const range = parseRange(state.range);
   const sought = state.search ?? state.function;
   return Promise.all([
-    sought && timeline.search.lookFor(sought),
+    sought && timeline.search.light(sought),
     range && timeline.select(range, true),
     call ? timeline.showCall(call, false) : link && timeline.showMessage(link),
   ]);
@@ -114,6 +137,8 @@ export async function render(state, show) {
     order: await orderOf(state.sort, containers),
   };
   const timeline = new Timeline(run, containers, arrangement, [...new Set(profile.map(({ name }) => name))]);
+  shown?.dispose();
+  shown = timeline;
   const { scene, viewport } = timeline;
   scene.anomaly = state.anomaly;
   scene.showsLinks = state.arrows !== "off";
@@ -122,7 +147,8 @@ export async function render(state, show) {
   const before = seen;
   const isAsSeen = before?.address === ownAddress();
   const { failure, frame, remarks, legend, tip } = viewport;
-  const parts = [tools.element, failure, frame, remarks, timeline.panels, legend, hint(HELP), tip];
+  const choices = choicesInWords(state, containers);
+  const parts = [choices, tools.element, failure, frame, remarks, timeline.panels, legend, hint(HELP), tip];
   await show(savingCard(title, () => viewport.picture(), ...parts));
 
   timeline.onChange = () => {

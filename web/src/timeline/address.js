@@ -3,28 +3,32 @@
 /** @typedef {import("ranklens/timeline/scene.js").Stretch} Stretch */
 /** @typedef {import("ranklens/timeline/tiles.js").Link} Link */
 
+/** Removes what is marked, when spread into a change. */
+export const UNMARKED = { call: null, about: null, message: null };
+
 /**
  * The name tells a call from a caller that has the same times.
  * @param {Stretch} stretch
  */
-export const callAddress = ({ container, start, end, name }) => ({
+export const callAddress = ({ container, start, end, name, about }) => ({
   call: [container, start, end, ...(name === undefined ? [] : [name])].join(),
+  about,
   message: null,
 });
 
 /** @param {Link} link */
-export const messageAddress = (link) => ({ call: null, message: link.join() });
+export const messageAddress = (link) => ({ ...UNMARKED, message: link.join() });
 
 /**
- * @param {string | undefined} text
+ * @param {import("ranklens/state.js").State} state
  * @param {number} containers how many there are
  * @returns {Stretch | null}
  */
-export function parseCall(text, containers) {
-  const parts = text?.split(",") ?? [];
+export function parseCall({ call, about }, containers) {
+  const parts = call?.split(",") ?? [];
   const [container, start, end] = parts.slice(0, 3).map(Number);
   const name = parts.length > 3 ? parts.slice(3).join() : undefined;
-  return isId(container, containers) && start <= end ? { container, start, end, name } : null;
+  return isId(container, containers) && start <= end ? { container, start, end, name, about } : null;
 }
 
 /**

@@ -18,47 +18,64 @@ const BARB = { length: 7, angle: 0.38 };
 /** A canvas draws lines wrongly that reach much further. */
 const FARTHEST = 1e4;
 
+/** @typedef {import("ranklens/timeline/tiles.js").LaneTile["bundles"][0]} TileBundle */
+
 /**
- * What the tiles have of the messages with an end in sight, each counted once.
- * @param {Drawing} drawing
- * @returns {Bundle[]}
+ * Tells whether a link is counted in one of some bundles.
+ * @param {TileBundle[]} bundles
+ * @param {0 | 1} side 0 if they are of sends, 1 if of receives
+ * @returns {(link: Link) => boolean}
  */
-function gather({ scene, bands }) {
+function coveredBy(bundles, side) {
+  const ownerOf = (/** @type {Link} */ link) => (side === 0 ? link[2] : link[3]);
+  /** @type {Map<number, [number, number][]>} */
+  const times = new Map();
+  for (const [, , first, last, link] of bundles) {
+    if (!times.has(ownerOf(link))) times.set(ownerOf(link), []);
+    times.get(ownerOf(link))?.push([first, last]);
+  }
+  return (link) => (times.get(ownerOf(link)) ?? []).some(([first, last]) => first <= link[side] && link[side] <= last);
+}
+
+/**
+ * What the tiles have of the messages with an end in sight, each counted once: at its sender, if that is in sight.
+ * `undrawn` is about how many lie in the window while the arrows of their bundles do not.
+ * @param {Drawing} drawing
+ * @returns {{bundles: Bundle[], undrawn: number}}
+ */
+function gather({ scene, bands, remarks }) {
   const lanes = bands.flatMap((band) => band.lanes);
   const inSight = new Set(lanes.map((lane) => lane.container));
   /** @type {Map<number, Link>} */
   const single = new Map();
-  /** @type {Set<import("ranklens/timeline/tiles.js").LaneTile["bundles"][0]>} */
+  /** @type {Set<TileBundle>} */
   const bundles = new Set();
   for (const lane of lanes) {
     for (const piece of scene.pieces(lane.block)) {
       const tile = piece.tile.lanes[lane.inBlock];
+      if (tile.lacks_links) remarks.add("So many messages are under way here that some may have no arrow.");
       for (const link of tile.links) single.set(link[6], link);
       for (const bundle of tile.bundles) {
         if (bundle[3] >= piece.from && bundle[2] < piece.to) bundles.add(bundle);
       }
     }
   }
-  /** When each sender's messages are in bundles. @type {Map<number, [number, number][]>} */
-  const bundled = new Map();
-  for (const [areSends, , first, last, [, , sender]] of bundles) {
-    if (areSends) bundled.set(sender, [...(bundled.get(sender) ?? []), [first, last]]);
-  }
-  /** @param {Link} link */
-  const isBundled = ([start, , sender]) => bundled.get(sender)?.some(([from, to]) => from <= start && start <= to);
-  /** @param {Bundle} bundle */
-  const canBeSeen = ({ link: [start, end, sender, receiver] }) =>
-    Math.max(start, end) >= scene.from &&
-    Math.min(start, end) <= scene.to &&
-    [sender, receiver].every((container) => scene.layout.bandOf(container));
+  const sends = [...bundles].filter(([areSends]) => areSends);
+  const receives = [...bundles].filter(([areSends, , , , [, , sender]]) => !areSends && !inSight.has(sender));
+  const [isInSends, isInReceives] = [coveredBy(sends, 0), coveredBy(receives, 1)];
+  const isAlone = (/** @type {Link} */ link) => !(inSight.has(link[2]) ? isInSends(link) : isInReceives(link));
+  const hasLanes = (/** @type {Link} */ link) => scene.layout.bandOf(link[2]) && scene.layout.bandOf(link[3]);
+  const isInWindow = (/** @type {Link} */ [start, end]) =>
+    Math.max(start, end) >= scene.from && Math.min(start, end) <= scene.to;
 
-  const ofSenders = [...bundles].filter(([areSends, , , , link]) => areSends || !inSight.has(link[2]));
-  const alone = [...single.values()].filter((link) => !isBundled(link));
-  const all = [
-    ...ofSenders.map(([, count, , , link]) => ({ link, count })),
-    ...alone.map((link) => ({ link, count: 1 })),
-  ];
-  return all.filter(canBeSeen);
+  const alone = [...single.values()].filter((link) => isAlone(link) && hasLanes(link) && isInWindow(link));
+  const gathered = { bundles: alone.map((link) => ({ link, count: 1 })), undrawn: 0 };
+  for (const [, count, first, last, link] of [...sends, ...receives].filter((bundle) => hasLanes(bundle[4]))) {
+    const overlap = Math.min(last, scene.to) - Math.max(first, scene.from);
+    if (isInWindow(link)) gathered.bundles.push({ link, count });
+    else if (overlap > 0) gathered.undrawn += (count * overlap) / (last - first);
+  }
+  return gathered;
 }
 
 /**
@@ -166,7 +183,8 @@ function describe({ containers }, { link: [start, end, sender, receiver, bytes, 
 /** @param {Drawing} drawing */
 export function drawArrows(drawing) {
   const { pen, scene, colours, spots, remarks } = drawing;
-  const bundles = join(scene, gather(drawing));
+  const gathered = gather(drawing);
+  const bundles = join(scene, gathered.bundles);
   for (const bundle of bundles) {
     const shape = shapeOf(scene, bundle.link);
     if (!shape) continue;
@@ -181,7 +199,10 @@ export function drawArrows(drawing) {
     stroke(pen, shape, colours.ink, 2.5);
     spots.push({ line: shape.line, text: () => describe(scene, { link, count: 1 }), action: { link } });
   }
-  const all = bundles.reduce((sum, bundle) => sum + bundle.count, 0);
-  if (all > bundles.length)
-    remarks.add(`Thick arrows are bundles: ${counted(bundles.length, "arrow")} for about ${count(all)} messages.`);
+  const drawn = bundles.reduce((sum, bundle) => sum + bundle.count, 0);
+  const all = count(drawn + Math.round(gathered.undrawn));
+  if (drawn > bundles.length)
+    remarks.add(`Thick arrows are bundles: ${counted(bundles.length, "arrow")} for about ${all} messages.`);
+  else if (gathered.undrawn > 0)
+    remarks.add("Some messages here may be in bundles whose arrows lie outside the window.");
 }

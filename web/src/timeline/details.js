@@ -91,7 +91,10 @@ export class Describer {
     const details = await this.facts.call(stretch);
     if (!details) return this.#stretch(stretch);
     const { call, exclusive, volume, root, source = [], fields = [] } = details;
+    const { about } = stretch;
+    const name = [swatch(this.scene.colourOf(call.name)), named(call.name, LETTERS.title)];
     const facts = list([
+      about ? ["Call", ...name] : null,
       ...this.#whereAndWhen(call),
       [
         "Duration",
@@ -111,9 +114,9 @@ export class Describer {
     const first = h("div", {}, facts, this.#messages(details), hint(details.lacks));
     const second = h("div", {}, lines.length > 0 && h("pre", {}, ...lines), this.#stack(details));
     return {
-      title: [swatch(this.scene.colourOf(call.name)), named(call.name, LETTERS.title)],
+      title: about ? [about] : name,
       body: [first, second],
-      marked: call,
+      marked: { ...call, about },
       links: details.messages.map((message) => message.link),
     };
   }
@@ -123,19 +126,19 @@ export class Describer {
    * @returns {Promise<Description>}
    */
   async #stretch(stretch) {
-    const { name, start, end, container } = stretch;
+    const { name, start, end, container, about } = stretch;
     const blame = reportNotes && (await this.facts.blame(stretch).catch(() => null));
     const facts = list([
       ...this.#whereAndWhen(stretch),
       ["Duration", duration(end - start)],
       blame && ["Waiting", ...this.#blameInWords(blame)],
     ]);
-    const reason = !this.scene.layout.bandOf(container)
-      ? "It has no lane, since it is not among the chosen ranks."
-      : reportNotes
-        ? "This is no single call, or one that this report has only sampled."
-        : "No single call has just these times.";
-    const title = name === undefined ? "The marked stretch" : named(name, LETTERS.title);
+    const noCall = reportNotes
+      ? "This is no single call, or one that this report has only sampled."
+      : "No single call has just these times.";
+    const hasLane = this.scene.layout.bandOf(container);
+    const reason = hasLane ? !about && noCall : "It has no lane, since it is not among the chosen ranks.";
+    const title = about || (name === undefined ? "The marked stretch" : named(name, LETTERS.title));
     return { title: [title], body: [facts, hint(reason)], marked: stretch, links: [] };
   }
 
@@ -173,9 +176,10 @@ export class Describer {
 
   /** @param {import("ranklens/timeline/facts.js").Blame} blame */
   #blameInWords([waited, culprit, origin, place, start, end]) {
-    const delay = this.#way({ container: origin, start, end }, place);
+    const about = `The delay lay somewhere within this stretch: ${place}`;
+    const during = this.#way({ container: origin, start, end, about }, bounds(start, end).join(" to "));
     const whose = origin === culprit ? "" : `, which was held up by ${this.#name(origin)}`;
-    return [`${duration(waited)} for ${this.#name(culprit)}${whose}. The delay: `, delay];
+    return [`${duration(waited)} for ${this.#name(culprit)}${whose}. The delay: ${place}, somewhere within `, during];
   }
 
   /** @param {import("ranklens/timeline/facts.js").Details} details */

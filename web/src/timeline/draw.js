@@ -19,6 +19,7 @@ const BETWEEN_TICKS = 120;
 const LEAST_FOR_TEXT = 11;
 const LEAST_FOR_SIGN = 8;
 const EVENT_WIDTH = 2;
+const CAPTION = { height: 18, padding: 5, gap: 3 };
 
 export class Drawing {
   /** All but the states, which are looked up when they are pointed at. @type {Spot[]} */
@@ -275,5 +276,25 @@ export class Drawing {
     const outline = `M${x},${box.y - 1}h${width}v${box.height + 1}h${-width}z`;
     pen.path(outline, colours.card, 4.5);
     pen.path(outline, colours.ink, 2.5);
+    if (marked.about) this.#caption(marked.about, x, box);
+  }
+
+  /**
+   * Above a box, or below it where there is no room.
+   * @param {string} whole
+   * @param {number} left
+   * @param {{y: number, height: number}} box
+   */
+  #caption(whole, left, box) {
+    const { pen, scene, colours } = this;
+    const { height, padding, gap } = CAPTION;
+    const letters = Math.floor((scene.width - LABELS - 2 * padding) / LETTER);
+    const text = whole.length > letters ? `${whole.slice(0, letters - 1)}…` : whole;
+    const width = LETTER * text.length + 2 * padding;
+    const x = Math.max(LABELS, Math.min(left, scene.width - width));
+    const above = box.y - gap - height;
+    const y = above >= AXIS ? above : Math.min(box.y + box.height + gap, scene.height - height);
+    pen.rectangle(x, y, width, height, colours.ink);
+    pen.text(text, x + padding, y + height / 2, colours.card);
   }
 }

@@ -3,8 +3,8 @@ import { ask } from "ranklens/api.js";
 
 /** @typedef {import("ranklens/timeline/scene.js").Stretch} Stretch */
 /** @typedef {import("ranklens/timeline/tiles.js").Link} Link */
-/** @typedef {Required<Stretch> & {file: string | null, line: number}} Call */
-/** @typedef {Call & {count: number}} Longest the longest call of a name, and how many there are */
+/** @typedef {Required<import("ranklens/timeline/scene.js").Extent> & {file: string | null, line: number}} Call */
+/** @typedef {Call & {count: number, id: number}} Longest the longest call of a name, how many there are, and its id */
 /** @typedef {{name: string, count: number, time: number, inclusive: number}} Share */
 /**
  * The time waited, the partner that came late, whose delay that was, its place, and the times around it.
@@ -35,7 +35,7 @@ import { ask } from "ranklens/api.js";
  * @property {[string, string][]} [fields]
  * @property {string} [lacks]
  */
-/** @typedef {{asked: {name: string} | {containing: string}, names: Longest[]}} Sought */
+/** @typedef {{asked: {ids: string} | {containing: string}, names: Longest[]}} Sought */
 /**
  * @typedef {object} Facts
  * @property {(stretch: Stretch) => Promise<Details | null>} call

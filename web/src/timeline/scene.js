@@ -11,8 +11,9 @@ const THIN = 3;
 /** @typedef {import("ranklens/timeline/tiles.js").Piece} Piece */
 /**
  * A stretch of a container's time. If it is known as a state, it has its depth and the type of its lane.
- * @typedef {{container: number, start: number, end: number, name?: string, depth?: number, type?: string}} Stretch
+ * @typedef {{container: number, start: number, end: number, name?: string, depth?: number, type?: string}} Extent
  */
+/** @typedef {Extent & {about?: string}} Stretch `about` says why a link has led to it */
 
 export class Scene {
   width = 0;

@@ -7,7 +7,8 @@ import { persist } from "ranklens/timeline/panel.js";
 /** @typedef {import("ranklens/timeline/facts.js").Sought} Sought */
 /**
  * @typedef {object} Listeners
- * @property {(text: string, isSought: ((name: string) => boolean) | null) => void} onNames
+ * @property {(text: string) => void} onText when the user has asked for it
+ * @property {(isSought: ((name: string) => boolean) | null) => void} onNames
  * @property {(call: import("ranklens/timeline/facts.js").Call) => void} onHit
  */
 
@@ -18,7 +19,7 @@ import { persist } from "ranklens/timeline/panel.js";
 const bare = (name) => name.toLowerCase().replace(/^p(?=mpi_)|\s*(\(|\[\{).*$/g, "");
 
 /**
- * One name, if the text is that name. Otherwise all that contain it.
+ * The names that are most like the text, if any are like it. Otherwise all that contain it.
  * @param {string} text
  * @param {Longest[]} found
  * @returns {Sought}
@@ -30,8 +31,11 @@ function choose(text, found) {
     (name) => name.toLowerCase() === text.toLowerCase(),
     (name) => bare(name) === bare(text),
   ];
-  const exact = likenesses.map((isLike) => found.find(({ name }) => isLike(name))).find(Boolean);
-  return exact ? { asked: { name: exact.name }, names: [exact] } : { asked: { containing: text }, names: found };
+  const matches = likenesses.map((isLike) => found.filter(({ name }) => isLike(name)));
+  const names = matches.find((alike) => alike.length > 0);
+  return names
+    ? { asked: { ids: names.map(({ id }) => id).join() }, names }
+    : { asked: { containing: text }, names: found };
 }
 
 export class Search {
@@ -85,6 +89,15 @@ export class Search {
 
   /** @param {string} text */
   lookFor(text) {
+    this.listeners.onText(text);
+    return this.light(text);
+  }
+
+  /**
+   * Looks for a text that the address already implies.
+   * @param {string} text
+   */
+  light(text) {
     this.#turn++;
     this.input.value = text;
     this.sought = this.#hit = null;
@@ -95,8 +108,8 @@ export class Search {
       const names = new Set(this.sought?.names.map(({ name }) => name));
       // A name that a report does not list may still be in its tiles.
       const isPart = (/** @type {string} */ name) => name.toLowerCase().includes(text.toLowerCase());
-      const isExact = this.sought && "name" in this.sought.asked;
-      this.listeners.onNames(text, !text ? null : isExact ? (name) => names.has(name) : isPart);
+      const isExact = this.sought && "ids" in this.sought.asked;
+      this.listeners.onNames(!text ? null : isExact ? (name) => names.has(name) : isPart);
     });
   }
 

@@ -19,6 +19,7 @@ import { ask, canAsk, reportNotes } from "ranklens/api.js";
  * @property {[number, number][]} [link_calls] the names of the calls at the ends of each link, or 0
  * @property {[boolean, number, number, number, Link][]} bundles whether of sends, count, first and last time, and one
  * @property {[number, number, number, number][]} marks start, end, name and number
+ * @property {boolean} lacks_links some that pass through the window are not given at all
  * @property {boolean} hides_marks
  */
 /** @typedef {{from: number, to: number, is_exact: boolean, lanes: LaneTile[], names: Record<number, string>}} Tile */

@@ -3,7 +3,7 @@ import { reportNotes } from "ranklens/api.js";
 import { h } from "ranklens/dom.js";
 import { colourer } from "ranklens/palette.js";
 import { UNSELECTED, go, remember } from "ranklens/state.js";
-import { callAddress, messageAddress } from "ranklens/timeline/address.js";
+import { UNMARKED, callAddress, messageAddress } from "ranklens/timeline/address.js";
 import { Describer } from "ranklens/timeline/details.js";
 import { served } from "ranklens/timeline/facts.js";
 import { listen } from "ranklens/timeline/gestures.js";
@@ -32,7 +32,7 @@ const LEAST_PIXELS = 4;
 const FINEST = 1e-12;
 
 export class Timeline {
-  #isLeft = false;
+  #leaving = new AbortController();
   #remembering = 0;
 
   /**
@@ -58,9 +58,10 @@ export class Timeline {
     });
     /** @type {Search} */
     this.search = new Search(this.facts, {
-      onNames: (text, isSought) => {
+      onText: (search) => this.change({ search }),
+      onNames: (isSought) => {
         this.scene.isSought = isSought;
-        this.change({ search: text });
+        this.viewport.redraw();
       },
       onHit: (call) => {
         this.lookAround(call.start, call.end);
@@ -74,13 +75,19 @@ export class Timeline {
     this.panels = h("div", { class: "timeline-panels" }, this.details.element, this.sums.element);
     listen(this.viewport.canvas, this);
 
-    const leaving = new AbortController();
-    const leave = () => {
-      this.#isLeft = true;
-      leaving.abort();
-    };
-    addEventListener("hashchange", leave, { signal: leaving.signal });
-    addEventListener("resize", () => (this.panels.isConnected ? this.arrange() : leave()), { signal: leaving.signal });
+    const { signal } = this.#leaving;
+    addEventListener("hashchange", () => this.dispose(), { signal });
+    addEventListener("resize", () => (this.panels.isConnected ? this.arrange() : this.dispose()), { signal });
+  }
+
+  /** Lets go of the window and the address, so that nothing keeps this timeline alive. */
+  dispose() {
+    this.#leaving.abort();
+    this.viewport.dispose();
+  }
+
+  get #isLeft() {
+    return this.#leaving.signal.aborted;
   }
 
   /**
@@ -225,7 +232,7 @@ export class Timeline {
       this.scene.marked = marked;
       this.scene.markedLinks = links;
       if (marked && scrolls) this.viewport.scrollTo(marked);
-      this.change(marked ? callAddress(marked) : links[0] ? messageAddress(links[0]) : { call: null, message: null });
+      this.change(marked ? callAddress(marked) : links[0] ? messageAddress(links[0]) : UNMARKED);
     });
   }
 
@@ -246,7 +253,7 @@ export class Timeline {
     this.scene.marked = null;
     this.scene.markedLinks = [];
     this.details.close();
-    this.change({ call: null, message: null });
+    this.change(UNMARKED);
   }
 
   /** @param {PointerEvent} event */

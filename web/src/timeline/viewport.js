@@ -28,6 +28,7 @@ export class Viewport {
   #isScheduled = false;
   #isWaiting = false;
   #drawingTime = 0;
+  #observer = new ResizeObserver(() => this.redraw());
 
   /**
    * @param {import("ranklens/timeline/scene.js").Scene} scene
@@ -36,7 +37,11 @@ export class Viewport {
   constructor(scene, listeners) {
     this.scene = scene;
     this.listeners = listeners;
-    new ResizeObserver(() => this.redraw()).observe(this.frame);
+    this.#observer.observe(this.frame);
+  }
+
+  dispose() {
+    this.#observer.disconnect();
   }
 
   /** @param {number} room the most pixels from top to bottom */

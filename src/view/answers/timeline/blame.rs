@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::analysis::timeline::details::StateRef;
 use crate::analysis::waits::blame::{Blame, CallSpan};
+use crate::model::{ContainerId, Span};
 use crate::view::Subject;
 
 /// Tells whether a state is of a kind that the analysis of waits judges.
@@ -40,17 +42,14 @@ pub(super) fn of_one(subject: &Subject, state: Option<StateRef>) -> Value {
     explain(subject, state.as_slice()).first().map_or(Value::Null, |(_, blame)| describe(blame))
 }
 
-/// Of so many of the longest calls that may wait, those that did. All that are `longer_than` a time were asked
-/// about, or all if that is null. `names` has those that may wait, unless any state may.
-pub(super) fn of_longest(subject: &Subject, most: usize) -> Value {
+/// So many of the longest states that may wait, the longest first.
+fn longest_waiters(subject: &Subject, most: usize) -> Vec<StateRef> {
     let (run, may_wait) = (&*subject.run, &waiters(subject));
-    // One more tells whether any are left out.
+    let by_length = |a: &StateRef, b: &StateRef| b.duration(run).total_cmp(&a.duration(run)).then(a.cmp(b));
     let longest = |mut states: Vec<StateRef>| {
         if states.len() > most {
-            let by_length =
-                |a: &StateRef, b: &StateRef| b.duration(run).total_cmp(&a.duration(run)).then(a.cmp(b));
             states.select_nth_unstable_by(most, by_length);
-            states.truncate(most + 1);
+            states.truncate(most);
         }
         states
     };
@@ -58,20 +57,46 @@ pub(super) fn of_longest(subject: &Subject, most: usize) -> Value {
         let states = (0..run.tables.states[track].len()).map(|row| StateRef { track, row });
         longest(states.filter(|&state| may_wait(state)).collect())
     };
-    let mut asked = longest((0..run.tables.states.len()).into_par_iter().flat_map_iter(of_track).collect());
-    let longer_than = asked.get(most).map(|state| state.duration(run));
-    asked.truncate(most);
+    let mut all = longest((0..run.tables.states.len()).into_par_iter().flat_map_iter(of_track).collect());
+    all.sort_unstable_by(by_length);
+    all
+}
 
-    let entry = |(state, blame): (StateRef, Blame)| {
-        let ((start, end), states) = (state.span(run), state.states(run));
-        let name = run.catalog.names.text(states.value[state.row]);
-        json!([states.key.container.0, start, end, name, describe(&blame)])
-    };
-    let functions = run.uncropped().functions();
-    let names = subject.timeline().longest(run).iter().filter(|own| functions.get(own.id).is_some());
-    json!({
-        "longer_than": longer_than,
-        "names": run.courses().is_none().then(|| BTreeSet::from_iter(names.map(|own| &own.call.name))),
-        "calls": Value::from_iter(explain(subject, &asked).into_iter().map(entry)),
-    })
+/// The waits that a report may keep: of the calls that links lead to, and of the longest.
+pub(super) struct Explained<'a> {
+    subject: &'a Subject,
+    linked: Vec<StateRef>,
+    longest: Vec<StateRef>,
+    blames: HashMap<StateRef, Blame>,
+}
+
+impl<'a> Explained<'a> {
+    pub fn new(subject: &'a Subject, spots: &[(ContainerId, Span)], most: usize) -> Self {
+        let (timeline, may_wait) = (subject.timeline(), waiters(subject));
+        let states = spots.iter().filter_map(|&(own, span)| timeline.find(&subject.run, own, span, None));
+        let linked = Vec::from_iter(states.filter(|&state| may_wait(state)));
+        // One more tells whether any are left out.
+        let longest = longest_waiters(subject, most + 1);
+        let asked = Vec::from_iter(linked.iter().chain(&longest).copied().unique());
+        Self { subject, linked, longest, blames: explain(subject, &asked).into_iter().collect() }
+    }
+
+    /// Of so many of either kind, those that waited. All that are `longer_than` a time were asked about, or all if
+    /// that is null. `names` has those that may wait, unless any state may.
+    pub fn first(&self, most: usize) -> Value {
+        let run = &*self.subject.run;
+        let entry = |state: &StateRef| {
+            let ((start, end), states) = (state.span(run), state.states(run));
+            let name = run.catalog.names.text(states.value[state.row]);
+            Some(json!([states.key.container.0, start, end, name, describe(self.blames.get(state)?)]))
+        };
+        let states = self.linked.iter().take(most).chain(self.longest.iter().take(most));
+        let functions = run.uncropped().functions();
+        let names = self.subject.timeline().longest(run).iter().filter(|own| functions.get(own.id).is_some());
+        json!({
+            "longer_than": self.longest.get(most).map(|state| state.duration(run)),
+            "names": run.courses().is_none().then(|| BTreeSet::from_iter(names.map(|own| &own.call.name))),
+            "calls": Value::from_iter(states.sorted().dedup().filter_map(entry)),
+        })
+    }
 }

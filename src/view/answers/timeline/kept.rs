@@ -1,26 +1,30 @@
 //! What a report keeps of the timeline.
 
 use indexmap::IndexSet;
+use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::super::{Params, params};
-use super::blame;
+use super::super::{Params, evidence, params};
+use super::blame::Explained;
 use crate::analysis::timeline::range::{self, Share};
 use crate::analysis::timeline::tile::TileKey;
 use crate::analysis::timeline::window::{COLUMNS, DEEPEST_LEVEL};
-use crate::model::Anomaly;
+use crate::model::{ContainerId, Span};
 use crate::view::Subject;
 use crate::view::report::Store;
 
 /// Shares of the report's budget.
-const FOR_TILES: f64 = 0.40;
-const FOR_CLOSE_UPS: f64 = 0.10;
-const FOR_CRITICAL_PATH: f64 = 0.08;
-const FOR_NAMES: f64 = 0.05;
-const FOR_SUMS: f64 = 0.06;
-const FOR_BLAMES: f64 = 0.06;
+const FOR_TILES: f64 = 0.25;
+const FOR_CLOSE_UPS: f64 = 0.15;
+const FOR_CRITICAL_PATH: f64 = 0.04;
+const FOR_NAMES: f64 = 0.03;
+const FOR_SUMS: f64 = 0.04;
+const FOR_BLAMES: f64 = 0.04;
 
-const CLOSE_UPS: usize = 60;
+const ANOMALIES_CLOSE_UP: usize = 60;
+/// How many levels below a tile of a window's length its close-ups lie. The page uses no tile that is finer than
+/// its pixels, so the first serves any screen, and the second sharpens a wide one.
+const CLOSE_UP_LEVELS: [u32; 2] = [1, 2];
 /// The run is summed in so many equal steps, or in fewer where its names are many.
 const MOST_STEPS: usize = 512;
 const MOST_SUMS: usize = 200_000;
@@ -33,12 +37,24 @@ pub(in super::super) fn store(store: &mut Store, subject: &Subject) {
     store.keep("lane_totals", params([]));
     keep_names(store, subject);
     keep_sums(store, subject);
-    keep_tiles(store, subject);
+    let spots = spots(subject);
+    keep_tiles(store, subject, &spots);
     if subject.inquiry.has_waits() {
         store.allow(FOR_CRITICAL_PATH);
         keep_levels(store, "critical_tile", 1);
-        keep_shrinking(store, "blames", FOR_BLAMES, MOST_BLAMED, |most| blame::of_longest(subject, most));
+        let explained = Explained::new(subject, &spots, MOST_BLAMED);
+        keep_shrinking(store, "blames", FOR_BLAMES, MOST_BLAMED, |most| explained.first(most));
     }
+}
+
+/// Where links lead to, the most important first.
+fn spots(subject: &Subject) -> Vec<(ContainerId, Span)> {
+    let detection = &subject.inquiry.detection;
+    let worst = detection.worst(ANOMALIES_CLOSE_UP, |_| true);
+    let anomalies = worst.into_iter().filter_map(|number| detection.get(number));
+    let mut spots = evidence::spots(subject);
+    spots.extend(anomalies.map(|own| (own.container, (own.start, own.start + own.duration))));
+    spots
 }
 
 /// Keeps the largest answer that fits, of those that `make` gives for ever smaller sizes.
@@ -102,31 +118,30 @@ fn keep_levels(store: &mut Store, question: &'static str, blocks: usize) -> Opti
     None
 }
 
-fn keep_tiles(store: &mut Store, subject: &Subject) {
+fn keep_tiles(store: &mut Store, subject: &Subject, spots: &[(ContainerId, Span)]) {
     store.allow(FOR_TILES);
     let Some(level) = keep_levels(store, "tile", subject.timeline().blocks.len()) else { return };
     let (start, end) = subject.run.span();
     let resolution =
         subject.run.time_unit().duration((end - start) / (COLUMNS << level.saturating_sub(1)) as f64);
     let lanes = if level == 0 { " Its last lanes are empty." } else { "" };
-    let detail = "and more finely around the worst anomalies";
+    let detail = "and more finely around the foremost findings, waits and anomalies, as far as there is room";
     store.note(format!("The timeline is sampled every {resolution}, {detail}.{lanes}"));
 
     store.allow(FOR_CLOSE_UPS);
-    let detection = &subject.inquiry.detection;
-    let worst = detection.worst(CLOSE_UPS, |_| true).into_iter().filter_map(|number| detection.get(number));
-    let keys = IndexSet::<_>::from_iter(worst.flat_map(|anomaly| close_up(subject, anomaly)));
-    store.keep_many("tile", keys.iter().map(tile_params).collect(), drop);
+    let close_ups = |finer: u32| spots.iter().flat_map(move |&spot| close_up(subject, spot, finer));
+    let keys = CLOSE_UP_LEVELS.into_iter().flat_map(close_ups).filter(|key| key.level >= level);
+    store.keep_many("tile", keys.unique().map(|key| tile_params(&key)).collect(), drop);
 }
 
-/// The page shows five times an anomaly's duration, in about three tiles.
-fn close_up(subject: &Subject, anomaly: &Anomaly) -> impl Iterator<Item = TileKey> + use<> {
-    let (start, end) = subject.run.span();
-    let block = subject.timeline().lanes_of(anomaly.container).first().map_or(0, |lane| lane.block);
-    let level = ((end - start) / anomaly.duration).log2().floor().clamp(0.0, DEEPEST_LEVEL.into()) as u32;
+/// The tiles of a container's lanes in the window that the page shows around a span.
+fn close_up(subject: &Subject, (container, span): (ContainerId, Span), finer: u32) -> Vec<TileKey> {
+    let ((start, end), (from, to)) = (subject.run.span(), evidence::surroundings(&subject.run, span));
+    let level = (((end - start) / (to - from)).log2() as u32).saturating_add(finer).min(DEEPEST_LEVEL);
     let tiles = 1_u64 << level;
     let index = |time: f64| (((time - start) / (end - start) * tiles as f64) as u64).min(tiles - 1);
-    let indices =
-        index(anomaly.start - 2.0 * anomaly.duration)..=index(anomaly.start + 3.0 * anomaly.duration);
-    indices.map(move |index| TileKey { block, level, index })
+    // The page shifts a window that would reach beyond the run.
+    let indices = index(from.min(end - (to - from)))..=index(to.max(start + (to - from)));
+    let blocks = subject.timeline().lanes_of(container).iter().map(|lane| lane.block).dedup();
+    blocks.cartesian_product(indices).map(|(block, index)| TileKey { block, level, index }).collect()
 }
