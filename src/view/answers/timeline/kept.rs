@@ -136,7 +136,8 @@ fn keep_tiles(store: &mut Store, subject: &Subject, spots: &[(ContainerId, Span)
 
 /// The tiles of a container's lanes in the window that the page shows around a span.
 fn close_up(subject: &Subject, (container, span): (ContainerId, Span), finer: u32) -> Vec<TileKey> {
-    let ((start, end), (from, to)) = (subject.run.span(), evidence::surroundings(&subject.run, span));
+    let (start, end) = subject.run.span();
+    let (from, to) = evidence::surroundings(subject.run.whole(), span);
     let level = (((end - start) / (to - from)).log2() as u32).saturating_add(finer).min(DEEPEST_LEVEL);
     let tiles = 1_u64 << level;
     let index = |time: f64| (((time - start) / (end - start) * tiles as f64) as u64).min(tiles - 1);
