@@ -131,7 +131,7 @@ for (const [form, start] of Object.entries(FORMS)) {
         assert.ok(bars.x.some((middle, at) => Math.abs(middle - shapes[1].x0) <= bars.width[at]));
       }
       const address = await page.getByRole("link", { name: "Show on the timeline" }).getAttribute("href");
-      assert.match(new URLSearchParams(address.slice(1)).get("call"), /^\d+,40,42$/);
+      assert.match(new URLSearchParams(address.slice(1)).get("call"), /^\d+,40,42,\w/);
     });
   });
 }

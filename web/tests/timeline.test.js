@@ -13,6 +13,8 @@ const DETAILS = "[aria-label=Details]";
 const REMARKS = ".timeline-remarks";
 const RANKS = 64;
 const ROUNDS = 1200;
+/** The only calls of three neighbouring threads. */
+const RARE = ["one", "two", "three"];
 
 /**
  * Ranks 0 and 1 play ping-pong. Then rank 0 gathers from all; the last waits for rank 1, and is the latest. Meanwhile rank 2 is
@@ -66,7 +68,7 @@ function deviceTrace(idleThreads) {
     slice(2, 7, "kernel", 600, 300),
     { ph: "s", pid: 1, tid: 1, id: 1, name: "go", ts: 200 },
     { ph: "f", bp: "e", pid: 2, tid: 7, id: 1, name: "go", ts: 600 },
-    ...Array.from({ length: idleThreads }, (_, thread) => slice(3, thread, "idle", 0, 1000)),
+    ...Array.from({ length: idleThreads }, (_, thread) => slice(3, thread, RARE[thread - 500] ?? "idle", 0, 1000)),
   ];
   const path = join(scratch, "device.json");
   writeFileSync(path, JSON.stringify(events));
@@ -96,7 +98,7 @@ async function clickAt(page, position) {
   await page.settled();
 }
 
-/** The shares of a line of pixels that have a colour, and that are as dark as the critical path. */
+/** The shares of a line of pixels that have a colour, that are blank, and that are as dark as the critical path. */
 function sharesAt(page, y) {
   const measure = (element, [left, top]) => {
     const { data } = element.getContext("2d").getImageData(left, top, element.width - left, 1);
@@ -104,6 +106,7 @@ function sharesAt(page, y) {
     const share = (holds) => pixels.filter(holds).length / pixels.length;
     return {
       coloured: share((pixel) => Math.max(...pixel) - Math.min(...pixel) > 20),
+      blank: share((pixel) => Math.min(...pixel) > 245),
       dark: share((pixel) => Math.max(...pixel) < 60),
     };
   };
@@ -133,7 +136,10 @@ for (const [form, start] of Object.entries(FORMS)) {
     visit(browser, await start([mpi]), async (page) => {
       const pingPong = { rows: 16, from: 0, to: 0.239 };
       await open(page, { ...pingPong, arrows: "off", critical: "on" });
-      for (const rank of [0, 1]) assert.ok(Math.abs((await sharesAt(page, middleOf(rank))).dark - 0.5) < 0.1);
+      for (const rank of [0, 1]) {
+        assert.ok(Math.abs((await sharesAt(page, middleOf(rank) + 8)).dark - 0.5) < 0.1);
+        assert.ok((await sharesAt(page, middleOf(rank))).dark < 0.05);
+      }
       await page.shows(/critical path changes lane more often/, REMARKS);
 
       await open(page, { ...pingPong, arrows: "off", range: `0,${summary.end}` });
@@ -145,6 +151,10 @@ for (const [form, start] of Object.entries(FORMS)) {
       for (const { name, count } of summary.profile) assert.equal(all[name][2], count.toLocaleString("en-US"));
       const panel = await page.locator("[aria-label=Sums]").boundingBox();
       assert.ok(panel.y + panel.height <= 860);
+
+      // Between the two lanes, no time of the ping-pong seems silent.
+      await open(page, pingPong);
+      assert.ok((await sharesAt(page, middleOf(0.5))).blank < 0.05);
 
       await open(page, { range: "0.010001,0.110001", fit: "on" });
       assert.deepEqual((await sums(page)).brief, ["1.00 ms", "1.00 ms", "501"]);
@@ -168,6 +178,7 @@ for (const [form, start] of Object.entries(FORMS)) {
 
       await open(page, { call: "3,0.1001,0.12", about: "Where <b> shows" });
       await page.shows(/^Where <b> shows✕(?!.*single call)/, DETAILS);
+      assert.ok((await page.locator(DETAILS).boundingBox()).height < 150);
       await search(page, "foo");
       await page.shows(/^2 of 2, the longest/, ".timeline-hits");
       await page.shows(/^foo\(double\)/, DETAILS);
@@ -199,7 +210,7 @@ for (const [form, start] of Object.entries(FORMS)) {
     }));
 
   test(`lanes name their device, fold, collapse and fit the screen, ${form}`, async () =>
-    visit(browser, await start([deviceTrace(700)]), async (page) => {
+    visit(browser, await start([deviceTrace(1500)]), async (page) => {
       await open(page, { rows: 16, range: "0.00005,0.0008" });
       assert.deepEqual((await sums(page)).step, ["550 µs", "750 µs", "2"]);
       // The arrow runs from the third row of the thread to the stream's only one.
@@ -218,7 +229,12 @@ for (const [form, start] of Object.entries(FORMS)) {
 
       await open(page, { fit: "on" });
       assert.ok(await page.locator(".timeline").evaluate((frame) => frame.scrollHeight <= frame.clientHeight + 1));
-      await page.shows(/of these 702 lanes have a line of pixels/, REMARKS);
+      await page.shows(/of these 1,502 lanes have a line of pixels/, REMARKS);
+      for (const name of RARE) {
+        await page.locator("input[type=search]").fill(name);
+        await page.settled();
+        await page.shows(new RegExp(`^${name}$`), ".legend [aria-pressed=true]");
+      }
     }));
 }
 

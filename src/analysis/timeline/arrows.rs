@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::ends::Ends;
-use super::window::{GOLDEN_RATIO, Window, first};
+use super::window::{Window, first};
 use crate::model::{LinkRef, Run, Side};
 
 /// More ends of one side than this are bundled.
@@ -16,6 +16,8 @@ const MOST_SIMULTANEOUS: usize = 4096;
 const MOST_PASSING: usize = 256;
 /// No bundle reaches over more than one of so many parts of a window.
 const PARTS: usize = 8;
+/// Its multiples keep a periodic program from being sampled always in the same phase.
+const GOLDEN_RATIO: f64 = 0.618_033_988_75;
 
 /// Start, end, sender, receiver, size, tag, number and kind.
 #[derive(Serialize)]

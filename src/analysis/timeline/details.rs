@@ -5,7 +5,9 @@ use serde::Serialize;
 use super::arrows::{Arrow, ArrowKind};
 use super::window::{Sequence, first};
 use super::{Content, Level, Timeline};
-use crate::model::{CallId, ContainerId, FieldColumn, LinkRef, Run, Side, Span, States, Volume, Wildcard};
+use crate::model::{
+    CallId, ContainerId, FieldColumn, LinkRef, NameId, Poll, Quirk, Run, Side, Span, States, Volume, Wildcard,
+};
 use crate::settle::Mpi;
 
 const MOST_CALLERS: usize = 100;
@@ -44,6 +46,8 @@ pub(crate) struct CallDetails {
     /// For a collective.
     volume: Option<Volume>,
     root: Option<u32>,
+    /// Those that it stands for.
+    polls: Option<Poll>,
     fields: Vec<(String, String)>,
 }
 
@@ -124,6 +128,19 @@ fn track_of(run: &Run, states: &States) -> Option<usize> {
 fn state_of(run: &Run, mpi: &Mpi, call: CallId) -> Option<StateRef> {
     let thread = Some(mpi.thread(call)).filter(|thread| !thread.is_course())?;
     Some(StateRef { track: track_of(run, thread.states)?, row: thread.rows[call.number as usize] as usize })
+}
+
+fn is_poll(run: &Run, name: NameId) -> bool {
+    run.functions().get(name).is_some_and(|function| function.quirk == Quirk::Polls)
+}
+
+/// The names of the states that may stand for a loop of polls.
+pub(crate) fn polling_names(run: &Run) -> Vec<String> {
+    if run.tables.polls.is_empty() {
+        return Vec::new();
+    }
+    let names = run.catalog.names.ids().filter(|&name| is_poll(run, name));
+    names.map(|name| run.catalog.names.text(name).into()).collect()
 }
 
 fn fields(run: &Run, column: &FieldColumn, row: usize) -> Vec<(String, String)> {
@@ -251,6 +268,11 @@ impl Timeline {
         let mut parts =
             run.tables.collectives.iter().filter(|part| is_mpi && part.container == states.key.container);
         let part = parts.find(|part| (start..end).contains(&part.start));
+        let is_within = |poll: &&Poll| {
+            poll.container == states.key.container
+                && (poll.time == start || (start..end).contains(&poll.time))
+        };
+        let polls = is_poll(run, states.value[state.row]).then(|| run.tables.polls.iter().find(is_within));
         CallDetails {
             call: state.call(run),
             exclusive: state.exclusive(run),
@@ -259,6 +281,7 @@ impl Timeline {
             message_count: links.len(),
             volume: part.and_then(|part| part.volume),
             root: part.and_then(|part| part.root),
+            polls: polls.flatten().copied(),
             fields: fields(run, &states.fields, state.row),
         }
     }

@@ -6,6 +6,7 @@ pub(crate) mod details;
 mod ends;
 mod peaks;
 pub(crate) mod range;
+pub(crate) mod sampled;
 pub(crate) mod search;
 pub(crate) mod tile;
 pub(crate) mod totals;
@@ -85,6 +86,7 @@ impl Lane {
 struct Marks {
     list: Vec<(f64, u64)>,
     worst: Peaks,
+    latest_end: Peaks,
 }
 
 pub(crate) struct Timeline {
@@ -110,6 +112,10 @@ impl Numbered {
     fn get(&self, number: u64) -> &Anomaly {
         let block = self.first_numbers.partition_point(|&first| first <= number) - 1;
         &self.table.blocks[block][(number - self.first_numbers[block]) as usize]
+    }
+
+    fn end(&self, number: u64) -> f64 {
+        self.get(number).start + self.get(number).duration
     }
 }
 
@@ -218,7 +224,8 @@ fn marks(run: &Run, anomalies: &Numbered) -> Vec<Marks> {
     }
     let index = |mut list: Vec<(f64, u64)>| {
         list.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        Marks { worst: Peaks::new(list.len(), |at| anomalies.get(list[at].1).severity), list }
+        let worst = Peaks::new(list.len(), |at| anomalies.get(list[at].1).severity);
+        Marks { worst, latest_end: Peaks::new(list.len(), |at| anomalies.end(list[at].1)), list }
     };
     lists.into_par_iter().map(index).collect()
 }

@@ -182,8 +182,10 @@ impl Timeline {
         let (start, weight) =
             (|at: usize| marks.list[at].0, |at: usize| self.anomalies.get(marks.list[at].1).severity);
         let within = window.touching(marks.list.len(), |at| (start(at), start(at)));
-        // One that began earlier may still be running.
-        let mut shown = Vec::from_iter(within.start.checked_sub(1));
+        let end = |at: usize| self.anomalies.end(marks.list[at].1);
+        let mut running = marks.latest_end.at_least(window.from, 0..within.start, end);
+        let mut shown = Vec::from_iter(running.by_ref().take(MOST_MARKS));
+        tile.hides_marks = running.next().is_some();
         if within.len() <= MOST_MARKS {
             shown.extend(within);
         } else {
@@ -201,7 +203,7 @@ impl Timeline {
                 number,
             )
         };
-        tile.marks = shown.into_iter().map(describe).filter(|mark| mark.1 >= window.from).collect();
+        tile.marks = shown.into_iter().map(describe).collect();
     }
 }
 

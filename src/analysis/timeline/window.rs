@@ -10,8 +10,6 @@ pub(crate) const COLUMNS: usize = 512;
 pub(crate) const DEEPEST_LEVEL: u32 = 44;
 /// A span of so many columns is given whole, however dense its row is.
 const COLUMNS_OF_LONG_SPAN: f64 = 2.0;
-/// Its multiples keep a periodic program from being sampled always in the same phase.
-pub(super) const GOLDEN_RATIO: f64 = 0.618_033_988_75;
 
 #[derive(Clone, Copy)]
 pub(super) struct Window {
@@ -104,6 +102,13 @@ impl Window {
     }
 }
 
+/// A share from 0 to 1 that looks random. Instants in any regular order would beat with a periodic program.
+fn scatter(time: f64) -> f64 {
+    const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
+    let stir = |bits: u64| (bits ^ (bits >> 32)).wrapping_mul(SPREAD);
+    (stir(stir(stir(time.to_bits()))) >> 32) as f64 / (1_u64 << 32) as f64
+}
+
 /// Looks at one instant in each column, so that a code's share of the columns is its share of the time.
 struct Sampler<'a, S> {
     sequence: &'a S,
@@ -117,7 +122,8 @@ struct Sampler<'a, S> {
 impl<S: Sequence> Sampler<'_, S> {
     fn sample(mut self, window: Window) -> (Vec<usize>, Vec<i64>) {
         let sample = |column: u64| {
-            self.column(window.part(column, COLUMNS as u64), (column as f64 * GOLDEN_RATIO).fract())
+            let part = window.part(column, COLUMNS as u64);
+            self.column(part, scatter(part.from))
         };
         let samples = (0..COLUMNS as u64).map(sample).collect();
         self.whole.sort_unstable();
@@ -171,7 +177,7 @@ mod tests {
             let spans = Vec::from_iter((0..30_000).map(|step| (0, f64::from(step), f64::from(step) + busy)));
             let (row, _) = Window { from: 0.0, to: 30_000.0 }.row(&spans.as_slice());
             let coloured = row.samples.iter().filter(|&&code| code > 0).count();
-            assert!((coloured as f64 / COLUMNS as f64 - busy).abs() < 0.05, "{coloured} for {busy}");
+            assert!((coloured as f64 / COLUMNS as f64 - busy).abs() < 0.06, "{coloured} for {busy}");
             assert!(!row.samples.contains(&0), "every column has calls");
         }
     }

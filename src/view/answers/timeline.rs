@@ -11,11 +11,11 @@ pub(super) use self::kept::store;
 use super::{Asked, Params, optional, required, unknown};
 use crate::analysis::divergence::sites::Place;
 use crate::analysis::timeline::arrows::Arrow;
-use crate::analysis::timeline::details::StateRef;
-use crate::analysis::timeline::range;
+use crate::analysis::timeline::details::{StateRef, polling_names};
 use crate::analysis::timeline::search::{self, Longest};
 use crate::analysis::timeline::tile::{Stretch, Tile, TileKey};
 use crate::analysis::timeline::window::{COLUMNS, DEEPEST_LEVEL};
+use crate::analysis::timeline::{range, sampled};
 use crate::error::Result;
 use crate::model::{Container, ContainerId, NameId, Side};
 use crate::view::{Subject, source_lines};
@@ -34,6 +34,7 @@ pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
         "hit" => asked.of_run(hit),
         "nearest" => asked.of_run(nearest),
         "call" => asked.of_run(call),
+        "sampled" => asked.of_run(sampled),
         "message" => asked.of_run(message),
         "blame" => asked.of_run(|subject, params| Ok(blame::of_one(subject, state(subject, params)?))),
         "critical_path" => asked.of_run(|subject, _| Ok(critical_outline(subject))),
@@ -56,6 +57,8 @@ fn lanes(subject: &Subject) -> Value {
         "lanes": subject.timeline().lanes,
         "columns": COLUMNS,
         "deepest_level": DEEPEST_LEVEL,
+        "polling": polling_names(&subject.run),
+        "has_samples": subject.run.has_profile(),
     })
 }
 
@@ -126,6 +129,11 @@ fn call(subject: &Subject, params: &Params) -> Result<Value> {
     described["source"] = json!(source_lines(&place, SOURCE_LINES));
     described["may_wait"] = json!(blame::waiters(subject)(state));
     Ok(described)
+}
+
+fn sampled(subject: &Subject, params: &Params) -> Result<Value> {
+    let span = (required(params, "start")?, required(params, "end")?);
+    Ok(json!(sampled::within(&subject.run, ContainerId(required(params, "container")?), span)))
 }
 
 /// A running job numbers its links anew, so `start` must fit too.

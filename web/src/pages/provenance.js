@@ -53,9 +53,15 @@ function explanation({ anomaly, why }) {
 
 /** @param {Provenance} provenance */
 function timelineLink({ anomaly, container }) {
-  const call = [container, anomaly.start, anomaly.start + anomaly.duration].join(",");
+  const call = [container, anomaly.start, anomaly.start + anomaly.duration, anomaly.function].join(",");
   const dropped = { search: null, range: null, critical: null, finding: null };
-  const change = { ...dropped, ...around(anomaly, container), call, anomaly: anomaly.id };
+  const change = {
+    ...dropped,
+    ...around(anomaly, container),
+    call,
+    about: `Anomaly ${anomaly.id}`,
+    anomaly: anomaly.id,
+  };
   return link("Show on the timeline →", change, "button");
 }
 

@@ -7,9 +7,7 @@ import { SELECTION, address, current, remember } from "ranklens/state.js";
 import { UNMARKED, parseCall, parseIds, parseMessage, parseRange } from "ranklens/timeline/address.js";
 import { criticalContainers } from "ranklens/timeline/critical.js";
 import { containersOf } from "ranklens/timeline/lanes.js";
-import { MARGIN, ROOMY } from "ranklens/timeline/layout.js";
 import { orderOf } from "ranklens/timeline/order.js";
-import { AXIS } from "ranklens/timeline/scene.js";
 import { Timeline } from "ranklens/timeline/timeline.js";
 import { toolbar } from "ranklens/timeline/toolbar.js";
 
@@ -21,7 +19,6 @@ export const ignoresSelection = true;
 const HELP =
   "Scroll or W/S to zoom, drag or A/D to pan, 0 to see all. Click a call or an arrow for its details. " +
   "Shift-drag sums a range. ▼ marks an anomaly. An arrow is drawn if one of its lanes is in sight.";
-const TALLEST_ROW = 36;
 
 /**
  * How the timeline was last seen. When it is drawn again, as for a running job, it then stays where it is.
@@ -57,17 +54,6 @@ function choicesInWords(state, containers) {
     lit && `Its search begins with the chosen function, ${shorten(lit, 44)}.`,
   ];
   return hint(sentences.filter(Boolean).join(" "));
-}
-
-/**
- * As tall as fits, but readable.
- * @param {import("ranklens/timeline/lanes.js").Run} run
- * @param {number} room
- */
-function rowHeightFor({ lanes }, room) {
-  const rows = lanes.reduce((sum, lane) => sum + lane.rows, 0);
-  const fitting = Math.floor((room - AXIS - 2 * MARGIN * (lanes.length + 1)) / rows);
-  return Math.max(ROOMY, Math.min(TALLEST_ROW, fitting));
 }
 
 /**
@@ -128,7 +114,7 @@ export async function render(state, show) {
   const traits = study.runs[Number(state.run ?? 0)];
   const containers = containersOf(run);
   const arrangement = {
-    rowHeight: ROOMY,
+    rowHeight: Number(state.rows) > 0 ? Number(state.rows) : null,
     fits: state.fit === "on",
     collapses: state.collapsed === "on",
     toggled: parseIds(state.stacks),
@@ -155,7 +141,6 @@ export async function render(state, show) {
     tools.update();
     seen = { address: ownAddress(), scroll: frame.scrollTop };
   };
-  arrangement.rowHeight = Number(state.rows) > 0 ? Number(state.rows) : rowHeightFor(run, timeline.room);
   timeline.arrange();
   if (Number(state.from) < Number(state.to)) timeline.look(Number(state.from), Number(state.to));
   frame.scrollTop = before?.scroll ?? 0;

@@ -1,22 +1,38 @@
 // Draws the critical path.
+import { ROOMY } from "ranklens/timeline/layout.js";
 import { AXIS, LABELS } from "ranklens/timeline/scene.js";
 import { spansOf, takesTime } from "ranklens/timeline/spans.js";
 
-/** In a row of this height, the path runs below the names. */
+const THICKNESS = 3;
+/** In a row of this height, the path has room below the names. */
 const TALL = 24;
 
 /**
- * The containers that the critical path visits in the window.
- * @param {import("ranklens/timeline/scene.js").Scene} scene
+ * The containers that some pieces of the critical path visit in a window.
+ * @param {import("ranklens/timeline/tiles.js").Piece[]} pieces
+ * @param {{from: number, to: number}} window
  */
-export async function criticalContainers({ tiles, from, to }) {
-  const spans = spansOf(await tiles.critical.load(0, from, to), 0, 0, from, to);
+export function criticalIn(pieces, { from, to }) {
+  const spans = spansOf(pieces, 0, 0, from, to);
   return [...new Set(spans.filter((span) => span.to > span.from).map((span) => Number(span.name)))];
+}
+
+/** @param {import("ranklens/timeline/scene.js").Scene} scene */
+export const criticalContainers = async (scene) =>
+  criticalIn(await scene.tiles.critical.load(0, scene.from, scene.to), scene);
+
+/**
+ * The top of the line. It hangs below a row whose states it would cover.
+ * @param {{y: number, height: number}} row
+ */
+function topIn({ y, height }) {
+  if (height >= TALL) return y + height - 2 * THICKNESS;
+  return y + height - (height >= ROOMY ? 1 : 0);
 }
 
 /** @param {import("ranklens/timeline/draw.js").Drawing} drawing */
 export function drawCriticalPath({ pen, scene, colours, remarks }) {
-  const pieces = scene.tiles.critical.cover(0, scene.from, scene.to, scene.width - LABELS);
+  const pieces = scene.criticalPieces();
   const legs = [];
   const changes = [];
   /** @type {{right: number, y: number} | null} */
@@ -30,8 +46,9 @@ export function drawCriticalPath({ pen, scene, colours, remarks }) {
     if (!box) continue;
     if (!scene.isInSight(box.band)) remarks.add("The critical path also visits lanes that are scrolled away.");
     const [left, right] = [span.from, span.to].map((time) => Math.round(scene.x(time)));
-    const y = box.y + (box.height >= TALL ? box.height - 5 : box.height / 2);
-    if (scene.isInSight(box.band)) legs.push(`M${left},${y}H${right}`);
+    const y = topIn(box);
+    if (box.height < TALL) remarks.add("The critical path underlines its lane.");
+    if (scene.isInSight(box.band)) legs.push(`M${left},${y}H${right}v${THICKNESS}H${left}z`);
     if (last && left - last.right > 1)
       remarks.add("In its gaps, the critical path is outside the part that was chosen.");
     else if (last && last.y !== y) changes.push(`M${left},${last.y}V${y}`);
@@ -41,7 +58,7 @@ export function drawCriticalPath({ pen, scene, colours, remarks }) {
   // Many changes of lane must neither paint over the states nor be lost among them.
   const isCrowded = changes.length > (scene.width - LABELS) / 8;
   if (isCrowded) pen.rectangle(LABELS, AXIS, scene.width, scene.height, `${colours.card}a0`);
-  else pen.path(legs.join(""), colours.card, 7);
+  else pen.path(legs.join(""), colours.card, 1);
   pen.path(changes.join(""), isCrowded ? `${colours.ink}70` : colours.ink, isCrowded ? 0.6 : 1.5);
-  pen.path(legs.join(""), colours.ink, 4);
+  pen.path(legs.join(""), colours.ink);
 }

@@ -1,7 +1,7 @@
 // The details of a call or a message, in words.
 import { reportNotes } from "ranklens/api.js";
 import { h, hint, link, named, swatch, table, term } from "ranklens/dom.js";
-import { count, counted, duration, shorten, size } from "ranklens/format.js";
+import { count, counted, duration, percent, shorten, size } from "ranklens/format.js";
 import { callAddress, messageAddress } from "ranklens/timeline/address.js";
 import { persist } from "ranklens/timeline/panel.js";
 import { bounds } from "ranklens/timeline/times.js";
@@ -92,6 +92,7 @@ export class Describer {
     if (!details) return this.#stretch(stretch);
     const { call, exclusive, volume, root, source = [], fields = [] } = details;
     const { about } = stretch;
+    const samples = await this.#samples(call);
     const name = [swatch(this.scene.colourOf(call.name)), named(call.name, LETTERS.title)];
     const facts = list([
       about ? ["Call", ...name] : null,
@@ -102,6 +103,7 @@ export class Describer {
         term("inclusive"),
         ...(exclusive === null ? [] : [`, ${duration(exclusive)} `, term("exclusive")]),
       ],
+      this.#polls(details),
       details.may_wait && ["Waiting", this.#blame(call)],
       volume && ["Data", `gives ${size(volume.sent)}, gets ${size(volume.received)}`],
       root != null && ["Root", `rank ${root}`],
@@ -115,7 +117,7 @@ export class Describer {
     const second = h("div", {}, lines.length > 0 && h("pre", {}, ...lines), this.#stack(details));
     return {
       title: about ? [about] : name,
-      body: [first, second],
+      body: [first, samples && h("div", {}, samples), second],
       marked: { ...call, about },
       links: details.messages.map((message) => message.link),
     };
@@ -129,6 +131,7 @@ export class Describer {
     const { name, start, end, container, about } = stretch;
     const blame = reportNotes && (await this.facts.blame(stretch).catch(() => null));
     const facts = list([
+      about && name !== undefined ? ["Call", named(name, LETTERS.title)] : null,
       ...this.#whereAndWhen(stretch),
       ["Duration", duration(end - start)],
       blame && ["Waiting", ...this.#blameInWords(blame)],
@@ -138,8 +141,32 @@ export class Describer {
       : "No single call has just these times.";
     const hasLane = this.scene.layout.bandOf(container);
     const reason = hasLane ? !about && noCall : "It has no lane, since it is not among the chosen ranks.";
+    const samples = await this.#samples(stretch);
     const title = about || (name === undefined ? "The marked stretch" : named(name, LETTERS.title));
-    return { title: [title], body: [facts, hint(reason)], marked: stretch, links: [] };
+    return { title: [title], body: [facts, samples, hint(reason)], marked: stretch, links: [] };
+  }
+
+  /**
+   * @param {import("ranklens/timeline/facts.js").Details} details
+   * @returns {Fact}
+   */
+  #polls({ call, polls }) {
+    if (polls === undefined && this.scene.run.polling.includes(call.name))
+      return ["Polls", "It may stand for a whole loop of polls. “ranklens view” tells how many."];
+    if (!polls || polls.failures + Number(polls.has_succeeded) <= 1) return null;
+    const success = polls.has_succeeded ? ", and one that succeeded" : "";
+    return ["Polls", `It stands for ${counted(polls.failures, "poll")} that found nothing${success}.`];
+  }
+
+  /** @param {Stretch} stretch */
+  async #samples(stretch) {
+    if (!this.scene.run.has_samples) return null;
+    const sampled = await this.facts.sampled(stretch);
+    if (!sampled) return hint("This report lacks the functions that were sampled here. “ranklens view” has them.");
+    if (sampled.count === 0) return hint("No sample was taken in this time.");
+    if (sampled.functions.every(([name]) => name === stretch.name)) return null;
+    const titles = [`Innermost function in ${counted(sampled.count, "sample")}`, ">share"];
+    return table(titles, sampled.functions, ([name, share]) => [named(name, LETTERS.name), percent(share)]);
   }
 
   /**

@@ -1,13 +1,15 @@
 // Draws the visible part of the timeline, and notes what lies where for the pointer.
-import { count, duration, shorten } from "ranklens/format.js";
+import { shorten } from "ranklens/format.js";
 import { inkOn, mix, theme } from "ranklens/palette.js";
+import { drawAnomalies } from "ranklens/timeline/anomalies.js";
 import { drawArrows } from "ranklens/timeline/arrows.js";
 import { drawCriticalPath } from "ranklens/timeline/critical.js";
 import { drawLabels } from "ranklens/timeline/labels.js";
-import { ROOMY } from "ranklens/timeline/layout.js";
+import { LEGIBLE, ROOMY } from "ranklens/timeline/layout.js";
 import { LETTER } from "ranklens/timeline/pen.js";
 import { AXIS, LABELS } from "ranklens/timeline/scene.js";
 import { innermost, rowsOf } from "ranklens/timeline/spans.js";
+import { chooseStrips } from "ranklens/timeline/thin.js";
 import { instant } from "ranklens/timeline/times.js";
 
 /** @typedef {import("ranklens/timeline/layout.js").Band} Band */
@@ -16,14 +18,14 @@ import { instant } from "ranklens/timeline/times.js";
 /** @typedef {import("ranklens/timeline/pointing.js").Spot} Spot */
 
 const BETWEEN_TICKS = 120;
-const LEAST_FOR_TEXT = 11;
-const LEAST_FOR_SIGN = 8;
 const EVENT_WIDTH = 2;
 const CAPTION = { height: 18, padding: 5, gap: 3 };
 
 export class Drawing {
   /** All but the states, which are looked up when they are pointed at. @type {Spot[]} */
   spots = [];
+  /** Those that are drawn, the most telling first. @type {Strip[]} */
+  strips = [];
   /** The pixels of each name. @type {Map<string, number>} */
   names = new Map();
   /** How the picture falls short of the run. @type {Set<string>} */
@@ -49,8 +51,10 @@ export class Drawing {
       this.remarks.add("This input has no calls to draw, only its anomalies.");
     this.#lanes(scrolling, height);
     if (fixed.length > 0) this.#lanes(fixed, AXIS + layout.fixed);
+    if (scene.run.polling.some((name) => this.names.has(name)))
+      this.remarks.add("One test or probe may stand for a whole loop of polls.");
     if (scene.showsLinks) drawArrows(this);
-    for (const band of this.bands) this.#anomalies(band);
+    for (const band of this.bands) drawAnomalies(this, band);
     if (scene.showsCriticalPath) drawCriticalPath(this);
     this.#marked();
     drawLabels(this, scrolling, height);
@@ -105,13 +109,12 @@ export class Drawing {
     const { pen, scene, colours } = this;
     pen.rectangle(0, 0, scene.width, bottom, colours.card);
     for (const { x } of this.#ticks()) pen.rectangle(x, 0, 1, bottom, colours.line);
-    const strips = bands.flatMap((band) => band.strips);
-    const shown = strips.filter((strip) => scene.rowOf(strip).height > 0);
-    for (const strip of shown) this.#strip(strip);
-    if (shown.length < strips.length) {
-      const share = `${count(shown.length)} of these ${count(strips.length)} lanes have a line of pixels`;
-      this.remarks.add(`${share}; the anomalies are those of all.`);
-    }
+    const strips = chooseStrips(
+      this,
+      bands.flatMap((band) => band.strips),
+    );
+    for (const strip of strips) this.#strip(strip);
+    this.strips = [...strips, ...this.strips];
   }
 
   /** @param {Strip} strip */
@@ -187,7 +190,7 @@ export class Drawing {
       const drawn = isEvent ? Math.max(EVENT_WIDTH, width) : width - (isWhole ? 0.5 : 0);
       pen.rectangle(Math.min(x, scene.width - drawn), row.y, drawn, height, colour);
       names.set(span.name, (names.get(span.name) ?? 0) + drawn * height);
-      if (isWhole && height >= LEAST_FOR_TEXT && width > 10 + LETTER * Math.min(12, span.name.length))
+      if (isWhole && row.height >= LEGIBLE && width > 10 + LETTER * Math.min(12, span.name.length))
         pen.text(shorten(span.name, Math.floor((width - 10) / LETTER)), x + 4, row.y + height / 2, inkOn(colour));
     }
     for (const box of ticked.filter(({ span }) => scene.isSought?.(span.name))) tick(box, Math.ceil(height / 3));
@@ -219,53 +222,6 @@ export class Drawing {
     }
   }
 
-  /** @param {Band} band */
-  #anomalies(band) {
-    const { scene } = this;
-    if (!scene.isFixed(band) && scene.layout.fixed > 0 && scene.y(band) < AXIS + scene.layout.fixed) return;
-    for (const lane of band.lanes) {
-      for (const piece of scene.pieces(lane.block)) {
-        const { marks, hides_marks: hidesSome } = piece.tile.lanes[lane.inBlock];
-        if (hidesSome) this.remarks.add("Of anomalies that lie close together, the worst is marked.");
-        for (const [start, end, name, number] of marks) {
-          if (end < Math.max(scene.from, piece.from) || start > Math.min(scene.to, piece.to)) continue;
-          const id = `A${number}`;
-          const where = scene.containers[lane.container].fullName;
-          const text = () =>
-            `Anomaly ${id}: ${piece.tile.names[name]}\n${duration(end - start)} on ${where}; click to see it in full`;
-          const box = this.#anomaly(band, start, end, id === scene.anomaly);
-          this.spots.push({ box, text, action: { anomaly: id } });
-        }
-      }
-    }
-  }
-
-  /**
-   * Gives the box in which it can be pointed at.
-   * @param {Band} band
-   * @param {number} start
-   * @param {number} end
-   * @param {boolean} isChosen
-   */
-  #anomaly(band, start, end, isChosen) {
-    const { pen, scene } = this;
-    const { alert, card } = this.colours;
-    const [x, y] = [scene.x(start), scene.y(band)];
-    const width = Math.max(2, scene.x(end) - x);
-    const isBare = band.strips.length === 0;
-    if (isBare) pen.rectangle(x, y + 2, width, Math.max(1, band.height - 4), `${alert}66`);
-    if (isChosen) pen.path(`M${x},${y + 1}h${width}v${band.height - 2}h${-width}z`, alert, 3);
-    const thickness = Math.max(1, Math.min(3, band.height));
-    pen.rectangle(x, y, width, thickness, alert);
-    const hasSign = band.height >= LEAST_FOR_SIGN;
-    if (hasSign) {
-      pen.path(`M${x - 4.5},${y}h9l-4.5,8z`, card, 1.5);
-      pen.path(`M${x - 4.5},${y}h9l-4.5,8z`, alert);
-    }
-    const height = isBare ? band.height : hasSign ? Math.min(LEAST_FOR_SIGN, band.height / 3) : thickness;
-    return { x: x - 4, y, width: width + 8, height };
-  }
-
   #marked() {
     const { pen, scene, colours } = this;
     const { marked } = scene;
@@ -273,7 +229,9 @@ export class Drawing {
     if (!box || marked.end < scene.from || marked.start > scene.to || !scene.isInSight(box.band)) return;
     const x = scene.x(marked.start) - 1;
     const width = scene.x(marked.end) + 1 - x;
-    const outline = `M${x},${box.y - 1}h${width}v${box.height + 1}h${-width}z`;
+    // The outline must not cover a low row.
+    const gap = box.height < ROOMY ? 3 : 0;
+    const outline = `M${x},${box.y - 1 - gap}h${width}v${box.height + 1 + 2 * gap}h${-width}z`;
     pen.path(outline, colours.card, 4.5);
     pen.path(outline, colours.ink, 2.5);
     if (marked.about) this.#caption(marked.about, x, box);

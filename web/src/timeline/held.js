@@ -201,6 +201,15 @@ export class Held {
     throw new Error(`This report knows that only of calls longer than ${duration(limit)}.`);
   }
 
+  /** @type {Facts["sampled"]} */
+  async sampled(stretch) {
+    /** @type {[number, number, number, import("ranklens/timeline/facts.js").Sampled][]} */
+    const spots = canAsk("sampled_spots") ? await ask("sampled_spots") : [];
+    const times = { ...stretch, name: undefined };
+    const found = spots.find(([own, start, end]) => own === stretch.container && fits({ start, end, name: "" }, times));
+    return found?.[3] ?? null;
+  }
+
   /** @type {Facts["nearest"]} */
   async nearest({ container, time, name }) {
     /** @type {Call[]} */

@@ -8,8 +8,21 @@ import { AXIS, LABELS } from "ranklens/timeline/scene.js";
 
 const LINE = 13;
 const HANDLE = 16;
+const TICK = 5;
 const INDENT = { step: 7, most: 4 };
 const LEAST_LETTERS = 8;
+
+/**
+ * Keeps a name's number, which tells a thread from its siblings, before the words around it.
+ * @param {string} name
+ * @param {number} letters
+ */
+function shortenAroundNumber(name, letters) {
+  const [, words, number] = name.match(/^(\D*)(\d+)\D*$/) ?? [];
+  if (name.length <= letters || !number || number.length >= letters) return shorten(name, letters);
+  const room = letters - number.length - 1;
+  return words.length <= room ? `${words}${number}…` : `${words.slice(0, room)}…${number}`;
+}
 
 /**
  * Shortens a container's own name before what tells it apart.
@@ -18,7 +31,8 @@ const LEAST_LETTERS = 8;
  */
 function fitted({ prefix, name, fullName }, letters) {
   const left = letters - prefix.length;
-  return left >= Math.min(LEAST_LETTERS, name.length) ? prefix + shorten(name, left) : shorten(fullName, letters);
+  const hasRoom = left >= Math.min(LEAST_LETTERS, name.length);
+  return hasRoom ? prefix + shortenAroundNumber(name, left) : shorten(fullName, letters);
 }
 
 /** @param {Band} band */
@@ -111,7 +125,18 @@ function middleOfName(scene, band) {
 const canFold = ({ container }) => container.id !== 0 && container.children.length > 0;
 
 /**
- * Where the lanes are too thin for all names, some have none.
+ * Those that may get a name, in order of precedence. Of bands that share a line of pixels, only the drawn one may.
+ * @param {Drawing} drawing
+ * @param {Band[]} bands
+ */
+function namedBands({ strips }, bands) {
+  const sharing = new Set(bands.filter((band) => band.height < 1 && band.strips.length > 0));
+  const drawn = new Set(strips.map((strip) => strip.band).filter((band) => sharing.has(band)));
+  return [...drawn, ...bands.filter((band) => band.height > 0 && !sharing.has(band))];
+}
+
+/**
+ * Where the lanes are too thin for all names, the most telling have one, and a tick at their line.
  * @param {Drawing} drawing
  * @param {Band[]} bands
  * @param {number} bottom of their background
@@ -120,14 +145,14 @@ export function drawLabels(drawing, bands, bottom) {
   const { pen, scene, colours, spots } = drawing;
   pen.rectangle(0, 0, LABELS, bottom, colours.card);
   pen.rectangle(LABELS - 1, 0, 1, bottom, colours.line);
-  const shown = bands.filter((band) => band.height > 0);
+  const shown = namedBands(drawing, bands);
   /** @param {Band} band */
   const hasStack = ({ lanes: [lane], isFolded, isPinned }) =>
     lane.kind === "State" && lane.rows > 1 && !isFolded && (isPinned || !scene.arrangement.fits);
   for (const band of shown) {
     const toggle = band.isFirst && canFold(band) ? "folded" : hasStack(band) ? "toggled" : null;
     spots.push({
-      box: { x: 0, y: scene.y(band), width: LABELS, height: band.height },
+      box: { x: 0, y: scene.y(band), width: LABELS, height: Math.max(1, band.height) },
       text: () => describe(band),
       action: toggle ? { toggle, container: band.container.id } : undefined,
     });
@@ -141,5 +166,7 @@ export function drawLabels(drawing, bands, bottom) {
     taken.push(middle);
     if (goals.has(band)) pen.rectangle(0, middle - LINE / 2, LABELS - 1, LINE + 1, colours.wash);
     drawName(drawing, band, middle, hasStack(band));
+    if (band.height < LINE / 2)
+      pen.rectangle(LABELS - TICK, Math.floor(scene.y(band) + band.height / 2), TICK, 1, colours.ink);
   }
 }

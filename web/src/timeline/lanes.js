@@ -18,6 +18,8 @@
  * @property {number} end
  * @property {number} columns
  * @property {number} deepest_level
+ * @property {string[]} polling the names of calls that may stand for a loop of polls
+ * @property {boolean} has_samples
  * @property {Omit<Lane, "inBlock">[]} lanes
  * @property {[string, number | null, number | null, string | null, string | null][]} containers name, parent, rank,
  *   device and host

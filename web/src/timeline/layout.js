@@ -4,7 +4,7 @@
 /** @typedef {import("ranklens/timeline/lanes.js").Container} Container */
 /**
  * @typedef {object} Arrangement
- * @property {number} rowHeight
+ * @property {number | null} rowHeight if the user has chosen one
  * @property {boolean} fits all lanes share the screen
  * @property {boolean} collapses stacks show only their innermost state
  * @property {Set<number>} toggled the containers whose stacks do otherwise
@@ -36,10 +36,13 @@
 
 /** Rows of this height or more get a margin, and their lanes room for a name. */
 export const ROOMY = 6;
-export const MARGIN = 2;
+/** Rows of this height or more have room for the names of their calls. */
+export const LEGIBLE = 12;
+const MARGIN = 2;
 const LEAST_NAMED = 14;
 const FOLDED = { perLane: 5, most: 40 };
 const MOST_FITTED = 24;
+const TALLEST_ROW = 36;
 
 /** @param {Lane} lane */
 const isHeading = (lane) => lane.kind === "Container";
@@ -87,6 +90,17 @@ function shownLanes({ lanes }) {
 const isOnlyTitle = ({ container, isFolded, lanes }) =>
   !isFolded && container.children.length > 0 && isHeading(lanes[0]);
 
+/**
+ * As tall as fits, but legible.
+ * @param {Container[]} containers
+ * @param {number} room
+ */
+function fittingRowHeight(containers, room) {
+  const lanes = containers.flatMap((container) => container.lanes);
+  const rows = lanes.reduce((sum, lane) => sum + lane.rows, 0);
+  return Math.max(LEGIBLE, Math.min(TALLEST_ROW, Math.floor((room - 2 * MARGIN * lanes.length) / rows)));
+}
+
 export class Layout {
   /** @type {Band[]} */
   bands = [];
@@ -104,7 +118,9 @@ export class Layout {
    * @param {number} room
    */
   constructor(containers, arrangement, room) {
-    const { fits, collapses, toggled, rowHeight } = arrangement;
+    const { fits, collapses, toggled } = arrangement;
+    const rowHeight = arrangement.rowHeight ?? fittingRowHeight(containers, room);
+    this.rowHeight = rowHeight;
     const entries = entriesOf(containers, arrangement);
     const isSqueezed = (/** @type {Entry} */ entry) => fits && !entry.isPinned;
     const isFlat = (/** @type {Entry} */ entry) =>

@@ -12,6 +12,19 @@ export const ORDERS = {
   anomalies: "Most time in anomalies",
 };
 
+/** @returns {Promise<{communication: number[], anomalies: number[]}>} */
+const laneTotals = () => ask("lane_totals");
+
+/**
+ * How far each container's time in communication is from the median. One that never communicates counts as usual.
+ */
+export async function oddnessOfLanes() {
+  const { communication } = await laneTotals();
+  const sorted = communication.filter((time) => time > 0).sort((a, b) => a - b);
+  const median = sorted[sorted.length >> 1];
+  return communication.map((time) => (time > 0 ? Math.abs(time - median) : 0));
+}
+
 /**
  * @param {string | undefined} key of {@link ORDERS}
  * @param {Container[]} containers
@@ -23,8 +36,7 @@ export async function orderOf(key, containers) {
     return { compare: (a, b) => collator.compare(a.fullName, b.fullName) };
   }
   if (key !== "most" && key !== "least" && key !== "anomalies") return null;
-  /** @type {{communication: number[], anomalies: number[]}} */
-  const totals = await ask("lane_totals");
+  const totals = await laneTotals();
   const times = [...(key === "anomalies" ? totals.anomalies : totals.communication)];
   for (const { id, parent } of containers[0].family().reverse()) {
     if (parent) times[parent.id] += times[id];

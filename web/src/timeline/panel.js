@@ -77,10 +77,10 @@ export class Panel {
    * @param {Child[]} body
    */
   #fill(title, body) {
-    const wasOpen = this.isOpen;
+    const height = this.element.offsetHeight;
     this.element.hidden = false;
     this.#heading.replaceChildren(...title.flatMap((part) => part || []));
     this.#body.replaceChildren(...body.flatMap((part) => part || []));
-    if (!wasOpen) this.listeners.onChange();
+    if (this.element.offsetHeight !== height) this.listeners.onChange();
   }
 }

@@ -47,9 +47,9 @@ const least = (items, measure) => items.toSorted((a, b) => measure(a) - measure(
  * @param {number} y
  * @returns {Spot | undefined}
  */
-function stateAt({ scene, bands }, x, y) {
+function stateAt({ scene, strips }, x, y) {
   const isAround = (/** @type {{y: number, height: number}} */ row) => row.y <= y && y < row.y + row.height;
-  const strip = bands.flatMap((band) => band.strips).find((own) => isAround(scene.rowOf(own)));
+  const strip = strips.find((own) => isAround(scene.rowOf(own)));
   if (!strip) return undefined;
   const { lane } = strip;
   const time = scene.timeAt(x);

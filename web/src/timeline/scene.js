@@ -28,6 +28,8 @@ export class Scene {
   range = null;
   /** The containers that a link has led to. Their names stand out. @type {Set<number>} */
   goals = new Set();
+  /** How unlike the others each container is, once lanes share lines of pixels. @type {number[] | null} */
+  oddness = null;
   /** @type {Stretch | null} */
   marked = null;
   /** @type {import("ranklens/timeline/tiles.js").Link[]} */
@@ -59,12 +61,16 @@ export class Scene {
 
   /** @param {number} block */
   pieces(block) {
-    const { fits, rowHeight } = this.arrangement;
-    const isThin = (fits ? this.layout.height / this.layout.bands.length : rowHeight) < THIN;
+    const { height, bands, rowHeight } = this.layout;
+    const isThin = (this.arrangement.fits ? height / bands.length : rowHeight) < THIN;
     const pixels = (this.width - LABELS) / (isThin ? 2 : 1);
     const pieces = this.#pieces.get(block) ?? this.tiles.states.cover(block, this.from, this.to, pixels);
     this.#pieces.set(block, pieces);
     return pieces;
+  }
+
+  criticalPieces() {
+    return this.tiles.critical.cover(0, this.from, this.to, this.width - LABELS);
   }
 
   get timePerPixel() {
@@ -106,7 +112,7 @@ export class Scene {
   }
 
   /**
-   * The whole pixels of a row. A strip that is thinner than a pixel may get none.
+   * The whole pixels of a row. Strips that are thinner than a pixel share one line.
    * @param {Strip} strip
    * @param {number} [depth] all rows, if there is none
    */
@@ -114,6 +120,7 @@ export class Scene {
     const isWhole = isFlat || depth === undefined;
     const each = isWhole ? height : height / lane.rows;
     const top = this.y(band) + offset + (isWhole ? 0 : Math.min(depth, lane.rows - 1) * each);
+    if (height < 1) return { y: Math.floor(top + height / 2), height: 1 };
     return { y: Math.round(top), height: Math.round(top + each) - Math.round(top) };
   }
 

@@ -62,9 +62,11 @@ export class Search {
 
   /**
    * @param {import("ranklens/timeline/facts.js").Facts} facts
+   * @param {boolean} hasSamples
    * @param {Listeners} listeners
    */
-  constructor(facts, listeners) {
+  constructor(facts, hasSamples, listeners) {
+    this.hasSamples = hasSamples;
     this.facts = facts;
     this.listeners = listeners;
   }
@@ -124,7 +126,8 @@ export class Search {
   #describe(containing, unknown) {
     const unsearched =
       unknown > 0 ? ` This report cannot search the ${count(unknown)} names with the briefest calls.` : "";
-    if (!this.sought) return unknown > 0 ? `Not found.${unsearched}` : "No state has such a name.";
+    const notFound = unknown > 0 ? `Not found.${unsearched}` : "No state has such a name.";
+    if (!this.sought) return this.hasSamples ? `${notFound} Sampled functions are not searched.` : notFound;
     const { names } = this.sought;
     const what = names.length === 1 ? shorten(names[0].name, 28) : counted(names.length, "name");
     const others = containing > names.length ? `, without ${counted(containing - names.length, "longer name")}` : "";

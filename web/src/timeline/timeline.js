@@ -8,6 +8,7 @@ import { Describer } from "ranklens/timeline/details.js";
 import { served } from "ranklens/timeline/facts.js";
 import { listen } from "ranklens/timeline/gestures.js";
 import { Held } from "ranklens/timeline/held.js";
+import { oddnessOfLanes } from "ranklens/timeline/order.js";
 import { Panel } from "ranklens/timeline/panel.js";
 import { Scene } from "ranklens/timeline/scene.js";
 import { Search } from "ranklens/timeline/search.js";
@@ -34,6 +35,7 @@ const FINEST = 1e-12;
 export class Timeline {
   #leaving = new AbortController();
   #remembering = 0;
+  #hasAskedOddness = false;
 
   /**
    * @param {import("ranklens/timeline/lanes.js").Run} run
@@ -57,7 +59,7 @@ export class Timeline {
       onName: (name) => this.search.lookFor(name === this.search.input.value ? "" : name),
     });
     /** @type {Search} */
-    this.search = new Search(this.facts, {
+    this.search = new Search(this.facts, run.has_samples, {
       onText: (search) => this.change({ search }),
       onNames: (isSought) => {
         this.scene.isSought = isSought;
@@ -112,6 +114,7 @@ export class Timeline {
   arrange() {
     const { arrangement } = this.scene;
     this.viewport.arrange(this.room);
+    if (this.scene.layout.bands.some(({ strips }) => strips[0]?.height < 1)) this.#askOddness();
     const listed = (/** @type {Set<number>} */ ids) => [...ids].join() || null;
     this.change({
       folded: listed(arrangement.folded),
@@ -120,6 +123,16 @@ export class Timeline {
       collapsed: arrangement.collapses ? "on" : null,
       fit: arrangement.fits ? "on" : null,
     });
+  }
+
+  /** It takes a pass over the whole run, so it is asked for only when lanes share lines of pixels. */
+  async #askOddness() {
+    if (this.#hasAskedOddness) return;
+    this.#hasAskedOddness = true;
+    this.panels.setAttribute("aria-busy", "true");
+    this.scene.oddness = await oddnessOfLanes().catch(() => null);
+    this.viewport.redraw();
+    this.panels.removeAttribute("aria-busy");
   }
 
   /** @returns {[number, number]} */

@@ -79,7 +79,7 @@ export function toolbar(timeline, run, order) {
     fold.box.checked = ranks.every((id) => arrangement.folded.has(id));
     collapse.box.checked = arrangement.collapses;
     fit.box.checked = arrangement.fits;
-    heights.value = `${arrangement.rowHeight}`;
+    heights.value = `${scene.layout.rowHeight}`;
   };
   return { element, update };
 }

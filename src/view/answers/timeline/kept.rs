@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::super::{Params, evidence, params};
 use super::blame::Explained;
 use crate::analysis::timeline::range::{self, Share};
+use crate::analysis::timeline::sampled;
 use crate::analysis::timeline::tile::TileKey;
 use crate::analysis::timeline::window::{COLUMNS, DEEPEST_LEVEL};
 use crate::model::{ContainerId, Span};
@@ -20,6 +21,7 @@ const FOR_CRITICAL_PATH: f64 = 0.04;
 const FOR_NAMES: f64 = 0.03;
 const FOR_SUMS: f64 = 0.04;
 const FOR_BLAMES: f64 = 0.04;
+const FOR_SAMPLES: f64 = 0.01;
 
 const ANOMALIES_CLOSE_UP: usize = 60;
 /// How many levels below a tile of a window's length its close-ups lie. The page uses no tile that is finer than
@@ -39,6 +41,9 @@ pub(in super::super) fn store(store: &mut Store, subject: &Subject) {
     keep_sums(store, subject);
     let spots = spots(subject);
     keep_tiles(store, subject, &spots);
+    if subject.run.has_profile() {
+        keep_sampled(store, subject, &spots);
+    }
     if subject.inquiry.has_waits() {
         store.allow(FOR_CRITICAL_PATH);
         keep_levels(store, "critical_tile", 1);
@@ -77,6 +82,14 @@ fn keep_names(store: &mut Store, subject: &Subject) {
     let all = subject.timeline().longest(&subject.run);
     let some = |most: usize| json!({"longest": all[..most], "count": all.len()});
     keep_shrinking(store, "names", FOR_NAMES, all.len(), some);
+}
+
+fn keep_sampled(store: &mut Store, subject: &Subject, spots: &[(ContainerId, Span)]) {
+    let describe = |&(container, span): &(ContainerId, Span)| {
+        json!([container.0, span.0, span.1, sampled::within(&subject.run, container, span)])
+    };
+    let first = |most: usize| Value::from_iter(spots[..most].iter().map(describe));
+    keep_shrinking(store, "sampled_spots", FOR_SAMPLES, spots.len(), first);
 }
 
 /// For each step, each name's index, count, exclusive and inclusive time.
