@@ -177,7 +177,7 @@ mod tests {
             let spans = Vec::from_iter((0..30_000).map(|step| (0, f64::from(step), f64::from(step) + busy)));
             let (row, _) = Window { from: 0.0, to: 30_000.0 }.row(&spans.as_slice());
             let coloured = row.samples.iter().filter(|&&code| code > 0).count();
-            assert!((coloured as f64 / COLUMNS as f64 - busy).abs() < 0.06, "{coloured} for {busy}");
+            assert!((coloured as f64 / COLUMNS as f64 - busy).abs() < 0.05, "{coloured} for {busy}");
             assert!(!row.samples.contains(&0), "every column has calls");
         }
     }

@@ -181,6 +181,6 @@ export function drawArrows(drawing) {
   if (!hasBundles) return;
   const messages = count(Math.round(all.reduce((sum, bundle) => sum + bundle.count, 0)));
   remarks.add(
-    `Thick arrows are bundles, and shading is their extent: ${counted(bundles.length, "arrow")} for about ${messages} messages.`,
+    `Thick arrows are bundles, and shading their rough extent: ${counted(bundles.length, "arrow")} for about ${messages} messages.`,
   );
 }
