@@ -15,7 +15,11 @@ pub(super) enum Remark {
         function: Box<FunctionProfile>,
         share: f64,
     },
-    MostTime(StateProfile),
+    /// With the first of those that take more time, but are alone in their containers.
+    MostTime {
+        top: StateProfile,
+        label: Option<String>,
+    },
     Balance(Balance),
     /// With the mean number of messages of all pairs.
     BusyPair {
@@ -27,7 +31,7 @@ pub(super) enum Remark {
 impl Wording for Remark {
     fn topic(&self) -> &'static str {
         match self {
-            Self::Hottest { .. } | Self::MostTime(_) => "profile",
+            Self::Hottest { .. } | Self::MostTime { .. } => "profile",
             Self::Balance(_) => "balance",
             Self::BusyPair { .. } => "messages",
         }
@@ -36,7 +40,7 @@ impl Wording for Remark {
     fn text(&self, unit: TimeUnit) -> String {
         match self {
             Self::Hottest { function, share } => hottest(function, *share, unit),
-            Self::MostTime(top) => most_time(top, unit),
+            Self::MostTime { top, label } => most_time(top, label.as_deref(), unit),
             Self::Balance(found) => balance(found, unit),
             Self::BusyPair { pair, mean } => busy_pair(pair, *mean),
         }
@@ -50,9 +54,9 @@ impl Wording for Remark {
         Evidence::at(match self {
             Self::Hottest { function, .. } => Sight::Function(function.name.clone(), Vec::new()),
             // A database has no states to show.
-            Self::MostTime(top) if !top.busiest.is_empty() => Sight::Named(top.name.clone()),
+            Self::MostTime { top, .. } if !top.busiest.is_empty() => Sight::Named(top.name.clone()),
             Self::BusyPair { pair, .. } => Sight::Pair(pair.from.clone(), pair.to.clone()),
-            Self::MostTime(_) | Self::Balance(_) => Sight::Nothing,
+            Self::MostTime { .. } | Self::Balance(_) => Sight::Nothing,
         })
     }
 }
@@ -96,10 +100,12 @@ fn busy_pair(pair: &MessagePair, mean: f64) -> String {
     format!("{traffic}, {:.1} times the mean of all pairs.", pair.count as f64 / mean)
 }
 
-fn most_time(top: &StateProfile, unit: TimeUnit) -> String {
+fn most_time(top: &StateProfile, label: Option<&str>, unit: TimeUnit) -> String {
     let (name, time, share) = (shorten(&top.name), unit.duration(top.exclusive), percent(top.share));
+    let apart = label.map(|own| format!("Apart from what is alone in its container, as {} is, ", shorten(own)));
     let mut text = format!(
-        "{name} takes the most time: {time} over all containers, {share} of all states of the type {}.",
+        "{}{name} takes the most time: {time} over all containers, {share} of all states of the type {}.",
+        apart.unwrap_or_default(),
         shorten(&top.type_name)
     );
     if top.imbalance >= UNEVEN {

@@ -207,6 +207,14 @@ fn hottest(summary: &Summary) -> Option<Remark> {
     (function.counted > NOTABLE * whole && !is_mostly_beside_the_work).then(remark)
 }
 
+/// A state that is alone in its container is a label more than a cost, unless all are.
+fn most_time(profile: &[StateProfile], knows_functions: bool) -> Option<Remark> {
+    let place = profile.iter().position(|own| !own.is_alone && own.exclusive > 0.0).unwrap_or(0);
+    let top = profile.get(place).filter(|top| top.exclusive > 0.0)?;
+    let label = (place > 0).then(|| profile[0].name.clone());
+    (!knows_functions || top.name != COMPUTATION).then(|| Remark::MostTime { top: top.clone(), label })
+}
+
 fn remarks(summary: &Summary, samples_running: bool) -> Vec<Remark> {
     /// A pair is remarked on from this many times the mean number of messages.
     const BUSY: f64 = 3.0;
@@ -214,9 +222,7 @@ fn remarks(summary: &Summary, samples_running: bool) -> Vec<Remark> {
     // Ticks do not say where the time went.
     if !summary.time_unit.is_logical() {
         remarks.extend(hottest(summary).filter(|_| samples_running));
-        let says_more =
-            |top: &&StateProfile| top.exclusive > 0.0 && (remarks.is_empty() || top.name != COMPUTATION);
-        remarks.extend(summary.profile.first().filter(says_more).cloned().map(Remark::MostTime));
+        remarks.extend(most_time(&summary.profile, !remarks.is_empty()));
         remarks.extend(summary.balance.clone().map(Remark::Balance));
     }
     if let Some(top) = summary.messages.first() {

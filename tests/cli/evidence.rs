@@ -57,6 +57,16 @@ fn a_stall_leads_to_its_anomaly_and_a_rhythm_to_its_worst_step() {
 }
 
 #[test]
+fn nobody_waits_longer_for_a_stall_than_it_lasted() {
+    let stall = of_steps("Rank 2 lost", |rank, step| {
+        let is_slow = (rank, step) == (2, 40);
+        vec![("solve", 0.01 + only_if(is_slow, 0.3)), ("called_once", only_if(is_slow, 0.2))]
+    });
+    let [lost, waited] = [0, 1].map(|row| stall["rows"][row]["time"].as_f64().unwrap());
+    assert!((lost - 0.3).abs() < 1e-3 && (waited - 3.0 * lost).abs() < 1e-6, "{stall}");
+}
+
+#[test]
 fn growing_steps_lead_to_the_last_ones() {
     let drift =
         of_steps("The steps grow", |_, step| vec![("solve", 0.01), ("search", only_if(step > 60, 0.01))]);
@@ -96,6 +106,8 @@ fn sampled_findings_lead_to_where_samples_show_them() {
     assert_eq!([&io["rows"][0]["what"], &io["address"]["about"]], ["save (a.c:1)", "Samples of I/O in save"]);
     let marked = numbers(&io["address"]["call"]);
     assert!((marked[2] - marked[1] - 0.005).abs() < 1e-9, "{io}");
+    let route = format!("api/sampled?container={}&start={}&end={}", marked[0], marked[1], marked[2]);
+    assert_eq!(Server::of([bench.path("run")]).json(&route)["functions"][0][0], "write");
 
     let (bench, crowded) = (Bench::new(), "f 4; f 4 Queued; MPI_Barrier 0");
     let crowding =
@@ -125,7 +137,10 @@ fn floods_polls_and_files_lead_to_one_of_their_calls() {
         let evidence = evidence_in(&bench.path("phase"), words);
         assert_adds_up(&evidence);
         assert!(evidence["rows"][0]["what"].as_str().unwrap().starts_with(what), "{evidence}");
-        assert!(evidence["address"]["call"].is_string(), "{evidence}");
+        let marked = Vec::from_iter(evidence["address"]["call"].as_str().unwrap().split(','));
+        let route = format!("api/call?container={}&start={}&end={}", marked[0], marked[1], marked[2]);
+        let details = Server::of([bench.path("phase")]).json(&route);
+        assert_eq!(details["polls"]["failures"].as_u64() > Some(1), case == "polls", "{details}");
     }
 }
 

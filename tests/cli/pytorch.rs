@@ -228,3 +228,11 @@ fn corpus_gloo_waits_for_the_loader_of_rank_2() {
     assert_blames(&waits, 2, "load_batch", 1.49);
     assert!((waits["total"].as_f64().unwrap() - 1.49).abs() < 0.03, "{}", waits["total"]);
 }
+
+#[test]
+fn the_profilers_own_span_is_not_where_the_time_went() {
+    let summary = ranklens_on("summary --json", job("even")).json();
+    let (remark, profile) = (summary["remarks"][0]["text"].as_str().unwrap(), items(&summary["profile"], "name"));
+    let longest = profile.iter().filter_map(|name| name.as_str()).find(|name| !name.contains("PyTorch Profiler"));
+    assert_has(remark, &["as PyTorch Profiler (0) is, ", &format!("{} takes the most time", longest.unwrap())]);
+}

@@ -69,3 +69,15 @@ export function describeSums(sums) {
   const lost = sums.time_lost == null ? "" : `, ${duration(sums.time_lost)} more than usual`;
   return `${counted(sums.count, "anomaly", "anomalies")}: ${duration(sums.severity)}${lost}`;
 }
+
+/** @typedef {{failures: number, has_succeeded: boolean}} Polls */
+
+/**
+ * Null for a call that is just one poll, or none.
+ * @param {Polls | null | undefined} polls
+ */
+export function describePolls(polls) {
+  if (!polls || polls.failures + Number(polls.has_succeeded) <= 1) return null;
+  const success = polls.has_succeeded ? ", and one that succeeded" : "";
+  return `It stands for ${counted(polls.failures, "poll")} that found nothing${success}.`;
+}

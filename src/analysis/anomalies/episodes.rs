@@ -53,8 +53,21 @@ enum Locus<'a> {
 #[derive(Default)]
 struct Group<'a> {
     steps: Vec<(u64, &'a Anomaly)>,
-    /// Each with its step.
-    victims: Vec<(&'a Anomaly, &'a Anomaly)>,
+    victims: Vec<Victim<'a>>,
+}
+
+/// A call that waited for a slow step.
+struct Victim<'a> {
+    call: &'a Anomaly,
+    step: &'a Anomaly,
+}
+
+impl Victim<'_> {
+    /// What it lost beyond the step's own loss has another cause.
+    fn waited(&self, window: Span) -> f64 {
+        let [own, of_step] = [self.call, self.step].map(|anomaly| anomaly.time_lost().unwrap_or(0.0));
+        lost(self.call, window) * ratio(of_step, own, 1.0).min(1.0)
+    }
 }
 
 impl Describer<'_> {
@@ -72,7 +85,7 @@ impl Describer<'_> {
             let step = self.slow_step(number, anomaly).and_then(|step| Some((step, detection.get(step)?)));
             match step.filter(|(_, step)| is_kept(step)) {
                 Some((number, step)) => {
-                    groups.entry(self.key(number, step)).or_default().victims.push((anomaly, step))
+                    groups.entry(self.key(number, step)).or_default().victims.push(Victim { call: anomaly, step })
                 }
                 None => groups.entry(self.key(number, anomaly)).or_default().steps.push((number, anomaly)),
             }
@@ -127,19 +140,19 @@ impl Describer<'_> {
             group.steps.iter().min_by_key(|(number, own)| self.detection.standing(*number, own))?;
         let rank = |anomaly: &Anomaly| self.run.catalog[anomaly.container].rank;
         let (mut waited_for, window) = (HashMap::default(), self.run.window());
-        for (victim, step) in &group.victims {
-            *waited_for.entry((step.container, step.path)).or_default() += lost(victim, window);
+        for victim @ Victim { step, .. } in &group.victims {
+            *waited_for.entry((step.container, step.path)).or_default() += victim.waited(window);
         }
         let losses = group.steps.iter().map(|&(number, step)| (number, rank(step), lost(step, window)));
-        let victims = group.victims.iter().map(|(victim, _)| victim);
-        let longest_wait = victims.max_by(|a, b| lost(a, window).total_cmp(&lost(b, window)));
+        let worst_victim = group.victims.iter().max_by(|a, b| a.waited(window).total_cmp(&b.waited(window)));
+        let longest_wait = worst_victim.map(|victim| victim.call);
         Some(Episodes {
             slowest: losses.k_largest_by(LISTED, |a, b| a.2.total_cmp(&b.2).then(b.0.cmp(&a.0))).collect(),
             longest_wait: longest_wait.map(|own| (own.container, (own.start, own.start + own.duration))),
             count: group.steps.len() as u64,
             time_lost: group.time_lost(window),
             ranks: group.steps.iter().filter_map(|(_, step)| rank(step)).collect(),
-            victims: group.victims.iter().filter_map(|(victim, _)| rank(victim)).collect(),
+            victims: group.victims.iter().filter_map(|victim| rank(victim.call)).collect(),
             waited: group.waited(window),
             waited_for,
             seat: self.seat(number).cloned(),
@@ -167,7 +180,7 @@ impl Group<'_> {
         let least = LEAST_OF_WORST * by_thread.values().copied().fold(0.0, f64::max);
         let is_kept = |step: &Anomaly| by_thread.get(&step.container).is_some_and(|&time| time >= least);
         self.steps.retain(|(_, step)| is_kept(step));
-        self.victims.retain(|(_, step)| is_kept(step));
+        self.victims.retain(|victim| is_kept(victim.step));
     }
 
     fn time_lost(&self, window: Span) -> f64 {
@@ -175,7 +188,7 @@ impl Group<'_> {
     }
 
     fn waited(&self, window: Span) -> f64 {
-        self.victims.iter().fold(0.0, |sum, (victim, _)| sum + lost(victim, window))
+        self.victims.iter().fold(0.0, |sum, victim| sum + victim.waited(window))
     }
 }
 

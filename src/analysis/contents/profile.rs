@@ -36,6 +36,9 @@ pub struct StateProfile {
     pub imbalance: f64,
     /// The path of that rank or container; empty for a database, which does not tell.
     pub busiest: String,
+    /// Wherever it occurs it is the only state, as is the span that a profiler draws over all that it recorded.
+    #[serde(skip)]
+    pub(crate) is_alone: bool,
 }
 
 /// How evenly the ranks share the time outside MPI.
@@ -158,7 +161,11 @@ pub(crate) fn profile(run: &Run, tallies: &Tallies, teams: &Teams, paths: &Conta
     let owners = run.catalog.owners();
     let mut types: HashMap<TypeId, (HashSet<ContainerId>, f64)> = HashMap::default();
     let mut values: BTreeMap<(TypeId, NameId), (Tally, BTreeMap<ContainerId, f64>)> = BTreeMap::new();
+    let mut accompanied = HashSet::default();
     for (track, tallies) in &tallies.0 {
+        if tallies.values().map(|tally| tally.count).sum::<u64>() > 1 {
+            accompanied.extend(tallies.keys().map(|&value| (track.type_id, value)));
+        }
         let owner = owners[track.container.index()];
         let (type_owners, type_time) = types.entry(track.type_id).or_default();
         type_owners.insert(owner);
@@ -183,6 +190,7 @@ pub(crate) fn profile(run: &Run, tallies: &Tallies, teams: &Teams, paths: &Conta
             share: ratio(sum.exclusive, *type_time, 0.0),
             imbalance: ratio(largest * type_owners.len() as f64, sum.exclusive, 1.0),
             busiest: paths.of(busiest),
+            is_alone: !accompanied.contains(&(type_id, value)),
         }
     };
     let mut states: Vec<StateProfile> = values.iter().map(describe).collect();
@@ -203,6 +211,7 @@ fn stored_profile(run: &Run) -> impl Iterator<Item = StateProfile> {
         share: ratio(function.exclusive, total, 0.0),
         imbalance: 1.0,
         busiest: String::new(),
+        is_alone: false,
     })
 }
 

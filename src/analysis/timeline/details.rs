@@ -111,6 +111,16 @@ impl StateRef {
         Some(Self { track, row })
     }
 
+    /// Those that it stands for.
+    pub fn polls(self, run: &Run) -> Option<Poll> {
+        let (states, (start, end)) = (self.states(run), self.span(run));
+        let is_within = |poll: &&Poll| {
+            poll.container == states.key.container
+                && (poll.time == start || (start..end).contains(&poll.time))
+        };
+        is_poll(run, states.value[self.row]).then(|| run.tables.polls.iter().find(is_within).copied())?
+    }
+
     fn exclusive(self, run: &Run) -> f64 {
         let (states, depth) = (self.states(run), self.states(run).depth[self.row]);
         let inner = (self.row + 1..states.len()).take_while(|&row| states.depth[row] > depth);
@@ -268,11 +278,6 @@ impl Timeline {
         let mut parts =
             run.tables.collectives.iter().filter(|part| is_mpi && part.container == states.key.container);
         let part = parts.find(|part| (start..end).contains(&part.start));
-        let is_within = |poll: &&Poll| {
-            poll.container == states.key.container
-                && (poll.time == start || (start..end).contains(&poll.time))
-        };
-        let polls = is_poll(run, states.value[state.row]).then(|| run.tables.polls.iter().find(is_within));
         CallDetails {
             call: state.call(run),
             exclusive: state.exclusive(run),
@@ -281,7 +286,7 @@ impl Timeline {
             message_count: links.len(),
             volume: part.and_then(|part| part.volume),
             root: part.and_then(|part| part.root),
-            polls: polls.flatten().copied(),
+            polls: state.polls(run),
             fields: fields(run, &states.fields, state.row),
         }
     }

@@ -41,6 +41,7 @@ import { ask, canAsk, reportNotes } from "ranklens/api.js";
  * @property {number} container
  * @property {CallPath} path with the sums of the whole run
  * @property {string | null} why
+ * @property {import("ranklens/format.js").Polls | null} polls those that the call stands for
  * @property {{call_stack: Call[], calls: Call[], messages: Message[], usual_times: TimeBin[]}} around
  * @property {"path" | "part_of_path" | "function" | "first_calls" | "model" | "inclusive_model"} usual_among
  * @property {Statistics | null} statistics

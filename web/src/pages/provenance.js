@@ -3,7 +3,7 @@ import { cutHint } from "ranklens/anomalies/columns.js";
 import { histogram } from "ranklens/anomalies/histogram.js";
 import { card, columns, figures, h, hint, link, table, term } from "ranklens/dom.js";
 import { chartCard } from "ranklens/figure.js";
-import { duration, shorten, size } from "ranklens/format.js";
+import { describePolls, duration, shorten, size } from "ranklens/format.js";
 import { UNSELECTED, around } from "ranklens/state.js";
 
 /** @typedef {import("ranklens/anomalies/answers.js").Anomaly} Anomaly */
@@ -40,15 +40,21 @@ export function anomalyFigures(anomaly) {
 }
 
 /** @param {Provenance} provenance */
-function explanation({ anomaly, why }) {
+function explanation({ anomaly, why, polls }) {
   const { spent_in: seat, caused_by: step } = anomaly;
   const cause = CAUSES[anomaly.cause ?? ""];
   const lost = [cause && `to ${cause}`, seat && `in ${shorten(seat, 60)}`].filter(Boolean).join(" ");
-  const sentences = new Set([lost && `The time was lost ${lost}.`, why, anomaly.waited_for].filter(Boolean));
+  const loop = describePolls(polls);
+  const sentences = new Set([
+    loop && `${loop} The calls that it is compared with may stand for fewer.`,
+    lost && `The time was lost ${lost}.`,
+    why,
+    anomaly.waited_for,
+  ]);
   const toStep = step && link(`See the slow step, ${step} →`, { ...UNSELECTED, anomaly: step, finding: null });
   const isMeasured = anomaly.usual_figures && why && why !== anomaly.waited_for;
   const basis = isMeasured && h("span", { class: "hint" }, ` ${SAMPLED_FIGURES}`);
-  return h("p", {}, [...sentences].join(" "), toStep && " ", toStep, basis);
+  return h("p", {}, [...sentences].filter(Boolean).join(" "), toStep && " ", toStep, basis);
 }
 
 /** @param {Provenance} provenance */

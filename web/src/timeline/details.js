@@ -1,7 +1,7 @@
 // The details of a call or a message, in words.
 import { reportNotes } from "ranklens/api.js";
 import { h, hint, link, named, swatch, table, term } from "ranklens/dom.js";
-import { count, counted, duration, percent, shorten, size } from "ranklens/format.js";
+import { count, counted, describePolls, duration, percent, shorten, size } from "ranklens/format.js";
 import { callAddress, messageAddress } from "ranklens/timeline/address.js";
 import { persist } from "ranklens/timeline/panel.js";
 import { bounds } from "ranklens/timeline/times.js";
@@ -153,9 +153,8 @@ export class Describer {
   #polls({ call, polls }) {
     if (polls === undefined && this.scene.run.polling.includes(call.name))
       return ["Polls", "It may stand for a whole loop of polls. “ranklens view” tells how many."];
-    if (!polls || polls.failures + Number(polls.has_succeeded) <= 1) return null;
-    const success = polls.has_succeeded ? ", and one that succeeded" : "";
-    return ["Polls", `It stands for ${counted(polls.failures, "poll")} that found nothing${success}.`];
+    const words = describePolls(polls);
+    return words ? ["Polls", words] : null;
   }
 
   /** @param {Stretch} stretch */

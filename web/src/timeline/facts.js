@@ -32,7 +32,7 @@ import { ask } from "ranklens/api.js";
  * @property {[number, string][]} [source] numbered lines
  * @property {{sent: number, received: number} | null} [volume]
  * @property {number | null} [root]
- * @property {{failures: number, has_succeeded: boolean} | null} [polls] those that it stands for
+ * @property {import("ranklens/format.js").Polls | null} [polls] those that it stands for
  * @property {[string, string][]} [fields]
  * @property {string} [lacks]
  */

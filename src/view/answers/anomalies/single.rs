@@ -7,9 +7,10 @@ use super::call_path;
 use crate::analysis::anomalies::provenance::{Annotated, Provenance};
 use crate::analysis::anomalies::selection::number_in;
 use crate::analysis::anomalies::tally::Sums;
+use crate::analysis::timeline::details::StateRef;
 use crate::error::Result;
 use crate::findings::stalls::why;
-use crate::model::ContainerId;
+use crate::model::{Anomaly, ContainerId, Poll, Run};
 use crate::view::Subject;
 use crate::view::answers::{Params, required, unknown};
 
@@ -28,13 +29,19 @@ pub(super) fn in_full(subject: &Subject, numbers: &[u64]) -> impl Iterator<Item 
     let paths = HashSet::from_iter(anomalies.iter().map(|anomaly| anomaly.path));
     let of_paths = detection.tally_by(|anomaly| paths.get(&anomaly.path).copied());
     let described = subject.inquiry.describer().provenance(numbers);
-    described.into_iter().zip(anomalies).map(move |(annotated, anomaly)| {
+    let polls = Vec::from_iter(anomalies.iter().map(|anomaly| polls_of(subject.run.uncropped(), anomaly)));
+    itertools::izip!(described, anomalies, polls).map(move |(annotated, anomaly, polls)| {
         let of_path = of_paths.get(&anomaly.path).copied().unwrap_or_default();
-        describe(annotated, anomaly.container, of_path.sums())
+        describe(annotated, anomaly.container, of_path.sums(), polls)
     })
 }
 
-fn describe(annotated: Annotated, container: ContainerId, of_path: Sums) -> Value {
+fn polls_of(run: &Run, anomaly: &Anomaly) -> Option<Poll> {
+    let (track, row) = anomaly.state();
+    run.has_all_calls().then(|| StateRef { track, row }.polls(run))?
+}
+
+fn describe(annotated: Annotated, container: ContainerId, of_path: Sums, polls: Option<Poll>) -> Value {
     let Provenance { anomaly, frames, surroundings: mut around, time_unit, later_messages } =
         annotated.provenance;
     let record = around.record.take().unwrap_or_default();
@@ -48,6 +55,7 @@ fn describe(annotated: Annotated, container: ContainerId, of_path: Sums) -> Valu
         "container": container.0,
         "path": call_path(&anomaly.call_path, &anomaly.function, &frames, of_path),
         "why": why(&anomaly, time_unit),
+        "polls": polls,
         "around": around,
         "usual_among": annotated.usual_among,
         "statistics": models.into_iter().find(|model| model["mean"].is_number()),
