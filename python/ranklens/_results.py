@@ -353,7 +353,7 @@ class Counters(Result):
 
     @property
     def regions(self) -> pa.Table:
-        return _table(self._data["regions"], "name:text runtime:reals efficiency_loss:reals verdict:text")
+        return _table(self._data["regions"], "name:text runtime:reals efficiency_loss:reals verdict:text doubt:text")
 
     @property
     def importance(self) -> pa.Table:

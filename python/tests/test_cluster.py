@@ -187,6 +187,6 @@ def test_a_part_of_the_cluster_without_ranklens_is_named(lacking, tmp_path):
         client.wait_for_workers(1, timeout=120)
         with pytest.raises(ranklens.UsageError, match=f"the Dask {lacking} .*cannot import ranklens"):
             ranklens.diff(AMG, client=client)
-        outcome = program("summary", STENCIL, "--scheduler", file)
+        outcome = program("summary", AMG / "run-1", "--scheduler", file)
         assert outcome.returncode == 2
         assert f"the Dask {lacking} " in outcome.stderr

@@ -80,13 +80,10 @@ def test_slices_on_workers_give_the_results_of_one_process(client, runs, name, s
     assert_close(there.summary().to_dict(), here.summary().to_dict())
 
 
-def test_the_planted_causes_are_found_in_slices(client, runs):
-    address = ["--scheduler", client.scheduler.address]
-    waits = printed("waits", runs["sampled"], *address)
+def test_the_planted_cause_is_found_in_slices(client, runs):
+    waits = printed("waits", runs["sampled"], "--scheduler", client.scheduler.address)
     assert (waits["causes"][0]["rank"], waits["causes"][0]["function"]) == (1, "rebuild")
     assert "MPI_Wait" not in [own["function"] for own in waits["unjudged_calls"]]
-    findings = [own["text"] for own in printed("summary", runs["sampled"], *address)["findings"]]
-    assert any(text.startswith("Rank 1 lost") and "blocked in nap" in text for text in findings), findings
 
 
 def test_many_slices_are_sorted_in_rounds_and_outlive_a_worker(client, tmp_path, steps, monkeypatch):

@@ -68,7 +68,6 @@ pub(crate) struct Region {
     pub scaling: RegionScaling,
     verdict: String,
     /// Why its importances are not to be trusted, if they are not.
-    #[serde(skip_serializing_if = "Option::is_none")]
     doubt: Option<&'static str>,
 }
 

@@ -13,7 +13,7 @@ import { heat, inkOn, mix, series, theme } from "ranklens/palette.js";
  * @property {ByResource} importance
  * @property {Counter[]} counters the most important first
  * @property {string} verdict
- * @property {string} [doubt] why its importances are not to be trusted
+ * @property {string | null} doubt why its importances are not to be trusted
  */
 /** @typedef {{regions: string[], scores: ByResource, importance: ByResource}} Pair */
 /** @typedef {{region: string, counter: string, shares: number[][]}} Load */
