@@ -49,7 +49,15 @@ enum Request {
     Counters(CounterRequest),
     Convert(Conversion),
     /// The page as text, or into a file with whether to replace it.
-    Page(Settings, Option<CounterRequest>, Option<(PathBuf, bool)>),
+    Page(Settings, Option<CounterRequest>, Option<ReportTarget>),
+}
+
+#[derive(Deserialize)]
+struct ReportTarget {
+    output: PathBuf,
+    force: bool,
+    /// Whether it may hold source text.
+    source: bool,
 }
 
 #[derive(Deserialize)]
@@ -239,8 +247,11 @@ pub fn answer(request: &str, loaded: &[Loaded]) -> Result<String> {
             study.applications = counters.map_or(Ok(Vec::new()), CounterRequest::analyse)?;
             study.compare_applications();
             match target {
-                Some((path, force)) => FileTarget::new(&path, force, read::files_behind(&inputs))?
-                    .write(|out| write_report(out, &study))?,
+                Some(ReportTarget { output, force, source }) => {
+                    study.sources.are_withheld = !source;
+                    FileTarget::new(&output, force, read::files_behind(&inputs))?
+                        .write(|out| write_report(out, &study))?
+                }
                 None => write_report(&mut page, &study)?,
             }
             with_warnings(String::from_utf8_lossy(&page), &[])

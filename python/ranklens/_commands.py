@@ -74,7 +74,9 @@ def scaling(
     time_unit: TimeUnit | None = None,
 ) -> Scaling:
     """How does the program scale, and what stops it? `at` asks for a forecast for so many ranks."""
-    return Scaling(ask({"scaling": {"mode": mode, "at": at}}, [_loaded(run, time_unit) for run in _each(runs)]))
+    loaded = [_loaded(run, time_unit) for run in _each(runs)]
+    found = ask({"scaling": {"mode": mode, "at": at}}, loaded)
+    return Scaling(found, partial(frame, loaded, {"page": "scaling"} | ({"mode": mode} if mode else {})))
 
 
 def diff(

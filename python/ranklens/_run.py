@@ -161,9 +161,9 @@ class Run(_AnyRun):
         """Which receives could have got another message?"""
         return Races(self._ask("races"), self._view({"page": "timeline"}))
 
-    def report(self, output: StrPath, *, force: bool = False) -> None:
-        """Writes the page as one HTML file."""
-        self._ask({"page": [{}, None, [output, force]]})
+    def report(self, output: StrPath, *, force: bool = False, source: bool = True) -> None:
+        """Writes the page as one HTML file. Without `source`, it holds no source text."""
+        self._ask({"page": [{}, None, {"output": output, "force": force, "source": source}]})
 
     def __repr__(self) -> str:
         return f"<ranklens.Run {self._name}>"

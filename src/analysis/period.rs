@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ContainerId, Pattern, Role, Run};
+use crate::model::{ContainerId, Pattern, Role, Run, Spans};
 use crate::settle::{Calls, Thread};
 
 /// A thread's calls in that part, and the time around them.
@@ -69,6 +70,13 @@ pub(crate) fn callers(run: &Run) -> Vec<Caller> {
         }
     };
     Calls::of(run).threads.par_iter().map(describe).collect()
+}
+
+/// The times in which a thread is in no MPI call.
+pub(crate) fn outside_mpi(run: &Run, thread: &Thread) -> Spans {
+    let container = &run.catalog[thread.container];
+    let ends = (0..thread.rows.len()).flat_map(|call| [thread.enter(call), thread.leave(call)]);
+    [container.start].into_iter().chain(ends).chain([container.end]).tuples().collect()
 }
 
 /// From when all ranks have started MPI, until the last begins to end it.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::Conclusion;
 use super::output::{Criteria, ERRORS, own_files};
 use crate::analysis::bisection::answers::Outcome;
 use crate::analysis::bisection::{Aim, Sites};
@@ -114,6 +115,7 @@ impl Journal {
         let journal =
             Self { folder: folder.into(), stored: Stored { version: VERSION, subject, runs }, _lock: lock };
         journal.drop_unfinished()?;
+        Conclusion::withdraw(folder)?;
         journal.write().map(|()| journal)
     }
 
@@ -142,7 +144,7 @@ impl Journal {
     }
 }
 
-fn folder_of(folder: &Path, run: usize) -> PathBuf {
+pub(super) fn folder_of(folder: &Path, run: usize) -> PathBuf {
     folder.join(format!("{RUN_PREFIX}{}", run + 1))
 }
 

@@ -1,5 +1,6 @@
 //! Runs a program again and again, with some races forced and others free, to find those that change its answer.
 
+mod conclusion;
 mod evidence;
 mod journal;
 mod output;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
+pub(crate) use self::conclusion::Conclusion;
 use self::evidence::Evidence;
 pub(crate) use self::journal::Earlier;
 use self::journal::{Entry, Journal};

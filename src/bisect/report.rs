@@ -50,10 +50,10 @@ impl Search<'_> {
         self.evidence.trials.all.iter().filter_map(|trial| trial.answer).unique().collect()
     }
 
-    pub(super) fn progress(&self, run: usize) -> String {
-        let trial = &self.evidence.trials.all[run];
+    /// What a run was for.
+    pub(super) fn aim_in_words(&self, run: usize) -> String {
         let sites = |count: usize| counted(count as u64, "site");
-        let how = match &trial.aim {
+        match &self.evidence.trials.all[run].aim {
             Aim::Shake => "all free".into(),
             Aim::Replay { of } => format!("all as in run {}", of + 1),
             Aim::Cross { base, donor, taken } => {
@@ -62,13 +62,14 @@ impl Search<'_> {
             Aim::Explore { base, held } => {
                 format!("{} as in run {}, the others free", sites(held.len()), base + 1)
             }
-        };
-        let number = self.firsts().iter().position(|&first| Some(first) == trial.answer);
-        format!(
-            "run {}, {how}: {}",
-            run + 1,
-            number.map_or("no answer".into(), |number| format!("answer {}", number + 1))
-        )
+        }
+    }
+
+    pub(super) fn progress(&self, run: usize) -> String {
+        let answer = self.evidence.trials.all[run].answer;
+        let number = self.firsts().iter().position(|&first| Some(first) == answer);
+        let answer = number.map_or("no answer".into(), |number| format!("answer {}", number + 1));
+        format!("run {}, {}: {answer}", run + 1, self.aim_in_words(run))
     }
 
     /// What sets a run's answer apart from another's.
@@ -143,13 +144,13 @@ impl Search<'_> {
         all
     }
 
+    pub(super) fn differences(&self, [one, other]: [usize; 2]) -> Result<Vec<Site>> {
+        Ok(diff(&[&self.read(one)?, &self.read(other)?], &Default::default())?.sites)
+    }
+
     /// Where data first differs between two runs whose races came out alike.
-    fn other_data(&self, [one, other]: [usize; 2]) -> Result<Option<Site>> {
-        let (one, other) = (self.read(one)?, self.read(other)?);
-        Ok(diff(&[&one, &other], &Default::default())?
-            .sites
-            .into_iter()
-            .find(|site| site.kind == Cause::Data))
+    fn other_data(&self, runs: [usize; 2]) -> Result<Option<Site>> {
+        Ok(self.differences(runs)?.into_iter().find(|site| site.kind == Cause::Data))
     }
 
     /// Why an answer that stays the same may prove nothing.

@@ -6,7 +6,6 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clap::Args;
-use itertools::Itertools;
 use regex::Regex;
 
 use super::record::{check_command, random};
@@ -125,6 +124,7 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
         }
     }
     let found = search.report()?;
+    search.conclude(&found)?;
     arguments.presentation.show(out, &found, |page| describe(page, &found, arguments.presentation.top))?;
     match relay.stopped_by() {
         Some(signal) => Ok(signal_hook::low_level::emulate_default_handler(signal).map(|()| 1)?),
@@ -162,14 +162,12 @@ fn describe(page: &mut Page, found: &Bisection, top: usize) {
 }
 
 fn row(site: &JudgedSite) -> [String; 6] {
-    let shown = site.shown_by.map(|runs| format!("runs {}", runs.iter().join(" and ")));
-    let tried = site.tries.map(|tries| format!("otherwise in {}", counted(tries as u64, "run")));
     [
         site.changes_answer.map_or("unknown", |changes| if changes { "yes" } else { "no" }).into(),
         count(site.count),
         site.place.call.clone(),
         site.place.function.clone().unwrap_or_default(),
         site.place.position().unwrap_or_default(),
-        shown.or(tried).or(site.undecided.map(String::from)).unwrap_or_default(),
+        site.grounds(),
     ]
 }

@@ -1,69 +1,193 @@
 //! `ranklens demo`
 
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use clap::Args;
 
 use super::Out;
 use super::terminal::Page;
 use crate::analysis::anomalies::Settings;
+use crate::bisect::Conclusion;
 use crate::error::Result;
+use crate::findings::Finding;
+use crate::findings::comparison::{THRESHOLD, compare};
+use crate::findings::scaling::{Question, scaling};
 use crate::read;
-use crate::view::{Study, Subject, write_report};
+use crate::view::{Stop, Study, Subject, write_tour};
 use crate::write::{FileTarget, FolderTarget, Scratch};
 
 #[derive(rust_embed::Embed)]
-#[folder = "examples/runs"]
+#[folder = "examples/tour"]
 struct Examples;
 
-/// Try the whole tool on built-in example runs
+/// Take a tour of six recorded programs, each with a fault to find
 #[derive(Args)]
 #[command(after_help = "Example:\n  ranklens demo -o /tmp/demo")]
 pub(super) struct Arguments {
-    /// The folder for report.html
+    /// The folder for report.html, and for the programs and their recordings
     #[arg(short, long, value_name = "DIR", default_value = "ranklens-demo")]
     output: PathBuf,
-    /// Replace report.html if it exists
+    /// Replace these files if they exist
     #[arg(long)]
     force: bool,
+}
+
+/// A stop, before its runs are read.
+struct Plan {
+    title: &'static str,
+    question: &'static str,
+    program: &'static str,
+    commands: [&'static str; 2],
+    runs: &'static [&'static str],
+    /// What the last command says first.
+    answer: fn(&Study) -> Result<String>,
+    pages: &'static [&'static str],
+}
+
+const TOUR: [Plan; 6] = [
+    Plan {
+        title: "A slow rank",
+        question: "Why do my ranks wait?",
+        program: "particles.c moves particles on 2 ranks, each of which has half of the box.",
+        commands: ["ranklens record -o particles -- mpirun -np 2 ./a.out", "ranklens summary particles"],
+        runs: &["particles"],
+        answer: summarised,
+        pages: &["functions", "overview", "steps", "waits", "timeline"],
+    },
+    Plan {
+        title: "A stall",
+        question: "Why are some steps slow?",
+        program: "waves.c follows a wave along a string on 2 ranks, for 100 steps.",
+        commands: ["ranklens record -o waves -- mpirun -np 2 ./a.out", "ranklens summary waves"],
+        runs: &["waves"],
+        answer: summarised,
+        pages: &["steps", "overview", "functions", "path", "waits", "timeline", "matrix"],
+    },
+    Plan {
+        title: "A regression",
+        question: "What did my change make slower?",
+        program: "smooth.c blurs an image on 2 ranks. Between the two recordings, two of its loops were swapped.",
+        commands: ["ranklens record -o after -- mpirun -np 2 ./a.out", "ranklens compare before after"],
+        runs: &["before", "after"],
+        answer: compared,
+        pages: &["compare", "functions", "steps", "timeline"],
+    },
+    Plan {
+        title: "A race",
+        question: "Why does the result change from run to run?",
+        program: "energy.c gathers counts and energies from 4 ranks, both in the order in which they come.",
+        commands: ["ranklens bisect -o energy -- mpirun -np 4 ./a.out", "ranklens view energy"],
+        runs: &["energy"],
+        answer: concluded,
+        pages: &["bisect", "diff", "timeline", "matrix"],
+    },
+    Plan {
+        title: "A deadlock",
+        question: "Why does my job hang?",
+        program: "mirror.c swaps data between the first and the last of 5 ranks, and so on inwards.",
+        commands: ["ranklens record -o mirror -- timeout 2 mpirun -np 5 ./a.out", "ranklens summary mirror"],
+        runs: &["mirror"],
+        answer: summarised,
+        pages: &["hang", "overview", "timeline"],
+    },
+    Plan {
+        title: "A limit to scaling",
+        question: "Why do more ranks not help?",
+        program: "survey.c scans tiles of the sky on 1 to 8 ranks. It sleeps in place of working, so it needs few cores.",
+        commands: ["ranklens record -o np8 -- mpirun -np 8 ./a.out", "ranklens scaling np1 np2 np4 np8"],
+        runs: &["np8", "np4", "np2", "np1"],
+        answer: scaled,
+        pages: &["scaling", "functions", "steps", "timeline"],
+    },
+];
+
+fn first(findings: Vec<Finding>) -> String {
+    findings.into_iter().next().map(|finding| finding.text).unwrap_or_default()
+}
+
+fn summarised(study: &Study) -> Result<String> {
+    Ok(first(study.subjects[0].inquiry.findings()))
+}
+
+fn compared(study: &Study) -> Result<String> {
+    let found = compare([0, 1].map(|side| &*study.subjects[side].run), THRESHOLD)?;
+    Ok(format!("{}. {}", found.headline, first(found.findings)))
+}
+
+fn concluded(study: &Study) -> Result<String> {
+    Ok(study.conclusion.iter().map(|own| format!("{}.", own.headline)).collect())
+}
+
+fn scaled(study: &Study) -> Result<String> {
+    let runs = Vec::from_iter(study.subjects.iter().map(|own| (own.name.clone(), &*own.run)));
+    Ok(first(scaling(&runs, Question { mode: None, at: None })?.findings))
+}
+
+impl Plan {
+    fn visit(&self, folder: &Path) -> Result<Stop> {
+        let Self { title, question, program, commands, pages, .. } = *self;
+        let mut paths = Vec::from_iter(self.runs.iter().map(|name| folder.join(name)));
+        let conclusion = Conclusion::read(&paths[0])?;
+        paths = conclusion.as_ref().map_or(paths.clone(), |own| own.telling_runs(&paths[0]));
+        let subject = |path: &PathBuf| {
+            let name = path.strip_prefix(folder).unwrap_or(path).display().to_string();
+            Subject::new(name, read::open(path)?, &Settings::default())
+        };
+        let mut study = Study::new(paths.iter().map(subject).collect::<Result<_>>()?);
+        (study.conclusion, study.sources.folder) = (conclusion, folder.into());
+        Ok(Stop { title, question, program, commands, answer: (self.answer)(&study)?, pages, study })
+    }
+}
+
+/// The examples, on their way into a folder.
+struct Unpacking(Vec<(PathBuf, FileTarget, rust_embed::EmbeddedFile)>);
+
+impl Unpacking {
+    fn new(folder: &Path, force: bool) -> Result<Self> {
+        let files = Examples::iter().filter_map(|name| Some((folder.join(&*name), Examples::get(&name)?)));
+        let checked =
+            files.map(|(path, file)| Ok((path.clone(), FileTarget::new(&path, force, Vec::new())?, file)));
+        checked.collect::<Result<_>>().map(Self)
+    }
+
+    fn finish(self) -> Result<()> {
+        for (path, target, file) in self.0 {
+            fs::create_dir_all(path.parent().unwrap_or(&path))?;
+            target.write(|out| out.write_all(&file.data))?;
+            // Source that is newer than its run would be doubted.
+            File::open(path)?.set_modified(SystemTime::UNIX_EPOCH)?;
+        }
+        Ok(())
+    }
 }
 
 pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
     let folder = FolderTarget::new(&arguments.output, arguments.force, Vec::new())?;
     let report = folder.name().join("report.html");
     let target = FileTarget::new(&report, arguments.force, Vec::new())?;
-    let unpacked = Scratch::private()?;
-    for (name, file) in
-        Examples::iter().filter_map(|name| Some((unpacked.path(&name), Examples::get(&name)?)))
-    {
-        std::fs::create_dir_all(name.parent().unwrap_or(&name))?;
-        std::fs::write(name, file.data)?;
+    let examples = Unpacking::new(folder.name(), arguments.force)?;
+    // Other files in the folder must not count as parts of the runs.
+    let scratch = Scratch::private()?;
+    let unpacked = scratch.path("tour");
+    Unpacking::new(&unpacked, false)?.finish()?;
+    let stops: Vec<Stop> = TOUR.iter().map(|plan| plan.visit(&unpacked)).collect::<Result<_>>()?;
+
+    fs::create_dir_all(folder.path())?;
+    target.write(|file| write_tour(file, &stops))?;
+    examples.finish()?;
+
+    let mut page = Page::default();
+    for (number, Stop { question, commands, answer, .. }) in (1..).zip(&stops) {
+        page.heading(&format!("{number}. {question}"));
+        commands.iter().for_each(|command| page.line(&format!("$ {command}")));
+        page.paragraph(answer);
     }
-    let subject =
-        |name: &str| Subject::new(name.into(), read::open(unpacked.path(name))?, &Settings::default());
-    let mut study = Study::new(
-        ["stencil.trace", "amg/run-1", "amg/run-2", "amg/run-3"]
-            .map(subject)
-            .into_iter()
-            .collect::<Result<_>>()?,
-    );
-    study.repeats = 1..4;
-
-    let (mut page, subject) = (Page::default(), &study.subjects[0]);
-    page.heading(
-        "stencil: a heat equation on 8 ranks. Rank 5 has too many cells, and rank 2 twice refines its part.",
-    );
-    subject.inquiry.findings().iter().for_each(|finding| page.paragraph(&finding.text));
-    page.heading("amg: three runs of an exchange in which ranks answer requests as they come.");
-    study
-        .divergence()
-        .iter()
-        .flat_map(|found| &found.findings)
-        .for_each(|finding| page.paragraph(&finding.text));
-
-    std::fs::create_dir_all(folder.path())?;
-    target.write(|file| write_report(file, &study))?;
-    page.heading(&format!("Open {} in a browser to see it all.", report.display()));
-    page.paragraph("Choose a run of amg at its top for the pages Differences and Compare.");
+    page.heading(&format!("Open {} in a browser for the pictures.", report.display()));
+    page.paragraph(&format!(
+        "The programs and their recordings are in {}, where you can try each second command.",
+        folder.name().display()
+    ));
     page.print(out)
 }

@@ -13,7 +13,7 @@ use crate::analysis::words::{count, counted};
 use crate::error::Result;
 use crate::findings::divergence::{Divergence, diff};
 use crate::findings::races::{Races, find_races};
-use crate::view::source_lines;
+use crate::view::SourceFiles;
 
 /// Name the source line that makes runs communicate differently
 #[derive(Args)]
@@ -148,9 +148,9 @@ fn sites(page: &mut Page, sites: &[Site], top: usize) {
     if let Some(site) = sites.first().filter(|site| site.call_stack.len() > 1) {
         page.heading("The first site's stack");
         site.call_stack.iter().for_each(|frame| page.line(frame));
-        source_lines(&site.place, 0)
-            .iter()
-            .for_each(|(number, text)| page.line(&format!("  {number} | {}", text.trim())));
+        let source =
+            SourceFiles::default().listing(None, site.place.file.as_deref(), site.place.line.as_slice(), 0);
+        source.lines.iter().for_each(|(number, text)| page.line(&format!("  {number} | {}", text.trim())));
     }
 }
 

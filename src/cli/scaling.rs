@@ -10,7 +10,7 @@ use super::terminal::{self, Page, Presentation};
 use crate::analysis::scaling::Mode;
 use crate::analysis::words::count;
 use crate::error::Result;
-use crate::findings::scaling::{Function, Question, Scaling, Size, Table, label, scaling};
+use crate::findings::scaling::{Function, Question, Scaling, Size, Table, TableRow, label, scaling};
 
 /// Tell how a program scales, and what stops it, from runs of several sizes
 #[derive(Args)]
@@ -72,19 +72,6 @@ fn titles(first: &str, runs: &[Size]) -> Vec<String> {
 }
 
 fn efficiencies(page: &mut Page, Scaling { runs, time_unit: unit, .. }: &Scaling) {
-    type Figure = fn(&Table) -> Option<f64>;
-    const ROWS: [(&str, Figure); 10] = [
-        ("global", |own| own.global),
-        ("  parallel", |own| Some(own.parallel.parallel)),
-        ("    load balance", |own| Some(own.parallel.load_balance)),
-        ("    communication", |own| Some(own.parallel.communication)),
-        ("      serialisation", |own| Some(own.parallel.serialisation)),
-        ("      transfer", |own| Some(own.parallel.transfer)),
-        ("  computation", |own| own.computation),
-        ("    instructions", |own| own.instructions),
-        ("    instructions per cycle", |own| own.ipc),
-        ("    frequency", |own| own.frequency),
-    ];
     let row = |name: &str, cell: &dyn Fn(&Size) -> Option<String>| -> Option<Vec<String>> {
         [Some(name.into())].into_iter().chain(runs.iter().map(cell)).collect()
     };
@@ -97,8 +84,9 @@ fn efficiencies(page: &mut Page, Scaling { runs, time_unit: unit, .. }: &Scaling
         row("runs", &range),
         row("speed-up", &|size| Some(format!("{:.2}", size.speedup?))),
     ];
-    let factors = ROWS
-        .map(|(name, figure)| row(name, &|size| Some(format!("{:.1}%", 100.0 * figure(&size.efficiency)?))));
+    let factors = Table::ROWS.map(|TableRow { name, depth, of, .. }| {
+        row(&("  ".repeat(depth) + name), &|size| Some(format!("{:.1}%", 100.0 * of(&size.efficiency)?)))
+    });
     page.heading("POP's efficiencies, each the product of those below it");
     page.table(
         titles(&format!("{}s", runs[runs.len() - 1].noun()), runs),
@@ -114,7 +102,7 @@ fn functions(
     let mut titles = titles("part", runs);
     titles.extend(functions.iter().any(|own| own.model.is_some()).then(|| "model".into()));
     titles.extend(forecast.map(|outlook| format!("at {}", count(outlook.workers.into()))));
-    let row = |Function { item, at, times, model, forecast }: &Function| {
+    let row = |Function { item, at, times, model, forecast, .. }: &Function| {
         let range =
             forecast.map(|own| format!("{} to {}", unit.duration(own.least), unit.duration(own.most)));
         let times = times.iter().map(|&time| unit.duration(time));

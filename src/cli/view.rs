@@ -10,6 +10,7 @@ use super::counters::CounterOptions;
 use super::source::Sources;
 use super::{Out, terminal};
 use crate::analysis::anomalies::Settings;
+use crate::bisect::Conclusion;
 use crate::error::{Error, Result};
 use crate::read::{self, Input, holds_counters};
 use crate::view::{Live, Server, Study, Subject, write_report};
@@ -50,6 +51,9 @@ pub(super) struct ReportArguments {
     /// Replace the file if it exists
     #[arg(long)]
     force: bool,
+    /// Leave all source text out; names of files and numbers of lines stay
+    #[arg(long)]
+    no_source: bool,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -62,10 +66,16 @@ fn study(sources: &Sources, settings: &Settings, counters: &CounterOptions) -> R
         terminal::warn_of(&run.problems());
         Subject::new(name, run, settings)
     };
-    let (tables, runs): (Vec<_>, _) = sources.runs.iter().cloned().partition(|path| holds_counters(path));
+    let (tables, runs): (Vec<_>, Vec<_>) =
+        sources.runs.iter().cloned().partition(|path| holds_counters(path));
     if !tables.is_empty() && !sources.crop.keeps_all() {
         return Err(Error::Usage("--start, --end and --rank need runs, and not a table of counters".into()));
     }
+    let conclusion = if let [folder] = &runs[..] { Conclusion::read(folder)? } else { None };
+    let runs = match &conclusion {
+        Some(conclusion) => conclusion.telling_runs(&runs[0]),
+        None => runs,
+    };
     let runs =
         Sources { runs, phase: sources.phase.clone(), crop: sources.crop.clone(), ..*sources }.read()?;
     let mut study = Study::new(runs.into_iter().map(subject).collect::<Result<_>>()?);
@@ -73,6 +83,7 @@ fn study(sources: &Sources, settings: &Settings, counters: &CounterOptions) -> R
         study.applications.push(counters.analyse(&path.display().to_string(), path, sources.strict)?);
     }
     study.compare_applications();
+    study.conclusion = conclusion;
     Ok(study)
 }
 
@@ -138,7 +149,8 @@ fn serve(server: Server, study: Study, live: Option<Arc<Live>>, open: bool, out:
 pub(super) fn report(arguments: &ReportArguments) -> Result<()> {
     let inputs = arguments.sources.runs.iter().chain(&arguments.counters.arch);
     let target = FileTarget::new(&arguments.output, arguments.force, read::files_behind(inputs))?;
-    let study = study(&arguments.sources, &arguments.settings, &arguments.counters)?;
+    let mut study = study(&arguments.sources, &arguments.settings, &arguments.counters)?;
+    study.sources.are_withheld = arguments.no_source;
     target.write(|file| write_report(file, &study))?;
     if !target.is_standard_output() {
         terminal::tell(&format!("Wrote {}", arguments.output.display()));

@@ -1,6 +1,6 @@
 //! The answer of `ranklens bisect`.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::finding::{Claim, Finding, Wording};
 use crate::analysis::bisection::verdicts::Verdict;
@@ -20,7 +20,7 @@ pub(crate) struct Suspect {
     pub verdict: Option<Verdict>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct AnswerSeen {
     /// What sets it apart from another.
     pub answer: String,
@@ -91,6 +91,13 @@ pub(crate) struct Bisection {
 }
 
 impl JudgedSite {
+    /// What its verdict rests on.
+    pub fn grounds(&self) -> String {
+        let shown = self.shown_by.map(|[one, other]| format!("runs {one} and {other}"));
+        let tried = self.tries.map(|tries| format!("otherwise in {}", counted(tries as u64, "run")));
+        shown.or(tried).or(self.undecided.map(String::from)).unwrap_or_default()
+    }
+
     fn of(Suspect { place, count, verdict }: Suspect, facts: &Facts) -> Self {
         let blank = Self {
             kind: Cause::Race,

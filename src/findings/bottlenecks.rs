@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::evidence::{Evidence, Sight};
 use super::finding::{Claim, Finding, Wording};
 use super::scaling::{Function, Outlook, Size, Table, label};
 use crate::analysis::bill::Kind;
@@ -225,6 +226,12 @@ fn forecast(outlook: &Outlook, leaders: &[Function], noun: &str, unit: TimeUnit)
 impl Wording for Bottleneck {
     fn topic(&self) -> &'static str {
         "scaling"
+    }
+
+    fn evidence(&self) -> Evidence {
+        let Self::Fall(fall) = self else { return Evidence::default() };
+        let parts = fall.behind.iter().map(|own| own.item.name.clone());
+        Evidence::at(Sight::Efficiency(fall.factor, parts.collect()))
     }
 
     fn text(&self, unit: TimeUnit) -> String {

@@ -326,7 +326,7 @@ fn evidence_of_drift(steps: &Steps) -> Evidence {
         Row { what, time, sight: Sight::Time(steps.rank, (steps.edges[first], steps.edges[end])) }
     };
     let rows = Vec::from_iter(steps.course.iter().enumerate().rev().map(row));
-    Evidence { sight: rows[0].sight.clone(), measure: "usual step", rows, adds_up: false }
+    Evidence { sight: Sight::Step(steps.count), measure: "usual step", rows, adds_up: false }
 }
 
 impl Wording for Check {

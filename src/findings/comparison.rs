@@ -24,6 +24,9 @@ use crate::model::{Bounds, Pattern, ProblemKind, Role, Run, TimeUnit};
 use crate::progress::Step;
 use crate::settle::{Calls, Thread};
 
+/// Smaller changes do not count, unless the user says otherwise.
+pub(crate) const THRESHOLD: f64 = 0.1;
+
 /// What is said in place of a table of changes.
 pub(crate) const UNCHANGED: &str =
     "No call path changed by more than the threshold and the scatter of its calls.";

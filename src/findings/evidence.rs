@@ -1,5 +1,6 @@
 //! The figures behind a finding, and where in the run they can be seen.
 
+use super::bottlenecks::Factor;
 use crate::analysis::places::CallSite;
 use crate::analysis::waits::instance::Instance;
 use crate::analysis::waits::report::WaitCause;
@@ -52,6 +53,12 @@ pub(crate) enum Sight {
     Named(String),
     /// The messages between the containers that have these paths.
     Pair(String, String),
+    /// The steps of the main loop, around this one.
+    Step(usize),
+    /// Who waits for whom in a job that is stuck.
+    Hang,
+    /// An efficiency of several sizes, and the parts of the critical path behind it.
+    Efficiency(Factor, Vec<String>),
 }
 
 impl Evidence {

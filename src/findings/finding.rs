@@ -72,7 +72,6 @@ pub(super) trait Wording {
         None
     }
 
-    /// For the findings on one run.
     fn evidence(&self) -> Evidence {
         Evidence::default()
     }

@@ -1,7 +1,5 @@
 //! Why a job did not end, in words.
 
-use std::collections::BTreeMap;
-
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -23,6 +21,7 @@ pub(super) enum Trouble {
     Cause {
         cause: Box<Cause>,
         lead: String,
+        is_stuck: bool,
     },
     /// So many further causes are not worded.
     More(usize),
@@ -39,7 +38,12 @@ pub(super) fn findings(run: &Run, Ending { hang, stop, is_running }: &Ending) ->
         let leads =
             [lead(hang, *is_running, run.time_unit())].into_iter().chain(std::iter::repeat("Also".into()));
         let causes = hang.causes.iter().cloned().zip(leads).take(WORDED_CAUSES);
-        troubles.extend(causes.map(|(cause, lead)| Trouble::Cause { cause: Box::new(cause), lead }));
+        let is_stuck = hang.is_stuck;
+        troubles.extend(causes.map(|(cause, lead)| Trouble::Cause {
+            cause: Box::new(cause),
+            lead,
+            is_stuck,
+        }));
         troubles
             .extend(hang.causes.len().checked_sub(WORDED_CAUSES).filter(|&more| more > 0).map(Trouble::More));
     }
@@ -74,7 +78,7 @@ impl Wording for Trouble {
 
     fn text(&self, unit: TimeUnit) -> String {
         match self {
-            Self::Cause { cause, lead } => format!("{lead}: {}", explain(cause, unit)),
+            Self::Cause { cause, lead, .. } => format!("{lead}: {}", explain(cause, unit)),
             Self::More(causes) => format!("It has {} more.", counted(*causes as u64, "such cause")),
             Self::Unfinished { threads, stop, is_running } => {
                 let lead = if *is_running { "The job is still running." } else { "The job did not finish." };
@@ -91,11 +95,13 @@ impl Wording for Trouble {
 
     fn evidence(&self) -> Evidence {
         Evidence::at(match self {
-            Self::Cause { cause, .. } => match &**cause {
-                Cause::Collectives(Mismatch { sides, .. }) => Sight::Call(sides[1].call.0, sides[1].call.1),
-                other => Sight::End(other.culprits().into_iter().min()),
+            Self::Cause { cause, is_stuck, .. } => match &**cause {
+                Cause::Collectives(Mismatch { sides, .. }) if !is_stuck => {
+                    Sight::Call(sides[1].call.0, sides[1].call.1)
+                }
+                _ => Sight::Hang,
             },
-            Self::More(_) => Sight::End(None),
+            Self::More(_) => Sight::Hang,
             Self::Unfinished { threads, stop, .. } => Sight::End(match stop.as_deref() {
                 Some(Stop::Aborted(rank, _) | Stop::MayBeSlow(Whereabouts { rank, .. }, _)) => Some(*rank),
                 _ => threads.first().map(|thread| thread.rank),
@@ -138,7 +144,7 @@ fn states(threads: &[Unfinished]) -> String {
     states.iter().take(WORDED_STATES).map(word).join("") + more
 }
 
-fn with_verb(ranks: &[u32], one: &str, many: &str) -> String {
+pub(super) fn with_verb(ranks: &[u32], one: &str, many: &str) -> String {
     format!("{} {}", rank_list(ranks), if ranks.len() == 1 { one } else { many })
 }
 
@@ -272,29 +278,4 @@ fn deadlock(waits: &[Wait]) -> String {
     };
     let more = if alike.len() > WORDED_PARTS { ", and more" } else { "" };
     format!("a deadlock. {}{more}.", capital(&alike.values().take(WORDED_PARTS).map(word).join(", and ")))
-}
-
-impl Hang {
-    /// The waits of the culprits and of those that a cause names, and one line for all others.
-    pub(crate) fn folded(&self) -> (Vec<&Wait>, Option<String>) {
-        let named = self.causes.iter().flat_map(|cause| {
-            let victim = if let Cause::Skipped(own) = cause { Some(own.link.rank) } else { None };
-            cause.culprits().into_iter().chain(victim)
-        });
-        let named = foldhash::HashSet::from_iter(named);
-        let (shown, bystanders): (Vec<_>, Vec<_>) =
-            self.waits.iter().partition(|wait| named.contains(&wait.rank));
-        let mut sites = BTreeMap::<_, usize>::new();
-        bystanders.iter().for_each(|wait| *sites.entry(&wait.site).or_default() += 1);
-        let line = sites.iter().max_by_key(|&(_, count)| count).map(|(site, _)| {
-            let ranks = Vec::from_iter(bystanders.iter().map(|wait| wait.rank).dedup());
-            let elsewhere = if sites.len() > 1 { " and elsewhere" } else { "" };
-            format!(
-                "{} held up by that, in {}{elsewhere}.",
-                capital(&with_verb(&ranks, "is", "are")),
-                site.brief()
-            )
-        });
-        (shown, line)
-    }
 }

@@ -19,6 +19,7 @@ pub(crate) mod growth;
 pub(crate) mod hang;
 mod headline;
 pub(crate) mod inquiry;
+pub(crate) mod parties;
 pub(crate) mod patterns;
 pub(crate) mod phase;
 pub(crate) mod races;

@@ -102,7 +102,8 @@ fn busy_pair(pair: &MessagePair, mean: f64) -> String {
 
 fn most_time(top: &StateProfile, label: Option<&str>, unit: TimeUnit) -> String {
     let (name, time, share) = (shorten(&top.name), unit.duration(top.exclusive), percent(top.share));
-    let apart = label.map(|own| format!("Apart from what is alone in its container, as {} is, ", shorten(own)));
+    let apart =
+        label.map(|own| format!("Apart from what is alone in its container, as {} is, ", shorten(own)));
     let mut text = format!(
         "{}{name} takes the most time: {time} over all containers, {share} of all states of the type {}.",
         apart.unwrap_or_default(),

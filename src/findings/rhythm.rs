@@ -121,7 +121,7 @@ impl Wording for Beat {
             sight: Sight::Time(self.rank, (own.start, own.start + own.time)),
         };
         Evidence::summed(
-            self.slow.first().map(|worst| row(worst).sight).unwrap_or_default(),
+            self.slow.first().map(|worst| Sight::Step(worst.step)).unwrap_or_default(),
             "longer than usual",
             self.slow.iter().map(row),
         )

@@ -13,7 +13,7 @@ use super::phase::{About, EFFICIENCY_OF_RANKS, require_same_bounds};
 use super::timing::Timing;
 use crate::analysis::bill::{Bill, Item, Kind};
 use crate::analysis::places::SourceLine;
-use crate::analysis::scaling::model::Forecast;
+use crate::analysis::scaling::model::{Forecast, Model};
 use crate::analysis::scaling::{Costs, Growth, Mode, growths, in_all};
 use crate::analysis::total::ratio;
 use crate::analysis::waits::efficiency::{Efficiency, Times};
@@ -81,6 +81,34 @@ pub(crate) struct Table {
     pub frequency: Option<f64>,
 }
 
+/// An efficiency is the product of those that follow it one level deeper.
+pub(crate) struct TableRow {
+    /// As in JSON.
+    pub key: &'static str,
+    pub name: &'static str,
+    pub depth: usize,
+    pub of: fn(&Table) -> Option<f64>,
+}
+
+const fn row(key: &'static str, name: &'static str, depth: usize, of: fn(&Table) -> Option<f64>) -> TableRow {
+    TableRow { key, name, depth, of }
+}
+
+impl Table {
+    pub const ROWS: [TableRow; 10] = [
+        row("global", "global", 0, |own| own.global),
+        row("parallel", "parallel", 1, |own| Some(own.parallel.parallel)),
+        row("load_balance", "load balance", 2, |own| Some(own.parallel.load_balance)),
+        row("communication", "communication", 2, |own| Some(own.parallel.communication)),
+        row("serialisation", "serialisation", 3, |own| Some(own.parallel.serialisation)),
+        row("transfer", "transfer", 3, |own| Some(own.parallel.transfer)),
+        row("computation", "computation", 1, |own| own.computation),
+        row("instructions", "instructions", 2, |own| own.instructions),
+        row("ipc", "instructions per cycle", 2, |own| own.ipc),
+        row("frequency", "frequency", 2, |own| own.frequency),
+    ];
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Function {
     #[serde(flatten)]
@@ -91,6 +119,9 @@ pub(crate) struct Function {
     pub times: Vec<f64>,
     pub model: Option<String>,
     pub forecast: Option<Forecast>,
+    /// What `model` words.
+    #[serde(skip)]
+    pub fit: Option<Model>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -278,12 +309,16 @@ pub(crate) fn scaling(named: &[(String, &Run)], question: Question) -> Result<Sc
         (!has_window).then(|| question.mode.unwrap_or_else(|| Mode::guess(ends.map(|run| &run.costs))));
     let runs = Vec::from_iter(sizes.iter().map(|repeats| size(repeats, ends[0], mode)));
 
-    let function = |Growth { item, at, times, model }| Function {
-        forecast: model.as_ref().zip(question.at).map(|(model, size)| model.at(size.get().into())),
-        model: model.filter(|_| !has_window).map(|model| model.formula(|time| time_unit.duration(time))),
-        item,
-        at,
-        times,
+    let function = |Growth { item, at, times, model }| {
+        let fit = model.filter(|_| !has_window);
+        Function {
+            forecast: fit.as_ref().zip(question.at).map(|(fit, size)| fit.at(size.get().into())),
+            model: fit.as_ref().map(|fit| fit.formula(|time| time_unit.duration(time))),
+            fit,
+            item,
+            at,
+            times,
+        }
     };
     let mut functions = Vec::from_iter(
         growths(&Vec::from_iter(measured.iter().map(|run| &run.costs))).into_iter().map(function),

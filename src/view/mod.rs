@@ -14,18 +14,21 @@ mod source;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use live::Live;
-pub(crate) use report::write_report;
+pub(crate) use report::{Stop, write_report, write_tour};
 pub(crate) use server::Server;
-pub(crate) use source::source_lines;
+pub(crate) use source::SourceFiles;
 
 use crate::analysis::anomalies::Settings;
 use crate::analysis::divergence::RankMatching;
+use crate::analysis::steps::Steps;
 use crate::analysis::timeline::Timeline;
+use crate::bisect::Conclusion;
 use crate::error::Result;
 use crate::findings::counters::{Counters, compare_all};
 use crate::findings::divergence::{Divergence, diff};
 use crate::findings::inquiry::Inquiry;
 use crate::model::{ProblemKind, Run};
+use crate::settle::once;
 
 /// A run on the page.
 pub(crate) struct Subject {
@@ -33,12 +36,18 @@ pub(crate) struct Subject {
     pub run: Arc<Run>,
     pub inquiry: Inquiry<Arc<Run>>,
     timeline: OnceLock<Timeline>,
+    steps: OnceLock<Option<Steps>>,
 }
 
 impl Subject {
     pub fn new(name: String, run: impl Into<Arc<Run>>, settings: &Settings) -> Result<Self> {
         let run = run.into();
-        Ok(Self { name, inquiry: Inquiry::new(run.clone(), settings)?, run, timeline: OnceLock::new() })
+        let inquiry = Inquiry::new(run.clone(), settings)?;
+        Ok(Self { name, inquiry, run, timeline: OnceLock::new(), steps: OnceLock::new() })
+    }
+
+    fn steps(&self) -> Option<&Steps> {
+        once(&self.steps, || self.inquiry.has_waits().then(|| Steps::of(&self.run))?).as_ref()
     }
 
     fn timeline(&self) -> &Timeline {
@@ -49,10 +58,11 @@ impl Subject {
 /// All that one page shows.
 pub(crate) struct Study {
     pub subjects: Vec<Subject>,
-    /// The subjects that are runs of one program, and are compared with each other.
-    pub repeats: std::ops::Range<usize>,
     /// Tables of counters, analysed.
     pub applications: Vec<Counters>,
+    /// That of the search which made the runs.
+    pub conclusion: Option<Conclusion>,
+    pub sources: SourceFiles,
     /// For a job that is followed.
     progress: Option<live::Progress>,
     divergence: OnceLock<Result<Divergence>>,
@@ -61,9 +71,10 @@ pub(crate) struct Study {
 impl Study {
     pub fn new(subjects: Vec<Subject>) -> Self {
         Self {
-            repeats: 0..subjects.len(),
             subjects,
             applications: Vec::new(),
+            conclusion: None,
+            sources: SourceFiles::default(),
             progress: None,
             divergence: OnceLock::new(),
         }
@@ -79,21 +90,21 @@ impl Study {
         }
     }
 
-    /// Whether some two of the repeats can be compared in their communication.
+    /// Whether some two of the runs can be compared in their communication.
     fn has_diff(&self) -> bool {
         let suits = |run: &Run| {
             !run.uncropped().tables.links.is_empty() && run.problems.first(ProblemKind::loses_calls).is_none()
         };
-        self.subjects[self.repeats.clone()].iter().filter(|subject| suits(&subject.run)).count() > 1
+        self.subjects.iter().filter(|subject| suits(&subject.run)).count() > 1
     }
 
-    /// That of all repeats.
+    /// That of all runs.
     pub fn divergence(&self) -> Option<&Divergence> {
         self.divergence_or_refusal().as_ref().ok()
     }
 
     fn divergence_or_refusal(&self) -> &Result<Divergence> {
-        let runs = Vec::from_iter(self.subjects[self.repeats.clone()].iter().map(|subject| &*subject.run));
+        let runs = Vec::from_iter(self.subjects.iter().map(|subject| &*subject.run));
         self.divergence.get_or_init(|| diff(&runs, &RankMatching::default()))
     }
 }

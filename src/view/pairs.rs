@@ -25,15 +25,14 @@ const EXPLAIN: &str = "explain";
 pub(super) struct Pair([usize; 2]);
 
 impl Pair {
-    pub fn first_of(study: &Study) -> Self {
-        Self([study.repeats.start, study.repeats.start + 1])
-    }
+    pub const FIRST: Self = Self([0, 1]);
 
     pub fn subjects(self, study: &Study) -> Result<[&Subject; 2]> {
-        if self.0.iter().all(|run| study.repeats.contains(run)) {
-            return Ok(self.0.map(|run| &study.subjects[run]));
-        }
-        Err(Error::Usage("There are no such runs to compare.".into()))
+        let [first, second] = self.0.map(|run| study.subjects.get(run));
+        first
+            .zip(second)
+            .map(Into::into)
+            .ok_or_else(|| Error::Usage("There are no such runs to compare.".into()))
     }
 
     fn rows(self, study: &Study) -> usize {
@@ -92,7 +91,7 @@ pub(super) fn keep_pairs(
     store.allow(SHARE_OF_REPORT * study.subjects.len() as f64);
     store.keep_cut(question, explaining.clone(), explained(opening.answer), opening.lists);
 
-    let in_order = study.repeats.clone().array_combinations::<2>();
+    let in_order = (0..study.subjects.len()).array_combinations::<2>();
     let pairs = in_order.clone().map(Pair).chain(in_order.map(|[a, b]| Pair([b, a])));
     let mut rows = 0;
     for pair in pairs.take(MOST_PAIRS).filter(|&pair| Some(pair) != opening.pair) {

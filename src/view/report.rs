@@ -1,6 +1,7 @@
 //! The page as one file, with as many answers as fit.
 
 use std::io::{self, Write};
+use std::iter::successors;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -8,13 +9,14 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use indexmap::IndexMap;
 use rayon::prelude::*;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::answers::{self, Params};
 use super::{Study, Subject, page};
 use crate::progress::Step;
 
-/// For the answers that may be cut or left out; their shares sum to 1. With the others, a report stays under 15 MB.
+/// For the answers that may be cut or left out. Their shares sum to 1.16. With the others, a report stays under 15 MB.
 const BUDGET: usize = 9_000_000;
 
 /// Collects the answers for one file.
@@ -96,6 +98,23 @@ impl<'a> Store<'a> {
         self.put(question, params, packed);
     }
 
+    /// Keeps the largest answer that fits its share, of those that `make` gives for ever smaller sizes.
+    pub fn keep_shrinking(
+        &mut self,
+        question: &'static str,
+        share: f64,
+        largest: usize,
+        make: impl Fn(usize) -> Value,
+    ) {
+        const SHRINKING: usize = 4;
+        for size in successors(Some(largest), |&size| (size > 1).then(|| size.div_ceil(SHRINKING))) {
+            self.allow(share);
+            if self.keep_made(question, Params::new(), &make(size)) {
+                return;
+            }
+        }
+    }
+
     fn put(&mut self, question: &'static str, params: Params, packed: String) -> bool {
         let size = size_of_entry(&params, &packed);
         let fits = size <= self.room;
@@ -132,7 +151,11 @@ fn pack(value: &Value) -> String {
     BASE64_STANDARD.encode(packed.expect("writing to memory"))
 }
 
-pub(crate) fn write_report(out: &mut dyn Write, study: &Study) -> io::Result<()> {
+/// A question, its parameters, and its packed answer.
+type Entry = (&'static str, Params, String);
+
+/// With the notes on what was left out.
+fn entries(study: &Study) -> (Vec<Entry>, Vec<String>) {
     let mut store = Store { study, run: 0, answers: IndexMap::new(), room: 0, notes: Vec::new() };
     let step = Step::counted("making the page", 1 + study.subjects.len());
     answers::store_shared(&mut store);
@@ -142,8 +165,44 @@ pub(crate) fn write_report(out: &mut dyn Write, study: &Study) -> io::Result<()>
         answers::store_run(&mut store, subject);
         step.advance(1);
     }
-    drop(step);
-    let answers =
-        Vec::from_iter(store.answers.iter().map(|((question, params), packed)| (question, params, packed)));
-    out.write_all(page::html(&json!({"answers": answers, "notes": store.notes})).as_bytes())
+    let entries = store.answers.into_iter().map(|((question, params), packed)| (question, params, packed));
+    (entries.collect(), store.notes)
+}
+
+fn plotly() -> Entry {
+    ("plotly", Params::from([("run".into(), "0".into())]), pack(&page::plotly_js().into()))
+}
+
+pub(crate) fn write_report(out: &mut dyn Write, study: &Study) -> io::Result<()> {
+    let (mut answers, notes) = entries(study);
+    answers.push(plotly());
+    out.write_all(page::html(&json!({"answers": answers, "notes": notes})).as_bytes())
+}
+
+/// One study of a guided tour.
+#[derive(Serialize)]
+pub(crate) struct Stop {
+    pub title: &'static str,
+    pub question: &'static str,
+    /// What the program does.
+    pub program: &'static str,
+    /// The one that made the runs, and the one that answers.
+    pub commands: [&'static str; 2],
+    pub answer: String,
+    /// Those that have something to show. It opens with the first.
+    pub pages: &'static [&'static str],
+    #[serde(skip)]
+    pub study: Study,
+}
+
+/// The parameter `stop` tells the studies' answers apart.
+pub(crate) fn write_tour(out: &mut dyn Write, stops: &[Stop]) -> io::Result<()> {
+    let (mut answers, mut notes) = (vec![plotly()], Vec::new());
+    for (number, stop) in (1_u32..).zip(stops) {
+        let (mut own, own_notes) = entries(&stop.study);
+        own.iter_mut().for_each(|(_, params, _)| drop(params.insert("stop".into(), number.to_string())));
+        answers.extend(own);
+        notes.extend(own_notes);
+    }
+    out.write_all(page::html(&json!({"answers": answers, "notes": notes, "tour": stops})).as_bytes())
 }

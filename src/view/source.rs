@@ -1,29 +1,99 @@
 //! Lines of the user's source code.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
-use crate::analysis::divergence::sites::Place;
+use serde::Serialize;
 
-const EXTENSIONS: [&str; 15] =
-    ["c", "h", "cc", "cpp", "cxx", "hpp", "hh", "cu", "f", "for", "f90", "f95", "f03", "f08", "rs"];
+use crate::model::Run;
 
-/// The numbered lines around a place, if its file is here. A recording may come from anyone, and
-/// a report may go to anyone, so only source files are read.
-pub(crate) fn source_lines(place: &Place, around: u32) -> Vec<(u32, String)> {
-    let is_source = |path: &&Path| {
-        path.is_file()
-            && path
-                .extension()
-                .is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
+/// A recording may come from anyone, and a report may go to anyone, so only source files are read.
+const EXTENSIONS: [&str; 16] =
+    ["c", "h", "cc", "cpp", "cxx", "hpp", "hh", "cu", "f", "for", "f90", "f95", "f03", "f08", "py", "rs"];
+const MOST_BYTES: u64 = 64 << 20;
+const MOST_COLUMNS: usize = 200;
+/// An origin before the year 2001 is that of a clock which counts from the start of the machine.
+const EARLIEST_ORIGIN: Duration = Duration::from_secs(1_000_000_000);
+
+#[derive(Default)]
+pub(crate) struct SourceFiles {
+    /// Where relative paths start.
+    pub folder: PathBuf,
+    pub are_withheld: bool,
+}
+
+#[derive(Default, Serialize)]
+pub(crate) struct Listing {
+    /// With their numbers.
+    pub lines: Vec<(u32, String)>,
+    /// Why there are none, or why they may be other lines than those that ran.
+    pub remark: Option<String>,
+}
+
+impl Listing {
+    fn lacking(remark: impl Into<String>) -> Self {
+        Self { lines: Vec::new(), remark: Some(remark.into()) }
+    }
+}
+
+impl SourceFiles {
+    /// The lines of a file that lie within `margin` of the `wanted` ones, which are in order.
+    pub fn listing(&self, run: Option<&Run>, file: Option<&str>, wanted: &[u32], margin: u32) -> Listing {
+        let Some((file, &last)) = file.zip(wanted.last()) else {
+            return Listing::lacking(
+                "The input has no source line for this. A recording has one if the code was built with -g.",
+            );
+        };
+        let path = self.folder.join(file);
+        if self.are_withheld {
+            return Listing::lacking("This report was made without source text.");
+        } else if !has_source_name(&path) {
+            return Listing::lacking(format!(
+                "{file} is not read, since its name is not that of a source file."
+            ));
+        }
+        match read_around(&path, wanted, margin) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Listing::lacking(format!("The run names the file {file}, which was not found."))
+            }
+            Err(error) => Listing::lacking(format!("{file} could not be read: {error}.")),
+            Ok(lines) if lines.last().is_none_or(|&(number, _)| number < last) => {
+                Listing::lacking(format!("{file} has no line {last}, so it is not the file that was built."))
+            }
+            Ok(lines) => {
+                let doubt = || format!("{file} was saved after the run began, so its lines may have moved.");
+                Listing { lines, remark: run.is_some_and(|run| is_newer(&path, run)).then(doubt) }
+            }
+        }
+    }
+}
+
+fn has_source_name(path: &Path) -> bool {
+    path.extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
+}
+
+fn read_around(path: &Path, wanted: &[u32], margin: u32) -> io::Result<Vec<(u32, String)>> {
+    // Opening a pipe would wait.
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is no plain file"));
+    }
+    let is_near = |number: u32| {
+        let nearest = wanted.partition_point(|&line| line.saturating_add(margin) < number);
+        wanted.get(nearest).is_some_and(|line| line.abs_diff(number) <= margin)
     };
-    let file = place.file.as_ref().map(Path::new).filter(is_source).and_then(|path| File::open(path).ok());
-    let Some((file, line)) = file.zip(place.line) else { return Vec::new() };
-    let lines = (1..=line.saturating_add(around))
-        .zip(BufReader::new(file.take(64 << 20)).split(b'\n').map_while(Result::ok));
-    let shown = lines.filter(|(number, _)| number.abs_diff(line) <= around);
-    shown
-        .map(|(number, text)| (number, String::from_utf8_lossy(&text).trim_end().chars().take(200).collect()))
+    let numbers = 1..=wanted.last().map_or(0, |last| last.saturating_add(margin));
+    let lines = numbers.zip(BufReader::new(File::open(path)?.take(MOST_BYTES)).split(b'\n'));
+    let text = |line: Vec<u8>| String::from_utf8_lossy(&line).trim_end().chars().take(MOST_COLUMNS).collect();
+    lines
+        .filter(|own| own.1.is_err() || is_near(own.0))
+        .map(|(number, line)| Ok((number, text(line?))))
         .collect()
+}
+
+fn is_newer(path: &Path, run: &Run) -> bool {
+    let began = Duration::from_nanos(run.origin.max(0) as u64);
+    let saved = path.metadata().and_then(|own| own.modified());
+    began > EARLIEST_ORIGIN && saved.is_ok_and(|saved| saved > SystemTime::UNIX_EPOCH + began)
 }

@@ -7,6 +7,7 @@ use crate::causes::texts;
 use crate::mpi::{BOTH, Bench, OPEN_MPI, launcher, line_of};
 use crate::program::{Outcome, corpus, items};
 use crate::replay::SOURCE;
+use crate::server::Server;
 
 fn run(bench: &Bench, flags: &str, mpi: &str, ranks: usize, program: &str) -> Outcome {
     bench.shell(&format!("ranklens bisect -o search {flags} -- {} {program}", launcher(mpi, ranks)))
@@ -54,6 +55,14 @@ fn the_race_that_matters_is_named_beside_a_timing_and_its_commands_give_each_ans
         let start = &seen["answer"].as_str().unwrap()[.."first 1".len()];
         assert!(bench.shell(seen["replay"].as_str().unwrap()).ok().starts_with(start), "{seen}");
     }
+
+    let server = Server::of([bench.path("search")]);
+    let (shown, runs) = (server.json("api/bisection"), &server.json("api/study")["runs"]);
+    assert_eq!([&shown["headline"], &shown["answers"]], [&found["headline"], &found["replays"]]);
+    assert_eq!(shown["runs"].as_array().unwrap().len(), found["runs"]);
+    let convicting = found["sites"][0]["shown_by"].as_array().unwrap().iter();
+    let folders = convicting.map(|run| json!(bench.path(&format!("search/run-{run}"))));
+    assert!(folders.eq(items(runs, "name").into_iter().cloned()), "{runs}");
 }
 
 #[test]

@@ -53,7 +53,8 @@ fn a_stall_leads_to_its_anomaly_and_a_rhythm_to_its_worst_step() {
     let extra = |step: usize| only_if(step.is_multiple_of(10), if step == 30 { 0.2 } else { 0.1 });
     let rhythm = of_steps("Every 10th step", |_, step| vec![("solve", 0.01 + extra(step))]);
     assert_eq!([&rhythm["row_count"], &rhythm["rows"][0]["what"]], [&json!(10), &json!("step 30")]);
-    assert_eq!(numbers(&rhythm["address"]["range"]), [0.49, 0.7]);
+    assert_eq!(rhythm["address"], json!({"page": "steps", "step": 30}));
+    assert_eq!(numbers(&rhythm["rows"][0]["address"]["range"]), [0.49, 0.7]);
 }
 
 #[test]
@@ -71,7 +72,8 @@ fn growing_steps_lead_to_the_last_ones() {
     let drift =
         of_steps("The steps grow", |_, step| vec![("solve", 0.01), ("search", only_if(step > 60, 0.01))]);
     assert_eq!(drift["rows"][0]["what"], "steps 91 to 100");
-    assert_eq!(numbers(&drift["address"]["range"]), [1.201, 1.401]);
+    assert_eq!(drift["address"], json!({"page": "steps", "step": 100}));
+    assert_eq!(numbers(&drift["rows"][0]["address"]["range"]), [1.201, 1.401]);
 }
 
 #[test]
@@ -91,7 +93,9 @@ fn waiting_leads_to_its_causes_and_each_of_those_to_its_worst_delay() {
 #[test]
 fn sampled_findings_lead_to_where_samples_show_them() {
     let bench = scripted(|rank, _| format!("Running {} refine", 5 + 10 * rank));
-    assert_adds_up(&evidence_in(&bench.path("run"), "made the others wait"));
+    let culprit = evidence_in(&bench.path("run"), "made the others wait");
+    assert_adds_up(&culprit);
+    assert_eq!(culprit["function"], json!({"page": "functions", "inspect": "refine"}));
     // Rank 1 is longer in the function that does the I/O, but does none.
     let bench = scripted(|rank, _| {
         if rank == 1 {
@@ -106,8 +110,6 @@ fn sampled_findings_lead_to_where_samples_show_them() {
     assert_eq!([&io["rows"][0]["what"], &io["address"]["about"]], ["save (a.c:1)", "Samples of I/O in save"]);
     let marked = numbers(&io["address"]["call"]);
     assert!((marked[2] - marked[1] - 0.005).abs() < 1e-9, "{io}");
-    let route = format!("api/sampled?container={}&start={}&end={}", marked[0], marked[1], marked[2]);
-    assert_eq!(Server::of([bench.path("run")]).json(&route)["functions"][0][0], "write");
 
     let (bench, crowded) = (Bench::new(), "f 4; f 4 Queued; MPI_Barrier 0");
     let crowding =

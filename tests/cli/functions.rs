@@ -374,56 +374,52 @@ fn the_depth_of_computation_and_missing_samples_are_no_change() {
     );
 }
 
-#[test]
-fn the_page_gets_trees_lines_and_threads_of_any_selection() {
-    let bench = Bench::new();
-    let server = Server::of([scripted(&bench, "run", &SOLVER)]);
-    let nodes = |tree: &Value| {
-        let all = tree.as_array().unwrap();
-        let parent =
-            |node: &Value| node["parent"].as_u64().map_or(json!(""), |at| all[at as usize]["name"].clone());
-        Vec::from_iter(all.iter().map(|node| {
-            format!("{}>{} {} {}", parent(node), node["name"], node["total"], node["self"]).replace('"', "")
-        }))
-    };
-    let found = server.json("api/functions?from=1&to=3.5&ranks=0&threads=1-2");
-    assert_eq!(
-        nodes(&found["top_down"]),
-        [">main 2.5 0.0", "main>solve 2.5 1.0", "solve>walk 1.5 0.0", "walk>solve 1.5 1.5"]
-    );
-    assert_eq!(
-        nodes(&found["bottom_up"]),
-        [
-            ">solve 2.5 0.0",
-            "solve>walk 1.5 0.0",
-            "walk>solve 1.5 0.0",
-            "solve>main 1.5 1.5",
-            "solve>main 1.0 1.0"
-        ]
-    );
-    assert_eq!(server.json("api/functions")["functions"], bench.json("summary run")["functions"]);
-    assert_eq!(server.json("api/functions?from=20&to=30")["top_down"], json!([]));
-
-    let solve = server.json("api/function?name=solve");
-    assert_eq!(items(&solve["lines"], "line"), [20, 21, 22, 23]);
-    assert_eq!(items(&solve["lines"], "own"), [3.0, 3.0, 0.0, 2.0]);
-    assert_eq!(items(&solve["lines"], "total"), [3.0, 3.0, 3.0, 2.0]);
-    assert_eq!(items(&solve["threads"], "own"), [7.0, 1.0, 0.0]);
-
-    let along = server.json("api/samples?thread=1&from=4&to=12&columns=4");
-    let innermost =
-        |column: &Value| column["stack"][0].as_u64().map(|at| along["frames"][at as usize]["name"].clone());
-    let columns = along["columns"].as_array().unwrap();
-    assert_eq!(Value::from_iter(columns.iter().map(innermost)), json!(["solve", "libc_write", null, null]));
-    assert_eq!(columns[1]["state"], "blocked");
+/// Each stack that has time of its own, with that time.
+fn stacks_in(answer: &Value) -> Vec<String> {
+    let (names, frames) = (&answer["tree"]["names"], answer["tree"]["frames"].as_array().unwrap());
+    let mut paths = Vec::<String>::new();
+    for frame in frames {
+        let caller = frame[0].as_u64().map(|at| format!("{}>", paths[at as usize])).unwrap_or_default();
+        paths.push(caller + names[frame[1].as_u64().unwrap() as usize].as_str().unwrap());
+    }
+    let times = paths.iter().zip(answer["times"].as_array().unwrap()).filter(|(_, own)| own[0] != 0.0);
+    times.map(|(path, own)| format!("{path} {}", own[0])).collect()
 }
 
 #[test]
-fn the_trees_of_deep_stacks_stay_small() {
-    let deep = Vec::from_iter((0..3000).map(|depth| format!("f{depth}"))).join(">");
+fn the_page_gets_the_stacks_and_threads_of_any_selection() {
     let bench = Bench::new();
-    let run = scripted(&bench, "run", &[(0, "0", &format!("{deep} 1; {deep}>g 1")), (1, "1", "f0 2")]);
-    let found = Server::of([run]).json("api/functions");
-    let sizes = ["top_down", "bottom_up", "functions"].map(|key| found[key].as_array().unwrap().len());
-    assert_eq!((sizes, &found["function_count"]), ([2000, 2000, 500], &json!(3001)));
+    let server = Server::of([scripted(&bench, "run", &SOLVER)]);
+    let stacks = |selection: &str| stacks_in(&server.json(&format!("api/functions?{selection}")));
+    assert_eq!(stacks("from=1&to=3.5&thread=1"), ["main>solve 1.0", "main>solve>walk>solve 1.5"]);
+    assert_eq!(
+        stacks("from=6.5&to=7.25&ranks=0"),
+        ["[waiting for a core] 0.25", "main>solve>libc_write 0.5", "log>libc_sleep 0.75"]
+    );
+    assert!(stacks("from=20&to=30").is_empty());
+    assert_eq!(server.json("api/function_threads?name=solve"), json!([[1, 7.0, 1.5], [2, 1.0, 0.0]]));
+}
+
+#[test]
+fn the_timeline_shows_sampled_functions_outside_mpi_only() {
+    let bench = Bench::new();
+    let server = Server::of([scripted(&bench, "run", &SOLVER)]);
+    let (lanes, tile) = (server.json("api/lanes"), server.json("api/tile?block=0&level=0&index=0"));
+    let sampled = items(&lanes["lanes"], "kind").into_iter().position(|kind| kind == "Samples").unwrap();
+    let spans = tile["lanes"][sampled]["rows"][0]["spans"].as_array().unwrap();
+    let named = spans.iter().map(|span| json!([tile["names"][span[2].to_string()], span[0], span[1]]));
+    assert_eq!(Value::from_iter(named), json!([["solve", 0.0, 7.0], ["tidy", 7.5, 7.5625]]));
+}
+
+#[test]
+fn the_narrowest_of_too_many_stacks_keep_their_time() {
+    const STACKS: usize = 51_000;
+    let narrow = Vec::from_iter((0..STACKS / 3).map(|own| format!("main>f{own}>g>h {PERIOD}"))).join("; ");
+    let bench = Bench::new();
+    let run = scripted(&bench, "run", &[(0, "0", "main 1"), (1, "1", "main 1"), (0, "0", &narrow)]);
+    let stacks = stacks_in(&Server::of([run]).json("api/functions?thread=3"));
+    let rare = Vec::from_iter(stacks.iter().filter(|own| own.contains("[rare callees]")));
+    let time = |own: &String| own.rsplit(' ').next().unwrap().parse::<f64>().unwrap();
+    assert!((1..=2).contains(&rare.len()), "{rare:?}");
+    assert_eq!(stacks.iter().map(time).sum::<f64>(), (STACKS / 3) as f64 * PERIOD);
 }

@@ -35,9 +35,27 @@ fn watched(
         fs::write(bench.path("stop"), "").unwrap();
         assert!(has_come, "{arguments}: {:?}", answer().as_ref().map(findings));
     });
-    let shown = Server::of([bench.path("run")]).json("api/findings");
-    assert!(shown[0]["evidence"]["address"]["call"].is_string(), "{shown}");
-    bench.json("summary run")
+    let summary = bench.json("summary run");
+    assert_is_shown(&Server::of([bench.path("run")]), &summary["hang"]);
+    summary
+}
+
+/// A hang's finding leads to its page, which marks its culprits. That of another early end leads to a last call.
+fn assert_is_shown(server: &Server, hang: &Value) {
+    let address = &server.json("api/findings")[0]["evidence"]["address"];
+    if hang["is_stuck"] != true {
+        return assert!(address["call"].is_string(), "{address}");
+    }
+    assert_eq!(address["page"], "hang");
+    let parties = &server.json("api/hang")["parties"];
+    for culprit in hang["culprits"].as_array().unwrap() {
+        let is_own = |party: &&Value| party["name"] == format!("rank {culprit}");
+        let party = parties.as_array().unwrap().iter().find(is_own);
+        assert!(
+            party.is_some_and(|own| own["is_culprit"] == true && own["address"].is_object()),
+            "{parties}"
+        );
+    }
 }
 
 /// All four ranks but a culprit have come to wait.
@@ -160,18 +178,22 @@ fn ten_thousand_ranks_fold_into_a_few_lines() {
             fs::write(bench.path(&format!("rank-{rank}.0.events")), stuck_rank(rank, RANKS, peer(rank)))
                 .unwrap()
         });
-        (bench.json("summary ."), bench.shell("ranklens summary .").ok())
+        let parties = Server::of([bench.path(".")]).json("api/hang")["parties"].take();
+        (bench.json("summary ."), bench.shell("ranklens summary .").ok(), parties)
     };
     // Half wait in a chain that ends in a cycle, and the others in a barrier for all of those.
-    let (found, text) = summary(|rank| (rank < RANKS / 2).then(|| if rank == 0 { 1 } else { rank - 1 }));
+    let (found, text, parties) =
+        summary(|rank| (rank < RANKS / 2).then(|| if rank == 0 { 1 } else { rank - 1 }));
     assert_eq!(
         (verdict(&found), items(&found["hang"]["waits"], "rank").len()),
         (json!(["deadlock", [0, 1]]), 10_000)
     );
     assert_eq!(found["hang"]["waits"][9999]["others"], 4900);
     assert!(text.contains("Ranks 2-9999 are held up by that") && text.lines().count() < 50, "{text}");
+    assert_eq!(items(&parties, "name"), ["rank 0", "rank 1", "ranks 5000-9999", "ranks 2-4999"]);
 
-    let (found, text) = summary(|rank| Some((rank + 1) % RANKS));
+    let (found, text, parties) = summary(|rank| Some((rank + 1) % RANKS));
     assert_has(findings(&found)[0], &["Ranks 0-9999 wait in MPI_Recv, rank 0 for rank 1 and so on"]);
     assert!(text.lines().count() < 50, "{text}");
+    assert_eq!([&parties[5]["name"], &parties[5]["awaits"]], [&json!("ranks 5-9999"), &json!([0, 5])]);
 }

@@ -41,6 +41,7 @@ mod otf2;
 mod otf2_mpi;
 mod otf2_samples;
 mod outputs;
+mod pages;
 mod paraver;
 mod parts;
 mod peer_pj_dump;

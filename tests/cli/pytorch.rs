@@ -232,7 +232,12 @@ fn corpus_gloo_waits_for_the_loader_of_rank_2() {
 #[test]
 fn the_profilers_own_span_is_not_where_the_time_went() {
     let summary = ranklens_on("summary --json", job("even")).json();
-    let (remark, profile) = (summary["remarks"][0]["text"].as_str().unwrap(), items(&summary["profile"], "name"));
-    let longest = profile.iter().filter_map(|name| name.as_str()).find(|name| !name.contains("PyTorch Profiler"));
-    assert_has(remark, &["as PyTorch Profiler (0) is, ", &format!("{} takes the most time", longest.unwrap())]);
+    let (remark, profile) =
+        (summary["remarks"][0]["text"].as_str().unwrap(), items(&summary["profile"], "name"));
+    let longest =
+        profile.iter().filter_map(|name| name.as_str()).find(|name| !name.contains("PyTorch Profiler"));
+    assert_has(
+        remark,
+        &["as PyTorch Profiler (0) is, ", &format!("{} takes the most time", longest.unwrap())],
+    );
 }

@@ -4,14 +4,33 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
+use itertools::Itertools;
+
+use crate::mpi::Bench;
 use crate::program::{EXAMPLE, RANKLENS, ranklens_on};
 
 #[test]
-fn the_demo_prints_its_findings_and_writes_its_report() {
-    let folder = tempfile::tempdir().unwrap();
-    assert!(ranklens_on("demo -o", &folder).ok().contains("amg.c:"));
-    assert!(fs::read_to_string(folder.path().join("report.html")).unwrap().starts_with("<!doctype html>"));
-    ranklens_on("demo -o", &folder).fails_with(2, "pass --force");
+fn the_demo_finds_each_fault_and_its_commands_say_the_same() {
+    let bench = Bench::new();
+    let in_one_line = |text: String| text.split_whitespace().join(" ");
+    let printed = bench.shell("ranklens demo -o tour").ok();
+    let stops = Vec::from_iter(printed.split("\n\n"));
+    let faults =
+        ["count_collisions", "save_snapshot", "blur", "gather_energy", "a deadlock", "merge_catalogue"];
+    for (stop, fault) in stops.iter().zip(faults) {
+        let (commands, answer) = stop.split_once('•').unwrap();
+        let (command, answer) = (commands.rsplit("$ ").next().unwrap(), in_one_line(answer.into()));
+        assert!(answer.contains(fault), "{stop}");
+        if !command.starts_with("ranklens view") {
+            let said = in_one_line(bench.shell(&format!("cd tour; {command}")).ok());
+            assert!(answer.split(". ").all(|sentence| said.contains(sentence)), "{answer}\n{said}");
+        }
+    }
+    assert_eq!(stops.len(), faults.len() + 1);
+    assert!(fs::read_to_string(bench.path("tour/report.html")).unwrap().starts_with("<!doctype html>"));
+    bench.shell("ranklens demo -o tour").fails_with(2, "pass --force");
+    bench.shell("rm tour/report.html; ranklens demo -o tour").fails_with(2, "pass --force");
+    bench.shell("ranklens demo -o tour --force").ok();
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use crate::program::RANKLENS;
@@ -15,8 +16,12 @@ pub struct Server {
 
 impl Server {
     pub fn of(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        Self::within(Path::new("."), arguments)
+    }
+
+    pub fn within(folder: &Path, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         let mut command = Command::new(RANKLENS);
-        command.args(["view", "--no-open"]).args(arguments);
+        command.current_dir(folder).args(["view", "--no-open"]).args(arguments);
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let address = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let (host, token) = address.strip_prefix("http://").unwrap().split_once('/').unwrap();

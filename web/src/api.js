@@ -3,11 +3,14 @@ import { current } from "ranklens/state.js";
 
 /** @typedef {import("ranklens/state.js").Change} Params */
 
-/** @type {{answers: [string, Params, string][], notes: string[]} | null} */
+/** @type {{answers: [string, Params, string][], notes: string[], tour?: import("ranklens/tour.js").Stop[]} | null} */
 const stored = JSON.parse(document.getElementById("stored")?.textContent ?? "null");
 
 /** In a report, what it has summarised; else null. */
 export const reportNotes = stored?.notes ?? null;
+
+/** The stops of a report that is a guided tour; else null. */
+export const tour = stored?.tour ?? null;
 
 class NotInReport extends Error {
   constructor() {
@@ -25,12 +28,21 @@ export class Unreachable extends Error {
  * @param {string} question
  * @param {Params} params
  */
-function route(question, params) {
-  const given = Object.entries({ run: current().run ?? 0, ...params }).filter(([, value]) => value != null);
+function spell(question, params) {
+  const given = Object.entries(params).filter(([, value]) => value != null);
   return `${question}?${new URLSearchParams(given.map(([key, value]) => [key, String(value)]).sort())}`;
 }
 
-const packed = new Map(stored?.answers.map(([question, params, data]) => [route(question, params), data]));
+/**
+ * A question is about the chosen run and stop, unless it says otherwise.
+ * @type {typeof spell}
+ */
+function route(question, params) {
+  const { run = 0, stop } = current();
+  return spell(question, { run, stop: tour && stop, ...params });
+}
+
+const packed = new Map(stored?.answers.map(([question, params, data]) => [spell(question, params), data]));
 
 /** The milliseconds before each attempt. A tunnel that drops a connection mostly takes the next. */
 const PAUSES = [0, 200, 600, 1500];

@@ -1,14 +1,15 @@
 // A finding's link, and the card that repeats the finding above the page with its evidence.
-import { ask } from "ranklens/api.js";
+import { ask, canAsk } from "ranklens/api.js";
 import { h, link, table } from "ranklens/dom.js";
 import { count, duration } from "ranklens/format.js";
-import { current } from "ranklens/state.js";
+import { current, go } from "ranklens/state.js";
 
 /** @typedef {import("ranklens/state.js").Change} Change */
 /** @typedef {Change & {page: keyof typeof INVITATIONS}} Address */
 /**
  * @typedef {object} Evidence
  * @property {Address | null} address
+ * @property {Address | null} [function] that of the sampled function which it is about
  * @property {string} measure what the times of the rows are
  * @property {{what: string, time: number, address: Address | null}[]} rows
  * @property {number} row_count
@@ -21,7 +22,17 @@ const INVITATIONS = {
   waits: "See the causes",
   timeline: "See the timeline",
   matrix: "See the messages",
+  functions: "See its lines",
+  steps: "See the steps",
+  hang: "See who waits",
+  scaling: "See the figures",
 };
+
+/** A report has the mode that was guessed only as the answer without one. */
+export function askScaling() {
+  const params = { run: 0, mode: current().mode };
+  return ask("scaling", canAsk("scaling", params) ? params : { run: 0 });
+}
 
 /** @satisfies {Record<string, () => Promise<Finding[]>>} */
 const LISTS = {
@@ -29,10 +40,14 @@ const LISTS = {
   overview: async () => (await ask("overview")).findings,
   remarks: async () => (await ask("overview")).remarks,
   waits: async () => (await ask("waits")).findings,
+  scaling: async () => (await askScaling()).findings,
 };
 
 /** No link to evidence changes these. */
-const KEPT = ["run", "theme", "paused"];
+const KEPT = ["run", "stop", "mode", "theme", "paused"];
+
+const dropped = () =>
+  Object.fromEntries(Object.keys(current()).flatMap((key) => (KEPT.includes(key) ? [] : [[key, null]])));
 
 /**
  * A link that drops all earlier choices, since they could hide what it leads to.
@@ -41,18 +56,25 @@ const KEPT = ["run", "theme", "paused"];
  * @param {string} [finding] as {@link citation} takes it
  */
 export function linkTo(text, address, finding) {
-  const dropped = Object.keys(current()).flatMap((key) => (KEPT.includes(key) ? [] : [[key, null]]));
-  return address ? link(text, { ...Object.fromEntries(dropped), ...address, finding }) : text;
+  return address ? link(text, { ...dropped(), ...address, finding }) : text;
 }
+
+/**
+ * Goes where {@link linkTo} would lead.
+ * @param {Change} address
+ */
+export const goTo = (address) => go({ ...dropped(), ...address });
 
 /**
  * @param {Finding[]} findings
  * @param {keyof typeof LISTS} list the one that has them
  */
 export function findingItems(findings, list) {
-  return findings.map(({ text, evidence: { address } }, index) => {
-    const way = address && linkTo(`${INVITATIONS[address.page]} →`, address, `${list}.${index}`);
-    return h("li", {}, h("span", {}, text), way);
+  return findings.map(({ text, evidence }, index) => {
+    const ways = [evidence.address, evidence.function].map(
+      (address) => address && linkTo(`${INVITATIONS[address.page]} →`, address, `${list}.${index}`),
+    );
+    return h("li", {}, h("span", {}, text), ...ways);
   });
 }
 

@@ -36,7 +36,7 @@ let library;
 
 /** Plotly is large, so only the pages that draw with it load it. */
 async function loadPlotly() {
-  const code = new Blob([await ask("plotly", { run: 0 })], { type: "text/javascript" });
+  const code = new Blob([await ask("plotly", { run: 0, stop: null })], { type: "text/javascript" });
   await new Promise((load, error) =>
     document.head.append(h("script", { src: URL.createObjectURL(code), load, error })),
   );

@@ -1,23 +1,29 @@
 // The frame of the page. To add a page, write a module in pages/ and list it here.
-import { ask, canAsk, fetchNews, reportNotes } from "ranklens/api.js";
+import { ask, canAsk, fetchNews, reportNotes, tour } from "ranklens/api.js";
 import { card, controls, h, link, named, picker } from "ranklens/dom.js";
 import { citation } from "ranklens/evidence.js";
 import { releaseCharts } from "ranklens/figure.js";
 import { setTimeUnit, shorten } from "ranklens/format.js";
 import { GLOSSARY } from "ranklens/glossary.js";
+import * as bisect from "ranklens/pages/bisect.js";
 import * as compare from "ranklens/pages/compare.js";
-import * as waits from "ranklens/pages/waits.js";
 import * as counters from "ranklens/pages/counters.js";
 import * as diff from "ranklens/pages/diff.js";
+import * as functions from "ranklens/pages/functions.js";
 import * as graph from "ranklens/pages/graph.js";
+import * as hang from "ranklens/pages/hang.js";
 import * as matrix from "ranklens/pages/matrix.js";
 import * as overview from "ranklens/pages/overview.js";
 import * as path from "ranklens/pages/path.js";
 import * as ranks from "ranklens/pages/ranks.js";
+import * as scaling from "ranklens/pages/scaling.js";
+import * as steps from "ranklens/pages/steps.js";
 import * as sunburst from "ranklens/pages/sunburst.js";
 import * as timeline from "ranklens/pages/timeline.js";
+import * as waits from "ranklens/pages/waits.js";
 import { replaceKeepingPlace } from "ranklens/place.js";
 import { SELECTION, current, go } from "ranklens/state.js";
+import { contents, stopCard, toStop } from "ranklens/tour.js";
 
 /** @typedef {import("ranklens/state.js").State} State */
 /** @typedef {{name: string, time_unit: import("ranklens/format.js").TimeUnit, about: string | null}} Run */
@@ -36,13 +42,35 @@ import { SELECTION, current, go } from "ranklens/state.js";
  */
 
 /** @type {Record<string, Page>} */
-const PAGES = { overview, sunburst, ranks, graph, path, waits, timeline, matrix, diff, compare, counters };
+const PAGES = {
+  bisect,
+  overview,
+  hang,
+  functions,
+  steps,
+  sunburst,
+  ranks,
+  graph,
+  path,
+  waits,
+  timeline,
+  matrix,
+  diff,
+  compare,
+  scaling,
+  counters,
+};
 
 /**
  * What the pages need that are not always offered.
  * @type {Record<string, string>}
  */
 const NEEDS = {
+  bisect: "the folder of a search",
+  hang: "a recording of a job that is stuck",
+  functions: "a run with samples, as “ranklens record” takes them",
+  steps: "a run with MPI calls",
+  scaling: "runs of several sizes",
   waits: "a run with calls in which ranks can wait for each other",
   matrix: "a run with messages",
   diff: "several runs with messages",
@@ -64,7 +92,7 @@ let progress = null;
  * @param {State} state
  * @param {Study} study
  * @param {[string, Page][]} pages
- * @param {Page} page
+ * @param {Pick<Page, "title">} page
  */
 function drawHeader(state, study, pages, page) {
   const isDark = (state.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
@@ -75,7 +103,7 @@ function drawHeader(state, study, pages, page) {
 
   const forgotten = Object.fromEntries(
     Object.keys(state)
-      .filter((key) => !["page", "theme"].includes(key))
+      .filter((key) => !["page", "stop", "theme"].includes(key))
       .map((key) => [key, null]),
   );
   const tabs = pages.map(([id, each]) => {
@@ -87,6 +115,7 @@ function drawHeader(state, study, pages, page) {
   const tools = h(
     "div",
     { class: "tools" },
+    tour && state.stop && toStop("The tour", null),
     progress && h("span", { role: "status" }, progress.status),
     progress?.goes_on && h("button", { click: togglePause }, state.paused ? "Follow" : "Pause"),
     h("button", { click: () => go({ theme: isDark ? "light" : "dark" }) }, isDark ? "Light" : "Dark"),
@@ -148,7 +177,7 @@ let shownState = {};
  * @param {import("ranklens/dom.js").Child[]} children
  */
 async function replaceContent(state, children) {
-  const isOtherPage = ["page", "run"].some((key) => state[key] !== shownState[key]);
+  const isOtherPage = ["page", "run", "stop"].some((key) => state[key] !== shownState[key]);
   const isOtherFinding = state.finding !== undefined && state.finding !== shownState.finding;
   const isSame = JSON.stringify(state) === JSON.stringify(shownState);
   shownState = state;
@@ -158,8 +187,27 @@ async function replaceContent(state, children) {
   if (isOtherPage || isOtherFinding) scrollTo(0, 0);
 }
 
+/**
+ * A stop of a tour offers only the pages that have something to show, in its own order.
+ * @param {Run | undefined} run
+ * @param {Study} study
+ * @param {import("ranklens/tour.js").Stop | undefined} stop
+ * @returns {[string, Page][]}
+ */
+function offered(run, study, stop) {
+  const ids = stop?.pages ?? Object.keys(PAGES);
+  const applies = (/** @type {Page} */ page) => (page.needsNoRun || run) && (page.applies?.(run ?? {}, study) ?? true);
+  return ids.filter((id) => applies(PAGES[id])).map((id) => [id, PAGES[id]]);
+}
+
 async function render() {
   const state = current();
+  const stop = tour?.[Number(state.stop) - 1];
+  if (tour && !stop) {
+    drawHeader(state, { runs: [] }, [], { title: "Tour" });
+    chips.replaceChildren();
+    return replaceContent(state, contents(tour));
+  }
   try {
     /** @type {Study} */
     const study = await ask("study", { run: 0 });
@@ -167,14 +215,13 @@ async function render() {
     const run = study.runs[Number(state.run ?? 0)];
     if (!run && study.runs.length > 0) throw new Error("There is no such run.");
     setTimeUnit(run?.time_unit ?? "s");
-    const pages = Object.entries(PAGES).filter(
-      ([, page]) => (page.needsNoRun || run) && (page.applies?.(run ?? {}, study) ?? true),
-    );
+    const pages = offered(run, study, stop);
     const [, page] = pages.find(([id]) => id === state.page) ?? pages[0];
     drawHeader(state, study, pages, page);
     drawSelection(state, run, page);
+    const opening = tour && page === pages[0][1] && !state.finding && stopCard(tour, Number(state.stop));
     await page.render(state, async (...children) =>
-      replaceContent(state, [substitution(state.page, page), await citation(state), ...children]),
+      replaceContent(state, [substitution(state.page, page), opening, await citation(state), ...children]),
     );
   } catch (error) {
     await replaceContent(state, [failure(error)]);

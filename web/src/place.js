@@ -66,7 +66,7 @@ export function replaceKeepingPlace(root, children, address) {
  * Scrolls a list, but not the window, to its chosen row.
  * @param {Element} list
  */
-function revealChosen(list) {
+export function revealChosen(list) {
   const row = list.querySelector(".chosen")?.getBoundingClientRect();
   if (!row) return;
   const { top, bottom } = list.getBoundingClientRect();

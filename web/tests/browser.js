@@ -70,16 +70,16 @@ export function launch(...flags) {
   return launcher(flags);
 }
 
-export async function serve(runs) {
-  const server = spawn(RANKLENS, ["view", "--no-open", ...runs], { cwd: PROJECT, stdio: ["ignore", "pipe", "ignore"] });
+export async function serve(runs, cwd = PROJECT) {
+  const server = spawn(RANKLENS, ["view", "--no-open", ...runs], { cwd, stdio: ["ignore", "pipe", "ignore"] });
   const failed = once(server, "exit").then(([status]) => [`ranklens ended with ${status}`]);
   const [address] = await Promise.race([once(createInterface(server.stdout), "line"), failed]);
   return { address, stop: () => server.kill() };
 }
 
-export function report(runs) {
+export function report(runs, cwd = PROJECT) {
   const path = join(scratch, "report.html");
-  execFileSync(RANKLENS, ["report", ...runs, "-o", path, "--force"], { cwd: PROJECT, stdio: "pipe" });
+  execFileSync(RANKLENS, ["report", ...runs, "-o", path, "--force"], { cwd, stdio: "pipe" });
   return { address: pathToFileURL(path).href, path, stop() {} };
 }
 

@@ -5,7 +5,6 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { pathToFileURL } from "node:url";
 import { FORMS, PROJECT, RANKLENS, answerOf, launch, scratch, visit } from "./browser.js";
 import { STENCIL, database, save } from "./inputs.js";
 
@@ -244,14 +243,3 @@ test(
     });
   },
 );
-
-test("the demo offers both pages only for the runs that they are about", async () => {
-  execFileSync(RANKLENS, ["demo", "-o", join(scratch, "demo")], { stdio: "pipe" });
-  const address = pathToFileURL(join(scratch, "demo/report.html")).href;
-  await visit(browser, { address, stop() {} }, async (page) => {
-    assert.doesNotMatch((await texts(page, "nav")).join(), /Differences|Compare/);
-    await choose(page, "Run", "3");
-    await page.tab("Compare");
-    assert.deepEqual(await texts(page, ".pairs option:checked"), ["amg/run-1", "amg/run-3"]);
-  });
-});

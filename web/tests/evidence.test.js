@@ -53,6 +53,9 @@ for (const [form, open] of Object.entries(FORMS)) {
 
       await follow("Every 10th step");
       await page.shows(/in all 180 s.*step 10.*30\.0 s/, ".citation table");
+      await page.shows(/^10/, "section:has(h2:text-is('Slow steps')) tr.chosen");
+      await page.locator(".citation").getByRole("link", { name: "step 10" }).click();
+      await page.settled();
       await page.shows(/selected 51\.0 s/);
 
       await follow("Rank 63 worked");

@@ -11,6 +11,7 @@ const RUNS = [1, 2].map((run) => `examples/runs/amg/run-${run}`);
 /** What each page must have drawn. */
 const PICTURES = {
   Overview: ".findings li",
+  Steps: "section",
   Anomalies: "g.slice",
   Ranks: ".violinlayer path",
   "Call graph": ".node, .gl-container canvas",

@@ -84,9 +84,11 @@ impl Describer<'_> {
         for (number, anomaly) in detection.numbered().filter(|(_, own)| is_kept(own) && !is_offloaded(own)) {
             let step = self.slow_step(number, anomaly).and_then(|step| Some((step, detection.get(step)?)));
             match step.filter(|(_, step)| is_kept(step)) {
-                Some((number, step)) => {
-                    groups.entry(self.key(number, step)).or_default().victims.push(Victim { call: anomaly, step })
-                }
+                Some((number, step)) => groups
+                    .entry(self.key(number, step))
+                    .or_default()
+                    .victims
+                    .push(Victim { call: anomaly, step }),
                 None => groups.entry(self.key(number, anomaly)).or_default().steps.push((number, anomaly)),
             }
         }

@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{AddAssign, Range};
 
-use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::period::{Caller, period};
+use crate::analysis::period::{Caller, outside_mpi, period};
 use crate::analysis::total::median;
-use crate::model::{NameId, Run, Spans};
+use crate::model::{NameId, Run};
 use crate::settle::{Calls, Thread};
 
 const PARTS: usize = 10;
@@ -45,10 +44,7 @@ impl Work {
     pub fn of(run: &Run, callers: &[Caller]) -> Self {
         let (run, time) = (run.whole(), judged_time(run, callers));
         let of_thread = |thread: &Thread| {
-            let container = &run.catalog[thread.container];
-            let ends = (0..thread.rows.len()).flat_map(|call| [thread.enter(call), thread.leave(call)]);
-            let outside =
-                Spans::from_iter([container.start].into_iter().chain(ends).chain([container.end]).tuples());
+            let (container, outside) = (&run.catalog[thread.container], outside_mpi(run, thread));
             let parts = std::array::from_fn(|part| {
                 let from = time.start + part as f64 * width(&time);
                 let in_phase = run.times_of(thread.container).clipped(from, from + width(&time));

@@ -1,215 +1,178 @@
-//! The merged stacks of some samples, from the top and from the bottom, and their time by line and along a thread.
+//! The stacks of some samples as a tree of bounded size, with their times.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::AddAssign;
 
 use foldhash::HashMap;
+use indexmap::IndexSet;
+use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::analysis::sample_sums::stacks::{answerable, inclusive, outermost};
+use crate::analysis::sample_sums::stacks::{answerable, inclusive};
 use crate::analysis::sample_sums::{SampleSums, Times};
-use crate::analysis::total::Total;
-use crate::model::{
-    Catalog, ContainerId, Location, NameId, Sample, StackFrame, StackId, Stacks, ThreadState,
-};
+use crate::model::{Catalog, ContainerId, NameId, Owner, Sample, Span, StackId, Stacks, ThreadState};
 
-/// A function on one path of a tree.
+/// The first frames of every tree stand for time that is no function's.
+const IDLE: usize = 0;
+const QUEUED: usize = 1;
+const WITHOUT_STACK: usize = 2;
+const PRUNED: &str = "[rare callees]";
+
+/// A function on one path, at one of its lines.
 #[derive(Serialize)]
-pub(crate) struct Node {
-    /// An earlier node's index.
-    pub parent: Option<usize>,
-    pub name: String,
-    pub owner: &'static str,
-    /// The time of all stacks that have this path.
-    pub total: f64,
-    /// That of the stacks which end with it. What the children lack of the rest was left out.
-    #[serde(rename = "self")]
-    pub self_time: f64,
-    pub blocked: f64,
-    pub samples: u64,
+struct Frame(
+    /// The caller's index, which is an earlier one.
+    Option<usize>,
+    /// The indices of the name and of the file.
+    usize,
+    Option<usize>,
+    /// The line, or 0.
+    u32,
+    /// The owner, unless the thread was not at work.
+    Option<&'static str>,
+    /// The frame that answers for it: itself, or the program's that called a system library.
+    usize,
+);
+
+#[derive(Serialize)]
+pub(crate) struct StackTree {
+    names: IndexSet<String>,
+    frames: Vec<Frame>,
+    /// The frame that each stack counts as.
+    #[serde(skip)]
+    places: Vec<usize>,
 }
 
-impl Node {
-    fn of(catalog: &Catalog, parent: Option<usize>, frame: &StackFrame, total: Times, ending: Times) -> Self {
-        Self {
-            parent,
-            name: catalog.names.text(frame.function).into(),
-            owner: frame.owner.name(),
-            total: total.active(),
-            self_time: ending.active(),
-            blocked: total.get(ThreadState::Blocked),
-            samples: total.samples,
-        }
+/// A time, the part of it off the processor, and the number of its samples.
+#[derive(Clone, Copy, Default, Serialize)]
+pub(crate) struct Spent(pub f64, pub f64, pub u64);
+
+impl AddAssign for Spent {
+    fn add_assign(&mut self, other: Self) {
+        *self = Self(self.0 + other.0, self.1 + other.1, self.2 + other.2);
     }
-}
-
-/// Stacks that differ only in their lines, as one.
-pub(crate) struct Merged {
-    stacks: Stacks,
-    times: Vec<Times>,
 }
 
 /// A thread's samples, each with the part of its weight between two times.
 pub(crate) fn within(
     samples: &[Sample],
     thread: ContainerId,
-    (from, to): (f64, f64),
+    (from, to): Span,
 ) -> impl Iterator<Item = Sample> {
     let first = samples.partition_point(|own| (own.container, own.time) <= (thread, from));
     let end = samples.partition_point(|own| own.container <= thread);
     samples[first.min(end)..end].iter().filter_map(move |sample| sample.within(from, to))
 }
 
-impl Merged {
-    pub fn of(stacks: &Stacks, spent: &SampleSums) -> Self {
-        let (mut merged, mut ids) = (Stacks::default(), vec![StackId::EMPTY]);
-        for frame in stacks.ids().map(|stack| stacks[stack]) {
-            ids.push(merged.intern(StackFrame {
-                caller: ids[frame.caller.index()],
-                location: Location::default(),
-                ..frame
-            }));
-        }
-        let mut times = vec![Times::default(); merged.len()];
-        spent.iter().for_each(|(_, stack, own)| times[ids[stack.index()].index()] += own);
-        Self { stacks: merged, times }
-    }
-
-    /// The widest nodes. The children of a node are its callees.
-    pub fn top_down(&self, catalog: &Catalog, most: usize) -> Vec<Node> {
-        let totals = inclusive(&self.stacks, self.times.clone());
-        let mut widest = Vec::from_iter(self.stacks.ids().filter(|stack| totals[stack.index()].samples > 0));
+impl StackTree {
+    /// Of so many of the widest stacks. The others count as one callee of their nearest caller among those.
+    pub fn of(catalog: &Catalog, by_stack: &[Times], most: usize) -> Self {
+        let stacks = &catalog.stacks;
+        let (totals, answerable) = (inclusive(stacks, by_stack.to_vec()), answerable(stacks));
+        let sampled = Vec::from_iter(stacks.ids().filter(|stack| totals[stack.index()].samples > 0));
+        let mut widest = sampled.clone();
         // The sort is stable, so a caller stays before a callee of the same time.
         widest.sort_by(|a, b| totals[b.index()].active().total_cmp(&totals[a.index()].active()));
-        widest.truncate(most);
-        let index = HashMap::from_iter(widest.iter().copied().zip(0..));
-        let describe = |&stack: &StackId| {
-            let (frame, at) = (&self.stacks[stack], stack.index());
-            Node::of(catalog, index.get(&frame.caller).copied(), frame, totals[at], self.times[at])
+        let kept = foldhash::HashSet::from_iter(widest.into_iter().take(most));
+
+        let mut tree =
+            Self { names: IndexSet::new(), frames: Vec::new(), places: vec![WITHOUT_STACK; stacks.len()] };
+        tree.add_plain(None, "[idle]", None);
+        tree.add_plain(None, "[waiting for a core]", None);
+        tree.add_plain(None, "[no stack]", Some(Owner::System));
+        let mut pruned = HashMap::<Option<usize>, usize>::default();
+        for stack in sampled {
+            let (own, place) = (&stacks[stack], tree.frames.len());
+            let caller = (own.caller != StackId::EMPTY).then(|| tree.places[own.caller.index()]);
+            if kept.contains(&stack) {
+                tree.places[stack.index()] = place;
+                let mut name = |id: NameId| tree.names.insert_full(catalog.names.text(id).into()).0;
+                let (function, file) =
+                    (name(own.function), own.location.is_known().then(|| name(own.location.file)));
+                let answering = tree.places[answerable[stack.index()].index()];
+                tree.frames.push(Frame(
+                    caller,
+                    function,
+                    file,
+                    own.location.line,
+                    Some(own.owner.name()),
+                    answering,
+                ));
+            } else {
+                let is_outermost = caller.is_none() || kept.contains(&own.caller);
+                let rest = || tree.add_plain(caller, PRUNED, Some(Owner::Program));
+                let place =
+                    if is_outermost { Some(*pruned.entry(caller).or_insert_with(rest)) } else { caller };
+                tree.places[stack.index()] = place.unwrap_or(WITHOUT_STACK);
+            }
+        }
+        tree
+    }
+
+    fn add_plain(&mut self, caller: Option<usize>, name: &str, owner: Option<Owner>) -> usize {
+        let (place, name) = (self.frames.len(), self.names.insert_full(name.into()).0);
+        self.frames.push(Frame(caller, name, None, 0, owner.map(Owner::name), place));
+        place
+    }
+
+    /// The frames that have a part in the times of a stack, each with that part.
+    fn parts(&self, stack: StackId, times: &Times) -> impl Iterator<Item = (usize, Spent)> + use<> {
+        let active = Spent(times.active(), times.get(ThreadState::Blocked), times.samples);
+        let inactive = |state| Spent(times.get(state), 0.0, 0);
+        let parts = [
+            (self.places[stack.index()], active),
+            (IDLE, inactive(ThreadState::Idle)),
+            (QUEUED, inactive(ThreadState::Queued)),
+        ];
+        parts.into_iter().filter(|(_, spent)| spent.0 > 0.0)
+    }
+
+    /// What each frame has as the innermost.
+    pub fn times(&self, by_stack: &[Times]) -> Vec<Spent> {
+        let mut all = vec![Spent::default(); self.frames.len()];
+        let parts = (0..).map(StackId).zip(by_stack).flat_map(|(stack, times)| self.parts(stack, times));
+        parts.for_each(|(frame, spent)| all[frame] += spent);
+        all
+    }
+
+    /// For each thread, what each frame has from one of so many equal steps of a span to another, both included.
+    pub fn in_steps(&self, samples: &[Sample], (start, end): Span, steps: u32) -> Vec<(u32, SpentInSteps)> {
+        let step_of = |time: f64| (((time - start) / (end - start) * f64::from(steps)) as u32).min(steps - 1);
+        let of_thread = |samples: &[Sample]| {
+            let mut sums = SpentInSteps::new();
+            for sample in samples {
+                let (first, last) = (step_of(sample.time - sample.weight), step_of(sample.time));
+                for (frame, spent) in self.parts(sample.stack, &Times::of(sample)) {
+                    *sums.entry((first, last, frame)).or_default() += spent;
+                }
+            }
+            (samples[0].container.0, sums)
         };
-        widest.iter().map(describe).collect()
-    }
-
-    /// The widest nodes. The roots are innermost functions, and the children of a node are its callers.
-    pub fn bottom_up(&self, catalog: &Catalog, most: usize) -> Vec<Node> {
-        let sampled = self.stacks.ids().map(|stack| (stack, self.times[stack.index()]));
-        let mut frontier = Frontier::default();
-        frontier.add(&self.stacks, None, sampled.filter(|(_, times)| times.samples > 0));
-        let mut nodes = Vec::new();
-        while let Some(Branch { parent, rests }) = frontier.take_widest().filter(|_| nodes.len() < most) {
-            let callers = rests.iter().map(|&(stack, times)| (self.stacks[stack].caller, times));
-            let ending =
-                callers.clone().filter(|&(caller, _)| caller == StackId::EMPTY).map(|(_, times)| times);
-            let total = rests.iter().map(|&(_, times)| times).sum();
-            frontier.add(
-                &self.stacks,
-                Some(nodes.len()),
-                callers.filter(|&(caller, _)| caller != StackId::EMPTY),
-            );
-            nodes.push(Node::of(catalog, parent, &self.stacks[rests[0].0], total, ending.sum()));
-        }
-        nodes
+        samples.par_chunk_by(|a, b| a.container == b.container).map(of_thread).collect()
     }
 }
 
-/// A node that is yet to be made, with what remains of each stack that leads to it.
-#[derive(Default)]
-struct Branch {
-    parent: Option<usize>,
-    rests: Vec<(StackId, Times)>,
-}
+/// By first step, last step and frame.
+pub(crate) type SpentInSteps = BTreeMap<(u32, u32, usize), Spent>;
 
-/// The whole tree from the bottom may be quadratic in size, so it grows only at its widest branch.
-#[derive(Default)]
-struct Frontier {
-    branches: Vec<Branch>,
-    widest: BinaryHeap<(Total, Reverse<usize>)>,
-}
-
-impl Frontier {
-    fn add(&mut self, stacks: &Stacks, parent: Option<usize>, rests: impl Iterator<Item = (StackId, Times)>) {
-        let mut by_function = BTreeMap::<NameId, Vec<_>>::new();
-        rests.for_each(|rest| by_function.entry(stacks[rest.0].function).or_default().push(rest));
-        for rests in by_function.into_values() {
-            let time = rests.iter().map(|&(_, times)| times).sum::<Times>().active();
-            self.widest.push((Total::of(time), Reverse(self.branches.len())));
-            self.branches.push(Branch { parent, rests });
+/// The lines of a function that samples show, by file.
+pub(crate) fn lines(stacks: &Stacks, function: NameId) -> BTreeMap<NameId, BTreeSet<u32>> {
+    let mut files = BTreeMap::<_, BTreeSet<u32>>::new();
+    for frame in stacks.ids().map(|stack| &stacks[stack]) {
+        if frame.function == function && frame.location.line > 0 {
+            files.entry(frame.location.file).or_default().insert(frame.location.line);
         }
     }
-
-    fn take_widest(&mut self) -> Option<Branch> {
-        self.widest.pop().map(|(_, Reverse(index))| std::mem::take(&mut self.branches[index]))
-    }
+    files
 }
 
-/// The time of one line of a function.
-#[derive(Serialize)]
-pub(crate) struct LineTime {
-    pub file: String,
-    pub line: u32,
-    /// With that of the system libraries that it calls.
-    pub own: f64,
-    /// With that of all that it calls.
-    pub total: f64,
-}
-
-/// The most total time first.
-pub(crate) fn lines(catalog: &Catalog, spent: &SampleSums, function: NameId) -> Vec<LineTime> {
-    let (stacks, times) = (&catalog.stacks, spent.by_stack(catalog.stacks.len()));
-    let line = |stack: StackId| {
-        Some(&stacks[stack])
-            .filter(|own| own.function == function && own.location.line > 0)
-            .map(|own| own.location)
-    };
-    let (mut own, mut total) = (HashMap::<Location, Times>::default(), HashMap::<Location, Times>::default());
-    let answerable = answerable(stacks);
-    for stack in stacks.ids() {
-        let location = line(stack).or(line(answerable[stack.index()]));
-        location.into_iter().for_each(|location| *own.entry(location).or_default() += times[stack.index()]);
-    }
-    let inclusive = inclusive(stacks, times);
-    for stack in outermost(stacks, |frame| (frame.function, frame.location)) {
-        line(stack)
-            .into_iter()
-            .for_each(|location| *total.entry(location).or_default() += inclusive[stack.index()]);
-    }
-    let describe = |(location, total): (Location, Times)| LineTime {
-        file: catalog.names.text(location.file).into(),
-        line: location.line,
-        own: own.get(&location).map_or(0.0, Times::active),
-        total: total.active(),
-    };
-    let mut lines = Vec::from_iter(total.into_iter().filter(|(_, total)| total.samples > 0).map(describe));
-    lines.sort_by(|a, b| b.total.total_cmp(&a.total).then_with(|| (&a.file, a.line).cmp(&(&b.file, b.line))));
-    lines
-}
-
-/// Each thread's own time in a function, the most first.
-pub(crate) fn by_thread(stacks: &Stacks, spent: &SampleSums, function: NameId) -> Vec<(ContainerId, f64)> {
+/// Each thread's own time in a function, and the part of that off the processor.
+pub(crate) fn by_thread(stacks: &Stacks, spent: &SampleSums, function: NameId) -> Vec<(u32, f64, f64)> {
     let (answerable, mut threads) = (answerable(stacks), BTreeMap::<ContainerId, Times>::new());
     for (thread, stack, times) in spent.iter().filter(|&(_, stack, _)| stack != StackId::EMPTY) {
-        let sum = threads.entry(thread).or_default();
         if [stack, answerable[stack.index()]].iter().any(|&own| stacks[own].function == function) {
-            *sum += times;
+            *threads.entry(thread).or_default() += times;
         }
     }
-    let mut threads = Vec::from_iter(threads.into_iter().map(|(thread, times)| (thread, times.active())));
-    threads.sort_by(|a, b| b.1.total_cmp(&a.1));
-    threads
-}
-
-/// For the middle of each of so many equal parts of a range, the thread's sample that stands for it.
-pub(crate) fn along(
-    samples: &[Sample],
-    thread: ContainerId,
-    (from, to): (f64, f64),
-    columns: usize,
-) -> Vec<Option<&Sample>> {
-    let at = |column: usize| {
-        let time = from + (to - from) * (column as f64 + 0.5) / columns as f64;
-        let next = samples.get(samples.partition_point(|own| (own.container, own.time) < (thread, time)))?;
-        // Weights only add up over many samples, so a gap of less than one is no gap.
-        (next.container == thread && next.time - 2.0 * next.weight <= time).then_some(next)
-    };
-    (0..columns).map(at).collect()
+    threads.into_iter().map(|(thread, own)| (thread.0, own.active(), own.get(ThreadState::Blocked))).collect()
 }

@@ -283,6 +283,7 @@ fn sites(
             count,
             inferred: is_suspected || is_of_threads || may_hide_races || remark.is_inferred(),
             aftermath: remark.aftermath(pair, &site.place),
+            first_data: remark.first_data(pair),
             racer: racer.filter(|_| cause == Cause::Race),
             first: in_words(pair, run, &verdicts[index]),
             excerpt: Some(excerpt(pair, run, &difference, differing)),

@@ -77,6 +77,9 @@ pub struct Site {
     pub call_stack: Vec<String>,
     /// For a race, each run's time in the calls that chose and completed its messages.
     pub times: Vec<f64>,
+    /// For a race, where the data that follows it first differs.
+    #[serde(skip)]
+    pub(crate) first_data: Option<Place>,
     /// What races there, if anything does.
     pub(crate) racer: Option<Racer>,
     /// How many of its differences are those of runs with another number of ranks.
@@ -112,6 +115,7 @@ impl Site {
             aftermath: None,
             call_stack: call_stack(graph, chain, call),
             times: Vec::new(),
+            first_data: None,
             racer: None,
             from_size: 0,
             excerpt: None,

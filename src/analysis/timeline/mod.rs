@@ -6,7 +6,7 @@ pub(crate) mod details;
 mod ends;
 mod peaks;
 pub(crate) mod range;
-pub(crate) mod sampled;
+mod sampled;
 pub(crate) mod search;
 pub(crate) mod tile;
 pub(crate) mod totals;
@@ -22,14 +22,15 @@ use self::ends::Ends;
 use self::peaks::Peaks;
 use self::search::Longest;
 use self::tile::Stretch;
+use crate::analysis::sample_sums::stacks::answerable;
 use crate::model::{Anomaly, AnomalyTable, ContainerId, Kind, Run, Side, States, TrackKey};
-use crate::settle::once;
+use crate::settle::{Calls, once};
 
 /// Deeper states are not drawn.
 pub(crate) const DEEPEST: usize = 32;
 const ROWS_PER_BLOCK: usize = 48;
 
-/// One track, or the heading of a container that has none.
+/// One track, a thread's samples, or the heading of a container that has neither.
 #[derive(Serialize)]
 pub(crate) struct Lane {
     pub container: u32,
@@ -52,6 +53,7 @@ enum Content {
     States { track: usize, by_depth: OnceLock<Vec<Vec<u32>>> },
     Events { track: usize },
     Variable { track: usize, highs: Peaks, lows: Peaks },
+    Samples { streaks: Vec<Stretch> },
 }
 
 /// The states of one depth of a track. They do not overlap, so they can be searched by time.
@@ -195,8 +197,21 @@ fn lanes(run: &Run) -> Vec<Lane> {
             ..lane(steps.key, Kind::Variable, Content::Variable { track, highs, lows })
         })
     });
+    let (answerable, calls) =
+        (answerable(&catalog.stacks), run.has_profile().then(|| Calls::of(run.whole())));
+    let samples = tables.samples.par_chunk_by(|a, b| a.container == b.container).filter_map(|own| {
+        let container = own[0].container;
+        let thread = calls.as_ref().and_then(|calls| calls.threads.get(calls.thread_of(container)));
+        let streaks = sampled::streaks(own, thread, &catalog.stacks, &answerable);
+        let key = TrackKey { container, type_id: catalog[container].type_id };
+        (!streaks.is_empty()).then(|| Lane {
+            kind: "Samples",
+            type_name: "sampled functions".into(),
+            ..lane(key, Kind::Container, Content::Samples { streaks })
+        })
+    });
     let mut of_container = Vec::from_iter(catalog.container_ids().map(|_| Vec::new()));
-    for lane in states.chain(events).chain(variables).collect::<Vec<Lane>>() {
+    for lane in states.chain(samples).chain(events).chain(variables).collect::<Vec<Lane>>() {
         of_container[lane.container as usize].push(lane);
     }
     let in_order = catalog.preorder().into_iter().flat_map(|container| {

@@ -1,32 +1,45 @@
-//! The functions that were sampled within a stretch of a thread's time.
+//! The function that a thread's samples show at each time.
 
 use itertools::Itertools;
-use serde::Serialize;
 
-use crate::model::{ContainerId, Run, Sample, Span};
+use super::tile::Stretch;
+use crate::analysis::sample_sums::is_active;
+use crate::model::{Owner, Sample, Spans, StackId, Stacks, sampling_period};
+use crate::settle::Thread;
 
-const MOST_FUNCTIONS: usize = 5;
-
-#[derive(Serialize)]
-pub(crate) struct SampledFunctions {
-    count: usize,
-    /// The innermost functions that have the most of the samples' time, each with its share.
-    functions: Vec<(String, f64)>,
+/// The times outside MPI in which a function was sampled, each with the function's name. `samples` are those of one
+/// container, which makes the calls of `thread`. `answerable` is indexed by stack.
+pub(super) fn streaks(
+    samples: &[Sample],
+    thread: Option<&Thread>,
+    stacks: &Stacks,
+    answerable: &[StackId],
+) -> Vec<Stretch> {
+    let (mut streaks, mut previous) = (Vec::<Stretch>::new(), f64::NEG_INFINITY);
+    for sample in samples {
+        // Weights only add up over many samples, so a gap of less than one is no gap.
+        let is_adjacent = sample.time - 2.0 * sample.weight <= previous;
+        let since = if is_adjacent { previous } else { sample.time - sample.weight };
+        previous = sample.time;
+        let frame = stacks.frames(answerable[sample.stack.index()]).next();
+        let Some(frame) = frame.filter(|own| is_active(sample.state) && own.owner != Owner::Mpi) else {
+            continue;
+        };
+        match streaks.last_mut() {
+            Some((name, _, end)) if (*name, *end) == (frame.function.0, since) => *end = sample.time,
+            _ => streaks.push((frame.function.0, since, sample.time)),
+        }
+    }
+    let Some(thread) = thread else { return streaks };
+    let outside = between_long_calls(thread, sampling_period(samples));
+    let parts = |(name, from, to): Stretch| outside.clipped(from, to).map(move |(from, to)| (name, from, to));
+    streaks.into_iter().flat_map(parts).collect()
 }
 
-pub(crate) fn within(run: &Run, container: ContainerId, (start, end): Span) -> SampledFunctions {
-    let (all, catalog) = (&run.tables.samples, &run.catalog);
-    let up_to = |time: f64| all.partition_point(|own| (own.container, own.time) <= (container, time));
-    let samples = all.get(up_to(start)..up_to(end)).unwrap_or_default();
-    let weigh = |own: &Sample| {
-        let innermost = catalog.stacks.frames(own.stack).next().map(|frame| frame.function);
-        Some((innermost, own.within(start, end)?.weight))
-    };
-    let times = samples.iter().filter_map(weigh).into_grouping_map().sum();
-    let times = Vec::from_iter(times.into_iter().sorted_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))));
-    let whole: f64 = times.iter().map(|own| own.1).sum();
-    let shares = times.into_iter().take(MOST_FUNCTIONS).map(|(name, time)| {
-        (name.map_or_else(|| "(unknown)".into(), |name| catalog.names.text(name).into()), time / whole)
-    });
-    SampledFunctions { count: samples.len(), functions: shares.collect() }
+/// Calls far briefer than a sample are passed over, which keeps the streaks about as few as the samples.
+fn between_long_calls(thread: &Thread, period: f64) -> Spans {
+    const LEAST_OF_PERIOD: f64 = 0.1;
+    let calls = (0..thread.rows.len()).map(|call| [thread.enter(call), thread.leave(call)]);
+    let ends = calls.filter(|[enter, leave]| leave - enter >= LEAST_OF_PERIOD * period).flatten();
+    [f64::MIN].into_iter().chain(ends).chain([f64::MAX]).tuples().collect()
 }

@@ -24,7 +24,7 @@ pub(crate) struct TileKey {
     pub index: u64,
 }
 
-/// A container, a start and an end.
+/// A container or a name, a start and an end.
 pub(crate) type Stretch = (u32, f64, f64);
 
 #[derive(Serialize)]
@@ -227,6 +227,7 @@ fn content(run: &Run, lane: &Lane, window: Window, has_details: bool) -> LaneTil
             tile.rows = lane.levels(run).map(|level| row_of_states(level, window, has_details)).collect();
         }
         Content::Events { track } => tile.rows = vec![window.row(&run.tables.events[*track]).0],
+        Content::Samples { streaks } => tile.rows = vec![window.row(&streaks.as_slice()).0],
         Content::Variable { track, highs, lows } => {
             let steps = &run.tables.variables[*track];
             let within = window.touching(steps.len(), |row| (steps.start[row], steps.end[row]));

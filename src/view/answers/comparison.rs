@@ -10,30 +10,28 @@ use crate::analysis::comparison::functions::FunctionChange;
 use crate::analysis::steps::Steps;
 use crate::analysis::words::rank_list;
 use crate::error::Result;
-use crate::findings::comparison::{Comparison, Grounds, UNCHANGED, compare};
+use crate::findings::comparison::{Comparison, Grounds, THRESHOLD, UNCHANGED, compare};
 use crate::view::Subject;
 use crate::view::pairs::{Opening, Pair, as_asked, keep_pairs};
 use crate::view::report::Store;
 
 /// The page tells where this acts.
 const MOST_CHANGES: usize = 20_000;
-const THRESHOLD: f64 = 0.1;
 /// How many functions of a path its row shows.
 const FRAMES: usize = 4;
 
 pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
     (asked.question == "comparison").then(|| {
-        let pair = optional(asked.params, "pair")?.unwrap_or_else(|| Pair::first_of(asked.study));
+        let pair = optional(asked.params, "pair")?.unwrap_or(Pair::FIRST);
         as_asked(asked.params, of_pair(pair.subjects(asked.study)?))
     })
 }
 
 pub(super) fn store(store: &mut Store) {
-    let first = Pair::first_of(store.study);
-    if let Ok(subjects) = first.subjects(store.study) {
+    if let Ok(subjects) = Pair::FIRST.subjects(store.study) {
         let opening = Opening {
             answer: of_pair(subjects),
-            pair: Some(first),
+            pair: Some(Pair::FIRST),
             lists: &["/flames", "/changes", "/account/parts"],
         };
         keep_pairs(store, "comparison", opening, of_pair);

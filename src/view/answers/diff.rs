@@ -7,9 +7,10 @@ use crate::analysis::divergence::RankMatching;
 use crate::analysis::divergence::sites::{Place, Site};
 use crate::error::{Error, Result};
 use crate::findings::divergence::{Divergence, diff};
+use crate::model::Run;
 use crate::view::pairs::{Opening, Pair, as_asked, keep_pairs};
 use crate::view::report::Store;
-use crate::view::{Study, Subject, source_lines};
+use crate::view::{Study, Subject};
 
 /// The page tells of both where they act.
 const MOST_SITES: usize = 1000;
@@ -20,7 +21,7 @@ const SOURCE_LINES: u32 = 3;
 pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
     (asked.question == "diff").then(|| {
         let answer = match optional::<Pair>(asked.params, "pair")? {
-            Some(pair) => of_pair(pair.subjects(asked.study)?),
+            Some(pair) => of_pair(asked.study, pair.subjects(asked.study)?),
             None => of_all(asked.study),
         };
         as_asked(asked.params, answer)
@@ -30,24 +31,25 @@ pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
 pub(super) fn store(store: &mut Store) {
     let study = store.study;
     if study.has_diff() {
-        let pair = (study.repeats.len() == 2).then(|| Pair::first_of(study));
+        let pair = (study.subjects.len() == 2).then_some(Pair::FIRST);
         let opening = Opening { answer: of_all(study), pair, lists: &["/sites", "/channels", "/slices"] };
-        keep_pairs(store, "diff", opening, of_pair);
+        keep_pairs(store, "diff", opening, |subjects| of_pair(study, subjects));
     }
 }
 
 fn of_all(study: &Study) -> Result<Value> {
     let found =
         study.divergence_or_refusal().as_ref().map_err(|refusal| Error::Usage(refusal.to_string()))?;
-    Ok(describe(found, &Vec::from_iter(&study.subjects[study.repeats.clone()])))
+    Ok(describe(study, found, &Vec::from_iter(&study.subjects)))
 }
 
-fn of_pair(subjects: [&Subject; 2]) -> Result<Value> {
+fn of_pair(study: &Study, subjects: [&Subject; 2]) -> Result<Value> {
     let found = diff(&subjects.map(|subject| &*subject.run), &RankMatching::default())?;
-    Ok(describe(&found, &subjects))
+    Ok(describe(study, &found, &subjects))
 }
 
-fn describe(found: &Divergence, subjects: &[&Subject]) -> Value {
+fn describe(study: &Study, found: &Divergence, subjects: &[&Subject]) -> Value {
+    let site = |own| site(study, &subjects[0].run, own);
     json!({
         "runs": Vec::from_iter(subjects.iter().map(|subject| &subject.name)),
         "ranks": found.ranks,
@@ -70,13 +72,18 @@ fn describe(found: &Divergence, subjects: &[&Subject]) -> Value {
     })
 }
 
-fn site(site: &Site) -> Value {
-    let own_line = |place: Option<&Place>| Some(source_lines(place?, 0).pop()?.1);
+fn site(study: &Study, run: &Run, site: &Site) -> Value {
+    let listing = |Place { file, line, .. }: &Place, margin| {
+        study.sources.listing(Some(run), file.as_deref(), line.as_slice(), margin)
+    };
+    let own_line = |place: Option<&Place>| Some(listing(place?, 0).lines.pop()?.1);
+    let source = listing(&site.place, SOURCE_LINES);
     json!({
         "site": site,
         "from_size": site.from_size,
         "position": site.place.position(),
-        "source": source_lines(&site.place, SOURCE_LINES),
+        "source": source.lines,
+        "source_remark": source.remark,
         "excerpt": site.excerpt,
         "blamed_lines": site.excerpt.as_ref().map(|excerpt| excerpt.blamed().map(own_line)),
     })

@@ -8,12 +8,13 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
+use super::hang;
 use crate::analysis::checks::files::doers_of_io;
 use crate::analysis::contents::messages::traffic;
 use crate::analysis::places::CallSite;
 use crate::findings::Finding;
 use crate::findings::evidence::{Evidence, Row, Sight};
-use crate::model::{Act, CallId, ContainerId, ContainerPaths, NameId, Run, Sample, Span, ThreadState};
+use crate::model::{Act, CallId, ContainerId, ContainerPaths, NameId, Owner, Run, Sample, Span, ThreadState};
 use crate::settle::{Calls, Thread};
 use crate::view::Subject;
 
@@ -21,15 +22,25 @@ use crate::view::Subject;
 const MOST_ROWS: usize = 30;
 
 /// A stretch of a container's time.
-type Spot = (ContainerId, Span);
+pub(super) type Spot = (ContainerId, Span);
 
 pub(super) fn with_evidence(subject: &Subject, findings: &[Finding]) -> Value {
     let describe = |finding: &Finding| {
         let mut described = json!(finding);
         described["evidence"] = evidence(subject, &finding.evidence);
+        described["evidence"]["function"] = json!(function_address(&subject.run, finding));
         described
     };
     findings.iter().map(describe).collect()
+}
+
+/// For a finding about a function that was sampled.
+fn function_address(run: &Run, finding: &Finding) -> Option<Value> {
+    let (name, stacks) = (finding.function.as_ref()?, &run.catalog.stacks);
+    let function = run.catalog.names.find(name.as_bytes())?;
+    let is_sampled =
+        stacks.ids().any(|own| (stacks[own].function, stacks[own].owner) == (function, Owner::Program));
+    is_sampled.then(|| json!({"page": "functions", "inspect": name}))
 }
 
 fn evidence(subject: &Subject, Evidence { sight, measure, rows, adds_up }: &Evidence) -> Value {
@@ -51,6 +62,11 @@ pub(super) fn address(subject: &Subject, sight: &Sight, what: &str) -> Option<Va
             json!({"page": "waits", "causes": causes.iter().join(","), "place": place})
         }
         Sight::Anomaly(id, function) => json!({"page": "path", "anomaly": id, "function": function}),
+        Sight::Step(step) => json!({"page": "steps", "step": step}),
+        Sight::Hang => json!({"page": "hang"}),
+        Sight::Efficiency(factor, parts) => {
+            json!({"page": "scaling", "factor": factor, "parts": parts.join("\n")})
+        }
         Sight::Named(name) => json!({"page": "timeline", "search": name}),
         Sight::Pair(from, to) => {
             let (sender, receiver) = cell_of(run, from, to)?;
@@ -102,6 +118,7 @@ fn spot(run: &Run, sight: &Sight) -> Option<Spot> {
 pub(super) fn spots(subject: &Subject) -> Vec<Spot> {
     /// Of each table of waits.
     const FIRST_ROWS: usize = 10;
+    const ANOMALIES: usize = 60;
     let (findings, waits) = (subject.inquiry.findings(), subject.inquiry.waits());
     let findings = findings.iter().chain(waits.iter().flat_map(|own| &own.findings));
     let evidence = findings.chain(&subject.inquiry.outline().remarks).map(|own| &own.evidence);
@@ -111,9 +128,15 @@ pub(super) fn spots(subject: &Subject) -> Vec<Spot> {
         let critical = waits.critical_path.iter().map(|own| own.worst).take(FIRST_ROWS);
         waits.waiting.iter().map(|own| own.worst).take(FIRST_ROWS).interleave(causes).chain(critical)
     });
-    let sights = evidence.map(|own| own.sight.clone()).chain(worst.map(Sight::from)).chain(rows);
+    let parties = hang::stuck(subject).into_iter().flat_map(|own| own.parties(&subject.run));
+    let stuck = parties.map(|party| Sight::End(Some(party.ranks[0])));
+    let sights = evidence.map(|own| own.sight.clone()).chain(stuck).chain(worst.map(Sight::from)).chain(rows);
     let spots = sights.filter_map(|sight| spot(subject.run.whole(), &sight));
-    spots.map(|(own, span)| (call_at(subject, (own, span)).map_or(own, |call| call.0), span)).collect()
+    let spots = spots.map(|(own, span)| (call_at(subject, (own, span)).map_or(own, |call| call.0), span));
+    let detection = &subject.inquiry.detection;
+    let anomalies =
+        detection.worst(ANOMALIES, |_| true).into_iter().filter_map(|number| detection.get(number));
+    spots.chain(anomalies.map(|own| (own.container, (own.start, own.start + own.duration)))).collect()
 }
 
 /// The thread and the name of the call that has these times. A rank's course has calls of all its threads.

@@ -1,12 +1,16 @@
 //! The questions that the page can ask. Each module answers its own, and keeps some of the answers for a report.
 
 mod anomalies;
+mod bisection;
 mod comparison;
 mod diff;
 mod evidence;
 mod functions;
+mod hang;
 mod matrix;
 mod overview;
+mod scaling;
+mod steps;
 mod timeline;
 mod waits;
 
@@ -44,6 +48,8 @@ pub(super) fn answer(study: &Study, question: &str, params: &Params) -> Result<V
         diff::answer,
         functions::answer,
         matrix::answer,
+        scaling::answer,
+        steps::answer,
         timeline::answer,
     ];
     modules.into_iter().find_map(|answer| answer(asked)).unwrap_or_else(|| Err(unknown("question")))
@@ -55,6 +61,8 @@ fn answer_plain(asked: &Asked) -> Option<Result<Value>> {
         "study" => Ok(overview::study(asked.study)),
         "progress" => Ok(serde_json::json!(asked.study.progress)),
         "counters" => Ok(serde_json::json!(asked.study.applications)),
+        "bisection" => Ok(bisection::bisection(asked.study)),
+        "hang" => asked.of_run(|subject, _| Ok(hang::hang(&asked.study.sources, subject))),
         "overview" => asked.of_run(|subject, _| Ok(overview::overview(subject))),
         "findings" => {
             asked.of_run(|subject, _| Ok(evidence::with_evidence(subject, &subject.inquiry.findings())))
@@ -65,20 +73,24 @@ fn answer_plain(asked: &Asked) -> Option<Result<Value>> {
 }
 
 pub(super) fn store_shared(store: &mut Store) {
-    for question in ["plotly", "study", "counters"] {
+    for question in ["study", "counters", "bisection"] {
         store.keep(question, Params::new());
     }
     diff::store(store);
     comparison::store(store);
+    scaling::store(store);
 }
 
 pub(super) fn store_run(store: &mut Store, subject: &Subject) {
-    for question in ["overview", "findings", "waits"] {
+    for question in ["overview", "findings", "waits", "hang"] {
         store.keep(question, Params::new());
     }
     matrix::store(store);
     anomalies::store(store, subject);
-    timeline::store(store, subject);
+    steps::store(store, subject);
+    let spots = evidence::spots(subject);
+    functions::store(store, subject, &spots);
+    timeline::store(store, subject, &spots);
 }
 
 fn unknown(what: &str) -> Error {

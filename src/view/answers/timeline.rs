@@ -9,16 +9,15 @@ use serde_json::{Value, json};
 
 pub(super) use self::kept::store;
 use super::{Asked, Params, optional, required, unknown};
-use crate::analysis::divergence::sites::Place;
 use crate::analysis::timeline::arrows::Arrow;
 use crate::analysis::timeline::details::{StateRef, polling_names};
+use crate::analysis::timeline::range;
 use crate::analysis::timeline::search::{self, Longest};
 use crate::analysis::timeline::tile::{Stretch, Tile, TileKey};
 use crate::analysis::timeline::window::{COLUMNS, DEEPEST_LEVEL};
-use crate::analysis::timeline::{range, sampled};
 use crate::error::Result;
 use crate::model::{Container, ContainerId, NameId, Side};
-use crate::view::{Subject, source_lines};
+use crate::view::{SourceFiles, Subject};
 
 /// On either side of a call's own.
 const SOURCE_LINES: u32 = 1;
@@ -33,8 +32,7 @@ pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
         "longest" => asked.of_run(longest),
         "hit" => asked.of_run(hit),
         "nearest" => asked.of_run(nearest),
-        "call" => asked.of_run(call),
-        "sampled" => asked.of_run(sampled),
+        "call" => asked.of_run(|subject, params| call(&asked.study.sources, subject, params)),
         "message" => asked.of_run(message),
         "blame" => asked.of_run(|subject, params| Ok(blame::of_one(subject, state(subject, params)?))),
         "critical_path" => asked.of_run(|subject, _| Ok(critical_outline(subject))),
@@ -120,20 +118,16 @@ fn state(subject: &Subject, params: &Params) -> Result<Option<StateRef>> {
 }
 
 /// Null if no state has these times.
-fn call(subject: &Subject, params: &Params) -> Result<Value> {
+fn call(sources: &SourceFiles, subject: &Subject, params: &Params) -> Result<Value> {
     let Some(state) = state(subject, params)? else { return Ok(Value::Null) };
     let details = subject.timeline().details(&subject.run, state);
     let line = Some(details.call.line).filter(|&line| line > 0);
-    let place = Place { file: details.call.file.clone(), line, ..Place::default() };
+    let source =
+        sources.listing(Some(&subject.run), details.call.file.as_deref(), line.as_slice(), SOURCE_LINES);
     let mut described = json!(details);
-    described["source"] = json!(source_lines(&place, SOURCE_LINES));
+    described["source"] = json!(line.and(Some(source)));
     described["may_wait"] = json!(blame::waiters(subject)(state));
     Ok(described)
-}
-
-fn sampled(subject: &Subject, params: &Params) -> Result<Value> {
-    let span = (required(params, "start")?, required(params, "end")?);
-    Ok(json!(sampled::within(&subject.run, ContainerId(required(params, "container")?), span)))
 }
 
 /// A running job numbers its links anew, so `start` must fit too.

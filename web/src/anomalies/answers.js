@@ -25,7 +25,9 @@ import { ask, canAsk, reportNotes } from "ranklens/api.js";
  * @property {string | null} cause
  * @property {string | null} caused_by
  * @property {string | null} spent_in
- * @property {object | null} usual_figures
+ * @property {import("ranklens/anomalies/beside.js").Usage | null} figures
+ * @property {import("ranklens/anomalies/beside.js").Usage | null} usual_figures
+ * @property {import("ranklens/anomalies/beside.js").Excess[]} differences
  */
 /** @typedef {Functions & {paths: CallPath[], path_count: number, worst: Anomaly[], ranked_by: string}} Paths */
 /** @typedef {[slot: number, count: number, severity: number]} Slot */

@@ -186,7 +186,7 @@ export function stepsCard(steps, citation) {
 /**
  * @param {PathChange[]} changes
  * @param {PathChange | undefined} marked
- * @param {import("ranklens/comparing/flamecard.js").Boxes} boxes
+ * @param {import("ranklens/flames/card.js").Boxes} boxes
  */
 export function pathsTable(changes, marked, boxes) {
   /** @param {PathChange} change */

@@ -5,7 +5,6 @@ import { shortenApart } from "ranklens/format.js";
 import { go } from "ranklens/state.js";
 
 /** @typedef {[number, number]} Pair indices of runs */
-/** @typedef {{index: number, name: string}} Repeat */
 /** @typedef {{refusal: string}} Refusal */
 
 /** The keys of the address that only have a meaning for one pair. */
@@ -13,37 +12,35 @@ const OF_ONE_PAIR = { site: null, difference: null, centre: null, channels: null
 
 const NOT_IN_REPORT = "This report has no room for these runs. “ranklens view” compares them.";
 
-/** One question about the runs of a study that are runs of one program. */
+/** One question about the runs of a study. */
 export class Pairs {
   /**
    * @param {"diff" | "comparison"} question
    * @param {import("ranklens/state.js").State} state
    */
   static async of(question, state) {
-    /** @type {{runs: {name: string, is_repeat: boolean}[]}} */
+    /** @type {{runs: {name: string}[]}} */
     const { runs } = await ask("study", { run: 0 });
-    const repeats = runs.flatMap(({ name, is_repeat }, index) => (is_repeat ? [{ index, name }] : []));
-    return new Pairs(question, repeats, state);
+    const names = runs.map(({ name }) => name);
+    return new Pairs(question, names, state);
   }
 
   /**
    * @param {"diff" | "comparison"} question
-   * @param {Repeat[]} repeats
+   * @param {string[]} names
    * @param {import("ranklens/state.js").State} state
    */
-  constructor(question, repeats, state) {
+  constructor(question, names, state) {
     this.question = question;
-    this.repeats = repeats;
+    this.names = names;
     this.selected = Number(state.run ?? 0);
     /** Whether the question can be about more than two runs. */
-    this.offersAll = question === "diff" && repeats.length > 2;
+    this.offersAll = question === "diff" && names.length > 2;
 
-    const [first, second] = repeats.map(({ index }) => index);
     const asked = (state.runs ?? "").split("-").map(Number);
-    const isRepeat = (/** @type {number} */ run) => repeats.some(({ index }) => index === run);
-    const isValid = asked.length === 2 && asked.every(isRepeat) && asked.includes(this.selected);
+    const isValid = asked.length === 2 && asked.every((run) => run in names) && asked.includes(this.selected);
     /** @type {Pair} */
-    const usual = [first, this.selected === first ? second : this.selected];
+    const usual = [0, this.selected || 1];
     /** @type {Pair} */
     this.pair = isValid ? [asked[0], asked[1]] : usual;
     this.showsAll = this.offersAll && !isValid;
@@ -54,7 +51,7 @@ export class Pairs {
    * @param {Pair | null} pair
    */
   #params(pair) {
-    const isImplied = !this.offersAll && pair?.every((run, side) => run === this.repeats[side].index);
+    const isImplied = !this.offersAll && pair?.every((run, side) => run === side);
     return { run: 0, explain: "true", pair: isImplied ? null : pair?.join("-") };
   }
 
@@ -94,14 +91,11 @@ export class Pairs {
    * @param {number} side
    */
   #picker(label, side) {
-    const names = shortenApart(
-      this.repeats.map(({ name }) => name),
-      40,
-    );
-    const options = this.repeats.map(({ index, name }, at) => {
+    const short = shortenApart(this.names, 40);
+    const options = this.names.map((name, index) => {
       const selected = index === this.pair[side] ? "" : null;
       const remark = this.#isAtHand(this.#with(side, index)) ? "" : " (not in this report)";
-      return h("option", { value: index, title: name, selected }, names[at] + remark);
+      return h("option", { value: index, title: name, selected }, short[index] + remark);
     });
     const change = () => this.#choose(this.#with(side, Number(select.value)));
     const select = h("select", { "aria-label": label, change }, ...options);
@@ -115,7 +109,7 @@ export class Pairs {
   chooser(labels) {
     const showAll = () => go({ ...OF_ONE_PAIR, runs: null });
     const modes = [
-      h("button", { "aria-pressed": this.showsAll, click: showAll }, `All ${this.repeats.length} runs`),
+      h("button", { "aria-pressed": this.showsAll, click: showAll }, `All ${this.names.length} runs`),
       h("button", { "aria-pressed": !this.showsAll, click: () => this.#choose(this.pair) }, "Two runs"),
     ];
     const pickers = this.showsAll ? [] : labels.map((label, side) => this.#picker(label, side));
@@ -123,7 +117,7 @@ export class Pairs {
   }
 
   #lack() {
-    const runs = this.repeats.map(({ index }) => index);
+    const runs = [...this.names.keys()];
     const pairs = runs.length * (runs.length - 1);
     const partnersOf = (/** @type {number} */ run) =>
       runs.filter((other) => other !== run && this.#isAtHand([run, other])).length;

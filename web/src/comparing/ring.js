@@ -1,5 +1,5 @@
 // The meta-process graph: threads on a ring, and an arrow for each channel between two of them.
-import { key, levelArrow } from "ranklens/comparing/key.js";
+import { key, levelArrow } from "ranklens/key.js";
 import { briefName } from "ranklens/comparing/sides.js";
 import { zoomable } from "ranklens/comparing/zoom.js";
 import { svg } from "ranklens/dom.js";
@@ -105,7 +105,7 @@ function hubLabel(text) {
 
 /**
  * @param {number} busiest how many messages the widest arrow has
- * @returns {import("ranklens/comparing/key.js").Entry[]}
+ * @returns {import("ranklens/key.js").Entry[]}
  */
 const keyEntries = (busiest) => [
   [levelArrow({ colour: colourOf(1) }), "all messages differ"],

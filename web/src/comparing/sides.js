@@ -1,6 +1,6 @@
 // One thread's calls in two runs, side by side. Time runs down, and each peer has a column.
 import { svg } from "ranklens/dom.js";
-import { key, levelArrow, patch } from "ranklens/comparing/key.js";
+import { key, levelArrow, patch } from "ranklens/key.js";
 import { picture } from "ranklens/figure.js";
 import { counted, shorten } from "ranklens/format.js";
 import { theme } from "ranklens/palette.js";
@@ -152,7 +152,7 @@ function drawHalf({ heading, rows, slots, source }, frame) {
 
 /**
  * @param {Row[]} rows of both runs
- * @returns {import("ranklens/comparing/key.js").Entry[]}
+ * @returns {import("ranklens/key.js").Entry[]}
  */
 function keyEntries(rows) {
   const { faint, alert, wash, accent } = theme();

@@ -1,6 +1,6 @@
 import { accountCard, functionsCard, pathsTable, stepsCard } from "ranklens/comparing/changes.js";
 import { cited, linkedFindings, revealCited } from "ranklens/comparing/citing.js";
-import { flameCard } from "ranklens/comparing/flamecard.js";
+import { differentialCard } from "ranklens/comparing/flames.js";
 import { Pairs } from "ranklens/comparing/pairs.js";
 import { card, figures, h, hint, term } from "ranklens/dom.js";
 import { count, counted, duration, percent, setTimeUnit } from "ranklens/format.js";
@@ -9,7 +9,7 @@ export const title = "Compare";
 export const ignoresSelection = true;
 
 /** @type {import("ranklens/main.js").Page["applies"]} */
-export const applies = (run, study) => study.has_comparison && run.is_repeat;
+export const applies = (_run, study) => study.has_comparison;
 
 /** @typedef {import("ranklens/comparing/changes.js").Citation} Citation */
 /**
@@ -73,7 +73,7 @@ function meaningOfFlames({ threshold, is_about_anomalies, sampled }) {
  * MPI's calls have a table of their own, since their time mostly follows from what other ranks do.
  * @param {Comparison} comparison
  * @param {Citation} citation
- * @param {import("ranklens/comparing/flamecard.js").Boxes} boxes
+ * @param {import("ranklens/flames/card.js").Boxes} boxes
  */
 function pathCards({ changes, change_count, unchanged, is_about_anomalies }, citation, boxes) {
   const marked = changes[citation.path ?? -1];
@@ -126,7 +126,7 @@ export async function render(state, show) {
   const finding = Number(state.change);
   const citation = { ...comparison.grounds[finding], text: comparison.findings[finding]?.text };
   const hasSteps = comparison.grounds.some((grounds) => grounds?.steps);
-  const flames = comparison.flames.length > 0 && flameCard(comparison, state, meaningOfFlames(comparison));
+  const flames = comparison.flames.length > 0 && differentialCard(comparison, meaningOfFlames(comparison));
   await show(
     chooser,
     findings,

@@ -6,12 +6,13 @@ import { sideBySide } from "ranklens/comparing/sides.js";
 import { card, columns, figures, h, hint, link, stack, table, term } from "ranklens/dom.js";
 import { drawingCard } from "ranklens/figure.js";
 import { count, counted, duration, setTimeUnit, shorten } from "ranklens/format.js";
+import { listing } from "ranklens/listing.js";
 
 export const title = "Differences";
 export const ignoresSelection = true;
 
 /** @type {import("ranklens/main.js").Page["applies"]} */
-export const applies = (run, study) => study.has_diff && run.is_repeat;
+export const applies = (_run, study) => study.has_diff;
 
 /**
  * @typedef {object} Site
@@ -33,6 +34,7 @@ export const applies = (run, study) => study.has_diff && run.is_repeat;
  * @property {number} from_size how many of its differences are with runs of another size
  * @property {string | null} position
  * @property {[number, string][]} source
+ * @property {string | null} source_remark
  * @property {import("ranklens/comparing/sides.js").Excerpt} excerpt
  * @property {(string | null)[]} blamed_lines
  */
@@ -129,18 +131,12 @@ function sitesCard({ sites, site_count }, chosen, citation) {
 }
 
 /** @param {ShownSite} chosen */
-function siteCard({ site, source, position }) {
-  const lines = source.map(([number, text]) =>
-    h("div", { class: number === site.line ? "chosen" : null }, `${`${number}`.padStart(5)}  ${text}`),
-  );
-  const whyNoSource = site.line
-    ? `The source of ${position} was not found at the path that the run names.`
-    : "The input has no source line for this call.";
+function siteCard({ site, source: lines, source_remark: remark }) {
   return card(
     [site.call, site.function && shorten(site.function, 70)].filter(Boolean).join(" in "),
     h("p", {}, `${site.first}.`),
     site.aftermath && h("p", {}, `${site.aftermath}.`),
-    lines.length > 0 ? h("pre", { class: "scroll" }, ...lines) : hint(whyNoSource),
+    listing({ lines, remark }, site.line),
     hint(site.call_stack.length > 1 && site.call_stack.join(" › ")),
   );
 }
@@ -195,7 +191,7 @@ async function channelViews(diff, later, pairs, state) {
   /** @type {[string, string]} */
   const runs = ["run 1", `run ${later + 1}`];
   /** @type {Channels | import("ranklens/comparing/pairs.js").Refusal} */
-  const found = later === 1 ? diff : await pairs.ask([pairs.repeats[0].index, pairs.repeats[later].index]);
+  const found = later === 1 ? diff : await pairs.ask([0, later]);
   const instead = (/** @type {string} */ reason) => ({
     graph: card(`Meta-process graph of ${runs.join(" against ")}`, hint(reason)),
     matrix: null,

@@ -1,6 +1,6 @@
 import { ask, reportNotes } from "ranklens/api.js";
 import { bar, card, figures, h, hint, table } from "ranklens/dom.js";
-import { findingItems, linkTo } from "ranklens/evidence.js";
+import { askScaling, findingItems, linkTo } from "ranklens/evidence.js";
 import { count, duration, percent } from "ranklens/format.js";
 
 export const title = "Overview";
@@ -48,6 +48,15 @@ function profileCard({ profile, states, remarks }) {
   );
 }
 
+/** What the runs show together. */
+async function studyItems() {
+  const study = await ask("study", { run: 0 });
+  const search = study.has_bisection && (await ask("bisection", { run: 0 }));
+  const way = linkTo("See the search →", { page: "bisect" });
+  const scaling = study.has_scaling ? findingItems((await askScaling()).findings, "scaling") : [];
+  return search ? [h("li", {}, h("span", {}, `${search.headline}.`), way), ...scaling] : scaling;
+}
+
 /** @type {import("ranklens/main.js").Page["render"]} */
 export async function render(_state, show) {
   const overview = await ask("overview");
@@ -69,9 +78,10 @@ export async function render(_state, show) {
     ],
   );
   const records = Object.entries(database?.records ?? {}).map(([name, number]) => [name, `${count(number)} records`]);
+  const own = card("Findings", list);
   await show(
     h("section", {}, headline(overview)),
-    card("Findings", list),
+    own,
     overview.profile.length > 0 && profileCard(overview),
     database &&
       card(
@@ -86,4 +96,6 @@ export async function render(_state, show) {
   // These take longest, so the rest is shown first.
   const findings = await ask("findings");
   list.replaceChildren(...(findings.length ? findingItems(findings, "findings") : ["Nothing stands out."]));
+  const shared = await studyItems();
+  if (shared.length > 0) own.after(card("Across the runs", h("ul", { class: "findings" }, ...shared)));
 }

@@ -1,4 +1,5 @@
 // One anomaly in full.
+import { besideUsual } from "ranklens/anomalies/beside.js";
 import { cutHint } from "ranklens/anomalies/columns.js";
 import { histogram } from "ranklens/anomalies/histogram.js";
 import { card, columns, figures, h, hint, link, table, term } from "ranklens/dom.js";
@@ -112,5 +113,6 @@ export function provenanceCards(provenance) {
   const main = chart?.card ?? card(title, hint("The times of other calls of this function are not known."));
   main.firstElementChild?.after(anomalyFigures(provenance.anomaly), explanation(provenance));
   main.querySelector("h2")?.after(timelineLink(provenance));
-  return { cards: [main, context(provenance)], draw: async () => times && chart?.draw([times.bars], times.layout) };
+  const cards = [main, besideUsual(provenance), context(provenance)];
+  return { cards, draw: async () => times && chart?.draw([times.bars], times.layout) };
 }

@@ -1,7 +1,11 @@
 // The details of a call or a message, in words.
 import { reportNotes } from "ranklens/api.js";
 import { h, hint, link, named, swatch, table, term } from "ranklens/dom.js";
+import { linkTo as linkAway } from "ranklens/evidence.js";
 import { count, counted, describePolls, duration, percent, shorten, size } from "ranklens/format.js";
+import { Profile } from "ranklens/functions/profile.js";
+import { ONLY_SERVED, functionsAddress, stacksOf } from "ranklens/functions/samples.js";
+import { listing } from "ranklens/listing.js";
 import { callAddress, messageAddress } from "ranklens/timeline/address.js";
 import { persist } from "ranklens/timeline/panel.js";
 import { bounds } from "ranklens/timeline/times.js";
@@ -18,6 +22,9 @@ const KINDS = { message: "Message", one_sided: "One-sided access", flow: "Flow" 
 /** What a call does to a message, in the order of a message's calls. */
 const DEEDS = ["sends to", "receives from", "posts the receive from", "completes the send to"];
 const LETTERS = { title: 90, name: 44 };
+const LISTED_FUNCTIONS = 5;
+/** A sample stands for the time before it, so the first and the last may be mostly of other calls. */
+const LEAST_SAMPLES = 3;
 
 const unknown = () => h("span", { class: "hint" }, "unknown");
 
@@ -90,7 +97,7 @@ export class Describer {
   async call(stretch) {
     const details = await this.facts.call(stretch);
     if (!details) return this.#stretch(stretch);
-    const { call, exclusive, volume, root, source = [], fields = [] } = details;
+    const { call, exclusive, volume, root, source, fields = [] } = details;
     const { about } = stretch;
     const samples = await this.#samples(call);
     const name = [swatch(this.scene.colourOf(call.name)), named(call.name, LETTERS.title)];
@@ -110,11 +117,8 @@ export class Describer {
       ["Source", placeOf(call) ?? unknown()],
       ...fields,
     ]);
-    const lines = source.map(([number, text]) =>
-      h("div", { class: number === call.line ? "chosen" : null }, `${number}  ${text}`),
-    );
     const first = h("div", {}, facts, this.#messages(details), hint(details.lacks));
-    const second = h("div", {}, lines.length > 0 && h("pre", {}, ...lines), this.#stack(details));
+    const second = h("div", {}, source && listing(source, call.line), this.#stack(details));
     return {
       title: about ? [about] : name,
       body: [first, samples && h("div", {}, samples), second],
@@ -158,14 +162,27 @@ export class Describer {
   }
 
   /** @param {Stretch} stretch */
-  async #samples(stretch) {
+  async #samples({ container, start, end, name }) {
     if (!this.scene.run.has_samples) return null;
-    const sampled = await this.facts.sampled(stretch);
-    if (!sampled) return hint("This report lacks the functions that were sampled here. “ranklens view” has them.");
-    if (sampled.count === 0) return hint("No sample was taken in this time.");
-    if (sampled.functions.every(([name]) => name === stretch.name)) return null;
-    const titles = [`Innermost function in ${counted(sampled.count, "sample")}`, ">share"];
-    return table(titles, sampled.functions, ([name, share]) => [named(name, LETTERS.name), percent(share)]);
+    const stacks = await stacksOf({ during: [start, end], thread: container });
+    if (!stacks) return hint(ONLY_SERVED);
+    const profile = new Profile(stacks, true);
+    const inactive = [
+      profile.idle > 0 && `The samples show ${duration(profile.idle)} without work.`,
+      profile.queued > 0 && `The samples show ${duration(profile.queued)} of waiting for a core.`,
+    ];
+    if (profile.samples < LEAST_SAMPLES || stacks.remark) {
+      const isLong = Math.max(profile.idle, profile.queued) > profile.time && !stacks.remark;
+      return hint(
+        isLong ? inactive.filter(Boolean).join(" ") : "It is too brief for these samples to tell its functions.",
+      );
+    }
+    const innermost = profile.bottomUp().slice(0, LISTED_FUNCTIONS);
+    if (innermost.every((own) => own.name === name)) return null;
+    const titles = [`Innermost function in ${counted(profile.samples, "sample")}`, ">share"];
+    const rows = table(titles, innermost, (own) => [named(own.name, LETTERS.name), percent(own.time / profile.time)]);
+    const way = linkAway("See its functions →", functionsAddress([start, end], container));
+    return h("div", {}, rows, way, hint(inactive.filter(Boolean).join(" ")));
   }
 
   /**

@@ -124,6 +124,8 @@ export class Drawing {
     this.#missing(strip, pieces);
     if (pieces.some((piece) => piece.isCoarse)) remarks.add("This report has no finer detail here.");
     if (strip.lane.is_cut) remarks.add(`Only the outer ${strip.lane.rows} levels of a stack are drawn.`);
+    if (strip.lane.kind === "Samples")
+      remarks.add("Each sample fills the time since the one before, so sampled functions have rough edges and gaps.");
     if (strip.lane.kind === "Variable") return this.#steps(strip, pieces);
     const rows = rowsOf(pieces, strip.lane, scene.from, scene.to);
     if (strip.isFlat) this.#row(strip, innermost(rows), 0);

@@ -29,16 +29,12 @@ import { ask } from "ranklens/api.js";
  * @property {Message[]} messages
  * @property {number} message_count
  * @property {boolean} may_wait
- * @property {[number, string][]} [source] numbered lines
+ * @property {import("ranklens/listing.js").Listing | null} [source]
  * @property {{sent: number, received: number} | null} [volume]
  * @property {number | null} [root]
  * @property {import("ranklens/format.js").Polls | null} [polls] those that it stands for
  * @property {[string, string][]} [fields]
  * @property {string} [lacks]
- */
-/**
- * The samples within a stretch: how many, and the innermost functions with the largest shares of their time.
- * @typedef {{count: number, functions: [string, number][]}} Sampled
  */
 /** @typedef {{asked: {ids: string} | {containing: string}, names: Longest[]}} Sought */
 /**
@@ -46,7 +42,6 @@ import { ask } from "ranklens/api.js";
  * @property {(stretch: Stretch) => Promise<Details | null>} call
  * @property {(link: Link) => Promise<Message | null>} message
  * @property {(stretch: Stretch) => Promise<Blame | null>} blame
- * @property {(stretch: Stretch) => Promise<Sampled | null>} sampled null if a report lacks them
  * @property {(near: {container: number, time: number, name: string}) => Promise<Call | null>} nearest
  * @property {(text: string) => Promise<{found: Longest[], unknown: number}>} names those that contain a text
  * @property {(sought: Sought, number?: number) => Promise<{call: Call, number: number, count: number}>} hit
@@ -59,7 +54,6 @@ export const served = {
   call: ({ container, start, end, name }) => ask("call", { container, start, end, name }),
   message: ([start, , , , , , number]) => ask("message", { start, number }),
   blame: ({ container, start, end, name }) => ask("blame", { container, start, end, name }),
-  sampled: ({ container, start, end }) => ask("sampled", { container, start, end }),
   nearest: (near) => ask("nearest", near),
   names: async (containing) => ({ found: await ask("longest", { containing }), unknown: 0 }),
   hit: ({ asked }, number) => ask("hit", { ...asked, number }),

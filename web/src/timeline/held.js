@@ -3,6 +3,7 @@ import { ask, canAsk } from "ranklens/api.js";
 import { duration } from "ranklens/format.js";
 import { firstWhere, holdersOf, isCall, rowsOf, takesTime } from "ranklens/timeline/spans.js";
 import { Tally } from "ranklens/timeline/tally.js";
+import { isSameSpan } from "ranklens/timeline/times.js";
 
 /** @typedef {import("ranklens/timeline/lanes.js").Lane} Lane */
 /** @typedef {import("ranklens/timeline/scene.js").Stretch} Stretch */
@@ -32,16 +33,11 @@ const callOf = ({ container, type }, { name, start, end, depth, place }) => ({
 const timeOf = (spans) => spans.filter(takesTime).reduce((sum, span) => sum + span.to - span.from, 0);
 
 /**
- * An end may have been worked out from a duration.
  * @param {{start: number, end: number, name: string}} call
  * @param {Stretch} stretch
  */
-function fits(call, { start, end, name }) {
-  const slack = 1e-9 * (end - start) + 4 * Number.EPSILON * Math.abs(end);
-  return (
-    Math.abs(call.start - start) <= slack && Math.abs(call.end - end) <= slack && (name ?? call.name) === call.name
-  );
-}
+const fits = (call, { start, end, name }) =>
+  isSameSpan([call.start, call.end], [start, end]) && (name ?? call.name) === call.name;
 
 /** @implements {Facts} */
 export class Held {
@@ -199,15 +195,6 @@ export class Held {
     );
     if (found || limit === null || stretch.end - stretch.start > limit) return found?.[4] ?? null;
     throw new Error(`This report knows that only of calls longer than ${duration(limit)}.`);
-  }
-
-  /** @type {Facts["sampled"]} */
-  async sampled(stretch) {
-    /** @type {[number, number, number, import("ranklens/timeline/facts.js").Sampled][]} */
-    const spots = canAsk("sampled_spots") ? await ask("sampled_spots") : [];
-    const times = { ...stretch, name: undefined };
-    const found = spots.find(([own, start, end]) => own === stretch.container && fits({ start, end, name: "" }, times));
-    return found?.[3] ?? null;
   }
 
   /** @type {Facts["nearest"]} */

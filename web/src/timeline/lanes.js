@@ -3,7 +3,7 @@
 /**
  * @typedef {object} Lane
  * @property {number} container
- * @property {"Container" | "State" | "Event" | "Variable"} kind
+ * @property {"Container" | "State" | "Samples" | "Event" | "Variable"} kind
  * @property {string} type
  * @property {number} rows
  * @property {boolean} is_cut

@@ -48,11 +48,12 @@ const TALLEST_ROW = 36;
 const isHeading = (lane) => lane.kind === "Container";
 
 /**
- * The lines from top to bottom. Pinned containers, and ranks that are sorted, leave their places in the tree.
+ * The lines from top to bottom. Pinned containers, and ranks that are sorted, leave their places in the tree. Where all
+ * lanes share the screen, a thread that has states does without its samples.
  * @param {Container[]} containers
  * @param {Arrangement} arrangement
  */
-function entriesOf(containers, { folded, pinned, order }) {
+function entriesOf(containers, { folded, pinned, order, fits }) {
   const sorted = (/** @type {Container[]} */ some) => (order ? some.toSorted(order.compare) : some);
   const atTop = [...pinned].flatMap((id) => containers[id] ?? []);
   const isFree = (/** @type {Container} */ own) => !own.lineage().some(({ id }) => pinned.has(id));
@@ -61,7 +62,8 @@ function entriesOf(containers, { folded, pinned, order }) {
 
   /** @type {(container: Container, indent: number, isPinned: boolean) => Entry[]} */
   function walk(container, indent, isPinned) {
-    const { id, lanes, children } = container;
+    const { id, children } = container;
+    const lanes = container.lanes.filter((lane, at) => !fits || at === 0 || lane.kind !== "Samples");
     const common = { container, indent, isPinned };
     const staying = sorted(children.filter((child) => !lifted.has(child)));
     const inner = staying.flatMap((child) => walk(child, id === 0 ? 0 : indent + 1, isPinned));

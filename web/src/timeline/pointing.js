@@ -65,6 +65,10 @@ function stateAt({ scene, strips }, x, y) {
   const tip = (/** @type {string} */ when) => () => `${name}\n${when}\n${scene.containers[container].fullName}`;
   if (lane.kind === "Event")
     return { text: tip(kind === "call" ? `at ${bounds(start, end)[0]}` : `near ${instant(time, scene.timePerPixel)}`) };
+  if (lane.kind === "Samples") {
+    const call = { container, start, end, about: `Samples in ${name}` };
+    return { text: tip(`sampled for about ${duration(end - start)}`), action: { call } };
+  }
   if (kind === "call") {
     const when = `${duration(end - start)}, from ${bounds(start, end)[0]}`;
     return { text: tip(when), action: { call: { container, start, end, name } } };

@@ -126,7 +126,7 @@ export function spansOf(pieces, inBlock, depth, from, to) {
  * @param {number} to
  */
 export function rowsOf(pieces, { kind, rows, inBlock }, from, to) {
-  const length = kind === "State" || kind === "Event" ? rows : 0;
+  const length = kind === "Container" || kind === "Variable" ? 0 : rows;
   return Array.from({ length }, (_, depth) => spansOf(pieces, inBlock, depth, from, to));
 }
 

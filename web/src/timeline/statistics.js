@@ -1,6 +1,8 @@
 // The sums of a selected range.
 import { bar, h, hint, swatch, table, term } from "ranklens/dom.js";
+import { linkTo } from "ranklens/evidence.js";
 import { count, duration, percent } from "ranklens/format.js";
+import { functionsAddress } from "ranklens/functions/samples.js";
 import { bounds } from "ranklens/timeline/times.js";
 
 /** More rows take long to lay out, so they wait for a click. */
@@ -16,6 +18,7 @@ const ROUNDING = 1e-8;
 export async function describeRange(scene, facts, [from, to]) {
   const { shares, isEstimated, lacks } = await facts.sums(from, to);
   const title = [`The selected ${duration(to - from)}`, h("small", {}, `${bounds(from, to).join(" to ")}, all lanes`)];
+  if (scene.run.has_samples) title.push(h("small", {}, linkTo("See its functions →", functionsAddress([from, to]))));
   if (shares.length === 0) return { title, body: [hint("No state lies in this range."), hint(lacks)] };
 
   const whole = shares.reduce((sum, share) => sum + share.time, 0);

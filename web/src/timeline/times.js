@@ -25,3 +25,13 @@ export function bounds(start, end) {
   const step = Math.abs(end - start) / 100 || scale / 1e6 || 1;
   return [start, end].map((time) => instant(time, step, scale));
 }
+
+/**
+ * An end may have been worked out from a duration.
+ * @param {[number, number]} span
+ * @param {[number, number]} other
+ */
+export function isSameSpan(span, [start, end]) {
+  const slack = 1e-9 * (end - start) + 4 * Number.EPSILON * Math.abs(end);
+  return Math.abs(span[0] - start) <= slack && Math.abs(span[1] - end) <= slack;
+}

@@ -55,6 +55,12 @@ impl Remark {
         }
     }
 
+    /// Where the data that follows a race first differs.
+    pub fn first_data(self, pair: &Pair) -> Option<Place> {
+        let Self::Race(Aftermath::Different { at, .. }) = self else { return None };
+        Some(place_of(pair, at))
+    }
+
     /// A sentence on the data that follows a site.
     pub fn aftermath(self, pair: &Pair, site: &Place) -> Option<String> {
         Some(match self {
@@ -76,9 +82,13 @@ impl Remark {
     }
 }
 
-fn place(pair: &Pair, Spot { side, call }: Spot) -> String {
+fn place_of(pair: &Pair, Spot { side, call }: Spot) -> Place {
     let graph = pair.graph(side);
-    Place::of(graph, Some(graph.site_of(call.thread, call.number as usize))).in_words()
+    Place::of(graph, Some(graph.site_of(call.thread, call.number as usize)))
+}
+
+fn place(pair: &Pair, spot: Spot) -> String {
+    place_of(pair, spot).in_words()
 }
 
 /// A sentence that needs no other. `run` counts from 0.

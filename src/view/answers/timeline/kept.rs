@@ -4,13 +4,12 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::super::{Params, evidence, params};
+use super::super::evidence::{self, Spot};
+use super::super::{Params, params};
 use super::blame::Explained;
 use crate::analysis::timeline::range::{self, Share};
-use crate::analysis::timeline::sampled;
 use crate::analysis::timeline::tile::TileKey;
 use crate::analysis::timeline::window::{COLUMNS, DEEPEST_LEVEL};
-use crate::model::{ContainerId, Span};
 use crate::view::Subject;
 use crate::view::report::Store;
 
@@ -21,9 +20,7 @@ const FOR_CRITICAL_PATH: f64 = 0.04;
 const FOR_NAMES: f64 = 0.03;
 const FOR_SUMS: f64 = 0.04;
 const FOR_BLAMES: f64 = 0.04;
-const FOR_SAMPLES: f64 = 0.01;
 
-const ANOMALIES_CLOSE_UP: usize = 60;
 /// How many levels below a tile of a window's length its close-ups lie. The page uses no tile that is finer than
 /// its pixels, so the first serves any screen, and the second sharpens a wide one.
 const CLOSE_UP_LEVELS: [u32; 2] = [1, 2];
@@ -31,65 +28,25 @@ const CLOSE_UP_LEVELS: [u32; 2] = [1, 2];
 const MOST_STEPS: usize = 512;
 const MOST_SUMS: usize = 200_000;
 const MOST_BLAMED: usize = 20_000;
-/// An answer that does not fit is tried again so many times smaller.
-const SHRINKING: usize = 4;
 
-pub(in super::super) fn store(store: &mut Store, subject: &Subject) {
+pub(in super::super) fn store(store: &mut Store, subject: &Subject, spots: &[Spot]) {
     store.keep("lanes", params([]));
     store.keep("lane_totals", params([]));
     keep_names(store, subject);
     keep_sums(store, subject);
-    let spots = spots(subject);
-    keep_tiles(store, subject, &spots);
-    if subject.run.has_profile() {
-        keep_sampled(store, subject, &spots);
-    }
+    keep_tiles(store, subject, spots);
     if subject.inquiry.has_waits() {
         store.allow(FOR_CRITICAL_PATH);
         keep_levels(store, "critical_tile", 1);
-        let explained = Explained::new(subject, &spots, MOST_BLAMED);
-        keep_shrinking(store, "blames", FOR_BLAMES, MOST_BLAMED, |most| explained.first(most));
-    }
-}
-
-/// Where links lead to, the most important first.
-fn spots(subject: &Subject) -> Vec<(ContainerId, Span)> {
-    let detection = &subject.inquiry.detection;
-    let worst = detection.worst(ANOMALIES_CLOSE_UP, |_| true);
-    let anomalies = worst.into_iter().filter_map(|number| detection.get(number));
-    let mut spots = evidence::spots(subject);
-    spots.extend(anomalies.map(|own| (own.container, (own.start, own.start + own.duration))));
-    spots
-}
-
-/// Keeps the largest answer that fits, of those that `make` gives for ever smaller sizes.
-fn keep_shrinking(
-    store: &mut Store,
-    question: &'static str,
-    share: f64,
-    largest: usize,
-    make: impl Fn(usize) -> Value,
-) {
-    for size in std::iter::successors(Some(largest), |&size| (size > 1).then(|| size.div_ceil(SHRINKING))) {
-        store.allow(share);
-        if store.keep_made(question, params([]), &make(size)) {
-            return;
-        }
+        let explained = Explained::new(subject, spots, MOST_BLAMED);
+        store.keep_shrinking("blames", FOR_BLAMES, MOST_BLAMED, |most| explained.first(most));
     }
 }
 
 fn keep_names(store: &mut Store, subject: &Subject) {
     let all = subject.timeline().longest(&subject.run);
     let some = |most: usize| json!({"longest": all[..most], "count": all.len()});
-    keep_shrinking(store, "names", FOR_NAMES, all.len(), some);
-}
-
-fn keep_sampled(store: &mut Store, subject: &Subject, spots: &[(ContainerId, Span)]) {
-    let describe = |&(container, span): &(ContainerId, Span)| {
-        json!([container.0, span.0, span.1, sampled::within(&subject.run, container, span)])
-    };
-    let first = |most: usize| Value::from_iter(spots[..most].iter().map(describe));
-    keep_shrinking(store, "sampled_spots", FOR_SAMPLES, spots.len(), first);
+    store.keep_shrinking("names", FOR_NAMES, all.len(), some);
 }
 
 /// For each step, each name's index, count, exclusive and inclusive time.
@@ -106,7 +63,7 @@ fn keep_sums(store: &mut Store, subject: &Subject) {
         json!({"edges": edges, "names": Vec::from_iter(names), "sums": sums})
     };
     let names = subject.timeline().longest(run).len().max(1);
-    keep_shrinking(store, "range_steps", FOR_SUMS, (MOST_SUMS / names).clamp(1, MOST_STEPS), in_steps);
+    store.keep_shrinking("range_steps", FOR_SUMS, (MOST_SUMS / names).clamp(1, MOST_STEPS), in_steps);
 }
 
 /// A report cannot ask about a state or a link, so its tiles have the details.
@@ -131,7 +88,7 @@ fn keep_levels(store: &mut Store, question: &'static str, blocks: usize) -> Opti
     None
 }
 
-fn keep_tiles(store: &mut Store, subject: &Subject, spots: &[(ContainerId, Span)]) {
+fn keep_tiles(store: &mut Store, subject: &Subject, spots: &[Spot]) {
     store.allow(FOR_TILES);
     let Some(level) = keep_levels(store, "tile", subject.timeline().blocks.len()) else { return };
     let (start, end) = subject.run.span();
@@ -148,7 +105,7 @@ fn keep_tiles(store: &mut Store, subject: &Subject, spots: &[(ContainerId, Span)
 }
 
 /// The tiles of a container's lanes in the window that the page shows around a span.
-fn close_up(subject: &Subject, (container, span): (ContainerId, Span), finer: u32) -> Vec<TileKey> {
+fn close_up(subject: &Subject, (container, span): Spot, finer: u32) -> Vec<TileKey> {
     let (start, end) = subject.run.span();
     let (from, to) = evidence::surroundings(subject.run.whole(), span);
     let level = (((end - start) / (to - from)).log2() as u32).saturating_add(finer).min(DEEPEST_LEVEL);

@@ -27,8 +27,9 @@ export function key(entries, top, width) {
   return { drawing: svg("g", { class: "key" }, ...placed), bottom: top + ROW * (row + 2) - GAP };
 }
 
-/** @param {Record<string, string | number>} look */
-export const patch = (look) => svg("rect", { y: -7, width: SYMBOL_WIDTH, height: 14, rx: 3, ...look });
+/** @param {Record<string, string | number>[]} looks each is laid over the one before */
+export const patch = (...looks) =>
+  svg("g", {}, ...looks.map((look) => svg("rect", { y: -7, width: SYMBOL_WIDTH, height: 14, rx: 3, ...look })));
 
 /**
  * A level arrow.

@@ -1,5 +1,7 @@
 //! The main loop and its steps, from the MPI calls of one thread.
 
+pub(crate) mod map;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 

@@ -1,36 +1,42 @@
-// The card of the flame graph, with its zoom and its search.
-import { callersOf, flameGraph, flamesOf } from "ranklens/comparing/flames.js";
+// The card of a flame graph, with its zoom and its search.
 import { controls, h, hint } from "ranklens/dom.js";
 import { savingCard } from "ranklens/figure.js";
-import { count, counted, duration } from "ranklens/format.js";
-import { remember } from "ranklens/state.js";
+import { callersOf, flameGraph } from "ranklens/flames/graph.js";
+import { count, counted } from "ranklens/format.js";
+import { current, remember } from "ranklens/state.js";
 
-/** @typedef {import("ranklens/comparing/flames.js").Flame} Flame */
+/**
+ * @template Times
+ * @typedef {import("ranklens/flames/graph.js").Flame<Times>} Flame
+ */
 /** @typedef {{count: number, reveal: (flame: number) => void}} Boxes those that the page has */
 
 /**
  * Those with exactly this name come first, and then the widest.
- * @param {Flame[]} flames
+ * @template Times
+ * @param {Flame<Times>[]} flames
  * @param {string} text
  */
 function search(flames, text) {
   const wanted = text.toLowerCase();
-  const isExact = (/** @type {Flame} */ flame) => Number(flame.name.toLowerCase() === wanted);
-  return flames.filter(({ name }) => name.toLowerCase().includes(wanted)).sort((a, b) => isExact(b) - isExact(a));
+  const isExact = (/** @type {Flame<Times>} */ flame) => Number(flame.name.toLowerCase() === wanted);
+  const hits = flames.filter(({ name }) => name.toLowerCase().includes(wanted));
+  return hits.sort((a, b) => isExact(b) - isExact(a) || b.weight - a.weight);
 }
 
 /**
- * @param {Flame[]} hits
- * @param {Flame | undefined} zoomed
+ * @template Times
+ * @param {Flame<Times>[]} hits
+ * @param {Flame<Times> | undefined} zoomed
+ * @param {(flames: Flame<Times>[]) => string} sum
  */
-function describeHits(hits, zoomed) {
+function describeHits(hits, zoomed, sum) {
   if (hits.length === 0) return "No function here has such a name.";
   const all = new Set(hits);
   // The time of a hit within another is part of that one's.
   const outermost = hits.filter((hit) => !callersOf(hit).some((caller) => all.has(caller)));
-  const times = [0, 1].map((side) => duration(outermost.reduce((sum, hit) => sum + hit.inclusive[side], 0)));
   const place = zoomed && all.has(zoomed) ? `At ${count(hits.indexOf(zoomed) + 1)} of ` : "";
-  return `${place}${counted(hits.length, "call path")}, in all ${times.join(" → ")} with callees. Enter goes to the next.`;
+  return `${place}${counted(hits.length, "call path")}, in all ${sum(outermost)} with callees. Enter goes to the next.`;
 }
 
 /**
@@ -48,15 +54,21 @@ function describeLeftOut({ narrow, deep, callers }, missing) {
 }
 
 /**
- * @param {{flames: import("ranklens/comparing/flames.js").FlameRow[], flame_count: number}} comparison
- * @param {import("ranklens/state.js").State} state
- * @param {string} meaning
+ * @template Times
+ * @param {Flame<Times>[]} flames
+ * @param {import("ranklens/flames/graph.js").Style<Times>} style
+ * @param {object} setting
+ * @param {string} setting.title
+ * @param {string} setting.meaning
+ * @param {string} setting.zoomKey the key of the address that has the box which is zoomed to
+ * @param {number} [setting.missing] how many paths the page does not have
+ * @param {(flame: Flame<Times>) => void} [setting.onZoom]
  */
-export function flameCard(comparison, state, meaning) {
-  const flames = flamesOf(comparison.flames);
-  /** @type {Flame | undefined} */
-  let zoomed = flames[Number(state.flame)];
-  /** @type {Flame[]} */
+export function flameCard(flames, style, { title, meaning, zoomKey, missing = 0, onZoom }) {
+  const state = current();
+  /** @type {Flame<Times> | undefined} */
+  let zoomed = flames[Number(state[zoomKey])];
+  /** @type {Flame<Times>[]} */
   let hits = [];
   /** @type {SVGSVGElement} */
   let drawing;
@@ -84,27 +96,28 @@ export function flameCard(comparison, state, meaning) {
     zoomTo(now < 0 ? hits[0] : hits.at((now + direction) % hits.length));
   }
 
-  /** @param {Flame | undefined} flame */
+  /** @param {Flame<Times> | undefined} flame */
   function zoomTo(flame) {
     zoomed = flame;
-    remember({ flame: flame?.index });
+    remember({ [zoomKey]: flame?.index });
     draw();
+    if (flame) onZoom?.(flame);
   }
 
   function draw() {
     const wanted = box.value.trim();
     hits = wanted ? search(flames, wanted) : [];
-    const graph = flameGraph(flames, { zoomed, hits: wanted ? new Set(hits) : null, choose: zoomTo });
+    const graph = flameGraph(flames, style, { zoomed, hits: wanted ? new Set(hits) : null, choose: zoomTo });
     drawing = graph.drawing;
     frame.replaceChildren(drawing);
     whole.disabled = !zoomed;
-    status.textContent = wanted ? describeHits(hits, zoomed) : "Click a box to zoom to it.";
-    leftOut.textContent = describeLeftOut(graph.leftOut, comparison.flame_count - flames.length);
+    status.textContent = wanted ? describeHits(hits, zoomed, style.sum) : "Click a box to zoom to it.";
+    leftOut.textContent = describeLeftOut(graph.leftOut, missing);
   }
 
   draw();
   const tools = controls(box, whole, status);
-  const card = savingCard("Differential flame graph", () => drawing, tools, frame, leftOut, hint(meaning));
+  const card = savingCard(title, () => drawing, tools, frame, leftOut, hint(meaning));
   /** @param {number} index */
   function reveal(index) {
     zoomTo(flames[index]);

@@ -1,0 +1,102 @@
+// Gets the samples of a time, ranks or a thread: from the server, or out of what a report holds.
+import { ask, canAsk, reportNotes } from "ranklens/api.js";
+import { duration } from "ranklens/format.js";
+import { isSameSpan } from "ranklens/timeline/times.js";
+
+/** @typedef {import("ranklens/functions/profile.js").Stacks} Stacks */
+/** @typedef {import("ranklens/functions/profile.js").Spent} Spent */
+/** @typedef {{during?: [number, number] | null, rank?: number, thread?: number}} Selection */
+/** @typedef {[container: number, path: string, rank: number | null]} Thread */
+/** @typedef {[thread: number, time: number, blocked: number]} ThreadTime */
+/**
+ * All samples, summed over steps of the run. A row has a first and a last step, a frame, and then what was spent.
+ * @typedef {object} Kept
+ * @property {number} start
+ * @property {number} end
+ * @property {number} steps
+ * @property {number} unit of the rows' times
+ * @property {import("ranklens/functions/profile.js").Tree} tree
+ * @property {[number, [number, number, number, ...Spent][]][]} threads
+ */
+
+/** A range of fewer steps is widened to whole ones, since its ends would be too much of it. */
+const ENOUGH_STEPS = 20;
+
+export const ONLY_SERVED = "This report has no room for these samples. “ranklens view” has them.";
+
+/** @returns {Promise<Thread[]>} */
+export const sampledThreads = () => ask("sampled_threads");
+
+/** @param {Selection} selection */
+const paramsOf = ({ during, rank, thread }) => ({ from: during?.[0], to: during?.[1], ranks: rank, thread });
+
+/**
+ * The rows of a selection, each with the share of it that lies within.
+ * @param {Selection} selection
+ */
+async function keptRows({ during, rank, thread }) {
+  /** @type {Kept | null} */
+  const kept = canAsk("samples") ? await ask("samples") : null;
+  if (!kept) return null;
+  const length = (kept.end - kept.start) / kept.steps;
+  const exact = during?.map((time) => (time - kept.start) / length) ?? [0, kept.steps];
+  const isWidened = Boolean(during) && exact[1] - exact[0] < ENOUGH_STEPS;
+  const [from, to] = isWidened ? [Math.floor(exact[0]), Math.ceil(exact[1])] : exact;
+  const chosen = (await sampledThreads()).filter((own) => own[0] === (thread ?? own[0]) && own[2] === (rank ?? own[2]));
+  const ids = new Set(chosen.map(([id]) => id));
+  const rows = kept.threads.flatMap(([id, own]) =>
+    (ids.has(id) ? own : []).flatMap(([first, last, frame, time, blocked, samples]) => {
+      const share = (Math.min(to, last + 1) - Math.max(from, first)) / (last + 1 - first);
+      /** @type {Spent} */
+      const spent = [share * time * kept.unit, share * blocked * kept.unit, Math.ceil(share * samples)];
+      return share > 0 ? [{ thread: id, frame, spent }] : [];
+    }),
+  );
+  const widened = `This report knows the times of samples only to ${duration(length)}, so these are those of ${duration((to - from) * length)} around the range.`;
+  return { tree: kept.tree, rows, remark: isWidened ? widened : null };
+}
+
+/** @param {Selection} selection */
+async function keptSpot({ during, thread }) {
+  /** @type {[number, number, number, Stacks][]} */
+  const spots = during && canAsk("sampled_spots") ? await ask("sampled_spots") : [];
+  return spots.find(([own, start, end]) => own === thread && during && isSameSpan([start, end], during))?.[3];
+}
+
+/**
+ * @param {Selection} selection
+ * @returns {Promise<(Stacks & {remark?: string | null}) | null>} null if a report lacks them
+ */
+export async function stacksOf(selection) {
+  const params = paramsOf(selection);
+  if (canAsk("functions", params)) return ask("functions", params);
+  const spot = await keptSpot(selection);
+  const kept = !spot && (await keptRows(selection));
+  if (!kept) return spot ?? null;
+  const times = kept.tree.frames.map(() => /** @type {Spent} */ ([0, 0, 0]));
+  for (const { frame, spent } of kept.rows) spent.forEach((part, at) => (times[frame][at] += part));
+  return { tree: kept.tree, times, remark: kept.remark };
+}
+
+/**
+ * Each thread's own time in a function. A thread may come several times, or not at all.
+ * @param {Selection} selection
+ * @param {string} name
+ * @returns {Promise<ThreadTime[] | null>} null if a report lacks them
+ */
+export async function threadTimes(selection, name) {
+  if (!reportNotes) return ask("function_threads", { ...paramsOf(selection), name });
+  const kept = await keptRows(selection);
+  if (!kept) return null;
+  const { names, frames } = kept.tree;
+  const isOwn = (/** @type {number} */ frame) =>
+    [frame, frames[frame][5]].some((own) => names[frames[own][1]] === name);
+  return kept.rows.filter(({ frame }) => isOwn(frame)).map(({ thread, spent }) => [thread, spent[0], spent[1]]);
+}
+
+/**
+ * The address of the page for the samples of a time.
+ * @param {[number, number]} during
+ * @param {number} [thread]
+ */
+export const functionsAddress = (during, thread) => ({ page: "functions", during: during.join(), thread });
