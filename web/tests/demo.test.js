@@ -33,17 +33,20 @@ function seconds(text) {
   return number * { s: 1, ms: 1e-3, µs: 1e-6, ns: 1e-9 }[unit];
 }
 
-function assertShows(text, time) {
-  assert.ok(Math.abs(seconds(text) - time) <= 0.01 * time + 2e-5, `${text} for ${time}`);
+function assertShows(text, time, slack = 0) {
+  assert.ok(Math.abs(seconds(text) - time) <= 0.01 * time + slack, `${text} for ${time}`);
 }
 
-async function assertListed(page, ...command) {
-  const { functions } = answerOf("summary", ...command);
+/** The page cuts the samples at the ends of a window, and the command keeps them whole. */
+const ONE_SAMPLE = 0.003;
+
+async function assertListed(page, run, ...part) {
+  const { functions } = answerOf("summary", run, ...part);
   const rows = await rowsOf(page, "section:has([aria-pressed])");
   assert.deepEqual(rows.map(([name]) => name).sort(), functions.map(({ name }) => name).sort());
   for (const [name, , ...times] of rows) {
     const { own, self, total } = functions.find((each) => each.name === name);
-    [own, self, total].forEach((time, at) => assertShows(times[at], time));
+    [own, self, total].forEach((time, at) => assertShows(times[at], time, part.length > 0 ? ONE_SAMPLE : 0));
   }
   return functions;
 }
@@ -175,7 +178,7 @@ test("every page of the tour has a picture or a table, and holds what the comman
       const tabs = await page.locator("nav a").allTextContents();
       for (const tab of tabs.toReversed()) {
         await page.tab(tab);
-        assert.ok((await page.locator("main :is(tbody tr, canvas)").count()) > 0, `${stop} ${tab}`);
+        assert.ok((await page.locator("main :is(tbody tr, canvas, .js-plotly-plot)").count()) > 0, `${stop} ${tab}`);
         assert.equal(
           (await page.locator("main :is(.error, .notice)").allTextContents()).join(""),
           "",
