@@ -47,7 +47,7 @@ def test_the_queries_of_the_manual_give_the_times_of_the_summary(run):
     database = duckdb.connect()
     for name in ["samples", "stacks"]:
         database.register(name, run.table(name))
-    queries = re.findall(r"```sql\n(.*?)```", (PROJECT / "docs/formats.md").read_text(), re.DOTALL)
+    queries = re.findall(r"```sql\n(.*?)```", (PROJECT / "docs/convert.md").read_text(), re.DOTALL)
     functions = run.summary().functions.to_pylist()
     for query, column in zip(queries, ["self", "total"], strict=True):
         times = dict(database.sql(query).fetchall())

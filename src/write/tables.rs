@@ -1,4 +1,4 @@
-//! A run as typed tables, in batches of bounded size. `docs/formats.md` lists the columns.
+//! A run as typed tables, in batches of bounded size. `docs/convert.md` lists the columns.
 
 use std::borrow::Cow;
 use std::io;

@@ -1,6 +1,6 @@
 """Random MPI programs, a simulator that knows who waited for whom, and checks of `waits` against that truth.
 
-Nothing here shares code with ranklens. It follows the MPI standard, docs/waits.md and docs/recording.md.
+Nothing here shares code with ranklens. It follows the MPI standard, docs/waits.md and docs/stored.md.
 
     generator, phases   a seed becomes a `program`, with one planted delay
     simulator, library  a program becomes timed calls, each with what it was blocked for

@@ -1,4 +1,4 @@
-//! The file of one thread's calls, or of one rank's samples. `docs/recording.md` describes the format.
+//! The file of one thread's calls, or of one rank's samples. `docs/stored.md` describes the format.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-/* One file of records per thread; docs/recording.md describes it. The file is mapped, so what was
+/* One file of records per thread; docs/stored.md describes it. The file is mapped, so what was
  * written survives any kind of death, and a thread holds only one segment in memory. */
 #include <fcntl.h>
 #include <stdint.h>
