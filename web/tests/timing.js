@@ -6,7 +6,7 @@ const page = await browser.newPage();
 const began = performance.now();
 const { address, stop } = await serve(process.argv.slice(2));
 await page.goto(address);
-await page.locator(".findings").waitFor({ timeout: 600_000 });
+await page.locator(".findings").first().waitFor({ timeout: 600_000 });
 console.log((performance.now() - began) / 1000);
 stop();
 await browser.close();
