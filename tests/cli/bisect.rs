@@ -192,7 +192,7 @@ fn a_file_from_an_earlier_run_is_no_answer_and_the_users_files_stay() {
     run(&bench, "--force --runs 2", OPEN_MPI, 3, "sh -c './app plain | cat >> piped'").ok();
     assert_eq!(
         bench.shell("cat search/run-2/notes; wc -l < piped; ls search").ok(),
-        "mine\n2\nbisect.json\nrun-1\nrun-2\n"
+        "mine\n2\nbisect.json\nconclusion.json\nrun-1\nrun-2\n"
     );
 }
 
