@@ -111,7 +111,7 @@ impl Search<'_> {
             answers: found.replays.clone(),
             is_repeatable: found.is_repeatable,
             masked: found.masked.clone(),
-            data: self.first_data(found)?,
+            data: self.first_data(found),
         };
         FileTarget::new(&self.request.folder.join(NAME), true, Vec::new())?
             .write(|out| Ok(serde_json::to_writer_pretty(out, &conclusion)?))
@@ -127,16 +127,18 @@ impl Search<'_> {
         Attempt { aim: self.aim_in_words(run), followed: sites.iter().map(followed).collect() }
     }
 
-    fn first_data(&self, found: &Bisection) -> Result<Vec<FirstData>> {
+    fn first_data(&self, found: &Bisection) -> Vec<FirstData> {
         let mut all = Vec::new();
         for (index, site) in found.sites.iter().enumerate().take(COMPARED_SITES) {
             let Some(runs) = site.shown_by else { continue };
-            let differences = self.differences(runs.map(|run| run - 1))?;
+            // Runs that `diff` refuses, as one whose recording is damaged, still convict the site.
+            let differences = self.differences(runs.map(|run| run - 1)).unwrap_or_default();
             let race = differences.into_iter().find(|own| own.place == site.place);
             all.extend(race.map(|race| FirstData {
                 site: Some(index),
+                // Without different data, `diff` would say that the race may be harmless.
+                sentences: race.aftermath.filter(|_| race.first_data.is_some()).into_iter().collect(),
                 place: race.first_data,
-                sentences: race.aftermath.into_iter().collect(),
             }));
         }
         all.extend(found.data.iter().map(|site| FirstData {
@@ -144,7 +146,7 @@ impl Search<'_> {
             place: Some(site.place.clone()),
             sentences: [site.first.clone()].into_iter().chain(site.aftermath.clone()).collect(),
         }));
-        Ok(all)
+        all
     }
 }
 

@@ -124,8 +124,8 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
         }
     }
     let found = search.report()?;
-    search.conclude(&found)?;
     arguments.presentation.show(out, &found, |page| describe(page, &found, arguments.presentation.top))?;
+    search.conclude(&found)?;
     match relay.stopped_by() {
         Some(signal) => Ok(signal_hook::low_level::emulate_default_handler(signal).map(|()| 1)?),
         None => Ok(if arguments.check && found.answers > 1 { FOUND } else { 0 }),

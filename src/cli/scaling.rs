@@ -57,7 +57,7 @@ fn describe(page: &mut Page, found: &Scaling, top: usize) {
         (false, _) => {}
     }
     if found.factor.is_none() {
-        page.paragraph("Nothing stands out: no efficiency falls by 3%, or lies below 80%.");
+        page.paragraph("Nothing stands out: load balance, serialisation, transfer and computation each fall by under 3% from the smallest size to the largest, and end above 80%.");
     }
     found.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     efficiencies(page, found);

@@ -16,7 +16,8 @@ use crate::model::{Catalog, ContainerId, NameId, Owner, Sample, Span, StackId, S
 const IDLE: usize = 0;
 const QUEUED: usize = 1;
 const WITHOUT_STACK: usize = 2;
-const PRUNED: &str = "[rare callees]";
+/// The name and the owner of what stands for the stacks that are left out.
+const PRUNED: (&str, &str) = ("[rare callees]", "mixed");
 
 /// A function on one path, at one of its lines.
 #[derive(Serialize)]
@@ -79,7 +80,7 @@ impl StackTree {
             Self { names: IndexSet::new(), frames: Vec::new(), places: vec![WITHOUT_STACK; stacks.len()] };
         tree.add_plain(None, "[idle]", None);
         tree.add_plain(None, "[waiting for a core]", None);
-        tree.add_plain(None, "[no stack]", Some(Owner::System));
+        tree.add_plain(None, "[no stack]", Some(Owner::System.name()));
         let mut pruned = HashMap::<Option<usize>, usize>::default();
         for stack in sampled {
             let (own, place) = (&stacks[stack], tree.frames.len());
@@ -100,7 +101,7 @@ impl StackTree {
                 ));
             } else {
                 let is_outermost = caller.is_none() || kept.contains(&own.caller);
-                let rest = || tree.add_plain(caller, PRUNED, Some(Owner::Program));
+                let rest = || tree.add_plain(caller, PRUNED.0, Some(PRUNED.1));
                 let place =
                     if is_outermost { Some(*pruned.entry(caller).or_insert_with(rest)) } else { caller };
                 tree.places[stack.index()] = place.unwrap_or(WITHOUT_STACK);
@@ -109,9 +110,9 @@ impl StackTree {
         tree
     }
 
-    fn add_plain(&mut self, caller: Option<usize>, name: &str, owner: Option<Owner>) -> usize {
+    fn add_plain(&mut self, caller: Option<usize>, name: &str, owner: Option<&'static str>) -> usize {
         let (place, name) = (self.frames.len(), self.names.insert_full(name.into()).0);
-        self.frames.push(Frame(caller, name, None, 0, owner.map(Owner::name), place));
+        self.frames.push(Frame(caller, name, None, 0, owner, place));
         place
     }
 

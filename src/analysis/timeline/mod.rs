@@ -200,8 +200,9 @@ fn lanes(run: &Run) -> Vec<Lane> {
     let (answerable, calls) =
         (answerable(&catalog.stacks), run.has_profile().then(|| Calls::of(run.whole())));
     let samples = tables.samples.par_chunk_by(|a, b| a.container == b.container).filter_map(|own| {
-        let container = own[0].container;
-        let thread = calls.as_ref().and_then(|calls| calls.threads.get(calls.thread_of(container)));
+        // Samples of sleeps alone would pass for all that ran.
+        let (container, calls) = (own[0].container, calls.as_ref()?);
+        let thread = calls.threads.get(calls.thread_of(container));
         let streaks = sampled::streaks(own, thread, &catalog.stacks, &answerable);
         let key = TrackKey { container, type_id: catalog[container].type_id };
         (!streaks.is_empty()).then(|| Lane {

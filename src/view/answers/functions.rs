@@ -94,7 +94,7 @@ fn source(sources: &SourceFiles, run: &Run, function: NameId) -> Value {
 
 pub(super) fn store(store: &mut Store, subject: &Subject, spots: &[Spot]) {
     let run = &*subject.run;
-    if run.tables.samples.is_empty() {
+    if !run.has_profile() {
         return;
     }
     let spent = SampleSums::of(&run.tables);

@@ -20,7 +20,7 @@ pub(super) fn study(study: &Study) -> Value {
             "about": About::of(&[&subject.run]).noting(EFFICIENCY_OF_RANKS).text(),
             "has_waits": subject.inquiry.has_waits(),
             "has_hang": hang::stuck(subject).is_some(),
-            "has_samples": !subject.run.tables.samples.is_empty(),
+            "has_samples": subject.run.has_profile(),
             "has_links": !subject.run.tables.links.is_empty(),
         })
     };

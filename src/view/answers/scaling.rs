@@ -22,7 +22,7 @@ pub(super) fn has_sizes(study: &Study) -> bool {
     let timed = || study.subjects.iter().filter(|subject| subject.inquiry.has_waits());
     let workers = |own: &Subject| own.inquiry.outline().threads.iter().filter(|own| own.is_working).count();
     let sampled = Vec::from_iter(timed().filter(|subject| subject.run.has_profile()));
-    !timed().map(|subject| rank_count(&subject.run)).all_equal()
+    !timed().map(|subject| rank_count(subject.run.with_all_ranks())).all_equal()
         || (sampled.len() > 1 && !sampled.into_iter().map(workers).all_equal())
 }
 

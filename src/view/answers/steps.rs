@@ -60,7 +60,7 @@ fn steps(subject: &Subject, steps: &Steps) -> Value {
         "usual": steps.usual,
         "start_up": steps.start_up,
         "shut_down": steps.shut_down,
-        "rhythm": steps.rhythm,
+        "has_all_ranks": !subject.run.scope().has_ranks,
         "slow": Value::from_iter(steps.slow.iter().take(MOST_SLOW).map(slow)),
         "slow_count": steps.slow.len(),
         "time_lost": steps.time_lost(),

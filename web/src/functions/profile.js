@@ -131,6 +131,8 @@ export class Profile {
     this.frames = all.filter(({ total }) => total > 0);
     /** The time of all functions. */
     this.time = this.frames.reduce((sum, { self }) => sum + self, 0);
+    /** The part of that in stacks which were too many to tell apart. */
+    this.pruned = this.frames.reduce((sum, { owner, self }) => sum + (owner === "mixed" ? self : 0), 0);
     this.blocked = times.reduce((sum, [, blocked]) => sum + blocked, 0);
     this.samples = times.reduce((sum, [, , samples]) => sum + samples, 0);
     this.idle = times[IDLE][0];

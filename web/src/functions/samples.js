@@ -21,6 +21,8 @@ import { isSameSpan } from "ranklens/timeline/times.js";
 
 /** A range of fewer steps is widened to whole ones, since its ends would be too much of it. */
 const ENOUGH_STEPS = 20;
+/** In a range of so many, the ends are at most a fifth of a percent. */
+const EXACT_STEPS = 1000;
 
 export const ONLY_SERVED = "This report has no room for these samples. “ranklens view” has them.";
 
@@ -48,12 +50,18 @@ async function keptRows({ during, rank, thread }) {
     (ids.has(id) ? own : []).flatMap(([first, last, frame, time, blocked, samples]) => {
       const share = (Math.min(to, last + 1) - Math.max(from, first)) / (last + 1 - first);
       /** @type {Spent} */
-      const spent = [share * time * kept.unit, share * blocked * kept.unit, Math.ceil(share * samples)];
+      const spent = [
+        share * time * kept.unit,
+        share * blocked * kept.unit,
+        samples === 1 ? 1 : Math.round(share * samples),
+      ];
       return share > 0 ? [{ thread: id, frame, spent }] : [];
     }),
   );
   const widened = `This report knows the times of samples only to ${duration(length)}, so these are those of ${duration((to - from) * length)} around the range.`;
-  return { tree: kept.tree, rows, remark: isWidened ? widened : null };
+  const isRough = during && exact[1] - exact[0] < EXACT_STEPS;
+  const rough = `This report knows the times of samples only to ${duration(length)}, so the ends of the range are estimated.`;
+  return { tree: kept.tree, rows, remark: isWidened ? widened : isRough ? rough : null, isWidened };
 }
 
 /** @param {Selection} selection */
@@ -65,7 +73,7 @@ async function keptSpot({ during, thread }) {
 
 /**
  * @param {Selection} selection
- * @returns {Promise<(Stacks & {remark?: string | null}) | null>} null if a report lacks them
+ * @returns {Promise<(Stacks & {remark?: string | null, isWidened?: boolean}) | null>} null if a report lacks them
  */
 export async function stacksOf(selection) {
   const params = paramsOf(selection);
@@ -75,23 +83,24 @@ export async function stacksOf(selection) {
   if (!kept) return spot ?? null;
   const times = kept.tree.frames.map(() => /** @type {Spent} */ ([0, 0, 0]));
   for (const { frame, spent } of kept.rows) spent.forEach((part, at) => (times[frame][at] += part));
-  return { tree: kept.tree, times, remark: kept.remark };
+  return { tree: kept.tree, times, remark: kept.remark, isWidened: kept.isWidened };
 }
 
 /**
  * Each thread's own time in a function. A thread may come several times, or not at all.
  * @param {Selection} selection
  * @param {string} name
- * @returns {Promise<ThreadTime[] | null>} null if a report lacks them
+ * @returns {Promise<{times: ThreadTime[], remark?: string | null} | null>} null if a report lacks them
  */
 export async function threadTimes(selection, name) {
-  if (!reportNotes) return ask("function_threads", { ...paramsOf(selection), name });
+  if (!reportNotes) return { times: await ask("function_threads", { ...paramsOf(selection), name }) };
   const kept = await keptRows(selection);
   if (!kept) return null;
   const { names, frames } = kept.tree;
   const isOwn = (/** @type {number} */ frame) =>
     [frame, frames[frame][5]].some((own) => names[frames[own][1]] === name);
-  return kept.rows.filter(({ frame }) => isOwn(frame)).map(({ thread, spent }) => [thread, spent[0], spent[1]]);
+  const own = kept.rows.filter(({ frame }) => isOwn(frame));
+  return { times: own.map(({ thread, spent }) => [thread, spent[0], spent[1]]), remark: kept.remark };
 }
 
 /**

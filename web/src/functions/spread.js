@@ -46,12 +46,13 @@ function summary(ranks) {
  */
 export async function spreadCard({ during }, { name }, countsBlocked) {
   const title = h("span", {}, "The ", term("own", "own time"), " of ", named(name, 44), " by rank and thread");
-  const [threads, found] = await Promise.all([sampledThreads(), threadTimes({ during }, name)]);
+  const threads = await sampledThreads();
   if (threads.length < 2 || name.startsWith("[")) return null;
+  const found = await threadTimes({ during }, name);
   if (!found) return card(title, hint(ONLY_SERVED));
   /** @type {Map<number, number>} */
   const times = new Map();
-  for (const [thread, time, blocked] of found)
+  for (const [thread, time, blocked] of found.times)
     times.set(thread, (times.get(thread) ?? 0) + time - (countsBlocked ? 0 : blocked));
   const ranks = byRank(threads, times);
   const most = ranks.reduce((most, { time }) => Math.max(most, time), 0);
@@ -65,5 +66,5 @@ export async function spreadCard({ during }, { name }, countsBlocked) {
   ]);
   list.classList.add("brief-list", "spread");
   const cut = rows.length > MOST_ROWS && `These are the first ${MOST_ROWS} of ${count(rows.length)} rows.`;
-  return card(title, ranks.length > 1 && summary(ranks), list, hint(cut));
+  return card(title, ranks.length > 1 && summary(ranks), list, hint(cut), hint(found.remark));
 }

@@ -86,7 +86,7 @@ function dataPart({ place, source, sentences }, site, study) {
   const opening = site
     ? `Runs ${site.shown_by?.join(" and ")} differ in the race of ${nameOf(site)}.`
     : "Two runs whose races all came out alike differ in their data.";
-  const unknown = sentences.length === 0 && "The recordings do not show what data its ranks gave afterwards.";
+  const unknown = sentences.length === 0 && "No different data was seen to leave its ranks afterwards.";
   const address = sideBySide(site?.shown_by ?? null, study);
   const words = [opening, ...sentences.map((sentence) => `${sentence}.`), unknown].filter(Boolean).join(" ");
   return [
@@ -160,9 +160,14 @@ export async function render(state, show) {
   const { headline, findings, sites, data } = bisection;
   const chosen = sites[Number(state.race)] ?? sites[0];
   const parts = data.flatMap((own) => dataPart(own, own.site === null ? undefined : sites[own.site], study));
+  const untold = sites.filter((site, at) => site.changes_answer && !data.some((own) => own.site === at));
+  const lack = hint(untold.length > 0 && `The data was not compared for ${untold.map(nameOf).join(", ")}.`);
   await show(
     card(headline, findingList(findings.map((text) => ({ text })))),
-    columns(chosen && sitesCard(sites, chosen), data.length > 0 && card("Where the data first differs", ...parts)),
+    columns(
+      chosen && sitesCard(sites, chosen),
+      data.length > 0 && card("Where the data first differs", ...parts, lack),
+    ),
     columns(runsCard(bisection, chosen), answersCard(bisection)),
   );
 }

@@ -47,7 +47,12 @@ const reselect = (/** @type {import("ranklens/state.js").Change} */ change) => (
 function flameStyle(whole) {
   const { card, faint } = theme();
   /** @type {Record<string, string>} */
-  const fills = { program: mix(SERIES[1], card, 0.35), system: mix(faint, card, 0.6), mpi: mix(SERIES[4], card, 0.25) };
+  const fills = {
+    program: mix(SERIES[1], card, 0.35),
+    system: mix(faint, card, 0.6),
+    mixed: mix(faint, card, 0.85),
+    mpi: mix(SERIES[4], card, 0.25),
+  };
   const share = (/** @type {number} */ time) => `${duration(time)} (${percent(time / whole)})`;
   return {
     look: ({ weight, times }) => ({
@@ -158,7 +163,9 @@ export async function render(state, show) {
   if (!stacks) return show(h("section", {}, tools, hint(ONLY_SERVED)));
   const profile = new Profile(stacks, countsBlocked);
   const doubt = profile.samples < FEW_SAMPLES && `With ${counted(profile.samples, "sample")}, the shares are rough.`;
-  const top = h("section", {}, tools, profileFigures(profile), hint(stacks.remark), hint(profile.time > 0 && doubt));
+  const pruned = `The stacks are too many, so the narrowest are summed as “[rare callees]”. Their ${duration(profile.pruned)} may be any function's.`;
+  const remarks = [stacks.remark, profile.time > 0 && doubt, profile.pruned > 0 && pruned];
+  const top = h("section", {}, tools, profileFigures(profile), ...remarks.map(hint));
   if (profile.time === 0) return show(top, card("No function", hint("No sample shows a thread at work here.")));
 
   const [functions, paths, details] = [profile.functions(), profile.paths(), stack()];
@@ -172,7 +179,8 @@ export async function render(state, show) {
       (error) => [card("This cannot be shown", h("p", { class: "error", role: "alert" }, error.message))],
     );
     if (chosen !== wanted) return;
-    const absence = name && !named && h("p", { class: "notice" }, `No sample here shows ${name}.`);
+    const absence =
+      name && !named && h("p", { class: "notice" }, `${name} is in none of the stacks that are shown here.`);
     details.replaceChildren(...[absence, ...cards].flatMap((own) => own || []));
     details.querySelectorAll(".scroll").forEach(revealChosen);
     details.removeAttribute("aria-busy");

@@ -58,7 +58,11 @@ function headlineCard({ headline, about, mode, is_mode_guessed: isGuessed, findi
   const guess = isGuessed && h("span", { class: "hint" }, "That is guessed from the work.");
   const choose = (/** @type {string} */ own) => go({ mode: own, finding: null });
   const items =
-    findings.length > 0 ? findingItems(findings, "scaling") : ["No efficiency falls by 3%, or lies below 80%."];
+    findings.length > 0
+      ? findingItems(findings, "scaling")
+      : [
+          "Load balance, serialisation, transfer and computation each fall by under 3% from the smallest size to the largest, and end above 80%.",
+        ];
   return card(
     headline,
     hint(about),

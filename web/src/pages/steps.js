@@ -22,7 +22,7 @@ export const applies = (run) => run.has_waits;
  * @property {number} usual
  * @property {number} start_up
  * @property {number} shut_down
- * @property {{every: number} | null} rhythm
+ * @property {boolean} has_all_ranks
  * @property {SlowStep[]} slow
  * @property {number} slow_count
  * @property {number} time_lost
@@ -42,7 +42,7 @@ export const applies = (run) => run.has_waits;
 
 const NO_LOOP =
   "No main loop was found. That takes at least 8 steps, mostly of about equal length, which make the same MPI call " +
-  "once each and fill half of the run.";
+  "once each and fill half of the run. A phase that is entered several times has no steps.";
 /** The colours end at this factor above and below the unit. */
 const SATURATION = 3;
 const HEIGHTS = { bars: 170, row: 26, map: { least: 90, most: 420 }, axis: 50 };
@@ -143,17 +143,19 @@ function heatTrace({ first, rows, unit, is_unit_usual: isUsual }, height) {
 
 /**
  * @param {StepMap} map
- * @param {number} usual
+ * @param {Steps} steps
  * @param {number | undefined} marked a step
  */
-function mapCard(map, usual, marked) {
+function mapCard(map, { usual, has_all_ranks: hasAllRanks }, marked) {
   const { first, edges, rows } = map;
   const mapHeight = Math.max(HEIGHTS.map.least, Math.min(HEIGHTS.map.most, HEIGHTS.row * rows.length));
   const share = mapHeight / (HEIGHTS.bars + mapHeight);
   const sentences = [
     "Above: the time of each step, with the slow ones in red. Below: each rank's time outside MPI during that step.",
-    map.is_unit_usual && "Grey is the median of these.",
-    "A slow rank is an orange row, and a stall an orange spot. A slow step without one lost its time within MPI.",
+    map.is_unit_usual
+      ? "Grey is the median of these. A slow rank is an orange row, and a stall outside MPI an orange spot."
+      : "Most of these are none, so grey is the largest.",
+    !hasAllRanks && "Only the chosen ranks are shown, so the cause of a slow step may be missing.",
     rows.some(({ ranks }) => ranks[0] !== ranks[1]) && "A row has several ranks, and shows the busiest in each step.",
     "A click opens the step on the timeline.",
   ];
@@ -250,7 +252,7 @@ export async function render(state, show) {
   const marked = asked >= 1 && asked <= steps.count ? asked : undefined;
   const part = Math.floor(((marked ?? steps.slow[0]?.step ?? 1) - 1) / steps.steps_of_part);
   const whole = steps.count > steps.steps_of_part ? wholeLoop(steps, part) : null;
-  const map = canAsk("step_map", { part }) ? mapCard(await ask("step_map", { part }), steps.usual, marked) : null;
+  const map = canAsk("step_map", { part }) ? mapCard(await ask("step_map", { part }), steps, marked) : null;
   const shown =
     map?.card ?? card("Each rank's work", hint("This report has no room for these steps. “ranklens view” has all."));
   if (whole) shown.firstElementChild?.after(partControls(steps, part));

@@ -171,8 +171,8 @@ export class Describer {
       profile.idle > 0 && `The samples show ${duration(profile.idle)} without work.`,
       profile.queued > 0 && `The samples show ${duration(profile.queued)} of waiting for a core.`,
     ];
-    if (profile.samples < LEAST_SAMPLES || stacks.remark) {
-      const isLong = Math.max(profile.idle, profile.queued) > profile.time && !stacks.remark;
+    if (profile.samples < LEAST_SAMPLES || stacks.isWidened) {
+      const isLong = Math.max(profile.idle, profile.queued) > profile.time && !stacks.isWidened;
       return hint(
         isLong ? inactive.filter(Boolean).join(" ") : "It is too brief for these samples to tell its functions.",
       );
