@@ -85,13 +85,13 @@ def test_pieces_give_the_results_of_one_process(client, runs, name, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["otf2", "recording", "shards", "sampled"])
-def test_bundles_of_pieces_give_the_results_of_one_process(client, runs, name, tmp_path, monkeypatch):
+def test_lengthy_bundles_of_pieces_give_the_results_of_one_process(client, runs, name, tmp_path, monkeypatch):
     monkeypatch.setattr("ranklens._dask.Workers.tasks_per_pass", lambda _: (12, 2))
     assert_same_as_in_one_process(runs[name], client, tmp_path)
 
 
 @needs_corpus
-def test_corpus_archives_and_shards_give_the_results_of_one_process(client, tmp_path):
+def test_lengthy_corpus_archives_and_shards_give_the_results_of_one_process(client, tmp_path):
     anchors = sorted((CORPUS / "otf2").rglob("*.otf2"))
     assert anchors
     for path in [*anchors, CORPUS / "chimbuko/xgc/provdb.0.unqlite.xz"]:
@@ -177,7 +177,7 @@ def dask_process(role, *arguments, has_ranklens):
 
 
 @pytest.mark.parametrize("lacking", ["scheduler", "worker"])
-def test_a_part_of_the_cluster_without_ranklens_is_named(lacking, tmp_path):
+def test_lengthy_a_part_of_the_cluster_without_ranklens_is_named(lacking, tmp_path):
     file = tmp_path / "scheduler.json"
     with (
         dask_process("scheduler", "--port=0", f"--scheduler-file={file}", has_ranklens=lacking != "scheduler"),

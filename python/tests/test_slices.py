@@ -86,7 +86,7 @@ def test_the_planted_cause_is_found_in_slices(client, runs):
     assert "MPI_Wait" not in [own["function"] for own in waits["unjudged_calls"]]
 
 
-def test_many_slices_are_sorted_in_rounds_and_outlive_a_worker(client, tmp_path, steps, monkeypatch):
+def test_lengthy_many_slices_are_sorted_in_rounds_and_outlive_a_worker(client, tmp_path, steps, monkeypatch):
     run = otf2(tmp_path / "run", "12", "26000", "50")
     monkeypatch.setattr(_dask.Workers, "tasks_per_pass", lambda _: (12, 12))
     client.register_plugin(DieOnce(tmp_path / "killed", 25), name="die")

@@ -93,15 +93,15 @@ pub(super) fn run(arguments: &Arguments, connect: Connect, out: Out) -> Result<(
             return overview(page, &anomalies, selection, presentation.top);
         }
         page.about(&anomalies.about);
-        if run.has_all_calls() && run.tables.states.is_empty() {
-            page.heading("No anomalies: this run has no states, and so no calls to judge");
+        page.heading(if run.has_all_calls() && run.tables.states.is_empty() {
+            "No anomalies: this run has no states, and so no calls to judge"
+        } else if detection.get(1).is_some() {
+            "No anomaly is in this selection"
+        } else if run.time_unit().is_logical() {
+            "No anomalies can be found: this run has logical time, which does not tell what was slow"
         } else {
-            page.heading(if detection.get(1).is_some() {
-                "No anomaly is in this selection"
-            } else {
-                "No anomalies"
-            });
-        }
+            "No anomalies"
+        });
     })
 }
 

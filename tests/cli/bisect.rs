@@ -67,7 +67,7 @@ fn the_race_that_matters_is_named_beside_a_timing_and_its_commands_give_each_ans
 
 #[test]
 #[ignore = "needs MPI"]
-fn two_sites_of_sixteen_that_matter_only_together_are_found() {
+fn lengthy_two_sites_of_sixteen_that_matter_only_together_are_found() {
     let bench = Bench::new();
     for mpi in BOTH {
         let found = run(
@@ -84,7 +84,7 @@ fn two_sites_of_sixteen_that_matter_only_together_are_found() {
 
 #[test]
 #[ignore = "needs MPI"]
-fn a_crash_and_a_hang_are_answers() {
+fn lengthy_a_crash_and_a_hang_are_answers() {
     for (case, answer) in [("crash", "a crash"), ("hang", "a hang or a time-out")] {
         let (_, found) = search("--timeout 3", case);
         assert_eq!(with(&found, json!(true)), "decisive", "{found:#}");
@@ -94,7 +94,7 @@ fn a_crash_and_a_hang_are_answers() {
 
 #[test]
 #[ignore = "needs MPI"]
-fn a_race_that_decides_a_later_message_is_blamed_alone() {
+fn lengthy_a_race_that_decides_a_later_message_is_blamed_alone() {
     for case in ["follow blocking", "follow posted"] {
         assert_decisive(&search("", case).1);
     }
@@ -102,7 +102,7 @@ fn a_race_that_decides_a_later_message_is_blamed_alone() {
 
 #[test]
 #[ignore = "needs MPI"]
-fn the_order_of_one_ranks_lines_counts_and_who_prints_a_line_does_not() {
+fn lengthy_the_order_of_one_ranks_lines_counts_and_who_prints_a_line_does_not() {
     assert_decisive(&search("", "lines").1);
     let (_, found) = search("--runs 12", "who");
     assert_eq!((&found["answers"], with(&found, json!(true))), (&json!(1), String::new()));
@@ -110,7 +110,7 @@ fn the_order_of_one_ranks_lines_counts_and_who_prints_a_line_does_not() {
 
 #[test]
 #[ignore = "needs MPI"]
-fn files_patterns_tolerances_and_judges_say_what_the_answer_is() {
+fn lengthy_files_patterns_tolerances_and_judges_say_what_the_answer_is() {
     let (bench, found) = search("--file result", "file");
     assert_decisive(&found);
     let again = |flags: &str| {
@@ -168,7 +168,7 @@ fn a_search_that_stops_early_guesses_nothing_and_can_go_on() {
 
 #[test]
 #[ignore = "needs MPI"]
-fn a_receive_that_ends_the_job_is_blamed() {
+fn lengthy_a_receive_that_ends_the_job_is_blamed() {
     // Open MPI's launcher at times hangs after an abort, which would be a third answer.
     let bench = Bench::new();
     let found = run(bench.compile("mpich", SOURCE), "--json", "mpich", 3, "./app long").json();
@@ -177,14 +177,14 @@ fn a_receive_that_ends_the_job_is_blamed() {
 
 #[test]
 #[ignore = "needs MPI"]
-fn changes_within_the_tolerance_convict_no_site() {
+fn lengthy_changes_within_the_tolerance_convict_no_site() {
     let (_, found) = search("--tolerance 0.1 --runs 25", "sum");
     assert_eq!(with(&found, json!(true)), "", "{found:#}");
 }
 
 #[test]
 #[ignore = "needs MPI"]
-fn a_file_from_an_earlier_run_is_no_answer_and_the_users_files_stay() {
+fn lengthy_a_file_from_an_earlier_run_is_no_answer_and_the_users_files_stay() {
     let (bench, found) = search("--file result", "rare");
     assert_decisive(&found);
     assert!(items(&found["replays"], "answer").contains(&&json!("(not written)")), "{found:#}");
@@ -207,7 +207,7 @@ fn a_folder_with_other_runs_is_left_alone() {
 
 #[test]
 #[ignore = "needs MPI"]
-fn corpus_races_gives_energy_and_nondet_its_line() {
+fn lengthy_corpus_races_gives_energy_and_nondet_its_line() {
     let (bench, programs) = (Bench::new(), corpus("programs").canonicalize().unwrap());
     bench.compile_with(OPEN_MPI, "mpicc", &format!("-O1 {}/races.c", programs.display()));
     let found = run(&bench, "--json", OPEN_MPI, 4, "./app").json();

@@ -12,7 +12,7 @@ fn real_files() -> Vec<PathBuf> {
 
 #[test]
 #[ignore = "needs the corpus and pj_dump"]
-fn real_files_give_what_pj_dump_gives() {
+fn lengthy_real_files_give_what_pj_dump_gives() {
     for path in real_files() {
         for flags in FLAGS.iter().filter(|flags| !flags.contains("-p")) {
             assert_same(

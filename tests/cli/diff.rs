@@ -315,7 +315,7 @@ pub fn causes(found: &Value) -> Vec<(String, u64)> {
 
 #[test]
 #[ignore = "needs MPI"]
-fn each_pattern_is_blamed_on_its_own_line_and_only_when_it_varies() {
+fn lengthy_each_pattern_is_blamed_on_its_own_line_and_only_when_it_varies() {
     let bench = Bench::new();
     for (program, kind, variant) in [
         ("message_race", "race", ""),

@@ -155,7 +155,7 @@ fn copies_give_the_same_answer_and_a_run_without_hashes_is_compared_without() {
 
 #[test]
 #[ignore = "needs MPI and the corpus"]
-fn corpus_programs_whose_answers_vary_get_their_lines() {
+fn lengthy_corpus_programs_whose_answers_vary_get_their_lines() {
     let programs = corpus("programs").canonicalize().unwrap();
     let diff = |bench: &Bench, runs: usize, ranks: usize, arguments: &str| {
         let job = format!("{} ./app {arguments}", launcher(OPEN_MPI, ranks));

@@ -24,7 +24,7 @@ fn calls(summary: &Value, name: &str) -> Value {
 
 #[test]
 #[ignore = "needs MPI"]
-fn the_patterns_have_the_messages_that_they_send() {
+fn lengthy_the_patterns_have_the_messages_that_they_send() {
     let bench = Bench::new();
     for mpi in BOTH {
         for (program, arguments, links, reductions) in [
@@ -164,7 +164,7 @@ fn the_corners_of_the_standard_are_followed() {
 
 #[test]
 #[ignore = "needs MPI"]
-fn the_sanitizers_find_no_fault_in_the_layer() {
+fn lengthy_the_sanitizers_find_no_fault_in_the_layer() {
     const FLAGS: &str = "-O0 -g -fsanitize=address,undefined -fno-sanitize-recover=all";
     let bench = Bench::new();
     for mpi in BOTH {
@@ -249,7 +249,7 @@ fn every_language_is_recorded_once_with_its_source() {
 
 #[test]
 #[ignore = "needs MPI"]
-fn each_rank_can_record_itself_from_a_cold_cache() {
+fn lengthy_each_rank_can_record_itself_from_a_cold_cache() {
     let bench = Bench::new();
     for mpi in all() {
         let command =
@@ -281,7 +281,7 @@ fn unless_launcher_crashes(bench: &Bench, line: &str) -> Outcome {
 
 #[test]
 #[ignore = "needs MPI"]
-fn a_bad_end_keeps_its_status_and_its_recording() {
+fn lengthy_a_bad_end_keeps_its_status_and_its_recording() {
     let bench = Bench::new();
     for mpi in all() {
         bench.compile(mpi, "tests/programs/trouble.c");

@@ -333,7 +333,7 @@ fn deep_stacks_and_many_modules_are_kept_or_reported() {
 
 #[test]
 #[ignore = "needs MPI and the corpus"]
-fn the_corpus_programs_with_corners_are_recorded_whole() {
+fn lengthy_the_corpus_programs_with_corners_are_recorded_whole() {
     let (bench, programs) = (Bench::new(), corpus("programs").canonicalize().unwrap());
     for mpi in BOTH {
         let compile =

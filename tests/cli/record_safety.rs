@@ -14,7 +14,7 @@ fn hazards(mpi: &str) -> Bench {
 
 #[test]
 #[ignore = "needs MPI"]
-fn a_high_rate_disturbs_nothing() {
+fn lengthy_a_high_rate_disturbs_nothing() {
     for mpi in all() {
         let bench = hazards(mpi);
         assert_eq!(bench.record(HIGH_RATE, mpi, 2, &format!("./app {CASES}")).ok(), CASES, "{mpi}");

@@ -93,7 +93,7 @@ fn a_program_that_departs_is_stopped_and_told_where() {
 
 #[test]
 #[ignore = "needs MPI"]
-fn a_replay_never_hangs_where_its_recording_went_on() {
+fn lengthy_a_replay_never_hangs_where_its_recording_went_on() {
     let bench = Bench::new();
     bench.compile(OPEN_MPI, SOURCE).record("", OPEN_MPI, 3, "./app order").ok();
     replay(&bench, "run", OPEN_MPI, 3, "./app order x").fails_with(1, "rank 0 at MPI_Wait in wait_in_order");
@@ -134,7 +134,7 @@ fn what_is_no_recording_of_version_2_is_refused() {
 
 #[test]
 #[ignore = "needs MPI"]
-fn a_receive_that_was_open_at_a_crash_is_named_and_hangs_no_replay() {
+fn lengthy_a_receive_that_was_open_at_a_crash_is_named_and_hangs_no_replay() {
     let bench = Bench::new();
     bench.compile(OPEN_MPI, SOURCE).record("", OPEN_MPI, 3, "./app open 2");
     let again = replay(&bench, "run", OPEN_MPI, 3, "./app open 1");

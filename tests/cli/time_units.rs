@@ -113,6 +113,7 @@ fn logical_time_is_never_printed_as_real_time() {
     ] {
         assert_eq!(real_time_in(&text(&bench, arguments)), None, "{arguments}");
     }
+    assert!(text(&bench, "anomalies 1.graphml").contains("this run has logical time"));
     bench.shell("ranklens waits stencil --time-unit logical").fails_with(1, "logical");
     text(&bench, "convert 1.graphml --to graphml -o again");
     assert!(!fs::read_to_string(bench.path("again")).unwrap().contains(r#"<data key="wall_time">"#));
