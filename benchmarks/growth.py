@@ -1,15 +1,15 @@
 """Runs every command on made-up runs of two sizes, and prints what grows faster than the run, or says too much."""
 
 import argparse
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from benchmarks.measure import build, once, print_table
+from benchmarks.measure import Command, Cost, build, once, output, print_table
 
 STEP = 10
 # So much more than the run may a cost grow.
@@ -44,6 +44,8 @@ COMMANDS = {
     "convert": "convert {run} --to parquet --force -o {out}",
     "dump": "dump {run}",
 }
+# These write the whole run, or a file.
+WRITERS = ("dump", "convert", "report")
 FEW_RANKS = 5
 
 
@@ -57,24 +59,35 @@ class Inputs:
     def make(cls, make_run: Path, folder: Path, form: str, shape: str, size: int) -> "Inputs":
         folder.mkdir()
         recipes = {"run": (shape, size, 1), "other": (shape, size, 2), "few": ("ranks", FEW_RANKS, 1)}
-        for name, (scenario, count, seed) in recipes.items():
-            subprocess.run([sys.executable, make_run, form, scenario, str(count), folder / name, str(seed)], check=True)
+        commands: list[Command] = [
+            [sys.executable, make_run, form, scenario, str(count), folder / name, str(seed)]
+            for name, (scenario, count, seed) in recipes.items()
+        ]
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(output, commands))
         return cls(folder)
 
     def size_in_bytes(self) -> int:
         run = self.folder / "run"
         return sum(file.stat().st_size for file in (run.iterdir() if run.is_dir() else [run]))
 
-    def arguments(self, command: str) -> list[str]:
+    @property
+    def printed(self) -> Path:
+        """What the last command printed, unless it is one of the writers."""
+        return self.folder / "printed"
+
+    def cost(self, ranklens: Path, command: str) -> Cost:
         paths = {name: self.folder / name for name in ("run", "other", "few", "out")}
-        return [word.format(**paths) for word in COMMANDS[command].split()]
+        whole: Command = [ranklens, *(word.format(**paths) for word in COMMANDS[command].split())]
+        with self.printed.open("w") as printed:
+            return once(whole) if command in WRITERS else once(whole, printed.fileno())
 
 
 def faults(ranklens: Path, command: str, small: Inputs, large: Inputs) -> Iterator[str]:
     # A recording spells out each stack, so that of `deep` is itself quadratic.
     limit = SLACK * max(STEP, large.size_in_bytes() / small.size_in_bytes())
     for _ in range(ATTEMPTS):
-        before, after = (once([ranklens, *inputs.arguments(command)]) for inputs in (small, large))
+        before, after = small.cost(ranklens, command), large.cost(ranklens, command)
         slowdown = after.seconds / max(before.seconds, LEAST_SECONDS)
         times = f"{before.seconds:.2f} s to {after.seconds:.2f} s"
         memory = f"{before.megabytes:.0f} MB to {after.megabytes:.0f} MB"
@@ -85,12 +98,10 @@ def faults(ranklens: Path, command: str, small: Inputs, large: Inputs) -> Iterat
         yield f"{slowdown:.0f} times the time: {times}"
     if after.megabytes > limit * before.megabytes:
         yield f"{after.megabytes / before.megabytes:.0f} times the memory: {memory}"
-    # The others write the whole run, or a file.
-    if command not in ("dump", "convert", "report"):
-        lines = subprocess.check_output([ranklens, *large.arguments(command)], text=True).splitlines()
-        columns = max(map(len, lines), default=0)
-        if len(lines) > MOST_LINES or columns > MOST_COLUMNS:
-            yield f"{len(lines):,} lines of up to {columns:,} columns"
+    lines = large.printed.read_text().splitlines()
+    columns = max(map(len, lines), default=0)
+    if len(lines) > MOST_LINES or columns > MOST_COLUMNS:
+        yield f"{len(lines):,} lines of up to {columns:,} columns"
 
 
 def options() -> argparse.Namespace:

@@ -201,14 +201,14 @@ def _require_gnu_time() -> None:
         sys.exit("the benchmarks need GNU time, to measure memory")
 
 
-def once(command: Command) -> Cost:
-    """Runs a command with its output sent to /dev/null.
+def once(command: Command, stdout: int = subprocess.DEVNULL) -> Cost:
+    """Runs a command with its output sent to /dev/null, or to another open file.
 
     GNU time reports the peak memory, because a child of Python would start from Python's own.
     """
     _require_gnu_time()
     began = time.perf_counter()
-    result = _run(["time", "--format=%M", *command], subprocess.DEVNULL)
+    result = _run(["time", "--format=%M", *command], stdout)
     seconds = time.perf_counter() - began
     return Cost(seconds, int(result.stderr.split()[-1]) * 1024 / 1e6)
 
