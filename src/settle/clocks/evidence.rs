@@ -38,7 +38,7 @@ impl Order {
 }
 
 pub(super) struct Evidence<'a> {
-    pub run: &'a Run,
+    run: &'a Run,
     calls: Calls<'a>,
 }
 

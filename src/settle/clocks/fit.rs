@@ -18,7 +18,7 @@ pub(super) struct Line {
 
 impl Line {
     /// `time` is the other clock's.
-    fn at(self, time: f64) -> f64 {
+    pub fn at(self, time: f64) -> f64 {
         self.offset + self.drift * time
     }
 
@@ -95,6 +95,14 @@ pub(super) struct Fit {
     pub slip: f64,
     /// The largest lead, either way.
     pub size: f64,
+    /// The times of its first and its last bound, on the first clock.
+    pub seen: [f64; 2],
+}
+
+/// The least and the greatest.
+pub(super) fn range_of(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
+    let widened = |[least, most]: [f64; 2], value| [least.min(value), most.max(value)];
+    values.into_iter().fold([f64::INFINITY, f64::NEG_INFINITY], widened)
 }
 
 pub(super) fn fit(bounds: &[Bound], (start, end): (f64, f64)) -> Fit {
@@ -110,7 +118,8 @@ pub(super) fn fit(bounds: &[Bound], (start, end): (f64, f64)) -> Fit {
         None => (least_shift(bounds), f64::INFINITY),
     };
     let size = bounds.iter().map(|bound| line.at(bound.time()).abs()).fold(0.0, f64::max);
-    Fit { line, doubt, slip: slip_at(start, bounds, line) + slip_at(end, bounds, line), size }
+    let slip = slip_at(start, bounds, line) + slip_at(end, bounds, line);
+    Fit { line, doubt, slip, size, seen: range_of(bounds.iter().map(Bound::time)) }
 }
 
 /// The room that the bounds leave around a line at a time, if the further ones count for less.

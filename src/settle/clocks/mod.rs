@@ -46,15 +46,16 @@ impl Alignment {
         let shift = retime::fit_spans(run, start);
 
         let (start, end) = run.span();
-        let mut largest_doubt = 0.0_f64;
+        let (mut largest_distance, mut largest_doubt) = (corrections.largest, 0.0_f64);
         for id in run.catalog.container_ids() {
-            let doubt = corrections.of(id).doubt.max(pushes.largest(id));
+            let push = pushes.largest(id);
+            let doubt = corrections.of(id).doubt.max(push);
+            largest_distance = largest_distance.max(push);
             largest_doubt = largest_doubt.max(doubt);
             let number = corrections.clocks[id.index()].0;
             run.catalog[id].clock = Some(Clock { number, doubt: doubt.min(end - start) });
         }
-        let largest_push = run.catalog.container_ids().map(|id| pushes.largest(id)).fold(0.0, f64::max);
-        note(run, corrections.largest.max(largest_push), largest_doubt);
+        note(run, largest_distance, largest_doubt);
         Self { corrections, pushes, shift }
     }
 

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::{Evidence, Order};
-use super::fit::{Bound, Fit, Line, fit, keep_tightest};
+use super::fit::{Bound, Fit, Line, fit, keep_tightest, range_of};
 use crate::model::{Catalog, Collective, ContainerId, NameId, Run};
 
 /// A clock is known by the first container that uses it.
@@ -100,15 +100,25 @@ pub(crate) struct Corrections {
     /// For each container.
     pub(super) clocks: Vec<Clock>,
     by_clock: HashMap<Clock, Correction>,
-    /// The largest distance between two clocks that exchange messages.
+    /// The largest distance between two clocks that messages join, also by way of others.
     pub(super) largest: f64,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Correction {
+    /// The clock that it is set against. In the end, that is the first of its tree.
+    reference: Clock,
+    /// Its lead over that.
     pub line: Line,
     /// The largest of the fits that it rests on.
     pub doubt: f64,
+}
+
+impl Correction {
+    /// For a clock whose correction against ours is `further`.
+    fn then(self, further: Self) -> Self {
+        Self { line: self.line.then(further.line), doubt: self.doubt.max(further.doubt), ..self }
+    }
 }
 
 /// How the second clock relates to the first.
@@ -125,8 +135,8 @@ impl Corrections {
         // Of relations in one direction, those that call for a correction come first.
         relations.sort_by(|(_, a), (_, b)| a.slip.total_cmp(&b.slip).then(b.size.total_cmp(&a.size)));
         let tree = spanning_tree(relations, clocks.len());
-        let largest = tree.iter().map(|(_, fit)| fit.size).fold(0.0, f64::max);
-        Self { by_clock: corrections_along(&tree), largest, clocks }
+        let by_clock = corrections_along(&tree);
+        Self { largest: largest_distance(&tree, &by_clock), by_clock, clocks }
     }
 
     pub(super) fn of(&self, container: ContainerId) -> Correction {
@@ -194,26 +204,74 @@ fn spanning_tree(mut relations: Vec<Relation>, containers: usize) -> Vec<Relatio
     relations
 }
 
-/// Each clock's lead over the first clock of its tree.
 fn corrections_along(tree: &[Relation]) -> HashMap<Clock, Correction> {
     let mut neighbours: BTreeMap<Clock, Vec<(Clock, Correction)>> = BTreeMap::new();
     for &([first, second], Fit { line, doubt, size, .. }) in tree {
         // Clocks that needed no correction are trusted, as they are in a run that needs none at all.
         let doubt = if size > 0.0 { doubt } else { 0.0 };
-        neighbours.entry(first).or_default().push((second, Correction { line, doubt }));
-        neighbours.entry(second).or_default().push((first, Correction { line: line.reversed(), doubt }));
+        for (reference, next, line) in [(first, second, line), (second, first, line.reversed())] {
+            neighbours.entry(reference).or_default().push((next, Correction { reference, line, doubt }));
+        }
     }
     let mut corrections = HashMap::default();
-    for &root in neighbours.keys() {
-        let mut pending = vec![(root, Correction::default())];
+    for &reference in neighbours.keys() {
+        let mut pending = vec![(reference, Correction { reference, ..Correction::default() })];
         while let Some((clock, own)) = pending.pop() {
             if let Entry::Vacant(entry) = corrections.entry(clock) {
                 entry.insert(own);
-                pending.extend(neighbours[&clock].iter().map(|&(next, step)| {
-                    (next, Correction { line: own.line.then(step.line), doubt: own.doubt.max(step.doubt) })
-                }));
+                pending.extend(neighbours[&clock].iter().map(|&(next, step)| (next, own.then(step))));
             }
         }
     }
     corrections
+}
+
+/// Between the foremost and the hindmost clock of a tree. Leads are lines, so that is largest at the first or at the
+/// last of the tree's bounds.
+fn largest_distance(tree: &[Relation], by_clock: &HashMap<Clock, Correction>) -> f64 {
+    let lines = by_clock.values().map(|own| (own.reference, own.line)).into_group_map();
+    let distance = |reference: Clock, time: f64| {
+        let [hindmost, foremost] = range_of(lines[&reference].iter().map(|line| line.at(time)));
+        foremost - hindmost
+    };
+    let times_of = |([first, _], fit): &Relation| {
+        let Correction { reference, line, .. } = by_clock[first];
+        fit.seen.map(|time| (reference, line.corrected(time)))
+    };
+    let times = tree.iter().flat_map(times_of).into_group_map();
+    let of_tree =
+        |(reference, times): (Clock, Vec<f64>)| range_of(times).map(|time| distance(reference, time));
+    times.into_iter().flat_map(of_tree).fold(0.0, f64::max)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settle::clocks::evidence::Instant;
+
+    /// For clocks with these leads, of which each pair exchanges two messages that take no time.
+    fn largest(leads: &[f64], pairs: &[[usize; 2]]) -> f64 {
+        let mut catalog = Catalog::default();
+        let clocks =
+            Vec::from_iter(leads.iter().map(|_| catalog.add_typed_child(ContainerId::ROOT, "Rank", "rank")));
+        let instant = |clock: usize| Instant { container: clocks[clock], time: 100.0 + leads[clock] };
+        let bound = |from: usize, to: usize| Bound {
+            order: Order { departure: instant(from), arrival: instant(to), blocked: 0.0 },
+            is_outward: from < to,
+        };
+        let bounds = pairs.iter().map(|&[a, b]| ([clocks[a], clocks[b]], vec![bound(a, b), bound(b, a)]));
+        Corrections::new(&catalog, &Contradictions::default(), Bounds(bounds.collect())).largest
+    }
+
+    #[test]
+    fn the_largest_distance_may_lie_between_clocks_that_exchange_no_message() {
+        assert_eq!(largest(&[0.0, -3.0], &[[0, 1]]), 3.0);
+        assert_eq!(largest(&[0.0, 3.0, -3.0], &[[0, 1], [0, 2]]), 6.0);
+        assert_eq!(largest(&[0.0, 3.0, 6.0], &[[0, 1], [1, 2]]), 6.0);
+    }
+
+    #[test]
+    fn clocks_that_nothing_joins_have_no_distance() {
+        assert_eq!(largest(&[0.0, 3.0, 50.0, 48.0], &[[0, 1], [2, 3]]), 3.0);
+    }
 }
