@@ -236,7 +236,8 @@ impl Converter<'_> {
                 let folded = fold(run, folds_samples).map_err(|cause| Error::input(name, cause))?;
                 target.write(|out| folded.write(out))
             }
-            _ => {
+            Format::Parquet | Format::Csv => unreachable!("tables go to a folder"),
+            Format::Graphml => {
                 let graph = EventGraph::new(run, name)?;
                 target.write(|out| write::write_graphml(out, &graph))
             }

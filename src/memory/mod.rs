@@ -55,17 +55,7 @@ pub(crate) fn plan(wishes: Wishes, host: Host) {
     // A window needs the signal of a bad address, which in Python is not ours to take.
     limits.retain(|limit| is_program || limit.source != Source::Resident);
     let Some(&tightest) = limits.iter().min_by_key(|limit| limit.room) else { return };
-    let windowed = limits.iter().filter(|limit| is_program && needs_window(limit, &tightest));
-    let part = |limit: &Limit, share: f64| (limit.room.saturating_sub(OVERHEAD) as f64 * share) as usize;
-    let window = windowed.map(|limit| part(limit, WINDOW)).min();
-    let shares =
-        |limit: &Limit| if is_program && needs_window(limit, &tightest) { BESIDE_WINDOW } else { ALONE };
-    let budget = limits.iter().map(|limit| part(limit, shares(limit).budget)).min();
-    // Linux ignores `ulimit -m`, and at the other ulimits an allocation fails. But Python needs some room left.
-    let needs_ceiling = |limit: &&Limit| {
-        !is_program || matches!(limit.source, Source::Machine | Source::Cgroup | Source::Flag)
-    };
-    let ceilings = limits.iter().filter(needs_ceiling).map(|limit| limit.room as f64 * shares(limit).ceiling);
+    let Division { budget, ceiling, window } = Division::within(&limits, &tightest, is_program);
     let plan = Plan {
         is_named: wishes.folder.is_some(),
         folder: wishes.folder.unwrap_or_else(default_folder),
@@ -75,8 +65,35 @@ pub(crate) fn plan(wishes: Wishes, host: Host) {
     };
     shortage::report_to(host, tightest);
     spill::follow((is_program || tightest.source != Source::AddressSpace).then_some(plan));
-    let ceiling = ceilings.fold(f64::INFINITY, f64::min) as usize;
-    allocator::allow(budget.unwrap_or(0).max(LEAST_BUDGET), ceiling.max(LEAST_BUDGET));
+    allocator::allow(budget.max(LEAST_BUDGET), ceiling.max(LEAST_BUDGET));
+}
+
+/// The bytes of each of the [`Shares`], and those of the window if one is needed.
+struct Division {
+    budget: usize,
+    ceiling: usize,
+    window: Option<usize>,
+}
+
+impl Division {
+    /// Each part is the least that any limit leaves for it.
+    fn within(limits: &[Limit], tightest: &Limit, is_program: bool) -> Self {
+        let mut least = Self { budget: usize::MAX, ceiling: usize::MAX, window: None };
+        for limit in limits {
+            let part = |share: f64| (limit.room.saturating_sub(OVERHEAD) as f64 * share) as usize;
+            let has_window = is_program && needs_window(limit, tightest);
+            let shares = if has_window { BESIDE_WINDOW } else { ALONE };
+            least.budget = least.budget.min(part(shares.budget));
+            if has_window {
+                least.window = Some(least.window.unwrap_or(usize::MAX).min(part(WINDOW)));
+            }
+            // Linux ignores `ulimit -m`, and at the other ulimits an allocation fails. But Python needs some room left.
+            if !is_program || matches!(limit.source, Source::Machine | Source::Cgroup | Source::Flag) {
+                least.ceiling = least.ceiling.min((limit.room as f64 * shares.ceiling) as usize);
+            }
+        }
+        least
+    }
 }
 
 /// To meet the other limits, the kernel takes a file's pages back.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::steps::{Brief, Bundle, FIRST_ENDS, Headcount, Query, Step, Survey, TARGETS};
+use super::steps::{Brief, Bundle, FIRST_ENDS, FOUND, Headcount, Query, Step, Survey, TARGETS};
 use super::workers::{Crew, Handle, Workers};
 use crate::analysis::anomalies::report::Describer;
 use crate::analysis::anomalies::selection::{Filter, Selection};
@@ -34,6 +34,27 @@ struct Surveyed<'a> {
     brief: Brief,
     bundles: Vec<Bundle>,
     strict: bool,
+}
+
+/// What the second pass leaves.
+struct Verdicts {
+    /// The workers' copy.
+    brief: Handle,
+    headcount: Headcount,
+    /// The workers' copy of that.
+    shared_headcount: Handle,
+    /// Each bundle, with the task that has judged it.
+    tasks: Vec<(Bundle, usize)>,
+}
+
+impl Verdicts {
+    fn describe(&self, crew: &mut Crew, query: Query) -> Result<Vec<usize>> {
+        let step = |&(bundle, task): &(Bundle, usize)| {
+            let inputs = vec![self.brief, self.shared_headcount, (task, FOUND)];
+            (Step::Describe { bundle, query: query.clone() }, inputs)
+        };
+        crew.run(self.tasks.iter().map(step))
+    }
 }
 
 impl<'a> Job<'a> {
@@ -119,16 +140,16 @@ impl<'a> Job<'a> {
         }
         let scissors = cut.scissors(&job.brief.pieces.run.catalog)?;
         job.brief.export = Some((folder.parts.clone(), cut.clone()));
-        let (shared, tasks, all) = job.judge()?;
-        let described = describe(&mut job.crew, shared, &tasks, Query::Export)?;
-        job.pair(shared[0], &tasks)?;
+        let verdicts = job.judge()?;
+        let described = verdicts.describe(&mut job.crew, Query::Export)?;
+        job.pair(&verdicts)?;
         job.crew.fold(&described, |(), ()| ())?;
         if let Some(cause) = obstacle(&job) {
             return Ok(Err(cause));
         }
         job.check()?;
-        let (detection, Brief { pieces: Pieces { mut run, .. }, fields, .. }) =
-            (job.brief.detection(&all, BTreeMap::new()), job.brief);
+        let detection = job.brief.detection(&verdicts.headcount, BTreeMap::new());
+        let Brief { pieces: Pieces { mut run, .. }, fields, .. } = job.brief;
         scissors.iter().for_each(|scissors| scissors.cut_run(&mut run));
         folder.finish(&run, &fields, &detection)?;
         Ok(Ok(run))
@@ -139,15 +160,15 @@ impl Surveyed<'_> {
     fn anomalies(&mut self, selection: &Selection) -> Result<Anomalies> {
         self.brief.pieces.forgo_pairing();
         self.check()?;
-        let (shared, tasks, all) = self.judge()?;
-        let (run, detection) = (&self.brief.pieces.run, self.brief.detection(&all, BTreeMap::new()));
+        let verdicts = self.judge()?;
+        let run = &self.brief.pieces.run;
+        let detection = self.brief.detection(&verdicts.headcount, BTreeMap::new());
         Filter::new(run, &detection, selection)?;
         let crew = &mut self.crew;
-        let totals = describe(crew, shared, &tasks, Query::Totals(selection.clone()))?;
+        let totals = verdicts.describe(crew, Query::Totals(selection.clone()))?;
         let totals = crew.fold(&totals, |a: Totals, b| a.merge(b, &detection))?;
         Anomalies::of_totals(&Describer::new(run, &detection), &totals, selection, |functions| {
-            let leaders =
-                describe(crew, shared, &tasks, Query::Leaders(selection.clone(), functions.into()))?;
+            let leaders = verdicts.describe(crew, Query::Leaders(selection.clone(), functions.into()))?;
             crew.fold(&leaders, |a: Leaders, b| a.merge(b, &detection))
         })
     }
@@ -156,21 +177,27 @@ impl Surveyed<'_> {
         self.brief.pieces.run.problems.refuse_if_strict(self.strict, &self.brief.pieces.name)
     }
 
-    /// The second pass. Returns the workers' copies of the brief and of the headcount, the tasks, and the headcount.
-    fn judge(&mut self) -> Result<([Handle; 2], Vec<usize>, Headcount)> {
+    /// The second pass.
+    fn judge(&mut self) -> Result<Verdicts> {
         let brief = self.crew.share(&self.brief)?;
         let tasks =
             self.crew.run(self.bundles.iter().map(|&bundle| (Step::Judge { bundle }, vec![brief])))?;
-        let all = self.crew.fold(&tasks, Headcount::merge)?;
-        Ok(([brief, self.crew.share(&all)?], tasks, all))
+        let headcount = self.crew.fold(&tasks, Headcount::merge)?;
+        let shared_headcount = self.crew.share(&headcount)?;
+        Ok(Verdicts {
+            brief,
+            headcount,
+            shared_headcount,
+            tasks: self.bundles.iter().copied().zip(tasks).collect(),
+        })
     }
 
-    /// Brings the ends that these tasks gave to the bundles of their receivers.
-    fn pair(&mut self, brief: Handle, tasks: &[usize]) -> Result<()> {
+    /// Brings the ends that the second pass gave to the bundles of their receivers.
+    fn pair(&mut self, verdicts: &Verdicts) -> Result<()> {
         let mut inputs: BTreeMap<usize, Vec<Handle>> = BTreeMap::new();
-        for &task in tasks {
+        for &(_, task) in &verdicts.tasks {
             for (place, target) in (FIRST_ENDS..).zip(self.crew.get::<Vec<usize>>((task, TARGETS))?) {
-                inputs.entry(target).or_insert_with(|| vec![brief]).push((task, place));
+                inputs.entry(target).or_insert_with(|| vec![verdicts.brief]).push((task, place));
             }
         }
         for task in self.crew.run(inputs.into_values().map(|inputs| (Step::Pair, inputs)))? {
@@ -178,15 +205,4 @@ impl Surveyed<'_> {
         }
         Ok(())
     }
-}
-
-fn describe(
-    crew: &mut Crew,
-    [brief, all]: [Handle; 2],
-    judged: &[usize],
-    query: Query,
-) -> Result<Vec<usize>> {
-    let step =
-        |(bundle, &task)| (Step::Describe { bundle, query: query.clone() }, vec![brief, all, (task, 1)]);
-    crew.run(judged.iter().enumerate().map(step))
 }

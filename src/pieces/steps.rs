@@ -64,7 +64,7 @@ pub(super) enum Step {
     Pair,
     /// [`Brief`], [`Headcount`], [`Found`] → what the query says
     Describe {
-        bundle: usize,
+        bundle: Bundle,
         query: Query,
     },
     Sliced(SlicedStep),
@@ -79,6 +79,8 @@ pub(super) enum Query {
     Leaders(Selection, Vec<NameId>),
 }
 
+/// Places among the outputs of [`Step::Judge`].
+pub(super) const FOUND: usize = 1;
 pub(super) const TARGETS: usize = 2;
 pub(super) const FIRST_ENDS: usize = 3;
 
@@ -217,29 +219,8 @@ pub fn perform(step: &[u8], inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
             Ok(vec![encode(&sum_of(bundle.pieces().map(|piece| survey(decode(inputs[0])?, piece)))?)])
         }
         Step::Merge => Ok(vec![encode(&sum_of(inputs.iter().map(|input| decode(input)))?)]),
-        Step::Judge { bundle } => {
-            let (mut all, mut found, mut mail): (Headcount, Found, Mail) = Default::default();
-            for piece in bundle.pieces() {
-                let mut judged = judge_piece(decode(inputs[0])?, piece)?;
-                all = all.merge(judged.headcount);
-                found.append(&mut judged.found);
-                mail.add(judged.ends, bundle);
-            }
-            Ok(mail.after([encode(&all), encode(&found)]))
-        }
-        Step::Pair => {
-            let mut ends = BTreeMap::<usize, Vec<&[u8]>>::new();
-            for input in &inputs[1..] {
-                for (piece, encoded) in decode::<Vec<(usize, &Bytes)>>(input)? {
-                    ends.entry(piece).or_default().push(encoded);
-                }
-            }
-            let mut problems = Problems::default();
-            for (&piece, ends) in &ends {
-                problems.merge(pair(decode(inputs[0])?, piece, ends)?);
-            }
-            Ok(vec![encode(&problems)])
-        }
+        Step::Judge { bundle } => judge_bundle(inputs[0], bundle),
+        Step::Pair => Ok(vec![encode(&pair_bundle(inputs[0], &inputs[1..])?)]),
         Step::Describe { bundle, query } => {
             let brief: Brief = decode(inputs[0])?;
             describe(&brief, &brief.detection(&decode(inputs[1])?, decode(inputs[2])?), bundle, query)
@@ -302,6 +283,17 @@ impl<'a> Exporter<'a> {
     }
 }
 
+fn judge_bundle(brief: &[u8], bundle: Bundle) -> Result<Vec<Vec<u8>>> {
+    let (mut all, mut found, mut mail): (Headcount, Found, Mail) = Default::default();
+    for piece in bundle.pieces() {
+        let mut judged = judge_piece(decode(brief)?, piece)?;
+        all = all.merge(judged.headcount);
+        found.append(&mut judged.found);
+        mail.add(judged.ends, bundle);
+    }
+    Ok(mail.after([encode(&all), encode(&found)]))
+}
+
 struct Judged {
     headcount: Headcount,
     found: Found,
@@ -315,7 +307,7 @@ fn judge_piece(
     let (catalog, paths, name) = (pieces.run.catalog.clone(), tree.len(), pieces.name.clone());
     let mut exporter = Exporter::new(&export, &catalog, &fields, piece)?;
     let (mut found, mut histories) = (Found::new(), Histories::default());
-    let mut rest = pieces.read(piece, &mut |own, tables| {
+    let rest = pieces.read(piece, &mut |own, tables| {
         require_unchanged(&name, [catalog.size(), own.size()], &mut tree, &tables)?;
         for (states, block) in
             tables.states.iter().zip(judge(&tables.states, &tree, &baselines, &mut histories))
@@ -339,15 +331,34 @@ fn judge_piece(
         }
         exporter.close()?;
     }
-    rest.ends.retain(|_, _| export.is_some());
+    let ends = if export.is_some() { rest.ends } else { Ends::new() };
     let counts = found.iter().map(|(&key, block)| (key, block.len() as u64)).collect();
     let (keys, blocks): (Vec<_>, Vec<_>) = found.into_iter().unzip();
     let census = Census::of(&blocks, paths);
     let found = Found::from_iter(keys.into_iter().zip(blocks));
-    Ok(Judged { headcount: Headcount { census, counts }, found, ends: rest.ends })
+    Ok(Judged { headcount: Headcount { census, counts }, found, ends })
 }
 
-fn pair(Brief { mut pieces, fields, export, .. }: Brief, piece: usize, ends: &[&[u8]]) -> Result<Problems> {
+/// `mail` has what each bundle of the second pass had for this one.
+fn pair_bundle(brief: &[u8], mail: &[&[u8]]) -> Result<Problems> {
+    let mut ends = BTreeMap::<usize, Vec<&[u8]>>::new();
+    for input in mail {
+        for (piece, encoded) in decode::<Vec<(usize, &Bytes)>>(input)? {
+            ends.entry(piece).or_default().push(encoded);
+        }
+    }
+    let mut problems = Problems::default();
+    for (&piece, ends) in &ends {
+        problems.merge(pair_piece(decode(brief)?, piece, ends)?);
+    }
+    Ok(problems)
+}
+
+fn pair_piece(
+    Brief { mut pieces, fields, export, .. }: Brief,
+    piece: usize,
+    ends: &[&[u8]],
+) -> Result<Problems> {
     let ends: Vec<Vec<Operation>> = ends.iter().map(|ends| decode(ends)).collect::<Result<_>>()?;
     let (tables, problems) = pieces.pair(&ends);
     if let Some(mut exporter) = Exporter::new(&export, &pieces.run.catalog, &fields, pieces.count() + piece)?
@@ -358,7 +369,7 @@ fn pair(Brief { mut pieces, fields, export, .. }: Brief, piece: usize, ends: &[&
     Ok(problems)
 }
 
-fn describe(brief: &Brief, detection: &Detection, bundle: usize, query: Query) -> Result<Vec<Vec<u8>>> {
+fn describe(brief: &Brief, detection: &Detection, bundle: Bundle, query: Query) -> Result<Vec<Vec<u8>>> {
     let run = &brief.pieces.run;
     let (describer, filter) =
         (Describer::new(run, detection), |selection| Filter::new(run, detection, selection));
@@ -368,8 +379,8 @@ fn describe(brief: &Brief, detection: &Detection, bundle: usize, query: Query) -
             encode(&Leaders::of(&describer, &filter(selection)?, functions))
         }
         Query::Export => {
-            let mut part =
-                brief.export.as_ref().expect("a conversion has its parts").0.part("anomalies", bundle);
+            let (parts, _) = brief.export.as_ref().expect("a conversion has its parts");
+            let mut part = parts.part("anomalies", bundle.number);
             Tabulator::new(&run.catalog, &brief.fields).write(
                 "anomalies",
                 &run.tables,
