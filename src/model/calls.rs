@@ -25,6 +25,11 @@ impl Location {
         self != Self::default()
     }
 
+    /// For another table of names.
+    pub(super) fn renamed(self, rename: impl Fn(NameId) -> NameId) -> Self {
+        if self.is_known() { Self { file: rename(self.file), ..self } } else { self }
+    }
+
     /// Such as `solver.c:88`.
     pub fn brief(self, names: &Names) -> Option<String> {
         let path = self.is_known().then(|| names.text(self.file))?;
@@ -108,11 +113,8 @@ impl CallTree {
     /// Adds the paths of another tree, and returns the id here of each.
     pub fn absorb(&mut self, other: &Self, rename: impl Fn(NameId) -> NameId) -> Vec<PathId> {
         let mut ids = vec![PathId::ROOT];
-        for frame in other.0.iter().skip(1) {
-            let Frame { caller, name, mut location } = *frame;
-            if location.is_known() {
-                location.file = rename(location.file);
-            }
+        for &Frame { caller, name, location } in other.0.iter().skip(1) {
+            let location = location.renamed(&rename);
             ids.push(self.intern(Frame { caller: ids[caller.index()], name: rename(name), location }));
         }
         ids
@@ -146,10 +148,19 @@ impl Index<PathId> for CallTree {
     }
 }
 
+/// A state that a walk has entered and not left.
+struct Open {
+    row: usize,
+    path: PathId,
+    /// The time of its children so far.
+    nested: f64,
+}
+
 #[inline]
 fn walk(states: &States, mut path_of: impl FnMut(Frame) -> PathId, mut visit: impl FnMut(Call)) {
     // A loop makes the same few calls again and again, and this spares hashing them.
-    let mut recent = [None::<(Frame, PathId)>; 256];
+    const RECENT: usize = 256;
+    let mut recent = [None::<(Frame, PathId)>; RECENT];
     let mut path_of = |frame: Frame| {
         let slot = frame
             .caller
@@ -157,27 +168,26 @@ fn walk(states: &States, mut path_of: impl FnMut(Frame) -> PathId, mut visit: im
             .wrapping_mul(31)
             .wrapping_add(frame.name.0)
             .wrapping_add(frame.location.line.wrapping_mul(7));
-        match &mut recent[slot as usize % 256] {
+        match &mut recent[slot as usize % RECENT] {
             Some((known, path)) if *known == frame => *path,
             other => other.insert((frame, path_of(frame))).1,
         }
     };
-    // Each open state's row and path, and the time of its children so far.
-    let mut open: Vec<(usize, PathId, f64)> = Vec::new();
+    let mut open: Vec<Open> = Vec::new();
     for row in 0..=states.len() {
         let depth = states.depth.get(row).map_or(states.seam.open.len(), |&depth| depth as usize);
         while open.len() > depth {
-            let (row, path, nested) = open.pop().expect("the stack is deeper than that");
+            let Open { row, path, nested } = open.pop().expect("the stack is deeper than that");
             let duration = states.end[row] - states.start[row];
-            open.last_mut().into_iter().for_each(|caller| caller.2 += duration);
+            open.last_mut().into_iter().for_each(|caller| caller.nested += duration);
             // Rounding must not leave a caller with less than nothing.
             visit(Call { row, path, exclusive: (duration - nested).max(0.0) });
         }
         if row == states.len() {
             break;
         }
-        let caller = open.last().map_or(PathId::ROOT, |caller| caller.1);
+        let caller = open.last().map_or(PathId::ROOT, |caller| caller.path);
         let path = path_of(Frame { caller, name: states.function(row), location: states.location_of(row) });
-        open.push((row, path, states.seam.nested_before(row)));
+        open.push(Open { row, path, nested: states.seam.nested_before(row) });
     }
 }

@@ -101,7 +101,13 @@ impl Container {
     }
 }
 
-type TypeKey = (NameId, Kind, Option<TypeId>);
+/// The first type of each name, kind and parent.
+#[derive(Clone, Debug, Default)]
+struct KnownTypes {
+    ids: HashMap<(NameId, Kind, Option<TypeId>), TypeId>,
+    /// How many types have been looked at.
+    indexed: u32,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Catalog {
@@ -114,9 +120,8 @@ pub(crate) struct Catalog {
     pub stacks: Stacks,
     pub setup: Setup,
     pub time_unit: TimeUnit,
-    /// The first type of each name, kind and parent, among as many as have been indexed.
     #[serde(skip)]
-    known_types: (HashMap<TypeKey, TypeId>, u32),
+    known_types: KnownTypes,
 }
 
 impl Default for Catalog {
@@ -167,7 +172,8 @@ impl Catalog {
     }
 
     fn type_of(&mut self, name: NameId, kind: Kind, parent: TypeId) -> TypeId {
-        let (parent, (ids, indexed)) = (Some(parent), &mut self.known_types);
+        let parent = Some(parent);
+        let KnownTypes { ids, indexed } = &mut self.known_types;
         for own in &self.types[*indexed as usize..] {
             ids.entry((own.name, own.kind, own.parent)).or_insert(TypeId(*indexed));
             *indexed += 1;

@@ -21,6 +21,8 @@ pub(crate) mod pytorch;
 mod samples;
 mod seam;
 mod settled;
+mod setup;
+mod spans;
 mod spelling;
 mod stance;
 mod stored;
@@ -37,7 +39,7 @@ pub(crate) use catalog::{Catalog, Clock, Container, ContainerId, Kind, Renaming,
 pub(crate) use counters::{Architecture, CounterTable, Region};
 pub(crate) use digests::{Digest, Digests};
 pub(crate) use fields::FieldColumn;
-pub(crate) use focus::{Bounds, ChosenRanks, Focus, FoundPhase, Narrowing, Presence, Scope, Span, Spans};
+pub(crate) use focus::{Bounds, ChosenRanks, Focus, FoundPhase, Narrowing, Presence, Scope};
 pub(crate) use functions::{
     Access, Decision, Effect, Flow, Functions, MpiFunction, Namesakes, Quirk, Role, Signature, Since,
 };
@@ -53,14 +55,16 @@ pub(crate) use paths::ContainerPaths;
 pub use problems::Problem;
 pub(crate) use problems::{Place, ProblemKind, Problems};
 pub(crate) use samples::{
-    Count, FirstWeights, Owner, Phase, Sample, SampleSource, Sampling, Setup, StackFrame, StackId, Stacks,
-    Stretch, ThreadState, sampling_period,
+    Count, FirstWeights, Owner, Phase, Sample, StackFrame, StackId, Stacks, Stretch, ThreadState,
+    sampling_period,
 };
 pub(crate) use seam::Seam;
 pub(crate) use settled::{
     CallId, CallTable, CallTrack, Member, Message, Milestones, OperationCalls, Settled, Spot, Stages,
     ThreadCalls, Ties,
 };
+pub(crate) use setup::{SampleSource, Sampling, Setup};
+pub(crate) use spans::{Span, Spans};
 pub(crate) use spelling::bare;
 pub(crate) use stance::{Awaited, Channel, Doing, Group, Stance};
 pub(crate) use stored::{Cells, EXTRA_FIELD, Fact, Getter, HIDDEN_ROW, Stored};

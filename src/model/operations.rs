@@ -162,10 +162,12 @@ pub(crate) struct Poll {
 impl Poll {
     /// `what` stays below this, so that tables and JSON keep it exact.
     pub const WHATS: u64 = 1 << 53;
+    /// The bits of `what` below a probe's tag, as `record/layer/polls.h` has them too.
+    pub const TAG_SHIFT: u32 = 28;
 
     /// The one tag that a probe asked for, which stands in `what` above a hash.
     pub fn probed_tag(&self) -> Option<i32> {
-        i32::try_from((self.what >> 28).checked_sub(1)?).ok()
+        i32::try_from((self.what >> Self::TAG_SHIFT).checked_sub(1)?).ok()
     }
 }
 

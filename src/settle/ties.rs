@@ -68,21 +68,14 @@ fn tie(run: &Run, calls: &Calls) -> Ties {
     {
         operations[receive].taken = Some(send as u32);
     }
+    let beginning = |container, time| locator.spot(container, time, Deed::Beginning);
     Ties {
         messages,
         stages,
         members: parts.map(|part| of_part(part, calls, locator)).collect(),
         operations,
-        choices: tables
-            .choices
-            .iter()
-            .map(|own| locator.spot(own.container, own.time, Deed::Beginning))
-            .collect(),
-        polls: tables
-            .polls
-            .iter()
-            .map(|own| locator.spot(own.container, own.time, Deed::Beginning))
-            .collect(),
+        choices: tables.choices.iter().map(|own| beginning(own.container, own.time)).collect(),
+        polls: tables.polls.iter().map(|own| beginning(own.container, own.time)).collect(),
     }
 }
 

@@ -38,6 +38,14 @@ struct Hold {
     waiter: Node,
 }
 
+/// The state in which a transfer ran.
+#[derive(Clone, Copy)]
+struct Slice {
+    container: ContainerId,
+    start: f64,
+    name: NameId,
+}
+
 #[derive(Default)]
 struct Rank<'a> {
     tracks: Vec<&'a States>,
@@ -58,13 +66,15 @@ pub(super) fn courses(run: &Run) -> (Vec<States>, Vec<Milestones>) {
     for states in &run.tables.states {
         ranks.entry(owners[states.key.container.index()]).or_default().tracks.push(states);
         let rows = (0..states.len()).filter(|&row| offloaded.contains(&states.value[row]));
-        slices.extend(rows.map(|row| (states.key.container, states.start[row], states.value[row])));
+        let container = states.key.container;
+        slices.extend(rows.map(|row| Slice { container, start: states.start[row], name: states.value[row] }));
     }
-    slices.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    slices.sort_by(|a, b| a.container.cmp(&b.container).then(a.start.total_cmp(&b.start)));
     for transfer @ Transfer { container, start, end, .. } in stated_transfers(run) {
         // A send begins in its operator, before its own slice.
-        let slice = slices.get(slices.partition_point(|own| (own.0, own.1) < (container, start)));
-        if let Some(&(_, _, name)) = slice.filter(|own| own.0 == container && own.1 <= end) {
+        let slice = slices.get(slices.partition_point(|own| (own.container, own.start) < (container, start)));
+        if let Some(&Slice { name, .. }) = slice.filter(|own| own.container == container && own.start <= end)
+        {
             ranks.entry(owners[container.index()]).or_default().transfers.push(Transfer { name, ..transfer });
         }
     }
