@@ -56,23 +56,7 @@ pub(super) fn sort_out(
     whole: &BTreeSet<u32>,
     world: u32,
 ) -> Vec<Operation> {
-    let has_blind =
-        |own: &Played| own.operations.iter().zip(&own.fates).any(|(own, &fate)| is_blind(own, fate));
-    let concerned: Vec<_> = played.par_iter().zip(ranks).filter(|(own, _)| has_blind(own)).collect();
-    let mut inboxes = HashMap::from_iter(concerned.into_iter().map(|(_, &rank)| (rank, Vec::new())));
-    let senders = if inboxes.is_empty() { &[] } else { ranks };
-    for (own, &rank) in played.iter().zip(senders) {
-        for (send, _) in own
-            .operations
-            .iter()
-            .zip(&own.fates)
-            .filter(|(own, fate)| own.act == Act::Send && **fate != Fate::Void)
-        {
-            if let Some(inbox) = send.peer.and_then(|peer| inboxes.get_mut(&peer)) {
-                inbox.push(Wish { source: Some(rank), ..Wish::of(send) });
-            }
-        }
-    }
+    let inboxes = inboxes(played, ranks);
     let of_rank = |(own, &rank): (&mut Played, &u32)| {
         let unmatched = inboxes.get(&rank).map_or(Vec::new(), |inbox| {
             Deduction::new(own, inbox, whole, whole.len() == world as usize).apply(own, rank)
@@ -82,6 +66,28 @@ pub(super) fn sort_out(
         unmatched
     };
     played.par_iter_mut().zip(ranks).flat_map_iter(of_rank).collect()
+}
+
+/// For each rank that has a blind receive, the channels of all messages to it, each sender's in order.
+fn inboxes(played: &[Played], ranks: &[u32]) -> HashMap<u32, Vec<Wish>> {
+    let has_blind =
+        |own: &Played| own.operations.iter().zip(&own.fates).any(|(own, &fate)| is_blind(own, fate));
+    let concerned: Vec<_> = played.par_iter().zip(ranks).filter(|(own, _)| has_blind(own)).collect();
+    let mut inboxes = HashMap::from_iter(concerned.into_iter().map(|(_, &rank)| (rank, Vec::new())));
+    if inboxes.is_empty() {
+        return inboxes;
+    }
+    for (own, &rank) in played.iter().zip(ranks) {
+        for (operation, &fate) in own.operations.iter().zip(&own.fates) {
+            if operation.act == Act::Send
+                && fate != Fate::Void
+                && let Some(inbox) = operation.peer.and_then(|peer| inboxes.get_mut(&peer))
+            {
+                inbox.push(Wish { source: Some(rank), ..Wish::of(operation) });
+            }
+        }
+    }
+    inboxes
 }
 
 struct Deduction<'a> {

@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use super::folder::{contents, lines};
 use super::layouts::{Layout, MPI_FUNCTIONS};
 use super::records::Record;
-use super::sites::{Posting, Sites};
+use super::sites::{Posting, RankSites, Sites};
 use super::survey::{Calls, Survey};
 use crate::model::{Place, ProblemKind, Problems};
 use crate::read::problems::UNREADABLE_FILE;
@@ -49,6 +49,28 @@ fn address(word: &str) -> Option<u64> {
     u64::from_str_radix(word.strip_prefix("0x").or(word.strip_prefix("0X"))?, 16).ok()
 }
 
+fn parse_symbols(text: &[u8]) -> Vec<(u64, String)> {
+    let symbol = |(_, line)| {
+        let (start, name) = str::from_utf8(line).ok()?.split_once(['\t', ' '])?;
+        Some((address(start)?, name.trim().to_owned()))
+    };
+    let mut symbols = Vec::from_iter(lines(text).filter_map(symbol));
+    symbols.sort();
+    symbols
+}
+
+/// Without a last stack that is cut. CSMPI puts a space after each address.
+fn whole_lines<'a>(text: &'a [u8], problems: &mut Problems) -> &'a [u8] {
+    let last_line = text.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+    let ends_in_stack =
+        last_line.contains(&b',') && !last_line.ends_with(b" ") && !last_line.ends_with(b"\r");
+    if text.is_empty() || ends_in_stack {
+        problems.note(UNUSABLE, Place::End, || "it is empty, or ends within a stack".into());
+        return &text[..text.len() - last_line.len()];
+    }
+    text
+}
+
 impl Stacks {
     pub fn read(path: &Path, symbols: Option<&Path>, survey: &Survey) -> Self {
         let mut stacks = Self::default();
@@ -59,23 +81,18 @@ impl Stacks {
             })
         };
         let (text, symbols) = (text_of(path), symbols.map(text_of).unwrap_or_default());
-        let symbol = |(_, line)| {
-            let (start, name) = str::from_utf8(line).ok()?.split_once(['\t', ' '])?;
-            Some((address(start)?, name.trim().to_owned()))
-        };
-        stacks.symbols = lines(&symbols).filter_map(symbol).collect();
-        stacks.symbols.sort();
+        stacks.symbols = parse_symbols(&symbols);
 
         let mut problems = Problems::default();
-        // CSMPI puts a space after each address.
-        let last_line = text.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
-        let is_cut = text.is_empty()
-            || last_line.contains(&b',') && !last_line.ends_with(b" ") && !last_line.ends_with(b"\r");
-        if is_cut {
-            problems.note(UNUSABLE, Place::End, || "it is empty, or ends within a stack".into());
-        }
-        stacks.parse(&text[..text.len() - if is_cut { last_line.len() } else { 0 }], &mut problems);
-        stacks.sequences.retain(|&code, sequence| {
+        stacks.parse(whole_lines(&text, &mut problems), &mut problems);
+        stacks.keep_fitting(survey, &mut problems);
+        stacks.problems.merge(problems.in_file(path));
+        stacks
+    }
+
+    /// Drops the stacks of the functions whose calls cannot be matched with DUMPI's.
+    fn keep_fitting(&mut self, survey: &Survey, problems: &mut Problems) {
+        self.sequences.retain(|&code, sequence| {
             let name = &Layout::latest()[code].name;
             let fits = sequence.fit(survey.calls[code], CALLED_BY_DUMPI.contains(&name.as_str()));
             if !fits {
@@ -87,13 +104,11 @@ impl Stacks {
             }
             fits
         });
-        stacks
-            .distinct
-            .iter_mut()
-            .filter(|(code, _)| !stacks.sequences.contains_key(code))
-            .for_each(|own| own.1.clear());
-        stacks.problems.merge(problems.in_file(path));
-        stacks
+        for (code, stack) in &mut self.distinct {
+            if !self.sequences.contains_key(code) {
+                stack.clear();
+            }
+        }
     }
 
     fn parse(&mut self, text: &[u8], problems: &mut Problems) {
@@ -107,7 +122,7 @@ impl Stacks {
                 function = Layout::latest()[..MPI_FUNCTIONS].iter().position(is_named);
                 continue;
             }
-            let entry = || {
+            let mut add_entry = || {
                 let (code, (call, frames)) = (function?, str::from_utf8(line).ok()?.split_once(',')?);
                 let call = call.trim().parse().ok()?;
                 let stack = known.get_index_of(&(code, frames)).or_else(|| {
@@ -118,11 +133,19 @@ impl Stacks {
                 self.sequences.entry(code).or_default().entries.push((call, stack as u32));
                 Some(())
             };
-            if { entry }().is_none() {
+            if add_entry().is_none() {
                 problems.note(UNUSABLE, Place::Line(number), || "it is no stack of a known function".into());
             }
         }
     }
+}
+
+/// A way in which CSMPI may have counted the calls of a function.
+struct Numbering {
+    /// The number of the program's first call.
+    first: u64,
+    counts_failures: bool,
+    count: u64,
 }
 
 impl Sequence {
@@ -133,14 +156,17 @@ impl Sequence {
         self.entries.dedup_by_key(|entry| entry.0);
         let last = self.entries[0].0;
         let stride = self.entries.windows(2).map(|pair| pair[0].0 - pair[1].0).min().unwrap_or(1);
+        let plain = Numbering { first: 0, counts_failures: true, count: calls.all };
+        let without_failures = Numbering { counts_failures: false, count: calls.all - calls.failed, ..plain };
+        let after_extra = Numbering { first: 1, count: calls.all + 1, ..plain };
         let ways = [
-            Some((0, true, calls.all)),
-            (calls.failed > 0).then_some((0, false, calls.all - calls.failed)),
-            may_have_extra.then_some((1, true, calls.all + 1)),
+            Some(plain),
+            (calls.failed > 0).then_some(without_failures),
+            may_have_extra.then_some(after_extra),
         ];
         let mut fitting =
-            ways.into_iter().flatten().filter(|&(.., count)| last < count && count - last <= stride);
-        let (Some((first, counts_failures, _)), None) = (fitting.next(), fitting.next()) else {
+            ways.into_iter().flatten().filter(|way| last < way.count && way.count - last <= stride);
+        let (Some(Numbering { first, counts_failures, .. }), None) = (fitting.next(), fitting.next()) else {
             return false;
         };
         (self.next, self.counts_failures) = (first, counts_failures);
@@ -152,17 +178,13 @@ impl Sequence {
 /// Gives the calls of one rank their sites, in order.
 pub(super) struct SiteFinder<'a> {
     sites: &'a Sites,
-    /// For each of the rank's stacks.
-    of_stacks: &'a [Option<u32>],
-    /// The site of a call without a stack is this plus its code.
-    first_unplaced: u32,
+    own: &'a RankSites,
     sequences: HashMap<usize, Sequence>,
 }
 
 impl<'a> SiteFinder<'a> {
     pub fn new(sites: &'a Sites, trace: usize, stacks: Stacks) -> Self {
-        let (first_unplaced, of_stacks) = sites.of_trace(trace);
-        Self { sites, of_stacks, first_unplaced, sequences: stacks.sequences }
+        Self { sites, own: &sites.of_traces[trace], sequences: stacks.sequences }
     }
 
     #[inline]
@@ -170,7 +192,7 @@ impl<'a> SiteFinder<'a> {
         if !is_first_thread {
             return record.code as u32;
         }
-        self.stacked(record).unwrap_or(self.first_unplaced + record.code as u32)
+        self.stacked(record).unwrap_or(self.own.first_unplaced + record.code as u32)
     }
 
     #[inline]
@@ -179,7 +201,7 @@ impl<'a> SiteFinder<'a> {
             self.sequences.get_mut(&record.code).filter(|own| own.counts_failures || !record.has_failed())?;
         let number = sequence.next;
         sequence.next += 1;
-        self.of_stacks[sequence.entries.pop_if(|entry| entry.0 == number)?.1 as usize]
+        self.own.of_stacks[sequence.entries.pop_if(|entry| entry.0 == number)?.1 as usize]
     }
 
     /// What the `MPI_Irecv` is called whose request a call at this site completes.

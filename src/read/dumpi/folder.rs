@@ -58,11 +58,12 @@ impl Meta {
                 .next()
         };
         let part = |key| value(key)?.parse().ok();
+        let version = || Some([part("version")?, part("subversion")?, part("subsubversion")?]);
         Self {
             ranks: value("numprocs")
                 .and_then(|ranks| ranks.parse().ok())
                 .filter(|&ranks| ranks <= MOST_RANKS),
-            version: (|| Some([part("version")?, part("subversion")?, part("subsubversion")?]))(),
+            version: version(),
             prefix: value("fileprefix").and_then(|prefix| prefix.rsplit('/').next()).map(String::from),
         }
     }

@@ -114,6 +114,8 @@ const EARLIER: [(Version, &str, &str); 3] = [
 
 pub(super) type Version = [u8; 3];
 
+pub(super) const LATEST_VERSION: Version = [u8::MAX; 3];
+
 /// The codes below this are those of MPI's functions.
 pub(super) const MPI_FUNCTIONS: usize = 290;
 /// A function of the program's begins or ends. Its address is the record's [`Number::Displacement`].
@@ -392,6 +394,6 @@ impl Layout {
     }
 
     pub fn latest() -> &'static [Self] {
-        Self::all([u8::MAX; 3])
+        Self::all(LATEST_VERSION)
     }
 }

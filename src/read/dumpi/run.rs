@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::csmpi::{SiteFinder, Stacks, UNUSABLE};
 use super::folder::{MOST_RANKS, RunFiles};
+use super::layouts::LATEST_VERSION;
 use super::player::{Clock, Played, Setting, Thread, play};
 use super::records::SECOND;
 use super::sites::Sites;
@@ -30,14 +31,7 @@ pub(super) fn read(files: &RunFiles, mut problems: Problems) -> Result<Run> {
     let (traces, surveys) = read_traces(files, &mut problems)?;
     let ranks = Vec::from_iter(traces.iter().map(|trace| trace.rank));
     let world = world_size(files, &surveys);
-    if let Some(missing) = (0..world).find(|rank| ranks.binary_search(rank).is_err()) {
-        problems.note_many(
-            ProblemKind::MISSING_RANK,
-            u64::from(world) - ranks.len() as u64,
-            Place::Rank(missing),
-            || "its file is gone or has no record".into(),
-        );
-    }
+    note_missing_ranks(&ranks, world, &mut problems);
     let mut catalog = Catalog::default();
     catalog.forget_span();
     catalog.message_track();
@@ -98,17 +92,29 @@ pub(super) fn read(files: &RunFiles, mut problems: Problems) -> Result<Run> {
     catalog.communicators = (0..).zip(made.described).collect();
     catalog.fit_to(&tables.states);
     catalog.settle_spans();
-    let date =
-        traces.iter().filter_map(|trace| trace.date?.checked_mul(SECOND)).min().filter(|&date| date > 0);
-    let origin = date.filter(|_| !catalog.time_unit.is_logical()).unwrap_or(0);
+    let origin = origin(&traces).filter(|_| !catalog.time_unit.is_logical()).unwrap_or(0);
     Ok(Run { origin, ..Run::new("dumpi", catalog, tables, problems) })
+}
+
+fn note_missing_ranks(ranks: &[u32], world: u32, problems: &mut Problems) {
+    if let Some(first) = (0..world).find(|rank| ranks.binary_search(rank).is_err()) {
+        let count = u64::from(world) - ranks.len() as u64;
+        problems.note_many(ProblemKind::MISSING_RANK, count, Place::Rank(first), || {
+            "its file is gone or has no record".into()
+        });
+    }
+}
+
+/// The earliest date, in nanoseconds since 1970.
+fn origin(traces: &[Trace]) -> Option<i64> {
+    traces.iter().filter_map(|trace| trace.date?.checked_mul(SECOND)).min().filter(|&date| date > 0)
 }
 
 /// Those that have a record, in order of rank.
 fn read_traces(files: &RunFiles, problems: &mut Problems) -> Result<(Vec<Trace>, Vec<Survey>)> {
     let read = |(&rank, path): (&u32, &PathBuf)| {
         let mut found = Problems::default();
-        let trace = Trace::read(path, rank, files.meta.version.unwrap_or([u8::MAX; 3]), &mut found)?;
+        let trace = Trace::read(path, rank, files.meta.version.unwrap_or(LATEST_VERSION), &mut found)?;
         let mut survey = Survey::of(&trace);
         if survey.threads.is_empty() {
             return Err(Error::input(

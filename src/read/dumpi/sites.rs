@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::csmpi::Stacks;
 use super::layouts::{Layout, MPI_FUNCTIONS};
@@ -54,8 +55,14 @@ pub(super) struct Sites {
     pub computation: NameId,
     /// By the site of the call that completes.
     pub postings: HashMap<u32, Posting>,
-    /// For each trace, the site of the first code without a stack, and those of its stacks.
-    of_traces: Vec<(u32, Vec<Option<u32>>)>,
+    pub of_traces: Vec<RankSites>,
+}
+
+pub(super) struct RankSites {
+    /// The site of a call without a stack is this plus its code.
+    pub first_unplaced: u32,
+    /// For each of the rank's stacks.
+    pub of_stacks: Vec<Option<u32>>,
 }
 
 /// What is known of one rank's stacks.
@@ -95,25 +102,22 @@ impl Sites {
                     })
                 }));
             }
-            let firsts = BTreeSet::from_iter(
-                of_stacks.iter().flatten().map(|&site| sites.levels[site as usize][0].name),
-            );
-            let first_unplaced = match firsts.first().filter(|_| firsts.len() == 1) {
-                Some(&main) => *outermost.entry(main).or_insert_with(|| sites.add_unplaced(main, names)),
-                None => 0,
-            };
+            let first_unplaced = sites
+                .common_root(&of_stacks)
+                .map_or(0, |main| *outermost.entry(main).or_insert_with(|| sites.add_unplaced(main, names)));
             for ((code, _), site) in stacks.iter().zip(&of_stacks) {
                 if Layout::latest()[*code].function.is_some_and(|function| function.role == Role::Complete) {
                     site.iter().for_each(|&site| sites.add_posting(site, first_unplaced, names));
                 }
             }
-            sites.of_traces.push((first_unplaced, of_stacks));
+            sites.of_traces.push(RankSites { first_unplaced, of_stacks });
         }
         sites
     }
 
-    pub fn of_trace(&self, trace: usize) -> (u32, &[Option<u32>]) {
-        (self.of_traces[trace].0, &self.of_traces[trace].1)
+    /// The function that all these sites start with, if there is just one.
+    fn common_root(&self, sites: &[Option<u32>]) -> Option<NameId> {
+        sites.iter().flatten().map(|&site| self.levels[site as usize][0].name).all_equal_value().ok()
     }
 
     fn add(&mut self, levels: Vec<Level>) -> u32 {

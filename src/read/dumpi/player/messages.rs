@@ -242,8 +242,8 @@ impl Player<'_> {
     }
 
     pub(super) fn poll(&mut self, call: &Call) {
-        /// See [`Poll::probed_tag`].
-        const HASH_BITS: u32 = 27;
+        /// The hash counts from 1, and must stay below the tag. See [`Poll::probed_tag`].
+        const HASH_BITS: u32 = Poll::TAG_SHIFT - 1;
         const TAGS: i64 = 1 << 24;
         let record = call.record;
         let sought = (
@@ -253,7 +253,7 @@ impl Player<'_> {
         let hash = (FixedState::with_seed(0).hash_one(sought) >> (u64::BITS - HASH_BITS)) + 1;
         let tag = Some(record[Number::Wanted])
             .filter(|tag| record.layout.has(Number::Wanted) && (0..TAGS).contains(tag));
-        let what = tag.map_or(0, |tag| tag as u64 + 1) << (HASH_BITS + 1) | hash;
+        let what = tag.map_or(0, |tag| tag as u64 + 1) << Poll::TAG_SHIFT | hash;
 
         let (container, time, has_succeeded) = (call.container, call.enter, !record.has_failed());
         if !has_succeeded {
