@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use ::parquet::arrow::ArrowWriter;
 use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,8 @@ use crate::model::{Catalog, Manifest, Problems, Run, Tables};
 use crate::progress::Step;
 
 const TABLES: &str = "tables";
+/// The number of the part that follows those of all pieces.
+const LAST_PART: usize = u32::MAX as usize;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Parts {
@@ -46,6 +49,22 @@ impl Parts {
             path: self.folder.join(table).join(format!("{number:010}")),
             as_parquet: self.as_parquet,
             open: None,
+        }
+    }
+
+    /// Moves the rows of all parts of a table into one file.
+    fn join(&self, table: &str, schema: SchemaRef, path: &Path) -> io::Result<()> {
+        let parts = Vec::from_iter(entries(&self.folder.join(table)));
+        if !self.as_parquet {
+            let mut whole = File::create(path)?;
+            csv::write_header(&whole, &schema)?;
+            let append = |part| io::copy(&mut File::open(part)?, &mut whole).and(fs::remove_file(part));
+            return parts.iter().try_for_each(append);
+        }
+        match &parts[..] {
+            [] => parquet::writer(File::create(path)?, schema)?.close().map(drop).map_err(parquet::plain),
+            [only] => fs::rename(only, path),
+            _ => parquet::join(&parts, File::create(path)?).map_err(parquet::plain),
         }
     }
 }
@@ -85,9 +104,12 @@ fn table_names() -> impl Iterator<Item = &'static str> {
     OF_ROWS.into_iter().chain(OTHERS)
 }
 
+fn file_of(folder: &Path, table: &str, as_parquet: bool) -> PathBuf {
+    folder.join(table).with_extension(if as_parquet { "parquet" } else { "csv" })
+}
+
 fn files_of(folder: &Path, as_parquet: bool) -> Vec<PathBuf> {
-    let extension = if as_parquet { "parquet" } else { "csv" };
-    let tables = table_names().map(|table| folder.join(table).with_extension(extension));
+    let tables = table_names().map(|table| file_of(folder, table, as_parquet));
     tables.chain(as_parquet.then(|| folder.join(Manifest::FILE))).collect()
 }
 
@@ -154,33 +176,15 @@ impl<'a> Folder<'a> {
         let (tabulator, tables) = (Tabulator::new(&run.catalog, fields), self.scratch.path(TABLES));
         let step = Step::counted("writing", run.tables.rows());
         OF_ROWS.par_iter().chain(&OTHERS).with_max_len(1).try_for_each(|table| {
-            let (mut part, mut schema) = (self.parts.part(table, u32::MAX as usize), None);
+            let (mut part, mut schema) = (self.parts.part(table, LAST_PART), None);
             tabulator.write(table, &run.tables, detection, &mut |batch| {
                 schema = Some(batch.schema());
                 step.advance(batch.num_rows());
                 part.add(batch)
             })?;
             part.close()?;
-            let (schema, parts) = (
-                schema.expect("a table has a batch"),
-                Vec::from_iter(entries(&self.parts.folder.join(table))),
-            );
-            let path =
-                tables.join(table).with_extension(if self.parts.as_parquet { "parquet" } else { "csv" });
-            match (&parts[..], self.parts.as_parquet) {
-                ([], true) => {
-                    parquet::writer(File::create(path)?, schema)?.close().map(drop).map_err(parquet::plain)
-                }
-                ([only], true) => fs::rename(only, path),
-                (_, true) => parquet::join(&parts, File::create(path)?).map_err(parquet::plain),
-                (_, false) => {
-                    let mut whole = File::create(path)?;
-                    csv::write_header(&whole, &schema)?;
-                    parts.iter().try_for_each(|part| {
-                        io::copy(&mut File::open(part)?, &mut whole).and(fs::remove_file(part))
-                    })
-                }
-            }
+            let whole = file_of(&tables, table, self.parts.as_parquet);
+            self.parts.join(table, schema.expect("a table has a batch"), &whole)
         })?;
         if self.parts.as_parquet {
             fs::write(

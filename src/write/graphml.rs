@@ -7,19 +7,21 @@ use quick_xml::escape::escape;
 use crate::analysis::events::{EventGraph, Kind, NONE};
 use crate::model::{Pattern, TimeUnit};
 
+/// The attributes of a node, with their types.
+const KEYS: [(&str, &str); 5] = [
+    ("event_type", "string"),
+    ("logical_time", "double"),
+    ("wall_time", "double"),
+    ("process_id", "double"),
+    ("mpi_function", "string"),
+];
+
 pub(crate) fn write_graphml(out: &mut dyn Write, graph: &EventGraph) -> io::Result<()> {
     writeln!(
         out,
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<graphml xmlns=\"http://graphml.graphdrawing.org/xmlns\">"
     )?;
-    let keys = [
-        ("event_type", "string"),
-        ("logical_time", "double"),
-        ("wall_time", "double"),
-        ("process_id", "double"),
-        ("mpi_function", "string"),
-    ];
-    for (name, kind) in keys {
+    for (name, kind) in KEYS {
         writeln!(out, r#"  <key id="{name}" for="node" attr.name="{name}" attr.type="{kind}"/>"#)?;
     }
     // A process is one chain, so threads must name their ranks.
@@ -28,6 +30,12 @@ pub(crate) fn write_graphml(out: &mut dyn Write, graph: &EventGraph) -> io::Resu
         writeln!(out, r#"  <key id="{name}" for="node" attr.name="{name}" attr.type="int"/>"#)?;
     }
     writeln!(out, r#"  <graph id="G" edgedefault="directed">"#)?;
+    write_nodes(out, graph, has_threads)?;
+    write_edges(out, graph)?;
+    writeln!(out, "  </graph>\n</graphml>")
+}
+
+fn write_nodes(out: &mut dyn Write, graph: &EventGraph, has_threads: bool) -> io::Result<()> {
     let unit = graph.run.time_unit();
     for (id, event) in graph.events.iter().enumerate() {
         let kind = match (event.kind, graph.part(event).map(|part| part.pattern)) {
@@ -53,7 +61,7 @@ pub(crate) fn write_graphml(out: &mut dyn Write, graph: &EventGraph) -> io::Resu
         let function = escape(String::from_utf8_lossy(name).replace(char::is_control, " ")).into_owned();
         write!(out, r#"    <node id="n{id}">"#)?;
         // A chain's index is its rank, unless ranks have several threads.
-        for ((key, _), value) in keys.iter().zip([
+        for ((key, _), value) in KEYS.iter().zip([
             kind.into(),
             event.time.to_string(),
             (time * unit.size_in(TimeUnit::Seconds)).to_string(),
@@ -71,19 +79,14 @@ pub(crate) fn write_graphml(out: &mut dyn Write, graph: &EventGraph) -> io::Resu
         }
         writeln!(out, "</node>")?;
     }
+    Ok(())
+}
+
+fn write_edges(out: &mut dyn Write, graph: &EventGraph) -> io::Result<()> {
+    let of_kind = |kind: Kind| graph.events.iter().enumerate().filter(move |(_, event)| event.kind == kind);
     let steps = graph.chains.iter().flat_map(|chain| chain.clone().zip(chain.clone().skip(1)));
-    let messages = graph
-        .events
-        .iter()
-        .enumerate()
-        .filter(|(_, event)| event.kind == Kind::Send)
-        .map(|(id, event)| (id, event.partner as usize));
-    let parts = graph
-        .events
-        .iter()
-        .enumerate()
-        .filter(|(_, event)| event.kind == Kind::Collective)
-        .filter_map(|(id, event)| Some((id, graph.part(event)?)));
+    let messages = of_kind(Kind::Send).map(|(id, event)| (id, event.partner as usize));
+    let parts = of_kind(Kind::Collective).filter_map(|(id, event)| Some((id, graph.part(event)?)));
     let roots = foldhash::HashMap::from_iter(
         parts.clone().filter(|(_, part)| part.is_root).map(|(id, part)| (part.instance, id)),
     );
@@ -93,6 +96,5 @@ pub(crate) fn write_graphml(out: &mut dyn Write, graph: &EventGraph) -> io::Resu
     });
     steps.chain(messages).chain(rooted).try_for_each(|(source, target)| {
         writeln!(out, r#"    <edge source="n{source}" target="n{target}"/>"#)
-    })?;
-    writeln!(out, "  </graph>\n</graphml>")
+    })
 }

@@ -36,6 +36,14 @@ const EVENTS: [(&str, &str, Option<&str>); 18] = [
     ("ResetState", "Time Type Container", Some(HIDDEN_ROW)),
 ];
 
+const CREATE: u8 = 5;
+const DESTROY: u8 = 6;
+const POP: u8 = 8;
+const START_LINK: u8 = 11;
+const END_LINK: u8 = 12;
+const START_LINK_WITH_SIZE: u8 = 16;
+const RESET: u8 = 17;
+
 /// The ids of an event without and with an extra field.
 type Forms = [u8; 2];
 const PUSH: Forms = [7, 13];
@@ -113,7 +121,7 @@ fn field(extra: Extra) -> String {
 }
 
 fn hidden(time: f64, row: Extra) -> Line {
-    Line { time, turn: Turn::Hidden, text: format!("17 {time} {HIDDEN_TYPE} 0 {}", field(row)) }
+    Line { time, turn: Turn::Hidden, text: format!("{RESET} {time} {HIDDEN_TYPE} 0 {}", field(row)) }
 }
 
 fn change([plain, extended]: Forms, time: f64, fields: String, extra: Extra) -> Line {
@@ -251,12 +259,13 @@ impl<'a> Writer<'a> {
             let (own, alias) = (&catalog[id], container_alias(id));
             let kind = self.type_alias(self.container_types[id.index()]);
             let parent = container_alias(own.parent.unwrap_or_default());
-            let text = format!("5 {} {alias} {kind} {parent} {}", own.start, self.spell(own.name).quoted);
+            let text =
+                format!("{CREATE} {} {alias} {kind} {parent} {}", own.start, self.spell(own.name).quoted);
             created.push(Line { time: own.start, turn: Turn::Create, text });
             destroyed.push(Line {
                 time: own.end,
                 turn: Turn::Destroy,
-                text: format!("6 {} {kind} {alias}", own.end),
+                text: format!("{DESTROY} {} {kind} {alias}", own.end),
             });
         }
         destroyed.reverse();
@@ -270,7 +279,7 @@ impl<'a> Writer<'a> {
         Box::new(std::iter::from_fn(move || {
             if open.len() > states.depth.get(next).map_or(0, |&depth| depth as usize) {
                 let time = open.pop()?;
-                return Some(Line { time, turn: Turn::Change, text: format!("8 {time} {place}") });
+                return Some(Line { time, turn: Turn::Change, text: format!("{POP} {time} {place}") });
             }
             let (start, row) = (*states.start.get(next)?, next);
             open.push(states.end[row]);
@@ -306,12 +315,12 @@ impl<'a> Writer<'a> {
         let kind = self.alias_of(self.link_type(links, &link));
         let fields = format!("{time} {kind} 0 {quoted} {container} {}_{}", at.block, at.row);
         let text = match (side, link.bytes) {
-            (Side::Start, None) => format!("11 {fields}"),
-            (Side::Start, Some(bytes)) => format!("16 {fields} {bytes}"),
+            (Side::Start, None) => format!("{START_LINK} {fields}"),
+            (Side::Start, Some(bytes)) => format!("{START_LINK_WITH_SIZE} {fields} {bytes}"),
             (Side::End, _) => {
                 let holder = Some(links.key.container.0).filter(|&id| id != ContainerId::ROOT.0);
                 let extra = Extra::of_link(self.run, at, position).with("container_id", holder);
-                format!("12 {fields} {}", field(extra.with("value", original)))
+                format!("{END_LINK} {fields} {}", field(extra.with("value", original)))
             }
         };
         Line { time, turn: Turn::Change, text }

@@ -118,7 +118,8 @@ impl<'a> Tabulator<'a> {
             "stretches" => self.write_facts(&tables.stretches, sink),
             "counts" => self.write_facts(&tables.counts, sink),
             "phases" => self.write_facts(&tables.phases, sink),
-            _ => self.write_facts(&tables.operations, sink),
+            "operations" => self.write_facts(&tables.operations, sink),
+            _ => Err(io::Error::other(format!("there is no table {table}"))),
         }
     }
 

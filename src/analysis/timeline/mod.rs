@@ -84,9 +84,16 @@ impl Lane {
     }
 }
 
-/// A container's anomalies in order of start, as (start, number).
+#[derive(Clone, Copy)]
+struct Mark {
+    start: f64,
+    /// That of its anomaly.
+    number: u64,
+}
+
+/// A container's anomalies in order of start.
 struct Marks {
-    list: Vec<(f64, u64)>,
+    list: Vec<Mark>,
     worst: Peaks,
     latest_end: Peaks,
 }
@@ -128,19 +135,7 @@ impl Timeline {
             || rayon::join(|| Ends::by_container(run, Side::Start), || Ends::by_container(run, Side::End));
         let ((sends, receives), (mut lanes, marks)) =
             rayon::join(links, || (lanes(run), marks(run, &anomalies)));
-        let (mut blocks, mut rows): (Vec<Range<usize>>, _) = (Vec::new(), ROWS_PER_BLOCK);
-        let mut lanes_of = vec![Range::default(); run.catalog.containers.len()];
-        for (index, lane) in lanes.iter_mut().enumerate() {
-            let own: &mut Range<usize> = &mut lanes_of[lane.container as usize];
-            *own = index - own.len()..index + 1;
-            if rows >= ROWS_PER_BLOCK {
-                blocks.push(index..index);
-                rows = 0;
-            }
-            rows += lane.rows;
-            lane.block = blocks.len() - 1;
-            blocks[lane.block].end += 1;
-        }
+        let (blocks, lanes_of) = (group_into_blocks(&mut lanes), by_container(run, &lanes));
         let (longest, critical_path) = (OnceLock::new(), OnceLock::new());
         Self { lanes, blocks, lanes_of, sends, receives, anomalies, marks, longest, critical_path }
     }
@@ -229,6 +224,31 @@ fn lanes(run: &Run) -> Vec<Lane> {
     in_order.collect()
 }
 
+/// Also tells each lane its block.
+fn group_into_blocks(lanes: &mut [Lane]) -> Vec<Range<usize>> {
+    let (mut blocks, mut rows) = (Vec::<Range<usize>>::new(), ROWS_PER_BLOCK);
+    for (index, lane) in lanes.iter_mut().enumerate() {
+        if rows >= ROWS_PER_BLOCK {
+            blocks.push(index..index);
+            rows = 0;
+        }
+        rows += lane.rows;
+        lane.block = blocks.len() - 1;
+        blocks[lane.block].end += 1;
+    }
+    blocks
+}
+
+/// The lanes of a container follow each other.
+fn by_container(run: &Run, lanes: &[Lane]) -> Vec<Range<usize>> {
+    let mut ranges = vec![Range::default(); run.catalog.containers.len()];
+    for (index, lane) in lanes.iter().enumerate() {
+        let own: &mut Range<usize> = &mut ranges[lane.container as usize];
+        *own = index - own.len()..index + 1;
+    }
+    ranges
+}
+
 fn marks(run: &Run, anomalies: &Numbered) -> Vec<Marks> {
     let mut lists = vec![Vec::new(); run.catalog.containers.len()];
     let is_shown = |own: &Anomaly| {
@@ -236,12 +256,12 @@ fn marks(run: &Run, anomalies: &Numbered) -> Vec<Marks> {
     };
     for (number, anomaly) in (1..).zip(anomalies.table.blocks.iter().flatten()).filter(|own| is_shown(own.1))
     {
-        lists[anomaly.container.index()].push((anomaly.start, number));
+        lists[anomaly.container.index()].push(Mark { start: anomaly.start, number });
     }
-    let index = |mut list: Vec<(f64, u64)>| {
-        list.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        let worst = Peaks::new(list.len(), |at| anomalies.get(list[at].1).severity);
-        Marks { worst, latest_end: Peaks::new(list.len(), |at| anomalies.end(list[at].1)), list }
+    let index = |mut list: Vec<Mark>| {
+        list.par_sort_unstable_by(|a, b| a.start.total_cmp(&b.start).then(a.number.cmp(&b.number)));
+        let worst = Peaks::new(list.len(), |at| anomalies.get(list[at].number).severity);
+        Marks { worst, latest_end: Peaks::new(list.len(), |at| anomalies.end(list[at].number)), list }
     };
     lists.into_par_iter().map(index).collect()
 }

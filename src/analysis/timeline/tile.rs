@@ -9,9 +9,10 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::arrows::{Arrow, Arrows, Bundle};
+use super::peaks::Peaks;
 use super::window::{COLUMNS, Row, Sequence, Window};
-use super::{Content, Lane, Level, Timeline};
-use crate::model::{Events, LinkRef, NameId, Run, Spot};
+use super::{Content, Lane, Level, Mark, Timeline};
+use crate::model::{Events, LinkRef, NameId, Run, Spot, Variables};
 use crate::settle::Mpi;
 
 const MOST_MARKS: usize = 64;
@@ -108,6 +109,10 @@ impl Sequence for &[Stretch] {
 }
 
 impl LaneTile {
+    fn of_rows(rows: Vec<Row>) -> Self {
+        Self { is_sampled: rows.iter().any(|row| !row.samples.is_empty()), rows, ..Self::default() }
+    }
+
     fn is_exact(&self) -> bool {
         !(self.is_sampled || self.hides_links || self.lacks_links || self.hides_marks)
     }
@@ -136,8 +141,7 @@ impl Tile {
     pub fn of_stretches(run: &Run, stretches: &[Stretch], key: TileKey) -> Option<Self> {
         let window = Window::of_tile(run, key.level, key.index)?;
         let (row, _) = window.row(&stretches);
-        let lane = LaneTile { is_sampled: !row.samples.is_empty(), rows: vec![row], ..LaneTile::default() };
-        Some(Self::new(window, vec![lane], |code| (code - 1).to_string()))
+        Some(Self::new(window, vec![LaneTile::of_rows(vec![row])], |code| (code - 1).to_string()))
     }
 }
 
@@ -179,10 +183,12 @@ impl Timeline {
 
     fn add_marks(&self, container: usize, window: Window, tile: &mut LaneTile) {
         let marks = &self.marks[container];
-        let (start, weight) =
-            (|at: usize| marks.list[at].0, |at: usize| self.anomalies.get(marks.list[at].1).severity);
+        let (start, weight) = (
+            |at: usize| marks.list[at].start,
+            |at: usize| self.anomalies.get(marks.list[at].number).severity,
+        );
         let within = window.touching(marks.list.len(), |at| (start(at), start(at)));
-        let end = |at: usize| self.anomalies.end(marks.list[at].1);
+        let end = |at: usize| self.anomalies.end(marks.list[at].number);
         let mut running = marks.latest_end.at_least(window.from, 0..within.start, end);
         let mut shown = Vec::from_iter(running.by_ref().take(MOST_MARKS));
         tile.hides_marks = running.next().is_some();
@@ -195,13 +201,9 @@ impl Timeline {
             );
         }
         let describe = |at: usize| {
-            let (number, anomaly) = (marks.list[at].1, self.anomalies.get(marks.list[at].1));
-            (
-                anomaly.start,
-                anomaly.start + anomaly.duration,
-                code(self.anomalies.table.tree[anomaly.path].name),
-                number,
-            )
+            let Mark { start, number } = marks.list[at];
+            let name = self.anomalies.table.tree[self.anomalies.get(number).path].name;
+            (start, end(at), code(name), number)
         };
         tile.marks = shown.into_iter().map(describe).collect();
     }
@@ -220,38 +222,33 @@ fn row_of_states(level: Level, window: Window, has_details: bool) -> Row {
 }
 
 fn content(run: &Run, lane: &Lane, window: Window, has_details: bool) -> LaneTile {
-    let mut tile = LaneTile::default();
-    match &lane.content {
-        Content::Heading => {}
+    LaneTile::of_rows(match &lane.content {
+        Content::Heading => Vec::new(),
         Content::States { .. } => {
-            tile.rows = lane.levels(run).map(|level| row_of_states(level, window, has_details)).collect();
+            lane.levels(run).map(|level| row_of_states(level, window, has_details)).collect()
         }
-        Content::Events { track } => tile.rows = vec![window.row(&run.tables.events[*track]).0],
-        Content::Samples { streaks } => tile.rows = vec![window.row(&streaks.as_slice()).0],
+        Content::Events { track } => vec![window.row(&run.tables.events[*track]).0],
+        Content::Samples { streaks } => vec![window.row(&streaks.as_slice()).0],
         Content::Variable { track, highs, lows } => {
-            let steps = &run.tables.variables[*track];
-            let within = window.touching(steps.len(), |row| (steps.start[row], steps.end[row]));
-            let step = |rows: Range<usize>| {
-                let (low, high) = (
-                    lows.find(rows.clone(), |row| -steps.value[row])?,
-                    highs.find(rows.clone(), |row| steps.value[row])?,
-                );
-                Some((steps.start[rows.start], steps.end[rows.end - 1], steps.value[low], steps.value[high]))
-            };
-            tile.is_sampled = within.len() > COLUMNS;
-            tile.steps = if tile.is_sampled {
-                // The last step of a part may last long, so it is given by itself.
-                let parts =
-                    window.parts(COLUMNS / 2, within, |row| steps.start[row]).filter(|part| !part.is_empty());
-                parts
-                    .flat_map(|part| [part.start..part.end - 1, part.end - 1..part.end])
-                    .filter_map(step)
-                    .collect()
-            } else {
-                within.filter_map(|row| step(row..row + 1)).collect()
-            };
+            return of_variable(&run.tables.variables[*track], highs, lows, window);
         }
-    }
-    tile.is_sampled |= tile.rows.iter().any(|row| !row.samples.is_empty());
-    tile
+    })
+}
+
+fn of_variable(steps: &Variables, highs: &Peaks, lows: &Peaks, window: Window) -> LaneTile {
+    let within = window.touching(steps.len(), |row| (steps.start[row], steps.end[row]));
+    let joined = |rows: Range<usize>| {
+        let low = lows.find(rows.clone(), |row| -steps.value[row])?;
+        let high = highs.find(rows.clone(), |row| steps.value[row])?;
+        Some((steps.start[rows.start], steps.end[rows.end - 1], steps.value[low], steps.value[high]))
+    };
+    let is_sampled = within.len() > COLUMNS;
+    let shown = if is_sampled {
+        let parts = window.parts(COLUMNS / 2, within, |row| steps.start[row]).filter(|part| !part.is_empty());
+        // The last step of a part may last long, so it is given by itself.
+        parts.flat_map(|part| [part.start..part.end - 1, part.end - 1..part.end]).filter_map(joined).collect()
+    } else {
+        within.filter_map(|row| joined(row..row + 1)).collect()
+    };
+    LaneTile { steps: shown, is_sampled, ..LaneTile::default() }
 }

@@ -31,7 +31,7 @@ impl Timeline {
             communication[container.index()] += time;
         }
         let severity = |marks: &Marks| {
-            marks.list.iter().fold(0.0, |sum, &(_, number)| sum + self.anomalies.get(number).severity)
+            marks.list.iter().fold(0.0, |sum, mark| sum + self.anomalies.get(mark.number).severity)
         };
         Totals { communication, anomalies: self.marks.par_iter().map(severity).collect() }
     }

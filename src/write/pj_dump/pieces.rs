@@ -113,7 +113,7 @@ pub(super) fn of_run<'a>(catalog: &'a Catalog, tables: &'a Tables) -> Vec<Piece<
 /// All rows of one track, over its blocks.
 pub(super) struct Track<'a> {
     blocks: Vec<(usize, Table<'a>)>,
-    pub length: usize,
+    length: usize,
 }
 
 impl<'a> Track<'a> {
