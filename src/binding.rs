@@ -48,7 +48,7 @@ enum Request {
     Diff(RankMatching),
     Counters(CounterRequest),
     Convert(Conversion),
-    /// The page as text, or into a file with whether to replace it.
+    /// The page as text, or into a file.
     Page(Settings, Option<CounterRequest>, Option<ReportTarget>),
 }
 
@@ -91,8 +91,7 @@ impl CounterRequest {
                 _ => {
                     let loaded: Vec<_> =
                         paths.iter().flat_map(|path| runs_in(path)).map(open).collect::<Result<_>>()?;
-                    let runs = Vec::from_iter(loaded.iter().map(|own| (own.name.clone(), &*own.run)));
-                    analyse_runs(&name, &runs, &procs, architecture.clone(), fitting)
+                    analyse_runs(&name, &named(&loaded), &procs, architecture.clone(), fitting)
                 }
             }
         };
@@ -108,6 +107,10 @@ fn parse<T: serde::de::DeserializeOwned>(request: &str) -> Result<T> {
 
 fn unit_named(name: Option<&str>) -> Result<Option<TimeUnit>> {
     serde_json::from_value(name.into()).map_err(|error| Error::Usage(format!("time_unit: {error}")))
+}
+
+fn without_warnings(answer: impl Serialize) -> Result<String> {
+    with_warnings(answer, &[])
 }
 
 /// An answer that goes with warnings, as the program prints them.
@@ -197,6 +200,10 @@ impl Loaded {
     }
 }
 
+fn named(loaded: &[Loaded]) -> Vec<(String, &Run)> {
+    loaded.iter().map(|own| (own.name.clone(), &*own.run)).collect()
+}
+
 pub fn runs_in(path: &Path) -> Vec<PathBuf> {
     read::runs_in(path)
 }
@@ -207,23 +214,20 @@ pub fn answer(request: &str, loaded: &[Loaded]) -> Result<String> {
     let sources = Vec::from_iter(loaded.iter().filter_map(|own| own.path.clone()));
     match parse(request)? {
         Request::Problems => with_warnings(runs[0].problems(), &runs[0].problems()),
-        Request::Summary => with_warnings(crate::summarize(runs[0]), &[]),
+        Request::Summary => without_warnings(crate::summarize(runs[0])),
         Request::Anomalies(settings, selection) => {
-            with_warnings(crate::find_anomalies(runs[0], &settings, &selection)?, &[])
+            without_warnings(crate::find_anomalies(runs[0], &settings, &selection)?)
         }
         Request::Anomaly(settings, id) => {
-            with_warnings(Inquiry::new(runs[0], &settings)?.describer().in_full(&id)?, &[])
+            without_warnings(Inquiry::new(runs[0], &settings)?.describer().in_full(&id)?)
         }
-        Request::Waits => with_warnings(crate::find_waits(runs[0])?, &[]),
-        Request::Races => with_warnings(crate::find_races(runs[0])?, &[]),
+        Request::Waits => without_warnings(crate::find_waits(runs[0])?),
+        Request::Races => without_warnings(crate::find_races(runs[0])?),
         Request::Compare(rules, before) => {
-            with_warnings(compare_repeats([&runs[..before], &runs[before..]], rules)?, &[])
+            without_warnings(compare_repeats([&runs[..before], &runs[before..]], rules)?)
         }
-        Request::Scaling(question) => with_warnings(
-            scaling(&Vec::from_iter(loaded.iter().map(|own| (own.name.clone(), &*own.run))), question)?,
-            &[],
-        ),
-        Request::Diff(matching) => with_warnings(crate::diff(&runs, &matching)?, &[]),
+        Request::Scaling(question) => without_warnings(scaling(&named(loaded), question)?),
+        Request::Diff(matching) => without_warnings(crate::diff(&runs, &matching)?),
         Request::Counters(request) => {
             let mut applications = request.analyse()?;
             if let [first, second] = &mut applications[..] {
@@ -238,25 +242,35 @@ pub fn answer(request: &str, loaded: &[Loaded]) -> Result<String> {
             with_words((), loss)
         }
         Request::Page(settings, counters, target) => {
-            let subjects =
-                loaded.iter().map(|own| Subject::new(own.name.clone(), own.run.clone(), &settings));
-            let (mut study, mut page) = (Study::new(subjects.collect::<Result<_>>()?), Vec::new());
-            let tables =
-                counters.iter().flat_map(|counters| counters.files.iter().flatten().chain(&counters.arch));
-            let inputs = Vec::from_iter(sources.iter().chain(tables).cloned());
-            study.applications = counters.map_or(Ok(Vec::new()), CounterRequest::analyse)?;
-            study.compare_applications();
-            match target {
-                Some(ReportTarget { output, force, source }) => {
-                    study.sources.are_withheld = !source;
-                    FileTarget::new(&output, force, read::files_behind(&inputs))?
-                        .write(|out| write_report(out, &study))?
-                }
-                None => write_report(&mut page, &study)?,
-            }
-            with_warnings(String::from_utf8_lossy(&page), &[])
+            without_warnings(String::from_utf8_lossy(&page(loaded, &settings, counters, target, sources)?))
         }
     }
+}
+
+/// Empty if it goes to a `target`, which may be none of the runs' `inputs`.
+fn page(
+    loaded: &[Loaded],
+    settings: &Settings,
+    counters: Option<CounterRequest>,
+    target: Option<ReportTarget>,
+    mut inputs: Vec<PathBuf>,
+) -> Result<Vec<u8>> {
+    let subjects = loaded.iter().map(|own| Subject::new(own.name.clone(), own.run.clone(), settings));
+    let (mut study, mut text) = (Study::new(subjects.collect::<Result<_>>()?), Vec::new());
+    if let Some(request) = counters {
+        inputs.extend(request.files.iter().flatten().chain(&request.arch).cloned());
+        study.applications = request.analyse()?;
+        study.compare_applications();
+    }
+    match target {
+        Some(ReportTarget { output, force, source }) => {
+            study.sources.are_withheld = !source;
+            let file = FileTarget::new(&output, force, read::files_behind(&inputs))?;
+            file.write(|out| write_report(out, &study))?;
+        }
+        None => write_report(&mut text, &study)?,
+    }
+    Ok(text)
 }
 
 /// As [`answer`], for runs that are not in memory.

@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 
 from ranklens._errors import InputError, UsageError
-from ranklens._requests import StrPath
+from ranklens._requests import StrPath, listed
 from ranklens._results import Bisection
 
 WRONG_USAGE = 2
-
-
-def _each(values: StrPath | Iterable[StrPath]) -> list[StrPath]:
-    return [values] if isinstance(values, str | os.PathLike) else [*values]
 
 
 def bisect(
@@ -41,7 +36,7 @@ def bisect(
     single = {"runs": runs, "tolerance": tolerance, "judge": judge, "timeout": timeout, "seed": seed, "mpicc": mpicc}
     flags = [f"--{name}={value}" for name, value in (single | {"output": output}).items() if value is not None]
     repeated = {"file": file, "keep": keep, "ignore": ignore}
-    flags += [f"--{name}={value}" for name, values in repeated.items() for value in _each(values)]
+    flags += [f"--{name}={value}" for name, values in repeated.items() for value in listed(values)]
     flags += ["--resume"] * resume + ["--force"] * force
     # A search ends jobs that hang, and must not take the caller's other processes for theirs.
     program = [sys.executable, "-m", "ranklens", "bisect", "--json", *flags, "--", *command]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, overload
 
 from ranklens import _native
 from ranklens._errors import UsageError
-from ranklens._requests import StrPath, TimeUnit, ask, ask_cluster, frame
+from ranklens._requests import StrPath, TimeUnit, ask, ask_cluster, frame, listed
 from ranklens._results import Comparison, Counters, Divergence, Scaling
 from ranklens._run import ClusterRun, Run
 
@@ -93,8 +93,7 @@ def diff(
     `ignore` names sites whose data is left out, each as `FILE:LINE` or a function.
     `parameters` are `score` and `distance`, of the method `meta-score`. With a Dask client, runs must be paths.
     """
-    ignored = [ignore] if isinstance(ignore, str) else [*ignore]
-    request = {"diff": {"match_ranks": match_ranks, "method": method, "ignore": ignored, **parameters}}
+    request = {"diff": {"match_ranks": match_ranks, "method": method, "ignore": listed(ignore), **parameters}}
     every = _each(runs)
     if client is None:
         loaded = [_loaded(run, time_unit) for run in every]

@@ -8,7 +8,7 @@ import json
 import os
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, Literal
@@ -22,6 +22,11 @@ if TYPE_CHECKING:
 
 StrPath = str | os.PathLike[str]
 TimeUnit = Literal["s", "ms", "us", "ns", "logical"]
+
+
+def listed(values: StrPath | Iterable[StrPath]) -> list[StrPath]:
+    """One text or path counts as a list of one."""
+    return [values] if isinstance(values, str | os.PathLike) else [*values]
 
 
 def encode(request: object) -> str:

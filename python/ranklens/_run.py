@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from ranklens import _native
 from ranklens._errors import UsageError
-from ranklens._requests import StrPath, TimeUnit, ask, ask_cluster, encode, frame
+from ranklens._requests import StrPath, TimeUnit, ask, ask_cluster, encode, frame, listed
 from ranklens._results import Anomalies, Races, Summary, Waits
 
 if TYPE_CHECKING:
@@ -101,12 +101,7 @@ class _AnyRun(ABC):
         force: bool = False,
     ) -> None:
         """Writes the run, or part of it, as tables or in another format."""
-        cut = {
-            "start": start,
-            "end": end,
-            "rank": _ranks(rank),
-            "types": [types] if isinstance(types, str) else [*types],
-        }
+        cut = {"start": start, "end": end, "rank": _ranks(rank), "types": listed(types)}
         self._ask({"convert": {"format": to, "output": output, "force": force, "cut": cut}})
 
 

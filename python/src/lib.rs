@@ -26,6 +26,13 @@ static ALLOCATOR: ranklens::Allocator = ranklens::Allocator;
 pyo3::import_exception!(ranklens._errors, InputError);
 pyo3::import_exception!(ranklens._errors, UsageError);
 
+/// As a number of threads.
+const ALL_CORES: usize = 0;
+/// How often the caller's thread looks out while it waits.
+const GLANCE: Duration = Duration::from_millis(50);
+/// After Ctrl-C, a writer has so long to remove what it has begun.
+const GRACE: Duration = Duration::from_millis(500);
+
 fn exception(error: Error) -> PyErr {
     match error {
         Error::Usage(message) => UsageError::new_err(message),
@@ -48,7 +55,7 @@ fn interruptibly<T: Send + 'static>(
     std::thread::Builder::new().spawn(move || sender.send(pool.install(work)).ok())?;
     let wait = |time| py.detach(|| receiver.lock().expect("only this thread takes it").recv_timeout(time));
     loop {
-        match wait(Duration::from_millis(50)) {
+        match wait(GLANCE) {
             Ok(Err(_)) if shortages.have_grown() => return Err(out_of_memory()),
             Ok(result) => return result.map_err(exception),
             Err(RecvTimeoutError::Disconnected) => {
@@ -57,8 +64,7 @@ fn interruptibly<T: Send + 'static>(
             Err(RecvTimeoutError::Timeout) if shortages.have_stranded_work() => return Err(out_of_memory()),
             Err(RecvTimeoutError::Timeout) => py.check_signals().inspect_err(|_| {
                 flag.store(true, Ordering::Relaxed);
-                // A writer removes what it has begun.
-                wait(Duration::from_millis(500)).ok();
+                wait(GRACE).ok();
             })?,
         }
     }
@@ -76,12 +82,12 @@ impl Run {
 
     fn phase(&self, py: Python, name: String) -> PyResult<Self> {
         let run = self.0.clone();
-        interruptibly(py, 0, move || run.phase(&name).map(Run))
+        interruptibly(py, ALL_CORES, move || run.phase(&name).map(Run))
     }
 
     fn part(&self, py: Python, crop: String) -> PyResult<Self> {
         let run = self.0.clone();
-        interruptibly(py, 0, move || run.part(&crop).map(Run))
+        interruptibly(py, ALL_CORES, move || run.part(&crop).map(Run))
     }
 }
 
@@ -105,13 +111,13 @@ impl Batches {
 
 #[pyfunction]
 fn open(py: Python, path: PathBuf, strict: bool, time_unit: Option<String>) -> PyResult<Run> {
-    interruptibly(py, 0, move || Loaded::open(&path, strict, time_unit.as_deref()).map(Run))
+    interruptibly(py, ALL_CORES, move || Loaded::open(&path, strict, time_unit.as_deref()).map(Run))
 }
 
 /// Takes a stream in Arrow's IPC format.
 #[pyfunction]
 fn from_events(py: Python, stream: PyBackedBytes) -> PyResult<Run> {
-    interruptibly(py, 0, move || {
+    interruptibly(py, ALL_CORES, move || {
         let batches = arrow_ipc::reader::StreamReader::try_new(&*stream, None)
             .and_then(Iterator::collect::<Result<Vec<_>, _>>);
         Ok(Run(Loaded::from_events(&batches.map_err(|error| Error::Input(error.to_string()))?)))
@@ -120,7 +126,7 @@ fn from_events(py: Python, stream: PyBackedBytes) -> PyResult<Run> {
 
 #[pyfunction]
 fn table(py: Python, run: Run, name: String, settings: String) -> PyResult<Batches> {
-    interruptibly(py, 0, move || run.0.table(&name, &settings).map(Batches))
+    interruptibly(py, ALL_CORES, move || run.0.table(&name, &settings).map(Batches))
 }
 
 #[pyfunction]
@@ -135,7 +141,7 @@ fn runs_in(path: PathBuf) -> Vec<PathBuf> {
 
 #[pyfunction]
 fn answer(py: Python, request: String, runs: Vec<Run>) -> PyResult<String> {
-    interruptibly(py, 0, move || {
+    interruptibly(py, ALL_CORES, move || {
         binding::answer(&request, &Vec::from_iter(runs.into_iter().map(|run| run.0)))
     })
 }
@@ -149,7 +155,7 @@ fn answer_on_cluster(
     time_unit: Option<String>,
     workers: Py<PyAny>,
 ) -> PyResult<String> {
-    interruptibly(py, 0, move || {
+    interruptibly(py, ALL_CORES, move || {
         binding::answer_on_cluster(&request, &paths, strict, time_unit.as_deref(), &mut Dask(workers))
     })
 }
