@@ -104,7 +104,7 @@ def connect(address: str) -> Workers:
     try:
         from distributed import Client
     except ImportError:
-        raise UsageError("--scheduler needs Dask: pip install 'ranklens[dask]'") from None
+        raise UsageError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
     if address.endswith(".json") and not Path(address).is_file():
         raise InputError(f"{address}: there is no such scheduler file")
     try:

@@ -32,7 +32,7 @@ pub(super) fn without_crop(scheduler: clap::Arg) -> clap::Arg {
 }
 
 pub(super) fn without_dask(_: &str) -> Result<Box<dyn Workers>> {
-    Err(Error::Usage(
-        "--scheduler needs the program of the Python package: pip install 'ranklens[dask]'".into(),
-    ))
+    let cause = "--scheduler needs the program of the Python package, and dask[distributed]; in a checkout of \
+        ranklens, run pip install '.[dask]'";
+    Err(Error::Usage(cause.into()))
 }
