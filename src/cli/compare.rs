@@ -10,7 +10,7 @@ use crate::analysis::comparison::account::{Account, Part};
 use crate::analysis::comparison::functions::FunctionChange;
 use crate::analysis::words::{counted, rank_list, short_name};
 use crate::error::{Error, Result};
-use crate::findings::comparison::{Comparison, Rules, UNCHANGED, compare_repeats};
+use crate::findings::comparison::{Comparison, Rules, THRESHOLD, UNCHANGED, compare_repeats};
 use crate::model::TimeUnit;
 use crate::read::runs_in;
 
@@ -25,7 +25,7 @@ pub(super) struct Arguments {
     #[command(flatten)]
     presentation: Presentation,
     /// Ignore changes of the run's time, or of a function's or a path's, below this
-    #[arg(long, value_name = "PERCENT", default_value = "10", value_parser = share)]
+    #[arg(long, value_name = "PERCENT", default_value_t = 100.0 * THRESHOLD, value_parser = percentage)]
     threshold: f64,
     /// Exit with status 3 if the run got slower, or did not finish. A window cannot tell that
     #[arg(long, conflicts_with_all = ["start", "end"])]
@@ -38,13 +38,9 @@ pub(super) struct Arguments {
     markdown: bool,
 }
 
-fn share(text: &str) -> Result<f64, &'static str> {
-    text.trim_end_matches('%')
-        .parse()
-        .ok()
-        .filter(|percent| *percent >= 0.0)
-        .map(|percent: f64| percent / 100.0)
-        .ok_or("expected a percentage, such as 10")
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok();
+    number.filter(|&number| number >= 0.0).ok_or("expected a percentage, such as 10")
 }
 
 pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
@@ -59,7 +55,7 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
     let named = sources.read()?;
     let runs = Vec::from_iter(named.iter().map(|(_, run)| run));
     runs.iter().for_each(|run| terminal::warn_of(&run.problems()));
-    let rules = Rules { threshold: *threshold, counts_start_up: *start_up };
+    let rules = Rules { threshold: threshold / 100.0, counts_start_up: *start_up };
     let found = compare_repeats([&runs[..before], &runs[before..]], rules)?;
     if *markdown {
         let mut page = Page::in_markdown();

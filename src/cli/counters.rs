@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use itertools::Itertools;
 
 use super::Out;
 use super::source::{NamedPhase, NamedUnit, Sources};
@@ -11,7 +12,7 @@ use crate::analysis::counters::compatibility::Compatibility;
 use crate::analysis::counters::loads::{Load, RuntimeComparison};
 use crate::analysis::counters::{Fitting, RegionScaling};
 use crate::analysis::words::{counted, percent, shorten};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::findings::counters::{Counters, analyse, analyse_runs, compare_all, compare_runtimes};
 use crate::model::{Architecture, TimeUnit};
 use crate::read::dashing::{read_architecture, read_table};
@@ -61,7 +62,27 @@ impl CounterOptions {
         self.arch.as_deref().map_or(Ok(Architecture::default()), read_architecture)
     }
 
-    pub fn analyse_runs(&self, name: &str, sources: &Sources) -> Result<Counters> {
+    /// `paths` are one table, or else runs. Without a `name`, the result is called after them.
+    pub fn analyse(
+        &self,
+        name: Option<&str>,
+        paths: &[PathBuf],
+        phase: &NamedPhase,
+        strict: bool,
+    ) -> Result<Counters> {
+        let listed = paths.iter().map(|path| path.display()).join(" ");
+        if let [file] = paths
+            && may_be_table(file)
+        {
+            phase.refuse_for_table()?;
+            return self.analyse_table(name.unwrap_or(&listed), file, strict);
+        }
+        let (runs, unit) = (paths.into(), NamedUnit { time_unit: None });
+        let sources = Sources { runs, strict, unit, phase: phase.clone(), crop: Default::default() };
+        self.analyse_runs(name.unwrap_or(&shorten(&listed)), &sources)
+    }
+
+    fn analyse_runs(&self, name: &str, sources: &Sources) -> Result<Counters> {
         let runs = sources.read()?;
         let runs = Vec::from_iter(runs.iter().map(|(name, run)| (name.clone(), run)));
         let counters = analyse_runs(name, &runs, &self.procs, self.architecture()?, self.fitting)?;
@@ -69,7 +90,7 @@ impl CounterOptions {
         Ok(counters)
     }
 
-    pub fn analyse(&self, name: &str, path: &Path, strict: bool) -> Result<Counters> {
+    pub fn analyse_table(&self, name: &str, path: &Path, strict: bool) -> Result<Counters> {
         let architecture = self.architecture()?;
         let table = read_table(path, &self.procs)?;
         table.problems.refuse_if_strict(strict, name)?;
@@ -82,20 +103,7 @@ pub(super) fn run(
     Arguments { inputs, against, pair, strict, phase, presentation, options }: &Arguments,
     out: Out,
 ) -> Result<()> {
-    let analyse = |paths: &[PathBuf]| match paths {
-        [file] if may_be_table(file) => {
-            phase.refuse_for_table()?;
-            options.analyse(&file.display().to_string(), file, *strict)
-        }
-        _ => {
-            let (runs, unit) = (paths.into(), NamedUnit { time_unit: None });
-            let name = Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(" ");
-            options.analyse_runs(
-                &shorten(&name),
-                &Sources { runs, strict: *strict, unit, phase: phase.clone(), crop: Default::default() },
-            )
-        }
-    };
+    let analyse = |paths: &[PathBuf]| options.analyse(None, paths, phase, *strict);
     let mut counters = analyse(inputs)?;
     if let Some(other) = against {
         let pairs = Vec::from_iter(pair.chunks_exact(2).map(|pair| [pair[0].as_str(), &pair[1]]));
@@ -113,6 +121,9 @@ pub(super) fn run(
 }
 
 pub(super) fn describe(page: &mut Page, counters: &Counters, top: usize) {
+    /// Less would be printed as 0.00.
+    const LEAST_IMPORTANCE: f64 = 0.005;
+    const NAMED_RESOURCES: usize = 4;
     let Counters { name, regions, procs, ungrouped, workers, of_runs, .. } = counters;
     of_runs.iter().for_each(|own| page.about(&own.about));
     page.heading(&format!(
@@ -124,13 +135,13 @@ pub(super) fn describe(page: &mut Page, counters: &Counters, top: usize) {
     page.heading(&format!("Regions at {} {workers}", procs[procs.len() - 1]));
     let row = |region: &RegionScaling| {
         let leaders = region.importance.iter().filter_map(|(resource, score)| {
-            Some(format!("{resource} {:.2}", score.filter(|&score| score >= 0.005)?))
+            Some(format!("{resource} {:.2}", score.filter(|&score| score >= LEAST_IMPORTANCE)?))
         });
         [
             region.name.clone(),
             TimeUnit::Seconds.duration(region.runtime[procs.len() - 1]),
             percent(region.efficiency_loss[procs.len() - 1]),
-            Vec::from_iter(leaders.take(4)).join(", "),
+            Vec::from_iter(leaders.take(NAMED_RESOURCES)).join(", "),
         ]
     };
     page.table(["region", ">runtime", ">loss", "importance"], counters.scalings().take(top).map(row));
@@ -198,11 +209,4 @@ pub(super) fn runtimes(page: &mut Page, comparison: &RuntimeComparison, workers:
         [format!(">{workers}").as_str(), ">first", ">second", ">second / first"],
         itertools::izip!(procs, own, other).map(row),
     );
-}
-
-impl NamedPhase {
-    pub(super) fn refuse_for_table(&self) -> Result<()> {
-        let refusal = || Error::Usage("a phase needs recordings; a table of counters has no phases".into());
-        self.name.is_none().then_some(()).ok_or_else(refusal)
-    }
 }

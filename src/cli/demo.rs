@@ -8,14 +8,13 @@ use clap::Args;
 
 use super::Out;
 use super::terminal::Page;
+use super::view::runs_to_show;
 use crate::analysis::anomalies::Settings;
-use crate::bisect::Conclusion;
 use crate::error::Result;
 use crate::findings::Finding;
 use crate::findings::comparison::{THRESHOLD, compare};
-use crate::findings::scaling::{Question, scaling};
 use crate::read;
-use crate::view::{Stop, Study, Subject, write_tour};
+use crate::view::{Guide, Stop, Study, Subject, write_tour};
 use crate::write::{FileTarget, FolderTarget, Scratch};
 
 #[derive(rust_embed::Embed)]
@@ -36,84 +35,95 @@ pub(super) struct Arguments {
 
 /// A stop, before its runs are read.
 struct Plan {
-    title: &'static str,
-    question: &'static str,
-    program: &'static str,
-    commands: [&'static str; 2],
+    guide: Guide,
     runs: &'static [&'static str],
     /// What the last command says first.
     answer: fn(&Study) -> Result<String>,
-    pages: &'static [&'static str],
 }
 
 const TOUR: [Plan; 6] = [
     Plan {
-        title: "A slow rank",
-        question: "Why do my ranks wait?",
-        program: "particles.c moves particles on 2 ranks, each of which has half of the box.",
-        commands: ["ranklens record -o particles -- mpirun -np 2 ./a.out", "ranklens summary particles"],
+        guide: Guide {
+            title: "A slow rank",
+            question: "Why do my ranks wait?",
+            program: "particles.c moves particles on 2 ranks, each of which has half of the box.",
+            commands: ["ranklens record -o particles -- mpirun -np 2 ./a.out", "ranklens summary particles"],
+            pages: &["functions", "overview", "steps", "waits", "timeline"],
+        },
         runs: &["particles"],
         answer: summarised,
-        pages: &["functions", "overview", "steps", "waits", "timeline"],
     },
     Plan {
-        title: "A stall",
-        question: "Why are some steps slow?",
-        program: "waves.c follows a wave along a string on 2 ranks, for 100 steps.",
-        commands: ["ranklens record -o waves -- mpirun -np 2 ./a.out", "ranklens summary waves"],
+        guide: Guide {
+            title: "A stall",
+            question: "Why are some steps slow?",
+            program: "waves.c follows a wave along a string on 2 ranks, for 100 steps.",
+            commands: ["ranklens record -o waves -- mpirun -np 2 ./a.out", "ranklens summary waves"],
+            pages: &["steps", "overview", "functions", "path", "waits", "timeline", "matrix"],
+        },
         runs: &["waves"],
         answer: summarised,
-        pages: &["steps", "overview", "functions", "path", "waits", "timeline", "matrix"],
     },
     Plan {
-        title: "A regression",
-        question: "What did my change make slower?",
-        program: "smooth.c blurs an image on 2 ranks. Between the two recordings, two of its loops were swapped.",
-        commands: ["ranklens record -o after -- mpirun -np 2 ./a.out", "ranklens compare before after"],
+        guide: Guide {
+            title: "A regression",
+            question: "What did my change make slower?",
+            program: "smooth.c blurs an image on 2 ranks. Between the two recordings, two of its loops were swapped.",
+            commands: ["ranklens record -o after -- mpirun -np 2 ./a.out", "ranklens compare before after"],
+            pages: &["compare", "functions", "steps", "timeline"],
+        },
         runs: &["before", "after"],
         answer: compared,
-        pages: &["compare", "functions", "steps", "timeline"],
     },
     Plan {
-        title: "A race",
-        question: "Why does the result change from run to run?",
-        program: "energy.c gathers counts and energies from 4 ranks, both in the order in which they come.",
-        commands: ["ranklens bisect -o energy -- mpirun -np 4 ./a.out", "ranklens view energy"],
+        guide: Guide {
+            title: "A race",
+            question: "Why does the result change from run to run?",
+            program: "energy.c gathers counts and energies from 4 ranks, both in the order in which they come.",
+            commands: ["ranklens bisect -o energy -- mpirun -np 4 ./a.out", "ranklens view energy"],
+            pages: &["bisect", "diff", "timeline", "matrix"],
+        },
         runs: &["energy"],
         answer: concluded,
-        pages: &["bisect", "diff", "timeline", "matrix"],
     },
     Plan {
-        title: "A deadlock",
-        question: "Why does my job hang?",
-        program: "mirror.c swaps data between the first and the last of 5 ranks, and so on inwards.",
-        commands: ["ranklens record -o mirror -- timeout 2 mpirun -np 5 ./a.out", "ranklens summary mirror"],
+        guide: Guide {
+            title: "A deadlock",
+            question: "Why does my job hang?",
+            program: "mirror.c swaps data between the first and the last of 5 ranks, and so on inwards.",
+            commands: [
+                "ranklens record -o mirror -- timeout 2 mpirun -np 5 ./a.out",
+                "ranklens summary mirror",
+            ],
+            pages: &["hang", "overview", "timeline"],
+        },
         runs: &["mirror"],
         answer: summarised,
-        pages: &["hang", "overview", "timeline"],
     },
     Plan {
-        title: "A limit to scaling",
-        question: "Why do more ranks not help?",
-        program: "survey.c scans tiles of the sky on 1 to 8 ranks. It sleeps in place of working, so it needs few cores.",
-        commands: ["ranklens record -o np8 -- mpirun -np 8 ./a.out", "ranklens scaling np1 np2 np4 np8"],
+        guide: Guide {
+            title: "A limit to scaling",
+            question: "Why do more ranks not help?",
+            program: "survey.c scans tiles of the sky on 1 to 8 ranks. It sleeps in place of working, so it needs few cores.",
+            commands: ["ranklens record -o np8 -- mpirun -np 8 ./a.out", "ranklens scaling np1 np2 np4 np8"],
+            pages: &["scaling", "functions", "steps", "timeline"],
+        },
         runs: &["np8", "np4", "np2", "np1"],
         answer: scaled,
-        pages: &["scaling", "functions", "steps", "timeline"],
     },
 ];
 
-fn first(findings: Vec<Finding>) -> String {
-    findings.into_iter().next().map(|finding| finding.text).unwrap_or_default()
+fn first(findings: &[Finding]) -> String {
+    findings.first().map(|finding| finding.text.clone()).unwrap_or_default()
 }
 
 fn summarised(study: &Study) -> Result<String> {
-    Ok(first(study.subjects[0].inquiry.findings()))
+    Ok(first(study.subjects[0].findings()))
 }
 
 fn compared(study: &Study) -> Result<String> {
     let found = compare([0, 1].map(|side| &*study.subjects[side].run), THRESHOLD)?;
-    Ok(format!("{}. {}", found.headline, first(found.findings)))
+    Ok(format!("{}. {}", found.headline, first(&found.findings)))
 }
 
 fn concluded(study: &Study) -> Result<String> {
@@ -121,23 +131,19 @@ fn concluded(study: &Study) -> Result<String> {
 }
 
 fn scaled(study: &Study) -> Result<String> {
-    let runs = Vec::from_iter(study.subjects.iter().map(|own| (own.name.clone(), &*own.run)));
-    Ok(first(scaling(&runs, Question { mode: None, at: None })?.findings))
+    Ok(first(&study.scaling(None)?.findings))
 }
 
 impl Plan {
     fn visit(&self, folder: &Path) -> Result<Stop> {
-        let Self { title, question, program, commands, pages, .. } = *self;
-        let mut paths = Vec::from_iter(self.runs.iter().map(|name| folder.join(name)));
-        let conclusion = Conclusion::read(&paths[0])?;
-        paths = conclusion.as_ref().map_or(paths.clone(), |own| own.telling_runs(&paths[0]));
+        let (paths, conclusion) = runs_to_show(self.runs.iter().map(|name| folder.join(name)).collect())?;
         let subject = |path: &PathBuf| {
             let name = path.strip_prefix(folder).unwrap_or(path).display().to_string();
             Subject::new(name, read::open(path)?, &Settings::default())
         };
         let mut study = Study::new(paths.iter().map(subject).collect::<Result<_>>()?);
         (study.conclusion, study.sources.folder) = (conclusion, folder.into());
-        Ok(Stop { title, question, program, commands, answer: (self.answer)(&study)?, pages, study })
+        Ok(Stop { guide: self.guide, answer: (self.answer)(&study)?, study })
     }
 }
 
@@ -179,7 +185,7 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<()> {
     examples.finish()?;
 
     let mut page = Page::default();
-    for (number, Stop { question, commands, answer, .. }) in (1..).zip(&stops) {
+    for (number, Stop { guide: Guide { question, commands, .. }, answer, .. }) in (1..).zip(&stops) {
         page.heading(&format!("{number}. {question}"));
         commands.iter().for_each(|command| page.line(&format!("$ {command}")));
         page.paragraph(answer);

@@ -188,6 +188,9 @@ values!(Solver {
     Lstsq = "lstsq": "Plain least squares",
 });
 
+pub(super) const USUAL_TRIALS: u32 = 2500;
+pub(super) const USUAL_SEED: u64 = 1;
+
 #[derive(Args)]
 #[command(about = None, long_about = None)]
 #[group(id = "Fitting")]
@@ -196,10 +199,10 @@ struct FittingFlags {
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     solver: Solver,
     /// The number of randomised pursuits
-    #[arg(long, value_name = "N", default_value_t = 2500, value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
+    #[arg(long, value_name = "N", default_value_t = USUAL_TRIALS, value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
     trials: u32,
     /// Their seed
-    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(long, value_name = "N", default_value_t = USUAL_SEED)]
     seed: u64,
     /// Whether each counter is first scaled to run from 0 to 1.
     #[arg(skip = true)]

@@ -34,6 +34,11 @@ impl NamedPhase {
             other => other,
         })
     }
+
+    pub fn refuse_for_table(&self) -> Result<()> {
+        let refusal = || Error::Usage("a phase needs recordings; a table of counters has no phases".into());
+        self.name.is_none().then_some(()).ok_or_else(refusal)
+    }
 }
 
 /// For the commands that have their own `--start`, `--end` and `--rank`.

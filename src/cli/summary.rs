@@ -56,7 +56,13 @@ pub(super) fn run(
 
 pub(super) fn describe(page: &mut Page, summary: &Summary, top: usize) {
     page.about(&summary.about);
-    contents(page, summary, top);
+    opening(page, summary);
+    containers(page, summary, top);
+    contents(page, summary);
+    sampled::setup(page, summary);
+    findings(page, summary);
+    summary.hang.iter().for_each(|hang| waits(page, hang, top));
+    problems(page, summary);
     summary.steps.iter().for_each(|own| steps(page, own, summary));
     phases(page, summary, top);
     sampled::functions(page, summary, top);
@@ -71,8 +77,8 @@ pub(super) fn describe(page: &mut Page, summary: &Summary, top: usize) {
     messages(page, summary, top);
 }
 
-fn contents(page: &mut Page, summary: &Summary, top: usize) {
-    let Summary { format, start, end, counts, time_unit: unit, .. } = summary;
+fn opening(page: &mut Page, summary: &Summary) {
+    let Summary { format, start, end, time_unit: unit, .. } = summary;
     let what = match summary.about.text() {
         Some(_) => "A part of a run".into(),
         None => format!("A run of {}", unit.duration(end - start)),
@@ -92,6 +98,9 @@ fn contents(page: &mut Page, summary: &Summary, top: usize) {
             unit.symbol()
         )),
     }
+}
+
+fn containers(page: &mut Page, summary: &Summary, top: usize) {
     let mut types: IndexMap<&str, u64> = IndexMap::new();
     summary.containers.iter().for_each(|container| *types.entry(&container.type_name).or_default() += 1);
     types.sort_by_key(|_, count| Reverse(*count));
@@ -99,7 +108,11 @@ fn contents(page: &mut Page, summary: &Summary, top: usize) {
         types.iter().take(top).map(|(name, n)| format!("{} {}", count(*n), shorten(name))).collect();
     parts.extend((types.len() > top).then(|| "…".into()));
     parts.push("the root".into());
-    page.line(&format!("{}: {}", counted(counts.containers, "container"), parts.join(", ")));
+    page.line(&format!("{}: {}", counted(summary.counts.containers, "container"), parts.join(", ")));
+}
+
+fn contents(page: &mut Page, summary: &Summary) {
+    let counts = &summary.counts;
     let rows = [
         (counts.states, "state"),
         (counts.links, "link"),
@@ -128,9 +141,9 @@ fn contents(page: &mut Page, summary: &Summary, top: usize) {
             ));
         }
     }
-    sampled::setup(page, summary);
-    findings(page, summary);
-    summary.hang.iter().for_each(|hang| waits(page, hang, top));
+}
+
+fn problems(page: &mut Page, summary: &Summary) {
     if !summary.problems.is_empty() {
         page.heading("Problems in the input");
         summary.problems.iter().for_each(|problem| page.line(&problem.to_string()));

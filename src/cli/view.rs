@@ -12,6 +12,7 @@ use super::{Out, terminal};
 use crate::analysis::anomalies::Settings;
 use crate::bisect::Conclusion;
 use crate::error::{Error, Result};
+use crate::model::{Run, TimeUnit};
 use crate::read::{self, Input, holds_counters};
 use crate::view::{Live, Server, Study, Subject, write_report};
 use crate::write::{FileTarget, Scratch};
@@ -60,27 +61,38 @@ pub(super) struct ReportArguments {
     counters: CounterOptions,
 }
 
+/// The folder of a search stands for the runs that show its conclusion. Other paths stay as they are.
+pub(super) fn runs_to_show(paths: Vec<PathBuf>) -> Result<(Vec<PathBuf>, Option<Conclusion>)> {
+    if let [folder] = &paths[..]
+        && let Some(conclusion) = Conclusion::read(folder)?
+    {
+        return Ok((conclusion.telling_runs(folder), Some(conclusion)));
+    }
+    Ok((paths, None))
+}
+
 fn study(sources: &Sources, settings: &Settings, counters: &CounterOptions) -> Result<Study> {
     settings.check()?;
-    let subject = |(name, run): (String, crate::model::Run)| {
+    let subject = |(name, run): (String, Run)| {
         terminal::warn_of(&run.problems());
         Subject::new(name, run, settings)
     };
     let (tables, runs): (Vec<_>, Vec<_>) =
         sources.runs.iter().cloned().partition(|path| holds_counters(path));
-    if !tables.is_empty() && !sources.crop.keeps_all() {
-        return Err(Error::Usage("--start, --end and --rank need runs, and not a table of counters".into()));
+    if !tables.is_empty() {
+        if !sources.crop.keeps_all() {
+            return Err(Error::Usage(
+                "--start, --end and --rank need runs, and not a table of counters".into(),
+            ));
+        }
+        sources.phase.refuse_for_table()?;
     }
-    let conclusion = if let [folder] = &runs[..] { Conclusion::read(folder)? } else { None };
-    let runs = match &conclusion {
-        Some(conclusion) => conclusion.telling_runs(&runs[0]),
-        None => runs,
-    };
+    let (runs, conclusion) = runs_to_show(runs)?;
     let runs =
         Sources { runs, phase: sources.phase.clone(), crop: sources.crop.clone(), ..*sources }.read()?;
     let mut study = Study::new(runs.into_iter().map(subject).collect::<Result<_>>()?);
     for path in &tables {
-        study.applications.push(counters.analyse(&path.display().to_string(), path, sources.strict)?);
+        study.applications.push(counters.analyse_table(&path.display().to_string(), path, sources.strict)?);
     }
     study.compare_applications();
     study.conclusion = conclusion;
@@ -100,22 +112,23 @@ pub(super) fn view(arguments: &ViewArguments, out: Out) -> Result<()> {
     };
     let live = Live::new(Input::name_of(path), arguments.settings.clone());
     let study = live.fresh_study()?.expect("the first is news");
-    let (own, path, unit) = (live.clone(), path.clone(), arguments.sources.unit.time_unit);
+    follow_in_background(live.clone(), path.clone(), arguments.sources.unit.time_unit)?;
+    serve(server, study, Some(live), !arguments.no_open, out)
+}
+
+fn follow_in_background(live: Arc<Live>, path: PathBuf, unit: Option<TimeUnit>) -> io::Result<()> {
     // Following waits most of the time, and must not keep a thread from the page.
-    rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(io::Error::other)?.spawn(move || {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(io::Error::other)?;
+    pool.spawn(move || {
         let followed = read::follow(&path, unit, &Arc::default(), &mut |catalog, tables| {
-            own.add(catalog, tables);
+            live.add(catalog, tables);
             Ok(())
         });
         followed.as_ref().err().into_iter().for_each(terminal::report_error);
-        let reread = || {
-            let mut run = (path.is_dir() || path.is_file()).then(|| read::open(&path).ok())??;
-            run.name_time_unit(unit, &Input::name_of(&path)).ok()?;
-            Some(run)
-        };
-        own.finish(followed, reread);
+        let can_be_reread = || path.is_dir() || path.is_file();
+        live.finish(followed, || can_be_reread().then(|| read::open_checked(&path, false, unit).ok())?);
     });
-    serve(server, study, Some(live), !arguments.no_open, out)
+    Ok(())
 }
 
 fn serve(server: Server, study: Study, live: Option<Arc<Live>>, open: bool, out: Out) -> Result<()> {
@@ -131,19 +144,21 @@ fn serve(server: Server, study: Study, live: Option<Arc<Live>>, open: bool, out:
         ));
     }
     terminal::tell("Ctrl-C stops the server.");
-    // The browser gets a private file that leads on, since others can read its command line.
-    let _launcher = (open && !is_remote).then(|| {
-        let scratch = Scratch::private()?;
-        let launcher = scratch.path("ranklens.html");
-        std::fs::write(
-            &launcher,
-            format!(r#"<!doctype html><meta http-equiv="refresh" content="0;url={address}">"#),
-        )?;
-        open::that_detached(launcher)
-            .inspect_err(|_| terminal::tell("No browser could be started; open the address yourself."))?;
-        io::Result::Ok(scratch)
-    });
+    let _launcher = (open && !is_remote).then(|| open_in_browser(&address));
     Ok(server.serve(study, live)?)
+}
+
+/// The browser gets a private file that leads on, since others can read its command line. Returns that file's folder.
+fn open_in_browser(address: &str) -> io::Result<Scratch> {
+    let scratch = Scratch::private()?;
+    let launcher = scratch.path("ranklens.html");
+    std::fs::write(
+        &launcher,
+        format!(r#"<!doctype html><meta http-equiv="refresh" content="0;url={address}">"#),
+    )?;
+    open::that_detached(launcher)
+        .inspect_err(|_| terminal::tell("No browser could be started; open the address yourself."))?;
+    Ok(scratch)
 }
 
 pub(super) fn report(arguments: &ReportArguments) -> Result<()> {

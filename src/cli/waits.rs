@@ -43,54 +43,69 @@ pub(super) fn run(
 }
 
 pub(super) fn describe(page: &mut Page, waits: &Waits, top: usize) {
-    let unit = waits.time_unit;
     page.about(&waits.about);
     page.heading(&waits.headline);
     waits.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     if waits.total > 0.0 {
-        page.heading("Causes");
-        let rows = waits.causes.iter().take(top).map(|cause| {
-            [
-                cause.who.container.clone(),
-                shorten(&marked_place(cause)).into_owned() + &seat_and_reason(cause),
-                unit.duration(cause.cost),
-                percent(cause.cost / waits.total),
-                unit.duration(cause.spread),
-            ]
-        });
-        page.table(["rank", "<delayed in", ">waiting caused", ">share", ">through others"], rows);
-        page.more(waits.causes.len(), top, "other cause");
-        legend_of_causes(&waits.causes[..top.min(waits.causes.len())])
-            .iter()
-            .for_each(|line| page.line(line));
-
-        page.heading("Waiting");
-        let places = waits.places();
-        let shown = places.iter().take(top);
-        let rows = shown.clone().map(|WaitingPlace { time, most }| {
-            [label(most.pattern), most.at.place.clone(), unit.duration(*time), most.who.container.clone()]
-        });
-        page.table(["pattern", "in", ">time", "most on"], rows);
-        page.more(places.len(), top, "other place");
-        legend(shown.map(|place| place.most.pattern)).iter().for_each(|line| page.line(line));
+        causes(page, waits, top);
+        waiting(page, waits, top);
     }
     if waits.is_limited {
-        page.heading("Not judged");
-        page.paragraph(WHY_UNJUDGED);
-        let rows =
-            waits.unjudged_calls.iter().take(top).map(|own| [own.function.clone(), unit.duration(own.time)]);
-        page.table(["function", ">time"], rows);
-        page.more(waits.unjudged_calls.len(), top, "other function");
+        unjudged(page, waits, top);
     }
+    critical_path(page, waits, top);
+    efficiency(page, waits);
+}
+
+fn causes(page: &mut Page, waits: &Waits, top: usize) {
+    let unit = waits.time_unit;
+    page.heading("Causes");
+    let rows = waits.causes.iter().take(top).map(|cause| {
+        [
+            cause.who.container.clone(),
+            shorten(&marked_place(cause)).into_owned() + &seat_and_reason(cause),
+            unit.duration(cause.cost),
+            percent(cause.cost / waits.total),
+            unit.duration(cause.spread),
+        ]
+    });
+    page.table(["rank", "<delayed in", ">waiting caused", ">share", ">through others"], rows);
+    page.more(waits.causes.len(), top, "other cause");
+    legend_of_causes(&waits.causes[..top.min(waits.causes.len())]).iter().for_each(|line| page.line(line));
+}
+
+fn waiting(page: &mut Page, waits: &Waits, top: usize) {
+    let unit = waits.time_unit;
+    page.heading("Waiting");
+    let places = waits.places();
+    let shown = places.iter().take(top);
+    let rows = shown.clone().map(|WaitingPlace { time, most }| {
+        [label(most.pattern), most.at.place.clone(), unit.duration(*time), most.who.container.clone()]
+    });
+    page.table(["pattern", "in", ">time", "most on"], rows);
+    page.more(places.len(), top, "other place");
+    legend(shown.map(|place| place.most.pattern)).iter().for_each(|line| page.line(line));
+}
+
+fn unjudged(page: &mut Page, waits: &Waits, top: usize) {
+    let unit = waits.time_unit;
+    page.heading("Not judged");
+    page.paragraph(WHY_UNJUDGED);
+    let rows =
+        waits.unjudged_calls.iter().take(top).map(|own| [own.function.clone(), unit.duration(own.time)]);
+    page.table(["function", ">time"], rows);
+    page.more(waits.unjudged_calls.len(), top, "other function");
+}
+
+fn critical_path(page: &mut Page, waits: &Waits, top: usize) {
+    let unit = waits.time_unit;
     page.heading("Critical path");
-    page.table(
-        ["in", ">time", ">imbalance"],
-        waits
-            .critical_path
-            .iter()
-            .take(top)
-            .map(|own| [own.at.place.clone(), unit.duration(own.time), unit.duration(own.imbalance)]),
-    );
+    let shown = waits.critical_path.iter().take(top);
+    let rows = shown.map(|own| [own.at.place.clone(), unit.duration(own.time), unit.duration(own.imbalance)]);
+    page.table(["in", ">time", ">imbalance"], rows);
+}
+
+fn efficiency(page: &mut Page, waits: &Waits) {
     let own = waits.efficiency;
     if own.parallel.is_nan() {
         return page.heading("No efficiency: the window has no time between MPI_Init and MPI_Finalize");

@@ -15,8 +15,14 @@ struct State {
     has_news: bool,
     /// How many studies have been made.
     edition: u64,
-    /// How following ended: with the whole run, if that could be read again.
-    end: Option<Result<(Option<Run>, Problems)>>,
+    end: Option<Result<End>>,
+}
+
+/// What is known once following has ended.
+struct End {
+    /// The run, if it could be read again.
+    whole: Option<Run>,
+    problems: Problems,
 }
 
 pub(crate) struct Live {
@@ -42,7 +48,7 @@ impl Live {
     /// `reread` gives the whole run, which is used if it is no larger than the window.
     pub fn finish(&self, followed: Result<Run>, reread: impl FnOnce() -> Option<Run>) {
         let is_whole = self.state().window.forgotten_before.is_none();
-        let end = followed.map(|run| (is_whole.then(reread).flatten(), run.problems));
+        let end = followed.map(|run| End { whole: is_whole.then(reread).flatten(), problems: run.problems });
         let state = &mut *self.state();
         (state.end, state.has_news) = (Some(end), true);
     }
@@ -64,14 +70,14 @@ impl Live {
             .window
             .forgotten_before
             .map_or(String::new(), |time| format!(", shown from {} on", run.time_unit().duration(time)));
-        if format == "recording" && !matches!(end, Some(Ok((Some(_), _)))) {
+        if format == "recording" && !matches!(end, Some(Ok(End { whole: Some(_), .. }))) {
             remarks += ", without messages";
         }
         drop(state);
         let (status, goes_on) = match end {
             None => (format!("Running{remarks}"), true),
             Some(Err(error)) => (format!("Stopped: {error}"), false),
-            Some(Ok((whole, problems))) => {
+            Some(Ok(End { whole, problems })) => {
                 run = whole.unwrap_or(Run { problems, ..run });
                 (format!("Ended{remarks}"), false)
             }

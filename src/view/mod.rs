@@ -14,19 +14,23 @@ mod source;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use live::Live;
-pub(crate) use report::{Stop, write_report, write_tour};
+pub(crate) use report::{Guide, Stop, write_report, write_tour};
 pub(crate) use server::Server;
 pub(crate) use source::SourceFiles;
 
 use crate::analysis::anomalies::Settings;
 use crate::analysis::divergence::RankMatching;
+use crate::analysis::scaling::Mode;
 use crate::analysis::steps::Steps;
+use crate::analysis::steps::map::Work;
 use crate::analysis::timeline::Timeline;
 use crate::bisect::Conclusion;
 use crate::error::Result;
+use crate::findings::Finding;
 use crate::findings::counters::{Counters, compare_all};
 use crate::findings::divergence::{Divergence, diff};
 use crate::findings::inquiry::Inquiry;
+use crate::findings::scaling::{Question, Scaling, scaling};
 use crate::model::{ProblemKind, Run};
 use crate::settle::once;
 
@@ -35,19 +39,37 @@ pub(crate) struct Subject {
     pub name: String,
     pub run: Arc<Run>,
     pub inquiry: Inquiry<Arc<Run>>,
+    findings: OnceLock<Vec<Finding>>,
     timeline: OnceLock<Timeline>,
     steps: OnceLock<Option<Steps>>,
+    work: OnceLock<Work>,
 }
 
 impl Subject {
     pub fn new(name: String, run: impl Into<Arc<Run>>, settings: &Settings) -> Result<Self> {
         let run = run.into();
         let inquiry = Inquiry::new(run.clone(), settings)?;
-        Ok(Self { name, inquiry, run, timeline: OnceLock::new(), steps: OnceLock::new() })
+        Ok(Self {
+            name,
+            inquiry,
+            run,
+            findings: OnceLock::new(),
+            timeline: OnceLock::new(),
+            steps: OnceLock::new(),
+            work: OnceLock::new(),
+        })
+    }
+
+    pub fn findings(&self) -> &[Finding] {
+        once(&self.findings, || self.inquiry.findings()).as_slice()
     }
 
     fn steps(&self) -> Option<&Steps> {
         once(&self.steps, || self.inquiry.has_waits().then(|| Steps::of(&self.run))?).as_ref()
+    }
+
+    fn work(&self) -> &Work {
+        once(&self.work, || Work::of(&self.run))
     }
 
     fn timeline(&self) -> &Timeline {
@@ -88,6 +110,12 @@ impl Study {
                 Err(refusal) => first.refusal = Some(refusal.to_string()),
             }
         }
+    }
+
+    /// Without a `mode`, it is guessed.
+    pub fn scaling(&self, mode: Option<Mode>) -> Result<Scaling> {
+        let runs = Vec::from_iter(self.subjects.iter().map(|own| (own.name.clone(), &*own.run)));
+        scaling(&runs, Question { mode, at: None })
     }
 
     /// Whether some two of the runs can be compared in their communication.

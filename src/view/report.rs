@@ -16,7 +16,7 @@ use super::answers::{self, Params};
 use super::{Study, Subject, page};
 use crate::progress::Step;
 
-/// For the answers that may be cut or left out. Their shares sum to 1.16. With the others, a report stays under 15 MB.
+/// For the answers that may be cut or left out. Their shares sum to 1.17. With the others, a report stays under 15 MB.
 const BUDGET: usize = 9_000_000;
 
 /// Collects the answers for one file.
@@ -32,7 +32,7 @@ pub(super) struct Store<'a> {
 
 impl<'a> Store<'a> {
     /// The run whose answers are being kept.
-    pub fn subject(&self) -> &'a Subject {
+    fn subject(&self) -> &'a Subject {
         &self.study.subjects[self.run]
     }
 
@@ -62,9 +62,11 @@ impl<'a> Store<'a> {
         mut all: Vec<Params>,
         gist: impl Fn(Value) -> T,
     ) -> Vec<T> {
+        /// All answers of a wave are held whole at once.
+        const LARGEST_WAVE: usize = 16;
         all.iter_mut().for_each(|params| drop(params.insert("run".into(), self.run.to_string())));
         let mut kept = Vec::new();
-        for wave in all.chunks((2 * rayon::current_num_threads()).min(16)) {
+        for wave in all.chunks((2 * rayon::current_num_threads()).min(LARGEST_WAVE)) {
             let answer = |params| answers::answer(self.study, question, params).unwrap_or_default();
             // The first makes the lazy analyses, which a worker must not wait for inside the pool.
             let first = answer(&wave[0]);
@@ -127,7 +129,12 @@ impl<'a> Store<'a> {
 }
 
 fn size_of_entry(params: &Params, packed: &str) -> usize {
-    packed.len() + params.iter().map(|(key, value)| key.len() + value.len() + 8).sum::<usize>() + 24
+    /// For the question's name and the punctuation of JSON.
+    const BYTES_PER_ENTRY: usize = 24;
+    const BYTES_PER_PARAMETER: usize = 8;
+    let of_params: usize =
+        params.iter().map(|(key, value)| key.len() + value.len() + BYTES_PER_PARAMETER).sum();
+    packed.len() + of_params + BYTES_PER_ENTRY
 }
 
 /// False if none of the lists has more than one item.
@@ -179,18 +186,25 @@ pub(crate) fn write_report(out: &mut dyn Write, study: &Study) -> io::Result<()>
     out.write_all(page::html(&json!({"answers": answers, "notes": notes})).as_bytes())
 }
 
-/// One study of a guided tour.
-#[derive(Serialize)]
-pub(crate) struct Stop {
+/// What a guided tour says of a stop, whatever its runs show.
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct Guide {
     pub title: &'static str,
     pub question: &'static str,
     /// What the program does.
     pub program: &'static str,
     /// The one that made the runs, and the one that answers.
     pub commands: [&'static str; 2],
-    pub answer: String,
     /// Those that have something to show. It opens with the first.
     pub pages: &'static [&'static str],
+}
+
+/// One study of a guided tour.
+#[derive(Serialize)]
+pub(crate) struct Stop {
+    #[serde(flatten)]
+    pub guide: Guide,
+    pub answer: String,
     #[serde(skip)]
     pub study: Study,
 }

@@ -39,6 +39,12 @@ impl Listing {
 }
 
 impl SourceFiles {
+    /// The line of a call, with a few on either side.
+    pub fn around_call(&self, run: Option<&Run>, file: Option<&str>, line: Option<u32>) -> Listing {
+        const MARGIN: u32 = 3;
+        self.listing(run, file, line.as_slice(), MARGIN)
+    }
+
     /// The lines of a file that lie within `margin` of the `wanted` ones, which are in order.
     pub fn listing(&self, run: Option<&Run>, file: Option<&str>, wanted: &[u32], margin: u32) -> Listing {
         let Some((file, &last)) = file.zip(wanted.last()) else {

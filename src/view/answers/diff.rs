@@ -15,8 +15,6 @@ use crate::view::{Study, Subject};
 /// The page tells of both where they act.
 const MOST_SITES: usize = 1000;
 const MOST_CHANNELS: usize = 20_000;
-/// On each side of a site's own line.
-const SOURCE_LINES: u32 = 3;
 
 pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
     (asked.question == "diff").then(|| {
@@ -73,11 +71,12 @@ fn describe(study: &Study, found: &Divergence, subjects: &[&Subject]) -> Value {
 }
 
 fn site(study: &Study, run: &Run, site: &Site) -> Value {
-    let listing = |Place { file, line, .. }: &Place, margin| {
-        study.sources.listing(Some(run), file.as_deref(), line.as_slice(), margin)
+    let own_line = |place: Option<&Place>| {
+        let Place { file, line, .. } = place?;
+        let (_, text) = study.sources.listing(Some(run), file.as_deref(), line.as_slice(), 0).lines.pop()?;
+        Some(text)
     };
-    let own_line = |place: Option<&Place>| Some(listing(place?, 0).lines.pop()?.1);
-    let source = listing(&site.place, SOURCE_LINES);
+    let source = study.sources.around_call(Some(run), site.place.file.as_deref(), site.place.line);
     json!({
         "site": site,
         "from_size": site.from_size,

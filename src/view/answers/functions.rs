@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::evidence::Spot;
+use super::spots::Spot;
 use super::{Asked, Params, optional, params, required, unknown};
 use crate::analysis::contents::trees::{self, Spent, SpentInSteps, StackTree};
 use crate::analysis::ranks::Ranks;

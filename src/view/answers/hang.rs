@@ -13,9 +13,6 @@ use crate::findings::hang::awaited_in_words;
 use crate::findings::parties::Party;
 use crate::view::{SourceFiles, Subject};
 
-/// On either side of a call's own.
-const SOURCE_LINES: u32 = 3;
-
 pub(super) fn stuck(subject: &Subject) -> Option<&Hang> {
     // Asking for the outline takes a pass over the run.
     subject.run.whole().unfinished().first()?;
@@ -48,13 +45,11 @@ pub(super) fn hang(sources: &SourceFiles, subject: &Subject) -> Value {
         })
     };
     let place = |site @ CallSite { at: SourceLine { file, line }, .. }: &CallSite| {
-        let source = sources.listing(Some(&subject.run), file.as_deref(), line.as_slice(), SOURCE_LINES);
+        let source = sources.around_call(Some(&subject.run), file.as_deref(), *line);
         json!({"name": site.brief(), "line": line, "source": source})
     };
     let sites = parties.iter().filter_map(|party| party.sites.first().copied()).unique();
     json!({
-        "kind": hang.kind,
-        "time": hang.time,
         "parties": Value::from_iter(parties.iter().map(describe)),
         "places": Value::from_iter(sites.map(place)),
     })

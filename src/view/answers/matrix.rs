@@ -36,11 +36,11 @@ fn matrix(Subject { run, .. }: &Subject, params: &Params) -> Result<Value> {
 }
 
 /// Keeps the whole, and as many of the pictures one click below it as fit, the busiest first.
-pub(super) fn store(store: &mut Store) {
+pub(super) fn store(store: &mut Store, subject: &Subject) {
     if store.keep("matrix", params([]))["group"] == 1 {
         return;
     }
-    let matrix = Matrix::of(&store.subject().run);
+    let matrix = Matrix::of(&subject.run);
     let whole = matrix.whole();
     let parts = matrix.parts(whole.zoomed_size());
     store.allow(ZOOMED_SHARE);

@@ -10,6 +10,7 @@ mod hang;
 mod matrix;
 mod overview;
 mod scaling;
+mod spots;
 mod steps;
 mod timeline;
 mod waits;
@@ -64,9 +65,7 @@ fn answer_plain(asked: &Asked) -> Option<Result<Value>> {
         "bisection" => Ok(bisection::bisection(asked.study)),
         "hang" => asked.of_run(|subject, _| Ok(hang::hang(&asked.study.sources, subject))),
         "overview" => asked.of_run(|subject, _| Ok(overview::overview(subject))),
-        "findings" => {
-            asked.of_run(|subject, _| Ok(evidence::with_evidence(subject, &subject.inquiry.findings())))
-        }
+        "findings" => asked.of_run(|subject, _| Ok(evidence::with_evidence(subject, subject.findings()))),
         "waits" => asked.of_run(|subject, _| waits::waits(subject)),
         _ => return None,
     })
@@ -85,7 +84,7 @@ pub(super) fn store_run(store: &mut Store, subject: &Subject) {
     for question in ["overview", "findings", "waits", "hang"] {
         store.keep(question, Params::new());
     }
-    matrix::store(store);
+    matrix::store(store, subject);
     anomalies::store(store, subject);
     steps::store(store, subject);
     let spots = evidence::spots(subject);

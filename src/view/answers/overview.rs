@@ -57,7 +57,6 @@ pub(super) fn overview(subject: &Subject) -> Value {
         "remarks": with_evidence(subject, &summary.remarks),
         "profile": summary.profile[..summary.profile.len().min(PROFILE_ROWS)],
         "states": summary.profile.len(),
-        "setup": summary.setup,
         "database": summary.database,
         "anomalies": anomalies,
         "detector": subject.inquiry.detection.detector,

@@ -9,7 +9,7 @@ use super::{Asked, Params, params, unknown};
 use crate::analysis::scaling::Mode;
 use crate::analysis::scaling::model::LEAST_SIZES;
 use crate::error::Result;
-use crate::findings::scaling::{Function, Question, Scaling, Table, TableRow, label, scaling};
+use crate::findings::scaling::{Function, Scaling, Table, TableRow, label};
 use crate::view::report::Store;
 use crate::view::{Study, Subject};
 
@@ -42,8 +42,7 @@ pub(super) fn store(store: &mut Store) {
 }
 
 fn of_study(study: &Study, mode: Option<Mode>) -> Value {
-    let runs = Vec::from_iter(study.subjects.iter().map(|own| (own.name.clone(), &*own.run)));
-    match scaling(&runs, Question { mode, at: None }) {
+    match study.scaling(mode) {
         Ok(found) => describe(&found, &study.subjects[0]),
         Err(refusal) => json!({"refusal": refusal.to_string(), "findings": []}),
     }

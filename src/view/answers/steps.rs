@@ -3,13 +3,13 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::evidence::address;
+use super::evidence::address_of_time;
+use super::spots::first_thread;
 use super::{Asked, Params, params, required, unknown};
 use crate::analysis::steps::map::Work;
 use crate::analysis::steps::{SlowStep, Steps};
 use crate::analysis::total::median;
 use crate::error::Result;
-use crate::findings::evidence::Sight;
 use crate::view::Subject;
 use crate::view::report::Store;
 
@@ -31,6 +31,7 @@ pub(super) fn answer(asked: &Asked) -> Option<Result<Value>> {
 pub(super) fn store(store: &mut Store, subject: &Subject) {
     store.keep("steps", Params::new());
     let Some(steps) = subject.steps() else { return };
+    // The subject would keep its own while the rest of the report is made.
     let (work, part_of) = (Work::of(&subject.run), |step: usize| (step - 1) / STEPS_OF_PART);
     let worst = steps.slow.iter().map(|slow| slow.step).take(1).chain([steps.count]);
     let wanted = worst.chain(steps.slow.iter().map(|slow| slow.step)).map(part_of);
@@ -47,9 +48,11 @@ fn times(edges: &[f64]) -> Vec<f64> {
 }
 
 fn steps(subject: &Subject, steps: &Steps) -> Value {
+    let run = subject.run.whole();
+    let lane = first_thread(run, steps.rank);
     let slow = |own: &SlowStep| {
-        let sight = Sight::Time(steps.rank, (own.start, own.start + own.time));
-        json!({"step": own.step, "time": own.time, "time_lost": own.time_lost, "address": address(subject, &sight, "")})
+        let address = address_of_time(run, lane, (own.start, own.start + own.time));
+        json!({"step": own.step, "time": own.time, "time_lost": own.time_lost, "address": address})
     };
     let (times, group) = (times(&steps.edges), steps.count.div_ceil(STEPS_OF_PART));
     let point = |own: &[f64]| [median(own.iter().copied()), own.iter().copied().fold(0.0, f64::max)];
@@ -73,7 +76,7 @@ fn steps(subject: &Subject, steps: &Steps) -> Value {
 fn step_map(subject: &Subject, params: &Params) -> Result<Value> {
     let part: usize = required(params, "part")?;
     let steps = subject.steps().filter(|steps| part < steps.count.div_ceil(STEPS_OF_PART));
-    Ok(map_of(subject, steps.ok_or_else(|| unknown("part of the steps"))?, &Work::of(&subject.run), part))
+    Ok(map_of(subject, steps.ok_or_else(|| unknown("part of the steps"))?, subject.work(), part))
 }
 
 fn map_of(subject: &Subject, steps: &Steps, work: &Work, part: usize) -> Value {

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use crate::analysis::timeline::details::StateRef;
 use crate::analysis::waits::blame::{Blame, CallSpan};
-use crate::model::{ContainerId, Span};
 use crate::view::Subject;
+use crate::view::answers::spots::Spot;
 
 /// Tells whether a state is of a kind that the analysis of waits judges.
 pub(super) fn waiters(subject: &Subject) -> impl Fn(StateRef) -> bool + Sync {
@@ -71,7 +71,7 @@ pub(super) struct Explained<'a> {
 }
 
 impl<'a> Explained<'a> {
-    pub fn new(subject: &'a Subject, spots: &[(ContainerId, Span)], most: usize) -> Self {
+    pub fn new(subject: &'a Subject, spots: &[Spot], most: usize) -> Self {
         let (timeline, may_wait) = (subject.timeline(), waiters(subject));
         let states = spots.iter().filter_map(|&(own, span)| timeline.find(&subject.run, own, span, None));
         let linked = Vec::from_iter(states.filter(|&state| may_wait(state)));

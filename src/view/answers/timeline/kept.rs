@@ -4,7 +4,8 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::super::evidence::{self, Spot};
+use super::super::evidence;
+use super::super::spots::Spot;
 use super::super::{Params, params};
 use super::blame::Explained;
 use crate::analysis::timeline::range::{self, Share};
