@@ -17,6 +17,9 @@ use crate::read::paje::{self, Reading, Rules};
 use crate::write::pj_dump::{self, RowOptions, RowWriter};
 use crate::write::{FileTarget, for_screen};
 
+/// As in C, a negative precision means this too.
+const USUAL_DECIMALS: u8 = 6;
+
 /// Print a Paje trace as PajeNG's pj_dump does, with its flags and rows
 #[derive(Args)]
 #[command(
@@ -56,7 +59,7 @@ pub(super) struct Arguments {
     #[arg(short = 'i', long)]
     no_imbrication: bool,
     /// Print this many decimals
-    #[arg(short = 'l', long, value_name = "PRECISION", default_value_t = 6)]
+    #[arg(short = 'l', long, value_name = "PRECISION", default_value_t = USUAL_DECIMALS.into())]
     float_precision: i16,
     /// Take old field names without a warning
     #[arg(short, long)]
@@ -109,7 +112,7 @@ impl Arguments {
         let given = |time: Option<f64>| time.filter(|&time| time != -1.0);
         let (start, end) = (given(self.start), given(self.end));
         RowOptions {
-            decimals: usize::try_from(self.float_precision).unwrap_or(6),
+            decimals: usize::try_from(self.float_precision).unwrap_or(USUAL_DECIMALS.into()),
             window: start.or(end).map(|_| (start.unwrap_or(f64::NEG_INFINITY), end.unwrap_or(f64::INFINITY))),
             header: self.header,
             stop_at: given(self.stop_at),
@@ -175,14 +178,14 @@ pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<(
     if path.is_dir() && !as_pj_dump {
         let run = read::open_with(path, arguments.user_defined, |_| {})?;
         drop(step);
-        return dump_other(arguments, hierarchies, run, out);
+        return dump_other(arguments, hierarchies, run, path, out);
     }
     let mut input = read::Input::open(path)?;
     input.keeps_fields = arguments.user_defined;
     if !as_pj_dump && !read::may_be_paje(&mut input)? {
         let run = read::read(input)?;
         drop(step);
-        return dump_other(arguments, hierarchies, run, out);
+        return dump_other(arguments, hierarchies, run, path, out);
     }
     let (name, options) = (input.name.clone(), arguments.read_options(as_pj_dump));
     let mut rows = RowWriter::new(out, arguments.row_options());
@@ -222,7 +225,13 @@ pub(super) fn run(arguments: &Arguments, as_pj_dump: bool, out: Out) -> Result<(
 }
 
 /// The flags that steer the simulation of a Paje trace have no meaning for other formats.
-fn dump_other(arguments: &Arguments, hierarchies: &Hierarchies, run: Run, out: Out) -> Result<()> {
+fn dump_other(
+    arguments: &Arguments,
+    hierarchies: &Hierarchies,
+    run: Run,
+    path: &Path,
+    out: Out,
+) -> Result<()> {
     if arguments.no_imbrication
         || arguments.out_of_core
         || arguments.stop_at.is_some()
@@ -232,7 +241,7 @@ fn dump_other(arguments: &Arguments, hierarchies: &Hierarchies, run: Run, out: O
             "-a, -i, -o and -p need a Paje trace; `ranklens convert --to paje` makes one".into(),
         ));
     }
-    run.problems.refuse_if_strict(arguments.strict, run.format)?;
+    run.problems.refuse_if_strict(arguments.strict, &read::Input::name_of(path))?;
     terminal::warn_of(&run.problems());
     hierarchies.write(&run.catalog)?;
     write_listings(arguments, &mut Reading { run, instants: Vec::new(), hidden: Vec::new() }, out)

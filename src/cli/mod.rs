@@ -161,8 +161,31 @@ fn execute(arguments: Arguments, as_pj_dump: bool, connect: Connect) -> Result<u
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
+    use clap::{CommandFactory, Parser};
     use itertools::Itertools;
+
+    use super::{Command, dump, view};
+
+    fn parsed(line: &str) -> Command {
+        super::Arguments::try_parse_from(line.split(' ')).unwrap().command
+    }
+
+    #[test]
+    fn a_strict_dump_names_the_input_that_it_refuses() {
+        let Command::Dump(arguments) = parsed("ranklens dump --strict examples/tour/mirror") else {
+            panic!()
+        };
+        let refusal = dump::run(&arguments, false, &mut Vec::new()).unwrap_err().to_string();
+        assert!(refusal.starts_with("examples/tour/mirror: rank "), "{refusal}");
+    }
+
+    #[test]
+    fn a_report_refuses_a_phase_of_a_table() {
+        let line = "ranklens report examples/counters.csv --phase solve -o -";
+        let Command::Report(arguments) = parsed(line) else { panic!() };
+        let refusal = view::report(&arguments).unwrap_err().to_string();
+        assert_eq!(refusal, "a phase needs recordings; a table of counters has no phases");
+    }
 
     /// `dump` has pj_dump's flags.
     #[test]
