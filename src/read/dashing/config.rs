@@ -1,6 +1,7 @@
 //! A study's configuration, in DASHING's layout. Tasks are looked up in a table; nothing is executed.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
@@ -163,76 +164,99 @@ impl<'a> Visitor<'a> for Budget<'_> {
 
 pub(crate) fn read_config(path: &Path, main: &str) -> Result<Config> {
     let text = super::text_of(path, super::SETTINGS)?;
-    let parse = || {
-        let document = serde_yaml_ng::Deserializer::from_str(&text);
-        Budget(&Cell::new(1 << 20)).deserialize(document).map_err(|error| error.to_string())?;
-        let mut all: Value = serde_yaml_ng::from_str(&text).map_err(|error| error.to_string())?;
-        all.apply_merge().map_err(|error| error.to_string())?;
-        let blocks = all.as_mapping().ok_or("it must be a map of named blocks")?;
-        let (names, mut idle) = (Vec::from_iter(blocks.keys().filter_map(Value::as_str)), Vec::new());
-        let named = |id: &str| names.iter().copied().find(|name| name.eq_ignore_ascii_case(id));
-        // Returns the block, and the blocks that its tasks name.
-        let mut block = |id: &str, mut settings: Mapping| -> Result<(Block, Vec<&str>), String> {
-            settings.remove("tasks");
-            for (key, value) in
-                blocks[id].as_mapping().ok_or_else(|| format!("{id} must be a map of settings"))?
-            {
-                let key = key.as_str().unwrap_or_default().to_lowercase();
-                if IDLE_KEYS.split_whitespace().any(|known| known == key) {
-                    idle.push(key.clone());
-                } else if !KEYS.split(' ').any(|known| known == key) {
-                    return Err(format!(
-                        "{id}: {}",
-                        unknown("key", &key, KEYS.split(' ').chain(IDLE_KEYS.split_whitespace()))
-                    ));
-                }
-                settings.insert(key.into(), value.clone());
-            }
-            let listed = settings
-                .get("tasks")
-                .map(|tasks| tasks.as_sequence().cloned().unwrap_or(vec![tasks.clone()]));
-            let (mut tasks, mut others) = (Vec::new(), Vec::new());
-            let known = TASKS
-                .iter()
-                .flat_map(|(task, names)| names.split_whitespace().map(move |name| (*task, name)));
-            for word in listed
-                .iter()
-                .flatten()
-                .filter(|word| !word.is_null())
-                .map(|word| word.as_str().unwrap_or_default())
-            {
-                match (
-                    named(word).filter(|name| *name != id),
-                    known.clone().find(|(_, name)| name.eq_ignore_ascii_case(word)),
-                ) {
-                    (Some(name), _) => others.push(name),
-                    (_, Some((task, _))) => tasks.push(task),
-                    _ => {
-                        return Err(format!(
-                            "{id}: {}",
-                            unknown("task", word, known.map(|(_, name)| name).chain(names.iter().copied()))
-                        ));
-                    }
-                }
-            }
-            Ok((Block { id: id.into(), tasks, settings, file: path.into() }, others))
+    parse(&text, path, main).map_err(|cause| Error::input(path.display(), cause))
+}
+
+fn parse(text: &str, file: &Path, main: &str) -> Result<Config, String> {
+    const MOST_DATA_SETS: usize = 100;
+    let all = expanded(text).map_err(|error| error.to_string())?;
+    let blocks = all.as_mapping().ok_or("it must be a map of named blocks")?;
+    let names = blocks.keys().filter_map(Value::as_str).collect();
+    let mut document = Document { file, blocks, names, idle: BTreeSet::new() };
+    let id = document.main_block(main)?;
+    let (main, mut others) = document.block(id, Mapping::new())?;
+    if others.is_empty() && main.settings.contains_key("data") {
+        others.push(id);
+    }
+    if others.len() > MOST_DATA_SETS {
+        return Err(format!("{id} names more than {MOST_DATA_SETS} blocks, which is the limit"));
+    }
+    let mut data_sets = Vec::new();
+    for other in others {
+        data_sets.push(document.block(other, main.settings.clone())?.0);
+    }
+    Ok(Config { main, data_sets, idle: Vec::from_iter(document.idle) })
+}
+
+/// With its aliases and merges written out.
+fn expanded(text: &str) -> serde_yaml_ng::Result<Value> {
+    Budget(&Cell::new(1 << 20)).deserialize(serde_yaml_ng::Deserializer::from_str(text))?;
+    let mut all: Value = serde_yaml_ng::from_str(text)?;
+    all.apply_merge()?;
+    Ok(all)
+}
+
+struct Document<'a> {
+    file: &'a Path,
+    blocks: &'a Mapping,
+    /// Those of the blocks.
+    names: Vec<&'a str>,
+    /// The keys so far that have no effect.
+    idle: BTreeSet<String>,
+}
+
+impl<'a> Document<'a> {
+    fn named(&self, id: &str) -> Option<&'a str> {
+        self.names.iter().copied().find(|name| name.eq_ignore_ascii_case(id))
+    }
+
+    fn main_block(&self, wanted: &str) -> Result<&'a str, String> {
+        let only = self.names.first().copied().filter(|_| self.names.len() == 1);
+        self.named(wanted).or(only).ok_or_else(|| {
+            unknown("block", wanted, self.names.iter().copied()) + "; --block names the one to run"
+        })
+    }
+
+    /// Returns the block, and the blocks that its tasks name.
+    fn block(&mut self, id: &str, inherited: Mapping) -> Result<(Block, Vec<&'a str>), String> {
+        let settings = self.settings(id, inherited)?;
+        let listed = match settings.get("tasks") {
+            Some(tasks) => tasks.as_sequence().map_or(std::slice::from_ref(tasks), Vec::as_slice),
+            None => &[],
         };
-        let only = names.first().copied().filter(|_| names.len() == 1);
-        let id = named(main).or(only).ok_or_else(|| {
-            unknown("block", main, names.iter().copied()) + "; --block names the one to run"
-        })?;
-        let (main, mut others) = block(id, Mapping::new())?;
-        others.extend(main.settings.contains_key("data").then_some(id).filter(|_| others.is_empty()));
-        if others.len() > 100 {
-            return Err(format!("{id} names more than 100 blocks, which is the limit"));
+        let known =
+            TASKS.iter().flat_map(|(task, names)| names.split_whitespace().map(move |name| (*task, name)));
+        let (mut tasks, mut others) = (Vec::new(), Vec::new());
+        for word in listed.iter().filter(|word| !word.is_null()) {
+            let word = word.as_str().unwrap_or_default();
+            if let Some(other) = self.named(word).filter(|name| *name != id) {
+                others.push(other);
+            } else if let Some((task, _)) = known.clone().find(|(_, name)| name.eq_ignore_ascii_case(word)) {
+                tasks.push(task);
+            } else {
+                let words = known.map(|(_, name)| name).chain(self.names.iter().copied());
+                return Err(format!("{id}: {}", unknown("task", word, words)));
+            }
         }
-        let data_sets = others
-            .into_iter()
-            .map(|id| Ok(block(id, main.settings.clone())?.0))
-            .collect::<Result<_, String>>()?;
-        idle.sort();
-        idle.dedup();
-        Ok(Config { main, data_sets, idle })
-    };
-    parse().map_err(|cause: String| Error::input(path.display(), cause))
+        Ok((Block { id: id.into(), tasks, settings, file: self.file.into() }, others))
+    }
+
+    /// Puts a block's own settings over those that it inherits. It inherits no tasks.
+    fn settings(&mut self, id: &str, mut settings: Mapping) -> Result<Mapping, String> {
+        settings.remove("tasks");
+        let blocks = self.blocks;
+        for (key, value) in
+            blocks[id].as_mapping().ok_or_else(|| format!("{id} must be a map of settings"))?
+        {
+            let key = key.as_str().unwrap_or_default().to_lowercase();
+            if IDLE_KEYS.split_whitespace().any(|known| known == key) {
+                self.idle.insert(key.clone());
+            } else if !KEYS.split(' ').any(|known| known == key) {
+                let keys = KEYS.split(' ').chain(IDLE_KEYS.split_whitespace());
+                return Err(format!("{id}: {}", unknown("key", &key, keys)));
+            }
+            settings.insert(key.into(), value.clone());
+        }
+        Ok(settings)
+    }
 }

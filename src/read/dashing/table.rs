@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::series::{
     LARGEST_VALUE, MOST_CONFIGURATIONS, MOST_VALUES, Series, TOO_MANY_CONFIGURATIONS, is_runtime, tabulate,
@@ -13,18 +14,44 @@ use crate::model::{CounterTable, Place};
 const LONG_COLUMNS: [&str; 4] = ["region", "procs", "counter", "value"];
 const TOO_MANY: &str = "it has more than 20 million cells or values, which is the limit";
 
-/// A line's number and its cells.
-type Row = (u64, Vec<String>);
+struct Row {
+    line: u64,
+    cells: Vec<String>,
+}
+
+impl Row {
+    fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).map_or("", String::as_str)
+    }
+
+    fn is_wider_than(&self, header: &Row) -> bool {
+        self.cells.iter().skip(header.cells.len()).any(|cell| !cell.is_empty())
+    }
+}
+
+/// The places of a long table's columns.
+struct Columns {
+    region: usize,
+    procs: usize,
+    counter: usize,
+    value: usize,
+}
+
+impl Columns {
+    fn of(header: &Row) -> Option<Self> {
+        let place = |name: &str| header.cells.iter().position(|cell| cell.eq_ignore_ascii_case(name));
+        let [region, procs, counter, value] = LONG_COLUMNS.map(place);
+        Some(Self { region: region?, procs: procs?, counter: counter?, value: value? })
+    }
+}
 
 pub(crate) fn is_table(start: &[u8]) -> bool {
+    const LINES_BEFORE_DATA: usize = 20;
     let text = String::from_utf8_lossy(start).to_lowercase();
-    let is_long = text.lines().take(20).any(|line| LONG_COLUMNS.iter().all(|column| line.contains(column)));
+    let is_long_header = |line: &str| LONG_COLUMNS.iter().all(|column| line.contains(column));
+    let is_wide_header = |line: &str| line.starts_with([',', ';', '\t']) || line.starts_with("\u{feff},");
     !text.contains("eventdef")
-        && (is_long
-            || text
-                .lines()
-                .take(20)
-                .any(|line| line.starts_with([',', ';', '\t']) || line.starts_with("\u{feff},")))
+        && text.lines().take(LINES_BEFORE_DATA).any(|line| is_long_header(line) || is_wide_header(line))
 }
 
 fn rows(text: &str, separator: u8) -> Vec<Row> {
@@ -34,11 +61,13 @@ fn rows(text: &str, separator: u8) -> Vec<Row> {
         .flexible(true)
         .trim(csv::Trim::All)
         .from_reader(text.as_bytes());
-    let rows = reader.into_records().flatten().map(|record| {
-        (record.position().map_or(0, csv::Position::line), Vec::from_iter(record.iter().map(String::from)))
+    let rows = reader.into_records().flatten().map(|record| Row {
+        line: record.position().map_or(0, csv::Position::line),
+        cells: record.iter().map(String::from).collect(),
     });
-    rows.filter(|(_, cells)| cells.iter().any(|cell| !cell.is_empty()) && !cells[0].starts_with('#'))
-        .collect()
+    let has_content =
+        |row: &Row| row.cells.iter().any(|cell| !cell.is_empty()) && !row.cell(0).starts_with('#');
+    rows.filter(has_content).collect()
 }
 
 pub(super) fn read_csv(path: &Path, procs: &[u32]) -> Result<CounterTable> {
@@ -48,18 +77,10 @@ pub(super) fn read_csv(path: &Path, procs: &[u32]) -> Result<CounterTable> {
     }
     let parse = |separator| {
         let rows = rows(&text, separator);
-        let columns = |(_, cells): &Row| {
-            LONG_COLUMNS
-                .iter()
-                .map(|name| cells.iter().position(|cell| cell.eq_ignore_ascii_case(name)))
-                .collect::<Option<Vec<usize>>>()
-        };
-        match rows.iter().enumerate().find_map(|(at, row)| Some((at, columns(row)?))) {
-            Some((header, columns)) => Some(long(&rows[header..], &columns, separator, procs)),
-            None => rows
-                .iter()
-                .any(|(_, cells)| cells.len() > 1 && is_runtime(&cells[0]))
-                .then(|| wide(&rows, procs)),
+        let has_runtime = || rows.iter().any(|row| row.cells.len() > 1 && is_runtime(row.cell(0)));
+        match rows.iter().enumerate().find_map(|(at, row)| Some((at, Columns::of(row)?))) {
+            Some((at, columns)) => Some(long(&rows[at], &rows[at + 1..], &columns, separator, procs)),
+            None => has_runtime().then(|| wide(&rows, procs)),
         }
     };
     let unknown = || {
@@ -83,88 +104,79 @@ fn number(text: &str, has_decimal_commas: bool, line: u64) -> Result<Option<f64>
 }
 
 fn wide(rows: &[Row], procs: &[u32]) -> Result<(Vec<u32>, Series), String> {
-    let is_data = |(_, cells): &Row| {
-        !cells[0].is_empty()
-            && cells.iter().skip(1).any(|cell| {
-                cell.contains([',', ';'])
-                    && cell.starts_with(|letter: char| letter.is_ascii_digit() || letter == '-')
-            })
+    let is_list = |cell: &String| {
+        cell.contains([',', ';']) && cell.starts_with(|letter: char| letter.is_ascii_digit() || letter == '-')
     };
+    let is_data = |row: &Row| !row.cell(0).is_empty() && row.cells.iter().skip(1).any(is_list);
     let first = rows
         .iter()
         .position(is_data)
         .filter(|&first| first > 0)
         .ok_or("it needs a header of regions, and then cells that list a value for each configuration")?;
-    let (header, mut series) = (&rows[first - 1].1, Series::new());
-    for (line, cells) in &rows[first..] {
-        if cells.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
+    let (header, mut series) = (&rows[first - 1], Series::new());
+    for row in &rows[first..] {
+        let (line, counter) = (row.line, row.cell(0));
+        if row.is_wider_than(header) {
             return Err(format!("line {line} has more cells than the header; put each list in quotes"));
         }
-        for (region, cell) in header.iter().zip(cells).skip(1).filter(|(_, cell)| !cell.is_empty()) {
-            let has_semicolons = cell.contains(';');
-            let values = cell
-                .split(if has_semicolons { ';' } else { ',' })
-                .map(|text| number(text, has_semicolons && cell.contains(','), *line));
-            let values: Vec<_> = values.collect::<Result<_, _>>()?;
+        for (region, cell) in header.cells.iter().zip(&row.cells).skip(1).filter(|(_, cell)| !cell.is_empty())
+        {
+            let values = list(cell, line)?;
             if values.len() != procs.len() {
                 return Err(format!(
                     "line {line} lists {} values, and --procs names {} configurations; give one number of processes for each, such as --procs 1,2,4",
                     values.len(),
                     procs.len()
                 ));
-            } else if series
-                .entry(region.clone())
-                .or_default()
-                .insert(cells[0].clone(), (Place::Line(*line), values))
-                .is_some()
-            {
-                return Err(format!("line {line}: {} is given twice for {region}", cells[0]));
+            }
+            let counters = series.entry(region.clone()).or_default();
+            if counters.insert(counter.into(), (Place::Line(line), values)).is_some() {
+                return Err(format!("line {line}: {counter} is given twice for {region}"));
             }
         }
     }
     Ok((procs.into(), series))
 }
 
-/// The first row is the header.
+fn list(cell: &str, line: u64) -> Result<Vec<Option<f64>>, String> {
+    let separator = if cell.contains(';') { ';' } else { ',' };
+    let has_decimal_commas = separator == ';' && cell.contains(',');
+    cell.split(separator).map(|text| number(text, has_decimal_commas, line)).collect()
+}
+
+fn processes(cell: &str, line: u64) -> Result<u32, String> {
+    match cell.replace(',', ".").parse::<f64>() {
+        Ok(procs) if procs.fract() == 0.0 && procs >= 1.0 => Ok(procs as u32),
+        _ => Err(format!("line {line}: '{cell:.40}' is no number of processes")),
+    }
+}
+
 fn long(
+    header: &Row,
     rows: &[Row],
-    columns: &[usize],
+    columns: &Columns,
     separator: u8,
     chosen: &[u32],
 ) -> Result<(Vec<u32>, Series), String> {
-    fn cell((_, cells): &Row, column: usize) -> &str {
-        cells.get(column).map_or("", String::as_str)
-    }
     // A row without a counter is a remark or a total.
-    let width = rows[0].1.len();
-    let rows = Vec::from_iter(rows[1..].iter().filter(|row| !cell(row, columns[2]).is_empty()));
-    let scale = |row: &Row| {
-        let procs = cell(row, columns[1])
-            .replace(',', ".")
-            .parse::<f64>()
-            .ok()
-            .filter(|procs| procs.fract() == 0.0 && *procs >= 1.0);
-        procs.map(|procs| procs as u32).ok_or_else(|| {
-            format!("line {}: '{:.40}' is no number of processes", row.0, cell(row, columns[1]))
-        })
-    };
-    let all = std::collections::BTreeSet::from_iter(
-        rows.iter().copied().map(scale).collect::<Result<Vec<u32>, _>>()?,
-    );
-    let procs = if chosen.is_empty() { Vec::from_iter(all) } else { chosen.into() };
+    let rows = Vec::from_iter(rows.iter().filter(|row| !row.cell(columns.counter).is_empty()));
+    let scales = rows.iter().map(|row| processes(row.cell(columns.procs), row.line));
+    let scales: Vec<u32> = scales.collect::<Result<_, _>>()?;
+    let procs: Vec<u32> =
+        if chosen.is_empty() { scales.iter().copied().sorted().dedup().collect() } else { chosen.into() };
     if procs.len() > MOST_CONFIGURATIONS {
         return Err(TOO_MANY_CONFIGURATIONS.into());
     }
     // Only a comma before three digits could be a thousands separator.
-    let mut after_comma = rows.iter().filter_map(|row| Some(cell(row, columns[3]).split_once(',')?.1));
+    let mut after_comma = rows.iter().filter_map(|row| Some(row.cell(columns.value).split_once(',')?.1));
     let has_decimal_commas = after_comma.any(|digits| separator == b';' || digits.len() != 3);
     let (mut series, mut spellings, mut count) = (Series::new(), IndexMap::new(), 0);
-    for row in rows {
-        let (scale, line) = (scale(row)?, row.0);
+    for (row, scale) in rows.into_iter().zip(scales) {
+        let line = row.line;
         let Some(at) = procs.iter().position(|&procs| procs == scale) else { continue };
         // The first spelling of a name stands for those in another case.
-        let [region, counter] = [columns[0], columns[2]].map(|column| {
-            *spellings.entry((column, cell(row, column).to_lowercase())).or_insert(cell(row, column))
+        let [region, counter] = [columns.region, columns.counter].map(|column| {
+            *spellings.entry((column, row.cell(column).to_lowercase())).or_insert(row.cell(column))
         });
         let (_, values) =
             series.entry(region.into()).or_default().entry(counter.into()).or_insert_with(|| {
@@ -173,17 +185,18 @@ fn long(
             });
         if count > MOST_VALUES {
             return Err(TOO_MANY.into());
-        } else if std::mem::replace(&mut values[at], number(cell(row, columns[3]), has_decimal_commas, line)?)
-            .is_some()
-        {
+        }
+        let value = number(row.cell(columns.value), has_decimal_commas, line)?;
+        if values[at].is_some() {
             return Err(format!(
                 "line {line}: {counter} is given twice for this region at {scale} processes; average repeated runs first"
             ));
-        } else if row.1.iter().skip(width).any(|cell| !cell.is_empty()) {
+        } else if row.is_wider_than(header) {
             return Err(format!(
                 "line {line} has more cells than the header; a number with a comma needs quotes"
             ));
         }
+        values[at] = value;
     }
     Ok((procs, series))
 }
