@@ -3,14 +3,12 @@
 use foldhash::{HashMap, HashSet};
 
 use super::definitions::{Context, Definitions, MPI, Region};
+use super::records::UNDEFINED;
 use crate::model::{
     Catalog, Location, MpiFunction, Owner, Place, ProblemKind, Problems, StackFrame, StackId,
 };
 
 const BAD_CONTEXT: &ProblemKind = &ProblemKind { name: "bad-context", action: "kept the rest of the stack" };
-
-/// The id that names nothing.
-pub(super) const UNDEFINED: u64 = u64::MAX;
 
 // Paradigms.
 const USER: u8 = 1;

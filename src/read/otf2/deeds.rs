@@ -4,12 +4,9 @@ use super::codes::event::*;
 use super::definitions::{COMMUNICATORS, GROUPS, HANDLES, Local, WINDOWS};
 use super::objects::Object;
 use super::polls::Polls;
-use super::records::Fields;
+use super::records::{Fields, UNDEFINED};
 use super::{Archive, Thread};
 use crate::model::{Access, Act, MpiFunction, Pattern, Quirk, Volume};
-
-/// OTF2's word for no value.
-const UNDEFINED: u64 = u64::MAX;
 
 /// The MPI call that a record lies in.
 #[derive(Clone, Copy)]

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use foldhash::{HashMap, HashSet};
 
 use super::codes::{global, local};
-use super::records::Fields;
+use super::records::{Fields, UNDEFINED};
 use crate::model::Communicator;
 
 const COMM_LOCATIONS: u8 = 4;
@@ -166,7 +166,7 @@ impl Definitions {
             let [file, _first_line, _last_line, _canonical_name] = fields.array()?;
             Some(Region { name, file, role: fields.byte()?, paradigm: fields.byte()? })
         };
-        self.regions.insert(id, in_full().unwrap_or(Region { name, file: u64::MAX, role: 0, paradigm: 0 }));
+        self.regions.insert(id, in_full().unwrap_or(Region { name, file: UNDEFINED, role: 0, paradigm: 0 }));
         Some(())
     }
 

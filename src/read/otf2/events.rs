@@ -211,11 +211,15 @@ impl<'a> Player<'a> {
     }
 
     fn take_metric(&mut self, time: f64, fields: &mut Fields) -> Option<()> {
+        // The types of values.
+        const INT8: u8 = 5;
+        const INT64: u8 = 8;
+        const DOUBLE: u8 = 10;
         let members = self.archive.definitions.metrics.get(&self.local.global(METRICS, fields.number()?))?;
         for &member in members.iter().take(fields.byte()?.into()) {
             let value = match (fields.byte()?, fields.number()?) {
-                (10, bits) => f64::from_bits(bits),
-                (5..=8, signed) => signed as i64 as f64,
+                (DOUBLE, bits) => f64::from_bits(bits),
+                (INT8..=INT64, signed) => signed as i64 as f64,
                 (_, unsigned) => unsigned as f64,
             };
             self.played.variables.entry(member).or_default().set(time, value);

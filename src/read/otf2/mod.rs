@@ -1,6 +1,8 @@
 //! OTF2 archives, as Score-P and EZTrace write them.
 
+mod anchor;
 mod codes;
+mod containers;
 mod contexts;
 mod deeds;
 mod definitions;
@@ -18,23 +20,20 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use self::anchor::{ChunkSizes, definitions_of};
+use self::containers::add_containers;
 use self::definitions::{Definitions, Local};
 use self::events::{FAMILIES, Played, Player};
 pub(super) use self::format::Otf2;
 use self::objects::Objects;
 use self::process::Communication;
-use self::records::{Fields, read_records};
+use self::records::{Fields, UNDEFINED, read_records};
 use super::Input;
 use super::problems::{FLUSH, UNREADABLE_FILE};
 use crate::error::{Error, Result};
-use crate::folders::entries;
 use crate::model::{
-    Catalog, ContainerId, Functions, Kind, NameId, Place, ProblemKind, Problems, Run, StackId, States,
-    Tables, Variables,
+    Catalog, ContainerId, Functions, Kind, NameId, Place, Problems, Run, StackId, States, Tables, Variables,
 };
-use crate::read::limits::DEEPEST_TREE;
-
-const DEEP_TREE: &ProblemKind = &ProblemKind { name: "too-deep", action: "put the node at the top" };
 
 /// A location, and the process that it is part of.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -47,8 +46,7 @@ struct Thread {
 struct Archive {
     /// The folder of the locations' files.
     folder: PathBuf,
-    /// Of events, and of definitions.
-    chunk_sizes: [usize; 2],
+    chunk_sizes: ChunkSizes,
     definitions: Definitions,
     /// By process.
     ranks: HashMap<u64, u32>,
@@ -59,28 +57,6 @@ struct Archive {
     functions: Functions,
     flush: NameId,
     families: [NameId; FAMILIES.len()],
-}
-
-fn chunk_sizes(anchor: &[u8]) -> Result<[usize; 2], &'static str> {
-    // The codes for how files are stored, and for their compression.
-    const PLAIN: u8 = 1;
-    const SION: u8 = 2;
-    const ZLIB: u8 = 2;
-    let read = || {
-        let mut fields = Fields::after_mark(anchor)?;
-        fields.rest = fields.rest.get(10..)?;
-        Some(([fields.full()? as usize, fields.full()? as usize], [fields.byte()?, fields.byte()?]))
-    };
-    match read().filter(|(sizes, _)| sizes.iter().all(|size| (64..=1 << 28).contains(size))) {
-        Some((sizes, [PLAIN, PLAIN])) => Ok(sizes),
-        Some((_, [SION, _])) => Err(
-            "its files are packed by SIONlib, which is not supported; record with SCOREP_TRACING_USE_SION=false",
-        ),
-        Some((_, [PLAIN, ZLIB])) => {
-            Err("its chunks are compressed by OTF2, which is not supported; record without that")
-        }
-        _ => Err("this OTF2 anchor is damaged"),
-    }
 }
 
 /// The run without its rows and their times. The threads are in order of process.
@@ -98,18 +74,13 @@ fn outline(anchor: &Path) -> Result<(Archive, Run, Vec<Thread>)> {
 
 impl Archive {
     fn open(anchor: &Path, catalog: &mut Catalog) -> Result<(Self, Problems)> {
-        let chunk_sizes = chunk_sizes(Input::open(anchor)?.peek()?)
+        let chunk_sizes = ChunkSizes::of(Input::open(anchor)?.peek()?)
             .map_err(|cause| Error::input(anchor.display(), cause))?;
-        // An anchor that was renamed is still the only one beside its definitions.
-        let mut siblings = entries(&anchor.with_file_name("."));
-        let only = siblings.find(|path| path.extension().is_some_and(|extension| extension == "def"));
-        let global = Some(anchor.with_extension("def"))
-            .filter(|path| path.exists())
-            .or(only)
-            .unwrap_or(anchor.with_extension("def"));
+        let global = definitions_of(anchor);
         let mut definitions = Definitions::default();
-        let mut problems =
-            read_records(&global, chunk_sizes[1], false, |code, _, fields| definitions.take(code, fields))?;
+        let mut problems = read_records(&global, chunk_sizes.definitions, false, |code, _, fields| {
+            definitions.take(code, fields)
+        })?;
         if definitions.ticks_per_second == 0 || definitions.locations.is_empty() {
             return Err(Error::input(global.display(), "it defines no clock or no location; it may be cut"));
         }
@@ -180,7 +151,7 @@ impl Archive {
         tables.events.extend((events.len() > 0).then_some(events));
         let (definitions, mut namesakes) = (&self.definitions, HashMap::<_, u32>::default());
         for ((member, _), steps) in variables {
-            let name = definitions.text(definitions.metric_names.get(&member).copied().unwrap_or(u64::MAX));
+            let name = definitions.text(definitions.metric_names.get(&member).copied().unwrap_or(UNDEFINED));
             let number = namesakes.entry(name.clone()).and_modify(|number| *number += 1).or_insert(1);
             let name = if *number == 1 { name } else { format!("{name} ({number})").into() };
             tables
@@ -202,61 +173,13 @@ impl Archive {
         // A location need not have definitions of its own.
         if definitions.exists() {
             let take = |code, _, fields: Fields| local.take(code, fields);
-            note(&definitions, read_records(&definitions, self.chunk_sizes[1], false, take));
+            note(&definitions, read_records(&definitions, self.chunk_sizes.definitions, false, take));
         }
         let mut player = Player::new(self, &local, thread);
         let take = |code, tick, fields: Fields| player.take(code, tick, fields);
-        note(&events, read_records(&events, self.chunk_sizes[0], true, take));
+        note(&events, read_records(&events, self.chunk_sizes.events, true, take));
         let mut played = player.finish();
         problems.merge(std::mem::take(&mut played.problems).in_file(&events));
         Played { problems, ..played }
     }
-}
-
-/// Adds the system tree, the processes and the locations.
-fn add_containers(catalog: &mut Catalog, archive: &Archive, problems: &mut Problems) -> Vec<Thread> {
-    let Archive { definitions, ranks, .. } = archive;
-    catalog.forget_span();
-    let (mut nodes, mut processes, mut threads) =
-        (HashMap::default(), HashMap::<u64, ContainerId>::default(), HashMap::<u64, u32>::default());
-    let parent = |known: &HashMap<u64, ContainerId>, id| known.get(&id).copied().unwrap_or(ContainerId::ROOT);
-    for (&id, (node, class)) in &definitions.system_tree {
-        let above = Some(parent(&nodes, node.parent))
-            .filter(|&above| catalog.lineage(above).count() < DEEPEST_TREE - 2);
-        if above.is_none() {
-            problems.note(DEEP_TREE, Place::End, || "containers would be nested over 1,000 deep".into());
-        }
-        let container = catalog.add_typed_child(
-            above.unwrap_or(ContainerId::ROOT),
-            &definitions.text(*class),
-            &definitions.text(node.name),
-        );
-        catalog[container].host = Some(catalog[container].name);
-        nodes.insert(id, container);
-    }
-    for (&id, process) in &definitions.processes {
-        let container = catalog.add_typed_child(
-            parent(&nodes, process.parent),
-            "Process",
-            &definitions.text(process.name),
-        );
-        // A GPU's context is a part of the process that made it, and has its clock.
-        if let Some(&creator) = definitions.creators.get(&id).and_then(|creator| processes.get(creator)) {
-            catalog[container].host = catalog[creator].host;
-        }
-        catalog[container].rank =
-            ranks.get(&id).or_else(|| ranks.get(definitions.creators.get(&id)?)).copied();
-        processes.insert(id, container);
-    }
-    let add = |(&id, location): (&u64, &definitions::Node)| {
-        let container = catalog.add_typed_child(
-            parent(&processes, location.parent),
-            "Thread",
-            &definitions.text(location.name),
-        );
-        catalog[container].thread =
-            Some(*threads.entry(location.parent).and_modify(|count| *count += 1).or_default());
-        Thread { location: id, container, process: location.parent }
-    };
-    definitions.locations.iter().map(add).collect()
 }

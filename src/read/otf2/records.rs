@@ -14,6 +14,9 @@ const TIMESTAMP: u8 = 5;
 const LITTLE_ENDIAN: u8 = 0x42;
 const HEADER_SIZE: usize = 18;
 
+/// OTF2's word for no value, and the id that names nothing.
+pub(super) const UNDEFINED: u64 = u64::MAX;
+
 const DAMAGED: &ProblemKind = &ProblemKind { name: "damaged-chunk", action: "kept what came before" };
 
 /// The fields of a record that are yet to be read.
@@ -46,7 +49,7 @@ impl<'a> Fields<'a> {
     pub fn number(&mut self) -> Option<u64> {
         let append = |number: u64, &byte: &u8| number << 8 | u64::from(byte);
         match self.byte()? {
-            0xFF => Some(u64::MAX),
+            0xFF => Some(UNDEFINED),
             9.. => None,
             size if self.is_little_endian => {
                 Some(self.rest.split_off(..size.into())?.iter().rfold(0, append))
