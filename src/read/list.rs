@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
 use rayon::prelude::*;
 use walkdir::{DirEntry, WalkDir};
 
@@ -116,15 +117,34 @@ pub(super) fn files_of_run(folder: &Path) -> Result<(FormatId, Files)> {
         let cause = "this folder holds no run; for a Paje trace, name the file";
         return Err(foreign_refusal(folder, paths).unwrap_or_else(|| Error::input(folder.display(), cause)));
     };
+    let mut others = Vec::new();
     for (path, own) in paths.into_iter().zip(claims) {
         if own.include(id) {
             files.paths.push(path);
-        } else if own.best().is_some() && id.format().minds_other_files() {
-            let cause = || "its format differs from that of the run".into();
-            files.problems.note(IGNORED_FILE, Place::file(&path), cause);
+        } else {
+            others.push((path, own));
         }
     }
+    if id.format().minds_other_files() {
+        note_ignored(&others, &mut files);
+    }
     Ok((id, files))
+}
+
+/// A killed job may leave an empty file, which has only its ending to show that it is one of the run's.
+fn note_ignored(others: &[(PathBuf, Claims)], Files { paths, problems, .. }: &mut Files) {
+    let endings = HashSet::from_iter(paths.iter().filter_map(|path| path.extension()));
+    for (path, claims) in others {
+        let has_their_ending = path.extension().is_some_and(|ending| endings.contains(ending));
+        let cause = if claims.best().is_some() {
+            "its format differs from that of the run"
+        } else if has_their_ending && path.metadata().is_ok_and(|file| file.len() == 0) {
+            "it is empty"
+        } else {
+            continue;
+        };
+        problems.note(IGNORED_FILE, Place::file(path), || cause.into());
+    }
 }
 
 fn paje_traces(files: Vec<PathBuf>) -> Vec<PathBuf> {
@@ -194,4 +214,22 @@ pub(crate) fn files_behind(paths: impl IntoIterator<Item: AsRef<Path>>) -> Vec<P
         behind.extend(FORMATS.iter().flat_map(|format| format.companions(path)));
     }
     behind
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_file_is_reported_if_it_has_the_ending_of_the_others() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        for (name, text) in [("0.json", ""), ("1.json", r#"[{"ph": "i", "ts": 1}]"#), ("errors.txt", "")] {
+            std::fs::write(path(name), text).unwrap();
+        }
+        let (_, files) = files_of_run(folder.path()).unwrap();
+        assert_eq!(files.paths, [path("1.json")]);
+        assert_eq!(files.problems.count(IGNORED_FILE), 1);
+        assert_eq!(files.problems.first(|_| true).unwrap().place, Place::file(&path("0.json")));
+    }
 }
