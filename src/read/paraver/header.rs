@@ -5,8 +5,9 @@ use itertools::Itertools;
 use crate::model::{Catalog, ContainerId};
 
 pub(super) const MARK: &str = "#Paraver";
-/// In a task, and in all. A few digits must not ask for much memory.
-const MOST_THREADS: [usize; 2] = [4096, 1 << 20];
+// A few digits must not ask for much memory.
+const MOST_THREADS_IN_TASK: usize = 4096;
+const MOST_THREADS: usize = 1 << 20;
 
 pub(super) struct Header {
     pub ticks_per_second: f64,
@@ -38,12 +39,19 @@ fn names<'a>(rows: &'a str, level: &str) -> Vec<&'a str> {
     own.take_while(|line| level_of(line).is_none()).collect()
 }
 
-/// For each application and task, its number of threads and its node.
-fn applications(text: &str) -> Option<Vec<Vec<(usize, usize)>>> {
+#[derive(Clone, Copy)]
+struct Task {
+    threads: usize,
+    /// From 1, or 0 if it is not told.
+    node: usize,
+}
+
+/// The tasks of each application.
+fn applications(text: &str) -> Option<Vec<Vec<Task>>> {
     let lists = text.split('(').skip(1).map(|rest| rest.split_once(')').map(|(list, _)| list));
     let task = |pair: &str| {
-        pair.split_once(':')
-            .and_then(|(threads, node)| threads.trim().parse().ok().zip(node.trim().parse().ok()))
+        let (threads, node) = pair.split_once(':')?;
+        Some(Task { threads: threads.trim().parse().ok()?, node: node.trim().parse().ok()? })
     };
     lists.map(|list| list?.split(',').map(task).collect()).collect()
 }
@@ -52,6 +60,9 @@ impl Header {
     /// Adds the containers. A line is `#Paraver (date):length_unit:nodes(processors):applications:tasks(threads:node,…)`.
     pub fn parse(line: &str, rows: &str, catalog: &mut Catalog) -> Result<Self, &'static str> {
         const DAMAGED: &str = "its first line is no header of Paraver";
+        if line.contains('\r') {
+            return Err("its lines must end in LF or CRLF, not in CR alone");
+        }
         let (length, _nodes, _count, rest) =
             line.split_once("):").and_then(|(_, rest)| rest.splitn(4, ':').next_tuple()).ok_or(DAMAGED)?;
         let (end, unit) = length.split_once('_').unwrap_or((length, "us"));
@@ -63,8 +74,9 @@ impl Header {
         };
         let end: u64 = end.parse().or(Err(DAMAGED))?;
         let applications = applications(rest).filter(|all| !all.is_empty()).ok_or(DAMAGED)?;
-        let teams = applications.iter().flatten().map(|&(threads, _)| threads);
-        if teams.clone().any(|threads| threads > MOST_THREADS[0]) || teams.sum::<usize>() > MOST_THREADS[1] {
+        let teams = applications.iter().flatten().map(|task| task.threads);
+        if teams.clone().any(|threads| threads > MOST_THREADS_IN_TASK) || teams.sum::<usize>() > MOST_THREADS
+        {
             return Err("it has over 4,096 threads in a task, or over 1,048,576 in all");
         }
         let hosts = names(rows, "NODE");
@@ -78,29 +90,40 @@ impl Header {
                     &format!("application-{application}"),
                 ),
             };
-            let mut places = Vec::new();
-            for (rank, &(threads, node)) in (0..).zip(tasks) {
-                let process = catalog.add_typed_child(parent, "Task", &format!("rank-{rank}"));
-                let host = node.checked_sub(1).map(|index| {
-                    hosts.get(index).map_or_else(|| format!("node-{node}"), |&name| name.into())
-                });
-                (catalog[process].rank, catalog[process].host) =
-                    (Some(rank), host.map(|name| catalog.names.intern(name.as_bytes())));
-                places.push((header.threads.len(), threads));
-                for thread in 0..threads as u32 {
-                    // As in a recording, a rank holds its first thread's rows itself.
-                    let container = if thread == 0 {
-                        process
-                    } else {
-                        catalog.add_typed_child(process, "Thread", &format!("thread-{thread}"))
-                    };
-                    catalog[container].thread = Some(thread);
-                    header.threads.push(Thread { container, application, task: u64::from(rank) + 1 });
-                }
-            }
-            header.tasks.push(places);
+            header.add_application(application, tasks, parent, &hosts, catalog);
         }
         Ok(header)
+    }
+
+    fn add_application(
+        &mut self,
+        application: u64,
+        tasks: &[Task],
+        parent: ContainerId,
+        hosts: &[&str],
+        catalog: &mut Catalog,
+    ) {
+        let mut places = Vec::new();
+        for (rank, &Task { threads, node }) in (0..).zip(tasks) {
+            let process = catalog.add_typed_child(parent, "Task", &format!("rank-{rank}"));
+            let name_of_host =
+                |index: usize| hosts.get(index).map_or_else(|| format!("node-{node}"), |&name| name.into());
+            let host = node.checked_sub(1).map(name_of_host);
+            catalog[process].rank = Some(rank);
+            catalog[process].host = host.map(|name| catalog.names.intern(name.as_bytes()));
+            places.push((self.threads.len(), threads));
+            for thread in 0..threads as u32 {
+                // As in a recording, a rank holds its first thread's rows itself.
+                let container = if thread == 0 {
+                    process
+                } else {
+                    catalog.add_typed_child(process, "Thread", &format!("thread-{thread}"))
+                };
+                catalog[container].thread = Some(thread);
+                self.threads.push(Thread { container, application, task: u64::from(rank) + 1 });
+            }
+        }
+        self.tasks.push(places);
     }
 
     /// An index of the threads. All three count from 1.
@@ -116,5 +139,18 @@ impl Header {
 
     pub fn seconds(&self, ticks: u64) -> f64 {
         ticks as f64 / self.ticks_per_second
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_are_not_taken_for_a_part_of_the_header() {
+        let line = "#Paraver (01/02/2020 at 10:00):9:1(1):1:1(1:1)\r1:1:1:1:1:0:9:1";
+        assert!(
+            Header::parse(line, "", &mut Catalog::default()).is_err_and(|cause| cause.contains("CR alone"))
+        );
     }
 }
