@@ -10,6 +10,9 @@ use std::time::{Duration, Instant};
 /// How long a follower collects before it hands over what it has.
 pub(super) const PATIENCE: Duration = Duration::from_millis(200);
 
+const CHUNK: usize = 256 << 10;
+const CHUNKS_AHEAD: usize = 32;
+
 /// A file that is waited for at its end.
 pub(super) struct Growing(pub File);
 
@@ -43,10 +46,10 @@ impl Feed {
         is_endless: bool,
         stop: Arc<AtomicBool>,
     ) -> Self {
-        let (sender, chunks) = sync_channel(32);
+        let (sender, chunks) = sync_channel(CHUNKS_AHEAD);
         std::thread::spawn(move || {
             let pump = || {
-                let (mut stream, mut buffer) = (open()?, vec![0; 256 << 10]);
+                let (mut stream, mut buffer) = (open()?, vec![0; CHUNK]);
                 while let count @ 1.. = stream.read(&mut buffer)?
                     && sender.send(Ok(buffer[..count].to_vec())).is_ok()
                 {}

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::model::{Place, ProblemKind, Problems};
 use crate::progress::count_read;
 
-pub(super) const CUT_OFF: &ProblemKind = ProblemKind::CUT_OFF;
+pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 type Stream = Box<dyn Read + Send>;
 
@@ -68,10 +68,10 @@ impl Input {
 
     /// Opens a path; `-` is standard input.
     pub fn open(path: &Path) -> Result<Self> {
+        let name = Self::name_of(path);
         if path == Path::new("-") {
-            return Self::from_stream(&Self::name_of(path), Box::new(io::stdin()));
+            return Self::from_stream(&name, Box::new(io::stdin()));
         }
-        let name = path.display().to_string();
         let fail = |error| Error::input(&name, error);
         let mut file = File::open(path).map_err(fail)?;
         let metadata = file.metadata().map_err(fail)?;
@@ -201,7 +201,9 @@ impl Input {
 
     pub fn note_damage(&self, problems: &mut Problems) {
         if let Some(damage) = &self.damage {
-            problems.note(CUT_OFF, Place::End, || format!("the compressed data is damaged: {damage}"));
+            problems.note(ProblemKind::CUT_OFF, Place::End, || {
+                format!("the compressed data is damaged: {damage}")
+            });
         }
     }
 
@@ -235,6 +237,11 @@ impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.fill(buffer).map_err(io::Error::other)
     }
+}
+
+/// A text without its byte order mark and leading white space.
+pub(super) fn content(text: &[u8]) -> &[u8] {
+    text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).trim_ascii_start()
 }
 
 /// A file's name without the ending of its compression.

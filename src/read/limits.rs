@@ -10,3 +10,5 @@ pub(super) const DEEPEST_FOLDER: usize = 4;
 pub(super) const DEEPEST_MARKUP: usize = 128;
 /// Tracks for the calls of one thread that overlap.
 pub(super) const MOST_LANES: usize = 1000;
+/// In nanoseconds. A later time is taken for a date, and becomes the origin of its run.
+pub(super) const LATEST_PLAIN_TIME: i64 = 1 << 59;

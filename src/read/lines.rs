@@ -2,13 +2,11 @@
 
 use std::ops::Range;
 
-use super::Input;
+use super::input::{BYTE_ORDER_MARK, Input};
 use crate::error::Result;
 
 /// Bytes that can be read past the end of a batch, so that vector loads need no special case.
 pub(crate) const PADDING: usize = 128;
-
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 #[derive(Default)]
 pub(crate) struct Batch {

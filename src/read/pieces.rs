@@ -109,12 +109,11 @@ impl Pieces {
             by_settling_piece(std::mem::take(&mut tables.raw_operations), &self.run.catalog, self.count());
         self.has_ends |= ends.values().flatten().any(|own| own.act == Act::Send);
         sink(&self.run.catalog, tables)?;
-        self.doubts = doubts;
-        let Self { planned, run, doubts, .. } = self;
-        if let Some(doubts) = doubts {
-            doubts.clocks.identify(|communicator| planned.plan.identity_of(communicator));
+        if let Some(doubts) = &mut doubts {
+            doubts.clocks.identify(|communicator| self.planned.plan.identity_of(communicator));
         }
-        let stored_anomalies = run.database.as_mut().map_or_else(Vec::new, |database| {
+        self.doubts = doubts;
+        let stored_anomalies = self.run.database.as_mut().map_or_else(Vec::new, |database| {
             std::mem::take(&mut Arc::make_mut(&mut database.anomalies).blocks).concat()
         });
         Ok(Rest { ends, stored_anomalies })

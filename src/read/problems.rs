@@ -6,10 +6,12 @@ use crate::model::{Act, Operation, Place, ProblemKind, Problems, Run};
 pub(super) const UNREADABLE_FILE: &ProblemKind =
     &ProblemKind { name: "unreadable-file", action: "read the other files" };
 
+pub(super) const BAD_RECORD: &ProblemKind = &ProblemKind { name: "bad-record", action: "skipped the record" };
+
 /// The state in which the tracer has stopped the program, to write its buffer.
 pub(super) const FLUSH: &str = "the tracer's buffer flush";
 
-const UNMATCHED: &ProblemKind =
+pub(super) const UNMATCHED: &ProblemKind =
     &ProblemKind { name: "unmatched-message", action: "kept the call, and no message" };
 
 const SHORTFALL: &ProblemKind = &ProblemKind {

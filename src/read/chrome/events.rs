@@ -52,15 +52,17 @@ impl Row {
     }
 }
 
-/// By process and thread. Counters, asynchronous events and wide instants belong to no thread.
-pub(super) type Threads = IndexMap<(NameId, Option<NameId>), Vec<Row>, RandomState>;
+/// A process and a thread. Counters, asynchronous events and wide instants belong to no thread.
+pub(super) type ThreadKey = (NameId, Option<NameId>);
+
+pub(super) type Threads = IndexMap<ThreadKey, Vec<Row>, RandomState>;
 
 /// With `FIELDS`, the arguments of slices are kept.
 #[derive(Default)]
 pub(super) struct Events<const FIELDS: bool> {
     pub names: Names,
     pub threads: Threads,
-    pub labels: Vec<((NameId, Option<NameId>), String)>,
+    pub labels: Vec<(ThreadKey, String)>,
     /// What is said of processes beside their names, such as `GPU 2`.
     pub process_labels: Vec<(NameId, String)>,
     pub arguments: Texts,
@@ -70,7 +72,7 @@ pub(super) struct Events<const FIELDS: bool> {
 
 /// A slice that has to do with communication. Times are nanoseconds.
 pub(super) struct Noted {
-    pub thread: (NameId, Option<NameId>),
+    pub thread: ThreadKey,
     pub start: i64,
     pub end: i64,
     pub note: Note,
@@ -178,20 +180,8 @@ impl<const FIELDS: bool> Collector for Events<FIELDS> {
         let phase = event.phase()?;
         let [process, thread] = [event.pid, event.tid].map(|id| self.names.intern(plain(id).as_bytes()));
         let name = text_of(json_of(event.name));
-        if phase == b'M' && name == HIDDEN_ROW {
-            let json = json_of(event.args).into();
-            self.hidden.push(HiddenRow { place: Place::Byte(offset), json });
-            return Ok(());
-        } else if phase == b'M' && name == "process_labels" {
-            let label = event.arguments().get("labels").map(|label| text_of(label.get()).into_owned());
-            self.process_labels.extend(label.map(|label| (process, label)));
-            return Ok(());
-        } else if phase == b'M' {
-            let label = event.arguments().get("name").map(|label| text_of(label.get()).into_owned());
-            let key = [("process_name", None), ("thread_name", Some(thread))]
-                .into_iter()
-                .find(|(known, _)| *known == name);
-            self.labels.extend(key.map(|(_, thread)| (process, thread)).zip(label));
+        if phase == b'M' {
+            self.take_metadata(&event, &name, process, thread, offset);
             return Ok(());
         }
         if phase == b'i' && plain(event.cat) == OUR_MARK {
@@ -231,6 +221,21 @@ impl<const FIELDS: bool> Events<FIELDS> {
         std::num::NonZeroU32::new(self.arguments.len() as u32)
     }
 
+    fn take_metadata(&mut self, event: &Event, name: &str, process: NameId, thread: NameId, offset: u64) {
+        let argument = |key: &str| event.arguments().get(key).map(|value| text_of(value.get()).into_owned());
+        match name {
+            HIDDEN_ROW => {
+                self.hidden.push(HiddenRow { place: Place::Byte(offset), json: json_of(event.args).into() })
+            }
+            "process_labels" => self.process_labels.extend(argument("labels").map(|label| (process, label))),
+            "process_name" => self.labels.extend(argument("name").map(|label| ((process, None), label))),
+            "thread_name" => {
+                self.labels.extend(argument("name").map(|label| ((process, Some(thread)), label)))
+            }
+            _ => {}
+        }
+    }
+
     fn take_counter(
         &mut self,
         event: &Event,
@@ -268,7 +273,7 @@ impl<const FIELDS: bool> Events<FIELDS> {
 
     pub fn merge(&mut self, other: Self) {
         let (names, before) = (self.names.absorb(&other.names), self.arguments.len() as u32);
-        let key = |(process, thread): (NameId, Option<NameId>)| {
+        let key = |(process, thread): ThreadKey| {
             (names[process.0 as usize], thread.map(|thread| names[thread.0 as usize]))
         };
         (0..other.arguments.len()).for_each(|index| self.arguments.push(&other.arguments[index]));

@@ -1,15 +1,13 @@
 //! What surrounds the events: where their list starts, and the members before and after it.
 
 use indexmap::IndexMap;
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::events::{PHASE_KEY, members, text_of};
-use super::pytorch::World;
+use super::pytorch::{World, integer};
 use crate::error::Result;
-use crate::model::{Place, Problems};
-use crate::read::Input;
-use crate::read::input::CUT_OFF;
+use crate::model::{Place, ProblemKind, Problems};
+use crate::read::input::{Input, content};
 use crate::read::json::{self, INVALID_JSON, Mark, Marks};
 
 const LIST_KEY: &str = "traceEvents";
@@ -19,7 +17,7 @@ const LATEST_BASE: i64 = 1 << 61;
 
 /// How many bytes there are up to and with the `[` of `traceEvents`: 0 if the events are in no object, and
 /// nothing if the JSON is no trace. Only peeks.
-pub(in crate::read) fn header_length(input: &mut Input) -> Result<Option<usize>> {
+pub(super) fn header_length(input: &mut Input) -> Result<Option<usize>> {
     let mut is_last = false;
     loop {
         let start = input.peek()?;
@@ -47,7 +45,7 @@ fn find_events(text: &[u8], is_whole: bool) -> Option<Found> {
     if !mentions(LIST_KEY) && !mentions(PHASE_KEY) {
         return None;
     }
-    let is_array = json::content(text).starts_with(b"[");
+    let is_array = content(text).starts_with(b"[");
     let mut depth = 0;
     let mut has_phase = false;
     // A list that seems nested is the trace's if there is no other: the header may lack a brace.
@@ -108,7 +106,9 @@ impl Facts {
         let mended = json::mend(&object);
         let is_cut = !trailer.is_empty() && !trailer.ends_with(b"}");
         if is_cut && error.is_some_and(|error| error.is_eof()) {
-            problems.note(CUT_OFF, Place::End, || "the members after the events are incomplete".into());
+            problems.note(ProblemKind::CUT_OFF, Place::End, || {
+                "the members after the events are incomplete".into()
+            });
             // The last of them may be a number that has lost digits.
             let mut whole = members(mended.json.as_bytes());
             whole.pop();
@@ -124,12 +124,16 @@ impl Facts {
 
     fn of_members(outer: &IndexMap<String, &RawValue>) -> Self {
         let distributed = outer.get("distributedInfo").map_or("", |value| value.get());
-        let rank = members(distributed.as_bytes()).get("rank").copied().and_then(integer);
-        let base = outer.get("baseTimeNanoseconds").copied().map(integer);
+        let integer = |value: &&RawValue| integer(&serde_json::from_str(value.get()).ok()?);
+        let rank = members(distributed.as_bytes()).get("rank").and_then(integer);
+        let base = outer.get("baseTimeNanoseconds").map(integer);
+        // Ranks of one host are taken to have one clock, so the lack of a name must not count as one.
+        let host =
+            outer.get("host_name").map(|name| name.get()).filter(|name| !matches!(*name, "null" | "\"\""));
         Self {
             rank: rank.and_then(|rank| rank.try_into().ok()),
             world: World::of(distributed),
-            host: outer.get("host_name").map(|name| text_of(name.get()).into()),
+            host: host.map(|name| text_of(name).into()),
             base: base.flatten().unwrap_or(0).clamp(0, LATEST_BASE),
             has_lost_base: base == Some(None),
             has_logical_time: outer.get("ranklensLogicalTime").is_some_and(|value| value.get() == "true"),
@@ -137,11 +141,13 @@ impl Facts {
     }
 }
 
-/// A number, which may be written as a string.
-fn integer(value: &RawValue) -> Option<i64> {
-    match serde_json::from_str(value.get()).ok()? {
-        Value::Number(number) => number.as_i64().or(number.as_f64().map(|number| number as i64)),
-        Value::String(text) => text.parse().ok(),
-        _ => None,
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_without_a_name_is_none() {
+        let host = |json: &str| Facts::of_valid(format!(r#"{{"host_name": {json}}}"#).as_bytes()).host;
+        assert_eq!([r#""north""#, r#""""#, "null"].map(host), [Some("north".into()), None, None]);
     }
 }

@@ -1,5 +1,6 @@
 //! Chrome's trace events, as PyTorch, rocprof and DFTracer write them.
 
+mod assembly;
 mod copy;
 mod event;
 mod events;
@@ -13,21 +14,18 @@ mod tracks;
 
 use std::path::PathBuf;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use rayon::prelude::*;
 
-use self::events::{Events, Noted};
+use self::assembly::into_run;
+use self::events::Events;
 use self::header::{Facts, header_length};
-use self::pytorch::Deed;
 use super::format::{Claim, Format, Unsettled};
 use super::input::Files;
 use super::stored::{has_mark, note_lost_facts};
 use super::{Input, json};
-use crate::error::{Error, Result};
-use crate::model::{
-    Catalog, Container, ContainerId, Kind, Link, Links, NameId, Place, ProblemKind, Problems, Run, Tables,
-    TimeUnit,
-};
+use crate::error::Result;
+use crate::model::{Place, ProblemKind, Problems, Run};
 
 const EMPTY_FILE: &ProblemKind = &ProblemKind { name: "empty-file", action: "kept its rank, without events" };
 const UNKNOWN_RANK: &ProblemKind =
@@ -151,120 +149,4 @@ fn join_cycles<const FIELDS: bool>(files: &mut Vec<File<FIELDS>>) {
         }
         is_same
     });
-}
-
-/// Leaves only events that have a time, each in the process where its slice began.
-fn settle_events<const FIELDS: bool>(files: &mut [File<FIELDS>]) {
-    let rows = files
-        .iter()
-        .flat_map(|file| file.events.threads.values().flatten().map(|row| (row, file.facts.base)));
-    let zeros_are_missing = timeless::zeros_are_missing(rows);
-    files.par_iter_mut().for_each(|file| {
-        if zeros_are_missing {
-            timeless::remove_zeros(&mut file.events.threads, file.facts.base, &mut file.problems);
-        }
-        flows::reunite(&mut file.events.threads);
-    });
-}
-
-fn into_run<const FIELDS: bool>(mut files: Vec<File<FIELDS>>) -> Result<Run> {
-    settle_events(&mut files);
-    let firsts = files.iter().filter_map(|file| {
-        Some(file.facts.base + file.events.threads.values().flatten().map(|row| row.time).min()?)
-    });
-    let Some(origin) = firsts.min() else {
-        let cause = match files[0].problems.first(|_| true) {
-            Some(first) => {
-                format!("the trace has no events that can be used ({}: {})", first.place, first.cause)
-            }
-            None => "the trace has no events; check that the profiler was started and stopped".into(),
-        };
-        return Err(Error::input(&files[0].name, cause));
-    };
-    let (mut catalog, mut tables, mut problems) =
-        (Catalog::default(), Tables::default(), Problems::default());
-    catalog.forget_span();
-    if files.iter().any(|file| file.facts.has_logical_time) {
-        catalog.time_unit = TimeUnit::Logical;
-    }
-    let mut links = Links::new(catalog.track(ContainerId::ROOT, "Flow", Kind::Link));
-    links.starts_state = true;
-    let mut ranks = Vec::new();
-    for File { events, facts: Facts { rank, base, world, host, .. }, problems: found, .. } in files {
-        problems.merge(found);
-        let top = rank.map_or(ContainerId::ROOT, |rank| {
-            catalog.add_typed_child(ContainerId::ROOT, "Rank", &format!("rank-{rank}"))
-        });
-        catalog[top].rank = rank;
-        catalog[top].host = host.filter(|_| rank.is_some()).map(|name| catalog.names.intern(name.as_bytes()));
-        let (names, labels) = (catalog.names.absorb(&events.names), HashMap::from_iter(events.labels));
-        let label = |key: (NameId, Option<NameId>), noun: &str| {
-            let id = events.names.text(key.1.unwrap_or(key.0));
-            labels.get(&key).map_or_else(
-                || format!("{noun} {id}"),
-                |label: &String| if label.contains(&*id) { label.clone() } else { format!("{label} {id}") },
-            )
-        };
-        let process_labels = HashMap::from_iter(events.process_labels);
-        let (mut processes, mut work) = (HashMap::default(), Vec::new());
-        let mut containers = HashMap::default();
-        for ((process, thread), rows) in events.threads {
-            let own = *processes.entry(process).or_insert_with(|| {
-                let own = catalog.add_typed_child(top, "Process", &label((process, None), "process"));
-                let label = process_labels.get(&process).filter(|label| !label.is_empty());
-                catalog[own].label = label.map(|label| catalog.names.intern(label.as_bytes()));
-                own
-            });
-            let container = thread
-                .map_or(own, |_| catalog.add_typed_child(own, "Thread", &label((process, thread), "thread")));
-            catalog[container].thread = thread.and_then(|thread| events.names.text(thread).parse().ok());
-            containers.insert((process, thread), container);
-            work.push((container, rows));
-        }
-        let field = catalog.names.intern(b"args");
-        let context = tracks::Context {
-            names: &names,
-            texts: &events.names,
-            arguments: &events.arguments,
-            field,
-            shift: base.wrapping_sub(origin),
-            nanoseconds_per_unit: if catalog.time_unit.is_logical() { 1e3 } else { 1e9 },
-        };
-        let deed = |Noted { thread, start, end, note }| {
-            let container = *containers.get(&thread)?;
-            let Container { thread, host, .. } = catalog[container];
-            Some(Deed {
-                note,
-                rank: rank?,
-                container,
-                thread,
-                host,
-                start: context.time(start),
-                end: context.time(end),
-            })
-        };
-        let deeds = events.notes.into_iter().filter_map(deed).collect();
-        ranks.extend(rank.map(|number| pytorch::Rank { number, world, deeds }));
-        let mut flows = Vec::new();
-        for (container, mut built) in
-            work.into_par_iter().map(|(container, rows)| (container, context.build(rows))).collect::<Vec<_>>()
-        {
-            flows.extend(std::mem::take(&mut built.flows).into_iter().map(|row| (row, container)));
-            built.add_to(container, &mut catalog, &mut tables, &mut problems);
-        }
-        // Ids are apart per file, since each rank counts its own.
-        for [(first, from), (last, to)] in flows::arrows(flows, &mut problems) {
-            let (start, end) = (context.time(first.time), context.time(last.time));
-            let link = Link { start, end, value: names[last.name.0 as usize], from, to, bytes: None };
-            links.push(&link, links.len().to_string().as_bytes());
-        }
-    }
-    catalog.settle_spans();
-    pytorch::add_communication(ranks, &mut catalog, &mut tables);
-    tables.links.extend((links.len() > 0).then_some(links));
-    tables.variables.iter_mut().for_each(|steps| steps.close(catalog[steps.key.container].end));
-    Ok(Run {
-        origin: if origin > 1 << 59 { origin } else { 0 },
-        ..Run::new("chrome", catalog, tables, problems)
-    })
 }

@@ -3,7 +3,7 @@
 use memchr::memmem;
 
 use super::{Kind, protobuf};
-use crate::read::json;
+use crate::read::input::content;
 
 const MAGICS: [(&[u8], Kind); 22] = [
     (b"NVIDIA Tegra Profiler Report", Kind::NsightSystems),
@@ -75,7 +75,7 @@ fn is_cube_archive(start: &[u8]) -> bool {
 }
 
 fn is_xml_with(start: &[u8], mark: &[u8]) -> bool {
-    json::content(start).starts_with(b"<?xml") && memmem::find(start, mark).is_some()
+    content(start).starts_with(b"<?xml") && memmem::find(start, mark).is_some()
 }
 
 /// Four bytes name the processor. A block of information follows, which starts with a block of times.
@@ -119,6 +119,6 @@ fn is_otf_events(start: &[u8]) -> bool {
 }
 
 fn is_rocprof_json(start: &[u8]) -> bool {
-    let members = json::content(start).strip_prefix(b"{");
+    let members = content(start).strip_prefix(b"{");
     members.is_some_and(|members| members.trim_ascii_start().starts_with(b"\"rocprofiler-sdk-tool\""))
 }

@@ -20,8 +20,9 @@ pub(super) use self::mend::mend;
 use self::record::{take_record, take_scanned};
 pub(super) use self::scan::scan_object;
 use self::syntax::{byte_before, opening, skip_separators};
-pub(super) use self::syntax::{content, first_value, has_opening, has_second_record, is_empty};
-use super::input::{CUT_OFF, Input};
+pub(super) use self::syntax::{first_value, has_opening, has_second_record, is_empty};
+use super::input::Input;
+pub(super) use super::problems::BAD_RECORD;
 use crate::error::{Error, Result};
 use crate::model::{Place, ProblemKind, Problems};
 
@@ -29,7 +30,6 @@ const BATCH: usize = 8 << 20;
 const CHUNK: usize = 512 << 10;
 const LARGEST_VALUE: usize = 1 << 30;
 
-pub(super) const BAD_RECORD: &ProblemKind = &ProblemKind { name: "bad-record", action: "skipped the record" };
 pub(super) const INVALID_JSON: &ProblemKind =
     &ProblemKind { name: "invalid-json", action: "took that value as text" };
 
@@ -156,7 +156,7 @@ pub(super) fn read_records<C: Collector>(
                 return Err(refuse("one JSON value exceeds 1 GiB; write one record per line"));
             }
             Stop::Incomplete if is_last => {
-                problems.note(CUT_OFF, Place::End, || "the last record is incomplete".into());
+                problems.note(ProblemKind::CUT_OFF, Place::End, || "the last record is incomplete".into());
             }
             _ => {}
         }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::read::input::content;
 use crate::read::limits::DEEPEST_MARKUP;
 
 /// The value that a text starts with, and its length.
@@ -15,11 +16,6 @@ pub(in crate::read) fn first_value<'a, T: Deserialize<'a>>(text: &'a [u8]) -> se
 /// Whether a text is valid JSON as far as it goes, and stops within its first value.
 pub(super) fn is_cut(text: &[u8]) -> bool {
     first_value::<IgnoredAny>(text).is_err_and(|error| error.is_eof())
-}
-
-/// A text without its byte order mark and leading white space.
-pub(in crate::read) fn content(text: &[u8]) -> &[u8] {
-    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii_start()
 }
 
 /// Whether a text begins as an array or an object does.

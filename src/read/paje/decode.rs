@@ -10,11 +10,11 @@ use super::header::{Header, Hint};
 use super::layout::{Action, Op, Record, Role};
 use super::line::{LONGEST_LINE, Line, LineParser, read_number};
 use super::memo::{Key, Meaning, Memo};
-use super::problems::{AFTER_DESTROY, CUT_OFF, Notes, quoted};
+use super::problems::{AFTER_DESTROY, Notes, quoted};
 use super::registry::{Registry, Resolution};
 use super::tokens::{Tokens, Window, first_bytes, load};
 use super::{Options, Rules, number};
-use crate::model::{Kind, NameId, Problems};
+use crate::model::{Kind, NameId, ProblemKind, Problems};
 use crate::read::lines::{Batch, PADDING};
 
 /// What all threads share while they decode a batch.
@@ -199,7 +199,7 @@ impl<'a> Decoder<'a> {
         }
         if is_cut {
             let cause = || format!("the last line, {}, is incomplete", quoted(&self.batch.text[line]));
-            Notes { problems: &mut out.problems, line: out.lines.into() }.note(CUT_OFF, cause);
+            Notes { problems: &mut out.problems, line: out.lines.into() }.note(ProblemKind::CUT_OFF, cause);
         } else {
             out.problems.merge(problems);
         }
@@ -221,14 +221,14 @@ impl<'a> Decoder<'a> {
                 // Any meaning will do to list the names only once: the chunk is decoded again.
                 Some(Meaning::default())
             }
-            Resolution::Target(target, Some(_)) if self.options.rules == Rules::PjDump => {
+            Resolution::Destroyed(target) if self.options.rules == Rules::PjDump => {
                 let name =
                     || self.registry.container_name(self.registry.tracks[target.track as usize].container);
                 notes.note(AFTER_DESTROY, || format!("the container {} is already destroyed", name()));
                 self.see(time, out);
                 None
             }
-            Resolution::Target(target, _) => {
+            Resolution::Target(target) | Resolution::Destroyed(target) => {
                 let op = if let Action::Change(op) = record.layout.action { op } else { Op::Mark };
                 let meaning =
                     Meaning { track: target.track, code: Code::new(op, target.value), peer: target.peer };

@@ -2,19 +2,22 @@
 
 use rayon::prelude::*;
 
+use super::batches::BatchDecoder;
 use super::decoded::{Decoded, Times};
 use super::lanes::{self, Context, LaneShard, Refusal};
 use super::link_blocks::LinkBlocks;
 use super::matching::LinkShard;
 use super::problems::{BEYOND_PJ_DUMP, INFERRED_LINK, UNMATCHED_END, UNMATCHED_START, quoted};
 use super::registry::Registry;
-use super::settle::Settler;
 use super::{Options, Reading, Rules, copy, infer, lifetimes};
 use crate::error::{Error, Result};
 use crate::model::{Catalog, Kind, LooseEnd, Place, Problems, Run, Side, Tables, TimeUnit};
 use crate::read::lines::Batch;
 use crate::read::stored::HiddenRow;
 use crate::read::{Input, Sink};
+
+/// Later link keys of a stream are not checked for reuse, so that memory stays bounded.
+const LINES_REMEMBERED_IN_STREAM: u64 = 1_000_000;
 
 /// When tracks are simulated.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,7 +54,7 @@ fn attempt(
     batch.fill(&next, input, options.batch_size)?;
     if options.note_limits_of_pj_dump && (input.compressed || batch.has_byte_order_mark) {
         let cause = || "the input is compressed, or starts with a byte order mark".into();
-        engine.settler.problems.note(BEYOND_PJ_DUMP, Place::Line(1), cause);
+        engine.decoder.problems.note(BEYOND_PJ_DUMP, Place::Line(1), cause);
     }
     loop {
         let growth =
@@ -80,7 +83,7 @@ fn attempt(
         std::mem::swap(&mut batch, &mut next);
     }
     drop((batch, next));
-    input.note_damage(&mut engine.settler.problems);
+    input.note_damage(&mut engine.decoder.problems);
     engine.finish().map(Some).map_err(refuse)
 }
 
@@ -92,7 +95,7 @@ struct Engine<'a> {
     ranked: usize,
     /// The unit that the user or the first line names.
     stated_unit: Option<TimeUnit>,
-    settler: Settler<'a>,
+    decoder: BatchDecoder<'a>,
     chunks: Vec<Decoded>,
     lane_shards: Vec<LaneShard>,
     link_shards: Vec<LinkShard>,
@@ -107,7 +110,7 @@ impl<'a> Engine<'a> {
         let shards = rayon::current_num_threads().next_power_of_two();
         let remembered_lines = match (pace, options.rules) {
             (Pace::Streaming, Rules::PjDump) => 0,
-            (Pace::Streaming, Rules::Faithful) => 1_000_000,
+            (Pace::Streaming, Rules::Faithful) => LINES_REMEMBERED_IN_STREAM,
             _ => u64::MAX,
         };
         Self {
@@ -116,7 +119,7 @@ impl<'a> Engine<'a> {
             gave_up: false,
             ranked: 0,
             stated_unit: None,
-            settler: Settler::new(options, shards),
+            decoder: BatchDecoder::new(options, shards),
             chunks: Vec::new(),
             lane_shards: (0..shards).map(|index| LaneShard::new(index, shards)).collect(),
             link_shards: (0..shards)
@@ -131,26 +134,24 @@ impl<'a> Engine<'a> {
 
     /// The whole input is `growth` times what has been read.
     fn consume(&mut self, batch: &Batch, growth: f64) -> Result<(), Refusal> {
-        let by_threads =
-            (self.options.batch_size / (8 * rayon::current_num_threads())).clamp(32 << 10, 256 << 10);
-        let ranges = batch.chunks(self.options.chunk_size.unwrap_or(by_threads));
+        let ranges = batch.chunks(chunk_size(self.options));
         if self.chunks.len() < ranges.len() {
             self.chunks.resize_with(ranges.len(), Decoded::default);
         }
         let chunks = &mut self.chunks[..ranges.len()];
         chunks.iter_mut().zip(ranges).for_each(|(chunk, range)| chunk.chunk = range);
-        self.settler.decode(batch, chunks)?;
+        self.decoder.decode(batch, chunks)?;
         if batch.offset == 0 {
             self.stated_unit = self.options.time_unit.or_else(|| stated_unit(batch));
         }
-        let catalog = &mut self.settler.registry.catalog;
+        let catalog = &mut self.decoder.registry.catalog;
         catalog.time_unit = self.stated_unit.unwrap_or_else(|| TimeUnit::guess(catalog));
 
         let chunks = &*chunks;
         if self.options.hidden_rows {
             copy::collect_hidden_rows(chunks, &catalog.names, &mut self.hidden);
         }
-        let context = Context { registry: &self.settler.registry, options: self.options };
+        let context = Context { registry: &self.decoder.registry, options: self.options };
         let play = || {
             self.lane_shards.par_iter_mut().for_each(|shard| shard.append(chunks, context));
             self.gave_up = self.pace == Pace::Eager && self.lane_shards.iter().any(LaneShard::has_disorder);
@@ -175,7 +176,7 @@ impl<'a> Engine<'a> {
     }
 
     fn advance(&mut self, only_ripe: bool) -> Result<(), Refusal> {
-        let context = Context { registry: &self.settler.registry, options: self.options };
+        let context = Context { registry: &self.decoder.registry, options: self.options };
         lanes::advance(&mut self.lane_shards, only_ripe, 1.0, context)
     }
 
@@ -190,7 +191,7 @@ impl<'a> Engine<'a> {
     }
 
     fn ranked_catalog(&mut self) -> &Catalog {
-        let catalog = &mut self.settler.registry.catalog;
+        let catalog = &mut self.decoder.registry.catalog;
         if std::mem::replace(&mut self.ranked, catalog.containers.len()) < catalog.containers.len() {
             lifetimes::assign_ranks(catalog);
         }
@@ -199,7 +200,7 @@ impl<'a> Engine<'a> {
 
     /// Whether all containers that have states are destroyed.
     fn is_over(&self) -> bool {
-        let Registry { tracks, catalog, lives, .. } = &self.settler.registry;
+        let Registry { tracks, catalog, lives, .. } = &self.decoder.registry;
         let mut of_states =
             tracks.iter().filter(|track| catalog[track.type_id].kind == Kind::State).peekable();
         of_states.peek().is_some()
@@ -208,12 +209,12 @@ impl<'a> Engine<'a> {
 
     fn finish(mut self) -> Result<Reading, Refusal> {
         self.chunks = Vec::new();
-        let registry = &self.settler.registry;
+        let registry = &self.decoder.registry;
         let link_shards = std::mem::take(&mut self.link_shards);
         let unpaired: Vec<_> = link_shards.into_par_iter().map(|shard| shard.finish(registry)).collect();
         self.advance(false)?;
 
-        let (mut registry, mut problems) = self.settler.finish();
+        let (mut registry, mut problems) = self.decoder.finish();
         problems.merge(std::mem::take(&mut self.links.problems));
         self.lane_shards.iter_mut().for_each(|shard| problems.merge(std::mem::take(&mut shard.problems)));
         let mut loose_ends = Vec::new();
@@ -248,6 +249,12 @@ impl<'a> Engine<'a> {
         let run = Run { is_unit_open: true, ..Run::new("paje", registry.catalog, tables, problems) };
         Ok(Reading { run, instants: self.instants, hidden: self.hidden })
     }
+}
+
+fn chunk_size(options: &Options) -> usize {
+    const CHUNKS_PER_THREAD: usize = 8;
+    let share = options.batch_size / (CHUNKS_PER_THREAD * rayon::current_num_threads());
+    options.chunk_size.unwrap_or(share.clamp(32 << 10, 256 << 10))
 }
 
 /// Paje has no place for a unit of time, so we write it in a comment on the first line.

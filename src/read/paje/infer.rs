@@ -61,7 +61,7 @@ impl Exchanges {
     }
 }
 
-pub(crate) fn may_pair(end: &LooseEnd) -> bool {
+pub(super) fn may_pair(end: &LooseEnd) -> bool {
     Envelope::parse(&end.key).is_some()
 }
 
@@ -78,7 +78,7 @@ pub(super) fn pair_loose_ends(
     let exchanges = Exchanges::new(catalog, tables);
     undo_accidents(tables, ends, &exchanges);
     let mut inferred: BTreeMap<TrackKey, Links> = BTreeMap::new();
-    for wildcard in [(false, false), (true, false), (false, true), (true, true)] {
+    for (any_source, any_tag) in [(false, false), (true, false), (false, true), (true, true)] {
         // Another call may share its instant with an exchange, so each reading is tried in turn.
         for exchanging in [[true, true], [true, false], [false, true], [false, false]] {
             let channel_of = |end: &LooseEnd| {
@@ -88,9 +88,9 @@ pub(super) fn pair_loose_ends(
                     envelope = envelope.corrected(end.side);
                 }
                 let is_wild = (envelope.source.is_none(), envelope.tag.is_none());
-                (end.side == Side::Start || is_wild == wildcard).then_some(())?;
-                let (source, tag) =
-                    (envelope.source.filter(|_| !wildcard.0), envelope.tag.filter(|_| !wildcard.1));
+                (end.side == Side::Start || is_wild == (any_source, any_tag)).then_some(())?;
+                let source = envelope.source.filter(|_| !any_source);
+                let tag = envelope.tag.filter(|_| !any_tag);
                 Some(Envelope { source, tag, ..envelope })
             };
             pair_channels(ends, channel_of, &mut inferred);

@@ -78,8 +78,9 @@ impl Lane {
         context: &Context,
         problems: &mut Problems,
     ) -> Result<(), Refusal> {
-        self.last =
-            self.backlog.list.last().copied().filter(|_| self.backlog.list.len() > self.ripe).or(self.last);
+        if self.backlog.list.len() > self.ripe {
+            self.last = self.backlog.list.last().copied();
+        }
         if take(&mut self.unsorted) {
             self.backlog.sort();
             if let Some(first) = self.backlog.list.first().filter(|first| first.time < self.simulated_until) {
@@ -191,7 +192,6 @@ impl LaneShard {
 
                 let backlog = &mut lane.backlog;
                 let row = backlog.list.len();
-
                 backlog.list.push(change);
                 if lane.is_variable {
                     backlog.numbers.push(chunk.numbers[change.code.value().0 as usize]);

@@ -1,10 +1,10 @@
 //! The Paje engine.
 //!
 //! The input is taken in batches. Each goes through three parallel stages, while the next is
-//! read: its chunks are decoded ([`settle`]); shards collect each track's changes ([`lanes`])
-//! and pair links ([`matching`]); and the pairs are put in order ([`link_blocks`]). At the end,
-//! each track is played by itself ([`simulate`]).
+//! read: its chunks are decoded ([`batches`]); shards collect each track's changes ([`lanes`]), play
+//! them ([`simulate`]) and pair links ([`matching`]); and the pairs are put in order ([`link_blocks`]).
 
+mod batches;
 mod copy;
 mod decode;
 mod decoded;
@@ -24,7 +24,6 @@ mod number;
 mod problems;
 mod registry;
 mod scope;
-mod settle;
 mod simulate;
 #[cfg(test)]
 mod tests;

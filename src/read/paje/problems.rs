@@ -1,7 +1,6 @@
 //! What can be wrong with a Paje trace, and which of it pj_dump refuses.
 
 use crate::model::{Place, ProblemKind, Problems};
-pub(super) use crate::read::input::CUT_OFF;
 
 macro_rules! kinds {
     ($($constant:ident $name:literal $action:literal)*) => {

@@ -56,8 +56,9 @@ pub(super) struct Target {
 }
 
 pub(super) enum Resolution {
-    /// With its container's destruction, if that came earlier in the trace.
-    Target(Target, Option<Destruction>),
+    Target(Target),
+    /// Its container was destroyed earlier in the trace.
+    Destroyed(Target),
     /// The line has no meaning.
     Invalid,
     /// The line is the first to use something: see [`Registry::learn`].
@@ -131,8 +132,9 @@ impl Registry {
             target.peer = self.find_container(record, role, facts.link_ends[side as usize], notes)?;
             self.expect_type(target.peer, facts.link_ends[side as usize], type_id, notes);
         }
-        let destroyed = self.lives[container.index()].destroyed.filter(|end| end.offset < record.offset);
-        Some(Resolution::Target(target, destroyed))
+        let is_destroyed =
+            self.lives[container.index()].destroyed.is_some_and(|end| end.offset < record.offset);
+        Some(if is_destroyed { Resolution::Destroyed(target) } else { Resolution::Target(target) })
     }
 
     /// Whether an event line's type and containers have a meaning already.

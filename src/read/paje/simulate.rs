@@ -141,7 +141,7 @@ impl Simulation {
 
 /// How much to reserve for `more` items. Fresh memory costs more than all the parsing, so a
 /// column grows to its expected final size at once, and hardly beyond.
-pub(super) fn room_for(more: usize, length: usize, capacity: usize, growth: f64) -> usize {
+fn room_for(more: usize, length: usize, capacity: usize, growth: f64) -> usize {
     if length + more <= capacity {
         return 0;
     }

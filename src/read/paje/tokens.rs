@@ -24,7 +24,7 @@ fn blanks(bytes: u8x16) -> u32 {
 }
 
 #[inline(always)]
-pub(super) fn is_blank(byte: u8) -> bool {
+fn is_blank(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t'..=b'\r')
 }
 
@@ -99,6 +99,7 @@ impl Iterator for Tokens<'_> {
     }
 }
 
+/// `matches` must set a bit for the newline, so that the search needs no bound.
 #[inline(always)]
 fn find(text: &[u8], mut at: usize, matches: impl Fn(u8x16) -> u32) -> usize {
     loop {

@@ -12,7 +12,7 @@ use self::labels::Labels;
 use self::player::Player;
 use self::records::Records;
 use super::format::{Claim, Format, Unsettled};
-use super::input::{Input, read_labels, unpacked_name};
+use super::input::{Input, content, read_labels, unpacked_name};
 use crate::error::Result;
 use crate::folders::entries;
 use crate::model::{Catalog, Place, ProblemKind, Problems, Run};
@@ -42,9 +42,7 @@ fn text_of(trace: &Path, ending: &str, problems: &mut Problems) -> Result<Option
 
 impl Format for Paraver {
     fn claim(&self, input: &mut Input) -> Result<Claim> {
-        let start = input.peek()?;
-        let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start);
-        Ok(Claim::surely_if(start.trim_ascii_start().starts_with(header::MARK.as_bytes())))
+        Ok(Claim::surely_if(content(input.peek()?).starts_with(header::MARK.as_bytes())))
     }
 
     fn companions(&self, path: &Path) -> Vec<PathBuf> {

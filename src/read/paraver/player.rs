@@ -14,6 +14,7 @@ use crate::model::{
     Location, MpiFunction, NameId, Pattern, Place, ProblemKind, Problems, States, Tables, Variables, Volume,
 };
 use crate::read::limits::DEEPEST_CALL;
+use crate::read::problems::UNMATCHED;
 use crate::read::recording::readable_name;
 
 const RUNNING: u64 = 1;
@@ -34,8 +35,6 @@ const COUNTERS: [RangeInclusive<u64>; 4] =
 /// No trace names this communicator, which `MPI_Init` and `MPI_Finalize` get.
 const WHOLE_JOB: u64 = 0;
 
-const LATE_MESSAGE: &ProblemKind =
-    &ProblemKind { name: "unmatched-message", action: "kept the call, and no message" };
 const NEGATIVE: &ProblemKind = &ProblemKind { name: "negative-count", action: "skipped the reading" };
 const UNBALANCED: &ProblemKind =
     &ProblemKind { name: "unbalanced-call", action: "ended it where the next began, or skipped its end" };
@@ -60,6 +59,7 @@ struct Stack<'a> {
     /// The rows of the open functions of the program, and then those of the open MPI call and its callers.
     functions: Vec<usize>,
     call: Vec<usize>,
+    /// The index of the open call's part in a collective.
     part: Option<usize>,
     /// The states of the trace that are yet to be added.
     recorded: &'a [State],
@@ -329,11 +329,8 @@ impl<'a> Player<'a> {
     /// Its name among the run's events.
     fn counter(&mut self, kind: u64) -> NameId {
         let label = self.type_name(kind);
-        let name = match label
-            .split([' ', '(', ')'])
-            .find(|word| word.starts_with("PAPI_"))
-            .or(label.split(' ').next())
-        {
+        let of_papi = label.split([' ', '(', ')']).find(|word| word.starts_with("PAPI_"));
+        let name = match of_papi.or(label.split(' ').next()) {
             Some("PAPI_TOT_INS") => "instructions",
             Some("PAPI_TOT_CYC") => "cycles",
             Some(word) if word != "event" => word,
@@ -350,20 +347,17 @@ impl<'a> Player<'a> {
         let (track, value) = self.catalog.message_track();
         let mut links = Links::new(track);
         let (mut whole, late): (Vec<_>, Vec<_>) =
-            messages.iter().partition(|own| own.ends[1].physical <= header.end);
+            messages.iter().partition(|own| own.receive.physical <= header.end);
         if !late.is_empty() {
-            self.problems.note_many(LATE_MESSAGE, late.len() as u64, Place::End, || {
+            self.problems.note_many(UNMATCHED, late.len() as u64, Place::End, || {
                 "a message arrives after the last state and event".into()
             });
         }
-        whole.sort_by_key(|own| own.ends[1].physical);
-        for &Message { ends: [send, receive], bytes, tag } in whole {
+        whole.sort_by_key(|own| own.receive.physical);
+        for &Message { send, receive, bytes, tag } in whole {
             let [from, to] = [send, receive].map(|end| header.threads[end.thread].container);
-            let (start, end, posted) = (
-                header.seconds(send.logical),
-                header.seconds(receive.physical),
-                header.seconds(receive.logical.min(receive.physical)),
-            );
+            let (start, end) = (header.seconds(send.logical), header.seconds(receive.physical));
+            let posted = header.seconds(receive.logical.min(receive.physical));
             links.push(
                 &Link { start, end, value, from, to, bytes: Some(bytes) },
                 links.len().to_string().as_bytes(),

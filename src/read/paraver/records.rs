@@ -7,10 +7,10 @@ use crate::error::{Error, Result};
 use crate::model::{Catalog, Place, ProblemKind, Problems};
 use crate::read::Input;
 use crate::read::lines::Batch;
+use crate::read::problems::BAD_RECORD;
 
 /// No line is longer.
 const BATCH: usize = 8 << 20;
-const BAD_RECORD: &ProblemKind = &ProblemKind { name: "bad-record", action: "skipped the record" };
 
 #[derive(Clone, Copy)]
 pub(super) struct State {
@@ -45,7 +45,8 @@ pub(super) struct End {
 }
 
 pub(super) struct Message {
-    pub ends: [End; 2],
+    pub send: End,
+    pub receive: End,
     pub bytes: u64,
     pub tag: u64,
 }
@@ -164,7 +165,7 @@ impl Records {
                 let end = |own: &[u64]| {
                     Some(End { thread: thread(*own.first_chunk()?)?, logical: own[4], physical: own[5] })
                 };
-                self.messages.push(Message { ends: [end(&ends[..6])?, end(&ends[6..])?], bytes, tag });
+                self.messages.push(Message { send: end(&ends[..6])?, receive: end(&ends[6..])?, bytes, tag });
             }
             (b"c", &[application, id, _count, ref tasks @ ..]) => {
                 _ = self.communicators.insert((application, id), tasks.to_vec())

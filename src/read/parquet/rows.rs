@@ -48,6 +48,7 @@ impl Table {
     }
 
     /// Keeps the rows whose id in a column lies in a range, and skips the row groups that have none.
+    /// It also leaves out the redundant columns.
     pub fn within(self, column: &str, ids: Option<Range<i64>>) -> Self {
         let table = self.with_columns(|name| !REDUNDANT.contains(&name));
         let Some((place, ids)) = table.place_of(column).zip(ids) else { return table };

@@ -32,15 +32,10 @@ pub(in crate::read) struct Assembly {
 #[derive(Default)]
 struct Positions(Vec<u64>);
 
+#[derive(Default)]
 struct Placed<T> {
     rows: T,
     positions: Positions,
-}
-
-impl<T: Default> Default for Placed<T> {
-    fn default() -> Self {
-        Self { rows: T::default(), positions: Positions::default() }
-    }
 }
 
 impl Positions {

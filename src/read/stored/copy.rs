@@ -11,7 +11,6 @@ use serde_json::Value;
 use super::extra::{CopiedRow, Extra, Shown};
 use super::{Assembly, CatalogDraft};
 use crate::model::{HIDDEN_ROW, Manifest, Place, ProblemKind, Problems, Run, States, Unfinished};
-use crate::read::input::CUT_OFF;
 
 const DAMAGED_FACT: &ProblemKind = &ProblemKind { name: "damaged-fact", action: "left that fact out" };
 const EDITED: &ProblemKind =
@@ -126,8 +125,9 @@ impl Restorer {
                 run.problems.note(EDITED, Place::End, || format!("it has {rows} rows, and had {written}"));
             }
             None => {
-                if found.count(CUT_OFF) == 0 {
-                    run.problems.note(CUT_OFF, Place::End, || "the copy lacks its last row".into());
+                if found.count(ProblemKind::CUT_OFF) == 0 {
+                    run.problems
+                        .note(ProblemKind::CUT_OFF, Place::End, || "the copy lacks its last row".into());
                 }
                 end_at(&mut run, latest);
             }

@@ -12,10 +12,17 @@ use super::{Deed, Rank};
 use crate::model::{Act, Operation, Wildcard};
 
 /// A rank's sends or receives that name one peer, tag and group.
-type Line<'a> = (u32, Kind, Named, i32, Option<&'a str>);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Line<'a> {
+    rank: u32,
+    kind: Kind,
+    named: Named,
+    tag: i32,
+    group: Option<&'a str>,
+}
 
 fn line(Deed { note, rank, .. }: &Deed) -> Line<'_> {
-    (*rank, note.kind, note.rank, note.tag, note.group.as_deref())
+    Line { rank: *rank, kind: note.kind, named: note.rank, tag: note.tag, group: note.group.as_deref() }
 }
 
 fn ends(rank: &Rank) -> impl Iterator<Item = &Deed> {
@@ -84,7 +91,7 @@ fn operation(
 
 /// The group and the peer of a line: where that peer has a line back. Of several, one must have as many ends.
 fn route(line: Line, groups: Vec<Key>, count: impl Fn(Line) -> usize) -> Option<(Key, u32)> {
-    let (rank, kind, named, tag, group) = line;
+    let Line { rank, kind, named, .. } = line;
     let opposite = if kind == Kind::Send { Kind::Receive } else { Kind::Send };
     let is_only_group = groups.len() == 1;
     let candidate = |key: Key| {
@@ -99,8 +106,9 @@ fn route(line: Line, groups: Vec<Key>, count: impl Fn(Line) -> usize) -> Option<
         };
         // A receive from anyone takes a message out of the order, and the trace does not say which.
         let receiver = if kind == Kind::Send { peer } else { rank };
-        let is_in_order = count((receiver, Kind::Receive, Named::Anyone, tag, group)) == 0;
-        let is_even = count((peer, opposite, back, tag, group)) == count(line);
+        let is_in_order =
+            count(Line { rank: receiver, kind: Kind::Receive, named: Named::Anyone, ..line }) == 0;
+        let is_even = count(Line { rank: peer, kind: opposite, named: back, ..line }) == count(line);
         (is_even || (is_only_group && is_in_order)).then_some((key, peer))
     };
     let candidates = groups.into_iter().filter_map(candidate).collect_vec();

@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use self::groups::{Communicators, Party};
 use self::notes::{Kind, Named, Source};
-pub(super) use self::notes::{Note, World};
+pub(super) use self::notes::{Note, World, integer};
 use self::order::Turn;
 use crate::model::{Catalog, Collective, ContainerId, NameId, Pattern, Tables, Volume};
 

@@ -1,6 +1,5 @@
 //! What PyTorch's profiler says of one slice that has to do with communication, and of a file's process groups.
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::{Pattern, pytorch};
@@ -114,7 +113,7 @@ impl Note {
         };
         let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
         let kind = Kind::named(arguments["Collective name"].as_str().unwrap_or(name));
-        let input = |place: usize| number(&arguments["Concrete Inputs"][place]);
+        let input = |place: usize| number::<u32>(&arguments["Concrete Inputs"][place]);
         let peer = number(&arguments[if kind == Kind::Send { "Dst Rank" } else { "Src Rank" }]);
         let is_from_anyone = name.contains("any_source") || name.contains("AnySource");
         let rank = match source {
@@ -138,22 +137,30 @@ impl Note {
     }
 }
 
-/// The profiler writes some numbers as text.
-fn number(value: &Value) -> Option<u32> {
-    value.as_str().map_or_else(|| value.as_u64()?.try_into().ok(), |text| text.parse().ok())
+/// The profiler writes some numbers as text, and data frames write whole ones with a point.
+pub(in crate::read::chrome) fn integer(value: &Value) -> Option<i64> {
+    match value {
+        Value::Number(number) => number.as_i64().or(number.as_f64().map(|number| number as i64)),
+        Value::String(text) => text.parse().ok(),
+        _ => None,
+    }
+}
+
+fn number<N: TryFrom<i64>>(value: &Value) -> Option<N> {
+    integer(value)?.try_into().ok()
 }
 
 fn group_name(value: &Value) -> Option<String> {
-    value.as_str().map(String::from).or_else(|| value.as_u64().map(|number| number.to_string()))
+    value.as_str().map(String::from).or_else(|| number::<u64>(value).map(|number| number.to_string()))
 }
 
 /// Of its input.
 fn bytes(arguments: &Value) -> Option<u64> {
     let of_shape = || {
         let mut extents = arguments["Input Dims"][0].as_array()?.iter();
-        extents.try_fold(1_u64, |count, extent| count.checked_mul(extent.as_u64()?))
+        extents.try_fold(1_u64, |count, extent| count.checked_mul(number(extent)?))
     };
-    let count = arguments["In msg nelems"].as_u64().or_else(of_shape)?;
+    let count = number::<u64>(&arguments["In msg nelems"]).or_else(of_shape)?;
     count.checked_mul(size_of_type(arguments["dtype"].as_str().or(arguments["Input type"][0].as_str())?)?)
 }
 
@@ -205,9 +212,11 @@ impl World {
         let group = |group: &Value| {
             let backends = group["backend_config"].as_str().or(info["backend"].as_str()).unwrap_or_default();
             let size = number(&group["pg_size"]);
-            let ranks = group["ranks"]
-                .as_str()
-                .map_or_else(|| Vec::deserialize(&group["ranks"]).ok(), |text| listed_ranks(text, size));
+            let ranks = match &group["ranks"] {
+                Value::String(text) => listed_ranks(text, size),
+                Value::Array(ranks) => ranks.iter().map(number::<u32>).collect(),
+                _ => None,
+            };
             Some(Group {
                 size,
                 name: group_name(&group["pg_name"])?,
@@ -218,5 +227,22 @@ impl World {
         };
         let groups = info["pg_config"].as_array().into_iter().flatten().filter_map(group);
         Self { size: number(&info["world_size"]), groups: groups.collect() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_may_be_text_or_have_a_point() {
+        for two in ["2", "2.0", r#""2""#] {
+            let arguments = format!(r#"{{"Input Dims": [[{two}, 3]], "Input type": ["float"]}}"#);
+            assert_eq!(Note::of("gloo:all_reduce", &arguments).unwrap().bytes, Some(24), "{two}");
+            let group = format!(r#"{{"pg_name": "1", "pg_size": {two}, "ranks": [0, {two}]}}"#);
+            let groups = World::of(&format!(r#"{{"pg_config": [{group}]}}"#)).groups;
+            assert_eq!(groups[0].size, Some(2), "{two}");
+            assert_eq!(groups[0].ranks, [0, 2], "{two}");
+        }
     }
 }

@@ -134,11 +134,8 @@ impl<'a> Lanes<'a> {
         if is_meeting(self.own[0].first.note.kind) {
             return Some(self.shift_of_meetings());
         }
-        let known = clocks.lead(self.leading[0].first, self.own[0].first).or(share_a_host(
-            self.leading[0].first,
-            self.own[0].first,
-        )
-        .then_some(0.0));
+        let (leading, own) = (self.leading[0].first, self.own[0].first);
+        let known = clocks.lead(leading, own).or(share_a_host(leading, own).then_some(0.0));
         let (lead, are_even) = (known.unwrap_or(0.0), self.by_last() == 0);
         // Members do not end a meeting quite together, so a lead that they show is only so exact.
         let doubt = lead.abs().clamp(GRAIN, ROUGHEST_LEAD);

@@ -9,8 +9,6 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::Options;
-use super::Rules;
 use super::decode::Decoder;
 use super::decoded::Decoded;
 use super::definitions::Definitions;
@@ -21,10 +19,11 @@ use super::memo::Memo;
 use super::problems::Notes;
 use super::registry::Registry;
 use super::tokens::Tokens;
+use super::{Options, Rules};
 use crate::model::{Place, Problems};
 use crate::read::lines::Batch;
 
-pub(super) struct Settler<'a> {
+pub(super) struct BatchDecoder<'a> {
     options: &'a Options,
     shards: usize,
     header: Header,
@@ -33,11 +32,11 @@ pub(super) struct Settler<'a> {
     version: u64,
     /// One for each thread.
     memos: Vec<Mutex<Memo>>,
-    pub lines: u64,
+    lines: u64,
     pub problems: Problems,
 }
 
-impl<'a> Settler<'a> {
+impl<'a> BatchDecoder<'a> {
     pub fn new(options: &'a Options, shards: usize) -> Self {
         Self {
             options,
