@@ -23,7 +23,7 @@ const WITHOUT_MPI: &str = "-Wl,--as-needed";
 
 const PROBE: &str = "#include <mpi.h>\nint start(void) { return MPI_Init(0, 0); }\n";
 
-fn cache() -> Result<PathBuf> {
+fn cache_folder() -> Result<PathBuf> {
     let base =
         || env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
     let folder = env::var_os("RANKLENS_CACHE").map(PathBuf::from).or_else(|| Some(base()?.join("ranklens")));
@@ -88,6 +88,19 @@ struct Sources {
 }
 
 impl Sources {
+    fn new() -> Self {
+        Self {
+            layer: sources::layer(),
+            gate: sources::gate(),
+            agent: sources::agent(),
+            flags: env::var("RANKLENS_CFLAGS").unwrap_or_default(),
+        }
+    }
+
+    fn hash(&self) -> u64 {
+        xxh3_64([&*self.layer, &self.gate, &self.agent, &self.flags].concat().as_bytes())
+    }
+
     /// Makes the layer at this path, and the other parts beside it.
     fn build(&self, compiler: &Path, wanted: &Wanted, layer: &Path) -> Result<(), String> {
         // Not every mpicc tells the loader where its library is.
@@ -110,54 +123,70 @@ impl Sources {
     }
 }
 
-fn layer_for(wanted: &Wanted, mpicc: Option<&Path>) -> Result<PathBuf> {
-    let sources = Sources {
-        layer: sources::layer(),
-        gate: sources::gate(),
-        agent: sources::agent(),
-        flags: env::var("RANKLENS_CFLAGS").unwrap_or_default(),
-    };
-    let (cache, hash) = (
-        cache()?,
-        xxh3_64([&*sources.layer, &sources.gate, &sources.agent, &sources.flags].concat().as_bytes()),
-    );
-    let prefix = format!("layer-{}-{hash:016x}", env::consts::ARCH);
-    let fits = |layer: &Path| mpi_library(layer).is_some_and(|library| wanted.accepts(&library));
-    let compilers = mpicc.map_or_else(|| compilers(wanted), |mpicc| vec![mpicc.into()]);
-    let cached = || {
-        let mut layers = entries(&cache).filter(|path| {
-            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
-                && path.extension().is_some_and(|extension| extension == "so")
-                && [GATE, AGENT].iter().all(|part| path.with_extension(part).exists())
-        });
+/// The layers that were built from the same sources for this kind of processor.
+struct Cache {
+    folder: PathBuf,
+    /// That of their names.
+    prefix: String,
+}
+
+impl Cache {
+    fn of(sources: &Sources) -> Result<Self> {
+        Ok(Self {
+            folder: cache_folder()?,
+            prefix: format!("layer-{}-{:016x}", env::consts::ARCH, sources.hash()),
+        })
+    }
+
+    /// A compiler's own name can be a link that comes to point elsewhere, so its target counts too.
+    fn layer_of(&self, compiler: &Path) -> PathBuf {
+        let path = which::which(compiler).unwrap_or(compiler.into());
+        let hash = xxh3_64(format!("{path:?}{:?}", path.canonicalize().ok()).as_bytes());
+        self.folder.join(format!("{}-{hash:016x}.so", self.prefix))
+    }
+
+    fn is_whole_layer(&self, path: &Path) -> bool {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(self.prefix.as_bytes()))
+            && path.extension().is_some_and(|extension| extension == "so")
+            && [GATE, AGENT].iter().all(|part| path.with_extension(part).exists())
+    }
+
+    fn find(&self, wanted: &Wanted, compilers: &[PathBuf]) -> Option<PathBuf> {
         // Where the library is unknown, only the compiler can choose it.
         let is_sure = matches!(wanted, Wanted::Library(_)) || compilers.is_empty();
         let eligible = if matches!(wanted, Wanted::Any) { 1 } else { compilers.len() };
-        let is_chosen = |layer: &PathBuf| {
-            compilers.iter().take(eligible).any(|compiler| *layer == name_of(&cache, &prefix, compiler))
-        };
-        layers.find(|layer| (is_sure || is_chosen(layer)) && fits(layer))
-    };
-    if let Some(layer) = cached() {
+        let is_chosen =
+            |layer: &Path| compilers.iter().take(eligible).any(|compiler| layer == self.layer_of(compiler));
+        let fits = |layer: &Path| mpi_library(layer).is_some_and(|library| wanted.accepts(&library));
+        entries(&self.folder)
+            .find(|path| self.is_whole_layer(path) && (is_sure || is_chosen(path)) && fits(path))
+    }
+}
+
+fn layer_for(wanted: &Wanted, mpicc: Option<&Path>) -> Result<PathBuf> {
+    let sources = Sources::new();
+    let cache = Cache::of(&sources)?;
+    let compilers = mpicc.map_or_else(|| compilers(wanted), |mpicc| vec![mpicc.into()]);
+    if let Some(layer) = cache.find(wanted, &compilers) {
         return Ok(layer);
     }
     let fail = |error: io::Error| {
         Error::input(
-            cache.display(),
+            cache.folder.display(),
             format_args!("{error}; set RANKLENS_CACHE to a folder that can be written"),
         )
     };
-    fs::create_dir_all(&cache).map_err(fail)?;
+    fs::create_dir_all(&cache.folder).map_err(fail)?;
     // The lock only spares work: the layer gets its name by a rename, so it is never seen half made.
-    let lock = File::create(cache.join("lock")).map_err(fail)?;
+    let lock = File::create(cache.folder.join("lock")).map_err(fail)?;
     lock.lock().ok();
-    if let Some(layer) = cached() {
+    if let Some(layer) = cache.find(wanted, &compilers) {
         return Ok(layer);
     }
     let _step = Step::open_ended("building the recorder, once for this MPI");
-    let (scratch, mut failures) = (Scratch::inside(&cache).map_err(fail)?, Vec::new());
+    let (scratch, mut failures) = (Scratch::inside(&cache.folder).map_err(fail)?, Vec::new());
     for compiler in &compilers {
-        let (built, layer) = (scratch.path("layer.so"), name_of(&cache, &prefix, compiler));
+        let (built, layer) = (scratch.path("layer.so"), cache.layer_of(compiler));
         match sources.build(compiler, wanted, &built) {
             Ok(()) => {
                 for part in [GATE, AGENT] {
@@ -172,15 +201,6 @@ fn layer_for(wanted: &Wanted, mpicc: Option<&Path>) -> Result<PathBuf> {
     Err(Error::Input(format!(
         "cannot build the recorder for {wanted}: {tried}. Name the matching compiler with --mpicc, or run `ranklens record --build-only` where there is one"
     )))
-}
-
-/// A compiler's own name can be a link that comes to point elsewhere, so its target counts too.
-fn name_of(cache: &Path, prefix: &str, compiler: &Path) -> PathBuf {
-    let path = which::which(compiler).unwrap_or(compiler.into());
-    cache.join(format!(
-        "{prefix}-{:016x}.so",
-        xxh3_64(format!("{path:?}{:?}", path.canonicalize().ok()).as_bytes())
-    ))
 }
 
 /// The compilers that may fit, the likeliest first.

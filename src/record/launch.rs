@@ -104,16 +104,16 @@ pub(crate) struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    /// `GATE:STACKS:SEED:RATE:EVENTS:FOLDER`. The folder is in hexadecimal, since Open MPI hands this to a shell.
+    /// `GATE:EXTRAS:SEED:RATE:EVENTS:FOLDER`. The folder is in hexadecimal, since Open MPI hands this to a shell.
     fn settings(&self) -> OsString {
-        let stacks = [(self.stacks, "stacks"), (self.contents, "contents")];
-        let stacks = stacks.iter().filter(|(is_on, _)| *is_on).map(|(_, word)| word).join(",");
+        let extras = [(self.stacks, "stacks"), (self.contents, "contents")];
+        let extras = extras.iter().filter(|(is_on, _)| *is_on).map(|(_, word)| word).join(",");
         let seed = self.shake.map(|seed| seed.to_string()).unwrap_or_default();
         let rate = self.sampler.map_or(0, |sampler| sampler.rate);
         let events = self.sampler.iter().flat_map(|sampler| &sampler.events).map(Event::setting).join(",");
         let folder = self.place.as_os_str().as_encoded_bytes().iter().map(|byte| format!("{byte:02x}"));
         let mut settings = self.recorder.gate().into_os_string();
-        settings.push(format!(":{stacks}:{seed}:{rate}:{events}:{}", String::from_iter(folder)));
+        settings.push(format!(":{extras}:{seed}:{rate}:{events}:{}", String::from_iter(folder)));
         settings
     }
 

@@ -29,16 +29,16 @@ static char *decode_hexadecimal(char *text) {
   return text;
 }
 
-/* SETTINGS holds GATE:STACKS:SEED:RATE:EVENTS:FOLDER. Without it, nothing is recorded or kept. */
+/* SETTINGS holds GATE:EXTRAS:SEED:RATE:EVENTS:FOLDER. Without it, nothing is recorded or kept. */
 static __attribute__((constructor)) void read_settings(void) {
   const char *text = getenv(SETTINGS);
   char *rest = text && !settings.folder ? strdup(text) : NULL;
-  char *gate = strsep(&rest, ":"), *stacks = strsep(&rest, ":"), *seed = strsep(&rest, ":");
+  char *gate = strsep(&rest, ":"), *extras = strsep(&rest, ":"), *seed = strsep(&rest, ":");
   char *rate = strsep(&rest, ":"), *events = strsep(&rest, ":");
   if (!rest) return free(gate);
   settings.gate = gate;
-  settings.has_stacks = strstr(stacks, "stacks") != NULL;
-  settings.has_contents = strstr(stacks, "contents") != NULL;
+  settings.has_stacks = strstr(extras, "stacks") != NULL;
+  settings.has_contents = strstr(extras, "contents") != NULL;
   settings.shakes = *seed != 0;
   settings.seed = strtoull(seed, NULL, 10);
   settings.rate = atoi(rate);

@@ -246,7 +246,6 @@ static int has_safe_timers(void) {
 /* The ticks come anyway, so their samples cost least; in a virtual machine, a third of the perf event's. But they
  * are few, and may keep step with the program. So the event takes at least three eighths of the rate. */
 static void choose_sources(void) {
-  enum { SECOND = 1000000000 };
   struct timespec tick;
   clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
   sampler.tick = tick.tv_nsec;

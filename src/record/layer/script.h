@@ -30,12 +30,8 @@ static struct {
 } script = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int64_t next_number(const uint8_t **at) {
-  uint64_t bits = 0;
-  for (int shift = 0;; shift += 7) {
-    uint8_t byte = *(*at)++;
-    bits |= (uint64_t)(byte & 0x7F) << shift;
-    if (byte < 0x80) return (int64_t)(bits >> 1) ^ -(int64_t)(bits & 1);
-  }
+  uint64_t bits = take_unsigned(at);
+  return (int64_t)(bits >> 1) ^ -(int64_t)(bits & 1);
 }
 
 static void advance(struct lane *lane) {

@@ -61,10 +61,12 @@ static inline uint64_t mix(uint64_t hash, uint64_t word) {
   return hash ^ hash >> 32;
 }
 
+enum { SECOND = 1000000000 };
+
 static inline uint64_t clock_time(clockid_t clock) {
   struct timespec time = {0, 0};
   clock_gettime(clock, &time);
-  return (uint64_t)time.tv_sec * 1000000000u + (uint64_t)time.tv_nsec;
+  return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
 }
 
 static inline uint64_t now(void) { return clock_time(CLOCK_MONOTONIC); }

@@ -127,7 +127,7 @@ static void stop_meter(struct meter *meter) {
   *meter = METER_OFF;
 }
 
-/* For the calling thread. `counters` may be NULL. */
+/* For the calling thread. */
 static void start_meter(struct meter *meter, struct counters *counters) {
   meter->schedstat = open_of_thread(thread_id(), "schedstat");
   meter->io = open_of_thread(thread_id(), "io");

@@ -147,7 +147,6 @@ static void look_at_all(void) {
 /* Pauses vary, so that they cannot keep step with the program. But they are the same for all ranks of a host: where
  * ranks wait for each other, interruptions that come together cost only once. */
 static struct timespec next_look(void) {
-  enum { SECOND = 1000000000 };
   uint64_t pause = (uint64_t)watcher.pause, turn = now() / pause + 1;
   uint64_t time = turn * pause + mix(0, turn) % (pause / 2);
   return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
