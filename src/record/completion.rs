@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -32,17 +34,35 @@ pub(crate) fn take_excuse(place: &Path) -> Option<String> {
     fs::remove_file(link).ok().map(|()| text.display().to_string())
 }
 
-/// Cuts off the room that was reserved. Returns the log with only its last call, and the number of all.
+/// Cuts off the room that was reserved after the `length` bytes that were read.
+fn cut_reserve(file: &File, length: u64) -> io::Result<()> {
+    // A rank that is still running holds a lock, and would die if its file shrank.
+    if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        return Ok(());
+    }
+    // The rank may have written more since, or the reading may have stopped at damage.
+    let mut next_tag = [0];
+    file.read_at(&mut next_tag, length)?;
+    if next_tag == [0] { file.set_len(length) } else { Ok(()) }
+}
+
+/// Returns the log with only its last call, and the number of all.
 fn trim(path: &PathBuf) -> Option<(Log, usize)> {
     let mut log = Log::read(path).ok()?;
-    // A rank that is still running holds a lock, and would die if its file shrank.
-    let file = File::options().write(true).open(path).ok()?;
-    if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-        file.set_len(log.length).ok();
-    }
+    cut_reserve(&File::options().read(true).write(true).open(path).ok()?, log.length).ok();
     let calls = log.calls.len();
     log.forget_rows();
     Some((log, calls))
+}
+
+/// Of a rank that went on without being recorded, nothing is known.
+fn unfinished_ranks(logs: &[Log]) -> BTreeSet<u32> {
+    let of_calls = || logs.iter().filter(|log| !log.header.holds_samples);
+    let mut ranks = BTreeSet::from_iter(of_calls().map(|log| log.header.rank));
+    for log in of_calls().filter(|log| log.has_finalized() || log.has_lost_calls()) {
+        ranks.remove(&log.header.rank);
+    }
+    ranks
 }
 
 /// Trims the files of one rank or of all, in every job of a place, and stores the symbols of their stacks.
@@ -57,14 +77,7 @@ pub(crate) fn complete(place: &Path, rank: Option<u32>) -> Result<Totals> {
             files.par_iter().filter_map(trim).inspect(|_| step.iter().for_each(|step| step.advance(1)));
         let (logs, calls): (Vec<Log>, Vec<usize>) = trimmed.unzip();
         totals.calls += calls.iter().sum::<usize>();
-        let ranks = |chosen: fn(&Log) -> bool| {
-            BTreeSet::from_iter(
-                logs.iter().filter(|log| !log.header.holds_samples && chosen(log)).map(|log| log.header.rank),
-            )
-        };
-        totals
-            .unfinished
-            .extend(&ranks(|_| true) - &ranks(|log| log.has_finalized() || log.has_lost_calls()));
+        totals.unfinished.extend(unfinished_ranks(&logs));
         totals.uncounted.extend(logs.iter().flat_map(Log::uncounted_events).cloned());
         let mut symbols = Symbols::load(&job, &mut Default::default());
         let fresh = symbols.resolve_missing(&logs);
@@ -76,4 +89,22 @@ pub(crate) fn complete(place: &Path, rank: Option<u32>) -> Result<Totals> {
         totals.unresolved.extend(symbols.missing(&logs).into_keys().map(|module| module.path.clone()));
     }
     Ok(totals)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_unused_room_is_cut_off() {
+        let length_after_cut = |bytes: &[u8]| {
+            let file = tempfile::tempfile().unwrap();
+            file.write_all_at(bytes, 0).unwrap();
+            cut_reserve(&file, 2).unwrap();
+            file.metadata().unwrap().len()
+        };
+        assert_eq!(length_after_cut(&[4, 2, 0, 0, 0]), 2);
+        assert_eq!(length_after_cut(&[4, 2]), 2);
+        assert_eq!(length_after_cut(&[4, 2, 4, 2, 0]), 5);
+    }
 }
