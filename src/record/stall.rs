@@ -37,9 +37,7 @@ pub(crate) enum Halt {
 fn waits(place: &Path, limits: Limits) -> Option<Vec<u64>> {
     let host = gethostname::gethostname();
     let is_waiting = |header: &Header| {
-        header.waits_since != 0
-            && header.failure == 0
-            && host.as_encoded_bytes().starts_with(header.host.as_bytes())
+        header.waits_since != 0 && header.failure == 0 && header.is_of_host(host.as_encoded_bytes())
     };
     let headers: Vec<Header> =
         event_files(place).map(|file| Header::of_file(&file).filter(is_waiting)).collect::<Option<_>>()?;
@@ -89,16 +87,17 @@ fn end_job(strangers: &[Process], ended: &Receiver<()>) {
 }
 
 fn watch(place: &Path, limits: Limits, strangers: &[Process], ended: &Receiver<()>) -> Option<Halt> {
-    let (began, mut last) = (Instant::now(), (None, Instant::now()));
+    let began = Instant::now();
+    let (mut last_waits, mut last_change) = (None, began);
     while ended.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
         let waits = limits.stall.and_then(|_| waits(place, limits));
         let is_debugged = || descendants(strangers).iter().any(|process| process.is_stopped);
-        if waits.is_none() || waits != last.0 || is_debugged() {
-            last = (waits, Instant::now());
+        if waits.is_none() || waits != last_waits || is_debugged() {
+            (last_waits, last_change) = (waits, Instant::now());
         }
         let has_passed =
             |limit: Option<Duration>, since: Instant| limit.is_some_and(|limit| since.elapsed() > limit);
-        if has_passed(limits.stall, last.1) {
+        if has_passed(limits.stall, last_change) {
             return Some(Halt::Stalled);
         } else if has_passed(limits.total, began) {
             return Some(Halt::TimedOut);

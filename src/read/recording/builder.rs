@@ -1,10 +1,9 @@
 //! Turns the logs of some whole ranks into rows.
 
 use foldhash::HashMap;
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
 use rayon::prelude::*;
 
+use super::communicators::Communicators;
 use super::ledger::{CallRef, Ledger, Posting, Purpose};
 use super::log::{Call, Fact, Log, Tag};
 use super::persistence::{self, Persistence};
@@ -13,15 +12,18 @@ use super::samples::{self, SampledRank};
 use super::stacks::{self, Level, Nester};
 use super::symbols::Symbols;
 use crate::model::{
-    Act, Catalog, Choice, Collective, Communicator, ContainerId, Operation, Poll, Run, States, Tables,
-    TrackKey,
+    Act, Catalog, Choice, Collective, ContainerId, Operation, Poll, Run, States, Tables, TrackKey,
 };
-
-/// By their identities, in order of first use, which gives their ids.
-pub(super) type Communicators = IndexMap<u64, Communicator, RandomState>;
 
 pub(super) fn seconds(nanoseconds: i64, origin: i64) -> f64 {
     nanoseconds.wrapping_sub(origin) as f64 / 1e9
+}
+
+/// That of a collective is its turn within its communicator. The starts of persistent ones count on from places that
+/// lie far apart, above all turns.
+fn instance(turn: u32, starts: u32) -> u32 {
+    const SPREAD: u32 = 0x4F1B_BCDD;
+    if starts == 0 { turn } else { turn.wrapping_mul(SPREAD).wrapping_add(starts) | 1 << 31 }
 }
 
 pub(super) struct Builder<'a> {
@@ -69,7 +71,6 @@ impl Builder<'_> {
         (tables, sites)
     }
 
-    /// A collective's instance is its turn within its communicator.
     fn tables(&mut self, sites: &[Vec<Vec<Level>>], persistences: &[Persistence]) -> Tables {
         let ids = Vec::from_iter(self.ranks.iter().map(|ledger| self.name_communicators(ledger)));
         self.catalog.communicators = (0..).zip(self.communicators.values().cloned()).collect();
@@ -94,29 +95,23 @@ impl Builder<'_> {
     fn name_communicators(&mut self, ledger: &Ledger) -> HashMap<i64, u32> {
         let mut ids = HashMap::default();
         for posting in &ledger.postings {
-            ids.entry(posting.communicator).or_insert_with(|| {
-                let own = &ledger.communicators[&posting.communicator];
-                let entry = self.communicators.entry(own.identity);
-                let id = entry.index() as u32;
-                entry.or_insert_with(|| own.described());
-                id
-            });
+            ids.entry(posting.communicator)
+                .or_insert_with(|| ledger.communicators[&posting.communicator].id_among(self.communicators));
         }
         ids
     }
 
     fn part(&self, posting: &Posting, communicator: u32) -> Option<Collective> {
-        let Purpose::Collective { pattern, is_root, member, turn, volume, reduces } = posting.purpose else {
+        let Purpose::Collective { pattern, is_root, member, turn, starts, volume, reduces } = posting.purpose
+        else {
             return None;
         };
-        // The starts of persistent collectives count on from places that lie far apart.
-        let started = turn.0.wrapping_mul(0x4F1B_BCDD).wrapping_add(turn.1) | 1 << 31;
         Some(Collective {
             start: self.enter(posting.began),
             end: self.leave(posting.ended),
             container: self.container(posting.began),
             finisher: self.container(posting.ended.unwrap_or(posting.began)),
-            instance: if turn.1 == 0 { turn.0 } else { started },
+            instance: instance(turn, starts),
             communicator,
             member,
             pattern,

@@ -8,11 +8,16 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use foldhash::quality::FixedState;
+use indexmap::IndexMap;
 
 use super::log::{Fact, Log, Tag};
 use super::members::Members;
 use crate::model::{self, Group};
+
+/// Those of a run by their identities, in order of first use, which gives their ids.
+pub(super) type Communicators = IndexMap<u64, model::Communicator, RandomState>;
 
 #[derive(Clone)]
 pub(super) struct Communicator {
@@ -36,18 +41,25 @@ impl Communicator {
 
     /// None if it has two groups, of which a rank knows only the other.
     pub fn group(&self) -> Option<Group> {
+        if self.is_between_groups {
+            return None;
+        }
         let ranks = (0..self.size).filter_map(|member| self.world_rank(member.into()));
         let ranks = Vec::from_iter(BTreeSet::from_iter(ranks));
         let runs = ranks.chunk_by(|a, b| b - a == 1).map(|run| run[0]..=run[run.len() - 1]);
-        (!self.is_between_groups).then(|| runs.collect())
+        Some(runs.collect())
     }
 
-    pub fn described(&self) -> model::Communicator {
-        model::Communicator {
+    /// Its id in the run. The first use adds it to `all`.
+    pub fn id_among(&self, all: &mut Communicators) -> u32 {
+        let entry = all.entry(self.identity);
+        let id = entry.index() as u32;
+        entry.or_insert_with(|| model::Communicator {
             size: self.size,
             is_between_groups: self.is_between_groups,
             file: self.name.clone(),
-        }
+        });
+        id
     }
 
     /// The members of a window or a file, which the collective of this turn has opened.
@@ -59,28 +71,34 @@ impl Communicator {
 /// A communicator's parent, and its own and remote members, or none for a duplicate.
 type Origin = (i64, Option<[Members; 2]>);
 
-/// The communicators of the threads of one rank, by the numbers that it gave them.
-pub(super) fn communicators(logs: &[Log]) -> HashMap<i64, Communicator> {
-    let (rank, ranks) = (logs[0].header.rank, logs[0].header.ranks);
+/// By the numbers that the rank gave them.
+fn origins(logs: &[Log]) -> BTreeMap<i64, Origin> {
+    let ranks = logs[0].header.ranks;
     let mut made: BTreeMap<i64, Origin> = BTreeMap::new();
     for log in logs {
         let mut latest = 0;
-        for &Fact(tag, [a, b, c, d]) in &log.facts {
-            match tag {
-                Tag::Communicator | Tag::Duplicate => {
-                    latest = a;
-                    made.insert(a, (b, (tag == Tag::Communicator).then(Default::default)));
+        for &fact in &log.facts {
+            match fact {
+                Fact(tag @ (Tag::Communicator | Tag::Duplicate), [number, parent, ..]) => {
+                    latest = number;
+                    made.insert(number, (parent, (tag == Tag::Communicator).then(Default::default)));
                 }
-                Tag::Members => {
+                Fact(Tag::Members, [is_remote, first, stride, count]) => {
                     if let Some((_, Some(groups))) = made.get_mut(&latest) {
-                        let group = &mut groups[usize::from(a != 0)];
-                        group.extend(b, c, d.clamp(0, (ranks - group.len()).into()) as u32);
+                        let group = &mut groups[usize::from(is_remote != 0)];
+                        group.extend(first, stride, count.clamp(0, (ranks - group.len()).into()) as u32);
                     }
                 }
                 _ => {}
             }
         }
     }
+    made
+}
+
+/// The communicators of the threads of one rank, by the numbers that it gave them.
+pub(super) fn communicators(logs: &[Log]) -> HashMap<i64, Communicator> {
+    let (rank, ranks) = (logs[0].header.rank, logs[0].header.ranks);
     let world = Communicator {
         identity: 0,
         member: rank,
@@ -91,7 +109,7 @@ pub(super) fn communicators(logs: &[Log]) -> HashMap<i64, Communicator> {
     };
     let mut known = HashMap::from_iter([(0, world)]);
     let (mut counts, hasher) = (HashMap::<u64, u64>::default(), FixedState::with_seed(0));
-    for (number, (parent, groups)) in made {
+    for (number, (parent, groups)) in origins(logs) {
         let parent = known.get(&parent);
         let kind = hasher.hash_one((
             parent.map(|parent| parent.identity),

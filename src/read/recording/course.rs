@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::folder::{event_files, rank_of_file};
 use super::jobs::{current, jobs_in};
-use super::log::{Log, Site, Tag};
+use super::log::{Call, Log, Site, Tag, has_any};
 use super::symbols::Symbols;
 use super::turns::{Turn, has_wildcard, key_of_site, steered_to, turns};
 use super::{read_logs, stacks};
@@ -90,7 +90,7 @@ impl Course {
     /// The job is then over, even if its launcher hangs, as Open MPI's may.
     pub fn has_aborted(&self) -> bool {
         let mut logs = self.ranks.iter().flat_map(|rank| &rank.logs);
-        logs.any(|log| log.is_inside && log.name_of(log.calls.len() - 1) == "MPI_Abort")
+        logs.any(|log| log.open_site().is_some_and(|site| site.call == "MPI_Abort"))
     }
 
     /// In seconds, without `MPI_Init` and `MPI_Finalize`. A spin counts as one call.
@@ -98,7 +98,7 @@ impl Course {
         let lengths = self.ranks.iter().flat_map(|rank| {
             let ordinary =
                 rank.turns.iter().filter(|turn| rank.site(turn).pattern() != Some(Pattern::Finalize));
-            ordinary.map(|turn| rank.logs[turn.log as usize].calls[turn.call as usize])
+            ordinary.map(|turn| rank.call(turn))
         });
         lengths.map(|call| call.leave - call.enter).max().unwrap_or(0) as f64 / 1e9
     }
@@ -135,6 +135,10 @@ impl RankCourse {
         Self { rank: logs[0].header.rank, is_cut, turns: turns(&logs), logs }
     }
 
+    fn call(&self, turn: &Turn) -> Call {
+        self.logs[turn.log as usize].calls[turn.call as usize]
+    }
+
     fn site(&self, turn: &Turn) -> &Site {
         self.logs[turn.log as usize].site_of(turn.call as usize)
     }
@@ -143,18 +147,17 @@ impl RankCourse {
     pub fn keys(&self) -> Vec<u64> {
         let keys =
             Vec::from_iter(self.logs.iter().map(|log| Vec::from_iter(log.sites.iter().map(key_of_site))));
-        let site = |turn: &Turn| self.logs[turn.log as usize].calls[turn.call as usize].site as usize;
-        self.turns.iter().map(|turn| keys[turn.log as usize][site(turn)]).collect()
+        self.turns.iter().map(|turn| keys[turn.log as usize][self.call(turn).site as usize]).collect()
     }
 
     /// In nanoseconds.
     pub fn end_of(&self, turn: &Turn) -> i64 {
-        self.logs[turn.log as usize].calls[turn.call as usize].leave
+        self.call(turn).leave
     }
 
     /// The keys of the calls such as `MPI_Sendrecv` that never returned.
     pub fn open_exchanges(&self) -> impl Iterator<Item = u64> {
-        let open = self.logs.iter().filter(|log| log.is_inside).map(|log| log.site_of(log.calls.len() - 1));
+        let open = self.logs.iter().filter_map(Log::open_site);
         open.filter(|site| site.function.is_some_and(|own| own.role == Role::Exchange)).map(key_of_site)
     }
 
@@ -181,10 +184,7 @@ impl RankCourse {
                     .any(|own| matches!(own.access, Some(Access::Lock | Access::Fetch | Access::Accumulate))),
             ),
             (Unforced::SharedPointer, functions().any(|own| own.quirk == Quirk::SharesPointer)),
-            (
-                Unforced::Unfollowed,
-                self.logs.iter().flat_map(|log| &log.facts).any(|fact| fact.0 == Tag::Unfollowed),
-            ),
+            (Unforced::Unfollowed, self.logs.iter().any(|log| has_any(&log.facts, &[Tag::Unfollowed]))),
             (Unforced::CancelledSend, self.turns.iter().any(Turn::has_cancelled_send)),
             (Unforced::Unanswered, self.has_unanswered_wildcard()),
         ];

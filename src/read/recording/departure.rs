@@ -5,7 +5,7 @@ use std::path::Path;
 use super::course::{CallSite, Course, RankCourse};
 use super::folder::event_files;
 use super::header::Header;
-use super::log::{Fact, Tag};
+use super::log::{ANY, Fact, NOBODY, Tag};
 
 /// A call of a recording.
 pub(crate) struct Deed {
@@ -27,8 +27,8 @@ pub(crate) fn has_departed(folder: &Path) -> bool {
 
 fn envelope(&Fact(tag, [_, peer, message_tag, _]): &Fact) -> Option<String> {
     let rank = match peer {
-        -1 => "any rank".into(),
-        ..-1 => "no rank".into(),
+        ANY => "any rank".into(),
+        ..=NOBODY => "no rank".into(),
         _ => format!("rank {peer}"),
     };
     let with_tag = if message_tag < 0 { "any tag".into() } else { format!("tag {message_tag}") };

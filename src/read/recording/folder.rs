@@ -1,5 +1,6 @@
 //! What lies where in the folder of a recording.
 
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use crate::folders::entries;
@@ -59,6 +60,11 @@ pub(crate) fn is_spawned(folder: &Path) -> bool {
 /// Whether a folder has a name that `record` gives to those within its own.
 pub(crate) fn is_place(folder: &Path) -> bool {
     is_spawned(folder) || name_of(folder).and_then(|name| number_after(RUN_PREFIX, name)).is_some()
+}
+
+/// A thread holds a lock on its file while it lives.
+pub(super) fn is_being_written(file: &File) -> bool {
+    matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
 }
 
 pub(crate) fn event_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

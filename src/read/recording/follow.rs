@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::Symbols;
 use super::builder::seconds;
-use super::folder::{event_files, places};
+use super::folder::{event_files, is_being_written, places};
 use super::header::Header;
 use super::jobs::replacement;
 use super::layout::Layout;
@@ -37,7 +37,7 @@ struct Thread {
 fn look_at(path: &Path, offset: u64, length: usize) -> (Vec<u8>, bool) {
     let Ok(file) = File::open(path) else { return (Vec::new(), false) };
     let mut bytes = vec![0; length];
-    let is_locked = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+    let is_locked = is_being_written(&file);
     let count = file.read_at(&mut bytes, offset).unwrap_or(0);
     bytes.truncate(count);
     (bytes, is_locked)
@@ -54,7 +54,9 @@ impl Thread {
 
     /// Whether there may be more to read at once.
     fn read_on(&mut self, folder: &Path) -> bool {
-        if let Some(moved) = (!self.path.exists()).then(|| self.find_again(folder)).flatten() {
+        if !self.path.exists()
+            && let Some(moved) = self.find_again(folder)
+        {
             self.path = moved;
         }
         let bytes;
@@ -105,6 +107,11 @@ impl Follower {
         }
     }
 
+    fn have_all_finalized(&self) -> bool {
+        let finalized = self.threads.iter().filter(|own| own.has_finalized()).count();
+        self.threads.first().is_some_and(|own| finalized >= own.log.header.ranks as usize)
+    }
+
     /// The states that the calls read so far have completed. At the end, all others too.
     fn take_states(&mut self, is_last: bool) -> Vec<States> {
         let Self { layout: Layout { catalog, .. }, threads, symbols, origin, .. } = self;
@@ -119,12 +126,13 @@ impl Follower {
         *origin = origin.or_else(|| threads.iter().filter_map(first).min());
         let (origin, computation) = (origin.unwrap_or(0), stacks::computation(&mut catalog.names));
         let nest = |Thread { log, sites, nester, .. }: &mut Thread| {
-            let (ended, time) = (log.calls.len() - usize::from(log.is_inside && !is_last), |own| {
-                seconds(own + log.header.epoch, origin)
-            });
+            let ended = log.calls.len() - usize::from(log.is_inside && !is_last);
+            let time = |own| seconds(own + log.header.epoch, origin);
             let calls = log.calls.drain(..ended).map(|call| (call.site, time(call.enter), time(call.leave)));
             nester.extend(calls, sites, &Persistence::default(), computation);
-            nester.open.retain(|_| !is_last);
+            if is_last {
+                nester.open.clear();
+            }
             (nester.states.len() > nester.open.len()).then(|| nester.states.take_batch(&mut nester.open))
         };
         let states: Vec<States> = threads.par_iter_mut().filter_map(nest).collect();
@@ -149,13 +157,8 @@ pub(crate) fn follow(folder: &Path, stop: &AtomicBool, sink: Sink) -> Result<Run
             follower.threads.par_iter_mut().map(|own| own.read_on(folder)).reduce(|| false, |a, b| a || b);
         let states = follower.take_states(false);
         sink(&follower.layout.catalog, Tables { states, ..Tables::default() })?;
-        let Follower { threads, .. } = &follower;
-        let (is_alive, finalized) = (
-            threads.iter().any(|own| own.is_locked),
-            threads.iter().filter(|own| own.has_finalized()).count(),
-        );
-        let is_over = (was_alive && !is_alive)
-            || threads.first().is_some_and(|own| finalized >= own.log.header.ranks as usize);
+        let is_alive = follower.threads.iter().any(|own| own.is_locked);
+        let is_over = (was_alive && !is_alive) || follower.have_all_finalized();
         was_alive |= is_alive;
         match (has_more, is_over) {
             (true, _) => {}

@@ -4,13 +4,17 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::log::LATEST;
+use super::log::{LATEST, mix};
 
 pub(crate) const MAGIC: &[u8] = b"ranklens-rec";
 /// For each version of the format, from 1.
 const HEADER_SIZES: [usize; 2] = [128, LONGEST_HEADER];
 pub(super) const LONGEST_HEADER: usize = 256;
 const MOST_RANKS: u32 = 1 << 24;
+/// In bytes. The layer cuts a longer name.
+const LONGEST_HOST: usize = 63;
+/// In `waits_since`, of a thread that will help no other.
+const FOR_EVER: u64 = 1;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Header {
@@ -52,11 +56,11 @@ pub(super) struct UnwrittenPolls {
 }
 
 /// What a thread waited for in its open call, or had polled for since its last record.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(super) struct Sought {
     /// The communicator, the source and the tag.
     pub probed: Option<[i64; 3]>,
-    /// A Bloom filter of handles. Version 1 has none.
+    /// A Bloom filter of handles. Version 1 has only zeros.
     requests: Vec<u8>,
 }
 
@@ -74,8 +78,7 @@ impl Sought {
     }
 
     pub fn may_have(&self, handle: i64) -> bool {
-        let product = handle.cast_unsigned().wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        let hash = product ^ product >> 32;
+        let hash = mix(0, handle);
         let bits = [hash as u32, (hash >> 32) as u32].map(|half| half as usize % (8 * self.requests.len()));
         bits.iter().all(|bit| self.requests[bit / 8] & 1 << (bit % 8) != 0)
     }
@@ -89,7 +92,11 @@ impl Header {
 
     /// Whether the thread has ended, or has returned from `MPI_Finalize`.
     pub fn has_ended(&self) -> bool {
-        self.waits_since == 1
+        self.waits_since == FOR_EVER
+    }
+
+    pub fn is_of_host(&self, name: &[u8]) -> bool {
+        self.host.as_bytes() == &name[..name.len().min(LONGEST_HOST)]
     }
 
     /// None for a file that is out of reach, or has no whole header yet.
@@ -103,18 +110,21 @@ impl Header {
         if !bytes.starts_with(MAGIC) || bytes.len() < HEADER_SIZES[0] {
             return Err("its header is missing".into());
         }
-        let word = |at: usize| u32::from_le_bytes(*bytes[at..].first_chunk().expect("within the header"));
-        let long = |at: usize| u64::from(word(at)) | u64::from(word(at + 4)) << 32;
-        let text = |bytes: &[u8]| {
-            String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
-        };
-        let (version, rank, ranks) = (word(12), word(16), word(20));
+        let [version, rank, ranks] = [12, 16, 20].map(|at| word_at(bytes, at));
         let Some(&size) = HEADER_SIZES.get((version as usize).wrapping_sub(1)) else {
             return Err(format!("it has format version {version}, and needs a later ranklens"));
         };
         if bytes.len() < size || rank >= ranks || ranks > MOST_RANKS {
             return Err("its header is damaged".into());
         }
+        // The fields that an earlier version lacks are 0.
+        let mut padded = [0; LONGEST_HEADER];
+        padded[..size].copy_from_slice(&bytes[..size]);
+        let word = |at: usize| word_at(&padded, at);
+        let long = |at: usize| u64::from(word(at)) | u64::from(word(at + 4)) << 32;
+        let text = |bytes: &[u8]| {
+            String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+        };
         Ok(Self {
             rank,
             ranks,
@@ -122,22 +132,49 @@ impl Header {
             failure: word(28) as i32,
             epoch: (long(32) as i64).clamp(-LATEST, LATEST),
             failed_polls: long(40),
-            polling: text(&bytes[48..64]),
-            host: text(&bytes[64..128]),
-            job: if version == 1 { 0 } else { long(128) },
-            holds_samples: version > 1 && word(168) != 0,
-            sampled_thread: if version == 1 { 0 } else { word(172) },
-            waits_since: if version == 1 { 0 } else { long(176) },
-            departure: if version == 1 { 0 } else { long(184).cast_signed() },
-            is_past_script: version > 1 && word(192) != 0,
-            latest_polls: (version > 1 && long(136) > 0).then(|| UnwrittenPolls {
+            polling: text(&padded[48..64]),
+            host: text(&padded[64..128]),
+            job: long(128),
+            holds_samples: word(168) != 0,
+            sampled_thread: word(172),
+            waits_since: long(176),
+            departure: long(184).cast_signed(),
+            is_past_script: word(192) != 0,
+            latest_polls: (long(136) > 0).then(|| UnwrittenPolls {
                 site: long(136) - 1,
                 count: long(144) as i64,
                 time: (long(152) as i64).clamp(0, LATEST),
                 end: (long(160) as i64).clamp(-LATEST, LATEST),
             }),
-            awaited: if version == 1 { Sought::default() } else { Sought::parse(&bytes[196..size]) },
+            awaited: Sought::parse(&padded[196..]),
             size,
         })
+    }
+}
+
+fn word_at(bytes: &[u8], at: usize) -> u32 {
+    u32::from_le_bytes(*bytes[at..].first_chunk().expect("within the header"))
+}
+
+#[cfg(test)]
+impl Header {
+    /// That of a job's only rank, in version 2.
+    pub(super) fn of_lone_rank() -> Self {
+        let mut bytes = [MAGIC, [2_u32, 0, 1].map(u32::to_le_bytes).as_flattened()].concat();
+        bytes.resize(LONGEST_HEADER, 0);
+        Self::parse(&bytes).unwrap()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_is_known_by_all_of_its_name_that_fits() {
+        let of_host = |host: &str| Header { host: host.into(), ..Header::of_lone_rank() };
+        assert!(of_host("node1").is_of_host(b"node1"));
+        assert!(!of_host("node1").is_of_host(b"node10"));
+        assert!(of_host(&"n".repeat(63)).is_of_host(&[b'n'; 64]));
     }
 }

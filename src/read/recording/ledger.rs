@@ -4,13 +4,9 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::communicators::{Communicator, communicators};
-use super::log::{Fact, Log, Tag};
+use super::log::{ANY, Fact, Log, MYSELF, NOBODY, Tag, has_any};
 use super::requests::{Indices, Requests, User};
 use crate::model::{Act, Digest, Digests, Operator, Pattern, Volume, Wildcard};
-
-const ANY: i64 = -1;
-const NOBODY: i64 = -2;
-const MYSELF: i64 = -3;
 
 /// The kinds of access by their codes. None unlocks.
 const ACTS: [Option<Act>; 17] = [
@@ -49,12 +45,14 @@ pub(super) enum Purpose {
         wildcard: Wildcard,
         chosen: CallRef,
     },
-    /// `turn` counts the collectives of the communicator, and the starts of a persistent one.
     Collective {
         pattern: Pattern,
         is_root: bool,
         member: u32,
-        turn: (u32, u32),
+        /// How many collectives of the communicator came before it.
+        turn: u32,
+        /// Those of a persistent one so far, or 0.
+        starts: u32,
         volume: Option<Volume>,
         reduces: bool,
     },
@@ -151,7 +149,7 @@ pub(super) fn ledger(logs: &[Log], first: usize) -> Ledger {
     // A persistent request may get a handle that a later call of another thread has freed.
     calls.sort_by_key(|&(log, call)| {
         let (facts, times) = (logs[log].facts_of(call), logs[log].calls[call]);
-        if has(facts, &[Tag::Persistent]) { times.leave } else { times.enter }
+        if has_any(facts, &[Tag::Persistent]) { times.leave } else { times.enter }
     });
     for (log, call) in calls {
         ledger.take_call(&logs[log], CallRef { log: (first + log) as u32, call: call as u32 });
@@ -160,22 +158,18 @@ pub(super) fn ledger(logs: &[Log], first: usize) -> Ledger {
     ledger
 }
 
-fn has(facts: &[Fact], tags: &[Tag]) -> bool {
-    facts.iter().any(|fact| tags.contains(&fact.0))
-}
-
 /// Polls of null requests leave the same mark as failed ones.
 fn follows_failures(call: &Current) -> bool {
     let previous = (call.at.call as usize).checked_sub(1).map(|previous| call.log.facts_of(previous));
     !call.log.header.counts_polls()
-        || has(call.facts, &[Tag::Spun])
-        || previous.is_some_and(|facts| has(facts, &[Tag::Missed]))
+        || has_any(call.facts, &[Tag::Spun])
+        || previous.is_some_and(|facts| has_any(facts, &[Tag::Missed]))
 }
 
 impl Ledger {
     fn take_call(&mut self, log: &Log, at: CallRef) {
         let (facts, times) = (log.facts_of(at.call as usize), log.calls[at.call as usize]);
-        if has(facts, &[Tag::Failed]) {
+        if has_any(facts, &[Tag::Failed]) {
             return;
         }
         let mut call = Current {
@@ -185,7 +179,7 @@ impl Ledger {
             facts,
             held: Indices::new(),
             requested: Indices::new(),
-            templates: has(facts, &[Tag::Persistent]).then(Vec::new),
+            templates: has_any(facts, &[Tag::Persistent]).then(Vec::new),
             probe: None,
             object: None,
             operator: None,
@@ -280,7 +274,7 @@ impl Ledger {
             }
             Tag::Resume => call.held = self.requests.claim(handle, call.user),
             Tag::Free => {
-                if !has(call.facts, &[Tag::Done, Tag::Cancelled]) {
+                if !has_any(call.facts, &[Tag::Done, Tag::Cancelled]) {
                     self.requests.claim(handle, call.user);
                 }
                 self.persistent.remove(&handle);
@@ -345,7 +339,8 @@ impl Ledger {
             pattern,
             is_root: root == MYSELF || peer == Some(self.rank),
             member: communicator.member,
-            turn: (turn, 0),
+            turn,
+            starts: 0,
             volume: None,
             reduces: site.function.is_some_and(|function| function.reduces),
         };
@@ -367,7 +362,7 @@ impl Ledger {
         let opening = self.postings[*call.held.first()?];
         let Purpose::Collective { turn, .. } = opening.purpose else { return None };
         let number = i64::MIN + self.postings.len() as i64;
-        self.communicators.insert(number, self.communicators[&opening.communicator].of_object(turn.0));
+        self.communicators.insert(number, self.communicators[&opening.communicator].of_object(turn));
         self.objects.insert(handle, number);
         Some(number)
     }
@@ -435,7 +430,7 @@ impl Ledger {
         for template in self.persistent.get_mut(&handle).into_iter().flatten() {
             match &mut template.purpose {
                 Purpose::Receive { chosen, .. } => *chosen = at,
-                Purpose::Collective { turn, .. } => turn.1 += 1,
+                Purpose::Collective { starts, .. } => *starts += 1,
                 _ => {}
             }
             self.postings.push(Posting { began: at, ..*template });

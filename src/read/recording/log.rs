@@ -18,6 +18,12 @@ pub(crate) const DEEPEST_STACK: i64 = 1024;
 /// Longer than any record.
 pub(super) const BATCH: usize = 256 << 10;
 
+/// In place of a rank or a tag.
+pub(super) const ANY: i64 = -1;
+/// In place of a rank: `MPI_PROC_NULL` or none, and `MPI_ROOT`.
+pub(super) const NOBODY: i64 = -2;
+pub(super) const MYSELF: i64 = -3;
+
 macro_rules! tags {
     ($($name:ident $numbers:literal),*) => {
         /// The kinds of record. Their order gives their codes, from 1, and must never change.
@@ -51,6 +57,13 @@ pub(crate) struct Module {
     pub function: Option<String>,
 }
 
+impl Module {
+    /// Whether it is a function that the layer has named itself: an MPI call, or the mark of lost frames.
+    pub(super) fn is_named_by_layer(&self) -> bool {
+        self.function.is_some() && self.path.is_empty()
+    }
+}
+
 pub(crate) struct Site {
     pub call: String,
     /// None if the name is damaged, or that of a function which only a later ranklens knows.
@@ -80,6 +93,10 @@ pub(crate) struct Call {
 /// Handles among its numbers are whole again.
 #[derive(Clone, Copy)]
 pub(crate) struct Fact(pub Tag, pub [i64; 4]);
+
+pub(super) fn has_any(facts: &[Fact], tags: &[Tag]) -> bool {
+    facts.iter().any(|fact| tags.contains(&fact.0))
+}
 
 pub(crate) struct Log {
     pub header: Header,
@@ -122,6 +139,12 @@ pub(super) fn number(bytes: &mut &[u8]) -> Option<i64> {
 pub(super) fn text(bytes: &mut &[u8]) -> Option<String> {
     let length = usize::try_from(number(bytes)?).ok()?;
     Some(String::from_utf8_lossy(bytes.split_off(..length)?).into_owned())
+}
+
+/// As `mix` in the layer.
+pub(super) fn mix(hash: u64, word: i64) -> u64 {
+    let hash = (hash ^ word.cast_unsigned()).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    hash ^ hash >> 32
 }
 
 impl Log {
@@ -245,41 +268,14 @@ impl Log {
             Tag::Node | Tag::Thread | Tag::Born | Tag::Died | Tag::Sample => {
                 self.measures.take_sampled(tag, numbers, &self.modules)?;
             }
-            Tag::Site => {
-                let (call, depth) =
-                    (text(rest)?, number(rest).filter(|depth| (0..=DEEPEST_STACK).contains(depth))?);
-                let frame = |_| {
-                    Some((
-                        usize::try_from(number(rest)?).ok().filter(|&module| module < self.modules.len())?,
-                        number(rest)? as u64,
-                    ))
-                };
-                let frames = (0..depth).map(frame).collect::<Option<_>>()?;
-                let function = MpiFunction::named(call.as_bytes());
-                self.sites.push(Site { call, function, frames, is_cut: false });
-            }
+            Tag::Site => self.take_site(rest)?,
             Tag::Cut => self.sites.last_mut()?.is_cut = true,
             Tag::Name => {
                 self.texts.push(text(rest)?);
                 self.facts.push(Fact(tag, [self.texts.len() as i64 - 1, 0, 0, 0]));
             }
-            Tag::Enter => {
-                let site = u32::try_from(numbers[0])
-                    .ok()
-                    .filter(|&site| (site as usize) < self.sites.len() && !self.is_inside)?;
-                let enter = self.advance(numbers[1])?;
-                self.calls.push(Call {
-                    enter,
-                    leave: enter + 1,
-                    site,
-                    facts: u32::try_from(self.facts.len()).ok()?,
-                });
-                self.is_inside = true;
-            }
-            Tag::Leave if self.is_inside => {
-                (self.calls.last_mut()?.leave, self.is_inside) = (self.advance(numbers[0])?, false)
-            }
-            Tag::Leave => return None,
+            Tag::Enter => self.enter(numbers[0], numbers[1])?,
+            Tag::Leave => self.leave(numbers[0])?,
             Tag::Request
             | Tag::Persistent
             | Tag::Start
@@ -297,6 +293,41 @@ impl Log {
             _ => self.facts.push(Fact(tag, numbers)),
         }
         Some(bytes)
+    }
+
+    fn take_site(&mut self, rest: &mut &[u8]) -> Option<()> {
+        let call = text(rest)?;
+        let depth = number(rest).filter(|depth| (0..=DEEPEST_STACK).contains(depth))?;
+        let frame = |_| {
+            let module = usize::try_from(number(rest)?).ok().filter(|&module| module < self.modules.len())?;
+            Some((module, number(rest)? as u64))
+        };
+        let frames = (0..depth).map(frame).collect::<Option<_>>()?;
+        let function = MpiFunction::named(call.as_bytes());
+        self.sites.push(Site { call, function, frames, is_cut: false });
+        Some(())
+    }
+
+    #[inline]
+    fn enter(&mut self, site: i64, step: i64) -> Option<()> {
+        let site =
+            u32::try_from(site).ok().filter(|&site| (site as usize) < self.sites.len() && !self.is_inside)?;
+        let enter = self.advance(step)?;
+        let facts = u32::try_from(self.facts.len()).ok()?;
+        self.calls.push(Call { enter, leave: enter + 1, site, facts });
+        self.is_inside = true;
+        Some(())
+    }
+
+    #[inline]
+    fn leave(&mut self, step: i64) -> Option<()> {
+        if !self.is_inside {
+            return None;
+        }
+        let leave = self.advance(step)?;
+        self.calls.last_mut()?.leave = leave;
+        self.is_inside = false;
+        Some(())
     }
 
     #[inline]
@@ -317,6 +348,11 @@ impl Log {
 
     pub fn has_finalized(&self) -> bool {
         !self.calls.is_empty() && self.site_of(self.calls.len() - 1).pattern() == Some(Pattern::Finalize)
+    }
+
+    /// That of the call that has not returned.
+    pub fn open_site(&self) -> Option<&Site> {
+        self.is_inside.then(|| self.site_of(self.calls.len() - 1))
     }
 
     pub fn last_facts(&self) -> &[Fact] {

@@ -172,29 +172,34 @@ impl Measures {
                 self.thread = Some(entry.index());
                 entry.or_default();
             }
-            Tag::Born => {
-                (self.time, self.threads[self.thread?].born) = time().map(|time| (time, time))?;
-            }
-            Tag::Died => {
-                (self.time, self.threads[self.thread?].died) = time().map(|time| (time, Some(time)))?;
+            Tag::Born | Tag::Died => {
+                let (time, thread) = (time()?, self.thread?);
+                self.time = time;
+                match tag {
+                    Tag::Born => self.threads[thread].born = time,
+                    _ => self.threads[thread].died = Some(time),
+                }
             }
             _ => {
-                let states = RECORDED_STATES.len() as i64;
-                let sample = RawSample {
-                    time: time()?,
-                    weight: within_reach((second / states).checked_mul(MICROSECOND)?)
-                        .filter(|_| second >= 0)?,
-                    thread: self.thread? as u32,
-                    node: u32::try_from(third)
-                        .ok()?
-                        .checked_sub(1)
-                        .filter(|&node| (node as usize) < self.nodes.len())?,
-                    state: item(&RECORDED_STATES, second % states)?,
-                };
+                let sample = self.sample(time()?, second, third)?;
                 self.add_sample(sample, modules);
             }
         }
         Some(())
+    }
+
+    /// One number holds both its microseconds and its state. Nodes count from 1.
+    fn sample(&self, time: i64, weight_and_state: i64, node: i64) -> Option<RawSample> {
+        let states = RECORDED_STATES.len() as i64;
+        let microseconds = (weight_and_state >= 0).then_some(weight_and_state / states)?;
+        let node = u32::try_from(node).ok()?.checked_sub(1)?;
+        Some(RawSample {
+            time,
+            weight: within_reach(microseconds.checked_mul(MICROSECOND)?)?,
+            thread: self.thread? as u32,
+            node: ((node as usize) < self.nodes.len()).then_some(node)?,
+            state: item(&RECORDED_STATES, weight_and_state % states)?,
+        })
     }
 
     fn add_sample(&mut self, sample: RawSample, modules: &[Module]) {

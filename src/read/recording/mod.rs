@@ -34,10 +34,12 @@ pub(crate) mod turns;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use self::builder::{Builder, Communicators};
+use self::builder::Builder;
+use self::communicators::Communicators;
 pub(crate) use self::departure::{Deed, Departure, has_departed};
 pub(super) use self::format::Recording;
 pub(crate) use self::header::{Header, MAGIC};
@@ -90,6 +92,20 @@ struct Logs {
     sample_paths: Vec<PathBuf>,
 }
 
+/// A job's identity and its number of ranks, which is all that tells jobs apart in version 1.
+type JobKey = (u64, u32);
+
+fn job_of(log: &Log) -> JobKey {
+    (log.header.job, log.header.ranks)
+}
+
+/// The first of those that have the calls of the most ranks here.
+fn largest_job(logs: &[(Log, PathBuf)]) -> Option<JobKey> {
+    let of_calls = || logs.iter().map(|(log, _)| log).filter(|log| !log.header.holds_samples);
+    let sizes = of_calls().map(|log| (job_of(log), log.header.rank)).unique().counts_by(|(job, _)| job);
+    of_calls().rev().map(job_of).max_by_key(|job| sizes[job])
+}
+
 fn read_logs(paths: &[PathBuf], read: fn(&Path) -> Result<Log>, problems: &mut Problems) -> Result<Logs> {
     let paths = outermost(paths, problems)?;
     let (mut logs, mut refusal) = (Vec::new(), None);
@@ -103,10 +119,7 @@ fn read_logs(paths: &[PathBuf], read: fn(&Path) -> Result<Log>, problems: &mut P
         }
     }
     logs.sort_by_key(|(log, _)| (log.header.rank, log.header.thread));
-    let job_of = |log: &Log| (log.header.job, log.header.ranks);
-    let of_calls = || logs.iter().map(|(log, _)| log).filter(|log| !log.header.holds_samples);
-    let sizes = of_calls().map(|log| (job_of(log), log.header.rank)).unique().counts_by(|(job, _)| job);
-    let Some(job) = of_calls().rev().map(job_of).max_by_key(|job| sizes[job]) else {
+    let Some(job) = largest_job(&logs) else {
         let only_samples = || Error::input(folder_of(paths[0]).display(), "its files of events are gone");
         return Err(refusal.unwrap_or_else(only_samples));
     };
@@ -127,6 +140,10 @@ fn read_logs(paths: &[PathBuf], read: fn(&Path) -> Result<Log>, problems: &mut P
 /// The indices of a rank's logs.
 fn of_rank(logs: &[Log], rank: u32) -> Range<usize> {
     logs.partition_point(|log| log.header.rank < rank)..logs.partition_point(|log| log.header.rank <= rank)
+}
+
+fn finalized_ranks(logs: &[Log]) -> HashSet<u32> {
+    logs.iter().filter(|log| log.has_finalized()).map(|log| log.header.rank).collect()
 }
 
 /// Each rank's ledger, which uses up the facts of its logs.

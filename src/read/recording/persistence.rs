@@ -19,13 +19,16 @@ const LEAST_SAMPLES: usize = 8;
 /// The share of samples that may lie outside a function that stays, as in the loop that calls it again at once.
 const STRAY_SHARE: f64 = 0.02;
 
+/// The sites of two calls that follow each other.
+type Gap = (u32, u32);
+
 /// That of one thread.
 #[derive(Default)]
 pub(in crate::read) struct Persistence {
     /// For each site, how many of its outermost functions compute. Empty without samples.
     computing: Vec<usize>,
     /// For two sites, how many of the first one's functions the samples between them have.
-    seen: HashMap<(u32, u32), usize>,
+    seen: HashMap<Gap, usize>,
 }
 
 impl Persistence {
@@ -61,7 +64,6 @@ impl Paths {
         let mut reached: Vec<Option<(PathId, Caller, usize)>> = Vec::new();
         for node in &log.measures.nodes {
             let module = &log.modules[node.module];
-            let is_named_by_us = module.function.is_some() && module.path.is_empty();
             let outer = node.caller.map_or(Some(Default::default()), |caller| reached[caller]);
             let descend = |(path, mut caller, depth): (PathId, Caller, usize)| {
                 if depth < START_UP_FRAMES && is_start_up(module) {
@@ -72,7 +74,7 @@ impl Paths {
                 let path = levels.iter().flatten().fold(path, |path, level| tree.intern(frame(path, level)));
                 (path, caller, depth + 1)
             };
-            reached.push(outer.filter(|_| !is_named_by_us && !is_mpi(module)).map(descend));
+            reached.push(outer.filter(|_| !module.is_named_by_layer() && !is_mpi(module)).map(descend));
         }
         Self { tree, of_nodes: reached.into_iter().map(|own| Some(own?.0)).collect() }
     }
@@ -87,14 +89,10 @@ impl Paths {
     }
 
     /// `samples` has the number of samples for each two sites and each path that was seen between them.
-    fn persistence(
-        &mut self,
-        sites: &[Vec<Level>],
-        samples: HashMap<((u32, u32), PathId), usize>,
-    ) -> Persistence {
+    fn persistence(&mut self, sites: &[Vec<Level>], samples: HashMap<(Gap, PathId), usize>) -> Persistence {
         let sites = Vec::from_iter(sites.iter().map(|levels| self.along(levels)));
         let mut beneath: HashMap<PathId, usize> = HashMap::default();
-        let mut by_depth: HashMap<(u32, u32), Vec<usize>> = HashMap::default();
+        let mut by_depth: HashMap<Gap, Vec<usize>> = HashMap::default();
         for ((pair, path), count) in samples {
             let (lineage, first) = (Vec::from_iter(self.tree.lineage(path)), &sites[pair.0 as usize]);
             lineage.iter().for_each(|&path| *beneath.entry(path).or_default() += count);
@@ -119,7 +117,7 @@ fn depth_of_nearly_all(counts: &[usize]) -> usize {
     so_far.take_while(|&outside| outside <= strays).count()
 }
 
-fn samples_between(log: &Log, samples: &Log, paths: &Paths) -> HashMap<((u32, u32), PathId), usize> {
+fn samples_between(log: &Log, samples: &Log, paths: &Paths) -> HashMap<(Gap, PathId), usize> {
     let thread = samples.measures.threads.get_index_of(&log.header.sampled_thread);
     let mut counts = HashMap::default();
     let own = samples.measures.samples.iter().filter(|sample| Some(sample.thread as usize) == thread);

@@ -3,9 +3,8 @@
 use foldhash::{HashMap, HashSet};
 
 use super::builder::{Builder, seconds};
-use super::log::Log;
+use super::finalized_ranks;
 use super::measures::Control;
-use super::of_rank;
 use crate::model::Phase;
 
 const BEGIN: i64 = 1;
@@ -14,10 +13,11 @@ const END: i64 = -1;
 /// A phase that is never ended lasts until `MPI_Finalize`, or as long as its thread.
 pub(super) fn phases(builder: &mut Builder) -> Vec<Phase> {
     let mut phases = Vec::new();
+    let finished = finalized_ranks(builder.logs);
     for (log, track) in builder.logs.iter().zip(builder.tracks) {
         let (container, origin) = (track.container, builder.origin.wrapping_sub(log.measures.epoch));
         let finalized = log.calls.last().filter(|_| log.has_finalized());
-        let was_killed = !builder.logs[of_rank(builder.logs, log.header.rank)].iter().any(Log::has_finalized);
+        let was_killed = !finished.contains(&log.header.rank);
         let last =
             finalized.map_or(builder.catalog[container].end, |call| seconds(call.enter, builder.origin));
         for (name, start, end) in intervals(&log.measures.controls, was_killed) {
@@ -43,7 +43,9 @@ fn intervals(controls: &[Control], was_killed: bool) -> Vec<(String, i64, Option
     for Control { time, level, name } in controls {
         let name = names.get(name.as_str()).copied();
         let alike = open.entry(name).or_default();
-        if let Some(ended) = (name.is_none() || *level == END).then(|| alike.pop()).flatten() {
+        if (name.is_none() || *level == END)
+            && let Some(ended) = alike.pop()
+        {
             let (_, _, end) = &mut intervals[ended];
             *end = Some(*time);
         }

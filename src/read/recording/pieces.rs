@@ -6,7 +6,8 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::builder::{Builder, Communicators, prolong_unfinished};
+use super::builder::{Builder, prolong_unfinished};
+use super::communicators::Communicators;
 use super::samples::SampledRank;
 use super::{Log, Logs, Outline, Symbols, clocks, folder_of, ledgers, outline, read_logs, remarks};
 use crate::error::Result;

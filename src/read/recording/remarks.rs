@@ -6,10 +6,10 @@ use std::io;
 use itertools::Itertools;
 
 use super::builder::Builder;
-use super::ledger::{CallRef, Posting, Purpose};
+use super::ledger::{CallRef, Ledger, Posting, Purpose};
 use super::log::{DEEPEST_STACK, Fact, Log, Tag};
 use super::stacks::Level;
-use super::{of_rank, stances};
+use super::{finalized_ranks, of_rank, stances};
 use crate::model::{
     Act, Location, NameId, Names, Operation, Place, ProblemKind, Problems, RecordingFacts, Run, Unfinished,
 };
@@ -100,72 +100,71 @@ pub(super) fn remarks(
             format!("{} communicates in a way that is not followed", describe(at))
         });
     }
-    for (index, log) in logs.iter().enumerate() {
-        let (header, last) = (
-            &log.header,
-            log.calls.len().checked_sub(1).map(|call| CallRef { log: index as u32, call: call as u32 }),
-        );
-        let has_finalized = || logs[of_rank(logs, header.rank)].iter().any(Log::has_finalized);
-        let may_go_on = header.thread == 0 || !(header.polling.is_empty() || header.has_ended());
-        for site in log.sites.iter().filter(|site| site.is_cut) {
-            problems.note(CUT_STACK, Place::Rank(header.rank), || {
-                format!("{} was called more than {DEEPEST_STACK} frames deep", site.call)
-            });
-        }
-        if let Some(version) = &log.measures.setup.unread_python {
-            problems.note(UNREAD_PYTHON, Place::Rank(header.rank), || {
-                format!("the functions of Python {version} could not be read")
-            });
-        }
-        if header.failure != 0 {
-            problems.note(ProblemKind::STOPPED, Place::Rank(header.rank), || {
-                io::Error::from_raw_os_error(header.failure).to_string()
-            });
-        } else if let Some(last) = last.filter(|_| log.is_inside || (may_go_on && !has_finalized()))
-            && !log.has_lost_calls()
-        {
-            let ledger = &ranks[ranks.partition_point(|ledger| ledger.rank < header.rank)];
-            let awaited = stances::awaited(log, ledger, last);
-            let (call, state) = match (log.is_inside, header.polling.as_str()) {
-                (true, _) => (
-                    Some(log.name_of(last.call as usize)),
-                    format!("in {}{}", describe(last), in_words(&awaited)),
-                ),
-                (false, "") => (None, format!("outside MPI, after {}", describe(last))),
-                (false, polling)
-                    if ledger
-                        .polls
-                        .last()
-                        .is_some_and(|&(at, Fact(tag, _))| (at, tag) == (last, Tag::Missed)) =>
-                {
-                    (Some(polling), format!("polling with {}", describe(last)))
-                }
-                (false, polling) => {
-                    (Some(polling), format!("polling with {polling}, after {}", describe(last)))
-                }
-            };
-            problems
-                .note(UNFINISHED, Place::Rank(header.rank), || format!("the job ended while it was {state}"));
-            let stance =
-                Some(stances::stance(log, ledger, &awaited, builder.communicators, &mut facts.groups));
-            facts.unfinished.push(Unfinished {
-                rank: header.rank,
-                call: call.map(String::from),
-                state,
-                stance,
-            });
-        }
+    let finished = finalized_ranks(logs);
+    for (index, log) in (0..).zip(logs) {
+        note_losses(log, problems);
+        let rank = log.header.rank;
+        let is_unfinished =
+            !log.has_lost_calls() && (log.is_inside || (may_go_on(log) && !finished.contains(&rank)));
+        let Some(call) = log.calls.len().checked_sub(1).filter(|_| is_unfinished) else { continue };
+        let last = CallRef { log: index, call: call as u32 };
+        let ledger = &ranks[ranks.partition_point(|ledger| ledger.rank < rank)];
+        let awaited = stances::awaited(log, ledger, last);
+        let (call, state) = whereabouts(log, ledger, last, &describe(last), &awaited);
+        problems.note(UNFINISHED, Place::Rank(rank), || format!("the job ended while it was {state}"));
+        let stance = Some(stances::stance(log, ledger, &awaited, builder.communicators, &mut facts.groups));
+        facts.unfinished.push(Unfinished { rank, call: call.map(String::from), state, stance });
     }
-
-    let innermost = sites
-        .iter()
-        .flatten()
-        .filter_map(|levels| Some(levels.last()?.location))
-        .filter(|location| location.line == 0);
-    let modules =
-        innermost.filter_map(|location| Some(names.text(location.file).rsplit_once("+0x")?.0.to_owned()));
-    facts.without_lines = Vec::from_iter(BTreeSet::from_iter(modules));
+    facts.without_lines = modules_without_lines(sites, names);
     facts
+}
+
+/// Notes what the layer could not record of a thread.
+fn note_losses(log: &Log, problems: &mut Problems) {
+    let (place, failure) = (|| Place::Rank(log.header.rank), log.header.failure);
+    for site in log.sites.iter().filter(|site| site.is_cut) {
+        problems.note(CUT_STACK, place(), || {
+            format!("{} was called more than {DEEPEST_STACK} frames deep", site.call)
+        });
+    }
+    if let Some(version) = &log.measures.setup.unread_python {
+        problems
+            .note(UNREAD_PYTHON, place(), || format!("the functions of Python {version} could not be read"));
+    }
+    if failure != 0 {
+        problems.note(ProblemKind::STOPPED, place(), || io::Error::from_raw_os_error(failure).to_string());
+    }
+}
+
+/// Whether more calls are due from a thread that is in none. Any but a rank's first may be done, unless it polls.
+fn may_go_on(Log { header, .. }: &Log) -> bool {
+    header.thread == 0 || (!header.polling.is_empty() && !header.has_ended())
+}
+
+/// The function that a thread was in or polling with, and where it stood in words. `site` is that of its last call.
+fn whereabouts<'a>(
+    log: &'a Log,
+    ledger: &Ledger,
+    last: CallRef,
+    site: &str,
+    awaited: &[Option<Posting>],
+) -> (Option<&'a str>, String) {
+    let ends_with_polls =
+        ledger.polls.last().is_some_and(|&(at, Fact(tag, _))| (at, tag) == (last, Tag::Missed));
+    match (log.open_site(), log.header.polling.as_str()) {
+        (Some(open), _) => (Some(&open.call), format!("in {site}{}", in_words(awaited))),
+        (None, "") => (None, format!("outside MPI, after {site}")),
+        (None, polling) if ends_with_polls => (Some(polling), format!("polling with {site}")),
+        (None, polling) => (Some(polling), format!("polling with {polling}, after {site}")),
+    }
+}
+
+/// Those that call MPI, and have only offsets to tell where.
+fn modules_without_lines(sites: &[Vec<Vec<Level>>], names: &Names) -> Vec<String> {
+    let innermost = sites.iter().flatten().filter_map(|levels| Some(levels.last()?.location));
+    let module = |location: Location| Some(names.text(location.file).rsplit_once("+0x")?.0.to_owned());
+    let modules = innermost.filter(|location| location.line == 0).filter_map(module);
+    Vec::from_iter(BTreeSet::from_iter(modules))
 }
 
 /// The latest few messages that a call was waiting for.

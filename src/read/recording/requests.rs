@@ -34,10 +34,14 @@ pub(in crate::read) struct Requests(HashMap<i64, SmallVec<[Queue; 1]>>);
 impl Requests {
     pub fn add(&mut self, handle: i64, postings: Indices, user: User) {
         let queues = self.0.entry(handle).or_default();
-        let own = queues.iter().position(|queue| queue.log == user.log).unwrap_or_else(|| {
+        let own = queues.iter().position(|queue| queue.log == user.log);
+        // Taking over an empty one bounds their number where a program starts ever new threads.
+        let own = own.or_else(|| queues.iter().position(|queue| queue.requests.is_empty()));
+        let own = own.unwrap_or_else(|| {
             queues.push(Queue { log: user.log, requests: VecDeque::new() });
             queues.len() - 1
         });
+        queues[own].log = user.log;
         queues[own].requests.push_back(Request { made: user.leave, postings });
     }
 
@@ -65,5 +69,21 @@ impl Requests {
         let candidates = self.0.get_mut(&handle)?.iter_mut().filter(is_candidate);
         let best = candidates.min_by_key(|queue| (queue.log != user.log, queue.requests[0].made))?;
         Some(&mut best.requests)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_that_follow_each_other_share_a_queue() {
+        let mut requests = Requests::default();
+        for log in 0..100 {
+            let user = User { log, enter: 0, leave: 1 };
+            requests.add(7, Indices::from_iter([log as usize]), user);
+            assert_eq!(requests.claim(7, user).as_slice(), [log as usize]);
+        }
+        assert_eq!(requests.0[&7].len(), 1);
     }
 }

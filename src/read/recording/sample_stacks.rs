@@ -79,8 +79,7 @@ pub(super) fn stacks(log: &Log, symbols: &Symbols, catalog: &mut Catalog) -> Vec
 impl Sampled {
     fn enter(&mut self, module: &Module, frames: &[SourceFrame], catalog: &mut Catalog) {
         let name = function_name(&frames[frames.len() - 1], module);
-        let is_named_by_us = module.function.is_some() && module.path.is_empty();
-        if is_named_by_us && name != UNKNOWN_FUNCTION {
+        if module.is_named_by_layer() && name != UNKNOWN_FUNCTION {
             self.end_in(&name, Owner::Mpi, catalog);
         } else if self.within == Some(Owner::Mpi) {
             // All that it calls is MPI's.

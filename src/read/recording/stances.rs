@@ -1,13 +1,14 @@
 //! What each thread that did not reach the end was waiting for.
 
 use std::collections::BTreeMap;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use itertools::Itertools;
 
-use super::builder::Communicators;
+use super::communicators::Communicators;
+use super::folder::is_being_written;
 use super::header::Header;
 use super::ledger::{CallRef, Ledger, Posting, Purpose};
 use super::log::{Log, Tag};
@@ -24,7 +25,7 @@ pub(super) enum Life {
 /// Samples that were read later than the calls would else pass for a standstill.
 pub(super) fn life(log: &Log, path: &Path) -> Life {
     let Some(file) = File::open(path).ok().filter(|_| !log.header.has_ended()) else { return Life::Over };
-    if !matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
+    if !is_being_written(&file) {
         return Life::Over;
     }
     let mut next = [0];
@@ -89,9 +90,7 @@ pub(super) fn stance(
     let mut describe = |Posting { purpose, communicator, peer, tag, .. }| {
         let own = ledger.communicators.get(&communicator)?;
         // A probe may be the first use of a communicator.
-        let entry = ids.entry(own.identity);
-        let communicator = entry.index() as u32;
-        entry.or_insert_with(|| own.described());
+        let communicator = own.id_among(ids);
         if !groups.contains_key(&communicator) {
             groups.extend(own.group().map(|group| (communicator, group)));
         }

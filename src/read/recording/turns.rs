@@ -5,11 +5,10 @@ use itertools::Itertools;
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::log::{Fact, Log, Site, Tag};
+use super::log::{ANY, Fact, Log, Site, Tag, has_any, mix};
 use super::requests::{Indices, Requests, User};
 use crate::model::{Decision, Pattern, Quirk};
 
-const ANY: i64 = -1;
 /// In place of a sender.
 pub(crate) const UNKNOWN: i64 = -1;
 pub(crate) const CANCELLED: i64 = -2;
@@ -42,12 +41,6 @@ impl Turn {
     pub(super) fn has_cancelled_send(&self) -> bool {
         self.outcome.as_chunks().0.contains(&[CANCELLED, SENT])
     }
-}
-
-/// As `mix` in the layer.
-fn mix(hash: u64, word: i64) -> u64 {
-    let hash = (hash ^ word.cast_unsigned()).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    hash ^ hash >> 32
 }
 
 pub(crate) fn digest_of_name(name: &str) -> u64 {
@@ -132,7 +125,7 @@ impl Tracker {
         for &fact in facts {
             self.take_fact(fact, facts, &mut purpose, user);
         }
-        let has_failed = facts.iter().any(|fact| fact.0 == Tag::Failed);
+        let has_failed = has_any(facts, &[Tag::Failed]);
         match steered_to(facts) {
             Some(message) if has_failed || self.turn().outcome.is_empty() => {
                 (self.turn().is_open, self.turn().outcome) = (true, SmallVec::from_buf(message));
@@ -189,7 +182,7 @@ impl Tracker {
                 self.requests.add(first, Indices::from_iter(awaited), user);
             }
             Tag::Free => {
-                if !facts.iter().any(|fact| matches!(fact.0, Tag::Done | Tag::Cancelled)) {
+                if !has_any(facts, &[Tag::Done, Tag::Cancelled]) {
                     self.requests.claim(first, user);
                 }
                 self.persistent.remove(&first);
@@ -205,7 +198,10 @@ impl Tracker {
                         _ if second < 0 => [FIXED, 0],
                         _ => [second, third],
                     };
-                    self.turns[turn].outcome[at..at + 2].copy_from_slice(&outcome);
+                    // A damaged call may have both requests and a failure, which has replaced its outcome.
+                    if let Some(place) = self.turns[turn].outcome.get_mut(at..at + 2) {
+                        place.copy_from_slice(&outcome);
+                    }
                 }
             }
             _ => {}
@@ -234,4 +230,30 @@ fn digest(site: &Site, facts: &[Fact]) -> u64 {
         _ => None,
     });
     envelopes.flatten().fold(digest_of_name(&site.call), mix)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::header::Header;
+    use super::super::log::Call;
+    use super::*;
+
+    #[test]
+    fn a_failed_call_that_has_started_requests_stays_unknown() {
+        let wildcard = Fact(Tag::Receive, [0, ANY, 0, 0]);
+        let of_handle = |tag, handle| Fact(tag, [handle, 0, 0, 0]);
+        let calls = [
+            vec![wildcard, of_handle(Tag::Persistent, 1)],
+            vec![wildcard, of_handle(Tag::Persistent, 2)],
+            vec![of_handle(Tag::Start, 1), of_handle(Tag::Start, 2), Fact(Tag::Failed, [1, 0, 0, 0])],
+            vec![of_handle(Tag::Done, 2)],
+        ];
+        let mut log = Log::new(Header::of_lone_rank());
+        log.sites.push(Site { call: "MPI_X".into(), function: None, frames: Vec::new(), is_cut: false });
+        for (enter, facts) in (0..).step_by(2).zip(calls) {
+            log.calls.push(Call { enter, leave: enter + 1, site: 0, facts: log.facts.len() as u32 });
+            log.facts.extend(facts);
+        }
+        assert_eq!(turns(&[log])[2].outcome.as_slice(), [UNKNOWN, 0]);
+    }
 }
