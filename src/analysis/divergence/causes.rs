@@ -13,8 +13,9 @@ use super::align::Alignment;
 use super::data::Remark;
 use super::difference::{Difference, Mark, Stream, Subject};
 use super::pair::Pair;
+use super::route::{Point, Route};
 use super::threads::{family, has_other_sending_thread, has_siblings};
-use crate::analysis::events::{Alternatives, Event, EventGraph, NONE, Phase};
+use crate::analysis::events::{Alternatives, EventGraph, NONE};
 use crate::model::Pattern;
 
 /// How many threads of a rank are asked whether they knew of a difference, so that the work stays linear.
@@ -59,9 +60,24 @@ pub(super) fn judge(pair: &Pair, alignment: &Alignment) -> Vec<Verdict> {
     if alignment.differences.is_empty() {
         return Vec::new();
     }
-    let races = Races::new(pair, alignment);
+    let untraced = find_causes(pair, alignment);
+    let mut verdicts = untraced.clone();
+    trace_to_causes(pair, &mut verdicts);
+    let own_postings = own_postings(pair, &untraced, &verdicts);
+    if !own_postings.is_empty() {
+        verdicts = untraced;
+        blame_postings(pair, alignment, &own_postings, &mut verdicts);
+        trace_to_causes(pair, &mut verdicts);
+    }
+    doubt_what_siblings_knew(pair, &mut verdicts);
+    verdicts
+}
+
+/// Steps 1 and 2: a verdict for each difference, and then one for each suspect that explains some.
+fn find_causes(pair: &Pair, alignment: &Alignment) -> Vec<Verdict> {
+    let signs = RaceSigns::new(pair, alignment);
     let verdict = |&difference: &Difference| {
-        let cause = if races.is_evident(&difference) { Cause::Race } else { Cause::Consequence };
+        let cause = if signs.is_evident(&difference) { Cause::Race } else { Cause::Consequence };
         Verdict::new(difference, cause)
     };
     let mut verdicts = Vec::from_iter(alignment.differences.iter().map(verdict));
@@ -85,30 +101,26 @@ pub(super) fn judge(pair: &Pair, alignment: &Alignment) -> Vec<Verdict> {
         is_suspected: true,
         ..Verdict::new(alignment.suspects[suspect as usize], Cause::Race)
     }));
-    let untraced = verdicts.clone();
-    trace_to_causes(pair, &mut verdicts);
-    let own_postings = own_postings(pair, &untraced, &verdicts);
-    if !own_postings.is_empty() {
-        verdicts = untraced;
-        let partings = [0, 1].map(|side| {
-            let both = alignment.partings[side].iter().zip(&alignment.partings[1 - side]);
-            HashMap::from_iter(both.map(|(own, other)| ((own.chain, own.at), *other)))
-        });
-        for index in own_postings {
-            // The run that lacks the receive lacks it where the thread went another way.
-            let difference = &mut verdicts[index].difference;
-            let (side, mark) = difference.leading();
-            if let Some(&other) = partings[side].get(&(mark.chain, mark.at))
-                && difference.present(1 - side).is_none()
-            {
-                difference.marks[1 - side] = Some(Mark { subject: Subject::Absent, ..other });
-            }
-            verdicts[index].cause = cause_of_its_own(pair, &verdicts[index].difference);
-        }
-        trace_to_causes(pair, &mut verdicts);
-    }
-    doubt_what_siblings_knew(pair, &mut verdicts);
     verdicts
+}
+
+/// Makes causes of the [`own_postings`].
+fn blame_postings(pair: &Pair, alignment: &Alignment, postings: &[usize], verdicts: &mut [Verdict]) {
+    let partings = [0, 1].map(|side| {
+        let both = alignment.partings[side].iter().zip(&alignment.partings[1 - side]);
+        HashMap::from_iter(both.map(|(own, other)| ((own.chain, own.at), *other)))
+    });
+    for &index in postings {
+        let Verdict { difference, cause, .. } = &mut verdicts[index];
+        let (side, mark) = difference.leading();
+        // The run that lacks the receive lacks it where the thread went another way.
+        if let Some(&other) = partings[side].get(&(mark.chain, mark.at))
+            && difference.present(1 - side).is_none()
+        {
+            difference.marks[1 - side] = Some(Mark { subject: Subject::Absent, ..other });
+        }
+        *cause = cause_of_its_own(pair, difference);
+    }
 }
 
 /// A receive takes effect where it ends, so one that the program posted differently may seem to follow from
@@ -194,14 +206,14 @@ fn informed(
 }
 
 /// What shows that a difference is a race.
-struct Races<'p> {
+struct RaceSigns<'p> {
     pair: &'p Pair<'p>,
     alignment: &'p Alignment,
     /// For each run, the receives that had a choice.
     alternatives: [Alternatives; 2],
 }
 
-impl<'p> Races<'p> {
+impl<'p> RaceSigns<'p> {
     fn new(pair: &'p Pair<'p>, alignment: &'p Alignment) -> Self {
         let of_side = |side: usize| {
             let open = alignment.differences.iter().filter(|own| has_other_sender_by_wildcard(pair, own));
@@ -248,10 +260,7 @@ fn has_other_sender_by_wildcard(pair: &Pair, difference: &Difference) -> bool {
 
 /// What a difference is that follows from no other.
 fn cause_of_its_own(pair: &Pair, difference: &Difference) -> Cause {
-    if difference.stream == Stream::Poll {
-        return Cause::Race;
-    }
-    if has_other_sending_thread(pair, difference) {
+    if difference.stream == Stream::Poll || has_other_sending_thread(pair, difference) {
         return Cause::Race;
     }
     // Another thread of the rank may have been quicker to take the message.
@@ -390,81 +399,9 @@ fn trace_to_causes(pair: &Pair, verdicts: &mut [Verdict]) {
     }
 }
 
-/// Where a difference takes effect on its thread. Points sort in program order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Point {
-    chain: u32,
-    at: u32,
-    phase: Phase,
-    stream: Stream,
-    call: u32,
-}
-
-impl Point {
-    /// Before all that takes effect in a call or after it.
-    fn ahead_of(graph: &EventGraph, chain: u32, call: u32) -> Self {
-        Self { chain, at: graph.first_from(chain, call), phase: Phase::Before, stream: Stream::Poll, call: 0 }
-    }
-
-    fn of(graph: &EventGraph, stream: Stream, mark: Mark, is_race: bool) -> Self {
-        let Mark { subject, chain, at, call } = mark;
-        let (at, phase) = match (stream, subject) {
-            (_, Subject::Missed) => (graph.first_from(chain, call).min(at), Phase::Before),
-            (Stream::Poll | Stream::Receive | Stream::Access, Subject::Event | Subject::Found) => {
-                // What a probe found may change what the thread does before it receives that.
-                let event = &graph.events[at as usize];
-                let probe = Some(graph.learning_call(event)).filter(|&call| is_race && call != event.call);
-                let first = probe.map(|call| graph.first_from(chain, call)).filter(|&first| first < at);
-                first.map_or((at, Phase::After), |first| (first, Phase::Before))
-            }
-            _ => (at, Phase::Before),
-        };
-        Self { chain, at, phase, stream, call }
-    }
-}
-
 /// Those of the differences in one run, each with its index.
 fn points(graph: &EventGraph, side: usize, verdicts: &[Verdict]) -> impl Iterator<Item = (Point, usize)> {
     verdicts.iter().enumerate().filter_map(move |(index, Verdict { difference, cause, .. })| {
         Some((Point::of(graph, difference.stream, difference.marks[side]?, *cause == Cause::Race), index))
     })
-}
-
-/// Points of one run, to be visited each after those that happened before it.
-struct Route<'g, T> {
-    graph: &'g EventGraph<'g>,
-    /// For each chain, in program order.
-    stops: Vec<Vec<(Point, T)>>,
-}
-
-impl<'g, T: Copy> Route<'g, T> {
-    fn new(graph: &'g EventGraph<'g>, all: impl Iterator<Item = (Point, T)>) -> Self {
-        let mut stops = vec![Vec::new(); graph.chains.len()];
-        all.for_each(|stop| stops[stop.0.chain as usize].push(stop));
-        stops.iter_mut().for_each(|own| own.sort_by_key(|stop| stop.0));
-        Self { graph, stops }
-    }
-
-    /// See [`EventGraph::spread`].
-    fn walk<K: Copy + Default>(
-        &self,
-        hear: impl Fn(K, K) -> K,
-        carry: impl Fn(Pattern) -> bool,
-        mut visit: impl FnMut(T, &mut K),
-    ) {
-        let mut ahead = Vec::from_iter(self.stops.iter().map(Vec::as_slice));
-        let at_event = |at, phase, event: &Event, known: &mut K| {
-            let own = &mut ahead[event.chain as usize];
-            while let [(point, stop), rest @ ..] = *own
-                && (point.at, point.phase) <= (at, phase)
-            {
-                visit(*stop, known);
-                *own = rest;
-            }
-        };
-        let at_ends = self.graph.spread(hear, carry, at_event);
-        for (rest, mut known) in ahead.into_iter().zip(at_ends) {
-            rest.iter().for_each(|(_, stop)| visit(*stop, &mut known));
-        }
-    }
 }

@@ -6,6 +6,7 @@ use foldhash::HashSet;
 use super::actions::{BEYOND, Counterparts};
 use super::difference::{Difference, Mark, Stream, Subject};
 use super::pair::Pair;
+use crate::analysis::events::requests::Chosen;
 use crate::analysis::events::{EventGraph, Kind};
 use crate::model::{Decision, Role};
 
@@ -17,12 +18,13 @@ pub(super) fn requests(pair: &Pair) -> Vec<Difference> {
         let [Some(a), Some(b)] = chains else { continue };
         let (chains, own) = ([a as u32, b as u32], [&lists[0][a], &lists[1][b]]);
         for at in 0..own[0].len().min(own[1].len()) {
-            // Whether the call returned the next request too, if both runs have one.
-            let goes_on = own.map(|list| list.get(at + 1).map(|next| next.0 == list[at].0));
-            if own[0][at].1 != own[1][at].1 || goes_on.contains(&Some(true)) && goes_on[0] != goes_on[1] {
+            // Whether the call returned the next request too. None after the last.
+            let goes_on = own.map(|list| list.get(at + 1).map(|next| next.call == list[at].call));
+            let only_one_goes_on = goes_on.contains(&Some(true)) && goes_on[0] != goes_on[1];
+            if own[0][at].index != own[1][at].index || only_one_goes_on {
                 let mark = |side: usize| {
-                    let (call, request) = own[side][at];
-                    Some(Mark::of_call(pair.graph(side), Subject::Request(request), chains[side], call))
+                    let Chosen { call, index } = own[side][at];
+                    Some(Mark::of_call(pair.graph(side), Subject::Request(index), chains[side], call))
                 };
                 found.push(Difference { stream: Stream::Choice, marks: [mark(0), mark(1)] });
             }

@@ -1,4 +1,4 @@
-//! Compares one run with the first, and groups the differences by call site.
+//! Compares one run with the first.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,20 +8,16 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::align::{Alignment, align, differing_events};
-use super::causes::{Cause, Verdict, judge};
-use super::data::words::Standing;
-use super::data::{self, Remark};
-use super::difference::{Difference, Mark, Stream, Subject};
-use super::excerpt::excerpt;
+use super::causes::{Cause, judge};
+use super::difference::{Difference, Stream};
 use super::pair::{Detail, Pair, Side, by_identity, has_address};
 use super::sequences::hash;
-use super::sites::{Place, Racer, Site, chain_name, deed};
-use super::threads::has_other_sending_thread;
-use super::{Method, RankMatching, meta_score, rank_match};
+use super::sites::Site;
+use super::tally::{Precedence, sites};
+use super::{Method, RankMatching, data, meta_score, rank_match};
 use crate::analysis::events::unseen::Unseen;
 use crate::analysis::events::{EventGraph, Kind, NONE};
-use crate::analysis::words::capital;
-use crate::model::{Act, CallId, Pattern, Role};
+use crate::model::{Act, Pattern, Role};
 
 /// An edge of the meta-process graph of the first run.
 #[derive(Clone, Debug, Serialize)]
@@ -52,20 +48,6 @@ pub(crate) struct Comparison {
     pub channels: Vec<Channel>,
 }
 
-/// How early a difference is. The least of a site stands for it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Precedence {
-    pub is_consequence: bool,
-    pub standing: Standing,
-    /// See [`Remark::vagueness`].
-    pub vagueness: u8,
-    /// See [`Verdict::preceded`].
-    pub preceded: u8,
-    pub cause: Cause,
-    /// The logical time, in the run where that is less.
-    pub time: u32,
-}
-
 /// `run` counts from 0, which is the first run itself.
 pub(crate) fn compare<'g>(
     graphs: [&'g EventGraph<'g>; 2],
@@ -74,7 +56,8 @@ pub(crate) fn compare<'g>(
 ) -> Comparison {
     let (ranks, mut unseen) = (rank_count(graphs[1]), unseen(graphs[1]));
     if run == 0 {
-        let behaviour = behaviour(&Side::new(graphs[0], (0..graphs[0].chains.len() as u32).collect()), &[]);
+        let first = Side::new(graphs[0], (0..graphs[0].chains.len() as u32).collect());
+        let behaviour = behaviour(&first, graphs, &[]);
         return Comparison { behaviour: Some(behaviour), ranks, unseen, ..Comparison::default() };
     }
     let (forth, rank_distances) = match matching.method {
@@ -99,20 +82,12 @@ pub(crate) fn compare<'g>(
         verdicts.into_iter().partition(|own| own.difference.is_in_phase(graphs));
     let has_consequences = verdicts.iter().any(|own| own.cause == Cause::Consequence);
     outside.retain(|own| has_consequences && own.cause != Cause::Consequence);
-    let differs = |differences: &[Difference]| {
-        (!verdicts.is_empty()).then(|| behaviour(&pair.sides[1], differences) ^ data.fingerprint)
-    };
-    let of_whole_run = graphs[1].run.scope().has_window.then(|| differs(&alignment.differences));
+    let behaviour = (!verdicts.is_empty())
+        .then(|| behaviour(&pair.sides[1], graphs, &alignment.differences) ^ data.fingerprint);
     alignment.differences.retain(|own| own.is_in_phase(graphs));
     let differing = differing_events(&pair, &alignment.differences);
-    let all_differing = differing_events(
-        &pair,
-        verdicts
-            .iter()
-            .map(|own| &own.difference)
-            .filter(|own| own.stream == Stream::Data)
-            .chain(&alignment.differences),
-    );
+    let of_data = verdicts.iter().map(|own| &own.difference).filter(|own| own.stream == Stream::Data);
+    let all_differing = differing_events(&pair, of_data.chain(&alignment.differences));
     let is_swapped = |own: &&Difference| {
         let took = |side: usize| own.present(side).and_then(|mark| mark.send(graphs[side]));
         own.stream == Stream::Receive && took(0).and(took(1)).is_some()
@@ -126,7 +101,7 @@ pub(crate) fn compare<'g>(
         unpaired_messages: unpaired_messages(&pair, &alignment),
         sites: sites(&pair, run, &verdicts, &all_differing),
         outside: sites(&pair, run, &outside, &differing),
-        behaviour: of_whole_run.unwrap_or_else(|| differs(&alignment.differences)),
+        behaviour,
         rank_map: rank_map(graphs, &forth),
         rank_distances,
         channels: if run == 1 { channels(graphs[0], &differing[0]) } else { Vec::new() },
@@ -161,7 +136,7 @@ fn unseen(graph: &EventGraph) -> BTreeSet<Unseen> {
 }
 
 /// Equal for runs that do not differ. `differences` are those from the first run.
-fn behaviour(side: &Side, differences: &[Difference]) -> u64 {
+fn behaviour(side: &Side, graphs: [&EventGraph; 2], differences: &[Difference]) -> u64 {
     let (graph, detail, requests) = (side.graph, Detail::of(side.graph), side.graph.chosen_requests());
     let of_receive = |at: u32| {
         let event = &graph.events[at as usize];
@@ -176,12 +151,13 @@ fn behaviour(side: &Side, differences: &[Difference]) -> u64 {
         let receives = graph.posted(chain).into_iter().filter(counts).map(of_receive);
         let requests = requests[chain]
             .iter()
-            .filter(|own| counts_all || graph.is_call_in_phase(chain as u32, own.0 as usize));
-        let requests = requests.map(|&(_, request)| u64::from(request));
+            .filter(|own| counts_all || graph.is_call_in_phase(chain as u32, own.call as usize));
+        let requests = requests.map(|own| u64::from(own.index));
         actions.chain(receives).chain(requests).fold(hash(side.labels[chain]), |sum, own| hash((sum, own)))
     };
     // Some differences, as those of polls, show in none of these sequences.
-    let places = differences.iter().map(|own| hash((own.stream, own.marks[0].map(|mark| mark.at))));
+    let counted = differences.iter().filter(|own| counts_all || own.is_in_phase(graphs));
+    let places = counted.map(|own| hash((own.stream, own.marks[0].map(|mark| mark.at))));
     let of_chains = (0..graph.chains.len()).into_par_iter().map(of_chain).reduce(|| 0, u64::wrapping_add);
     places.fold(of_chains, u64::wrapping_add)
 }
@@ -221,143 +197,4 @@ fn channels(graph: &EventGraph, differing: &[bool]) -> Vec<Channel> {
     let mut channels = Vec::from_iter(channels.into_values());
     channels.sort_unstable_by_key(|own| (Reverse((own.differing, own.messages)), own.from, own.to));
     channels
-}
-
-/// The differences of a site.
-#[derive(Clone, Copy)]
-struct Tally {
-    count: u64,
-    /// The precedence and the index of the earliest.
-    first: (Precedence, usize),
-}
-
-impl Tally {
-    fn add(&mut self, other: Self) {
-        self.count += other.count;
-        self.first = self.first.min(other.first);
-    }
-}
-
-fn sites(
-    pair: &Pair,
-    run: usize,
-    verdicts: &[Verdict],
-    differing: &[Vec<bool>; 2],
-) -> Vec<(Precedence, Site)> {
-    let mut by_site: HashMap<(usize, Option<usize>), Tally> = HashMap::default();
-    for (index, &Verdict { difference, cause, preceded, remark, .. }) in verdicts.iter().enumerate() {
-        let (side, mark) = difference.leading();
-        let graph = pair.graph(side);
-        let time_of = |(side, mark): (usize, Mark)| {
-            mark.nearest_event(pair.graph(side)).map(|at| pair.graph(side).events[at].time)
-        };
-        let time = difference.sides().filter_map(time_of).min().unwrap_or(u32::MAX);
-        let precedence = Precedence {
-            is_consequence: cause == Cause::Consequence,
-            standing: remark.standing(),
-            vagueness: remark.vagueness(),
-            preceded,
-            cause,
-            time,
-        };
-        let own = Tally { count: 1, first: (precedence, index) };
-        let site = mark.deciding_call(graph).map(|call| graph.site_of(mark.chain, call));
-        by_site.entry((side, site)).and_modify(|tally| tally.add(own)).or_insert(own);
-    }
-    let mut by_place: BTreeMap<Place, Tally> = BTreeMap::new();
-    for ((side, site), own) in by_site {
-        by_place.entry(Place::of(pair.graph(side), site)).and_modify(|tally| tally.add(own)).or_insert(own);
-    }
-    let may_hide_races = pair.sides.iter().any(|side| side.graph.may_hide_races());
-    let describe = |Tally { count, first: (precedence, index) }| {
-        let Verdict { difference, cause, is_suspected, remark, .. } = verdicts[index];
-        let (side, mark) = difference.leading();
-        let graph = pair.graph(side);
-        let is_of_threads = cause == Cause::Race
-            && difference.stream == Stream::Receive
-            && (is_suspected || has_other_sending_thread(pair, &difference));
-        let racer = if is_of_threads { Some(Racer::Threads) } else { racer(difference.stream) };
-        let site = Site::at(graph, mark.chain, mark.deciding_call(graph));
-        let site = Site {
-            kind: cause,
-            count,
-            inferred: is_suspected || is_of_threads || may_hide_races || remark.is_inferred(),
-            aftermath: remark.aftermath(pair, &site.place),
-            first_data: remark.first_data(pair),
-            racer: racer.filter(|_| cause == Cause::Race),
-            first: in_words(pair, run, &verdicts[index]),
-            excerpt: Some(excerpt(pair, run, &difference, differing)),
-            ..site
-        };
-        (precedence, site)
-    };
-    by_place.into_values().map(describe).collect()
-}
-
-fn racer(stream: Stream) -> Option<Racer> {
-    match stream {
-        Stream::Receive => Some(Racer::Receive),
-        Stream::Poll => Some(Racer::Poll),
-        Stream::Choice => Some(Racer::Completion),
-        Stream::Access => Some(Racer::Access),
-        Stream::Action | Stream::Order | Stream::Data => None,
-    }
-}
-
-fn in_words(pair: &Pair, run: usize, Verdict { difference, is_suspected, remark, .. }: &Verdict) -> String {
-    if let Remark::Data { reason, .. } = *remark {
-        return data::words::in_words(pair, run, difference, reason);
-    }
-    let (side, mark) = difference.leading();
-    let (who, later) = (capital(&chain_name(pair.graph(side), mark.chain)), run + 1);
-    let own = outcome(pair.graph(side), mark);
-    match (difference.stream, difference.marks) {
-        (Stream::Access, _) if *is_suspected => {
-            format!(
-                "{who} {own}, in no fixed order with another rank's write, and the runs differ after that"
-            )
-        }
-        (Stream::Receive, _) if *is_suspected => {
-            format!("{who} {own}, as another thread of its rank could have, and the runs differ after that")
-        }
-        (Stream::Poll, _) if *is_suspected => {
-            let [sooner, other] = if side == 0 { [1, later] } else { [later, 1] };
-            format!("{who} {own} sooner in run {sooner} than in run {other}, and the runs differ after that")
-        }
-        (Stream::Access, _) => {
-            format!(
-                "{who} {own}, on one side of another rank's write in run 1, and on the other in run {later}"
-            )
-        }
-        _ => match [0, 1].map(|side| difference.present(side).map(|mark| outcome(pair.graph(side), mark))) {
-            [Some(a), Some(b)] if a == b => {
-                format!("{who} {a} in runs 1 and {later}, but with another communicator, root or size")
-            }
-            [Some(a), Some(b)] => format!("{who} {a} in run 1, and {b} in run {later}"),
-            _ => format!("{who} {own} only in run {}", [1, later][side]),
-        },
-    }
-}
-
-pub(super) fn outcome(graph: &EventGraph, mark: Mark) -> String {
-    let next = mark.nearest_event(graph).map(|at| deed(graph, &graph.events[at]));
-    match (mark.subject, next) {
-        (Subject::Request(index), _) => {
-            let returned =
-                graph.run.tables.choices.iter().zip(&graph.calls.ties.choices).filter(|(own, spot)| {
-                    own.index.is_some()
-                        && spot.call() == Some(CallId { thread: mark.chain, number: mark.call })
-                });
-            match returned.count() {
-                0 | 1 => format!("completed request {index}"),
-                all => format!("completed request {index} and {} more", all - 1),
-            }
-        }
-        (Subject::Cancel { is_in_time: true }, _) => "cancelled a receive".into(),
-        (Subject::Cancel { is_in_time: false }, _) => "was too late to cancel a receive".into(),
-        (Subject::Succeeded, _) => "found what it polled for".into(),
-        (Subject::Missed, Some(next)) => format!("found nothing and {next}"),
-        (Subject::Missed, None) => "found nothing".into(),
-        (_, own) => own.unwrap_or_default(),
-    }
 }

@@ -5,10 +5,10 @@ use std::ops::Range;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::compare::outcome;
+use super::deeds::{chain_name, deed, outcome};
 use super::difference::{Difference, Mark, Subject};
 use super::pair::{Pair, Side};
-use super::sites::{Place, chain_name, deed};
+use super::sites::Place;
 use crate::analysis::events::{Event, EventGraph, NONE};
 use crate::model::{Act, Quirk, Role};
 
@@ -253,8 +253,7 @@ impl<'p> Half<'p> {
     }
 
     fn named(&self, call: u32) -> Row {
-        let site = (call != NONE).then(|| self.graph.site_of(self.mark.chain, call as usize));
-        let place = Place::of(self.graph, site);
+        let place = Place::of_call(self.graph, self.mark.chain, (call != NONE).then_some(call as usize));
         Row { call: place.call.clone(), position: place.position(), place: Some(place), ..Row::default() }
     }
 

@@ -35,7 +35,7 @@ struct Doing {
 }
 
 /// One thread in both runs. A position stands for a doing, and for the polls that lead up to it.
-struct Thread<'p> {
+struct ThreadPair<'p> {
     pair: &'p Pair<'p>,
     chains: [u32; 2],
     doings: [Vec<Doing>; 2],
@@ -48,7 +48,7 @@ pub(super) fn compare(
     counterparts: &Counterparts,
 ) -> Interleaving {
     let doings = [0, 1].map(|side| doings(pair, side, chains[side], actions, counterparts));
-    let thread = Thread { pair, chains: chains.map(|chain| chain as u32), doings };
+    let thread = ThreadPair { pair, chains: chains.map(|chain| chain as u32), doings };
     let [a, b] = &thread.doings;
     let common = a.iter().zip(b).take_while(|(a, b)| a.token == b.token).count();
     let has_parted = common < a.len().max(b.len());
@@ -108,7 +108,7 @@ fn doings(
     doings
 }
 
-impl Thread<'_> {
+impl ThreadPair<'_> {
     fn attempts(&self, side: usize) -> &[Attempt] {
         &self.pair.graph(side).attempts[self.chains[side] as usize]
     }

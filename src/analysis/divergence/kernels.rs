@@ -1,12 +1,10 @@
 //! ANACIN-X's view: graph kernel distances between the runs, slice by slice. Labels are logical times.
 
-use std::cmp::Ordering;
-
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::sequences::hash;
-use crate::analysis::events::{EventGraph, Kind};
+use crate::analysis::events::{Event, EventGraph, Kind};
 use crate::model::Pattern;
 
 const ROUNDS: usize = 5;
@@ -46,7 +44,8 @@ fn by_collective(graph: &EventGraph) -> Option<Vec<u32>> {
     let only_barriers = count(true) > 2;
     let running = |chain: &std::ops::Range<usize>| {
         chain.clone().scan(0, move |slice, at| {
-            Some(*slice + u32::from(cuts(at, only_barriers))).inspect(|&now| *slice = now)
+            *slice += u32::from(cuts(at, only_barriers));
+            Some(*slice)
         })
     };
     (count(only_barriers) > 2).then(|| graph.chains.iter().flat_map(running).collect())
@@ -59,7 +58,7 @@ pub(crate) type Features = Vec<Vec<Vec<u64>>>;
 pub(super) fn features(graph: &EventGraph, slice_of: &[u32], slices: usize) -> Features {
     let mut labels = Vec::from_iter(graph.events.iter().map(|event| hash(event.time)));
     let refined = |labels: &[u64]| -> Vec<u64> {
-        let relabel = |(at, event): (usize, &crate::analysis::events::Event)| {
+        let relabel = |(at, event): (usize, &Event)| {
             let along = [at.wrapping_sub(1), at + 1]
                 .into_iter()
                 .filter(|other| graph.chains[event.chain as usize].contains(other));
@@ -94,18 +93,24 @@ fn squared(mut a: &[u64], mut b: &[u64]) -> f64 {
     sum as f64
 }
 
+/// The mean of both, if there are two.
 pub(crate) fn median(values: &[f64]) -> f64 {
     let mut sorted = values.to_vec();
-    sorted.sort_by(|a, b| a.partial_cmp(b).unwrap_or(Ordering::Equal));
+    sorted.sort_by(f64::total_cmp);
     sorted[sorted.len() / 2].midpoint(sorted[(sorted.len() - 1) / 2])
 }
 
-/// A run's last slice by collectives, if it has enough of them, and its last logical time.
-pub(crate) type Extent = (Option<u32>, u32);
+/// How far a run goes.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Extent {
+    /// By collectives, if it has enough of them.
+    last_slice: Option<u32>,
+    last_time: u32,
+}
 
 pub(crate) fn extent(graph: &EventGraph) -> Extent {
     let last_slice = by_collective(graph).map(|slices| slices.into_iter().max().unwrap_or(0));
-    (last_slice, graph.events.iter().map(|event| event.time).max().unwrap_or(0))
+    Extent { last_slice, last_time: graph.last_time() }
 }
 
 /// How all runs are cut.
@@ -119,9 +124,11 @@ pub(crate) struct Slicing {
 
 impl Slicing {
     pub fn of(extents: &[Extent]) -> Self {
-        let last_slice = extents.iter().try_fold(0, |last: u32, extent| Some(last.max(extent.0?)));
-        let last = last_slice.unwrap_or_else(|| extents.iter().map(|extent| extent.1).max().unwrap_or(0));
-        let width = last / if last_slice.is_some() { MOST_SLICES } else { WINDOWS } + 1;
+        let last_slice = extents.iter().try_fold(0, |last: u32, extent| Some(last.max(extent.last_slice?)));
+        let last =
+            last_slice.unwrap_or_else(|| extents.iter().map(|extent| extent.last_time).max().unwrap_or(0));
+        let most_slices = if last_slice.is_some() { MOST_SLICES } else { WINDOWS };
+        let width = last / most_slices + 1;
         Self { by_collective: last_slice.is_some(), width, count: (last / width + 1) as usize }
     }
 

@@ -35,6 +35,7 @@ pub enum Distance {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Large(pub f64, i32);
 
+/// 2²⁵⁶, so that scaling loses no digits, and squares do not overflow.
 const UNIT: f64 = 1.157_920_892_373_162e77;
 
 impl Large {
@@ -109,7 +110,7 @@ pub(super) fn nearest(
 ) -> (Vec<Option<u32>>, Vec<Vec<Option<f64>>>) {
     /// The table of distances grows with the square of the ranks. The matches do not depend on it.
     const MOST_REPORTED: usize = 256;
-    let latest = graphs[0].events.iter().map(|event| event.time).max().unwrap_or(0);
+    let latest = graphs[0].last_time();
     let scores = graphs.map(|graph| scores(graph, score, latest));
     let signatures =
         graphs.map(|graph| Vec::from_iter((0..graph.chains.len()).map(|chain| signature(graph, chain))));

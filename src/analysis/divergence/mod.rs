@@ -7,6 +7,7 @@ mod causes;
 mod choices;
 mod compare;
 mod data;
+mod deeds;
 mod difference;
 mod excerpt;
 mod interleaving;
@@ -14,9 +15,12 @@ pub(crate) mod kernels;
 pub(crate) mod meta_score;
 mod pair;
 pub(crate) mod races;
+mod rank_classes;
 mod rank_match;
+mod route;
 mod sequences;
 pub(crate) mod sites;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -29,13 +33,13 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use self::causes::Cause;
-use self::compare::Precedence;
 pub(crate) use self::compare::{Channel, Comparison, compare};
 pub(crate) use self::data::check_ignored;
 use self::data::words::Standing;
 use self::kernels::{Slice, Slicing};
 use self::meta_score::{Distance, Score};
 use self::sites::{Place, Site, Times};
+use self::tally::Precedence;
 use super::events::EventGraph;
 pub(crate) use super::events::unseen::Unseen;
 use crate::error::{Error, Result};
@@ -138,7 +142,7 @@ pub(crate) fn differences(runs: &[&Run], matching: &RankMatching) -> Result<Diff
     let units = Vec::from_iter(runs.iter().map(|run| run.time_unit()));
     let found =
         conclude(comparisons, || graphs.par_iter().map(sites::times).collect(), &units, slicing, &distances);
-    Ok(Differences { chain_names: sites::chain_names(&graphs[0]), ..found })
+    Ok(Differences { chain_names: deeds::chain_names(&graphs[0]), ..found })
 }
 
 pub(crate) fn check_count(runs: usize) -> Result<()> {

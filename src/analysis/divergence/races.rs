@@ -3,14 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::causes::Cause;
-use super::sites::{Racer, Site, chain_name, deed};
+use super::deeds::{chain_name, deed};
+use super::sites::{Place, Racer, Site};
 use crate::analysis::events::polls::Outcome;
 use crate::analysis::events::requests::{Chooser, Evidence};
 use crate::analysis::events::unseen::Unseen;
-use crate::analysis::events::{EventGraph, Kind, NONE};
+use crate::analysis::events::{EventGraph, Kind};
 use crate::analysis::words::{capital, counted};
 use crate::error::Result;
 use crate::model::{Decision, Operation, Run};
@@ -33,13 +34,48 @@ struct Race {
     time: u32,
     chain: u32,
     call: Option<usize>,
-    racer: Racer,
     /// The event that raced, or that followed a failed poll. It may be the end of the chain.
     event: u32,
-    /// The send or the write that it raced with, or the call that followed a failed poll.
-    rival: u32,
-    /// For a loop that worked between its polls, how many failed.
-    turns: Option<u64>,
+    kind: RaceKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum RaceKind {
+    Receive,
+    /// It is in no order with this event.
+    Access {
+        write: u32,
+    },
+    /// A poll failed, and this call followed.
+    GaveUp {
+        next: u32,
+    },
+    /// A loop worked between its polls.
+    Worked {
+        failures: u64,
+    },
+}
+
+impl Race {
+    fn of_event(graph: &EventGraph, at: u32, kind: RaceKind) -> Self {
+        let event = &graph.events[at as usize];
+        Self { time: event.time, chain: event.chain, call: graph.deciding_call(event), event: at, kind }
+    }
+
+    fn racer(&self) -> Racer {
+        match self.kind {
+            RaceKind::Receive => Racer::Receive,
+            RaceKind::Access { .. } => Racer::Access,
+            RaceKind::GaveUp { .. } | RaceKind::Worked { .. } => Racer::Poll,
+        }
+    }
+
+    fn is_in_phase(&self, graph: &EventGraph) -> bool {
+        match self.call {
+            Some(call) => graph.is_call_in_phase(self.chain, call),
+            None => graph.is_in_phase(&graph.events[self.event as usize]),
+        }
+    }
 }
 
 pub(crate) fn predict(run: &Run) -> Result<Prediction> {
@@ -54,42 +90,26 @@ pub(crate) fn predict(run: &Run) -> Result<Prediction> {
     let mut chains = Vec::from_iter(open.map(|event| event.chain));
     chains.dedup();
 
-    let of_event = |racer, (at, rival): (u32, u32)| {
-        let event = &graph.events[at as usize];
-        Race {
-            time: event.time,
-            chain: event.chain,
-            call: graph.deciding_call(event),
-            racer,
-            event: at,
-            rival,
-            turns: None,
-        }
-    };
     let alternatives = graph.alternatives(&chains);
-    // Only a site's first race needs its rival.
-    let receives = alternatives.receives().map(|own| of_event(Racer::Receive, (own, NONE)));
+    let receives = alternatives.receives().map(|at| Race::of_event(&graph, at, RaceKind::Receive));
     let (racing, mut unseen) = (graph.racing_accesses(), unseen(&graph));
     unseen.extend(racing.has_doubtful.then_some(Unseen::Overlaps));
-    let accesses = racing.rivals.into_iter().map(|own| of_event(Racer::Access, own));
+    let accesses =
+        racing.rivals.into_iter().map(|(at, write)| Race::of_event(&graph, at, RaceKind::Access { write }));
+    let races = receives.chain(accesses).chain(abandoned_polls(&graph));
     let mut by_site: BTreeMap<(Option<usize>, Racer), (u64, Race)> = BTreeMap::new();
-    let is_in_phase = |race: &Race| match race.call {
-        Some(call) => graph.is_call_in_phase(race.chain, call),
-        None => graph.is_in_phase(&graph.events[race.event as usize]),
-    };
-    for race in receives.chain(accesses).chain(abandoned_polls(&graph)).filter(is_in_phase) {
+    for race in races.filter(|race| race.is_in_phase(&graph)) {
         let site = race.call.map(|call| graph.site_of(race.chain, call));
-        let (count, first) = by_site.entry((site, race.racer)).or_insert((0, race));
+        let (count, first) = by_site.entry((site, race.racer())).or_insert((0, race));
         *count += 1;
         *first = race.min(*first);
     }
-    let firsts = by_site.values().map(|(_, first)| first).filter(|first| first.racer == Racer::Receive);
-    let rivals = alternatives.into_rivals(&graph, firsts.map(|first| first.event));
-    let site = |(count, first): (u64, Race)| {
-        let rival = if first.racer == Racer::Receive { rivals[&first.event] } else { first.rival };
-        describe(&graph, count, Race { rival, ..first })
-    };
-    let mut sites = Vec::from_iter(by_site.into_values().map(site));
+    // Only a site's first race needs its rival.
+    let firsts = by_site.values().map(|(_, first)| first).filter(|first| first.kind == RaceKind::Receive);
+    let rival_sends = alternatives.into_rivals(&graph, firsts.map(|first| first.event));
+    let mut sites = Vec::from_iter(
+        by_site.into_values().map(|(count, first)| describe(&graph, count, first, &rival_sends)),
+    );
     let (completions, has_open_requests) = completions(&graph);
     sites.extend(completions);
     sites.sort_by_key(|site| Reverse(site.count));
@@ -141,9 +161,9 @@ fn abandoned_polls(graph: &EventGraph) -> Vec<Race> {
     let futile = graph.futile_probes();
     for (chain, attempts) in (0..).zip(&graph.attempts) {
         for attempt in attempts.iter().filter(|own| own.is_own_call && !futile.contains(&(chain, own.call))) {
-            let (next, turns) = match attempt.outcome {
-                Outcome::GaveUp { next } => (next, None),
-                Outcome::Worked => (attempt.call, Some(attempt.failures)),
+            let (next, kind) = match attempt.outcome {
+                Outcome::GaveUp { next } => (next, RaceKind::GaveUp { next }),
+                Outcome::Worked => (attempt.call, RaceKind::Worked { failures: attempt.failures }),
                 _ => continue,
             };
             let call = attempt.call as usize;
@@ -151,50 +171,47 @@ fn abandoned_polls(graph: &EventGraph) -> Vec<Race> {
                 let event = graph.first_from(chain, next);
                 let own = graph.events.get(event as usize).filter(|event| event.chain == chain);
                 let time = own.map_or(u32::MAX, |event| event.time);
-                races.push(Race {
-                    time,
-                    chain,
-                    call: Some(call),
-                    racer: Racer::Poll,
-                    event,
-                    rival: next,
-                    turns,
-                });
+                races.push(Race { time, chain, call: Some(call), event, kind });
             }
         }
     }
     races
 }
 
-fn describe(graph: &EventGraph, count: u64, race: Race) -> Site {
-    let Race { chain, call, racer, event, rival, turns, .. } = race;
+/// `rival_sends` has, by receive, the send of another message that it could have taken.
+fn describe(graph: &EventGraph, count: u64, race: Race, rival_sends: &HashMap<u32, u32>) -> Site {
+    let Race { chain, call, event, kind, .. } = race;
     let who = capital(&chain_name(graph, chain));
     let own = || &graph.events[event as usize];
-    let other = || chain_name(graph, graph.events[rival as usize].chain);
-    let first = match (racer, turns) {
-        (_, Some(turns)) => format!(
-            "{who} found nothing {}, and was in its own code for most of that time",
-            counted(turns, "time")
-        ),
-        (Racer::Receive | Racer::Threads, _) => {
-            format!("{who} {}, and could have taken one of {}", deed(graph, own()), other())
+    let thread_of = |at: u32| chain_name(graph, graph.events[at as usize].chain);
+    let first = match kind {
+        RaceKind::Receive => {
+            format!(
+                "{who} {}, and could have taken one of {}",
+                deed(graph, own()),
+                thread_of(rival_sends[&event])
+            )
         }
-        (Racer::Access, _) => {
-            format!("{who} {}, in no fixed order with a write of {}", deed(graph, own()), other())
+        RaceKind::Access { write } => {
+            format!("{who} {}, in no fixed order with a write of {}", deed(graph, own()), thread_of(write))
         }
-        (Racer::Poll | Racer::Completion, _) => {
-            let next = Site::at(graph, chain, Some(rival as usize)).place;
+        RaceKind::GaveUp { next } => {
+            let next = Place::of_call(graph, chain, Some(next as usize));
             let position = next.position().map_or(String::new(), |position| format!(" at {position}"));
             format!("{who} found nothing, and went on to {}{position}", next.call)
         }
+        RaceKind::Worked { failures } => format!(
+            "{who} found nothing {}, and was in its own code for most of that time",
+            counted(failures, "time")
+        ),
     };
-    let inferred = racer == Racer::Receive && graph.is_wildcard(own()).is_none();
+    let inferred = kind == RaceKind::Receive && graph.is_wildcard(own()).is_none();
     Site {
         kind: if inferred { Cause::Unknown } else { Cause::Race },
         count,
         inferred,
         first,
-        racer: Some(racer),
+        racer: Some(race.racer()),
         ..Site::at(graph, chain, call)
     }
 }

@@ -1,14 +1,16 @@
-//! Call sites and single events, as results name them.
+//! Call sites, as results name them.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::causes::Cause;
 use super::excerpt::Excerpt;
-use crate::analysis::events::{Event, EventGraph, Kind};
+use crate::analysis::events::requests::Chosen;
+use crate::analysis::events::{EventGraph, Kind};
 use crate::analysis::frames::located;
-use crate::analysis::words::{bytes, shorten};
-use crate::model::{Act, ContainerPaths, Frame, Operation, PathId};
+use crate::analysis::places::SourceLine;
+use crate::analysis::words::shorten;
+use crate::model::{Frame, PathId};
 
 /// A place in the program, the same in every run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -30,17 +32,17 @@ impl Place {
             return Self { call: "a message".into(), ..Self::default() };
         };
         let text = |name| graph.run.catalog.names.text(name).into_owned();
-        let (file, line) = (
-            site.location.is_known().then(|| text(site.location.file)),
-            Some(site.location.line).filter(|&line| line > 0),
-        );
+        let SourceLine { file, line } = SourceLine::of(site.location, &graph.run.catalog.names);
         Self { call: text(site.call), function: site.function.map(text), file, line }
+    }
+
+    pub(super) fn of_call(graph: &EventGraph, chain: u32, call: Option<usize>) -> Self {
+        Self::of(graph, call.map(|call| graph.site_of(chain, call)))
     }
 
     /// Such as `solver.c:212`.
     pub(crate) fn position(&self) -> Option<String> {
-        let file = self.file.as_ref()?.rsplit('/').next()?;
-        Some(self.line.map_or(file.into(), |line| format!("{file}:{line}")))
+        SourceLine { file: self.file.clone(), line: self.line }.brief()
     }
 
     pub(crate) fn in_words(&self) -> String {
@@ -107,7 +109,7 @@ impl Site {
     pub(super) fn at(graph: &EventGraph, chain: u32, call: Option<usize>) -> Self {
         Self {
             kind: Cause::Unknown,
-            place: Place::of(graph, call.map(|call| graph.site_of(chain, call))),
+            place: Place::of_call(graph, chain, call),
             count: 0,
             inferred: false,
             runs: 1,
@@ -136,79 +138,6 @@ fn call_stack(graph: &EventGraph, chain: u32, call: Option<usize>) -> Vec<String
     stack
 }
 
-pub(super) fn chain_name(graph: &EventGraph, chain: u32) -> String {
-    let id = graph.calls.threads[chain as usize].container;
-    rank_name(graph, chain).unwrap_or_else(|| ContainerPaths::new(&graph.run.catalog).of(id))
-}
-
-pub(super) fn chain_names(graph: &EventGraph) -> Vec<String> {
-    let paths = ContainerPaths::new(&graph.run.catalog);
-    let threads = (0..).zip(&graph.calls.threads);
-    threads.map(|(chain, own)| rank_name(graph, chain).unwrap_or_else(|| paths.of(own.container))).collect()
-}
-
-fn rank_name(graph: &EventGraph, chain: u32) -> Option<String> {
-    let (catalog, thread) = (&graph.run.catalog, &graph.calls.threads[chain as usize]);
-    Some(match (catalog[thread.container].rank?, thread.number(catalog)) {
-        (rank, 0) => format!("rank {rank}"),
-        (rank, thread) => format!("rank {rank}, thread {thread}"),
-    })
-}
-
-/// What a thread did, such as `sent 8 B with tag 3 to rank 2`.
-pub(super) fn deed(graph: &EventGraph, event: &Event) -> String {
-    if let Some(words) = graph.operation(event).and_then(operation_in_words) {
-        return words;
-    }
-    let Some(peer) = graph.peer(event) else {
-        let verb = if event.kind == Kind::Completion { "completed a collective in" } else { "called" };
-        return format!("{verb} {}", String::from_utf8_lossy(graph.call_name(event)));
-    };
-    let tag = graph.envelope(event).map_or(String::new(), |envelope| format!(" with tag {}", envelope.tag));
-    if event.kind == Kind::Send {
-        return format!(
-            "sent {}{tag} to {}",
-            event.link.get(graph.run).bytes.map_or("a message".into(), bytes),
-            chain_name(graph, peer)
-        );
-    }
-    let earlier = &graph.events[graph.chains[peer as usize].start..=event.partner as usize];
-    let number = earlier
-        .iter()
-        .filter(|send| send.kind == Kind::Send && graph.peer(send) == Some(event.chain))
-        .count();
-    format!("took message {number} of {}", chain_name(graph, peer))
-}
-
-/// None where the name of its call says more.
-fn operation_in_words(operation: &Operation) -> Option<String> {
-    let Operation { act, tag, displacement, .. } = *operation;
-    let size = bytes(operation.bytes);
-    let peer = |otherwise: &str| operation.peer.map_or(otherwise.into(), |rank| format!("rank {rank}"));
-    let place = match displacement {
-        Operation::UNKNOWN_PLACE => peer("a window"),
-        _ => format!("displacement {displacement} of {}", peer("a window")),
-    };
-    Some(match act {
-        Act::Send => format!("sent {size} with tag {tag} to {}, which nobody received", peer("a rank")),
-        Act::Receive if operation.has_ended() => format!("took a message of {}", peer("some rank")),
-        Act::Receive => format!("got no message from {}", peer("any rank")),
-        Act::GiveToNeighbour => format!("gave {size} to {}", peer("a neighbour")),
-        Act::Put => format!("put {size} at {place}"),
-        Act::Get => format!("got {size} from {place}"),
-        Act::Accumulate => format!("accumulated {size} at {place}"),
-        Act::Fetch => format!("fetched atomically from {place}"),
-        Act::Flush => format!("flushed {}", peer("all ranks")),
-        Act::SharedLock => format!("took a shared lock on {}", peer("all ranks")),
-        Act::ExclusiveLock => format!("took an exclusive lock on {}", peer("all ranks")),
-        Act::Post => format!("opened its window to {}", peer("a rank")),
-        Act::Start => format!("began an epoch at {}", peer("a rank")),
-        Act::Read => format!("read {size} from a file"),
-        Act::Write => format!("wrote {size} to a file"),
-        Act::TakeFromNeighbour | Act::Complete | Act::Wait | Act::Expose => return None,
-    })
-}
-
 /// For each site, the time in the calls that chose or completed its receives, or made its choices.
 pub(crate) type Times = Option<IndexMap<Place, f64>>;
 
@@ -221,7 +150,8 @@ pub(crate) fn times(graph: &EventGraph) -> Times {
         )
     });
     let choices = (0..).zip(graph.chosen_requests()).flat_map(|(chain, own)| {
-        own.into_iter().map(move |(call, _)| (chain, call as usize, graph.site_of(chain, call as usize)))
+        own.into_iter()
+            .map(move |Chosen { call, .. }| (chain, call as usize, graph.site_of(chain, call as usize)))
     });
     let mut calls = Vec::from_iter(
         receives

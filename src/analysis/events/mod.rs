@@ -273,6 +273,11 @@ impl<'a> EventGraph<'a> {
         self.run.focus.is_none() || of_call().or_else(of_link).unwrap_or(false)
     }
 
+    /// The highest logical time.
+    pub fn last_time(&self) -> u32 {
+        self.events.iter().map(|event| event.time).max().unwrap_or(0)
+    }
+
     pub fn site_of(&self, chain: u32, call: usize) -> usize {
         self.call_sites[chain as usize][call] as usize
     }
@@ -299,19 +304,28 @@ impl<'a> EventGraph<'a> {
     }
 }
 
-fn sites_of<'t>(thread: &'t Thread) -> impl Iterator<Item = Site> + 't {
-    let (states, mut open, mut next) = (thread.states, Vec::new(), 0);
-    thread.rows.iter().map(move |&row| {
-        for row in std::mem::replace(&mut next, row as usize + 1)..=row as usize {
-            open.truncate(states.depth[row] as usize);
-            open.push(states.value[row]);
+/// A value for each call of a thread. `extend` makes that of a row of its states from that of the row's parent.
+pub(crate) fn fold_stacks<T: Copy>(
+    thread: &Thread,
+    mut extend: impl FnMut(Option<T>, usize) -> T,
+) -> impl Iterator<Item = T> {
+    let (mut open, mut next_row) = (Vec::new(), 0);
+    thread.rows.iter().map(move |&call_row| {
+        for row in next_row..=call_row as usize {
+            open.truncate(thread.states.depth[row] as usize);
+            open.push(extend(open.last().copied(), row));
         }
-        Site {
-            call: states.value[row as usize],
-            // What a course is doing as a transfer begins is a matter of timing.
-            function: open.iter().nth_back(1).copied().filter(|_| !thread.is_course()),
-            location: states.location_of(row as usize),
-        }
+        next_row = call_row as usize + 1;
+        *open.last().expect("the call itself is open")
+    })
+}
+
+fn sites_of(thread: &Thread) -> impl Iterator<Item = Site> {
+    fold_stacks(thread, |caller: Option<Site>, row| Site {
+        call: thread.states.value[row],
+        // What a course is doing as a transfer begins is a matter of timing.
+        function: caller.map(|caller| caller.call).filter(|_| !thread.is_course()),
+        location: thread.states.location_of(row),
     })
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::chain::Rows;
+use super::fold_stacks;
 use crate::model::{CallTree, Frame, PathId, Poll, Quirk, Role, Run, TimeUnit};
 use crate::settle::{Mpi, Thread};
 
@@ -105,16 +106,14 @@ fn own_attempts(polls: &Polls) -> Vec<Attempt> {
     attempts
 }
 
+/// For each call.
 fn stacks(thread: &Thread) -> Vec<PathId> {
-    let (states, mut tree, mut open) = (thread.states, CallTree::default(), Vec::new());
-    let of_row = |row: usize| {
-        open.truncate(states.depth[row] as usize);
-        let caller = open.last().copied().unwrap_or(PathId::ROOT);
-        let path = tree.intern(Frame { caller, name: states.value[row], location: states.location_of(row) });
-        open.push(path);
-        path
+    let (states, mut tree) = (thread.states, CallTree::default());
+    let extend = |caller: Option<PathId>, row: usize| {
+        let caller = caller.unwrap_or(PathId::ROOT);
+        tree.intern(Frame { caller, name: states.value[row], location: states.location_of(row) })
     };
-    (0..states.len()).map(of_row).collect()
+    fold_stacks(thread, extend).collect()
 }
 
 fn is_silent(thread: &Thread, call: u32) -> bool {
@@ -122,6 +121,7 @@ fn is_silent(thread: &Thread, call: u32) -> bool {
     function.role == Role::Local && function.quirk == Quirk::None
 }
 
+/// What tells a success from others.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Sign {
     What(u64),
@@ -141,7 +141,7 @@ struct Polls<'a> {
     thread: &'a Thread<'a>,
     /// By call.
     rows: HashMap<u32, &'a Poll>,
-    /// For each row of the thread's states, if it has such polls.
+    /// For each call, if the thread has such rows.
     stacks: Vec<PathId>,
     /// The length of the run's unit of time.
     seconds: f64,
@@ -153,7 +153,7 @@ impl Polls<'_> {
     }
 
     fn stack(&self, call: u32) -> Option<PathId> {
-        self.stacks.get(self.thread.rows[call as usize] as usize).copied()
+        self.stacks.get(call as usize).copied()
     }
 
     fn failed(&self, call: u32) -> Option<&Poll> {
@@ -193,7 +193,6 @@ impl Polls<'_> {
         self.thread.leave(call as usize) - self.thread.enter(call as usize)
     }
 
-    /// What tells a success from others.
     fn signs(&self, success: u32) -> [Sign; 2] {
         let stack = self.stack(success);
         let what = self.rows.get(&success).map_or(Sign::UntoldAt(stack), |poll| Sign::What(poll.what));

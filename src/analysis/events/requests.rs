@@ -9,8 +9,9 @@ use std::collections::BinaryHeap;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
+use super::alternatives::Inbox;
 use super::clocks::LANES;
-use super::{EventGraph, Kind, NONE};
+use super::{Event, EventGraph, Kind, NONE};
 use crate::model::{CallId, Decision, Spot};
 
 /// What shows that a call had a choice.
@@ -24,6 +25,13 @@ pub(crate) enum Evidence {
     LaterChoice,
     /// Another request was open, or may have been.
     Open,
+}
+
+/// A call such as `MPI_Waitany`, with one of the requests that it returned.
+#[derive(Clone, Copy)]
+pub(crate) struct Chosen {
+    pub call: u32,
+    pub index: u32,
 }
 
 /// A call that had a choice, or may have had.
@@ -61,20 +69,22 @@ impl Begun {
 }
 
 impl EventGraph<'_> {
-    /// For each chain, its calls such as `MPI_Waitany`, each with a request that it returned.
-    pub(crate) fn chosen_requests(&self) -> Vec<Vec<(u32, u32)>> {
+    /// For each chain.
+    pub(crate) fn chosen_requests(&self) -> Vec<Vec<Chosen>> {
         let mut lists = vec![Vec::new(); self.chains.len()];
         for (choice, spot) in self.run.tables.choices.iter().zip(&self.calls.ties.choices) {
-            lists[spot.thread as usize].extend(spot.call().map(|call| call.number).zip(choice.index));
+            if let Some((call, index)) = spot.call().zip(choice.index) {
+                lists[spot.thread as usize].push(Chosen { call: call.number, index });
+            }
         }
         lists
     }
 
     /// Those of these chains. `chosen` is [`Self::chosen_requests`].
-    pub(crate) fn choosers(&self, chains: &[u32], chosen: &[Vec<(u32, u32)>]) -> Vec<Chooser> {
+    pub(crate) fn choosers(&self, chains: &[u32], chosen: &[Vec<Chosen>]) -> Vec<Chooser> {
         let cancels = self.sites_deciding(Decision::WhetherCancelled);
         let of_batch = |chains: &[u32]| {
-            let of_chain = |(&chain, inbox): (&u32, super::alternatives::Inbox)| {
+            let of_chain = |(&chain, inbox): (&u32, Inbox)| {
                 let mut requests = self.requests(chain, &inbox.since);
                 // A request that was cancelled is in no table.
                 let cancelled = |done| Request { since: 0, begun: None, done };
@@ -103,7 +113,7 @@ impl EventGraph<'_> {
     /// What a chain began in one call and did not complete there.
     fn requests(&self, chain: u32, since: &[u32]) -> Vec<Request> {
         let own = |call: Option<CallId>| call.filter(|call| call.thread == chain).map(|call| call.number);
-        let request = |(event, &since): (&super::Event, &u32)| {
+        let request = |(event, &since): (&Event, &u32)| {
             let (began, done): (Spot, _) = match event.kind {
                 Kind::Receive => (self.calls.stages(event.link)?.posted, Some(event.call)),
                 Kind::Send => {
@@ -123,16 +133,16 @@ impl EventGraph<'_> {
         self.events[self.chains[chain as usize].clone()].iter().zip(since).filter_map(request).collect()
     }
 
-    fn choosers_among(&self, chain: u32, chosen: &[(u32, u32)], mut requests: Vec<Request>) -> Vec<Chooser> {
-        let indices = HashMap::from_iter(chosen.iter().copied());
+    fn choosers_among(&self, chain: u32, chosen: &[Chosen], mut requests: Vec<Request>) -> Vec<Chooser> {
+        let indices = HashMap::from_iter(chosen.iter().map(|own| (own.call, own.index)));
         let mut known = HashMap::<u32, usize>::default();
         requests.iter().for_each(|request| *known.entry(request.done).or_default() += 1);
         requests.sort_unstable_by_key(|request| Reverse(request.begun));
         let site = |call: u32| self.site_of(chain, call as usize);
         let (mut all, mut returned) = (Begun::default(), Begun::default());
         let (mut by_site, mut found) = (HashMap::<usize, Begun>::default(), Vec::new());
-        for of_call in chosen.chunk_by(|a, b| a.0 == b.0) {
-            let (call, index) = of_call[0];
+        for of_call in chosen.chunk_by(|a, b| a.call == b.call) {
+            let Chosen { call, index } = of_call[0];
             while let Some(request) = requests.pop_if(|request| request.begun < Some(call)) {
                 all.0.push(Reverse(request));
                 if request.begun.is_some() && indices.contains_key(&request.done) {

@@ -64,7 +64,7 @@ impl EventGraph<'_> {
     /// What limits both `diff` and `races`.
     pub(crate) fn unseen(&self) -> BTreeSet<Unseen> {
         let all = [
-            (Unseen::CutEnd, self.lifetimes().into_iter().any(|lifetime| self.is_cut(lifetime))),
+            (Unseen::CutEnd, self.has_cut_end()),
             (Unseen::Unfollowed, self.has_unfollowed_calls()),
             (Unseen::Wildcards, self.lacks_wildcard_flags()),
             (Unseen::Polls, self.lacks_failed_polls()),
@@ -85,19 +85,21 @@ impl EventGraph<'_> {
 
     /// Whether several threads move one.
     fn shares_file_pointers(&self) -> bool {
-        let moves = self.events.iter().filter(|event| {
+        let mut moves = self.events.iter().filter(|event| {
             self.role(event) == Some(Role::File)
                 && self.calls.threads[event.chain as usize].function(event.call as usize).quirk
                     == Quirk::SharesPointer
         });
         let mut movers = HashMap::default();
-        moves
-            .into_iter()
-            .any(|event| *movers.entry(self.communicator(event)).or_insert(event.chain) != event.chain)
+        moves.any(|event| *movers.entry(self.communicator(event)).or_insert(event.chain) != event.chain)
     }
 
     pub(super) fn may_lack_sends(&self) -> bool {
-        self.unseen().iter().any(|own| matches!(own, Unseen::CutEnd | Unseen::Unfollowed))
+        self.has_cut_end() || self.has_unfollowed_calls()
+    }
+
+    fn has_cut_end(&self) -> bool {
+        self.lifetimes().into_iter().any(|lifetime| self.is_cut(lifetime))
     }
 
     fn wildcard_flags(&self) -> impl Iterator<Item = bool> {

@@ -33,22 +33,26 @@ pub(super) fn moments(
     verdicts: &[Verdict],
 ) -> Vec<Moment> {
     let mut all = Vec::new();
-    let mut add = |(chain, call, is_at_end): Instant, what| {
-        let thread = &graph.calls.threads[chain as usize];
-        if (call as usize) < thread.rows.len() {
-            let time = if is_at_end { thread.leave(call as usize) } else { thread.enter(call as usize) };
-            all.push(Moment { time, call: CallId { thread: chain, number: call }, what });
+    let mut add = |instant: Instant, what| {
+        let (Instant::Start(call) | Instant::End(call)) = instant;
+        if (call.number as usize) < graph.calls.thread(call).rows.len() {
+            let time = match instant {
+                Instant::Start(_) => graph.calls.enter(call),
+                Instant::End(_) => graph.calls.leave(call),
+            };
+            all.push(Moment { time, call, what });
         }
     };
     for (at, event) in (0..).zip(&graph.events) {
+        let start = Instant::Start(CallId { thread: event.chain, number: event.call });
         if gives(graph, event) {
-            add((event.chain, event.call, false), Happening::Gives(at));
+            add(start, Happening::Gives(at));
         }
         if let Some(ended) = end_of_taking(graph, event) {
-            add((ended.thread, ended.number, true), Happening::Takes(at));
+            add(Instant::End(ended), Happening::Takes(at));
         }
         if hides_input(graph, event) {
-            add((event.chain, event.call, false), Happening::Hides);
+            add(start, Happening::Hides);
         }
     }
     for (index, Verdict { difference, .. }) in verdicts.iter().enumerate() {
@@ -64,14 +68,18 @@ pub(super) fn moments(
     all
 }
 
-/// A chain, one of its calls, and whether it is the call's end.
-type Instant = (u32, u32, bool);
+#[derive(Clone, Copy)]
+enum Instant {
+    Start(CallId),
+    End(CallId),
+}
 
 fn instant(graph: &EventGraph, stream: Stream, mark: Mark) -> Instant {
+    let call = |number| CallId { thread: mark.chain, number };
     match (stream, mark.subject, mark.nearest_event(graph).map(|at| &graph.events[at])) {
-        (Stream::Receive, Subject::Event, Some(event)) => (mark.chain, graph.learning_call(event), true),
-        (.., Some(event)) if mark.call == NONE => (mark.chain, event.call, false),
-        _ => (mark.chain, mark.call, false),
+        (Stream::Receive, Subject::Event, Some(event)) => Instant::End(call(graph.learning_call(event))),
+        (.., Some(event)) if mark.call == NONE => Instant::Start(call(event.call)),
+        _ => Instant::Start(call(mark.call)),
     }
 }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::super::sequences::hash;
 use super::super::sites::Place;
 use super::digests;
-use crate::analysis::events::{Event, EventGraph};
+use crate::analysis::events::{Event, EventGraph, fold_stacks};
 use crate::error::{Error, Result};
 use crate::model::{Location, NameId, Names};
 use crate::settle::Thread;
@@ -41,20 +41,12 @@ impl Paths {
 }
 
 fn of_thread(thread: &Thread, is_ignored: &mut impl FnMut((NameId, Location)) -> bool) -> Vec<Path> {
-    let (states, mut open, mut next) = (thread.states, Vec::<Path>::new(), 0);
-    let of_call = |&call_row: &u32| {
-        for row in std::mem::replace(&mut next, call_row as usize + 1)..=call_row as usize {
-            open.truncate(states.depth[row] as usize);
-            let caller = open.last().copied().unwrap_or_default();
-            let frame = (states.value[row], states.location_of(row));
-            open.push(Path {
-                key: hash((caller.key, frame)),
-                is_ignored: caller.is_ignored || is_ignored(frame),
-            });
-        }
-        open.last().copied().unwrap_or_default()
+    let extend = |caller: Option<Path>, row: usize| {
+        let caller = caller.unwrap_or_default();
+        let frame = (thread.states.value[row], thread.states.location_of(row));
+        Path { key: hash((caller.key, frame)), is_ignored: caller.is_ignored || is_ignored(frame) }
     };
-    thread.rows.iter().map(of_call).collect()
+    fold_stacks(thread, extend).collect()
 }
 
 /// Whether the user's word is a function's name, or the end of the place from which it was called.

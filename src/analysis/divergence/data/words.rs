@@ -3,9 +3,10 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::super::deeds::chain_name;
 use super::super::difference::Difference;
 use super::super::pair::Pair;
-use super::super::sites::{Place, chain_name};
+use super::super::sites::Place;
 use super::{Aftermath, Reason, Remark, Spot};
 use crate::analysis::words::capital;
 use crate::model::CallId;
@@ -83,8 +84,7 @@ impl Remark {
 }
 
 fn place_of(pair: &Pair, Spot { side, call }: Spot) -> Place {
-    let graph = pair.graph(side);
-    Place::of(graph, Some(graph.site_of(call.thread, call.number as usize)))
+    Place::of_call(pair.graph(side), call.thread, Some(call.number as usize))
 }
 
 fn place(pair: &Pair, spot: Spot) -> String {
@@ -97,7 +97,7 @@ pub(in super::super) fn in_words(pair: &Pair, run: usize, difference: &Differenc
     let (graph, event) = (pair.graph(side), pair.event(side, mark.at));
     let places = difference.sides().map(|(side, mark)| {
         let graph = pair.graph(side);
-        Place::of(graph, mark.deciding_call(graph).map(|call| graph.site_of(mark.chain, call))).in_words()
+        Place::of_call(graph, mark.chain, mark.deciding_call(graph)).in_words()
     });
     let here = places.dedup().join(" and ");
     let (rank, runs) = (chain_name(graph, mark.chain), format!("in runs 1 and {}", run + 1));
