@@ -12,7 +12,6 @@ use super::needs::{Need, Needs, Party, Waiter, Want};
 use super::scene::{Scene, Stand, Whereabouts};
 use crate::analysis::places::CallSite;
 
-/// In the order in which they are told.
 #[derive(Clone, Debug)]
 pub(crate) enum Cause {
     Collectives(Mismatch),
@@ -64,6 +63,7 @@ impl Cause {
         }
     }
 
+    /// That in which they are told.
     fn order(&self) -> (u8, Vec<u32>) {
         let place = match self {
             Self::Collectives(_) => 0,
@@ -85,14 +85,18 @@ struct Judge<'a> {
 }
 
 fn waiters_of(knot: &[Node]) -> Vec<usize> {
-    knot.iter()
-        .filter_map(|node| if let Node::Waiter(index) = node { Some(*index) } else { None })
-        .sorted()
-        .collect()
+    knot.iter().filter_map(|node| node.waiter()).sorted().collect()
 }
 
 fn is_in_collective(waiter: &Waiter) -> bool {
     waiter.needs.iter().all(|need| need.want == Want::Collective)
+}
+
+/// The waiters of each knot that stays stuck even if all collectives end.
+fn cycles_of_messages(needs: &Needs, graph: &WaitGraph) -> Vec<Vec<usize>> {
+    let is_freed = |node: Node| node.waiter().is_some_and(|index| is_in_collective(&needs.waiters[index]));
+    let knots = graph.knots_among(&graph.stuck_unless(is_freed));
+    knots.iter().map(|knot| waiters_of(knot)).filter(|waiters| !waiters.is_empty()).collect()
 }
 
 pub(super) fn find(
@@ -105,16 +109,7 @@ pub(super) fn find(
         needs.waiters.iter().filter(|own| own.is_held && is_in_collective(own)).map(|own| own.rank);
     let ended = scene.ranks.iter().filter(|(_, own)| own.stand == Stand::Finalized).map(|(&rank, _)| rank);
     let judge = Judge { scene, needs, gathered: in_collectives.chain(ended).collect() };
-    // What stays stuck even if all collectives end is a deadlock of messages.
-    let beyond_collectives = graph
-        .stuck_unless(|node| matches!(node, Node::Waiter(index) if is_in_collective(&needs.waiters[index])));
-    let cycles = Vec::from_iter(
-        graph
-            .knots_among(&beyond_collectives)
-            .iter()
-            .map(|knot| waiters_of(knot))
-            .filter(|own| !own.is_empty()),
-    );
+    let cycles = cycles_of_messages(needs, graph);
     let in_cycles = BTreeSet::from_iter(cycles.iter().flatten().copied());
 
     let mut causes = Vec::from_iter(
@@ -209,7 +204,7 @@ impl Judge<'_> {
             self.needs_of(waiters).filter(|(waiter, _)| is_telling(waiter)).unique_by(|(_, need)| need.party);
         let (open, named): (Vec<_>, Vec<_>) = found
             .filter(|(_, need)| lacks(need.party).next().is_some())
-            .partition(|(_, need)| matches!(need.party, Party::AnyOf(_)));
+            .partition(|(_, need)| need.party.is_any());
         let found = if named.is_empty() { open } else { named };
         let &(waiter, need) = found.first()?;
         let wanted = if let Want::Message(wanted) = need.want { Some(wanted) } else { None };

@@ -17,6 +17,12 @@ pub(super) enum Node {
     Party(Party),
 }
 
+impl Node {
+    pub fn waiter(self) -> Option<usize> {
+        if let Self::Waiter(index) = self { Some(index) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Gate {
     Open,
@@ -45,7 +51,7 @@ impl WaitGraph {
         for (&party, ranks) in &needs.parties {
             let has_ended =
                 |rank: &u32| scene.ranks.get(rank).is_some_and(|own| own.stand == Stand::Finalized);
-            let is_any = matches!(party, Party::AnyOf(_));
+            let is_any = party.is_any();
             // A wildcard does not miss those that have ended while it has others to hope for.
             let skips_ended = is_any && ranks.iter().filter(|rank| !has_ended(rank)).count() > 1;
             let ranks = ranks.iter().filter(|rank| !skips_ended || !has_ended(rank));
@@ -114,7 +120,7 @@ impl WaitGraph {
 
     pub fn stuck_waiters(&self) -> impl Iterator<Item = usize> {
         let stuck = self.nodes.iter().zip(&self.is_stuck).filter(|&(_, &is_stuck)| is_stuck);
-        stuck.filter_map(|(node, _)| if let Node::Waiter(index) = node { Some(*index) } else { None })
+        stuck.filter_map(|(node, _)| node.waiter())
     }
 
     pub fn knots(&self) -> Vec<Vec<Node>> {

@@ -9,6 +9,8 @@ use super::scene::Scene;
 use crate::analysis::places::CallSite;
 use crate::model::{Act, Channel, Operation};
 
+const ANY_TAG: i32 = -1;
+
 /// A send that nobody received, and that differs from an awaited message in one thing only.
 #[derive(Clone, Debug)]
 pub(crate) struct NearMiss {
@@ -42,12 +44,12 @@ pub(super) struct Leftovers {
 }
 
 fn channel(&Operation { peer, communicator, tag, .. }: &Operation) -> Channel {
-    Channel { peer, communicator, tag: tag.max(-1) }
+    Channel { peer, communicator, tag: tag.max(ANY_TAG) }
 }
 
 /// The ways in which a receive may ask for a message.
 fn ways_to_ask((sender, sent): Route) -> impl Iterator<Item = Channel> {
-    let envelopes = [Some(sender), None].into_iter().cartesian_product([sent.tag, -1]);
+    let envelopes = [Some(sender), None].into_iter().cartesian_product([sent.tag, ANY_TAG]);
     envelopes.map(move |(peer, tag)| Channel { peer, tag, ..sent })
 }
 
@@ -117,7 +119,9 @@ impl Leftovers {
             for (link, own) in links.iter().zip(&links.envelopes) {
                 let sent =
                     Channel { peer: run.catalog[link.to].rank, communicator: own.communicator, tag: own.tag };
-                run.catalog[link.from].rank.map(|sender| unused.remove(&(sender, sent)));
+                if let Some(sender) = run.catalog[link.from].rank {
+                    unused.remove(&(sender, sent));
+                }
             }
         }
         for ((sender, sent), index) in unused.into_iter().sorted_by_key(|&(_, index)| index) {

@@ -7,6 +7,8 @@ mod messages;
 mod needs;
 mod scene;
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 pub(crate) use self::causes::{Cause, Link, Omission};
@@ -15,8 +17,8 @@ use self::graph::WaitGraph;
 pub(crate) use self::messages::{Misfit, NearMiss};
 use self::needs::Needs;
 pub(crate) use self::needs::Want;
+use self::scene::Scene;
 pub(crate) use self::scene::Whereabouts;
-use self::scene::{Scene, Stand};
 use super::places::CallSite;
 use crate::model::Run;
 use crate::settle::Mpi;
@@ -113,20 +115,7 @@ impl Hang {
     fn of(causes: Vec<Cause>, waits: Vec<Wait>, time: Option<f64>) -> Self {
         let kind = causes[0].kind();
         let alike = causes.iter().filter(|cause| cause.kind() == kind);
-        let culprits = std::collections::BTreeSet::from_iter(alike.flat_map(Cause::culprits));
+        let culprits = BTreeSet::from_iter(alike.flat_map(Cause::culprits));
         Self { kind, culprits: culprits.into_iter().collect(), is_stuck: true, time, waits, causes }
-    }
-}
-
-impl Scene<'_> {
-    fn stop(&self) -> Stop {
-        let away = self.ranks.iter().filter(|(_, rank)| rank.stand == Stand::Away && rank.still >= STILL);
-        let stills = self.ranks.values().filter(|rank| rank.stand != Stand::Finalized).map(|rank| rank.still);
-        match (away.max_by(|a, b| a.1.still.total_cmp(&b.1.still)), stills.reduce(f64::min)) {
-            (Some((&rank, _)), _) => Stop::MayBeSlow(self.whereabouts(rank), self.longest_pause),
-            _ if !self.is_timed => Stop::Untimed,
-            (_, Some(still)) if still >= STILL => Stop::Unexplained(still),
-            _ => Stop::Moving,
-        }
     }
 }

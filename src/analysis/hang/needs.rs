@@ -39,6 +39,13 @@ pub(super) enum Party {
     Unfinalized,
 }
 
+impl Party {
+    /// Whether one of its ranks would do.
+    pub fn is_any(self) -> bool {
+        matches!(self, Self::AnyOf(_))
+    }
+}
+
 pub(super) struct Need {
     pub want: Want,
     pub party: Party,
@@ -92,9 +99,8 @@ impl Needs {
         });
         let all = Vec::from_iter(threads.map(|(rank, last)| finder.waiter(rank, last)));
         // A thread that listens for anybody is idle, as long as its rank waits for something else.
-        let listens = |own: &Waiter| {
-            !own.needs.is_empty() && own.needs.iter().all(|need| matches!(need.party, Party::AnyOf(_)))
-        };
+        let listens =
+            |own: &Waiter| !own.needs.is_empty() && own.needs.iter().all(|need| need.party.is_any());
         let busy = HashSet::from_iter(all.iter().filter(|own| !listens(own)).map(|own| own.rank));
         let waiters = all.into_iter().filter(|own| !listens(own) || !busy.contains(&own.rank)).collect();
         Self { waiters, parties: finder.parties, leftovers: finder.leftovers }
@@ -105,20 +111,19 @@ impl Needs {
         let parties = Vec::from_iter(
             needs.iter().map(|need| need.party).unique().map(|party| (party, &self.parties[&party])),
         );
-        let is_open = |party| matches!(party, Party::AnyOf(_));
         let listed = parties.iter().flat_map(|&(party, ranks)| {
-            ranks.iter().filter(move |other| !is_open(party) || *other != rank).take(LISTED_RANKS)
+            ranks.iter().filter(move |other| !party.is_any() || *other != rank).take(LISTED_RANKS)
         });
         let listed = BTreeSet::from_iter(listed.copied());
         let largest =
-            parties.iter().map(|&(party, ranks)| ranks.len().saturating_sub(is_open(party).into())).max();
+            parties.iter().map(|&(party, ranks)| ranks.len().saturating_sub(party.is_any().into())).max();
         let count = largest.unwrap_or(0).max(listed.len());
+        let needs_one = !needs_all && needs.len() > 1;
         Wait {
             rank: *rank,
             awaited: listed.into_iter().take(LISTED_RANKS).collect(),
             others: count.saturating_sub(LISTED_RANKS),
-            any_of: count > 1
-                && (!needs_all && needs.len() > 1 || parties.iter().all(|&(party, _)| is_open(party))),
+            any_of: count > 1 && (needs_one || parties.iter().all(|(party, _)| party.is_any())),
             site: scene.site(*call),
         }
     }

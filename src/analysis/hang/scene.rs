@@ -145,6 +145,18 @@ impl<'a> Scene<'a> {
         Some(Stop::Aborted(rank, self.site(call)))
     }
 
+    /// Why a job ended that neither hung nor aborted.
+    pub fn stop(&self) -> Stop {
+        let away = self.ranks.iter().filter(|(_, rank)| rank.stand == Stand::Away && rank.still >= STILL);
+        let stills = self.ranks.values().filter(|rank| rank.stand != Stand::Finalized).map(|rank| rank.still);
+        match (away.max_by(|a, b| a.1.still.total_cmp(&b.1.still)), stills.reduce(f64::min)) {
+            (Some((&rank, _)), _) => Stop::MayBeSlow(self.whereabouts(rank), self.longest_pause),
+            _ if !self.is_timed => Stop::Untimed,
+            (_, Some(still)) if still >= STILL => Stop::Unexplained(still),
+            _ => Stop::Moving,
+        }
+    }
+
     pub fn whereabouts(&self, rank: u32) -> Whereabouts {
         let Rank { threads, still, stand } = &self.ranks[&rank];
         let last =
