@@ -42,6 +42,14 @@ fn a_tolerance_is_relative_above_one_and_absolute_below() {
 }
 
 #[test]
+fn a_number_too_large_for_a_real_is_near_no_other() {
+    let none = &Mask::default();
+    assert!(!are_same(none, ["x 1.0E+400", "x 1.0"], 1e-6));
+    assert!(are_same(none, ["x 1.0E+400", "x 1.0E+400"], 1e-6));
+    assert_eq!(learnt(["id 3e812", "id 4e2"]).in_words(), ["id *"]);
+}
+
+#[test]
 fn a_timing_is_masked_and_the_result_beside_it_is_not() {
     let mask = learnt(["sum 7 in 0.25 s;done", "sum 7 in 10.5 s;done"]);
     assert_eq!(mask.in_words(), ["sum 7 in * s"]);

@@ -103,7 +103,7 @@ impl<'a> Line<'a> {
         }
     }
 
-    pub(super) fn order(&self, other: &Self) -> Ordering {
+    fn order(&self, other: &Self) -> Ordering {
         let pairs = self.numbers.iter().zip(&other.numbers);
         pairs.fold(self.shape.cmp(&other.shape), |order, (own, other)| order.then_with(|| own.order(other)))
     }
@@ -118,15 +118,32 @@ impl Number {
     pub(super) fn is_near(&self, other: &Self, tolerance: f64) -> bool {
         let tolerance = tolerance.max(self.least_tolerance);
         let scale = self.value.abs().max(other.value.abs()).max(1.0);
-        self.text == other.text || (tolerance > 0.0 && (self.value - other.value).abs() <= tolerance * scale)
+        self.text == other.text || (tolerance > 0.0 && self.is_within(other, tolerance * scale))
+    }
+
+    /// A number that is too large for a real is within no distance of another.
+    pub(super) fn is_within(&self, other: &Self, distance: f64) -> bool {
+        self.value.is_finite() && other.value.is_finite() && (self.value - other.value).abs() <= distance
     }
 }
 
 /// An answer without what is masked.
 pub(crate) struct Masked<'a> {
     pub(super) outcome: Outcome,
-    /// By name. All that ranks print is under the empty one too. Each is in order, and sorted.
-    pub(super) texts: BTreeMap<&'a str, (Order, [Vec<Line<'a>>; 2])>,
+    /// By name. All that ranks print is under the empty one too.
+    pub(super) texts: BTreeMap<&'a str, MaskedText<'a>>,
+}
+
+pub(super) struct MaskedText<'a> {
+    pub order: Order,
+    pub lines: Vec<Line<'a>>,
+    sorted: Vec<Line<'a>>,
+}
+
+impl<'a> MaskedText<'a> {
+    pub fn new(order: Order, lines: Vec<Line<'a>>) -> Self {
+        Self { order, sorted: lines.iter().cloned().sorted_by(Line::order).collect(), lines }
+    }
 }
 
 /// How two answers differ.
@@ -153,21 +170,20 @@ fn first_difference([own, other]: [&[Line]; 2], tolerance: f64) -> Option<[Optio
 impl<'a> Masked<'a> {
     /// It came to its end, and has no line.
     pub fn is_blank(&self) -> bool {
-        matches!(self.outcome, Outcome::Status(_))
-            && self.texts.values().all(|(_, [lines, _])| lines.is_empty())
+        matches!(self.outcome, Outcome::Status(_)) && self.texts.values().all(|text| text.lines.is_empty())
     }
 
     pub fn contrast(&self, other: &Self, tolerance: f64) -> Option<Contrast<'a>> {
         if self.outcome != other.outcome {
             return Some(Contrast::Outcomes);
         }
-        let nothing = (Order::None, Default::default());
+        let nothing = MaskedText::new(Order::None, Vec::new());
         let names = self.texts.keys().chain(other.texts.keys()).unique();
         names.copied().find_map(|name| {
-            let [(order, own), (_, others)] =
-                [self, other].map(|side| side.texts.get(name).unwrap_or(&nothing));
-            let [in_order, sorted] = [0, 1].map(|way| first_difference([&own[way], &others[way]], tolerance));
-            match (order, sorted, in_order) {
+            let [own, others] = [self, other].map(|side| side.texts.get(name).unwrap_or(&nothing));
+            let in_order = first_difference([&own.lines, &others.lines], tolerance);
+            let sorted = first_difference([&own.sorted, &others.sorted], tolerance);
+            match (own.order, sorted, in_order) {
                 (Order::Fixed | Order::None, Some(lines), _) => Some(Contrast::Lines(lines)),
                 (Order::Fixed | Order::OfRank, None, Some([Some(first), _])) => {
                     Some(Contrast::Order { name, first })

@@ -88,6 +88,11 @@ impl Leads {
         found
     }
 
+    /// The runs of the witnesses, and then of the suspects.
+    pub fn cited_runs(&self) -> impl Iterator<Item = usize> {
+        self.witnesses.values().chain(self.suspects.values()).flat_map(|lead| lead.runs)
+    }
+
     /// The sites that explain a difference in the answer, or may.
     pub fn held(&self) -> Sites {
         self.witnesses.keys().chain(self.suspects.keys()).chain(&self.tangled).copied().collect()

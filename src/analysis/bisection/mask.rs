@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use regex::Captures;
 
-use super::answers::{Answer, Contrast, GAP, Line, Masked, NUMBER, Number, Order, Text};
+use super::answers::{Answer, Contrast, GAP, Line, Masked, MaskedText, NUMBER, Number, Order, Text};
 use crate::analysis::words::{counted, cut};
 
 /// A number that varies by less than the first share, as a sum over threads does, still counts beyond the second.
@@ -26,19 +26,22 @@ pub(crate) struct Mask {
     steady: BTreeSet<String>,
     /// The texts whose order does.
     orders: BTreeSet<String>,
-    /// For each shape that is masked in part or in whole, a line that varied, and how many others had the shape.
-    examples: BTreeMap<String, (String, usize)>,
+    /// For each shape that is masked in part or in whole.
+    examples: BTreeMap<String, Example>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Example {
+    /// A line that varied.
+    text: String,
+    /// How many others had its shape.
+    others: usize,
 }
 
 impl Number {
     fn is_same_but_for_rounding(&self, other: &Self) -> bool {
-        self.text == other.text || (self.value - other.value).abs() <= ROUNDING * self.value.abs()
+        self.text == other.text || self.is_within(other, ROUNDING * self.value.abs())
     }
-}
-
-fn with_sorted(lines: Vec<Line>) -> [Vec<Line>; 2] {
-    let sorted = lines.iter().cloned().sorted_by(Line::order).collect();
-    [lines, sorted]
 }
 
 /// The words with which both begin, each with a space after it.
@@ -68,15 +71,14 @@ impl Mask {
         for Text { name, lines, order } in &answer.texts {
             let lines = Vec::from_iter(lines.iter().filter_map(unmasked));
             printed.extend(lines.iter().filter(|_| *order != Order::Fixed).cloned());
-            match (order, self.orders.contains(name)) {
-                (Order::Fixed, true) => _ = texts.insert(name.as_str(), (Order::None, with_sorted(lines))),
-                (Order::Fixed | Order::OfRank, false) => {
-                    _ = texts.insert(name.as_str(), (*order, with_sorted(lines)))
-                }
-                _ => {}
-            }
+            let order = match (order, self.orders.contains(name)) {
+                (Order::Fixed, true) => Order::None,
+                (Order::Fixed | Order::OfRank, false) => *order,
+                _ => continue,
+            };
+            texts.insert(name.as_str(), MaskedText::new(order, lines));
         }
-        texts.insert("", (Order::None, with_sorted(printed)));
+        texts.insert("", MaskedText::new(Order::None, printed));
         Masked { outcome: answer.outcome, texts }
     }
 
@@ -90,8 +92,8 @@ impl Mask {
             return;
         }
         let by_shape = masked.each_ref().map(|side| {
-            let own = side.texts.values().filter(|(order, _)| *order != Order::OfRank);
-            own.flat_map(|(_, [lines, _])| lines).into_group_map_by(|line| line.shape.as_str())
+            let own = side.texts.values().filter(|text| text.order != Order::OfRank);
+            own.flat_map(|text| &text.lines).into_group_map_by(|line| line.shape.as_str())
         });
         let shapes = by_shape.each_ref().map(|side| BTreeSet::from_iter(side.keys().copied()));
         for shape in shapes[0].union(&shapes[1]) {
@@ -146,7 +148,9 @@ impl Mask {
             self.shapes.insert(example.shape.clone());
         }
         let others = lines[0].len().max(lines[1].len()) - 1;
-        self.examples.entry(example.shape.clone()).or_insert_with(|| (example.text.into(), others));
+        self.examples
+            .entry(example.shape.clone())
+            .or_insert_with(|| Example { text: example.text.into(), others });
     }
 
     /// A masked line that may be no noise: some runs have it and others lack it, yet the runs of each pair agree.
@@ -168,7 +172,7 @@ impl Mask {
             }
             // A timing may well come twice, so it takes a pair to vouch for a number.
             let (line, is_in_pair) = (Line::of(text), twins.iter().any(|pair| with.contains(&pair[0])));
-            let has_siblings = self.examples.get(&line.shape).is_some_and(|&(_, others)| others > 0);
+            let has_siblings = self.examples.get(&line.shape).is_some_and(|example| example.others > 0);
             self.start_of(&line.shape).is_some()
                 || (is_in_pair && has_siblings && self.numbers.contains_key(&line.shape))
         };
@@ -177,7 +181,7 @@ impl Mask {
 
     /// A line of each kind, with a star for each number that is masked, or for the end of a line that is as a whole.
     pub fn in_words(&self) -> Vec<String> {
-        let line = |(shape, (example, others)): (&String, &(String, usize))| {
+        let line = |(shape, Example { text, others }): (&String, &Example)| {
             if let Some(start) = self.start_of(shape) {
                 return format!("{}*", start.replace(GAP, "*"));
             }
@@ -192,7 +196,7 @@ impl Mask {
                     number => number.to_owned(),
                 }
             };
-            let starred = NUMBER.replace_all(example, star).split_whitespace().join(" ");
+            let starred = NUMBER.replace_all(text, star).split_whitespace().join(" ");
             let is_alone = *others == 0 || self.shapes.contains(shape);
             if is_alone {
                 starred

@@ -6,6 +6,7 @@ use super::{Aim, Sites, Trials};
 /// So many runs with all other sites free must keep the answer, before no further site is looked for. A site that matters
 /// only together with another can show in just half of them.
 pub(super) const EXPLORATIONS: usize = 12;
+/// So many runs free each tangled site by itself.
 const SOLOS: usize = 3;
 /// A program in which nothing races gets so many runs to show a second answer, or something that varies.
 const RUNS_WITHOUT_RACES: usize = 8;
@@ -21,8 +22,7 @@ pub(crate) fn next_aim(trials: &Trials, has_noise: bool) -> Option<Aim> {
         return may_have_other_answer(trials, has_noise).then_some(Aim::Shake);
     }
     let leads = Leads::of(trials);
-    let mut cited = leads.witnesses.values().chain(leads.suspects.values()).flat_map(|lead| lead.runs);
-    let confirmation = cited.find(|&run| !trials.is_confirmed(run)).map(|of| Aim::Replay { of });
+    let confirmation = leads.cited_runs().find(|&run| !trials.is_confirmed(run)).map(|of| Aim::Replay { of });
     let narrowing = leads.open.as_ref().map(|(_, aim)| aim.clone());
     // Narrowing comes first, since its runs may serve as witnesses too.
     narrowing
@@ -54,7 +54,7 @@ fn solo(trials: &Trials, leads: &Leads) -> Option<Aim> {
 fn swap(trials: &Trials, held: &Sites) -> Option<Aim> {
     let [one, other] = trials.pairs().find(|&pair| trials.differ(pair))?;
     let conflicts = trials.conflicts(one, other);
-    let taken = conflicts & held;
+    let taken = Some(conflicts & held).filter(|taken| taken.len() == 1)?;
     let is_made = |base: usize, donor: usize| {
         let is_it = |run: usize| {
             let differing =
@@ -65,7 +65,7 @@ fn swap(trials: &Trials, held: &Sites) -> Option<Aim> {
     };
     let missing = [[one, other], [other, one]].into_iter().filter(|&[base, donor]| !is_made(base, donor));
     let mut aims = missing.map(|[base, donor]| Aim::Cross { base, donor, taken: taken.clone() });
-    aims.find(|aim| taken.len() == 1 && !was_tried(trials, aim))
+    aims.find(|aim| !was_tried(trials, aim))
 }
 
 /// How many runs held just these sites, and had an answer.
@@ -78,11 +78,12 @@ pub(super) fn explorations(trials: &Trials, sites: &Sites) -> usize {
 
 /// A site may matter under only one of the answers, so the runs take turns.
 fn exploration(trials: &Trials, leads: &Leads) -> Option<Aim> {
-    let (held, tried) =
-        (leads.held(), trials.all.iter().filter(|trial| matches!(trial.aim, Aim::Explore { .. })).count());
-    let cited = leads.witnesses.values().chain(leads.suspects.values()).flat_map(|lead| lead.runs);
-    let bases =
-        Vec::from_iter(cited.chain(trials.answered().take(usize::from(leads.held() == leads.tangled))));
+    let held = leads.held();
+    let tried = trials.all.iter().filter(|trial| matches!(trial.aim, Aim::Explore { .. })).count();
+    let mut bases = Vec::from_iter(leads.cited_runs());
+    if held == leads.tangled {
+        bases.extend(trials.answered().next());
+    }
     // With no site left to free, the runs still tell a convicted site from an answer that varies by itself.
     let has_purpose = !trials.open.is_subset(&held) || held != leads.tangled;
     let is_needed = has_purpose && explorations(trials, &held) < EXPLORATIONS;
