@@ -141,7 +141,7 @@ impl Evidence {
         }
     }
 
-    /// Learns from the latest run what varies, and numbers each answer by the first run that gave it.
+    /// Learns from the latest run what varies, and numbers the answers that this may change.
     fn sort_answers(&mut self, tolerance: f64) {
         let (latest, before) = (self.answers.len() - 1, self.mask.clone());
         let replayed =
@@ -151,13 +151,18 @@ impl Evidence {
                 self.mask.learn([own, other], tolerance);
             }
         }
-        let first_changed =
-            if std::mem::replace(&mut self.is_sorted, true) && self.mask == before { latest } else { 0 };
+        let first_changed = if self.is_sorted && self.mask == before { latest } else { 0 };
+        self.is_sorted = true;
+        self.number_answers(first_changed, tolerance);
+    }
+
+    /// Numbers each answer from this run on by the first run that gave it.
+    fn number_answers(&mut self, first_changed: usize, tolerance: f64) {
         let masked = |run: usize| self.answers[run].as_ref().map(|answer| self.mask.apply(answer));
         let is_first_of_its = |&run: &usize| self.trials.all[run].answer == Some(run);
         let earlier = (0..first_changed).filter(is_first_of_its);
         let mut known: Vec<(usize, Masked)> = earlier.filter_map(|run| Some((run, masked(run)?))).collect();
-        for run in first_changed..=latest {
+        for run in first_changed..self.answers.len() {
             let Some(own) = masked(run) else { continue };
             let same = known
                 .iter()

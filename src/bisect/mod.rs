@@ -12,6 +12,7 @@ use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 pub(crate) use self::conclusion::Conclusion;
@@ -23,7 +24,11 @@ use self::output::{ERRORS, OUTPUT};
 use crate::analysis::bisection::answers::Outcome;
 use crate::analysis::bisection::mask::Mask;
 use crate::analysis::bisection::{Aim, Sites, next_aim};
+use crate::analysis::divergence::Cause;
+use crate::analysis::divergence::sites::Place;
 use crate::error::{Error, Result};
+use crate::findings::races::find_races;
+use crate::model::Run;
 use crate::read::recording::course::Course;
 use crate::read::recording::jobs::{have_all_ranks, jobs_in};
 use crate::record::script::{Script, Scripts};
@@ -39,6 +44,9 @@ const STALL_PER_PATIENCE: f64 = 3.0;
 /// A run has timed out after this, and so many times the longest that ended.
 const LEAST_TIME_OUT: f64 = 10.0;
 const TIME_OUT_PER_RUN: f64 = 10.0;
+
+/// The first runs tell which sites race. A spin comes out otherwise in every run, and is no race.
+const PREDICTING_RUNS: usize = 4;
 
 pub(crate) struct Request<'a> {
     pub command: &'a [OsString],
@@ -56,7 +64,8 @@ pub(crate) struct Search<'a> {
     evidence: Evidence,
     /// What a replay of the first run cannot force.
     caveats: Vec<String>,
-    predicted: report::Predicted,
+    /// For each site that races, how often.
+    predicted: IndexMap<Place, u64>,
 }
 
 impl<'a> Search<'a> {
@@ -67,7 +76,7 @@ impl<'a> Search<'a> {
             journal,
             evidence: Evidence::default(),
             caveats: Vec::new(),
-            predicted: Default::default(),
+            predicted: IndexMap::new(),
         };
         for (run, entry) in search.journal.entries().to_vec().iter().enumerate() {
             search.learn(run, &search.course(run)?, entry)?;
@@ -130,6 +139,10 @@ impl<'a> Search<'a> {
         Course::read(&self.journal.folder_of(run), None)
     }
 
+    fn read(&self, run: usize) -> Result<Run> {
+        crate::read::open(self.journal.folder_of(run))
+    }
+
     fn learn(&mut self, run: usize, course: &Course, entry: &Entry) -> Result<()> {
         let folder = self.journal.folder_of(run);
         if run == 0 {
@@ -137,6 +150,18 @@ impl<'a> Search<'a> {
         }
         self.evidence.add(&folder, course, entry, &self.request.criteria)?;
         self.predict(run)
+    }
+
+    fn predict(&mut self, run: usize) -> Result<()> {
+        let trial = &self.evidence.trials.all[run];
+        if run < PREDICTING_RUNS && trial.answer.is_some() && !matches!(trial.aim, Aim::Replay { .. }) {
+            let sites = find_races(&self.read(run)?)?.sites;
+            for site in sites.into_iter().filter(|site| site.kind == Cause::Race) {
+                self.predicted.entry(site.place).or_insert(site.count);
+            }
+        }
+        self.evidence.trials.has_predicted_race = !self.predicted.is_empty();
+        Ok(())
     }
 
     fn patience(&self) -> f64 {

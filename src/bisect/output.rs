@@ -1,7 +1,7 @@
 //! Makes an answer of what a run has left in its folder.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Seek};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -27,8 +27,15 @@ const CANNOT_JUDGE: i32 = 125;
 /// Changes whenever a file is written: its inode, and the time of its last change.
 pub(super) type Stamp = (u64, i64, i64);
 
+/// A file that makes a [`Text`].
+struct Source {
+    /// As the user gets to see it.
+    name: String,
+    file: PathBuf,
+    order: Order,
+}
+
 /// What counts as the answer.
-#[derive(Default)]
 pub(crate) struct Criteria {
     /// In place of the standard output.
     pub files: Vec<PathBuf>,
@@ -49,20 +56,21 @@ pub(super) fn own_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
         let number = file.file_name().and_then(|name| name.to_str()?.strip_prefix(COPY_PREFIX));
         number.is_some_and(|number| number.parse::<usize>().is_ok())
     });
-    let printed = printed(folder).into_iter().map(|(_, file, _)| file);
+    let printed = printed(folder).into_iter().map(|source| source.file);
     printed.chain(copies).chain([folder.join(ERRORS)]).filter(|file| file.exists())
 }
 
-/// What the command printed, and then each rank, with the names that the user gets to see.
-fn printed(folder: &Path) -> Vec<(String, PathBuf, Order)> {
+/// What the command printed, and then each rank.
+fn printed(folder: &Path) -> Vec<Source> {
     let of_rank = |file: PathBuf| {
         let rank: u32 =
             file.file_name()?.to_str()?.strip_suffix(OUTPUT_SUFFIX)?.strip_prefix("rank-")?.parse().ok()?;
         Some((rank, file))
     };
     let ranks = entries(folder).filter_map(of_rank).sorted();
-    let own = ("the command".into(), folder.join(OUTPUT), Order::None);
-    [own].into_iter().chain(ranks.map(|(rank, file)| (format!("rank {rank}"), file, Order::OfRank))).collect()
+    let own = Source { name: "the command".into(), file: folder.join(OUTPUT), order: Order::None };
+    let source = |(rank, file)| Source { name: format!("rank {rank}"), file, order: Order::OfRank };
+    [own].into_iter().chain(ranks.map(source)).collect()
 }
 
 impl Criteria {
@@ -86,7 +94,7 @@ impl Criteria {
     /// None if the user's command cannot tell.
     pub(super) fn judged(&self, command: &str, folder: &Path, status: u8) -> Result<Option<Outcome>> {
         let mut all = tempfile::tempfile()?;
-        for (_, file, _) in printed(folder) {
+        for Source { file, .. } in printed(folder) {
             io::copy(&mut File::open(file)?, &mut all)?;
         }
         all.rewind()?;
@@ -107,8 +115,10 @@ impl Criteria {
     }
 
     pub(super) fn answer(&self, folder: &Path, outcome: Outcome) -> Result<Answer> {
-        let of_file = |(index, file): (usize, &PathBuf)| {
-            (file.display().to_string(), copy_of(folder, index), Order::Fixed)
+        let of_file = |(index, file): (usize, &PathBuf)| Source {
+            name: file.display().to_string(),
+            file: copy_of(folder, index),
+            order: Order::Fixed,
         };
         let sources = match outcome {
             Outcome::Status(_) if self.files.is_empty() => printed(folder),
@@ -116,7 +126,7 @@ impl Criteria {
             // How far the other ranks had come is a matter of timing.
             _ => Vec::new(),
         };
-        let text = |(name, file, order): (String, PathBuf, Order)| {
+        let text = |Source { name, file, order }| {
             let lines = self.lines(&file, order).map_err(|error| Error::input(&name, error))?;
             Ok(Text { name, lines, order })
         };
@@ -152,8 +162,9 @@ impl Criteria {
 
 /// As `diff` and Git tell.
 fn is_binary(file: &Path) -> io::Result<bool> {
+    const INSPECTED_BYTES: u64 = 8000;
     let mut start = Vec::new();
-    File::open(file)?.take(8000).read_to_end(&mut start)?;
+    File::open(file)?.take(INSPECTED_BYTES).read_to_end(&mut start)?;
     Ok(start.contains(&0))
 }
 
@@ -161,7 +172,6 @@ fn is_binary(file: &Path) -> io::Result<bool> {
 fn digest(file: &Path) -> io::Result<String> {
     let mut hasher = Xxh3::new();
     io::copy(&mut File::open(file)?, &mut hasher)?;
-    hasher.flush()?;
     let letters = hasher.digest().to_le_bytes().map(|byte| char::from(b'a' + byte % 26));
     Ok(format!("bytes with the digest {}", String::from_iter(letters)))
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::Search;
@@ -17,34 +16,9 @@ use crate::analysis::words::counted;
 use crate::error::Result;
 use crate::findings::bisection::{AnswerSeen, Bisection, Blindness, Facts, Suspect};
 use crate::findings::divergence::diff;
-use crate::findings::races::find_races;
-use crate::model::Run;
 use crate::read::recording::course::RankCourse;
 
-/// The first runs tell which sites race. A spin comes out otherwise in every run, and is no race.
-const PREDICTING_RUNS: usize = 4;
-
-/// For each site that races, how often.
-pub(super) type Predicted = IndexMap<Place, u64>;
-
 impl Search<'_> {
-    fn read(&self, run: usize) -> Result<Run> {
-        crate::read::open(self.journal.folder_of(run))
-    }
-
-    pub(super) fn predict(&mut self, run: usize) -> Result<()> {
-        let trial = &self.evidence.trials.all[run];
-        if run < PREDICTING_RUNS && trial.answer.is_some() && !matches!(trial.aim, Aim::Replay { .. }) {
-            for site in
-                find_races(&self.read(run)?)?.sites.into_iter().filter(|site| site.kind == Cause::Race)
-            {
-                self.predicted.entry(site.place).or_insert(site.count);
-            }
-        }
-        self.evidence.trials.has_predicted_race = !self.predicted.is_empty();
-        Ok(())
-    }
-
     /// The first runs with each answer.
     fn firsts(&self) -> Vec<usize> {
         self.evidence.trials.all.iter().filter_map(|trial| trial.answer).unique().collect()

@@ -124,8 +124,11 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
         }
     }
     let found = search.report()?;
-    arguments.presentation.show(out, &found, |page| describe(page, &found, arguments.presentation.top))?;
+    let shown =
+        arguments.presentation.show(out, &found, |page| describe(page, &found, arguments.presentation.top));
+    // A closed pipe must not cost the folder its conclusion.
     search.conclude(&found)?;
+    shown?;
     match relay.stopped_by() {
         Some(signal) => Ok(signal_hook::low_level::emulate_default_handler(signal).map(|()| 1)?),
         None => Ok(if arguments.check && found.answers > 1 { FOUND } else { 0 }),
