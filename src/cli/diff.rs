@@ -75,8 +75,9 @@ pub(super) fn run_diff(
         let rows = (1..)
             .zip(&runs)
             .map(|(run, path)| [run.to_string(), path.display().to_string(), group(run).to_string()]);
-        page.table([">run", "", ">behaviour"], rows.take(2 * presentation.top));
-        page.more(runs.len(), 2 * presentation.top, "other run");
+        let shown = presentation.top.saturating_mul(2);
+        page.table([">run", "", ">behaviour"], rows.take(shown));
+        page.more(runs.len(), shown, "other run");
     })?;
     Ok(if *check && !found.sites.is_empty() { FOUND } else { 0 })
 }
