@@ -1,5 +1,5 @@
 // Asks the server, or in a report looks the answer up.
-import { current } from "ranklens/state.js";
+import { current, entriesOf } from "ranklens/state.js";
 
 /** @typedef {import("ranklens/state.js").Change} Params */
 
@@ -24,14 +24,26 @@ export class Unreachable extends Error {
   }
 }
 
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : `${error}`);
+
+/** The milliseconds after which the timeline asks again for what has failed. */
+export const RETRY_AFTER = 1500;
+
+/** @param {number} milliseconds */
+export const sleep = (milliseconds) => new Promise((done) => setTimeout(done, milliseconds));
+
+/**
+ * The same text for the same parameters, in whichever order they come.
+ * @param {Params} params
+ */
+export const spellParams = (params) => `${new URLSearchParams(entriesOf(params).sort())}`;
+
 /**
  * @param {string} question
  * @param {Params} params
  */
-function spell(question, params) {
-  const given = Object.entries(params).filter(([, value]) => value != null);
-  return `${question}?${new URLSearchParams(given.map(([key, value]) => [key, String(value)]).sort())}`;
-}
+const spell = (question, params) => `${question}?${spellParams(params)}`;
 
 /**
  * A question is about the chosen run and stop, unless it says otherwise.
@@ -50,7 +62,7 @@ const PAUSES = [0, 200, 600, 1500];
 /** @param {string} key */
 async function request(key) {
   for (const pause of PAUSES) {
-    if (pause > 0) await new Promise((done) => setTimeout(done, pause));
+    if (pause > 0) await sleep(pause);
     const reply = await fetch(`api/${key}`)
       .then(async (response) => ({ ok: response.ok, text: await response.text() }))
       .catch(() => null);
@@ -92,10 +104,11 @@ let edition = 0;
 
 /** For a running job: moves the server on to its latest state, and tells whether that is another one. */
 export async function fetchNews() {
-  const [before, now] = [edition, await load("news")];
-  edition = now;
-  if (now !== before) cache.clear();
-  return now !== before;
+  const latest = await load("news");
+  if (latest === edition) return false;
+  edition = latest;
+  cache.clear();
+  return true;
 }
 
 /**

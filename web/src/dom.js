@@ -39,6 +39,13 @@ export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 /**
+ * Replaces an element's children by those that are given, as {@link h} takes them.
+ * @param {Element} element
+ * @param {Child[]} children
+ */
+export const refill = (element, ...children) => element.replaceChildren(...children.flatMap((child) => child || []));
+
+/**
  * @param {string} text
  * @param {import("ranklens/state.js").Change} change
  * @param {string} [className]
@@ -78,6 +85,15 @@ export const card = (title, ...children) =>
  * @param {Child | Child[]} text
  */
 export const hint = (text) => text && breakable(h("p", { class: "hint" }, ...[text].flat()));
+
+/**
+ * A remark that stands out, if there is one.
+ * @param {Child} text
+ */
+export const notice = (text) => text && h("p", { class: "notice" }, text);
+
+/** @param {string} message */
+export const errorText = (message) => h("p", { class: "error", role: "alert" }, message);
 
 /** @param {{text: string}[]} findings */
 export const findingList = (findings) =>
@@ -124,18 +140,41 @@ export const choice = (labels, chosen, choose) =>
   );
 
 /**
- * A list to choose from, unless there is no choice.
+ * @param {Child} label
+ * @param {boolean} isOn
+ * @param {(isOn: boolean) => void} change
+ */
+export function checkbox(label, isOn, change) {
+  const box = h("input", { type: "checkbox", checked: isOn ? "" : null, change: () => change(box.checked) });
+  return { box, label: h("label", {}, box, " ", label) };
+}
+
+/** @typedef {{value: string | number, text: string, title?: string}} Offer */
+
+/**
+ * @param {string} label
+ * @param {Offer[]} offers
+ * @param {Offer["value"] | null | undefined} chosen the first is shown if none has this value
+ * @param {(value: string) => void} choose
+ */
+export function dropdown(label, offers, chosen, choose) {
+  const options = offers.map(({ value, text, title }) =>
+    h("option", { value, title, selected: `${value}` === `${chosen}` ? "" : null }, text),
+  );
+  const select = h("select", { "aria-label": label, change: () => choose(select.value) }, ...options);
+  return select;
+}
+
+/**
+ * A list of names to choose from, unless there is no choice.
  * @param {string} label
  * @param {string[]} names
  * @param {string | undefined} chosen the index
  * @param {(index: string) => void} choose
  */
 export function picker(label, names, chosen, choose) {
-  const options = shortenApart(names, 50).map((short, index) =>
-    h("option", { value: index, title: names[index], selected: `${index}` === chosen ? "" : null }, short),
-  );
-  const select = h("select", { "aria-label": label, change: () => choose(select.value) }, ...options);
-  return names.length > 1 && select;
+  const offers = shortenApart(names, 50).map((text, index) => ({ value: index, text, title: names[index] }));
+  return names.length > 1 && dropdown(label, offers, chosen, choose);
 }
 
 /**
@@ -143,6 +182,9 @@ export function picker(label, names, chosen, choose) {
  * An element takes its sign from its text, as in `term("severity", ">severity")`, or from a list: `[">", element]`.
  * @typedef {string | Element | Child[]} Title
  */
+
+/** @param {string} word of the glossary */
+export const numberTitle = (word) => [">", term(word)];
 
 /** @type {Record<string, string | undefined>} */
 const COLUMN_KINDS = { ">": "number", "*": "wide", "~": "text" };

@@ -2,7 +2,7 @@
 import { ask, canAsk } from "ranklens/api.js";
 import { h, link, table } from "ranklens/dom.js";
 import { count, duration } from "ranklens/format.js";
-import { current, go } from "ranklens/state.js";
+import { current, go, keepingOnly } from "ranklens/state.js";
 
 /** @typedef {import("ranklens/state.js").Change} Change */
 /** @typedef {Change & {page: keyof typeof INVITATIONS}} Address */
@@ -46,9 +46,6 @@ const LISTS = {
 /** No link to evidence changes these. */
 const KEPT = ["run", "stop", "mode", "theme", "paused"];
 
-const dropped = () =>
-  Object.fromEntries(Object.keys(current()).flatMap((key) => (KEPT.includes(key) ? [] : [[key, null]])));
-
 /**
  * A link that drops all earlier choices, since they could hide what it leads to.
  * @param {string} text
@@ -56,14 +53,14 @@ const dropped = () =>
  * @param {string} [finding] as {@link citation} takes it
  */
 export function linkTo(text, address, finding) {
-  return address ? link(text, { ...dropped(), ...address, finding }) : text;
+  return address ? link(text, { ...keepingOnly(KEPT), ...address, finding }) : text;
 }
 
 /**
  * Goes where {@link linkTo} would lead.
  * @param {Change} address
  */
-export const goTo = (address) => go({ ...dropped(), ...address });
+export const goTo = (address) => go({ ...keepingOnly(KEPT), ...address });
 
 /**
  * @param {Finding[]} findings

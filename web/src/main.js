@@ -1,6 +1,6 @@
 // The frame of the page. To add a page, write a module in pages/ and list it here.
-import { ask, canAsk, fetchNews, reportNotes, tour } from "ranklens/api.js";
-import { card, controls, h, link, named, picker } from "ranklens/dom.js";
+import { ask, canAsk, fetchNews, messageOf, reportNotes, sleep, tour } from "ranklens/api.js";
+import { card, controls, errorText, h, link, named, notice, picker, refill } from "ranklens/dom.js";
 import { citation } from "ranklens/evidence.js";
 import { releaseCharts } from "ranklens/figure.js";
 import { setTimeUnit, shorten } from "ranklens/format.js";
@@ -22,7 +22,7 @@ import * as sunburst from "ranklens/pages/sunburst.js";
 import * as timeline from "ranklens/pages/timeline.js";
 import * as waits from "ranklens/pages/waits.js";
 import { replaceKeepingPlace } from "ranklens/place.js";
-import { SELECTION, current, go } from "ranklens/state.js";
+import { SELECTION, current, go, keepingOnly } from "ranklens/state.js";
 import { contents, stopCard, toStop } from "ranklens/tour.js";
 
 /** @typedef {import("ranklens/state.js").State} State */
@@ -101,11 +101,6 @@ function drawHeader(state, study, pages, page) {
   const name = names[Number(state.run ?? 0)] ?? "";
   document.title = [page.title, name, "ranklens"].filter(Boolean).join(" · ");
 
-  const forgotten = Object.fromEntries(
-    Object.keys(state)
-      .filter((key) => !["page", "stop", "theme"].includes(key))
-      .map((key) => [key, null]),
-  );
   const tabs = pages.map(([id, each]) => {
     const tab = link(each.title, { page: id, finding: null });
     if (each === page) tab.setAttribute("aria-current", "page");
@@ -120,7 +115,8 @@ function drawHeader(state, study, pages, page) {
     progress?.goes_on && h("button", { click: togglePause }, state.paused ? "Follow" : "Pause"),
     h("button", { click: () => go({ theme: isDark ? "light" : "dark" }) }, isDark ? "Light" : "Dark"),
   );
-  const run = picker("Run", names, state.run, (run) => go({ ...forgotten, run })) || named(name, 30);
+  const chooseRun = (/** @type {string} */ run) => go({ ...keepingOnly(["page", "stop", "theme"]), run });
+  const run = picker("Run", names, state.run, chooseRun) || named(name, 30);
   const parts = [h("span", { class: "brand" }, "ranklens"), h("div", { class: "run" }, run), h("nav", {}, ...tabs)];
   replaceKeepingPlace(header, [...parts, tools], "changed");
 }
@@ -140,10 +136,7 @@ function drawSelection(state, run, page) {
     chip.title = [name, CHIP_TERMS[key], "Click to remove this choice."].filter(Boolean).join("\n");
     return chip;
   });
-  chips.replaceChildren(
-    ...(run?.about ? [h("span", {}, run.about)] : []),
-    ...(removers.length ? ["Narrowed to", ...removers] : []),
-  );
+  refill(chips, run?.about && h("span", {}, run.about), removers.length > 0 && "Narrowed to", ...removers);
 }
 
 /**
@@ -156,17 +149,16 @@ function substitution(id, shown) {
   const absence = Object.hasOwn(PAGES, id)
     ? `“${PAGES[id].title}” is not offered here: it needs ${NEEDS[id] ?? "a traced run"}.`
     : `There is no page “${id}”.`;
-  return h("p", { class: "notice" }, `${absence} This is “${shown.title}” instead.`);
+  return notice(`${absence} This is “${shown.title}” instead.`);
 }
 
 /** @param {unknown} error */
 function failure(error) {
-  const message = h("p", { class: "error", role: "alert" }, error instanceof Error ? error.message : `${error}`);
   const ways = controls(
     !reportNotes && h("button", { click: schedule }, "Try again"),
     h("a", { href: "#", class: "button" }, "Go to the first page"),
   );
-  return card("This cannot be shown", message, ways);
+  return card("This cannot be shown", errorText(messageOf(error)), ways);
 }
 
 /** @type {State} */
@@ -249,7 +241,7 @@ async function hasNews() {
     say(progress?.status ?? "");
     return isNew;
   } catch (error) {
-    say(error instanceof Error ? error.message : `${error}`);
+    say(messageOf(error));
     return false;
   }
 }
@@ -265,7 +257,7 @@ async function follow() {
       await drawing;
       scrollTo(scrollX, scrolled);
     }
-    await new Promise((done) => setTimeout(done, FOLLOW_EVERY));
+    await sleep(FOLLOW_EVERY);
   }
 }
 follow();

@@ -14,6 +14,9 @@ export const SERIES = [
   "#44aa99",
 ];
 
+/** Okabe and Ito's vermilion and blue, for the two ends of a scale. */
+export const [SLOWER, FASTER] = ["#d55e00", SERIES[0]];
+
 /** @param {number} index */
 export const series = (index) => SERIES[index % SERIES.length];
 

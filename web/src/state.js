@@ -12,13 +12,25 @@ export function current() {
 }
 
 /**
+ * The keys that have a value, each with that as text.
+ * @param {Change} change
+ */
+export const entriesOf = (change) =>
+  Object.entries(change).flatMap(([key, value]) => (value == null ? [] : [[key, `${value}`]]));
+
+/**
  * The address after a change, in which null removes a key.
  * @param {Change} change
  */
-export function address(change) {
-  const kept = Object.entries({ ...current(), ...change }).filter(([, value]) => value != null);
-  return `#${new URLSearchParams(kept.map(([key, value]) => [key, String(value)]))}`;
-}
+export const address = (change) => `#${new URLSearchParams(entriesOf({ ...current(), ...change }))}`;
+
+/**
+ * The change that removes all keys but some.
+ * @param {string[]} kept
+ * @returns {Change}
+ */
+export const keepingOnly = (kept) =>
+  Object.fromEntries(Object.keys(current()).flatMap((key) => (kept.includes(key) ? [] : [[key, null]])));
 
 /** @param {Change} change */
 export function go(change) {
@@ -44,6 +56,9 @@ export const around = (call, container) => ({
   to: call.start + 3 * call.duration,
   lane: container,
 });
+
+/** @param {State} state */
+export const hasSelection = (state) => Object.keys(SELECTION).some((key) => state[key]);
 
 /** Removes the whole selection, when spread into a change. */
 export const UNSELECTED = { bin: null, function: null, path: null, container: null, on: null, anomaly: null };

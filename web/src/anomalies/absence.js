@@ -1,7 +1,7 @@
 // Says why an anomaly view has nothing to show, and how to get on.
 import { ask } from "ranklens/api.js";
 import { card, controls, hint, link } from "ranklens/dom.js";
-import { SELECTION, UNSELECTED } from "ranklens/state.js";
+import { UNSELECTED, hasSelection } from "ranklens/state.js";
 
 /** @typedef {import("ranklens/state.js").State} State */
 
@@ -38,8 +38,7 @@ async function whyNone() {
 
 /** @param {State} state */
 export async function noAnomalies(state) {
-  const isNarrowed = Object.keys(SELECTION).some((key) => state[key]);
-  return isNarrowed
+  return hasSelection(state)
     ? card("No anomalies in this selection", hint("No anomaly fits all the choices above."), waysOut(state))
     : card("No anomalies", hint(await whyNone()));
 }

@@ -1,5 +1,5 @@
 // What the anomaly views ask about a selection. No answer is ever about another selection than the one asked for.
-import { ask, canAsk, reportNotes } from "ranklens/api.js";
+import { ask, canAsk, reportNotes, spellParams } from "ranklens/api.js";
 
 /** @typedef {import("ranklens/state.js").Change} Change */
 /** @typedef {{count: number, severity: number, time_lost?: number | null}} Sums */
@@ -60,12 +60,6 @@ import { ask, canAsk, reportNotes } from "ranklens/api.js";
  */
 export const askIfKept = async (question, params) => (canAsk(question, params) ? ask(question, params) : null);
 
-/** @param {Change} selection */
-function spelled(selection) {
-  const given = Object.entries(selection).filter(([, value]) => value != null);
-  return JSON.stringify(given.map(([key, value]) => [key, String(value)]).sort());
-}
-
 /**
  * A report keeps one answer for all selections that have the same anomalies, and names a path without its function.
  * @param {Change} selection
@@ -74,8 +68,8 @@ async function asKept(selection) {
   const own = selection.path ? { ...selection, function: null } : selection;
   /** @type {Change[][]} */
   const groups = canAsk("alike") ? await ask("alike") : [];
-  const spelling = spelled(own);
-  return groups.find((group) => group.some((other) => spelled(other) === spelling))?.[0] ?? own;
+  const spelling = spellParams(own);
+  return groups.find((group) => group.some((other) => spellParams(other) === spelling))?.[0] ?? own;
 }
 
 /**

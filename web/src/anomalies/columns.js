@@ -1,11 +1,8 @@
-// The titles and cells that the tables of several anomaly views have.
+// The titles and remarks that the tables of several anomaly views have.
 import { hint, term } from "ranklens/dom.js";
 import { count } from "ranklens/format.js";
 
 export const pathTitle = () => term("CS", "path");
-
-/** @param {string} word of the glossary */
-export const numberTitle = (word) => [">", term(word)];
 
 /**
  * Says so if a list is cut.

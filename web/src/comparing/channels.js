@@ -1,7 +1,7 @@
 // The channels of two runs, as a graph, a list and a matrix. A channel is all that one thread sends to another.
 import { describeChannel, ringGraph } from "ranklens/comparing/ring.js";
 import { briefName } from "ranklens/comparing/sides.js";
-import { bar, card, columns, controls, h, hint, named, table, term } from "ranklens/dom.js";
+import { bar, card, columns, controls, dropdown, h, hint, named, refill, table, term } from "ranklens/dom.js";
 import { chartCard, plain, rankAxis, savingCard } from "ranklens/figure.js";
 import { count, counted, percent } from "ranklens/format.js";
 import { mix, theme } from "ranklens/palette.js";
@@ -37,12 +37,11 @@ const CHANNEL = "All messages from one rank to another. 3.1 stands for thread 1 
  */
 function limitPicker(limit, total, choose) {
   const limits = new Set([...LIMITS, limit].map((each) => Math.min(each, total)).sort((a, b) => a - b));
-  const options = [...limits].map((value) => {
-    const text = `${value === total ? "all" : "the first"} ${counted(value, "channel")}`;
-    return h("option", { value, selected: value === limit ? "" : null }, text);
-  });
-  const select = h("select", { "aria-label": "Channels", change: () => choose(Number(select.value)) }, ...options);
-  return limits.size > 1 && select;
+  const offers = [...limits].map((value) => ({
+    value,
+    text: `${value === total ? "all" : "the first"} ${counted(value, "channel")}`,
+  }));
+  return limits.size > 1 && dropdown("Channels", offers, limit, (value) => choose(Number(value)));
 }
 
 /**
@@ -116,9 +115,7 @@ export function channelCards(found, runs, state) {
     frame.replaceChildren(drawing);
 
     const release = centre !== undefined && h("button", { click: () => centreOn(centre) }, `${names[centre]}  ✕`);
-    tools.replaceChildren(
-      ...controls(...graph.buttons, limitPicker(shown.length, own.length, limitTo), release).children,
-    );
+    refill(tools, ...graph.buttons, limitPicker(shown.length, own.length, limitTo), release);
 
     const whose = centre === undefined ? "" : ` of ${names[centre]}`;
     const order = found.differing_channels > 0 ? "that differ most" : "with most messages";

@@ -3,7 +3,7 @@ import { flameCard } from "ranklens/flames/card.js";
 import { STRIPED } from "ranklens/flames/graph.js";
 import { duration } from "ranklens/format.js";
 import { patch } from "ranklens/key.js";
-import { mix, theme } from "ranklens/palette.js";
+import { FASTER, SLOWER, mix, theme } from "ranklens/palette.js";
 
 /**
  * @typedef {[
@@ -21,7 +21,6 @@ import { mix, theme } from "ranklens/palette.js";
  * @property {boolean} isMpi
  */
 
-const [LONGER, SHORTER] = ["#d55e00", "#0072b2"];
 /** How strong a box's colour is that only its callees gave it. That of its own change is at least twice this. */
 const PALE = 0.3;
 
@@ -44,7 +43,7 @@ function flamesOf(rows) {
  * @param {boolean} isLonger
  * @param {number} strength
  */
-const tint = (isLonger, strength) => mix(theme().line, isLonger ? LONGER : SHORTER, strength);
+const tint = (isLonger, strength) => mix(theme().line, isLonger ? SLOWER : FASTER, strength);
 
 /**
  * @param {Change} change
@@ -68,7 +67,7 @@ function style() {
       const { by, isLonger, strength } = judge(times);
       const classes = by ? [times.verdict, `by-${by}`] : [times.verdict];
       return {
-        fill: mix(line, isLonger ? LONGER : SHORTER, strength),
+        fill: mix(line, isLonger ? SLOWER : FASTER, strength),
         classes,
         isStriped: times.isMpi && by === "own",
       };

@@ -1,6 +1,6 @@
 // The choice of the runs that are compared. It is `runs=0-2` in the address, and always includes the selected run.
 import { ask, canAsk } from "ranklens/api.js";
-import { controls, h, hint } from "ranklens/dom.js";
+import { controls, dropdown, h, hint } from "ranklens/dom.js";
 import { shortenApart } from "ranklens/format.js";
 import { go } from "ranklens/state.js";
 
@@ -92,13 +92,11 @@ export class Pairs {
    */
   #picker(label, side) {
     const short = shortenApart(this.names, 40);
-    const options = this.names.map((name, index) => {
-      const selected = index === this.pair[side] ? "" : null;
-      const remark = this.#isAtHand(this.#with(side, index)) ? "" : " (not in this report)";
-      return h("option", { value: index, title: name, selected }, short[index] + remark);
+    const offers = this.names.map((name, run) => {
+      const remark = this.#isAtHand(this.#with(side, run)) ? "" : " (not in this report)";
+      return { value: run, text: short[run] + remark, title: name };
     });
-    const change = () => this.#choose(this.#with(side, Number(select.value)));
-    const select = h("select", { "aria-label": label, change }, ...options);
+    const select = dropdown(label, offers, this.pair[side], (run) => this.#choose(this.#with(side, Number(run))));
     return h("label", {}, `${label} `, select);
   }
 

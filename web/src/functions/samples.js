@@ -4,6 +4,7 @@ import { duration } from "ranklens/format.js";
 import { isSameSpan } from "ranklens/timeline/times.js";
 
 /** @typedef {import("ranklens/functions/profile.js").Stacks} Stacks */
+/** @typedef {import("ranklens/functions/profile.js").FrameRow} FrameRow */
 /** @typedef {import("ranklens/functions/profile.js").Spent} Spent */
 /** @typedef {{during?: [number, number] | null, rank?: number, thread?: number}} Selection */
 /** @typedef {[container: number, path: string, rank: number | null]} Thread */
@@ -44,8 +45,8 @@ async function keptRows({ during, rank, thread }) {
   const exact = during?.map((time) => (time - kept.start) / length) ?? [0, kept.steps];
   const isWidened = Boolean(during) && exact[1] - exact[0] < ENOUGH_STEPS;
   const [from, to] = isWidened ? [Math.floor(exact[0]), Math.ceil(exact[1])] : exact;
-  const chosen = (await sampledThreads()).filter((own) => own[0] === (thread ?? own[0]) && own[2] === (rank ?? own[2]));
-  const ids = new Set(chosen.map(([id]) => id));
+  const isChosen = (/** @type {Thread} */ [id, , itsRank]) => id === (thread ?? id) && itsRank === (rank ?? itsRank);
+  const ids = new Set((await sampledThreads()).filter(isChosen).map(([id]) => id));
   const rows = kept.threads.flatMap(([id, own]) =>
     (ids.has(id) ? own : []).flatMap(([first, last, frame, time, blocked, samples]) => {
       const share = (Math.min(to, last + 1) - Math.max(from, first)) / (last + 1 - first);
@@ -97,10 +98,11 @@ export async function threadTimes(selection, name) {
   const kept = await keptRows(selection);
   if (!kept) return null;
   const { names, frames } = kept.tree;
-  const isOwn = (/** @type {number} */ frame) =>
-    [frame, frames[frame][5]].some((own) => names[frames[own][1]] === name);
-  const own = kept.rows.filter(({ frame }) => isOwn(frame));
-  return { times: own.map(({ thread, spent }) => [thread, spent[0], spent[1]]), remark: kept.remark };
+  const nameOf = (/** @type {FrameRow} */ [, name]) => names[name];
+  const answeringFor = (/** @type {FrameRow} */ [, , , , , answering]) => frames[answering];
+  const isOwn = (/** @type {FrameRow} */ frame) => nameOf(frame) === name || nameOf(answeringFor(frame)) === name;
+  const own = kept.rows.filter(({ frame }) => isOwn(frames[frame]));
+  return { times: own.map(({ thread, spent: [time, blocked] }) => [thread, time, blocked]), remark: kept.remark };
 }
 
 /**

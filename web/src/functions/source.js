@@ -1,6 +1,6 @@
 // A function's source, with the time of each line.
 import { ask, canAsk } from "ranklens/api.js";
-import { card, h, hint, named, table, term } from "ranklens/dom.js";
+import { card, h, hint, named, numberTitle, table } from "ranklens/dom.js";
 import { duration } from "ranklens/format.js";
 
 /** @typedef {ReturnType<import("ranklens/functions/profile.js").Profile["lines"]>} Lines */
@@ -40,7 +40,7 @@ function annotated(file, lines, { lines: texts, remark }) {
       text,
     ];
   };
-  const titles = [[">", term("own")], [">", term("total")], "", ">line", named(file, 60)];
+  const titles = [numberTitle("own"), numberTitle("total"), "", ">line", named(file, 60)];
   const rows = table(titles, numbers, cells, (number) => number === hottest.line);
   rows.classList.add("annotated");
   rows

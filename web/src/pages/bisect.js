@@ -101,25 +101,22 @@ function dataPart({ place, source, sentences }, site, study) {
  */
 function runsCard({ runs, sites, answers }, chosen) {
   const shown = sites.slice(0, MOST_COLUMNS);
+  // Its aim tells of a run what the columns of the sites do not.
+  const showsAim = shown.length < sites.length || sites.length === 0;
   const answerOf = (/** @type {number} */ run) => {
     const at = answers.findIndex((own) => own.runs.includes(run));
     return at < 0 ? "none" : h("span", {}, swatch(series(at)), `${at + 1}: ${answers[at].answer}`);
   };
   const numbered = runs.map((run, at) => ({ ...run, number: at + 1 }));
   const rows = table(
-    [
-      ">run",
-      ...shown.map(nameOf),
-      ...(shown.length < sites.length || sites.length === 0 ? ["all sites"] : []),
-      "*answer",
-    ],
+    [">run", ...shown.map(nameOf), ...(showsAim ? ["all sites"] : []), "*answer"],
     numbered,
     ({ number, aim, followed }) => [
       `${number}`,
       ...shown.map((_, at) =>
         followed[at] === null ? h("span", { class: "hint" }, "free") : `as in run ${followed[at]}`,
       ),
-      ...(shown.length < sites.length || sites.length === 0 ? [aim] : []),
+      ...(showsAim ? [aim] : []),
       answerOf(number),
     ],
     ({ number }) => chosen?.shown_by?.includes(number) ?? false,

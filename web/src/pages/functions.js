@@ -1,5 +1,24 @@
 // The sampled functions of the run, or of a time, a rank or a thread.
-import { bar, card, choice, columns, controls, figures, h, hint, link, stack, table, term } from "ranklens/dom.js";
+import {
+  bar,
+  card,
+  checkbox,
+  choice,
+  columns,
+  controls,
+  dropdown,
+  errorText,
+  figures,
+  h,
+  hint,
+  link,
+  notice,
+  numberTitle,
+  refill,
+  stack,
+  table,
+  term,
+} from "ranklens/dom.js";
 import { linkTo } from "ranklens/evidence.js";
 import { flameCard } from "ranklens/flames/card.js";
 import { STRIPED } from "ranklens/flames/graph.js";
@@ -24,7 +43,6 @@ export const applies = (run) => run.has_samples;
 
 /** @typedef {import("ranklens/functions/samples.js").Selection} Selection */
 /** @typedef {import("ranklens/functions/profile.js").FunctionTimes} FunctionTimes */
-/** @typedef {import("ranklens/functions/profile.js").Path} Path */
 
 const VIEWS = { list: "By function", top: "Top down", bottom: "Bottom up" };
 const OWNERS = { program: "the program", system: "system libraries", mpi: "MPI" };
@@ -84,24 +102,25 @@ function flameStyle(whole) {
  * @param {Selection} selection
  */
 function whoPicker(threads, { rank, thread }) {
-  const ranks = [...new Set(threads.flatMap((own) => own[2] ?? []))];
-  const chosenRank = rank ?? threads.find(([id]) => id === thread)?.[2];
+  const ranks = [...new Set(threads.flatMap(([, , itsRank]) => itsRank ?? []))];
+  const [, , rankOfThread] = threads.find(([id]) => id === thread) ?? [];
+  const chosenRank = rank ?? rankOfThread;
   // Of thousands of threads, only the chosen rank's are offered.
-  const own = threads.filter((each) => each[2] === null || each[2] === chosenRank);
+  const own = threads.filter(([, , itsRank]) => itsRank === null || itsRank === chosenRank);
   const offered = own.length > 1 || thread !== undefined ? own : [];
   const paths = offered.map(([, path]) => path);
   const short = shortenApart(paths, 40);
-  /** @type {(label: string, all: string, options: HTMLOptionElement[], key: string) => HTMLElement} */
-  const list = (label, all, options, key) => {
-    const change = () => go(reselect({ rank: chosenRank, thread: null, [key]: select.value || null }));
-    const select = h("select", { "aria-label": label, change }, new Option(all, ""), ...options);
-    return select;
-  };
-  const rankOptions = ranks.map((own) => new Option(`rank ${own}`, `${own}`, false, own === chosenRank));
-  const threadOptions = offered.map(([id], at) => new Option(short[at], `${id}`, false, id === thread));
+
+  const rankOffers = [{ value: "", text: "All ranks" }, ...ranks.map((value) => ({ value, text: `rank ${value}` }))];
+  const threadOffers = [
+    { value: "", text: "All threads" },
+    ...offered.map(([value], at) => ({ value, text: short[at] })),
+  ];
+  const chooseRank = (/** @type {string} */ value) => go(reselect({ rank: value || null, thread: null }));
+  const chooseThread = (/** @type {string} */ value) => go(reselect({ rank: chosenRank, thread: value || null }));
   return [
-    ranks.length > 1 && list("Rank", "All ranks", rankOptions, "rank"),
-    offered.length > 0 && list("Thread", "All threads", threadOptions, "thread"),
+    ranks.length > 1 && dropdown("Rank", rankOffers, chosenRank, chooseRank),
+    offered.length > 0 && dropdown("Thread", threadOffers, thread, chooseThread),
   ];
 }
 
@@ -112,13 +131,12 @@ function whoPicker(threads, { rank, thread }) {
 async function selectionControls(selection, countsBlocked) {
   const { during } = selection;
   const toggle = () => go(reselect({ cpu: countsBlocked ? "on" : null }));
-  const box = h("input", { type: "checkbox", checked: countsBlocked ? null : "", change: toggle });
   const onTimeline = during && { page: "timeline", range: during.join(), lane: selection.thread };
   return controls(
     ...whoPicker(await sampledThreads(), selection),
     during && link(`${bounds(...during).join(" to ")}  ✕`, reselect({ during: null }), "chip"),
     onTimeline && linkTo("Show it on the timeline →", onTimeline),
-    h("label", {}, box, " Only time on the processor"),
+    checkbox("Only time on the processor", !countsBlocked, toggle).label,
     !during && h("span", { class: "hint" }, "For a part of the run, shift-drag over it on the timeline."),
   );
 }
@@ -142,7 +160,7 @@ function profileFigures({ time, samples, blocked, idle, queued }) {
  * @param {(name: string) => void} choose
  */
 function functionList(functions, whole, choose) {
-  const titles = ["*function", "share", ...["own", "self", "total"].map((word) => [">", term(word)])];
+  const titles = ["*function", "share", ...["own", "self", "total"].map(numberTitle)];
   const rows = table(titles, functions.slice(0, MOST_LISTED), ({ name, own, self, total }) => [
     h("button", { class: "plain", click: () => choose(name) }, name),
     bar(own / whole, percent(own / whole)),
@@ -176,12 +194,10 @@ export async function render(state, show) {
     const chosen = (wanted = named ?? functions.find(({ owner }) => owner === "program") ?? functions[0]);
     details.setAttribute("aria-busy", "true");
     const cards = await Promise.all([sourceCard(profile, chosen), spreadCard(selection, chosen, countsBlocked)]).catch(
-      (error) => [card("This cannot be shown", h("p", { class: "error", role: "alert" }, error.message))],
+      (error) => [card("This cannot be shown", errorText(error.message))],
     );
     if (chosen !== wanted) return;
-    const absence =
-      name && !named && h("p", { class: "notice" }, `${name} is in none of the stacks that are shown here.`);
-    details.replaceChildren(...[absence, ...cards].flatMap((own) => own || []));
+    refill(details, notice(name && !named && `${name} is in none of the stacks that are shown here.`), ...cards);
     details.querySelectorAll(".scroll").forEach(revealChosen);
     details.removeAttribute("aria-busy");
   }

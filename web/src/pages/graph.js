@@ -1,8 +1,8 @@
 import { leftOut, noAnomalies } from "ranklens/anomalies/absence.js";
 import { askAbout } from "ranklens/anomalies/answers.js";
-import { cutHint, numberTitle, pathTitle } from "ranklens/anomalies/columns.js";
+import { cutHint, pathTitle } from "ranklens/anomalies/columns.js";
 import { flat, spatial } from "ranklens/anomalies/graphs.js";
-import { card, choice, controls, h, hint, link, picker, swatch, table } from "ranklens/dom.js";
+import { card, choice, controls, h, hint, link, numberTitle, picker, swatch, table } from "ranklens/dom.js";
 import { chartCard, drawingCard } from "ranklens/figure.js";
 import { count, duration, shorten } from "ranklens/format.js";
 import { layOut } from "ranklens/layers.js";

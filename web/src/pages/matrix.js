@@ -1,5 +1,5 @@
 import { ask, canAsk } from "ranklens/api.js";
-import { card, choice, columns, controls, figures, h, hint, link, stack, table, term } from "ranklens/dom.js";
+import { card, choice, columns, controls, figures, h, hint, link, notice, stack, table, term } from "ranklens/dom.js";
 import { chartCard, plain, rankAxis } from "ranklens/figure.js";
 import { count, counted, percent, shortenApart, size } from "ranklens/format.js";
 import { heat, theme } from "ranklens/palette.js";
@@ -304,7 +304,7 @@ export async function render(state, show) {
   const heading = isZoomed ? "Part of the communication matrix" : "Communication matrix";
   const chart = chartCard(heading, Math.min(600, innerWidth), below, caption(whole, picture, measure));
   await show(
-    view.remark && h("p", { class: "notice" }, view.remark),
+    notice(view.remark),
     columns(
       chart.card,
       stack(marked ? pairCard(marked, whole.total) : totalCard(whole), busiestCard(whole, measure, isChosen)),

@@ -1,10 +1,10 @@
 import { leftOut, noAnomalies } from "ranklens/anomalies/absence.js";
 import { askAbout, askIfKept } from "ranklens/anomalies/answers.js";
-import { numberTitle, pathTitle } from "ranklens/anomalies/columns.js";
-import { card, controls, h, hint, link, named, stack, svg, table, term } from "ranklens/dom.js";
+import { pathTitle } from "ranklens/anomalies/columns.js";
+import { anomalyFigures, anomalyTitle, provenanceCards } from "ranklens/anomalies/provenance.js";
+import { card, controls, h, hint, link, named, numberTitle, stack, svg, table, term } from "ranklens/dom.js";
 import { drawingCard, picture } from "ranklens/figure.js";
 import { count, counted, describeSums, duration, shorten } from "ranklens/format.js";
-import { anomalyFigures, anomalyTitle, provenanceCards } from "ranklens/pages/provenance.js";
 import { theme } from "ranklens/palette.js";
 import { BOX_HEIGHT, LETTER_WIDTH, arrow, box } from "ranklens/shapes.js";
 import { selection } from "ranklens/state.js";
@@ -12,6 +12,9 @@ import { selection } from "ranklens/state.js";
 export const title = "Call path";
 
 const MOST_CHIPS = 12;
+const BOX_LETTERS = 38;
+/** From the middle of one to that of the next. */
+const BETWEEN_BOXES = 46;
 
 /** @typedef {import("ranklens/anomalies/answers.js").Anomaly} Anomaly */
 /** @typedef {import("ranklens/anomalies/answers.js").CallPath} CallPath */
@@ -19,14 +22,18 @@ const MOST_CHIPS = 12;
 
 /** @param {import("ranklens/anomalies/answers.js").Frames} frames */
 function chain({ folds, cut }) {
-  const [STEP, { faint, accent }] = [46, theme()];
+  const { faint, accent } = theme();
   const all = [...(cut ? [{ frames: [`${count(cut)} outer calls left out`], repeats: 1 }] : []), ...folds];
   const names = all.flatMap((fold) => fold.frames);
-  const width = 24 + LETTER_WIDTH * Math.max(...names.map((name) => shorten(name, 38).length));
-  const [x, yOf] = [width / 2 + 70, (/** @type {number} */ index) => 20 + STEP * index];
-  let first = 0;
+  const width = 24 + LETTER_WIDTH * Math.max(...names.map((name) => shorten(name, BOX_LETTERS).length));
+  const x = width / 2 + 70;
+  const edge = x + width / 2;
+  const yOf = (/** @type {number} */ index) => 20 + BETWEEN_BOXES * index;
+  let passed = 0;
   const loops = all.map(({ frames, repeats }) => {
-    const [top, bottom, edge] = [yOf(first) - 6, yOf((first += frames.length) - 1) + 6, x + width / 2];
+    const top = yOf(passed) - 6;
+    passed += frames.length;
+    const bottom = yOf(passed - 1) + 6;
     if (repeats === 1) return null;
     return svg(
       "g",
@@ -46,7 +53,7 @@ function chain({ folds, cut }) {
     ),
   );
   const boxes = names.map((name, at) =>
-    box({ x, y: yOf(at), width, label: shorten(name, 38), title: name, isAlert: at === names.length - 1 }),
+    box({ x, y: yOf(at), width, label: shorten(name, BOX_LETTERS), title: name, isAlert: at === names.length - 1 }),
   );
   return picture(width + 140, yOf(names.length - 1) + 20, ...arrows, ...loops, ...boxes);
 }

@@ -1,6 +1,6 @@
 import { leftOut, noAnomalies } from "ranklens/anomalies/absence.js";
 import { askAbout } from "ranklens/anomalies/answers.js";
-import { columns, controls, h, hint, link, term } from "ranklens/dom.js";
+import { columns, controls, h, hint, link, notice, term } from "ranklens/dom.js";
 import { chartCard, plain, rankAxis } from "ranklens/figure.js";
 import { count, counted, duration, shorten, unitOf } from "ranklens/format.js";
 import { heat, series, theme } from "ranklens/palette.js";
@@ -132,22 +132,25 @@ function violinCard(scene, ten) {
  * @param {Times} times
  */
 function heatMap(groups, times) {
-  const rows = Array.from({ length: times.slots / SLOTS_PER_ROW }, () => groups.map(() => [0, 0]));
+  const rows = Array.from({ length: times.slots / SLOTS_PER_ROW }, () =>
+    groups.map(() => ({ number: 0, severity: 0 })),
+  );
   groups.forEach((group, column) => {
     for (const [slot, number, severity] of group.flatMap((rank) => rank.slots)) {
       const cell = rows[Math.floor(slot / SLOTS_PER_ROW)][column];
-      [cell[0], cell[1]] = [cell[0] + number, cell[1] + severity];
+      cell.number += number;
+      cell.severity += severity;
     }
   });
-  const most = Math.max(...rows.map((row) => Math.max(...row.map((cell) => cell[1]))));
+  const most = Math.max(...rows.map((row) => Math.max(...row.map((cell) => cell.severity))));
   const [unit, name] = unitOf(most);
   const names = groups.map((group) => [...new Set([group[0].name, group[group.length - 1].name])].join(" to "));
   return {
     type: "heatmap",
     y: rows.map((_, row) => times.at((row + 0.5) * SLOTS_PER_ROW)),
-    z: rows.map((row) => row.map(([number, severity]) => (number ? severity / unit : null))),
+    z: rows.map((row) => row.map(({ number, severity }) => (number ? severity / unit : null))),
     text: rows.map((row) =>
-      row.map(([number, severity], column) =>
+      row.map(({ number, severity }, column) =>
         number ? plain(names[column], `${counted(number, "anomaly", "anomalies")}: ${duration(severity)}`) : "",
       ),
     ),
@@ -203,9 +206,8 @@ export async function render(state, show) {
 
   const [left, right] = [violinCard(scene, state.ten), heatCard(scene)];
   const own = chosen && `${shorten(chosen.name)}, with ${counted(total(chosen), "anomaly", "anomalies")}, is marked.`;
-  const notice =
-    own && h("p", { class: "notice" }, `${own} This page alone keeps the other ${noun}s, to compare with.`);
-  await show(notice, columns(left.card, right.card));
+  const marking = notice(own && `${own} This page alone keeps the other ${noun}s, to compare with.`);
+  await show(marking, columns(left.card, right.card));
   await left.draw();
   await right.draw();
 }

@@ -3,7 +3,7 @@ import { card, choice, columns, controls, h, hint, swatch, table, term } from "r
 import { askScaling, findingItems } from "ranklens/evidence.js";
 import { chartCard, plain } from "ranklens/figure.js";
 import { count, duration, setTimeUnit, shorten, unitOf } from "ranklens/format.js";
-import { inkOn, mix, series, theme } from "ranklens/palette.js";
+import { SLOWER, inkOn, mix, series, theme } from "ranklens/palette.js";
 import { go } from "ranklens/state.js";
 
 export const title = "Scaling";
@@ -125,7 +125,7 @@ function speedUpChart({ sizes, noun, mode }) {
 function efficiencyCard({ efficiencies, sizes, noun }, marked) {
   const { card: paper } = theme();
   const colourOf = (/** @type {number} */ share) =>
-    mix(paper, "#d55e00", Math.max(0, Math.min(1, (1 - share) / (1 - WORST))));
+    mix(paper, SLOWER, Math.max(0, Math.min(1, (1 - share) / (1 - WORST))));
   const cell = (/** @type {number} */ share) => {
     const style = `background:${colourOf(share)};color:${inkOn(colourOf(share))}`;
     return h("td", { class: "number", style }, `${(100 * share).toFixed(1)}%`);
@@ -162,11 +162,9 @@ function partsCard({ parts, sizes, noun, curve_sizes: reach, least_sizes: least 
   const drawn = parts
     .toSorted((a, b) => Number(isMarked(b)) - Number(isMarked(a)) || longest(b) - longest(a))
     .slice(0, DRAWN_PARTS);
-  const [x, hasModels, farthest] = [
-    sizes.map(({ workers }) => workers),
-    parts.some(({ model }) => model),
-    Math.round(reach[reach.length - 1]),
-  ];
+  const x = sizes.map(({ workers }) => workers);
+  const hasModels = parts.some(({ model }) => model);
+  const farthest = Math.round(reach[reach.length - 1]);
   const titles = [
     "*part",
     ...x.map((size) => `>${count(size)}`),
@@ -225,10 +223,8 @@ export async function render(state, show) {
   const { factor, parts: marked } = state.finding ? state : {};
   const speedUp = scaling.mode && speedUpChart(scaling);
   const parts = partsCard(scaling, marked?.split("\n") ?? []);
-  const [headline, evidence] = [
-    headlineCard(scaling),
-    [columns(speedUp?.card, efficiencyCard(scaling, factor)), parts.card],
-  ];
+  const headline = headlineCard(scaling);
+  const evidence = [columns(speedUp?.card, efficiencyCard(scaling, factor)), parts.card];
   await show(...(factor ? [...evidence, headline] : [headline, ...evidence]));
   await speedUp?.draw();
   await parts.draw();

@@ -4,7 +4,7 @@ import { bar, card, controls, figures, h, hint, link, table } from "ranklens/dom
 import { goTo, linkTo } from "ranklens/evidence.js";
 import { chartCard, plain } from "ranklens/figure.js";
 import { count, counted, duration, unitOf } from "ranklens/format.js";
-import { SERIES, mix, theme } from "ranklens/palette.js";
+import { FASTER, SLOWER, mix, theme } from "ranklens/palette.js";
 import { go } from "ranklens/state.js";
 
 export const title = "Steps";
@@ -122,9 +122,9 @@ function heatTrace({ first, rows, unit, is_unit_usual: isUsual }, height) {
     zmin: -limit,
     zmax: limit,
     colorscale: [
-      [0, SERIES[0]],
+      [0, FASTER],
       [0.5, mix(card, "#888888", 0.15)],
-      [1, "#d55e00"],
+      [1, SLOWER],
     ],
     colorbar: {
       title: { text: "work" },
@@ -174,6 +174,15 @@ function mapCard(map, { usual, has_all_ranks: hasAllRanks }, marked) {
     hovertext: times.map((time, at) => plain(`step ${count(first + at)}`, duration(time))),
     hoverinfo: "text",
   };
+  const pointerTo = (/** @type {number} */ step) => ({
+    x: step,
+    y: times[step - first] / unit,
+    yref: "y2",
+    text: `step ${count(step)}`,
+    ax: 0,
+    ay: -18,
+    arrowcolor: ink,
+  });
   const labelled = [...rows.keys()].filter((at) => at % Math.ceil(rows.length / MOST_RANK_LABELS) === 0);
   const layout = {
     bargap: times.length > 150 ? 0 : 0.15,
@@ -187,19 +196,7 @@ function mapCard(map, { usual, has_all_ranks: hasAllRanks }, marked) {
       showgrid: false,
     },
     yaxis2: { title: { text: `time (${unitName})` }, domain: [share, 1], gridcolor: theme().line, automargin: true },
-    annotations: [marked].flatMap((step) =>
-      step === undefined
-        ? []
-        : {
-            x: step,
-            y: times[step - first] / unit,
-            yref: "y2",
-            text: `step ${count(step)}`,
-            ax: 0,
-            ay: -18,
-            arrowcolor: ink,
-          },
-    ),
+    annotations: marked === undefined ? [] : [pointerTo(marked)],
   };
   /** @param {any} event */
   function click({ points: [{ x, y, data }] }) {

@@ -1,8 +1,8 @@
 import { leftOut, noAnomalies } from "ranklens/anomalies/absence.js";
 import { askAbout, askIfKept } from "ranklens/anomalies/answers.js";
-import { cutHint, numberTitle } from "ranklens/anomalies/columns.js";
+import { cutHint } from "ranklens/anomalies/columns.js";
 import { LABEL_SIZE, SMALLEST_LABEL, hoverOf, labelsOf, slicesOf } from "ranklens/anomalies/slices.js";
-import { bar, card, choice, columns, controls, h, hint, link, stack, table, term } from "ranklens/dom.js";
+import { bar, card, choice, columns, controls, h, hint, link, numberTitle, stack, table, term } from "ranklens/dom.js";
 import { chartCard } from "ranklens/figure.js";
 import { count, counted, describeSums, duration, shorten, shortenApart } from "ranklens/format.js";
 import { inkOn, mix, theme } from "ranklens/palette.js";

@@ -3,7 +3,7 @@ import { ask, canAsk } from "ranklens/api.js";
 import { card, hint } from "ranklens/dom.js";
 import { savingCard } from "ranklens/figure.js";
 import { shorten } from "ranklens/format.js";
-import { SELECTION, address, current, remember } from "ranklens/state.js";
+import { address, current, hasSelection, remember } from "ranklens/state.js";
 import { UNMARKED, parseCall, parseIds, parseMessage, parseRange } from "ranklens/timeline/address.js";
 import { criticalContainers } from "ranklens/timeline/critical.js";
 import { containersOf } from "ranklens/timeline/lanes.js";
@@ -44,7 +44,7 @@ addEventListener("hashchange", () => {
  * @param {import("ranklens/timeline/lanes.js").Container[]} containers
  */
 function choicesInWords(state, containers) {
-  if (!Object.keys(SELECTION).some((key) => state[key])) return null;
+  if (!hasSelection(state)) return null;
   const hasOtherGoal = state.lane || state.call || state.message;
   const goal = hasOtherGoal ? undefined : containers[Number(state.container)];
   const lit = state.search === undefined && state.function;
@@ -78,8 +78,9 @@ async function arrive(timeline, state) {
   if (lane) timeline.showLane(Number(lane));
   if (scene.range && (scene.range[1] < scene.from || scene.range[0] > scene.to)) timeline.lookAround(...scene.range);
   if (link) {
-    timeline.bringIntoView(Math.min(link[0], link[1]), Math.max(link[0], link[1]));
-    timeline.showTogether([link[2], link[3]]);
+    const [start, end, sender, receiver] = link;
+    timeline.bringIntoView(Math.min(start, end), Math.max(start, end));
+    timeline.showTogether([sender, receiver]);
   }
   if (call) {
     timeline.bringIntoView(call.start, call.end);

@@ -3,7 +3,7 @@ import { bar, card, columns, figures, h, hint, table } from "ranklens/dom.js";
 import { findingItems, linkTo } from "ranklens/evidence.js";
 import { chartCard, plain, rankAxis } from "ranklens/figure.js";
 import { count, duration, percent, unitOf } from "ranklens/format.js";
-import { series, theme } from "ranklens/palette.js";
+import { SERIES, series, theme } from "ranklens/palette.js";
 
 export const title = "Waits";
 export const ignoresSelection = true;
@@ -32,6 +32,9 @@ export const applies = (run) => run.has_waits;
  * @property {Critical[]} critical_path
  * @property {Record<"causes" | "waiting" | "critical_path" | "unjudged", number>} counts of all rows
  */
+
+/** “caused” sorts first and is red, so the patterns after it get the series from its start. */
+const FIRST_COLOUR = SERIES.length - 1;
 
 const EFFICIENCIES =
   "Parallel efficiency is the mean share of time outside MPI, between MPI_Init and MPI_Finalize: load balance times " +
@@ -136,7 +139,7 @@ function drawRanks({ ranks, labels, causes }, chart) {
     y: ranks.map((rank) => ((key === "caused" ? -1 : 1) * (rank.times[key] ?? 0)) / unit),
     hovertext: ranks.map((rank) => plain(rank.name, `${labels[key] ?? key}: ${duration(rank.times[key] ?? 0)}`)),
     hoverinfo: "text",
-    marker: { color: key === "caused" ? theme().alert : series(index + 9) },
+    marker: { color: key === "caused" ? theme().alert : series(FIRST_COLOUR + index) },
   }));
   return chart.draw(bars, {
     barmode: "relative",

@@ -1,4 +1,5 @@
 // Gathers the messages in sight, and bundles those that would lie on top of each other.
+import { RECEIVE, SEND, containerAt, numberOf, timeAt } from "ranklens/timeline/links.js";
 
 /** @typedef {import("ranklens/timeline/arrows.js").Line} Line */
 /** @typedef {import("ranklens/timeline/draw.js").Drawing} Drawing */
@@ -30,18 +31,21 @@ const bundleOf = (link, count, left, right) => ({
 /**
  * Tells whether a link is counted in one of some bundles.
  * @param {TileBundle[]} bundles
- * @param {0 | 1} side 0 if they are of sends, 1 if of receives
+ * @param {import("ranklens/timeline/links.js").Side} side whether they are of sends or of receives
  * @returns {(link: Link) => boolean}
  */
 function coveredBy(bundles, side) {
-  const ownerOf = (/** @type {Link} */ link) => (side === 0 ? link[2] : link[3]);
+  const ownerOf = (/** @type {Link} */ link) => containerAt(link, side);
   /** @type {Map<number, [number, number][]>} */
   const times = new Map();
   for (const [, , first, last, link] of bundles) {
     if (!times.has(ownerOf(link))) times.set(ownerOf(link), []);
     times.get(ownerOf(link))?.push([first, last]);
   }
-  return (link) => (times.get(ownerOf(link)) ?? []).some(([first, last]) => first <= link[side] && link[side] <= last);
+  return (link) => {
+    const time = timeAt(link, side);
+    return (times.get(ownerOf(link)) ?? []).some(([first, last]) => first <= time && time <= last);
+  };
 }
 
 /**
@@ -61,26 +65,30 @@ export function gather({ scene, bands, remarks }) {
     for (const piece of scene.pieces(lane.block)) {
       const tile = piece.tile.lanes[lane.inBlock];
       if (tile.lacks_links) remarks.add("So many messages are under way here that some may have no arrow.");
-      for (const link of tile.links) single.set(link[6], link);
+      for (const link of tile.links) single.set(numberOf(link), link);
       for (const bundle of tile.bundles) {
-        if (bundle[3] >= piece.from && bundle[2] < piece.to) bundles.add(bundle);
+        const [, , first, last] = bundle;
+        if (last >= piece.from && first < piece.to) bundles.add(bundle);
       }
     }
   }
   const sends = [...bundles].filter(([areSends]) => areSends);
   const receives = [...bundles].filter(([areSends, , , , [, , sender]]) => !areSends && !inSight.has(sender));
-  const [isInSends, isInReceives] = [coveredBy(sends, 0), coveredBy(receives, 1)];
-  const isAlone = (/** @type {Link} */ link) => !(inSight.has(link[2]) ? isInSends(link) : isInReceives(link));
-  const hasLanes = (/** @type {Link} */ link) => scene.layout.bandOf(link[2]) && scene.layout.bandOf(link[3]);
+  const [isInSends, isInReceives] = [coveredBy(sends, SEND), coveredBy(receives, RECEIVE)];
+  const isAlone = (/** @type {Link} */ link) =>
+    !(inSight.has(containerAt(link, SEND)) ? isInSends(link) : isInReceives(link));
+  const hasLanes = (/** @type {Link} */ [, , sender, receiver]) =>
+    scene.layout.bandOf(sender) && scene.layout.bandOf(receiver);
   const isInWindow = (/** @type {Link} */ [start, end]) =>
     Math.max(start, end) >= scene.from && Math.min(start, end) <= scene.to;
 
   const alone = [...single.values()].filter((link) => isAlone(link) && hasLanes(link) && isInWindow(link));
   /** @type {{bundles: Bundle[], aside: Bundle[]}} */
   const gathered = { bundles: alone.map((link) => bundleOf(link, 1, 0, 0)), aside: [] };
-  for (const [areSends, count, first, last, link] of [...sends, ...receives].filter((own) => hasLanes(own[4]))) {
+  for (const [areSends, count, first, last, link] of [...sends, ...receives]) {
+    if (!hasLanes(link)) continue;
     const overlap = Math.min(last, scene.to) - Math.max(first, scene.from);
-    const time = areSends ? link[0] : link[1];
+    const time = timeAt(link, areSends ? SEND : RECEIVE);
     const [left, right] = [time - first, last - time].map((reach) => reach / scene.timePerPixel);
     if (isInWindow(link)) gathered.bundles.push(bundleOf(link, count, left, right));
     else if (overlap > 0) gathered.aside.push(bundleOf(link, (count * overlap) / (last - first), left, right));

@@ -7,6 +7,7 @@ import { Profile } from "ranklens/functions/profile.js";
 import { ONLY_SERVED, functionsAddress, stacksOf } from "ranklens/functions/samples.js";
 import { listing } from "ranklens/listing.js";
 import { callAddress, messageAddress } from "ranklens/timeline/address.js";
+import { RECEIVE, SEND, containerAt, isFlow, timeAt } from "ranklens/timeline/links.js";
 import { persist } from "ranklens/timeline/panel.js";
 import { bounds } from "ranklens/timeline/times.js";
 
@@ -20,7 +21,12 @@ import { bounds } from "ranklens/timeline/times.js";
 
 const KINDS = { message: "Message", one_sided: "One-sided access", flow: "Flow" };
 /** What a call does to a message, in the order of a message's calls. */
-const DEEDS = ["sends to", "receives from", "posts the receive from", "completes the send to"];
+const ROLES = [
+  { deed: "sends to", isSender: true },
+  { deed: "receives from", isSender: false },
+  { deed: "posts the receive from", isSender: false },
+  { deed: "completes the send to", isSender: true },
+];
 const LETTERS = { title: 90, name: 44 };
 const LISTED_FUNCTIONS = 5;
 /** A sample stands for the time before it, so the first and the last may be mostly of other calls. */
@@ -237,13 +243,13 @@ export class Describer {
   }
 
   /**
-   * A link to the call at the start (0) or the end (1) of a message, or else to that instant.
+   * A link to the call at one end of a message, or else to that instant.
    * @param {Message} message
-   * @param {number} side
+   * @param {import("ranklens/timeline/links.js").Side} side
    */
   #end({ link, calls }, side) {
     const call = calls[side];
-    const [time, container] = side === 0 ? [link[0], link[2]] : [link[1], link[3]];
+    const [time, container] = [timeAt(link, side), containerAt(link, side)];
     return call ? callLink(call) : this.#way({ container, start: time, end: time }, `at ${bounds(time, time)[0]}`);
   }
 
@@ -254,19 +260,18 @@ export class Describer {
     const isThis = (other) =>
       other?.container === call.container && other.start === call.start && other.name === call.name;
     const rows = table(
-      [counted(all, messages[0].link[7] === "flow" ? "flow" : "message"), "peer", ">tag", ">size", "other end"],
+      [counted(all, isFlow(messages[0].link) ? "flow" : "message"), "peer", ">tag", ">size", "other end"],
       messages,
       (message) => {
         const [, , sender, receiver, bytes, tag, , kind] = message.link;
-        const deed = Math.max(0, message.calls.findIndex(isThis));
-        const isSender = deed === 0 || deed === 3;
-        const words = kind === "message" ? DEEDS[deed] : `${KINDS[kind].toLowerCase()} ${isSender ? "to" : "from"}`;
+        const { deed, isSender } = ROLES[Math.max(0, message.calls.findIndex(isThis))];
+        const words = kind === "message" ? deed : `${KINDS[kind].toLowerCase()} ${isSender ? "to" : "from"}`;
         return [
           link(words, { ...messageAddress(message.link), lane: null }),
           this.#name(isSender ? receiver : sender),
           `${tag ?? ""}`,
           size(bytes),
-          this.#end(message, isSender ? 1 : 0),
+          this.#end(message, isSender ? RECEIVE : SEND),
         ];
       },
     );
@@ -284,15 +289,16 @@ export class Describer {
     if (!message) throw new Error("The run has no such message.");
     const [start, end, sender, receiver, bytes, tag, , kind] = message.link;
     const { name, communicator, wildcard, calls, fields = [] } = message;
+    const [sending, receiving, posting, completing] = calls;
     const [sent, received] = bounds(start, end);
     const open = [wildcard?.source && "any source", wildcard?.tag && "any tag"].filter(Boolean);
     /** @type {(label: string, call: Call | null | undefined, main: Call | null) => Fact} */
     const further = (label, call, main) => call && call.start !== main?.start && [label, callLink(call)];
     const ends = list([
-      ["From", `${this.#name(sender)}, `, this.#end(message, 0)],
-      ["To", `${this.#name(receiver)}, `, this.#end(message, 1)],
-      further("Posted in", calls[2], calls[1]),
-      further("Send done in", calls[3], calls[0]),
+      ["From", `${this.#name(sender)}, `, this.#end(message, SEND)],
+      ["To", `${this.#name(receiver)}, `, this.#end(message, RECEIVE)],
+      further("Posted in", posting, receiving),
+      further("Send done in", completing, sending),
       ["Time", `${sent} to ${received}`],
       ["Under way", duration(end - start)],
     ]);

@@ -1,6 +1,7 @@
 // A report has no server to ask, so it works out details, sums and hits from what it holds.
 import { ask, canAsk } from "ranklens/api.js";
 import { duration } from "ranklens/format.js";
+import { RECEIVE, SEND, containerAt, isFlow, numberOf, timeAt } from "ranklens/timeline/links.js";
 import { firstWhere, holdersOf, isCall, rowsOf, takesTime } from "ranklens/timeline/spans.js";
 import { Tally } from "ranklens/timeline/tally.js";
 import { isSameSpan } from "ranklens/timeline/times.js";
@@ -89,26 +90,26 @@ export class Held {
       const own = tile.lanes[lane.inBlock];
       areAll &&= !own.bundles.some(([, , first, last]) => last >= from && first <= to);
       own.links.forEach((link, at) => {
-        links.set(link[6], { link, callNames: own.link_calls?.[at].map((code) => tile.names[code]) ?? [] });
+        links.set(numberOf(link), { link, callNames: own.link_calls?.[at].map((code) => tile.names[code]) ?? [] });
       });
     }
     return { links, areAll };
   }
 
   /**
-   * The call at the start (0) or the end (1) of a link, if the report leaves no doubt.
+   * The call at one end of a link, if the report leaves no doubt.
    * @param {NamedLink} named
-   * @param {0 | 1} side
+   * @param {import("ranklens/timeline/links.js").Side} side
    */
   async #callAt({ link, callNames }, side) {
-    const [time, container] = side === 0 ? [link[0], link[2]] : [link[1], link[3]];
+    const [time, container] = [timeAt(link, side), containerAt(link, side)];
     const name = callNames[side];
     for (const lane of this.#stateLanes(container)) {
       const pieces = await this.tiles.finest(lane.block, time, time);
       const holders = name
         ? rowsOf(pieces, lane, time, time).flatMap((row) => row.filter((span) => span.name === name))
-        : holdersOf(pieces, lane, time, side === 1 && link[7] !== "flow");
-      const span = side === 0 ? holders.at(-1) : holders[0];
+        : holdersOf(pieces, lane, time, side === RECEIVE && !isFlow(link));
+      const span = side === SEND ? holders.at(-1) : holders[0];
       if (span && isCall(span) && (name || holders.length === 1)) return callOf(lane, span);
     }
     return null;
@@ -116,7 +117,7 @@ export class Held {
 
   /** @param {NamedLink} named */
   async #message(named) {
-    return { link: named.link, calls: [await this.#callAt(named, 0), await this.#callAt(named, 1)] };
+    return { link: named.link, calls: [await this.#callAt(named, SEND), await this.#callAt(named, RECEIVE)] };
   }
 
   /** @type {Facts["message"]} */
@@ -134,9 +135,9 @@ export class Held {
     /** @type {NamedLink[]} */
     const own = [];
     for (const named of links.values()) {
-      for (const side of /** @type {const} */ ([0, 1])) {
-        const time = named.link[side];
-        if (named.link[2 + side] !== call.container || time < call.start || time > call.end) continue;
+      for (const side of /** @type {const} */ ([SEND, RECEIVE])) {
+        const time = timeAt(named.link, side);
+        if (containerAt(named.link, side) !== call.container || time < call.start || time > call.end) continue;
         const holder = await this.#callAt(named, side);
         if (holder && fits(holder, call) && own.at(-1) !== named) own.push(named);
       }

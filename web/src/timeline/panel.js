@@ -1,10 +1,8 @@
 // A place below the timeline whose content is asked for, and stays until it is closed.
-import { Unreachable } from "ranklens/api.js";
-import { h } from "ranklens/dom.js";
+import { RETRY_AFTER, Unreachable, messageOf } from "ranklens/api.js";
+import { errorText, h, refill } from "ranklens/dom.js";
 
 /** @typedef {import("ranklens/dom.js").Child} Child */
-
-const RETRY_AFTER = 1500;
 
 /**
  * Gives an answer to `show`, or says why there is none. After a lost connection it tries again while it is wanted.
@@ -18,7 +16,7 @@ export async function persist(ask, receiver) {
     if (receiver.isWanted()) receiver.show(answer);
   } catch (error) {
     if (!receiver.isWanted()) return;
-    receiver.fail(error instanceof Error ? error.message : `${error}`);
+    receiver.fail(messageOf(error));
     if (error instanceof Unreachable) setTimeout(() => receiver.isWanted() && persist(ask, receiver), RETRY_AFTER);
   }
 }
@@ -58,7 +56,7 @@ export class Panel {
         this.#fill(content.title, content.body);
         onShown?.(content);
       },
-      fail: (message) => this.#fill(["This cannot be shown"], [h("p", { class: "error", role: "alert" }, message)]),
+      fail: (message) => this.#fill(["This cannot be shown"], [errorText(message)]),
     });
     if (turn === this.#turn) this.element.removeAttribute("aria-busy");
   }
@@ -79,8 +77,8 @@ export class Panel {
   #fill(title, body) {
     const height = this.element.offsetHeight;
     this.element.hidden = false;
-    this.#heading.replaceChildren(...title.flatMap((part) => part || []));
-    this.#body.replaceChildren(...body.flatMap((part) => part || []));
+    refill(this.#heading, ...title);
+    refill(this.#body, ...body);
     if (this.element.offsetHeight !== height) this.listeners.onChange();
   }
 }

@@ -1,5 +1,5 @@
 // The sums of a selected range.
-import { bar, h, hint, swatch, table, term } from "ranklens/dom.js";
+import { bar, h, hint, numberTitle, swatch, table, term } from "ranklens/dom.js";
 import { linkTo } from "ranklens/evidence.js";
 import { count, duration, percent } from "ranklens/format.js";
 import { functionsAddress } from "ranklens/functions/samples.js";
@@ -23,7 +23,7 @@ export async function describeRange(scene, facts, [from, to]) {
 
   const whole = shares.reduce((sum, share) => sum + share.time, 0);
   const shareTitle = term("share", "share", "Of the exclusive time of all states in the range.");
-  const titles = ["*state", shareTitle, [">", term("exclusive")], [">", term("inclusive")], ">count"];
+  const titles = ["*state", shareTitle, numberTitle("exclusive"), numberTitle("inclusive"), ">count"];
   const tableOf = (/** @type {typeof shares} */ some) =>
     table(titles, some, (share) => [
       h("span", {}, swatch(scene.colourOf(share.name)), share.name),

@@ -1,5 +1,5 @@
 // Finds the tiles for a window of time, and stands in coarser ones while they load or are lacking.
-import { ask, canAsk, reportNotes } from "ranklens/api.js";
+import { RETRY_AFTER, ask, canAsk, reportNotes, sleep } from "ranklens/api.js";
 
 /**
  * @typedef {object} Row
@@ -8,8 +8,10 @@ import { ask, canAsk, reportNotes } from "ranklens/api.js";
  * @property {[number, number][]} [places] the file and the line of each span
  */
 /**
- * Start, end, sender, receiver, size, tag, number and kind.
- * @typedef {[number, number, number, number, number | null, number | null, number, "message" | "one_sided" | "flow"]} Link
+ * @typedef {[
+ *   start: number, end: number, sender: number, receiver: number, bytes: number | null, tag: number | null,
+ *   number: number, kind: "message" | "one_sided" | "flow",
+ * ]} Link
  */
 /**
  * @typedef {object} LaneTile
@@ -28,7 +30,6 @@ import { ask, canAsk, reportNotes } from "ranklens/api.js";
 
 const MOST_KEPT = 300;
 const MOST_LOADING = 6;
-const RETRY_AFTER = 1500;
 /** A report's close-ups are looked for this many levels below the tiles that are as long as a range. */
 const CLOSE_UP_LEVELS = 3;
 
@@ -210,7 +211,7 @@ export class Tiles {
     } catch (error) {
       this.failure = /** @type {Error} */ (error);
       this.onChange();
-      await new Promise((done) => setTimeout(done, RETRY_AFTER));
+      await sleep(RETRY_AFTER);
       // The next picture asks again.
       this.#loading.delete(key);
     }

@@ -1,19 +1,9 @@
 // The controls above the timeline.
-import { controls, h, term } from "ranklens/dom.js";
+import { checkbox, controls, dropdown, h, term } from "ranklens/dom.js";
 import { go } from "ranklens/state.js";
 import { ORDERS } from "ranklens/timeline/order.js";
 
 const ROW_HEIGHTS = { min: 1, max: 40 };
-
-/**
- * @param {import("ranklens/dom.js").Child} label
- * @param {boolean} isOn
- * @param {(isOn: boolean) => void} change
- */
-function checkbox(label, isOn, change) {
-  const box = h("input", { type: "checkbox", checked: isOn ? "" : null, change: () => change(box.checked) });
-  return { box, label: h("label", {}, box, " ", label) };
-}
 
 /**
  * The ranks that have containers within them, or else the outermost containers that do.
@@ -54,8 +44,8 @@ export function toolbar(timeline, run, order) {
     timeline.change({ rows: heights.value });
   };
   const heights = h("input", { type: "range", ...ROW_HEIGHTS, input: resize });
-  const options = Object.entries(ORDERS).map(([key, text]) => new Option(text, key, false, key === order));
-  const sort = h("select", { "aria-label": "Sort the lanes", change: () => go({ sort: sort.value }) }, ...options);
+  const orders = Object.entries(ORDERS).map(([value, text]) => ({ value, text }));
+  const sort = dropdown("Sort the lanes", orders, order, (sort) => go({ sort }));
 
   const hasStates = scene.run.lanes.some((lane) => lane.kind === "State" || lane.kind === "Event");
   const hasStacks = scene.run.lanes.some((lane) => lane.kind === "State" && lane.rows > 1);

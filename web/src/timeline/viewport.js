@@ -1,5 +1,5 @@
 // The canvas with its scroll bar, its tip, its remarks and its legend.
-import { h, swatch } from "ranklens/dom.js";
+import { h, refill, swatch } from "ranklens/dom.js";
 import { picture } from "ranklens/figure.js";
 import { count, shortenApart } from "ranklens/format.js";
 import { Drawing } from "ranklens/timeline/draw.js";
@@ -153,10 +153,7 @@ export class Viewport {
     });
     const others = drawing.names.size - entries.length;
     const focused = this.legend.querySelector(":focus")?.getAttribute("title");
-    this.legend.replaceChildren(
-      ...entries,
-      others > 0 ? h("span", { class: "hint" }, `and ${count(others)} more`) : "",
-    );
+    refill(this.legend, ...entries, others > 0 && h("span", { class: "hint" }, `and ${count(others)} more`));
     entries.find((entry) => entry.title === focused)?.focus({ preventScroll: true });
   }
 
