@@ -193,7 +193,8 @@ const COLUMN_KINDS = { ">": "number", "*": "wide", "~": "text" };
 function columnHead(title) {
   const head = h("th", {}, ...[title].flat());
   const [first] = textsIn(head);
-  const kind = COLUMN_KINDS[first?.data[0] ?? ""];
+  // A name from the run has no sign, though it may begin like one, as ~/a.c does.
+  const kind = !first?.parentElement?.matches(".name") && COLUMN_KINDS[first?.data[0] ?? ""];
   if (kind) {
     head.className = kind;
     first?.deleteData(0, 1);

@@ -28,9 +28,8 @@ export function kernelCard({ runs, slices, slice_count, sliced_by }) {
   const isCut = slices.length < slice_count;
   const kept = `the first ${count(slices.length)} of ${count(slice_count)} slices, for which this report has room`;
   const telling = KERNELS.filter(({ key }) => slices.some((slice) => slice[key].some((distance) => distance > 0)));
-  if (telling.length === 0 && isCut) {
-    return withoutChart(`It is 0 in ${kept}. “ranklens view” has the others.`);
-  } else if (telling.length === 0) {
+  if (telling.length === 0) {
+    if (isCut) return withoutChart(`It is 0 in ${kept}. “ranklens view” has the others.`);
     return withoutChart(
       `It is 0 in ${slices.length > 1 ? "all " : "its "}${counted(slices.length, "slice")}: the graphs of the runs have ` +
         "the same shape. Kernels do not see which rank sent a message, nor its data, so they miss these differences.",
@@ -44,7 +43,10 @@ export function kernelCard({ runs, slices, slice_count, sliced_by }) {
     isCut && `Drawn: ${kept}.`,
     hasSeveralPairs && "A box has the distances of all pairs of runs.",
     slices.some((slice) => slice.jumps) && "▲ marks a jump.",
-    ...KERNELS.map((kernel) => !telling.includes(kernel) && `By the ${kernel.name}, it is 0 throughout.`),
+    ...KERNELS.map(
+      (kernel) =>
+        !telling.includes(kernel) && `By the ${kernel.name}, it is 0 ${isCut ? "in these slices" : "throughout"}.`,
+    ),
   ];
   const chart = chartCard(title(), 380, hint(remarks.filter(Boolean).join(" ")));
 

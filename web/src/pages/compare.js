@@ -37,6 +37,16 @@ export const applies = (_run, study) => study.has_comparison;
  */
 
 const NONE_OUTSIDE_MPI = "No call path outside MPI changed by more than the threshold and the scatter of its calls.";
+const MAYBE_OUTSIDE_MPI = "The largest changes are all in MPI calls. Those that are left out may be outside MPI.";
+
+/**
+ * @param {number} listed
+ * @param {boolean} isCut whether the page lacks the smaller changes
+ */
+function howMany(listed, isCut) {
+  if (listed === 0) return isCut ? "No listed change" : "No sure change";
+  return `${isCut ? "At least " : ""}${counted(listed, "change")}`;
+}
 
 /**
  * @param {Comparison} comparison
@@ -78,24 +88,25 @@ function meaningOfFlames({ threshold, is_about_anomalies, sampled }) {
 function pathCards({ changes, change_count, unchanged, is_about_anomalies }, citation, boxes) {
   const marked = changes[citation.path ?? -1];
   const [ofProgram, ofMpi] = [false, true].map((wanted) => changes.filter(([, , , , , isMpi]) => isMpi === wanted));
+  const isCut = change_count > changes.length;
   const cut = hint(
-    change_count > changes.length &&
+    isCut &&
       `The page has only the largest ${count(changes.length)} of ${counted(change_count, "change")}. ` +
         "“ranklens compare --json” has them all.",
   );
-  const howMany = ofProgram.length > 0 ? counted(ofProgram.length, "change") : "No sure change";
+  const heading = `${howMany(ofProgram.length, isCut)}${ofMpi.length > 0 ? " outside MPI," : ""} in `;
   const ofWhat = is_about_anomalies ? " time of anomalies per rank" : " time per rank";
   const none = `${changes.length > 0 ? NONE_OUTSIDE_MPI : unchanged} A mean over all ranks may hide a change on a few.`;
   return [
     card(
-      h("span", {}, `${howMany}${ofMpi.length > 0 ? " outside MPI," : ""} in `, term("exclusive"), ofWhat),
+      h("span", {}, heading, term("exclusive"), ofWhat),
       cited(ofProgram.includes(marked) && citation.text),
-      ofProgram.length > 0 ? pathsTable(ofProgram, marked, boxes) : hint(none),
+      ofProgram.length > 0 ? pathsTable(ofProgram, marked, boxes) : hint(isCut ? MAYBE_OUTSIDE_MPI : none),
       cut,
     ),
     ofMpi.length > 0 &&
       card(
-        `${counted(ofMpi.length, "change")} in MPI calls, waiting included`,
+        `${howMany(ofMpi.length, isCut)} in MPI calls, waiting included`,
         cited(ofMpi.includes(marked) && citation.text),
         hint(
           "A call takes longer when the rank that it waits for is later, so these may be effects and not causes." +

@@ -206,7 +206,7 @@ export async function render(state, show) {
     inspect(name);
   };
 
-  const view = state.view in VIEWS ? state.view : "list";
+  const view = Object.hasOwn(VIEWS, state.view) ? state.view : "list";
   const roots = paths.filter(({ caller }) => !caller).sort((a, b) => b.weight - a.weight);
   /** @type {Record<string, () => import("ranklens/dom.js").Child[]>} */
   const tables = {

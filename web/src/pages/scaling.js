@@ -57,18 +57,15 @@ const MEANINGS = {
 function headlineCard({ headline, about, mode, is_mode_guessed: isGuessed, findings }) {
   const guess = isGuessed && h("span", { class: "hint" }, "That is guessed from the work.");
   const choose = (/** @type {string} */ own) => go({ mode: own, finding: null });
-  const items =
-    findings.length > 0
-      ? findingItems(findings, "scaling")
-      : [
-          "Load balance, serialisation, transfer and computation each fall by under 3% from the smallest size to the largest, and end above 80%.",
-        ];
+  const judged = mode ? "serialisation, transfer and computation" : "serialisation and transfer";
+  const none = `Load balance, ${judged} each fall by under 3% from the smallest size to the largest, and end above 80%.`;
+  const items = findings.length > 0 ? findingItems(findings, "scaling") : [none];
   return card(
     headline,
     hint(about),
     mode
       ? controls(...choice(MODES, mode, choose), guess)
-      : hint("A window holds other work at each size, so it has no speed-up."),
+      : hint("A window holds other work at each size, so it has no speed-up, and computation is not judged."),
     h("ul", { class: "findings" }, ...items),
   );
 }

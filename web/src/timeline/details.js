@@ -183,12 +183,14 @@ export class Describer {
         isLong ? inactive.filter(Boolean).join(" ") : "It is too brief for these samples to tell its functions.",
       );
     }
-    const innermost = profile.bottomUp().slice(0, LISTED_FUNCTIONS);
+    const all = profile.bottomUp();
+    const innermost = all.slice(0, LISTED_FUNCTIONS);
     if (innermost.every((own) => own.name === name)) return null;
     const titles = [`Innermost function in ${counted(profile.samples, "sample")}`, ">share"];
     const rows = table(titles, innermost, (own) => [named(own.name, LETTERS.name), percent(own.time / profile.time)]);
     const way = linkAway("See its functions →", functionsAddress([start, end], container));
-    return h("div", {}, rows, way, hint(inactive.filter(Boolean).join(" ")));
+    const cut = all.length > innermost.length && `These are the first ${innermost.length} of ${count(all.length)}.`;
+    return h("div", {}, rows, way, hint([cut, ...inactive, stacks.remark].filter(Boolean).join(" ")));
   }
 
   /**

@@ -15,6 +15,9 @@ const BORDERS = 2;
 /** While tiles come in, drawing takes no more than about this share of the time. */
 const SHARE_FOR_DRAWING = 1 / 4;
 
+/** @param {number} others the names that a legend leaves out */
+const andMore = (others) => `and ${count(others)} more`;
+
 export class Viewport {
   canvas = h("canvas", { tabindex: 0, "aria-label": "Timeline" });
   #filler = h("div");
@@ -153,7 +156,7 @@ export class Viewport {
     });
     const others = drawing.names.size - entries.length;
     const focused = this.legend.querySelector(":focus")?.getAttribute("title");
-    refill(this.legend, ...entries, others > 0 && h("span", { class: "hint" }, `and ${count(others)} more`));
+    refill(this.legend, ...entries, others > 0 && h("span", { class: "hint" }, andMore(others)));
     entries.find((entry) => entry.title === focused)?.focus({ preventScroll: true });
   }
 
@@ -177,24 +180,38 @@ export class Viewport {
 
   /** What is on the screen, with its legend and its remarks. */
   picture() {
-    const { width, height, colourOf } = this.scene;
+    const { width, height } = this.scene;
     const below = LEGEND.height + REMARK_HEIGHT * (this.#drawing?.remarks.size ?? 0);
     const drawn = picture(width, height + below);
     const pen = svgPen(drawn);
     const drawing = new Drawing(pen, this.scene);
-    const { card, ink, faint } = drawing.colours;
+    const { card, faint } = drawing.colours;
     pen.rectangle(0, height, width, below, card);
-    let x = LABELS;
-    for (const { name, short } of this.#commonest(drawing)) {
-      const next = x + 36 + LETTER * short.length;
-      if (next > width) break;
-      pen.rectangle(x, height + 10, 11, 11, colourOf(name));
-      pen.text(short, x + 16, height + 15, ink);
-      x = next;
-    }
+    this.#drawLegend(drawing);
     [...drawing.remarks].forEach((remark, at) =>
       pen.text(remark, LABELS, height + LEGEND.height + REMARK_HEIGHT * at + 5, faint),
     );
     return drawn;
+  }
+
+  /**
+   * One line below a saved picture, with the names that fit and the number of the others.
+   * @param {Drawing} drawing
+   */
+  #drawLegend(drawing) {
+    const { pen, colours, names } = drawing;
+    const { width, height, colourOf } = this.scene;
+    let x = LABELS;
+    let others = names.size;
+    for (const { name, short } of this.#commonest(drawing)) {
+      const next = x + 36 + LETTER * short.length;
+      const roomForRest = others > 1 ? LETTER * andMore(others - 1).length : 0;
+      if (next + roomForRest > width) break;
+      pen.rectangle(x, height + 10, 11, 11, colourOf(name));
+      pen.text(short, x + 16, height + 15, colours.ink);
+      x = next;
+      others -= 1;
+    }
+    if (others > 0) pen.text(andMore(others), x, height + 15, colours.faint);
   }
 }
