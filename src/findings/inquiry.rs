@@ -55,6 +55,7 @@ pub(crate) struct Inquiry<R> {
     outline: OnceLock<Summary>,
     callers: OnceLock<Vec<Caller>>,
     studied: OnceLock<Option<Studied>>,
+    findings: OnceLock<Vec<Finding>>,
 }
 
 impl<R: Deref<Target = Run> + Sync> Inquiry<R> {
@@ -68,6 +69,7 @@ impl<R: Deref<Target = Run> + Sync> Inquiry<R> {
             outline: OnceLock::new(),
             callers: OnceLock::new(),
             studied: OnceLock::new(),
+            findings: OnceLock::new(),
         })
     }
 
@@ -78,7 +80,7 @@ impl<R: Deref<Target = Run> + Sync> Inquiry<R> {
 
     /// The findings of [`summarize`].
     pub fn findings(&self) -> Vec<Finding> {
-        self.ranked().digest(self.outline())
+        once(&self.findings, || self.ranked().digest(self.outline())).clone()
     }
 
     /// Whether the run has what [`Self::waits`] needs. This costs next to nothing.
@@ -142,7 +144,7 @@ impl<R: Deref<Target = Run> + Sync> Inquiry<R> {
             return Ranked::of(found.map(|found| found.findings).unwrap_or_default());
         }
         let callers = self.callers();
-        let (studied, of_ranks) = rayon::join(|| self.studied(), || RankSums::of(run, callers));
+        let (studied, of_ranks) = here_and_in_pool(|| self.studied(), || RankSums::of(run, callers));
         let costs = match studied {
             Some(studied) => &studied.costs,
             None => &Costs::of(&Slice::whole(run.whole())),
@@ -150,5 +152,25 @@ impl<R: Deref<Target = Run> + Sync> Inquiry<R> {
         let known =
             Known { run, describer: &self.describer(), callers, waits: self.waits(), costs, of_ranks };
         known.ranked(&mut |windows| Ok(tallies(run, windows))).unwrap_or_default()
+    }
+}
+
+/// As `rayon::join`, but the first stays on the calling thread. So it may wait for an analysis that another of the
+/// page's questions is making. A worker that waited for that would be missing from the work that it waits for.
+fn here_and_in_pool<A, B: Send>(here: impl FnOnce() -> A, in_pool: impl FnOnce() -> B + Send) -> (A, B) {
+    let mut second = None;
+    let first = rayon::in_place_scope(|scope| {
+        scope.spawn(|_| second = Some(in_pool()));
+        here()
+    });
+    (first, second.expect("a scope ends after its work"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_worker_does_what_may_wait_for_another_question() {
+        let is_worker = || rayon::current_thread_index().is_some();
+        assert_eq!(super::here_and_in_pool(is_worker, is_worker), (false, true));
     }
 }
