@@ -47,7 +47,8 @@ impl Work {
         };
         let ranks: Vec<(ContainerId, Vec<f64>)> = self.0.par_iter().map(of_rank).collect();
         let all = ranks.iter().flat_map(|(_, work)| work).copied();
-        let usual = median(all.clone());
+        // The chosen ranks may make no MPI call.
+        let usual = if ranks.is_empty() { 0.0 } else { median(all.clone()) };
         let unit = if usual > 0.0 { usual } else { all.fold(f64::MIN_POSITIVE, f64::max) };
         let row = |group: &[(ContainerId, Vec<f64>)]| {
             let busiest = |step: usize| {
@@ -60,5 +61,16 @@ impl Work {
         };
         let rows = ranks.chunks(ranks.len().div_ceil(MOST_ROWS).max(1)).map(row).collect();
         StepMap { unit, is_unit_usual: usual > 0.0, rows }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_map_without_ranks_has_no_rows() {
+        let run = crate::read::open("examples/runs/stencil.trace").unwrap();
+        assert!(Work(Vec::new()).map(&run, &[0.0, 1.0, 2.0]).rows.is_empty());
     }
 }
