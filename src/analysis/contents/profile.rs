@@ -93,6 +93,17 @@ impl Tally {
         self.inclusive += other.inclusive;
         self.is_namesake |= other.is_namesake;
     }
+
+    /// For a sum over so many ranks, of which one has the `largest` exclusive time.
+    fn imbalance(&self, largest: f64, ranks: usize) -> f64 {
+        /// Less of its inclusive time is what rounding leaves to a state that its callees fill.
+        const ROUNDING: f64 = 1e-9;
+        if self.exclusive > ROUNDING * self.inclusive {
+            ratio(largest * ranks as f64, self.exclusive, 1.0)
+        } else {
+            1.0
+        }
+    }
 }
 
 /// For each track, its values in order of first use.
@@ -188,7 +199,7 @@ pub(crate) fn profile(run: &Run, tallies: &Tallies, teams: &Teams, paths: &Conta
             exclusive: sum.exclusive,
             inclusive: sum.inclusive,
             share: ratio(sum.exclusive, *type_time, 0.0),
-            imbalance: ratio(largest * type_owners.len() as f64, sum.exclusive, 1.0),
+            imbalance: sum.imbalance(*largest, type_owners.len()),
             busiest: paths.of(busiest),
             is_alone: !accompanied.contains(&(type_id, value)),
         }
@@ -259,4 +270,16 @@ fn idle_threads(teams: &Teams) -> Option<f64> {
     let hybrid = teams.list.iter().filter(|team| team.is_hybrid);
     let (useful, outside) = hybrid.map(times).reduce(|a, b| (a.0 + b.0, a.1 + b.1))?;
     Some((1.0 - ratio(useful, outside, 1.0)).max(0.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_rounding_leaves_to_one_rank_is_no_imbalance() {
+        let on_one_of_five =
+            |exclusive| Tally { exclusive, inclusive: 8.5, ..Tally::default() }.imbalance(exclusive, 5);
+        assert_eq!([0.0, 2e-16, 0.5].map(on_one_of_five), [1.0, 1.0, 5.0]);
+    }
 }
