@@ -11,7 +11,7 @@ use super::phase::{About, require_same_bounds};
 use super::timing::Timing;
 use crate::analysis::anomalies::tally::Sums;
 use crate::analysis::anomalies::{Detection, Settings};
-use crate::analysis::bill::Kind;
+use crate::analysis::bill::{Bill, Kind};
 use crate::analysis::comparison::account::{Account, Part, Verdict};
 use crate::analysis::comparison::flames::Flames;
 use crate::analysis::comparison::functions::{FunctionChange, function_changes};
@@ -20,7 +20,7 @@ use crate::analysis::steps::Steps;
 use crate::analysis::total::ratio;
 use crate::analysis::words::{count, counted, percent};
 use crate::error::Result;
-use crate::model::{Bounds, Pattern, ProblemKind, Role, Run, TimeUnit};
+use crate::model::{Bounds, Pattern, ProblemKind, Role, Run, Scope, TimeUnit};
 use crate::progress::Step;
 use crate::settle::{Calls, Thread};
 
@@ -77,6 +77,9 @@ pub struct Comparison {
     /// Their main loops, if both have one and there is an account.
     #[serde(skip)]
     pub(crate) steps: Option<[Steps; 2]>,
+    /// For each side, whether its phase or window lies wholly within MPI's start-up or shut-down.
+    #[serde(skip)]
+    is_uncounted: [bool; 2],
     /// The runs are databases.
     #[serde(skip)]
     pub(crate) is_about_anomalies: bool,
@@ -137,6 +140,21 @@ impl<'a> Side<'a> {
     fn in_unit(&self, unit: TimeUnit) -> impl Iterator<Item = (&Timing, f64)> {
         self.timings.iter().zip(self.runs.iter().map(move |run| run.time_unit().size_in(unit)))
     }
+
+    fn bills(&self, unit: TimeUnit) -> Vec<Bill> {
+        self.in_unit(unit).map(|(own, scale)| own.bill.clone().scaled(scale)).collect()
+    }
+
+    fn mean_start_up(&self, unit: TimeUnit) -> f64 {
+        self.in_unit(unit).map(|(own, scale)| own.start_up * scale).sum::<f64>() / self.runs.len() as f64
+    }
+
+    fn is_uncounted(&self) -> bool {
+        let Scope { has_phase, has_window, .. } = self.median().scope();
+        (has_phase || has_window)
+            && self.timings.iter().all(|own| own.time == 0.0)
+            && self.median().duration() > 0.0
+    }
 }
 
 /// Neither side may be empty.
@@ -163,25 +181,23 @@ pub(crate) fn compare_repeats(given: [&[&Run]; 2], rules: Rules) -> Result<Compa
         (have_ended && sampled == [true; 2]).then(compare).unwrap_or_default()
     };
     let functions = changes_of(|run| run);
-    let on_any_rank = if scope.has_ranks { changes_of(Run::with_all_ranks) } else { functions.clone() };
-    let bills = sides
-        .each_ref()
-        .map(|side| side.in_unit(time_unit).map(|(own, scale)| own.bill.clone().scaled(scale)).collect());
-    let account = (have_ended && medians[0].has_all_calls())
-        .then(|| Account::of(&bills, &on_any_rank, rules.threshold));
+    let of_all_ranks = scope.has_ranks.then(|| changes_of(Run::with_all_ranks));
+    let on_any_rank = of_all_ranks.as_ref().unwrap_or(&functions);
+    let is_uncounted = sides.each_ref().map(Side::is_uncounted);
+    let has_no_verdict = scope.has_window || is_uncounted.contains(&true);
+    let account = (have_ended && medians[0].has_all_calls()).then(|| {
+        Account::of(&sides.each_ref().map(|side| side.bills(time_unit)), on_any_rank, rules.threshold)
+    });
     let steps = account.as_ref().and_then(|_| steps(medians, time_unit));
     let (verdict, claims) = match &account {
-        Some(_) if scope.has_window => (Verdict::Unclear, Vec::from_iter(steps.as_ref().and_then(pace))),
-        Some(account) => (account.verdict, claims(account, &on_any_rank, &functions, steps.as_ref())),
+        Some(_) if has_no_verdict => (Verdict::Unclear, Vec::from_iter(steps.as_ref().and_then(pace))),
+        Some(account) => (account.verdict, claims(account, on_any_rank, &functions, steps.as_ref())),
         None if have_ended => by_paths(&paths, rules.threshold),
         None if sides[1].unfinished == 0 => (Verdict::Unclear, Vec::new()),
         None => (
             Verdict::Unfinished,
             vec![Claim::Change(Box::new(Change::Unfinished(sides[1].unfinished, given[1].len())))],
         ),
-    };
-    let start_up = |side: &Side| {
-        side.in_unit(time_unit).map(|(own, scale)| own.start_up * scale).sum::<f64>() / side.runs.len() as f64
     };
     let found = Comparison {
         identical: identical && all.len() == 2 && !matches!(verdict, Verdict::Slower | Verdict::Faster),
@@ -192,7 +208,7 @@ pub(crate) fn compare_repeats(given: [&[&Run]; 2], rules: Rules) -> Result<Compa
         caveats: Vec::new(),
         runs: given.map(<[_]>::len),
         account,
-        start_up: sides.each_ref().map(start_up),
+        start_up: sides.each_ref().map(|side| side.mean_start_up(time_unit)),
         durations,
         ranks,
         anomalies: [0, 1]
@@ -203,6 +219,7 @@ pub(crate) fn compare_repeats(given: [&[&Run]; 2], rules: Rules) -> Result<Compa
         functions,
         flames,
         steps,
+        is_uncounted,
         is_about_anomalies: !medians[0].has_all_calls(),
     };
     let caveats = found
@@ -211,7 +228,7 @@ pub(crate) fn compare_repeats(given: [&[&Run]; 2], rules: Rules) -> Result<Compa
         .chain(fewer_calls(medians).filter(|_| verdict == Verdict::Faster));
     let all_ranks = medians.map(|run| rank_count(run, |id| !run.times_of(id).is_empty()));
     let found = Comparison { headline: found.headline(all_ranks), caveats: caveats.collect(), ..found };
-    Ok(if scope.has_window { found.without_verdicts() } else { found })
+    Ok(if has_no_verdict { found.without_verdicts() } else { found })
 }
 
 fn fewer_calls(runs: [&Run; 2]) -> Option<String> {
@@ -267,6 +284,15 @@ impl Comparison {
         self
     }
 
+    fn uncounted_runs(&self) -> Option<&'static str> {
+        match self.is_uncounted {
+            [true, true] => Some("both runs"),
+            [true, false] => Some("the first run"),
+            [false, true] => Some("the second run"),
+            [false, false] => None,
+        }
+    }
+
     fn headline(&self, all_ranks: [u64; 2]) -> String {
         let (unit, scope) = (self.time_unit, self.about.scope.times());
         let Some(account) = self.account.as_ref().filter(|_| !self.identical) else {
@@ -287,7 +313,11 @@ impl Comparison {
                 ),
             };
         };
-        if self.about.scope.has_window {
+        if let Some(runs) = self.uncounted_runs() {
+            return format!(
+                "In {runs}, this part lies within MPI's start-up or shut-down, whose time is not counted"
+            );
+        } else if self.about.scope.has_window {
             return "A window may hold other work in each run, so it tells where the time went, but not which is faster".into();
         }
         let ([before, after], factor) =
@@ -313,27 +343,41 @@ impl Comparison {
     }
 
     fn caveats(&self, left_out: usize, rules: Rules) -> Vec<String> {
-        /// A run that mostly sleeps is allowed less noise than is worth saying.
-        const NOTABLE_NOISE: f64 = 0.01;
         let Some(account) = self.account.as_ref().filter(|_| !self.identical) else { return Vec::new() };
-        if self.about.scope.has_window {
+        if self.uncounted_runs().is_some() {
+            return vec!["To count that time, compare the whole runs with --start-up.".into()];
+        } else if self.about.scope.has_window {
             return vec!["For a verdict, compare the whole runs or a phase.".into()];
         }
-        let share = ratio(account.resolution(), account.times[0], 0.0);
-        let resolution = percent(share);
-        let noise = match (self.runs.contains(&1), self.sampled == [true; 2] && share >= NOTABLE_NOISE) {
-            (true, true) => format!(
-                "A single run does not show how much runs vary. Noise of up to {resolution} is assumed; compare folders of three or more to measure it."
-            ),
-            (true, false) => "A single run does not show how much runs vary, so a change may be noise; compare folders of three or more.".into(),
-            _ => format!("By the scatter of {} and {} runs, a change of the whole is sure from {resolution}.", self.runs[0], self.runs[1]),
-        };
         let [before, after] = self.start_up.map(|time| self.time_unit.duration(time));
         let start_up = (!rules.counts_start_up && self.start_up != [0.0; 2])
             .then(|| format!("MPI's start-up and shut-down are not counted: {before} and {after}."));
         let left_out = (left_out > 0)
             .then(|| format!("Left out, as unfinished: {}.", counted(left_out as u64, "earlier run")));
-        [noise].into_iter().chain(start_up).chain(left_out).collect()
+        [self.noise(account)].into_iter().chain(start_up).chain(left_out).collect()
+    }
+
+    fn noise(&self, account: &Account) -> String {
+        /// A run that mostly sleeps is allowed less noise than is worth saying.
+        const NOTABLE: f64 = 0.01;
+        const SINGLE: &str = "A single run does not show how much runs vary";
+        let ([before, after], resolution) = (account.times, account.resolution());
+        // Most of the noise is that of the longer run, so it may exceed all of the shorter.
+        let share_of_longer = ratio(resolution, before.max(after), 0.0);
+        if !self.runs.contains(&1) {
+            let ([first, second], share) = (self.runs, percent(ratio(resolution, before, 0.0)));
+            format!(
+                "By the scatter of {first} and {second} runs, a change of the whole is sure from {share}."
+            )
+        } else if self.sampled == [true; 2] && share_of_longer >= NOTABLE {
+            format!(
+                "{SINGLE}. Noise of up to {} of the longer run is assumed; compare folders of three or more to \
+                 measure it.",
+                percent(share_of_longer)
+            )
+        } else {
+            format!("{SINGLE}, so a change may be noise; compare folders of three or more.")
+        }
     }
 
     pub(crate) fn anomalies_in_words(&self) -> String {
@@ -353,6 +397,12 @@ impl Comparison {
                 "No function changed by more than the threshold, the noise of samples and runs, and what the \
                  others changed by. A change that they share may be one of the machine, or of the number of steps.",
             ),
+            [true, false] if self.about.part.is_some() => {
+                Some("The second run has no samples in this part, so functions cannot be compared.")
+            }
+            [false, true] if self.about.part.is_some() => {
+                Some("The first run has no samples in this part, so functions cannot be compared.")
+            }
             [true, false] => Some("The second run has no samples, so functions cannot be compared."),
             [false, true] => Some("The first run has no samples, so functions cannot be compared."),
             [false, false] => None,
@@ -387,5 +437,33 @@ impl Comparison {
 
     pub(crate) fn is_worse(&self) -> bool {
         matches!(self.verdict, Verdict::Slower | Verdict::Unfinished)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::phase::{Crop, narrow};
+
+    /// The tour's runs before and after a change.
+    fn compared(phase: Option<&str>, end: Option<f64>) -> Comparison {
+        let [before, after] = ["examples/tour/before", "examples/tour/after"].map(|path| {
+            narrow(crate::read::open(path).unwrap(), phase, &Crop { end, ..Crop::default() }).unwrap()
+        });
+        compare([&before, &after], THRESHOLD).unwrap()
+    }
+
+    #[test]
+    fn assumed_noise_is_a_share_of_the_longer_run() {
+        let caveat = &compared(None, None).caveats[0];
+        assert!(caveat.contains("Noise of up to 15% of the longer run"), "{caveat}");
+    }
+
+    #[test]
+    fn a_part_within_start_up_says_why_it_has_no_time() {
+        for found in [compared(None, Some(0.01)), compared(Some("MPI_Init"), None)] {
+            assert_eq!(found.verdict, Verdict::Unclear);
+            assert!(found.headline.starts_with("In both runs, this part lies within"), "{}", found.headline);
+        }
     }
 }
