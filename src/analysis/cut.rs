@@ -51,11 +51,13 @@ impl Cut {
                 catalog.types[id].kind == Kind::State
                     && catalog.names[catalog.types[id].name].eq_ignore_ascii_case(name.as_bytes())
             };
-            if (0..types.len()).filter(is_named).map(|id| types[id] = true).count() == 0 {
+            let named = Vec::from_iter((0..types.len()).filter(is_named));
+            if named.is_empty() {
                 return Err(Error::Usage(format!(
                     "no state has the type '{name}'; `ranklens summary --json` lists them"
                 )));
             }
+            named.into_iter().for_each(|id| types[id] = true);
         }
         let containers = Ranks::choose(self.rank.as_ref(), catalog)?;
         let cuts = self.start.or(self.end).is_some() || self.rank.is_some() || !self.types.is_empty();

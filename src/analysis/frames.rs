@@ -83,6 +83,13 @@ impl Frames {
     }
 }
 
+/// For each state of a track that the tree has.
+pub(crate) fn paths_of_rows(tree: &CallTree, states: &States) -> Vec<PathId> {
+    let mut paths = vec![PathId::ROOT; states.len()];
+    tree.calls(states, |call| paths[call.row] = call.path);
+    paths
+}
+
 /// From the outermost to the innermost.
 pub(crate) fn names_along(tree: &CallTree, names: &Names, path: PathId) -> Vec<String> {
     let mut frames = Vec::from_iter(tree.lineage(path).map(|path| names.text(tree[path].name).into_owned()));

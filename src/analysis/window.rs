@@ -6,6 +6,8 @@ use crate::model::{Catalog, Events, Links, Problems, Run, Seam, States, Tables, 
 
 /// When there are more rows, the older half goes.
 const MOST_ROWS: usize = 1 << 20;
+/// One row in so many is looked at to find that half.
+const STRIDE: usize = 101;
 
 #[derive(Default)]
 pub(crate) struct Window {
@@ -46,7 +48,7 @@ impl Window {
         }
         self.links.extend(links);
         if self.ends().map(<[f64]>::len).sum::<usize>() > MOST_ROWS {
-            let mut sample = Vec::from_iter(self.ends().flatten().copied().step_by(101));
+            let mut sample = Vec::from_iter(self.ends().flatten().copied().step_by(STRIDE));
             let middle = sample.len() / 2;
             self.forget_before(sample.select_nth_unstable_by(middle, f64::total_cmp).1.next_up());
         }

@@ -6,7 +6,7 @@ use super::finding::{Claim, Finding, Wording};
 use crate::analysis::bisection::verdicts::Verdict;
 use crate::analysis::divergence::Cause;
 use crate::analysis::divergence::sites::{Place, Site};
-use crate::analysis::words::{capital, counted, cut, percent};
+use crate::analysis::words::{capital, counted, cut, in_a_row, percent};
 use crate::model::TimeUnit;
 
 /// So many sites or lines are named in a sentence.
@@ -156,9 +156,7 @@ impl Bisection {
 
 fn listed(items: &[String], noun: &str) -> String {
     let more = items.len().checked_sub(NAMED).filter(|&more| more > 0).map(|more| counted(more as u64, noun));
-    let mut named = Vec::from_iter(items.iter().take(NAMED).cloned().chain(more));
-    let last = named.pop().unwrap_or_default();
-    if named.is_empty() { last } else { format!("{} and {last}", named.join(", ")) }
+    in_a_row(items.iter().take(NAMED).cloned().chain(more))
 }
 
 fn named(sites: &[JudgedSite], is_chosen: impl Fn(&JudgedSite) -> bool) -> Vec<String> {

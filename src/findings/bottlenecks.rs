@@ -85,7 +85,7 @@ pub(super) fn falls(runs: &[Size], costs: [&Costs; 2], mode: Option<Mode>) -> Ve
         Fall { factor, kind: loss, sizes: sizes.clone(), behind, callers: costs[1].callers, mode, ideal }
     };
     let falls = factors.into_iter().map(fall).filter(|fall| fall.loss() >= NOTABLE || fall.last() < POOR);
-    falls.sorted_by(|a, b| b.lost().total_cmp(&a.lost())).collect()
+    falls.sorted_by(|a, b| b.urgency().total_cmp(&a.urgency())).collect()
 }
 
 /// `outlook` is None if none was asked for.
@@ -116,12 +116,12 @@ impl Fall {
     }
 
     /// What falls comes before what is only poor.
-    fn lost(&self) -> f64 {
+    fn urgency(&self) -> f64 {
         if self.loss() >= NOTABLE { 1.0 + self.loss() } else { 1.0 - self.last() }
     }
 
     fn loss(&self) -> f64 {
-        1.0 - ratio(self.factor.of(&self.sizes[1].efficiency), self.factor.of(&self.sizes[0].efficiency), 1.0)
+        1.0 - ratio(self.last(), self.factor.of(&self.sizes[0].efficiency), 1.0)
     }
 
     fn text(&self, unit: TimeUnit) -> String {

@@ -4,10 +4,11 @@
 use itertools::Itertools;
 
 use super::evidence::{CauseShare, Evidence, Row, Sight};
+use super::files;
 use super::finding::{Claim, Finding, NOTABLE, Wording};
 use super::retold::stall;
 use super::waits::Waits;
-use crate::analysis::checks::files::{Io, Share, Target};
+use crate::analysis::checks::files::{Io, Target};
 use crate::analysis::checks::floods::Flood;
 use crate::analysis::checks::laggards::Laggards;
 use crate::analysis::checks::polling::Polling;
@@ -202,7 +203,8 @@ impl Checks<'_> {
             Some(finding) if stall(finding).is_some_and(|own| own.episodes.count == 1) => {}
             Some(finding) => {
                 let (time, unit) = (self.run.time_unit().duration(io.time), self.run.time_unit());
-                finding.text += &format!(" I/O takes {time} in all{}.", outside_mpi(&io, unit));
+                finding.text +=
+                    &format!(" I/O takes {time} in all{}.", files::traffic_outside_mpi(&io, unit));
             }
             None => self.add(io.time, NOTABLE, What::Io(io)),
         }
@@ -227,95 +229,8 @@ fn hosts(Laggards { hosts, .. }: &Laggards) -> String {
     }
 }
 
-/// Such as `1.00 GB written, at 250 MB/s`.
-fn traffic([read, written]: [u64; 2], time: f64, unit: TimeUnit) -> Option<(String, String)> {
-    /// Less is a line of a log beside the data.
-    const NEGLIGIBLE: u64 = 100;
-    let all = read.saturating_add(written);
-    let amounts =
-        [(read, "read"), (written, "written")].into_iter().filter(|&(amount, _)| amount > all / NEGLIGIBLE);
-    let rate = bytes(ratio(all as f64, time * unit.size_in(TimeUnit::Seconds), 0.0) as u64);
-    (all > 0).then(|| {
-        (
-            amounts.map(|(amount, verb)| format!("{} {verb}", bytes(amount))).join(" and "),
-            format!("at {rate}/s per rank"),
-        )
-    })
-}
-
-fn outside_mpi(io: &Io, unit: TimeUnit) -> String {
-    let sampled =
-        io.shares.iter().filter(|own| matches!(own.target, Target::Function(..))).map(|own| own.time).sum();
-    traffic(io.outside_mpi, sampled, unit)
-        .map(|(amounts, rate)| format!(", with {amounts}, {rate}"))
-        .unwrap_or_default()
-}
-
-fn of_share(Share { target, time, read, written, accesses }: &Share, io: &Io, unit: TimeUnit) -> String {
-    let detail = match target {
-        Target::File(name) => {
-            let size = bytes(read.saturating_add(*written) / accesses);
-            let moved = traffic([*read, *written], *time, unit).map(|(amounts, rate)| {
-                format!(", with {amounts} in {} of {size}, {rate}", counted(*accesses, "call"))
-            });
-            format!("on {}{}", shorten(name), moved.unwrap_or_default())
-        }
-        Target::Call(site) => format!("in {}", site.brief()),
-        Target::Function(name, at) => format!("in {}", at.after(name)),
-    };
-    format!("{} {detail}", percent(time / io.time))
-}
-
-fn of_io(io: &Io, unit: TimeUnit) -> String {
-    let files = io.shares.iter().filter(|own| matches!(own.target, Target::File(_)));
-    // With a file for each rank, no single one matters.
-    if files.clone().count() > 2 && io.shares[0].time < io.time / 2.0 {
-        let sum = |of: fn(&Share) -> u64| files.clone().map(of).fold(0, u64::saturating_add);
-        let first = files
-            .clone()
-            .find_map(|own| if let Target::File(name) = &own.target { Some(name) } else { None });
-        let name = format!(
-            "{} files like {}",
-            count(files.clone().count() as u64),
-            first.and_then(|name| name.rsplit('/').next()).unwrap_or_default()
-        );
-        let (read, written, accesses) =
-            (sum(|own| own.read), sum(|own| own.written), sum(|own| own.accesses));
-        let all = Share {
-            target: Target::File(name),
-            time: files.clone().map(|own| own.time).sum(),
-            read,
-            written,
-            accesses,
-        };
-        let others = io.shares.iter().filter(|own| !matches!(own.target, Target::File(_))).cloned();
-        let shares = others.chain([all]).sorted_by(|a, b| b.time.total_cmp(&a.time)).collect();
-        return of_io(&Io { shares, ..io.clone() }, unit);
-    }
-    let named =
-        io.shares.iter().enumerate().take(2).filter(|(place, own)| *place == 0 || own.time >= io.time / 5.0);
-    let bytes = if matches!(io.shares[0].target, Target::Function(..)) {
-        outside_mpi(io, unit)
-    } else {
-        String::new()
-    };
-    named.map(|(_, own)| of_share(own, io, unit)).join("; ") + &bytes
-}
-
 fn who(ranks: &[u32]) -> String {
     if ranks.is_empty() { "the ranks".into() } else { rank_list(ranks) }
-}
-
-fn evidence_of_io(io: &Io) -> Evidence {
-    let row = |Share { target, time, .. }: &Share| {
-        let (what, sight) = match target {
-            Target::File(name) => (name.clone(), Sight::File(name.clone())),
-            Target::Call(site) => (site.brief(), Sight::Site(site.clone(), io.ranks.clone())),
-            Target::Function(name, at) => (at.after(name), Sight::Io(name.clone())),
-        };
-        Row { what, time: *time, sight }
-    };
-    Evidence::summed(row(&io.shares[0]).sight, "time in I/O", io.shares.iter().map(row))
 }
 
 /// The last part comes first.
@@ -377,7 +292,9 @@ impl Wording for Check {
                 counted(*failures, "call"),
                 site.brief()
             ),
-            What::Io(io) => format!("{} spent {stake} on I/O: {}.", who(&io.ranks), of_io(io, unit)),
+            What::Io(io) => {
+                format!("{} spent {stake} on I/O: {}.", who(&io.ranks), files::in_words(io, unit))
+            }
             What::Drift(Steps { course, .. }, function) => format!(
                 "The steps grow from {} to {}, which costs {stake}.{}",
                 unit.duration(course[0]),
@@ -404,7 +321,7 @@ impl Wording for Check {
             What::Laggards(.., shares) => Evidence::of_causes(shares, None),
             What::Flood(own) => at_site(&own.site, own.ranks.clone()),
             What::Polling(own) => at_site(&own.site, own.ranks.iter().copied().collect()),
-            What::Io(io) => evidence_of_io(io),
+            What::Io(io) => files::evidence(io),
             What::Drift(steps, _) => evidence_of_drift(steps),
         }
     }

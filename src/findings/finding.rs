@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::evidence::Evidence;
 use super::{
-    bisection, bottlenecks, caveats, changes, checks, counters, culprits, divergence, hang, races, remarks,
-    rhythm, stalls, waits,
+    bisection, bottlenecks, caveats, changes, checks, counters, culprits, divergence, hang, holdups, races,
+    remarks, rhythm, stalls,
 };
 use crate::analysis::anomalies::leads::Lead;
 use crate::analysis::contents::crowding::Crowding;
@@ -38,7 +38,7 @@ pub struct Finding {
 /// What stands out, with its evidence.
 #[derive(Clone, Debug)]
 pub(super) enum Claim {
-    Waiting(waits::Waited),
+    Waiting(holdups::Waited),
     Culprit(Box<culprits::Culprit>),
     Stall(Box<stalls::Stall>),
     Caveat(caveats::Caveat),
@@ -114,4 +114,14 @@ impl Finding {
             claim,
         }
     }
+}
+
+pub(super) fn sort_by_time_at_stake(findings: &mut [Finding]) {
+    findings.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
+}
+
+/// Puts it before the first with less.
+pub(super) fn insert_by_time_at_stake(findings: &mut Vec<Finding>, new: Finding) {
+    let place = findings.iter().position(|other| other.time < new.time).unwrap_or(findings.len());
+    findings.insert(place, new);
 }

@@ -1,7 +1,7 @@
 //! The first sentence of `waits`: how much was waited, and how much could not be seen.
 
 use super::waits::UnjudgedCalls;
-use crate::analysis::words::{capital, shorten};
+use crate::analysis::words::{capital, in_a_row, shorten};
 use crate::model::{TimeUnit, bare};
 
 /// Time that cannot be judged limits the answer from this share of the run, or if it exceeds the waiting.
@@ -52,11 +52,8 @@ impl Headline<'_> {
     }
 }
 
-/// `a`, `a and b`, or `a, b and c`.
 fn listed(calls: &[UnjudgedCalls]) -> String {
-    let mut names = Vec::from_iter(calls.iter().map(|own| shorten(bare(&own.function))));
-    let last = names.pop().unwrap_or_default();
-    if names.is_empty() { last.into() } else { format!("{} and {last}", names.join(", ")) }
+    in_a_row(calls.iter().map(|own| shorten(bare(&own.function))))
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Joins the findings of all analyses into those that a summary opens with.
 
 use super::checks::{Checked, Checks};
-use super::finding::{Claim, Finding};
+use super::finding::{Claim, Finding, sort_by_time_at_stake};
 use super::gathering::RankSums;
 use super::growth::{Teller, main_growth};
 use super::retold::{stall, without_repeats};
@@ -63,7 +63,7 @@ impl Known<'_> {
         let mut findings = Checks { run, waits, findings }.add_all(self.checked(in_drift), steps.as_ref());
         findings.retain(|finding| !matches!(&finding.claim, Claim::Waiting(waited) if waited.is_jitter()));
         drop_effects_of_crowding(&mut findings, run);
-        findings.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
+        sort_by_time_at_stake(&mut findings);
         findings.truncate(DIGESTED.max(findings.iter().filter_map(stall).count()));
         Ok(Ranked { findings, steps })
     }

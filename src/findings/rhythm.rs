@@ -1,7 +1,7 @@
 //! What the main loop says of stalls. Slow steps that come regularly are told once, as a pattern.
 
 use super::evidence::{Evidence, Row, Sight};
-use super::finding::{Claim, Finding, NOTABLE, Wording};
+use super::finding::{Claim, Finding, NOTABLE, Wording, insert_by_time_at_stake};
 use super::retold::stall;
 use super::stalls::{Stall, cause_in_words};
 use crate::analysis::sampled::Reason;
@@ -24,18 +24,15 @@ pub(super) struct Beat {
 }
 
 /// Long calls that held nobody up and made no step slow are the program's ordinary work, or its set-up.
-pub(super) fn is_routine(Stall { episodes, .. }: &Stall, steps: &Steps) -> bool {
+pub(super) fn is_routine(stall @ Stall { episodes, .. }: &Stall, steps: &Steps) -> bool {
     /// Less waiting, as a share of the time lost, means that the ranks did it together.
     const TOGETHER: f64 = 0.25;
-    let (middle, per_rank) = (
-        episodes.worst.start + episodes.worst.duration / 2.0,
-        episodes.time_lost / episodes.ranks.len().max(1) as f64,
-    );
+    let middle = episodes.worst.start + episodes.worst.duration / 2.0;
     let is_in_loop = (steps.edges[0]..steps.edges[steps.count]).contains(&middle);
     let is_work = episodes.worst.cause.is_none_or(|cause| cause == Reason::Work);
     is_work
         && episodes.waited < TOGETHER * episodes.time_lost
-        && (!is_in_loop || per_rank > 2.0 * steps.time_lost())
+        && (!is_in_loop || stall.lost_per_rank() > 2.0 * steps.time_lost())
 }
 
 /// A rhythm that loses enough for a finding, with its share of the run.
@@ -59,12 +56,7 @@ pub(super) fn among(
     let beat = Beat {
         rhythm,
         rank: steps.rank,
-        slow: steps
-            .slow
-            .iter()
-            .filter(|own| own.step % rhythm.every == rhythm.first % rhythm.every)
-            .copied()
-            .collect(),
+        slow: steps.slow.iter().filter(|own| rhythm.has(own.step)).copied().collect(),
         usual: steps.usual,
         share_of_run,
         time: share_of_run * run.thread_time(),
@@ -74,10 +66,9 @@ pub(super) fn among(
     let explains = |finding: &Finding| {
         stall(finding).is_some_and(|own| {
             let (episodes, worst) = (&own.episodes, &own.episodes.worst);
-            let per_rank = episodes.time_lost / episodes.ranks.len().max(1) as f64;
             steps.is_on_beat(worst.start, worst.duration)
                 && 2 * episodes.count as usize >= rhythm.count
-                && per_rank.max(episodes.waited) >= rhythm.time_lost / 2.0
+                && own.lost_per_rank().max(episodes.waited) >= rhythm.time_lost / 2.0
         })
     };
     if let Some(place) = findings.iter().position(explains) {
@@ -87,8 +78,7 @@ pub(super) fn among(
     } else {
         pattern.text.extend(growth(steps).map(|name| format!(" Most of that is in {name}.")));
     }
-    let place = findings.iter().position(|other| other.time < pattern.time).unwrap_or(findings.len());
-    findings.insert(place, pattern);
+    insert_by_time_at_stake(&mut findings, pattern);
     findings
 }
 

@@ -212,7 +212,7 @@ fn measure(name: &str, run: &Run, unit: TimeUnit, uses_samples: bool) -> Result<
         name: name.into(),
         ranks: BTreeSet::from_iter(callers.iter().map(|id| owners[id.index()])).len(),
         time: times.real * scale,
-        useful: times.mean * times.workers as f64 * scale,
+        useful: times.mean_of_all * times.workers as f64 * scale,
         times,
         counts: counts.map(Into::into),
         costs: Costs {

@@ -35,16 +35,21 @@ pub(super) fn stalls(describer: &Describer, filter: &Filter) -> impl Iterator<It
 }
 
 impl Stall {
+    pub fn lost_per_rank(&self) -> f64 {
+        self.episodes.time_lost / self.episodes.ranks.len().max(1) as f64
+    }
+
     /// Among very many very short calls, interrupts make some slow.
     pub fn is_jitter(&self, unit: TimeUnit) -> bool {
         const LEAST_CALLS: u64 = 100;
-        /// The usual time, and the mean loss, in seconds.
-        const MOST: (f64, f64) = (10e-6, 0.5e-3);
+        /// Both in seconds.
+        const MOST_USUAL: f64 = 10e-6;
+        const MOST_MEAN_LOSS: f64 = 0.5e-3;
         let (Episodes { count, time_lost, worst, .. }, second) =
             (&self.episodes, TimeUnit::Seconds.size_in(unit));
         *count >= LEAST_CALLS
-            && worst.usual.is_some_and(|usual| f64::from(usual) < MOST.0 * second)
-            && time_lost / (*count as f64) < MOST.1 * second
+            && worst.usual.is_some_and(|usual| f64::from(usual) < MOST_USUAL * second)
+            && time_lost / (*count as f64) < MOST_MEAN_LOSS * second
     }
 }
 

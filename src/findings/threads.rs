@@ -1,7 +1,7 @@
 //! The findings on idle threads, and on ranks and threads that compete for cores.
 
 use super::evidence::{Evidence, Row, Sight};
-use super::finding::{Claim, Finding, Wording};
+use super::finding::{Claim, Finding, Wording, insert_by_time_at_stake, sort_by_time_at_stake};
 use crate::analysis::contents::crowding::{Cause, Crowd, Crowding, crowding};
 use crate::analysis::contents::idling::{Extra, Idling, Reason, idling};
 use crate::analysis::sample_sums::SampleSums;
@@ -23,8 +23,7 @@ pub(super) fn among(mut others: Vec<Finding>, run: &Run, spent: &SampleSums) -> 
             continue;
         }
         others.retain(|other| !blames_the_same_crowd(other, &finding));
-        let place = others.iter().position(|other| other.time < finding.time).unwrap_or(others.len());
-        others.insert(place, finding);
+        insert_by_time_at_stake(&mut others, finding);
     }
     others
 }
@@ -70,7 +69,7 @@ pub(super) fn findings(run: &Run, spent: &SampleSums, teams: &Teams) -> Vec<Find
         idling(catalog, spent, teams, &ContainerPaths::new(catalog)).into_iter().take(WORDED_REASONS);
     let claims = idling.map(Claim::Idling).chain(crowding.into_iter().map(Claim::Crowding));
     let mut findings = Vec::from_iter(claims.map(|claim| Finding::of(claim, catalog.time_unit)));
-    findings.sort_by(|a, b| b.time.unwrap_or(0.0).total_cmp(&a.time.unwrap_or(0.0)));
+    sort_by_time_at_stake(&mut findings);
     findings
 }
 

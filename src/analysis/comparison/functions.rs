@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::account::{MOST_DRIFT, RUN_TO_RUN, variance};
+use crate::analysis::places::SourceLine;
 use crate::analysis::sample_sums::stacks::answerable;
 use crate::analysis::sample_sums::teams::Teams;
 use crate::analysis::sample_sums::{SampleSums, is_active, sure_among};
@@ -256,10 +257,11 @@ impl Judge<'_> {
         let lines = longer.functions.get(name)?.lines.iter();
         let (hottest, _) =
             lines.max_by(|a, b| a.1.total_cmp(b.1).then((b.0.line, b.0.file).cmp(&(a.0.line, a.0.file))))?;
+        let SourceLine { file, line } = SourceLine::of(*hottest, names);
         Some(FunctionChange {
             name: String::from_utf8_lossy(name).into(),
-            file: hottest.is_known().then(|| names.text(hottest.file).into()),
-            line: (hottest.line > 0).then_some(hottest.line),
+            file,
+            line,
             verdict: if pair.change() > 0.0 { "slower" } else { "faster" },
             ranks: ranks.unwrap_or_default(),
             times: pair.own.map(|own| own.time),

@@ -16,8 +16,6 @@ use crate::model::{Catalog, ContainerId, NameId, Owner, Sample, Span, StackId, S
 const IDLE: usize = 0;
 const QUEUED: usize = 1;
 const WITHOUT_STACK: usize = 2;
-/// The name and the owner of what stands for the stacks that are left out.
-const PRUNED: (&str, &str) = ("[rare callees]", "mixed");
 
 /// A function on one path, at one of its lines.
 #[derive(Serialize)]
@@ -101,7 +99,7 @@ impl StackTree {
                 ));
             } else {
                 let is_outermost = caller.is_none() || kept.contains(&own.caller);
-                let rest = || tree.add_plain(caller, PRUNED.0, Some(PRUNED.1));
+                let rest = || tree.add_plain(caller, "[rare callees]", Some("mixed"));
                 let place =
                     if is_outermost { Some(*pruned.entry(caller).or_insert_with(rest)) } else { caller };
                 tree.places[stack.index()] = place.unwrap_or(WITHOUT_STACK);

@@ -6,6 +6,11 @@ use serde::Serialize;
 
 use super::{RegionScaling, matrix};
 
+const MOST_ITERATIONS: usize = 10_000;
+/// Smaller ones count as 0.
+const LEAST_SPREAD: f64 = 1e-10;
+const LEAST_ANGLE: f64 = 1e-6;
+
 /// Two regions.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Compatibility {
@@ -18,7 +23,7 @@ pub(crate) struct Compatibility {
 
 /// The right singular vectors, as rows, each with the sign that makes the largest entry of its left one positive.
 fn directions(matrix: &DMatrix<f64>) -> Option<DMatrix<f64>> {
-    let parts = matrix.clone().try_svd(true, true, f64::EPSILON, 10_000)?;
+    let parts = matrix.clone().try_svd(true, true, f64::EPSILON, MOST_ITERATIONS)?;
     let (left, mut right) = (parts.u?, parts.v_t?);
     for (mut row, column) in right.row_iter_mut().zip(left.column_iter()) {
         row *= column[column.iamax()].signum();
@@ -28,7 +33,7 @@ fn directions(matrix: &DMatrix<f64>) -> Option<DMatrix<f64>> {
 
 fn divergence(a: &DVector<f64>, b: &DVector<f64>) -> f64 {
     let (gap, own, other) = (a.mean() - b.mean(), spread(a), spread(b));
-    if own.min(other) < 1e-10 {
+    if own.min(other) < LEAST_SPREAD {
         return gap.abs() + (own - other).abs();
     }
     ((own * own + gap * gap) / (other * other) + (other * other + gap * gap) / (own * own) - 2.0) / 4.0
@@ -40,10 +45,11 @@ fn spread(values: &DVector<f64>) -> f64 {
 
 fn score(a: &DMatrix<f64>, b: &DMatrix<f64>) -> Option<f64> {
     let (own, other) = (directions(a)?, directions(b)?);
-    let cosines = (&own * other.transpose()).try_svd(false, false, f64::EPSILON, 10_000)?.singular_values;
+    let cosines =
+        (&own * other.transpose()).try_svd(false, false, f64::EPSILON, MOST_ITERATIONS)?.singular_values;
     let term = |(index, cosine): (usize, &f64)| {
         let angle = Some(cosine.min(1.0).acos())
-            .filter(|&angle| angle > 1e-6)
+            .filter(|&angle| angle > LEAST_ANGLE)
             .unwrap_or_else(|| (a.row(index) - b.row(index)).norm_squared());
         angle * divergence(&(a * own.row(index).transpose()), &(b * other.row(index).transpose()))
     };

@@ -11,6 +11,12 @@ const ROUNDS: usize = 15;
 const CANDIDATES: usize = 3;
 /// A column that is no more like the residual has nothing to add. Drawn again for that, it would lose its weight.
 const ROUNDING: f64 = 1e-12;
+/// A residual whose sum is within this of 0 ends a pursuit.
+const EXPLAINED: f64 = 1e-8;
+/// Smaller ones count as 0.
+const LEAST_GRADIENT: f64 = 1e-12;
+const LEAST_WEIGHT: f64 = 1e-14;
+const LEAST_SINGULAR_VALUE: f64 = 1e-13;
 const TRIALS_PER_JOB: usize = 2500;
 
 type Columns = SmallVec<[usize; ROUNDS]>;
@@ -39,7 +45,7 @@ fn non_negative(gram: &DMatrix<f64>, pull: &DVector<f64>) -> Vec<f64> {
     for _ in 0..3 * pull.len() {
         let gradient = pull - gram * &weights;
         let free = (0..pull.len()).filter(|column| {
-            gradient[*column] > 1e-12 && !active.contains(column) && !barred.contains(column)
+            gradient[*column] > LEAST_GRADIENT && !active.contains(column) && !barred.contains(column)
         });
         let Some(best) = free.max_by(|&a, &b| gradient[a].total_cmp(&gradient[b])) else { break };
         active.push(best);
@@ -59,7 +65,7 @@ fn non_negative(gram: &DMatrix<f64>, pull: &DVector<f64>) -> Vec<f64> {
             if step >= 1.0 {
                 break;
             }
-            active.retain(|&column| weights[column] > 1e-14);
+            active.retain(|&column| weights[column] > LEAST_WEIGHT);
         }
     }
     weights.data.into()
@@ -77,7 +83,7 @@ impl Pursuit<'_> {
             Solver::Lstsq => chosen
                 .clone()
                 .svd(true, true)
-                .solve(self.target, 1e-13)
+                .solve(self.target, LEAST_SINGULAR_VALUE)
                 .map_or(vec![0.0; columns.len()], |weights| weights.data.into()),
         };
         let residual = self.target - chosen * DVector::from_column_slice(&weights);
@@ -86,7 +92,7 @@ impl Pursuit<'_> {
         if likeness.len() > CANDIDATES {
             likeness.select_nth_unstable_by(CANDIDATES, |a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
         }
-        let goes_on = columns.is_empty() || residual.sum().abs() > 1e-8;
+        let goes_on = columns.is_empty() || residual.sum().abs() > EXPLAINED;
         let candidates = likeness
             .into_iter()
             .take(CANDIDATES)
@@ -110,11 +116,9 @@ impl Pursuit<'_> {
             let (column, mut columns, known) = (candidates[choice].0, columns.clone(), next[choice]);
             drawn.push(column);
             let following = known.unwrap_or_else(|| {
-                columns
-                    .binary_search(&column)
-                    .err()
-                    .into_iter()
-                    .for_each(|place| columns.insert(place, column));
+                if let Err(place) = columns.binary_search(&column) {
+                    columns.insert(place, column);
+                }
                 self.fit(columns)
             });
             (self.fits[at].next[choice], at) = (Some(following), following);

@@ -35,10 +35,12 @@ impl Mode {
     /// From the smallest run and the largest. In weak scaling a rank's work stays the same, in every function.
     pub fn guess([small, large]: [&Costs; 2]) -> Self {
         /// A time stays if it falls by less than this power of the size, and is divided if by more than this.
-        const POWERS: [f64; 2] = [0.2, 0.6];
+        const STAYS: f64 = 0.2;
+        const IS_DIVIDED: f64 = 0.6;
         /// A function tells from this share of the work.
         const TELLING: f64 = 0.05;
-        let [stays, is_divided] = POWERS.map(|power| (small.size as f64 / large.size as f64).powf(power));
+        let [stays, is_divided] =
+            [STAYS, IS_DIVIDED].map(|power| (small.size as f64 / large.size as f64).powf(power));
         let [before, after] = [small, large].map(|run| run.mean.time_of(Item::is_programs));
         let mut telling = small
             .mean
@@ -121,7 +123,10 @@ pub(crate) fn growths(runs: &[&Costs]) -> Vec<Growth> {
     /// Of a run's time.
     const LEAST_SHARE: f64 = 0.005;
     /// A time is taken to be off by this share of itself, and by this share of its run's.
-    const ERRORS: [f64; 2] = [0.02, 0.002];
+    const OWN_ERROR: f64 = 0.02;
+    const RUN_ERROR: f64 = 0.002;
+    // An error is never 0, and the sums of a fit, which divide by its square, stay finite.
+    let least_error = f64::MIN_POSITIVE.sqrt().sqrt();
     let whole = |run: &Costs| run.critical.time_of(|_| true);
     let large = runs
         .iter()
@@ -138,8 +143,7 @@ pub(crate) fn growths(runs: &[&Costs]) -> Vec<Growth> {
             }
         };
         let measure = |run: &&Costs| {
-            let error =
-                ERRORS[0] * time(run).abs() + ERRORS[1] * whole(run) + f64::MIN_POSITIVE.sqrt().sqrt();
+            let error = OWN_ERROR * time(run).abs() + RUN_ERROR * whole(run) + least_error;
             Measurement { size: run.size as f64, time: time(run), error }
         };
         let charge = runs.iter().rev().find_map(|run| run.critical.charges.get(item));

@@ -1,18 +1,21 @@
 //! The main loop and its steps, from the MPI calls of one thread.
 
 pub(crate) mod map;
+mod marks;
+mod rhythm;
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use self::marks::{Visit, first_of_bursts, marks, visits};
+pub(crate) use self::rhythm::Rhythm;
 use super::period::{Caller, Part, callers};
 use super::places::CallSite;
 use crate::analysis::total::median;
-use crate::model::{CallId, CallTree, ContainerId, PathId, Quirk, Run, pytorch};
+use crate::model::{CallId, ContainerId, Run, pytorch};
 use crate::settle::{Calls, Thread};
 
 const LEAST_STEPS: usize = 8;
@@ -21,7 +24,8 @@ const LEAST_OF_RUN: f64 = 0.5;
 /// A regular step lies within this factor of the usual time around it.
 const REGULAR: f64 = 1.5;
 /// Such steps have this share of all steps, and this share of their time.
-const LEAST_REGULAR: (f64, f64) = (0.65, 0.05);
+const LEAST_REGULAR_STEPS: f64 = 0.65;
+const LEAST_REGULAR_TIME: f64 = 0.05;
 /// A slow step takes this many times the usual time around it.
 const SLOW: f64 = 1.5;
 /// The usual time is followed through so many parts of the loop.
@@ -56,81 +60,6 @@ pub(crate) struct SlowStep {
     pub start: f64,
     pub time: f64,
     pub time_lost: f64,
-}
-
-/// Slow steps that come at equal distances.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Rhythm {
-    pub every: usize,
-    pub first: usize,
-    pub count: usize,
-    /// The median of what each loses.
-    pub extra: f64,
-    pub time_lost: f64,
-}
-
-/// One MPI call, with the number of functions that have stayed on the stack since the call before.
-#[derive(Clone, Copy)]
-struct Visit {
-    path: PathId,
-    kept: u32,
-}
-
-/// The calls of a path that come from at least this far out. That leaves out the repeats of an inner loop.
-type Marker = (PathId, u32);
-
-fn visits(thread: &Thread) -> Vec<Visit> {
-    let (states, tree) = (thread.states, CallTree::of(std::slice::from_ref(thread.states)));
-    let mut paths = vec![PathId::ROOT; states.len()];
-    tree.calls(states, |call| paths[call.row] = call.path);
-    let visit = |(previous, row): (usize, usize)| {
-        let kept = states.depth[(previous + 1).min(row)..=row].iter().copied().min().unwrap_or(0);
-        let is_repeat = paths[previous] == paths[row] && previous != row && kept == states.depth[row];
-        Visit { path: paths[row], kept: kept + u32::from(is_repeat) }
-    };
-    let rows = thread.rows.iter().map(|&row| row as usize);
-    rows.clone().take(1).chain(rows).tuple_windows().map(visit).collect()
-}
-
-/// Most of the time lies before or in calls that each come once in a step, and so equally often. Returns one of those.
-fn marker(thread: &Thread, visits: &[Visit], calls: Range<usize>) -> Option<Marker> {
-    let mut seen = BTreeMap::<Marker, (usize, f64, usize)>::new();
-    // How often a poll is recorded is chance.
-    for call in calls.filter(|&call| thread.function(call).quirk != Quirk::Polls) {
-        let (count, time, _) = seen.entry((visits[call].path, visits[call].kept)).or_insert((0, 0.0, call));
-        *count += 1;
-        *time += thread.leave(call)
-            - call.checked_sub(1).map_or(thread.enter(call), |before| thread.leave(before));
-    }
-    // By count: the time of its markers, and the one that comes first.
-    let (mut groups, mut outer) = (BTreeMap::<usize, (f64, usize, Marker)>::new(), HashMap::default());
-    for (marker, (count, time, first)) in seen {
-        let (all, earliest) = outer.entry(marker.0).or_insert((0, first));
-        (*all, *earliest) = (*all + count, first.min(*earliest));
-        let group = groups.entry(*all).or_insert((0.0, *earliest, marker));
-        *group = if *earliest < group.1 {
-            (group.0 + time, *earliest, marker)
-        } else {
-            (group.0 + time, group.1, group.2)
-        };
-    }
-    let (_, &(_, _, marker)) = groups.range(LEAST_STEPS..).max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
-    Some(marker)
-}
-
-/// Where stacks do not show an inner loop, times do: its calls follow each other closely.
-fn first_of_bursts(thread: &Thread, marks: &[usize]) -> Vec<usize> {
-    /// Of the distance that half of the time passes in.
-    const CLOSE: f64 = 0.25;
-    let distances =
-        Vec::from_iter(marks.windows(2).map(|pair| thread.enter(pair[1]) - thread.enter(pair[0])));
-    let mut rest = distances.iter().sum::<f64>() / 2.0;
-    let typical = distances.iter().copied().sorted_by(f64::total_cmp).find(|distance| {
-        rest -= distance;
-        rest <= 0.0
-    });
-    let later = marks[1..].iter().zip(&distances).filter(|&(_, &distance)| Some(distance / CLOSE) >= typical);
-    marks[..1].iter().chain(later.map(|(mark, _)| mark)).copied().collect()
 }
 
 impl Steps {
@@ -170,10 +99,7 @@ impl Steps {
         part.calls = first..within.next_back()? + 1;
         // The last call of a killed job has no true end.
         part.calls.end -= usize::from(!run.unfinished().is_empty() && !part.calls.is_empty());
-        let (path, kept) = marker(thread, &visits, part.calls.clone())?;
-        let marks = Vec::from_iter(
-            part.calls.clone().filter(|&call| visits[call].path == path && visits[call].kept <= kept),
-        );
+        let marks = marks(thread, &visits, part.calls.clone())?;
         let between = |marks: &[usize]| Self::between(run, calls, index, &part, &visits, marks);
         // Any irregular calls have bursts of about equal length.
         let is_even = |steps: &Self| {
@@ -225,8 +151,8 @@ impl Steps {
         let regular = (0..times.len()).filter(|&step| (1.0 / REGULAR..REGULAR).contains(&factor(step)));
         let (length, regular) =
             (edges[times.len()] - edges[0], Vec::from_iter(regular.map(|step| times[step])));
-        let is_regular = regular.len() as f64 >= LEAST_REGULAR.0 * times.len() as f64
-            && regular.iter().sum::<f64>() >= LEAST_REGULAR.1 * length;
+        let is_regular = regular.len() as f64 >= LEAST_REGULAR_STEPS * times.len() as f64
+            && regular.iter().sum::<f64>() >= LEAST_REGULAR_TIME * length;
         if length < LEAST_OF_RUN * (part.end - part.start) || !is_regular {
             return None;
         }
@@ -245,7 +171,7 @@ impl Steps {
             usual: median(times.iter().copied()),
             start_up: edges[0] - run.span().0.max(run.window().0),
             shut_down: run.span().1.min(run.window().1) - edges[times.len()],
-            rhythm: rhythm(&slow, times.len()),
+            rhythm: Rhythm::of(&slow, times.len()),
             course,
             slow,
             edges,
@@ -259,9 +185,7 @@ impl Steps {
     /// Whether a stretch of time lies mostly in a step of the rhythm.
     pub fn is_on_beat(&self, start: f64, length: f64) -> bool {
         let step = self.edges.partition_point(|&edge| edge <= start + length / 2.0);
-        self.rhythm.is_some_and(|rhythm| {
-            (1..=self.count).contains(&step) && step % rhythm.every == rhythm.first % rhythm.every
-        })
+        self.rhythm.is_some_and(|rhythm| (1..=self.count).contains(&step) && rhythm.has(step))
     }
 
     /// The times of the steps on the beat, and those of the steps just before or after them.
@@ -277,12 +201,13 @@ impl Steps {
     /// What the steps lose by growing, if they grow steadily or stay slow from some step on.
     pub fn drift(&self) -> Option<f64> {
         /// The last part is slower than the first by this factor, and this share of the parts slower than the one before.
-        const STEADY: (f64, f64) = (1.25, 0.85);
+        const LEAST_GROWTH: f64 = 1.25;
+        const LEAST_RISING: f64 = 0.85;
         let (first, last) = (self.course[0], self.course[self.course.len() - 1]);
         let rises = self.course.windows(2).filter(|pair| pair[1] > pair[0]).count();
         let is_steady = self.course.len() >= PARTS / 2
-            && last > STEADY.0 * first
-            && rises as f64 >= STEADY.1 * (self.course.len() - 1) as f64;
+            && last > LEAST_GROWTH * first
+            && rises as f64 >= LEAST_RISING * (self.course.len() - 1) as f64;
         let (early, late) = (self.course.iter().take(2), self.course.iter().rev().take(2));
         let has_jumped = self.course.len() >= PARTS / 2
             && early.cartesian_product(late).all(|(early, late)| *late > SLOW * early);
@@ -296,40 +221,4 @@ impl Steps {
         [self.count - steps, 0]
             .map(|first| std::iter::once(self.edges[first]..self.edges[first + steps]).collect())
     }
-}
-
-/// The one that loses most. `slow` has the worst first.
-fn rhythm(slow: &[SlowStep], steps: usize) -> Option<Rhythm> {
-    /// Two distances that agree may be chance.
-    const LEAST_BEATS: usize = 4;
-    /// Of the steps on the beat, so many are slow; and that is so many times the share of slow steps off the beat.
-    const SURE: (f64, f64) = (0.8, 3.0);
-    let beat = |(every, offset): (usize, usize)| {
-        let on_beat = Vec::from_iter(slow.iter().filter(|own| own.step % every == offset));
-        let beats = (steps + every - (offset + every - 1) % every - 1) / every;
-        let by_chance = (slow.len() - on_beat.len()) as f64 / (steps - beats) as f64;
-        let share = on_beat.len() as f64 / beats as f64;
-        (on_beat.len() >= LEAST_BEATS && share >= SURE.0 && share >= SURE.1 * by_chance).then(|| Rhythm {
-            every,
-            first: on_beat.iter().map(|own| own.step).min().unwrap_or(offset),
-            count: on_beat.len(),
-            extra: median(on_beat.iter().map(|own| own.time_lost)),
-            time_lost: on_beat.iter().map(|own| own.time_lost).sum(),
-        })
-    };
-    // Noise adds slow steps, mostly smaller ones. So the commonest distance is tried among ever more of the worst.
-    let counts = std::iter::successors(Some(LEAST_BEATS), |&count| (count < slow.len()).then_some(2 * count));
-    let guesses = counts.filter_map(|count| {
-        let numbers = slow.iter().take(count).map(|own| own.step).sorted();
-        let distances = numbers
-            .tuple_windows()
-            .map(|(from, to)| (to - from, from % (to - from)))
-            .filter(|&(every, _)| every > 1);
-        distances
-            .counts()
-            .into_iter()
-            .max_by_key(|&(guess, count)| (count, std::cmp::Reverse(guess)))
-            .map(|(guess, _)| guess)
-    });
-    guesses.unique().filter_map(beat).max_by(|a, b| a.time_lost.total_cmp(&b.time_lost))
 }

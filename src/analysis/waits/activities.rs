@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::states::Wait;
+use crate::analysis::frames::paths_of_rows;
 use crate::model::{CallTree, Functions, PathId, Span};
 use crate::settle::{Thread, partition_near};
 
@@ -46,8 +47,7 @@ impl Activities {
         let (states, mut all) = (thread.states, Self { edges: vec![start], activities: Vec::new() });
         all.edges.reserve(states.len());
         all.activities.reserve(states.len());
-        let mut paths = vec![PathId::ROOT; states.len()];
-        tree.calls(states, |call| paths[call.row] = call.path);
+        let mut paths = paths_of_rows(tree, states);
         // A wait lies in one activity, whatever a tracer shows within its call meanwhile.
         for wait in waits {
             let call = thread.rows[wait.call as usize] as usize;

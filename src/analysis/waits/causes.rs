@@ -16,7 +16,7 @@ use super::evidence::{Contrast, Evidence};
 use super::excess::Excess;
 use super::instance::Instance;
 use super::intervals::{Interval, intervals};
-use super::outside::{Piece, Sides};
+use super::outside::Sides;
 use super::states::Wait;
 use super::{Study, largest_first};
 
@@ -36,6 +36,12 @@ pub(super) struct Cost {
     pub outside: f64,
 }
 
+impl Cost {
+    pub fn total(&self) -> f64 {
+        self.direct + self.spread
+    }
+}
+
 impl AddAssign for Cost {
     fn add_assign(&mut self, other: Self) {
         self.direct += other.direct;
@@ -52,6 +58,12 @@ struct Due {
     spread: f64,
     /// The part of both that was waited at each of [`Charger::traced`].
     at_places: [f64; TRACED],
+}
+
+impl Due {
+    fn total(&self) -> f64 {
+        self.direct + self.spread
+    }
 }
 
 fn add_share(sums: &mut [f64; TRACED], times: [f64; TRACED], share: f64) {
@@ -129,12 +141,6 @@ pub(super) struct Stretch {
     pub last: usize,
     /// How many waits the thread has had by its end.
     waits: usize,
-}
-
-impl Stretch {
-    fn piece(&self) -> Piece {
-        (self.thread, self.time.clone(), self.last)
-    }
 }
 
 /// A thread's own stretch, and maybe that of its parent before the fork.
@@ -231,8 +237,8 @@ impl Charger<'_> {
         waiting.iter().for_each(|stretch| self.add_work(stretch, -1.0));
         let (study, length) = (self.study, interval.until - self.study.enter(thread, index));
         let mut delays = self.excess.take_above(study, length * ROUNDING);
-        let sides = Sides::new(study, [&late, &waiting].map(|past| past.iter().map(Stretch::piece)));
-        if let Some(evidence) = self.evidence.as_mut().filter(|_| due.direct + due.spread > 0.0) {
+        let sides = Sides::new(study, &late, &waiting);
+        if let Some(evidence) = self.evidence.as_mut().filter(|_| due.total() > 0.0) {
             evidence.note(&late, &waiting, &delays);
         }
         let earlier_waits = late.iter().flat_map(|stretch| waits_in(study, stretch));
@@ -243,22 +249,22 @@ impl Charger<'_> {
         }
 
         let whole = waited + delays.iter().map(|&(_, time)| time).sum::<f64>();
-        for &(delay, time) in delays.iter().filter(|_| due.direct + due.spread > 0.0) {
+        for &(delay, time) in delays.iter().filter(|_| due.total() > 0.0) {
             let ((cost, at_places), share) = (self.costs.entry(delay).or_default(), time / whole);
             let size = time.min(length);
-            let is_largest = size > cost.largest.size || cost.direct + cost.spread == 0.0;
+            let is_largest = size > cost.largest.size || cost.total() == 0.0;
             *cost += Cost {
                 direct: due.direct * share,
                 spread: due.spread * share,
                 largest: if is_largest { longest_turn(study, &late, delay, size) } else { cost.largest },
-                outside: (due.direct + due.spread) * time / whole * sides.share_outside(delay.1),
+                outside: due.total() * time / whole * sides.share_outside(delay.1),
             };
             add_share(at_places, due.at_places, share);
         }
         for (earlier, time) in earlier_waits.clone() {
             let (heir, share) =
                 (&mut self.inherited[earlier.thread as usize][earlier.index as usize], time / whole);
-            heir.spread += (due.direct + due.spread) * share;
+            heir.spread += due.total() * share;
             add_share(&mut heir.at_places, due.at_places, share);
         }
 

@@ -39,10 +39,10 @@ pub struct Efficiency {
 pub(crate) struct Times {
     pub real: f64,
     ideal: f64,
-    /// Of the workers' useful times.
-    pub mean: f64,
-    /// That of the chosen ranks.
-    chosen: f64,
+    /// The mean useful time of all workers, which tells how the computation scales.
+    pub mean_of_all: f64,
+    /// That of the chosen ranks, which the efficiencies are about.
+    mean_of_chosen: f64,
     most: f64,
     /// The threads that call MPI or share its work.
     pub workers: usize,
@@ -117,8 +117,8 @@ impl Times {
         Self {
             real: self.real + time,
             ideal: self.ideal + time,
-            mean: self.mean + time,
-            chosen: self.chosen + time,
+            mean_of_all: self.mean_of_all + time,
+            mean_of_chosen: self.mean_of_chosen + time,
             most: self.most + time,
             ..self
         }
@@ -126,8 +126,8 @@ impl Times {
 
     pub fn efficiency(self) -> Efficiency {
         Efficiency {
-            parallel: ratio(self.chosen, self.real, 1.0),
-            load_balance: ratio(self.chosen, self.most, 1.0),
+            parallel: ratio(self.mean_of_chosen, self.real, 1.0),
+            load_balance: ratio(self.mean_of_chosen, self.most, 1.0),
             communication: ratio(self.most, self.real, 1.0),
             serialisation: ratio(self.most, self.ideal, 1.0),
             transfer: ratio(self.ideal, self.real, 1.0),
@@ -159,8 +159,8 @@ pub(super) fn efficiency(
     let times = Times {
         real,
         ideal,
-        mean: useful.iter().map(|&(_, time)| time).sum::<f64>() / workers as f64,
-        chosen: mean_of_chosen(run, useful),
+        mean_of_all: useful.iter().map(|&(_, time)| time).sum::<f64>() / workers as f64,
+        mean_of_chosen: mean_of_chosen(run, useful),
         most: most(useful),
         workers,
         beyond,

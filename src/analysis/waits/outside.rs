@@ -1,14 +1,10 @@
 //! How much of a delay lay outside the phase or the window. The delay itself is found as in the whole run.
 
-use std::ops::Range;
-
 use foldhash::HashMap;
 
 use super::Study;
 use super::activities::Activity;
-
-/// A thread, a part of its time, and the index of its last activity there.
-pub(super) type Piece = (usize, Range<f64>, usize);
+use super::causes::Stretch;
 
 #[derive(Clone, Copy, Default)]
 struct Split {
@@ -25,7 +21,7 @@ pub(super) struct Sides {
 
 impl Sides {
     /// Empty if all time is asked about.
-    pub fn new<P: Iterator<Item = Piece>>(study: &Study, [late, waiting]: [P; 2]) -> Self {
+    pub fn new(study: &Study, late: &[Stretch], waiting: &[Stretch]) -> Self {
         let scope = study.run.scope();
         if !scope.has_phase && !scope.has_window {
             return Self::default();
@@ -47,9 +43,9 @@ impl Sides {
     }
 }
 
-fn splits(study: &Study, pieces: impl Iterator<Item = Piece>) -> HashMap<Activity, Split> {
+fn splits(study: &Study, past: &[Stretch]) -> HashMap<Activity, Split> {
     let mut splits = HashMap::<Activity, Split>::default();
-    for (thread, time, last) in pieces {
+    for &Stretch { thread, ref time, last, .. } in past {
         let activities = &study.activities[thread];
         for (index, length) in activities.within(time.start, time.end, last) {
             let start = activities.edges[index].max(time.start);

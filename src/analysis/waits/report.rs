@@ -203,7 +203,7 @@ pub(crate) fn report(
     let shown = sums.by_place.keys().copied().chain(sums.costs.keys().map(|delay| delay.1));
     let shown = Vec::from_iter(shown.chain(critical.iter().map(|share| share.0)).unique());
     let namer = Namer::new(subject, named, shown.iter().copied());
-    let causes = largest_first(sums.costs.iter().map(|(&delay, cost)| (delay, cost.direct + cost.spread)));
+    let causes = largest_first(sums.costs.iter().map(|(&delay, cost)| (delay, cost.total())));
     let holdup = |(place, time): (Activity, f64)| {
         let share =
             |(index, &(delay, _)): (usize, &(Delay, f64))| Some((index, *sums.shares.get(&(place, delay))?));
@@ -270,7 +270,7 @@ fn differences(subject: &Subject, contrasts: &HashMap<Delay, Contrast>) -> HashM
 
 fn cause(subject: &Subject, namer: &Namer, sums: &Sums, delay: Delay, difference: Difference) -> WaitCause {
     let ((thread, activity), own) = (delay, sums.costs[&delay]);
-    let cost = own.direct + own.spread;
+    let cost = own.total();
     // It may have held up all others at once.
     let least_length = own.largest.size.max(own.direct / subject.callers.len() as f64);
     WaitCause {

@@ -232,16 +232,16 @@ impl Ledgers {
 fn waiting(study: &Study, charges: &Charges) -> HashMap<Waiter, Summed> {
     let mut times = HashMap::<Waiter, Summed>::default();
     for (thread, found) in study.found.iter().enumerate() {
-        for (index, wait) in found.waits.iter().enumerate() {
-            let (place, thread) = (charges.places[thread][index], thread as u32);
-            let mut parts = found.parts(&study.calls, thread, *wait).peekable();
+        let own = &study.calls.threads[thread];
+        for (&wait, &place) in found.waits.iter().zip(&charges.places[thread]) {
+            let (enter, leave) = (own.enter(wait.call as usize), own.leave(wait.call as usize));
+            let mut parts = found.parts(&study.calls, thread as u32, wait).peekable();
             while let Some(part) = parts.next() {
-                let since = parts.peek().map_or(study.enter(thread as usize, index), |earlier| earlier.until);
-                if study.run.meets_phase(study.calls.threads[thread as usize].container, since, part.until) {
-                    let (own, call) = (&study.calls.threads[thread as usize], wait.call as usize);
-                    let time = study.time_in_phase(thread as usize, since, part.until);
-                    *times.entry((place, part.kind, thread)).or_default() +=
-                        study.instance(thread as usize, time, (own.enter(call), own.leave(call))).into();
+                let since = parts.peek().map_or(enter, |earlier| earlier.until);
+                if study.run.meets_phase(own.container, since, part.until) {
+                    let time = study.time_in_phase(thread, since, part.until);
+                    *times.entry((place, part.kind, thread as u32)).or_default() +=
+                        study.instance(thread, time, (enter, leave)).into();
                 }
             }
         }

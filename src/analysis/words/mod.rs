@@ -21,6 +21,13 @@ pub(crate) fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
+/// `a`, `a and b`, or `a, b and c`.
+pub(crate) fn in_a_row(words: impl IntoIterator<Item = impl ToString>) -> String {
+    let mut words = Vec::from_iter(words.into_iter().map(|word| word.to_string()));
+    let last = words.pop().unwrap_or_default();
+    if words.is_empty() { last } else { format!("{} and {last}", words.join(", ")) }
+}
+
 /// `2nd`, `20th`.
 pub(crate) fn ordinal(number: u64) -> String {
     let ending = match (number % 100, number % 10) {
