@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::io;
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, Float32Array, Float64Array, Int64Array, RecordBatch, StringArray};
@@ -52,61 +51,55 @@ impl UserFields {
     }
 }
 
-/// The columns of some rows. NaN becomes null.
-pub(super) struct Batch {
-    rows: Range<usize>,
+/// The columns of some rows, each of which a `Row` points to. NaN becomes null.
+pub(super) struct Batch<Row = usize> {
+    rows: Vec<Row>,
     columns: Vec<(Cow<'static, str>, ArrayRef)>,
 }
 
-impl Batch {
-    pub fn new(rows: Range<usize>) -> Self {
+impl<Row: Copy> Batch<Row> {
+    pub fn new(rows: Vec<Row>) -> Self {
         Self { rows, columns: Vec::new() }
     }
 
     fn add<A: FromIterator<T> + arrow_array::Array + 'static, T>(
         &mut self,
         name: impl Into<Cow<'static, str>>,
-        of: impl Fn(usize) -> T,
+        of: impl Fn(Row) -> T,
     ) -> &mut Self {
-        self.columns.push((name.into(), Arc::new(self.rows.clone().map(of).collect::<A>())));
+        self.columns.push((name.into(), Arc::new(self.rows.iter().copied().map(of).collect::<A>())));
         self
     }
 
-    pub fn real(&mut self, name: &'static str, of: impl Fn(usize) -> f64) -> &mut Self {
+    pub fn real(&mut self, name: &'static str, of: impl Fn(Row) -> f64) -> &mut Self {
         self.add::<Float64Array, _>(name, |row| Some(of(row)).filter(|real| !real.is_nan()))
     }
 
-    pub fn small_real(&mut self, name: &'static str, of: impl Fn(usize) -> f32) -> &mut Self {
+    pub fn small_real(&mut self, name: &'static str, of: impl Fn(Row) -> f32) -> &mut Self {
         self.add::<Float32Array, _>(name, |row| Some(of(row)).filter(|real| !real.is_nan()))
     }
 
-    pub fn whole<N: TryInto<i64>>(
-        &mut self,
-        name: &'static str,
-        of: impl Fn(usize) -> Option<N>,
-    ) -> &mut Self {
+    pub fn whole<N: TryInto<i64>>(&mut self, name: &'static str, of: impl Fn(Row) -> Option<N>) -> &mut Self {
         self.add::<Int64Array, Option<i64>>(name, |row| of(row)?.try_into().ok())
     }
 
-    pub fn flag(&mut self, name: &'static str, of: impl Fn(usize) -> Option<bool>) -> &mut Self {
+    pub fn flag(&mut self, name: &'static str, of: impl Fn(Row) -> Option<bool>) -> &mut Self {
         self.add::<BooleanArray, _>(name, of)
     }
 
-    pub fn text<T: AsRef<str>>(&mut self, name: &'static str, of: impl Fn(usize) -> Option<T>) -> &mut Self {
+    pub fn text<T: AsRef<str>>(&mut self, name: &'static str, of: impl Fn(Row) -> Option<T>) -> &mut Self {
         self.add::<StringArray, _>(name, of)
     }
 
-    pub fn span(&mut self, start: &[f64], end: &[f64]) -> &mut Self {
-        self.real("start", |row| start[row])
-            .real("end", |row| end[row])
-            .real("duration", |row| end[row] - start[row])
+    pub fn span(&mut self, start: impl Fn(Row) -> f64, end: impl Fn(Row) -> f64) -> &mut Self {
+        self.real("start", &start).real("end", &end).real("duration", |row| end(row) - start(row))
     }
 
     /// A column for each field of `T`.
     pub fn stored<'a, T: Stored>(
         &mut self,
         catalog: &Catalog,
-        of: impl Fn(usize) -> Option<&'a T>,
+        of: impl Fn(Row) -> Option<&'a T>,
     ) -> &mut Self {
         for (name, getter) in T::FIELDS {
             match getter {
@@ -119,7 +112,12 @@ impl Batch {
         self
     }
 
-    pub fn fields(&mut self, fields: &Fields, column: &FieldColumn, names: &Names) {
+    pub fn fields<'a>(
+        &mut self,
+        fields: &Fields,
+        names: &Names,
+        of: impl Fn(Row) -> (&'a FieldColumn, usize),
+    ) {
         for &field in fields {
             let mut title = names.text(field.0).into_owned();
             // Readers of tables ignore case, and a link has the fields of both its ends.
@@ -127,8 +125,10 @@ impl Batch {
             {
                 title.push('_');
             }
-            let value =
-                |row| Some(String::from_utf8_lossy(numbered(column, row).find(|found| found.0 == field)?.1));
+            let value = |row| {
+                let (column, row) = of(row);
+                Some(String::from_utf8_lossy(numbered(column, row).find(|found| found.0 == field)?.1))
+            };
             self.add::<StringArray, _>(title, value);
         }
     }

@@ -33,62 +33,60 @@ const BATCH_ROWS: usize = 1 << 14;
 
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(RecordBatch) -> io::Result<()>;
 
+/// A row of a track.
+type In<'a, Track> = (&'a Track, usize);
+
 /// Gives at least one batch, so that a table without rows has its columns too.
-fn write<P>(
-    blocks: &[P],
-    empty: P,
-    rows: impl Fn(&P) -> usize,
-    fill: impl Fn(&P, &mut Batch),
+fn write<Row: Copy>(
+    rows: impl Iterator<Item = Row>,
+    fill: impl Fn(&mut Batch<Row>),
     sink: Sink,
 ) -> io::Result<()> {
-    let firsts =
-        blocks.iter().flat_map(|block| (0..rows(block)).step_by(BATCH_ROWS).map(move |first| (block, first)));
-    let blank = blocks.iter().all(|block| rows(block) == 0).then_some((&empty, 0));
-    firsts.chain(blank).try_for_each(|(block, first)| {
+    let mut rows = rows.peekable();
+    loop {
         crate::interrupt::check()?;
-        let mut batch = Batch::new(first..rows(block).min(first + BATCH_ROWS));
-        fill(block, &mut batch);
-        sink(batch.finish()?)
-    })
+        let mut batch = Batch::new(rows.by_ref().take(BATCH_ROWS).collect());
+        fill(&mut batch);
+        sink(batch.finish()?)?;
+        if rows.peek().is_none() {
+            return Ok(());
+        }
+    }
 }
 
-fn write_list(rows: usize, fill: impl Fn(&mut Batch), sink: Sink) -> io::Result<()> {
-    write(&[rows], 0, |&rows| rows, |_, batch| fill(batch), sink)
+/// Tracks share batches, since with many ranks each has only a few rows at a time.
+fn rows_of<Track>(tracks: &[Track], length: fn(&Track) -> usize) -> impl Iterator<Item = In<'_, Track>> {
+    tracks.iter().flat_map(move |track| (0..length(track)).map(move |row| (track, row)))
 }
 
 pub(crate) struct Tabulator<'a> {
     catalog: &'a Catalog,
     fields: &'a UserFields,
     paths: Vec<String>,
+    type_names: Vec<Cow<'a, str>>,
 }
 
 impl<'a> Tabulator<'a> {
     pub fn new(catalog: &'a Catalog, fields: &'a UserFields) -> Self {
         let paths = ContainerPaths::new(catalog);
-        Self { catalog, fields, paths: catalog.container_ids().map(|id| paths.of(id)).collect() }
+        let type_names = catalog.types.iter().map(|own| catalog.names.text(own.name)).collect();
+        Self { catalog, fields, paths: catalog.container_ids().map(|id| paths.of(id)).collect(), type_names }
     }
 
     /// `table` is one of [`OF_ROWS`] or [`OTHERS`].
     pub fn write(&self, table: &str, tables: &Tables, detection: &Detection, sink: Sink) -> io::Result<()> {
         match table {
-            "containers" => write_list(self.catalog.containers.len(), |batch| self.containers(batch), sink),
-            "types" => write_list(self.catalog.types.len(), |batch| self.types(batch), sink),
+            "containers" => write(0..self.catalog.containers.len(), |batch| self.containers(batch), sink),
+            "types" => write(0..self.catalog.types.len(), |batch| self.types(batch), sink),
             "communicators" => {
                 let all = Vec::from_iter(self.catalog.communicators.clone());
-                write_list(all.len(), |batch| _ = batch.stored(self.catalog, |row| all.get(row)), sink)
+                write(0..all.len(), |batch| _ = batch.stored(self.catalog, |row| all.get(row)), sink)
             }
-            "stacks" => write_list(self.catalog.stacks.len() - 1, |batch| self.stacks(batch), sink),
+            "stacks" => write(0..self.catalog.stacks.len() - 1, |batch| self.stacks(batch), sink),
             "call_paths" => {
-                write_list(detection.table.tree.len() - 1, |batch| self.call_paths(detection, batch), sink)
+                write(0..detection.table.tree.len() - 1, |batch| self.call_paths(detection, batch), sink)
             }
-            "anomalies" => {
-                let blocks = Vec::from_iter(
-                    detection.table.blocks.iter().map(Vec::as_slice).zip(&detection.first_numbers),
-                );
-                let fill =
-                    |&(block, &first): &_, batch: &mut Batch| self.anomalies(detection, block, first, batch);
-                write(&blocks, (&[], &0), |block| block.0.len(), fill, sink)
-            }
+            "anomalies" => write(detection.numbered(), |batch| self.anomalies(detection, batch), sink),
             _ => self.write_rows(table, tables, sink),
         }
     }
@@ -97,24 +95,14 @@ impl<'a> Tabulator<'a> {
     pub fn write_rows(&self, table: &str, tables: &Tables, sink: Sink) -> io::Result<()> {
         let Tables { states, links, events, variables, .. } = tables;
         match table {
-            "states" => {
-                write(states, States::default(), States::len, |own, batch| self.states(own, batch), sink)
-            }
-            "links" => write(links, Links::default(), Links::len, |own, batch| self.links(own, batch), sink),
-            "events" => {
-                write(events, Events::default(), Events::len, |own, batch| self.events(own, batch), sink)
-            }
-            "variables" => write(
-                variables,
-                Variables::default(),
-                Variables::len,
-                |own, batch| self.variables(own, batch),
-                sink,
-            ),
+            "states" => write(rows_of(states, States::len), |batch| self.states(batch), sink),
+            "links" => write(rows_of(links, Links::len), |batch| self.links(batch), sink),
+            "events" => write(rows_of(events, Events::len), |batch| self.events(batch), sink),
+            "variables" => write(rows_of(variables, Variables::len), |batch| self.variables(batch), sink),
             "collectives" => self.write_facts(&tables.collectives, sink),
             "choices" => self.write_facts(&tables.choices, sink),
             "polls" => self.write_facts(&tables.polls, sink),
-            "samples" => write_list(tables.samples.len(), |batch| self.samples(&tables.samples, batch), sink),
+            "samples" => write(0..tables.samples.len(), |batch| self.samples(&tables.samples, batch), sink),
             "stretches" => self.write_facts(&tables.stretches, sink),
             "counts" => self.write_facts(&tables.counts, sink),
             "phases" => self.write_facts(&tables.phases, sink),
@@ -124,7 +112,7 @@ impl<'a> Tabulator<'a> {
     }
 
     fn write_facts(&self, facts: &[impl Fact], sink: Sink) -> io::Result<()> {
-        write_list(facts.len(), |batch| _ = self.facts(facts, batch), sink)
+        write(0..facts.len(), |batch| _ = self.facts(facts, batch), sink)
     }
 
     fn facts<'b>(&self, facts: &[impl Fact], batch: &'b mut Batch) -> &'b mut Batch {
@@ -135,18 +123,25 @@ impl<'a> Tabulator<'a> {
         Some(self.catalog.names.text(name))
     }
 
-    fn container<'b>(&self, batch: &'b mut Batch, of: impl Fn(usize) -> ContainerId) -> &'b mut Batch {
+    fn container<'b, Row: Copy>(
+        &self,
+        batch: &'b mut Batch<Row>,
+        of: impl Fn(Row) -> ContainerId,
+    ) -> &'b mut Batch<Row> {
         batch
             .text("container", |row| self.paths.get(of(row).index()))
             .whole("container_id", |row| Some(of(row).0))
             .whole("rank", |row| self.catalog[of(row)].rank)
     }
 
-    fn track<'b>(&self, batch: &'b mut Batch, key: TrackKey) -> &'b mut Batch {
-        let name = self.name(self.catalog[key.type_id].name);
-        self.container(batch, |_| key.container)
-            .text("type", |_| name.as_ref())
-            .whole("type_id", |_| Some(key.type_id.0))
+    fn track<'b, Row: Copy>(
+        &self,
+        batch: &'b mut Batch<Row>,
+        key: impl Fn(Row) -> TrackKey,
+    ) -> &'b mut Batch<Row> {
+        self.container(batch, |row| key(row).container)
+            .text("type", |row| self.type_names.get(key(row).type_id.0 as usize))
+            .whole("type_id", |row| Some(key(row).type_id.0))
     }
 
     fn containers(&self, batch: &mut Batch) {
@@ -155,7 +150,7 @@ impl<'a> Tabulator<'a> {
             .text("container", |row| self.paths.get(row))
             .whole("container_id", Some)
             .stored(self.catalog, |row| all.get(row))
-            .fields(&fields_of(fields, all.len()).collect(), fields, names);
+            .fields(&fields_of(fields, all.len()).collect(), names, |row| (fields, row));
     }
 
     fn types(&self, batch: &mut Batch) {
@@ -165,44 +160,44 @@ impl<'a> Tabulator<'a> {
             .text("time_unit", |_| Some(self.catalog.time_unit.name()));
     }
 
-    fn states(&self, states: &States, batch: &mut Batch) {
-        self.track(batch, states.key)
-            .text("value", |row| self.name(states.value[row]))
-            .span(&states.start, &states.end)
-            .whole("depth", |row| Some(states.depth[row]))
-            .whole("position", |row| Some(states.seam.position(row)))
-            .stored(self.catalog, |row| states.location.get(row))
-            .fields(&self.fields.states, &states.fields, &self.catalog.names);
+    fn states(&self, batch: &mut Batch<In<States>>) {
+        self.track(batch, |(own, _)| own.key)
+            .text("value", |(own, row)| self.name(own.value[row]))
+            .span(|(own, row)| own.start[row], |(own, row)| own.end[row])
+            .whole("depth", |(own, row)| Some(own.depth[row]))
+            .whole("position", |(own, row)| Some(own.seam.position(row)))
+            .stored(self.catalog, |(own, row)| own.location.get(row))
+            .fields(&self.fields.states, &self.catalog.names, |(own, row)| (&own.fields, row));
     }
 
-    fn events(&self, events: &Events, batch: &mut Batch) {
-        self.track(batch, events.key)
-            .text("value", |row| self.name(events.value[row]))
-            .real("time", |row| events.time[row])
-            .fields(&self.fields.events, &events.fields, &self.catalog.names);
+    fn events(&self, batch: &mut Batch<In<Events>>) {
+        self.track(batch, |(own, _)| own.key)
+            .text("value", |(own, row)| self.name(own.value[row]))
+            .real("time", |(own, row)| own.time[row])
+            .fields(&self.fields.events, &self.catalog.names, |(own, row)| (&own.fields, row));
     }
 
-    fn variables(&self, steps: &Variables, batch: &mut Batch) {
-        self.track(batch, steps.key)
-            .real("value", |row| steps.value[row])
-            .span(&steps.start, &steps.end)
-            .fields(&self.fields.variables, &steps.fields, &self.catalog.names);
+    fn variables(&self, batch: &mut Batch<In<Variables>>) {
+        self.track(batch, |(own, _)| own.key)
+            .real("value", |(own, row)| own.value[row])
+            .span(|(own, row)| own.start[row], |(own, row)| own.end[row])
+            .fields(&self.fields.variables, &self.catalog.names, |(own, row)| (&own.fields, row));
     }
 
-    fn links(&self, links: &Links, batch: &mut Batch) {
-        self.track(batch, links.key)
-            .text("value", |row| self.name(links.value[row]))
-            .span(&links.start, &links.end)
-            .text("sender", |row| self.paths.get(links.from[row].index()))
-            .text("receiver", |row| self.paths.get(links.to[row].index()))
-            .whole("sender_id", |row| Some(links.from[row].0))
-            .whole("receiver_id", |row| Some(links.to[row].0))
-            .text("key", |row| Some(String::from_utf8_lossy(&links.keys[row])))
-            .whole("bytes", |row| links.get(row).bytes)
-            .flag("inferred", |_| Some(links.inferred))
-            .stored(self.catalog, |row| links.envelopes.get(row))
-            .flag("starts_state", |_| Some(links.starts_state))
-            .fields(&self.fields.links, &links.fields, &self.catalog.names);
+    fn links(&self, batch: &mut Batch<In<Links>>) {
+        self.track(batch, |(own, _)| own.key)
+            .text("value", |(own, row)| self.name(own.value[row]))
+            .span(|(own, row)| own.start[row], |(own, row)| own.end[row])
+            .text("sender", |(own, row)| self.paths.get(own.from[row].index()))
+            .text("receiver", |(own, row)| self.paths.get(own.to[row].index()))
+            .whole("sender_id", |(own, row)| Some(own.from[row].0))
+            .whole("receiver_id", |(own, row)| Some(own.to[row].0))
+            .text("key", |(own, row)| Some(String::from_utf8_lossy(&own.keys[row])))
+            .whole("bytes", |(own, row)| own.get(row).bytes)
+            .flag("inferred", |(own, _)| Some(own.inferred))
+            .stored(self.catalog, |(own, row)| own.envelopes.get(row))
+            .flag("starts_state", |(own, _)| Some(own.starts_state))
+            .fields(&self.fields.links, &self.catalog.names, |(own, row)| (&own.fields, row));
     }
 
     /// Each repeats its innermost frame, so that a flat profile needs no join.
@@ -229,18 +224,18 @@ impl<'a> Tabulator<'a> {
             .stored(self.catalog, |row| Some(&tree[path(row)].location));
     }
 
-    fn anomalies(&self, detection: &Detection, block: &[Anomaly], first: u64, batch: &mut Batch) {
-        self.container(batch, |row| block[row].container)
-            .text("function", |row| self.name(detection.table.tree[block[row].path].name))
-            .text("call_path", |row| path_label(detection, block[row].path))
-            .whole("path_id", |row| Some(block[row].path.0))
-            .whole("number", |row| Some(first + row as u64))
-            .real("start", |row| block[row].start)
-            .real("duration", |row| block[row].duration)
-            .real("severity", |row| block[row].severity)
-            .real("time_lost", |row| block[row].time_lost().unwrap_or(f64::NAN))
-            .small_real("usual", |row| block[row].usual)
-            .small_real("score", |row| block[row].score);
+    fn anomalies(&self, detection: &Detection, batch: &mut Batch<(u64, &Anomaly)>) {
+        self.container(batch, |(_, own)| own.container)
+            .text("function", |(_, own)| self.name(detection.table.tree[own.path].name))
+            .text("call_path", |(_, own)| path_label(detection, own.path))
+            .whole("path_id", |(_, own)| Some(own.path.0))
+            .whole("number", |(number, _)| Some(number))
+            .real("start", |(_, own)| own.start)
+            .real("duration", |(_, own)| own.duration)
+            .real("severity", |(_, own)| own.severity)
+            .real("time_lost", |(_, own)| own.time_lost().unwrap_or(f64::NAN))
+            .small_real("usual", |(_, own)| own.usual)
+            .small_real("score", |(_, own)| own.score);
     }
 }
 
