@@ -6,11 +6,11 @@ use super::Out;
 use super::cluster::{Cluster, Connect};
 use super::source::{NoCrop, Source};
 use super::terminal::{self, Page, Presentation};
-use crate::analysis::anomalies::Settings;
 use crate::analysis::anomalies::provenance::Provenance;
 use crate::analysis::anomalies::report::OneAnomaly;
 use crate::analysis::anomalies::selection::{Filter, Selection};
 use crate::analysis::anomalies::tally::Sums;
+use crate::analysis::anomalies::{Detector, Settings};
 use crate::analysis::frames::{Frames, fold};
 use crate::analysis::sampled::Usage;
 use crate::analysis::words::{self, count, short_name, shorten};
@@ -20,7 +20,8 @@ use crate::findings::inquiry::Inquiry;
 use crate::findings::phase::About;
 use crate::findings::stalls::why;
 use crate::model::{TimeUnit, bare};
-use crate::pieces::Job;
+use crate::pieces::{Job, anomalies_on};
+use crate::read::Shelf;
 use crate::write::{for_screen, write_anomaly_list};
 
 /// Find the calls that took abnormally long, in a trace or in Chimbuko's output
@@ -63,9 +64,14 @@ pub(super) fn run(arguments: &Arguments, connect: Connect, out: Out) -> Result<(
         settings.require_robust("--scheduler")?;
         let anomalies = Job::on_cluster(&source.run, source.strict, source.unit.time_unit, &mut *workers)?
             .anomalies(selection)?;
-        terminal::warn_of(&anomalies.problems);
-        return presentation
-            .show(out, &anomalies, |page| overview(page, &anomalies, selection, presentation.top));
+        return show_with_problems(&anomalies, arguments, out);
+    } else if source.phase.name.is_none()
+        && !arguments.list
+        && arguments.anomaly.is_none()
+        && settings.detector == Detector::Robust
+        && let Some(shelf) = Shelf::open(&source.run, source.strict, source.unit.time_unit)?
+    {
+        return show_with_problems(&anomalies_on(&shelf, selection)?, arguments, out);
     }
     let run = source.read()?;
     terminal::warn_of(&run.problems());
@@ -89,20 +95,19 @@ pub(super) fn run(arguments: &Arguments, connect: Connect, out: Out) -> Result<(
     }
     let anomalies = Anomalies::of(&describer, selection)?;
     presentation.show(out, &anomalies, |page| {
-        if anomalies.sums.count > 0 {
-            return overview(page, &anomalies, selection, presentation.top);
-        }
-        page.about(&anomalies.about);
-        page.heading(if run.has_all_calls() && run.tables.states.is_empty() {
-            "No anomalies: this run has no states, and so no calls to judge"
-        } else if detection.get(1).is_some() {
-            "No anomaly is in this selection"
-        } else if run.time_unit().is_logical() {
-            "No anomalies can be found: this run has logical time, which does not tell what was slow"
+        if run.has_all_calls() && run.tables.states.is_empty() {
+            page.about(&anomalies.about);
+            page.heading("No anomalies: this run has no states, and so no calls to judge");
         } else {
-            "No anomalies"
-        });
+            overview(page, &anomalies, selection, presentation.top);
+        }
     })
+}
+
+fn show_with_problems(anomalies: &Anomalies, arguments: &Arguments, out: Out) -> Result<()> {
+    let Arguments { presentation, selection, .. } = arguments;
+    terminal::warn_of(&anomalies.problems);
+    presentation.show(out, anomalies, |page| overview(page, anomalies, selection, presentation.top))
 }
 
 const SUMS: [&str; 3] = [">count", ">severity", ">time lost"];
@@ -133,6 +138,13 @@ pub(super) fn overview(page: &mut Page, anomalies: &Anomalies, selection: &Selec
     let Anomalies { sums, functions, .. } = anomalies;
     let unit = anomalies.time_unit;
     page.about(&anomalies.about);
+    if sums.count == 0 && selection.is_narrow() {
+        return page.heading("No anomaly is in this selection");
+    } else if sums.count == 0 && unit.is_logical() {
+        return page.heading(
+            "No anomalies can be found: this run has logical time, which does not tell what was slow",
+        );
+    }
     page.heading(&anomalies.headline());
     if sums.count == 0 {
         return;

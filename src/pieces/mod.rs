@@ -6,6 +6,7 @@
 mod answers;
 mod diff;
 mod jobs;
+mod shelved;
 mod sliced;
 mod steps;
 mod workers;
@@ -13,6 +14,7 @@ mod workers;
 pub(crate) use answers::Request;
 pub(crate) use diff::diff;
 pub(crate) use jobs::Job;
+pub(crate) use shelved::anomalies_on;
 pub use steps::perform;
 pub(crate) use workers::Local;
 pub use workers::{Handle, Task, Workers};

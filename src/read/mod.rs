@@ -40,6 +40,7 @@ use walkdir::WalkDir;
 pub(crate) use self::follow::follow;
 pub(crate) use self::input::Input;
 pub(crate) use self::list::{files_behind, may_be_paje, runs_in};
+pub(crate) use self::parquet::Shelf;
 pub(crate) use self::problems::refuse_if_empty;
 pub use self::tau::read_adios_with;
 pub use self::whole::open;

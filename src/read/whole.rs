@@ -20,7 +20,10 @@ pub fn open(path: impl AsRef<Path>) -> Result<Run> {
 
 /// With the unit of time that the user has named. `strict` refuses a run that has any problem.
 pub(crate) fn open_checked(path: &Path, strict: bool, unit: Option<TimeUnit>) -> Result<Run> {
-    let mut run = open(path)?;
+    checked(open(path)?, path, strict, unit)
+}
+
+pub(super) fn checked(mut run: Run, path: &Path, strict: bool, unit: Option<TimeUnit>) -> Result<Run> {
     run.name_time_unit(unit, &Input::name_of(path))?;
     run.problems.refuse_if_strict(strict, &Input::name_of(path))?;
     Ok(run)

@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::copies::converted;
 use crate::program::{items, ranklens, ranklens_on};
 
 const EPOCH: u64 = 1_700_000_000_000_000;
@@ -182,4 +183,22 @@ fn the_hierarchy_is_ordered_by_summed_time() {
     assert_eq!(items(&narrowed["functions"][0]["call_paths"], "id"), ["CS3"]);
     assert_eq!(items(&narrowed["bins"], "label"), ["≥ 100 µs"]);
     assert_eq!(items(&narrowed["call_graph"]["calls"], "caller"), ["main", "b"]);
+}
+
+#[test]
+fn parquet_that_is_read_in_waves_gives_the_answers_of_its_source() {
+    // More than a row group holds, with the worst in the second.
+    let line = |n: u64| {
+        let (function, rank, start, time) = (n % 5, n % 7, EPOCH + n, 1 + n / 100 + n % 97);
+        format!(r#"{{"func":"f{function}","rid":{rank},"entry":{start},"runtime_total":{time}}}"#) + "\n"
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let [source, copy] = ["records.json", "copy"].map(|name| folder.path().join(name));
+    fs::write(&source, String::from_iter((0..270_000).map(line))).unwrap();
+    converted(&source, "parquet", &copy);
+    for selection in ["", "--function f1 --rank 2-4 --bins decades", "--path CS2 --end 0.1"] {
+        let answer = |run| ranklens_on(&format!("anomalies --json --threads 1 {selection}"), run).json();
+        assert!(answer(&copy) == answer(&source), "{selection}");
+    }
+    assert!(ranklens_on("anomalies --start 9", &copy).ok().contains("No anomaly is in this selection"));
 }

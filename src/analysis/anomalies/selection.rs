@@ -83,6 +83,12 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Whether it can leave an anomaly out.
+    pub(crate) fn is_narrow(&self) -> bool {
+        let Self { function, path, rank, start, end, min_severity, bins: _ } = self;
+        function.is_some() || path.is_some() || rank.is_some() || start.or(*end).or(*min_severity).is_some()
+    }
+
     /// For a run that is still growing, in which a function is chosen by any part of its name.
     pub(super) fn admits(&self, anomaly: &Anomaly, rank: Option<u32>, function: &str) -> bool {
         self.function.as_ref().is_none_or(|part| function.to_lowercase().contains(&part.to_lowercase()))

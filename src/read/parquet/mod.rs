@@ -2,6 +2,7 @@
 
 mod anomalies;
 mod rows;
+mod shelf;
 mod tables;
 
 use std::fs;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use self::rows::Table;
+pub(crate) use self::shelf::Shelf;
 use super::Sink;
 use super::format::{Claim, Format, Unsettled};
 use super::input::{Files, Input};
@@ -79,9 +81,7 @@ impl ByRows {
         let run = outline(folder, manifest)?;
         let size = |table: &str| size_of(&folder.join(table).with_extension("parquet"));
         let (bytes, count) = match run.database {
-            Some(_) => {
-                (size("anomalies"), Table::open(folder, "anomalies")?.builder.metadata().num_row_groups())
-            }
+            Some(_) => (size("anomalies"), Table::open(folder, "anomalies")?.group_count()),
             None => (size("states") + size("samples"), run.catalog.containers.len()),
         };
         let share = bytes / count.max(1) as u64;

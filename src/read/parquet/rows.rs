@@ -18,7 +18,7 @@ const REDUNDANT: [&str; 5] = ["container", "rank", "type", "sender", "receiver"]
 
 pub(super) struct Table {
     path: PathBuf,
-    pub builder: ParquetRecordBatchReaderBuilder<File>,
+    builder: ParquetRecordBatchReaderBuilder<File>,
 }
 
 impl Table {
@@ -41,6 +41,10 @@ impl Table {
             (0..schema.num_columns()).filter(|&at| is_wanted(schema.column(at).name())),
         );
         Self { builder: self.builder.with_projection(mask), ..self }
+    }
+
+    pub fn group_count(&self) -> usize {
+        self.builder.metadata().num_row_groups()
     }
 
     pub fn with_groups(self, groups: Vec<usize>) -> Self {

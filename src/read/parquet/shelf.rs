@@ -1,0 +1,41 @@
+//! A database whose anomalies stay in their file, and are read again for each pass over them.
+
+use std::path::{Path, PathBuf};
+
+use super::anomalies::read_anomalies;
+use super::rows::Table;
+use super::{outline, read_manifest};
+use crate::error::Result;
+use crate::model::{Anomaly, CallTree, Manifest, Run, TimeUnit};
+use crate::read::whole::checked;
+
+/// A pass has arrays by path and by container for each wave. So many of those take one more row group per thread.
+const IDS_PER_GROUP: usize = 1 << 14;
+
+pub(crate) struct Shelf {
+    folder: PathBuf,
+    /// The run without its anomalies.
+    pub run: Run,
+    pub tree: CallTree,
+    groups: Vec<usize>,
+}
+
+impl Shelf {
+    /// None for any other input.
+    pub fn open(folder: &Path, strict: bool, unit: Option<TimeUnit>) -> Result<Option<Self>> {
+        let file = folder.join(Manifest::FILE);
+        let manifest = file.exists().then(|| read_manifest(&file)).transpose()?;
+        let Some(manifest) = manifest.filter(|manifest| manifest.database.is_some()) else { return Ok(None) };
+        let run = checked(outline(folder, manifest)?, folder, strict, unit)?;
+        let tree = run.stored_anomalies().map(|table| table.tree.clone()).unwrap_or_default();
+        let groups = (0..Table::open(folder, "anomalies")?.group_count()).collect();
+        Ok(Some(Self { folder: folder.into(), run, tree, groups }))
+    }
+
+    /// The blocks of anomalies in order, as many at a time as keep all threads busy.
+    pub fn waves(&self) -> impl Iterator<Item = Result<Vec<Vec<Anomaly>>>> {
+        let counts @ [containers, paths] = [self.run.catalog.containers.len(), self.tree.len()];
+        let size = rayon::current_num_threads() * (containers + paths).div_ceil(IDS_PER_GROUP);
+        self.groups.chunks(size).map(move |groups| read_anomalies(&self.folder, groups, counts))
+    }
+}
