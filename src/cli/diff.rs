@@ -68,7 +68,7 @@ pub(super) fn run_diff(
     presentation.show(out, &found, |page| {
         describe(page, &found, presentation.top);
         if matching.match_ranks {
-            rank_map(page, &found.rank_map, presentation.top);
+            rank_map(page, &found, presentation.top);
         }
         page.heading("Runs");
         let group = |run: usize| found.groups.iter().position(|group| group.contains(&run)).unwrap_or(0) + 1;
@@ -105,17 +105,18 @@ pub(super) fn describe(page: &mut Page, found: &Divergence, top: usize) {
             ]
         });
         page.table([">slice", ">Weisfeiler-Lehman", ">histogram"], rows);
+        page.more(jumps.len(), top, "later jump");
     }
 }
 
 /// Ranks whose matches follow each other, or that have none, fold into a range.
-fn rank_map(page: &mut Page, matches: &[Option<u32>], top: usize) {
+fn rank_map(page: &mut Page, found: &Divergence, top: usize) {
     /// About so many fill a line, which counts as a row.
     const RANGES_PER_ROW: usize = 8;
     let range =
         |first: u32, last: u32| if first == last { first.to_string() } else { format!("{first}-{last}") };
-    let pairs = Vec::from_iter((0..).zip(matches.iter().copied()));
-    let ranges = pairs.chunk_by(|a, b| a.1.map(|other| other.wrapping_add(1)) == b.1);
+    let pairs = Vec::from_iter(found.mapped_ranks.iter().copied().zip(found.rank_map.iter().copied()));
+    let ranges = pairs.chunk_by(|a, b| a.0 + 1 == b.0 && a.1.map(|other| other.wrapping_add(1)) == b.1);
     let describe = |pairs: &[(u32, Option<u32>)]| {
         let (first, last) = (pairs[0], pairs[pairs.len() - 1]);
         let others = first.1.zip(last.1).map_or("?".into(), |(first, last)| range(first, last));
@@ -124,7 +125,7 @@ fn rank_map(page: &mut Page, matches: &[Option<u32>], top: usize) {
     let shown = ranges.take(top.saturating_mul(RANGES_PER_ROW));
     page.heading("Ranks of run 1, and their matches in run 2");
     page.paragraph(&Vec::from_iter(shown.clone().map(describe)).join(" "));
-    page.more(matches.len(), shown.map(<[_]>::len).sum(), "other rank");
+    page.more(pairs.len(), shown.map(<[_]>::len).sum(), "other rank");
 }
 
 fn sites(page: &mut Page, sites: &[Site], top: usize) {

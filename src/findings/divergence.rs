@@ -57,6 +57,9 @@ pub struct Divergence {
     pub(crate) channels: Vec<Channel>,
     #[serde(skip)]
     pub(crate) chain_names: Vec<String>,
+    /// The ranks that `rank_map` is about. A part of a run lacks some.
+    #[serde(skip)]
+    pub(crate) mapped_ranks: Vec<u32>,
     /// How many each run has, or 0 if that is unknown.
     #[serde(skip)]
     pub(crate) ranks: Vec<usize>,
@@ -94,7 +97,8 @@ impl Divergence {
             time_unit: found.time_unit,
             about,
             sites: found.sites,
-            rank_map: found.rank_map,
+            rank_map: found.rank_map.values().copied().collect(),
+            mapped_ranks: found.rank_map.into_keys().collect(),
             rank_distances: found.rank_distances,
             groups: found.groups,
             sliced_by: found.sliced_by,

@@ -151,6 +151,16 @@ fn only_what_was_seen_is_called_identical() {
 }
 
 #[test]
+fn matched_ranks_keep_their_numbers_where_some_are_absent() {
+    let bench = Bench::new();
+    for name in ["a", "b"] {
+        fs::write(bench.path(name), graphml(&["", ">2 >2", "<1 <1 >5", "", "", "<2"])).unwrap();
+    }
+    let answer = bench.shell(&format!("ranklens diff --match-ranks --top {} a b", usize::MAX)).ok();
+    assert!(answer.contains("1-2→1-2 5→5"), "{answer}");
+}
+
+#[test]
 fn ranks_that_cannot_be_told_apart_are_not_guessed() {
     let ring = graphml(&Vec::from_iter(
         (0..5).map(|rank| format!(">{} <{} ", (rank + 1) % 5, (rank + 4) % 5).repeat(4)),

@@ -42,7 +42,8 @@ pub(crate) struct Comparison {
     /// None if it is that of the first run.
     pub behaviour: Option<u64>,
     pub ranks: usize,
-    pub rank_map: Vec<Option<u32>>,
+    /// For each rank of the first run, its rank in this one.
+    pub rank_map: BTreeMap<u32, Option<u32>>,
     pub rank_distances: Vec<Vec<Option<f64>>>,
     #[serde(skip)]
     pub channels: Vec<Channel>,
@@ -162,13 +163,13 @@ fn behaviour(side: &Side, graphs: [&EventGraph; 2], differences: &[Difference]) 
     places.fold(of_chains, u64::wrapping_add)
 }
 
-fn rank_map(graphs: [&EventGraph; 2], forth: &[Option<u32>]) -> Vec<Option<u32>> {
+fn rank_map(graphs: [&EventGraph; 2], forth: &[Option<u32>]) -> BTreeMap<u32, Option<u32>> {
     let rank = |side: usize, chain: u32| graphs[side].rank(chain).unwrap_or(chain);
     let mut map = BTreeMap::new();
     for (chain, other) in (0..).zip(forth) {
         map.entry(rank(0, chain)).or_insert(other.map(|other| rank(1, other)));
     }
-    map.into_values().collect()
+    map
 }
 
 fn unpaired_messages(pair: &Pair, alignment: &Alignment) -> u64 {

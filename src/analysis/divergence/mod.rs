@@ -26,7 +26,7 @@ mod tests;
 mod threads;
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
@@ -91,7 +91,7 @@ pub(crate) struct Differences {
     /// That of any later run, with that of the first.
     pub is_data_compared: bool,
     pub ignores_data: bool,
-    pub rank_map: Vec<Option<u32>>,
+    pub rank_map: BTreeMap<u32, Option<u32>>,
     pub rank_distances: Vec<Vec<Option<f64>>>,
     pub groups: Vec<Vec<usize>>,
     pub sliced_by: &'static str,
