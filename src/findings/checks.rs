@@ -52,8 +52,8 @@ impl Check {
     /// Whether a finding only tells of slow calls among those that this one is about.
     fn includes(&self, finding: &Finding) -> bool {
         let is_about = |call: &str| match &finding.claim {
-            Claim::Stall(own) => own.episodes.worst.function.starts_with(call),
-            Claim::Waiting(own) => own.place.contains(call),
+            Claim::Stall(own) => names(&own.episodes.worst.function, call),
+            Claim::Waiting(own) => names(&own.place, call),
             _ => false,
         };
         let is_among = match &self.what {
@@ -64,6 +64,12 @@ impl Check {
         };
         is_among && finding.time < Some(self.time)
     }
+}
+
+/// Whether a text has a call's whole name, which `MPI_Sendrecv` has not of `MPI_Send`.
+fn names(text: &str, call: &str) -> bool {
+    let goes_on = |at: usize| text[at..].starts_with(|next: char| next.is_alphanumeric() || next == '_');
+    text.match_indices(call).any(|(at, _)| !goes_on(at + call.len()))
 }
 
 pub(super) struct Checks<'a> {
@@ -325,4 +331,10 @@ impl Wording for Check {
             What::Drift(steps, _) => evidence_of_drift(steps),
         }
     }
+}
+
+#[test]
+fn a_call_is_not_named_by_a_longer_one() {
+    let texts = ["MPI_Send", "MPI_Send()  ", "halo > MPI_Send (a.c:3)", "MPI_Sendrecv", "MPI_Send_init"];
+    assert_eq!(texts.map(|text| names(text, "MPI_Send")), [true, true, true, false, false]);
 }
