@@ -110,7 +110,7 @@ def test_a_rank_whose_data_is_cut_is_reported(tmp_path, engine, data):
 
 @pytest.mark.parametrize(
     ("stand_in", "message"),
-    [("raise ImportError", "pip install 'ranklens[adios2]'"), ("import os\ndef Adios(): os._exit(1)", "crashed")],
+    [("raise ImportError", "pip install adios2"), ("import os\ndef Adios(): os._exit(1)", "crashed")],
 )
 def test_a_library_that_is_absent_or_dies_is_a_refusal(tmp_path, stand_in, message):
     (tmp_path / "adios2.py").write_text(stand_in)

@@ -57,7 +57,11 @@ fn describe(page: &mut Page, found: &Scaling, top: usize) {
         (false, _) => {}
     }
     if found.factor.is_none() {
-        page.paragraph("Nothing stands out: load balance, serialisation, transfer and computation each fall by under 3% from the smallest size to the largest, and end above 80%.");
+        let judged = match found.mode {
+            Some(_) => "load balance, serialisation, transfer and computation",
+            None => "load balance, serialisation and transfer",
+        };
+        page.paragraph(&format!("Nothing stands out: {judged} each fall by under 3% from the smallest size to the largest, and end above 80%."));
     }
     found.findings.iter().for_each(|finding| page.paragraph(&finding.text));
     efficiencies(page, found);

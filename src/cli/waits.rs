@@ -103,6 +103,7 @@ fn critical_path(page: &mut Page, waits: &Waits, top: usize) {
     let shown = waits.critical_path.iter().take(top);
     let rows = shown.map(|own| [own.at.place.clone(), unit.duration(own.time), unit.duration(own.imbalance)]);
     page.table(["in", ">time", ">imbalance"], rows);
+    page.more(waits.critical_path.len(), top, "other place");
 }
 
 fn efficiency(page: &mut Page, waits: &Waits) {

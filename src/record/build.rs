@@ -24,9 +24,9 @@ const WITHOUT_MPI: &str = "-Wl,--as-needed";
 const PROBE: &str = "#include <mpi.h>\nint start(void) { return MPI_Init(0, 0); }\n";
 
 fn cache_folder() -> Result<PathBuf> {
-    let base =
-        || env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
-    let folder = env::var_os("RANKLENS_CACHE").map(PathBuf::from).or_else(|| Some(base()?.join("ranklens")));
+    let named = |variable| env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let base = || named("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    let folder = named("RANKLENS_CACHE").or_else(|| Some(base()?.join("ranklens")));
     let folder = std::path::absolute(
         folder.ok_or_else(|| Error::Usage("there is no home folder; set RANKLENS_CACHE".into()))?,
     )?;

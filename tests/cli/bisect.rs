@@ -177,6 +177,14 @@ fn lengthy_a_receive_that_ends_the_job_is_blamed() {
 
 #[test]
 #[ignore = "needs MPI"]
+fn lengthy_a_closed_output_loses_no_conclusion() {
+    let bench = Bench::new();
+    run(bench.compile(OPEN_MPI, SOURCE), "--runs 2", OPEN_MPI, 3, "./app plain | true");
+    assert!(bench.path("search/conclusion.json").exists());
+}
+
+#[test]
+#[ignore = "needs MPI"]
 fn lengthy_changes_within_the_tolerance_convict_no_site() {
     let (_, found) = search("--tolerance 0.1 --runs 25", "sum");
     assert_eq!(with(&found, json!(true)), "", "{found:#}");

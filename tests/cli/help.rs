@@ -35,5 +35,5 @@ fn bash_completes_a_flag() {
 
 #[test]
 fn a_scheduler_needs_the_python_package() {
-    ranklens("summary run --scheduler tcp://127.0.0.1:1", "").fails_with(2, "pip install 'ranklens[dask]'");
+    ranklens("summary run --scheduler tcp://127.0.0.1:1", "").fails_with(2, "pip install '.[dask]'");
 }

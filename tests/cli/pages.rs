@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::{Value, json};
 
 use crate::mpi::Bench;
+use crate::program::ranklens;
 use crate::server::Server;
 use crate::stepped::{only_if, write};
 
@@ -58,4 +59,20 @@ fn source_that_is_missing_or_changed_is_explained() {
     );
     save(text, SystemTime::UNIX_EPOCH + Duration::from_secs(4_000_000_000));
     assert!(remark().contains("was saved after the run"), "{}", source());
+}
+
+#[test]
+fn questions_that_need_one_analysis_do_not_wait_for_each_other() {
+    let server = &Server::of(["--threads", "1", "examples/tour/particles"]);
+    std::thread::scope(|scope| {
+        let asked =
+            ["api/waits", "api/findings", "api/steps"].map(|route| scope.spawn(move || server.json(route)));
+        asked.into_iter().for_each(|answer| assert!(!answer.join().unwrap().is_null()));
+    });
+}
+
+#[test]
+fn a_window_of_a_scaling_study_claims_nothing_of_computation() {
+    let answer = ranklens("scaling examples/tour/np1 examples/tour/np2 --start 0.05 --end 0.08", "").ok();
+    assert!(answer.contains("serialisation and transfer each"), "{answer}");
 }

@@ -343,7 +343,7 @@ fn corpus_adios_output_is_known_and_the_way_to_read_it_is_told() {
     let bench = Bench::new();
     bench.shell(&format!("tar xf $PROJECT/{}", corpus("chimbuko/tau-heat2d-bp3.tar.gz").display())).ok();
     for path in ["BP", "BP/tau-metrics-3.bp"] {
-        bench.shell(&format!("ranklens summary {path}")).fails_with(1, "pip install 'ranklens[adios2]'");
+        bench.shell(&format!("ranklens summary {path}")).fails_with(1, "pip install adios2");
     }
     bench.shell("gzip BP/*-3.bp; ranklens summary BP/*-3.bp.gz").fails_with(1, "unpack it first");
 }

@@ -9,13 +9,20 @@ use super::levels::time_of;
 use crate::analysis::total::add_maps;
 use crate::model::{ContainerId, PathId};
 
-/// So many calls make a habit of a thread, and so many one of what follows a call.
-const LEAST_CALLS: [u64; 2] = [8, 4];
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Circumstance {
     On(ContainerId),
     After(PathId),
+}
+
+impl Circumstance {
+    /// So many calls make a habit.
+    fn least_calls(self) -> u64 {
+        match self {
+            Self::On(_) => 8,
+            Self::After(_) => 4,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -61,9 +68,8 @@ impl Habits {
             *sums.entry((path, Circumstance::On(thread))).or_default() += sum;
             *sums.entry((path, Circumstance::After(previous))).or_default() += sum;
         }
-        let least = |circumstance| LEAST_CALLS[usize::from(matches!(circumstance, Circumstance::After(_)))];
         let habits =
-            sums.into_iter().filter(move |((_, circumstance), sum)| sum.calls >= least(*circumstance));
+            sums.into_iter().filter(|((_, circumstance), sum)| sum.calls >= circumstance.least_calls());
         habits.map(|(key, sum)| (key, time_of((sum.levels / sum.calls) as u16)))
     }
 }

@@ -61,16 +61,8 @@ impl Watch {
         });
         found.sort_by(|a, b| (a.start + a.duration).total_cmp(&(b.start + b.duration)));
         let paths = ContainerPaths::new(catalog);
-        let describe = |anomaly @ &Anomaly {
-                            start,
-                            duration,
-                            severity,
-                            usual,
-                            score,
-                            path,
-                            container,
-                            ..
-                        }: &Anomaly| {
+        let describe = |anomaly: &Anomaly| {
+            let Anomaly { start, duration, severity, usual, score, path, container, .. } = *anomaly;
             Sighting {
                 function: names.text(tree[path].name).into(),
                 frames: names_along(tree, names, path),

@@ -131,7 +131,11 @@ fn read_shard(input: Input) -> Result<(Part, Stored)> {
     Ok((whole, Stored::Shard(shard)))
 }
 
-/// With `NAMED`, the file's name says that its calls are anomalies (1) or normal (2).
+/// What a file's name says of its calls.
+const UNNAMED: u8 = 0;
+const ANOMALIES: u8 = 1;
+const NORMAL_CALLS: u8 = 2;
+
 #[derive(Default)]
 struct JsonPart<const NAMED: u8>(Part);
 
@@ -141,8 +145,8 @@ impl<const NAMED: u8> Collector for JsonPart<NAMED> {
     fn take(&mut self, record: Record, text: &[u8], offset: u64) -> Result<(), String> {
         let collection = match (record.collection(), NAMED) {
             (None, _) => return self.unwrap(text, offset),
-            (Some(Collection::NormalCalls), 1) => Collection::Anomalies,
-            (Some(Collection::Anomalies), 2) => Collection::NormalCalls,
+            (Some(Collection::NormalCalls), ANOMALIES) => Collection::Anomalies,
+            (Some(Collection::Anomalies), NORMAL_CALLS) => Collection::NormalCalls,
             (Some(collection), _) => collection,
         };
         self.0.take(&record, collection, offset)
@@ -177,12 +181,12 @@ fn read_json(mut input: Input) -> Result<(Part, Stored)> {
     let (input, found) = (&mut input, &mut problems);
     match collection {
         Some(Collection::Anomalies) => {
-            json::read_records(input, found, |JsonPart::<1>(part)| whole.merge(part))
+            json::read_records(input, found, |JsonPart::<ANOMALIES>(part)| whole.merge(part))
         }
         Some(Collection::NormalCalls) => {
-            json::read_records(input, found, |JsonPart::<2>(part)| whole.merge(part))
+            json::read_records(input, found, |JsonPart::<NORMAL_CALLS>(part)| whole.merge(part))
         }
-        _ => json::read_records(input, found, |JsonPart::<0>(part)| whole.merge(part)),
+        _ => json::read_records(input, found, |JsonPart::<UNNAMED>(part)| whole.merge(part)),
     }?;
     if let Some(first) = problems.first(|_| whole.counts.iter().all(|&count| count == 0)) {
         let cause = format_args!(

@@ -7,7 +7,7 @@ use super::layouts::Version;
 use crate::error::{Error, Result};
 use crate::folders::{entries, folder_of};
 use crate::model::Problems;
-use crate::read::input::{Input, unpacked_name};
+use crate::read::input::{BYTE_ORDER_MARK, Input, unpacked_name};
 
 pub(super) const MOST_RANKS: u32 = 1 << 20;
 
@@ -33,7 +33,7 @@ pub(super) fn contents(path: &Path, problems: &mut Problems) -> Result<Vec<u8>> 
 
 /// The lines of a text that are not blank, trimmed, each with its number.
 pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
     let end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
     let lines = text.split(move |&byte| byte == end).map(<[u8]>::trim_ascii);
     (1..).zip(lines).filter(|(_, line)| !line.is_empty())

@@ -10,7 +10,7 @@ pub(crate) const MAGIC: &[u8] = b"ranklens-rec";
 /// For each version of the format, from 1.
 const HEADER_SIZES: [usize; 2] = [128, LONGEST_HEADER];
 pub(super) const LONGEST_HEADER: usize = 256;
-const MOST_RANKS: u32 = 1 << 24;
+pub(super) const MOST_RANKS: u32 = 1 << 24;
 /// In bytes. The layer cuts a longer name.
 const LONGEST_HOST: usize = 63;
 /// In `waits_since`, of a thread that will help no other.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::folder::{
     CLAIMS, LOCK, RUN_PREFIX, RUNS_TO_COME, STAGED, event_files, is_place, places, rank_of_file,
 };
-use super::header::Header;
+use super::header::{Header, MOST_RANKS};
 use crate::folders::entries;
 use crate::model::{Place, ProblemKind, Problems};
 
@@ -42,7 +42,7 @@ impl Job {
         let folder = if *name == *format!("{RUN_PREFIX}1") { place.into() } else { place.join(name) };
         Self::in_folder(&folder).or_else(|| {
             let ranks = fs::read_link(claim).ok()?.to_str()?.rsplit_once(" of ")?.1.parse().ok()?;
-            Some(Self { folder, ranks, missing: (0..ranks).collect() })
+            (ranks <= MOST_RANKS).then(|| Self { folder, ranks, missing: (0..ranks).collect() })
         })
     }
 

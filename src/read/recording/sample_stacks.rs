@@ -112,7 +112,9 @@ impl Sampled {
     fn add(&mut self, frame: &SourceFrame, module: &Module, Catalog { names, stacks, .. }: &mut Catalog) {
         let name = function_name(frame, module);
         let is_unknown = name == UNKNOWN_FUNCTION;
-        let owner = if is_unknown || is_system(module) || is_system_source(frame) {
+        // The linker's stub of a library's function lies in the program, but is none of its functions.
+        let is_stub = name.ends_with("@plt");
+        let owner = if is_unknown || is_stub || is_system(module) || is_system_source(frame) {
             Owner::System
         } else {
             Owner::Program

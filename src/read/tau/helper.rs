@@ -105,7 +105,7 @@ fn read_share(outputs: &[PathBuf], sender: &SyncSender<Contents>) -> Result<()> 
 }
 
 fn lacking(why: &str) -> String {
-    format!("this is TAU's ADIOS2 output; run pip install 'ranklens[adios2]' for the ADIOS2 library, {why}")
+    format!("this is TAU's ADIOS2 output; run pip install adios2 for the ADIOS2 library, {why}")
 }
 
 /// Returns how many outputs were dealt with before the script ended, which is at least one; or more than all, if nobody

@@ -19,7 +19,7 @@ static __attribute__((noinline)) uint64_t begin_poll(struct thread *thread) {
 /* What was polled is written as a short number, which is never WHAT_VARIED. */
 static inline int64_t shortened(uint64_t hash) { return (int64_t)(hash >> 37) + 1; }
 
-/* Above the hash stands the tag plus 1, or 0 for any tag or one too large. */
+/* Above the hash stands the tag plus 1, or 0 for any tag or one too large. The reader has the shift as `Poll::TAG_SHIFT`. */
 static inline int64_t polled_envelope(MPI_Comm comm, int from, int tag) {
   int64_t plain = tag >= 0 && tag < 1 << 24 ? tag + 1 : 0;
   return plain << 28 | shortened(mix(mix(mix(0, (uintptr_t)comm), (uint64_t)from), (uint64_t)tag));

@@ -25,7 +25,7 @@ export const applies = (_run, study) => study.has_bisection;
  * @property {string} grounds
  * @property {number[] | null} shown_by
  */
-/** @typedef {{site: number | null, place: Place | null, name: string | null, source: Listing | null, sentences: string[]}} Data */
+/** @typedef {{site: number | null, place: Place | null, source: Listing | null, sentences: string[]}} Data */
 /**
  * Runs count from 1.
  * @typedef {object} Bisection
