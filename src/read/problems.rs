@@ -1,7 +1,7 @@
 //! The problems and refusals that several formats share.
 
 use crate::error::{Error, Result};
-use crate::model::{Act, Operation, Place, ProblemKind, Problems, Run};
+use crate::model::{Act, Operation, Place, ProblemKind, Problems, Run, TimeUnit};
 
 pub(super) const UNREADABLE_FILE: &ProblemKind =
     &ProblemKind { name: "unreadable-file", action: "read the other files" };
@@ -52,4 +52,11 @@ pub(crate) fn refuse_if_empty(run: &Run, name: &str) -> Result<()> {
     let cause =
         "the input is empty, or has nothing but a header (a line must end in LF or CRLF, not in CR alone)";
     if run.catalog.types.len() == 1 { Err(Error::input(name, cause)) } else { Ok(()) }
+}
+
+/// With the unit of time that the user has named. `strict` refuses a run that has any problem.
+pub(super) fn checked(mut run: Run, name: &str, strict: bool, unit: Option<TimeUnit>) -> Result<Run> {
+    run.name_time_unit(unit, name)?;
+    run.problems.refuse_if_strict(strict, name)?;
+    Ok(run)
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::format::Unsettled;
 use super::input::{Files, Input};
 use super::list::{explained, files_of_run, format_of};
+use super::problems::checked;
 use crate::error::Result;
 use crate::model::{Run, TimeUnit};
 use crate::settle::settle;
@@ -18,15 +19,9 @@ pub fn open(path: impl AsRef<Path>) -> Result<Run> {
     open_with(path.as_ref(), false, |_| {})
 }
 
-/// With the unit of time that the user has named. `strict` refuses a run that has any problem.
+/// See [`checked`].
 pub(crate) fn open_checked(path: &Path, strict: bool, unit: Option<TimeUnit>) -> Result<Run> {
-    checked(open(path)?, path, strict, unit)
-}
-
-pub(super) fn checked(mut run: Run, path: &Path, strict: bool, unit: Option<TimeUnit>) -> Result<Run> {
-    run.name_time_unit(unit, &Input::name_of(path))?;
-    run.problems.refuse_if_strict(strict, &Input::name_of(path))?;
-    Ok(run)
+    checked(open(path)?, &Input::name_of(path), strict, unit)
 }
 
 /// `prepare` gets the input first, unless it is a folder.

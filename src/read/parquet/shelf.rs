@@ -7,7 +7,7 @@ use super::rows::Table;
 use super::{outline, read_manifest};
 use crate::error::Result;
 use crate::model::{Anomaly, CallTree, Manifest, Run, TimeUnit};
-use crate::read::whole::checked;
+use crate::read::problems::checked;
 
 /// A pass has arrays by path and by container for each wave. So many of those take one more row group per thread.
 const IDS_PER_GROUP: usize = 1 << 14;
@@ -26,7 +26,7 @@ impl Shelf {
         let file = folder.join(Manifest::FILE);
         let manifest = file.exists().then(|| read_manifest(&file)).transpose()?;
         let Some(manifest) = manifest.filter(|manifest| manifest.database.is_some()) else { return Ok(None) };
-        let run = checked(outline(folder, manifest)?, folder, strict, unit)?;
+        let run = checked(outline(folder, manifest)?, &folder.display().to_string(), strict, unit)?;
         let tree = run.stored_anomalies().map(|table| table.tree.clone()).unwrap_or_default();
         let groups = (0..Table::open(folder, "anomalies")?.group_count()).collect();
         Ok(Some(Self { folder: folder.into(), run, tree, groups }))
