@@ -102,6 +102,17 @@ export const findingList = (findings) =>
 /** @param {Child[]} children */
 export const columns = (...children) => h("div", { class: "columns" }, ...children);
 
+/**
+ * Columns that stand below each other unless each has so many pixels.
+ * @param {number} leastWidth
+ * @param {Child[]} children
+ */
+export function columnsOf(leastWidth, ...children) {
+  const element = columns(...children);
+  element.style.setProperty("--least-width", `${leastWidth}px`);
+  return element;
+}
+
 /** @param {Child[]} children */
 export const stack = (...children) => h("div", { class: "stack" }, ...children);
 

@@ -1,5 +1,5 @@
 // An anomaly's cause: its figures and its functions, beside those of a usual call.
-import { bar, card, columns, h, hint, table } from "ranklens/dom.js";
+import { bar, card, columnsOf, h, hint, table } from "ranklens/dom.js";
 import { linkTo } from "ranklens/evidence.js";
 import { count, duration, size } from "ranklens/format.js";
 import { functionsAddress } from "ranklens/functions/samples.js";
@@ -55,13 +55,12 @@ export function besideUsual({ anomaly, container }) {
       cell(own.usual, duration),
     ],
   );
-  const both = columns(present.length > 0 && figures, differences.length > 0 && functions);
-  both.style.gridTemplateColumns = "repeat(auto-fit, minmax(min(420px, 100%), 1fr))";
-  const element = card(
-    "Beside a usual call",
-    both,
-    hint("A usual call is the mean of the ordinary ones of this path."),
-  );
+  const both = columnsOf(420, present.length > 0 && figures, differences.length > 0 && functions);
+  const meaning =
+    own && !usual
+      ? "No ordinary call of this path was measured, so all time in a function counts as extra."
+      : "A usual call is the mean of the ordinary ones of this path.";
+  const element = card("Beside a usual call", both, hint(meaning));
   element.querySelector("h2")?.after(linkTo("See its functions →", address));
   return element;
 }

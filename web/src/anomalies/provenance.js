@@ -2,7 +2,7 @@
 import { besideUsual } from "ranklens/anomalies/beside.js";
 import { cutHint } from "ranklens/anomalies/columns.js";
 import { histogram } from "ranklens/anomalies/histogram.js";
-import { card, columns, figures, h, hint, link, table, term } from "ranklens/dom.js";
+import { card, columnsOf, figures, h, hint, link, table, term } from "ranklens/dom.js";
 import { chartCard } from "ranklens/figure.js";
 import { describePolls, duration, shorten, size } from "ranklens/format.js";
 import { UNSELECTED, around } from "ranklens/state.js";
@@ -87,7 +87,7 @@ function context({ anomaly, around: { calls, messages, call_stack: open }, count
       (call) => [call.name, offset(call.start), call.end === null ? "running" : duration(call.end - call.start)],
       (call) => call.is_subject,
     );
-  const messageTable = table(["", "*peer", offsetTitle(), ">size"], messages, (message) => [
+  const messageTable = table(["", "~peer", offsetTitle(), ">size"], messages, (message) => [
     message.kind,
     message.peer,
     offset(message.time),
@@ -96,14 +96,13 @@ function context({ anomaly, around: { calls, messages, call_stack: open }, count
   const counterTable = table(["*counter", ">value"], counters, (cells) => cells.map(String));
   /** @type {(list: unknown[], more: number, which: string) => import("ranklens/dom.js").Child} */
   const cut = (list, more, which) => cutHint(list.length, list.length + more, which);
-  const cards = columns(
+  return columnsOf(
+    340,
     calls.length > 0 && card("Calls around it", callTable(calls)),
     messages.length > 0 && card("Messages around it", messageTable, cut(messages, leftOut.messages, "first")),
     open.length > 1 && card("Open calls", callTable(open), cut(open, leftOut.calls, "innermost")),
     counters.length > 0 && card("Counters", counterTable, cut(counters, leftOut.counters, "first")),
   );
-  cards.style.gridTemplateColumns = "repeat(auto-fit, minmax(min(340px, 100%), 1fr))";
-  return cards;
 }
 
 /** @param {Provenance} provenance */

@@ -58,7 +58,10 @@ export async function sourceCard(profile, { name, owner }) {
   const all = profile.lines(name);
   const lines = all.filter(({ line }) => line > 0);
   if (lines.length === 0)
-    return card(title, hint(name.startsWith("[") ? "It is no single function." : WITHOUT_LINES[owner]));
+    return card(
+      title,
+      hint(name.startsWith("[") ? "It is no single function, and so has no lines." : WITHOUT_LINES[owner]),
+    );
   /** @type {File[]} */
   const files = canAsk("function_source", { name }) ? await ask("function_source", { name }) : [];
   const tables = [...new Set(lines.map(({ file }) => file ?? ""))].flatMap((file) => {

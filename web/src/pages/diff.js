@@ -111,7 +111,7 @@ function sitesCard({ sites, site_count }, chosen, citation) {
     ];
   }
   const titles = [
-    ...["kind", "call", "*function", "place"],
+    ...["kind", "call", "*function", "*place"],
     term("count", ">count", "How many differences the site has."),
     term("runs", ">runs", "How many runs differ from run 1 here."),
   ];

@@ -57,8 +57,7 @@ function simplifications(paths, all, { rows }) {
 
 /** @param {Paths} answer */
 function pathsCard({ paths, path_count: all }) {
-  const hasPlaces = paths.some((path) => path.frames.location);
-  const titles = [pathTitle(), "*called from", hasPlaces ? "*at" : "", numberTitle("severity"), ">count"];
+  const titles = [pathTitle(), "~called from", numberTitle("severity"), ">count"];
   const rows = table(titles, paths, (path, index) => [
     h(
       "span",
@@ -66,8 +65,7 @@ function pathsCard({ paths, path_count: all }) {
       swatch(SERIES[index] ?? "transparent"),
       link(path.id, { page: "path", function: path.function, path: path.id, anomaly: null }),
     ),
-    callerOf(path),
-    path.frames.location,
+    [shorten(callerOf(path)), path.frames.location].filter(Boolean).join(" at "),
     duration(path.severity),
     count(path.count),
   ]);

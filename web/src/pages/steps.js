@@ -42,7 +42,8 @@ export const applies = (run) => run.has_waits;
 
 const NO_LOOP =
   "No main loop was found. That takes at least 8 steps, mostly of about equal length, which make the same MPI call " +
-  "once each and fill half of the run. A phase that is entered several times has no steps.";
+  "once each and fill half of the run. A phase that is entered several times has no steps, and a trace of " +
+  "PyTorch needs the profiler's own.";
 /** The colours end at this factor above and below the unit. */
 const SATURATION = 3;
 const HEIGHTS = { bars: 170, row: 26, map: { least: 90, most: 420 }, axis: 50 };

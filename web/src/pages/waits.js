@@ -1,5 +1,5 @@
 import { ask } from "ranklens/api.js";
-import { bar, card, columns, figures, h, hint, table } from "ranklens/dom.js";
+import { bar, card, columns, columnsOf, figures, h, hint, table } from "ranklens/dom.js";
 import { findingItems, linkTo } from "ranklens/evidence.js";
 import { chartCard, plain, rankAxis } from "ranklens/figure.js";
 import { count, duration, percent, unitOf } from "ranklens/format.js";
@@ -164,7 +164,7 @@ export async function render(state, show) {
   const chart = chartCard("Waiting suffered and caused", 300, hint(help));
   // What a finding has marked comes first, as long as the finding is shown.
   const { causes, place } = state.finding ? state : {};
-  const tables = columns(causesCard(waits, causes?.split(",") ?? []), waitingCard(waits, place));
+  const tables = columnsOf(800, causesCard(waits, causes?.split(",") ?? []), waitingCard(waits, place));
   const upper = causes ? [tables, headline, unjudged] : [headline, unjudged, tables];
   await show(...upper, columns(chart.card, criticalCard(waits)));
   revealMarked();
