@@ -68,8 +68,9 @@ impl Subject {
         once(&self.steps, || self.inquiry.has_waits().then(|| Steps::of(&self.run))?).as_ref()
     }
 
-    fn work(&self) -> &Work {
-        once(&self.work, || Work::of(&self.run))
+    /// `steps` are its own.
+    fn work(&self, steps: &Steps) -> &Work {
+        once(&self.work, || Work::of(&self.run, steps))
     }
 
     fn timeline(&self) -> &Timeline {

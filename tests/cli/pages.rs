@@ -6,9 +6,10 @@ use std::time::{Duration, SystemTime};
 use serde_json::{Value, json};
 
 use crate::mpi::Bench;
-use crate::program::ranklens;
+use crate::program::{items, ranklens};
 use crate::server::Server;
 use crate::stepped::{only_if, write};
+use crate::traces::with_body;
 
 #[test]
 fn the_map_of_steps_has_the_slow_rank_and_the_stall_where_they_were_planted() {
@@ -22,6 +23,28 @@ fn the_map_of_steps_has_the_slow_rank_and_the_stall_where_they_were_planted() {
     let column = |step: usize| Vec::from_iter((0..5).map(|rank| &map["rows"][rank]["work"][step - 401]));
     assert_eq!(column(449), [1000, 1500, 1000, 1000, 1000]);
     assert_eq!(column(450), [1000, 1500, 1000, 4000, 1000]);
+}
+
+#[test]
+fn ranks_that_run_ahead_of_a_stalled_one_show_no_stall() {
+    let (ranks, mut clocks) = (0..4, [0.0_f64; 4]);
+    let mut body = String::from_iter(ranks.clone().map(|rank| format!("6 0 r{rank} P 0 rank-{rank}\n")));
+    for step in 1..=30 {
+        // Each rank of a ring waits only for the one before it.
+        let ready = clocks.map(|clock| clock + 0.01);
+        let ready: [f64; 4] = std::array::from_fn(|rank| ready[rank] + only_if((rank, step) == (2, 10), 0.1));
+        for rank in ranks.clone() {
+            clocks[rank] = ready[rank].max(ready[(rank + 3) % 4]) + 1e-5;
+            body +=
+                &format!("12 {:.9} S r{rank} MPI_Sendrecv\n13 {:.9} S r{rank}\n", ready[rank], clocks[rank]);
+        }
+    }
+    let bench = Bench::new();
+    fs::write(bench.path("run"), with_body(&body)).unwrap();
+    let map = Server::of([bench.path("run")]).json("api/step_map?part=0");
+    let notable = items(&map["rows"], "spans").into_iter().map(|spans| spans.as_array().unwrap().len());
+    assert_eq!(Vec::from_iter(notable), [0, 0, 1, 0]);
+    assert_eq!(map["rows"][2]["work"][9], 11_000);
 }
 
 #[test]

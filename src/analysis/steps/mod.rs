@@ -1,21 +1,21 @@
 //! The main loop and its steps, from the MPI calls of one thread.
 
+mod divisions;
 pub(crate) mod map;
 mod marks;
 mod rhythm;
 
 use std::ops::Range;
 
-use foldhash::HashSet;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use self::marks::{Visit, first_of_bursts, marks, visits};
+use self::divisions::{Division, divisions};
 pub(crate) use self::rhythm::Rhythm;
-use super::period::{Caller, Part, callers};
+use super::period::{Caller, callers};
 use super::places::CallSite;
 use crate::analysis::total::median;
-use crate::model::{CallId, ContainerId, Run, pytorch};
+use crate::model::{CallId, ContainerId, Run, Span, pytorch};
 use crate::settle::{Calls, Thread};
 
 const LEAST_STEPS: usize = 8;
@@ -79,62 +79,31 @@ impl Steps {
         let (run, calls) = (run.whole(), &Calls::of(run.whole()));
         let index = calls.thread_of(container);
         let thread = calls.threads.get(index).filter(|_| !run.time_unit().is_logical())?;
-        let mut part = Part::of(run, thread);
-        // The steps of a phase that is left and entered again would have the time between its parts.
-        (part.start, part.end) =
-            run.times_of(thread.container).clipped(part.start, part.end).exactly_one().ok()?;
-        // Where the calls of a course fall is a matter of timing.
-        if let Some(milestones) = thread.milestones {
-            let edges =
-                milestones.steps.iter().copied().filter(|time| (part.start..=part.end).contains(time));
-            let site = CallSite { call: pytorch::ANY_STEP.into(), at: Default::default() };
-            return Self::of_edges(run, thread, &part, site, edges.collect());
-        }
-        let visits = visits(thread);
-        let mut within = part
-            .calls
-            .clone()
-            .filter(|&call| part.start <= thread.enter(call) && thread.leave(call) <= part.end);
-        let first = within.next()?;
-        part.calls = first..within.next_back()? + 1;
-        // The last call of a killed job has no true end.
-        part.calls.end -= usize::from(!run.unfinished().is_empty() && !part.calls.is_empty());
-        let marks = marks(thread, &visits, part.calls.clone())?;
-        let between = |marks: &[usize]| Self::between(run, calls, index, &part, &visits, marks);
-        // Any irregular calls have bursts of about equal length.
-        let is_even = |steps: &Self| {
-            steps.course.iter().all(|time| (1.0 / REGULAR..REGULAR).contains(&(time / steps.usual)))
+        let (span, divisions) = divisions(run, thread)?;
+        let site = |mark: Option<usize>| match mark {
+            Some(call) => {
+                CallSite::of(CallId { thread: index as u32, number: call as u32 }, calls, &run.catalog.names)
+            }
+            None => CallSite { call: pytorch::ANY_STEP.into(), at: Default::default() },
         };
-        between(&marks).or_else(|| between(&first_of_bursts(thread, &marks)).filter(is_even))
+        divisions.into_iter().find_map(|Division { edges, first_mark, is_by_bursts }| {
+            // Any irregular calls have bursts of about equal length.
+            Self::of_edges(run, thread, span, site(first_mark), edges)
+                .filter(|steps| !is_by_bursts || steps.is_even())
+        })
     }
 
-    /// `marks` has one call of each step.
-    fn between(
+    fn is_even(&self) -> bool {
+        self.course.iter().all(|time| (1.0 / REGULAR..REGULAR).contains(&(time / self.usual)))
+    }
+
+    fn of_edges(
         run: &Run,
-        calls: &Calls,
-        index: usize,
-        part: &Part,
-        visits: &[Visit],
-        marks: &[usize],
+        thread: &Thread,
+        (start, end): Span,
+        site: CallSite,
+        edges: Vec<f64>,
     ) -> Option<Self> {
-        let (thread, &Part { calls: ref own, start, .. }) = (&calls.threads[index], part);
-        marks.get(LEAST_STEPS - 1)?;
-        let (first, last) = (marks[0], marks[marks.len() - 1]);
-        let in_loop = HashSet::from_iter(visits[marks[marks.len() / 2]..last].iter().map(|visit| visit.path));
-        let beyond = (last..own.end).find(|&call| !in_loop.contains(&visits[call].path)).unwrap_or(own.end);
-        let before =
-            |call: usize| call.checked_sub(1).map_or(start, |before| thread.leave(before).max(start));
-        let mut edges = Vec::from_iter(marks.iter().chain([&beyond]).map(|&call| before(call)));
-        // What leads up to the first mark may be the program's set-up.
-        let lead = median(marks[1..].iter().map(|&call| thread.enter(call) - before(call)));
-        edges[0] = edges[0].max(thread.enter(first) - SLOW * lead);
-
-        let site =
-            CallSite::of(CallId { thread: index as u32, number: first as u32 }, calls, &run.catalog.names);
-        Self::of_edges(run, thread, part, site, edges)
-    }
-
-    fn of_edges(run: &Run, thread: &Thread, part: &Part, site: CallSite, edges: Vec<f64>) -> Option<Self> {
         edges.get(LEAST_STEPS)?;
         let times = Vec::from_iter(edges.windows(2).map(|pair| pair[1] - pair[0]));
         let parts = (times.len() / (LEAST_STEPS / 2)).min(PARTS);
@@ -153,7 +122,7 @@ impl Steps {
             (edges[times.len()] - edges[0], Vec::from_iter(regular.map(|step| times[step])));
         let is_regular = regular.len() as f64 >= LEAST_REGULAR_STEPS * times.len() as f64
             && regular.iter().sum::<f64>() >= LEAST_REGULAR_TIME * length;
-        if length < LEAST_OF_RUN * (part.end - part.start) || !is_regular {
+        if length < LEAST_OF_RUN * (end - start) || !is_regular {
             return None;
         }
         let describe = |step: usize| SlowStep {

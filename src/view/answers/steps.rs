@@ -32,7 +32,7 @@ pub(super) fn store(store: &mut Store, subject: &Subject) {
     store.keep("steps", Params::new());
     let Some(steps) = subject.steps() else { return };
     // The subject would keep its own while the rest of the report is made.
-    let (work, part_of) = (Work::of(&subject.run), |step: usize| (step - 1) / STEPS_OF_PART);
+    let (work, part_of) = (Work::of(&subject.run, steps), |step: usize| (step - 1) / STEPS_OF_PART);
     let worst = steps.slow.iter().map(|slow| slow.step).take(1).chain([steps.count]);
     let wanted = worst.chain(steps.slow.iter().map(|slow| slow.step)).map(part_of);
     store.allow(FOR_MAPS);
@@ -76,13 +76,14 @@ fn steps(subject: &Subject, steps: &Steps) -> Value {
 fn step_map(subject: &Subject, params: &Params) -> Result<Value> {
     let part: usize = required(params, "part")?;
     let steps = subject.steps().filter(|steps| part < steps.count.div_ceil(STEPS_OF_PART));
-    Ok(map_of(subject, steps.ok_or_else(|| unknown("part of the steps"))?, subject.work(), part))
+    let steps = steps.ok_or_else(|| unknown("part of the steps"))?;
+    Ok(map_of(subject, steps, subject.work(steps), part))
 }
 
 fn map_of(subject: &Subject, steps: &Steps, work: &Work, part: usize) -> Value {
     let numbers = part * STEPS_OF_PART + 1..=steps.count.min((part + 1) * STEPS_OF_PART);
     let edges = &steps.edges[numbers.start() - 1..=*numbers.end()];
-    let mut map = json!(work.map(&subject.run, edges));
+    let mut map = json!(work.map(&subject.run, steps, numbers.start() - 1..*numbers.end()));
     map["first"] = json!(numbers.start());
     map["edges"] = json!(edges);
     map["slow"] = steps.slow.iter().map(|own| own.step).filter(|step| numbers.contains(step)).collect();

@@ -37,17 +37,26 @@ export const applies = (run) => run.has_waits;
  * @property {number[]} slow
  * @property {number} unit
  * @property {boolean} is_unit_usual
- * @property {{ranks: (number | null)[], work: number[], containers: number[]}[]} rows the work in thousandths of the unit
+ * @property {Row[]} rows
+ */
+/**
+ * @typedef {object} Row
+ * @property {(number | null)[]} ranks
+ * @property {boolean} have_own_steps
+ * @property {number[]} work in thousandths of the unit
+ * @property {number[]} containers
+ * @property {[column: number, start: number, end: number][]} spans of the steps with notable work
  */
 
 const NO_LOOP =
-  "No main loop was found. That takes at least 8 steps, mostly of about equal length, which make the same MPI call " +
-  "once each and fill half of the run. A phase that is entered several times has no steps, and a trace of " +
-  "PyTorch needs the profiler's own.";
+  "No main loop was found. That takes at least 8 steps, which make the same MPI call once each and fill half of the " +
+  "run. Most must be of about equal length, which they are not where ranks wait for their cores. A phase that is " +
+  "entered several times has no steps, and a trace of PyTorch needs the profiler's own.";
 /** The colours end at this factor above and below the unit. */
 const SATURATION = 3;
 const HEIGHTS = { bars: 170, row: 26, map: { least: 90, most: 420 }, axis: 50 };
 const MOST_RANK_LABELS = 16;
+const MOST_NAMED = 8;
 
 /** @param {Steps} steps */
 function headline({ count: all, usual, slow_count: slow, time_lost: lost, start_up, shut_down, rank, marker }) {
@@ -99,8 +108,19 @@ function wholeLoop({ points, steps_of_point: group, steps_of_part: shown, count:
   };
 }
 
-/** @param {StepMap["rows"][0]} row */
+/** @param {Row} row */
 const rowName = ({ ranks: [first, last] }) => (first === last ? `${first ?? "?"}` : `${first}-${last}`);
+
+/** @param {Row[]} rows */
+function withoutOwnSteps(rows) {
+  const names = rows.filter((row) => !row.have_own_steps).map(rowName);
+  const listed = names.slice(0, MOST_NAMED).join(", ") + (names.length > MOST_NAMED ? " and others" : "");
+  return (
+    names.length > 0 &&
+    `The calls of rank ${listed} do not show these steps, so those rows are cut at the times of the steps above. ` +
+      "There a longer step holds more work, and orange need not be a stall."
+  );
+}
 
 /**
  * @param {StepMap} map
@@ -111,7 +131,7 @@ function heatTrace({ first, rows, unit, is_unit_usual: isUsual }, height) {
   const limit = Math.log2(SATURATION);
   const ticks = isUsual ? [1 / SATURATION, 1, SATURATION] : [1 / SATURATION, 1];
   const ticktext = ticks.map((factor, at) => ["≤ ", "", "≥ "][at] + duration(factor * unit));
-  const describe = (/** @type {(typeof rows)[0]} */ row) =>
+  const describe = (/** @type {Row} */ row) =>
     row.work.map((work, at) =>
       plain(`rank ${rowName(row)}, step ${count(first + at)}`, duration((work * unit) / 1000)),
     );
@@ -152,10 +172,11 @@ function mapCard(map, { usual, has_all_ranks: hasAllRanks }, marked) {
   const mapHeight = Math.max(HEIGHTS.map.least, Math.min(HEIGHTS.map.most, HEIGHTS.row * rows.length));
   const share = mapHeight / (HEIGHTS.bars + mapHeight);
   const sentences = [
-    "Above: the time of each step, with the slow ones in red. Below: each rank's time outside MPI during that step.",
+    "Above: the time of each step, with the slow ones in red. Below: each rank's time outside MPI in its own step.",
     map.is_unit_usual
       ? "Grey is the median of these. A slow rank is an orange row, and a stall outside MPI an orange spot."
       : "Most of these are none, so grey is the largest.",
+    withoutOwnSteps(rows),
     !hasAllRanks && "Only the chosen ranks are shown, so the cause of a slow step may be missing.",
     rows.some(({ ranks }) => ranks[0] !== ranks[1]) && "A row has several ranks, and shows the busiest in each step.",
     "A click opens the step on the timeline.",
@@ -201,8 +222,9 @@ function mapCard(map, { usual, has_all_ranks: hasAllRanks }, marked) {
   };
   /** @param {any} event */
   function click({ points: [{ x, y, data }] }) {
-    const [start, end] = edges.slice(x - first);
-    const lane = data.type === "heatmap" ? rows[y].containers[x - first] : null;
+    const [column, row] = [x - first, data.type === "heatmap" ? rows[y] : null];
+    const [start, end] = row?.spans.find(([own]) => own === column)?.slice(1) ?? edges.slice(column);
+    const lane = row?.containers[column] ?? null;
     goTo({ page: "timeline", from: 2 * start - end, to: 2 * end - start, range: `${start},${end}`, lane });
   }
   return { card: chart.card, draw: () => chart.draw([bars, heatTrace(map, share)], layout, { click }) };
