@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use self::model::{Forecast, LEAST_SIZES, Measurement, Model};
+use self::model::{Forecast, LEAST_SIZES, Measurement, Model, rises};
 use super::bill::{Bill, Item, Kind};
 use super::places::SourceLine;
 
@@ -143,15 +143,19 @@ pub(crate) fn growths(runs: &[&Costs]) -> Vec<Growth> {
             }
         };
         let measure = |run: &&Costs| {
-            let error = OWN_ERROR * time(run).abs() + RUN_ERROR * whole(run) + least_error;
+            let assumed = OWN_ERROR * time(run).abs() + RUN_ERROR * whole(run) + least_error;
+            // A function's time rests on its samples.
+            let charge = run.critical.charges.get(item).filter(|_| item.kind == Kind::Function);
+            let error = assumed.hypot(charge.map_or(0.0, |own| own.variance.sqrt()));
             Measurement { size: run.size as f64, time: time(run), error }
         };
         let charge = runs.iter().rev().find_map(|run| run.critical.charges.get(item));
-        let times = Vec::from_iter(
-            sizes.iter().map(|own| own.iter().map(|run| time(run)).sum::<f64>() / own.len() as f64),
+        let means = Vec::from_iter(
+            sizes.iter().map(|own| Measurement::mean(&Vec::from_iter(own.iter().map(measure)))),
         );
+        let times = Vec::from_iter(means.iter().map(|own| own.time));
         // Noise fits a steep term easily, and that would dwarf all else.
-        let may_grow = item.kind != Kind::Other && times.is_sorted();
+        let may_grow = item.kind != Kind::Other && rises(&means);
         // The wait for cores is the measuring machine's.
         let has_model = sizes.len() >= LEAST_SIZES && item.kind != Kind::NoCore;
         Growth {

@@ -50,6 +50,28 @@ pub(crate) struct Measurement {
     pub error: f64,
 }
 
+impl Measurement {
+    /// Of runs of one size.
+    pub fn mean(repeats: &[Self]) -> Self {
+        let (count, sum) = (repeats.len() as f64, |of: fn(&Self) -> f64| repeats.iter().map(of).sum::<f64>());
+        let error = sum(|own| own.error.powi(2)).sqrt() / count;
+        Self { size: repeats[0].size, time: sum(|own| own.time) / count, error }
+    }
+
+    /// In standard errors.
+    fn rise_to(self, later: Self) -> f64 {
+        (later.time - self.time) / self.error.hypot(later.error)
+    }
+}
+
+/// Whether a time rises at every size, or else rises clearly in all, and nowhere falls by more than its errors.
+pub(super) fn rises(by_size: &[Measurement]) -> bool {
+    const CLEAR: f64 = 3.0;
+    let steps = || by_size.windows(2).map(|pair| pair[0].rise_to(pair[1]));
+    steps().all(|rise| rise >= 0.0)
+        || by_size[0].rise_to(by_size[by_size.len() - 1]) > CLEAR && steps().all(|rise| rise > -DOUBT)
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Fit {
     constant: f64,
@@ -164,6 +186,14 @@ impl Model {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_dip_within_the_errors_does_not_hide_a_rise() {
+        let rising = |times: [f64; 5]| rises(&times.map(|time| Measurement { size: 1.0, time, error: 15.0 }));
+        assert!(rising([8.0, 64.0, 65.0, 58.0, 141.0]));
+        assert!(!rising([8.0, 164.0, 65.0, 58.0, 141.0]));
+        assert!(!rising([100.0, 95.0, 102.0, 98.0, 130.0]));
+    }
 
     #[test]
     fn the_range_holds_the_truth_and_the_form_is_mostly_found() {
