@@ -44,6 +44,8 @@ pub(super) struct Life {
     /// Children that may still be alive.
     pub children: Vec<ContainerId>,
     pub destroyed: Option<Destruction>,
+    /// Most containers have one track. Among very many, hashing for it would miss the processor's caches.
+    first_track: Option<(TypeId, u32)>,
 }
 
 /// What the names of an event line resolve to.
@@ -122,7 +124,11 @@ impl Registry {
         let container = self.find_container(record, Role::Container, self.catalog[type_id].parent, notes)?;
         self.expect_type(container, self.catalog[type_id].parent, type_id, notes);
         let facts = &self.type_facts[type_id.0 as usize];
-        let track = self.tracks.get_index_of(&TrackKey { container, type_id })? as u32;
+        let life = &self.lives[container.index()];
+        let track = match life.first_track {
+            Some((first_type, track)) if first_type == type_id => track,
+            _ => self.tracks.get_index_of(&TrackKey { container, type_id })? as u32,
+        };
         let mut target = Target { track, ..Target::default() };
         if action.has_named_value() {
             let value = facts.values.get(record.get(Role::Value))?;
@@ -132,8 +138,7 @@ impl Registry {
             target.peer = self.find_container(record, role, facts.link_ends[side as usize], notes)?;
             self.expect_type(target.peer, facts.link_ends[side as usize], type_id, notes);
         }
-        let is_destroyed =
-            self.lives[container.index()].destroyed.is_some_and(|end| end.offset < record.offset);
+        let is_destroyed = life.destroyed.is_some_and(|end| end.offset < record.offset);
         Some(if is_destroyed { Resolution::Destroyed(target) } else { Resolution::Target(target) })
     }
 
@@ -153,7 +158,8 @@ impl Registry {
         let owner_type = owner.map_or(TypeId::ROOT, |(id, _)| self.catalog[id].type_id);
         let type_id = self.assume_type(record, Role::Type, kind_of(action), owner_type);
         let container = self.assume_container(record, Role::Container, self.catalog[type_id].parent, time);
-        self.tracks.insert(TrackKey { container, type_id });
+        let (track, _) = self.tracks.insert_full(TrackKey { container, type_id });
+        self.lives[container.index()].first_track.get_or_insert((type_id, track as u32));
         if let Some((role, side)) = peer_role(action) {
             let expected = self.type_facts[type_id.0 as usize].link_ends[side as usize];
             self.assume_container(record, role, expected, time);

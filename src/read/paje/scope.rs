@@ -13,8 +13,9 @@ pub(super) enum Found {
     BeforeDefinition,
 }
 
-/// Each thing that a word has meant, with the offset of its definition, in order.
-type Meanings<Id> = HashMap<Box<[u8]>, SmallVec<[(u64, Id); 1]>>;
+/// Each thing that a word has meant, with the offset of its definition, in order. A short word lies in the table
+/// itself, which spares a miss of the cache.
+type Meanings<Id> = HashMap<SmallVec<[u8; 16]>, SmallVec<[(u64, Id); 1]>>;
 
 pub(super) struct Scope<Id> {
     aliases: Meanings<Id>,
