@@ -165,13 +165,16 @@ pub(crate) fn lines(stacks: &Stacks, function: NameId) -> BTreeMap<NameId, BTree
     files
 }
 
-/// Each thread's own time in a function, and the part of that off the processor.
-pub(crate) fn by_thread(stacks: &Stacks, spent: &SampleSums, function: NameId) -> Vec<(u32, f64, f64)> {
+/// Each thread's own time in a function, the part of that off the processor, and its samples.
+pub(crate) fn by_thread(stacks: &Stacks, spent: &SampleSums, function: NameId) -> Vec<(u32, f64, f64, u64)> {
     let (answerable, mut threads) = (answerable(stacks), BTreeMap::<ContainerId, Times>::new());
     for (thread, stack, times) in spent.iter().filter(|&(_, stack, _)| stack != StackId::EMPTY) {
         if [stack, answerable[stack.index()]].iter().any(|&own| stacks[own].function == function) {
             *threads.entry(thread).or_default() += times;
         }
     }
-    threads.into_iter().map(|(thread, own)| (thread.0, own.active(), own.get(ThreadState::Blocked))).collect()
+    threads
+        .into_iter()
+        .map(|(thread, own)| (thread.0, own.active(), own.get(ThreadState::Blocked), own.samples))
+        .collect()
 }

@@ -55,7 +55,7 @@ export function besideUsual({ anomaly, container }) {
       cell(own.usual, duration),
     ],
   );
-  const both = columnsOf(420, present.length > 0 && figures, differences.length > 0 && functions);
+  const both = columnsOf(620, present.length > 0 && figures, differences.length > 0 && functions);
   const meaning =
     own && !usual
       ? "No ordinary call of this path was measured, so all time in a function counts as extra."

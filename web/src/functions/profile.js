@@ -1,4 +1,5 @@
 // The sampled stacks of a selection, as a list of functions, as trees, and by line.
+import { duration } from "ranklens/format.js";
 
 /**
  * The caller, the name, the file, the line, the owner and the frame that answers for it. The first frames have no
@@ -20,14 +21,27 @@
  * @property {Frame[]} callees
  * @property {number} self
  * @property {number} blocked
+ * @property {number} samples those of `self`
  * @property {number} total
  */
-/** @typedef {{name: string, owner: string, self: number, own: number, total: number}} FunctionTimes */
+/**
+ * `samples` are those of `own`.
+ * @typedef {{name: string, owner: string, self: number, own: number, total: number, samples: number}} FunctionTimes
+ */
 /** @typedef {{owner: string, self: number, blocked: number}} PathTimes `blocked` includes the callees */
 /** @typedef {import("ranklens/flames/graph.js").Flame<PathTimes>} Path */
 /** @typedef {{name: string, time: number, self?: number, below: () => Branch[], isLeaf: boolean}} Branch */
 
 const [IDLE, QUEUED] = [0, 1];
+/** With fewer, the standard error of a time exceeds a fifth of it. */
+const ENOUGH_SAMPLES = 25;
+export const ROUGH = "~: too few samples; it may be off by a fifth or more.";
+
+/** @type {(time: number, samples: number) => boolean} */
+export const isRough = (time, samples) => time > 0 && samples < ENOUGH_SAMPLES;
+
+/** @type {(time: number, samples: number) => string} */
+export const sampledDuration = (time, samples) => `${isRough(time, samples) ? "~" : ""}${duration(time)}`;
 
 /**
  * The value for a key, which is made if the map lacks it.
@@ -108,7 +122,7 @@ export class Profile {
     /** @type {Frame[]} */
     const all = [];
     rows.forEach(([caller, name, file, line, owner, answering], index) => {
-      const [time, blocked] = owner ? times[index] : [0, 0];
+      const [time, blocked, samples] = owner ? times[index] : [0, 0, 0];
       const self = countsBlocked ? time : time - blocked;
       all.push({
         name: names[name],
@@ -120,6 +134,7 @@ export class Profile {
         callees: [],
         self,
         blocked: countsBlocked ? blocked : 0,
+        samples,
         total: self,
       });
     });
@@ -144,12 +159,14 @@ export class Profile {
     /** @type {Map<string, FunctionTimes>} */
     const byName = new Map();
     const of = (/** @type {Frame} */ { name, owner }) =>
-      entry(byName, name, () => ({ name, owner, self: 0, own: 0, total: 0 }));
+      entry(byName, name, () => ({ name, owner, self: 0, own: 0, total: 0, samples: 0 }));
     for (const frame of outermost(this.frames, ({ name }) => name)) of(frame).total += frame.total;
     for (const frame of this.frames) {
       of(frame).self += frame.self;
-      of(frame).own += frame.self;
-      if (frame.answering && frame.answering.name !== frame.name) of(frame.answering).own += frame.self;
+      for (const times of new Set([of(frame), of(frame.answering ?? frame)])) {
+        times.own += frame.self;
+        times.samples += frame.samples;
+      }
     }
     return [...byName.values()].sort((a, b) => b.own - a.own || b.total - a.total);
   }

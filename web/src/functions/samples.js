@@ -8,7 +8,7 @@ import { isSameSpan } from "ranklens/timeline/times.js";
 /** @typedef {import("ranklens/functions/profile.js").Spent} Spent */
 /** @typedef {{during?: [number, number] | null, rank?: number, thread?: number}} Selection */
 /** @typedef {[container: number, path: string, rank: number | null]} Thread */
-/** @typedef {[thread: number, time: number, blocked: number]} ThreadTime */
+/** @typedef {[thread: number, ...import("ranklens/functions/profile.js").Spent]} ThreadTime */
 /**
  * All samples, summed over steps of the run. A row has a first and a last step, a frame, and then what was spent.
  * @typedef {object} Kept
@@ -102,7 +102,7 @@ export async function threadTimes(selection, name) {
   const answeringFor = (/** @type {FrameRow} */ [, , , , , answering]) => frames[answering];
   const isOwn = (/** @type {FrameRow} */ frame) => nameOf(frame) === name || nameOf(answeringFor(frame)) === name;
   const own = kept.rows.filter(({ frame }) => isOwn(frames[frame]));
-  return { times: own.map(({ thread, spent: [time, blocked] }) => [thread, time, blocked]), remark: kept.remark };
+  return { times: own.map(({ thread, spent }) => [thread, ...spent]), remark: kept.remark };
 }
 
 /**

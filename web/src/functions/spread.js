@@ -1,10 +1,11 @@
 // How a function's own time spreads over the ranks and their threads.
 import { bar, card, figures, h, hint, link, named, table, term } from "ranklens/dom.js";
 import { count, duration } from "ranklens/format.js";
-import { entry } from "ranklens/functions/profile.js";
+import { ROUGH, entry, isRough, sampledDuration } from "ranklens/functions/profile.js";
 import { ONLY_SERVED, sampledThreads, threadTimes } from "ranklens/functions/samples.js";
 
-/** @typedef {{name: string, time: number, change: import("ranklens/state.js").Change, threads: Share[]}} Share */
+/** @typedef {{time: number, samples: number}} Sum */
+/** @typedef {Sum & {name: string, change: import("ranklens/state.js").Change, threads: Share[]}} Share */
 
 /** Up to so many ranks stay in their order. Of more, the busiest come first. */
 const IN_ORDER = 16;
@@ -12,16 +13,24 @@ const MOST_ROWS = 500;
 
 /**
  * @param {import("ranklens/functions/samples.js").Thread[]} threads
- * @param {Map<number, number>} times by thread
+ * @param {Map<number, Sum>} times by thread
  */
 function byRank(threads, times) {
   /** @type {Map<string, Share>} */
   const ranks = new Map();
   for (const [id, path, rank] of threads) {
-    const thread = { name: path, time: times.get(id) ?? 0, change: { thread: id, rank: null }, threads: [] };
+    const thread = {
+      name: path,
+      time: 0,
+      samples: 0,
+      ...times.get(id),
+      change: { thread: id, rank: null },
+      threads: [],
+    };
     const [name, change] = rank === null ? [path, thread.change] : [`rank ${rank}`, { rank, thread: null }];
-    const own = entry(ranks, name, () => ({ name, time: 0, change, threads: [] }));
+    const own = entry(ranks, name, () => ({ name, time: 0, samples: 0, change, threads: [] }));
     own.time += thread.time;
+    own.samples += thread.samples;
     own.threads.push(thread);
   }
   return [...ranks.values()];
@@ -33,9 +42,9 @@ function summary(ranks) {
   const [least, most] = [sorted[0], sorted[sorted.length - 1]];
   const mean = ranks.reduce((sum, { time }) => sum + time, 0) / ranks.length;
   return figures([
-    [duration(least.time), "least"],
+    [sampledDuration(least.time, least.samples), "least"],
     [duration(mean), `mean of ${count(ranks.length)}`],
-    [duration(most.time), `most, on ${most.name}`],
+    [sampledDuration(most.time, most.samples), `most, on ${most.name}`],
   ]);
 }
 
@@ -50,10 +59,13 @@ export async function spreadCard({ during }, { name }, countsBlocked) {
   if (threads.length < 2 || name.startsWith("[")) return null;
   const found = await threadTimes({ during }, name);
   if (!found) return card(title, hint(ONLY_SERVED));
-  /** @type {Map<number, number>} */
+  /** @type {Map<number, Sum>} */
   const times = new Map();
-  for (const [thread, time, blocked] of found.times)
-    times.set(thread, (times.get(thread) ?? 0) + time - (countsBlocked ? 0 : blocked));
+  for (const [thread, time, blocked, samples] of found.times) {
+    const sum = entry(times, thread, () => ({ time: 0, samples: 0 }));
+    sum.time += time - (countsBlocked ? 0 : blocked);
+    sum.samples += samples;
+  }
   const ranks = byRank(threads, times);
   const most = ranks.reduce((most, { time }) => Math.max(most, time), 0);
   if (most === 0) return card(title, hint("It has none: all of its time is in the functions that it calls."));
@@ -62,9 +74,10 @@ export async function spreadCard({ during }, { name }, countsBlocked) {
   const rows = ordered.flatMap((rank) => [rank, ...(rank.threads.length > 1 ? rank.threads : [])]);
   const list = table(["*", "time"], rows.slice(0, MOST_ROWS), (row) => [
     link(row.name, { ...row.change, box: null, finding: null }, row.threads.length > 0 ? undefined : "within"),
-    bar(row.time / most, duration(row.time)),
+    bar(row.time / most, sampledDuration(row.time, row.samples)),
   ]);
   list.classList.add("brief-list", "spread");
   const cut = rows.length > MOST_ROWS && `These are the first ${MOST_ROWS} of ${count(rows.length)} rows.`;
-  return card(title, ranks.length > 1 && summary(ranks), list, hint(cut), hint(found.remark));
+  const rough = rows.some(({ time, samples }) => isRough(time, samples)) && ROUGH;
+  return card(title, ranks.length > 1 && summary(ranks), list, ...[cut, rough, found.remark].map(hint));
 }

@@ -8,6 +8,8 @@ import { drawingCard } from "ranklens/figure.js";
 import { count, counted, duration, setTimeUnit, shorten } from "ranklens/format.js";
 import { listing } from "ranklens/listing.js";
 
+const MOST_RENUMBERED = 3;
+
 export const title = "Differences";
 export const ignoresSelection = true;
 
@@ -204,6 +206,21 @@ async function channelViews(diff, later, pairs, state) {
   };
 }
 
+/**
+ * The folders of repeated runs, and of a search, have numbers of their own.
+ * @param {Pairs} pairs
+ */
+function renumbering({ names, pair, showsAll }) {
+  const folders = (showsAll ? names : pair.map((run) => names[run])).map((name) => name.match(/\brun-(\d+)$/));
+  const others = folders.flatMap((folder, at) =>
+    folder && Number(folder[1]) !== at + 1 ? [`run ${at + 1} is ${folder[0]}`] : [],
+  );
+  return hint(
+    others.length > 0 &&
+      `On this page, ${others.slice(0, MOST_RENUMBERED).join(", and ")}${others.length > MOST_RENUMBERED ? ", and so on" : ""}.`,
+  );
+}
+
 /** @type {import("ranklens/main.js").Page["render"]} */
 export async function render(state, show) {
   const pairs = await Pairs.of("diff", state);
@@ -221,6 +238,7 @@ export async function render(state, show) {
   const kernels = kernelCard(diff);
   await show(
     chooser,
+    renumbering(pairs),
     findingsCard(diff),
     columns(sitesCard(diff, chosen, citation), stack(siteCard(chosen), runsCard(diff, chosen.site, citation))),
     excerptCard(chosen, diff.runs),

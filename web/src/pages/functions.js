@@ -23,7 +23,7 @@ import { linkTo } from "ranklens/evidence.js";
 import { flameCard } from "ranklens/flames/card.js";
 import { STRIPED } from "ranklens/flames/graph.js";
 import { count, counted, duration, percent, shortenApart } from "ranklens/format.js";
-import { Profile, topDown } from "ranklens/functions/profile.js";
+import { Profile, ROUGH, isRough, sampledDuration, topDown } from "ranklens/functions/profile.js";
 import { ONLY_SERVED, sampledThreads, stacksOf } from "ranklens/functions/samples.js";
 import { sourceCard } from "ranklens/functions/source.js";
 import { spreadCard } from "ranklens/functions/spread.js";
@@ -161,14 +161,21 @@ function profileFigures({ time, samples, blocked, idle, queued }) {
  */
 function functionList(functions, whole, choose) {
   const titles = ["*function", "share", ...["own", "self", "total"].map(numberTitle)];
-  const rows = table(titles, functions.slice(0, MOST_LISTED), ({ name, own, self, total }) => [
+  const rows = table(titles, functions.slice(0, MOST_LISTED), ({ name, own, self, total, samples }) => [
     h("button", { class: "plain", click: () => choose(name) }, name),
     bar(own / whole, percent(own / whole)),
-    ...[own, self, total].map((time) => time > 0 && duration(time)),
+    own > 0 && sampledDuration(own, samples),
+    ...[self, total].map((time) => time > 0 && duration(time)),
   ]);
   const cut =
     functions.length > MOST_LISTED && `The first ${count(MOST_LISTED)} of ${count(functions.length)} functions.`;
-  return [rows, hint(cut)];
+  const notes = [
+    cut,
+    functions.some(({ own, self }) => own > self) &&
+      "A system library's time also counts as its caller's own, so the shares add up to more than all.",
+    functions.some(({ own, samples }) => isRough(own, samples)) && ROUGH,
+  ];
+  return [rows, ...notes.map(hint)];
 }
 
 /** @type {import("ranklens/main.js").Page["render"]} */
