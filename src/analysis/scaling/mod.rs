@@ -128,9 +128,10 @@ pub(crate) fn growths(runs: &[&Costs]) -> Vec<Growth> {
     // An error is never 0, and the sums of a fit, which divide by its square, stay finite.
     let least_error = f64::MIN_POSITIVE.sqrt().sqrt();
     let whole = |run: &Costs| run.critical.time_of(|_| true);
-    let large = runs
-        .iter()
-        .flat_map(|run| run.critical.charges.iter().filter(|(_, own)| own.time >= LEAST_SHARE * whole(run)));
+    let large = runs.iter().flat_map(|run| {
+        let least = LEAST_SHARE * whole(run);
+        run.critical.charges.iter().filter(move |(_, own)| own.time >= least)
+    });
     let other = Item::other("other");
     let named = BTreeSet::from_iter(large.map(|(item, _)| item).filter(|&item| *item != other));
     let sizes = Vec::from_iter(runs.chunk_by(|a, b| a.size == b.size));
