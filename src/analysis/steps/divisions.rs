@@ -20,7 +20,12 @@ pub(super) struct Division {
 }
 
 /// The time in which steps are looked for, and its divisions, the likeliest first. `run` is a whole one.
-pub(super) fn divisions(run: &Run, thread: &Thread) -> Option<(Span, Vec<Division>)> {
+/// `expected` is as for [`marks`].
+pub(super) fn divisions(
+    run: &Run,
+    thread: &Thread,
+    expected: Option<usize>,
+) -> Option<(Span, Vec<Division>)> {
     let part = Part::of(run, thread);
     // The steps of a phase that is left and entered again would have the time between its parts.
     let span @ (start, end) =
@@ -37,7 +42,7 @@ pub(super) fn divisions(run: &Run, thread: &Thread) -> Option<(Span, Vec<Divisio
     let part = Part { calls: first..last + 1, start, end, beyond: part.beyond };
 
     let visits = visits(thread);
-    let marks = marks(thread, &visits, part.calls.clone())?;
+    let marks = marks(thread, &visits, part.calls.clone(), expected)?;
     let divide = |(marks, is_by_bursts): (&[usize], bool)| {
         let edges = edges(thread, &part, &visits, marks)?;
         Some(Division { edges, first_mark: Some(marks[0]), is_by_bursts })

@@ -61,7 +61,7 @@ impl Work {
         let (whole, calls) = (run.whole(), Calls::of(run.whole()));
         let is_shown = |own: &&Thread| own.is_main(&whole.catalog) && run.is_chosen(own.container);
         let describe = |thread: &Thread| {
-            let ways = divisions(whole, thread).into_iter().flat_map(|(_, all)| all);
+            let ways = divisions(whole, thread, Some(steps.count)).into_iter().flat_map(|(_, all)| all);
             let edges = ways.map(|own| own.edges).find(|edges| edges.len() == steps.edges.len());
             Rank { container: thread.container, outside_mpi: outside_mpi(whole, thread), edges }
         };

@@ -49,14 +49,19 @@ struct Group {
     first: usize,
 }
 
-/// One of these calls for each step. Never empty.
-pub(super) fn marks(thread: &Thread, visits: &[Visit], calls: Range<usize>) -> Option<Vec<usize>> {
-    let (path, kept) = marker(thread, visits, calls.clone())?;
+/// One of these calls for each step. Never empty. `expected` is the number of steps, if another thread has shown it.
+pub(super) fn marks(
+    thread: &Thread,
+    visits: &[Visit],
+    calls: Range<usize>,
+    expected: Option<usize>,
+) -> Option<Vec<usize>> {
+    let (path, kept) = marker(thread, visits, calls.clone(), expected)?;
     Some(calls.filter(|&call| visits[call].path == path && visits[call].kept <= kept).collect())
 }
 
 /// Most of the time lies before or in calls that each come once in a step, and so equally often. Returns one of those.
-fn marker(thread: &Thread, visits: &[Visit], calls: Range<usize>) -> Option<Marker> {
+fn marker(thread: &Thread, visits: &[Visit], calls: Range<usize>, expected: Option<usize>) -> Option<Marker> {
     let mut seen = BTreeMap::<Marker, Calls>::new();
     // How often a poll is recorded is chance.
     for call in calls.filter(|&call| thread.function(call).quirk != Quirk::Polls) {
@@ -79,7 +84,8 @@ fn marker(thread: &Thread, visits: &[Visit], calls: Range<usize>) -> Option<Mark
         }
     }
     let frequent = by_count.range(LEAST_STEPS..).map(|(_, group)| group);
-    Some(frequent.max_by(|a, b| a.time.total_cmp(&b.time))?.marker)
+    let longest = || frequent.max_by(|a, b| a.time.total_cmp(&b.time));
+    Some(expected.and_then(|count| by_count.get(&count)).or_else(longest)?.marker)
 }
 
 /// Where stacks do not show an inner loop, times do: its calls follow each other closely.

@@ -79,7 +79,7 @@ impl Steps {
         let (run, calls) = (run.whole(), &Calls::of(run.whole()));
         let index = calls.thread_of(container);
         let thread = calls.threads.get(index).filter(|_| !run.time_unit().is_logical())?;
-        let (span, divisions) = divisions(run, thread)?;
+        let (span, divisions) = divisions(run, thread, None)?;
         let site = |mark: Option<usize>| match mark {
             Some(call) => {
                 CallSite::of(CallId { thread: index as u32, number: call as u32 }, calls, &run.catalog.names)
