@@ -397,7 +397,10 @@ fn the_page_gets_the_stacks_and_threads_of_any_selection() {
         ["[waiting for a core] 0.25", "main>solve>libc_write 0.5", "log>libc_sleep 0.75"]
     );
     assert!(stacks("from=20&to=30").is_empty());
-    assert_eq!(server.json("api/function_threads?name=solve"), json!([[1, 7.0, 1.5, 0], [2, 1.0, 0.0, 0]]));
+    assert_eq!(
+        server.json("api/function_threads?name=solve"),
+        json!([[1, 7.0, 1.5, 896], [2, 1.0, 0.0, 128]])
+    );
 }
 
 #[test]

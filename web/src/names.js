@@ -7,6 +7,8 @@ const MOST_PARTS = 8;
 const MOST_LETTERS = 10_000;
 /** A beginning shorter than this says nothing. */
 const SHORTEST_HEAD = 3;
+/** So many letters have room for a part of a class beside its method. */
+const ROOMY = 20;
 const WORD = /[\p{L}\p{N}.-]+/gu;
 
 const OPERATOR = /\boperator(?:\(\)|\[\]|[-+*/%^&|~!=<>,]+ ?| [^(]+)/g;
@@ -38,7 +40,11 @@ export function shorten(name, most = 48) {
   const bare = name.split(" [{")[0].trimEnd();
   if (bare.length <= most) return bare;
   const forms = formsOf(bare);
-  return forms.find((form) => lengthOf(form) <= most) ?? cut(forms[forms.length - 1], most);
+  const fitting = forms.findIndex((form) => lengthOf(form) <= most);
+  if (fitting < 0) return cut(forms[forms.length - 1], most);
+  // A bare “build” says less than its class with a part left out.
+  const wastesRoom = fitting > 0 && most >= ROOMY && lengthOf(forms[fitting]) < most / 3;
+  return wastesRoom ? cut(forms[fitting - 1], most) : forms[fitting];
 }
 
 /**

@@ -61,6 +61,10 @@ async function checkFunctions(page) {
   assert.equal(text, readFileSync(join(DEMO, "particles.c"), "utf8").split("\n")[line - 1]);
   const spread = await rowsOf(page, ".spread");
   [hottest.ranks.least, hottest.ranks.most].forEach((time, rank) => assertShows(spread[rank][1], time));
+  assert.deepEqual(
+    spread.map(([, time]) => time.startsWith("~")),
+    [true, false],
+  );
 
   await page.follow("Bottom up");
   assert.deepEqual(

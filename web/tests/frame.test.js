@@ -14,6 +14,7 @@ const KERNEL =
 test("a long name loses its namespaces or its middle, and keeps its end", () => {
   const cases = [
     ["LAMMPS_NS::PairLJCut::compute(int, int)", 20, "PairLJCut::compute"],
+    ["LAMMPS_NS::NPairHalfBinAtomonlyNewton::build(LAMMPS_NS::NeighList*)", 28, "NPairHalfBinA…yNewton::build"],
     ["void LAMMPS_NS::PairLJCutOpt::eval<1, 1, 0>()", 30, "PairLJCutOpt::eval<1, 1, 0>"],
     ["long_namespace::Field<double>::operator[](unsigned long)", 18, "Field::operator[]"],
     ["Key::operator<(Key const&) const", 18, "Key::operator<"],
