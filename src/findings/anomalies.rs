@@ -22,7 +22,7 @@ use crate::error::Result;
 use crate::model::{NameId, Problem, TimeUnit, bare};
 
 /// How many functions get a finding. The table has all.
-const WORDED_FUNCTIONS: usize = 3;
+pub(crate) const WORDED_FUNCTIONS: usize = 3;
 
 /// The anomalies of a run.
 #[derive(Clone, Debug, Serialize)]

@@ -196,7 +196,7 @@ fn parquet_that_is_read_in_waves_gives_the_answers_of_its_source() {
     let [source, copy] = ["records.json", "copy"].map(|name| folder.path().join(name));
     fs::write(&source, String::from_iter((0..270_000).map(line))).unwrap();
     converted(&source, "parquet", &copy);
-    for selection in ["", "--function f1 --rank 2-4 --bins decades", "--path CS2 --end 0.1"] {
+    for selection in ["", "--function f1 --rank 2-4 --bins decades", "--path CS5 --end 0.1"] {
         let answer = |run| ranklens_on(&format!("anomalies --json --threads 1 {selection}"), run).json();
         assert!(answer(&copy) == answer(&source), "{selection}");
     }

@@ -13,8 +13,8 @@ use super::Detection;
 use super::report::Describer;
 use super::selection::{Bins, Filter};
 use super::tally::{Tally, offer};
-use crate::analysis::total::add_maps;
-use crate::model::{Anomaly, ContainerId, NameId, PathId};
+use crate::analysis::total::{Total, add_into, add_maps};
+use crate::model::{Anomaly, CallTree, ContainerId, NameId, PathId};
 
 const TIME_SLOTS: usize = 32;
 const WORST: usize = 100;
@@ -27,24 +27,45 @@ fn blocks_per_part(blocks: usize) -> usize {
 /// What the ids of call paths and the edges of bins follow from.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Census {
+    /// Their tallies have no time lost.
     pub(super) paths: HashMap<PathId, Tally>,
     pub(super) largest_severity: f64,
 }
 
 impl Census {
     pub fn of(blocks: &[Vec<Anomaly>], paths: usize) -> Self {
-        let scan = |blocks: &[Vec<Anomaly>]| {
+        Self::of_severities(blocks, paths, |own| (own.path, own.severity))
+    }
+
+    pub fn of_severities<Row: Sync>(
+        blocks: &[Vec<Row>],
+        paths: usize,
+        of: impl Fn(&Row) -> (PathId, f64) + Sync,
+    ) -> Self {
+        let scan = |blocks: &[Vec<Row>]| {
             let (mut tallies, mut largest_severity) = (vec![Tally::default(); paths], 0.0);
-            blocks.iter().flatten().for_each(|anomaly| {
-                tallies[anomaly.path.index()] += Tally::of(anomaly);
-                if anomaly.severity > largest_severity {
-                    largest_severity = anomaly.severity;
+            blocks.iter().flatten().map(&of).for_each(|(path, severity)| {
+                let tally = &mut tallies[path.index()];
+                tally.count += 1;
+                tally.severity += Total::of(severity);
+                if severity > largest_severity {
+                    largest_severity = severity;
                 }
             });
             let paths = (0..).map(PathId).zip(tallies).filter(|(_, tally)| tally.count > 0).collect();
             Self { paths, largest_severity }
         };
         blocks.par_chunks(blocks_per_part(blocks.len())).map(scan).reduce(Self::default, Self::merge)
+    }
+
+    pub fn most_severe_functions(&self, tree: &CallTree, count: usize) -> Vec<NameId> {
+        let mut functions = HashMap::<NameId, Total>::default();
+        add_into(&mut functions, self.paths.iter().map(|(&path, tally)| (tree[path].name, tally.severity)));
+        functions
+            .into_iter()
+            .k_largest_by_key(count, |&(_, severity)| severity)
+            .map(|(name, _)| name)
+            .collect()
     }
 
     pub fn merge(self, other: Self) -> Self {

@@ -1,6 +1,7 @@
 //! The anomalies of a database. There may be many millions, so only numbers are read, by columns
 //! and in parallel.
 
+use std::ops::Range;
 use std::path::Path;
 
 use arrow_array::{Array, Float32Array, Float64Array, Int64Array, RecordBatch};
@@ -29,16 +30,34 @@ pub(super) fn read_anomalies(
     groups: &[usize],
     counts: [usize; 2],
 ) -> Result<Vec<Vec<Anomaly>>> {
+    read_blocks(folder, groups, &COLUMNS, |batch| block(batch, counts))
+}
+
+/// Only the path and the severity of each.
+pub(super) fn read_severities(
+    folder: &Path,
+    groups: &[usize],
+    paths: usize,
+) -> Result<Vec<Vec<(PathId, f64)>>> {
+    read_blocks(folder, groups, &["path_id", "severity"], |batch| {
+        let (paths, severities) = (ids(batch, "path_id", 1..paths)?, times(batch, "severity")?);
+        Some(paths.iter().map(|&path| PathId(path as u32)).zip(severities.iter().copied()).collect())
+    })
+}
+
+fn read_blocks<Block: Send>(
+    folder: &Path,
+    groups: &[usize],
+    columns: &[&str],
+    block: impl Fn(&RecordBatch) -> Option<Block> + Sync,
+) -> Result<Vec<Block>> {
     let of_group = |&group: &usize| {
         let mut blocks = Vec::new();
-        let table = Table::open(folder, "anomalies")?.with_columns(|name| COLUMNS.contains(&name));
-        table
-            .with_groups(vec![group])
-            .batches(|batch| block(batch, counts).map(|block| blocks.push(block)))?;
+        let table = Table::open(folder, "anomalies")?.with_columns(|name| columns.contains(&name));
+        table.with_groups(vec![group]).batches(|batch| block(batch).map(|block| blocks.push(block)))?;
         Ok(blocks)
     };
-    let groups: Vec<Vec<Vec<Anomaly>>> =
-        groups.par_iter().with_max_len(1).map(of_group).collect::<Result<_>>()?;
+    let groups: Vec<Vec<Block>> = groups.par_iter().with_max_len(1).map(of_group).collect::<Result<_>>()?;
     Ok(groups.into_iter().flatten().collect())
 }
 
@@ -46,17 +65,20 @@ fn column<'a, A: 'static>(batch: &'a RecordBatch, name: &str) -> Option<&'a A> {
     batch.column_by_name(name)?.as_any().downcast_ref()
 }
 
-fn block(batch: &RecordBatch, counts: [usize; 2]) -> Option<Vec<Anomaly>> {
-    let ids = |name, first, end: usize| {
-        let ids = column::<Int64Array>(batch, name)?.values();
-        ids.iter().all(|id| (first..end as i64).contains(id)).then_some(ids)
-    };
-    let (containers, paths) = (ids("container_id", 0, counts[0])?, ids("path_id", 1, counts[1])?);
-    let times = |name| {
-        Some(column::<Float64Array>(batch, name)?.values())
-            .filter(|times| times.iter().all(|time| time.is_finite()))
-    };
-    let (start, duration, severity) = (times("start")?, times("duration")?, times("severity")?);
+fn ids<'a>(batch: &'a RecordBatch, name: &str, valid: Range<usize>) -> Option<&'a [i64]> {
+    let (ids, valid) = (column::<Int64Array>(batch, name)?.values(), valid.start as i64..valid.end as i64);
+    ids.iter().all(|id| valid.contains(id)).then_some(ids)
+}
+
+fn times<'a>(batch: &'a RecordBatch, name: &str) -> Option<&'a [f64]> {
+    let times = column::<Float64Array>(batch, name)?.values();
+    times.iter().all(|time| time.is_finite()).then_some(times)
+}
+
+fn block(batch: &RecordBatch, [containers, paths]: [usize; 2]) -> Option<Vec<Anomaly>> {
+    let (containers, paths) = (ids(batch, "container_id", 0..containers)?, ids(batch, "path_id", 1..paths)?);
+    let (start, duration, severity) =
+        (times(batch, "start")?, times(batch, "duration")?, times(batch, "severity")?);
     let [usual, score] = [column::<Float32Array>(batch, "usual")?, column(batch, "score")?];
     let small = |column: &Float32Array, row| if column.is_valid(row) { column.value(row) } else { f32::NAN };
     let anomaly = |row: usize| Anomaly {

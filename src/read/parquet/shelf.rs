@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::anomalies::read_anomalies;
+use super::anomalies::{read_anomalies, read_severities};
 use super::rows::Table;
 use super::{outline, read_manifest};
 use crate::error::Result;
-use crate::model::{Anomaly, CallTree, Manifest, Run, TimeUnit};
+use crate::model::{Anomaly, CallTree, Manifest, PathId, Run, TimeUnit};
 use crate::read::problems::checked;
 
 /// A pass has arrays by path and by container for each wave. So many of those take one more row group per thread.
@@ -32,10 +32,20 @@ impl Shelf {
         Ok(Some(Self { folder: folder.into(), run, tree, groups }))
     }
 
-    /// The blocks of anomalies in order, as many at a time as keep all threads busy.
-    pub fn waves(&self) -> impl Iterator<Item = Result<Vec<Vec<Anomaly>>>> {
-        let counts @ [containers, paths] = [self.run.catalog.containers.len(), self.tree.len()];
-        let size = rayon::current_num_threads() * (containers + paths).div_ceil(IDS_PER_GROUP);
-        self.groups.chunks(size).map(move |groups| read_anomalies(&self.folder, groups, counts))
+    /// The blocks of anomalies, in order and in waves.
+    pub fn anomalies(&self) -> impl Iterator<Item = Result<Vec<Vec<Anomaly>>>> {
+        let counts = [self.run.catalog.containers.len(), self.tree.len()];
+        self.waves().map(move |groups| read_anomalies(&self.folder, groups, counts))
+    }
+
+    /// The same, with only the path and the severity of each.
+    pub fn severities(&self) -> impl Iterator<Item = Result<Vec<Vec<(PathId, f64)>>>> {
+        self.waves().map(|groups| read_severities(&self.folder, groups, self.tree.len()))
+    }
+
+    /// As many row groups at a time as keep all threads busy.
+    fn waves(&self) -> impl Iterator<Item = &[usize]> {
+        let ids = self.run.catalog.containers.len() + self.tree.len();
+        self.groups.chunks(rayon::current_num_threads() * ids.div_ceil(IDS_PER_GROUP))
     }
 }
