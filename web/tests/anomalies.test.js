@@ -92,7 +92,7 @@ for (const [form, start] of Object.entries(FORMS)) {
       const [path] = anomalies(run, "--rank=1", "--function=wait").functions[0].call_paths;
       await open(page, { page: "graph", form: "2d", function: "wait", path: path.id, container, on });
       assert.deepEqual(await drawnCalls(page), callsOf(path.frames));
-      assert.deepEqual(await column(page, 5), [`${path.count}`]);
+      assert.deepEqual(await column(page, 4), [`${path.count}`]);
       await page.tab("Anomalies");
       assert.deepEqual(await column(page, 4), [`${path.count}`]);
 
