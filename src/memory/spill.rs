@@ -2,6 +2,7 @@
 #![expect(unsafe_code, reason = "it maps a file")]
 
 use std::alloc::Layout;
+use std::cell::Cell;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
@@ -53,10 +54,15 @@ struct SpillFile {
     has_window: bool,
 }
 
-/// Whoever holds this may only allocate small blocks.
+/// Whoever holds this may only allocate small blocks, unless it is [`GROWING`] the file.
 static SPILL: Mutex<Spill> = Mutex::new(Spill { plan: None, file: None, failure: None });
 /// A forked child shares the file's pages, and so must leave them alone.
 static OWNER: OnceLock<u32> = OnceLock::new();
+
+thread_local! {
+    /// Making the file may itself need a large block, as for a long path. That one stays in memory.
+    static GROWING: Cell<bool> = const { Cell::new(false) };
+}
 
 fn spill() -> MutexGuard<'static, Spill> {
     SPILL.lock().unwrap_or_else(PoisonError::into_inner)
@@ -87,7 +93,7 @@ pub(super) fn holds(block: *mut u8) -> bool {
 }
 
 pub(super) fn take(layout: Layout) -> Option<*mut u8> {
-    if is_forked() || layout.align() > GRANULE {
+    if is_forked() || layout.align() > GRANULE || GROWING.get() {
         return None;
     }
     let length = layout.size().next_multiple_of(GRANULE);
@@ -101,7 +107,10 @@ pub(super) fn take(layout: Layout) -> Option<*mut u8> {
     }
     let mut offset = file.as_mut().and_then(|file| file.free.take(length));
     if offset.is_none() && failure.is_none() {
-        match grow(file, plan, length) {
+        GROWING.set(true);
+        let grown = grow(file, plan, length);
+        GROWING.set(false);
+        match grown {
             Ok(file) => offset = file.free.take(length),
             Err(error) => *failure = Some(error),
         }
@@ -147,12 +156,9 @@ impl SpillFile {
         }
         OWNER.get_or_init(std::process::id);
         if matches!(plan.host, Host::Program { .. }) {
-            // A file system that copies on write may run out of room in spite of a reservation.
-            let lost = || {
-                shortage::end_program("the spill file failed; is its disk full? Name another with --spill")
-            };
-            // SAFETY: the action ends the process, and the interrupted code holds nothing that it needs.
-            unsafe { signal_hook::low_level::register(libc::SIGBUS, lost) }?;
+            // Not through signal-hook, which takes a lock and allocates.
+            // SAFETY: the handler ends the process, and the interrupted code holds nothing that it needs.
+            unsafe { libc::signal(libc::SIGBUS, on_lost_page as *const () as libc::sighandler_t) };
         }
         if let Some(bytes) = plan.window {
             window::open(file.as_raw_fd(), bytes)?;
@@ -190,6 +196,11 @@ impl SpillFile {
             unsafe { libc::fallocate(self.file.as_raw_fd(), mode, range.start as _, range.len() as _) };
         if status == 0 { self.reserve(range) } else { Ok(()) }
     }
+}
+
+/// A file system that copies on write may run out of room in spite of a reservation.
+extern "C" fn on_lost_page(_: libc::c_int) {
+    shortage::end_program("the spill file failed; is its disk full? Name another with --spill")
 }
 
 fn is_in_memory(file: &File) -> bool {
