@@ -124,11 +124,9 @@ export function picture(width, height, ...children) {
  */
 export function savingCard(title, drawing, ...children) {
   return addSaving(card(title, ...children), async (format) => {
-    const image = new Image();
-    image.src = URL.createObjectURL(
-      new Blob([new XMLSerializer().serializeToString(drawing())], { type: "image/svg+xml" }),
-    );
-    if (format === "svg") return image.src;
+    const address = `data:image/svg+xml,${encodeURIComponent(new XMLSerializer().serializeToString(drawing()))}`;
+    if (format === "svg") return address;
+    const image = Object.assign(new Image(), { src: address });
     await image.decode();
     const canvas = h("canvas", { width: PNG_SCALE * image.width, height: PNG_SCALE * image.height });
     canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);
