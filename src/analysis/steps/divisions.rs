@@ -60,9 +60,40 @@ fn edges(thread: &Thread, part: &Part, visits: &[Visit], marks: &[usize]) -> Opt
     let beyond = (last..end).find(|&call| !in_loop.contains(&visits[call].path)).unwrap_or(end);
     let before =
         |call: usize| call.checked_sub(1).map_or(part.start, |before| thread.leave(before).max(part.start));
-    let mut edges = Vec::from_iter(marks.iter().chain([&beyond]).map(|&call| before(call)));
-    // What leads up to the first mark may be the program's set-up.
     let lead = median(marks[1..].iter().map(|&call| thread.enter(call) - before(call)));
+    let openers = openers(thread, visits, marks, beyond, lead);
+    let mut edges = Vec::from_iter(openers.into_iter().map(before));
+    // What leads up to the first mark may be the program's set-up.
     edges[0] = edges[0].max(thread.enter(first) - SLOW * lead);
     Some(edges)
+}
+
+/// The first call of each step, and `beyond`. That is its mark, unless occasional calls, as for a report in every tenth
+/// step, part the mark from the work that leads up to it. That work usually takes `lead`, and would make the step
+/// before seem twice as long.
+fn openers(thread: &Thread, visits: &[Visit], marks: &[usize], beyond: usize, lead: f64) -> Vec<usize> {
+    /// Of a step. A shorter lead makes no step slow, wherever it counts.
+    const NOTABLE_LEAD: f64 = 0.25;
+    /// An occasional call comes in less than this share of the steps.
+    const OCCASIONAL: f64 = 0.75;
+    let mut openers = Vec::from_iter(marks.iter().copied().chain([beyond]));
+    let period = median(marks.windows(2).map(|pair| thread.enter(pair[1]) - thread.enter(pair[0])));
+    if lead < NOTABLE_LEAD * period {
+        return openers;
+    }
+    let counts = visits[marks[0]..beyond].iter().map(|visit| visit.path).counts();
+    // It ends at the mark before, whose path comes in every step.
+    let occasional_before = |call: usize| {
+        (marks[0]..call)
+            .rev()
+            .take_while(|&own| (counts[&visits[own].path] as f64) < OCCASIONAL * marks.len() as f64)
+    };
+    for (opener, &mark) in openers.iter_mut().zip(marks).skip(1) {
+        let has_the_work = |&call: &usize| thread.enter(mark) - thread.leave(call - 1) > lead / 2.0;
+        *opener = [mark].into_iter().chain(occasional_before(mark)).find(has_the_work).unwrap_or(mark);
+    }
+    if openers[..marks.len()] != *marks {
+        openers[marks.len()] = occasional_before(beyond).last().unwrap_or(beyond);
+    }
+    openers
 }
