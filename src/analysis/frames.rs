@@ -90,6 +90,11 @@ pub(crate) fn paths_of_rows(tree: &CallTree, states: &States) -> Vec<PathId> {
     paths
 }
 
+/// The same, with ids that only tell the paths of this track apart.
+pub(crate) fn own_paths_of_rows(states: &States) -> Vec<PathId> {
+    paths_of_rows(&CallTree::of(std::slice::from_ref(states)), states)
+}
+
 /// From the outermost to the innermost.
 pub(crate) fn names_along(tree: &CallTree, names: &Names, path: PathId) -> Vec<String> {
     let mut frames = Vec::from_iter(tree.lineage(path).map(|path| names.text(tree[path].name).into_owned()));

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::evidence::{CauseShare, Evidence};
 use super::finding::Wording;
 use crate::analysis::sampled::{Reason, Seat};
 use crate::analysis::waits::report::{Account, WaitCause};
 use crate::analysis::words::{capital, percent, rank_list, short_name, without_offsets};
-use crate::model::{ContainerId, PathId, Scope, TimeUnit};
+use crate::model::{ContainerId, PathId, Scope, Span, TimeUnit};
 
 const MOST_FINDINGS: usize = 3;
 /// A rank is named beside the worst one from this share of that one's cost.
@@ -34,6 +35,8 @@ pub(super) struct Culprit {
     /// That of the dearest cause, with the times of all.
     seat: Option<Seat>,
     place: String,
+    /// The time of the longest wait for the dearest cause.
+    pub worst: Span,
 }
 
 /// Those that cost more than `least`, the dearest first.
@@ -77,6 +80,7 @@ impl Culprit {
             reason: all[0].reason.filter(|_| of_reason(all[0].reason) > cost / 2.0),
             seat: joint_seat(&all, cost),
             place: all[0].at.place.clone(),
+            worst: all[0].worst.span,
             share_outside: all.iter().map(|cause| cause.outside_phase).sum::<f64>() / cost,
             scope,
             cost,
@@ -86,6 +90,30 @@ impl Culprit {
                 .map(|(&index, own)| CauseShare::new(index, own, own.cost))
                 .collect(),
         }
+    }
+
+    /// For a finding that has told the time already.
+    pub fn cause_in_words(&self) -> String {
+        format!(
+            "The time is lost on {}, {}, while others wait.",
+            rank_list(&self.ranks),
+            self.how_and_where()
+        )
+    }
+
+    fn how_and_where(&self) -> String {
+        let how = match self.reason {
+            Some(Reason::PageFaults) => Some("on page faults"),
+            Some(Reason::Blocked) => Some("blocked"),
+            Some(Reason::Preempted) => Some("ready to run, but without a core"),
+            _ => None,
+        };
+        let at = match &self.seat {
+            Some(seat) => Some(format!("in {}", seat_in_words(seat))),
+            None if self.reason == Some(Reason::Preempted) => None,
+            None => Some(format!("in {}", without_offsets(&self.place))),
+        };
+        how.into_iter().chain(at.as_deref()).join(" ")
     }
 }
 
@@ -106,16 +134,16 @@ pub(super) fn seat_in_words(Seat { function, under, .. }: &Seat) -> String {
     text
 }
 
-/// How a function's time compares with that of the ranks that waited, if their samples tell.
-fn against_the_others(Seat { function, .. }: &Seat) -> String {
+/// How a function's time compares with that of `others`, who waited, if their samples tell.
+fn against(others: &str, Seat { function, .. }: &Seat) -> String {
     /// Beyond this, a ratio rests on a sample or two.
     const HUGE: f64 = 20.0;
     /// Below this, a ratio is easier to read as a percentage.
     const SMALL: f64 = 1.5;
     match function.usual.map(|usual| function.time / usual) {
-        Some(ratio) if ratio > HUGE => ", where the waiting ranks spent next to nothing meanwhile".into(),
-        Some(ratio) if ratio < SMALL => format!(", {} longer than the waiting ranks", percent(ratio - 1.0)),
-        Some(ratio) => format!(", {ratio:.1} times as long as the waiting ranks"),
+        Some(ratio) if ratio > HUGE => format!(", where {others} spent next to nothing meanwhile"),
+        Some(ratio) if ratio < SMALL => format!(", {} longer than {others}", percent(ratio - 1.0)),
+        Some(ratio) => format!(", {ratio:.1} times as long as {others}"),
         None => String::new(),
     }
 }
@@ -127,32 +155,22 @@ impl Wording for Culprit {
 
     fn text(&self, unit: TimeUnit) -> String {
         let is_one = self.ranks.len() == 1;
-        let (victims, subject) = match (is_one, self.has_other_victims) {
-            (true, _) => ("the others", "It"),
-            (false, true) => ("others", "They"),
-            (false, false) => ("each other", "They"),
+        let (victims, subject, others) = match (is_one, self.has_other_victims) {
+            (true, _) => ("the others", "It", "the waiting ranks"),
+            (false, true) => ("others", "They", "the waiting ranks"),
+            (false, false) => ("each other", "Whichever was late", "those that waited"),
         };
         let (time, share) = (unit.duration(self.cost), percent(self.share_of_run));
-        let how = match self.reason {
-            Some(Reason::PageFaults) => " on page faults",
-            Some(Reason::Blocked) => " blocked",
-            Some(Reason::Preempted) => " ready to run, but without a core",
-            _ => "",
-        };
-        let (part, at) = match &self.seat {
-            Some(seat) => (
-                if seat.share >= NEARLY_ALL { "that" } else { "most of that" },
-                format!(" in {}{}", seat_in_words(seat), against_the_others(seat)),
-            ),
-            None if self.reason == Some(Reason::Preempted) => ("most of that", String::new()),
-            None => ("most of that", format!(" in {}", without_offsets(&self.place))),
-        };
+        let is_all = self.seat.as_ref().is_some_and(|seat| seat.share >= NEARLY_ALL);
+        let part = if is_all { "that" } else { "most of that" };
+        let how =
+            self.how_and_where() + &self.seat.as_ref().map_or_else(String::new, |seat| against(others, seat));
         let ranks = capital(&rank_list(&self.ranks));
         let (scope, victims) = (self.scope, self.scope.waiters(victims));
         let outside = scope.outside(self.share_outside).filter(|_| self.share_outside > 0.5);
         let outside = outside.map_or_else(String::new, |words| format!(" That was {words}."));
         format!(
-            "{ranks} made {victims} wait {time} ({share} of the {scope}). {subject} spent {part}{how}{at}.{outside}"
+            "{ranks} made {victims} wait {time} ({share} of the {scope}). {subject} spent {part} {how}.{outside}"
         )
     }
 

@@ -2,7 +2,6 @@
 
 use super::evidence::{Evidence, Row, Sight};
 use super::finding::{Claim, Finding, NOTABLE, Wording, insert_by_time_at_stake};
-use super::retold::stall;
 use super::stalls::{Stall, cause_in_words};
 use crate::analysis::sampled::Reason;
 use crate::analysis::steps::{Rhythm, SlowStep, Steps};
@@ -41,7 +40,7 @@ pub(super) fn notable(run: &Run, steps: &Steps) -> Option<(Rhythm, f64)> {
     steps.rhythm.filter(|_| share_of_run >= NOTABLE).map(|rhythm| (rhythm, share_of_run))
 }
 
-/// The stall that explains most of the pattern keeps its claim, and takes the pattern's words. If none does, `growth`
+/// The stall or the culprit that explains most of the pattern keeps its claim, and takes the pattern's words. If none does, `growth`
 /// tells what makes the steps on the beat longer.
 pub(super) fn among(
     mut findings: Vec<Finding>,
@@ -62,18 +61,29 @@ pub(super) fn among(
         time: share_of_run * run.thread_time(),
         scope: run.scope(),
     };
+    let at_stake = beat.time;
     let mut pattern = Finding::of(Claim::Beat(beat), run.time_unit());
-    let explains = |finding: &Finding| {
-        stall(finding).is_some_and(|own| {
+    let cause_of_pattern = |finding: &Finding| match &finding.claim {
+        Claim::Stall(own) => {
             let (episodes, worst) = (&own.episodes, &own.episodes.worst);
-            steps.is_on_beat(worst.start, worst.duration)
+            let explains = steps.is_on_beat(worst.start, worst.duration)
                 && 2 * episodes.count as usize >= rhythm.count
-                && own.lost_per_rank().max(episodes.waited) >= rhythm.time_lost / 2.0
-        })
+                && own.lost_per_rank().max(episodes.waited) >= rhythm.time_lost / 2.0;
+            explains.then(|| cause_in_words(own))
+        }
+        // Slow calls are no anomalies where a large part of those of their place are slow.
+        Claim::Culprit(own) => {
+            let explains = steps.is_on_beat(own.worst.0, own.worst.1 - own.worst.0)
+                && (rhythm.time_lost / 2.0..at_stake).contains(&own.cost);
+            explains.then(|| own.cause_in_words())
+        }
+        _ => None,
     };
-    if let Some(place) = findings.iter().position(explains) {
+    if let Some((place, words)) =
+        findings.iter().enumerate().find_map(|(at, own)| Some((at, cause_of_pattern(own)?)))
+    {
         let cause = findings.remove(place);
-        pattern.text.extend(stall(&cause).map(|own| format!(" {}", cause_in_words(own))));
+        pattern.text += &format!(" {words}");
         pattern = Finding { text: pattern.text, time: pattern.time, evidence: pattern.evidence, ..cause };
     } else {
         pattern.text.extend(growth(steps).map(|name| format!(" Most of that is in {name}.")));
@@ -88,11 +98,18 @@ impl Wording for Beat {
     }
 
     fn text(&self, unit: TimeUnit) -> String {
-        let Rhythm { every, count: times, extra, .. } = self.rhythm;
+        /// Within this factor of the mean, the median stands for all.
+        const ALIKE: f64 = 1.25;
+        let Rhythm { every, count: times, extra, time_lost, .. } = self.rhythm;
+        let mean = time_lost / times as f64;
+        let extra = if (mean / ALIKE..mean * ALIKE).contains(&extra) {
+            unit.duration(extra)
+        } else {
+            format!("on average {}", unit.duration(mean))
+        };
         format!(
-            "Every {} step takes {} longer than the usual {}: {} times, and {} of the {}.",
+            "Every {} step takes {extra} longer than the usual {}: {} times, and {} of the {}.",
             ordinal(every as u64),
-            unit.duration(extra),
             unit.duration(self.usual),
             count(times as u64),
             percent(self.share_of_run),

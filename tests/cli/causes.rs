@@ -300,6 +300,15 @@ fn a_summary_tells_a_cause_once_whichever_analysis_sees_more_of_it() {
 }
 
 #[test]
+fn ranks_that_are_late_by_turns_are_not_set_against_themselves() {
+    let steps = ["Running 5.1 pair", "Running 15.3 pair"];
+    let waits = scripted(|rank, step| steps[(rank + step) % 2].into()).json("waits run");
+    let expected = "Whichever was late spent that in pair (a.c:1), 3.0 times as long as those that waited.";
+    assert!(texts(&waits)[0].starts_with("Ranks 0-1 made each other wait"), "{waits}");
+    assert!(texts(&waits)[0].ends_with(expected), "{waits}");
+}
+
+#[test]
 fn ranks_are_compared_also_where_they_work_between_other_calls() {
     let steps = ["Running 5.1 pair", "Running 15.3 pair"];
     let waits = scripted_at(|rank, _| rank, |rank, _| steps[rank].into()).json("waits run");

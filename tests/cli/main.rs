@@ -69,6 +69,7 @@ mod scripted;
 mod server;
 mod slow;
 mod stepped;
+mod steps;
 mod summary;
 mod tau;
 mod terminal;

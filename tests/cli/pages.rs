@@ -48,27 +48,6 @@ fn ranks_that_run_ahead_of_a_stalled_one_show_no_stall() {
 }
 
 #[test]
-fn a_report_between_the_work_and_the_next_exchange_makes_no_step_slow() {
-    let (mut body, mut clock) = ("6 0 r0 P 0 rank-0\n".to_owned(), 0.0);
-    let mut call = |name: &str, work_before: f64| {
-        clock += work_before + 2e-5;
-        body += &format!("12 {:.9} S r0 {name}\n13 {clock:.9} S r0\n", clock - 1e-5);
-    };
-    for step in 1..=100 {
-        let follows_report = step % 10 == 1;
-        call("MPI_Sendrecv", only_if(!follows_report, 0.01) + only_if(step == 55, 0.05));
-        if step % 10 == 0 {
-            call("MPI_Allreduce", 0.01);
-        }
-    }
-    let bench = Bench::new();
-    fs::write(bench.path("run"), with_body(&body)).unwrap();
-    let steps = Server::of([bench.path("run")]).json("api/steps");
-    assert_eq!(steps["count"], 100);
-    assert_eq!(items(&steps["slow"], "step"), [55]);
-}
-
-#[test]
 fn one_stalled_rank_among_too_many_for_a_row_each_still_shows() {
     let bench = Bench::new();
     write(&bench, "run", (600, 12), |rank, step| {

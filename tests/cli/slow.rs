@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::mpi::{Bench, OPEN_MPI, line_of};
-use crate::scripted::scripted;
+use crate::scripted::{scripted, scripted_at};
 use crate::stepped::{Work, assert_has, findings, only_if, write};
 
 /// With a jitter of 2%.
@@ -78,6 +78,27 @@ fn a_rank_that_is_always_slow_is_one_finding_and_no_anomaly() {
     let slower = |rank| if rank == 5 { 10.0 } else { 1.0 };
     let found = summary(|rank, _| vec![("solve", 0.003 * slower(rank)), ("pack", 0.002 * slower(rank))]);
     assert_only(&found, &["Rank 5 worked 10.0 times as long", "60% in solve", "40% in pack"]);
+}
+
+#[test]
+fn stalls_that_are_half_of_the_calls_of_their_place_are_one_finding() {
+    // Each ninth step is split by a report, and each second report stalls.
+    let part = |rank, part: usize| match part % 20 {
+        9 if rank == 1 => "Running 5 solve; Blocked 100 save>usleep sleeps=1".into(),
+        0 | 10 => "Running 0.1 solve".into(),
+        _ => "Running 5 solve".into(),
+    };
+    let bench = scripted_at(|_, part| usize::from(part % 10 == 9), part);
+    let cause = "on rank 1, blocked in save (a.c:1), while others wait";
+    assert_only(&bench.json("summary run"), &["Every 18th step takes 100 ms", "30 times", cause]);
+}
+
+#[test]
+fn slow_steps_that_differ_much_are_told_by_their_mean() {
+    let extra =
+        |step: usize| if step.is_multiple_of(30) { 0.07 } else { only_if(step.is_multiple_of(10), 0.02) };
+    let found = summary(|_, step| vec![("solve", 0.005), ("save", extra(step))]);
+    assert_has(findings(&found)[0], &["Every 10th step takes on average 35", "20 times"]);
 }
 
 #[test]

@@ -1,14 +1,21 @@
 //! The ways in which a thread's calls cut its time into steps.
 
-use foldhash::HashSet;
-use itertools::Itertools;
+use std::ops::Range;
+use std::rc::Rc;
 
-use super::marks::{Visit, first_of_bursts, marks, visits};
+use foldhash::HashSet;
+use itertools::{Either, Itertools};
+
+use super::bursts::groupings;
+use super::marks::{Visit, markers, marks, visits};
 use super::{LEAST_STEPS, SLOW};
 use crate::analysis::period::Part;
 use crate::analysis::total::median;
 use crate::model::{Run, Span};
 use crate::settle::Thread;
+
+/// Of a step. Less work between two steps' calls makes no step slow, wherever it counts.
+const NOTABLE_LEAD: f64 = 0.25;
 
 pub(super) struct Division {
     /// When each step begins, and when the last ends.
@@ -20,12 +27,12 @@ pub(super) struct Division {
 }
 
 /// The time in which steps are looked for, and its divisions, the likeliest first. `run` is a whole one.
-/// `expected` is as for [`marks`].
+/// `expected` is as for [`markers`].
 pub(super) fn divisions(
     run: &Run,
     thread: &Thread,
     expected: Option<usize>,
-) -> Option<(Span, Vec<Division>)> {
+) -> Option<(Span, impl Iterator<Item = Division>)> {
     let part = Part::of(run, thread);
     // The steps of a phase that is left and entered again would have the time between its parts.
     let span @ (start, end) =
@@ -33,7 +40,8 @@ pub(super) fn divisions(
     // Where the calls of a course fall is a matter of timing.
     if let Some(milestones) = thread.milestones {
         let edges = milestones.steps.iter().copied().filter(|time| (start..=end).contains(time)).collect();
-        return Some((span, vec![Division { edges, first_mark: None, is_by_bursts: false }]));
+        let stated = Division { edges, first_mark: None, is_by_bursts: false };
+        return Some((span, Either::Left([stated].into_iter())));
     }
     let mut within = part.calls.filter(|&call| start <= thread.enter(call) && thread.leave(call) <= end);
     let first = within.next()?;
@@ -41,59 +49,115 @@ pub(super) fn divisions(
     let last = within.next_back()? - usize::from(!run.unfinished().is_empty());
     let part = Part { calls: first..last + 1, start, end, beyond: part.beyond };
 
-    let visits = visits(thread);
-    let marks = marks(thread, &visits, part.calls.clone(), expected)?;
-    let divide = |(marks, is_by_bursts): (&[usize], bool)| {
-        let edges = edges(thread, &part, &visits, marks)?;
-        Some(Division { edges, first_mark: Some(marks[0]), is_by_bursts })
+    let visits = Rc::<[Visit]>::from(visits(thread));
+    let markers = markers(thread, &visits, part.calls.clone(), expected);
+    let divide = move |marker| {
+        let (part, visits) = (part.clone(), visits.clone());
+        ways(thread, marks(&visits, part.calls.clone(), marker)).filter_map(move |(marks, is_by_bursts)| {
+            let edges = Loop::of(thread, &part, &visits, &marks)?.edges();
+            Some(Division { edges, first_mark: Some(marks[0]), is_by_bursts })
+        })
     };
-    let bursts = first_of_bursts(thread, &marks);
-    let ways = [(&marks[..], false), (&bursts[..], true)];
-    Some((span, ways.into_iter().filter_map(divide).collect()))
+    Some((span, Either::Right(markers.into_iter().flat_map(divide))))
 }
 
-/// `marks` has one call of each step.
-fn edges(thread: &Thread, part: &Part, visits: &[Visit], marks: &[usize]) -> Option<Vec<f64>> {
-    marks.get(LEAST_STEPS - 1)?;
-    let (first, last, end) = (marks[0], marks[marks.len() - 1], part.calls.end);
-    let in_loop = HashSet::from_iter(visits[marks[marks.len() / 2]..last].iter().map(|visit| visit.path));
-    let beyond = (last..end).find(|&call| !in_loop.contains(&visits[call].path)).unwrap_or(end);
-    let before =
-        |call: usize| call.checked_sub(1).map_or(part.start, |before| thread.leave(before).max(part.start));
-    let lead = median(marks[1..].iter().map(|&call| thread.enter(call) - before(call)));
-    let openers = openers(thread, visits, marks, beyond, lead);
-    let mut edges = Vec::from_iter(openers.into_iter().map(before));
-    // What leads up to the first mark may be the program's set-up.
-    edges[0] = edges[0].max(thread.enter(first) - SLOW * lead);
-    Some(edges)
+/// The marks, and then only the first of each burst of them.
+fn ways(thread: &Thread, marks: Vec<usize>) -> impl Iterator<Item = (Vec<usize>, bool)> {
+    let plain = (marks.clone(), false);
+    let by_bursts = std::iter::once_with(move || {
+        let ways = groupings(&Vec::from_iter(marks.iter().map(|&call| thread.enter(call))));
+        ways.map(move |firsts| (Vec::from_iter(firsts.into_iter().map(|first| marks[first])), true))
+    });
+    [plain].into_iter().chain(by_bursts.flatten())
 }
 
-/// The first call of each step, and `beyond`. That is its mark, unless occasional calls, as for a report in every tenth
-/// step, part the mark from the work that leads up to it. That work usually takes `lead`, and would make the step
-/// before seem twice as long.
-fn openers(thread: &Thread, visits: &[Visit], marks: &[usize], beyond: usize, lead: f64) -> Vec<usize> {
-    /// Of a step. A shorter lead makes no step slow, wherever it counts.
-    const NOTABLE_LEAD: f64 = 0.25;
-    /// An occasional call comes in less than this share of the steps.
-    const OCCASIONAL: f64 = 0.75;
-    let mut openers = Vec::from_iter(marks.iter().copied().chain([beyond]));
-    let period = median(marks.windows(2).map(|pair| thread.enter(pair[1]) - thread.enter(pair[0])));
-    if lead < NOTABLE_LEAD * period {
-        return openers;
+struct Loop<'a> {
+    thread: &'a Thread<'a>,
+    part: &'a Part,
+    visits: &'a [Visit],
+    /// One call of each step.
+    marks: &'a [usize],
+    /// Those from the first to the last that are like the calls of its later steps.
+    calls: Range<usize>,
+    /// The usual work before a mark.
+    lead: f64,
+}
+
+impl<'a> Loop<'a> {
+    fn of(thread: &'a Thread, part: &'a Part, visits: &'a [Visit], marks: &'a [usize]) -> Option<Self> {
+        marks.get(LEAST_STEPS - 1)?;
+        let (first, last) = (marks[0], marks[marks.len() - 1]);
+        let paths = HashSet::from_iter(visits[marks[marks.len() / 2]..last].iter().map(|visit| visit.path));
+        let is_other = |&call: &usize| !paths.contains(&visits[call].path);
+        let start = (0..first).rfind(is_other).map_or(0, |before| before + 1);
+        let end = (last..part.calls.end).find(is_other).unwrap_or(part.calls.end);
+        let lead = median(marks[1..].iter().map(|&call| thread.enter(call) - thread.leave(call - 1)));
+        Some(Self { thread, part, visits, marks, calls: start..end, lead })
     }
-    let counts = visits[marks[0]..beyond].iter().map(|visit| visit.path).counts();
-    // It ends at the mark before, whose path comes in every step.
-    let occasional_before = |call: usize| {
-        (marks[0]..call)
-            .rev()
-            .take_while(|&own| (counts[&visits[own].path] as f64) < OCCASIONAL * marks.len() as f64)
-    };
-    for (opener, &mark) in openers.iter_mut().zip(marks).skip(1) {
-        let has_the_work = |&call: &usize| thread.enter(mark) - thread.leave(call - 1) > lead / 2.0;
-        *opener = [mark].into_iter().chain(occasional_before(mark)).find(has_the_work).unwrap_or(mark);
+
+    fn edges(&self) -> Vec<f64> {
+        let Self { thread, marks, lead, .. } = *self;
+        let period = median(marks.windows(2).map(|pair| thread.enter(pair[1]) - thread.enter(pair[0])));
+        let openers = if lead < NOTABLE_LEAD * period {
+            marks.iter().copied().chain([self.calls.end]).collect()
+        } else if let Some(end) = self.end_of_trailing_work() {
+            return marks.iter().map(|&call| thread.enter(call)).chain([end]).collect();
+        } else {
+            self.openers()
+        };
+        let mut edges =
+            Vec::from_iter(openers.into_iter().map(|call| self.before(call).max(self.part.start)));
+        // What leads up to the first mark may be the program's set-up.
+        edges[0] = edges[0].max(thread.enter(marks[0]) - SLOW * lead);
+        edges
     }
-    if openers[..marks.len()] != *marks {
-        openers[marks.len()] = occasional_before(beyond).last().unwrap_or(beyond);
+
+    /// When the work before a call begins.
+    fn before(&self, call: usize) -> f64 {
+        call.checked_sub(1).map_or(self.part.start, |before| self.thread.leave(before))
     }
-    openers
+
+    /// When the last step ends, if each step first communicates and then works. The first mark then has no work before
+    /// it, and the last has some after it.
+    fn end_of_trailing_work(&self) -> Option<f64> {
+        let Self { thread, marks, lead, part, .. } = *self;
+        let work_before = |call: usize| thread.enter(call) - self.before(call);
+        let has_work = |call: usize| work_before(call) > lead / 2.0;
+        if (self.calls.start..=marks[0]).any(has_work) {
+            return None;
+        }
+        let (last, end) = (self.before(self.calls.end), self.calls.end);
+        if (marks[marks.len() - 1] + 1..end).any(has_work) {
+            return Some(last);
+        }
+        // What follows the last call may be the program's output.
+        let next = if end < part.calls.end { thread.enter(end) } else { part.end };
+        (next - last > lead / 2.0).then(|| next.min(last + SLOW * lead))
+    }
+
+    /// The first call of each step, and the first after the loop. That is its mark, unless occasional calls, as for a
+    /// report in every tenth step, part the mark from the work that leads up to it. That work would make the step
+    /// before seem twice as long.
+    fn openers(&self) -> Vec<usize> {
+        /// An occasional call comes in less than this share of the steps.
+        const OCCASIONAL: f64 = 0.75;
+        let Self { thread, visits, marks, lead, .. } = *self;
+        let beyond = self.calls.end;
+        let counts = visits[marks[0]..beyond].iter().map(|visit| visit.path).counts();
+        // It ends at the mark before, whose path comes in every step.
+        let occasional_before = |call: usize| {
+            (marks[0]..call)
+                .rev()
+                .take_while(|&own| (counts[&visits[own].path] as f64) < OCCASIONAL * marks.len() as f64)
+        };
+        let mut openers = Vec::from_iter(marks.iter().copied().chain([beyond]));
+        for (opener, &mark) in openers.iter_mut().zip(marks).skip(1) {
+            let has_the_work = |&call: &usize| thread.enter(mark) - thread.leave(call - 1) > lead / 2.0;
+            *opener = [mark].into_iter().chain(occasional_before(mark)).find(has_the_work).unwrap_or(mark);
+        }
+        if openers[..marks.len()] != *marks {
+            openers[marks.len()] = occasional_before(beyond).last().unwrap_or(beyond);
+        }
+        openers
+    }
 }

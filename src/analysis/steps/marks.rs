@@ -7,8 +7,8 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::LEAST_STEPS;
-use crate::analysis::frames::paths_of_rows;
-use crate::model::{CallTree, PathId, Quirk};
+use crate::analysis::frames::own_paths_of_rows;
+use crate::model::{PathId, Quirk};
 use crate::settle::Thread;
 
 /// One MPI call, with the number of functions that have stayed on the stack since the call before.
@@ -19,11 +19,11 @@ pub(super) struct Visit {
 }
 
 /// The calls of a path that come from at least this far out. That leaves out the repeats of an inner loop.
-type Marker = (PathId, u32);
+pub(super) type Marker = (PathId, u32);
 
 pub(super) fn visits(thread: &Thread) -> Vec<Visit> {
     let states = thread.states;
-    let paths = paths_of_rows(&CallTree::of(std::slice::from_ref(states)), states);
+    let paths = own_paths_of_rows(states);
     let visit = |(previous, row): (usize, usize)| {
         let kept = states.depth[(previous + 1).min(row)..=row].iter().copied().min().unwrap_or(0);
         let is_repeat = paths[previous] == paths[row] && previous != row && kept == states.depth[row];
@@ -49,19 +49,21 @@ struct Group {
     first: usize,
 }
 
-/// One of these calls for each step. Never empty. `expected` is the number of steps, if another thread has shown it.
-pub(super) fn marks(
+/// The call of each step that has this marker.
+pub(super) fn marks(visits: &[Visit], calls: Range<usize>, (path, kept): Marker) -> Vec<usize> {
+    calls.filter(|&call| visits[call].path == path && visits[call].kept <= kept).collect()
+}
+
+/// Most of the time lies before or in calls that each come once in a step, and so equally often. One of those comes
+/// first. Stalls may give that time to occasional calls, so the runner-up follows. `expected` is the number of steps,
+/// if another thread has shown it.
+pub(super) fn markers(
     thread: &Thread,
     visits: &[Visit],
     calls: Range<usize>,
     expected: Option<usize>,
-) -> Option<Vec<usize>> {
-    let (path, kept) = marker(thread, visits, calls.clone(), expected)?;
-    Some(calls.filter(|&call| visits[call].path == path && visits[call].kept <= kept).collect())
-}
-
-/// Most of the time lies before or in calls that each come once in a step, and so equally often. Returns one of those.
-fn marker(thread: &Thread, visits: &[Visit], calls: Range<usize>, expected: Option<usize>) -> Option<Marker> {
+) -> Vec<Marker> {
+    const TRIED: usize = 2;
     let mut seen = BTreeMap::<Marker, Calls>::new();
     // How often a poll is recorded is chance.
     for call in calls.filter(|&call| thread.function(call).quirk != Quirk::Polls) {
@@ -84,21 +86,7 @@ fn marker(thread: &Thread, visits: &[Visit], calls: Range<usize>, expected: Opti
         }
     }
     let frequent = by_count.range(LEAST_STEPS..).map(|(_, group)| group);
-    let longest = || frequent.max_by(|a, b| a.time.total_cmp(&b.time));
-    Some(expected.and_then(|count| by_count.get(&count)).or_else(longest)?.marker)
-}
-
-/// Where stacks do not show an inner loop, times do: its calls follow each other closely.
-pub(super) fn first_of_bursts(thread: &Thread, marks: &[usize]) -> Vec<usize> {
-    /// Of the distance that half of the time passes in.
-    const CLOSE: f64 = 0.25;
-    let distances =
-        Vec::from_iter(marks.windows(2).map(|pair| thread.enter(pair[1]) - thread.enter(pair[0])));
-    let mut rest = distances.iter().sum::<f64>() / 2.0;
-    let typical = distances.iter().copied().sorted_by(f64::total_cmp).find(|distance| {
-        rest -= distance;
-        rest <= 0.0
-    });
-    let later = marks[1..].iter().zip(&distances).filter(|&(_, &distance)| Some(distance / CLOSE) >= typical);
-    marks[..1].iter().chain(later.map(|(mark, _)| mark)).copied().collect()
+    let longest = frequent.rev().sorted_by(|a, b| b.time.total_cmp(&a.time)).take(TRIED);
+    let as_expected = expected.and_then(|count| by_count.get(&count));
+    as_expected.into_iter().chain(longest).map(|group| group.marker).unique().collect()
 }

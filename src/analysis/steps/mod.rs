@@ -1,5 +1,6 @@
 //! The main loop and its steps, from the MPI calls of one thread.
 
+mod bursts;
 mod divisions;
 pub(crate) mod map;
 mod marks;
@@ -79,14 +80,14 @@ impl Steps {
         let (run, calls) = (run.whole(), &Calls::of(run.whole()));
         let index = calls.thread_of(container);
         let thread = calls.threads.get(index).filter(|_| !run.time_unit().is_logical())?;
-        let (span, divisions) = divisions(run, thread, None)?;
+        let (span, mut divisions) = divisions(run, thread, None)?;
         let site = |mark: Option<usize>| match mark {
             Some(call) => {
                 CallSite::of(CallId { thread: index as u32, number: call as u32 }, calls, &run.catalog.names)
             }
             None => CallSite { call: pytorch::ANY_STEP.into(), at: Default::default() },
         };
-        divisions.into_iter().find_map(|Division { edges, first_mark, is_by_bursts }| {
+        divisions.find_map(|Division { edges, first_mark, is_by_bursts }| {
             // Any irregular calls have bursts of about equal length.
             Self::of_edges(run, thread, span, site(first_mark), edges)
                 .filter(|steps| !is_by_bursts || steps.is_even())
