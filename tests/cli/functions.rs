@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::copies::converted;
 use crate::mpi::Bench;
+use crate::phases::assert_near;
 use crate::program::{EXAMPLE, items, ranklens_on};
 use crate::sampled_tables::write_table;
 use crate::server::Server;
@@ -397,10 +398,10 @@ fn the_page_gets_the_stacks_and_threads_of_any_selection() {
         ["[waiting for a core] 0.25", "main>solve>libc_write 0.5", "log>libc_sleep 0.75"]
     );
     assert!(stacks("from=20&to=30").is_empty());
-    assert_eq!(
-        server.json("api/function_threads?name=solve"),
-        json!([[1, 7.0, 1.5, 896], [2, 1.0, 0.0, 128]])
-    );
+    let threads = server.json("api/function_threads?name=solve");
+    let variance = |thread: usize| &threads[thread][1][3];
+    assert_eq!(threads, json!([[1, [7.0, 1.5, 896, variance(0)]], [2, [1.0, 0.0, 128, variance(1)]]]));
+    assert_near(variance(0), 7.0 / 128.0, 1e-6);
 }
 
 #[test]

@@ -42,13 +42,19 @@ pub(crate) struct StackTree {
     places: Vec<usize>,
 }
 
-/// A time, the part of it off the processor, and the number of its samples.
+/// A time, the part of it off the processor, the number of its samples, and its variance.
 #[derive(Clone, Copy, Default, Serialize)]
-pub(crate) struct Spent(pub f64, pub f64, pub u64);
+pub(crate) struct Spent(pub f64, pub f64, pub u64, pub f64);
+
+impl Spent {
+    fn active(times: &Times) -> Self {
+        Self(times.active(), times.get(ThreadState::Blocked), times.samples, times.variance())
+    }
+}
 
 impl AddAssign for Spent {
     fn add_assign(&mut self, other: Self) {
-        *self = Self(self.0 + other.0, self.1 + other.1, self.2 + other.2);
+        *self = Self(self.0 + other.0, self.1 + other.1, self.2 + other.2, self.3 + other.3);
     }
 }
 
@@ -116,10 +122,9 @@ impl StackTree {
 
     /// The frames that have a part in the times of a stack, each with that part.
     fn parts(&self, stack: StackId, times: &Times) -> impl Iterator<Item = (usize, Spent)> + use<> {
-        let active = Spent(times.active(), times.get(ThreadState::Blocked), times.samples);
-        let inactive = |state| Spent(times.get(state), 0.0, 0);
+        let inactive = |state| Spent(times.get(state), 0.0, 0, 0.0);
         let parts = [
-            (self.places[stack.index()], active),
+            (self.places[stack.index()], Spent::active(times)),
             (IDLE, inactive(ThreadState::Idle)),
             (QUEUED, inactive(ThreadState::Queued)),
         ];
@@ -165,16 +170,13 @@ pub(crate) fn lines(stacks: &Stacks, function: NameId) -> BTreeMap<NameId, BTree
     files
 }
 
-/// Each thread's own time in a function, the part of that off the processor, and its samples.
-pub(crate) fn by_thread(stacks: &Stacks, spent: &SampleSums, function: NameId) -> Vec<(u32, f64, f64, u64)> {
+/// Each thread's own time in a function.
+pub(crate) fn by_thread(stacks: &Stacks, spent: &SampleSums, function: NameId) -> Vec<(u32, Spent)> {
     let (answerable, mut threads) = (answerable(stacks), BTreeMap::<ContainerId, Times>::new());
     for (thread, stack, times) in spent.iter().filter(|&(_, stack, _)| stack != StackId::EMPTY) {
         if [stack, answerable[stack.index()]].iter().any(|&own| stacks[own].function == function) {
             *threads.entry(thread).or_default() += times;
         }
     }
-    threads
-        .into_iter()
-        .map(|(thread, own)| (thread.0, own.active(), own.get(ThreadState::Blocked), own.samples))
-        .collect()
+    threads.into_iter().map(|(thread, own)| (thread.0, Spent::active(&own))).collect()
 }

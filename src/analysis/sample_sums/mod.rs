@@ -64,7 +64,11 @@ impl Times {
 
     /// The standard error of [`Self::active`], if the samples fell at random. Evenly spaced ones do no worse.
     pub fn error(&self) -> f64 {
-        self.variance.time().sqrt()
+        self.variance().sqrt()
+    }
+
+    pub fn variance(&self) -> f64 {
+        self.variance.time()
     }
 
     fn sum(&self, states: &[ThreadState]) -> f64 {

@@ -124,8 +124,8 @@ fn samples(run: &Run, spent: &SampleSums, most: usize) -> Value {
     }
     let tree = StackTree::of(&run.catalog, &spent.by_stack(run.catalog.stacks.len()), MOST_STACKS);
     let parts = |time: f64| (PARTS_OF_RUN * time / (end - start)).round() as u64;
-    let row = |((first, last, frame), Spent(time, blocked, samples))| {
-        json!([first, last, frame, parts(time), parts(blocked), samples])
+    let row = |((first, last, frame), Spent(time, blocked, samples, variance))| {
+        json!([first, last, frame, parts(time), parts(blocked), samples, parts(variance / time)])
     };
     let of_thread =
         |(thread, sums): (u32, SpentInSteps)| json!([thread, Value::from_iter(sums.into_iter().map(row))]);

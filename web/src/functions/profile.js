@@ -7,7 +7,7 @@ import { duration } from "ranklens/format.js";
  * @typedef {[number | null, number, number | null, number, string | null, number]} FrameRow
  */
 /** @typedef {{names: string[], frames: FrameRow[]}} Tree */
-/** @typedef {[time: number, blocked: number, samples: number]} Spent */
+/** @typedef {[time: number, blocked: number, samples: number, variance: number]} Spent */
 /** @typedef {{tree: Tree, times: Spent[]}} Stacks */
 /**
  * A function on one path, at one of its lines. `self` is its time as the innermost.
@@ -21,27 +21,27 @@ import { duration } from "ranklens/format.js";
  * @property {Frame[]} callees
  * @property {number} self
  * @property {number} blocked
- * @property {number} samples those of `self`
+ * @property {number} variance that of `self`
  * @property {number} total
  */
 /**
- * `samples` are those of `own`.
- * @typedef {{name: string, owner: string, self: number, own: number, total: number, samples: number}} FunctionTimes
+ * `variance` is that of `own`.
+ * @typedef {{name: string, owner: string, self: number, own: number, total: number, variance: number}} FunctionTimes
  */
 /** @typedef {{owner: string, self: number, blocked: number}} PathTimes `blocked` includes the callees */
 /** @typedef {import("ranklens/flames/graph.js").Flame<PathTimes>} Path */
 /** @typedef {{name: string, time: number, self?: number, below: () => Branch[], isLeaf: boolean}} Branch */
 
 const [IDLE, QUEUED] = [0, 1];
-/** With fewer, the standard error of a time exceeds a fifth of it. */
-const ENOUGH_SAMPLES = 25;
+/** A time is rough if its standard error exceeds this share of it, as in `summary`. */
+const ROUGH_SHARE = 0.2;
 export const ROUGH = "~: too few samples; it may be off by a fifth or more.";
 
-/** @type {(time: number, samples: number) => boolean} */
-export const isRough = (time, samples) => time > 0 && samples < ENOUGH_SAMPLES;
+/** @type {(time: number, variance: number) => boolean} */
+export const isRough = (time, variance) => time > 0 && Math.sqrt(variance) > ROUGH_SHARE * time;
 
-/** @type {(time: number, samples: number) => string} */
-export const sampledDuration = (time, samples) => `${isRough(time, samples) ? "~" : ""}${duration(time)}`;
+/** @type {(time: number, variance: number) => string} */
+export const sampledDuration = (time, variance) => `${isRough(time, variance) ? "~" : ""}${duration(time)}`;
 
 /**
  * The value for a key, which is made if the map lacks it.
@@ -122,7 +122,7 @@ export class Profile {
     /** @type {Frame[]} */
     const all = [];
     rows.forEach(([caller, name, file, line, owner, answering], index) => {
-      const [time, blocked, samples] = owner ? times[index] : [0, 0, 0];
+      const [time, blocked, , variance] = owner ? times[index] : [0, 0, 0, 0];
       const self = countsBlocked ? time : time - blocked;
       all.push({
         name: names[name],
@@ -134,7 +134,7 @@ export class Profile {
         callees: [],
         self,
         blocked: countsBlocked ? blocked : 0,
-        samples,
+        variance,
         total: self,
       });
     });
@@ -159,13 +159,13 @@ export class Profile {
     /** @type {Map<string, FunctionTimes>} */
     const byName = new Map();
     const of = (/** @type {Frame} */ { name, owner }) =>
-      entry(byName, name, () => ({ name, owner, self: 0, own: 0, total: 0, samples: 0 }));
+      entry(byName, name, () => ({ name, owner, self: 0, own: 0, total: 0, variance: 0 }));
     for (const frame of outermost(this.frames, ({ name }) => name)) of(frame).total += frame.total;
     for (const frame of this.frames) {
       of(frame).self += frame.self;
       for (const times of new Set([of(frame), of(frame.answering ?? frame)])) {
         times.own += frame.self;
-        times.samples += frame.samples;
+        times.variance += frame.variance;
       }
     }
     return [...byName.values()].sort((a, b) => b.own - a.own || b.total - a.total);

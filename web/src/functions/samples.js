@@ -8,9 +8,10 @@ import { isSameSpan } from "ranklens/timeline/times.js";
 /** @typedef {import("ranklens/functions/profile.js").Spent} Spent */
 /** @typedef {{during?: [number, number] | null, rank?: number, thread?: number}} Selection */
 /** @typedef {[container: number, path: string, rank: number | null]} Thread */
-/** @typedef {[thread: number, ...import("ranklens/functions/profile.js").Spent]} ThreadTime */
+/** @typedef {[thread: number, spent: Spent]} ThreadTime */
 /**
- * All samples, summed over steps of the run. A row has a first and a last step, a frame, and then what was spent.
+ * All samples, summed over steps of the run. A row has a first and a last step, a frame, and then what was spent,
+ * with the variance divided by the time.
  * @typedef {object} Kept
  * @property {number} start
  * @property {number} end
@@ -48,13 +49,14 @@ async function keptRows({ during, rank, thread }) {
   const isChosen = (/** @type {Thread} */ [id, , itsRank]) => id === (thread ?? id) && itsRank === (rank ?? itsRank);
   const ids = new Set((await sampledThreads()).filter(isChosen).map(([id]) => id));
   const rows = kept.threads.flatMap(([id, own]) =>
-    (ids.has(id) ? own : []).flatMap(([first, last, frame, time, blocked, samples]) => {
+    (ids.has(id) ? own : []).flatMap(([first, last, frame, time, blocked, samples, grain]) => {
       const share = (Math.min(to, last + 1) - Math.max(from, first)) / (last + 1 - first);
       /** @type {Spent} */
       const spent = [
         share * time * kept.unit,
         share * blocked * kept.unit,
         samples === 1 ? 1 : Math.round(share * samples),
+        share * time * grain * kept.unit ** 2,
       ];
       return share > 0 ? [{ thread: id, frame, spent }] : [];
     }),
@@ -82,7 +84,7 @@ export async function stacksOf(selection) {
   const spot = await keptSpot(selection);
   const kept = !spot && (await keptRows(selection));
   if (!kept) return spot ?? null;
-  const times = kept.tree.frames.map(() => /** @type {Spent} */ ([0, 0, 0]));
+  const times = kept.tree.frames.map(() => /** @type {Spent} */ ([0, 0, 0, 0]));
   for (const { frame, spent } of kept.rows) spent.forEach((part, at) => (times[frame][at] += part));
   return { tree: kept.tree, times, remark: kept.remark, isWidened: kept.isWidened };
 }
@@ -102,7 +104,7 @@ export async function threadTimes(selection, name) {
   const answeringFor = (/** @type {FrameRow} */ [, , , , , answering]) => frames[answering];
   const isOwn = (/** @type {FrameRow} */ frame) => nameOf(frame) === name || nameOf(answeringFor(frame)) === name;
   const own = kept.rows.filter(({ frame }) => isOwn(frames[frame]));
-  return { times: own.map(({ thread, spent }) => [thread, ...spent]), remark: kept.remark };
+  return { times: own.map(({ thread, spent }) => [thread, spent]), remark: kept.remark };
 }
 
 /**

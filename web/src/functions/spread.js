@@ -4,7 +4,7 @@ import { count, duration } from "ranklens/format.js";
 import { ROUGH, entry, isRough, sampledDuration } from "ranklens/functions/profile.js";
 import { ONLY_SERVED, sampledThreads, threadTimes } from "ranklens/functions/samples.js";
 
-/** @typedef {{time: number, samples: number}} Sum */
+/** @typedef {{time: number, variance: number}} Sum */
 /** @typedef {Sum & {name: string, change: import("ranklens/state.js").Change, threads: Share[]}} Share */
 
 /** Up to so many ranks stay in their order. Of more, the busiest come first. */
@@ -22,15 +22,15 @@ function byRank(threads, times) {
     const thread = {
       name: path,
       time: 0,
-      samples: 0,
+      variance: 0,
       ...times.get(id),
       change: { thread: id, rank: null },
       threads: [],
     };
     const [name, change] = rank === null ? [path, thread.change] : [`rank ${rank}`, { rank, thread: null }];
-    const own = entry(ranks, name, () => ({ name, time: 0, samples: 0, change, threads: [] }));
+    const own = entry(ranks, name, () => ({ name, time: 0, variance: 0, change, threads: [] }));
     own.time += thread.time;
-    own.samples += thread.samples;
+    own.variance += thread.variance;
     own.threads.push(thread);
   }
   return [...ranks.values()];
@@ -42,9 +42,9 @@ function summary(ranks) {
   const [least, most] = [sorted[0], sorted[sorted.length - 1]];
   const mean = ranks.reduce((sum, { time }) => sum + time, 0) / ranks.length;
   return figures([
-    [sampledDuration(least.time, least.samples), "least"],
+    [sampledDuration(least.time, least.variance), "least"],
     [duration(mean), `mean of ${count(ranks.length)}`],
-    [sampledDuration(most.time, most.samples), `most, on ${most.name}`],
+    [sampledDuration(most.time, most.variance), `most, on ${most.name}`],
   ]);
 }
 
@@ -61,10 +61,10 @@ export async function spreadCard({ during }, { name }, countsBlocked) {
   if (!found) return card(title, hint(ONLY_SERVED));
   /** @type {Map<number, Sum>} */
   const times = new Map();
-  for (const [thread, time, blocked, samples] of found.times) {
-    const sum = entry(times, thread, () => ({ time: 0, samples: 0 }));
+  for (const [thread, [time, blocked, , variance]] of found.times) {
+    const sum = entry(times, thread, () => ({ time: 0, variance: 0 }));
     sum.time += time - (countsBlocked ? 0 : blocked);
-    sum.samples += samples;
+    sum.variance += variance;
   }
   const ranks = byRank(threads, times);
   const most = ranks.reduce((most, { time }) => Math.max(most, time), 0);
@@ -74,10 +74,10 @@ export async function spreadCard({ during }, { name }, countsBlocked) {
   const rows = ordered.flatMap((rank) => [rank, ...(rank.threads.length > 1 ? rank.threads : [])]);
   const list = table(["*", "time"], rows.slice(0, MOST_ROWS), (row) => [
     link(row.name, { ...row.change, box: null, finding: null }, row.threads.length > 0 ? undefined : "within"),
-    bar(row.time / most, sampledDuration(row.time, row.samples)),
+    bar(row.time / most, sampledDuration(row.time, row.variance)),
   ]);
   list.classList.add("brief-list", "spread");
   const cut = rows.length > MOST_ROWS && `These are the first ${MOST_ROWS} of ${count(rows.length)} rows.`;
-  const rough = rows.some(({ time, samples }) => isRough(time, samples)) && ROUGH;
+  const rough = rows.some(({ time, variance }) => isRough(time, variance)) && ROUGH;
   return card(title, ranks.length > 1 && summary(ranks), list, ...[cut, rough, found.remark].map(hint));
 }

@@ -161,10 +161,10 @@ function profileFigures({ time, samples, blocked, idle, queued }) {
  */
 function functionList(functions, whole, choose) {
   const titles = ["*function", "share", ...["own", "self", "total"].map(numberTitle)];
-  const rows = table(titles, functions.slice(0, MOST_LISTED), ({ name, own, self, total, samples }) => [
+  const rows = table(titles, functions.slice(0, MOST_LISTED), ({ name, own, self, total, variance }) => [
     h("button", { class: "plain", click: () => choose(name) }, name),
     bar(own / whole, percent(own / whole)),
-    own > 0 && sampledDuration(own, samples),
+    own > 0 && sampledDuration(own, variance),
     ...[self, total].map((time) => time > 0 && duration(time)),
   ]);
   const cut =
@@ -173,7 +173,7 @@ function functionList(functions, whole, choose) {
     cut,
     functions.some(({ own, self }) => own > self) &&
       "A system library's time also counts as its caller's own, so the shares add up to more than all.",
-    functions.some(({ own, samples }) => isRough(own, samples)) && ROUGH,
+    functions.some(({ own, variance }) => isRough(own, variance)) && ROUGH,
   ];
   return [rows, ...notes.map(hint)];
 }
