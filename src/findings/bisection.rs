@@ -6,7 +6,7 @@ use super::finding::{Claim, Finding, Wording};
 use crate::analysis::bisection::verdicts::Verdict;
 use crate::analysis::divergence::Cause;
 use crate::analysis::divergence::sites::{Place, Site};
-use crate::analysis::words::{capital, counted, cut, in_a_row, percent};
+use crate::analysis::words::{capital, counted, in_a_row, percent};
 use crate::model::TimeUnit;
 
 /// So many sites or lines are named in a sentence.
@@ -261,13 +261,26 @@ fn other_data(site: &Site, facts: &Facts) -> String {
 }
 
 fn masked(lines: &[String]) -> Option<String> {
-    let quoted = Vec::from_iter(lines.iter().map(|line| format!("\"{}\"", cut(line))));
+    let quoted = Vec::from_iter(lines.iter().map(|line| format!("\"{}\"", around_first_star(line))));
     (!lines.is_empty()).then(|| {
         format!(
             "Even between full replays this varies, and so was masked: {}. If the answer is among it, something other than a message race changes it, and what a race adds cannot be seen; --tolerance or --judge may show that.",
             listed(&quoted, "other line")
         )
     })
+}
+
+/// Shortens a masked line, and keeps what it is quoted for.
+fn around_first_star(line: &str) -> String {
+    /// In letters.
+    const CONTEXT: usize = 30;
+    const LONGEST: usize = 2 * CONTEXT + 1;
+    let length = line.chars().count();
+    let star = line.chars().position(|letter| letter == '*').unwrap_or(0);
+    let first = star.saturating_sub(CONTEXT).min(length.saturating_sub(LONGEST));
+    let dots = |is_cut: bool| if is_cut { "…" } else { "" };
+    let kept = String::from_iter(line.chars().skip(first).take(LONGEST));
+    format!("{}{kept}{}", dots(first > 0), dots(first + LONGEST < length))
 }
 
 /// A sentence about a search. Its evidence is in the result around it.
@@ -281,5 +294,21 @@ impl Wording for Said {
 
     fn text(&self, _: TimeUnit) -> String {
         self.0.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::around_first_star;
+
+    #[test]
+    fn a_long_masked_line_keeps_its_star() {
+        let (before, after) = ("é ".repeat(40), " z".repeat(40));
+        assert_eq!(around_first_star("took * s"), "took * s");
+        assert_eq!(
+            around_first_star(&format!("{before}*{after}")),
+            format!("…{}*{}…", "é ".repeat(15), " z".repeat(15))
+        );
+        assert_eq!(around_first_star(&format!("{before}*")), format!("…{}*", "é ".repeat(30)));
     }
 }
