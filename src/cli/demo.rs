@@ -118,7 +118,7 @@ fn first(findings: &[Finding]) -> String {
 }
 
 fn summarised(study: &Study) -> Result<String> {
-    Ok(first(study.subjects[0].findings()))
+    Ok(first(study.subjects[0].inquiry.findings()))
 }
 
 fn compared(study: &Study) -> Result<String> {

@@ -79,8 +79,8 @@ impl<R: Deref<Target = Run> + Sync> Inquiry<R> {
     }
 
     /// The findings of [`summarize`].
-    pub fn findings(&self) -> Vec<Finding> {
-        once(&self.findings, || self.ranked().digest(self.outline())).clone()
+    pub fn findings(&self) -> &[Finding] {
+        once(&self.findings, || self.ranked().digest(self.outline())).as_slice()
     }
 
     /// Whether the run has what [`Self::waits`] needs. This costs next to nothing.

@@ -26,7 +26,6 @@ use crate::analysis::steps::map::Work;
 use crate::analysis::timeline::Timeline;
 use crate::bisect::Conclusion;
 use crate::error::Result;
-use crate::findings::Finding;
 use crate::findings::counters::{Counters, compare_all};
 use crate::findings::divergence::{Divergence, diff};
 use crate::findings::inquiry::Inquiry;
@@ -39,7 +38,6 @@ pub(crate) struct Subject {
     pub name: String,
     pub run: Arc<Run>,
     pub inquiry: Inquiry<Arc<Run>>,
-    findings: OnceLock<Vec<Finding>>,
     timeline: OnceLock<Timeline>,
     steps: OnceLock<Option<Steps>>,
     work: OnceLock<Work>,
@@ -53,15 +51,10 @@ impl Subject {
             name,
             inquiry,
             run,
-            findings: OnceLock::new(),
             timeline: OnceLock::new(),
             steps: OnceLock::new(),
             work: OnceLock::new(),
         })
-    }
-
-    pub fn findings(&self) -> &[Finding] {
-        once(&self.findings, || self.inquiry.findings()).as_slice()
     }
 
     fn steps(&self) -> Option<&Steps> {

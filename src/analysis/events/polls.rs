@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::chain::Rows;
-use super::fold_stacks;
-use crate::model::{CallTree, Frame, PathId, Poll, Quirk, Role, Run, TimeUnit};
+use crate::analysis::frames::own_paths_of_rows;
+use crate::model::{PathId, Poll, Quirk, Role, Run, TimeUnit};
 use crate::settle::{Mpi, Thread};
 
 /// In seconds. A loop that spends more of its own time on each turn, and more than on polling, works.
@@ -108,12 +108,8 @@ fn own_attempts(polls: &Polls) -> Vec<Attempt> {
 
 /// For each call.
 fn stacks(thread: &Thread) -> Vec<PathId> {
-    let (states, mut tree) = (thread.states, CallTree::default());
-    let extend = |caller: Option<PathId>, row: usize| {
-        let caller = caller.unwrap_or(PathId::ROOT);
-        tree.intern(Frame { caller, name: states.value[row], location: states.location_of(row) })
-    };
-    fold_stacks(thread, extend).collect()
+    let paths = own_paths_of_rows(thread.states);
+    thread.rows.iter().map(|&row| paths[row as usize]).collect()
 }
 
 fn is_silent(thread: &Thread, call: u32) -> bool {

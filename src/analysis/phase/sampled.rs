@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::analysis::frames::paths_of_rows;
+use crate::analysis::frames::own_paths_of_rows;
 use crate::model::{
-    CallTree, ContainerId, NameId, PathId, Run, Sample, Span, Spans, StackId, ThreadState, sampling_period,
+    ContainerId, NameId, PathId, Run, Sample, Span, Spans, StackId, ThreadState, sampling_period,
 };
 use crate::settle::Calls;
 
@@ -121,7 +121,7 @@ fn gaps<'a>(
     let (birth, death) = (run.catalog[container].start, run.catalog[container].end);
     let mut borders = vec![(birth, birth, PathId::ROOT)];
     if let Some(thread) = calls.threads.get(calls.thread_of(container)) {
-        let paths = paths_of_rows(&CallTree::of(std::slice::from_ref(thread.states)), thread.states);
+        let paths = own_paths_of_rows(thread.states);
         let rows = thread.rows.iter().enumerate();
         borders
             .extend(rows.map(|(call, &row)| (thread.enter(call), thread.leave(call), paths[row as usize])));

@@ -92,7 +92,7 @@ pub(super) fn spots(subject: &Subject) -> Vec<Spot> {
     /// Of each table of waits.
     const FIRST_ROWS: usize = 10;
     const ANOMALIES: usize = 60;
-    let (findings, waits) = (subject.findings(), subject.inquiry.waits());
+    let (findings, waits) = (subject.inquiry.findings(), subject.inquiry.waits());
     let findings = findings.iter().chain(waits.iter().flat_map(|own| &own.findings));
     let evidence = findings.chain(&subject.inquiry.outline().remarks).map(|own| &own.evidence);
     let rows = evidence.clone().flat_map(|own| own.rows.iter().take(MOST_ROWS)).map(|row| row.sight.clone());

@@ -65,7 +65,9 @@ fn answer_plain(asked: &Asked) -> Option<Result<Value>> {
         "bisection" => Ok(bisection::bisection(asked.study)),
         "hang" => asked.of_run(|subject, _| Ok(hang::hang(&asked.study.sources, subject))),
         "overview" => asked.of_run(|subject, _| Ok(overview::overview(subject))),
-        "findings" => asked.of_run(|subject, _| Ok(evidence::with_evidence(subject, subject.findings()))),
+        "findings" => {
+            asked.of_run(|subject, _| Ok(evidence::with_evidence(subject, subject.inquiry.findings())))
+        }
         "waits" => asked.of_run(|subject, _| waits::waits(subject)),
         _ => return None,
     })

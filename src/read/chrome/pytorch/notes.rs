@@ -140,7 +140,9 @@ impl Note {
 /// The profiler writes some numbers as text, and data frames write whole ones with a point.
 pub(in crate::read::chrome) fn integer(value: &Value) -> Option<i64> {
     match value {
-        Value::Number(number) => number.as_i64().or(number.as_f64().map(|number| number as i64)),
+        Value::Number(number) => {
+            number.as_i64().or(number.as_f64().filter(|own| own.fract() == 0.0).map(|own| own as i64))
+        }
         Value::String(text) => text.parse().ok(),
         _ => None,
     }
