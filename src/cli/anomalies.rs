@@ -73,8 +73,7 @@ pub(super) fn run(arguments: &Arguments, connect: Connect, out: Out) -> Result<(
     {
         return show_with_problems(&anomalies_on(&shelf, selection)?, arguments, out);
     }
-    let run = source.read()?;
-    terminal::warn_of(&run.problems());
+    let run = source.read_and_warn()?;
     let inquiry = Inquiry::new(&run, settings)?;
     if arguments.list || arguments.anomaly.is_some() {
         About::of(&[&run]).text().into_iter().for_each(terminal::tell);

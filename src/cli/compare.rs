@@ -3,7 +3,7 @@
 use clap::Args;
 
 use super::source::Sources;
-use super::terminal::{self, Page, Presentation};
+use super::terminal::{Page, Presentation};
 use super::{FOUND, Out};
 use crate::analysis::comparison::PathChange;
 use crate::analysis::comparison::account::{Account, Part};
@@ -52,9 +52,8 @@ pub(super) fn run(arguments: &Arguments, out: Out) -> Result<u8> {
             return Err(Error::Usage(format!("compare takes two runs, or two folders of runs, not {runs}")));
         }
     };
-    let named = sources.read()?;
+    let named = sources.read_and_warn()?;
     let runs = Vec::from_iter(named.iter().map(|(_, run)| run));
-    runs.iter().for_each(|run| terminal::warn_of(&run.problems()));
     let rules = Rules { threshold: threshold / 100.0, counts_start_up: *start_up };
     let found = compare_repeats([&runs[..before], &runs[before..]], rules)?;
     if *markdown {

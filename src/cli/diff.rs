@@ -54,17 +54,15 @@ pub(super) fn run_diff(
     out: Out,
 ) -> Result<u8> {
     let runs = sources.paths();
-    let (found, problems) = match cluster.workers(connect)? {
+    let found = match cluster.workers(connect)? {
         Some(mut workers) => {
-            crate::pieces::diff(&runs, matching, sources.strict, sources.unit.time_unit, &mut *workers)?
+            let (found, problems) =
+                crate::pieces::diff(&runs, matching, sources.strict, sources.unit.time_unit, &mut *workers)?;
+            terminal::warn_of(&problems);
+            found
         }
-        None => {
-            let read = sources.read()?;
-            let read = Vec::from_iter(read.iter().map(|(_, run)| run));
-            (diff(&read, matching)?, read.iter().flat_map(|run| run.problems()).collect())
-        }
+        None => diff(&Vec::from_iter(sources.read_and_warn()?.iter().map(|(_, run)| run)), matching)?,
     };
-    terminal::warn_of(&problems);
     presentation.show(out, &found, |page| {
         describe(page, &found, presentation.top);
         if matching.match_ranks {
@@ -160,8 +158,7 @@ pub(super) fn run_races(
     RacesArguments { source, presentation, check }: &RacesArguments,
     out: Out,
 ) -> Result<u8> {
-    let races = find_races(&source.read()?)?;
-    terminal::warn_of(&races.problems);
+    let races = find_races(&source.read_and_warn()?)?;
     presentation.show(out, &races, |page| describe_races(page, &races, presentation.top))?;
     Ok(if *check && !races.sites.is_empty() { FOUND } else { 0 })
 }

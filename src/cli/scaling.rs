@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::Out;
 use super::source::Sources;
-use super::terminal::{self, Page, Presentation};
+use super::terminal::{Page, Presentation};
 use crate::analysis::scaling::Mode;
 use crate::analysis::words::count;
 use crate::error::Result;
@@ -34,8 +34,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(Arguments { sources, presentation, strong, weak, at }: &Arguments, out: Out) -> Result<()> {
-    let runs = sources.read()?;
-    runs.iter().for_each(|(_, run)| terminal::warn_of(&run.problems()));
+    let runs = sources.read_and_warn()?;
     let mode = strong.then_some(Mode::Strong).or(weak.then_some(Mode::Weak));
     let found = scaling(
         &Vec::from_iter(runs.iter().map(|(name, run)| (name.clone(), run))),

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::terminal::warn_of;
 use crate::analysis::phase::{self, Crop};
 use crate::error::{Error, Result};
 use crate::model::{Run, TimeUnit};
@@ -77,6 +78,11 @@ impl<C: clap::Args + Clone + Into<Crop>> Source<C> {
         let run = read::open_checked(&self.run, self.strict, self.unit.time_unit)?;
         self.phase.narrow(run, &self.crop.clone().into(), &self.run)
     }
+
+    /// Problems are told at once, since they may be why a question is then refused.
+    pub fn read_and_warn(&self) -> Result<Run> {
+        self.read().inspect(|run| warn_of(&run.problems()))
+    }
 }
 
 #[derive(clap::Args)]
@@ -117,5 +123,10 @@ impl Sources {
             return Err(Error::Usage(cause.into()));
         }
         Ok(runs)
+    }
+
+    /// As [`Source::read_and_warn`].
+    pub fn read_and_warn(&self) -> Result<Vec<(String, Run)>> {
+        self.read().inspect(|runs| runs.iter().for_each(|(_, run)| warn_of(&run.problems())))
     }
 }

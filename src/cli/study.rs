@@ -146,8 +146,7 @@ impl<'a> DataSet<'a> {
             let source =
                 Source { run: path.clone(), strict: false, unit, phase: phase.clone(), crop: NoCrop };
             let name = if paths.len() > 1 { format!("{name} {number}") } else { name.clone() };
-            let subject = Subject::new(name, source.read()?, &settings)?;
-            terminal::warn_of(&subject.run.problems());
+            let subject = Subject::new(name, source.read_and_warn()?, &settings)?;
             page.heading(&format!("== {}", subject.name));
             tasks.iter().try_for_each(|&task| describe_run(page, &subject, task))?;
             subjects.push(subject);

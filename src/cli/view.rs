@@ -73,10 +73,7 @@ pub(super) fn runs_to_show(paths: Vec<PathBuf>) -> Result<(Vec<PathBuf>, Option<
 
 fn study(sources: &Sources, settings: &Settings, counters: &CounterOptions) -> Result<Study> {
     settings.check()?;
-    let subject = |(name, run): (String, Run)| {
-        terminal::warn_of(&run.problems());
-        Subject::new(name, run, settings)
-    };
+    let subject = |(name, run): (String, Run)| Subject::new(name, run, settings);
     let (tables, runs): (Vec<_>, Vec<_>) =
         sources.runs.iter().cloned().partition(|path| holds_counters(path));
     if !tables.is_empty() {
@@ -88,8 +85,8 @@ fn study(sources: &Sources, settings: &Settings, counters: &CounterOptions) -> R
         sources.phase.refuse_for_table()?;
     }
     let (runs, conclusion) = runs_to_show(runs)?;
-    let runs =
-        Sources { runs, phase: sources.phase.clone(), crop: sources.crop.clone(), ..*sources }.read()?;
+    let runs = Sources { runs, phase: sources.phase.clone(), crop: sources.crop.clone(), ..*sources }
+        .read_and_warn()?;
     let mut study = Study::new(runs.into_iter().map(subject).collect::<Result<_>>()?);
     for path in &tables {
         study.applications.push(counters.analyse_table(&path.display().to_string(), path, sources.strict)?);

@@ -36,7 +36,11 @@ pub(super) fn run(
 ) -> Result<()> {
     let waits = match cluster.workers(connect)? {
         Some(mut workers) => warned(source.on_cluster().waits(&mut *workers)?),
-        None => find_waits(&source.read()?)?,
+        None => {
+            let run = source.read()?;
+            // An answer has these problems too, among its own.
+            find_waits(&run).inspect_err(|_| terminal::warn_of(&run.problems()))?
+        }
     };
     terminal::warn_of(&waits.problems);
     presentation.show(out, &waits, |page| describe(page, &waits, presentation.top))

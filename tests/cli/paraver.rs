@@ -112,6 +112,7 @@ fn damage_is_reported() {
     bench.shell("ranklens summary a.prv").fails_with(1, "no header of Paraver");
     fs::write(bench.path("b.prv"), TRACE).unwrap();
     bench.shell("ranklens summary --strict b.prv").fails_with(1, "no .pcf file");
+    bench.shell("ranklens waits b.prv").fails_with(1, "no .pcf file");
 }
 
 #[test]
