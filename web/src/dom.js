@@ -237,6 +237,7 @@ export function table(titles, items, cells, isChosen = () => false) {
     const column = rows.flatMap((row) => row.cells[at] ?? []);
     if (head.className === "wide") fitColumn(head, column);
   });
-  const element = h("table", {}, h("thead", {}, h("tr", {}, ...heads)), h("tbody", {}, ...rows));
+  // A call takes too few arguments for all rows that a table may have.
+  const element = h("table", {}, h("thead", {}, h("tr", {}, ...heads)), fill(h("tbody"), {}, rows));
   return h("div", { class: "scroll" }, element);
 }
