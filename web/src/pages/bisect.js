@@ -165,6 +165,7 @@ export async function render(state, show) {
       chosen && sitesCard(sites, chosen),
       data.length > 0 && card("Where the data first differs", ...parts, lack),
     ),
-    columns(runsCard(bisection, chosen), answersCard(bisection)),
+    answersCard(bisection),
+    runsCard(bisection, chosen),
   );
 }
