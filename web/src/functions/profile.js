@@ -40,6 +40,9 @@ export const ROUGH = "~: too few samples; it may be off by a fifth or more.";
 /** @type {(time: number, variance: number) => boolean} */
 export const isRough = (time, variance) => time > 0 && Math.sqrt(variance) > ROUGH_SHARE * time;
 
+/** @type {(part: number, time: number, variance: number) => number} */
+export const varianceOfPart = (part, time, variance) => (time > 0 ? (variance * part) / time : 0);
+
 /** @type {(time: number, variance: number) => string} */
 export const sampledDuration = (time, variance) => `${isRough(time, variance) ? "~" : ""}${duration(time)}`;
 
@@ -134,7 +137,7 @@ export class Profile {
         callees: [],
         self,
         blocked: countsBlocked ? blocked : 0,
-        variance,
+        variance: varianceOfPart(self, time, variance),
         total: self,
       });
     });

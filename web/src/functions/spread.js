@@ -1,7 +1,7 @@
 // How a function's own time spreads over the ranks and their threads.
 import { bar, card, figures, h, hint, link, named, table, term } from "ranklens/dom.js";
 import { count, duration } from "ranklens/format.js";
-import { ROUGH, entry, isRough, sampledDuration } from "ranklens/functions/profile.js";
+import { ROUGH, entry, isRough, sampledDuration, varianceOfPart } from "ranklens/functions/profile.js";
 import { ONLY_SERVED, sampledThreads, threadTimes } from "ranklens/functions/samples.js";
 
 /** @typedef {{time: number, variance: number}} Sum */
@@ -63,8 +63,9 @@ export async function spreadCard({ during }, { name }, countsBlocked) {
   const times = new Map();
   for (const [thread, [time, blocked, , variance]] of found.times) {
     const sum = entry(times, thread, () => ({ time: 0, variance: 0 }));
-    sum.time += time - (countsBlocked ? 0 : blocked);
-    sum.variance += variance;
+    const counted = time - (countsBlocked ? 0 : blocked);
+    sum.time += counted;
+    sum.variance += varianceOfPart(counted, time, variance);
   }
   const ranks = byRank(threads, times);
   const most = ranks.reduce((most, { time }) => Math.max(most, time), 0);
