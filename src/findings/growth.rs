@@ -13,6 +13,13 @@ use crate::model::{Run, Spans};
 /// Tells what the threads did in each of two lists of windows.
 pub(crate) type Teller<'a> = &'a mut dyn FnMut([Vec<Window>; 2]) -> Result<[Tally; 2]>;
 
+pub(super) struct Growth {
+    /// That of the function or the state, in full.
+    pub name: String,
+    /// For a sentence.
+    pub label: String,
+}
+
 /// As a [`Teller`], for a run or for some of its ranks.
 pub(crate) fn tallies(run: &Run, windows: [Vec<Window>; 2]) -> [Tally; 2] {
     windows.map(|own| Tally::of(run, own, run.has_profile()))
@@ -24,7 +31,7 @@ pub(super) fn main_growth(
     path: &[Window],
     slow_and_usual: [Vec<Range<f64>>; 2],
     teller: Teller,
-) -> Result<Option<String>> {
+) -> Result<Option<Growth>> {
     let spans =
         slow_and_usual.map(|times| Spans::from_iter(times.into_iter().map(|own| (own.start, own.end))));
     let on_path = |spans: &Spans| {
@@ -37,11 +44,14 @@ pub(super) fn main_growth(
     let growths = after.charges.iter().map(|(item, own)| (item, own, own.time - before.time(item)));
     let largest = growths.max_by(|a, b| a.2.total_cmp(&b.2));
     let main = largest.filter(|&(_, _, time)| time > (spans[0].length() - spans[1].length()) / 2.0);
-    Ok(main.map(|(item, charge, _)| label(item, &charge.hottest_line())))
+    Ok(main.map(|(item, charge, _)| Growth {
+        name: item.name.clone(),
+        label: label(item, &charge.hottest_line()),
+    }))
 }
 
 /// That of the steps on the beat, for a run in memory whose waits are not known yet.
-pub(super) fn on_beat(run: &Run, steps: &Steps) -> Option<String> {
+pub(super) fn on_beat(run: &Run, steps: &Steps) -> Option<Growth> {
     let (_, path) = waits::course(run, &callers(run)).ok()?;
     main_growth(run, &path, steps.beats(), &mut |windows| Ok(tallies(run, windows))).ok()?
 }

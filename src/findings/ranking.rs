@@ -6,7 +6,7 @@ use super::gathering::RankSums;
 use super::growth::{Teller, main_growth};
 use super::retold::{stall, without_repeats};
 use super::rhythm;
-use super::stalls::stalls;
+use super::stalls::{Stall, stalls};
 use super::summary::Summary;
 use super::threads::{drop_effects_of_crowding, tells_the_same};
 use super::waits::Waits;
@@ -53,14 +53,18 @@ impl Known<'_> {
 
         let all = Selection::default();
         let stalls =
-            stalls(self.describer, &Filter::new(run, self.describer.detection, &all)?).filter(|stall| {
-                !stall.is_jitter(unit) && steps.as_ref().is_none_or(|steps| !rhythm::is_routine(stall, steps))
-            });
-        let stalls = stalls.map(|stall| Finding::of(Claim::Stall(Box::new(stall)), unit)).collect();
+            Vec::from_iter(stalls(self.describer, &Filter::new(run, self.describer.detection, &all)?));
+        let is_notable = |stall: &&Stall| {
+            !stall.is_jitter(unit)
+                && steps.as_ref().is_none_or(|steps| !rhythm::is_routine(stall, &stalls, steps))
+        };
+        let word = |stall: &Stall| Finding::of(Claim::Stall(Box::new(stall.clone())), unit);
+        let stalls = stalls.iter().filter(is_notable).map(word).collect();
         let findings =
             without_repeats(stalls, waits.map(|own| own.findings.clone()).unwrap_or_default(), run);
         let findings = rhythm::among(findings, run, steps.as_ref(), |_| on_beat);
-        let mut findings = Checks { run, waits, findings }.add_all(self.checked(in_drift), steps.as_ref());
+        let mut findings = Checks { run, waits, findings }
+            .add_all(self.checked(in_drift.map(|own| own.label)), steps.as_ref());
         findings.retain(|finding| !matches!(&finding.claim, Claim::Waiting(waited) if waited.is_jitter()));
         drop_effects_of_crowding(&mut findings, run);
         sort_by_time_at_stake(&mut findings);

@@ -1,7 +1,10 @@
 //! What the main loop says of stalls. Slow steps that come regularly are told once, as a pattern.
 
+use std::cell::LazyCell;
+
 use super::evidence::{Evidence, Row, Sight};
 use super::finding::{Claim, Finding, NOTABLE, Wording, insert_by_time_at_stake};
+use super::growth::Growth;
 use super::stalls::{Stall, cause_in_words};
 use crate::analysis::sampled::Reason;
 use crate::analysis::steps::{Rhythm, SlowStep, Steps};
@@ -22,14 +25,19 @@ pub(super) struct Beat {
     scope: Scope,
 }
 
-/// Long calls that held nobody up and made no step slow are the program's ordinary work, or its set-up.
-pub(super) fn is_routine(stall @ Stall { episodes, .. }: &Stall, steps: &Steps) -> bool {
+/// Long calls that held nobody up and made no step slow are the program's ordinary work, or its set-up. So are those
+/// that come in each step, whatever they spend their time on. `all` may have more calls of the same place.
+pub(super) fn is_routine(stall @ Stall { episodes, .. }: &Stall, all: &[Stall], steps: &Steps) -> bool {
+    const NEARLY_ALL: f64 = 0.8;
     /// Less waiting, as a share of the time lost, means that the ranks did it together.
     const TOGETHER: f64 = 0.25;
     let middle = episodes.worst.start + episodes.worst.duration / 2.0;
     let is_in_loop = (steps.edges[0]..steps.edges[steps.count]).contains(&middle);
     let is_work = episodes.worst.cause.is_none_or(|cause| cause == Reason::Work);
-    is_work
+    let of_place =
+        all.iter().map(|own| &own.episodes).filter(|own| own.worst_calls.1 == episodes.worst_calls.1);
+    let per_rank: f64 = of_place.map(|own| own.count as f64 / own.ranks.len().max(1) as f64).sum();
+    (is_work || per_rank >= NEARLY_ALL * steps.count as f64)
         && episodes.waited < TOGETHER * episodes.time_lost
         && (!is_in_loop || stall.lost_per_rank() > 2.0 * steps.time_lost())
 }
@@ -46,7 +54,7 @@ pub(super) fn among(
     mut findings: Vec<Finding>,
     run: &Run,
     steps: Option<&Steps>,
-    growth: impl FnOnce(&Steps) -> Option<String>,
+    growth: impl FnOnce(&Steps) -> Option<Growth>,
 ) -> Vec<Finding> {
     let Some((steps, (rhythm, share_of_run))) = steps.and_then(|steps| Some((steps, notable(run, steps)?)))
     else {
@@ -61,7 +69,7 @@ pub(super) fn among(
         time: share_of_run * run.thread_time(),
         scope: run.scope(),
     };
-    let at_stake = beat.time;
+    let (at_stake, growth) = (beat.time, LazyCell::new(|| growth(steps)));
     let mut pattern = Finding::of(Claim::Beat(beat), run.time_unit());
     let cause_of_pattern = |finding: &Finding| match &finding.claim {
         Claim::Stall(own) => {
@@ -73,8 +81,11 @@ pub(super) fn among(
         }
         // Slow calls are no anomalies where a large part of those of their place are slow.
         Claim::Culprit(own) => {
-            let explains = steps.is_on_beat(own.worst.0, own.worst.1 - own.worst.0)
-                && (rhythm.time_lost / 2.0..at_stake).contains(&own.cost);
+            let (start, length) = (own.worst.0, own.worst.1 - own.worst.0);
+            let explains = steps.is_on_beat(start, length)
+                && length >= rhythm.extra / 2.0
+                && (rhythm.time_lost / 2.0..at_stake).contains(&own.cost)
+                && growth.as_ref().is_some_and(|growth| finding.function.as_ref() == Some(&growth.name));
             explains.then(|| own.cause_in_words())
         }
         _ => None,
@@ -86,7 +97,7 @@ pub(super) fn among(
         pattern.text += &format!(" {words}");
         pattern = Finding { text: pattern.text, time: pattern.time, evidence: pattern.evidence, ..cause };
     } else {
-        pattern.text.extend(growth(steps).map(|name| format!(" Most of that is in {name}.")));
+        pattern.text.extend(growth.as_ref().map(|own| format!(" Most of that is in {}.", own.label)));
     }
     insert_by_time_at_stake(&mut findings, pattern);
     findings

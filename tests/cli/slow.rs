@@ -94,6 +94,28 @@ fn stalls_that_are_half_of_the_calls_of_their_place_are_one_finding() {
 }
 
 #[test]
+fn a_late_rank_is_not_blamed_for_what_all_ranks_do_in_some_steps() {
+    let bench = scripted(|rank, step| {
+        let (late, saving) = (if step == 49 { 20 } else { 6 }, step % 5 == 4);
+        let late = if rank == 1 { format!("; Running {late} input") } else { String::new() };
+        format!("Running 10 solve{late}{}", if saving { "; Running 30 checkpoint" } else { "" })
+    });
+    let summary = bench.json("summary run");
+    assert_has(findings(&summary)[0], &["Every 5th step", "in checkpoint"]);
+    assert_has(findings(&summary)[1], &["Rank 1 made the others wait", "in input"]);
+}
+
+#[test]
+fn a_long_sleep_that_each_step_has_is_no_stall() {
+    let bench = scripted(|_, part| {
+        if part % 6 == 5 { "Blocked 20 device>usleep sleeps=1" } else { "Running 0.1 pack" }.into()
+    });
+    let summary = bench.json("summary run");
+    assert_eq!(bench.json("anomalies run")["worst"][0]["cause"], "blocked");
+    assert_eq!((&summary["steps"]["count"], findings(&summary)), (&json!(100), vec![]));
+}
+
+#[test]
 fn slow_steps_that_differ_much_are_told_by_their_mean() {
     let extra =
         |step: usize| if step.is_multiple_of(30) { 0.07 } else { only_if(step.is_multiple_of(10), 0.02) };

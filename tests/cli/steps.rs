@@ -3,9 +3,10 @@
 
 use std::fs;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::mpi::Bench;
+use crate::phases::assert_near;
 use crate::program::items;
 use crate::stepped::only_if;
 use crate::traces::with_body;
@@ -32,10 +33,14 @@ impl Calls {
         self.body += &format!("12 {:.9} S r0 {name}\n13 {:.9} S r0\n", self.clock - 1e-5, self.clock);
     }
 
-    fn steps(self) -> Value {
+    fn summary(&self, flags: &str) -> Value {
         let bench = Bench::new();
         fs::write(bench.path("run"), with_body(&self.body)).unwrap();
-        bench.json("summary run")["steps"].take()
+        bench.json(&format!("summary run {flags}"))
+    }
+
+    fn steps(&self) -> Value {
+        self.summary("")["steps"].take()
     }
 }
 
@@ -80,6 +85,42 @@ fn stalls_with_most_of_the_time_are_found_in_their_own_steps() {
         let expected = Vec::from_iter((first as u64..=100).step_by(20));
         assert_eq!((&found["count"], slow(&found)), (&100.into(), expected), "{report_every} {first}");
     }
+}
+
+#[test]
+fn packing_between_the_messages_of_an_exchange_makes_no_steps() {
+    let mut calls = Calls::new();
+    for _ in 1..=100 {
+        for _ in 0..6 {
+            calls.work(0.1 * WORK);
+            calls.call("MPI_Sendrecv");
+        }
+        calls.work(WORK);
+    }
+    let whole = calls.summary("");
+    assert_eq!((&whole["steps"]["count"], &whole["findings"]), (&100.into(), &json!([])));
+    // The window begins within an exchange.
+    let part = calls.summary("--start 0.1645");
+    assert_eq!((&part["steps"]["count"], &part["findings"]), (&89.into(), &json!([])));
+}
+
+#[test]
+fn steps_with_an_inner_loop_may_grow() {
+    for report_every in [10, 1000] {
+        let found = steps(report_every, |_| 0.0, |step| only_if(step > 60, 2.0 * WORK));
+        assert_eq!(found["count"], 100);
+        assert_near(&found["course"][9], 3.0 * WORK, 0.1 * WORK);
+    }
+}
+
+#[test]
+fn a_step_may_have_two_unequal_parts() {
+    let mut calls = Calls::new();
+    for part in 0..200 {
+        calls.work(WORK * [1.0, 5.0][part % 2]);
+        calls.call("MPI_Allreduce");
+    }
+    assert_eq!(calls.steps()["count"], 100);
 }
 
 #[test]

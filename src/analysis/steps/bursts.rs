@@ -2,25 +2,59 @@
 
 use itertools::Itertools;
 
-use crate::analysis::total::median;
+use super::{LEAST_STEPS, SLOW};
 
 /// The calls of a burst are nearer to each other than this share of the distance that half of the time passes in.
 const CLOSE: f64 = 0.25;
 /// Stalls may have half of the time, and steps then are the bursts within the time that is left.
 const LEVELS: usize = 3;
-/// If this share of the bursts begin on a multiple of their usual size, the others come of noise.
-const NEARLY_ALL: f64 = 0.8;
 
-/// The ways to group calls that begin at these times, the finest first. Each has the first call of every burst.
+/// An inner loop that makes equally many calls in each step.
+#[derive(Clone, Copy)]
+pub(super) struct Cycle {
+    pub calls: usize,
+    /// The longest pause follows its last call, and so lies between two steps.
+    pub is_burst: bool,
+}
+
+impl Cycle {
+    /// The shortest in which the longest pause keeps its place. The calls begin at these times.
+    pub fn of(times: &[f64]) -> Option<Self> {
+        /// A cell has 26 neighbours.
+        const MOST_CALLS: usize = 32;
+        const MOST_TURNS: usize = 1000;
+        const NEARLY_ALL: f64 = 0.8;
+        let distances = Vec::from_iter(distances(times).take(MOST_CALLS * MOST_TURNS));
+        (2..=MOST_CALLS.min(distances.len() / LEAST_STEPS)).find_map(|calls| {
+            let turns = distances.chunks_exact(calls).take(MOST_TURNS);
+            let least = NEARLY_ALL * turns.len() as f64;
+            let (place, _) =
+                turns.filter_map(longest).counts().into_iter().find(|&(_, own)| own as f64 >= least)?;
+            Some(Self { calls, is_burst: place == calls - 1 })
+        })
+    }
+}
+
+fn distances(times: &[f64]) -> impl Iterator<Item = f64> {
+    times.windows(2).map(|pair| pair[1] - pair[0])
+}
+
+/// The place of the one that stands out, if any does.
+fn longest(distances: &[f64]) -> Option<usize> {
+    let place = distances.iter().position_max_by(|a, b| a.total_cmp(b))?;
+    (distances.iter().filter(|&own| SLOW * own >= distances[place]).count() == 1).then_some(place)
+}
+
+/// The ways to group calls into bursts of any size, the finest first. Each has the first call of every burst.
 pub(super) fn groupings(times: &[f64]) -> impl Iterator<Item = Vec<usize>> + use<> {
-    let distances = Vec::from_iter(times.windows(2).map(|pair| pair[1] - pair[0]));
+    let distances = Vec::from_iter(distances(times));
     let sorted = Vec::from_iter(distances.iter().copied().sorted_by(f64::total_cmp));
     let gap_below = |&gap: &f64| least_gap(&sorted[..sorted.partition_point(|&own| own < gap)]);
     let gaps = Vec::from_iter(std::iter::successors(least_gap(&sorted), gap_below).take(LEVELS));
     let count = times.len();
     let firsts = move |gap| {
         let later = distances.iter().positions(|&distance| distance >= gap).map(|before| before + 1);
-        evened([0].into_iter().chain(later).collect(), count)
+        Vec::from_iter([0].into_iter().chain(later))
     };
     gaps.into_iter().rev().map(firsts).filter(move |firsts| firsts.len() < count)
 }
@@ -32,13 +66,4 @@ fn least_gap(sorted: &[f64]) -> Option<f64> {
         rest <= 0.0
     });
     typical.map(|distance| CLOSE * distance)
-}
-
-/// A pause within an inner loop of a fixed length begins no step.
-fn evened(firsts: Vec<usize>, calls: usize) -> Vec<usize> {
-    let ends = firsts.iter().skip(1).chain([&calls]);
-    let size = median(firsts.iter().zip(ends).map(|(first, end)| (end - first) as f64)) as usize;
-    let in_line = firsts.iter().filter(|first| first.is_multiple_of(size)).count();
-    let is_fixed = size > 1 && in_line as f64 >= NEARLY_ALL * firsts.len().max(calls / size) as f64;
-    if is_fixed { (0..calls).step_by(size).collect() } else { firsts }
 }

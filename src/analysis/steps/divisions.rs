@@ -6,12 +6,12 @@ use std::rc::Rc;
 use foldhash::HashSet;
 use itertools::{Either, Itertools};
 
-use super::bursts::groupings;
+use super::bursts::{Cycle, groupings};
 use super::marks::{Visit, markers, marks, visits};
 use super::{LEAST_STEPS, SLOW};
 use crate::analysis::period::Part;
 use crate::analysis::total::median;
-use crate::model::{Run, Span};
+use crate::model::{Role, Run, Span};
 use crate::settle::Thread;
 
 /// Of a step. Less work between two steps' calls makes no step slow, wherever it counts.
@@ -22,7 +22,7 @@ pub(super) struct Division {
     pub edges: Vec<f64>,
     /// The call that marks the first step. None where the input states the steps.
     pub first_mark: Option<usize>,
-    /// A step has several of the marking calls, which follow each other closely.
+    /// A step has any number of the marking calls, which follow each other closely.
     pub is_by_bursts: bool,
 }
 
@@ -53,7 +53,7 @@ pub(super) fn divisions(
     let markers = markers(thread, &visits, part.calls.clone(), expected);
     let divide = move |marker| {
         let (part, visits) = (part.clone(), visits.clone());
-        ways(thread, marks(&visits, part.calls.clone(), marker)).filter_map(move |(marks, is_by_bursts)| {
+        ways(thread, marks(&visits, marker), part.calls.clone()).filter_map(move |(marks, is_by_bursts)| {
             let edges = Loop::of(thread, &part, &visits, &marks)?.edges();
             Some(Division { edges, first_mark: Some(marks[0]), is_by_bursts })
         })
@@ -61,14 +61,31 @@ pub(super) fn divisions(
     Some((span, Either::Right(markers.into_iter().flat_map(divide))))
 }
 
-/// The marks, and then only the first of each burst of them.
-fn ways(thread: &Thread, marks: Vec<usize>) -> impl Iterator<Item = (Vec<usize>, bool)> {
-    let plain = (marks.clone(), false);
+/// Which of the marks among some calls may each stand for a step, the likeliest first, and whether that is by bursts.
+fn ways(thread: &Thread, marks: Vec<usize>, calls: Range<usize>) -> impl Iterator<Item = (Vec<usize>, bool)> {
+    /// Up to so many messages with a pause after them are rather a cell's faces than steps of which the last is slow.
+    const MOST_FACES: usize = 6;
+    /// With more calls between them, the marks are occasional ones, of which some stall.
+    const MOST_CALLS_OF_TURN: usize = 8;
+    let times = |marks: &[usize]| Vec::from_iter(marks.iter().map(|&call| thread.enter(call)));
+    // A window may begin within a cycle, so those are counted from the start of the run.
+    let is_inner_loop =
+        |cycle: &Cycle| marks[cycle.calls - 1] - marks[0] <= MOST_CALLS_OF_TURN * (cycle.calls - 1);
+    let cycle = Cycle::of(&times(&marks)).filter(is_inner_loop);
+    let every =
+        |size: usize| Vec::from_iter(marks.iter().copied().step_by(size).filter(|call| calls.contains(call)));
+    let is_collective = matches!(thread.role(marks[0]), Role::Collective(_));
+    let sizes = match cycle {
+        Some(cycle) if cycle.is_burst && cycle.calls <= MOST_FACES && !is_collective => vec![cycle.calls, 1],
+        Some(cycle) => vec![1, cycle.calls],
+        None => vec![1],
+    };
+    let (fixed, marks) = (Vec::from_iter(sizes.into_iter().map(|size| (every(size), false))), every(1));
     let by_bursts = std::iter::once_with(move || {
-        let ways = groupings(&Vec::from_iter(marks.iter().map(|&call| thread.enter(call))));
+        let ways = groupings(&times(&marks));
         ways.map(move |firsts| (Vec::from_iter(firsts.into_iter().map(|first| marks[first])), true))
     });
-    [plain].into_iter().chain(by_bursts.flatten())
+    fixed.into_iter().chain(by_bursts.flatten())
 }
 
 struct Loop<'a> {

@@ -49,9 +49,9 @@ struct Group {
     first: usize,
 }
 
-/// The call of each step that has this marker.
-pub(super) fn marks(visits: &[Visit], calls: Range<usize>, (path, kept): Marker) -> Vec<usize> {
-    calls.filter(|&call| visits[call].path == path && visits[call].kept <= kept).collect()
+/// The calls that have this marker.
+pub(super) fn marks(visits: &[Visit], (path, kept): Marker) -> Vec<usize> {
+    visits.iter().positions(|visit| visit.path == path && visit.kept <= kept).collect()
 }
 
 /// Most of the time lies before or in calls that each come once in a step, and so equally often. One of those comes
