@@ -8,6 +8,9 @@ use serde::{Serialize, Serializer};
 use super::words::shorten;
 use crate::model::{COMPUTATION, CallTree, Frame, Names, PathId, States, bare};
 
+/// Paths are told apart by so many callers. Recursion would otherwise take quadratic time.
+pub(crate) const FURTHEST_CALLER: usize = 12;
+
 /// A call tree with the text of its names.
 pub(crate) struct NamedTree {
     tree: CallTree,

@@ -185,7 +185,7 @@ fn explain(cause: &Cause, unit: TimeUnit) -> String {
     }
 }
 
-fn omission(Omission { ranks, site, link, are_behind, stray }: &Omission) -> String {
+fn omission(Omission { ranks, site, via, link, are_behind, stray }: &Omission) -> String {
     let deed = match link.want {
         _ if *are_behind => "after sending one fewer than the others",
         Want::Message(wanted) if wanted.peer.is_none() => "without sending another",
@@ -196,8 +196,9 @@ fn omission(Omission { ranks, site, link, are_behind, stray }: &Omission) -> Str
     let stray = stray
         .as_ref()
         .map(|(rank, site)| format!(" One from rank {rank}, sent in {}, lies unreceived.", site.brief()));
+    let via = via.as_ref().map(|line| format!(" via {line}")).unwrap_or_default();
     format!(
-        "{}, but {} gone on to {} {deed}.{}",
+        "{}, but {} gone on to {}{via} {deed}.{}",
         waiting(link),
         with_verb(ranks, "has", "have"),
         site.brief(),

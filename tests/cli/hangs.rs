@@ -115,6 +115,15 @@ fn each_planted_fault_has_its_kind_and_its_culprits() {
 
 #[test]
 #[ignore = "needs MPI"]
+fn a_call_too_many_is_told_from_the_others_of_its_line() {
+    let (bench, source) = (Bench::new(), "tests/programs/extra_sum.c");
+    bench.compile(OPEN_MPI, source);
+    let found = watched(&bench, OPEN_MPI, 2, "", |answer| answer["hang"]["time"].as_f64() > Some(0.6));
+    assert_has(findings(&found)[0], &[&format!("via extra_sum.c:{}", line_of(source, "the extra one"))]);
+}
+
+#[test]
+#[ignore = "needs MPI"]
 fn a_slow_job_a_busy_poller_and_an_abort_are_no_hangs() {
     let bench = Bench::new();
     bench.compile(OPEN_MPI, SOURCE);

@@ -30,6 +30,8 @@ pub(crate) struct Omission {
     pub ranks: Vec<u32>,
     /// Where the first of them is.
     pub site: CallSite,
+    /// From where it came there, if there are several ways.
+    pub via: Option<String>,
     pub link: Link,
     /// They have sent a wildcard one message fewer than the others have.
     pub are_behind: bool,
@@ -223,6 +225,7 @@ impl Judge<'_> {
             are_behind: behind.is_some(),
             ranks: behind.unwrap_or(suspects),
             site: self.scene.site(last.call),
+            via: self.scene.via(last.call),
             link: self.link(waiter, need),
             stray: wanted.and_then(|wanted| self.needs.leftovers.sole_stray(self.scene, waiter.rank, wanted)),
         })))

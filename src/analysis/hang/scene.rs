@@ -6,11 +6,12 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::{STILL, Stop};
+use crate::analysis::frames::{FURTHEST_CALLER, paths_of_rows};
 use crate::analysis::places::{CallSite, SourceLine};
 use crate::analysis::sample_sums::stacks::answerable;
 use crate::model::{
-    CallId, ContainerId, Doing, Owner, Pattern, ProblemKind, Quirk, Role, Run, Sample, StackId, Stance,
-    ThreadState,
+    CallId, CallTree, ContainerId, Doing, Owner, PathId, Pattern, ProblemKind, Quirk, Role, Run, Sample,
+    StackId, Stance, ThreadState,
 };
 use crate::settle::Mpi;
 
@@ -134,6 +135,20 @@ impl<'a> Scene<'a> {
 
     pub fn site(&self, call: CallId) -> CallSite {
         CallSite::of(call, self.mpi, &self.run.catalog.names)
+    }
+
+    /// Where its thread reaches a call's line in several ways, the nearest caller's line that tells this way from one.
+    pub fn via(&self, call: CallId) -> Option<String> {
+        let thread = self.mpi.thread(call);
+        let tree = CallTree::of(std::slice::from_ref(thread.states));
+        let own = paths_of_rows(&tree, thread.states)[thread.rows[call.number as usize] as usize];
+        let place = |path: PathId| (tree[path].name, tree[path].location);
+        let parting = |other: PathId| {
+            let mut pairs = tree.lineage(own).zip(tree.lineage(other)).take(FURTHEST_CALLER);
+            pairs.position(|(own, other)| place(own) != place(other)).filter(|&depth| depth > 0)
+        };
+        let caller = tree.lineage(own).nth(tree.paths().filter_map(parting).min()?)?;
+        tree[caller].location.brief(&self.run.catalog.names)
     }
 
     /// The first to call for the end.

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::Subject;
 use super::activities::Activity;
 use super::report::{Where, Who};
-use crate::analysis::frames::{NamedTree, located};
+use crate::analysis::frames::{FURTHEST_CALLER, NamedTree, located};
 use crate::analysis::words::shorten;
 use crate::model::{COMPUTATION, Catalog, ContainerId, ContainerPaths, PathId, bare};
 
@@ -30,8 +30,6 @@ impl<'a> Namer<'a> {
         named: &'a Arc<NamedTree>,
         shown: impl Iterator<Item = Activity>,
     ) -> Self {
-        // Recursion would otherwise take quadratic time.
-        const FURTHEST_CALLER: usize = 12;
         let (tree, catalog) = (subject.tree, &subject.narrowed.whole().catalog);
         let (paths, owners) = (ContainerPaths::new(catalog), catalog.owners());
         let mut namer = Self { subject, catalog, named, paths, owners, callers: HashMap::default() };
