@@ -354,7 +354,10 @@ impl Comparison {
             .then(|| format!("MPI's start-up and shut-down are not counted: {before} and {after}."));
         let left_out = (left_out > 0)
             .then(|| format!("Left out, as unfinished: {}.", counted(left_out as u64, "earlier run")));
-        [self.noise(account)].into_iter().chain(start_up).chain(left_out).collect()
+        let crowded = account.is_crowded.then(|| {
+            "Both sides waited long for cores, so their time in MPI is largely chance. Compare them on free cores.".into()
+        });
+        [self.noise(account)].into_iter().chain(crowded).chain(start_up).chain(left_out).collect()
     }
 
     fn noise(&self, account: &Account) -> String {

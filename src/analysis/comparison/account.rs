@@ -18,6 +18,10 @@ pub(super) const MOST_DRIFT: f64 = 1.5;
 const VERY_SURE: f64 = 5.0;
 /// A part must change by this share of the run.
 const NOTABLE: f64 = 0.01;
+/// Where both sides waited for cores for this share of their time, time within MPI is mostly the scheduler's doing.
+const CROWDED: f64 = 0.1;
+/// The standard deviation of that time and of the waiting is then this share of them.
+const CROWDED_RUN_TO_RUN: f64 = 0.3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -71,6 +75,9 @@ pub(crate) struct Account {
     pub scatter: f64,
     /// They add up to `times`. The largest change in the direction of the whole comes first.
     pub parts: Vec<Part>,
+    /// Both sides waited for cores.
+    #[serde(skip)]
+    pub is_crowded: bool,
 }
 
 fn mean(values: &[f64]) -> f64 {
@@ -118,20 +125,25 @@ impl Account {
     /// `functions` are those whose own time really changed.
     pub fn of(sides: &[Vec<Bill>; 2], functions: &[FunctionChange], threshold: f64) -> Self {
         let all = |bill: &Bill| bill.time_of(|_| true);
+        let without_core = |bill: &Bill| bill.time_of(|item| item.kind == Kind::NoCore);
+        let is_crowded = sides.iter().all(|runs| {
+            runs.iter().map(without_core).sum::<f64>() > CROWDED * runs.iter().map(all).sum::<f64>()
+        });
+        let is_chance = |item: &Item| is_crowded && matches!(item.kind, Kind::Mpi | Kind::NoCore);
         let noise = |bill: &Bill| {
-            (RUN_TO_RUN * (bill.time_of(|item| item.kind == Kind::Function) - bill.blocked)).powi(2)
+            let on_processor = bill.time_of(|item| item.kind == Kind::Function) - bill.blocked;
+            (RUN_TO_RUN * on_processor).powi(2) + (CROWDED_RUN_TO_RUN * bill.time_of(is_chance)).powi(2)
         };
         let whole = Change::of(sides, all, noise);
         // A busy machine takes cores away, but so may a change that starts too many threads.
-        let with_cores = |bill: &Bill| {
-            (all(bill) - bill.time_of(|item| item.kind == Kind::NoCore)).max(all(bill) / MOST_DRIFT)
-        };
+        let with_cores = |bill: &Bill| (all(bill) - without_core(bill)).max(all(bill) / MOST_DRIFT);
         let own = Change::of(sides, with_cores, noise);
 
         let items = BTreeSet::from_iter(sides.iter().flatten().flat_map(|bill| bill.charges.keys()));
         let mut parts = Vec::from_iter(
             items.into_iter().map(|item| part(sides, item, functions, threshold, whole.means[0])),
         );
+        parts.iter_mut().for_each(|part| part.has_changed &= !(is_crowded && part.item.kind == Kind::Mpi));
         let sign = whole.size().signum();
         parts.sort_by(|a, b| (sign * b.change()).total_cmp(&(sign * a.change())));
         if !parts.iter().any(|part| part.has_changed && part.item.is_programs())
@@ -165,7 +177,7 @@ impl Account {
             _ if whole.exceeds(threshold) => Verdict::Unclear,
             _ => Verdict::Same,
         };
-        Self { verdict, times: whole.means, scatter: whole.scatter, parts }
+        Self { verdict, times: whole.means, scatter: whole.scatter, parts, is_crowded }
     }
 
     pub fn change(&self) -> f64 {
@@ -232,6 +244,23 @@ mod tests {
         let after = NOISY.map(|[forces, sweep]| [forces + 160.0, sweep]);
         assert_eq!(judge(&NOISY, &after), (Verdict::Slower, vec!["forces".into()]));
         assert_eq!(judge(&after, &NOISY), (Verdict::Faster, vec!["forces".into()]));
+    }
+
+    #[test]
+    fn time_in_mpi_proves_nothing_where_both_sides_wait_for_cores() {
+        let verdict = |without_core: f64| {
+            let bill = |in_mpi: f64| {
+                let mut bill = Bill::default();
+                for (kind, time) in
+                    [(Kind::Function, 80.0), (Kind::Mpi, in_mpi), (Kind::NoCore, without_core)]
+                {
+                    bill.add(Item { kind, name: "part".into() }, SourceLine::default(), time, 0.0);
+                }
+                vec![bill]
+            };
+            Account::of(&[350.0, 850.0].map(bill), &[], 0.1).verdict
+        };
+        assert_eq!([5.0, 180.0].map(verdict), [Verdict::Slower, Verdict::Unclear]);
     }
 
     #[test]
