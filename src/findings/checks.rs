@@ -14,8 +14,10 @@ use crate::analysis::checks::laggards::Laggards;
 use crate::analysis::checks::polling::Polling;
 use crate::analysis::frames::Frames;
 use crate::analysis::places::CallSite;
+use crate::analysis::sampled::Reason;
 use crate::analysis::steps::Steps;
 use crate::analysis::total::ratio;
+use crate::analysis::waits::report::WaitCause;
 use crate::analysis::words::{
     bytes, capital, count, counted, percent, rank_list, short_name, shorten, without_offsets,
 };
@@ -149,14 +151,12 @@ impl Checks<'_> {
             .map(|own| own.episodes.waited)
             .sum();
         if stalled < cost / 2.0 && cost >= NOTABLE * self.run.thread_time() {
-            let places = causes.iter().map(|own| {
-                (
-                    own.function
-                        .as_deref()
-                        .map_or_else(|| without_offsets(&own.at.place), |name| short_name(name).into()),
-                    own.cost,
-                )
-            });
+            let place = |own: &WaitCause| match (&own.function, own.reason) {
+                (None, Some(Reason::Preempted)) => "waiting for a core".into(),
+                (Some(name), _) => short_name(name).into(),
+                (None, _) => without_offsets(&own.at.place),
+            };
+            let places = causes.iter().map(|own| (place(own), own.cost));
             let places = places.into_grouping_map().sum().into_iter().filter(|&(_, own)| own >= cost / 5.0);
             let places = places
                 .sorted_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)))
@@ -302,7 +302,7 @@ impl Wording for Check {
                 format!("{} spent {stake} on I/O: {}.", who(&io.ranks), files::in_words(io, unit))
             }
             What::Drift(Steps { course, .. }, function) => format!(
-                "The steps grow from {} to {}, which costs {stake}.{}",
+                "The steps grow from {} to {}, which costs the ranks together {stake}.{}",
                 unit.duration(course[0]),
                 unit.duration(course[course.len() - 1]),
                 function

@@ -8,6 +8,9 @@ use crate::model::{ContainerId, PathId, Run};
 /// A finding of `waits` goes if slow steps explain most of it. If not, those in its function are a part of it.
 pub(super) fn without_repeats(anomalies: Vec<Finding>, waits: Vec<Finding>, run: &Run) -> Vec<Finding> {
     let unit = run.time_unit();
+    let is_vague =
+        |own: &Finding| stall(own).is_some_and(|own| waits.iter().any(|other| names_more(other, own)));
+    let anomalies = Vec::from_iter(anomalies.into_iter().filter(|own| !is_vague(own)));
     let stalls = Vec::from_iter(anomalies.iter().filter_map(stall));
     let explained = |calls: &(ContainerId, PathId)| -> f64 {
         stalls.iter().filter_map(|stall| stall.episodes.waited_for.get(calls)).sum()
@@ -28,6 +31,15 @@ pub(super) fn without_repeats(anomalies: Vec<Finding>, waits: Vec<Finding>, run:
 
 pub(super) fn stall(finding: &Finding) -> Option<&Stall> {
     if let Claim::Stall(stall) = &finding.claim { Some(stall) } else { None }
+}
+
+/// Calls that are each too short for samples to name their function may be long enough together.
+fn names_more(finding: &Finding, Stall { episodes, .. }: &Stall) -> bool {
+    let Claim::Culprit(culprit) = &finding.claim else { return false };
+    episodes.seat.is_none()
+        && finding.function.is_some()
+        && culprit.reason == episodes.worst.cause
+        && culprit.calls.contains(&episodes.worst_calls)
 }
 
 fn late_calls(finding: &Finding) -> &[(ContainerId, PathId)] {

@@ -2,6 +2,8 @@
 
 use super::evidence::{Evidence, Row, Sight};
 use super::finding::{Claim, Finding, Wording, insert_by_time_at_stake, sort_by_time_at_stake};
+use super::retold::stall;
+use super::stalls::Stall;
 use crate::analysis::contents::crowding::{Cause, Crowd, Crowding, crowding};
 use crate::analysis::contents::idling::{Extra, Idling, Reason, idling};
 use crate::analysis::sample_sums::SampleSums;
@@ -31,6 +33,7 @@ pub(super) fn among(mut others: Vec<Finding>, run: &Run, spent: &SampleSums) -> 
 /// Where ranks mostly take turns on their cores, it is chance who waits for whom.
 pub(super) fn drop_effects_of_crowding(findings: &mut Vec<Finding>, run: &Run) {
     const SEVERE: f64 = 0.25;
+    const WIDESPREAD: f64 = 0.1;
     let is_severe = |own: &Finding| {
         matches!(own.claim, Claim::Crowding(_)) && own.time >= Some(SEVERE * run.thread_time())
     };
@@ -38,11 +41,19 @@ pub(super) fn drop_effects_of_crowding(findings: &mut Vec<Finding>, run: &Run) {
         Claim::Waiting(_) => true,
         Claim::Check(check) => check.may_come_of_crowding(),
         Claim::Culprit(culprit) => culprit.reason == Some(sampled::Reason::Preempted),
-        Claim::Stall(stall) => stall.episodes.worst.cause == Some(sampled::Reason::Preempted),
         _ => false,
     };
     if findings.iter().any(is_severe) {
         findings.retain(|own| !is_effect(own));
+    }
+    // Less than that still makes single calls slow, and those of MPI on any rank.
+    let is_frequent = |own: &Finding| matches!(&own.claim, Claim::Crowding(own) if own.share >= SEVERE && own.queued >= WIDESPREAD * run.thread_time());
+    let is_lost_turn = |Stall { episodes, .. }: &Stall| {
+        episodes.worst.cause == Some(sampled::Reason::Preempted)
+            || (episodes.worst.is_in_mpi && !episodes.is_on_file)
+    };
+    if findings.iter().any(|own| is_severe(own) || is_frequent(own)) {
+        findings.retain(|own| !stall(own).is_some_and(is_lost_turn));
     }
 }
 

@@ -116,6 +116,29 @@ fn a_long_sleep_that_each_step_has_is_no_stall() {
 }
 
 #[test]
+fn turns_on_a_shared_core_are_no_steps_and_no_stalls() {
+    let bench = scripted(|_, step| match step % 37 % 12 {
+        5 => "Running 0.01 solve; Queued 8 solve preemptions=1".into(),
+        _ if step % 50 == 0 => "Running 0.01 solve; !Blocked 3 MPI_Allreduce".into(),
+        _ => "Running 0.01 solve".into(),
+    });
+    let summary = bench.json("summary run");
+    assert_eq!(summary["steps"], Value::Null);
+    assert_only(&summary, &["for a core"]);
+}
+
+#[test]
+fn many_short_delays_together_name_their_function() {
+    let is_slow = |rank: usize, step: usize| rank == 1 && (step * step + step / 7).is_multiple_of(6);
+    let bench = scripted(|rank, step| {
+        if is_slow(rank, step) { "Running 0.13 solve; Running 2 limiter" } else { "Running 0.13 solve" }
+            .into()
+    });
+    assert_eq!(bench.json("anomalies run")["worst"][0]["spent_in"], Value::Null);
+    assert_only(&bench.json("summary run"), &["Rank 1 made the others wait", "in limiter"]);
+}
+
+#[test]
 fn slow_steps_that_differ_much_are_told_by_their_mean() {
     let extra =
         |step: usize| if step.is_multiple_of(30) { 0.07 } else { only_if(step.is_multiple_of(10), 0.02) };

@@ -114,6 +114,31 @@ fn steps_with_an_inner_loop_may_grow() {
 }
 
 #[test]
+fn a_sum_for_each_variable_is_no_step() {
+    let mut calls = Calls::new();
+    for step in 0..100 {
+        (0..30 + step % 7).for_each(|call| calls.call(["MPI_Irecv", "MPI_Isend", "MPI_Wait"][call % 3]));
+        calls.work(WORK);
+        for _ in 0..8 {
+            calls.work(0.02 * WORK);
+            calls.call("MPI_Allreduce");
+        }
+    }
+    let found = calls.summary("");
+    assert_eq!((&found["steps"]["count"], &found["findings"]), (&100.into(), &json!([])));
+}
+
+#[test]
+fn an_inner_loop_may_change_its_length() {
+    let mut calls = Calls::new();
+    for step in 1..=500 {
+        calls.work(WORK);
+        (0..if step <= 50 { 2 } else { 3 }).for_each(|_| calls.call("MPI_Sendrecv"));
+    }
+    assert_eq!(calls.steps()["count"], 500);
+}
+
+#[test]
 fn a_step_may_have_two_unequal_parts() {
     let mut calls = Calls::new();
     for part in 0..200 {

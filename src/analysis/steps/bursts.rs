@@ -8,6 +8,8 @@ use super::{LEAST_STEPS, SLOW};
 const CLOSE: f64 = 0.25;
 /// Stalls may have half of the time, and steps then are the bursts within the time that is left.
 const LEVELS: usize = 3;
+/// Those of a mean burst. Fewer come of single calls that happen to be close.
+const LEAST_CALLS: usize = 2;
 
 /// An inner loop that makes equally many calls in each step.
 #[derive(Clone, Copy)]
@@ -22,15 +24,19 @@ impl Cycle {
     pub fn of(times: &[f64]) -> Option<Self> {
         /// A cell has 26 neighbours.
         const MOST_CALLS: usize = 32;
-        const MOST_TURNS: usize = 1000;
+        const TRIED_TURNS: usize = 1000;
         const NEARLY_ALL: f64 = 0.8;
-        let distances = Vec::from_iter(distances(times).take(MOST_CALLS * MOST_TURNS));
+        /// If more turns in a row are out of line, the inner loop has another length there.
+        const MOST_ASTRAY: usize = 8;
+        let distances = Vec::from_iter(distances(times));
         (2..=MOST_CALLS.min(distances.len() / LEAST_STEPS)).find_map(|calls| {
-            let turns = distances.chunks_exact(calls).take(MOST_TURNS);
-            let least = NEARLY_ALL * turns.len() as f64;
-            let (place, _) =
-                turns.filter_map(longest).counts().into_iter().find(|&(_, own)| own as f64 >= least)?;
-            Some(Self { calls, is_burst: place == calls - 1 })
+            let places = distances.chunks_exact(calls).map(longest);
+            let tried = places.clone().take(TRIED_TURNS);
+            let least = NEARLY_ALL * tried.len() as f64;
+            let (place, _) = tried.flatten().counts().into_iter().find(|&(_, own)| own as f64 >= least)?;
+            let mut streaks = places.map(|own| own == Some(place)).dedup_with_count();
+            let holds = streaks.all(|(turns, is_in_line)| is_in_line || turns <= MOST_ASTRAY);
+            holds.then_some(Self { calls, is_burst: place == calls - 1 })
         })
     }
 }
@@ -56,7 +62,7 @@ pub(super) fn groupings(times: &[f64]) -> impl Iterator<Item = Vec<usize>> + use
         let later = distances.iter().positions(|&distance| distance >= gap).map(|before| before + 1);
         Vec::from_iter([0].into_iter().chain(later))
     };
-    gaps.into_iter().rev().map(firsts).filter(move |firsts| firsts.len() < count)
+    gaps.into_iter().rev().map(firsts).filter(move |firsts| LEAST_CALLS * firsts.len() <= count)
 }
 
 fn least_gap(sorted: &[f64]) -> Option<f64> {

@@ -11,7 +11,7 @@ use super::marks::{Visit, markers, marks, visits};
 use super::{LEAST_STEPS, SLOW};
 use crate::analysis::period::Part;
 use crate::analysis::total::median;
-use crate::model::{Role, Run, Span};
+use crate::model::{Role, Run, Sample, Span, ThreadState};
 use crate::settle::Thread;
 
 /// Of a step. Less work between two steps' calls makes no step slow, wherever it counts.
@@ -51,14 +51,28 @@ pub(super) fn divisions(
 
     let visits = Rc::<[Visit]>::from(visits(thread));
     let markers = markers(thread, &visits, part.calls.clone(), expected);
+    let pauses_tell = has_its_core(run, thread, span);
     let divide = move |marker| {
         let (part, visits) = (part.clone(), visits.clone());
-        ways(thread, marks(&visits, marker), part.calls.clone()).filter_map(move |(marks, is_by_bursts)| {
-            let edges = Loop::of(thread, &part, &visits, &marks)?.edges();
-            Some(Division { edges, first_mark: Some(marks[0]), is_by_bursts })
-        })
+        let ways = ways(thread, marks(&visits, marker), part.calls.clone());
+        ways.filter(move |&(_, is_by_bursts)| pauses_tell || !is_by_bursts).filter_map(
+            move |(marks, is_by_bursts)| {
+                let edges = Loop::of(thread, &part, &visits, &marks)?.edges();
+                Some(Division { edges, first_mark: Some(marks[0]), is_by_bursts })
+            },
+        )
     };
     Some((span, Either::Right(markers.into_iter().flat_map(divide))))
+}
+
+/// The turns that a thread gets on a shared core are bursts too.
+fn has_its_core(run: &Run, thread: &Thread, (start, end): Span) -> bool {
+    const MOST_QUEUED: f64 = 0.1;
+    let is_queued = |own: &&Sample| own.state == ThreadState::Queued && (start..=end).contains(&own.time);
+    let samples = &run.tables.samples;
+    let own = &samples[samples.partition_point(|own| own.container < thread.container)..];
+    let own = own.iter().take_while(|own| own.container == thread.container);
+    own.filter(is_queued).map(|own| own.weight).sum::<f64>() <= MOST_QUEUED * (end - start)
 }
 
 /// Which of the marks among some calls may each stand for a step, the likeliest first, and whether that is by bursts.
@@ -74,9 +88,13 @@ fn ways(thread: &Thread, marks: Vec<usize>, calls: Range<usize>) -> impl Iterato
     let cycle = Cycle::of(&times(&marks)).filter(is_inner_loop);
     let every =
         |size: usize| Vec::from_iter(marks.iter().copied().step_by(size).filter(|call| calls.contains(call)));
-    let is_collective = matches!(thread.role(marks[0]), Role::Collective(_));
+    let is_exchange =
+        |size: usize| size <= MOST_FACES && !matches!(thread.role(marks[0]), Role::Collective(_));
+    // As for a sum of each variable, between which and the next sums the program's steps lie.
+    let is_aside =
+        |size: usize| marks[size] - marks[size - 1] > marks[size - 1] - marks[0] + MOST_CALLS_OF_TURN;
     let sizes = match cycle {
-        Some(cycle) if cycle.is_burst && cycle.calls <= MOST_FACES && !is_collective => vec![cycle.calls, 1],
+        Some(Cycle { calls, is_burst: true }) if is_exchange(calls) || is_aside(calls) => vec![calls, 1],
         Some(cycle) => vec![1, cycle.calls],
         None => vec![1],
     };

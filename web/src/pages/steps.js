@@ -69,7 +69,7 @@ function headline({ count: all, usual, slow_count: slow, time_lost: lost, start_
     [duration(shut_down), "after the last"],
   ]);
   const whose = rank === null ? "" : ` on rank ${rank}`;
-  const meaning = `A step has one ${marker}${whose}. A slow one takes over 1.5 times the median of the steps around it.`;
+  const meaning = `Steps are told by the calls of ${marker}${whose}. A slow one takes over 1.5 times the median of the steps around it.`;
   return h("section", {}, numbers, hint(meaning));
 }
 
