@@ -75,3 +75,20 @@ for (const [form, open] of Object.entries(FORMS)) {
     });
   });
 }
+
+test("the steps' axis has the unit of the longest step", async () => {
+  const lines = ["0 P 0 Process", "2 S P Call", "6 0 r0 P 0 rank-0", "6 0 r1 P 0 rank-1"];
+  let microseconds = 0;
+  for (let step = 1; step <= 200; step++) {
+    microseconds += step === 33 ? 40_000 : 900;
+    for (const rank of ["r0", "r1"]) {
+      lines.push(`12 ${(microseconds - 10) / 1e6} S ${rank} MPI_Allreduce`, `13 ${microseconds / 1e6} S ${rank}`);
+    }
+  }
+  await visit(browser, await FORMS.served([trace(lines)]), async (page) => {
+    await page.tab("Steps");
+    const [bars] = await page.traces();
+    assert.equal(Math.round(Math.max(...bars.y)), 40);
+    await page.shows(/time \(ms\)/, ".js-plotly-plot");
+  });
+});

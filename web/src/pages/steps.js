@@ -77,13 +77,13 @@ function headline({ count: all, usual, slow_count: slow, time_lost: lost, start_
  * @param {Steps} steps
  * @param {number} part the one that the map shows
  */
-function wholeLoop({ points, steps_of_point: group, steps_of_part: shown, count: all, usual }, part) {
+function wholeLoop({ points, steps_of_point: group, steps_of_part: shown, count: all }, part) {
   const chart = chartCard(
     "The whole loop",
     190,
     hint(`Each point has ${count(group)} steps. The shaded ones are shown below, and a click chooses others.`),
   );
-  const [[unit, unitName], { accent, alert }] = [unitOf(usual), theme()];
+  const [[unit, unitName], { accent, alert }] = [unitOf(Math.max(...points.flat())), theme()];
   const x = points.map((_, at) => 1 + at * group + (group - 1) / 2);
   /** @type {(name: string, side: number, color: string) => object} */
   const line = (name, side, color) => ({
@@ -167,7 +167,7 @@ function heatTrace({ first, rows, unit, is_unit_usual: isUsual }, height) {
  * @param {Steps} steps
  * @param {number | undefined} marked a step
  */
-function mapCard(map, { usual, has_all_ranks: hasAllRanks }, marked) {
+function mapCard(map, { has_all_ranks: hasAllRanks }, marked) {
   const { first, edges, rows } = map;
   const mapHeight = Math.max(HEIGHTS.map.least, Math.min(HEIGHTS.map.most, HEIGHTS.row * rows.length));
   const share = mapHeight / (HEIGHTS.bars + mapHeight);
@@ -184,8 +184,8 @@ function mapCard(map, { usual, has_all_ranks: hasAllRanks }, marked) {
   const help = hint(sentences.filter(Boolean).join(" "));
   const chart = chartCard("The time of each step, and each rank's work", HEIGHTS.bars + mapHeight + HEIGHTS.axis, help);
 
-  const [[unit, unitName], { accent, alert, ink }, slow] = [unitOf(usual), theme(), new Set(map.slow)];
   const times = edges.slice(1).map((end, at) => end - edges[at]);
+  const [[unit, unitName], { accent, alert, ink }, slow] = [unitOf(Math.max(...times)), theme(), new Set(map.slow)];
   const bars = {
     type: "bar",
     x0: first,
