@@ -35,6 +35,8 @@ pub(super) struct Files {
     pub source: PathBuf,
     /// None are listed for a folder that its format claims as a whole.
     pub paths: Vec<PathBuf>,
+    /// Files that cannot be read, but are named like those above.
+    pub damaged: Vec<PathBuf>,
     /// User-defined fields are wanted.
     pub keeps_fields: bool,
     /// Those that the search for the files has met.
@@ -43,7 +45,13 @@ pub(super) struct Files {
 
 impl Files {
     pub fn none_of(source: &Path) -> Self {
-        Self { source: source.into(), paths: Vec::new(), keeps_fields: false, problems: Problems::default() }
+        Self {
+            source: source.into(),
+            paths: Vec::new(),
+            damaged: Vec::new(),
+            keeps_fields: false,
+            problems: Problems::default(),
+        }
     }
 }
 

@@ -131,15 +131,22 @@ pub(super) fn files_of_run(folder: &Path) -> Result<(FormatId, Files)> {
     Ok((id, files))
 }
 
-/// A killed job may leave an empty file, which has only its ending to show that it is one of the run's.
-fn note_ignored(others: &[(PathBuf, Claims)], Files { paths, problems, .. }: &mut Files) {
+/// A killed job may leave an empty or damaged file, which has only its name to show that it is one of the run's.
+fn note_ignored(others: &[(PathBuf, Claims)], Files { paths, damaged, problems, .. }: &mut Files) {
+    let without_digits =
+        |path: &PathBuf| path.to_string_lossy().replace(|own: char| own.is_ascii_digit(), "");
+    let patterns = HashSet::from_iter(paths.iter().map(without_digits));
     let endings = HashSet::from_iter(paths.iter().filter_map(|path| path.extension()));
     for (path, claims) in others {
+        let is_named_alike = patterns.contains(&without_digits(path));
+        damaged.extend(is_named_alike.then(|| path.clone()));
         let has_their_ending = path.extension().is_some_and(|ending| endings.contains(ending));
         let cause = if claims.best().is_some() {
             "its format differs from that of the run"
         } else if has_their_ending && path.metadata().is_ok_and(|file| file.len() == 0) {
             "it is empty"
+        } else if is_named_alike {
+            "it is named like the run's files, but lacks their format"
         } else {
             continue;
         };

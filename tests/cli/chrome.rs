@@ -1,5 +1,6 @@
 //! Chrome's trace events.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use fastrand::Rng;
@@ -210,6 +211,25 @@ fn a_rank_without_events_keeps_its_number() {
     let found = ranklens_on("summary --json", &folder).json();
     assert_eq!(items(&found["problems"], "kind"), ["empty-file"]);
     assert_eq!(items(&found["containers"], "rank").pop().unwrap(), 1);
+}
+
+#[test]
+fn the_ranks_after_a_damaged_file_keep_their_numbers() {
+    for damaged in ["", "\0\0\0\0", r#"{"schemaVersion": 1, "devi"#] {
+        let files = [
+            ("a.json", r#"{"learning rate": 1}"#),
+            ("b.json", ""),
+            ("rank-0.json", EVENTS[1]),
+            ("rank-1.json", damaged),
+            ("rank-2.json", EVENTS[1]),
+        ];
+        let folder = folder_of(&files.map(|(name, text)| (name.into(), text.into())));
+        let found = ranklens_on("summary --json", &folder).json();
+        let ranks = items(&found["containers"], "rank").into_iter().filter_map(|rank| rank.as_u64());
+        assert_eq!(BTreeSet::from_iter(ranks), BTreeSet::from([0, 2]), "{damaged:?}");
+        assert_eq!(items(&found["problems"], "kind"), ["ignored-file"]);
+        assert_eq!(found["problems"][0]["count"], 3, "{damaged:?}");
+    }
 }
 
 #[test]

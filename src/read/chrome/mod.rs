@@ -61,7 +61,7 @@ impl Format for Chrome {
             return Ok(run.into());
         }
         let read = if files.keeps_fields { read_all::<true> } else { read_all::<false> };
-        read(&files.paths, files.problems).map(Unsettled::from)
+        read(files).map(Unsettled::from)
     }
 }
 
@@ -102,13 +102,13 @@ fn read(mut input: Input) -> Result<Run> {
 }
 
 /// Reads the files of the ranks of one run.
-fn read_all<const FIELDS: bool>(paths: &[PathBuf], problems: Problems) -> Result<Run> {
+fn read_all<const FIELDS: bool>(Files { paths, damaged, problems, .. }: Files) -> Result<Run> {
     let read = |path: &PathBuf| {
         read_file::<FIELDS>(Input::open(path)?)
             .map(|file| File { problems: file.problems.in_file(path), ..file })
     };
     let mut files: Vec<File<FIELDS>> = paths.par_iter().map(read).collect::<Result<_>>()?;
-    number_ranks(&mut files);
+    number_ranks(&mut files, &damaged);
     // The ranks of one run have the same base.
     let base = files.iter().map(|file| file.facts.base).max().unwrap_or(0);
     files.iter_mut().filter(|file| file.facts.has_lost_base).for_each(|file| file.facts.base = base);
@@ -124,11 +124,16 @@ fn read_all<const FIELDS: bool>(paths: &[PathBuf], problems: Problems) -> Result
 }
 
 /// Sorts the files by rank. Those that name none get the free ranks, in the order of their names.
-fn number_ranks<const FIELDS: bool>(files: &mut [File<FIELDS>]) {
+/// A damaged file uses up its rank, so that the later ones keep theirs.
+fn number_ranks<const FIELDS: bool>(files: &mut [File<FIELDS>], damaged: &[PathBuf]) {
     let taken: HashSet<u32> = files.iter().filter_map(|file| file.facts.rank).collect();
     let free = (0..).filter(|rank| !taken.contains(rank));
-    files.sort_by(|a, b| (a.name.len(), &a.name).cmp(&(b.name.len(), &b.name)));
-    for (file, rank) in files.iter_mut().filter(|file| file.facts.rank.is_none()).zip(free) {
+    let rankless = files.iter_mut().filter(|file| file.facts.rank.is_none());
+    let mut by_name = Vec::from_iter(rankless.map(|file| (file.name.clone(), Some(file))));
+    by_name.extend(damaged.iter().map(|path| (Input::name_of(path), None)));
+    by_name.sort_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
+    for ((_, file), rank) in by_name.into_iter().zip(free) {
+        let Some(file) = file else { continue };
         file.facts.rank = Some(rank);
         if !taken.is_empty() {
             let place = Place::File(file.name.clone(), None);

@@ -247,4 +247,10 @@ mod tests {
             assert_eq!(groups[0].ranks, [0, 2], "{two}");
         }
     }
+
+    #[test]
+    fn a_fraction_is_no_size() {
+        let arguments = r#"{"Input Dims": [[2.5, 3]], "Input type": ["float"]}"#;
+        assert_eq!(Note::of("gloo:all_reduce", arguments).unwrap().bytes, None);
+    }
 }
