@@ -7,8 +7,9 @@ use rayon::prelude::*;
 
 use super::{course, inference};
 use crate::model::{
-    CallId, CallTable, CallTrack, Catalog, Collective, ContainerId, Functions, LinkEnd, LinkRef, Location,
-    Milestones, MpiFunction, NameId, Quirk, Role, Run, Side, States, Tables, ThreadCalls, ends_by_container,
+    CallId, CallTable, CallTrack, Catalog, Collective, ContainerId, Functions, Link, LinkEnd, LinkRef,
+    Location, Milestones, MpiFunction, NameId, Quirk, Role, Run, Side, States, Tables, ThreadCalls,
+    ends_by_container,
 };
 
 static NO_STATES: LazyLock<States> = LazyLock::new(States::default);
@@ -145,20 +146,23 @@ impl<'a> Calls<'a> {
         self.table.functions.get(name)
     }
 
-    /// For each thread, its ends of links, in order of time. A course has only those of its messages.
+    /// For each thread, its ends of links, in order of time. A link to or from a course counts only if it is a
+    /// message, and then at both its ends.
     pub fn ends_by_thread<T: Copy + Default + Send>(
         &self,
         run: &Run,
         side: Side,
         facts: impl Fn(LinkRef) -> T + Sync,
     ) -> Vec<Vec<LinkEnd<T>>> {
+        let is_on_course = |container| self.threads[self.thread_of(container)].is_course();
+        let meets_course = |link: Link| is_on_course(link.from) || is_on_course(link.to);
         let mut by_thread = vec![Vec::new(); self.threads.len()];
         for (&thread, mut ends) in
             self.table.thread_of_container.iter().zip(ends_by_container(run, side, facts))
         {
             let Some(own) = by_thread.get_mut(thread as usize) else { continue };
-            if self.threads[thread as usize].is_course() {
-                ends.retain(|end| end.link.envelope(run).is_some());
+            if !self.courses().is_empty() {
+                ends.retain(|end| end.link.envelope(run).is_some() || !meets_course(end.link.get(run)));
                 ends.append(own);
                 ends.sort_by(|a, b| a.time.total_cmp(&b.time));
             }

@@ -222,6 +222,20 @@ fn copies_give_the_same_waits() {
 }
 
 #[test]
+fn a_link_between_a_rank_and_something_else_is_no_message() {
+    let bench = Bench::new();
+    let copy = bench.path("copy");
+    ranklens_on(&format!("convert --to paje -o {}", copy.display()), job("pipeline")).ok();
+    let text = fs::read_to_string(&copy).unwrap();
+    for (from, to) in [("0", "_c4"), ("_c4", "0")] {
+        let link = format!("11 1.44 Message 0 note {from} key\n12 1.45 Message 0 note {to} key damaged\n");
+        fs::write(bench.path("edited"), text.clone() + &link).unwrap();
+        assert_eq!(bench.json("races edited")["headline"], bench.json("races copy")["headline"]);
+        assert_eq!(bench.json("waits edited")["total"], bench.json("waits copy")["total"]);
+    }
+}
+
+#[test]
 #[ignore = "needs the corpus"]
 fn corpus_gloo_waits_for_the_loader_of_rank_2() {
     let waits = waits(corpus("pytorch/gloo-4ranks"));
