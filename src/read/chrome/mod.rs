@@ -12,6 +12,7 @@ mod pytorch;
 mod timeless;
 mod tracks;
 
+use std::cmp::Ordering;
 use std::path::PathBuf;
 
 use foldhash::HashSet;
@@ -123,7 +124,7 @@ fn read_all<const FIELDS: bool>(Files { paths, damaged, problems, .. }: Files) -
     into_run(files)
 }
 
-/// Sorts the files by rank. Those that name none get the free ranks, in the order of their names.
+/// Sorts the files by rank and name. Those that name none get the free ranks, in the order of their names.
 /// A damaged file uses up its rank, so that the later ones keep theirs.
 fn number_ranks<const FIELDS: bool>(files: &mut [File<FIELDS>], damaged: &[PathBuf]) {
     let taken: HashSet<u32> = files.iter().filter_map(|file| file.facts.rank).collect();
@@ -131,7 +132,7 @@ fn number_ranks<const FIELDS: bool>(files: &mut [File<FIELDS>], damaged: &[PathB
     let rankless = files.iter_mut().filter(|file| file.facts.rank.is_none());
     let mut by_name = Vec::from_iter(rankless.map(|file| (file.name.clone(), Some(file))));
     by_name.extend(damaged.iter().map(|path| (Input::name_of(path), None)));
-    by_name.sort_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
+    by_name.sort_by(|(a, _), (b, _)| compare_names(a, b));
     for ((_, file), rank) in by_name.into_iter().zip(free) {
         let Some(file) = file else { continue };
         file.facts.rank = Some(rank);
@@ -140,7 +141,12 @@ fn number_ranks<const FIELDS: bool>(files: &mut [File<FIELDS>], damaged: &[PathB
             file.problems.note(UNKNOWN_RANK, place, || "it names no rank, as other files do".into());
         }
     }
-    files.sort_by_key(|file| file.facts.rank);
+    files.sort_by(|a, b| a.facts.rank.cmp(&b.facts.rank).then_with(|| compare_names(&a.name, &b.name)));
+}
+
+/// `2.json` comes before `10.json`.
+fn compare_names(a: &str, b: &str) -> Ordering {
+    (a.len(), a).cmp(&(b.len(), b))
 }
 
 /// A profiler with a schedule writes a file for each cycle. The files are in order of rank.
